@@ -1,0 +1,11 @@
+version: "2"
+run:
+  tests: true
+  build-tags: [e2e]
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, rowserrcheck, sqlclosecheck, unconvert, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

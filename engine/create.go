@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"regexp"
+	"strings"
+)
+
+// IdleAction is what happens to a sandbox that nobody has used for its idle timeout.
+type IdleAction string
+
+// The idle actions.
+const (
+	IdleSuspend IdleAction = "suspend"
+	IdleDelete  IdleAction = "delete"
+)
+
+// CreateSandbox asks for a new sandbox.
+type CreateSandbox struct {
+	Template      string            `json:"template" doc:"name, name:tag or name@sha256:<12 to 64 hex digits>."`
+	Name          string            `json:"name,omitempty"`
+	Env           map[string]string `json:"env,omitempty"`
+	Metadata      Metadata          `json:"metadata,omitempty"`
+	Resources     Resources         `json:"resources,omitzero"`
+	IdleTimeout   *Duration         `json:"idle_timeout,omitempty"`
+	IdleAction    IdleAction        `json:"idle_action,omitempty"`
+	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty"`
+	Runtime       string            `json:"runtime,omitempty" doc:"fc or firecracker. Accepted whichever VMM the engine runs."`
+}
+
+// The bounds of a sandbox's size and labels.
+const (
+	MaxVCPU            = 32
+	MinMemoryMiB       = 128
+	MaxMemoryMiB       = 1 << 20
+	MaxDiskMiB         = 1 << 20
+	MaxMetadataEntries = 256
+	MaxMetadataBytes   = 4096
+)
+
+var sandboxName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,62}$`)
+
+// Validate reports the first invalid value.
+func (c CreateSandbox) Validate() error {
+	if _, err := ParseTemplateRef(c.Template); err != nil {
+		return err
+	}
+	if c.Name != "" && (!sandboxName.MatchString(c.Name) || strings.HasPrefix(c.Name, SandboxIDPrefix)) {
+		return Errorf(CodeInvalidRequest, "%.80q cannot name a sandbox: use up to 63 letters, digits, '_', '.' and '-', "+
+			"starting with a letter or digit and not with %s", c.Name, SandboxIDPrefix)
+	}
+	if c.IdleAction != "" && c.IdleAction != IdleSuspend && c.IdleAction != IdleDelete {
+		return Errorf(CodeInvalidRequest, "idle_action %.40q is unknown: use suspend or delete", c.IdleAction)
+	}
+	if c.Runtime != "" && c.Runtime != "fc" && c.Runtime != string(VMMFirecracker) {
+		return Errorf(CodeInvalidRequest, "runtime %.40q is unknown: use firecracker, or leave it out", c.Runtime)
+	}
+	if err := validateEnv(c.Env); err != nil {
+		return err
+	}
+	if err := c.Metadata.validate(); err != nil {
+		return err
+	}
+	if c.NetworkPolicy != nil {
+		if err := c.NetworkPolicy.Validate(); err != nil {
+			return err
+		}
+	}
+	return c.Resources.validate()
+}
+
+func (r Resources) validate() error {
+	switch {
+	case r.VCPU < 0 || r.VCPU > MaxVCPU:
+		return Errorf(CodeInvalidRequest, "%d vCPUs is out of range: ask for 1 to %d", r.VCPU, MaxVCPU)
+	case r.MemoryMiB != 0 && (r.MemoryMiB < MinMemoryMiB || r.MemoryMiB > MaxMemoryMiB):
+		return Errorf(CodeInvalidRequest, "%d MiB of memory is out of range: ask for at least %d MiB, and no more than the host has",
+			r.MemoryMiB, MinMemoryMiB)
+	case r.DiskMiB < 0 || r.DiskMiB > MaxDiskMiB:
+		return Errorf(CodeInvalidRequest, "a disk of %d MiB is out of range: ask for at most %d MiB", r.DiskMiB, MaxDiskMiB)
+	}
+	return nil
+}
+
+func (m Metadata) validate() error {
+	if len(m) > MaxMetadataEntries {
+		return Errorf(CodeInvalidRequest, "%d labels are too many: the limit is %d", len(m), MaxMetadataEntries)
+	}
+	for key, value := range m {
+		if key == "" || len(key)+len(value.text) > MaxMetadataBytes || strings.ContainsRune(key+value.text, 0) {
+			return Errorf(CodeInvalidRequest, "label %.40q is invalid: it needs a key, no NUL, and at most %d bytes with its value",
+				key, MaxMetadataBytes)
+		}
+	}
+	return nil
+}
+
+func validateEnv(env map[string]string) error {
+	for name, value := range env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
+			return Errorf(CodeInvalidRequest, "environment variable %.40q is invalid: it needs a name without '=', and no NUL", name)
+		}
+	}
+	return nil
+}

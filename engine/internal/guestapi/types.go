@@ -1,0 +1,72 @@
+// Package guestapi is the protocol between a worker and the agent in a VM.
+//
+// A memory snapshot holds the agent of its day, so the protocol is versioned like a stored format.
+// The client trusts nothing that the agent says.
+package guestapi
+
+import (
+	"time"
+
+	"example.com/space/engine"
+)
+
+// Every guest has the same addresses, so a snapshot needs no re-addressing. Each link is a /30.
+const (
+	// The link that the guest's programs use, as eth0.
+	GuestIP    = "198.19.255.2"
+	GuestMAC   = "06:00:c6:13:ff:02"
+	GatewayIP  = "198.19.255.1"
+	GatewayMAC = "06:00:c6:13:ff:01"
+
+	// The link between worker and agent, which the agent keeps in a network namespace of its own.
+	AgentIP   = "198.19.255.6"
+	AgentMAC  = "06:00:c6:13:ff:06"
+	WorkerIP  = "198.19.255.5"
+	WorkerMAC = "06:00:c6:13:ff:05"
+
+	LinkPrefixBits = 30
+	// AgentLinkMTU is large because an emulated guest pays by the packet.
+	AgentLinkMTU = 65000
+	AgentPort    = 7001
+)
+
+// BootModulesDir is the folder of the initramfs whose modules the agent loads, in name order.
+const BootModulesDir = "boot-modules"
+
+// Token admits a worker to one agent. An agent boots with the zero token, which admits only
+// Ping, Freeze and Activate, and which Activate replaces.
+type Token [32]byte
+
+// Identity is what makes a clone of a snapshot its own machine.
+type Identity struct {
+	Token     Token     `json:"token"`
+	Time      time.Time `json:"time"`
+	Entropy   []byte    `json:"entropy"`
+	Hostname  string    `json:"hostname"`
+	MachineID string    `json:"machine_id"`
+}
+
+// ProcessSpec is a process to start. The worker has already applied the template's and the sandbox's defaults.
+type ProcessSpec struct {
+	ID engine.ProcessID `json:"id"`
+	engine.CreateCommand
+}
+
+// Stream is where a chunk of output came from.
+type Stream uint8
+
+// The streams. A terminal's output is Stdout.
+const (
+	Stdout Stream = 1
+	Stderr Stream = 2
+)
+
+// MaxChunkBytes is the most data in one Chunk.
+const MaxChunkBytes = 256 << 10
+
+// Chunk is one numbered piece of a process's output.
+type Chunk struct {
+	Seq    engine.Seq
+	Stream Stream
+	Data   []byte
+}

@@ -1,0 +1,60 @@
+package workerapi
+
+import (
+	"context"
+	"time"
+
+	"example.com/space/engine"
+)
+
+// Control is what a worker may ask of the control plane.
+type Control interface {
+	// Report registers the worker, or renews it. A worker reports when it starts, when a VM ends unasked,
+	// when a pool changes, and at least every ReportInterval.
+	Report(ctx context.Context, report Report) error
+}
+
+// ReportInterval is the longest that a healthy worker stays silent.
+const ReportInterval = 5 * time.Second
+
+// Report is a worker's state at one moment. It may be stale on arrival: Inspect a sandbox before acting on it.
+type Report struct {
+	Worker    engine.WorkerID `json:"worker"`
+	Runtime   engine.Runtime  `json:"runtime"`
+	Capacity  engine.Capacity `json:"capacity"`
+	Sandboxes []SandboxReport `json:"sandboxes"`
+	// Pools has one entry for each spec of the last SetPools. A worker starts with none.
+	Pools []PoolReport `json:"pools"`
+	// Templates lists the releases that the worker has fetched.
+	Templates []engine.Digest `json:"templates"`
+}
+
+// Phase is whether a sandbox's VM runs, and if not, why.
+type Phase string
+
+// The phases of a sandbox on its worker.
+const (
+	PhaseRunning Phase = "running"
+	// PhaseStopped follows Stop, or a restart of the host. The sandbox should boot again from its disk.
+	PhaseStopped Phase = "stopped"
+	// PhaseCrashed follows a VMM that ended unasked. The disk is kept.
+	PhaseCrashed Phase = "crashed"
+)
+
+// SandboxReport is the state of one sandbox on its worker.
+type SandboxReport struct {
+	ID         engine.SandboxID `json:"id"`
+	Generation Generation       `json:"generation"`
+	Phase      Phase            `json:"phase"`
+	// Message says what ended a crashed sandbox.
+	Message string `json:"message,omitempty"`
+}
+
+// PoolReport is the state of one warm pool.
+type PoolReport struct {
+	Template  engine.Digest    `json:"template"`
+	Resources engine.Resources `json:"resources"`
+	Size      int              `json:"size"`
+	Ready     int              `json:"ready"`
+	Error     string           `json:"error,omitempty"`
+}

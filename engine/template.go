@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Digest is "sha256:" and 64 hex digits.
+type Digest string
+
+const digestPrefix = "sha256:"
+
+var (
+	wholeDigest  = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	digestStart  = regexp.MustCompile(`^sha256:[0-9a-f]{12,64}$`)
+	templateName = regexp.MustCompile(`^[a-z0-9][a-z0-9_./-]{0,127}$`)
+	templateTag  = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}$`)
+)
+
+// DigestFromSum returns the Digest of a SHA-256 sum.
+func DigestFromSum(sum []byte) Digest { return Digest(digestPrefix + hex.EncodeToString(sum)) }
+
+// Valid reports whether d has the form of a digest.
+func (d Digest) Valid() bool { return wholeDigest.MatchString(string(d)) }
+
+// Hex returns the digits alone.
+func (d Digest) Hex() string { return strings.TrimPrefix(string(d), digestPrefix) }
+
+// The names that a reference may leave out.
+const (
+	DefaultTemplate = "base"
+	DefaultTag      = "latest"
+)
+
+// TemplateRef names a release by tag or by digest. Exactly one of Tag and DigestPrefix is set.
+type TemplateRef struct {
+	Name         string
+	Tag          string
+	DigestPrefix string // "sha256:" and 12 to 64 hex digits
+}
+
+// ParseTemplateRef reads name, name:tag or name@sha256:<hex>. The name "seed" means "base".
+func ParseTemplateRef(text string) (TemplateRef, error) {
+	var ref TemplateRef
+	var valid bool
+	if name, digest, pinned := strings.Cut(text, "@"); pinned {
+		ref, valid = TemplateRef{Name: name, DigestPrefix: digest}, digestStart.MatchString(digest)
+	} else if name, tag, tagged := strings.Cut(text, ":"); tagged {
+		ref, valid = TemplateRef{Name: name, Tag: tag}, templateTag.MatchString(tag)
+	} else {
+		ref, valid = TemplateRef{Name: text, Tag: DefaultTag}, true
+	}
+	if !valid || !templateName.MatchString(ref.Name) {
+		return TemplateRef{}, Errorf(CodeInvalidRequest,
+			"%.200q is not a template: write a lower-case name, name:tag or name@sha256:<12 to 64 hex digits>", text)
+	}
+	if ref.Name == "seed" {
+		ref.Name = DefaultTemplate
+	}
+	return ref, nil
+}
+
+// String returns the shortest text that ParseTemplateRef reads as r.
+func (r TemplateRef) String() string {
+	switch {
+	case r.DigestPrefix != "":
+		return r.Name + "@" + r.DigestPrefix
+	case r.Tag == DefaultTag:
+		return r.Name
+	default:
+		return r.Name + ":" + r.Tag
+	}
+}
+
+// Template is a tag and the release that it points to.
+type Template struct {
+	Name      string    `json:"name"`
+	Tag       string    `json:"tag"`
+	Digest    Digest    `json:"digest"`
+	Manifest  Manifest  `json:"manifest"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// ManifestFormat is the newest format of Manifest that this build reads, and the one that it writes.
+const ManifestFormat = 1
+
+// Architecture is the only CPU architecture that guests run on.
+const Architecture = "amd64"
+
+// Manifest describes an immutable release of a template. The release's digest is that of the manifest's bytes.
+type Manifest struct {
+	FormatVersion int         `json:"format_version"`
+	Architecture  string      `json:"architecture"`
+	Rootfs        Rootfs      `json:"rootfs"`
+	Config        ImageConfig `json:"config"`
+}
+
+// Rootfs identifies a zstd-compressed ext4 image.
+type Rootfs struct {
+	Digest    Digest `json:"digest" doc:"Of the compressed bytes."`
+	Size      int64  `json:"size" doc:"Bytes, compressed."`
+	ImageSize int64  `json:"image_size" doc:"Bytes of the ext4 image."`
+}
+
+// ImageConfig is the defaults of commands in a template's sandboxes.
+type ImageConfig struct {
+	Env     map[string]string `json:"env,omitempty"`
+	User    string            `json:"user,omitempty"`
+	Workdir string            `json:"workdir,omitempty"`
+}
+
+// ParseManifest checks a manifest, and returns it with the digest of its release.
+func ParseManifest(data []byte) (Manifest, Digest, error) {
+	var manifest Manifest
+	err := json.Unmarshal(data, &manifest)
+	rootfs := manifest.Rootfs
+	switch {
+	case manifest.FormatVersion > ManifestFormat:
+		err = Errorf(CodeFailedPrecondition, "the template's manifest has format %d, and this build reads up to format %d: upgrade space",
+			manifest.FormatVersion, ManifestFormat)
+	case err != nil:
+		err = Errorf(CodeInvalidRequest, "the template's manifest is malformed: %v", err)
+	case manifest.FormatVersion < 1 || !rootfs.Digest.Valid() || rootfs.Size <= 0 || rootfs.ImageSize <= 0 || rootfs.ImageSize > MaxDiskMiB<<20:
+		err = Errorf(CodeInvalidRequest, "the template's manifest needs a format_version, and a rootfs with a digest and sizes")
+	case manifest.Architecture != Architecture:
+		err = Errorf(CodeInvalidRequest, "the template is for %.20q, and sandboxes run %s", manifest.Architecture, Architecture)
+	}
+	if err != nil {
+		return Manifest{}, "", err
+	}
+	sum := sha256.Sum256(data)
+	return manifest, DigestFromSum(sum[:]), nil
+}
