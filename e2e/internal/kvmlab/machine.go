@@ -1,0 +1,140 @@
+package kvmlab
+
+import (
+	"bytes"
+	"context"
+	_ "embed" // the lab's scripts
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const qemuProgram = "qemu-system-x86_64"
+
+//go:embed prepare.sh
+var prepareScript string
+
+// Machine is a running lab.
+type Machine struct {
+	qemu                    *exec.Cmd
+	console                 bytes.Buffer // the serial console and QEMU's own messages; read only once off is closed
+	off                     chan struct{}
+	running                 sync.Mutex // held by Run
+	control, stdout, stderr *port
+}
+
+// Boot starts the lab on its disks as they are, and returns once it takes commands.
+// The context bounds the boot only. The machine ends with Kill, or with this process.
+func (l *Lab) Boot(ctx context.Context) (*Machine, error) {
+	machine, err := l.powerOn()
+	if err != nil {
+		return nil, err
+	}
+	script := prepareScript
+	for i, share := range l.config.Shares {
+		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, quote(share.Path()))
+	}
+	var output bytes.Buffer
+	code, err := machine.runScript(ctx, script, io.Discard, &output)
+	if err == nil && code != 0 {
+		err = fmt.Errorf("its setup exited with code %d:\n%s", code, &output)
+	}
+	if err != nil {
+		machine.Kill()
+		return nil, fmt.Errorf("boot the lab: %w", err)
+	}
+	return machine, nil
+}
+
+// Kill cuts the power: what the lab has not written to its disks is lost. It may be called again, and during Run.
+func (m *Machine) Kill() {
+	_ = m.qemu.Process.Kill() // fails only if it has ended
+	<-m.off
+}
+
+func (l *Lab) powerOn() (*Machine, error) {
+	m := &Machine{qemu: exec.Command(qemuProgram, l.qemuArgs()...), off: make(chan struct{})} //nolint:noctx // outlives Boot
+	m.qemu.Stdout, m.qemu.Stderr = &m.console, &m.console
+	m.qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	var hostEnds []*os.File
+	defer func() { closeFiles(m.qemu.ExtraFiles) }()
+	for i, name := range []string{"control", "stdout", "stderr"} {
+		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		if err != nil {
+			closeFiles(hostEnds)
+			return nil, fmt.Errorf("make the lab's %s port: %w", name, err)
+		}
+		hostEnds = append(hostEnds, os.NewFile(uintptr(pair[0]), name))
+		m.qemu.ExtraFiles = append(m.qemu.ExtraFiles, os.NewFile(uintptr(pair[1]), name))
+		m.qemu.Args = append(m.qemu.Args,
+			"-chardev", fmt.Sprintf("socket,id=%s,fd=%d", name, 3+i),
+			"-device", fmt.Sprintf("virtserialport,chardev=%s,name=%[1]s", name))
+	}
+	m.control, m.stdout, m.stderr = newPort(hostEnds[0]), newPort(hostEnds[1]), newPort(hostEnds[2])
+
+	started := make(chan error)
+	go func() {
+		// Pdeathsig fires when the starting thread ends, so that thread stays until QEMU has gone.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(m.off)
+		defer closeFiles(hostEnds)
+		err := m.qemu.Start()
+		started <- err
+		if err == nil {
+			_ = m.qemu.Wait() // the console says more than the status
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, toolError(m.qemu, err, nil)
+	}
+	return m, nil
+}
+
+func (l *Lab) qemuArgs() []string {
+	// Told the clock's rate, the kernel skips a calibration that fails when the host is busy.
+	cmdline := fmt.Sprintf("root=/dev/vda rw rootflags=noinit_itable init=%s console=ttyS0 loglevel=5 panic=-1 "+
+		"tsc_early_khz=%d tsc=reliable no_timer_check mitigations=off", initPath, hostTSCKHz())
+	args := []string{
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
+		"-machine", "q35", "-accel", "tcg", "-cpu", "max",
+		"-smp", strconv.Itoa(l.config.CPUs), "-m", strconv.Itoa(l.config.MemoryMiB),
+		"-kernel", l.image.path(kernelFile), "-initrd", l.image.path(initrdFile), "-append", cmdline,
+		"-device", "virtio-serial-pci",
+	}
+	for _, disk := range l.disks {
+		// Writes that reached QEMU survive Kill in the host's page cache, so flushes need not reach the host's disk.
+		args = append(args, "-drive", "if=virtio,format=raw,cache=unsafe,discard=unmap,file="+procPath(disk))
+	}
+	return args
+}
+
+// ErrPoweredOff reports that the lab stopped under a command: it was killed, or its kernel panicked.
+var ErrPoweredOff = errors.New("the lab is powered off")
+
+// powerOffError kills the machine, and explains why a command did not end.
+func (m *Machine) powerOffError(ctx context.Context) error {
+	m.Kill()
+	cause := ErrPoweredOff
+	if ctx.Err() != nil {
+		cause = context.Cause(ctx)
+	}
+	if m.console.Len() == 0 {
+		return cause
+	}
+	return fmt.Errorf("%w; the lab's console ended with:\n%s", cause, lastLines(m.console.String()))
+}
+
+func closeFiles(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
