@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/plain"
+)
+
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitSpaceFailed = 125
+	exitSignalBase  = 128
+)
+
+// exitStatus ends the program with that code and no message: the command has said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func signalStatus(sig syscall.Signal) exitStatus { return exitStatus(exitSignalBase + int(sig)) }
+
+// processAnnotation marks a command that stands in for a process in a sandbox: it handles signals itself,
+// exits with the process's code, and so keeps exitSpaceFailed for its own failures.
+const processAnnotation = "process"
+
+func standsInForProcess(cmd *cobra.Command) bool {
+	_, marked := cmd.Annotations[processAnnotation]
+	return marked
+}
+
+// exitCode reports err, and returns the code to exit with.
+func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	interruption, interrupted := errors.AsType[exitStatus](context.Cause(ctx))
+	if !interrupted || !errors.Is(err, context.Canceled) {
+		a.printError(err)
+	}
+	_, misused := errors.AsType[usageError](err)
+	if misused {
+		a.Noticef("Usage: %s\nRun `%s --help` for more.", cmd.UseLine(), cmd.CommandPath())
+	}
+	switch {
+	case interrupted:
+		return int(interruption)
+	case standsInForProcess(cmd):
+		return exitSpaceFailed
+	case misused:
+		return exitUsage
+	default:
+		return exitFailure
+	}
+}
+
+func (a *app) printError(err error) {
+	fmt.Fprintln(a.Err, a.ErrPalette().Red("space:"), plain.Lines(err.Error()))
+}
+
+// untilSignal returns a context that the first request to stop cancels, with an exitStatus as its cause.
+// A second one ends the program at once.
+func untilSignal(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals := catchSignals(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case sig := <-signals:
+			cancel(signalStatus(sig.(syscall.Signal)))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// catchSignals leaves alone those that the parent process had ignored, as nohup does.
+func catchSignals(wanted ...os.Signal) chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, sig := range wanted {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
+	return signals
+}

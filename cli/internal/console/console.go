@@ -1,0 +1,73 @@
+// Package console owns the standard streams: which are terminals, colour, questions, tables and JSON.
+package console
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"example.com/space/cli/internal/plain"
+)
+
+// Console is the three standard streams. Out carries results and nothing else.
+type Console struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// System returns this process's streams.
+func System() *Console { return &Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }
+
+// InIsTerminal reports whether a person can type on In.
+func (c *Console) InIsTerminal() bool { return isTerminal(c.In) }
+
+// OutIsTerminal reports whether Out is a terminal.
+func (c *Console) OutIsTerminal() bool { return isTerminal(c.Out) }
+
+// ErrIsTerminal reports whether Err is a terminal.
+func (c *Console) ErrIsTerminal() bool { return isTerminal(c.Err) }
+
+func isTerminal(stream any) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
+}
+
+// Noticef writes a line to Err, escaping what a terminal would act on.
+func (c *Console) Noticef(format string, args ...any) {
+	fmt.Fprintln(c.Err, plain.Lines(fmt.Sprintf(format, args...)))
+}
+
+// ErrDeclined is a no to a question.
+var ErrDeclined = errors.New("canceled: nothing was changed")
+
+// Confirm asks a question that a --yes flag can answer, and returns nil for yes. Without a terminal it asks for the flag.
+func (c *Console) Confirm(ctx context.Context, question string, yes bool) error {
+	if yes {
+		return nil
+	}
+	if !c.InIsTerminal() || !c.ErrIsTerminal() {
+		return fmt.Errorf("%s\nThere is no terminal to ask on: run the command again with --yes", question)
+	}
+	fmt.Fprintf(c.Err, "%s [y/N] ", plain.Lines(question))
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(c.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+		return ErrDeclined
+	case <-ctx.Done():
+		fmt.Fprintln(c.Err)
+		return ctx.Err()
+	}
+}

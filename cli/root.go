@@ -1,0 +1,60 @@
+// Package cli is the space command line.
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/console"
+	"example.com/space/engine"
+)
+
+// Main runs the command line on this process's streams, and returns its exit code. args excludes the program's name.
+func Main(args []string) int {
+	return execute(context.Background(), &app{Console: console.System()}, args)
+}
+
+func execute(ctx context.Context, app *app, args []string) int {
+	root := newRootCommand(app)
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	if cmd, _, _ := root.Find(args); !standsInForProcess(cmd) {
+		var stop func()
+		ctx, stop = untilSignal(ctx)
+		defer stop()
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	return app.exitCode(ctx, cmd, err)
+}
+
+func newRootCommand(app *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "space",
+		Short: "Run code in microVM sandboxes",
+		Example: `  space up
+  space run -- python -c 'print(6 * 7)'
+  space shell`,
+		Version:       engine.Version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(app.In)
+	root.SetOut(app.Out)
+	root.SetErr(app.Err)
+	root.SetVersionTemplate("space {{.Version}}\n")
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+
+	addGroup(root, "Sandboxes")
+	addGroup(root, "Processes and files")
+	addGroup(root, "Templates")
+	addGroup(root, "Engine")
+	return asParent(root)
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
