@@ -1,13 +1,29 @@
-// Package assets fills the cache with what the engine needs: a VMM, the guest kernel and the base template.
+// Package assets fills the cache with what the engine needs: a VMM, the guest kernel and the base template. They come
+// from Debian 13's signed packages and Firecracker's pinned release, never from a container registry.
+//
+// Building needs root. Finished assets can be found and read by anyone.
 package assets
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"example.com/space/cluster/internal/assets/debian"
+	"example.com/space/cluster/internal/assets/entry"
+	"example.com/space/cluster/internal/assets/firecracker"
 )
 
 // Progress receives a short live line, such as "unpacking libc6". It may be nil.
 type Progress func(detail string)
+
+func (p Progress) report(detail string) {
+	if p != nil {
+		p(detail)
+	}
+}
 
 // Asset names one thing that the cache holds.
 type Asset string
@@ -20,45 +36,84 @@ const (
 	AssetBaseTemplate Asset = "base"
 )
 
-// Cache is a folder of finished assets.
-type Cache struct{ dir string }
-
-// RuntimeOptions says what InstallRuntime installs.
-type RuntimeOptions struct {
-	Firecracker bool   // Firecracker rather than QEMU
-	GuestAgent  string // path of space-guest
-	Kernel      string // an ELF or bzImage file to use instead of Debian's kernel
+// Cache is a folder of finished assets. Several processes may use one at once.
+type Cache struct {
+	store   entry.Store
+	debian  *debian.Builder
+	release firecracker.Release
 }
 
 // DefaultDir is SPACE_CACHE, or else space in the user's cache folder.
-func DefaultDir() (string, error) { return "", errors.ErrUnsupported }
+func DefaultDir() (string, error) {
+	if dir := os.Getenv("SPACE_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("find the cache folder: %w: set SPACE_CACHE", err)
+	}
+	return filepath.Join(dir, "space"), nil
+}
 
-// OpenCache creates nothing and needs no privileges.
-func OpenCache(dir string) (*Cache, error) { return &Cache{dir: dir}, nil }
+// OpenCache creates nothing and needs no privileges. An empty dir means DefaultDir.
+func OpenCache(dir string) (*Cache, error) {
+	var err error
+	if dir == "" {
+		dir, err = DefaultDir()
+	} else {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("the cache, %s, is not a folder: set SPACE_CACHE to one", dir)
+	}
+	store := entry.Store{Dir: dir}
+	return &Cache{store: store, debian: debian.NewBuilder(store), release: firecracker.Pinned()}, nil
+}
 
 // Missing returns those of the assets that would have to be built or downloaded. It needs no privileges.
-func (c *Cache) Missing(wanted ...Asset) []Asset { return wanted }
-
-// Kernel returns the folder of the guest kernel.
-func (c *Cache) Kernel(context.Context, Progress) (string, error) { return "", errors.ErrUnsupported }
-
-// QEMU returns the root tree of QEMU.
-func (c *Cache) QEMU(context.Context, Progress) (string, error) { return "", errors.ErrUnsupported }
-
-// Firecracker returns a folder with firecracker, jailer and version.
-func (c *Cache) Firecracker(context.Context, Progress) (string, error) {
-	return "", errors.ErrUnsupported
+func (c *Cache) Missing(wanted ...Asset) []Asset {
+	return slices.DeleteFunc(slices.Clone(wanted), func(asset Asset) bool {
+		key, err := c.key(context.Background(), asset)
+		return err == nil && c.store.Has(key)
+	})
 }
 
-// BaseTemplate returns a folder with manifest.json and rootfs.ext4.zst.
-func (c *Cache) BaseTemplate(context.Context, Progress) (string, error) {
-	return "", errors.ErrUnsupported
+func (c *Cache) key(ctx context.Context, asset Asset) (entry.Key, error) {
+	switch asset {
+	case AssetKernel:
+		return kernelKey(), nil
+	case AssetQEMU:
+		return qemuKey(), nil
+	case AssetBaseTemplate:
+		return baseKey(), nil
+	case AssetFirecracker:
+		recipe, err := c.firecrackerRecipe(ctx, nil)
+		return recipe.Key, err
+	default:
+		return "", fmt.Errorf("unknown asset %q", asset)
+	}
 }
 
-// RuntimeCurrent reports whether InstallRuntime would change nothing. It needs no privileges.
-func (c *Cache) RuntimeCurrent(dest string, opts RuntimeOptions) bool { return false }
+// ensure returns an entry's folder. What names the entry in messages.
+func (c *Cache) ensure(ctx context.Context, what string, recipe entry.Recipe, progress Progress) (string, error) {
+	recipe.Waiting = func() { progress.report("waiting for another process that is preparing " + what) }
+	dir, err := c.store.Ensure(ctx, recipe)
+	if err != nil {
+		return "", fmt.Errorf("prepare %s: %w", what, err)
+	}
+	return dir, nil
+}
 
-// InstallRuntime puts a root-owned copy of the kernel, the VMM and the agent at dest.
-func (c *Cache) InstallRuntime(ctx context.Context, dest string, opts RuntimeOptions, progress Progress) (bool, error) {
-	return false, errors.ErrUnsupported
+// inRoot is the recipe of an entry that is made inside a fresh Debian root.
+func (c *Cache) inRoot(ctx context.Context, key entry.Key, progress Progress, fill func(root *debian.Root, out string) error) entry.Recipe {
+	return entry.Recipe{Key: key, Make: func(build entry.Build) error {
+		root, err := c.debian.NewRoot(ctx, build, progress.report)
+		if err != nil {
+			return err
+		}
+		return fill(root, build.Out)
+	}}
 }
