@@ -1,0 +1,123 @@
+package home
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine"
+)
+
+// A blocking flock cannot be cancelled, so waiters poll.
+const lockPoll = 50 * time.Millisecond
+
+// Inspect is Load that tells a vacant place, for which it returns ErrNoRecord, from a folder of other things.
+func (h Home) Inspect() (Record, error) {
+	// Listing comes first because the record is the first file of a new home.
+	entries, _ := os.ReadDir(h.Dir) // Load reports a folder that cannot be read
+	record, err := h.Load()
+	if !errors.Is(err, ErrNoRecord) {
+		return record, err
+	}
+	for _, entry := range entries {
+		if entry.Name() != recordName && entry.Name() != recordName+stagedSuffix {
+			return Record{}, fmt.Errorf("%s is not empty and is not a home of space (it has no %s), so it was left alone: "+
+				"set SPACE_HOME to a new or empty folder", h.Dir, recordName)
+		}
+	}
+	return Record{}, ErrNoRecord
+}
+
+// Claim locks the home and returns its record. If the place is vacant, it makes a home there for the user.
+func (h Home) Claim(ctx context.Context, user User, mode engine.Mode, waiting func()) (record Record, unlock func(), err error) {
+	for unlock == nil {
+		if err := user.mkdirAll(h.Dir); err != nil {
+			return Record{}, nil, fmt.Errorf("make the home: %w: set SPACE_HOME to a folder that you can write", err)
+		}
+		// The folder is gone if the lock's holder purged it.
+		if unlock, err = LockDir(ctx, h.Dir, waiting); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Record{}, nil, err
+		}
+	}
+	record, err = h.Inspect()
+	if errors.Is(err, ErrNoRecord) {
+		record = Record{FormatVersion: RecordFormat, Mode: mode, Token: rand.Text() + rand.Text()}
+		if err = errors.Join(user.own(h.Dir), os.Chmod(h.Dir, 0o700)); err == nil {
+			err = h.Save(record)
+		}
+	}
+	if err != nil {
+		unlock()
+		return Record{}, nil, err
+	}
+	return record, unlock, nil
+}
+
+// LockDir locks a folder itself, which leaves no file in it. It calls waiting once if another holder is in the way.
+func LockDir(ctx context.Context, dir string, waiting func()) (unlock func(), err error) {
+	for first := true; ; first = false {
+		unlock, err := tryLock(dir)
+		if !errors.Is(err, unix.EWOULDBLOCK) {
+			return unlock, err
+		}
+		if first {
+			waiting()
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(lockPoll):
+		}
+	}
+}
+
+func tryLock(dir string) (unlock func(), err error) {
+	file, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		locked, _ := file.Stat()
+		if named, _ := os.Stat(dir); os.SameFile(locked, named) {
+			return func() { _ = file.Close() }, nil
+		}
+		err = unix.EWOULDBLOCK // removed or replaced since it was opened
+	}
+	_ = file.Close()
+	return nil, fmt.Errorf("lock %s: %w", dir, err)
+}
+
+// Remove deletes a home whose engine has been purged. The record goes last, so an interrupted removal can be repeated.
+func (h Home) Remove() error {
+	if _, err := h.Load(); err != nil {
+		return err
+	}
+	// Only the engine knows what is mounted in there.
+	if _, err := os.Lstat(h.EngineDir()); err == nil {
+		return fmt.Errorf("%s is still there: run `space down --purge` again", h.EngineDir())
+	}
+	entries, err := os.ReadDir(h.Dir)
+	for _, entry := range entries {
+		if entry.Name() != recordName {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(h.Dir, entry.Name())))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(h.RecordFile()); err != nil {
+		return err
+	}
+	// A mount point, or a folder that was made for the user in one of root's, stays behind empty.
+	if err := os.Remove(h.Dir); !errors.Is(err, unix.EBUSY) && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
+}

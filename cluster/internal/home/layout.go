@@ -1,0 +1,54 @@
+// Package home is the folder that holds one installation. This file names everything in it:
+//
+//	HOME/                 the user's, closed to others; locked while up or down runs
+//	  space-home.json     the Record, which is also what makes the folder a home
+//	  engine.log          what spaced writes to stderr
+//	  engine/             root's, and spaced's data folder, so that a purge through the API removes all that is root's
+//	    bin/spaced        the copy that runs
+//	    runtime/          the VMM, the guest kernel and the agent
+//	    settings.json     the VMM that the runtime is for
+//	    restart-needed    present while the running spaced is older than these files
+//	    admin-token       read by spaced
+//	    endpoints.json    written by spaced once it serves
+//	    ...               spaced's own: its lock, store, templates and disks
+package home
+
+import "path/filepath"
+
+const (
+	recordName   = "space-home.json"
+	stagedSuffix = ".new"
+)
+
+// Home is the place of an installation, which may not exist yet.
+type Home struct {
+	// Dir is absolute and free of symbolic links, so that one home has one name.
+	Dir string
+}
+
+// RecordFile holds the Record.
+func (h Home) RecordFile() string { return filepath.Join(h.Dir, recordName) }
+
+// EngineLog is readable by the user.
+func (h Home) EngineLog() string { return filepath.Join(h.Dir, "engine.log") }
+
+// EngineDir is writable by root alone.
+func (h Home) EngineDir() string { return filepath.Join(h.Dir, "engine") }
+
+// Spaced is the copy of the engine that runs.
+func (h Home) Spaced() string { return filepath.Join(h.EngineDir(), "bin", "spaced") }
+
+// RuntimeDir holds what sandboxes run on.
+func (h Home) RuntimeDir() string { return filepath.Join(h.EngineDir(), "runtime") }
+
+// SettingsFile says which VMM RuntimeDir is for.
+func (h Home) SettingsFile() string { return filepath.Join(h.EngineDir(), "settings.json") }
+
+// RestartMarker outlives an upgrade that was interrupted before the engine restarted.
+func (h Home) RestartMarker() string { return filepath.Join(h.EngineDir(), "restart-needed") }
+
+// TokenFile is where spaced reads the admin token.
+func (h Home) TokenFile() string { return filepath.Join(h.EngineDir(), "admin-token") }
+
+// EndpointsFile is where spaced writes its addresses.
+func (h Home) EndpointsFile() string { return filepath.Join(h.EngineDir(), "endpoints.json") }

@@ -1,0 +1,93 @@
+package home
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// RecordFormat is the newest format of Record that this build reads, and the one that it writes.
+const RecordFormat = 1
+
+// ErrNoRecord means that the folder is missing, or is not a home.
+var ErrNoRecord = errors.New("no installation")
+
+// Record is what is remembered of an installation.
+type Record struct {
+	FormatVersion int         `json:"format_version"`
+	Mode          engine.Mode `json:"mode"`
+	Token         string      `json:"token"`
+	APIURL        string      `json:"api_url,omitempty"`
+	DataPlaneURL  string      `json:"data_plane_url,omitempty"`
+
+	VMM      engine.VMMName `json:"vmm,omitempty"`
+	Emulated bool           `json:"emulated,omitempty"`
+	// VMMPinned is set if the user named the VMM, which then never gives way to the other.
+	VMMPinned bool `json:"vmm_pinned,omitempty"`
+	// FirecrackerDir is where the user's own Firecracker was last found.
+	FirecrackerDir string `json:"firecracker_dir,omitempty"`
+	// Kernel is the user's own guest kernel. Empty means Debian's.
+	Kernel string `json:"kernel,omitempty"`
+
+	// StockBase is the release of the base template that up last published.
+	StockBase engine.Digest `json:"stock_base,omitempty"`
+	// StartedInBoot is the host's boot id when the engine was last started. It is empty after a clean stop.
+	StartedInBoot string `json:"started_in_boot,omitempty"`
+}
+
+// Connection says how to reach the engine.
+func (r Record) Connection() client.Config {
+	return client.Config{APIURL: r.APIURL, DataPlaneURL: r.DataPlaneURL, Token: r.Token}
+}
+
+// Load reads the record.
+func (h Home) Load() (Record, error) {
+	data, err := os.ReadFile(h.RecordFile())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Record{}, ErrNoRecord
+	case errors.Is(err, fs.ErrPermission):
+		return Record{}, fmt.Errorf("%s belongs to another user: set SPACE_HOME to a folder of your own", h.Dir)
+	case err != nil:
+		return Record{}, fmt.Errorf("read the installation: %w: set SPACE_HOME to a folder", err)
+	}
+	var record Record
+	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &record)
+	if record.FormatVersion > RecordFormat {
+		return Record{}, fmt.Errorf("%s has format %d, and this build reads up to format %d: upgrade space",
+			h.RecordFile(), record.FormatVersion, RecordFormat)
+	}
+	if err == nil && (record.FormatVersion < 1 || record.Mode == "" || record.Token == "") {
+		err = errors.New("it needs a format_version, a mode and a token")
+	}
+	if err != nil {
+		return Record{}, fmt.Errorf("%s is damaged (%w): repair it, or set SPACE_HOME to another folder", h.RecordFile(), err)
+	}
+	return record, nil
+}
+
+// Save replaces the record in one step. The caller holds the home's lock.
+func (h Home) Save(record Record) error {
+	record.FormatVersion = RecordFormat
+	data, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(h.Dir)
+	if err != nil {
+		return err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	owner := User{UID: int(stat.Uid), GID: int(stat.Gid)}
+	if err := owner.WriteFile(h.RecordFile(), bytes.NewReader(append(data, '\n')), 0o600); err != nil {
+		return fmt.Errorf("record the installation: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+package home
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Root owns the engine's folder.
+var Root = User{}
+
+// WriteFile replaces path, durably and in one step, with a file of the user's. The caller holds a lock on its folder.
+func (u User) WriteFile(path string, content io.Reader, mode fs.FileMode) error {
+	staged := path + stagedSuffix
+	if err := os.RemoveAll(staged); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(staged, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	if err = errors.Join(err, u.own(staged), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(staged))
+	}
+	if err := os.Rename(staged, path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
