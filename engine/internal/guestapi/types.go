@@ -44,6 +44,9 @@ type Identity struct {
 	Entropy   []byte    `json:"entropy"`
 	Hostname  string    `json:"hostname"`
 	MachineID string    `json:"machine_id"`
+	// User and Workdir are the template's defaults, for files and processes. Empty means root, and the user's home.
+	User    string `json:"user,omitempty"`
+	Workdir string `json:"workdir,omitempty"`
 }
 
 // ProcessSpec is a process to start. The worker has already applied the template's and the sandbox's defaults.
@@ -70,3 +73,20 @@ type Chunk struct {
 	Stream Stream
 	Data   []byte
 }
+
+// OutputWindow is how much unacknowledged output, by ChunkCost, the agent keeps before it makes a process wait.
+const OutputWindow = 8 << 20
+
+// ChunkCost is what a chunk of that size counts against OutputWindow. Tiny chunks take memory too.
+func ChunkCost(size int) int { return size + 64 }
+
+// FileTarget names a file. Calls have root's access, and what they create belongs to the user.
+type FileTarget struct {
+	// Path starts in the default working directory if it is relative.
+	Path string `json:"path"`
+	// User is the default user if it is empty.
+	User string `json:"user,omitempty"`
+}
+
+// MaxListEntries is the most entries that one List returns.
+const MaxListEntries = 10000

@@ -1,0 +1,98 @@
+package guestapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"example.com/space/engine"
+)
+
+// call is one connection to the agent. The end of its context closes it.
+type call struct {
+	ctx     context.Context
+	conn    io.ReadWriteCloser
+	frames  *Reader
+	unwatch func() bool
+	close   func() error
+}
+
+func (c *Client) open(ctx context.Context, request Request) (*call, error) {
+	encoded := EncodeJSON(FrameRequest, request)
+	if len(encoded)-HeaderBytes > MaxWorkerPayload {
+		return nil, engine.Errorf(engine.CodeInvalidRequest, "the request is above %d MiB: pass long data in a file or on stdin", MaxWorkerPayload>>20)
+	}
+	conn, err := c.dial(ctx)
+	if err != nil {
+		if _, known := errors.AsType[*engine.Error](err); known {
+			return nil, err
+		}
+		return nil, unavailable(ctx, err)
+	}
+	opened := &call{ctx: ctx, conn: conn, frames: NewReader(conn, MaxAgentPayload), close: sync.OnceValue(conn.Close)}
+	opened.unwatch = context.AfterFunc(ctx, func() { _ = opened.close() })
+	if err := opened.send(encoded); err != nil {
+		_ = opened.Close()
+		return nil, err
+	}
+	return opened, nil
+}
+
+// Close ends the call. It may be repeated, and interrupts the call's other methods.
+func (c *call) Close() error {
+	c.unwatch()
+	return c.close()
+}
+
+func (c *call) send(frame []byte) error {
+	if _, err := c.conn.Write(frame); err != nil {
+		return c.broken(err)
+	}
+	return nil
+}
+
+// receive returns the next frame, or the failure that it reports.
+func (c *call) receive() (Frame, error) {
+	frame, err := c.frames.Next()
+	if err != nil {
+		return Frame{}, c.broken(err)
+	}
+	if frame.Type != FrameFailure {
+		return frame, nil
+	}
+	var failure Failure
+	if err := frame.Decode(&failure); err != nil {
+		return Frame{}, c.broken(err)
+	}
+	return Frame{}, failure.asError()
+}
+
+func (c *call) expect(kind FrameType) (Frame, error) {
+	frame, err := c.receive()
+	if err == nil && frame.Type != kind {
+		return Frame{}, c.broken(frame.Unexpected())
+	}
+	return frame, err
+}
+
+func (c *call) expectDone() error {
+	_, err := c.expect(FrameDone)
+	return err
+}
+
+// broken gives up a connection that failed, or on which the agent broke the protocol.
+func (c *call) broken(cause error) error {
+	_ = c.Close()
+	return unavailable(c.ctx, cause)
+}
+
+// unavailable keeps only the context's error in the chain, so that an io.EOF of the link never reads as a clean end.
+func unavailable(ctx context.Context, cause error) error {
+	const what = "the sandbox's agent did not answer"
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", engine.Errorf(engine.CodeServiceUnavailable, what), ctx.Err())
+	}
+	return engine.Errorf(engine.CodeServiceUnavailable, what+": %s", Printable(cause.Error()))
+}

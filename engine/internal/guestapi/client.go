@@ -1,0 +1,56 @@
+package guestapi
+
+import (
+	"context"
+	"io"
+
+	"example.com/space/engine"
+)
+
+// Dial returns a new connection to an agent, made with Authenticated.
+type Dial func(context.Context) (io.ReadWriteCloser, error)
+
+// Client calls an agent, with one connection for each call. A call's context also bounds the stream that it returns.
+//
+// What the agent reports is an *engine.Error with a printable message. A failed connection or a
+// malformed reply is engine.CodeServiceUnavailable.
+type Client struct {
+	dial Dial
+}
+
+// NewClient connects nothing yet.
+func NewClient(dial Dial) *Client { return &Client{dial: dial} }
+
+// Ping returns once the agent answers.
+func (c *Client) Ping(ctx context.Context) error { return c.do(ctx, Request{Op: OpPing}) }
+
+// Freeze stops the user's processes and syncs the disk, before a capture. Activate undoes it.
+func (c *Client) Freeze(ctx context.Context) error { return c.do(ctx, Request{Op: OpFreeze}) }
+
+// Activate gives the machine its identity, then thaws the user's processes. It can be repeated,
+// over a connection with the new token. That token may be the zero token.
+func (c *Client) Activate(ctx context.Context, identity Identity) error {
+	return c.do(ctx, Request{Op: OpActivate, Identity: identity})
+}
+
+// Shutdown ends the user's processes and leaves the disk clean. The caller then ends the VMM.
+func (c *Client) Shutdown(ctx context.Context) error { return c.do(ctx, Request{Op: OpShutdown}) }
+
+// Signal signals a process's group. engine.SignalKill ends its whole session. An ended process is no error.
+func (c *Client) Signal(ctx context.Context, id engine.ProcessID, signal engine.Signal) error {
+	return c.do(ctx, Request{Op: OpSignal, Process: id, Signal: signal})
+}
+
+// Resize sets the size of a process's terminal. An ended process is no error.
+func (c *Client) Resize(ctx context.Context, id engine.ProcessID, size engine.TerminalSize) error {
+	return c.do(ctx, Request{Op: OpResize, Process: id, Size: size})
+}
+
+func (c *Client) do(ctx context.Context, request Request) error {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer call.Close()
+	return call.expectDone()
+}

@@ -1,0 +1,182 @@
+package guestapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"example.com/space/engine"
+)
+
+// Stat describes a file, or with follow what a link leads to.
+func (c *Client) Stat(ctx context.Context, target FileTarget, follow bool) (engine.FileInfo, error) {
+	return c.describe(ctx, Request{Op: OpStat, File: target, Follow: follow})
+}
+
+// MakeDir makes a folder and its parents. One that exists is no error.
+func (c *Client) MakeDir(ctx context.Context, target FileTarget) (engine.FileInfo, error) {
+	return c.describe(ctx, Request{Op: OpMakeDir, File: target})
+}
+
+// Remove removes a file, a link or an empty folder, or with recursive any folder.
+func (c *Client) Remove(ctx context.Context, target FileTarget, recursive bool) error {
+	return c.do(ctx, Request{Op: OpRemove, File: target, Recursive: recursive})
+}
+
+// Move renames a file or folder to the path to, whose parents it makes.
+func (c *Client) Move(ctx context.Context, target FileTarget, to string) error {
+	return c.do(ctx, Request{Op: OpMove, File: target, To: to})
+}
+
+// List returns a folder's entries behind afterName, by name. A limit outside 1 to MaxListEntries means MaxListEntries.
+func (c *Client) List(ctx context.Context, target FileTarget, afterName string, limit int) ([]engine.FileInfo, error) {
+	if limit <= 0 || limit > MaxListEntries {
+		limit = MaxListEntries
+	}
+	call, err := c.open(ctx, Request{Op: OpList, File: target, AfterName: afterName, Limit: limit})
+	if err != nil {
+		return nil, err
+	}
+	defer call.Close()
+	entries := []engine.FileInfo{}
+	for {
+		frame, err := call.receive()
+		if err != nil {
+			return nil, err
+		}
+		if frame.Type == FrameDone {
+			return entries, nil
+		}
+		entry, err := call.fileInfo(frame)
+		if err != nil {
+			return nil, err
+		}
+		plain := entry.Name != "." && entry.Name != ".." && !strings.ContainsAny(entry.Name, "/\x00")
+		if len(entries) == limit || entry.Name <= afterName || !plain {
+			return nil, call.broken(fmt.Errorf("entry %.80q has no place in the list", entry.Name))
+		}
+		entries, afterName = append(entries, entry), entry.Name
+	}
+}
+
+// ReadFile returns a regular file's bytes. A transfer that is cut off ends with an error, never with io.EOF.
+func (c *Client) ReadFile(ctx context.Context, target FileTarget) (io.ReadCloser, error) {
+	return c.download(ctx, Request{Op: OpReadFile, File: target})
+}
+
+// ReadArchive returns a tar whose entries are rooted at the target's base name, or with a path that ends in "/." its contents.
+func (c *Client) ReadArchive(ctx context.Context, target FileTarget) (io.ReadCloser, error) {
+	return c.download(ctx, Request{Op: OpReadArchive, File: target})
+}
+
+// WriteFile makes a file and its parents, or replaces it once all of content has arrived.
+// Mode 0 keeps the mode of the old file, or else is 0644.
+func (c *Client) WriteFile(ctx context.Context, target FileTarget, mode uint32, content io.Reader) (engine.FileInfo, error) {
+	call, err := c.open(ctx, Request{Op: OpWriteFile, File: target, Mode: mode})
+	if err != nil {
+		return engine.FileInfo{}, err
+	}
+	defer call.Close()
+	frame, err := call.upload(content, FrameFileInfo)
+	if err != nil {
+		return engine.FileInfo{}, err
+	}
+	return call.fileInfo(frame)
+}
+
+// WriteArchive unpacks a tar into a folder, which it makes if it is missing. Each file is replaced whole or not at all.
+func (c *Client) WriteArchive(ctx context.Context, target FileTarget, archive io.Reader) error {
+	call, err := c.open(ctx, Request{Op: OpWriteArchive, File: target})
+	if err != nil {
+		return err
+	}
+	defer call.Close()
+	_, err = call.upload(archive, FrameDone)
+	return err
+}
+
+func (c *Client) describe(ctx context.Context, request Request) (engine.FileInfo, error) {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return engine.FileInfo{}, err
+	}
+	defer call.Close()
+	frame, err := call.receive()
+	if err != nil {
+		return engine.FileInfo{}, err
+	}
+	return call.fileInfo(frame)
+}
+
+func (c *call) fileInfo(frame Frame) (engine.FileInfo, error) {
+	const maxTextBytes = 16 << 10 // a path and a link's target, and then some
+	if frame.Type != FrameFileInfo {
+		return engine.FileInfo{}, c.broken(frame.Unexpected())
+	}
+	var info engine.FileInfo
+	if err := frame.Decode(&info); err != nil {
+		return engine.FileInfo{}, c.broken(err)
+	}
+	text := len(info.Name) + len(info.Path) + len(info.LinkTarget) + len(info.Owner) + len(info.Group)
+	if info.Size < 0 || info.Mode > 0o7777 || text > maxTextBytes {
+		return engine.FileInfo{}, c.broken(errors.New("impossible description of a file"))
+	}
+	if info.Type != engine.FileRegular && info.Type != engine.FileDirectory && info.Type != engine.FileSymlink {
+		info.Type = engine.FileOther
+	}
+	return info, nil
+}
+
+// download waits for the first frame, so that a file that cannot be opened is an error of the call itself.
+func (c *Client) download(ctx context.Context, request Request) (io.ReadCloser, error) {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	stream := NewStreamReader(func() (Frame, error) {
+		frame, err := call.receive()
+		if err == nil && frame.Type != FrameData && frame.Type != FrameDone {
+			err = call.broken(frame.Unexpected())
+		}
+		return frame, err
+	})
+	if err := stream.fill(); err != nil && !errors.Is(err, io.EOF) {
+		_ = call.Close()
+		return nil, err
+	}
+	return struct {
+		*StreamReader
+		io.Closer
+	}{stream, call}, nil
+}
+
+// upload listens while it sends, so that a refusal ends a long transfer early.
+func (c *call) upload(content io.Reader, answer FrameType) (Frame, error) {
+	var (
+		reply             Frame
+		replyErr, sendErr error
+	)
+	replied := make(chan struct{})
+	go func() {
+		defer close(replied)
+		if reply, replyErr = c.expect(answer); replyErr != nil {
+			_ = c.Close()
+		}
+	}()
+	err := SendStream(func(frame []byte) error {
+		_, sendErr = c.conn.Write(frame)
+		return sendErr
+	}, content)
+	if err != nil && sendErr == nil {
+		_ = c.Close()
+		<-replied
+		return Frame{}, fmt.Errorf("read what is to be written: %w", err)
+	}
+	<-replied
+	if replyErr == nil && sendErr != nil {
+		return Frame{}, c.broken(sendErr)
+	}
+	return reply, replyErr
+}

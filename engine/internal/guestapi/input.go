@@ -1,0 +1,51 @@
+package guestapi
+
+import (
+	"context"
+	"sync"
+
+	"example.com/space/engine"
+)
+
+// Input feeds a process's stdin or terminal. Close may be called while another method waits.
+type Input struct {
+	mu   sync.Mutex
+	call *call
+}
+
+// OpenInput connects to a started process. A non-empty inputID names the writer across reconnects.
+func (c *Client) OpenInput(ctx context.Context, id engine.ProcessID, inputID string) (*Input, error) {
+	call, err := c.open(ctx, Request{Op: OpInput, Process: id, InputID: inputID})
+	if err != nil {
+		return nil, err
+	}
+	if err := call.expectDone(); err != nil {
+		_ = call.Close()
+		return nil, err
+	}
+	return &Input{call: call}, nil
+}
+
+// Write returns when the agent has queued data. Data is dropped without error if the process has ended or closed its
+// stdin, or if seq is not above the last one of a named writer. A process that takes no input is engine.CodeFailedPrecondition.
+func (i *Input) Write(seq engine.Seq, data []byte) error {
+	if len(data) > MaxWorkerPayload-seqBytes {
+		return engine.Errorf(engine.CodeInvalidRequest, "%d bytes of input are too many for one frame: send smaller pieces", len(data))
+	}
+	return i.exchange(EncodeNumbered(FrameInput, seq, data))
+}
+
+// CloseStdin ends the input behind what is queued. On a terminal it sends the end-of-file character.
+func (i *Input) CloseStdin() error { return i.exchange(Encode(FrameCloseStdin, nil)) }
+
+func (i *Input) exchange(frame []byte) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if err := i.call.send(frame); err != nil {
+		return err
+	}
+	return i.call.expectDone()
+}
+
+// Close disconnects, and leaves stdin open.
+func (i *Input) Close() error { return i.call.Close() }

@@ -1,0 +1,105 @@
+package guestapi
+
+import (
+	"strings"
+	"unicode"
+
+	"example.com/space/engine"
+)
+
+// Op is what a connection asks for.
+type Op string
+
+// The operations. Each is answered by FrameDone or FrameFailure, unless said otherwise.
+const (
+	OpPing     Op = "ping"
+	OpFreeze   Op = "freeze"
+	OpActivate Op = "activate"
+	OpShutdown Op = "shutdown"
+
+	// Answered by FrameAttached, output and FrameExit, while the worker sends FrameAck and at last FrameFinish.
+	OpStart  Op = "start"
+	OpAttach Op = "attach"
+
+	OpSignal Op = "signal"
+	OpResize Op = "resize"
+	// Followed by FrameInput and FrameCloseStdin, each with an answer of its own.
+	OpInput Op = "input"
+
+	OpRemove Op = "remove"
+	OpMove   Op = "move"
+	// Answered by FrameFileInfo: one, or for a list any number and then FrameDone.
+	OpStat    Op = "stat"
+	OpMakeDir Op = "make_dir"
+	OpList    Op = "list"
+	// Answered by a stream: any number of FrameData, then FrameDone.
+	OpReadFile    Op = "read_file"
+	OpReadArchive Op = "read_archive"
+	// Followed by a stream. A written file is answered by FrameFileInfo.
+	OpWriteFile    Op = "write_file"
+	OpWriteArchive Op = "write_archive"
+)
+
+// Request is an operation and its arguments, which are those of the Client's method.
+type Request struct {
+	Op       Op       `json:"op"`
+	Identity Identity `json:"identity,omitzero"`
+
+	Process engine.ProcessID     `json:"process,omitempty"`
+	Command engine.CreateCommand `json:"command,omitzero"`
+	After   engine.Seq           `json:"after,omitempty"`
+	Signal  engine.Signal        `json:"signal,omitempty"`
+	Size    engine.TerminalSize  `json:"size,omitzero"`
+	InputID string               `json:"input_id,omitempty"`
+
+	File      FileTarget `json:"file,omitzero"`
+	Follow    bool       `json:"follow,omitempty"`
+	Recursive bool       `json:"recursive,omitempty"`
+	AfterName string     `json:"after_name,omitempty"`
+	Limit     int        `json:"limit,omitempty"`
+	To        string     `json:"to,omitempty"`
+	Mode      uint32     `json:"mode,omitempty"`
+}
+
+// Attached opens a process's output.
+type Attached struct {
+	PID int `json:"pid"`
+	// Next is the number of the first chunk to come.
+	Next engine.Seq `json:"next"`
+}
+
+// Failure is an error that the agent reports.
+type Failure struct {
+	Code    engine.Code `json:"code"`
+	Message string      `json:"message"`
+}
+
+// EncodeFailure returns the bytes of the frame that reports err.
+func EncodeFailure(err error) []byte {
+	return EncodeJSON(FrameFailure, Failure{Code: engine.CodeOf(err), Message: Printable(err.Error())})
+}
+
+// asError keeps a guest from choosing a code that speaks of the caller's credentials or asks for a retry.
+func (f Failure) asError() *engine.Error {
+	switch f.Code {
+	case engine.CodeNotFound, engine.CodeForbidden, engine.CodeConflict, engine.CodeInvalidRequest, engine.CodeFailedPrecondition:
+	default:
+		f.Code = engine.CodeInternal
+	}
+	return engine.Errorf(f.Code, "%s", Printable(f.Message))
+}
+
+const maxMessageBytes = 2048
+
+// Printable returns a message cut to a sensible length, with no character that a terminal would act on.
+func Printable(message string) string {
+	if len(message) > maxMessageBytes {
+		message = message[:maxMessageBytes/2] + "..." + message[len(message)-maxMessageBytes/4:]
+	}
+	return strings.Map(func(r rune) rune {
+		if r == unicode.ReplacementChar || !unicode.IsGraphic(r) {
+			return '?'
+		}
+		return r
+	}, message)
+}

@@ -1,0 +1,83 @@
+package guestapi
+
+import (
+	"errors"
+	"io"
+)
+
+// SendStream writes source as data frames, and ends them with FrameDone only if it was read to its end.
+func SendStream(send func(frame []byte) error, source io.Reader) error {
+	buffer := make([]byte, HeaderBytes+16<<10)
+	for {
+		n, err := source.Read(buffer[HeaderBytes:])
+		if n > 0 {
+			if err := send(PutHeader(buffer[:HeaderBytes+n], FrameData)); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return send(Encode(FrameDone, nil))
+		}
+		if err != nil {
+			return err
+		}
+		// Most files are small, and fresh memory is dear in a guest.
+		if HeaderBytes+n == len(buffer) && n < MaxChunkBytes {
+			buffer = make([]byte, HeaderBytes+MaxChunkBytes)
+		}
+	}
+}
+
+// StreamReader reads what SendStream sent. It returns io.EOF only after FrameDone.
+type StreamReader struct {
+	next func() (Frame, error)
+	rest []byte
+	err  error
+}
+
+// NewStreamReader reads the frames that next returns.
+func NewStreamReader(next func() (Frame, error)) *StreamReader { return &StreamReader{next: next} }
+
+// fill waits for data, and returns an error only if there is none.
+func (s *StreamReader) fill() error {
+	for len(s.rest) == 0 && s.err == nil {
+		frame, err := s.next()
+		switch {
+		case err != nil:
+			s.err = err
+		case frame.Type == FrameDone:
+			s.err = io.EOF
+		case frame.Type == FrameData:
+			s.rest = frame.Payload
+		default:
+			s.err = frame.Unexpected()
+		}
+	}
+	return s.err
+}
+
+func (s *StreamReader) Read(buffer []byte) (int, error) {
+	if err := s.fill(); err != nil {
+		return 0, err
+	}
+	n := copy(buffer, s.rest)
+	s.rest = s.rest[n:]
+	return n, nil
+}
+
+// WriteTo spares io.Copy a copy, and writes each frame whole.
+func (s *StreamReader) WriteTo(destination io.Writer) (total int64, err error) {
+	for {
+		if err := s.fill(); errors.Is(err, io.EOF) {
+			return total, nil
+		} else if err != nil {
+			return total, err
+		}
+		n, err := destination.Write(s.rest)
+		s.rest = s.rest[n:]
+		total += int64(n)
+		if err != nil {
+			return total, err
+		}
+	}
+}
