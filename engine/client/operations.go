@@ -1,0 +1,59 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"example.com/space/engine"
+)
+
+// OperationOption changes a request that starts an operation.
+type OperationOption func(*request)
+
+// NoWait returns as soon as the operation is recorded. Otherwise the engine waits a moment,
+// so that a quick operation comes back finished.
+func NoWait() OperationOption {
+	return func(r *request) { r.query.Set("wait", "0s") }
+}
+
+// IdempotencyKey makes a repeat of the request, within 24 hours, return the first one's result.
+func IdempotencyKey(key string) OperationOption {
+	return func(r *request) { r.header.Set("Idempotency-Key", key) }
+}
+
+func (c *Client) startOperation(ctx context.Context, r request, options []OperationOption) (engine.OperationRef, error) {
+	for _, option := range options {
+		option(&r)
+	}
+	return fetch[engine.OperationRef](ctx, c, r)
+}
+
+func operationPath(id engine.OperationID) string {
+	return "/v1/operations/" + url.PathEscape(string(id))
+}
+
+// Operation returns an operation as it is now.
+func (c *Client) Operation(ctx context.Context, id engine.OperationID) (engine.Operation, error) {
+	return fetch[engine.Operation](ctx, c, c.api(http.MethodGet, operationPath(id)))
+}
+
+// Wait returns the operation once it is done, with its Err. It outlasts a restart of the engine.
+func (c *Client) Wait(ctx context.Context, ref engine.OperationRef) (engine.Operation, error) {
+	var operation engine.Operation
+	if ref.Operation != nil {
+		operation = *ref.Operation
+	}
+	poll := c.api(http.MethodGet, operationPath(ref.OperationID))
+	poll.query.Set("wait", "30s")
+	away := outage{patience: c.patience}
+	for operation.State == "" || !operation.State.Done() {
+		if latest, err := fetch[engine.Operation](ctx, c, poll); err == nil {
+			operation = latest
+			away.end()
+		} else if err := away.pause(ctx, err); err != nil {
+			return operation, err
+		}
+	}
+	return operation, operation.Err()
+}

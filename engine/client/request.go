@@ -1,0 +1,185 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+
+	"example.com/space/engine"
+)
+
+// request is one call to either listener.
+type request struct {
+	method string
+	url    string
+	token  string
+	query  url.Values
+	header http.Header
+	// At most one of json and stream is the body.
+	json   any
+	stream io.Reader
+}
+
+// api returns a request to the management API.
+func (c *Client) api(method, path string) request {
+	return request{method: method, url: c.apiURL + path, token: c.token, query: url.Values{}, header: http.Header{}}
+}
+
+// dataPlane returns a request to the data plane, with a session's token.
+func (c *Client) dataPlane(method, path, token string) request {
+	return request{method: method, url: c.dataPlaneURL + path, token: token, query: url.Values{}, header: http.Header{}}
+}
+
+func (r request) withJSON(body any) request {
+	r.json = body
+	r.header.Set("Content-Type", "application/json")
+	return r
+}
+
+// open returns the body of a successful reply.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	var body io.Reader
+	source := &watchedReader{reader: r.stream}
+	if r.stream != nil {
+		body = source
+	} else if r.json != nil {
+		text, err := json.Marshal(r.json)
+		if err != nil {
+			return nil, err
+		}
+		body = bytes.NewReader(text)
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, r.url, body)
+	if err != nil {
+		return nil, err
+	}
+	outgoing.URL.RawQuery = r.query.Encode()
+	maps.Copy(outgoing.Header, r.header)
+	outgoing.Header.Set("Authorization", "Bearer "+r.token)
+	reply, err := c.http.Do(outgoing)
+	if err != nil {
+		if failure := source.failure.Load(); failure != nil {
+			return nil, *failure
+		}
+		return nil, unreachable(ctx, err)
+	}
+	if reply.StatusCode >= http.StatusMultipleChoices {
+		defer reply.Body.Close()
+		return nil, refusal(reply)
+	}
+	return reply.Body, nil
+}
+
+// fetch returns the JSON of a successful reply.
+func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
+	body, err := c.open(ctx, r)
+	return decode[T](ctx, body, err)
+}
+
+// decode reads the outcome of open as JSON.
+func decode[T any](ctx context.Context, body io.ReadCloser, err error) (T, error) {
+	var value T
+	if err != nil {
+		return value, err
+	}
+	defer body.Close()
+	text, err := io.ReadAll(body)
+	if err != nil {
+		return value, unreachable(ctx, err)
+	}
+	if err := json.Unmarshal(text, &value); err != nil {
+		return value, fmt.Errorf("the reply is not from a space engine (%w): check the URLs against `space env`", err)
+	}
+	return value, nil
+}
+
+// discard reads the outcome of open for its success alone.
+func discard(body io.ReadCloser, err error) error {
+	if err != nil {
+		return err
+	}
+	_, _ = io.Copy(io.Discard, body) // Lets the connection be used again.
+	return body.Close()
+}
+
+func fetchAll[T any](ctx context.Context, c *Client, r request) ([]T, error) {
+	return allPages(r.query, func() (engine.Page[T], error) { return fetch[engine.Page[T]](ctx, c, r) })
+}
+
+// allPages calls next until the last page, moving the cursor in the query that next sends.
+func allPages[T any](query url.Values, next func() (engine.Page[T], error)) ([]T, error) {
+	query.Set("limit", strconv.Itoa(engine.MaxPageSize))
+	all := []T{}
+	for {
+		page, err := next()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.Data...)
+		if page.NextCursor == nil {
+			return all, nil
+		}
+		query.Set("cursor", *page.NextCursor)
+	}
+}
+
+// unreachable explains a failure of the connection, which may be the end of ctx.
+func unreachable(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	// The cause stays out of the chain: it is often io.EOF, which callers take for a clean end.
+	return fmt.Errorf("%w: %s", ErrUnreachable, err.Error())
+}
+
+// refusal reads the error of either listener, or of a proxy in front of it.
+func refusal(reply *http.Response) *engine.Error {
+	const maxErrorBytes = 1 << 20
+	var body struct {
+		engine.Error
+		Nested *engine.Error `json:"error"`
+	}
+	_ = json.NewDecoder(io.LimitReader(reply.Body, maxErrorBytes)).Decode(&body) // Without a code, the status speaks.
+	failure := &body.Error
+	if body.Nested != nil {
+		failure = body.Nested
+	}
+	if failure.Code == "" {
+		code := engine.CodeInternal
+		if reply.StatusCode >= http.StatusBadGateway && reply.StatusCode <= http.StatusGatewayTimeout {
+			code = engine.CodeServiceUnavailable
+		}
+		failure = engine.Errorf(code, "%s answered %d %s, and not as a space engine does: check the URLs against `space env`",
+			reply.Request.URL.Host, reply.StatusCode, http.StatusText(reply.StatusCode))
+	}
+	if failure.RequestID == "" {
+		failure.RequestID = reply.Header.Get("X-Request-Id")
+	}
+	return failure
+}
+
+// watchedReader tells the failure of an upload's source from that of the connection.
+// It also hides Close from net/http: the source is the caller's.
+type watchedReader struct {
+	reader  io.Reader
+	failure atomic.Pointer[error]
+}
+
+func (w *watchedReader) Read(buffer []byte) (int, error) {
+	n, err := w.reader.Read(buffer)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.failure.Store(new(err))
+	}
+	return n, err
+}

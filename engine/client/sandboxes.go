@@ -1,0 +1,80 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"example.com/space/engine"
+)
+
+const sandboxesPath = "/v1/sandboxes"
+
+func sandboxPath(id engine.SandboxID) string { return sandboxesPath + "/" + url.PathEscape(string(id)) }
+
+// CreateSandbox starts to create a sandbox. [Client.Wait] returns when it runs.
+func (c *Client) CreateSandbox(ctx context.Context, create engine.CreateSandbox, options ...OperationOption) (engine.OperationRef, error) {
+	return c.startOperation(ctx, c.api(http.MethodPost, sandboxesPath).withJSON(create), options)
+}
+
+// DeleteSandbox starts to delete a sandbox and its disk.
+func (c *Client) DeleteSandbox(ctx context.Context, id engine.SandboxID, options ...OperationOption) (engine.OperationRef, error) {
+	return c.startOperation(ctx, c.api(http.MethodDelete, sandboxPath(id)), options)
+}
+
+// RestartSandbox starts to boot a sandbox from its disk. It also revives one that has failed or stopped.
+func (c *Client) RestartSandbox(ctx context.Context, id engine.SandboxID, options ...OperationOption) (engine.OperationRef, error) {
+	return c.startOperation(ctx, c.api(http.MethodPost, sandboxPath(id)+":restart"), options)
+}
+
+// Sandbox returns a sandbox by its id.
+func (c *Client) Sandbox(ctx context.Context, id engine.SandboxID) (engine.Sandbox, error) {
+	return fetch[engine.Sandbox](ctx, c, c.api(http.MethodGet, sandboxPath(id)))
+}
+
+// Sandboxes lists the sandboxes that have all the labels, newest first. A label is KEY=VALUE, or KEY for any value.
+func (c *Client) Sandboxes(ctx context.Context, labels ...string) ([]engine.Sandbox, error) {
+	r := c.api(http.MethodGet, sandboxesPath)
+	r.query["label"] = labels
+	return fetchAll[engine.Sandbox](ctx, c, r)
+}
+
+// FindSandbox returns the sandbox that ref means: a name, an id, or the start of one id.
+// No match is engine.CodeNotFound, and several are engine.CodeConflict.
+func (c *Client) FindSandbox(ctx context.Context, ref string) (engine.Sandbox, error) {
+	const maxShown = 5
+	if ref == "" {
+		return engine.Sandbox{}, engine.Errorf(engine.CodeInvalidRequest, "the sandbox's name is empty: `space ls` lists the sandboxes")
+	}
+	r := c.api(http.MethodGet, sandboxesPath)
+	r.query.Set("ref", ref)
+	r.query.Set("limit", strconv.Itoa(maxShown))
+	page, err := fetch[engine.Page[engine.Sandbox]](ctx, c, r)
+	switch {
+	case err != nil:
+		return engine.Sandbox{}, err
+	case len(page.Data) == 0:
+		return engine.Sandbox{}, engine.Errorf(engine.CodeNotFound, "there is no sandbox %.80q: `space ls` lists the sandboxes", ref)
+	case len(page.Data) == 1:
+		return page.Data[0], nil
+	}
+	var matches []string
+	for _, sandbox := range page.Data {
+		matches = append(matches, string(sandbox.ID))
+	}
+	if page.NextCursor != nil {
+		matches = append(matches, "and more")
+	}
+	return engine.Sandbox{}, engine.Errorf(engine.CodeConflict, "%.80q is ambiguous, as it matches %s: give a name or more of the id",
+		ref, strings.Join(matches, ", "))
+}
+
+// Console returns what is kept of a sandbox's serial console, and with follow what comes. The guest writes these bytes.
+func (c *Client) Console(ctx context.Context, sandbox engine.SandboxID, follow bool) (io.ReadCloser, error) {
+	r := c.api(http.MethodGet, sandboxPath(sandbox)+"/console")
+	r.query.Set("follow", strconv.FormatBool(follow))
+	return c.open(ctx, r)
+}

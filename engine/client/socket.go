@@ -1,0 +1,123 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
+)
+
+// heartbeatInterval keeps a quiet socket open through proxies.
+const heartbeatInterval = 15 * time.Second
+
+// socket is a link over a WebSocket. It sends its input in the background.
+type socket struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	conn     *websocket.Conn
+	input    *input
+	sender   sync.WaitGroup
+	incoming bytes.Buffer
+	outgoing []byte
+}
+
+func (d *dialer) openSocket(ctx context.Context, input *input) (link, error) {
+	//nolint:bodyclose // Dial owns the body.
+	conn, reply, err := websocket.Dial(ctx, d.client.dataPlaneURL+d.command.Attach.URL, &websocket.DialOptions{HTTPClient: d.client.http})
+	if err != nil {
+		if reply != nil && reply.Body != nil && reply.StatusCode != http.StatusSwitchingProtocols {
+			return nil, refusal(reply)
+		}
+		return nil, unreachable(ctx, err)
+	}
+	conn.SetReadLimit(sessionwire.MaxMessageBytes)
+	s := &socket{conn: conn, input: input}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	err = s.write(engine.Frame{Type: engine.FrameAttach, Token: d.command.Attach.Token, After: d.after, InputID: input.id})
+	if err == nil {
+		_, err = await(s, engine.EventAttached)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	input.setConnected(true)
+	s.sender.Go(s.send)
+	return s, nil
+}
+
+func (s *socket) next() (engine.Event, error) {
+	for {
+		event, err := s.read()
+		switch {
+		case event.Type == engine.EventInputAccepted || event.Type == engine.EventControlAccepted:
+			s.input.accept(event.Seq)
+		case event.Type == engine.EventError && event.Seq != 0: // One frame is refused, and the output goes on.
+			s.input.fail(errorOf(event))
+			continue
+		}
+		return event, err
+	}
+}
+
+func (s *socket) read() (engine.Event, error) {
+	s.incoming.Reset()
+	_, message, err := s.conn.Reader(s.ctx)
+	if err == nil {
+		_, err = s.incoming.ReadFrom(message)
+	}
+	if err != nil {
+		return engine.Event{}, unreachable(s.ctx, err)
+	}
+	event, err := sessionwire.ParseEvent(s.incoming.Bytes())
+	if err != nil {
+		return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
+	}
+	return event, nil
+}
+
+// send stops at a failure, and leaves it to the reading side: events may still be on their way.
+func (s *socket) send() {
+	heartbeat := time.NewTicker(heartbeatInterval)
+	defer heartbeat.Stop()
+	for {
+		frame, ok := s.input.take()
+		if !ok {
+			select {
+			case <-s.input.ready:
+				continue
+			case <-heartbeat.C:
+				frame = engine.Frame{Type: engine.FrameHeartbeat}
+			case <-s.ctx.Done():
+				return
+			}
+		}
+		if s.write(frame) != nil || frame.Type == engine.FrameClose {
+			return
+		}
+	}
+}
+
+func (s *socket) write(frame engine.Frame) (err error) {
+	if s.outgoing, err = sessionwire.AppendFrame(s.outgoing[:0], frame); err != nil {
+		return err
+	}
+	if err := s.conn.Write(s.ctx, websocket.MessageText, s.outgoing); err != nil {
+		return unreachable(s.ctx, err)
+	}
+	return nil
+}
+
+func (s *socket) close() {
+	s.cancel()
+	_ = s.conn.CloseNow()
+	s.sender.Wait()
+	s.input.setConnected(false)
+}

@@ -1,0 +1,112 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/r3labs/sse/v2"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
+)
+
+// stream is a link over server-sent events.
+type stream struct {
+	ctx    context.Context
+	body   *endingBody
+	reader *sse.EventStreamReader
+}
+
+func (d *dialer) openStream(ctx context.Context) (link, error) {
+	r := d.client.dataPlane(http.MethodGet, d.command.Attach.EventsURL, d.command.Attach.Token)
+	if d.after > 0 {
+		r.header.Set("Last-Event-ID", strconv.FormatUint(uint64(d.after), 10))
+	}
+	if d.noFollow {
+		r.query.Set("follow", "false")
+	}
+	return d.client.stream(ctx, r)
+}
+
+// createAndStream creates a command and opens its stream in one request. It cannot be repeated, as the command may have run.
+func (d *dialer) createAndStream(ctx context.Context, create request) (link, error) {
+	opened, err := d.client.stream(ctx, create)
+	if err != nil {
+		return nil, err
+	}
+	lead, err := await(opened, engine.EventCommand)
+	if err == nil && lead.Command == nil {
+		err = errors.New("the engine's stream does not name its command")
+	}
+	if err != nil {
+		opened.close()
+		return nil, err
+	}
+	d.command = *lead.Command
+	return opened, nil
+}
+
+func (c *Client) stream(ctx context.Context, r request) (link, error) {
+	r.header.Set("Accept", "text/event-stream")
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	ending := &endingBody{ReadCloser: body}
+	return &stream{ctx: ctx, body: ending, reader: sse.NewEventStreamReader(ending, sessionwire.MaxMessageBytes)}, nil
+}
+
+func (s *stream) next() (engine.Event, error) {
+	for {
+		block, err := s.reader.ReadEvent()
+		if errors.Is(err, bufio.ErrTooLong) {
+			return engine.Event{}, fmt.Errorf("the engine sent an event of over %d bytes", sessionwire.MaxMessageBytes)
+		}
+		if err != nil {
+			return engine.Event{}, unreachable(s.ctx, err)
+		}
+		data := dataOf(block)
+		if data == nil {
+			continue
+		}
+		event, err := sessionwire.ParseEvent(data)
+		switch {
+		case err == nil:
+			return event, nil
+		case s.body.ended: // The reader hands over a cut-off last event as if it were whole.
+			return engine.Event{}, unreachable(s.ctx, io.ErrUnexpectedEOF)
+		default:
+			return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
+		}
+	}
+}
+
+func (s *stream) close() { _ = s.body.Close() }
+
+// dataOf returns an event's line of JSON, which repeats its name and id. A comment has none.
+func dataOf(block []byte) []byte {
+	for line := range bytes.Lines(block) {
+		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+			return bytes.TrimSpace(data)
+		}
+	}
+	return nil
+}
+
+// endingBody notes that a body has no more to give.
+type endingBody struct {
+	io.ReadCloser
+	ended bool
+}
+
+func (b *endingBody) Read(buffer []byte) (int, error) {
+	n, err := b.ReadCloser.Read(buffer)
+	b.ended = err != nil
+	return n, err
+}
