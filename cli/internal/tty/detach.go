@@ -1,0 +1,93 @@
+package tty
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"sync"
+	"time"
+)
+
+// ErrDetached means that the person typed Ctrl-P Ctrl-Q.
+var ErrDetached = errors.New("detached")
+
+// holdTime is how long a Ctrl-P is kept back in case Ctrl-Q follows.
+// A later Ctrl-Q still detaches, but by then the program has seen the Ctrl-P.
+const holdTime = 200 * time.Millisecond
+
+// Programs can switch a terminal to kitty's or xterm's extended encoding of keys. Kitty's also reports releases.
+var (
+	ctrlP = []string{"\x10", "\x1b[112;5u", "\x1b[112;5:3u", "\x1b[27;5;112~"}
+	ctrlQ = []string{"\x11", "\x1b[113;5u", "\x1b[27;5;113~"}
+)
+
+// DetachFilter passes keys on until it meets Ctrl-P Ctrl-Q.
+type DetachFilter struct {
+	mu         sync.Mutex
+	to         io.Writer
+	afterCtrlP bool
+	held       []byte
+	release    *time.Timer
+}
+
+// NewDetachFilter returns a filter that writes to to.
+func NewDetachFilter(to io.Writer) *DetachFilter { return &DetachFilter{to: to} }
+
+// Write returns ErrDetached at the detach keys, having passed on all that came before them.
+func (f *DetachFilter) Write(keys []byte) (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.release != nil {
+		f.release.Stop()
+	}
+	pass, detached := f.scan(keys)
+	if len(f.held) > 0 {
+		f.release = time.AfterFunc(holdTime, f.Flush)
+	}
+	if len(pass) > 0 {
+		if _, err := f.to.Write(pass); err != nil && !detached {
+			return 0, err
+		}
+	}
+	if detached {
+		return len(keys), ErrDetached
+	}
+	return len(keys), nil
+}
+
+// Flush passes on a Ctrl-P that is being kept back.
+func (f *DetachFilter) Flush() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.held) > 0 {
+		_, _ = f.to.Write(f.held) // the next Write meets the same failure
+		f.held = nil
+	}
+}
+
+func (f *DetachFilter) scan(keys []byte) (pass []byte, detached bool) {
+	for len(keys) > 0 {
+		if f.afterCtrlP && leadingKey(keys, ctrlQ) > 0 {
+			f.held = nil
+			return pass, true
+		}
+		pass, f.held = append(pass, f.held...), nil
+		size := leadingKey(keys, ctrlP)
+		if f.afterCtrlP = size > 0; f.afterCtrlP {
+			f.held, keys = bytes.Clone(keys[:size]), keys[size:]
+		} else {
+			pass, keys = append(pass, keys[0]), keys[1:]
+		}
+	}
+	return pass, false
+}
+
+// leadingKey returns the length of the encoding that keys starts with, or 0.
+func leadingKey(keys []byte, encodings []string) int {
+	for _, encoding := range encodings {
+		if len(keys) >= len(encoding) && string(keys[:len(encoding)]) == encoding {
+			return len(encoding)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,79 @@
+// Package typed reads sizes, durations and signals as people type them. Each type is a flag's value.
+package typed
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"example.com/space/engine"
+)
+
+// MiB is a size. As in docker, every unit is a power of 1024, however it is spelled.
+type MiB int
+
+const largestMiB = 1 << 20
+
+// Set reads 2g, 2GB, 2GiB, 1.5 G or 512m, rounding up to a whole MiB.
+func (m *MiB) Set(text string) error {
+	parts := regexp.MustCompile(`^(\d*\.?\d+)\s*(?:([kmgt])i?)?(b?)$`).FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if parts == nil {
+		return errors.New("write a size like 512MiB, 2g or 1.5GB")
+	}
+	number, _ := strconv.ParseFloat(parts[1], 64)
+	size := number * map[string]float64{"": 1.0 / (1 << 20), "k": 1.0 / (1 << 10), "m": 1, "g": 1 << 10, "t": 1 << 20}[parts[2]]
+	switch {
+	case size == 0:
+		return errors.New("a size must be more than zero")
+	case parts[2]+parts[3] == "" && number <= largestMiB: // a larger number can only be bytes
+		return errors.New("give it a unit, like " + parts[1] + "MiB or " + parts[1] + "GiB")
+	case size > largestMiB:
+		return errors.New("the largest size is " + MiB(largestMiB).String())
+	}
+	*m = MiB(math.Ceil(size))
+	return nil
+}
+
+func (m MiB) String() string {
+	switch {
+	case m == 0:
+		return ""
+	case m%1024 == 0:
+		return strconv.Itoa(int(m)/1024) + "GiB"
+	default:
+		return strconv.Itoa(int(m)) + "MiB"
+	}
+}
+
+// Type names the value in help.
+func (MiB) Type() string { return "size" }
+
+// Duration is a length of time.
+type Duration engine.Duration
+
+// Set reads 90s, 1h30m, 2d or "5 minutes". As in timeout(1), a bare number is seconds.
+func (d *Duration) Set(text string) error {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	words := regexp.MustCompile(`(sec(ond)?|min(ute)?|h(ou)?r|day)s?`)
+	parsed, err := engine.ParseDuration(words.ReplaceAllStringFunc(text, func(word string) string { return word[:1] }))
+	if err != nil {
+		return errors.New("write a duration like 30s, 1.5m, 1h30m or 2d")
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+func (d Duration) String() string {
+	if d == 0 {
+		return ""
+	}
+	return engine.Duration(d).String()
+}
+
+// Type names the value in help.
+func (Duration) Type() string { return "duration" }
