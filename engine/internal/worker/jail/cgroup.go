@@ -1,0 +1,147 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cgroup is one VMM's cgroup in every hierarchy.
+type Cgroup struct {
+	parent *Cgroups
+	name   string
+}
+
+// Limits bounds one VMM.
+type Limits struct {
+	MemoryBytes int64
+	CPUs        int
+	Threads     int
+}
+
+const cpuPeriodMicroseconds = 100_000
+
+// Create makes the cgroup with its limits.
+func (c Cgroup) Create(limits Limits) error {
+	quota := strconv.Itoa(limits.CPUs * cpuPeriodMicroseconds)
+	memory := strconv.FormatInt(limits.MemoryBytes, 10)
+	threads := strconv.Itoa(limits.Threads)
+	for _, dir := range c.ownDirs() {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		c.set("memory", setting{"memory.limit_in_bytes", memory}, setting{"memory.max", memory}),
+		c.set("cpu", setting{"cpu.cfs_quota_us", quota}, setting{"cpu.max", quota}),
+		c.set("pids", setting{"pids.max", threads}, setting{"pids.max", threads}),
+	)
+}
+
+// SetBackground makes the VMM yield the CPU to the other VMMs, or stop doing so.
+func (c Cgroup) SetBackground(background bool) error {
+	if background {
+		return c.set("cpu", setting{"cpu.shares", "10"}, setting{"cpu.weight", "1"})
+	}
+	return c.set("cpu", setting{"cpu.shares", "1024"}, setting{"cpu.weight", "100"})
+}
+
+type setting struct{ file, value string }
+
+func (c Cgroup) set(controller string, v1, v2 setting) error {
+	for _, h := range c.parent.hierarchies {
+		if h.has(controller) {
+			chosen := v1
+			if h.unified {
+				chosen = v2
+			}
+			return writeControl(filepath.Join(c.dir(h), chosen.file), chosen.value)
+		}
+	}
+	return fmt.Errorf("the %s cgroup controller is not available: run `space doctor`", controller)
+}
+
+// dir is the worker's shared group in a hierarchy that sets no limit.
+func (c Cgroup) dir(h hierarchy) string {
+	if h.limits() {
+		return filepath.Join(h.dir, c.name)
+	}
+	return h.dir
+}
+
+func (c Cgroup) ownDirs() []string {
+	var dirs []string
+	for _, h := range c.parent.hierarchies {
+		if h.limits() {
+			dirs = append(dirs, c.dir(h))
+		}
+	}
+	return dirs
+}
+
+// joinLegacy moves the calling thread alone, which spares the wait for an RCU grace period that moving a process costs.
+func (c Cgroup) joinLegacy() error {
+	for _, h := range c.parent.hierarchies {
+		if !h.unified {
+			if err := writeControl(filepath.Join(c.dir(h), "tasks"), "0"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// openUnified returns nil on a host without cgroup v2.
+func (c Cgroup) openUnified() (*os.File, error) {
+	for _, h := range c.parent.hierarchies {
+		if h.unified {
+			return os.Open(c.dir(h))
+		}
+	}
+	return nil, nil
+}
+
+// Remove kills whatever is left in the cgroup and removes it. A missing cgroup is no error.
+func (c Cgroup) Remove() error {
+	var failures []error
+	for _, dir := range c.ownDirs() {
+		failures = append(failures, removeCgroupDir(dir))
+	}
+	return errors.Join(failures...)
+}
+
+func removeCgroupDir(dir string) error {
+	const patience = 30 * time.Second
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		err := os.Remove(dir)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
+			return err
+		}
+		members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the next Remove reports any trouble
+		for member := range strings.FieldsSeq(string(members)) {
+			// The engine is listed for a moment, while the thread that started the VMM ends.
+			if pid, err := strconv.Atoi(member); err == nil && pid > 0 && pid != os.Getpid() {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		}
+	}
+}
+
+func writeControl(path, value string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,58 @@
+package qemu
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+
+	"example.com/space/engine/internal/worker/network"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+const (
+	program         = "/usr/bin/qemu-system-x86_64"
+	firstDescriptor = 3
+)
+
+func inJail(file string) string { return path.Join("/", filesDir, file) }
+
+func machineArgs(machine vmm.Machine, emulated bool) []string {
+	args := []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-L", "/usr/share/qemu",
+		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
+		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
+		"-smp", strconv.Itoa(machine.VCPU), "-m", strconv.Itoa(machine.MemoryMiB),
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=%s,share=off,readonly=on,rom=off", machine.MemoryMiB, inJail(memoryFile)),
+		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", firstDescriptor), "-mon", "chardev=monitor,mode=control",
+		"-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console",
+		"-global", "virtio-mmio.force-legacy=false",
+		"-drive", "if=none,id=disk,format=raw,cache=writeback,discard=unmap,file.locking=off,file.filename=" + inJail(diskFile),
+		"-device", "virtio-blk-device,drive=disk",
+		"-drive", "if=none,id=modules,format=raw,readonly=on,file.locking=off,file.filename=" + inJail(modulesFile),
+		"-device", "virtio-blk-device,drive=modules",
+	}
+	for i, link := range network.Links() {
+		args = append(args,
+			"-netdev", fmt.Sprintf("tap,id=%s,fd=%d", link.Tap, firstDescriptor+1+i),
+			"-device", fmt.Sprintf("virtio-net-device,netdev=%s,mac=%s", link.Tap, link.GuestMAC))
+	}
+	if emulated {
+		// Five-level paging makes every emulated TLB miss dearer.
+		return append(args, "-accel", "tcg,tb-size=128", "-cpu", "max,la57=off,svm=off")
+	}
+	return append(args, "-accel", "kvm", "-cpu", "host,svm=off,vmx=off")
+}
+
+func bootArgs(emulated bool) []string {
+	kernelArgs := vmm.KernelArgs + " reboot=t no_timer_check"
+	if emulated {
+		// The guest's TSC is the host's, and calibrating it hangs on a busy host. An emulator does not speculate.
+		kernelArgs += fmt.Sprintf(" tsc_early_khz=%d tsc=reliable mitigations=off", tscKilohertz())
+	}
+	return []string{"-kernel", inJail(kernelFile), "-initrd", inJail(initramfsFile), "-append", kernelArgs}
+}
+
+// restoreArgs loads what xen-save-devices-state wrote, which is a migration stream without its configuration or RAM.
+func restoreArgs() []string {
+	return []string{"-global", "migration.send-configuration=off", "-incoming", "file:" + inJail(stateFile)}
+}

@@ -1,0 +1,73 @@
+package qemu
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+// monitor is one conversation in QMP, QEMU's control protocol.
+type monitor struct {
+	conn    net.Conn
+	replies *json.Decoder
+}
+
+type request struct {
+	Execute   string         `json:"execute"`
+	Arguments *saveArguments `json:"arguments,omitempty"`
+}
+
+type saveArguments struct {
+	Filename string `json:"filename"`
+	Live     bool   `json:"live"`
+}
+
+// message is a greeting, an event or a reply; only a reply has one of these fields.
+type message struct {
+	Return *result `json:"return"`
+	Error  *struct {
+		Description string `json:"desc"`
+	} `json:"error"`
+}
+
+type result struct {
+	Running bool   `json:"running"`
+	Status  string `json:"status"`
+}
+
+// converse connects for the length of talk. QEMU accepts one client at a time, so none is kept.
+func converse(ctx context.Context, socket string, talk func(*monitor) error) error {
+	const mostFromQEMU = 16 << 20
+	conn, err := vmm.DialSocket(ctx, socket)
+	if err != nil {
+		return fmt.Errorf("reach QEMU's monitor: %w", err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	m := &monitor{conn: conn, replies: json.NewDecoder(io.LimitReader(conn, mostFromQEMU))}
+	if _, err = m.call(request{Execute: "qmp_capabilities"}); err == nil {
+		err = talk(m)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (m *monitor) call(command request) (result, error) {
+	err := json.NewEncoder(m.conn).Encode(command)
+	for err == nil {
+		var reply message
+		switch err = m.replies.Decode(&reply); {
+		case reply.Return != nil:
+			return *reply.Return, nil
+		case reply.Error != nil:
+			return result{}, fmt.Errorf("QEMU refused %s: %q", command.Execute, reply.Error.Description)
+		}
+	}
+	return result{}, fmt.Errorf("QEMU did not answer %s: %w", command.Execute, err)
+}

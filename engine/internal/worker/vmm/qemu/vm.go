@@ -1,0 +1,67 @@
+package qemu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+type vm struct {
+	dir     string
+	process *jail.Process
+}
+
+func (v *vm) Process() *jail.Process { return v.process }
+
+func (v *vm) Pause(ctx context.Context) error  { return v.execute(ctx, request{Execute: "stop"}) }
+func (v *vm) Resume(ctx context.Context) error { return v.execute(ctx, request{Execute: "cont"}) }
+
+// Save avoids QEMU's migration, which would write all of memory, and whose clones would share none of it.
+func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
+	// QEMU cannot create files, so it is lent one, and the snapshot gets a copy that QEMU has never had open.
+	lent := v.file(savedFile)
+	defer os.Remove(lent)
+	if err := errors.Join(os.WriteFile(lent, nil, 0o600), os.Chmod(lent, 0o666)); err != nil {
+		return err
+	}
+	if err := v.execute(ctx, request{Execute: "xen-save-devices-state", Arguments: &saveArguments{Filename: inJail(savedFile)}}); err != nil {
+		return err
+	}
+	if err := errors.Join(disk.Clone(lent, to.State), disk.Clone(v.file(memoryFile), to.Memory)); err != nil {
+		return err
+	}
+	if err := copyChangedPages(ctx, v.process.ID().PID, inJail(memoryFile), to.Memory); err != nil {
+		return fmt.Errorf("save guest memory: %w", err)
+	}
+	return to.Seal()
+}
+
+func (v *vm) file(name string) string { return filepath.Join(v.dir, filesDir, name) }
+
+func (v *vm) execute(ctx context.Context, command request) error {
+	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
+		_, err := m.call(command)
+		return err
+	})
+}
+
+func (v *vm) awaitRunning(ctx context.Context) error {
+	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
+		for {
+			switch state, err := m.call(request{Execute: "query-status"}); {
+			case err != nil || state.Running:
+				return err
+			case state.Status != "inmigrate":
+				return fmt.Errorf("QEMU is in state %q instead of running", state.Status)
+			}
+			time.Sleep(time.Millisecond)
+		}
+	})
+}

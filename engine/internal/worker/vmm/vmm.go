@@ -1,0 +1,67 @@
+// Package vmm is the contract of a virtual machine monitor's driver. Package vmmtest holds every driver to it.
+package vmm
+
+import (
+	"context"
+	"os"
+
+	"example.com/space/engine/internal/worker/jail"
+)
+
+// Driver starts VMs of one VMM. A VM outlives the context that started it, and the engine.
+// When Boot or Restore fails, its process has ended; the caller removes the machine's folder.
+//
+// The guest sees the disk as /dev/vda and the modules as /dev/vdb, read-only; one virtio NIC for each of
+// network.Links, in that order; and a serial console. A reboot or a panic of the guest ends the process.
+type Driver interface {
+	// Boot starts the kernel, and returns while it boots.
+	Boot(ctx context.Context, machine Machine) (VM, error)
+	// Restore returns once the saved guest runs. The machine has the size of the saved one, and a copy of its disk.
+	// The snapshot is never written, and its memory's inode is mapped privately, so that clones share its pages.
+	Restore(ctx context.Context, machine Machine, from Snapshot) (VM, error)
+	// Adopt takes over the VM that an earlier engine started in that folder.
+	Adopt(dir string, process *jail.Process) VM
+}
+
+// VM is a started VM. Its calls come one at a time. Killing its process stops it.
+type VM interface {
+	Process() *jail.Process
+	// Pause returns once the guest's CPUs have stopped. Pause and Resume can be repeated.
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
+	// Save writes a paused VM to two new files in the pool, at a cost that follows what changed since it was restored.
+	// They belong to root, with mode 0444, and are not synced. The VM stays paused, with all its writes in its disk's
+	// file, and can be resumed and saved again.
+	Save(ctx context.Context, to Snapshot) error
+}
+
+// Config is the files that a driver runs from. All are in the pool, belong to root and can be read by anyone.
+type Config struct {
+	// Dir holds the VMM: QEMU's root tree, or the programs firecracker and jailer.
+	Dir                        string
+	Kernel, Initramfs, Modules string
+	// Emulated runs guests without KVM.
+	Emulated bool
+}
+
+// Machine is one VM to start.
+type Machine struct {
+	// Dir is an empty folder in the pool, for the jail and whatever Adopt needs. Its path may be too long for a socket.
+	Dir  string
+	Cell jail.Cell
+
+	VCPU, MemoryMiB int
+	// Disk is an ext4 image in the pool that belongs to the cell's user. The guest's flushes reach it.
+	Disk string
+	// Console receives the serial console, and Log the VMM's own complaints.
+	Console, Log *os.File
+}
+
+// Snapshot is the paths of a saved VM's guest memory and device state.
+type Snapshot struct {
+	Memory, State string
+}
+
+// KernelArgs is the part of the guest's command line that every driver passes.
+const KernelArgs = "console=ttyS0 quiet loglevel=4 panic=-1 nowatchdog rcupdate.rcu_cpu_stall_suppress=1 " +
+	"cryptomgr.notests audit=0 i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce"
