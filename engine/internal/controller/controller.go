@@ -1,0 +1,72 @@
+// Package controller makes the workers match the store. It carries out operations, and acts on workers' reports.
+//
+// It holds nothing that it cannot read again, and every step can be repeated: after a crash it carries on.
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/store"
+)
+
+const (
+	// callTimeout bounds the calls to a worker that only read or set its state.
+	callTimeout  = 10 * time.Second
+	trimInterval = 10 * time.Minute
+	// storeRetryDelay follows a failure of the store itself.
+	storeRetryDelay = time.Second
+)
+
+// Controller implements workerapi.Control. At most one should Run on a store.
+type Controller struct {
+	store   *store.Store
+	workers fleet.Directory
+	log     *slog.Logger
+
+	poolsDiffer chan struct{}
+	strays      chan stray
+}
+
+// New returns a Controller that does nothing until it Runs, except to record reports.
+func New(state *store.Store, workers fleet.Directory, log *slog.Logger) *Controller {
+	return &Controller{store: state, workers: workers, log: log, poolsDiffer: make(chan struct{}, 1), strays: make(chan stray, strayBacklog)}
+}
+
+// Run works until ctx ends. Operations that it leaves unfinished stay pending.
+func (c *Controller) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.trim} {
+		loops.Go(func() { loop(ctx) })
+	}
+	loops.Wait()
+}
+
+func (c *Controller) trim(ctx context.Context) {
+	for {
+		c.warn(ctx, "trim the store", c.store.Trim(ctx, time.Now()))
+		if !sleep(ctx, trimInterval) {
+			return
+		}
+	}
+}
+
+// warn logs an error, unless it only comes from stopping.
+func (c *Controller) warn(ctx context.Context, doing string, err error, attributes ...any) {
+	if err != nil && ctx.Err() == nil {
+		c.log.Warn("could not "+doing, append(attributes, "error", err)...)
+	}
+}
+
+// sleep reports whether the whole time passed before ctx ended.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

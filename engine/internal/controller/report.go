@@ -1,0 +1,63 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Report implements workerapi.Control. When it returns, the store shows every sandbox that has crashed or must boot again.
+func (c *Controller) Report(ctx context.Context, report workerapi.Report) error {
+	if err := c.store.RecordWorker(ctx, report); err != nil {
+		return fmt.Errorf("record worker %s: %w", report.Worker, err)
+	}
+	placements, err := c.store.Placements(ctx, report.Worker)
+	if err != nil {
+		return err
+	}
+	reported := make(map[engine.SandboxID]workerapi.Phase, len(report.Sandboxes))
+	for _, sandbox := range report.Sandboxes {
+		reported[sandbox.ID] = sandbox.Phase
+	}
+	for _, placed := range placements {
+		// A sandbox with a pending operation is never in StateRunning, and so is left alone.
+		if placed.State == engine.StateRunning && reported[placed.ID] != workerapi.PhaseRunning {
+			c.warn(ctx, "reconcile a sandbox", c.reconcile(ctx, report.Worker, placed), "sandbox", placed.ID)
+		}
+		delete(reported, placed.ID)
+	}
+	for id := range reported {
+		select {
+		case c.strays <- stray{worker: report.Worker, sandbox: id}:
+		default: // The next report names it again.
+		}
+	}
+	return c.comparePools(ctx, report)
+}
+
+// reconcile handles a sandbox that should run, and that a report says does not.
+func (c *Controller) reconcile(ctx context.Context, workerID engine.WorkerID, placed store.Placement) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	worker, err := c.workers.Worker(ctx, workerID)
+	if err != nil {
+		return err
+	}
+	found, err := worker.Inspect(ctx, placed.ID)
+	switch {
+	case engine.CodeOf(err) == engine.CodeNotFound:
+		return c.store.FailSandbox(ctx, placed, engine.FailureDiskLost, fmt.Sprintf("worker %s no longer has its disk", workerID))
+	case err != nil:
+		return err
+	case found.Phase == workerapi.PhaseCrashed:
+		return c.store.FailSandbox(ctx, placed, engine.FailureVMMExited, cmp.Or(found.Message, "its VMM exited"))
+	case found.Phase == workerapi.PhaseStopped:
+		return c.store.Revive(ctx, placed)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Choice is a worker for a sandbox, and the size that the sandbox has there.
+type Choice struct {
+	Worker    store.Worker
+	Resources engine.Resources
+}
+
+// Size fills in the zero fields of asked with the node's defaults. The default disk grows to hold the image.
+func Size(node engine.Node, template engine.Manifest, asked engine.Resources) engine.Resources {
+	defaults := node.DefaultResources()
+	return engine.Resources{
+		VCPU:      cmp.Or(asked.VCPU, max(1, min(defaults.VCPU, node.Capacity.CPUs))),
+		MemoryMiB: cmp.Or(asked.MemoryMiB, defaults.MemoryMiB),
+		DiskMiB:   cmp.Or(asked.DiskMiB, max(defaults.DiskMiB, imageMiB(template))),
+	}
+}
+
+func imageMiB(template engine.Manifest) int {
+	return int((template.Rootfs.ImageSize + 1<<20 - 1) >> 20)
+}
+
+// Place chooses among the ready workers that are large enough: first one with a warm VM, then one that has the
+// template, then by free memory. Whether there is room at this moment is for the worker to say.
+func Place(workers []store.Worker, template workerapi.Release, asked engine.Resources) (Choice, error) {
+	if image := imageMiB(template.Manifest); asked.DiskMiB != 0 && asked.DiskMiB < image {
+		return Choice{}, engine.Errorf(engine.CodeInvalidRequest,
+			"a disk of %d MiB cannot hold the template's image: ask for at least %d MiB with --disk, or leave it out", asked.DiskMiB, image)
+	}
+	var choices []Choice
+	for _, worker := range workers {
+		if worker.Ready {
+			choices = append(choices, Choice{Worker: worker, Resources: Size(worker.Node, template.Manifest, asked)})
+		}
+	}
+	if len(choices) == 0 {
+		return Choice{}, engine.Errorf(engine.CodeCapacityUnavailable, "no worker is ready: see `space status`, and try again")
+	}
+	largest := slices.MaxFunc(choices, func(a, b Choice) int { return cmp.Compare(a.Worker.Capacity.MemoryMiB, b.Worker.Capacity.MemoryMiB) })
+	choices = slices.DeleteFunc(choices, func(c Choice) bool { return c.misfit() != nil })
+	if len(choices) == 0 {
+		return Choice{}, largest.misfit()
+	}
+	return slices.MaxFunc(choices, func(a, b Choice) int {
+		return cmp.Or(cmp.Compare(a.warmth(template.Digest), b.warmth(template.Digest)),
+			cmp.Compare(a.Worker.Capacity.FreeMemoryMiB, b.Worker.Capacity.FreeMemoryMiB))
+	}), nil
+}
+
+func (c Choice) misfit() error {
+	switch capacity := c.Worker.Capacity; {
+	case c.Resources.MemoryMiB > capacity.MemoryMiB:
+		return engine.Errorf(engine.CodeInvalidRequest, "%d MiB of memory is more than any host can give: ask for at most %d MiB with --memory",
+			c.Resources.MemoryMiB, capacity.MemoryMiB)
+	case c.Resources.VCPU > capacity.CPUs:
+		return engine.Errorf(engine.CodeInvalidRequest, "%d vCPUs is more than the host has: ask for at most %d with --cpus",
+			c.Resources.VCPU, capacity.CPUs)
+	}
+	return nil
+}
+
+type warmth int
+
+const (
+	cold warmth = iota
+	templateCached
+	vmWaiting
+)
+
+func (c Choice) warmth(template engine.Digest) warmth {
+	waiting := func(pool workerapi.PoolReport) bool {
+		return pool.Template == template && pool.Resources == c.Resources && pool.Ready > 0
+	}
+	switch {
+	case slices.ContainsFunc(c.Worker.Pools, waiting):
+		return vmWaiting
+	case slices.Contains(c.Worker.Templates, template):
+		return templateCached
+	default:
+		return cold
+	}
+}

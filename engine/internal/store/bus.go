@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"sync"
+
+	"example.com/space/engine"
+)
+
+// Topic names something in the store that can change.
+type Topic string
+
+// The topics that are not about one sandbox.
+const (
+	// TopicWork changes when an operation is queued.
+	TopicWork Topic = "work"
+	// TopicPools changes with a pool's size, or the release that a tag points to.
+	TopicPools Topic = "pools"
+)
+
+// SandboxTopic changes with the sandbox and with its operations.
+func SandboxTopic(id engine.SandboxID) Topic { return Topic(id) }
+
+// Bus carries word of commits. A signal says only "read again": several may merge into one, and some may be needless.
+type Bus interface {
+	Publish(topic Topic)
+	Subscribe(topic Topic) (signals <-chan struct{}, cancel func())
+}
+
+// Subscribe signals after each commit on the topic. Subscribe first and read second, so as to miss nothing.
+func (s *Store) Subscribe(topic Topic) (signals <-chan struct{}, cancel func()) {
+	return s.bus.Subscribe(topic)
+}
+
+// Watch calls check now and after each change of the topic, until it is done, it fails, or ctx ends.
+func (s *Store) Watch(ctx context.Context, topic Topic, check func() (done bool, err error)) error {
+	signals, cancel := s.Subscribe(topic)
+	defer cancel()
+	for {
+		if done, err := check(); done || err != nil {
+			return err
+		}
+		select {
+		case <-signals:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// LocalBus is a Bus within one process. Its zero value is ready.
+type LocalBus struct {
+	mu          sync.Mutex
+	subscribers map[Topic]map[chan struct{}]bool
+}
+
+// Publish implements Bus.
+func (b *LocalBus) Publish(topic Topic) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for signals := range b.subscribers[topic] {
+		select {
+		case signals <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Subscribe implements Bus.
+func (b *LocalBus) Subscribe(topic Topic) (<-chan struct{}, func()) {
+	signals := make(chan struct{}, 1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.subscribers == nil {
+		b.subscribers = map[Topic]map[chan struct{}]bool{}
+	}
+	if b.subscribers[topic] == nil {
+		b.subscribers[topic] = map[chan struct{}]bool{}
+	}
+	b.subscribers[topic][signals] = true
+	return signals, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.subscribers[topic], signals)
+		if len(b.subscribers[topic]) == 0 {
+			delete(b.subscribers, topic)
+		}
+	}
+}

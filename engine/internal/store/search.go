@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"example.com/space/engine"
+)
+
+// Label selects sandboxes that have the key, with the value if there is one.
+type Label struct {
+	Key   string
+	Value *string
+}
+
+func (l Label) term() string {
+	text := l.Key
+	if l.Value != nil {
+		text += "\x00" + *l.Value
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (t *transaction) indexLabels(sandbox NewSandbox) error {
+	for key, value := range sandbox.Metadata {
+		err := t.exec(`INSERT INTO label_terms (sandbox_id, org_id, term) VALUES ($1, $2, $3), ($1, $2, $4)`,
+			sandbox.ID, sandbox.Org, Label{Key: key}.term(), Label{Key: key, Value: new(value.String())}.term())
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SandboxQuery selects sandboxes. Zero fields, but for Limit, select all.
+type SandboxQuery struct {
+	// Ref is a name, an id, or the start of an id with or without its prefix. An exact name wins.
+	Ref    string
+	Labels []Label
+	// Before selects sandboxes older than this one.
+	Before engine.SandboxID
+	Limit  int
+}
+
+var idStart = regexp.MustCompile(`^[0-9a-f][0-9a-f-]{0,35}$`)
+
+// Sandboxes lists the organization's sandboxes that are not deleted, newest first.
+func (s *Store) Sandboxes(ctx context.Context, org OrgID, query SandboxQuery) ([]Sandbox, error) {
+	filter := sandboxFilter{}.and(`org_id = $%d`, org)
+	for _, label := range query.Labels {
+		filter = filter.and(`id IN (SELECT sandbox_id FROM label_terms WHERE org_id = $1 AND term = $%d)`, label.term())
+	}
+	if query.Before != "" {
+		filter = filter.and(`id < $%d`, query.Before)
+	}
+	if query.Ref == "" {
+		return s.findSandboxes(ctx, filter, query.Limit)
+	}
+	named, err := s.findSandboxes(ctx, filter.and(`name = $%d`, storable(query.Ref)), 1)
+	digits := strings.TrimPrefix(strings.ToLower(query.Ref), engine.SandboxIDPrefix)
+	if err != nil || len(named) > 0 || !idStart.MatchString(digits) {
+		return named, err
+	}
+	start := engine.SandboxIDPrefix + digits
+	return s.findSandboxes(ctx, filter.and(`id >= $%d`, start).and(`id < $%d`, start+"z"), query.Limit)
+}
+
+type sandboxFilter struct {
+	conditions string
+	args       []any
+}
+
+// and adds a condition, whose %d becomes the number of its argument.
+func (f sandboxFilter) and(condition string, arg any) sandboxFilter {
+	args := append(f.args[:len(f.args):len(f.args)], arg)
+	return sandboxFilter{conditions: f.conditions + " AND " + fmt.Sprintf(condition, len(args)), args: args}
+}
+
+func (s *Store) findSandboxes(ctx context.Context, filter sandboxFilter, limit int) ([]Sandbox, error) {
+	query := fmt.Sprintf(`SELECT %s FROM sandboxes WHERE deleted_at IS NULL%s ORDER BY id DESC LIMIT %d`, sandboxColumns, filter.conditions, limit)
+	return list(ctx, s, scanSandbox, query, filter.args...)
+}
+
+// CountSandboxes counts the organization's sandboxes that are not deleted.
+func (s *Store) CountSandboxes(ctx context.Context, org OrgID) (count int, err error) {
+	err = s.reader.QueryRowContext(ctx, `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&count)
+	return count, err
+}

@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"unicode/utf8"
+
+	"example.com/space/engine"
+)
+
+// PublishTemplate records a release, whose root filesystem is already in the blob store, and points ref's tag at it.
+// The default template gets a warm pool when it first appears.
+func (s *Store) PublishTemplate(ctx context.Context, org OrgID, ref engine.TemplateRef, manifest []byte) (engine.Template, error) {
+	parsed, digest, err := ParseManifest(manifest)
+	if err != nil {
+		return engine.Template{}, err
+	}
+	var created micros
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		t.announce(TopicPools)
+		err := t.row(`
+			INSERT INTO releases (org_id, name, digest, manifest, created_at) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (org_id, name, digest) DO UPDATE SET manifest = $4 RETURNING created_at`,
+			org, ref.Name, digest, string(manifest), t.now).Scan(&created)
+		if err != nil {
+			return err
+		}
+		return t.tag(org, ref, digest)
+	})
+	return engine.Template{Name: ref.Name, Tag: ref.Tag, Digest: digest, Manifest: parsed, CreatedAt: created.time()}, err
+}
+
+// ParseManifest is engine.ParseManifest for a manifest that is to be stored, as text.
+func ParseManifest(manifest []byte) (engine.Manifest, engine.Digest, error) {
+	if !utf8.Valid(manifest) {
+		return engine.Manifest{}, "", engine.Errorf(engine.CodeInvalidRequest, "the template's manifest is not UTF-8")
+	}
+	return engine.ParseManifest(manifest)
+}
+
+func (t *transaction) tag(org OrgID, ref engine.TemplateRef, digest engine.Digest) error {
+	added, err := t.affect(`INSERT INTO tags (org_id, name, tag, digest) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		org, ref.Name, ref.Tag, digest)
+	switch {
+	case err != nil:
+		return err
+	case added == 0:
+		return t.exec(`UPDATE tags SET digest = $4 WHERE org_id = $1 AND name = $2 AND tag = $3`, org, ref.Name, ref.Tag, digest)
+	case ref.String() == engine.DefaultTemplate:
+		return t.setPool(org, ref, engine.DefaultPoolSize)
+	default:
+		return nil
+	}
+}
+
+const taggedReleases = `SELECT name, tag, digest, manifest, created_at FROM tags JOIN releases USING (org_id, name, digest)`
+
+func scanTemplate(row scanner) (engine.Template, error) {
+	var template engine.Template
+	var manifest []byte
+	var created micros
+	err := row.Scan(&template.Name, &template.Tag, &template.Digest, &manifest, &created)
+	if err == nil {
+		template.Manifest, _, err = engine.ParseManifest(manifest)
+	}
+	template.CreatedAt = created.time()
+	return template, err
+}
+
+// Template resolves a reference. One by digest gives no tag.
+func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef) (engine.Template, error) {
+	query, which := taggedReleases+` WHERE org_id = $1 AND name = $2 AND tag = $3`, ref.Tag
+	if ref.DigestPrefix != "" {
+		query = `SELECT name, '', digest, manifest, created_at FROM releases WHERE org_id = $1 AND name = $2 AND digest LIKE $3 LIMIT 2`
+		which = ref.DigestPrefix + "%"
+	}
+	found, err := list(ctx, s, scanTemplate, query, org, ref.Name, which)
+	switch {
+	case err != nil:
+		return engine.Template{}, err
+	case len(found) == 0 && ref.String() == engine.DefaultTemplate:
+		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist yet: run `space up` to install it", ref)
+	case len(found) == 0:
+		return engine.Template{}, engine.Errorf(engine.CodeNotFound,
+			"template %s does not exist: use %s, or see `space template ls`", ref, engine.DefaultTemplate)
+	case len(found) > 1:
+		return engine.Template{}, engine.Errorf(engine.CodeInvalidRequest, "template %s matches several releases: give more digits", ref)
+	}
+	return found[0], nil
+}
+
+// Templates lists the organization's tags by name and tag, starting behind after.
+func (s *Store) Templates(ctx context.Context, org OrgID, after engine.TemplateRef, limit int) ([]engine.Template, error) {
+	return list(ctx, s, scanTemplate, taggedReleases+` WHERE org_id = $1 AND (name, tag) > ($2, $3) ORDER BY name, tag LIMIT $4`,
+		org, after.Name, after.Tag, limit)
+}
