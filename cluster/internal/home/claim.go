@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"example.com/space/cluster/internal/step"
 	"example.com/space/engine"
 )
 
@@ -62,20 +64,15 @@ func (h Home) Claim(ctx context.Context, user User, mode engine.Mode, waiting fu
 
 // LockDir locks a folder itself, which leaves no file in it. It calls waiting once if another holder is in the way.
 func LockDir(ctx context.Context, dir string, waiting func()) (unlock func(), err error) {
-	for first := true; ; first = false {
-		unlock, err := tryLock(dir)
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return unlock, err
-		}
-		if first {
+	waiting = sync.OnceFunc(waiting)
+	err = step.Poll(ctx, lockPoll, func() (bool, error) {
+		if unlock, err = tryLock(dir); errors.Is(err, unix.EWOULDBLOCK) {
 			waiting()
+			return false, nil
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(lockPoll):
-		}
-	}
+		return true, err
+	})
+	return unlock, err
 }
 
 func tryLock(dir string) (unlock func(), err error) {

@@ -1,0 +1,166 @@
+// Package progress shows named steps on stderr: live on a terminal, and as plain lines otherwise.
+package progress
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/plain"
+)
+
+const (
+	frameInterval = 100 * time.Millisecond
+	// Plain output names what a slow step is doing this often, so that a log shows life without filling up.
+	plainInterval = 5 * time.Second
+	eraseLine     = "\r\x1b[K"
+)
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// Steps shows one step at a time. Between steps it writes nothing, so a prompt can use the terminal.
+type Steps struct {
+	console *console.Console
+	palette console.Palette
+	live    bool
+	closed  chan struct{}
+
+	mu           sync.Mutex
+	name, detail string // name is empty between steps
+	started      time.Time
+	shown        time.Time
+}
+
+// New returns Steps that must be closed.
+func New(c *console.Console) *Steps {
+	s := &Steps{console: c, palette: c.ErrPalette(), live: c.ErrIsTerminal() && os.Getenv("TERM") != "dumb", closed: make(chan struct{})}
+	if s.live {
+		go s.animate()
+	}
+	return s
+}
+
+// Start begins a step. One that is still open has failed.
+func (s *Steps) Start(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fail()
+	s.name, s.detail, s.started, s.shown = plain.Line(name), "", time.Now(), time.Now()
+	if s.live {
+		s.draw()
+	} else {
+		s.print(s.name + "...")
+	}
+}
+
+// Detail says what the step is doing now.
+func (s *Steps) Detail(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.detail = plain.Line(text)
+	if !s.live && s.name != "" && time.Since(s.shown) >= plainInterval {
+		s.shown = time.Now()
+		s.print("  " + s.detail)
+	}
+}
+
+// Done ends the step. The result may be empty.
+func (s *Steps) Done(result string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if result = plain.Line(result); s.live {
+		s.print(s.palette.Green("✓") + " " + s.name + s.palette.Dim(suffix(result)+s.elapsed()))
+	} else {
+		s.print(s.name + ": done" + suffix(result) + s.elapsed())
+	}
+	s.name = ""
+}
+
+// Note writes text that stays in view.
+func (s *Steps) Note(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for line := range strings.SplitSeq(plain.Lines(text), "\n") {
+		s.print(line)
+	}
+}
+
+// Close marks a step that is still open as failed, and leaves the cursor on a fresh line.
+func (s *Steps) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fail()
+	close(s.closed)
+}
+
+func (s *Steps) fail() {
+	switch {
+	case s.name == "":
+	case s.live:
+		s.print(s.palette.Red("✗") + " " + s.name)
+	default:
+		s.print(s.name + ": not done")
+	}
+	s.name = ""
+}
+
+func (s *Steps) print(line string) {
+	if s.live {
+		// sudo may have put the terminal in raw mode, where a newline alone does not return the cursor.
+		line = eraseLine + line + "\r"
+	}
+	fmt.Fprintln(s.console.Err, line)
+}
+
+func (s *Steps) animate() {
+	frames := time.NewTicker(frameInterval)
+	defer frames.Stop()
+	for {
+		select {
+		case <-s.closed:
+			return
+		case <-frames.C:
+			s.mu.Lock()
+			s.draw()
+			s.mu.Unlock()
+		}
+	}
+}
+
+// draw keeps to one row, since a line that wraps cannot be erased.
+func (s *Steps) draw() {
+	if s.name == "" {
+		return
+	}
+	frame := spinner[int(time.Since(s.started)/frameInterval)%len(spinner)]
+	line := []rune(string(frame) + " " + s.name + s.elapsed() + suffix(s.detail))
+	fmt.Fprint(s.console.Err, eraseLine+string(line[:min(len(line), s.width()-1)]))
+}
+
+func (s *Steps) width() int {
+	if file, ok := s.console.Err.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			return width
+		}
+	}
+	return 80
+}
+
+func (s *Steps) elapsed() string {
+	if elapsed := time.Since(s.started); elapsed >= time.Second {
+		return " (" + elapsed.Truncate(time.Second).String() + ")"
+	}
+	return ""
+}
+
+func suffix(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " - " + text
+}

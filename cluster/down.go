@@ -1,0 +1,47 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"example.com/space/cluster/internal/direct"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/step"
+)
+
+// ErrNoHome means that Down found no installation.
+var ErrNoHome = home.ErrNoRecord
+
+// Down syncs and stops the sandboxes, and stops the engine. With purge it asks, and then deletes the home too.
+func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
+	if _, err := h.files.Inspect(); err != nil {
+		return err
+	}
+	if purge {
+		if err := operator.Confirm(ctx, fmt.Sprintf("Delete %s, with all its sandboxes and templates?", h.Dir())); err != nil {
+			return err
+		}
+	}
+	unlock, err := home.LockDir(ctx, h.Dir(), operator.noteWaiting)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ErrNoHome
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
+	record, err := h.files.Load()
+	if err != nil {
+		return err
+	}
+	if err := h.checkMode(record.Mode); err != nil {
+		return err
+	}
+	if err := direct.Down(ctx, h.files, record, purge, operator.root()); err != nil {
+		return err
+	}
+	return step.Run(ctx, operator.Progress, step.Step{Name: "Delete the home", Skip: !purge, Run: func(context.Context) (string, error) {
+		return "", h.files.Remove()
+	}})
+}

@@ -1,0 +1,71 @@
+package direct
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"example.com/space/cluster/internal/assets/firecracker"
+	"example.com/space/cluster/internal/assets/vmlinux"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/engine"
+)
+
+// VMMAuto asks for the best VMM that the host can run, whatever was chosen before.
+const VMMAuto engine.VMMName = "auto"
+
+type choice struct {
+	settings
+	pinned bool
+}
+
+// chooseVMM picks the VMM. Nothing asked keeps the earlier choice, and noKVM is why KVM does not work, if it does not.
+func chooseVMM(asked engine.VMMName, record home.Record, noKVM error) (choice, error) {
+	if asked == "" && record.VMMPinned {
+		asked = record.VMM
+	}
+	qemu := settings{VMM: engine.VMMQEMU, Emulated: noKVM != nil}
+	fellBack := record.VMM == engine.VMMQEMU && !record.Emulated
+	switch {
+	case asked == engine.VMMFirecracker && noKVM != nil:
+		return choice{}, fmt.Errorf("cannot use Firecracker, which needs KVM: %w\n"+
+			"Run `space doctor` for the fix, or `space up --vmm auto` to use emulated QEMU", noKVM)
+	case asked == engine.VMMQEMU, noKVM != nil, asked == "" && fellBack:
+		return choice{settings: qemu, pinned: asked == engine.VMMQEMU}, nil
+	default:
+		return choice{settings: settings{VMM: engine.VMMFirecracker}, pinned: asked == engine.VMMFirecracker}, nil
+	}
+}
+
+// locateFirecracker returns the folder of the user's own Firecracker, or "" if there is none, and sets the variable
+// that names it. Root has another PATH and a later up may have another environment, yet all must find the same one.
+func locateFirecracker(ctx context.Context, remembered string) (string, error) {
+	programs, found, err := firecracker.Find(ctx)
+	dir := filepath.Dir(programs.Firecracker)
+	switch {
+	case err != nil:
+		return "", err
+	case found && dir == filepath.Dir(programs.Jailer):
+	case remembered != "" && exists(filepath.Join(remembered, "firecracker")):
+		dir = remembered
+	default:
+		return "", nil
+	}
+	return dir, os.Setenv(firecracker.DirEnv, dir)
+}
+
+// chooseKernel returns the absolute path of the user's own kernel, or "" for Debian's.
+func chooseKernel(asked *string, record home.Record) (string, error) {
+	path := record.Kernel
+	if asked != nil {
+		path = *asked
+	}
+	if path == "" {
+		return "", nil
+	}
+	if _, err := vmlinux.Load(path); err != nil {
+		return "", fmt.Errorf("cannot use the guest kernel: %w\nName another with `space up --kernel FILE`, or use Debian's with `space up --kernel ''`", err)
+	}
+	return filepath.Abs(path)
+}

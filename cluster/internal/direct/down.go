@@ -1,0 +1,119 @@
+package direct
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// Down stops the sandboxes and the engine. With purge it also removes the engine's folder. It uses root only if the
+// engine cannot do this itself. The caller holds the home's lock.
+func Down(ctx context.Context, files home.Home, record home.Record, purge bool, root sudo.Caller) error {
+	stopped := false
+	if record.StartedInBoot == bootID() && answers(ctx, record.Connection()) {
+		err := step.Run(ctx, root.Report, step.Step{Name: "Stop the sandboxes and the engine", Run: func(ctx context.Context) (string, error) {
+			return "", shutdown(ctx, files, record.Connection(), purge)
+		}})
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if stopped = err == nil; !stopped {
+			root.Report.Note(fmt.Sprintf("The engine did not stop by itself: %v", err))
+		}
+	}
+	if !stopped && mayHaveVMs(files, record) || purge && exists(files.EngineDir()) {
+		beside, _ := findPrograms() // needed only if the installed spaced is missing
+		task := Task{Home: files, Record: record, Stop: &StopTask{Purge: purge, Programs: beside}}
+		if _, err := sudo.Call(ctx, root, "clear what the engine left", AsRoot, task); err != nil {
+			return err
+		}
+	}
+	record.StartedInBoot = ""
+	return files.Save(record)
+}
+
+// mayHaveVMs is false only if nothing of the engine can be running or mounted.
+func mayHaveVMs(files home.Home, record home.Record) bool {
+	return record.StartedInBoot == bootID() && exists(files.Spaced()) || Running(files)
+}
+
+// shutdown has the engine sync and stop its sandboxes, and waits for it to exit.
+func shutdown(ctx context.Context, files home.Home, connection client.Config, purge bool) error {
+	running, err := findProcess(files)
+	if err != nil {
+		return err
+	}
+	defer running.close()
+	api, err := client.New(connection)
+	if err != nil {
+		return err
+	}
+	// Where /proc hides root's processes, there is none to wait for.
+	if err := api.Shutdown(ctx, engine.Shutdown{Purge: purge}); err != nil || running == nil {
+		return err
+	}
+	return running.wait(ctx)
+}
+
+// StopTask takes down an engine that does not answer.
+type StopTask struct {
+	Purge    bool
+	Programs programs
+}
+
+func (s StopTask) run(ctx context.Context, task Task, report step.Reporter) error {
+	return step.Run(ctx, report,
+		step.Step{Name: "Sync and stop the sandboxes", Skip: s.Purge, Run: func(ctx context.Context) (string, error) {
+			return stopSandboxes(ctx, task, s.Programs, report)
+		}},
+		step.Step{Name: "Remove the sandboxes and the engine", Skip: !s.Purge, Run: func(ctx context.Context) (string, error) {
+			return "", clean(ctx, task.Home, s.Programs, true)
+		}},
+	)
+}
+
+// stopSandboxes starts the engine again if it must, since only the engine can have the guests sync their disks.
+func stopSandboxes(ctx context.Context, task Task, beside programs, report step.Reporter) (string, error) {
+	endpoints, err := ensureServing(ctx, task.Home, task.Record)
+	if err == nil {
+		err = shutdown(ctx, task.Home, endpoints.connection(task.Record.Token), false)
+	}
+	if err == nil || ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	report.Note(fmt.Sprintf("Ending the VMs without a sync, so what they wrote last may be lost: %v", err))
+	return "not synced", clean(ctx, task.Home, beside, false)
+}
+
+func clean(ctx context.Context, files home.Home, beside programs, purge bool) error {
+	if _, err := terminateEngine(ctx, files); err != nil {
+		return err
+	}
+	args := []string{"clean", "--data-dir", files.EngineDir()}
+	if purge {
+		args = append(args, "--purge")
+	}
+	// The build that made the folder knows it best. The one beside space serves if that is missing or broken.
+	var failure error
+	for _, spaced := range []string{files.Spaced(), beside.Spaced} {
+		if !exists(spaced) {
+			continue
+		}
+		out, err := engineCommand(ctx, spaced, args...).CombinedOutput()
+		if err == nil || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		failure = fmt.Errorf("`spaced clean` failed (%w): %s\nPut that right, then run the command again", err, bytes.TrimSpace(out))
+	}
+	if failure == nil && os.Remove(files.EngineDir()) != nil {
+		_, failure = findPrograms()
+	}
+	return failure
+}

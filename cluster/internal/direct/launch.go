@@ -1,0 +1,189 @@
+package direct
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/cluster/internal/doctor"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/logtail"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine/client"
+)
+
+const (
+	startTimeout  = 5 * time.Minute // mounting a pool after a crash can be slow
+	startPoll     = 25 * time.Millisecond
+	answerTimeout = 10 * time.Second
+	shownLogLines = 15
+)
+
+// Endpoints is what spaced writes once it serves.
+type Endpoints struct {
+	PID          int    `json:"pid"`
+	APIURL       string `json:"api_url"`
+	DataPlaneURL string `json:"data_plane_url"`
+}
+
+func (e Endpoints) connection(token string) client.Config {
+	return client.Config{APIURL: e.APIURL, DataPlaneURL: e.DataPlaneURL, Token: token}
+}
+
+func readJSON[T any](path string) (value T, err error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// answers reports whether the engine there is serving, and takes the token.
+func answers(ctx context.Context, connection client.Config) bool {
+	api, err := client.New(connection)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	_, err = api.Status(ctx)
+	return err == nil
+}
+
+// ensureServing starts the installed spaced, unless one that answers is running. It needs root.
+func ensureServing(ctx context.Context, files home.Home, record home.Record) (Endpoints, error) {
+	running, err := findProcess(files)
+	if err != nil {
+		return Endpoints{}, err
+	}
+	if running != nil {
+		defer running.close()
+		endpoints, err := awaitEndpoints(ctx, files, running)
+		if err == nil && answers(ctx, endpoints.connection(record.Token)) {
+			return endpoints, nil
+		}
+		if ctx.Err() != nil {
+			return Endpoints{}, ctx.Err()
+		}
+		if err := running.terminate(ctx); err != nil {
+			return Endpoints{}, err
+		}
+	}
+	return launch(ctx, files, record)
+}
+
+func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints, error) {
+	installed, err := readJSON[settings](files.SettingsFile())
+	if err != nil {
+		return Endpoints{}, err
+	}
+	// Until it is gone, the addresses that an interrupted up never recorded are still known.
+	earlier, err := readJSON[Endpoints](files.EndpointsFile())
+	if err != nil {
+		earlier = Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL}
+	}
+	if err := os.RemoveAll(files.EndpointsFile()); err != nil {
+		return Endpoints{}, err
+	}
+	log, err := os.OpenFile(files.EngineLog(), os.O_CREATE|os.O_RDWR|os.O_APPEND|unix.O_NOFOLLOW, 0o644)
+	if err != nil {
+		return Endpoints{}, err
+	}
+	defer func() { _ = log.Close() }()
+	logged, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return Endpoints{}, err
+	}
+	started, err := startDetached(files.Spaced(), serveArgs(files, installed, earlier), log)
+	if err != nil {
+		return Endpoints{}, fmt.Errorf("start the engine: %w: run `space doctor`", err)
+	}
+	defer started.close()
+	endpoints, err := awaitEndpoints(ctx, files, started)
+	if err != nil && ctx.Err() == nil {
+		return Endpoints{}, errors.Join(fmt.Errorf("%w. Its last lines:\n%s\nRun `space doctor` to check this host, or `space logs --engine` for the whole log",
+			err, lastLines(files.EngineLog(), logged)), started.terminate(ctx))
+	}
+	return endpoints, err
+}
+
+func serveArgs(files home.Home, installed settings, earlier Endpoints) []string {
+	args := []string{"serve", "--data-dir", files.EngineDir(), "--runtime-dir", files.RuntimeDir(), "--vmm", string(installed.VMM), "--any-port"}
+	if installed.Emulated {
+		args = append(args, "--emulated")
+	}
+	for _, listener := range [][2]string{{"--api-addr", earlier.APIURL}, {"--data-plane-addr", earlier.DataPlaneURL}} {
+		if address, err := url.Parse(listener[1]); err == nil && address.Port() != "" {
+			args = append(args, listener[0], address.Host)
+		}
+	}
+	return args
+}
+
+// startDetached leaves the program nothing of this process: not its session, folder, environment or descriptors.
+func startDetached(program string, args []string, log *os.File) (*process, error) {
+	inherited, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range inherited {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+	cmd := engineCommand(context.Background(), program, args...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	started, err := openProcess(cmd.Process.Pid)
+	go func() { _ = cmd.Wait() }() // reaps it, should it end before this process does
+	return started, err
+}
+
+func engineCommand(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = "/"
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = []string{"PATH=" + doctor.SystemPath}
+	for _, name := range sudo.NetworkVariables {
+		if value := os.Getenv(name); value != "" {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	return cmd
+}
+
+func awaitEndpoints(ctx context.Context, files home.Home, spaced *process) (endpoints Endpoints, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("the engine was not serving after %v", startTimeout))
+	defer cancel()
+	err = step.Poll(ctx, startPoll, func() (bool, error) {
+		if spaced.exited() {
+			return false, errors.New("the engine failed to start")
+		}
+		endpoints, _ = readJSON[Endpoints](files.EndpointsFile())
+		return endpoints.PID == spaced.pid, nil
+	})
+	return endpoints, err
+}
+
+// lastLines returns the end of what was logged after offset, indented.
+func lastLines(log string, offset int64) string {
+	text, _ := os.ReadFile(log)
+	if offset <= int64(len(text)) {
+		text = text[offset:]
+	}
+	return "    " + strings.ReplaceAll(strings.TrimSpace(string(logtail.Last(text, shownLogLines))), "\n", "\n    ")
+}

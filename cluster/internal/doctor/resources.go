@@ -1,0 +1,89 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/space/engine"
+)
+
+// The least with which one sandbox of the default size can start.
+const (
+	minMemory    = 1536 << 20
+	minHomeDisk  = 1 << 30
+	minCacheDisk = 3 << 30 // while the cache is being filled
+)
+
+func (h Host) checkArchitecture() finding {
+	if h.Architecture != engine.Architecture {
+		return finding{detail: "this host is " + h.Architecture + ", and sandboxes need x86_64", advice: "use an x86_64 machine"}
+	}
+	return pass("x86_64")
+}
+
+// checkMemory judges the total: what is free changes by the minute, and the engine admits each sandbox by that.
+func (h Host) checkMemory() finding {
+	meminfo := h.read("/proc/meminfo")
+	totalKiB, known := firstNumber(field(meminfo, "MemTotal", ":"))
+	freeKiB, _ := firstNumber(field(meminfo, "MemAvailable", ":"))
+	detail := humanize.IBytes(freeKiB<<10) + " free of " + humanize.IBytes(totalKiB<<10)
+	switch {
+	case !known:
+		return finding{detail: "/proc/meminfo cannot be read", advice: "sudo mount -t proc proc /proc"}
+	case totalKiB<<10 < minMemory:
+		return finding{detail: detail, advice: "give this machine " + humanize.IBytes(minMemory) + " of memory or more"}
+	}
+	return pass(detail)
+}
+
+func (h Host) checkDisk() finding {
+	found := h.Home.check("SPACE_HOME", minHomeDisk)
+	if found.ok && !h.CacheFilled {
+		if cache := h.Cache.check("SPACE_CACHE", minCacheDisk); !cache.ok {
+			return cache
+		}
+	}
+	return found
+}
+
+func (v Volume) check(variable string, need uint64) finding {
+	elsewhere := "set " + variable + " to a folder on another filesystem"
+	detail := humanize.IBytes(v.FreeBytes) + " free for " + v.Dir
+	switch {
+	case v.Err != nil:
+		return finding{detail: fmt.Sprintf("cannot examine %s: %v", v.Dir, v.Err), advice: elsewhere}
+	case v.NoExec:
+		return finding{detail: v.Dir + " is on a filesystem mounted noexec, and programs run from there", advice: elsewhere}
+	case v.FreeBytes < need:
+		return finding{detail: detail + ", which needs " + humanize.IBytes(need), advice: "free some space, or " + elsewhere}
+	}
+	return pass(detail)
+}
+
+// The limits under which the nodes of a Kind cluster run out of watches.
+var inotifyLimits = []struct {
+	name  string
+	least uint64
+}{{"max_user_watches", 524288}, {"max_user_instances", 512}}
+
+func (h Host) checkInotify() finding {
+	var found finding
+	var values, low []string
+	for _, limit := range inotifyLimits {
+		value, _ := firstNumber(strings.Fields(h.read("/proc/sys/fs/inotify/" + limit.name)))
+		setting := "fs.inotify." + limit.name
+		values = append(values, fmt.Sprintf("%s is %d", setting, value))
+		if value < limit.least {
+			low = append(low, values[len(values)-1])
+			write := fmt.Sprintf("echo %s=%d >/etc/sysctl.d/90-space-%s.conf && sysctl -w %[1]s=%[2]d", setting, limit.least, limit.name)
+			found.remedy.Commands = append(found.remedy.Commands, run("sh", "-c", write).Commands...)
+		}
+	}
+	if len(low) == 0 {
+		return pass(strings.Join(values, ", "))
+	}
+	found.detail = strings.Join(low, ", ") + ": too low for a Kind cluster; direct mode does not mind"
+	return found
+}

@@ -1,0 +1,82 @@
+// Package stock gives a running engine, in any mode, its base template and a warm VM of it.
+package stock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"example.com/space/cluster/internal/assets"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const (
+	poolPoll    = 100 * time.Millisecond
+	poolTimeout = 10 * time.Minute
+)
+
+// PublishBase points the tag base at the stock release in dir, unless the user has pointed it away from last, the
+// stock release that was published before. It returns what to pass as last the next time.
+func PublishBase(ctx context.Context, api *client.Client, dir string, last engine.Digest) (published engine.Digest, result string, err error) {
+	manifest, err := os.ReadFile(filepath.Join(dir, assets.ManifestFile))
+	if err != nil {
+		return last, "", err
+	}
+	_, stock, err := engine.ParseManifest(manifest)
+	if err != nil {
+		return last, "", fmt.Errorf("%w: remove %s, and run `space up` again", err, dir)
+	}
+	tagged, err := api.Template(ctx, engine.DefaultTemplate)
+	switch {
+	case engine.CodeOf(err) == engine.CodeNotFound:
+	case err != nil:
+		return last, "", err
+	case tagged.Digest == stock:
+		return stock, "up to date", nil
+	case tagged.Digest != last:
+		return last, "kept your own", nil
+	}
+	rootfs, err := os.Open(filepath.Join(dir, assets.RootfsFile))
+	if err != nil {
+		return last, "", err
+	}
+	defer func() { _ = rootfs.Close() }()
+	if _, err := api.PublishTemplate(ctx, engine.DefaultTemplate, manifest, rootfs); err != nil {
+		return last, "", fmt.Errorf("publish the base template: %w", err)
+	}
+	return stock, "", nil
+}
+
+// AwaitPool returns once the pool of base has a VM ready, or wants none.
+func AwaitPool(ctx context.Context, api *client.Client) (result string, err error) {
+	const next = "The engine is running: see `space logs --engine`"
+	ctx, cancel := context.WithTimeoutCause(ctx, poolTimeout, fmt.Errorf("no VM was ready after %v\n%s", poolTimeout, next))
+	defer cancel()
+	err = step.Poll(ctx, poolPoll, func() (bool, error) {
+		pools, err := api.Pools(ctx)
+		if err != nil {
+			return false, errors.Join(err, context.Cause(ctx))
+		}
+		i := slices.IndexFunc(pools, isBase)
+		switch {
+		case i < 0 || pools[i].Size == 0:
+			result = "the pool is off"
+			return true, nil
+		case pools[i].Ready == 0 && pools[i].Error != "":
+			return false, fmt.Errorf("the pool of %s cannot fill: %s\n%s", engine.DefaultTemplate, pools[i].Error, next)
+		}
+		return pools[i].Ready > 0, nil
+	})
+	return result, err
+}
+
+func isBase(pool engine.Pool) bool {
+	ref, err := engine.ParseTemplateRef(pool.Template)
+	return err == nil && ref.String() == engine.DefaultTemplate
+}
