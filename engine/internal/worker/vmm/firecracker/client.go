@@ -1,0 +1,166 @@
+package firecracker
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+// client speaks the part of Firecracker's API that the driver needs. Paths in requests are inside the jail.
+type client struct {
+	transport *http.Transport
+}
+
+// mostFromVMM bounds a reply: a guest may have taken over the VMM.
+const mostFromVMM = 16 << 10
+
+func newClient(socket string) client {
+	return client{transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return vmm.DialSocket(ctx, socket) },
+		// Calls are rare, so an idle VM holds no connection and a client needs no closing.
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: mostFromVMM,
+	}}
+}
+
+// request is the JSON body of a call, and knows where it goes.
+type request interface {
+	route() (method, path string)
+}
+
+type machineConfig struct {
+	VCPUs           int  `json:"vcpu_count"`
+	MemoryMiB       int  `json:"mem_size_mib"`
+	TrackDirtyPages bool `json:"track_dirty_pages"`
+}
+
+type bootSource struct {
+	Kernel    string `json:"kernel_image_path"`
+	Initramfs string `json:"initrd_path"`
+	Args      string `json:"boot_args"`
+}
+
+type cacheType string
+
+// cacheWriteback passes the guest's flushes on, which Firecracker's default does not.
+const cacheWriteback cacheType = "Writeback"
+
+type drive struct {
+	ID       string    `json:"drive_id"`
+	Path     string    `json:"path_on_host"`
+	Cache    cacheType `json:"cache_type,omitempty"`
+	ReadOnly bool      `json:"is_read_only"`
+	// Root is required, and stays false: it would add root= to the kernel's command line.
+	Root bool `json:"is_root_device"`
+}
+
+type networkInterface struct {
+	ID       string `json:"iface_id"`
+	Tap      string `json:"host_dev_name"`
+	GuestMAC string `json:"guest_mac"`
+}
+
+type actionType string
+
+const instanceStart actionType = "InstanceStart"
+
+type action struct {
+	Type actionType `json:"action_type"`
+}
+
+type runState string
+
+const (
+	paused  runState = "Paused"
+	resumed runState = "Resumed"
+)
+
+type stateChange struct {
+	State runState `json:"state"`
+}
+
+type snapshotType string
+
+const (
+	fullSnapshot snapshotType = "Full"
+	// diffSnapshot writes in place the pages that changed since the last snapshot, load or boot.
+	diffSnapshot snapshotType = "Diff"
+)
+
+type snapshotCreate struct {
+	Type   snapshotType `json:"snapshot_type"`
+	State  string       `json:"snapshot_path"`
+	Memory string       `json:"mem_file_path"`
+}
+
+type backendType string
+
+const fileBackend backendType = "File"
+
+type memoryBackend struct {
+	Type backendType `json:"backend_type"`
+	Path string      `json:"backend_path"`
+}
+
+type snapshotLoad struct {
+	State           string        `json:"snapshot_path"`
+	Memory          memoryBackend `json:"mem_backend"`
+	TrackDirtyPages bool          `json:"track_dirty_pages"`
+	Resume          bool          `json:"resume_vm"`
+}
+
+func (machineConfig) route() (string, string) { return http.MethodPut, "/machine-config" }
+func (bootSource) route() (string, string)    { return http.MethodPut, "/boot-source" }
+func (d drive) route() (string, string)       { return http.MethodPut, "/drives/" + d.ID }
+func (n networkInterface) route() (string, string) {
+	return http.MethodPut, "/network-interfaces/" + n.ID
+}
+func (action) route() (string, string)         { return http.MethodPut, "/actions" }
+func (stateChange) route() (string, string)    { return http.MethodPatch, "/vm" }
+func (snapshotCreate) route() (string, string) { return http.MethodPut, "/snapshot/create" }
+func (snapshotLoad) route() (string, string)   { return http.MethodPut, "/snapshot/load" }
+
+// send makes the calls in order, up to the first that fails.
+func (c client) send(ctx context.Context, requests ...request) error {
+	for _, body := range requests {
+		if err := c.call(ctx, body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c client) call(ctx context.Context, body request) error {
+	method, path := body.route()
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	call, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path, bytes.NewReader(encoded))
+	if err != nil {
+		return err
+	}
+	call.Header.Set("Content-Type", "application/json")
+	reply, err := c.transport.RoundTrip(call)
+	if err != nil {
+		return fmt.Errorf("no answer from Firecracker to %s %s: %w", method, path, err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode == http.StatusNoContent {
+		return nil
+	}
+	var fault struct {
+		Message string `json:"fault_message"`
+	}
+	if json.NewDecoder(io.LimitReader(reply.Body, mostFromVMM)).Decode(&fault) != nil || fault.Message == "" {
+		fault.Message = reply.Status
+	}
+	return fmt.Errorf("%s %s was refused by Firecracker: %q", method, path, fault.Message)
+}

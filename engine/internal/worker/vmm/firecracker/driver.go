@@ -1,0 +1,64 @@
+// Package firecracker drives Firecracker under its jailer.
+package firecracker
+
+import (
+	"context"
+	"errors"
+
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/network"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+// kernelArgs reboots through the keyboard controller, which Firecracker takes as the VM's end, and probes its one serial port only.
+const kernelArgs = vmm.KernelArgs + " reboot=k 8250.nr_uarts=1"
+
+// Driver implements vmm.Driver.
+type Driver struct {
+	config vmm.Config
+}
+
+// New returns a driver for the programs firecracker and jailer in config.Dir.
+func New(config vmm.Config) *Driver { return &Driver{config: config} }
+
+// Boot implements vmm.Driver.
+func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) {
+	requests := []request{
+		machineConfig{VCPUs: machine.VCPU, MemoryMiB: machine.MemoryMiB, TrackDirtyPages: true},
+		bootSource{Kernel: kernelFile, Initramfs: initramfsFile, Args: kernelArgs},
+		drive{ID: diskFile, Path: diskFile, Cache: cacheWriteback},
+		drive{ID: modulesFile, Path: modulesFile, ReadOnly: true},
+	}
+	for _, link := range network.Links() {
+		requests = append(requests, networkInterface{ID: link.Tap, Tap: link.Tap, GuestMAC: link.GuestMAC})
+	}
+	files := map[string]string{kernelFile: d.config.Kernel, initramfsFile: d.config.Initramfs}
+	return d.start(ctx, machine, files, append(requests, action{Type: instanceStart})...)
+}
+
+// Restore implements vmm.Driver.
+func (d *Driver) Restore(ctx context.Context, machine vmm.Machine, from vmm.Snapshot) (vmm.VM, error) {
+	load := snapshotLoad{State: stateFile, Memory: memoryBackend{Type: fileBackend, Path: memoryFile}, TrackDirtyPages: true, Resume: true}
+	return d.start(ctx, machine, map[string]string{memoryFile: from.Memory, stateFile: from.State}, load)
+}
+
+// Adopt implements vmm.Driver.
+func (d *Driver) Adopt(dir string, process *jail.Process) vmm.VM { return newVM(rootIn(dir), process) }
+
+func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[string]string, requests ...request) (vmm.VM, error) {
+	if d.config.Emulated {
+		return nil, errors.New("there is no emulation in Firecracker, it needs KVM: run `space doctor`")
+	}
+	files[diskFile], files[modulesFile] = machine.Disk, d.config.Modules
+	root := rootIn(machine.Dir)
+	process, err := root.launch(ctx, d.config.Dir, machine, files)
+	if err != nil {
+		return nil, err
+	}
+	started := newVM(root, process)
+	if err := started.api.send(ctx, requests...); err != nil {
+		process.Kill()
+		return nil, err
+	}
+	return started, nil
+}

@@ -1,0 +1,79 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+// vm keeps all its state in the jail's folder, so an adopted one is like any other.
+type vm struct {
+	root    jailRoot
+	process *jail.Process
+	api     client
+}
+
+func newVM(root jailRoot, process *jail.Process) *vm {
+	return &vm{root: root, process: process, api: newClient(root.file(apiSocket))}
+}
+
+func (v *vm) Process() *jail.Process { return v.process }
+
+func (v *vm) Pause(ctx context.Context) error  { return v.api.send(ctx, stateChange{State: paused}) }
+func (v *vm) Resume(ctx context.Context) error { return v.api.send(ctx, stateChange{State: resumed}) }
+
+// Save has Firecracker bring the VM's own memory image up to date, and gives the snapshot
+// reflinks, which Firecracker has never had open.
+func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
+	if err := v.capture(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(disk.Clone(v.root.file(savedStateFile), to.State), disk.Clone(v.root.file(savedMemoryFile), to.Memory)); err != nil {
+		return err
+	}
+	return to.Seal()
+}
+
+// capture writes only the pages that changed, unless the last capture was cut short: Firecracker may then
+// have forgotten pages that never reached the file.
+func (v *vm) capture(ctx context.Context) error {
+	kind, marker := diffSnapshot, v.root.file(savingMarker)
+	if err := os.Mkdir(marker, 0o700); errors.Is(err, fs.ErrExist) {
+		kind = fullSnapshot
+	} else if err != nil {
+		return err
+	}
+	if err := v.seedSavedMemory(); err != nil {
+		return err
+	}
+	if err := errors.Join(lend(v.root.file(savedMemoryFile)), lend(v.root.file(savedStateFile))); err != nil {
+		return err
+	}
+	if err := v.api.send(ctx, snapshotCreate{Type: kind, State: savedStateFile, Memory: savedMemoryFile}); err != nil {
+		return err
+	}
+	return os.Remove(marker)
+}
+
+// seedSavedMemory starts the image from the snapshot that the VM was restored from. A booted VM has none, and starts from zeros.
+func (v *vm) seedSavedMemory() error {
+	err := disk.Clone(v.root.file(memoryFile), v.root.file(savedMemoryFile))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+// lend makes a file that Firecracker can write, since it cannot create any. Other users cannot reach the jail.
+func lend(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Chmod(0o666), file.Close())
+}
