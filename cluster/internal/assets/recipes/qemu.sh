@@ -7,11 +7,12 @@ for file in "${programs[@]}" $libraries; do
 	install -D -m 755 "$file" "$OUT$file"
 done
 
-# The microvm machine boots through the first four. The rest serve the pc and q35 machines.
-mkdir -p "$OUT/usr/share/qemu" "$OUT/vm" "$OUT/dev"
-cd /usr/share
-cp -L seabios/bios-microvm.bin qemu/qboot.rom qemu/pvh.bin qemu/linuxboot_dma.bin \
-	qemu/kvmvapic.bin seabios/bios-256k.bin "$OUT/usr/share/qemu/"
+firmware=$OUT/usr/share/qemu
+mkdir -p "$firmware" "$OUT/vm" "$OUT/dev"
+cp -L /usr/share/qemu/{qboot.rom,pvh.bin,linuxboot_dma.bin,kvmvapic.bin} /usr/share/seabios/bios-256k.bin "$firmware"
+# qboot stands in for microvm's default firmware, SeaBIOS. That one keeps the ACPI tables at the top of memory, where
+# QEMU then loads the initramfs: whether a guest boots would depend on the size of its initramfs.
+cp "$firmware/qboot.rom" "$firmware/bios-microvm.bin"
 
 chmod 755 "$OUT"
 mount -o remount,bind,exec "$OUT"
