@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/logtail"
+	"example.com/space/cluster/internal/shell"
 	"example.com/space/engine/client"
 )
 
@@ -51,3 +52,6 @@ func (h Home) EngineLogs(ctx context.Context, follow bool, tail int, w io.Writer
 	}
 	return err
 }
+
+// ShellQuote returns text as one word of a POSIX shell.
+func ShellQuote(text string) string { return shell.Quote(text) }
