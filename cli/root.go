@@ -47,7 +47,8 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Sandboxes")
 	addGroup(root, "Processes and files")
 	addGroup(root, "Templates")
-	addGroup(root, "Engine")
+	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newDoctorCommand(app), newEnvCommand(app))
+	root.AddCommand(newAsRootCommand(app))
 	return asParent(root)
 }
 

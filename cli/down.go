@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cluster"
+)
+
+type downOptions struct{ purge, yes bool }
+
+func newDownCommand(app *app) *cobra.Command {
+	var opts downOptions
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Stop the sandboxes and the engine",
+		Long:  "Sync and stop the sandboxes, then stop the engine. After `space up`, sandboxes boot from their disks.",
+		Args:  takes(),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },
+	}
+	cmd.Flags().BoolVar(&opts.purge, "purge", false, "also delete this home, with its sandboxes and templates; the cache stays")
+	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "purge without asking")
+	return cmd
+}
+
+func runDown(ctx context.Context, app *app, opts downOptions) error {
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return err
+	}
+	err = app.operate(opts.yes, func(operator cluster.Operator) error { return home.Down(ctx, opts.purge, operator) })
+	switch {
+	case errors.Is(err, cluster.ErrNoHome):
+		app.Noticef("Nothing is installed in %s.", home.Dir())
+	case err != nil:
+		return err
+	case opts.purge:
+		app.Noticef("Deleted %s.", home.Dir())
+	default:
+		app.Noticef("The engine is stopped. Start it again with `space up`.")
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/progress"
+	"example.com/space/cluster"
+	"example.com/space/engine"
+)
+
+type upOptions struct {
+	cluster.UpOptions
+	yes, asJSON bool
+}
+
+func newUpCommand(app *app) *cobra.Command {
+	var opts upOptions
+	var mode, vmm, kernel string
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Start the engine",
+		Long: `Start the engine, after getting whatever it needs. It is safe to repeat or interrupt.
+
+The engine runs as root, so this uses sudo if there is anything to install or start.
+--vmm and --kernel are remembered for the next time.`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if opts.Mode, err = parseChoice("--mode", mode, cluster.ModeAuto, engine.ModeDirect); err != nil {
+				return err
+			}
+			if opts.VMM, err = parseChoice("--vmm", vmm, cluster.VMMAuto, engine.VMMFirecracker, engine.VMMQEMU); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("kernel") {
+				opts.Kernel = &kernel
+			}
+			return runUp(cmd.Context(), app, opts)
+		},
+	}
+	cmd.Flags().StringVar(&mode, "mode", "", "how the engine runs: auto or direct")
+	cmd.Flags().StringVar(&vmm, "vmm", "", "what runs the VMs: auto, firecracker or qemu")
+	cmd.Flags().StringVar(&kernel, "kernel", "", "a guest kernel `FILE`, ELF or bzImage; '' for Debian's")
+	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install what this host lacks without asking")
+	addJSONFlag(cmd, &opts.asJSON)
+	return cmd
+}
+
+// parseChoice reads a flag that takes one of a few words. A flag that was left out stays empty.
+func parseChoice[Word ~string](flag, text string, choices ...Word) (Word, error) {
+	if word := Word(strings.ToLower(text)); word == "" || slices.Contains(choices, word) {
+		return word, nil
+	}
+	return "", usageErrorf("%s must be one of %v, not %q", flag, choices, text)
+}
+
+func runUp(ctx context.Context, app *app, opts upOptions) error {
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return err
+	}
+	if err := app.operate(opts.yes, func(operator cluster.Operator) error { return home.Up(ctx, opts.UpOptions, operator) }); err != nil {
+		return err
+	}
+	config, err := home.Connection()
+	if err != nil {
+		return err
+	}
+	report, err := fetchStatus(ctx, config)
+	if err != nil {
+		return err
+	}
+	app.Noticef("\nThe engine is up in %s mode, on %s.", report.Mode, describeVMM(report.Runtime))
+	if report.Warning != "" {
+		fmt.Fprintln(app.Err, app.ErrPalette().Yellow("Warning:"), "KVM does not work here (see `space doctor`):", report.Warning+".")
+	}
+	fmt.Fprintln(app.Err, "Next:", app.ErrPalette().Bold("space shell"))
+	if opts.asJSON {
+		return app.JSON(report)
+	}
+	return nil
+}
+
+// operate runs work that shows steps and may ask questions.
+func (a *app) operate(yes bool, work func(cluster.Operator) error) error {
+	steps := progress.New(a.Console)
+	defer steps.Close()
+	return work(cluster.Operator{
+		Progress:    steps,
+		Confirm:     func(ctx context.Context, question string) error { return a.Confirm(ctx, question, yes) },
+		Interactive: a.InIsTerminal() || a.ErrIsTerminal(),
+	})
+}
+
+func newAsRootCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:    cluster.RootSubcommand,
+		Short:  "Do the part of up, down or doctor that needs root",
+		Hidden: true,
+		Args:   takes(),
+		RunE:   func(cmd *cobra.Command, _ []string) error { return cluster.ServeAsRoot(cmd.Context(), app.In, app.Out) },
+	}
+}
