@@ -1,8 +1,11 @@
 package guestapi
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
+	"net"
+	"slices"
 )
 
 // SendStream writes source as data frames, and ends them with FrameDone only if it was read to its end.
@@ -80,4 +83,21 @@ func (s *StreamReader) WriteTo(destination io.Writer) (total int64, err error) {
 			return total, err
 		}
 	}
+}
+
+// DataWriter sends what is written to it as data frames, without copying it.
+type DataWriter struct {
+	Conn io.Writer
+}
+
+func (w DataWriter) Write(data []byte) (int, error) {
+	written := 0
+	for piece := range slices.Chunk(data, MaxChunkBytes) {
+		frame := net.Buffers{binary.BigEndian.AppendUint32([]byte{byte(FrameData)}, uint32(len(piece))), piece}
+		if _, err := frame.WriteTo(w.Conn); err != nil {
+			return written, err
+		}
+		written += len(piece)
+	}
+	return written, nil
 }

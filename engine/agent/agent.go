@@ -1,0 +1,32 @@
+// Package agent is the entry point of space-guest, the init and agent inside a sandbox's VM. It is not for other programs.
+package agent
+
+import (
+	"log/slog"
+	"os"
+
+	"example.com/space/engine/internal/guest"
+	"example.com/space/engine/internal/guest/kmod"
+	"example.com/space/engine/internal/guest/machine"
+	"example.com/space/engine/internal/guest/process"
+)
+
+// Main boots the VM and serves its worker, or loads the module that the kernel asks for. It returns an exit code.
+func Main(args []string) int {
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("program", "space-guest")
+	// The kernel's command line is "LOADER -q -- NAME".
+	if len(args) == 4 && args[0] == machine.ModuleLoader {
+		if kmod.Running().Load(args[3]) != nil {
+			return 1
+		}
+		return 0
+	}
+	vm, err := machine.Boot(log)
+	if err != nil {
+		log.Error("cannot boot", "error", err)
+		return 1
+	}
+	config := process.Config{Reaper: process.StartReaper(), Accounts: "/etc", Cgroup: vm.Cgroup()}
+	guest.NewServer(vm, config).Serve(vm.Listener())
+	return 1
+}

@@ -1,0 +1,126 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"example.com/space/engine"
+)
+
+const stagedPattern = ".space-upload-*"
+
+// attributes are what a written file gets.
+type attributes struct {
+	mode     uint32
+	uid, gid uint32
+}
+
+// Write makes or replaces the file. A link is written through. Mode 0 keeps the old file's, or else is 0644.
+func (t Target) Write(mode uint32, content io.Reader) (engine.FileInfo, error) {
+	if mode > permissionBits {
+		return engine.FileInfo{}, engine.Errorf(engine.CodeInvalidRequest, "%o is not a file mode: give one like 0644", mode)
+	}
+	if t.folder {
+		return engine.FileInfo{}, engine.Errorf(engine.CodeInvalidRequest, "%s/ names a folder: add the file's name", t.path)
+	}
+	path, err := followLinks(t.path)
+	if err != nil {
+		return engine.FileInfo{}, err
+	}
+	old, err := os.Lstat(path)
+	if err == nil {
+		mode = cmp.Or(mode, status(old).Mode&permissionBits)
+		err = requireRegular(path, old)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		mode = cmp.Or(mode, 0o644)
+		_, err = t.makeFolders(filepath.Dir(path))
+	}
+	if err == nil {
+		err = replace(path, t.attributes(old, mode), content)
+	}
+	if err != nil {
+		return engine.FileInfo{}, err
+	}
+	return t.Stat(true)
+}
+
+// attributes leaves a replaced file with its owner, so that editing a system file does not hand it to the user.
+func (t Target) attributes(old fs.FileInfo, mode uint32) attributes {
+	if old != nil && old.Mode().IsRegular() && !t.claim {
+		return attributes{mode: mode, uid: status(old).Uid, gid: status(old).Gid}
+	}
+	return attributes{mode: mode, uid: t.owner.UID, gid: t.owner.GID}
+}
+
+// followLinks differs from filepath.EvalSymlinks in that the last link may lead to a file yet to be made.
+func followLinks(path string) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, nil
+		}
+		if !filepath.IsAbs(target) {
+			folder, err := filepath.EvalSymlinks(filepath.Dir(path))
+			if err != nil {
+				return "", err
+			}
+			target = filepath.Join(folder, target)
+		}
+		path = target
+	}
+	return "", &fs.PathError{Op: "write", Path: path, Err: syscall.ELOOP}
+}
+
+// replace stages content beside path, so that a transfer that fails leaves the old file as it was.
+func replace(path string, attr attributes, content io.Reader) (err error) {
+	defer func() {
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			failed.Path = path // the staged name means nothing to the caller
+		}
+	}()
+	staged, err := os.CreateTemp(filepath.Dir(path), stagedPattern)
+	if err != nil {
+		return err
+	}
+	defer staged.Close()
+	if err = fill(staged, attr, content); err == nil {
+		if err = os.Rename(staged.Name(), path); err == nil {
+			return nil
+		}
+	}
+	defer os.Remove(staged.Name())
+	if errors.Is(err, syscall.EBUSY) {
+		return overwrite(path, staged)
+	}
+	return err
+}
+
+func fill(file *os.File, attr attributes, content io.Reader) error {
+	if _, err := io.Copy(file, content); err != nil {
+		return err
+	}
+	// A change of owner clears the setuid bit, so the mode comes last.
+	if err := file.Chown(int(attr.uid), int(attr.gid)); err != nil {
+		return err
+	}
+	return syscall.Fchmod(int(file.Fd()), attr.mode)
+}
+
+// overwrite serves a file that is a mount point, such as /etc/hosts.
+func overwrite(path string, staged *os.File) error {
+	if _, err := staged.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, staged)
+	return errors.Join(err, file.Close())
+}

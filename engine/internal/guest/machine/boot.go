@@ -1,0 +1,110 @@
+// Package machine is init: it boots the VM, and freezes, activates and shuts it down. Only PID 1 of a guest may use it.
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/internal/guest/kmod"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// ModuleLoader is the name that the kernel runs the agent by to load a module. It works whatever the image holds.
+const ModuleLoader = "/proc/1/exe"
+
+// Machine is a booted VM.
+type Machine struct {
+	listener net.Listener
+	users    *cgroup
+	identity *identity
+}
+
+// Boot takes the VM from its initramfs to the point where it can serve.
+func Boot(log *slog.Logger) (*Machine, error) {
+	if os.Getpid() != 1 {
+		return nil, errors.New("this program is the init of a sandbox's VM, and runs nowhere else: start a sandbox with `space run`")
+	}
+	surviveSignals()
+	m := &Machine{}
+	steps := []struct {
+		name string
+		run  func() error
+		// A sandbox is of use even if an optional step fails.
+		optional bool
+	}{
+		{name: "load the boot modules", run: loadBootModules},
+		{name: "switch to the root disk", run: switchRoot},
+		{name: "mount the kernel's filesystems", run: mountSystem},
+		{name: "grow the root filesystem", run: growRoot, optional: true},
+		{name: "make /tmp", run: makeTemp, optional: true},
+		{name: "mount the kernel's modules", run: mountModules, optional: true},
+		{name: "set limits", run: setLimits, optional: true},
+		{name: "make the user's cgroup", run: func() (err error) { m.users, err = newCgroup(); return err }},
+		{name: "prepare the identity", run: func() (err error) { m.identity, err = newIdentity(); return err }},
+		{name: "mount the files in /etc", run: func() error { return m.identity.mount() }, optional: true},
+		{name: "set up the network", run: func() (err error) { m.listener, err = setUpNetwork(); return err }},
+	}
+	for _, step := range steps {
+		if err := step.run(); err != nil && step.optional {
+			log.Warn("could not "+step.name, "error", err)
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", step.name, err)
+		}
+	}
+	collectOnlyOnGrowth()
+	return m, nil
+}
+
+// Listener accepts the worker's connections.
+func (m *Machine) Listener() net.Listener { return m.listener }
+
+// Cgroup is the folder of the cgroup for the user's processes.
+func (m *Machine) Cgroup() *os.File { return m.users.folder }
+
+// surviveSignals keeps `kill 1` from ending init, and so the kernel. They are caught, since children would inherit an ignored one.
+func surviveSignals() {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT, unix.SIGPIPE,
+		unix.SIGILL, unix.SIGTRAP, unix.SIGSYS, unix.SIGSTKFLT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV)
+}
+
+func loadBootModules() error {
+	dir := "/" + guestapi.BootModulesDir
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if err := kmod.Insert(filepath.Join(dir, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(dir)
+}
+
+// setLimits sets what the user's processes inherit.
+func setLimits() error {
+	const lockedBytes = 64 << 20
+	return errors.Join(
+		// Some programs loop over every descriptor up to the soft limit.
+		unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 1 << 16, Max: 1 << 20}),
+		unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: lockedBytes, Max: lockedBytes}),
+		setKernel("fs/file-max", "2097152"),
+		setKernel("fs/inotify/max_user_watches", "524288"),
+		setKernel("fs/inotify/max_user_instances", "1024"),
+	)
+}
+
+func setKernel(name, value string) error { return os.WriteFile("/proc/sys/"+name, []byte(value), 0) }
+
+func readText(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	return strings.TrimSpace(string(content)), err
+}

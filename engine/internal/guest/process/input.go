@@ -1,0 +1,120 @@
+package process
+
+import (
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+const inputQueueBytes = 1 << 20
+
+// inputSink is a pipe or a terminal. After endInput a pipe fails every write, and a terminal takes more.
+type inputSink interface {
+	io.Writer
+	endInput() error
+	// release ends a write that waits, for good.
+	release()
+}
+
+// inputQueue keeps input in order between its writers and a process that reads at its own pace.
+type inputQueue struct {
+	sink inputSink
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	pieces  [][]byte // an empty one is the end of input
+	cost    int
+	lastSeq map[string]engine.Seq
+	dead    bool
+}
+
+func startInputQueue(sink inputSink) *inputQueue {
+	q := &inputQueue{sink: sink, lastSeq: map[string]engine.Seq{}}
+	q.changed = sync.NewCond(&q.mu)
+	go q.deliver()
+	return q
+}
+
+func (q *inputQueue) write(writer string, seq engine.Seq, data []byte) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.cost >= inputQueueBytes && !q.dead {
+		q.changed.Wait()
+	}
+	if writer != "" {
+		if last, known := q.lastSeq[writer]; known && seq <= last {
+			return
+		}
+		q.lastSeq[writer] = seq
+	}
+	if len(data) > 0 {
+		q.push(slices.Clone(data))
+	}
+}
+
+func (q *inputQueue) end() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.push(nil)
+}
+
+func (q *inputQueue) push(piece []byte) {
+	if !q.dead {
+		q.pieces = append(q.pieces, piece)
+		q.cost += guestapi.ChunkCost(len(piece))
+		q.changed.Broadcast()
+	}
+}
+
+func (q *inputQueue) pop() (piece []byte, alive bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.pieces) == 0 && !q.dead {
+		q.changed.Wait()
+	}
+	if q.dead {
+		return nil, false
+	}
+	piece, q.pieces[0], q.pieces = q.pieces[0], nil, q.pieces[1:]
+	q.cost -= guestapi.ChunkCost(len(piece))
+	q.changed.Broadcast()
+	return piece, true
+}
+
+func (q *inputQueue) deliver() {
+	defer q.abandon()
+	for {
+		piece, alive := q.pop()
+		var err error
+		switch {
+		case !alive:
+			return
+		case len(piece) == 0:
+			err = q.sink.endInput()
+		default:
+			_, err = q.sink.Write(piece)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// abandon drops what is queued and whatever comes later.
+func (q *inputQueue) abandon() {
+	q.mu.Lock()
+	q.dead, q.pieces = true, nil
+	q.changed.Broadcast()
+	q.mu.Unlock()
+	q.sink.release()
+}
+
+type inputPipe struct{ *os.File }
+
+func (p inputPipe) endInput() error { return p.Close() }
+
+func (p inputPipe) release() { _ = p.Close() }

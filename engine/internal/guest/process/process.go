@@ -1,0 +1,182 @@
+package process
+
+import (
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// Process is a command, which leads a session of its own.
+type Process struct {
+	pid      int
+	output   *outputLog
+	input    *inputQueue // nil if it takes none
+	terminal *os.File
+
+	mu       sync.Mutex
+	ended    bool
+	timedOut bool
+}
+
+func endedProcess(exit engine.Exit) *Process {
+	p := &Process{output: newOutputLog(), ended: true}
+	p.output.finish(exit)
+	return p
+}
+
+func (c Config) start(command engine.CreateCommand, defaults account.Defaults) *Process {
+	l, err := c.prepare(command, defaults)
+	if err != nil {
+		return endedProcess(failedStart(err))
+	}
+	streams, err := openStdio(l)
+	if err != nil {
+		return endedProcess(failedStart(err))
+	}
+	pid, ended, err := c.Reaper.spawn(l.program, l.Command, l.attributes(streams.child, c.Cgroup))
+	if err != nil {
+		streams.close()
+		return endedProcess(failedStart(l.explain(err)))
+	}
+	p := &Process{pid: pid, output: newOutputLog(), terminal: streams.terminal}
+	pumps := p.connect(streams)
+	go p.supervise(ended, time.Duration(l.Timeout), streams, pumps)
+	return p
+}
+
+func (p *Process) connect(streams *stdio) []*pump {
+	if streams.terminal != nil {
+		// The child's end stays open here until the exit, or a program that redirects all its streams would be hung up on.
+		p.input = startInputQueue(&keyboard{terminal: streams.terminal})
+		return []*pump{startPump(streams.terminal, guestapi.FrameStdout, p.output, characterWait)}
+	}
+	streams.closeChild()
+	if streams.stdin != nil {
+		p.input = startInputQueue(inputPipe{streams.stdin})
+	}
+	return []*pump{
+		startPump(streams.stdout, guestapi.FrameStdout, p.output, characterWait),
+		startPump(streams.stderr, guestapi.FrameStderr, p.output, characterWait),
+	}
+}
+
+func (p *Process) supervise(ended <-chan syscall.WaitStatus, timeout time.Duration, streams *stdio, pumps []*pump) {
+	if timeout > 0 {
+		defer time.AfterFunc(timeout, p.expire).Stop()
+	}
+	exit := p.end(<-ended)
+	streams.closeChild()
+	if p.input != nil {
+		p.input.abandon()
+	}
+	p.output.lift()
+	for _, pump := range pumps {
+		pump.flush()
+	}
+	p.output.finish(exit)
+}
+
+func (p *Process) end(status syscall.WaitStatus) engine.Exit {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ended = true
+	switch {
+	case p.timedOut && status.Signaled():
+		return engine.Exit{Code: engine.ExitCodeTimedOut, Status: engine.ExitTimedOut}
+	case status.Signaled():
+		return engine.Exit{Code: 128 + int(status.Signal()), Status: engine.ExitSignaled}
+	default:
+		return engine.Exit{Code: status.ExitStatus(), Status: engine.ExitExited}
+	}
+}
+
+func (p *Process) expire() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.ended {
+		p.timedOut = true
+		killSession(p.pid)
+	}
+}
+
+// PID is 0 if the process could not start.
+func (p *Process) PID() int { return p.pid }
+
+// Signal signals the process's group, or with engine.SignalKill its session.
+func (p *Process) Signal(signal engine.Signal) error {
+	if signal < 1 || signal > engine.MaxSignal {
+		return engine.Errorf(engine.CodeInvalidRequest, "%d is not a signal: give one from 1 to %d", signal, engine.MaxSignal)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.ended:
+	case signal == engine.SignalKill:
+		killSession(p.pid)
+	default:
+		_ = unix.Kill(-p.pid, unix.Signal(signal)) // fails only if the group has just ended
+	}
+	return nil
+}
+
+// Resize sets the size of the process's terminal.
+func (p *Process) Resize(size engine.TerminalSize) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ended {
+		return nil
+	}
+	if p.terminal == nil {
+		return engine.Errorf(engine.CodeFailedPrecondition, "the process has no terminal to resize: start it with one (`space exec -t`)")
+	}
+	return resize(p.terminal, size)
+}
+
+// Write queues input, and waits while the queue is full. It drops a named writer's repeats.
+func (p *Process) Write(writer string, seq engine.Seq, data []byte) error {
+	if p.input != nil {
+		p.input.write(writer, seq, data)
+	} else if !p.output.complete() {
+		return engine.Errorf(engine.CodeFailedPrecondition, "the process takes no input: start it with stdin open (`space exec -i`)")
+	}
+	return nil
+}
+
+// CloseStdin ends the input behind what is queued.
+func (p *Process) CloseStdin() {
+	if p.input != nil {
+		p.input.end()
+	}
+}
+
+// killSession sweeps until it finds nobody new: Linux cannot signal a session, and its members may fork meanwhile.
+func killSession(leader int) {
+	_ = unix.Kill(-leader, unix.SIGKILL)
+	killed := map[int]bool{}
+	for before := -1; before != len(killed); {
+		before = len(killed)
+		entries, _ := os.ReadDir("/proc")
+		for _, entry := range entries {
+			pid, err := strconv.Atoi(entry.Name())
+			if err != nil {
+				continue
+			}
+			if session, err := unix.Getsid(pid); err != nil || session != leader {
+				continue
+			}
+			// A group dies at one stroke, however fast it forks.
+			if group, err := unix.Getpgid(pid); err == nil && group > 1 {
+				_ = unix.Kill(-group, unix.SIGKILL)
+			}
+			killed[pid] = true
+		}
+	}
+}

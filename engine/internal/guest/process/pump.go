@@ -1,0 +1,178 @@
+package process
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/internal/guestapi"
+)
+
+const (
+	// characterWait is how long the start of a character is held back for its rest.
+	characterWait = 50 * time.Millisecond
+	// A pipe that delivers busyPipeBytes at once is grown to largePipeBytes.
+	busyPipeBytes  = 16 << 10
+	largePipeBytes = 1 << 20
+	// terminalBacklog bounds what a terminal holds beyond what it owns up to.
+	terminalBacklog = 128 << 10
+)
+
+// pump moves one stream of a process into its log.
+type pump struct {
+	source   *os.File
+	kind     guestapi.FrameType
+	log      *outputLog
+	patience time.Duration
+
+	tail  []byte // an incomplete character
+	grown bool
+
+	flushing atomic.Bool
+	flushed  chan struct{}
+}
+
+func startPump(source *os.File, kind guestapi.FrameType, log *outputLog, patience time.Duration) *pump {
+	p := &pump{source: source, kind: kind, log: log, patience: patience, flushed: make(chan struct{})}
+	go p.run()
+	return p
+}
+
+// flush returns once the log has what the source holds now. Later output is thrown away.
+func (p *pump) flush() {
+	p.flushing.Store(true)
+	_ = p.source.SetReadDeadline(time.Unix(1, 0))
+	<-p.flushed
+}
+
+func (p *pump) run() {
+	defer p.source.Close()
+	open := p.follow() && p.drain()
+	p.releaseTail()
+	close(p.flushed)
+	if open {
+		p.discard()
+	}
+}
+
+// follow reads until flush is called, and reports whether the source is still open.
+func (p *pump) follow() bool {
+	raw, err := p.source.SyscallConn()
+	if err != nil {
+		return false
+	}
+	// A deadline set here could undo that of flush, so the flag is read after each.
+	for timed := false; ; {
+		if holding := len(p.tail) > 0; holding {
+			_ = p.source.SetReadDeadline(time.Now().Add(p.patience))
+			timed = true
+		} else if timed {
+			_ = p.source.SetReadDeadline(time.Time{})
+			timed = false
+		}
+		if p.flushing.Load() {
+			return true
+		}
+		var readErr error
+		err := raw.Read(func(fd uintptr) bool {
+			_, readErr = p.read(int(fd))
+			return !errors.Is(readErr, unix.EAGAIN)
+		})
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			p.expireTail()
+		case err != nil || readErr != nil:
+			return false
+		}
+	}
+}
+
+// expireTail looks once more before it cuts a character, since a busy machine can outlast the deadline with the rest at hand.
+func (p *pump) expireTail() {
+	err := control(p.source, func(fd int) error {
+		_, err := p.read(fd)
+		return err
+	})
+	if err != nil {
+		p.releaseTail()
+	}
+}
+
+// drain reads without waiting, and stops even if a daemon keeps writing. It reports whether the source is still open.
+func (p *pump) drain() bool {
+	err := control(p.source, func(fd int) error {
+		held, _ := unix.IoctlGetUint32(fd, unix.TIOCINQ)
+		for left := int(held) + terminalBacklog; left > 0; {
+			n, err := p.read(fd)
+			if err != nil {
+				return err
+			}
+			left -= n
+		}
+		return nil
+	})
+	return err == nil || errors.Is(err, unix.EAGAIN)
+}
+
+// discard spares a daemon that inherited the stream a SIGPIPE.
+func (p *pump) discard() {
+	_ = p.source.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, p.source)
+}
+
+// read takes a buffer only for the moment, so that a quiet process holds none.
+func (p *pump) read(fd int) (int, error) {
+	buffer := frameBuffers.Get().(*frameBuffer)
+	data := buffer[guestapi.NumberedHeaderBytes:]
+	held := copy(data, p.tail)
+	n, err := unix.Read(fd, data[held:])
+	if n <= 0 {
+		frameBuffers.Put(buffer)
+		switch {
+		case err == nil:
+			return 0, io.EOF
+		case errors.Is(err, unix.EINTR):
+			return 0, nil
+		}
+		return 0, err
+	}
+	if n >= busyPipeBytes && !p.grown {
+		p.grown = true
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largePipeBytes)
+	}
+	data = data[:held+n]
+	whole := wholeCharacters(data)
+	p.tail = append(p.tail[:0], data[whole:]...)
+	if whole == 0 {
+		frameBuffers.Put(buffer)
+	} else {
+		p.log.add(p.kind, buffer, whole)
+	}
+	return n, nil
+}
+
+func (p *pump) releaseTail() {
+	if len(p.tail) > 0 {
+		buffer := frameBuffers.Get().(*frameBuffer)
+		p.log.add(p.kind, buffer, copy(buffer[guestapi.NumberedHeaderBytes:], p.tail))
+		p.tail = p.tail[:0]
+	}
+}
+
+// wholeCharacters is the length of data less an ending that more bytes could make a character.
+func wholeCharacters(data []byte) int {
+	for start := len(data) - 1; start >= 0 && start > len(data)-utf8.UTFMax; start-- {
+		if utf8.RuneStart(data[start]) {
+			if !utf8.FullRune(data[start:]) {
+				return start
+			}
+			break
+		}
+	}
+	return len(data)
+}

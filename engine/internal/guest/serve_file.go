@@ -1,0 +1,76 @@
+package guest
+
+import (
+	"bufio"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/files"
+	"example.com/space/engine/internal/guestapi"
+)
+
+func (s *Server) file(c *call) error {
+	target, err := files.Resolve(c.File, s.accounts, c.defaults)
+	if err != nil {
+		return err
+	}
+	return files.Classify(serveFile(c, target))
+}
+
+func serveFile(c *call, target files.Target) error {
+	switch c.Op {
+	case guestapi.OpStat:
+		return c.describe(target.Stat(c.Follow))
+	case guestapi.OpMakeDir:
+		return c.describe(target.MakeDir())
+	case guestapi.OpRemove:
+		return c.done(target.Remove(c.Recursive))
+	case guestapi.OpMove:
+		return c.done(target.Move(c.To))
+	case guestapi.OpList:
+		return sendList(c, target)
+	case guestapi.OpReadFile:
+		return sendFile(c, target)
+	case guestapi.OpReadArchive:
+		return sendArchive(c, target)
+	case guestapi.OpWriteFile:
+		return c.describe(target.Write(c.Mode, guestapi.NewStreamReader(c.frames.Next)))
+	default:
+		return c.done(target.Unpack(guestapi.NewStreamReader(c.frames.Next)))
+	}
+}
+
+func (c *call) describe(info engine.FileInfo, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.send(guestapi.EncodeJSON(guestapi.FrameFileInfo, info))
+}
+
+func sendList(c *call, target files.Target) error {
+	entries, err := target.List(c.AfterName, c.Limit)
+	if err != nil {
+		return err
+	}
+	var frames []byte
+	for _, entry := range entries {
+		frames = append(frames, guestapi.EncodeJSON(guestapi.FrameFileInfo, entry)...)
+	}
+	return c.send(append(frames, guestapi.Encode(guestapi.FrameDone, nil)...))
+}
+
+func sendFile(c *call, target files.Target) error {
+	file, err := target.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return guestapi.SendStream(c.send, file)
+}
+
+func sendArchive(c *call, target files.Target) error {
+	stream := bufio.NewWriterSize(guestapi.DataWriter{Conn: c.conn}, guestapi.MaxChunkBytes)
+	if err := target.Pack(stream); err != nil {
+		return err
+	}
+	return c.done(stream.Flush())
+}

@@ -1,0 +1,126 @@
+package guest
+
+import (
+	"net"
+	"time"
+
+	"example.com/space/engine/internal/guest/process"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// startLinger is how long the news of a start waits for company, so that a short command's answer is one packet.
+const startLinger = 20 * time.Millisecond
+
+func (s *Server) attach(c *call) error {
+	var (
+		target *process.Process
+		err    error
+	)
+	if c.Op == guestapi.OpStart {
+		target, err = s.processes.Start(guestapi.ProcessSpec{ID: c.Process, CreateCommand: c.Command}, c.defaults)
+	} else {
+		target, err = s.processes.Get(c.Process)
+	}
+	if err != nil {
+		return err
+	}
+	attachment, err := target.Attach(c.After, func() { _ = c.conn.Close() })
+	if err != nil {
+		return err
+	}
+	// The connection is closed before the attachment, so that no frame is on its way out when its buffer is reused.
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		sendOutput(c, target.PID(), attachment)
+	}()
+	s.readAcks(c, attachment)
+	_ = c.conn.Close()
+	attachment.Close()
+	<-sent
+	return nil
+}
+
+func sendOutput(c *call, pid int, attachment *process.Attachment) {
+	if awaitsInput := c.Command.Stdin || c.Command.PTY != nil; c.Op == guestapi.OpStart && !awaitsInput {
+		attachment.Linger(startLinger)
+	}
+	frames, more := attachment.Take(false)
+	attached := guestapi.EncodeJSON(guestapi.FrameAttached, guestapi.Attached{PID: pid, Next: attachment.First})
+	batch := append(net.Buffers{attached}, frames...)
+	for {
+		if _, err := batch.WriteTo(c.conn); err != nil || !more {
+			return
+		}
+		batch, more = attachment.Take(true)
+	}
+}
+
+func (s *Server) readAcks(c *call, attachment *process.Attachment) {
+	for {
+		frame, err := c.frames.Next()
+		if err != nil {
+			return
+		}
+		if frame.Type == guestapi.FrameFinish {
+			s.processes.Finish(c.Process)
+			return
+		}
+		seq, _, err := frame.Numbered()
+		if err != nil || frame.Type != guestapi.FrameAck {
+			return
+		}
+		attachment.Ack(seq)
+	}
+}
+
+func (s *Server) control(c *call) error {
+	target, err := s.processes.Control(c.Process)
+	if err != nil {
+		return err
+	}
+	switch c.Op {
+	case guestapi.OpSignal:
+		return c.done(target.Signal(c.Signal))
+	case guestapi.OpResize:
+		return c.done(target.Resize(c.Size))
+	default:
+		feed(c, target)
+		return nil
+	}
+}
+
+// feed answers the request and then each frame of input, until the worker leaves.
+func feed(c *call, target *process.Process) {
+	var refusal error
+	for {
+		answer := guestapi.Encode(guestapi.FrameDone, nil)
+		if refusal != nil {
+			answer = guestapi.EncodeFailure(refusal)
+		}
+		if c.send(answer) != nil {
+			return
+		}
+		frame, err := c.frames.Next()
+		if err != nil {
+			return
+		}
+		refusal = applyInput(target, c.InputID, frame)
+	}
+}
+
+func applyInput(target *process.Process, writer string, frame guestapi.Frame) error {
+	switch frame.Type {
+	case guestapi.FrameCloseStdin:
+		target.CloseStdin()
+		return nil
+	case guestapi.FrameInput:
+		seq, data, err := frame.Numbered()
+		if err != nil {
+			return err
+		}
+		return target.Write(writer, seq, data)
+	default:
+		return frame.Unexpected()
+	}
+}

@@ -1,0 +1,178 @@
+// Package guest is the agent's side of guestapi. It needs no VM: what only init can do is behind Machine.
+package guest
+
+import (
+	"crypto/subtle"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/process"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// Machine is the VM as a whole. The server calls one method at a time.
+type Machine interface {
+	// Freeze stops the user's processes and syncs the disk. If it fails, they run.
+	Freeze() error
+	// Activate applies an identity and thaws the user's processes.
+	Activate(guestapi.Identity) error
+	// Shutdown ends the user's processes and leaves the disk clean.
+	Shutdown() error
+}
+
+// Server answers a worker.
+type Server struct {
+	machine   Machine
+	accounts  account.Database
+	processes *process.Table
+
+	lifecycle sync.Mutex
+
+	mu       sync.Mutex
+	token    guestapi.Token
+	defaults account.Defaults
+}
+
+// NewServer returns a Server that has the zero token.
+func NewServer(machine Machine, config process.Config) *Server {
+	return &Server{machine: machine, accounts: config.Accounts, processes: process.NewTable(config)}
+}
+
+// Serve answers connections until the listener is closed.
+func (s *Server) Serve(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(50 * time.Millisecond) // out of descriptors or memory, which passes
+			continue
+		}
+		go s.serve(&call{conn: conn, frames: guestapi.NewReader(conn, guestapi.MaxWorkerPayload)})
+	}
+}
+
+// call is one connection and what it asked for.
+type call struct {
+	guestapi.Request
+	conn     net.Conn
+	frames   *guestapi.Reader
+	defaults account.Defaults
+}
+
+func (c *call) send(frame []byte) error {
+	_, err := c.conn.Write(frame)
+	return err
+}
+
+// done reports success unless there is an error to return.
+func (c *call) done(err error) error {
+	if err != nil {
+		return err
+	}
+	return c.send(guestapi.Encode(guestapi.FrameDone, nil))
+}
+
+func (s *Server) serve(c *call) {
+	defer c.conn.Close()
+	err := s.admit(c)
+	if err == nil {
+		err = s.dispatch(c)
+	}
+	if err != nil && c.send(guestapi.EncodeFailure(err)) == nil {
+		// Closing on unread data would reset the connection, and the report could be lost.
+		_ = c.conn.SetReadDeadline(time.Now().Add(time.Minute))
+		_, _ = io.Copy(io.Discard, c.conn)
+	}
+}
+
+func (s *Server) admit(c *call) error {
+	presented, err := c.frames.ReadPreamble()
+	if err != nil {
+		return err
+	}
+	frame, err := c.frames.Next()
+	if err != nil {
+		return err
+	}
+	if frame.Type != guestapi.FrameRequest {
+		return frame.Unexpected()
+	}
+	if err := frame.Decode(&c.Request); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	token := s.token
+	c.defaults = s.defaults
+	s.mu.Unlock()
+
+	matches := func(other guestapi.Token) bool { return subtle.ConstantTimeCompare(token[:], other[:]) == 1 }
+	// A worker that missed the answer to Activate repeats it over a connection with the old token.
+	repeated := c.Op == guestapi.OpActivate && matches(c.Identity.Token)
+	if !matches(presented) && !repeated {
+		return engine.Errorf(engine.CodeForbidden, "the sandbox's agent refused the worker's token: run `space restart` on the sandbox")
+	}
+	if token == (guestapi.Token{}) && c.Op != guestapi.OpPing && c.Op != guestapi.OpFreeze && c.Op != guestapi.OpActivate {
+		return engine.Errorf(engine.CodeForbidden, "the sandbox's agent has not been activated")
+	}
+	return nil
+}
+
+func (s *Server) dispatch(c *call) error {
+	switch c.Op {
+	case guestapi.OpPing:
+		return c.done(nil)
+	case guestapi.OpFreeze:
+		return c.done(s.freeze())
+	case guestapi.OpActivate:
+		return c.done(s.activate(c.Identity))
+	case guestapi.OpShutdown:
+		return c.done(s.shutdown())
+	case guestapi.OpStart, guestapi.OpAttach:
+		return s.attach(c)
+	case guestapi.OpSignal, guestapi.OpResize, guestapi.OpInput:
+		return s.control(c)
+	case guestapi.OpStat, guestapi.OpList, guestapi.OpMakeDir, guestapi.OpRemove, guestapi.OpMove,
+		guestapi.OpReadFile, guestapi.OpWriteFile, guestapi.OpReadArchive, guestapi.OpWriteArchive:
+		return s.file(c)
+	default:
+		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent is too old for %.40q: run `space restart` on the sandbox", c.Op)
+	}
+}
+
+func (s *Server) freeze() error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
+	s.processes.Hold()
+	err := s.machine.Freeze()
+	if err != nil {
+		s.processes.Release()
+	}
+	return err
+}
+
+func (s *Server) activate(identity guestapi.Identity) error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
+	if err := s.machine.Activate(identity); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.token, s.defaults = identity.Token, account.Defaults{User: identity.User, Workdir: identity.Workdir}
+	s.mu.Unlock()
+	s.processes.Release()
+	return nil
+}
+
+func (s *Server) shutdown() error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
+	s.processes.Close()
+	return s.machine.Shutdown()
+}
