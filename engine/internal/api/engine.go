@@ -1,0 +1,50 @@
+package api
+
+import (
+	"net/http"
+
+	"example.com/space/engine"
+)
+
+const healthPath = "/healthz"
+
+func (s *Server) engineRoutes() {
+	health := get("checkHealth", healthPath, "Check that the API serves")
+	health.Security = []map[string][]string{{}}
+	route(s, health, func(*call, *struct{}) (acknowledgement, error) { return acknowledgement{OK: true}, nil })
+	route(s, get("getStatus", "/v1/status", "Describe the engine"), s.status)
+	route(s, op("shutDownEngine", http.MethodPost, "/v1/engine:shutdown", http.StatusOK, "Stop all sandboxes, then the engine"), s.shutDown)
+}
+
+func (s *Server) status(c *call, _ *struct{}) (engine.Status, error) {
+	status := engine.Status{Version: engine.Version(), Mode: s.Mode, Nodes: []engine.Node{}}
+	workers, err := s.Store.Workers(c)
+	if err != nil {
+		return status, err
+	}
+	for _, worker := range workers {
+		status.Nodes = append(status.Nodes, worker.Node)
+		// One emulating worker is enough for the warning that goes with it.
+		if status.VMM == "" || (worker.Ready && !status.Emulated) {
+			status.Runtime = worker.Runtime
+		}
+	}
+	if status.Pools, err = s.pools(c); err != nil {
+		return status, err
+	}
+	status.Sandboxes, err = s.Store.CountSandboxes(c, c.Org)
+	return status, err
+}
+
+type shutdownInput struct{ Body *engine.Shutdown }
+
+// shutDown takes no idempotency key: the store may be gone by the time that it answers.
+func (s *Server) shutDown(c *call, in *shutdownInput) (acknowledgement, error) {
+	switch {
+	case !c.Admin:
+		return acknowledgement{}, engine.Errorf(engine.CodeForbidden, "only the administrator's token can stop the engine")
+	case s.Shutdown == nil:
+		return acknowledgement{}, engine.Errorf(engine.CodeFailedPrecondition, "an engine in %s mode does not stop itself: run `space down`", s.Mode)
+	}
+	return acknowledgement{OK: true}, s.Shutdown(engine.Shutdown{Purge: in.Body != nil && in.Body.Purge})
+}

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"example.com/space/engine"
+)
+
+// verbMux is an http.ServeMux for paths that end in {id}:verb, whose own errors have this API's shape.
+// A wildcard must be a whole segment, so the verb is routed as a segment of its own.
+type verbMux struct{ routes *http.ServeMux }
+
+func newVerbMux() verbMux { return verbMux{routes: http.NewServeMux()} }
+
+func splitVerb(path string) string {
+	if colon := strings.LastIndexByte(path, ':'); colon > strings.LastIndexByte(path, '/') {
+		return path[:colon] + "/" + path[colon:]
+	}
+	return path
+}
+
+func (m verbMux) HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request)) {
+	m.routes.HandleFunc(splitVerb(pattern), handler)
+}
+
+func (m verbMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	routed := *r
+	routed.URL = &url.URL{Path: splitVerb(r.URL.Path), RawQuery: r.URL.RawQuery}
+	if m.serves(r.Method, routed.URL) {
+		m.routes.ServeHTTP(w, &routed)
+		return
+	}
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if m.serves(method, routed.URL) {
+			allowed = append(allowed, method)
+		}
+	}
+	refused := &refusal{
+		status: http.StatusNotFound,
+		body:   engine.Errorf(engine.CodeNotFound, "there is no route %.200q: see %s", r.URL.Path, documentPath),
+	}
+	if methods := strings.Join(allowed, ", "); methods != "" {
+		w.Header().Set("Allow", methods)
+		refused = &refusal{status: http.StatusMethodNotAllowed, body: invalid("%.200q takes %s, not %.20s", r.URL.Path, methods, r.Method)}
+	}
+	refused.stamp(w.Header()).write(w)
+}
+
+func (m verbMux) serves(method string, target *url.URL) bool {
+	_, pattern := m.routes.Handler(&http.Request{Method: method, URL: target})
+	return pattern != "" && path.Clean(target.Path) == target.Path
+}

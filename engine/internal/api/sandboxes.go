@@ -1,0 +1,148 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+func (s *Server) sandboxRoutes() {
+	route(s, op("createSandbox", http.MethodPost, "/v1/sandboxes", http.StatusAccepted, "Create a sandbox"), s.createSandbox)
+	route(s, get("listSandboxes", "/v1/sandboxes", "List sandboxes, newest first"), s.listSandboxes)
+	route(s, get("getSandbox", sandboxPath, "Get a sandbox"), s.getSandbox)
+	route(s, op("deleteSandbox", http.MethodDelete, sandboxPath, http.StatusAccepted, "Delete a sandbox and its disk"),
+		s.change(s.Store.QueueDelete))
+	route(s, op("restartSandbox", http.MethodPost, sandboxPath+":restart", http.StatusAccepted, "Boot a sandbox from its disk"),
+		s.change(s.Store.QueueRestart))
+	console := get("getConsole", sandboxPath+"/console", "Read the serial console")
+	console.Responses = map[string]*huma.Response{"200": {
+		Description: "The guest's raw bytes. Escape them before showing them.",
+		Content:     map[string]*huma.MediaType{"text/plain": {Schema: &huma.Schema{Type: huma.TypeString}}},
+	}}
+	stream(s, console, s.console)
+}
+
+type createSandboxInput struct {
+	OperationParams
+	Body engine.CreateSandbox
+}
+
+func (s *Server) createSandbox(c *call, in *createSandboxInput) (engine.OperationRef, error) {
+	if err := in.Body.Validate(); err != nil {
+		return engine.OperationRef{}, err
+	}
+	return operate(s, c, in.OperationParams, in.Body, func(id engine.OperationID) (store.Operation, error) {
+		sandbox, err := s.admit(c, in.Body)
+		if err != nil {
+			return store.Operation{}, err
+		}
+		return s.Store.CreateSandbox(c, id, sandbox)
+	})
+}
+
+// admit resolves a request's template, size and worker, so that one commit records all that a create needs.
+func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox, error) {
+	ref, template, err := s.resolveTemplate(c, request.Template)
+	if err != nil {
+		return store.NewSandbox{}, err
+	}
+	workers, err := s.Store.Workers(c)
+	if err != nil {
+		return store.NewSandbox{}, err
+	}
+	release := workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}
+	choice, err := fleet.Place(workers, release, request.Resources)
+	return store.NewSandbox{
+		ID: engine.NewSandboxID(), Org: c.Org, Name: request.Name, Template: ref, Metadata: request.Metadata,
+		Resources: choice.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM,
+		Settings: store.Settings{
+			Template: release, Env: request.Env,
+			IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction, NetworkPolicy: request.NetworkPolicy,
+		},
+	}, err
+}
+
+type changeSandboxInput struct {
+	SandboxParam
+	OperationParams
+}
+
+type queueFunc func(context.Context, engine.OperationID, store.OrgID, engine.SandboxID) (store.Operation, error)
+
+func (s *Server) change(queue queueFunc) func(*call, *changeSandboxInput) (engine.OperationRef, error) {
+	return func(c *call, in *changeSandboxInput) (engine.OperationRef, error) {
+		sandbox, err := engine.ParseSandboxID(in.SandboxID)
+		if err != nil {
+			return engine.OperationRef{}, err
+		}
+		return operate(s, c, in.OperationParams, struct{}{}, func(id engine.OperationID) (store.Operation, error) {
+			return queue(c, id, c.Org, sandbox)
+		})
+	}
+}
+
+func (s *Server) getSandbox(c *call, in *SandboxParam) (engine.Sandbox, error) {
+	sandbox, err := s.sandbox(c, *in)
+	return sandbox.Sandbox, err
+}
+
+type listSandboxesInput struct {
+	PageParams
+	Ref    string   `query:"ref" doc:"A name, an id, or the start of an id. An exact name is returned alone."`
+	Labels []string `query:"label,explode" maxItems:"32" doc:"KEY=VALUE, or KEY alone. All must match."`
+}
+
+func (s *Server) listSandboxes(c *call, in *listSandboxesInput) (engine.Page[engine.Sandbox], error) {
+	before, err := parseCursor(in.PageParams, engine.ParseSandboxID)
+	if err != nil {
+		return engine.Page[engine.Sandbox]{}, err
+	}
+	query := store.SandboxQuery{Ref: in.Ref, Before: before, Limit: in.size() + 1}
+	for _, text := range in.Labels {
+		label := store.Label{Key: text}
+		if key, value, hasValue := strings.Cut(text, "="); hasValue {
+			label = store.Label{Key: key, Value: &value}
+		}
+		query.Labels = append(query.Labels, label)
+	}
+	found, err := s.Store.Sandboxes(c, c.Org, query)
+	sandboxes := make([]engine.Sandbox, len(found))
+	for i := range found {
+		sandboxes[i] = found[i].Sandbox
+	}
+	return pageOf(in.PageParams, sandboxes, func(last engine.Sandbox) string { return string(last.ID) }), err
+}
+
+type consoleInput struct {
+	SandboxParam
+	Follow bool `query:"follow"`
+}
+
+// console does not wait for the sandbox to run: a boot that hangs is what it is for.
+func (s *Server) console(c *call, in *consoleInput) error {
+	sandbox, err := s.sandbox(c, in.SandboxParam)
+	if err != nil {
+		return err
+	}
+	worker, err := s.Workers.Worker(c, sandbox.Worker)
+	if err != nil {
+		return err
+	}
+	console, err := worker.Console(c, sandbox.ID, in.Follow)
+	if err != nil {
+		return err
+	}
+	defer console.Close()
+	if _, err := io.Copy(startStream(c.w, "text/plain"), console); err != nil {
+		panic(http.ErrAbortHandler) // A clean end would say that this was all.
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+// Package api is the management API. It records what should happen and leaves the doing to the controller.
+// Its routes, their validation and the OpenAPI document all come from one declaration each.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/google/uuid"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/sessiontoken"
+	"example.com/space/engine/internal/store"
+)
+
+// Config is what a Server works with.
+type Config struct {
+	Mode      engine.Mode
+	Store     *store.Store
+	Workers   fleet.Directory
+	Blobs     blob.Store
+	Auth      Authenticator
+	Tokens    *sessiontoken.Signer
+	DataPlane DataPlane
+	// Shutdown stops the sandboxes and then the engine. It is nil where the engine is not one process.
+	Shutdown func(engine.Shutdown) error
+	Log      *slog.Logger
+}
+
+// DataPlane is the parts of the data plane that show through the management API.
+type DataPlane struct {
+	// ServeEvents answers the one-request form of a command.
+	ServeEvents func(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command)
+	// Describe adds the data plane's routes to the document.
+	Describe func(*huma.OpenAPI)
+}
+
+// Server is an http.Handler. It sends no CORS headers and reads no cookies, so a web page cannot drive it.
+type Server struct {
+	Config
+	router fleet.Router
+	mux    verbMux
+	api    huma.API
+	keys   keyLocks
+}
+
+// New declares all routes.
+func New(config Config) *Server {
+	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux()}
+	s.api = newHumaAPI(s.mux)
+	s.sandboxRoutes()
+	s.operationRoutes()
+	s.commandRoutes()
+	s.processRoutes()
+	s.templateRoutes()
+	s.poolRoutes()
+	s.engineRoutes()
+	s.documentRoutes()
+	return s
+}
+
+// call is one request, from a known caller.
+type call struct {
+	context.Context
+	Principal
+	w http.ResponseWriter
+	r *http.Request
+}
+
+type callKey struct{}
+
+const requestIDHeader = "X-Request-Id"
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set(requestIDHeader, "req_"+uuid.NewString())
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	c := &call{Context: r.Context(), w: w, r: r}
+	if !isPublic(r) {
+		var err error
+		if c.Principal, err = s.authenticate(r); err != nil {
+			s.refuse(c, err).write(w)
+			return
+		}
+	}
+	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
+}
+
+// reply is a JSON response.
+type reply[T any] struct{ Body T }
+
+// route declares an operation that answers with JSON.
+func route[In, Out any](s *Server, operation huma.Operation, handle func(*call, *In) (Out, error)) {
+	register(s, operation, func(c *call, in *In) (*reply[Out], error) {
+		out, err := handle(c, in)
+		return &reply[Out]{Body: out}, err
+	})
+}
+
+// stream declares an operation that writes its own response. The handler may fail only before it has written.
+func stream[In any](s *Server, operation huma.Operation, handle func(*call, *In) error) {
+	register(s, operation, func(c *call, in *In) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(huma.Context) {}}, handle(c, in)
+	})
+}
+
+func register[In, Out any](s *Server, operation huma.Operation, handle func(*call, *In) (*Out, error)) {
+	operation.MaxBodyBytes, operation.BodyReadTimeout = maxBodyBytes, bodyReadTimeout
+	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*Out, error) {
+		c := ctx.Value(callKey{}).(*call)
+		out, err := handle(c, in)
+		if err != nil {
+			return nil, s.refuse(c, err)
+		}
+		return out, nil
+	})
+}

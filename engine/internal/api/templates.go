@@ -1,0 +1,126 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/store"
+)
+
+func (s *Server) templateRoutes() {
+	const path = "/v1/templates"
+	route(s, get("listTemplates", path, "List templates by name and tag"), s.listTemplates)
+	route(s, op("publishTemplate", http.MethodPost, path, http.StatusCreated, "Upload a release, and point a tag at it"), s.publishTemplate)
+	// The body is described only now, or huma would read it whole before the handler could stream it.
+	part := &huma.Schema{Type: huma.TypeString, Format: "binary"}
+	s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{
+		Required:    true,
+		Description: "The manifest, then the root filesystem that it describes.",
+		Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
+			Type: huma.TypeObject, Required: []string{"manifest", "rootfs"}, Properties: map[string]*huma.Schema{"manifest": part, "rootfs": part},
+		}}},
+	}
+}
+
+func (s *Server) resolveTemplate(c *call, text string) (engine.TemplateRef, engine.Template, error) {
+	ref, err := engine.ParseTemplateRef(text)
+	if err != nil {
+		return ref, engine.Template{}, err
+	}
+	template, err := s.Store.Template(c, c.Org, ref)
+	return ref, template, err
+}
+
+type listTemplatesInput struct {
+	PageParams
+	Ref string `query:"ref" doc:"Returns just the release that this names, or 404."`
+}
+
+func (s *Server) listTemplates(c *call, in *listTemplatesInput) (engine.Page[engine.Template], error) {
+	if in.Ref != "" {
+		_, template, err := s.resolveTemplate(c, in.Ref)
+		return engine.Page[engine.Template]{Data: []engine.Template{template}}, err
+	}
+	after, err := parseCursor(in.PageParams, engine.ParseTemplateRef)
+	if err != nil {
+		return engine.Page[engine.Template]{}, err
+	}
+	templates, err := s.Store.Templates(c, c.Org, after, in.size()+1)
+	return pageOf(in.PageParams, templates, func(last engine.Template) string { return last.Name + ":" + last.Tag }), err
+}
+
+type publishTemplateInput struct {
+	Name string `query:"name" required:"true" doc:"NAME or NAME:TAG."`
+}
+
+// publishTemplate takes no idempotency key: a release is named by its content.
+func (s *Server) publishTemplate(c *call, in *publishTemplateInput) (engine.Template, error) {
+	ref, err := engine.ParseTemplateRef(in.Name)
+	if err != nil {
+		return engine.Template{}, err
+	}
+	if ref.Tag == "" {
+		return engine.Template{}, invalid("a template is published under NAME or NAME:TAG: its digest comes from its manifest")
+	}
+	parts, err := c.r.MultipartReader()
+	if err != nil {
+		return engine.Template{}, &refusal{
+			status: http.StatusUnsupportedMediaType,
+			body:   invalid("the body is not multipart/form-data: send the parts manifest and rootfs"),
+		}
+	}
+	manifest, err := readManifest(parts)
+	if err != nil {
+		return engine.Template{}, err
+	}
+	if err := s.storeRootfs(c, parts, manifest); err != nil {
+		return engine.Template{}, err
+	}
+	return s.Store.PublishTemplate(c, c.Org, ref, manifest)
+}
+
+func nextPart(parts *multipart.Reader, name string) (io.Reader, error) {
+	part, err := parts.NextRawPart()
+	if err != nil || part.FormName() != name {
+		return nil, invalid("the part %s is missing: send manifest first, then rootfs", name)
+	}
+	return part, nil
+}
+
+func readManifest(parts *multipart.Reader) ([]byte, error) {
+	part, err := nextPart(parts, "manifest")
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := io.ReadAll(io.LimitReader(part, maxBodyBytes+1))
+	if err != nil {
+		return nil, invalid("the manifest was cut short: send it again")
+	}
+	if len(manifest) > maxBodyBytes {
+		return nil, &refusal{status: http.StatusRequestEntityTooLarge, body: invalid("the manifest is over %d bytes", maxBodyBytes)}
+	}
+	return manifest, nil
+}
+
+func (s *Server) storeRootfs(c *call, parts *multipart.Reader, manifest []byte) error {
+	parsed, _, err := store.ParseManifest(manifest)
+	if err != nil {
+		return err
+	}
+	part, err := nextPart(parts, "rootfs")
+	if err != nil {
+		return err
+	}
+	rootfs := parsed.Rootfs
+	err = s.Blobs.Put(c, blob.RootfsKey(rootfs.Digest), blob.Verified(part, rootfs.Digest, rootfs.Size), rootfs.Size)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return invalid("the root filesystem was cut short: send it again")
+	}
+	return err
+}
