@@ -29,6 +29,30 @@ func (c Code) Retryable() bool {
 	return c == CodeRateLimited || c == CodeServiceUnavailable || c == CodeCapacityUnavailable
 }
 
+// HTTPStatus is the status of a reply that carries the code.
+func (c Code) HTTPStatus() int {
+	switch c {
+	case CodeInvalidRequest:
+		return 400
+	case CodeUnauthorized:
+		return 401
+	case CodeForbidden:
+		return 403
+	case CodeNotFound:
+		return 404
+	case CodeConflict, CodeIdempotencyConflict:
+		return 409
+	case CodeFailedPrecondition:
+		return 412
+	case CodeRateLimited, CodeQuotaExceeded:
+		return 429
+	case CodeServiceUnavailable, CodeCapacityUnavailable:
+		return 503
+	default:
+		return 500
+	}
+}
+
 // Error is a failure that the engine reports. Its message names the cause and the next step.
 type Error struct {
 	Code      Code     `json:"code"`
