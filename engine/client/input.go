@@ -108,16 +108,16 @@ func (in *input) take() (engine.Frame, bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
-	case in.goodbye:
-		return engine.Frame{Type: engine.FrameClose}, true
 	case in.sizeDue:
 		in.sizeDue = false
 		return engine.Frame{Type: engine.FrameResize, Cols: in.size.Cols, Rows: in.size.Rows}, true
-	case in.sent < min(len(in.frames), maxFramesInFlight):
+	case in.sent < len(in.frames) && (in.sent < maxFramesInFlight || in.goodbye):
 		frame := in.frames[in.sent]
 		in.sent++
 		in.sealed = max(in.sealed, frame.Seq)
 		return frame, true
+	case in.goodbye:
+		return engine.Frame{Type: engine.FrameClose}, true
 	default:
 		return engine.Frame{}, false
 	}
@@ -158,26 +158,11 @@ func (in *input) connected() bool {
 	return in.online
 }
 
-// flush refuses further writes. Its channel closes when nothing awaits acceptance.
-func (in *input) flush() <-chan struct{} {
-	flushed := make(chan struct{})
-	go func() {
-		defer close(flushed)
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.closed = true
-		for len(in.frames) > 0 {
-			in.changed.Wait()
-		}
-	}()
-	return flushed
-}
-
-// sayGoodbye makes a close frame the next and last.
+// sayGoodbye refuses further writes, and puts a close frame behind those made.
 func (in *input) sayGoodbye() {
 	in.mu.Lock()
 	defer in.unlockAndWake()
-	in.goodbye = true
+	in.goodbye, in.closed = true, true
 }
 
 func (in *input) unlockAndWake() {

@@ -23,7 +23,6 @@ const (
 	// readAheadEvents lets the acceptance of input, which travels among the output, arrive while the caller is busy.
 	readAheadEvents = 32
 	signalTimeout   = 30 * time.Second
-	flushTimeout    = time.Second
 	goodbyeTimeout  = 5 * time.Second
 )
 
@@ -144,9 +143,12 @@ func (s *Session) Close() error { return s.closeOnce() }
 func (s *Session) leave() error {
 	close(s.leaving)
 	if input := s.dial.input; input != nil && input.connected() {
-		s.waitAtMost(input.flush(), flushTimeout)
 		input.sayGoodbye()
-		s.waitAtMost(s.exited, goodbyeTimeout)
+		select {
+		case <-s.exited:
+		case <-s.done:
+		case <-time.After(goodbyeTimeout):
+		}
 	}
 	s.cancel()
 	<-s.done
@@ -156,14 +158,6 @@ func (s *Session) leave() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), goodbyeTimeout)
 	defer cancel()
 	return s.dial.release(ctx)
-}
-
-func (s *Session) waitAtMost(signal <-chan struct{}, timeout time.Duration) {
-	select {
-	case <-signal:
-	case <-s.done:
-	case <-time.After(timeout):
-	}
 }
 
 func isClosed(signal <-chan struct{}) bool {

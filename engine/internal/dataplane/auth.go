@@ -1,0 +1,60 @@
+package dataplane
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/sessiontoken"
+)
+
+// checkQuery refuses a token in the URL, which proxies and logs keep, even beside a good one in the header.
+// It also refuses a query that would be read only in part.
+func checkQuery(r *http.Request) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return engine.Errorf(engine.CodeInvalidRequest, "the query string is malformed (%.200s): percent-encode its values", err)
+	}
+	isToken := func(value string) bool { return strings.HasPrefix(value, "dpt_") }
+	for name, values := range query {
+		namesFile := name == pathParam.name || name == toParam.name || name == userParam.name
+		if strings.Contains(strings.ToLower(name), "token") || (!namesFile && slices.ContainsFunc(values, isToken)) {
+			return engine.Errorf(engine.CodeUnauthorized,
+				"a token in the query string is refused: send it as a bearer token, or in a WebSocket's attach frame")
+		}
+	}
+	return nil
+}
+
+// sessionParser reads the id of one kind of session, so that a token opens only the routes of its kind.
+type sessionParser func(text string) (engine.SessionID, error)
+
+func processSession(text string) (engine.SessionID, error) {
+	id, err := engine.ParseProcessID(text)
+	return engine.SessionID(id), err
+}
+
+func fileSession(text string) (engine.SessionID, error) {
+	if !strings.HasPrefix(text, engine.FileSessionIDPrefix) {
+		return "", engine.Errorf(engine.CodeInvalidRequest,
+			"%.80q is not a file session's id: get one from POST /v1/sandboxes/{sandbox_id}/file-sessions", text)
+	}
+	return engine.SessionID(text), nil
+}
+
+// admit checks a request's bearer token against the session in its path.
+func (s *Server) admit(r *http.Request, parse sessionParser) (sessiontoken.Grant, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return sessiontoken.Grant{}, engine.Errorf(engine.CodeUnauthorized,
+			"the request has no token: send the session's token as `Authorization: Bearer TOKEN`")
+	}
+	session, err := parse(r.PathValue(sessionParam.name))
+	if err != nil {
+		return sessiontoken.Grant{}, err
+	}
+	return s.tokens.Verify(session, strings.TrimSpace(token), time.Now())
+}

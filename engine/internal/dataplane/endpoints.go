@@ -1,0 +1,95 @@
+package dataplane
+
+import (
+	"net/http"
+	"reflect"
+
+	"example.com/space/engine"
+)
+
+// handler returns an error only if it has not begun to answer.
+type handler func(*Server, http.ResponseWriter, *http.Request) error
+
+// endpoint is a route, for both the mux and the OpenAPI document.
+type endpoint struct {
+	id, method, path string
+	summary, doc     string
+	params           []param
+	// A socket's request and reply are its frames.
+	socket         bool
+	request, reply content
+	serve          handler
+}
+
+// content is a body. Without a shape it is raw bytes.
+type content struct {
+	mediaType string
+	shape     reflect.Type
+}
+
+const (
+	jsonType  = "application/json"
+	bytesType = "application/octet-stream"
+	tarType   = "application/x-tar"
+
+	sessionPath = "/v1/sessions/{session_id}"
+	filesPath   = sessionPath + "/files"
+)
+
+func jsonOf[T any]() content { return content{jsonType, reflect.TypeFor[T]()} }
+
+func fileParams(more ...param) []param { return append([]param{pathParam, userParam}, more...) }
+
+func endpoints() []endpoint {
+	return []endpoint{{
+		id: "streamSessionEvents", method: http.MethodGet, path: sessionPath + "/events", serve: (*Server).streamEvents,
+		summary: "Stream a process's events",
+		doc: "Starts the process if it is pending. Each event's name equals the type in its one line of JSON. " +
+			"The body ends after the closed event. A disconnect does not end the process.",
+		params: []param{lastEventParam, followOutputParam},
+		reply:  content{"text/event-stream", reflect.TypeFor[engine.Event]()},
+	}, {
+		id: "attachSession", method: http.MethodGet, path: sessionPath + "/attach", serve: (*Server).attachSocket,
+		summary: "Attach to a process with input",
+		doc: "A WebSocket of JSON text frames: the client sends Frame, and the server sends Event. " +
+			"The first frame is attach, with the session's token. An error with a seq refuses that frame alone.",
+		socket: true, request: jsonOf[engine.Frame](), reply: jsonOf[engine.Event](),
+	}, {
+		id: "readFile", method: http.MethodGet, path: filesPath, serve: onFile(fileCall.read),
+		summary: "Download a file", doc: "A failure midway aborts the connection.",
+		params: fileParams(), reply: content{mediaType: bytesType},
+	}, {
+		id: "writeFile", method: http.MethodPut, path: filesPath, serve: onFile(fileCall.write),
+		summary: "Upload a file", doc: "Creates its parents. An old file is replaced only once all has arrived.",
+		params: fileParams(modeParam), request: content{mediaType: bytesType}, reply: jsonOf[engine.FileInfo](),
+	}, {
+		id: "removeFile", method: http.MethodDelete, path: filesPath, serve: onFile(fileCall.remove),
+		summary: "Remove a file or folder",
+		params:  fileParams(recursiveParam), reply: jsonOf[dataPlaneOK](),
+	}, {
+		id: "statFile", method: http.MethodGet, path: filesPath + "/stat", serve: onFile(fileCall.stat),
+		summary: "Describe a file",
+		params:  fileParams(followLinkParam), reply: jsonOf[engine.FileInfo](),
+	}, {
+		id: "listFiles", method: http.MethodGet, path: filesPath + "/list", serve: onFile(fileCall.list),
+		summary: "List a folder, by name",
+		params:  fileParams(limitParam, cursorParam), reply: jsonOf[engine.Page[engine.FileInfo]](),
+	}, {
+		id: "makeDirectory", method: http.MethodPost, path: filesPath + "/mkdir", serve: onFile(fileCall.makeDir),
+		summary: "Create a folder and its parents",
+		params:  fileParams(), reply: jsonOf[engine.FileInfo](),
+	}, {
+		id: "moveFile", method: http.MethodPost, path: filesPath + "/move", serve: onFile(fileCall.move),
+		summary: "Rename a file or folder",
+		params:  fileParams(toParam), reply: jsonOf[dataPlaneOK](),
+	}, {
+		id: "readArchive", method: http.MethodGet, path: filesPath + "/archive", serve: onFile(fileCall.readArchive),
+		summary: "Download a file or folder as a tar",
+		doc:     `Entries are rooted at the path's base name. A path that ends in "/." gives a folder's contents. A failure midway aborts the connection.`,
+		params:  fileParams(), reply: content{mediaType: tarType},
+	}, {
+		id: "writeArchive", method: http.MethodPut, path: filesPath + "/archive", serve: onFile(fileCall.writeArchive),
+		summary: "Unpack a tar into a folder", doc: "Creates the folder if it is missing.",
+		params: fileParams(), request: content{mediaType: tarType}, reply: jsonOf[dataPlaneOK](),
+	}}
+}

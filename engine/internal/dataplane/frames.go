@@ -1,0 +1,227 @@
+package dataplane
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+const (
+	// maxQueuedFrames bounds tiny frames, as engine.InputWindowBytes bounds large ones.
+	maxQueuedFrames = 1024
+	controlTimeout  = 30 * time.Second
+	// settleTimeout is how long the end of a session waits for the frames that came before it.
+	settleTimeout = time.Second
+	// performers is how many goroutines carry out frames: read and feed.
+	performers = 2
+)
+
+// frameHandler carries out a client's frames. Input waits in a queue so that control frames can pass it,
+// and answers wait in another so that unread output holds up neither.
+type frameHandler struct {
+	client   *socket
+	attached *attachment
+	guest    *guestapi.Client
+	inputID  string
+	input    *guestapi.Input // Opened by feed at first need.
+
+	// started closes once the guest knows the process.
+	started     chan struct{}
+	markStarted func()
+	window      *semaphore.Weighted
+	queue       chan *engine.Frame
+	answers     chan *engine.Event
+	performing  *semaphore.Weighted
+}
+
+func newFrameHandler(client *socket, attached *attachment, inputID string) *frameHandler {
+	started := make(chan struct{})
+	return &frameHandler{
+		client: client, attached: attached, inputID: inputID,
+		guest:       guestOf(attached.route, attached.request.Sandbox),
+		started:     started,
+		markStarted: sync.OnceFunc(func() { close(started) }),
+		window:      semaphore.NewWeighted(engine.InputWindowBytes),
+		queue:       make(chan *engine.Frame, maxQueuedFrames),
+		answers:     make(chan *engine.Event, maxQueuedFrames),
+		performing:  semaphore.NewWeighted(performers),
+	}
+}
+
+// read takes the client's frames until one ends the session.
+func (h *frameHandler) read(ctx context.Context) error {
+	for {
+		frame, err := h.client.read()
+		if err == nil {
+			err = h.validate(frame)
+		}
+		if err != nil {
+			return err
+		}
+		switch frame.Type {
+		case engine.FrameClose:
+			h.leave(ctx, frame)
+			return errClientClosed
+		case engine.FrameInput, engine.FrameCloseStdin:
+			err = h.enqueue(ctx, frame)
+		default:
+			err = h.perform(ctx, frame, h.control)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (h *frameHandler) validate(frame engine.Frame) error {
+	switch frame.Type {
+	case engine.FrameInput:
+		if frame.Seq == 0 && h.inputID != "" {
+			return engine.Errorf(engine.CodeInvalidRequest, "input under an input_id needs a seq: number the frames from 1")
+		}
+		if len(frame.Data) > engine.MaxInputBytes {
+			return engine.Errorf(engine.CodeInvalidRequest, "an input frame holds %d bytes: send at most %d in each", len(frame.Data), engine.MaxInputBytes)
+		}
+	case engine.FrameResize:
+		if frame.Cols == 0 || frame.Rows == 0 {
+			return engine.Errorf(engine.CodeInvalidRequest, "a resize frame needs cols and rows above zero")
+		}
+	case engine.FrameSignal:
+		if frame.Signal < 1 || frame.Signal > engine.MaxSignal {
+			return engine.Errorf(engine.CodeInvalidRequest, "signal %d is out of range: send 1 to %d", frame.Signal, engine.MaxSignal)
+		}
+	case engine.FrameCloseStdin, engine.FrameHeartbeat, engine.FrameClose:
+	default:
+		return engine.Errorf(engine.CodeInvalidRequest,
+			"a frame of type %.40q has no place here: send input, resize, signal, close_stdin, heartbeat or close", frame.Type)
+	}
+	return nil
+}
+
+func (h *frameHandler) enqueue(ctx context.Context, frame engine.Frame) error {
+	if err := h.window.Acquire(ctx, int64(len(frame.Data))); err != nil {
+		return err
+	}
+	return put(ctx, h.queue, &frame)
+}
+
+// leave gives the queued input a moment to reach the process. feed ends the session when it comes to the close frame.
+func (h *frameHandler) leave(ctx context.Context, frame engine.Frame) {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	_ = put(ctx, h.queue, &frame)
+	<-ctx.Done()
+}
+
+// feed passes queued input to the process, in order.
+func (h *frameHandler) feed(ctx context.Context) error {
+	defer func() {
+		if h.input != nil {
+			_ = h.input.Close()
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case frame := <-h.queue:
+			if frame.Type == engine.FrameClose {
+				return errClientClosed
+			}
+			if err := h.perform(ctx, *frame, h.write); err != nil {
+				return err
+			}
+			h.window.Release(int64(len(frame.Data)))
+		}
+	}
+}
+
+// perform carries out a frame and answers it. A failure that a new connection may cure ends the session.
+// Any other is answered by an error with the frame's number, and the output goes on.
+func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func(context.Context, engine.Frame) error) error {
+	select {
+	case <-h.started:
+	case <-ctx.Done():
+	}
+	if err := h.performing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer h.performing.Release(1)
+	answer := engine.Event{Type: engine.EventControlAccepted}
+	if frame.Type == engine.FrameInput {
+		answer.Type = engine.EventInputAccepted
+	}
+	// The agent forgets a process that has exited. What is sent to it then is dropped, as the exit is on its way.
+	if err := act(ctx, frame); err != nil && engine.CodeOf(err) != engine.CodeNotFound {
+		failure := h.client.explain(err)
+		if failure.Retryable {
+			return failure
+		}
+		answer = errorEvent(failure)
+	}
+	if frame.Type == engine.FrameResize {
+		return nil // It has no number to answer, and without a terminal it means nothing.
+	}
+	answer.Seq = frame.Seq
+	return put(ctx, h.answers, &answer)
+}
+
+func (h *frameHandler) write(ctx context.Context, frame engine.Frame) (err error) {
+	if h.input == nil {
+		if h.input, err = h.guest.OpenInput(ctx, h.attached.request.Process, h.inputID); err != nil {
+			return err
+		}
+	}
+	if frame.Type == engine.FrameCloseStdin {
+		return h.input.CloseStdin()
+	}
+	return h.input.Write(frame.Seq, frame.Data)
+}
+
+func (h *frameHandler) control(ctx context.Context, frame engine.Frame) error {
+	ctx, cancel := context.WithTimeout(ctx, controlTimeout)
+	defer cancel()
+	switch frame.Type {
+	case engine.FrameResize:
+		return h.guest.Resize(ctx, h.attached.request.Process, engine.TerminalSize{Cols: frame.Cols, Rows: frame.Rows})
+	case engine.FrameSignal:
+		return h.attached.route.Worker.Signal(ctx, h.attached.request.ProcessRef, frame.Signal)
+	default:
+		return nil
+	}
+}
+
+// sendAnswers runs until the session ends, and then sends what is still queued.
+func (h *frameHandler) sendAnswers(ctx context.Context) error {
+	for ctx.Err() == nil || len(h.answers) > 0 {
+		select {
+		case <-ctx.Done():
+		case answer := <-h.answers:
+			if err := h.client.send(*answer); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// settle waits for the frames under way and admits no more, so that the one that ended the process is still answered.
+func (h *frameHandler) settle(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	_ = h.performing.Acquire(ctx, performers)
+}
+
+func put[T any](ctx context.Context, queue chan<- T, value T) error {
+	select {
+	case queue <- value:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,64 @@
+package dataplane
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"example.com/space/engine"
+)
+
+// These types lend their names to schemas in the document that both listeners share.
+
+type dataPlaneError struct {
+	Error dataPlaneFailure `json:"error"`
+}
+
+type dataPlaneFailure struct {
+	Code      engine.Code `json:"code"`
+	Message   string      `json:"message"`
+	Retryable bool        `json:"retryable"`
+}
+
+type dataPlaneOK struct {
+	OK bool `json:"ok"`
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", jsonType)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the client has gone.
+}
+
+func (s *Server) fail(w http.ResponseWriter, err error) {
+	failure := s.explain(w.Header().Get(requestIDHeader), err)
+	if failure.Retryable {
+		w.Header().Set("Retry-After", "1")
+	}
+	if failure.Code == engine.CodeUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, failure.Code.HTTPStatus(), dataPlaneError{Error: dataPlaneFailure{Code: failure.Code, Message: failure.Message, Retryable: failure.Retryable}})
+}
+
+// explain turns an error into what the client is told, and logs those that are the engine's own fault.
+func (s *Server) explain(requestID string, err error) *engine.Error {
+	failure := engine.AsError(err)
+	switch {
+	case failure.Code != engine.CodeInternal:
+	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return engine.Errorf(engine.CodeServiceUnavailable, "the engine is stopping or busy (%v): try again", err)
+	default:
+		s.log.Error("data plane request failed", "request_id", requestID, "error", err)
+	}
+	return failure
+}
+
+func errorEvent(failure *engine.Error) engine.Event {
+	return engine.Event{Type: engine.EventError, Code: failure.Code, Message: failure.Message, Retryable: &failure.Retryable}
+}
+
+func closedEvent(reason string) engine.Event {
+	return engine.Event{Type: engine.EventClosed, Reason: reason}
+}
