@@ -28,6 +28,9 @@ var (
 	sealScript string
 )
 
+// stagedKeyring is where stage.sh shows debootstrap the keyring. The path means nothing outside it.
+const stagedKeyring = "/var/tmp/keyring.gpg"
+
 // Recipe returns the text that every root is made by, for the keys of entries that are made from one.
 func Recipe() string { return Suite + Architecture + stageScript + sealScript }
 
@@ -109,6 +112,9 @@ func (b *Builder) bootstrap(ctx context.Context, stage entry.Build, found tools,
 		progress: progress,
 	}.run(ctx)
 	if failed, ok := errors.AsType[*CommandError](err); ok {
+		for i, line := range failed.Tail {
+			failed.Tail[i] = strings.ReplaceAll(line, stagedKeyring, found.keyring)
+		}
 		return fmt.Errorf("%w\n%s", err, bootstrapHint(strings.Join(failed.Tail, "\n")))
 	}
 	return err
