@@ -6,10 +6,16 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"time"
+
+	"example.com/space/cluster/internal/step"
 )
 
-const followPoll = 200 * time.Millisecond
+const (
+	followPoll = 200 * time.Millisecond
+	markLines  = 3 // enough to find the place again
+)
 
 // Last returns the last n lines of text, or all of it if n is negative.
 func Last(text []byte, n int) []byte {
@@ -37,29 +43,37 @@ func Copy(ctx context.Context, w io.Writer, path string, lines int, follow bool)
 	if _, err := w.Write(Last(text, lines)); err != nil || !follow {
 		return err
 	}
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(followPoll):
+	seen := Last(text, markLines)
+	return step.Poll(ctx, followPoll, func() (bool, error) {
+		added, found, err := readAdded(file, seen)
+		if err == nil && len(added) > 0 {
+			if !found {
+				seen = nil
+			}
+			seen = Last(slices.Concat(seen, added), markLines)
+			_, err = w.Write(added)
 		}
-		if err := copyAdded(w, file); err != nil {
-			return err
-		}
-	}
+		return false, err
+	})
 }
 
-func copyAdded(w io.Writer, file *os.File) error {
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
+// readAdded returns what follows seen, the last lines read. A cut keeps the newest lines, so it may have moved them.
+func readAdded(file *os.File, seen []byte) (added []byte, found bool, err error) {
 	offset, err := file.Seek(0, io.SeekCurrent)
-	if err == nil && info.Size() < offset {
-		_, err = file.Seek(0, io.SeekStart)
+	if err != nil {
+		return nil, false, err
 	}
-	if err == nil {
-		_, err = io.Copy(w, file)
+	there := make([]byte, len(seen))
+	if _, err := file.ReadAt(there, offset-int64(len(seen))); err == nil && bytes.Equal(there, seen) {
+		added, err = io.ReadAll(file)
+		return added, true, err
 	}
-	return err
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return nil, false, err
+	}
+	text, err := io.ReadAll(file)
+	if _, added, found := bytes.Cut(text, seen); found {
+		return added, true, err
+	}
+	return text, false, err
 }

@@ -32,7 +32,7 @@ func TestFollowingOutlastsACut(t *testing.T) {
 	defer cancel()
 	reader, writer := io.Pipe()
 	lines := bufio.NewScanner(reader)
-	for i, stage := range [][2]string{{"old\nrecent\n", "recent"}, {"new\n", "new"}} {
+	for i, stage := range [][2]string{{"a\nb\nc\nd\n", "d"}, {"b\nc\nd\ne\n", "e"}, {"f\n", "f"}, {"f\ng\n", "g"}} {
 		if err := os.WriteFile(path, []byte(stage[0]), 0o600); err != nil {
 			t.Fatal(err)
 		}
