@@ -1,10 +1,70 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+
 	"example.com/space/cli/internal/console"
+	"example.com/space/cluster"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 // app is what every command is given: the standard streams, and the way to the engine.
 type app struct {
 	*console.Console
+	connected *client.Client
+}
+
+// client is made on first use, so that help needs no engine.
+func (a *app) client() (*client.Client, error) {
+	if a.connected != nil {
+		return a.connected, nil
+	}
+	config, err := connection()
+	if err != nil {
+		return nil, err
+	}
+	a.connected, err = client.New(config)
+	return a.connected, err
+}
+
+// connection prefers the environment to the home, whose token goes to its own URL alone.
+func connection() (client.Config, error) {
+	given := client.Config{
+		APIURL:       os.Getenv("SPACE_API_URL"),
+		DataPlaneURL: os.Getenv("SPACE_DATA_PLANE_URL"),
+		Token:        os.Getenv("SPACE_API_TOKEN"),
+	}
+	if given.APIURL != "" && given.DataPlaneURL != "" && given.Token != "" {
+		return given, nil
+	}
+	var own client.Config
+	home, err := cluster.DefaultHome()
+	if err == nil {
+		own, err = home.Connection()
+	}
+	if given.APIURL != "" && strings.TrimRight(given.APIURL, "/") != own.APIURL {
+		return client.Config{}, errors.New("SPACE_API_URL names an engine other than this home's, so SPACE_DATA_PLANE_URL and " +
+			"SPACE_API_TOKEN must be set too: `space env` prints all three where that engine runs")
+	}
+	own.DataPlaneURL, own.Token = cmp.Or(given.DataPlaneURL, own.DataPlaneURL), cmp.Or(given.Token, own.Token)
+	return own, err
+}
+
+// connectionAdvice returns the next step for a failure to reach the engine, as a line to add to its message.
+func connectionAdvice(err error) string {
+	unreachable := errors.Is(err, client.ErrUnreachable) && !strings.Contains(err.Error(), "`space up`")
+	switch {
+	case unreachable && os.Getenv("SPACE_API_URL") != "":
+		return "\nStart it with `space up`, or check SPACE_API_URL, which says where to look."
+	case unreachable:
+		return "\nStart it with `space up`."
+	case engine.CodeOf(err) == engine.CodeUnauthorized && os.Getenv("SPACE_API_TOKEN") != "":
+		return "\nThe token came from SPACE_API_TOKEN: correct it, or unset it to use this home's."
+	default:
+		return ""
+	}
 }

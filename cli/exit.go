@@ -28,13 +28,12 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func signalStatus(sig syscall.Signal) exitStatus { return exitStatus(exitSignalBase + int(sig)) }
 
 // processAnnotation marks a command that stands in for a process in a sandbox: it handles signals itself,
-// exits with the process's code, and so keeps exitSpaceFailed for its own failures.
-const processAnnotation = "process"
-
-func standsInForProcess(cmd *cobra.Command) bool {
-	_, marked := cmd.Annotations[processAnnotation]
-	return marked
-}
+// and exits with the process's code. One that starts the process keeps exitSpaceFailed for its own failures.
+const (
+	processAnnotation = "process"
+	startsProcess     = "starts"
+	joinsProcess      = "joins"
+)
 
 // exitCode reports err, and returns the code to exit with.
 func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
@@ -55,7 +54,7 @@ func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
 	switch {
 	case interrupted:
 		return int(interruption)
-	case standsInForProcess(cmd):
+	case cmd.Annotations[processAnnotation] == startsProcess:
 		return exitSpaceFailed
 	case misused:
 		return exitUsage
@@ -65,7 +64,7 @@ func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
 }
 
 func (a *app) printError(err error) {
-	fmt.Fprintln(a.Err, a.ErrPalette().Red("space:"), plain.Lines(err.Error()))
+	fmt.Fprintln(a.Err, a.ErrPalette().Red("space:"), plain.Lines(err.Error()+connectionAdvice(err)))
 }
 
 // untilSignal returns a context that the first request to stop cancels, with an exitStatus as its cause.
@@ -84,11 +83,11 @@ func untilSignal(parent context.Context) (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// catchSignals leaves alone those that the parent process had ignored, as nohup does.
+// catchSignals leaves SIGHUP alone under nohup.
 func catchSignals(wanted ...os.Signal) chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, sig := range wanted {
-		if !signal.Ignored(sig) {
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) {
 			signal.Notify(signals, sig)
 		}
 	}

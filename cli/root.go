@@ -18,7 +18,7 @@ func Main(args []string) int {
 func execute(ctx context.Context, app *app, args []string) int {
 	root := newRootCommand(app)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
-	if cmd, _, _ := root.Find(args); !standsInForProcess(cmd) {
+	if cmd, _, _ := root.Find(args); cmd.Annotations[processAnnotation] == "" {
 		var stop func()
 		ctx, stop = untilSignal(ctx)
 		defer stop()
@@ -44,12 +44,14 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetVersionTemplate("space {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
-	addGroup(root, "Sandboxes")
-	addGroup(root, "Processes and files")
-	addGroup(root, "Templates")
+	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
+		newLsCommand(app), newInspectCommand(app), newRestartCommand(app), newRmCommand(app))
+	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
+		newKillCommand(app), newLogsCommand(app), newCpCommand(app))
+	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newDoctorCommand(app), newEnvCommand(app))
 	root.AddCommand(newAsRootCommand(app))
-	return asParent(root)
+	return asParent(root, newVersionCommand(app), newCompletionCommand(app))
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

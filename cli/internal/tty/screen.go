@@ -23,6 +23,7 @@ type Screen struct {
 	mu        sync.Mutex
 	to        io.Writer
 	recent    []byte // the end of the output, where a sequence may have been cut
+	escapes   bool   // the output has had an escape sequence
 	alternate bool
 	reset     bool
 }
@@ -43,6 +44,7 @@ func (s *Screen) Write(output []byte) (int, error) {
 // watch follows the alternate screen, because leaving it when it is not in use moves the cursor.
 func (s *Screen) watch(output []byte) {
 	s.recent = append(s.recent, output...)
+	s.escapes = s.escapes || bytes.IndexByte(output, 0x1b) >= 0
 	latest := -1
 	for _, mode := range []string{"\x1b[?1049", "\x1b[?1047", "\x1b[?47"} {
 		for _, change := range []string{"h", "l"} {
@@ -58,23 +60,31 @@ func (s *Screen) watch(output []byte) {
 func (s *Screen) Reset() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reset || len(s.recent) == 0 {
-		s.reset = true
-		return
-	}
-	s.reset = true
-	sequence := resetModes + "\r\n"
+	var sequence string
 	if s.alternate {
-		sequence = leaveAlternateScreen + sequence
+		sequence += leaveAlternateScreen
 	}
+	if s.escapes {
+		sequence += resetModes
+	}
+	if len(s.recent) > 0 && !bytes.HasSuffix(s.recent, []byte("\n")) {
+		sequence += "\r\n"
+	}
+	s.reset, s.alternate, s.escapes, s.recent = true, false, false, nil
 	_, _ = io.WriteString(s.to, sequence) // fails only if the terminal is gone
 }
 
 // WithoutQueries removes from old output the sequences that a terminal answers or acts on at once.
 // Replayed, their answers would reach the program as if they had been typed.
 func WithoutQueries(output []byte) []byte {
-	queries := regexp.MustCompile(`\x1b\[(?:[>=]?0?c|\??\d+n|>0?q|\?u|\?4m|\??\d+\$p|(?:1[1345689]|2[01])t)` + // identity, cursor, modes, size
+	if bytes.IndexByte(output, 0x1b) < 0 {
+		return output
+	}
+	return queries().ReplaceAll(output, nil)
+}
+
+var queries = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b\[(?:[>=]?0?c|\??\d+n|>0?q|\?u|\?4m|\??\d+\$p|(?:1[1345689]|2[01])t)` + // identity, cursor, modes, size
 		`|\x1b\](?:[\d;]+\?|52;[^\a\x1b]*)(?:\a|\x1b\\)` + // colours, clipboard
 		`|\x1bP[+$]q[^\x1b]*\x1b\\`) // capabilities, settings
-	return queries.ReplaceAll(output, nil)
-}
+})

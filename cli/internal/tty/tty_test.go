@@ -49,7 +49,7 @@ func TestLoneCtrlPArrivesAndASlowCtrlQStillDetaches(t *testing.T) {
 func TestResetLeavesTheAlternateScreenOnlyIfItIsInUse(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const enter = "\x1b[?1049h"
-		output := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{enter, leaveAlternateScreen, "text"}), 1, 6).Draw(t, "output"), "")
+		output := "\x1b[?25l" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{enter, leaveAlternateScreen, "text"}), 1, 6).Draw(t, "output"), "")
 		var shown bytes.Buffer
 		screen := NewScreen(&shown)
 		for rest := output; rest != ""; {

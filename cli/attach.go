@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/relay"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+type attachOptions struct {
+	sandbox, process string
+	noStdin          bool
+}
+
+func newAttachCommand(app *app) *cobra.Command {
+	var options attachOptions
+	cmd := &cobra.Command{
+		Use:   "attach SANDBOX PROCESS",
+		Short: "Return to a shell or a background command",
+		Long: `Show a command's kept output, then join its input and output, and exit with its code.
+Ctrl-P Ctrl-Q detaches from a terminal. A command without one is passed signals, Ctrl-C included,
+and its stdin closes at the end of piped input. To only watch, use "space logs -f".`,
+		Example: `  space attach dev 214
+  echo yes | space attach dev 214`,
+		Args:              takes("SANDBOX", "PROCESS"),
+		Annotations:       map[string]string{processAnnotation: joinsProcess},
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.sandbox, options.process = args[0], args[1]
+			return app.inForeground(cmd.Context(), func(f *foreground) error { return runAttach(f, options) })
+		},
+	}
+	cmd.Flags().BoolVar(&options.noStdin, "no-stdin", false, "send no input")
+	return cmd
+}
+
+func runAttach(f *foreground, options attachOptions) error {
+	in, err := f.app.findSandbox(f.ctx, options.sandbox)
+	if err != nil {
+		return err
+	}
+	process, err := in.findProcess(f.ctx, options.process)
+	if err != nil {
+		return err
+	}
+	attach := client.AttachOptions{Input: (process.Stdin || process.Terminal) && process.State != engine.ProcessExited && !options.noStdin}
+	var replay []byte
+	if process.Terminal && f.app.OutIsTerminal() {
+		attach.After, err = in.readOutput(f.ctx, process.ID, client.AttachOptions{NoFollow: true}, func(event engine.Event) error {
+			replay = append(replay, event.Data...)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	session, err := in.api.Attach(f.ctx, in.id, process.ID, attach)
+	if err != nil {
+		return err
+	}
+	visit := relay.Options{Role: relay.Visitor, Input: attach.Input, Terminal: process.Terminal, Replay: tty.WithoutQueries(replay)}
+	return detachIsSuccess(f.relay(in, session, visit))
+}

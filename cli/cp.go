@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/transfer"
+)
+
+type cpOptions struct {
+	source, dest cpPath
+	followLink   bool
+	user         string
+}
+
+// cpPath is a path in a sandbox, or here if sandbox is empty.
+type cpPath struct{ sandbox, path string }
+
+const tarStream = "-"
+
+// parseCpPath reads SANDBOX:PATH. No sandbox's name has a slash or starts with a dot, so ./a:b is a local file.
+func parseCpPath(text string) cpPath {
+	sandbox, path, hasColon := strings.Cut(text, ":")
+	if !hasColon || sandbox == "" || strings.HasPrefix(sandbox, ".") || strings.Contains(sandbox, "/") {
+		return cpPath{path: text}
+	}
+	if path == "" || path == "~" || strings.HasPrefix(path, "~/") {
+		path = "." + strings.TrimPrefix(path, "~")
+	}
+	return cpPath{sandbox: sandbox, path: path}
+}
+
+func newCpCommand(app *app) *cobra.Command {
+	var options cpOptions
+	cmd := &cobra.Command{
+		Use:   "cp SOURCE DEST",
+		Short: "Copy files and folders to or from a sandbox",
+		Long: `Copy a file or a folder, with its modes, times and links, as "docker cp" does.
+One side is SANDBOX:PATH, where a relative PATH starts in the sandbox's working directory.
+
+If DEST is a folder, the copy goes into it. Otherwise it becomes DEST, whose parent must exist.
+A SOURCE that ends in /. means a folder's contents. "-" is a tar stream on stdin or stdout.
+Devices, pipes and setuid bits are left out. A local DEST that is a link is followed only if written as DEST/.`,
+		Example: `  space cp data.csv dev:
+  space cp ./src/. dev:/home/user/app
+  space cp dev:results ./results
+  space cp dev:/var/log - | tar t`,
+		Args: takes("SOURCE", "DEST"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.source, options.dest = parseCpPath(args[0]), parseCpPath(args[1])
+			switch {
+			case args[0] == "" || args[1] == "":
+				return usageErrorf("a path is empty")
+			case options.source.sandbox == "" && options.dest.sandbox == "":
+				return usageErrorf("neither side is in a sandbox: write one as SANDBOX:PATH")
+			case options.source.sandbox != "" && options.dest.sandbox != "":
+				return usageErrorf("both sides are in a sandbox: use `space cp A:PATH - | space cp - B:DIR`, or ./ before a local name with a colon")
+			}
+			if err := runCp(cmd.Context(), app, options); err != nil {
+				return fmt.Errorf("cannot copy %s to %s: %w", args[0], args[1], err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVarP(&options.followLink, "follow-link", "L", false, "if SOURCE is a link, copy what it leads to")
+	cmd.Flags().StringVarP(&options.user, "user", "u", "", "read and write in the sandbox as this `USER`, who owns the copy")
+	return cmd
+}
+
+func runCp(ctx context.Context, app *app, options cpOptions) error {
+	source, dest := options.source, options.dest
+	if source.sandbox == "" && source.path == tarStream && app.InIsTerminal() || dest.sandbox == "" && dest.path == tarStream && app.OutIsTerminal() {
+		return errors.New(`"-" is a tar stream, which a terminal cannot carry: use a pipe or a file`)
+	}
+	in, err := app.findSandbox(ctx, source.sandbox+dest.sandbox)
+	if err != nil {
+		return err
+	}
+	copier := transfer.Copier{
+		Files:      in.api.Files(in.id).As(options.user),
+		FollowLink: options.followLink,
+		Skipped:    func(name string) { app.Noticef("space: left out %q, which is not a file, a folder or a link", name) },
+	}
+	switch {
+	case dest.sandbox != "" && source.path == tarStream:
+		return copier.UploadTar(ctx, app.In, dest.path)
+	case dest.sandbox != "":
+		return copier.Upload(ctx, source.path, dest.path)
+	case dest.path == tarStream:
+		return copier.DownloadTar(ctx, source.path, app.Out)
+	default:
+		return copier.Download(ctx, source.path, dest.path)
+	}
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+type createOptions struct {
+	createFlags
+	operationFlags
+}
+
+func newCreateCommand(app *app) *cobra.Command {
+	var options createOptions
+	cmd := &cobra.Command{
+		Use:   "create [TEMPLATE]",
+		Short: "Create a sandbox and print its id",
+		Example: `  space create --name dev
+  space create base --cpus 4 --memory 4GiB --env-file .env --label team=search`,
+		Args:              takes("[TEMPLATE]"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				options.template = args[0]
+			}
+			return runCreate(cmd.Context(), app, options)
+		},
+	}
+	options.createFlags.addTo(cmd.Flags())
+	options.operationFlags.addTo(cmd)
+	return cmd
+}
+
+func runCreate(ctx context.Context, app *app, options createOptions) error {
+	create, err := options.request()
+	if err != nil {
+		return err
+	}
+	created, ref, err := app.startCreating(ctx, create, options.waiting()...)
+	switch {
+	case err != nil:
+		return err
+	case options.noWait && options.json:
+		return app.JSON(ref)
+	case options.noWait:
+		_, err = fmt.Fprintln(app.Out, ref.OperationID)
+		return err
+	}
+	if _, err = created.api.Wait(ctx, ref); err != nil || ctx.Err() != nil {
+		app.discard(ctx, created) // nobody has been told its id
+		return fmt.Errorf("cannot create the sandbox: %w", cmp.Or(err, ctx.Err()))
+	}
+	if !options.json {
+		_, err = fmt.Fprintln(app.Out, created.id)
+		return err
+	}
+	details, err := created.api.Sandbox(ctx, created.id)
+	if err != nil {
+		return err
+	}
+	return app.JSON(details)
+}
+
+// startCreating hears the engine out even if ctx ends, since only its answer says what there is to delete.
+func (a *app) startCreating(ctx context.Context, create engine.CreateSandbox, options ...client.OperationOption) (sandbox, engine.OperationRef, error) {
+	api, err := a.client()
+	if err != nil {
+		return sandbox{}, engine.OperationRef{}, err
+	}
+	ctx, cancel := outlast(ctx)
+	defer cancel()
+	ref, err := api.CreateSandbox(ctx, create, options...)
+	return sandbox{api: api, id: ref.SandboxID, label: cmp.Or(create.Name, string(ref.SandboxID))}, ref, err
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// sandbox is a sandbox on an engine.
+type sandbox struct {
+	api *client.Client
+	id  engine.SandboxID
+	// label is what the person would type to mean it.
+	label string
+}
+
+// findSandbox asks the engine unless ref is a whole id.
+func (a *app) findSandbox(ctx context.Context, ref string) (sandbox, error) {
+	api, err := a.client()
+	if err != nil {
+		return sandbox{}, err
+	}
+	if id, err := engine.ParseSandboxID(ref); err == nil {
+		return sandbox{api: api, id: id, label: string(id)}, nil
+	}
+	found, err := api.FindSandbox(ctx, ref)
+	return sandbox{api: api, id: found.ID, label: found.Label()}, err
+}
+
+// processes lists them oldest first.
+func (s sandbox) processes(ctx context.Context, all bool) ([]engine.Process, error) {
+	processes, err := s.api.Processes(ctx, s.id, all)
+	slices.SortStableFunc(processes, func(a, b engine.Process) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return processes, err
+}
+
+// findProcess takes an id, a pid, or the start of one id.
+func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, error) {
+	if id, err := engine.ParseProcessID(ref); err == nil {
+		return s.api.Process(ctx, s.id, id)
+	}
+	processes, err := s.processes(ctx, true)
+	if err != nil {
+		return engine.Process{}, err
+	}
+	prefix := engine.ProcessIDPrefix + strings.TrimPrefix(strings.ToLower(ref), engine.ProcessIDPrefix)
+	var matches []engine.Process
+	for _, process := range slices.Backward(processes) { // a reused pid means its latest process
+		if process.PID > 0 && strconv.Itoa(process.PID) == ref {
+			return process, nil
+		}
+		if ref != "" && ref != "0" && strings.HasPrefix(string(process.ID), prefix) {
+			matches = append(matches, process)
+		}
+	}
+	switch len(matches) {
+	case 1:
+		return matches[0], nil
+	case 0:
+		return engine.Process{}, fmt.Errorf("%s has no process %.80q: `space ps -a %s` lists them", s.label, ref, s.label)
+	default:
+		return engine.Process{}, fmt.Errorf("%.80q starts the ids of %d processes: give a pid or more of the id, from `space ps -a %s`",
+			ref, len(matches), s.label)
+	}
+}
+
+// completeSandboxes offers sandboxes for a command's first argument, or with repeated for all of them.
+func (a *app) completeSandboxes(repeated bool) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		api, err := a.client()
+		if err != nil || len(args) > 0 && !repeated {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		sandboxes, _ := api.Sandboxes(cmd.Context()) // completion has nowhere to report a failure
+		var labels []cobra.Completion
+		for _, sandbox := range sandboxes {
+			if !slices.Contains(args, sandbox.Label()) {
+				labels = append(labels, sandbox.Label())
+			}
+		}
+		return labels, cobra.ShellCompDirectiveNoFileComp
+	}
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/space/cli/internal/envfile"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+)
+
+// envFlags set environment variables.
+type envFlags struct {
+	pairs, files []string
+}
+
+func (f *envFlags) addTo(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.pairs, "env", "e", nil, "set a variable, as `NAME=VALUE`; NAME alone takes its value here")
+	flags.StringArrayVar(&f.files, "env-file", nil, "read variables from a `FILE` of NAME=VALUE lines; -e wins")
+}
+
+func (f *envFlags) read() (map[string]string, error) {
+	env := map[string]string{}
+	for _, file := range f.files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read --env-file: %w", err)
+		}
+		variables, err := envfile.Parse(data, os.LookupEnv)
+		if err != nil {
+			return nil, fmt.Errorf("--env-file %s: %w", file, err)
+		}
+		maps.Copy(env, variables)
+	}
+	for _, pair := range f.pairs {
+		name, value, set := strings.Cut(pair, "=")
+		if name == "" {
+			return nil, usageErrorf("a variable has no name: write -e NAME=VALUE")
+		}
+		if !set {
+			value, set = os.LookupEnv(name)
+		}
+		if !utf8.ValidString(name + value) {
+			return nil, usageErrorf("the variable %q is not UTF-8 text: encode it, or send it on stdin", name)
+		}
+		if set {
+			env[name] = value
+		}
+	}
+	return env, nil
+}
+
+// createFlags describe a new sandbox, for every command that makes one.
+type createFlags struct {
+	template     string
+	name         string
+	cpus         int
+	memory, disk typed.MiB
+	labels       []string
+	env          envFlags
+}
+
+func (f *createFlags) addTo(flags *pflag.FlagSet) {
+	flags.StringVar(&f.name, "name", "", "a `NAME` to call the sandbox by")
+	flags.IntVar(&f.cpus, "cpus", 0, "the `NUMBER` of virtual CPUs")
+	flags.VarP(&f.memory, "memory", "m", "memory, like 512m or 2GiB")
+	flags.Var(&f.disk, "disk", "disk space, like 20GiB")
+	flags.StringArrayVarP(&f.labels, "label", "l", nil, "label the sandbox with `KEY=VALUE`")
+	f.env.addTo(flags)
+}
+
+func (f *createFlags) request() (engine.CreateSandbox, error) {
+	env, err := f.env.read()
+	if err != nil {
+		return engine.CreateSandbox{}, err
+	}
+	create := engine.CreateSandbox{
+		Template:  cmp.Or(f.template, engine.DefaultTemplate),
+		Name:      f.name,
+		Env:       env,
+		Metadata:  engine.Metadata{},
+		Resources: engine.Resources{VCPU: f.cpus, MemoryMiB: int(f.memory), DiskMiB: int(f.disk)},
+	}
+	for _, label := range f.labels {
+		key, value, _ := strings.Cut(label, "=")
+		create.Metadata[key] = engine.StringValue(value)
+	}
+	if err := create.Validate(); err != nil {
+		return create, usageError{err}
+	}
+	return create, nil
+}
+
+// execFlags describe a process, for every command that starts one.
+type execFlags struct {
+	command                 []string
+	input, terminal, detach bool
+	workdir, user           string
+	timeout                 typed.Duration
+}
+
+func (f *execFlags) addTo(flags *pflag.FlagSet) {
+	flags.BoolVarP(&f.input, "interactive", "i", false, "pass stdin on; without this, it is at its end")
+	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
+	flags.BoolVarP(&f.detach, "detach", "d", false, "leave the command running in the background")
+	flags.Var(&f.timeout, "timeout", "kill the command after this long, like 30s, and exit with 124")
+	f.addPlaceTo(flags)
+}
+
+func (f *execFlags) addPlaceTo(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.workdir, "workdir", "w", "", "start in this `DIR`")
+	flags.StringVarP(&f.user, "user", "u", "", "run as this `USER`: a name or uid, with an optional :group")
+}
+
+func (f *execFlags) request(app *app, env map[string]string) (engine.CreateCommand, error) {
+	command := engine.CreateCommand{
+		Command: f.command,
+		Cwd:     f.workdir,
+		User:    f.user,
+		Env:     map[string]string{},
+		Timeout: engine.Duration(f.timeout),
+		Stdin:   f.input,
+	}
+	if f.terminal {
+		command.PTY = new(app.terminalSize())
+		command.Env["TERM"] = cmp.Or(os.Getenv("TERM"), "xterm")
+		if colours := os.Getenv("COLORTERM"); colours != "" {
+			command.Env["COLORTERM"] = colours
+		}
+	}
+	maps.Copy(command.Env, env)
+	for _, text := range append([]string{f.workdir}, f.command...) {
+		if !utf8.ValidString(text) { // JSON would replace the bytes without a word
+			return command, usageErrorf("%.80q is not UTF-8 text: encode it, or send it on stdin", text)
+		}
+	}
+	if err := command.Validate(); err != nil {
+		return command, usageError{err}
+	}
+	return command, nil
+}
+
+func (a *app) terminalSize() engine.TerminalSize { return tty.Size(a.Out, a.In, a.Err) }
+
+// splitCommand reads "[SUBJECT] [flags] [--] COMMAND..." for a cmd whose flags stop at its first argument.
+// All that follows the command's first word is the command's.
+func splitCommand(cmd *cobra.Command, args []string) (subject string, command []string, err error) {
+	flags := cmd.Flags()
+	if len(args) == 0 || flags.ArgsLenAtDash() == 0 {
+		return "", args, nil
+	}
+	if len(args) == 1 {
+		return args[0], nil, nil
+	}
+	if err := flags.Parse(args[1:]); err != nil {
+		return "", nil, usageErrorf("%w: if it belongs to the command, put -- before the command", err)
+	}
+	if help, _ := flags.GetBool("help"); help {
+		return "", nil, pflag.ErrHelp
+	}
+	return args[0], flags.Args(), nil
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"example.com/space/cli/internal/relay"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// cleanupTimeout bounds what must still be done after an interruption.
+const cleanupTimeout = 10 * time.Second
+
+// foreground is the life of a command that stands in for a process. Until the process runs,
+// a signal cancels ctx. From then on, signals are the relay's.
+type foreground struct {
+	app      *app
+	ctx      context.Context
+	signals  chan os.Signal
+	handOver func()
+}
+
+func (a *app) inForeground(parent context.Context, run func(*foreground) error) error {
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	// While SIGPIPE is caught, a closed stdout is an error to clean up after, and no longer sudden death.
+	brokenPipes, signals := catchSignals(syscall.SIGPIPE), catchSignals(relay.Signals...)
+	defer signal.Stop(brokenPipes)
+	defer signal.Stop(signals)
+	handOver := make(chan struct{})
+	go func() {
+		select {
+		case sig := <-signals:
+			cancel(signalStatus(sig.(syscall.Signal)))
+		case <-handOver:
+		case <-ctx.Done():
+		}
+	}()
+	err := run(&foreground{app: a, ctx: ctx, signals: signals, handOver: func() {
+		select {
+		case handOver <- struct{}{}:
+		case <-ctx.Done():
+		}
+	}})
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// outlast returns a context that ends cleanupTimeout after ctx does.
+func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
+	return longer, func() { stop(); cancel() }
+}
+
+// exec runs a command to its end. It returns tty.ErrDetached, having said how to return, if the person left it running.
+func (f *foreground) exec(in sandbox, command engine.CreateCommand, role relay.Role) error {
+	session, err := in.api.Exec(f.ctx, in.id, command)
+	if err != nil {
+		return err
+	}
+	return f.relay(in, session, relay.Options{Role: role, Input: command.Stdin, Terminal: command.PTY != nil})
+}
+
+func (f *foreground) relay(in sandbox, session *client.Session, options relay.Options) error {
+	defer session.Close() // if the goodbye fails, the worker soon stops waiting by itself
+	options.Console, options.Signals, options.Started = f.app.Console, f.signals, f.handOver
+	exit, err := relay.Run(session, options)
+	if errors.Is(err, tty.ErrDetached) {
+		f.app.Noticef("Detached. To return: space attach %s %s", in.label, session.ProcessID())
+		return err
+	}
+	if left, ok := errors.AsType[relay.Left](err); ok {
+		return signalStatus(syscall.Signal(left))
+	}
+	if errors.Is(err, client.ErrUnreachable) {
+		return fmt.Errorf("lost %s in %s: %w", session.ProcessID(), in.label, err)
+	}
+	if err != nil {
+		return err
+	}
+	return f.app.statusOf(exit)
+}
+
+// statusOf reports what is unusual about the end of a process, and returns its exit code as an error.
+func (a *app) statusOf(exit engine.Exit) error {
+	switch {
+	case exit.Status == engine.ExitUnknown || exit.Code < 0 || exit.Code > 255:
+		return fmt.Errorf("the command's outcome is unknown: %s", cmp.Or(exit.Message, "its sandbox stopped under it"))
+	case exit.Status == engine.ExitTimedOut:
+		a.printError(errors.New("the command ran past its --timeout, and was killed"))
+		return exitStatus(engine.ExitCodeTimedOut)
+	case exit.Message != "":
+		a.printError(errors.New(exit.Message))
+	}
+	if exit.Code == 0 {
+		return nil
+	}
+	return exitStatus(exit.Code)
+}
+
+// spawn starts a command in the background.
+func (f *foreground) spawn(in sandbox, command engine.CreateCommand) (engine.ProcessID, error) {
+	process, err := in.api.Spawn(f.ctx, in.id, command)
+	if failed, ok := errors.AsType[*client.StartError](err); ok {
+		err = f.app.statusOf(failed.Exit)
+	}
+	return process, err
+}
+
+func detachIsSuccess(err error) error {
+	if errors.Is(err, tty.ErrDetached) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,245 @@
+// Package relay joins this process's streams, terminal and signals to a process in a sandbox.
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+)
+
+// Session is the part of a client.Session that a relay uses.
+type Session interface {
+	Next() (engine.Event, error)
+	Stdin() io.WriteCloser
+	Resize(engine.TerminalSize) error
+	Signal(engine.Signal) error
+}
+
+// Role says how closely the process's life is tied to this one's.
+type Role int
+
+const (
+	// Command started the process, and passes signals on.
+	Command Role = iota
+	// Login started the process, and like ssh hangs up on it when told to stop.
+	Login
+	// Visitor attached to the process, which outlives it.
+	Visitor
+)
+
+// Options describe one relay.
+type Options struct {
+	Console *console.Console
+	Role    Role
+	// Input and Terminal say whether the process takes input, and whether it has a terminal.
+	Input, Terminal bool
+	// Replay is earlier output, shown first.
+	Replay []byte
+	// Signals delivers those of [Signals]. It is read only after Started has been called.
+	Signals <-chan os.Signal
+	Started func()
+}
+
+// Left is the signal for which a relay left before the process had exited. A closed stdout counts as SIGPIPE.
+type Left syscall.Signal
+
+func (l Left) Error() string { return syscall.Signal(l).String() }
+
+type outcome struct {
+	exit engine.Exit
+	err  error
+}
+
+type relay struct {
+	Options
+	session Session
+	stdout  io.Writer
+	// raw means that the keyboard is the process's: no key makes a signal here.
+	raw      bool
+	outcomes chan outcome
+	done     chan struct{}
+}
+
+// Run relays until the process exits, the person detaches (tty.ErrDetached), or the relay has [Left].
+// However it ends, the terminal is restored.
+func Run(session Session, options Options) (exit engine.Exit, err error) {
+	r := &relay{Options: options, session: session, stdout: options.Console.Out, outcomes: make(chan outcome), done: make(chan struct{})}
+	r.raw = r.Terminal && r.Input && r.Console.InIsTerminal()
+	defer close(r.done)
+	defer func() { r.abandon(err) }()
+	if r.raw {
+		restore, err := tty.MakeRaw(r.Console.In)
+		if err != nil {
+			return exit, err
+		}
+		defer restore()
+	}
+	if r.Terminal && r.Console.OutIsTerminal() {
+		screen := tty.NewScreen(r.stdout)
+		r.stdout = screen
+		defer func() {
+			if exit.Status != engine.ExitExited {
+				screen.Reset()
+			}
+		}()
+	}
+	first, err := session.Next() // a process that is yet to start can take no signal
+	if err != nil {
+		return exit, err
+	}
+	r.Started()
+	r.background(func() { r.finish(r.copyOutput(first)) })
+	r.background(r.feed)
+	return r.wait()
+}
+
+// background turns a panic into an outcome, since one in another goroutine would skip Run's restoring.
+func (r *relay) background(work func()) {
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				r.finish(engine.Exit{}, fmt.Errorf("internal error: %v", cause))
+			}
+		}()
+		work()
+	}()
+}
+
+func (r *relay) finish(exit engine.Exit, err error) {
+	select {
+	case r.outcomes <- outcome{exit, err}:
+	case <-r.done:
+	}
+}
+
+func (r *relay) copyOutput(event engine.Event) (engine.Exit, error) {
+	err := write(r.stdout, r.Replay)
+	for err == nil {
+		switch event.Type {
+		case engine.EventStdout:
+			err = write(r.stdout, event.Data)
+		case engine.EventStderr:
+			err = write(r.Console.Err, event.Data)
+		case engine.EventResyncRequired:
+			err = r.gap()
+		case engine.EventProcessExited:
+			exit := engine.Exit{Code: engine.ExitCodeUnknown, Status: event.Status, Message: event.Message}
+			if event.ExitCode != nil {
+				exit.Code = *event.ExitCode
+			}
+			return exit, nil
+		}
+		if err == nil {
+			event, err = r.session.Next()
+		}
+	}
+	return engine.Exit{}, err
+}
+
+// errOutput marks a failure to pass output on.
+var errOutput = errors.New("cannot write the command's output")
+
+func write(w io.Writer, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	_, err := w.Write(data)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.EPIPE):
+		return Left(syscall.SIGPIPE)
+	default:
+		return fmt.Errorf("%w: %w", errOutput, err)
+	}
+}
+
+func (r *relay) gap() error {
+	switch {
+	case r.raw:
+	case r.Role == Visitor:
+		r.Console.Noticef("space: some output is no longer kept")
+	default:
+		return errors.New("part of the output was dropped while the engine was out of reach: `space logs` shows what is kept")
+	}
+	return nil
+}
+
+// feed sends the terminal's size, and then input.
+func (r *relay) feed() {
+	if r.Terminal && (r.Console.InIsTerminal() || r.Console.OutIsTerminal()) && (r.Input || r.Role != Visitor) {
+		resized := make(chan os.Signal, 1)
+		signal.Notify(resized, syscall.SIGWINCH)
+		if r.Role == Visitor {
+			r.nudge()
+		}
+		_ = r.session.Resize(r.size()) // a broken session shows in its output
+		r.background(func() { r.followSize(resized) })
+	}
+	if r.Input {
+		if err := r.copyInput(); err != nil {
+			r.finish(engine.Exit{}, err)
+		}
+	}
+}
+
+func (r *relay) size() engine.TerminalSize { return tty.Size(r.Console.Out, r.Console.In) }
+
+// nudge holds a wrong size for a moment, since full-screen programs redraw only when it changes.
+func (r *relay) nudge() {
+	size := r.size()
+	size.Rows = max(size.Rows-1, 1)
+	_ = r.session.Resize(size)
+	time.Sleep(150 * time.Millisecond)
+}
+
+func (r *relay) followSize(resized chan os.Signal) {
+	defer signal.Stop(resized)
+	for {
+		select {
+		case <-resized:
+			_ = r.session.Resize(r.size())
+		case <-r.done:
+			return
+		}
+	}
+}
+
+func (r *relay) copyInput() error {
+	stdin := r.session.Stdin()
+	var to io.Writer = stdin
+	if r.raw {
+		to = tty.NewDetachFilter(stdin)
+	}
+	buffer, sent := make([]byte, engine.MaxInputBytes), false
+	for {
+		n, readErr := r.Console.In.Read(buffer)
+		if n > 0 {
+			sent = true
+			if _, err := to.Write(buffer[:n]); errors.Is(err, tty.ErrDetached) {
+				return err
+			} else if err != nil {
+				return nil // the process is over, which its output reports
+			}
+		}
+		switch {
+		case readErr == nil:
+			continue
+		case r.raw:
+			return Left(syscall.SIGHUP) // a raw terminal ends only by going away
+		case readErr != io.EOF:
+			return fmt.Errorf("cannot read stdin: %w", readErr)
+		case r.Role != Visitor || sent && !r.Terminal: // a visitor with nothing to say ends nobody's input
+			_ = stdin.Close()
+		}
+		return nil
+	}
+}

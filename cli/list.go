@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/plain"
+)
+
+// listFlags choose the form of a list.
+type listFlags struct {
+	quiet, json bool
+}
+
+func (f *listFlags) addTo(cmd *cobra.Command, keys string) {
+	cmd.Flags().BoolVarP(&f.quiet, "quiet", "q", false, "print only "+keys)
+	addJSONFlag(cmd, &f.json)
+}
+
+// listing is how one kind of thing is listed. The first column is what -q prints.
+type listing[T any] struct {
+	header []string
+	row    func(T) []string
+	// empty is said to a person when there is nothing to list.
+	empty string
+}
+
+func (l listing[T]) print(app *app, form listFlags, items []T) error {
+	if form.json {
+		return app.JSON(items)
+	}
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = l.row(item)
+	}
+	if form.quiet {
+		for _, row := range rows {
+			if _, err := fmt.Fprintln(app.Out, plain.Line(row[0])); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if len(rows) == 0 && app.OutIsTerminal() {
+		app.Noticef("%s", l.empty)
+		return nil
+	}
+	return app.Table(l.header, rows)
+}
+
+// age never speaks of the future, since the engine's clock may be ahead.
+func age(since time.Time) string {
+	if time.Since(since) < time.Second {
+		return "now"
+	}
+	return humanize.Time(since)
+}
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}

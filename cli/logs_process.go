@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/space/cli/internal/output"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const newProcessPoll = 300 * time.Millisecond
+
+// readOutput hands each piece of a process's output, and each gap, to take. It returns the number of the last.
+func (s sandbox) readOutput(ctx context.Context, process engine.ProcessID, options client.AttachOptions, take func(engine.Event) error) (engine.Seq, error) {
+	last := options.After
+	session, err := s.api.Attach(ctx, s.id, process, options)
+	if err != nil {
+		return last, err
+	}
+	defer session.Close()
+	for err == nil {
+		var event engine.Event
+		switch event, err = session.Next(); event.Type {
+		case engine.EventStdout, engine.EventStderr, engine.EventResyncRequired:
+			last, err = event.Seq, take(event)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return last, nil
+	}
+	return last, err
+}
+
+// processLogs prints the output of a sandbox's processes.
+type processLogs struct {
+	app     *app
+	in      sandbox
+	printer *output.Printer
+}
+
+func (l processLogs) print(ctx context.Context, process engine.ProcessID, options client.AttachOptions) (engine.Seq, error) {
+	return l.in.readOutput(ctx, process, options, func(event engine.Event) error {
+		if event.Type == engine.EventResyncRequired {
+			l.app.Noticef("space: some output of %s is no longer kept", process)
+			return nil
+		}
+		return l.printer.Print(output.Source{Process: process, Stream: output.Stream(event.Type)}, event.Data)
+	})
+}
+
+func (l processLogs) printOne(ctx context.Context, ref string, follow bool) error {
+	process, err := l.in.findProcess(ctx, ref)
+	if err != nil || process.State == engine.ProcessPending { // reading would start it
+		return err
+	}
+	last, err := l.print(ctx, process.ID, client.AttachOptions{NoFollow: true})
+	if err != nil || !follow {
+		return err
+	}
+	if err := l.printer.EndHistory(); err != nil {
+		return err
+	}
+	_, err = l.print(ctx, process.ID, client.AttachOptions{After: last})
+	return err
+}
+
+func (l processLogs) printAll(ctx context.Context, follow bool) error {
+	processes, err := l.in.processes(ctx, true)
+	if err != nil {
+		return err
+	}
+	printed, complete := map[engine.ProcessID]engine.Seq{}, map[engine.ProcessID]bool{}
+	for _, process := range processes {
+		if process.State == engine.ProcessPending {
+			continue
+		}
+		complete[process.ID] = process.State == engine.ProcessExited
+		if printed[process.ID], err = l.print(ctx, process.ID, client.AttachOptions{NoFollow: true}); unlessGone(err) != nil {
+			return err
+		}
+	}
+	if err := l.printer.EndHistory(); err != nil || !follow {
+		return err
+	}
+	return l.followAll(ctx, printed, complete)
+}
+
+// followAll follows each process that is not covered, behind what was printed of it, until the sandbox is deleted.
+func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID]engine.Seq, covered map[engine.ProcessID]bool) error {
+	followers, ctx := errgroup.WithContext(ctx)
+	followers.Go(func() error {
+		for {
+			processes, err := l.in.processes(ctx, true)
+			if err != nil && !errors.Is(err, client.ErrUnreachable) && !engine.CodeOf(err).Retryable() { // it outlasts a restart
+				return unlessGone(err)
+			}
+			for _, process := range processes {
+				if process.State != engine.ProcessPending && !covered[process.ID] {
+					covered[process.ID] = true
+					followers.Go(func() error {
+						_, err := l.print(ctx, process.ID, client.AttachOptions{After: printed[process.ID]})
+						return unlessGone(err)
+					})
+				}
+			}
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(newProcessPoll):
+			}
+		}
+	})
+	return followers.Wait()
+}
+
+func unlessGone(err error) error {
+	if engine.CodeOf(err) == engine.CodeNotFound {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+)
+
+func newPoolCommand(app *app) *cobra.Command {
+	return asParent(&cobra.Command{
+		Use:     "pool",
+		Short:   "Keep VMs waiting, so that sandboxes start at once",
+		Example: "  space pool set base 8",
+	}, newPoolSetCommand(app), newPoolLsCommand(app))
+}
+
+func newPoolSetCommand(app *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "set TEMPLATE SIZE",
+		Short: "Set how many VMs wait for a template",
+		Long:  "Set how many VMs of the default size wait for a template on each worker. The pool fills in the background; 0 removes it.",
+		Example: `  space pool set base 8
+  space pool set base 0`,
+		Args: takes("TEMPLATE", "SIZE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			size, err := strconv.Atoi(args[1])
+			if err != nil || size < 0 || size > engine.MaxPoolSize {
+				return usageErrorf("SIZE is a number of VMs from 0 to %d, not %q", engine.MaxPoolSize, args[1])
+			}
+			return runPoolSet(cmd.Context(), app, engine.SetPool{Template: args[0], Size: size}, asJSON)
+		},
+	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runPoolSet(ctx context.Context, app *app, set engine.SetPool, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	pool, err := api.SetPool(ctx, set)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return app.JSON(pool)
+	case set.Size == 0:
+		app.Noticef("%s has no pool now.", set.Template)
+	default:
+		app.Noticef("The pool of %s is set to %d. `space pool ls` shows how many are ready.", pool.Template, pool.Size)
+	}
+	return nil
+}
+
+func newPoolLsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the warm pools",
+		Example: "  space pool ls",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runPoolLs(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "their templates")
+	return cmd
+}
+
+func runPoolLs(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	pools, err := api.Pools(ctx)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Pool]{
+		header: []string{"TEMPLATE", "SIZE", "READY", "PROBLEM"},
+		row: func(p engine.Pool) []string {
+			return []string{p.Template, strconv.Itoa(p.Size), strconv.Itoa(p.Ready), p.Error}
+		},
+		empty: "No pools. `space pool set base 2` makes one.",
+	}.print(app, form, pools)
+}

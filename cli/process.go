@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+)
+
+type psOptions struct {
+	listFlags
+	all bool
+}
+
+func newPsCommand(app *app) *cobra.Command {
+	var options psOptions
+	cmd := &cobra.Command{
+		Use:   "ps SANDBOX",
+		Short: "List the commands running in a sandbox",
+		Example: `  space ps dev
+  space ps dev -a --json`,
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runPs(cmd.Context(), app, args[0], options) },
+	}
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "include those that have exited or are yet to start")
+	options.addTo(cmd, "ids")
+	return cmd
+}
+
+func runPs(ctx context.Context, app *app, ref string, options psOptions) error {
+	in, err := app.findSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	processes, err := in.processes(ctx, options.all)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Process]{
+		header: []string{"ID", "PID", "STATE", "USER", "STARTED", "COMMAND"},
+		row: func(p engine.Process) []string {
+			state := string(p.State)
+			if p.ExitCode != nil {
+				state += fmt.Sprintf(" (%d)", *p.ExitCode)
+			}
+			return []string{string(p.ID), strconv.Itoa(p.PID), state, orEmpty(p.User), age(p.CreatedAt), summarize(p.Command)}
+		},
+		empty: fmt.Sprintf("No commands to list. `space exec %s -- COMMAND` runs one.", in.label),
+	}.print(app, options.listFlags, processes)
+}
+
+// summarize shows a command much as it would be typed, cut to fit a table.
+func summarize(command []string) string {
+	const width = 60
+	if slices.Equal(command, loginShell()) {
+		return "(login shell)"
+	}
+	words := slices.Clone(command)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n'\"") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	line := []rune(strings.Join(words, " "))
+	if len(line) > width {
+		line = append(line[:width-1], '…')
+	}
+	return string(line)
+}
+
+type killOptions struct {
+	sandbox, process string
+	signal           typed.Signal
+}
+
+func newKillCommand(app *app) *cobra.Command {
+	options := killOptions{signal: typed.Signal(engine.SignalKill)}
+	cmd := &cobra.Command{
+		Use:   "kill SANDBOX PROCESS",
+		Short: "Kill a command and its children, or signal them",
+		Example: `  space kill dev 214
+  space kill dev 214 --signal TERM`,
+		Args:              takes("SANDBOX", "PROCESS"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.sandbox, options.process = args[0], args[1]
+			return runKill(cmd.Context(), app, options)
+		},
+	}
+	cmd.Flags().VarP(&options.signal, "signal", "s", "a name, with or without SIG, or a number")
+	return cmd
+}
+
+func runKill(ctx context.Context, app *app, options killOptions) error {
+	in, err := app.findSandbox(ctx, options.sandbox)
+	if err != nil {
+		return err
+	}
+	process, err := in.findProcess(ctx, options.process)
+	if err != nil {
+		return err
+	}
+	if signal := engine.Signal(options.signal); signal != engine.SignalKill {
+		return in.api.Signal(ctx, in.id, process.ID, signal)
+	}
+	return in.api.Kill(ctx, in.id, process.ID)
+}

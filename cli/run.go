@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/relay"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+type runOptions struct {
+	create createFlags
+	exec   execFlags
+}
+
+func newRunCommand(app *app) *cobra.Command {
+	var options runOptions
+	cmd := &cobra.Command{
+		Use:   "run [TEMPLATE] [flags] -- COMMAND...",
+		Short: "Run a command in a new sandbox, then delete it",
+		Long: `Run a command in a new sandbox, delete the sandbox, and exit with the command's code.
+Detaching keeps the sandbox. So does -d, which prints its id.`,
+		Example: `  space run -- uname -r
+  space run --memory 2g -e TOKEN --timeout 5m -- python -c 'print(6 * 7)'
+  space run -i -- python - < script.py`,
+		Annotations:       map[string]string{processAnnotation: startsProcess},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			options.create.template, options.exec.command, err = splitCommand(cmd, args)
+			if err != nil {
+				return err
+			}
+			if len(options.exec.command) == 0 {
+				return usageErrorf("COMMAND is missing: put it after --, as in `space run -- %s`", cmp.Or(options.create.template, "ls"))
+			}
+			return app.inForeground(cmd.Context(), func(f *foreground) error { return runInNewSandbox(f, options, relay.Command) })
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	options.create.addTo(cmd.Flags())
+	options.exec.addTo(cmd.Flags())
+	return cmd
+}
+
+// runInNewSandbox makes three requests and waits for no operation: the engine holds the command until its sandbox runs.
+func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
+	create, err := options.create.request()
+	if err != nil {
+		return err
+	}
+	command, err := options.exec.request(f.app, create.Env)
+	if err != nil {
+		return err
+	}
+	in, creation, err := f.app.startCreating(f.ctx, create, client.NoWait())
+	if engine.CodeOf(err) == engine.CodeNotFound && options.create.template != "" {
+		return fmt.Errorf("%w\nIf %.80q is the command, put -- before it", err, create.Template)
+	}
+	if err != nil {
+		return err
+	}
+	keep := false
+	defer func() {
+		if keep {
+			f.app.Noticef("The sandbox is kept. To delete it: space rm %s", in.label)
+		} else {
+			f.app.discard(f.ctx, in)
+		}
+	}()
+	if options.exec.detach {
+		err = spawnAndReport(f, in, command)
+		keep = err == nil
+	} else {
+		err = f.exec(in, command, role)
+		keep = errors.Is(err, tty.ErrDetached)
+	}
+	if _, refused := errors.AsType[*engine.Error](err); refused {
+		if operation, lookupErr := in.api.Operation(f.ctx, creation.OperationID); lookupErr == nil && operation.Err() != nil {
+			return fmt.Errorf("cannot create the sandbox: %w", operation.Err())
+		}
+	}
+	return detachIsSuccess(err)
+}
+
+func spawnAndReport(f *foreground, in sandbox, command engine.CreateCommand) error {
+	process, err := f.spawn(in, command)
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(f.app.Out, in.id); err != nil {
+		return err
+	}
+	f.app.Noticef("Running in the background. To join it: space attach %s %s", in.label, process)
+	return nil
+}
+
+// discard starts to delete a sandbox that nobody asked to keep, even if ctx has ended.
+func (a *app) discard(ctx context.Context, unwanted sandbox) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	_, err := unwanted.api.DeleteSandbox(ctx, unwanted.id, client.NoWait())
+	if err != nil && engine.CodeOf(err) != engine.CodeNotFound {
+		a.Noticef("space: the sandbox is left behind, since %v\nTo delete it: space rm %s", err, unwanted.id)
+	}
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+)
+
+type lsOptions struct {
+	listFlags
+	labels []string
+}
+
+func newLsCommand(app *app) *cobra.Command {
+	var options lsOptions
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List sandboxes, newest first",
+		Example: `  space ls
+  space ls -q --label team=search`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runLs(cmd.Context(), app, options) },
+	}
+	cmd.Flags().StringArrayVarP(&options.labels, "label", "l", nil, "list only those labelled `KEY=VALUE`, or KEY with any value")
+	options.addTo(cmd, "ids")
+	return cmd
+}
+
+func runLs(ctx context.Context, app *app, options lsOptions) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	sandboxes, err := api.Sandboxes(ctx, options.labels...)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Sandbox]{
+		header: []string{"ID", "NAME", "STATE", "TEMPLATE", "CPUS", "MEMORY", "CREATED"},
+		row: func(s engine.Sandbox) []string {
+			return []string{
+				string(s.ID), orEmpty(s.Name), string(s.State), orEmpty(s.Template),
+				strconv.Itoa(s.Resources.VCPU), typed.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
+			}
+		},
+		empty: "No sandboxes to list. `space create` makes one.",
+	}.print(app, options.listFlags, sandboxes)
+}
+
+func newInspectCommand(app *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "inspect SANDBOX",
+		Short:             "Describe a sandbox in JSON",
+		Example:           "  space inspect dev | jq .state",
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runInspect(cmd.Context(), app, args[0]) },
+	}
+	acceptJSONFlag(cmd)
+	return cmd
+}
+
+// acceptJSONFlag is for commands that print JSON anyway.
+func acceptJSONFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON, as without it") }
+
+func runInspect(ctx context.Context, app *app, ref string) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	found, err := api.FindSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	return app.JSON(found)
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/space/cli/internal/relay"
+)
+
+// loginShellScript replaces itself with the user's shell from /etc/passwd, or with sh. It needs only sh and id.
+const loginShellScript = `{ uid=$(id -u)
+while IFS=: read -r _ _ id _ _ _ shell || [ -n "$id" ]; do [ "$id" = "$uid" ] && break; done </etc/passwd; } 2>/dev/null
+case $shell in */nologin | */false) shell= ;; esac
+[ -x "$shell" ] || shell=/bin/sh
+SHELL=$shell; export SHELL; exec "$shell" -l`
+
+func loginShell() []string { return []string{"/bin/sh", "-c", loginShellScript} }
+
+func newShellCommand(app *app) *cobra.Command {
+	var options runOptions
+	creation := pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd := &cobra.Command{
+		Use:   "shell [SANDBOX]",
+		Short: "Open a shell in a sandbox, or in a throwaway one",
+		Long: `Open the user's login shell in a sandbox. With no SANDBOX, make one, and delete it when the shell exits.
+Ctrl-P Ctrl-Q detaches, and keeps both. If stdin is not a terminal, the shell runs it as a script.`,
+		Example: `  space shell
+  space shell dev -u root
+  space shell dev < setup.sh`,
+		Args:              takes("[SANDBOX]"),
+		Annotations:       map[string]string{processAnnotation: startsProcess},
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.exec.command, options.exec.input, options.exec.terminal = loginShell(), true, app.InIsTerminal()
+			if len(args) == 0 {
+				return app.inForeground(cmd.Context(), func(f *foreground) error { return runInNewSandbox(f, options, relay.Login) })
+			}
+			if err := refuseCreateFlags(creation); err != nil {
+				return err
+			}
+			existing := execOptions{sandbox: args[0], execFlags: options.exec, env: options.create.env}
+			return app.inForeground(cmd.Context(), func(f *foreground) error { return runExec(f, existing, relay.Login) })
+		},
+	}
+	options.create.addTo(creation)
+	creation.StringVar(&options.create.template, "template", "", "make the throwaway sandbox from this `TEMPLATE`")
+	cmd.Flags().AddFlagSet(creation)
+	options.exec.addPlaceTo(cmd.Flags())
+	return cmd
+}
+
+func refuseCreateFlags(creation *pflag.FlagSet) (err error) {
+	creation.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && flag.Name != "env" && flag.Name != "env-file" {
+			err = usageErrorf("--%s describes a new sandbox: leave out either it or SANDBOX", flag.Name)
+		}
+	})
+	return err
+}
