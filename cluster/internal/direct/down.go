@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os"
 
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/step"
@@ -112,7 +111,7 @@ func clean(ctx context.Context, files home.Home, beside programs, purge bool) er
 		}
 		failure = fmt.Errorf("`spaced clean` failed (%w): %s\nPut that right, then run the command again", err, bytes.TrimSpace(out))
 	}
-	if failure == nil && os.Remove(files.EngineDir()) != nil {
+	if failure == nil {
 		_, failure = findPrograms()
 	}
 	return failure

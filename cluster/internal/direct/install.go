@@ -72,8 +72,8 @@ func exists(path string) bool {
 }
 
 // install fills the engine's folder, and leaves the restart marker if it changed anything.
-func (i Installation) install(ctx context.Context, files home.Home, cache *assets.Cache, token string, progress assets.Progress) (changed bool, err error) {
-	if stored, _ := os.ReadFile(files.TokenFile()); string(stored) == token && i.current(files, cache) {
+func (i Installation) install(ctx context.Context, files home.Home, cache *assets.Cache, progress assets.Progress) (changed bool, err error) {
+	if i.current(files, cache) {
 		return false, nil
 	}
 	if err := home.Root.WriteFile(files.RestartMarker(), strings.NewReader(""), 0o644); err != nil {
@@ -94,7 +94,6 @@ func (i Installation) install(ctx context.Context, files home.Home, cache *asset
 	return true, errors.Join(
 		os.MkdirAll(filepath.Dir(files.Spaced()), 0o755),
 		home.Root.WriteFile(files.Spaced(), spaced, 0o755),
-		home.Root.WriteFile(files.TokenFile(), strings.NewReader(token), 0o600),
 		home.Root.WriteFile(files.SettingsFile(), bytes.NewReader(encoded), 0o644),
 	)
 }

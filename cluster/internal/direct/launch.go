@@ -89,11 +89,6 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	if err != nil {
 		return Endpoints{}, err
 	}
-	// Until it is gone, the addresses that an interrupted up never recorded are still known.
-	earlier, err := readJSON[Endpoints](files.EndpointsFile())
-	if err != nil {
-		earlier = Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL}
-	}
 	if err := os.RemoveAll(files.EndpointsFile()); err != nil {
 		return Endpoints{}, err
 	}
@@ -106,7 +101,7 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	if err != nil {
 		return Endpoints{}, err
 	}
-	started, err := startDetached(files.Spaced(), serveArgs(files, installed, earlier), log)
+	started, err := startDetached(files.Spaced(), serveArgs(files, installed, record), log)
 	if err != nil {
 		return Endpoints{}, fmt.Errorf("start the engine: %w: run `space doctor`", err)
 	}
@@ -119,7 +114,7 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	return endpoints, err
 }
 
-func serveArgs(files home.Home, installed settings, earlier Endpoints) []string {
+func serveArgs(files home.Home, installed settings, earlier home.Record) []string {
 	args := []string{"serve", "--data-dir", files.EngineDir(), "--runtime-dir", files.RuntimeDir(), "--vmm", string(installed.VMM), "--any-port"}
 	if installed.Emulated {
 		args = append(args, "--emulated")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"example.com/space/cluster/internal/assets"
@@ -57,6 +58,10 @@ func AsRoot(ctx context.Context, task Task, report step.Reporter) (Outcome, erro
 		return Outcome{}, err
 	}
 	defer unlock()
+	// The token comes first because spaced knows its folder by it, and will clear no other.
+	if err := home.Root.WriteFile(task.Home.TokenFile(), strings.NewReader(task.Record.Token), 0o600); err != nil {
+		return Outcome{}, err
+	}
 	if task.Stop != nil {
 		return Outcome{}, task.Stop.run(ctx, task, report)
 	}
@@ -137,7 +142,7 @@ func (s *starter) getVMM(ctx context.Context) (string, error) {
 }
 
 func (s *starter) installEngine(ctx context.Context) (string, error) {
-	changed, err := s.install(ctx, s.task.Home, s.cache, s.task.Record.Token, s.report.Detail)
+	changed, err := s.install(ctx, s.task.Home, s.cache, s.report.Detail)
 	if !changed {
 		return "up to date", err
 	}
