@@ -53,18 +53,21 @@ func (i Image) copyShare(ctx context.Context, disk, dir string) (err error) {
 	if !sameFile(dir, i.cache) {
 		return formatDisk(ctx, disk, dir, shareSpare)
 	}
-	// The lab has no use for its own images, and mke2fs cannot leave a folder out: it gets links to the rest.
+	// The lab has no use for its own images or the cache's build area. mke2fs cannot leave a folder out, so it gets links to the rest.
 	links, err := os.MkdirTemp(filepath.Dir(i.dir), "share-")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(links)) }()
+	if err := os.Chmod(links, 0o755); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.Name() == labsFolder {
+		if entry.Name() == labsFolder || entry.Name() == "private" {
 			continue
 		}
 		if err := runTool(exec.CommandContext(ctx, "cp", "--archive", "--link", filepath.Join(dir, entry.Name()), links)); err != nil {
