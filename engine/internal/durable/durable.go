@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -41,4 +42,30 @@ func Sync(path string) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
+}
+
+// BuildDir makes the folder at path, unless it exists: fill writes into a staged one, which is synced and renamed.
+// Only one caller at a time may build one path.
+func BuildDir(path string, fill func(staged string) error) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	staged := path + ".staged"
+	defer os.RemoveAll(staged)
+	if err := errors.Join(os.RemoveAll(staged), os.MkdirAll(staged, 0o700)); err != nil {
+		return err
+	}
+	if err := fill(staged); err != nil {
+		return err
+	}
+	err := filepath.WalkDir(staged, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
+			return err
+		}
+		return Sync(path)
+	})
+	if err != nil {
+		return err
+	}
+	return Rename(staged, path)
 }

@@ -1,0 +1,50 @@
+// Command testruntime lays out what the engine's VM tests boot, in the folder that SPACE_TEST_RUNTIME then names:
+// a runtime for each VMM that can be had, under the VMM's name, and the base template.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+
+	"example.com/space/cluster/internal/assets"
+)
+
+func main() {
+	if len(os.Args) != 3 {
+		fmt.Fprintln(os.Stderr, "usage: testruntime PATH-OF-SPACE-GUEST FOLDER")
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	if err := layOut(ctx, os.Args[1], os.Args[2]); err != nil {
+		fmt.Fprintln(os.Stderr, "testruntime:", err)
+		os.Exit(1)
+	}
+}
+
+func layOut(ctx context.Context, agent, dir string) error {
+	quiet := func(string) {}
+	cache, err := assets.OpenCache("")
+	if err != nil {
+		return err
+	}
+	if _, err := cache.InstallRuntime(ctx, filepath.Join(dir, "qemu"), assets.RuntimeOptions{GuestAgent: agent}, quiet); err != nil {
+		return err
+	}
+	base, err := cache.BaseTemplate(ctx, quiet)
+	if err != nil {
+		return err
+	}
+	baseCopy, firecracker := filepath.Join(dir, "base"), filepath.Join(dir, "firecracker")
+	if err := errors.Join(os.RemoveAll(baseCopy), os.CopyFS(baseCopy, os.DirFS(base)), os.RemoveAll(firecracker)); err != nil {
+		return err
+	}
+	if os.Getenv("SPACE_FIRECRACKER_DIR") != "" {
+		_, err = cache.InstallRuntime(ctx, firecracker, assets.RuntimeOptions{Firecracker: true, GuestAgent: agent}, quiet)
+	}
+	return err
+}

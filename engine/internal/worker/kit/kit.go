@@ -1,0 +1,66 @@
+// Package kit keeps, in the pool, what VMs run on: a VMM, the guest kernel and the agent.
+// A kit is named by its content, and stays while a VM uses it, so an upgrade disturbs no sandbox.
+package kit
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/vmm"
+	"example.com/space/engine/internal/worker/vmm/firecracker"
+	"example.com/space/engine/internal/worker/vmm/qemu"
+)
+
+// ID names a kit, and is its folder's name.
+type ID string
+
+// Kit is one installed set.
+type Kit struct {
+	ID      ID
+	Runtime engine.Runtime
+	// Files is what Driver runs from.
+	Files  vmm.Config
+	Driver vmm.Driver
+}
+
+// The names in a kit's folder. The VMM's files are in a folder with its name.
+const (
+	recordFile    = "kit.json"
+	recordFormat  = 1
+	kernelFile    = "vmlinux"
+	modulesFile   = "modules.img"
+	initramfsFile = "initramfs.cpio"
+)
+
+// Shelf is the folder that holds kits.
+type Shelf string
+
+// Load opens an installed kit.
+func (s Shelf) Load(id ID) (*Kit, error) {
+	dir := filepath.Join(string(s), string(id))
+	runtime, err := durable.ReadRecord[engine.Runtime](filepath.Join(dir, recordFile), recordFormat)
+	if err != nil {
+		return nil, err
+	}
+	loaded := &Kit{ID: id, Runtime: runtime, Files: vmm.Config{
+		Dir:       filepath.Join(dir, string(runtime.VMM)),
+		Kernel:    filepath.Join(dir, kernelFile),
+		Initramfs: filepath.Join(dir, initramfsFile),
+		Modules:   filepath.Join(dir, modulesFile),
+		Emulated:  runtime.Emulated,
+	}}
+	switch {
+	case runtime.VMM == engine.VMMQEMU:
+		loaded.Driver = qemu.New(loaded.Files)
+	case runtime.VMM != engine.VMMFirecracker:
+		return nil, fmt.Errorf("the VMM %q is unknown: use firecracker or qemu", runtime.VMM)
+	case runtime.Emulated:
+		return nil, errors.New("the VMM firecracker needs KVM, and cannot emulate: use qemu")
+	default:
+		loaded.Driver = firecracker.New(loaded.Files)
+	}
+	return loaded, nil
+}

@@ -1,0 +1,51 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/jail"
+)
+
+// layout names what a worker keeps. docs/architecture.md explains each part.
+type layout struct {
+	dataDir string
+}
+
+func (l layout) pool() disk.Pool   { return disk.PoolIn(l.dataDir) }
+func (l layout) kits() string      { return filepath.Join(l.pool().Dir(), "kits") }
+func (l layout) templates() string { return filepath.Join(l.pool().Dir(), "templates") }
+func (l layout) shapes() string    { return filepath.Join(l.pool().Dir(), "shapes") }
+func (l layout) machines() string  { return filepath.Join(l.pool().Dir(), "machines") }
+func (l layout) sandboxes() string { return filepath.Join(l.pool().Dir(), "sandboxes") }
+func (l layout) trash() string     { return filepath.Join(l.pool().Dir(), "trash") }
+
+func (l layout) sandbox(id engine.SandboxID) string { return filepath.Join(l.sandboxes(), string(id)) }
+
+// The names in a sandbox's folder.
+const (
+	sandboxRecordFile   = "sandbox.json"
+	sandboxRecordFormat = 1
+	sandboxDiskFile     = "disk"
+	consoleDir          = "console"
+	processesDir        = "processes"
+)
+
+func (l layout) makeDirs() error {
+	for _, dir := range []string{l.kits(), l.templates(), l.shapes(), l.machines(), l.sandboxes(), l.trash()} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cgroups are named after the data folder, so that two installations on one host keep apart.
+func (l layout) cgroups() (*jail.Cgroups, error) {
+	sum := sha256.Sum256([]byte(l.dataDir))
+	return jail.FindCgroups(fmt.Sprintf("space-%x", sum[:6]))
+}

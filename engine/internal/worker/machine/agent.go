@@ -1,0 +1,145 @@
+package machine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// Persona is the part of a guest's identity that the caller chooses.
+type Persona struct {
+	Hostname string
+	// MachineID is 32 hex digits. Empty means random.
+	MachineID     string
+	User, Workdir string
+}
+
+// activationTimeout allows for a cold boot, emulated, on a crowded host.
+const activationTimeout = 3 * time.Minute
+
+// Guest returns a client of the machine's agent.
+func (m *Machine) Guest() *guestapi.Client { return guestapi.NewClient(m.DialGuest) }
+
+// DialGuest returns an authenticated connection to the agent.
+func (m *Machine) DialGuest(ctx context.Context) (io.ReadWriteCloser, error) {
+	return m.dialer(m.token())(ctx)
+}
+
+func (m *Machine) token() guestapi.Token {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.record.Token
+}
+
+func (m *Machine) dialer(token guestapi.Token) guestapi.Dial {
+	return func(ctx context.Context) (io.ReadWriteCloser, error) {
+		conn, err := m.connect(ctx)
+		if err != nil {
+			return nil, engine.Errorf(engine.CodeServiceUnavailable, "the sandbox's agent does not answer: %v", err)
+		}
+		return guestapi.Authenticated(conn, token), nil
+	}
+}
+
+// Activate waits for the agent, and makes the guest its own machine: the time, fresh entropy, the persona, a new token.
+func (m *Machine) Activate(ctx context.Context, persona Persona) error {
+	var token guestapi.Token
+	rand.Read(token[:])
+	return m.activate(ctx, persona, token)
+}
+
+// Quiesce readies an activated guest to be saved as the origin of clones. They will answer to the zero token alone.
+func (m *Machine) Quiesce(ctx context.Context, persona Persona) error {
+	if err := m.activate(ctx, persona, guestapi.Token{}); err != nil {
+		return err
+	}
+	if err := m.Guest().Freeze(ctx); err != nil {
+		return err
+	}
+	return m.Pause(ctx)
+}
+
+func (m *Machine) activate(ctx context.Context, persona Persona, token guestapi.Token) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, activationTimeout, fmt.Errorf("its agent did not answer within %s", activationTimeout))
+	defer cancel()
+	if persona.MachineID == "" {
+		persona.MachineID = hex.EncodeToString(random(16))
+	}
+	for {
+		// Connecting first keeps the wait for a booting guest out of the time that it is given.
+		conn, err := m.DialGuest(ctx)
+		if err == nil {
+			connected := func(context.Context) (io.ReadWriteCloser, error) { return conn, nil }
+			err = guestapi.NewClient(connected).Activate(ctx, guestapi.Identity{
+				Token: token, Time: time.Now(), Entropy: random(64),
+				Hostname: persona.Hostname, MachineID: persona.MachineID, User: persona.User, Workdir: persona.Workdir,
+			})
+			conn.Close()
+			if err == nil {
+				return m.keepToken(token)
+			}
+		} else if m.pause(ctx, 20*time.Millisecond) {
+			continue
+		}
+		switch {
+		case !m.Running():
+			err = errors.New(m.Ending())
+		case ctx.Err() != nil:
+			err = context.Cause(ctx)
+		}
+		return fmt.Errorf("the VM did not come up: %v%s", err, m.lastWords()) //nolint:errorlint // the agent's code would call this retryable
+	}
+}
+
+// pause waits a moment, and reports whether there is still any point in going on.
+func (m *Machine) pause(ctx context.Context, moment time.Duration) bool {
+	select {
+	case <-time.After(moment):
+		return true
+	case <-ctx.Done():
+	case <-m.Process().Done():
+	}
+	return false
+}
+
+func (m *Machine) keepToken(token guestapi.Token) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.record.Token = token
+	return durable.WriteRecord(m.path(recordFile), recordFormat, m.record)
+}
+
+func random(size int) []byte {
+	bytes := make([]byte, size)
+	rand.Read(bytes)
+	return bytes
+}
+
+// Rehearse runs a command and drops its output, so that the next one finds its pages mapped and its code translated.
+func (m *Machine) Rehearse(ctx context.Context, command ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, activationTimeout)
+	defer cancel()
+	spec := guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: command, Timeout: engine.Duration(30 * time.Second)}}
+	output, err := m.Guest().Start(ctx, spec)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	for {
+		chunk, exit, err := output.Next()
+		if exit != nil {
+			return output.Finish()
+		}
+		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+)
+
+// connect returns a connection that ends with the VMM: a guest that dies sends no reset.
+func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
+	// TCP repeats a lost SYN only after a second. A guest that is starting loses them, so try afresh sooner.
+	const firstPatience, lastPatience = 200 * time.Millisecond, 10 * time.Second
+	for patience := firstPatience; ; patience *= 2 {
+		if !m.Running() {
+			return nil, errors.New("its VM has ended")
+		}
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		conn, err := m.network.DialAgent(attempt)
+		timedOut := attempt.Err() != nil && ctx.Err() == nil
+		cancel()
+		if err == nil {
+			return m.bind(conn), nil
+		}
+		if !timedOut || patience > lastPatience {
+			return nil, err
+		}
+	}
+}
+
+type boundConn struct {
+	net.Conn
+	unbind context.CancelFunc
+}
+
+func (m *Machine) bind(conn net.Conn) net.Conn {
+	open, unbind := context.WithCancel(context.Background())
+	go func() {
+		select {
+		case <-open.Done():
+		case <-m.Process().Done():
+			conn.Close()
+		}
+	}()
+	return boundConn{Conn: conn, unbind: unbind}
+}
+
+func (c boundConn) Close() error {
+	c.unbind()
+	return c.Conn.Close()
+}

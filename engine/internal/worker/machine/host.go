@@ -1,0 +1,163 @@
+// Package machine joins a VMM with its jail, network, console and agent, and takes them apart again.
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/kit"
+	"example.com/space/engine/internal/worker/network"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+// ID names a machine, its folder and its cgroup.
+type ID string
+
+// Host starts the machines of one worker.
+type Host struct {
+	// Dir is the folder, in the pool, that holds a folder for each machine.
+	Dir     string
+	Cgroups *jail.Cgroups
+	Shelf   kit.Shelf
+	// Kit is what new machines run on.
+	Kit *kit.Kit
+
+	uids sync.Map // of the uids in use
+}
+
+// Spec is a machine to start.
+type Spec struct {
+	Resources engine.Resources
+	// PlaceDisk makes the machine's disk at that path, as a reflink or a hard link.
+	PlaceDisk func(path string) error
+	// From is the snapshot to restore. Without one the machine boots.
+	From *vmm.Snapshot
+	// Background makes it yield the CPU until Foreground is called.
+	Background bool
+}
+
+// vmmOverheadMiB covers the VMM itself and an emulator's translated code.
+const vmmOverheadMiB = 384
+
+// Start returns a machine whose VMM runs. Its agent may not answer yet: call Activate next.
+func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
+	m := h.machine(ID(uuid.NewString()))
+	m.record = record{Kit: h.Kit.ID, UID: h.takeUID()}
+	if err := h.launch(ctx, m, spec); err != nil {
+		err = fmt.Errorf("start %s: %w%s", h.Kit.Runtime.VMM, err, m.lastWords())
+		return nil, errors.Join(err, m.Destroy())
+	}
+	return m, nil
+}
+
+func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
+	size := spec.Resources
+	limits := jail.Limits{MemoryBytes: int64(size.MemoryMiB+vmmOverheadMiB) << 20, CPUs: size.VCPU + 1, Threads: size.VCPU + 128}
+	if err := os.MkdirAll(m.path(vmmDir), 0o700); err != nil {
+		return err
+	}
+	// The network takes about as long as all the rest.
+	var networkErr error
+	var making sync.WaitGroup
+	making.Go(func() { m.network, networkErr = network.New(m.record.UID) })
+	err = errors.Join(spec.PlaceDisk(m.Disk()), m.cgroup.Create(limits), unix.Mkfifo(m.path(consoleFIFO), 0o600))
+	making.Wait()
+	if err := errors.Join(err, networkErr); err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chown(m.Disk(), m.record.UID, m.record.UID), m.cgroup.SetBackground(spec.Background), m.openConsole()); err != nil {
+		return err
+	}
+	// The VMM holds both ends of its console, so that it is not cut off while no engine reads.
+	console, consoleErr := os.OpenFile(m.path(consoleFIFO), os.O_RDWR|unix.O_NONBLOCK, 0)
+	defer console.Close()
+	log, logErr := os.OpenFile(m.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	defer log.Close()
+	if err := errors.Join(consoleErr, logErr); err != nil {
+		return err
+	}
+	config := vmm.Machine{
+		Dir: m.path(vmmDir), Cell: jail.Cell{UID: m.record.UID, Network: m.network, Cgroup: m.cgroup},
+		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Console: console, Log: log,
+	}
+	if spec.From == nil {
+		m.VM, err = h.Kit.Driver.Boot(ctx, config)
+	} else {
+		m.VM, err = h.Kit.Driver.Restore(ctx, config, *spec.From)
+	}
+	if err == nil {
+		m.record.Process = m.Process().ID()
+	}
+	return err
+}
+
+// takeUID picks from a range that no distribution gives to people or containers. It picks at random,
+// so that workers on one host are unlikely to meet.
+func (h *Host) takeUID() int {
+	const first, count = 0x7100_0000, 1 << 27
+	for {
+		uid := first + rand.IntN(count)
+		if _, taken := h.uids.LoadOrStore(uid, true); !taken {
+			return uid
+		}
+	}
+}
+
+func (h *Host) machine(id ID) *Machine {
+	return &Machine{host: h, id: id, cgroup: h.Cgroups.Child(string(id))}
+}
+
+// Adopt takes over a machine that an earlier engine activated. If its VMM is gone, the error is jail.ErrExited, or
+// jail.ErrHostRestarted when nothing is left of it.
+func (h *Host) Adopt(id ID) (*Machine, error) {
+	m := h.machine(id)
+	var err error
+	m.record, err = durable.ReadRecord[record](m.path(recordFile), recordFormat)
+	if _, newer := errors.AsType[*durable.NewerFormatError](err); newer {
+		return nil, err
+	} else if err != nil {
+		return nil, jail.ErrHostRestarted // the record is not synced, so a power cut can take it
+	}
+	process, err := jail.Adopt(m.record.Process)
+	if err != nil {
+		return nil, err
+	}
+	itsKit, err := h.Shelf.Load(m.record.Kit)
+	if err != nil {
+		return nil, err
+	}
+	if m.network, err = network.Of(m.record.Process.PID); errors.Is(err, fs.ErrNotExist) {
+		return nil, jail.ErrExited
+	} else if err != nil {
+		return nil, err
+	}
+	h.uids.Store(m.record.UID, true)
+	m.VM = itsKit.Driver.Adopt(m.path(vmmDir), process)
+	return m, m.openConsole()
+}
+
+// Sweep destroys every machine but these, half-started ones included. Nothing may be starting meanwhile.
+func (h *Host) Sweep(keep []ID) error {
+	names, err := h.Cgroups.Children()
+	failures := []error{err}
+	dirs, err := fs.Glob(os.DirFS(h.Dir), "*")
+	failures = append(failures, err)
+	for _, name := range append(names, dirs...) {
+		if id := ID(name); !slices.Contains(keep, id) {
+			failures = append(failures, h.machine(id).Destroy())
+		}
+	}
+	return errors.Join(failures...)
+}

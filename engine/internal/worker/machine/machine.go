@@ -1,0 +1,142 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/kit"
+	"example.com/space/engine/internal/worker/network"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+// The names in a machine's folder.
+const (
+	recordFile   = "machine.json"
+	recordFormat = 1
+	diskFile     = "disk"
+	consoleFIFO  = "console.fifo"
+	logFile      = "vmm.log"
+	vmmDir       = "vmm"
+)
+
+// Machine is one VM. It serves one sandbox, and is then destroyed.
+type Machine struct {
+	vmm.VM
+
+	host    *Host
+	id      ID
+	cgroup  jail.Cgroup
+	network *network.Namespace
+	console *os.File
+
+	mu     sync.Mutex // guards record.Token
+	record record
+}
+
+type record struct {
+	Kit     kit.ID         `json:"kit"`
+	UID     int            `json:"uid"`
+	Process jail.ProcessID `json:"process"`
+	Token   guestapi.Token `json:"token"`
+}
+
+func (m *Machine) path(name string) string { return filepath.Join(m.host.Dir, string(m.id), name) }
+
+// ID is what Host.Adopt needs.
+func (m *Machine) ID() ID { return m.id }
+
+// Kit names what the machine runs on.
+func (m *Machine) Kit() kit.ID { return m.record.Kit }
+
+// Disk is the path of its disk. Link to it to keep the disk beyond Destroy.
+func (m *Machine) Disk() string { return m.path(diskFile) }
+
+// Console is the serial console, which ends with the VMM. While nobody reads it, the first 64 KiB wait.
+func (m *Machine) Console() io.Reader { return m.console }
+
+// Foreground gives a machine that started in the background its full share of the CPU.
+func (m *Machine) Foreground() error { return m.cgroup.SetBackground(false) }
+
+// Running reports whether the VMM is alive.
+func (m *Machine) Running() bool {
+	select {
+	case <-m.Process().Done():
+		return false
+	default:
+		return true
+	}
+}
+
+func (m *Machine) openConsole() (err error) {
+	m.console, err = os.OpenFile(m.path(consoleFIFO), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	return err
+}
+
+// Ending waits for the VMM to end, and says how it did.
+func (m *Machine) Ending() string {
+	ending := "the VMM " + m.Process().Ending()
+	if strings.HasSuffix(ending, "status 0") {
+		ending = "the guest rebooted, powered off or panicked"
+	}
+	return ending + quoteTail("its last words", m.readLog())
+}
+
+// lastWords is for a machine that failed before anyone read its console.
+func (m *Machine) lastWords() string {
+	var console []byte
+	if m.console != nil && m.console.SetReadDeadline(time.Now().Add(50*time.Millisecond)) == nil {
+		console, _ = io.ReadAll(io.LimitReader(m.console, 1<<20)) // the deadline ends it
+	}
+	return quoteTail("the VMM said", m.readLog()) + quoteTail("the console ended with", console)
+}
+
+func (m *Machine) readLog() []byte {
+	const most = 4096
+	log, err := os.Open(m.path(logFile))
+	if err != nil {
+		return nil
+	}
+	defer log.Close()
+	_, _ = log.Seek(-most, io.SeekEnd) // fails on a shorter file, which is then read whole
+	tail, _ := io.ReadAll(io.LimitReader(log, most))
+	return tail
+}
+
+func quoteTail(label string, output []byte) string {
+	const most = 600
+	text := strings.TrimSpace(string(output[max(0, len(output)-most):]))
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("; %s: %q", label, text)
+}
+
+// Detach drops the engine's handles, and leaves the VM running for the next engine to adopt.
+func (m *Machine) Detach() {
+	if m.network != nil {
+		m.network.Close()
+	}
+	if m.console != nil {
+		m.console.Close()
+	}
+}
+
+// Destroy kills the VM, and removes all that it had. It can be repeated.
+func (m *Machine) Destroy() error {
+	if m.VM != nil {
+		m.Process().Kill()
+	}
+	m.Detach()
+	defer m.host.uids.Delete(m.record.UID)
+	return errors.Join(m.cgroup.Remove(), os.RemoveAll(m.path("")))
+}

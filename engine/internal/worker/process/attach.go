@@ -1,0 +1,114 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/outputlog"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Attach implements workerapi.Worker's Attach for this process.
+func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (workerapi.Output, error) {
+	if last, _ := p.output.Last(); request.After > last {
+		return nil, engine.Errorf(engine.CodeInvalidRequest, "cannot resume behind chunk %d: the process has written only %d", request.After, last)
+	}
+	a := &attachment{process: p}
+	a.ctx, a.cancel = context.WithCancel(ctx)
+	p.readers.Add(1)
+	if request.NoFollow {
+		// The exit is read first: if there is one, the log is complete.
+		a.endsAtExit = p.snapshot().Exit != nil
+		a.reader = p.output.Replay(request.After)
+		return a, nil
+	}
+	a.endsAtExit, a.reader = true, p.output.Follow(request.After)
+	if request.Owner {
+		a.turn = p.owner.arrive(0)
+	}
+	if err := p.table.start(p); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+type attachment struct {
+	process    *Process
+	ctx        context.Context
+	cancel     context.CancelFunc
+	endsAtExit bool
+	turn       turn // zero for a follower
+
+	mu            sync.Mutex // lets Close interrupt Next
+	reader        *outputlog.Reader
+	greeted, done bool
+}
+
+func (a *attachment) Next() (engine.Event, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p := a.process
+	if a.done {
+		return engine.Event{}, io.EOF
+	}
+	if err := a.ctx.Err(); err != nil {
+		return engine.Event{}, err
+	}
+	if !a.greeted {
+		if a.endsAtExit {
+			if err := p.awaitSettled(a.ctx); err != nil {
+				return engine.Event{}, err
+			}
+		}
+		a.greeted = true
+		if pid := p.snapshot().PID; pid != 0 {
+			return engine.Event{Type: engine.EventProcessStarted, ProcessID: p.id, PID: pid}, nil
+		}
+	}
+	return a.nextOutput()
+}
+
+func (a *attachment) nextOutput() (engine.Event, error) {
+	p := a.process
+	if a.turn != 0 {
+		// Asking for more says that all before it was delivered.
+		p.owner.advance(a.turn, a.reader.Locate())
+	}
+	chunk, err := a.reader.Next(a.ctx)
+	if gap, ok := errors.AsType[*outputlog.GapError](err); ok {
+		return engine.Event{Type: engine.EventResyncRequired, Seq: gap.Last, Reason: engine.ReasonCursorOutOfWindow}, nil
+	}
+	switch {
+	case err == io.EOF && a.endsAtExit:
+		a.done = true
+		exit := p.snapshot().Exit
+		return engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(exit.Code), Status: exit.Status, Message: exit.Message}, nil
+	case err != nil:
+		return engine.Event{}, err
+	case chunk.Stream == guestapi.Stderr:
+		return engine.Event{Type: engine.EventStderr, Seq: chunk.Seq, Data: chunk.Data}, nil
+	default:
+		return engine.Event{Type: engine.EventStdout, Seq: chunk.Seq, Data: chunk.Data}, nil
+	}
+}
+
+func (a *attachment) Close() error {
+	a.cancel()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.reader == nil {
+		return nil
+	}
+	a.reader.Close()
+	a.process.readers.Add(-1)
+	if a.turn != 0 && !a.done {
+		a.process.owner.leave(a.turn)
+	}
+	a.reader, a.done = nil, true
+	return nil
+}

@@ -1,0 +1,81 @@
+package process
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/space/engine/internal/worker/outputlog"
+)
+
+const (
+	// ownerLead is how far a process may run ahead of its owner. The rest of keptOutputBytes covers
+	// what was sent to an owner and lost on the way.
+	ownerLead = 4 << 20
+	// ownerGrace is how long a process waits for an owner who was cut off.
+	ownerGrace = 30 * time.Second
+)
+
+// owner makes a process wait for the one reader that must get every byte.
+type owner struct {
+	mu       sync.Mutex
+	current  turn // zero while nobody is waited for
+	turns    turn
+	position outputlog.Position
+	moved    chan struct{}
+}
+
+// turn tells one attachment of the owner from the next, which replaces it.
+type turn int
+
+func newOwner() *owner { return &owner{moved: make(chan struct{}, 1)} }
+
+func (o *owner) arrive(position outputlog.Position) turn {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.turns++
+	o.current, o.position = o.turns, position
+	return o.current
+}
+
+func (o *owner) advance(t turn, position outputlog.Position) {
+	o.during(t, func() { o.position = position })
+}
+
+func (o *owner) leave(t turn) {
+	time.AfterFunc(ownerGrace, func() { o.during(t, func() { o.current = 0 }) })
+}
+
+func (o *owner) release() {
+	o.during(o.arrive(0), func() { o.current = 0 })
+}
+
+func (o *owner) during(t turn, change func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.current != t {
+		return
+	}
+	change()
+	select {
+	case o.moved <- struct{}{}:
+	default:
+	}
+}
+
+// await returns once the log, which ends at end, may grow.
+func (o *owner) await(ctx context.Context, end outputlog.Position) error {
+	for {
+		o.mu.Lock()
+		free := o.current == 0 || end-o.position < ownerLead
+		o.mu.Unlock()
+		if free {
+			return nil
+		}
+		select {
+		case <-o.moved:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

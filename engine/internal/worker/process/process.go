@@ -1,0 +1,174 @@
+package process
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/outputlog"
+)
+
+// The names in a process's folder, which also holds the segments of its output.
+const (
+	recordFile   = "process.json"
+	recordFormat = 1
+)
+
+// Process is one command.
+type Process struct {
+	table   *Table
+	id      engine.ProcessID
+	dir     string
+	output  *outputlog.Log
+	owner   *owner
+	readers atomic.Int32
+
+	// settled closes once the process has a pid or an exit.
+	settled chan struct{}
+	settle  func()
+
+	mu     sync.Mutex
+	record record
+}
+
+type record struct {
+	// Command loses its environment once the process has started.
+	Command   engine.CreateCommand `json:"command"`
+	State     engine.ProcessState  `json:"state"`
+	PID       int                  `json:"pid"`
+	Released  bool                 `json:"released"`
+	Exit      *engine.Exit         `json:"exit,omitempty"`
+	CreatedAt time.Time            `json:"created_at"`
+	EndedAt   *time.Time           `json:"ended_at,omitempty"`
+}
+
+func (t *Table) newProcess(id engine.ProcessID, r record) *Process {
+	dir := filepath.Join(t.dir, string(id))
+	p := &Process{table: t, id: id, dir: dir, record: r, output: outputlog.New(dir, keptOutputBytes), owner: newOwner(), settled: make(chan struct{})}
+	p.settle = sync.OnceFunc(func() { close(p.settled) })
+	return p
+}
+
+func (t *Table) load(id engine.ProcessID) (*Process, error) {
+	r, err := durable.ReadRecord[record](filepath.Join(t.dir, string(id), recordFile), recordFormat)
+	if err != nil {
+		return nil, err
+	}
+	p := t.newProcess(id, r)
+	if p.output, err = outputlog.Open(p.dir, keptOutputBytes); err != nil {
+		return nil, err
+	}
+	if r.PID != 0 || r.Exit != nil {
+		p.settle()
+	}
+	if r.Exit != nil {
+		p.output.End()
+	} else if r.State == engine.ProcessRunning && !r.Released {
+		_, end := p.output.Last()
+		p.owner.leave(p.owner.arrive(end)) // it was cut off with the last engine
+	}
+	return p, nil
+}
+
+func (p *Process) save() error {
+	return durable.WriteRecord(filepath.Join(p.dir, recordFile), recordFormat, p.record)
+}
+
+func (p *Process) change(edit func(*record)) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.record
+	edit(&p.record)
+	err := p.save()
+	if err != nil {
+		p.record = before
+	}
+	return err
+}
+
+func (p *Process) snapshot() record {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.record
+}
+
+// finish records the first exit that it is given. Readers learn it even if the disk is full.
+func (p *Process) finish(exit engine.Exit) {
+	p.mu.Lock()
+	if p.record.Exit == nil {
+		p.record.State, p.record.Exit, p.record.EndedAt, p.record.Command.Env = engine.ProcessExited, &exit, new(time.Now().UTC()), nil
+		if err := p.save(); err != nil {
+			p.table.log.Warn("cannot record a process's exit", "process", p.id, "error", err)
+		}
+	}
+	p.mu.Unlock()
+	p.output.End()
+	p.settle()
+}
+
+func (p *Process) unread(endedAt time.Time) bool {
+	return p.readers.Load() == 0 && time.Since(endedAt) > ownerGrace
+}
+
+// Describe returns the process as the API shows it.
+func (p *Process) Describe() engine.Process {
+	r := p.snapshot()
+	described := engine.Process{
+		ID: p.id, PID: r.PID, Command: r.Command.Command, State: r.State, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
+		Cwd: orNull(r.Command.Cwd), User: orNull(r.Command.User), Tag: orNull(r.Command.Tag),
+		Stdin: r.Command.Stdin, Terminal: r.Command.PTY != nil,
+	}
+	if r.Exit != nil {
+		described.ExitCode, described.ExitStatus = new(r.Exit.Code), r.Exit.Status
+	}
+	return described
+}
+
+func orNull(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// Signal signals the process's group. A pending process is canceled by it, and never starts.
+func (p *Process) Signal(ctx context.Context, signal engine.Signal) error {
+	p.table.mu.Lock() // keeps it from starting meanwhile
+	if p.snapshot().State == engine.ProcessPending {
+		p.finish(engine.Exit{Code: 128 + int(signal), Status: engine.ExitSignaled})
+	}
+	p.table.mu.Unlock()
+	if err := p.awaitSettled(ctx); err != nil || p.snapshot().Exit != nil {
+		return err
+	}
+	guest, err := p.table.guest()
+	if err != nil {
+		return err
+	}
+	if err := guest.Signal(ctx, p.id, signal); engine.CodeOf(err) != engine.CodeNotFound {
+		return err
+	}
+	return nil // it has only just ended
+}
+
+func (p *Process) awaitSettled(ctx context.Context) error {
+	select {
+	case <-p.settled:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Release lets the process run ahead of its owner, who has left on purpose.
+func (p *Process) Release() error {
+	p.owner.release()
+	if p.snapshot().Exit != nil {
+		return nil
+	}
+	return p.change(func(r *record) { r.Released = true })
+}

@@ -1,0 +1,90 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// startPump moves the process's output from the agent to its log until it exits, reconnecting as often as it takes.
+func (l *link) startPump(p *Process) {
+	l.pumps.Go(func() {
+		for delay := 10 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
+			switch err := p.pump(l.ctx, l.guest); engine.CodeOf(err) {
+			case "":
+				return
+			case engine.CodeServiceUnavailable, engine.CodeInternal: // the link, or our own disk
+				p.table.log.Debug("output interrupted", "process", p.id, "error", err)
+			default:
+				p.finish(engine.Exit{Code: engine.ExitCodeUnknown, Status: engine.ExitUnknown, Message: err.Error()})
+				return
+			}
+			select {
+			case <-time.After(delay):
+			case <-l.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+func (p *Process) pump(ctx context.Context, guest *guestapi.Client) error {
+	output, err := p.open(ctx, guest)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	for {
+		chunk, exit, err := output.Next()
+		if err != nil {
+			return err
+		}
+		if exit != nil {
+			p.finish(*exit)
+			_ = output.Finish() // if this is lost, the agent only keeps a small record
+			return nil
+		}
+		if err := p.keep(ctx, chunk); err != nil {
+			return err
+		}
+		if err := output.Ack(chunk.Seq); err != nil {
+			return err
+		}
+	}
+}
+
+// open starts the process unless it is known to have started. The agent ignores a second start of one id.
+func (p *Process) open(ctx context.Context, guest *guestapi.Client) (*guestapi.Output, error) {
+	before := p.snapshot()
+	if before.PID != 0 {
+		last, _ := p.output.Last()
+		return guest.Attach(ctx, p.id, last)
+	}
+	output, err := guest.Start(ctx, guestapi.ProcessSpec{ID: p.id, CreateCommand: before.Command})
+	if err != nil || output.PID() == 0 {
+		return output, err
+	}
+	if err := p.change(func(r *record) { r.PID, r.Command.Env = output.PID(), nil }); err != nil {
+		output.Close()
+		return nil, err
+	}
+	p.settle()
+	return output, nil
+}
+
+func (p *Process) keep(ctx context.Context, chunk guestapi.Chunk) error {
+	last, end := p.output.Last()
+	if chunk.Seq != last+1 {
+		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent sent chunk %d of the output after chunk %d", chunk.Seq, last)
+	}
+	if err := p.owner.await(ctx, end); err != nil {
+		return err
+	}
+	if err := p.output.Append(chunk.Stream, chunk.Data); err != nil {
+		return fmt.Errorf("keep output: %w", err)
+	}
+	return nil
+}

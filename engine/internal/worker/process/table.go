@@ -1,0 +1,209 @@
+// Package process tracks the commands of one sandbox, and keeps their output on the worker's disk.
+package process
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// What a sandbox keeps of its commands.
+const (
+	keptOutputBytes   = 32 << 20 // of each
+	maxUnfinished     = 1024
+	keptFinished      = 256
+	keptFinishedBytes = 256 << 20
+)
+
+// Table is the processes of one sandbox, in every state.
+type Table struct {
+	dir string
+	log *slog.Logger
+
+	mu        sync.Mutex
+	processes map[engine.ProcessID]*Process
+	link      *link // nil while the sandbox has no VM
+}
+
+// link is the life of one connection between a table and a guest.
+type link struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	guest  *guestapi.Client
+	pumps  sync.WaitGroup
+}
+
+// NewTable returns an empty table in dir, which is made when it is needed.
+func NewTable(dir string, log *slog.Logger) *Table {
+	return &Table{dir: dir, log: log, processes: map[engine.ProcessID]*Process{}}
+}
+
+// LoadTable reads the table that an earlier engine left in dir. Connect or Abandon comes next.
+func LoadTable(dir string, log *slog.Logger) (*Table, error) {
+	t := NewTable(dir, log)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		p, err := t.load(engine.ProcessID(entry.Name()))
+		if _, newer := errors.AsType[*durable.NewerFormatError](err); newer {
+			return nil, err
+		} else if err != nil {
+			log.Warn("dropping a process whose record did not survive", "process", entry.Name(), "error", err)
+			os.RemoveAll(filepath.Join(dir, entry.Name()))
+			continue
+		}
+		t.processes[p.id] = p
+	}
+	return t, nil
+}
+
+// Connect gives the table its guest, and collects the output of the processes that run there.
+func (t *Table) Connect(guest *guestapi.Client) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	ctx, cancel := context.WithCancel(context.Background())
+	t.link = &link{ctx: ctx, cancel: cancel, guest: guest}
+	for _, p := range t.processes {
+		if p.Describe().State == engine.ProcessRunning {
+			t.link.startPump(p)
+		}
+	}
+}
+
+// Disconnect stops collecting output. The processes carry on, and the agent holds what they write.
+func (t *Table) Disconnect() {
+	t.mu.Lock()
+	current := t.link
+	t.link = nil
+	t.mu.Unlock()
+	if current != nil {
+		current.cancel()
+		current.pumps.Wait()
+	}
+}
+
+// Abandon records that the VM is gone, and why, as the end of every unfinished process.
+func (t *Table) Abandon(reason string) {
+	t.Disconnect()
+	for _, p := range t.sorted() {
+		p.finish(engine.Exit{Code: engine.ExitCodeUnknown, Status: engine.ExitUnknown, Message: reason})
+	}
+}
+
+// Create records a pending process. If the id is known, it returns that process.
+func (t *Table) Create(id engine.ProcessID, command engine.CreateCommand) (*Process, error) {
+	unfinished := t.trim()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known, ok := t.processes[id]; ok {
+		return known, nil
+	}
+	if t.link == nil {
+		return nil, errDisconnected()
+	}
+	if unfinished >= maxUnfinished {
+		return nil, engine.Errorf(engine.CodeQuotaExceeded, "the sandbox already has %d commands: end some with `space kill`", maxUnfinished)
+	}
+	p := t.newProcess(id, record{Command: command, State: engine.ProcessPending, CreatedAt: time.Now().UTC()})
+	if err := errors.Join(os.MkdirAll(p.dir, 0o700), p.save()); err != nil {
+		return nil, err
+	}
+	t.processes[id] = p
+	return p, nil
+}
+
+func errDisconnected() error {
+	return engine.Errorf(engine.CodeServiceUnavailable, "the sandbox's VM is not running just now")
+}
+
+// trim forgets the oldest finished processes and those that nobody started, and counts the unfinished.
+func (t *Table) trim() (unfinished int) {
+	var finished int
+	var finishedBytes int64
+	for _, p := range slices.Backward(t.sorted()) {
+		var stale bool
+		switch described := p.Describe(); described.State {
+		case engine.ProcessExited:
+			finished, finishedBytes = finished+1, finishedBytes+p.output.Size()
+			// A reader may still be on its way to one that has only just ended.
+			stale = (finished > keptFinished || finishedBytes > keptFinishedBytes) && p.unread(*described.EndedAt)
+		case engine.ProcessPending:
+			stale = time.Since(described.CreatedAt) > 2*engine.AttachWindow
+			unfinished++
+		case engine.ProcessRunning:
+			unfinished++
+		}
+		if stale {
+			t.mu.Lock()
+			delete(t.processes, p.id)
+			t.mu.Unlock()
+			os.RemoveAll(p.dir)
+		}
+	}
+	return unfinished
+}
+
+// Get returns a process, or CodeNotFound.
+func (t *Table) Get(id engine.ProcessID) (*Process, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p, ok := t.processes[id]; ok {
+		return p, nil
+	}
+	return nil, engine.Errorf(engine.CodeNotFound, "the sandbox has no process %s: list them with `space ps`", id)
+}
+
+// List describes all processes, oldest first.
+func (t *Table) List() []engine.Process {
+	described := []engine.Process{}
+	for _, p := range t.sorted() {
+		described = append(described, p.Describe())
+	}
+	return described
+}
+
+func (t *Table) sorted() []*Process {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.SortedFunc(maps.Values(t.processes), func(a, b *Process) int { return strings.Compare(string(a.id), string(b.id)) })
+}
+
+// start launches a pending process, once.
+func (t *Table) start(p *Process) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p.Describe().State != engine.ProcessPending {
+		return nil
+	}
+	if t.link == nil {
+		return errDisconnected()
+	}
+	if err := p.change(func(r *record) { r.State = engine.ProcessRunning }); err != nil {
+		return err
+	}
+	t.link.startPump(p)
+	return nil
+}
+
+func (t *Table) guest() (*guestapi.Client, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.link == nil {
+		return nil, errDisconnected()
+	}
+	return t.link.guest, nil
+}

@@ -1,0 +1,148 @@
+// Package shape turns templates into snapshots. A template is booted once for each size and kit, and saved;
+// every create after that is a restore.
+package shape
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// The names in a shape's folder.
+const (
+	recordFile   = "shape.json"
+	recordFormat = 1
+	diskFile     = "disk"
+	memoryFile   = "memory"
+	stateFile    = "state"
+)
+
+// Key is what sets one shape of a worker apart from another.
+type Key struct {
+	Template  engine.Digest    `json:"template"`
+	Resources engine.Resources `json:"resources"`
+}
+
+// Store makes and keeps shapes, and the templates that they are made from.
+type Store struct {
+	dir, templatesDir string
+	blobs             blob.Store
+	host              *machine.Host
+	// fit digests all that a memory image depends on besides its Key.
+	fit  string
+	jobs *jobs
+}
+
+// Open drops the shapes that no longer fit this host or kit. Running VMs keep their own links to them.
+func Open(dir, templatesDir string, blobs blob.Store, host *machine.Host) (*Store, error) {
+	platform, err := describePlatform()
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir, templatesDir: templatesDir, blobs: blobs, host: host, fit: digest(string(host.Kit.ID) + platform), jobs: newJobs()}
+	names, err := fs.Glob(os.DirFS(dir), "*")
+	for _, name := range names {
+		if !strings.HasPrefix(name, s.fit) || filepath.Ext(name) != "" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+		}
+	}
+	return s, err
+}
+
+// Close cancels the shapes being made, and waits for their VMs to end.
+func (s *Store) Close() { s.jobs.close() }
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
+
+// Clone returns an activated machine restored from the shape, which is made first if need be.
+func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engine.Resources, persona machine.Persona, background bool) (*machine.Machine, error) {
+	key := Key{Template: template.Digest, Resources: size}
+	dir := filepath.Join(s.dir, s.fit+"-"+digest(fmt.Sprint(key)))
+	if err := s.jobs.ensure(ctx, dir, func(ctx context.Context, staged string) error { return s.capture(ctx, template, key, staged) }); err != nil {
+		return nil, err
+	}
+	m, err := s.host.Start(ctx, machine.Spec{
+		Resources: size, From: new(snapshotIn(dir)), Background: background,
+		PlaceDisk: func(path string) error { return disk.Clone(filepath.Join(dir, diskFile), path) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := m.Activate(ctx, persona); err != nil {
+		return nil, errors.Join(err, m.Destroy())
+	}
+	return m, nil
+}
+
+func snapshotIn(dir string) vmm.Snapshot {
+	return vmm.Snapshot{Memory: filepath.Join(dir, memoryFile), State: filepath.Join(dir, stateFile)}
+}
+
+// Anonymous is the persona of a template's VM that no sandbox has claimed.
+func Anonymous(template workerapi.Release) machine.Persona {
+	return machine.Persona{Hostname: "space", User: template.Manifest.Config.User, Workdir: template.Manifest.Config.Workdir}
+}
+
+// capture boots the template, and saves its memory and disk in one pause.
+func (s *Store) capture(ctx context.Context, template workerapi.Release, key Key, dir string) (err error) {
+	image, err := s.fetch(ctx, template)
+	if err != nil {
+		return err
+	}
+	m, err := s.host.Start(ctx, machine.Spec{Resources: key.Resources, PlaceDisk: func(path string) error {
+		// The guest grows its filesystem to fill the file.
+		return errors.Join(disk.Clone(image, path), os.Truncate(path, max(int64(key.Resources.DiskMiB)<<20, template.Manifest.Rootfs.ImageSize)))
+	}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, m.Destroy()) }()
+	if err := m.Activate(ctx, Anonymous(template)); err != nil {
+		return err
+	}
+	// What these read is in the page cache that all clones share. An image may have none of them.
+	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {
+		if err := m.Rehearse(ctx, command...); err != nil {
+			return err
+		}
+	}
+	if err := m.Quiesce(ctx, Anonymous(template)); err != nil {
+		return err
+	}
+	return errors.Join(
+		m.Save(ctx, snapshotIn(dir)),
+		disk.Clone(m.Disk(), filepath.Join(dir, diskFile)),
+		durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, key),
+	)
+}
+
+// describePlatform names the host's kernel and CPU: a memory image made under others may not run.
+func describePlatform() (string, error) {
+	release, releaseErr := os.ReadFile("/proc/sys/kernel/osrelease")
+	cpuinfo, cpuErr := os.ReadFile("/proc/cpuinfo")
+	platform := string(release)
+	firstCPU, _, _ := strings.Cut(string(cpuinfo), "\n\n")
+	for line := range strings.Lines(firstCPU) {
+		if strings.HasPrefix(line, "model") || strings.HasPrefix(line, "flags") {
+			platform += line
+		}
+	}
+	return platform, errors.Join(releaseErr, cpuErr)
+}

@@ -1,0 +1,121 @@
+// Package vmmtest is the conformance suite of the VMM drivers, and the real host that it runs them on.
+package vmmtest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/kit"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/shape"
+)
+
+// RuntimeVariable names the folder that cluster/internal/testruntime lays out.
+const RuntimeVariable = "SPACE_TEST_RUNTIME"
+
+// Bench is a pool, cgroups and a kit, which end with the test.
+type Bench struct {
+	*machine.Host
+	// Dir is a folder in the pool for the test's own files.
+	Dir string
+	// Image is the base template's disk.
+	Image    string
+	Manifest engine.Manifest
+}
+
+// Source returns the runtime of that VMM, or skips the test and says what it lacks.
+func Source(t testing.TB, name engine.VMMName) kit.Source {
+	t.Helper()
+	source := kit.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !kvmWorks()}
+	_, missing := os.Stat(source.Dir)
+	switch {
+	case os.Getenv(RuntimeVariable) == "" || os.Geteuid() != 0:
+		t.Skipf("needs root and %s: run `make test`", RuntimeVariable)
+	case missing != nil:
+		t.Skipf("needs the %s binaries: set SPACE_FIRECRACKER_DIR", name)
+	case source.Emulated && name == engine.VMMFirecracker:
+		t.Skip("Firecracker needs a working /dev/kvm: run `make test-kvm`")
+	}
+	return source
+}
+
+func kvmWorks() bool {
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
+	_, err := os.Stat("/dev/kvm")
+	return err == nil && regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpuinfo)
+}
+
+// BaseTemplate returns the manifest of base, the digest of its release, and its compressed disk.
+func BaseTemplate(t testing.TB) (engine.Manifest, engine.Digest, io.Reader) {
+	t.Helper()
+	dir := filepath.Join(os.Getenv(RuntimeVariable), "base")
+	data, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
+	Must(t, err)
+	manifest, digest, err := engine.ParseManifest(data)
+	Must(t, err)
+	compressed, err := os.Open(filepath.Join(dir, "rootfs.ext4.zst"))
+	Must(t, err)
+	t.Cleanup(func() { compressed.Close() })
+	return manifest, digest, compressed
+}
+
+// Open sets up a bench for that VMM.
+func Open(t testing.TB, name engine.VMMName) *Bench {
+	t.Helper()
+	source := Source(t, name)
+	pool := disk.PoolIn(t.TempDir())
+	Must(t, pool.Mount(t.Context()))
+	t.Cleanup(func() { Must(t, pool.Unmount()) })
+	cgroups, err := jail.FindCgroups("space-test-" + rand.Text())
+	Must(t, err)
+	t.Cleanup(func() { Must(t, cgroups.Remove()) })
+	Must(t, cgroups.Prepare())
+
+	host := &machine.Host{Dir: filepath.Join(pool.Dir(), "machines"), Cgroups: cgroups, Shelf: kit.Shelf(filepath.Join(pool.Dir(), "kits"))}
+	host.Kit, err = host.Shelf.Install(source)
+	Must(t, err)
+	manifest, _, compressed := BaseTemplate(t)
+	bench := &Bench{Host: host, Dir: pool.Dir(), Image: filepath.Join(pool.Dir(), "base.ext4"), Manifest: manifest}
+	Must(t, shape.Unpack(compressed, manifest.Rootfs, bench.Image))
+	return bench
+}
+
+// Run runs a command as root, and returns its output and its exit.
+func Run(ctx context.Context, guest *guestapi.Client, command ...string) (string, engine.Exit, error) {
+	spec := guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: command, User: "root"}}
+	output, err := guest.Start(ctx, spec)
+	if err != nil {
+		return "", engine.Exit{}, err
+	}
+	defer output.Close()
+	var text strings.Builder
+	for {
+		chunk, exit, err := output.Next()
+		if exit != nil {
+			return text.String(), *exit, output.Finish()
+		}
+		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
+			return text.String(), engine.Exit{}, err
+		}
+		text.Write(chunk.Data)
+	}
+}
+
+// Must ends the test on an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
