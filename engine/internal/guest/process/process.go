@@ -56,15 +56,15 @@ func (p *Process) connect(streams *stdio) []*pump {
 	if streams.terminal != nil {
 		// The child's end stays open here until the exit, or a program that redirects all its streams would be hung up on.
 		p.input = startInputQueue(&keyboard{terminal: streams.terminal})
-		return []*pump{startPump(streams.terminal, guestapi.FrameStdout, p.output, characterWait)}
+		return []*pump{startPump(streams.terminal, guestapi.FrameStdout, p.output)}
 	}
 	streams.closeChild()
 	if streams.stdin != nil {
 		p.input = startInputQueue(inputPipe{streams.stdin})
 	}
 	return []*pump{
-		startPump(streams.stdout, guestapi.FrameStdout, p.output, characterWait),
-		startPump(streams.stderr, guestapi.FrameStderr, p.output, characterWait),
+		startPump(streams.stdout, guestapi.FrameStdout, p.output),
+		startPump(streams.stderr, guestapi.FrameStderr, p.output),
 	}
 }
 

@@ -25,10 +25,9 @@ const (
 
 // pump moves one stream of a process into its log.
 type pump struct {
-	source   *os.File
-	kind     guestapi.FrameType
-	log      *outputLog
-	patience time.Duration
+	source *os.File
+	kind   guestapi.FrameType
+	log    *outputLog
 
 	tail  []byte // an incomplete character
 	grown bool
@@ -37,8 +36,8 @@ type pump struct {
 	flushed  chan struct{}
 }
 
-func startPump(source *os.File, kind guestapi.FrameType, log *outputLog, patience time.Duration) *pump {
-	p := &pump{source: source, kind: kind, log: log, patience: patience, flushed: make(chan struct{})}
+func startPump(source *os.File, kind guestapi.FrameType, log *outputLog) *pump {
+	p := &pump{source: source, kind: kind, log: log, flushed: make(chan struct{})}
 	go p.run()
 	return p
 }
@@ -69,7 +68,7 @@ func (p *pump) follow() bool {
 	// A deadline set here could undo that of flush, so the flag is read after each.
 	for timed := false; ; {
 		if holding := len(p.tail) > 0; holding {
-			_ = p.source.SetReadDeadline(time.Now().Add(p.patience))
+			_ = p.source.SetReadDeadline(time.Now().Add(characterWait))
 			timed = true
 		} else if timed {
 			_ = p.source.SetReadDeadline(time.Time{})
@@ -121,8 +120,11 @@ func (p *pump) drain() bool {
 
 // discard spares a daemon that inherited the stream a SIGPIPE.
 func (p *pump) discard() {
-	_ = p.source.SetReadDeadline(time.Time{})
-	_, _ = io.Copy(io.Discard, p.source)
+	// The deadline of flush may land late.
+	for err := os.ErrDeadlineExceeded; errors.Is(err, os.ErrDeadlineExceeded); {
+		_ = p.source.SetReadDeadline(time.Time{})
+		_, err = io.Copy(io.Discard, p.source)
+	}
 }
 
 // read takes a buffer only for the moment, so that a quiet process holds none.
