@@ -3,13 +3,11 @@ package cli
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"example.com/space/cluster"
-	"example.com/space/engine/client"
 )
 
 func newEnvCommand(app *app) *cobra.Command {
@@ -26,7 +24,7 @@ func newEnvCommand(app *app) *cobra.Command {
 }
 
 func runEnv(app *app, asJSON bool) error {
-	config, err := engineConfig()
+	config, err := connection()
 	if err != nil {
 		return err
 	}
@@ -44,16 +42,4 @@ func runEnv(app *app, asJSON bool) error {
 		}
 	}
 	return nil
-}
-
-// engineConfig prefers the engine that the environment names to the home's.
-func engineConfig() (client.Config, error) {
-	if url := os.Getenv("SPACE_API_URL"); url != "" {
-		return client.Config{APIURL: url, DataPlaneURL: os.Getenv("SPACE_DATA_PLANE_URL"), Token: os.Getenv("SPACE_API_TOKEN")}, nil
-	}
-	home, err := cluster.DefaultHome()
-	if err != nil {
-		return client.Config{}, err
-	}
-	return home.Connection()
 }

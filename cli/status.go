@@ -37,7 +37,7 @@ func newStatusCommand(app *app) *cobra.Command {
 }
 
 func runStatus(ctx context.Context, app *app, asJSON bool) error {
-	config, err := engineConfig()
+	config, err := connection()
 	if err != nil {
 		return err
 	}
