@@ -2,9 +2,14 @@ package client
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"net/http"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
 )
 
 // link is one connection of a session.
@@ -64,6 +69,19 @@ func (d *dialer) release(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// parseEvent takes JSON that stops short for a cut connection:
+// the readers of both transports can hand over a cut-off last message as if it were whole.
+func parseEvent(ctx context.Context, text []byte) (engine.Event, error) {
+	event, err := sessionwire.ParseEvent(text)
+	if err == nil {
+		return event, nil
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset >= int64(len(text)) {
+		return engine.Event{}, unreachable(ctx, io.ErrUnexpectedEOF)
+	}
+	return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
 }
 
 // await reads up to an event of one type.

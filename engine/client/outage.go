@@ -20,7 +20,7 @@ func (o *outage) end() { *o = outage{patience: o.patience} }
 
 // pause waits for the next attempt after a failure, or returns why there is to be none.
 func (o *outage) pause(ctx context.Context, failure error) error {
-	const firstDelay, maxDelay = 20 * time.Millisecond, time.Second
+	const firstDelay, maxDelay = 2 * time.Millisecond, time.Second
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -76,11 +75,7 @@ func (s *socket) read() (engine.Event, error) {
 	if err != nil {
 		return engine.Event{}, unreachable(s.ctx, err)
 	}
-	event, err := sessionwire.ParseEvent(s.incoming.Bytes())
-	if err != nil {
-		return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
-	}
-	return event, nil
+	return parseEvent(s.ctx, s.incoming.Bytes())
 }
 
 // send stops at a failure, and leaves it to the reading side: events may still be on their way.

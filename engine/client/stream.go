@@ -19,7 +19,7 @@ import (
 // stream is a link over server-sent events.
 type stream struct {
 	ctx    context.Context
-	body   *endingBody
+	body   io.ReadCloser
 	reader *sse.EventStreamReader
 }
 
@@ -58,8 +58,7 @@ func (c *Client) stream(ctx context.Context, r request) (link, error) {
 	if err != nil {
 		return nil, err
 	}
-	ending := &endingBody{ReadCloser: body}
-	return &stream{ctx: ctx, body: ending, reader: sse.NewEventStreamReader(ending, sessionwire.MaxMessageBytes)}, nil
+	return &stream{ctx: ctx, body: body, reader: sse.NewEventStreamReader(body, sessionwire.MaxMessageBytes)}, nil
 }
 
 func (s *stream) next() (engine.Event, error) {
@@ -71,18 +70,8 @@ func (s *stream) next() (engine.Event, error) {
 		if err != nil {
 			return engine.Event{}, unreachable(s.ctx, err)
 		}
-		data := dataOf(block)
-		if data == nil {
-			continue
-		}
-		event, err := sessionwire.ParseEvent(data)
-		switch {
-		case err == nil:
-			return event, nil
-		case s.body.ended: // The reader hands over a cut-off last event as if it were whole.
-			return engine.Event{}, unreachable(s.ctx, io.ErrUnexpectedEOF)
-		default:
-			return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
+		if data := dataOf(block); data != nil {
+			return parseEvent(s.ctx, data)
 		}
 	}
 }
@@ -97,16 +86,4 @@ func dataOf(block []byte) []byte {
 		}
 	}
 	return nil
-}
-
-// endingBody notes that a body has no more to give.
-type endingBody struct {
-	io.ReadCloser
-	ended bool
-}
-
-func (b *endingBody) Read(buffer []byte) (int, error) {
-	n, err := b.ReadCloser.Read(buffer)
-	b.ended = err != nil
-	return n, err
 }
