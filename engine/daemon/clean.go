@@ -1,0 +1,27 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"example.com/space/engine/internal/worker"
+)
+
+// clean undoes what an engine that no longer runs has left on the host.
+func clean(ctx context.Context, dir dataDir, purge bool) error {
+	if err := dir.check(); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	lock, err := dir.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := errors.Join(dir.withdraw(), worker.Clean(ctx, dir.path(workerDir))); err != nil || !purge {
+		return err
+	}
+	return dir.purge()
+}

@@ -1,0 +1,121 @@
+// Package daemon is the entry point of spaced, the engine. It is not offered to other programs.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"example.com/space/engine"
+)
+
+const usage = `spaced is the engine of space. "space up" runs it for you.
+
+  spaced serve --data-dir DIR --runtime-dir DIR --vmm firecracker|qemu [--emulated]
+               [--api-addr HOST:PORT] [--data-plane-addr HOST:PORT] [--any-port]
+  spaced clean --data-dir DIR [--purge]
+  spaced version
+`
+
+var errUsage = errors.New("bad usage")
+
+// Main runs spaced with the arguments that follow the program's name, and returns its exit code.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	switch err := run(ctx, args); {
+	case err == nil:
+		return 0
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Print(usage)
+		return 0
+	case errors.Is(err, errUsage):
+		fmt.Fprintf(os.Stderr, "spaced: %v\n\n%s", err, usage)
+		return 2
+	default:
+		fmt.Fprintf(os.Stderr, "spaced: %v\n", err)
+		return 1
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("%w: name a command", errUsage)
+	}
+	switch args[0] {
+	case "serve":
+		options, err := parseServe(args[1:])
+		if err != nil {
+			return err
+		}
+		return serve(ctx, options, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	case "clean":
+		flags := flag.NewFlagSet("clean", flag.ContinueOnError)
+		purge := flags.Bool("purge", false, "")
+		dir, err := parseFlags(flags, args[1:])
+		if err != nil {
+			return err
+		}
+		return clean(ctx, dir, *purge)
+	case "version", "--version":
+		fmt.Println(engine.Version())
+		return nil
+	case "help", "--help", "-h":
+		return flag.ErrHelp
+	default:
+		return fmt.Errorf("%w: %q is not a command", errUsage, args[0])
+	}
+}
+
+type serveOptions struct {
+	dir                    dataDir
+	runtimeDir             string
+	vmm                    engine.VMMName
+	emulated               bool
+	apiAddr, dataPlaneAddr string
+	anyPort                bool
+}
+
+func parseServe(args []string) (o serveOptions, err error) {
+	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
+	flags.StringVar(&o.runtimeDir, "runtime-dir", "", "")
+	flags.StringVar((*string)(&o.vmm), "vmm", "", "")
+	flags.BoolVar(&o.emulated, "emulated", false, "")
+	flags.StringVar(&o.apiAddr, "api-addr", "127.0.0.1:7410", "")
+	flags.StringVar(&o.dataPlaneAddr, "data-plane-addr", "127.0.0.1:7411", "")
+	flags.BoolVar(&o.anyPort, "any-port", false, "")
+	switch o.dir, err = parseFlags(flags, args); {
+	case err != nil:
+	case o.runtimeDir == "":
+		err = fmt.Errorf("%w: --runtime-dir is missing", errUsage)
+	case o.vmm != engine.VMMFirecracker && o.vmm != engine.VMMQEMU:
+		err = fmt.Errorf("%w: --vmm must be firecracker or qemu", errUsage)
+	default:
+		o.runtimeDir, err = filepath.Abs(o.runtimeDir)
+	}
+	return o, err
+}
+
+// parseFlags adds --data-dir, which every command needs.
+func parseFlags(flags *flag.FlagSet, args []string) (dataDir, error) {
+	dir := flags.String("data-dir", "", "")
+	flags.SetOutput(io.Discard)
+	switch err := flags.Parse(args); {
+	case err != nil:
+		return "", fmt.Errorf("%w: %w", errUsage, err)
+	case flags.NArg() > 0:
+		return "", fmt.Errorf("%w: unexpected argument %q", errUsage, flags.Arg(0))
+	case *dir == "":
+		return "", fmt.Errorf("%w: --data-dir is missing", errUsage)
+	}
+	absolute, err := filepath.Abs(*dir)
+	return dataDir(absolute), err
+}

@@ -1,0 +1,99 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/controller"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/worker"
+	"example.com/space/engine/internal/workerapi"
+)
+
+const shutdownTimeout = 5 * time.Minute
+
+// node is the store, the controller and the worker of one host.
+type node struct {
+	dir     dataDir
+	store   *store.Store
+	blobs   blob.Store
+	worker  *worker.Worker
+	workers fleet.Directory
+
+	// registered closes once the store reflects the worker's first report.
+	registered chan struct{}
+	// halt stops the controller and the worker's reports, and waits for both.
+	halt func()
+}
+
+func startNode(ctx context.Context, o serveOptions, log *slog.Logger, failed chan<- error) (*node, error) {
+	id, err := o.dir.workerID()
+	if err := errors.Join(err, os.MkdirAll(o.dir.path(storeDir), 0o700)); err != nil {
+		return nil, err
+	}
+	n := &node{dir: o.dir, blobs: blob.Folder(o.dir.path(blobsDir)), registered: make(chan struct{})}
+	if n.store, err = store.OpenSQLite(ctx, filepath.Join(o.dir.path(storeDir), "space.db")); err != nil {
+		return nil, err
+	}
+	n.worker, err = worker.Open(ctx, worker.Config{
+		ID: id, DataDir: o.dir.path(workerDir), RuntimeDir: o.runtimeDir, VMM: o.vmm, Emulated: o.emulated, Blobs: n.blobs, Log: log,
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start the worker: %w", err), n.store.Close())
+	}
+	n.workers = fleet.Local{id: n.worker}
+	n.run(ctx, controller.New(n.store, n.workers, log), failed)
+	return n, nil
+}
+
+func (n *node) run(ctx context.Context, control *controller.Controller, failed chan<- error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { control.Run(ctx) })
+	running.Go(func() {
+		err := n.worker.Run(ctx, observedControl{Control: control, reported: sync.OnceFunc(func() { close(n.registered) })})
+		if ctx.Err() == nil {
+			failed <- errors.Join(errors.New("the worker stopped"), err)
+		}
+	})
+	n.halt = func() { cancel(); running.Wait() }
+}
+
+// leave ends the node and leaves its VMs running.
+func (n *node) leave() error {
+	n.halt()
+	return errors.Join(n.worker.Close(), n.store.Close())
+}
+
+// shutDown ends the node and its VMs. The store still says that they should run, so the next start boots them.
+func (n *node) shutDown(request engine.Shutdown) error {
+	n.halt()
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	if err := errors.Join(n.worker.Shutdown(ctx), n.store.Close(), n.dir.withdraw()); err != nil || !request.Purge {
+		return err
+	}
+	return n.dir.purge()
+}
+
+type observedControl struct {
+	workerapi.Control
+	reported func()
+}
+
+func (c observedControl) Report(ctx context.Context, report workerapi.Report) error {
+	err := c.Control.Report(ctx, report)
+	if err == nil {
+		c.reported()
+	}
+	return err
+}
