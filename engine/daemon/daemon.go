@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/logfile"
 )
 
 const usage = `spaced is the engine of space. "space up" runs it for you.
@@ -56,7 +57,7 @@ func run(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		return serve(ctx, options, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+		return serve(ctx, options, slog.New(slog.NewTextHandler(logfile.Bounded(os.Stderr, logfile.MaxBytes), nil)))
 	case "clean":
 		flags := flag.NewFlagSet("clean", flag.ContinueOnError)
 		purge := flags.Bool("purge", false, "")
