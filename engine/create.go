@@ -37,7 +37,7 @@ const (
 	MaxMetadataBytes   = 4096
 )
 
-var sandboxName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,62}$`)
+var sandboxName = pattern{regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`), 1, 63}
 
 // Validate reports the first invalid value.
 func (c CreateSandbox) Validate() error {

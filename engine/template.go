@@ -14,11 +14,22 @@ type Digest string
 
 const digestPrefix = "sha256:"
 
+// pattern bounds the length apart from the form: counted repeats are slow to compile, and every start of space would pay.
+type pattern struct {
+	form              *regexp.Regexp
+	shortest, longest int
+}
+
+func (p pattern) MatchString(text string) bool {
+	return len(text) >= p.shortest && len(text) <= p.longest && p.form.MatchString(text)
+}
+
 var (
-	wholeDigest  = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	digestStart  = regexp.MustCompile(`^sha256:[0-9a-f]{12,64}$`)
-	templateName = regexp.MustCompile(`^[a-z0-9][a-z0-9_./-]{0,127}$`)
-	templateTag  = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}$`)
+	hexDigest    = regexp.MustCompile(`^sha256:[0-9a-f]+$`)
+	wholeDigest  = pattern{hexDigest, len(digestPrefix) + 64, len(digestPrefix) + 64}
+	digestStart  = pattern{hexDigest, len(digestPrefix) + 12, len(digestPrefix) + 64}
+	templateName = pattern{regexp.MustCompile(`^[a-z0-9][a-z0-9_./-]*$`), 1, 128}
+	templateTag  = pattern{regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9_.-]*$`), 1, 128}
 )
 
 // DigestFromSum returns the Digest of a SHA-256 sum.
