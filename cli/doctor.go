@@ -15,11 +15,12 @@ type doctorOptions struct{ fix, yes, asJSON bool }
 func newDoctorCommand(app *app) *cobra.Command {
 	var opts doctorOptions
 	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check this host, and say how to fix what it lacks",
-		Long:  "Check this host, and say how to fix what it lacks. It exits 1 only if sandboxes cannot run, and changes nothing without --fix.",
-		Args:  takes(),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), app, opts) },
+		Use:     "doctor",
+		Short:   "Check this host, and say how to fix what it lacks",
+		Long:    "Check this host, and say how to fix what it lacks. It exits 1 only if sandboxes cannot run, and changes nothing without --fix.",
+		Example: "  space doctor\n  space doctor --fix",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), app, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.fix, "fix", false, "apply the fixes that can be applied, after asking")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "fix without asking")

@@ -14,11 +14,12 @@ type downOptions struct{ purge, yes bool }
 func newDownCommand(app *app) *cobra.Command {
 	var opts downOptions
 	cmd := &cobra.Command{
-		Use:   "down",
-		Short: "Stop the sandboxes and the engine",
-		Long:  "Sync and stop the sandboxes, then stop the engine. After `space up`, sandboxes boot from their disks.",
-		Args:  takes(),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },
+		Use:     "down",
+		Short:   "Stop the sandboxes and the engine",
+		Long:    "Sync and stop the sandboxes, then stop the engine. After `space up`, sandboxes boot from their disks.",
+		Example: "  space down\n  space down --purge --yes",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.purge, "purge", false, "also delete this home, with its sandboxes and templates; the cache stays")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "purge without asking")

@@ -27,10 +27,11 @@ type statusReport struct {
 func newStatusCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show the engine, its capacity and its pools",
-		Args:  takes(),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), app, asJSON) },
+		Use:     "status",
+		Short:   "Show the engine, its capacity and its pools",
+		Example: "  space status\n  space status --json",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), app, asJSON) },
 	}
 	addJSONFlag(cmd, &asJSON)
 	return cmd

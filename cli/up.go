@@ -28,7 +28,8 @@ func newUpCommand(app *app) *cobra.Command {
 
 The engine runs as root, so this uses sudo if there is anything to install or start.
 --vmm and --kernel are remembered for the next time.`,
-		Args: takes(),
+		Example: "  space up\n  space up --vmm qemu",
+		Args:    takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if opts.Mode, err = parseChoice("--mode", mode, cluster.ModeAuto, engine.ModeDirect); err != nil {
 				return err
