@@ -54,6 +54,7 @@ type Machine struct {
 	// Disk is an ext4 image in the pool that belongs to the cell's user. The guest's flushes reach it.
 	Disk string
 	// Console receives the serial console, and Log the VMM's own complaints.
+	// Log is an empty file in the pool, open for appending, so that a driver can link it into the jail.
 	Console, Log *os.File
 }
 
