@@ -261,7 +261,7 @@ func fill(b *testing.B, s *Store, size int) (oldest engine.SandboxID) {
 	_, err := s.durable.Exec(`
 		UPDATE operations SET state = 'succeeded', completed_at = created_at;
 		INSERT INTO operations (id, org_id, sandbox_id, generation, kind, state, progress, created_at, completed_at, updated_at)
-		SELECT id || value, org_id, sandbox_id, value, kind, state, progress, created_at, completed_at, updated_at
+		SELECT operations.id || value, org_id, sandbox_id, value, kind, state, progress, created_at, completed_at, updated_at
 		FROM operations, json_each('[2,3,4,5,6,7,8,9,10]')`)
 	check(b, err)
 	return oldest
