@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -90,7 +91,7 @@ func (p *packer) addFile(source string, header *tar.Header, info fs.FileInfo) er
 	if err := p.tar.WriteHeader(header); err != nil {
 		return err
 	}
-	if _, err = io.CopyN(p.tar, file, header.Size); err == io.EOF {
+	if _, err = io.CopyN(p.tar, file, header.Size); errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s shrank while it was being read: copy it again", source)
 	}
 	return err

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"os"
 	"syscall"
@@ -55,7 +56,9 @@ func (r *relay) pass(sig syscall.Signal) {
 
 // abandon ends a process that nobody will hear from again, as a closed pipe or terminal would have.
 func (r *relay) abandon(why error) {
-	if _, left := errors.AsType[Left](why); r.Role == Visitor || !left && !errors.Is(why, errOutput) {
+	_, left := errors.AsType[Left](why)
+	unheard := left || errors.Is(why, errOutput) || errors.Is(why, context.Canceled)
+	if !unheard || r.Role == Visitor {
 		return
 	}
 	sig := engine.SignalKill
