@@ -1,0 +1,58 @@
+// Command bench measures an engine of its own against its peers and floors, interleaved in one run.
+// It exits with 1 if it cannot measure, and with 3 if a target is missed.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"example.com/space/e2e/internal/bench"
+)
+
+var errMissed = errors.New("a target was missed")
+
+func main() {
+	options := bench.Options{Progress: os.Stderr}
+	flag.StringVar(&options.Bin, "bin", "bin", "the `folder` of space, spaced and space-guest")
+	flag.StringVar(&options.Floor, "floor", ".tools/floor", "the built floor `program`")
+	flag.IntVar(&options.Rounds, "rounds", 40, "samples of each contender")
+	flag.StringVar(&options.Only, "only", "", "run one comparison: "+strings.Join(bench.Names(), ", "))
+	asJSON := flag.Bool("json", false, "print JSON, with every sample")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	if err := run(options, *asJSON); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		if errors.Is(err, errMissed) {
+			os.Exit(3)
+		}
+		os.Exit(1)
+	}
+}
+
+func run(options bench.Options, asJSON bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	report, err := bench.Run(ctx, options)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		err = json.NewEncoder(os.Stdout).Encode(report)
+	} else {
+		_, err = fmt.Print(report)
+	}
+	if err == nil && !report.Met() {
+		return errMissed
+	}
+	return err
+}

@@ -1,0 +1,154 @@
+// Package bench compares the engine with its peers and floors. Each comparison is one file that calls register.
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Options says what to measure.
+type Options struct {
+	// Bin is the folder of the built programs, and Floor is the built engine/internal/worker/vmm/floor.
+	Bin, Floor string
+	// Rounds is the number of samples of each contender.
+	Rounds int
+	// Only names one comparison. Empty means all.
+	Only     string
+	Progress io.Writer
+}
+
+// comparison holds the median of its first contender to a multiple of the second's. Others are only shown.
+type comparison struct {
+	title  string
+	target float64
+	// pool is the size of the engine's warm pool meanwhile.
+	pool int
+	// A contender takes up to burst samples in its turn, starting one every pace. Zero means one sample.
+	burst int
+	pace  time.Duration
+	// contenders may leave work for the end of the run with rig.atEnd.
+	contenders func(context.Context, *rig) ([]contender, error)
+}
+
+type contender struct {
+	name string
+	// take may leave teardown running, if rig.settle waits for it.
+	take func(context.Context) (sample, error)
+}
+
+type sample struct {
+	took time.Duration
+	// poolMiss marks a sample that found no waiting VM, where one was meant to wait.
+	poolMiss bool
+}
+
+var comparisons = map[string]comparison{}
+
+func register(name string, c comparison) { comparisons[name] = c }
+
+// Names lists the comparisons.
+func Names() []string { return slices.Sorted(maps.Keys(comparisons)) }
+
+// Run brings up an engine, measures, and purges the engine, also when ctx ends.
+func Run(ctx context.Context, options Options) (report Report, err error) {
+	names := Names()
+	switch {
+	case options.Rounds < 1:
+		return report, fmt.Errorf("--rounds must be at least 1, not %d", options.Rounds)
+	case options.Only != "" && !slices.Contains(names, options.Only):
+		return report, fmt.Errorf("there is no comparison %q: choose from %s", options.Only, strings.Join(names, ", "))
+	case os.Geteuid() != 0:
+		return report, errors.New("the peers and the bare VMM need root: run `make bench`")
+	case options.Only != "":
+		names = []string{options.Only}
+	}
+	r := &rig{Options: options}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if report.Runtime, err = r.open(ctx); err != nil {
+		return report, cmp.Or(context.Cause(ctx), err)
+	}
+	for _, name := range names {
+		fmt.Fprintf(options.Progress, "Measuring %s\n", name)
+		result, err := r.compare(ctx, name)
+		if err != nil {
+			return report, fmt.Errorf("%s: %w", name, cmp.Or(context.Cause(ctx), err))
+		}
+		report.Results = append(report.Results, result)
+	}
+	report.Host, err = describeHost()
+	return report, err
+}
+
+func (r *rig) compare(ctx context.Context, name string) (Result, error) {
+	c := comparisons[name]
+	contenders, err := c.contenders(ctx, r)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := r.setPool(ctx, c.pool); err != nil {
+		return Result{}, err
+	}
+	samples, err := c.interleave(ctx, contenders, r.Rounds, r.settle)
+	if err != nil {
+		return Result{}, err
+	}
+	return c.judge(name, contenders, samples), nil
+}
+
+// interleave gives the contenders turns, each on a settled host, and rotates who goes first.
+func (c comparison) interleave(ctx context.Context, contenders []contender, rounds int, settle func(context.Context) error) ([][]sample, error) {
+	for _, one := range contenders { // fills the host's caches
+		if _, err := c.turn(ctx, one, 1, settle); err != nil {
+			return nil, err
+		}
+	}
+	samples := make([][]sample, len(contenders))
+	burst := max(c.burst, 1)
+	for lap := 0; lap*burst < rounds; lap++ {
+		for place := range contenders {
+			i := (lap + place) % len(contenders)
+			taken, err := c.turn(ctx, contenders[i], min(burst, rounds-lap*burst), settle)
+			if err != nil {
+				return nil, err
+			}
+			samples[i] = append(samples[i], taken...)
+		}
+	}
+	return samples, nil
+}
+
+func (c comparison) turn(ctx context.Context, one contender, count int, settle func(context.Context) error) ([]sample, error) {
+	if err := settle(ctx); err != nil {
+		return nil, err
+	}
+	var samples []sample
+	var due time.Time
+	for range count {
+		if err := sleep(ctx, time.Until(due)); err != nil {
+			return nil, err
+		}
+		due = time.Now().Add(c.pace)
+		taken, err := one.take(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", one.name, err)
+		}
+		samples = append(samples, taken)
+	}
+	return samples, nil
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}

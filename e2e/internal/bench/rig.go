@@ -1,0 +1,146 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const template = "base"
+
+// rig is an engine in a home of its own.
+type rig struct {
+	Options
+	dir      string
+	api      *client.Client
+	poolSize int
+	undo     []func() error
+}
+
+func (r *rig) home() string    { return filepath.Join(r.dir, "home") }
+func (r *rig) poolDir() string { return filepath.Join(r.home(), "engine", "worker", "pool") }
+
+func (r *rig) atEnd(undo func() error) { r.undo = append(r.undo, undo) }
+
+func (r *rig) open(ctx context.Context) (_ engine.Runtime, err error) {
+	if r.Bin, err = filepath.Abs(r.Bin); err != nil {
+		return engine.Runtime{}, err
+	}
+	if _, err := exec.LookPath(filepath.Join(r.Bin, "space")); err != nil {
+		return engine.Runtime{}, fmt.Errorf("%w: run `make bench`, which builds it", err)
+	}
+	// /tmp is often in memory, where the engine's syncs would cost nothing.
+	if r.dir, err = os.MkdirTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "space-bench-"); err != nil {
+		return engine.Runtime{}, err
+	}
+	if err := os.Chmod(r.dir, 0o755); err != nil { // under sudo, the home is the calling user's
+		return engine.Runtime{}, err
+	}
+	up := r.space(ctx, "up", "--yes", "--mode", "direct")
+	up.Stdout, up.Stderr = r.Progress, r.Progress
+	if err := up.Run(); err != nil {
+		return engine.Runtime{}, fmt.Errorf("space up: %w", err)
+	}
+	if err := r.connect(ctx); err != nil {
+		return engine.Runtime{}, err
+	}
+	status, err := r.api.Status(ctx)
+	return status.Runtime, err
+}
+
+func (r *rig) connect(ctx context.Context) error {
+	printed, err := r.space(ctx, "env", "--json").Output()
+	if err != nil {
+		return fmt.Errorf("space env: %w", err)
+	}
+	var env map[string]string
+	if err := json.Unmarshal(printed, &env); err != nil {
+		return fmt.Errorf("space env: %w", err)
+	}
+	r.api, err = client.New(client.Config{APIURL: env["SPACE_API_URL"], DataPlaneURL: env["SPACE_DATA_PLANE_URL"], Token: env["SPACE_API_TOKEN"]})
+	return err
+}
+
+func (r *rig) close() (err error) {
+	if r.dir == "" {
+		return nil
+	}
+	for _, undo := range slices.Backward(r.undo) {
+		err = errors.Join(err, undo())
+	}
+	purge := r.space(context.Background(), "down", "--purge", "--yes")
+	purge.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a second Ctrl-C
+	if _, failure := timeProcess(purge); failure != nil {
+		return errors.Join(err, fmt.Errorf("%w\nTo try again: SPACE_HOME=%s space down --purge", failure, r.home()))
+	}
+	return errors.Join(err, os.RemoveAll(r.dir))
+}
+
+// space returns a command that can reach this engine only.
+func (r *rig) space(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(r.Bin, "space"), args...)
+	cmd.Env = append(os.Environ(), "SPACE_HOME="+r.home(), "SPACE_API_URL=", "SPACE_DATA_PLANE_URL=", "SPACE_API_TOKEN=")
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = time.Minute
+	return cmd
+}
+
+// timeProcess times a program from its fork to its exit.
+func timeProcess(cmd *exec.Cmd) (sample, error) {
+	start := time.Now()
+	output, err := cmd.CombinedOutput()
+	took := time.Since(start)
+	if err != nil {
+		return sample{}, fmt.Errorf("%s: %w: %s", strings.Join(cmd.Args, " "), err, bytes.TrimSpace(output))
+	}
+	return sample{took: took}, nil
+}
+
+func (r *rig) setPool(ctx context.Context, size int) error {
+	r.poolSize = size
+	_, err := r.api.SetPool(ctx, engine.SetPool{Template: template, Size: size})
+	return err
+}
+
+func waitingVMs(pools []engine.Pool) (count int) {
+	for _, pool := range pools {
+		count += pool.Ready
+	}
+	return count
+}
+
+// settle waits until the engine has no sandbox, nothing to remove, and a full pool.
+func (r *rig) settle(ctx context.Context) error {
+	// The kernel takes namespaces and cgroups apart after their last process has gone, and tells nobody when it is done.
+	const kernelTeardown, poll, patience = 300 * time.Millisecond, 50 * time.Millisecond, 3 * time.Minute
+	for deadline := time.Now().Add(patience); ; {
+		status, statusErr := r.api.Status(ctx)
+		machines, machinesErr := os.ReadDir(filepath.Join(r.poolDir(), "machines"))
+		trash, trashErr := os.ReadDir(filepath.Join(r.poolDir(), "trash"))
+		if err := errors.Join(statusErr, machinesErr, trashErr); err != nil {
+			return err
+		}
+		if status.Sandboxes == 0 && len(trash) == 0 && len(machines) == r.poolSize && waitingVMs(status.Pools) == r.poolSize {
+			return sleep(ctx, kernelTeardown)
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the engine is not at rest after %s: %d sandboxes, %d VMs, pools %+v", patience, status.Sandboxes, len(machines), status.Pools)
+		}
+		if err := sleep(ctx, poll); err != nil {
+			return err
+		}
+	}
+}

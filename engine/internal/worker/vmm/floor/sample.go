@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/internal/worker/network"
+	"example.com/space/engine/internal/worker/vmm"
+)
+
+const (
+	// uid is just below those of the engine's VMMs.
+	uid           = 0x7100_0000 - 1
+	sampleTimeout = 3 * time.Minute
+)
+
+// timeline says when each step ended, counted from the start of the reflink.
+type timeline struct {
+	Cloned    time.Duration `json:"cloned_ns"`
+	Restored  time.Duration `json:"restored_ns"`
+	Activated time.Duration `json:"activated_ns"`
+	Exited    time.Duration `json:"exited_ns"`
+}
+
+func (o origin) sample(ctx context.Context) (_ timeline, err error) {
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	dir, err := os.MkdirTemp(o.pool, "floor-")
+	if err != nil {
+		return timeline{}, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	namespace, err := network.New(uid)
+	if err != nil {
+		return timeline{}, err
+	}
+	defer namespace.Close()
+	machine := vmm.Machine{
+		Dir: filepath.Join(dir, "vmm"), Disk: filepath.Join(dir, "disk"), VCPU: o.size.VCPU, MemoryMiB: o.size.MemoryMiB,
+		Cell: jail.Cell{UID: uid, Network: namespace, Cgroup: new(jail.Cgroups).Child("")}, // in no hierarchy
+	}
+	if machine.Console, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
+		return timeline{}, err
+	}
+	defer machine.Console.Close()
+	if machine.Log, err = os.Create(filepath.Join(dir, "vmm.log")); err != nil {
+		return timeline{}, err
+	}
+	defer machine.Log.Close()
+	if err := os.Mkdir(machine.Dir, 0o700); err != nil {
+		return timeline{}, err
+	}
+	taken, err := o.measure(ctx, machine)
+	if err != nil {
+		said, _ := os.ReadFile(machine.Log.Name())
+		return taken, fmt.Errorf("%w; the VMM said %.600q", err, said)
+	}
+	return taken, nil
+}
+
+func (o origin) measure(ctx context.Context, machine vmm.Machine) (at timeline, err error) {
+	identity := guestapi.Identity{
+		Token: guestapi.Token(random(len(guestapi.Token{}))), Entropy: random(64),
+		Hostname: "floor", MachineID: hex.EncodeToString(random(16)), User: o.user, Workdir: o.workdir,
+	}
+	start := time.Now()
+	if err := errors.Join(disk.Clone(o.disk, machine.Disk), os.Chown(machine.Disk, uid, uid)); err != nil {
+		return at, err
+	}
+	at.Cloned = time.Since(start)
+	vm, err := o.driver.Restore(ctx, machine, o.snapshot)
+	if err != nil {
+		return at, fmt.Errorf("restore: %w", err)
+	}
+	defer vm.Process().Kill()
+	at.Restored = time.Since(start)
+	identity.Time = time.Now()
+	if err := agent(machine.Cell.Network, guestapi.Token{}).Activate(ctx, identity); err != nil {
+		return at, fmt.Errorf("activate: %w", err)
+	}
+	at.Activated = time.Since(start)
+	err = runTrue(ctx, agent(machine.Cell.Network, identity.Token))
+	at.Exited = time.Since(start)
+	return at, err
+}
+
+func agent(namespace *network.Namespace, token guestapi.Token) *guestapi.Client {
+	return guestapi.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) {
+		// As the engine does, try afresh before TCP repeats a lost SYN, whose second would flatter the engine.
+		for patience := 200 * time.Millisecond; ; patience *= 2 {
+			attempt, cancel := context.WithTimeout(ctx, patience)
+			conn, err := namespace.DialAgent(attempt)
+			cancel()
+			if err == nil {
+				return guestapi.Authenticated(conn, token), nil
+			}
+			if ctx.Err() != nil || !os.IsTimeout(err) {
+				return nil, err
+			}
+		}
+	})
+}
+
+func runTrue(ctx context.Context, guest *guestapi.Client) error {
+	output, err := guest.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: []string{"true"}}})
+	if err != nil {
+		return fmt.Errorf("start true: %w", err)
+	}
+	defer output.Close()
+	chunk, exit, err := output.Next()
+	if err == nil && (exit == nil || exit.Code != 0) {
+		err = fmt.Errorf("true printed %q and ended with %+v", chunk.Data, exit)
+	}
+	return err
+}
+
+func random(size int) []byte {
+	bytes := make([]byte, size)
+	rand.Read(bytes)
+	return bytes
+}
