@@ -3,6 +3,7 @@ package dataplane
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -137,7 +138,7 @@ type requestBody struct{ body io.Reader }
 
 func (b requestBody) Read(buffer []byte) (int, error) {
 	n, err := b.body.Read(buffer)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = engine.Errorf(engine.CodeInvalidRequest, "the upload broke off (%v): send it again", err)
 	}
 	return n, err

@@ -55,7 +55,7 @@ func (s *Server) attachSocket(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return nil // Accept has answered.
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	client := &socket{ctx: r.Context(), conn: conn, explain: func(err error) *engine.Error { return s.explain(requestID, err) }}
 	first, grant, err := s.admitSocket(client, session)
 	if err == nil {
