@@ -22,7 +22,8 @@ func TestOperationsRunInOrderAndSandboxesInParallel(t *testing.T) {
 	first, second := r.begin(http.MethodPost, sandboxes, plain), r.begin(http.MethodPost, sandboxes, plain)
 	r.begin(http.MethodPost, pathOf(first.SandboxID)+":restart", "")
 	last := r.begin(http.MethodPost, pathOf(first.SandboxID)+":restart", "")
-	equal(t, <-entered != <-entered, true)
+	one, another := <-entered, <-entered
+	equal(t, one != another, true)
 	r.eventually("progress shows", func() bool {
 		return decode[engine.Operation](r.get("/v1/operations/"+string(second.OperationID)), 200).State == engine.OpRunning
 	})
