@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,20 +12,6 @@ import (
 
 	"example.com/space/engine"
 )
-
-var statuses = map[engine.Code]int{
-	engine.CodeInvalidRequest:      http.StatusBadRequest,
-	engine.CodeUnauthorized:        http.StatusUnauthorized,
-	engine.CodeForbidden:           http.StatusForbidden,
-	engine.CodeNotFound:            http.StatusNotFound,
-	engine.CodeConflict:            http.StatusConflict,
-	engine.CodeIdempotencyConflict: http.StatusConflict,
-	engine.CodeFailedPrecondition:  http.StatusPreconditionFailed,
-	engine.CodeRateLimited:         http.StatusTooManyRequests,
-	engine.CodeQuotaExceeded:       http.StatusTooManyRequests,
-	engine.CodeServiceUnavailable:  http.StatusServiceUnavailable,
-	engine.CodeCapacityUnavailable: http.StatusServiceUnavailable,
-}
 
 // refusal is an engine.Error with its HTTP status.
 type refusal struct {
@@ -75,7 +60,7 @@ func (s *Server) refuse(c *call, err error) *refusal {
 		err = engine.Errorf(engine.CodeServiceUnavailable, "the engine is stopping: try again, or start it with `space up`")
 	}
 	body := engine.AsError(err)
-	refused := (&refusal{status: cmp.Or(statuses[body.Code], http.StatusInternalServerError), body: body}).stamp(c.w.Header())
+	refused := (&refusal{status: body.Code.HTTPStatus(), body: body}).stamp(c.w.Header())
 	if refused.status == http.StatusInternalServerError {
 		s.Log.Error("request failed", "request", body.RequestID, "method", c.r.Method, "path", c.r.URL.Path, "error", err)
 	}

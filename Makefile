@@ -1,0 +1,60 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
+export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
+export SPACE_E2E_BIN := $(CURDIR)/bin
+export CGO_ENABLED := 0
+
+# VMs need root. The compiler does not get it: only the programs that it builds.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E)
+AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
+LINTER := .tools/golangci-lint-v2.12.2
+# SHORT=1 runs a part of the slow suites.
+SHORT_FLAG := $(if $(SHORT),-test.short)
+
+.PHONY: build demo test test-unit test-e2e test-kvm bench lint host runtime clean
+
+build: ## Build space, spaced and space-guest into bin/
+	go build -trimpath -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
+
+demo: build ## Bring the engine up, and run Python in a sandbox
+	bin/space up --yes
+	bin/space run -- python3 -c 'import platform; print("Hello from Python", platform.python_version(), "on Linux", platform.release())'
+
+test: test-unit test-e2e ## Unit tests, the drivers' conformance suite and the end-to-end suite, on real VMs
+
+test-unit: runtime
+	go test $(AS_ROOT) -timeout 15m ./...
+
+test-e2e: runtime
+	go test $(AS_ROOT) -tags e2e -count 1 -timeout 20m ./e2e
+
+test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
+	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86
+	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
+	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
+	cp e2e/kvm-suite .tools/lab/
+	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 90m --dir /mnt/tests \
+		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
+		-- ./kvm-suite $(SHORT_FLAG)
+
+bench: runtime ## Measure against the peers and the floors, in one run
+	$(SUDO) e2e/install-packages runsc runc
+	go build -o .tools/floor ./engine/internal/worker/vmm/floor
+	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/floor $(BENCH_FLAGS)
+
+lint: $(LINTER) ## go vet and golangci-lint, on tests too
+	go vet -tags e2e ./...
+	$(LINTER) run ./...
+
+$(LINTER):
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
+	mv .tools/golangci-lint $@
+
+host: build
+	bin/space doctor --fix --yes
+
+runtime: host
+	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME)
+
+clean:
+	$(SUDO) rm -rf bin .tools

@@ -1,0 +1,45 @@
+// Package imports keeps the project's imports pointing one way.
+package imports
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+const module = "example.com/space/"
+
+func TestImportsPointOneWay(t *testing.T) {
+	for _, rule := range []struct {
+		packages string
+		// direct looks at the packages' own imports, and not at what those bring in.
+		direct    bool
+		forbidden []string
+	}{
+		{packages: "engine", forbidden: []string{module}},
+		{packages: "engine/...", forbidden: []string{module + "cli", module + "cluster", module + "e2e"}},
+		{packages: "engine/client", forbidden: []string{module + "engine/internal/store", module + "engine/internal/worker/", "k8s.io/"}},
+		{packages: "cli/...", direct: true, forbidden: []string{module + "engine/daemon", module + "engine/agent", "net/http"}},
+		{packages: "cmd/space", forbidden: []string{module + "engine/daemon", module + "engine/agent"}},
+		{packages: "cmd/space-guest", forbidden: []string{"k8s.io/", "modernc.org/", "github.com/jackc/", "github.com/charmbracelet/", "net/http"}},
+		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "modernc.org/", "github.com/jackc/"}},
+	} {
+		field := ".Deps"
+		if rule.direct {
+			field = ".Imports"
+		}
+		format := `{{$p := .ImportPath}}{{range ` + field + `}}{{$p}} {{.}}{{"\n"}}{{end}}`
+		output, err := exec.Command("go", "list", "-f", format, module+rule.packages).Output()
+		if err != nil || len(output) == 0 {
+			t.Fatalf("go list %s: %v", rule.packages, err)
+		}
+		for line := range strings.Lines(string(output)) {
+			importer, imported, _ := strings.Cut(strings.TrimSpace(line), " ")
+			for _, prefix := range rule.forbidden {
+				if strings.HasPrefix(imported, prefix) {
+					t.Errorf("%s must not depend on %s", importer, imported)
+				}
+			}
+		}
+	}
+}

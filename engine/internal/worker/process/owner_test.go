@@ -1,0 +1,37 @@
+package process
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestOwnerHoldsTheProcessBack(t *testing.T) {
+	for name, test := range map[string]struct {
+		act   func(*owner, turn)
+		freed bool
+	}{
+		"while it lags":         {func(o *owner, t turn) { time.Sleep(time.Hour) }, false},
+		"until it catches up":   {func(o *owner, t turn) { o.advance(t, 1) }, true},
+		"until it is released":  {func(o *owner, t turn) { o.release() }, true},
+		"just after a cut":      {func(o *owner, t turn) { o.leave(t); time.Sleep(ownerGrace - time.Second) }, false},
+		"until the grace ends":  {func(o *owner, t turn) { o.leave(t); time.Sleep(ownerGrace + time.Second) }, true},
+		"again when it returns": {func(o *owner, t turn) { o.leave(t); o.arrive(0); time.Sleep(time.Hour) }, false},
+		"whatever its earlier connection does": {
+			func(o *owner, t turn) { o.arrive(0); o.advance(t, ownerLead); o.leave(t); time.Sleep(time.Hour) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				o := newOwner()
+				first := o.arrive(0)
+				freed := make(chan error, 1)
+				go func() { freed <- o.await(t.Context(), ownerLead) }()
+				test.act(o, first)
+				synctest.Wait()
+				if got := len(freed) == 1; got != test.freed {
+					t.Errorf("freed is %v, want %v", got, test.freed)
+				}
+			})
+		})
+	}
+}
