@@ -1,0 +1,151 @@
+package harness
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+var machinePattern = regexp.MustCompile(`"machine":\s*"([^"]+)"`)
+
+// Host is what the host's kernel shows of an engine in direct mode. It never counts another home's things.
+type Host struct {
+	t    testing.TB
+	home string
+}
+
+// Host skips the test unless it runs as root, who alone can see into the engine's folder and signal its processes.
+func (e *Engine) Host(t testing.TB) Host {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("needs root, to look at the engine's processes")
+	}
+	return Host{t, e.Home}
+}
+
+// Direct skips the test unless engines run in direct mode.
+func Direct(t testing.TB) {
+	t.Helper()
+	if strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") {
+		t.Skip("needs direct mode")
+	}
+}
+
+func (h Host) dataDir() string { return filepath.Join(h.home, "engine") }
+
+func (h Host) read(path ...string) string {
+	h.t.Helper()
+	data, err := os.ReadFile(filepath.Join(path...))
+	Check(h.t, err)
+	return string(data)
+}
+
+func (h Host) cgroup() string {
+	sum := sha256.Sum256([]byte(h.dataDir()))
+	return fmt.Sprintf("space-%x", sum[:6])
+}
+
+// EnginePID is the pid of spaced.
+func (h Host) EnginePID() int {
+	h.t.Helper()
+	return Decode[struct{ PID int }](h.t, h.read(h.dataDir(), "endpoints.json")).PID
+}
+
+// VMM is the pid of a sandbox's VMM.
+func (h Host) VMM(s Sandbox) int {
+	h.t.Helper()
+	machine := machinePattern.FindStringSubmatch(h.read(h.dataDir(), "pool", "sandboxes", s.ID, "sandbox.json"))
+	if machine == nil {
+		h.t.Fatalf("%s has no machine", s.ID)
+	}
+	pids := processesWith("cgroup", h.cgroup()+"/"+machine[1])
+	if len(pids) != 1 {
+		h.t.Fatalf("%s has the processes %v, want one", s.ID, pids)
+	}
+	return pids[0]
+}
+
+// Kill sends SIGKILL to one of this home's processes, and waits for its end.
+func (h Host) Kill(pid int) {
+	h.t.Helper()
+	if !slices.Contains(h.Processes(), pid) {
+		h.t.Fatalf("process %d is not of %s", pid, h.home)
+	}
+	Check(h.t, syscall.Kill(pid, syscall.SIGKILL))
+	Eventually(h.t, "the process is gone", func() bool { return !slices.Contains(h.Processes(), pid) })
+}
+
+// Processes lists the engine and its VMMs.
+func (h Host) Processes() []int {
+	return append(processesWith("cmdline", h.dataDir()), processesWith("cgroup", h.cgroup())...)
+}
+
+// processesWith lists the live user processes whose file in /proc has the text.
+func processesWith(file, text string) (pids []int) {
+	for _, path := range filesWith("/proc/[0-9]*/"+file, text) {
+		dir := filepath.Dir(path)
+		if _, err := os.Readlink(dir + "/exe"); err == nil {
+			pid, _ := strconv.Atoi(filepath.Base(dir))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func filesWith(pattern, text string) []string {
+	return slices.DeleteFunc(glob(pattern), func(path string) bool {
+		data, _ := os.ReadFile(path) // these files come and go
+		return !strings.Contains(string(data), text)
+	})
+}
+
+func glob(pattern string) []string {
+	paths, _ := filepath.Glob(pattern) // the patterns are well formed
+	return paths
+}
+
+// Namespace names a process's namespace of that kind, such as "net".
+func (h Host) Namespace(pid int, kind string) string {
+	h.t.Helper()
+	name, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind))
+	Check(h.t, err)
+	return name
+}
+
+// Status is a process's /proc/PID/status.
+func (h Host) Status(pid int) string {
+	h.t.Helper()
+	return h.read("/proc", strconv.Itoa(pid), "status")
+}
+
+// Holdings lists the home's processes, mounts, loop devices and cgroups. A namespace lasts only through one of these.
+func (h Host) Holdings() (held []string) {
+	h.t.Helper()
+	for _, pid := range h.Processes() {
+		held = append(held, fmt.Sprint("process ", pid))
+	}
+	mounts, err := mountinfo.GetMounts(mountinfo.PrefixFilter(h.home))
+	Check(h.t, err)
+	for _, mount := range mounts {
+		held = append(held, "mount "+mount.Mountpoint)
+	}
+	return slices.Concat(held, filesWith("/sys/block/loop*/loop/backing_file", h.home),
+		glob("/sys/fs/cgroup/"+h.cgroup()), glob("/sys/fs/cgroup/*/"+h.cgroup()))
+}
+
+// AwaitRelease waits until the home holds nothing. The kernel frees a loop device a moment after its last use.
+func (h Host) AwaitRelease() {
+	h.t.Helper()
+	if !poll(func() bool { return len(h.Holdings()) == 0 }) {
+		h.t.Fatalf("left behind: %q", h.Holdings())
+	}
+}
