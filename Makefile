@@ -29,7 +29,7 @@ test-e2e: runtime
 	go test $(AS_ROOT) -tags e2e -count 1 -timeout 20m ./e2e
 
 test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
-	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86
+	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
 	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
 	cp e2e/kvm-suite .tools/lab/
