@@ -4,6 +4,7 @@ package api
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 
@@ -86,7 +87,17 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	s.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
+	routed := r.WithContext(context.WithValue(r.Context(), callKey{}, c))
+	routed.Body = drainingBody{r.Body}
+	s.mux.ServeHTTP(w, routed)
+}
+
+// drainingBody reads past an oversized body, so that a client that is still sending it gets the 413 and not a reset.
+type drainingBody struct{ io.ReadCloser }
+
+func (b drainingBody) Close() error {
+	_, _ = io.CopyN(io.Discard, b.ReadCloser, 64*maxBodyBytes) // bodyReadTimeout bounds the wait
+	return b.ReadCloser.Close()
 }
 
 // reply is a JSON response.
