@@ -118,7 +118,7 @@ func TestAPIRefusals(t *testing.T) {
 	isError(t, api.Do(create, `{"template":"base","name":"not a name"}`, 400), "invalid_request")
 	isError(t, api.Do(create, `{"template":7}`, 422), "invalid_request")
 	isError(t, api.With("Content-Type", "text/plain").Do(create, "base", 415), "invalid_request")
-	isError(t, api.With("Expect", "100-continue").Do(create, `{"template":"`+strings.Repeat("x", 8<<20)+`"}`, 413), "invalid_request")
+	isError(t, api.Do(create, `{"template":"`+strings.Repeat("x", 8<<20)+`"}`, 413), "invalid_request")
 }
 
 func TestAPIIdempotencyAndPaging(t *testing.T) {

@@ -40,7 +40,8 @@ func Direct(t testing.TB) {
 	}
 }
 
-func (h Host) dataDir() string { return filepath.Join(h.home, "engine") }
+func (h Host) dataDir() string   { return filepath.Join(h.home, "engine") }
+func (h Host) workerDir() string { return filepath.Join(h.dataDir(), "worker") }
 
 func (h Host) read(path ...string) string {
 	h.t.Helper()
@@ -50,7 +51,7 @@ func (h Host) read(path ...string) string {
 }
 
 func (h Host) cgroup() string {
-	sum := sha256.Sum256([]byte(h.dataDir()))
+	sum := sha256.Sum256([]byte(h.workerDir()))
 	return fmt.Sprintf("space-%x", sum[:6])
 }
 
@@ -63,7 +64,7 @@ func (h Host) EnginePID() int {
 // VMM is the pid of a sandbox's VMM.
 func (h Host) VMM(s Sandbox) int {
 	h.t.Helper()
-	machine := machinePattern.FindStringSubmatch(h.read(h.dataDir(), "pool", "sandboxes", s.ID, "sandbox.json"))
+	machine := machinePattern.FindStringSubmatch(h.read(h.workerDir(), "pool", "sandboxes", s.ID, "sandbox.json"))
 	if machine == nil {
 		h.t.Fatalf("%s has no machine", s.ID)
 	}
