@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"time"
 )
 
@@ -17,7 +18,8 @@ func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
 		}
 		attempt, cancel := context.WithTimeout(ctx, patience)
 		conn, err := m.network.DialAgent(attempt)
-		timedOut := attempt.Err() != nil && ctx.Err() == nil
+		// The socket's deadline can pass a moment before the context's does.
+		timedOut := (attempt.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded)) && ctx.Err() == nil
 		cancel()
 		if err == nil {
 			return m.bind(conn), nil
