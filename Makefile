@@ -37,7 +37,7 @@ test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
 		-- ./kvm-suite $(SHORT_FLAG)
 
-bench: runtime ## Measure against the peers and the floors, in one run
+bench: host ## Measure against the peers and the floors, in one run
 	$(SUDO) e2e/install-packages runsc runc
 	go build -o .tools/floor ./engine/internal/worker/vmm/floor
 	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/floor $(BENCH_FLAGS)

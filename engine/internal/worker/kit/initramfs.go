@@ -2,12 +2,14 @@ package kit
 
 import (
 	"bytes"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +18,9 @@ import (
 
 // writeInitramfs packs the agent as /init with the modules that it needs to find its devices.
 func writeInitramfs(target, agent, kernelDir string) error {
+	if err := checkStatic(agent); err != nil {
+		return err
+	}
 	var archive cpioArchive
 	archive.add("dev", unix.S_IFDIR|0o755, 0, nil)
 	archive.add("dev/console", unix.S_IFCHR|0o600, unix.Mkdev(5, 1), nil)
@@ -35,6 +40,19 @@ func writeInitramfs(target, agent, kernelDir string) error {
 	}
 	archive.add("TRAILER!!!", 0, 0, nil)
 	return os.WriteFile(target, archive.Bytes(), 0o600)
+}
+
+// checkStatic spares the user a guest kernel's panic that does not name its cause.
+func checkStatic(agent string) error {
+	program, err := elf.Open(agent)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", agent, err)
+	}
+	defer program.Close()
+	if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		return errors.New("space-guest is linked dynamically, and a guest has no libraries yet when it starts: build it with `make build`")
+	}
+	return nil
 }
 
 // cpioArchive writes the kernel's "newc" format. The small cpio libraries cannot write a device node.

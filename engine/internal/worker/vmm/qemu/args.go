@@ -37,8 +37,8 @@ func machineArgs(machine vmm.Machine, emulated bool) []string {
 			"-device", fmt.Sprintf("virtio-net-device,netdev=%s,mac=%s", link.Tap, link.GuestMAC))
 	}
 	if emulated {
-		// Five-level paging makes every emulated TLB miss dearer.
-		return append(args, "-accel", "tcg,tb-size=128", "-cpu", "max,la57=off,svm=off")
+		// Five-level paging makes every emulated TLB miss dearer, and the other features multiply the code to translate.
+		return append(args, "-accel", "tcg,tb-size=128", "-cpu", "max,la57=off,svm=off,smap=off,smep=off,pku=off,pks=off,mpx=off")
 	}
 	return append(args, "-accel", "kvm", "-cpu", "host,svm=off,vmx=off")
 }
