@@ -30,6 +30,7 @@ test-e2e: runtime
 
 test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
+	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 ./e2e/internal/kvmlab
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
 	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
 	cp e2e/kvm-suite .tools/lab/
@@ -51,7 +52,7 @@ $(LINTER):
 	mv .tools/golangci-lint $@
 
 host: build
-	bin/space doctor --fix --yes
+	bin/space doctor --fix --required --yes
 
 runtime: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME)

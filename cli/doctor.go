@@ -10,7 +10,7 @@ import (
 	"example.com/space/cluster"
 )
 
-type doctorOptions struct{ fix, yes, asJSON bool }
+type doctorOptions struct{ fix, required, yes, asJSON bool }
 
 func newDoctorCommand(app *app) *cobra.Command {
 	var opts doctorOptions
@@ -23,6 +23,7 @@ func newDoctorCommand(app *app) *cobra.Command {
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), app, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.fix, "fix", false, "apply the fixes that can be applied, after asking")
+	cmd.Flags().BoolVar(&opts.required, "required", false, "with --fix, fix only what sandboxes cannot run without")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "fix without asking")
 	addJSONFlag(cmd, &opts.asJSON)
 	return cmd
@@ -37,8 +38,12 @@ func runDoctor(ctx context.Context, app *app, opts doctorOptions) error {
 	if err != nil {
 		return err
 	}
-	if opts.fix && !report.Fix().Empty() {
-		if err := app.operate(opts.yes, func(operator cluster.Operator) error { return cluster.Repair(ctx, report, operator) }); err != nil {
+	toFix := report
+	if opts.required {
+		toFix = report.Blockers()
+	}
+	if opts.fix && !toFix.Fix().Empty() {
+		if err := app.operate(opts.yes, func(operator cluster.Operator) error { return cluster.Repair(ctx, toFix, operator) }); err != nil {
 			return err
 		}
 		if report, err = home.Examine(ctx); err != nil {
