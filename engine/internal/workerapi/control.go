@@ -19,7 +19,9 @@ const ReportInterval = 5 * time.Second
 
 // Report is a worker's state at one moment. It may be stale on arrival: Inspect a sandbox before acting on it.
 type Report struct {
-	Worker    engine.WorkerID `json:"worker"`
+	Worker engine.WorkerID `json:"worker"`
+	// Address is the host and port at which a worker in another process takes calls.
+	Address   string          `json:"address,omitempty"`
 	Runtime   engine.Runtime  `json:"runtime"`
 	Capacity  engine.Capacity `json:"capacity"`
 	Sandboxes []SandboxReport `json:"sandboxes"`
