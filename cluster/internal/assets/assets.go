@@ -117,3 +117,6 @@ func (c *Cache) inRoot(ctx context.Context, key entry.Key, progress Progress, fi
 		return fill(root, build.Out)
 	}}
 }
+
+// Store returns the cache's entries, for packages that keep what they make from the assets beside them.
+func (c *Cache) Store() entry.Store { return c.store }
