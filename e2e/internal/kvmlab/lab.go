@@ -24,7 +24,7 @@ type Share struct {
 // Path is where the copy is in the lab.
 func (s Share) Path() string { return path.Join("/mnt", s.Name) }
 
-// Config describes a lab. Zero sizes mean 2 CPUs, 6 GiB of memory and a sparse 64 GiB disk.
+// Config describes a lab. Zero sizes mean 1 CPU, 6 GiB of memory and a sparse 64 GiB disk.
 type Config struct {
 	CPUs      int
 	MemoryMiB int
@@ -75,7 +75,7 @@ func New(ctx context.Context, image Image, config Config) (*Lab, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	config.CPUs = cmp.Or(config.CPUs, 2)
+	config.CPUs = cmp.Or(config.CPUs, 1)
 	config.MemoryMiB = cmp.Or(config.MemoryMiB, 6<<10)
 	config.DiskMiB = cmp.Or(config.DiskMiB, 64<<10)
 	lab := &Lab{image: image, config: config}

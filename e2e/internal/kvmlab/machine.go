@@ -105,7 +105,8 @@ func (l *Lab) qemuArgs() []string {
 		"tsc_early_khz=%d tsc=reliable no_timer_check mitigations=off", initPath, hostTSCKHz())
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
-		"-machine", "q35", "-accel", "tcg", "-cpu", "max",
+		// One thread: with several, QEMU 7.2 can run stale code while the kernel patches itself, as starting a VM makes it do.
+		"-machine", "q35", "-accel", "tcg,thread=single", "-cpu", "max,la57=off",
 		"-smp", strconv.Itoa(l.config.CPUs), "-m", strconv.Itoa(l.config.MemoryMiB),
 		"-kernel", l.image.path(kernelFile), "-initrd", l.image.path(initrdFile), "-append", cmdline,
 		"-device", "virtio-serial-pci",
