@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -37,7 +36,7 @@ type Bench struct {
 // Source returns the runtime of that VMM, or skips the test and says what it lacks.
 func Source(t testing.TB, name engine.VMMName) kit.Source {
 	t.Helper()
-	source := kit.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !kvmWorks()}
+	source := kit.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !kit.KVMWorks()}
 	_, missing := os.Stat(source.Dir)
 	switch {
 	case os.Getenv(RuntimeVariable) == "" || os.Geteuid() != 0:
@@ -48,12 +47,6 @@ func Source(t testing.TB, name engine.VMMName) kit.Source {
 		t.Skip("Firecracker needs a working /dev/kvm: run `make test-kvm`")
 	}
 	return source
-}
-
-func kvmWorks() bool {
-	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
-	_, err := os.Stat("/dev/kvm")
-	return err == nil && regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpuinfo)
 }
 
 // BaseTemplate returns the manifest of base, the digest of its release, and its compressed disk.

@@ -1,0 +1,87 @@
+package blob
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+// Open returns the store at a location: a folder's path, or s3://BUCKET[/PREFIX]. An empty endpoint means AWS.
+// S3's region and credentials come from AWS's usual variables, or else from the pod's or the machine's role.
+func Open(location, endpoint string) (Store, error) {
+	rest, isS3 := strings.CutPrefix(location, "s3://")
+	if !isS3 {
+		if !path.IsAbs(location) {
+			return nil, fmt.Errorf("%q is neither an absolute path nor s3://BUCKET[/PREFIX]", location)
+		}
+		return Folder(location), nil
+	}
+	server, err := url.Parse(cmp.Or(endpoint, "https://s3.amazonaws.com"))
+	if err != nil || server.Host == "" || server.Scheme != "http" && server.Scheme != "https" {
+		return nil, fmt.Errorf("the S3 endpoint %q is not an http or https URL", endpoint)
+	}
+	providers := []credentials.Provider{&credentials.EnvAWS{}}
+	if endpoint == "" { // only AWS has roles
+		providers = append(providers, &credentials.IAM{})
+	}
+	client, err := minio.New(server.Host, &minio.Options{
+		Creds: credentials.NewChainCredentials(providers), Secure: server.Scheme == "https", Region: os.Getenv("AWS_REGION"),
+	})
+	bucket, prefix, _ := strings.Cut(rest, "/")
+	return bucketStore{client: client, bucket: bucket, prefix: prefix}, err
+}
+
+type bucketStore struct {
+	client         *minio.Client
+	bucket, prefix string
+}
+
+func (b bucketStore) object(key Key) string { return path.Join(b.prefix, string(key)) }
+
+func (b bucketStore) Put(ctx context.Context, key Key, content io.Reader, size int64) error {
+	// The client wraps or retries a failed read, and the reader's own error is the one that names the cause.
+	source := &failureKeeper{content: content}
+	_, err := b.client.PutObject(ctx, b.bucket, b.object(key), source, size, minio.PutObjectOptions{NumThreads: 1})
+	return cmp.Or(source.failure, b.explain(key, err))
+}
+
+func (b bucketStore) Get(ctx context.Context, key Key) (io.ReadCloser, error) {
+	content, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.bucket, b.object(key), minio.GetObjectOptions{})
+	return content, b.explain(key, err)
+}
+
+func (b bucketStore) Delete(ctx context.Context, key Key) error {
+	return b.explain(key, b.client.RemoveObject(ctx, b.bucket, b.object(key), minio.RemoveObjectOptions{}))
+}
+
+func (b bucketStore) explain(key Key, err error) error {
+	if err == nil {
+		return nil
+	}
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		err = fs.ErrNotExist
+	}
+	return fmt.Errorf("s3://%s/%s: %w", b.bucket, b.object(key), err)
+}
+
+type failureKeeper struct {
+	content io.Reader
+	failure error
+}
+
+func (f *failureKeeper) Read(buffer []byte) (int, error) {
+	n, err := f.content.Read(buffer)
+	if err != io.EOF {
+		f.failure = cmp.Or(f.failure, err)
+	}
+	return n, err
+}

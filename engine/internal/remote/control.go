@@ -1,0 +1,38 @@
+package remote
+
+import (
+	"context"
+	"net/http"
+
+	"example.com/space/engine/internal/mtls"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// ControlHandler serves workers' reports.
+func ControlHandler(control workerapi.Control) http.Handler {
+	mux := http.NewServeMux()
+	serveAction(mux, reportMethod, control.Report)
+	return mux
+}
+
+// Control implements workerapi.Control for a worker in another process.
+type Control struct {
+	controller peer
+	ownAddress string
+}
+
+// NewControl reports to the controller at one address that this worker takes calls at another.
+func NewControl(identity mtls.Identity, controllerAddress, ownAddress string) *Control {
+	transport := newTransport(identity.Calling(mtls.Controller))
+	return &Control{controller: peer{transport: transport, address: controllerAddress, name: "the controller"}, ownAddress: ownAddress}
+}
+
+// Report implements workerapi.Control.
+func (c *Control) Report(ctx context.Context, report workerapi.Report) error {
+	report.Address = c.ownAddress
+	err := reportMethod.do(ctx, c.controller, report)
+	if err != nil {
+		c.controller.transport.CloseIdleConnections() // a new connection may reach the copy that leads
+	}
+	return err
+}

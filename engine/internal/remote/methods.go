@@ -1,0 +1,55 @@
+// Package remote carries workerapi between processes, as JSON over mutually authenticated HTTP/2.
+// During an upgrade the two sides differ by a release, so a method's name and fields are only ever added to.
+package remote
+
+import (
+	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// method is a call with one request and one reply. Client and server share its declaration, so they cannot disagree.
+type method[Request, Reply any] string
+
+// stream is a call whose reply is a stream of bytes.
+type stream[Request any] string
+
+type nothing struct{}
+
+const (
+	reportMethod method[workerapi.Report, nothing] = "/v1/report"
+
+	startMethod         method[workerapi.SandboxSpec, nothing]            = "/v1/start"
+	stopMethod          method[engine.SandboxID, nothing]                 = "/v1/stop"
+	deleteMethod        method[engine.SandboxID, nothing]                 = "/v1/delete"
+	inspectMethod       method[engine.SandboxID, workerapi.SandboxReport] = "/v1/inspect"
+	setPoolsMethod      method[[]workerapi.PoolSpec, nothing]             = "/v1/set-pools"
+	createProcessMethod method[createProcessRequest, engine.Process]      = "/v1/create-process"
+	processesMethod     method[engine.SandboxID, []engine.Process]        = "/v1/processes"
+	processMethod       method[workerapi.ProcessRef, engine.Process]      = "/v1/process"
+	signalMethod        method[signalRequest, nothing]                    = "/v1/signal"
+	releaseMethod       method[workerapi.ProcessRef, nothing]             = "/v1/release"
+	haltMethod          method[engine.Shutdown, nothing]                  = "/v1/halt"
+
+	attachStream  stream[workerapi.AttachRequest] = "/v1/attach"
+	consoleStream stream[consoleRequest]          = "/v1/console"
+	// guestStream goes both ways: the rest of the request's body is passed to the agent.
+	guestStream stream[engine.SandboxID] = "/v1/guest"
+)
+
+// workerHeader names the worker that a call is meant for, since a pod's address passes to other pods.
+const workerHeader = "Space-Worker"
+
+type createProcessRequest struct {
+	workerapi.ProcessRef
+	Command engine.CreateCommand `json:"command"`
+}
+
+type signalRequest struct {
+	workerapi.ProcessRef
+	Signal engine.Signal `json:"signal"`
+}
+
+type consoleRequest struct {
+	Sandbox engine.SandboxID `json:"sandbox"`
+	Follow  bool             `json:"follow"`
+}
