@@ -99,10 +99,12 @@ func (a *app) operate(yes bool, work func(cluster.Operator) error) error {
 
 func newAsRootCommand(app *app) *cobra.Command {
 	return &cobra.Command{
-		Use:    cluster.RootSubcommand,
+		Use:    cluster.RootSubcommand + " JOB",
 		Short:  "Do the part of up, down or doctor that needs root",
 		Hidden: true,
-		Args:   takes(),
-		RunE:   func(cmd *cobra.Command, _ []string) error { return cluster.ServeAsRoot(cmd.Context(), app.In, app.Out) },
+		Args:   takes("JOB"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return cluster.ServeAsRoot(cmd.Context(), args[0], app.In, app.Out)
+		},
 	}
 }

@@ -3,8 +3,8 @@ package cluster
 import (
 	"context"
 
-	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/doctor"
+	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/sudo"
 )
 
@@ -37,7 +37,7 @@ func Repair(ctx context.Context, report Report, operator Operator) error {
 	if err := operator.confirmFix(ctx, fix); err != nil {
 		return err
 	}
-	_, err := sudo.Call(ctx, operator.root(), "prepare this host", direct.AsRoot, direct.Task{Fix: fix})
+	_, err := sudo.Call(ctx, operator.root(), "prepare this host", local.Repair, fix)
 	return err
 }
 

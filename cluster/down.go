@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/step"
 )
@@ -35,10 +34,11 @@ func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 	if err != nil {
 		return err
 	}
-	if err := h.checkMode(record.Mode); err != nil {
+	runner, err := h.mode(record.Mode)
+	if err != nil {
 		return err
 	}
-	if err := direct.Down(ctx, h.files, record, purge, operator.root()); err != nil {
+	if err := runner.Down(ctx, record, purge, operator.root()); err != nil {
 		return err
 	}
 	return step.Run(ctx, operator.Progress, step.Step{Name: "Delete the home", Skip: !purge, Run: func(context.Context) (string, error) {

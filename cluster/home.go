@@ -9,7 +9,7 @@ import (
 	"io/fs"
 
 	"example.com/space/cluster/internal/home"
-	"example.com/space/cluster/internal/logtail"
+	"example.com/space/cluster/internal/mode"
 	"example.com/space/cluster/internal/shell"
 	"example.com/space/engine/client"
 )
@@ -46,11 +46,37 @@ func (h Home) Connection() (client.Config, error) {
 // EngineLogs writes the last tail lines of the engine's log to w, or all of them if tail is negative. With follow it
 // goes on until ctx ends.
 func (h Home) EngineLogs(ctx context.Context, follow bool, tail int, w io.Writer) error {
-	err := logtail.Copy(ctx, w, h.files.EngineLog(), tail, follow)
-	if errors.Is(err, fs.ErrNotExist) {
+	runner, record, err := h.installed()
+	if err != nil {
+		return err
+	}
+	if err = runner.Logs(ctx, record, follow, tail, w); errors.Is(err, fs.ErrNotExist) {
 		return ErrNotUp
 	}
 	return err
+}
+
+// Component is the health of one part of an engine.
+type Component = mode.Component
+
+// Components returns the parts of the home's engine, whether or not its API answers.
+func (h Home) Components(ctx context.Context) ([]Component, error) {
+	runner, record, err := h.installed()
+	if err != nil {
+		return nil, err
+	}
+	return runner.Components(ctx, record)
+}
+
+func (h Home) installed() (mode.Mode, home.Record, error) {
+	record, err := h.files.Load()
+	if errors.Is(err, home.ErrNoRecord) {
+		return nil, record, ErrNotUp
+	} else if err != nil {
+		return nil, record, err
+	}
+	runner, err := h.mode(record.Mode)
+	return runner, record, err
 }
 
 // ShellQuote returns text as one word of a POSIX shell.

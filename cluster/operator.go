@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"example.com/space/cluster/internal/direct"
+	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
 )
@@ -29,10 +31,18 @@ func (o Operator) noteWaiting() {
 	o.Progress.Note("Waiting for another `space up` or `space down` of this home.")
 }
 
-// RootSubcommand is the argument with which this program runs itself under sudo. It must then call ServeAsRoot.
+// RootSubcommand is the argument with which this program runs itself under sudo. It must then call ServeAsRoot with
+// the next argument.
 const RootSubcommand = sudo.Subcommand
 
-// ServeAsRoot does the part of another process's command that needs root, talking to it over in and out.
-func ServeAsRoot(ctx context.Context, in io.Reader, out io.Writer) error {
-	return sudo.Serve(ctx, in, out, direct.AsRoot)
+// ServeAsRoot does a job of another process's command that needs root, talking to it over in and out.
+func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) error {
+	switch job {
+	case local.Repair.Name:
+		return local.Repair.Serve(ctx, in, out)
+	case direct.AsRoot.Name:
+		return direct.AsRoot.Serve(ctx, in, out)
+	default:
+		return fmt.Errorf("%s is run by space itself, and has no job %q: run `space up`", RootSubcommand, job)
+	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"example.com/space/cluster/internal/assets"
-	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/mode"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/stock"
 	"example.com/space/engine"
@@ -17,17 +17,12 @@ import (
 
 // The choices that leave it to Up.
 const (
-	ModeAuto engine.Mode = "auto"
-	VMMAuto              = direct.VMMAuto
+	ModeAuto = mode.Auto
+	VMMAuto  = mode.VMMAuto
 )
 
-// UpOptions are the user's choices. A zero field keeps what the home had, or else the default.
-type UpOptions struct {
-	Mode engine.Mode
-	VMM  engine.VMMName
-	// Kernel is the path of a guest kernel, or points to "" for Debian's.
-	Kernel *string
-}
+// UpOptions are the user's choices.
+type UpOptions = mode.Options
 
 // Up leaves the home's engine running, with the base template and a warm VM. It can be repeated and interrupted.
 func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) error {
@@ -47,12 +42,12 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	if err != nil {
 		return err
 	}
-	record, unlock, err := h.files.Claim(ctx, h.user, engine.ModeDirect, operator.noteWaiting)
+	record, unlock, err := h.files.Claim(ctx, h.user, plan.mode, operator.noteWaiting)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if record.VMM != "" && record != seen { // another up has made its choices meanwhile
+	if record.Mode != plan.mode || record.VMM != "" && record != seen { // another up has made its choices meanwhile
 		if plan, err = h.plan(ctx, cacheDir, record, options, operator); err != nil {
 			return err
 		}
@@ -63,27 +58,26 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	return h.stockEngine(ctx, cacheDir, record, operator.Progress)
 }
 
-func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan direct.Plan, err error) {
-	if err := h.checkMode(record.Mode, options.Mode); err != nil {
-		return plan, err
-	}
+func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan modePlan, err error) {
 	err = step.Run(ctx, operator.Progress, step.Step{Name: "Check the host", Run: func(ctx context.Context) (string, error) {
-		plan, err = direct.NewPlan(ctx, h.files, cacheDir, record, direct.Options{VMM: options.VMM, Kernel: options.Kernel})
+		if plan.mode, err = h.chooseMode(record, options); err != nil {
+			return "", err
+		}
+		runner, err := h.mode(plan.mode)
+		if err == nil {
+			plan.Plan, err = runner.Plan(ctx, cacheDir, record, options)
+		}
 		return "", err
 	}})
 	if err != nil {
 		return plan, err
 	}
-	return plan, operator.confirmFix(ctx, plan.Fix)
+	return plan, operator.confirmFix(ctx, plan.Fix())
 }
 
-func (h Home) checkMode(modes ...engine.Mode) error {
-	for _, mode := range modes {
-		if mode != "" && mode != ModeAuto && mode != engine.ModeDirect {
-			return fmt.Errorf("this build cannot run %s in %s mode: upgrade space, or set SPACE_HOME to another folder", h.Dir(), mode)
-		}
-	}
-	return nil
+type modePlan struct {
+	mode.Plan
+	mode engine.Mode
 }
 
 func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Record, progress Progress) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
 	"example.com/space/engine"
@@ -13,10 +14,11 @@ import (
 )
 
 // Down stops the sandboxes and the engine. With purge it also removes the engine's folder. It uses root only if the
-// engine cannot do this itself. The caller holds the home's lock.
-func Down(ctx context.Context, files home.Home, record home.Record, purge bool, root sudo.Caller) error {
+// engine cannot do this itself.
+func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) error {
+	files := m.Files
 	stopped := false
-	if record.StartedInBoot == bootID() && answers(ctx, record.Connection()) {
+	if record.StartedInBoot == local.BootID() && local.Answers(ctx, record.Connection()) {
 		err := step.Run(ctx, root.Report, step.Step{Name: "Stop the sandboxes and the engine", Run: func(ctx context.Context) (string, error) {
 			return "", shutdown(ctx, files, record.Connection(), purge)
 		}})
@@ -27,9 +29,9 @@ func Down(ctx context.Context, files home.Home, record home.Record, purge bool, 
 			root.Report.Note(fmt.Sprintf("The engine did not stop by itself: %v", err))
 		}
 	}
-	if !stopped && mayHaveVMs(files, record) || purge && exists(files.EngineDir()) {
-		beside, _ := findPrograms() // needed only if the installed spaced is missing
-		task := Task{Home: files, Record: record, Stop: &StopTask{Purge: purge, Programs: beside}}
+	if !stopped && mayHaveVMs(files, record) || purge && local.Exists(files.EngineDir()) {
+		beside, _ := local.FindPrograms() // needed only if the installed spaced is missing
+		task := Task{RootTask: local.RootTask{Home: files, Record: record}, Stop: &StopTask{Purge: purge, Programs: beside}}
 		if _, err := sudo.Call(ctx, root, "clear what the engine left", AsRoot, task); err != nil {
 			return err
 		}
@@ -40,7 +42,7 @@ func Down(ctx context.Context, files home.Home, record home.Record, purge bool, 
 
 // mayHaveVMs is false only if nothing of the engine can be running or mounted.
 func mayHaveVMs(files home.Home, record home.Record) bool {
-	return record.StartedInBoot == bootID() && exists(files.Spaced()) || Running(files)
+	return record.StartedInBoot == local.BootID() && local.Exists(files.Spaced()) || Running(files)
 }
 
 // shutdown has the engine sync and stop its sandboxes, and waits for it to exit.
@@ -64,7 +66,7 @@ func shutdown(ctx context.Context, files home.Home, connection client.Config, pu
 // StopTask takes down an engine that does not answer.
 type StopTask struct {
 	Purge    bool
-	Programs programs
+	Programs local.Programs
 }
 
 func (s StopTask) run(ctx context.Context, task Task, report step.Reporter) error {
@@ -79,7 +81,7 @@ func (s StopTask) run(ctx context.Context, task Task, report step.Reporter) erro
 }
 
 // stopSandboxes starts the engine again if it must, since only the engine can have the guests sync their disks.
-func stopSandboxes(ctx context.Context, task Task, beside programs, report step.Reporter) (string, error) {
+func stopSandboxes(ctx context.Context, task Task, beside local.Programs, report step.Reporter) (string, error) {
 	endpoints, err := ensureServing(ctx, task.Home, task.Record)
 	if err == nil {
 		err = shutdown(ctx, task.Home, endpoints.connection(task.Record.Token), false)
@@ -91,7 +93,7 @@ func stopSandboxes(ctx context.Context, task Task, beside programs, report step.
 	return "not synced", clean(ctx, task.Home, beside, false)
 }
 
-func clean(ctx context.Context, files home.Home, beside programs, purge bool) error {
+func clean(ctx context.Context, files home.Home, beside local.Programs, purge bool) error {
 	if _, err := terminateEngine(ctx, files); err != nil {
 		return err
 	}
@@ -102,7 +104,7 @@ func clean(ctx context.Context, files home.Home, beside programs, purge bool) er
 	// The build that made the folder knows it best. The one beside space serves if that is missing or broken.
 	var failure error
 	for _, spaced := range []string{files.Spaced(), beside.Spaced} {
-		if !exists(spaced) {
+		if !local.Exists(spaced) {
 			continue
 		}
 		out, err := engineCommand(ctx, spaced, args...).CombinedOutput()
@@ -112,7 +114,7 @@ func clean(ctx context.Context, files home.Home, beside programs, purge bool) er
 		failure = fmt.Errorf("`spaced clean` failed (%w): %s\nPut that right, then run the command again", err, bytes.TrimSpace(out))
 	}
 	if failure == nil {
-		_, failure = findPrograms()
+		_, failure = local.FindPrograms()
 	}
 	return failure
 }

@@ -18,6 +18,7 @@ import (
 
 	"example.com/space/cluster/internal/doctor"
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/logtail"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
@@ -27,7 +28,6 @@ import (
 const (
 	startTimeout  = 5 * time.Minute // mounting a pool after a crash can be slow
 	startPoll     = 25 * time.Millisecond
-	answerTimeout = 10 * time.Second
 	shownLogLines = 15
 )
 
@@ -50,18 +50,6 @@ func readJSON[T any](path string) (value T, err error) {
 	return value, err
 }
 
-// answers reports whether the engine there is serving, and takes the token.
-func answers(ctx context.Context, connection client.Config) bool {
-	api, err := client.New(connection)
-	if err != nil {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	_, err = api.Status(ctx)
-	return err == nil
-}
-
 // ensureServing starts the installed spaced, unless one that answers is running. It needs root.
 func ensureServing(ctx context.Context, files home.Home, record home.Record) (Endpoints, error) {
 	running, err := findProcess(files)
@@ -71,7 +59,7 @@ func ensureServing(ctx context.Context, files home.Home, record home.Record) (En
 	if running != nil {
 		defer running.close()
 		endpoints, err := awaitEndpoints(ctx, files, running)
-		if err == nil && answers(ctx, endpoints.connection(record.Token)) {
+		if err == nil && local.Answers(ctx, endpoints.connection(record.Token)) {
 			return endpoints, nil
 		}
 		if ctx.Err() != nil {
@@ -85,7 +73,7 @@ func ensureServing(ctx context.Context, files home.Home, record home.Record) (En
 }
 
 func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints, error) {
-	installed, err := readJSON[settings](files.SettingsFile())
+	installed, err := readJSON[local.Settings](files.SettingsFile())
 	if err != nil {
 		return Endpoints{}, err
 	}
@@ -114,7 +102,7 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	return endpoints, err
 }
 
-func serveArgs(files home.Home, installed settings, earlier home.Record) []string {
+func serveArgs(files home.Home, installed local.Settings, earlier home.Record) []string {
 	args := []string{"serve", "--data-dir", files.EngineDir(), "--runtime-dir", files.RuntimeDir(), "--vmm", string(installed.VMM), "--any-port"}
 	if installed.Emulated {
 		args = append(args, "--emulated")

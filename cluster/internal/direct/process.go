@@ -114,11 +114,3 @@ func Running(files home.Home) bool {
 	defer running.close()
 	return running != nil
 }
-
-func bootID() string {
-	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return "unknown"
-	}
-	return strings.TrimSpace(string(id))
-}

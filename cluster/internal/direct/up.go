@@ -1,115 +1,81 @@
-// Package direct runs the engine as one process on this host. Up and Down run as the user, and hand AsRoot whatever
-// needs root.
+// Package direct runs the engine as one process on this host. It runs as the user, and hands AsRoot whatever needs
+// root.
 package direct
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
+	"io"
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/doctor"
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/local"
+	"example.com/space/cluster/internal/logtail"
+	"example.com/space/cluster/internal/mode"
 	"example.com/space/cluster/internal/sudo"
-	"example.com/space/engine"
 )
 
-const waitingNote = "Waiting for an earlier `space up` or `space down` to end."
+// Mode is direct mode for one home.
+type Mode struct{ Files home.Home }
 
-// Options are the user's choices. Those left out stay as they were.
-type Options struct {
-	VMM    engine.VMMName
-	Kernel *string
+// Components returns the one process.
+func (m Mode) Components(context.Context, home.Record) ([]mode.Component, error) {
+	if Running(m.Files) {
+		return []mode.Component{{Name: "spaced", Ready: 1, Wanted: 1}}, nil
+	}
+	return []mode.Component{{Name: "spaced", Wanted: 1, Problem: "it has no process"}}, nil
 }
 
-// Plan is how the engine is to run on this host.
-type Plan struct {
-	files  home.Home
-	start  StartTask
-	pinned bool
-	// Fix is what the host needs first.
-	Fix doctor.Fix
+// Logs reads the log in the home, which outlives the engine.
+func (m Mode) Logs(ctx context.Context, _ home.Record, follow bool, tail int, w io.Writer) error {
+	return logtail.Copy(ctx, w, m.Files.EngineLog(), tail, follow)
 }
 
-// NewPlan checks the host and the options, and changes nothing.
-func NewPlan(ctx context.Context, files home.Home, cacheDir string, record home.Record, options Options) (Plan, error) {
-	plan := Plan{files: files, start: StartTask{CacheDir: cacheDir}}
-	host, err := doctor.ThisHost(ctx, files.Dir, cacheDir)
+type plan struct {
+	installation
+	files home.Home
+	cache *assets.Cache
+	fix   doctor.Fix
+}
+
+// Plan implements mode.Mode.
+func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, options mode.Options) (mode.Plan, error) {
+	host, err := doctor.ThisHost(ctx, m.Files.Dir, cacheDir)
 	if err != nil {
-		return Plan{}, err
+		return nil, err
 	}
-	chosen, err := chooseVMM(options.VMM, record, host.KVM())
-	if err != nil {
-		return Plan{}, err
+	p := plan{files: m.Files}
+	if p.Build, err = local.Choose(ctx, cacheDir, record, options, host.KVM()); err != nil {
+		return nil, err
 	}
-	plan.start.Settings, plan.pinned, plan.start.MayFallBack = chosen.settings, chosen.pinned, !chosen.pinned
-	if chosen.VMM == engine.VMMFirecracker {
-		if plan.start.FirecrackerDir, err = locateFirecracker(ctx, record.FirecrackerDir); err != nil {
-			return Plan{}, err
-		}
-	}
-	if plan.start.Kernel, err = chooseKernel(options.Kernel, record); err != nil {
-		return Plan{}, err
-	}
-	if plan.start.Programs, err = findPrograms(); err != nil {
-		return Plan{}, err
-	}
-	cache, err := assets.OpenCache(cacheDir)
-	if err != nil {
-		return Plan{}, err
+	if p.cache, err = assets.OpenCache(cacheDir); err != nil {
+		return nil, err
 	}
 	// An engine that is up has proved the host, and a disk that has filled since must not make up fail.
-	if record.StartedInBoot == bootID() && Running(files) && plan.installed(cache) {
-		return plan, nil
+	if record.StartedInBoot == local.BootID() && Running(m.Files) && p.installed() {
+		return p, nil
 	}
-	host.CacheFilled = len(cache.Missing(plan.bootstrapped()...)) == 0
-	plan.Fix, err = hostFix(doctor.Examine(host))
-	return plan, err
+	host.CacheFilled = len(p.cache.Missing(p.Bootstrapped()...)) == 0
+	p.fix, err = local.HostFix(doctor.Examine(host))
+	return p, err
 }
 
-// bootstrapped returns the assets that come from Debian's packages.
-func (p Plan) bootstrapped() []assets.Asset {
-	needed := []assets.Asset{assets.AssetKernel, assets.AssetBaseTemplate}
-	if p.start.Settings.VMM == engine.VMMQEMU {
-		needed = append(needed, assets.AssetQEMU)
-	}
-	return needed
+func (p plan) Fix() doctor.Fix { return p.fix }
+
+func (p plan) installed() bool {
+	return !local.Exists(p.files.RestartMarker()) && len(p.cache.Missing(assets.AssetBaseTemplate)) == 0 && p.current(p.files, p.cache)
 }
 
-func hostFix(report doctor.Report) (doctor.Fix, error) {
-	blockers := report.Blockers()
-	var unfixable []string
-	for _, check := range blockers.Checks {
-		if !check.Automatic {
-			unfixable = append(unfixable, fmt.Sprintf("  %s: %s\n    Fix: %s", check.Name, check.Detail, check.Fix))
-		}
-	}
-	if len(unfixable) > 0 {
-		return doctor.Fix{}, errors.New("this host cannot run sandboxes:\n" + strings.Join(unfixable, "\n") + "\nRun `space doctor` to check again")
-	}
-	return blockers.Fix(), nil
-}
-
-func (p Plan) installed(cache *assets.Cache) bool {
-	return !exists(p.files.RestartMarker()) && len(cache.Missing(assets.AssetBaseTemplate)) == 0 && p.start.current(p.files, cache)
-}
-
-// Up leaves the engine serving, and returns the record that it saved. The caller holds the home's lock.
-func (p Plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (home.Record, error) {
-	cache, err := assets.OpenCache(p.start.CacheDir)
-	if err != nil {
-		return record, err
-	}
-	outcome := Outcome{Settings: p.start.Settings, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL}}
-	healthy := record.StartedInBoot == bootID() && p.installed(cache) && answers(ctx, record.Connection())
+func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (_ home.Record, err error) {
+	outcome := Outcome{Build: p.Build, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL}}
+	healthy := record.StartedInBoot == local.BootID() && p.installed() && local.Answers(ctx, record.Connection())
 	if healthy {
 		root.Report.Start("Start the engine")
 		root.Report.Done("already running")
 	} else {
-		task := Task{Home: p.files, Record: record, Fix: p.Fix, Start: &p.start}
+		task := Task{RootTask: local.RootTask{Home: p.files, Record: record, Fix: p.fix}, Start: &p.Build}
 		// Saved first, so that down knows to look for an engine however this ends.
-		record.StartedInBoot = bootID()
+		record.StartedInBoot = local.BootID()
 		if err := p.files.Save(record); err != nil {
 			return record, err
 		}
@@ -118,7 +84,6 @@ func (p Plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (hom
 		}
 	}
 	record.APIURL, record.DataPlaneURL = outcome.Endpoints.APIURL, outcome.Endpoints.DataPlaneURL
-	record.VMM, record.Emulated, record.VMMPinned = outcome.Settings.VMM, outcome.Settings.Emulated, p.pinned
-	record.Kernel, record.FirecrackerDir = p.start.Kernel, p.start.FirecrackerDir
+	outcome.Build.Remember(&record)
 	return record, p.files.Save(record)
 }

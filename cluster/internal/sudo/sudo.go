@@ -20,7 +20,7 @@ import (
 	"example.com/space/cluster/internal/step"
 )
 
-// Subcommand is the argument with which the program must call Serve.
+// Subcommand is the argument with which the program must call Serve. The name of a Job follows it.
 const Subcommand = "as-root"
 
 // settings are the variables, of this process's environment, that root's work needs.
@@ -34,6 +34,23 @@ var NetworkVariables = []string{
 // Work is what root does.
 type Work[Request, Result any] func(context.Context, Request, step.Reporter) (Result, error)
 
+// Job is work with a name, by which root's process finds it.
+type Job[Request, Result any] struct {
+	Name string
+	Work Work[Request, Result]
+}
+
+func (j Job[Request, Result]) run(ctx context.Context, request Request, report step.Reporter) (Result, error) {
+	// The user must be able to read what is installed, and nobody else may write it.
+	defer syscall.Umask(syscall.Umask(0o022))
+	return j.Work(ctx, request, report)
+}
+
+// Serve is root's side of Call.
+func (j Job[Request, Result]) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	return serve(ctx, in, out, j.run)
+}
+
 type envelope[Request any] struct {
 	Env     map[string]string
 	Request Request
@@ -46,17 +63,17 @@ type Caller struct {
 	Interactive bool
 }
 
-// Call does the work in this process if that is root's, and otherwise in one whose Serve is given the same work.
+// Call does the work in this process if that is root's, and otherwise in one that serves the same job.
 // Purpose completes the sentence "sudo is needed to".
-func Call[Request, Result any](ctx context.Context, caller Caller, purpose string, work Work[Request, Result], request Request) (result Result, err error) {
+func Call[Request, Result any](ctx context.Context, caller Caller, purpose string, job Job[Request, Result], request Request) (result Result, err error) {
 	if os.Geteuid() == 0 {
-		return work(ctx, request, caller.Report)
+		return job.run(ctx, request, caller.Report)
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return result, err
 	}
-	args := []string{"--", self, Subcommand}
+	args := []string{"--", self, Subcommand, job.Name}
 	if !caller.Interactive {
 		args = append([]string{"-n"}, args...)
 	}
@@ -120,8 +137,8 @@ func currentSettings() map[string]string {
 	return env
 }
 
-// Serve is root's side of Call. A failure of the work goes to the caller, and is not returned.
-func Serve[Request, Result any](ctx context.Context, in io.Reader, out io.Writer, work Work[Request, Result]) error {
+// serve sends a failure of the work to the caller, and does not return it.
+func serve[Request, Result any](ctx context.Context, in io.Reader, out io.Writer, work Work[Request, Result]) error {
 	var received envelope[Request]
 	if err := json.NewDecoder(in).Decode(&received); err != nil {
 		return fmt.Errorf("%s is run by space itself, and read no request (%w): run `space up`", Subcommand, err)

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == Subcommand {
 		signal.Ignore(syscall.SIGTERM) // as root's process is out of the caller's reach
 		fmt.Println("a greeting from PAM")
-		if Serve(context.Background(), os.Stdin, os.Stdout, work) != nil {
+		if serve(context.Background(), os.Stdin, os.Stdout, work) != nil {
 			os.Exit(1)
 		}
 		return

@@ -1,4 +1,4 @@
-package direct
+package local
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/mode"
 	"example.com/space/engine"
 )
 
@@ -19,14 +20,14 @@ func TestChooseVMM(t *testing.T) {
 		noKVM  error
 		want   choice // zero for an error
 	}{
-		{"first, with KVM", "", home.Record{}, nil, choice{settings{fc, false}, false}},
-		{"first, without", "", home.Record{}, noKVM, choice{settings{qemu, true}, false}},
-		{"QEMU by name", qemu, home.Record{VMM: fc}, nil, choice{settings{qemu, false}, true}},
+		{"first, with KVM", "", home.Record{}, nil, choice{Settings{fc, false}, false}},
+		{"first, without", "", home.Record{}, noKVM, choice{Settings{qemu, true}, false}},
+		{"QEMU by name", qemu, home.Record{VMM: fc}, nil, choice{Settings{qemu, false}, true}},
 		{"Firecracker without KVM", fc, home.Record{}, noKVM, choice{}},
-		{"a named QEMU stays when KVM comes", "", home.Record{VMM: qemu, Emulated: true, VMMPinned: true}, nil, choice{settings{qemu, false}, true}},
-		{"emulation ends when KVM comes", "", home.Record{VMM: qemu, Emulated: true}, nil, choice{settings{fc, false}, false}},
-		{"a fallback is not retried", "", home.Record{VMM: qemu}, nil, choice{settings{qemu, false}, false}},
-		{"auto forgets", VMMAuto, home.Record{VMM: qemu, VMMPinned: true}, nil, choice{settings{fc, false}, false}},
+		{"a named QEMU stays when KVM comes", "", home.Record{VMM: qemu, Emulated: true, VMMPinned: true}, nil, choice{Settings{qemu, false}, true}},
+		{"emulation ends when KVM comes", "", home.Record{VMM: qemu, Emulated: true}, nil, choice{Settings{fc, false}, false}},
+		{"a fallback is not retried", "", home.Record{VMM: qemu}, nil, choice{Settings{qemu, false}, false}},
+		{"auto forgets", mode.VMMAuto, home.Record{VMM: qemu, VMMPinned: true}, nil, choice{Settings{fc, false}, false}},
 		{"a named Firecracker never gives way", "", home.Record{VMM: fc, VMMPinned: true}, noKVM, choice{}},
 	}
 	for _, test := range tests {

@@ -1,4 +1,4 @@
-package direct
+package local
 
 import (
 	"context"
@@ -12,11 +12,8 @@ import (
 	"example.com/space/engine"
 )
 
-// VMMAuto asks for the best VMM that the host can run, whatever was chosen before.
-const VMMAuto engine.VMMName = "auto"
-
 type choice struct {
-	settings
+	Settings
 	pinned bool
 }
 
@@ -25,16 +22,16 @@ func chooseVMM(asked engine.VMMName, record home.Record, noKVM error) (choice, e
 	if asked == "" && record.VMMPinned {
 		asked = record.VMM
 	}
-	qemu := settings{VMM: engine.VMMQEMU, Emulated: noKVM != nil}
+	qemu := Settings{VMM: engine.VMMQEMU, Emulated: noKVM != nil}
 	fellBack := record.VMM == engine.VMMQEMU && !record.Emulated
 	switch {
 	case asked == engine.VMMFirecracker && noKVM != nil:
 		return choice{}, fmt.Errorf("cannot use Firecracker, which needs KVM: %w\n"+
 			"Run `space doctor` for the fix, or `space up --vmm auto` to use emulated QEMU", noKVM)
 	case asked == engine.VMMQEMU, noKVM != nil, asked == "" && fellBack:
-		return choice{settings: qemu, pinned: asked == engine.VMMQEMU}, nil
+		return choice{Settings: qemu, pinned: asked == engine.VMMQEMU}, nil
 	default:
-		return choice{settings: settings{VMM: engine.VMMFirecracker}, pinned: asked == engine.VMMFirecracker}, nil
+		return choice{Settings: Settings{VMM: engine.VMMFirecracker}, pinned: asked == engine.VMMFirecracker}, nil
 	}
 }
 
@@ -47,7 +44,7 @@ func locateFirecracker(ctx context.Context, remembered string) (string, error) {
 	case err != nil:
 		return "", err
 	case found && dir == filepath.Dir(programs.Jailer):
-	case remembered != "" && exists(filepath.Join(remembered, "firecracker")):
+	case remembered != "" && Exists(filepath.Join(remembered, "firecracker")):
 		dir = remembered
 	default:
 		return "", nil

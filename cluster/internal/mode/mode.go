@@ -1,0 +1,61 @@
+// Package mode is what the ways of running an engine have in common.
+package mode
+
+import (
+	"context"
+	"io"
+
+	"example.com/space/cluster/internal/doctor"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine"
+)
+
+// The choices that leave it to up, whatever the host can run best.
+const (
+	Auto    engine.Mode    = "auto"
+	VMMAuto engine.VMMName = "auto"
+)
+
+// Options are the user's choices. A zero field keeps what the home had, or else the default.
+type Options struct {
+	Mode engine.Mode
+	VMM  engine.VMMName
+	// Kernel is the path of a guest kernel, or points to "" for Debian's.
+	Kernel *string
+
+	// Workers counts the nodes of a Kind cluster, the control plane among them.
+	Workers   int
+	NodeImage string
+}
+
+// Mode is one way of running the engine of a home. Each method is given the home's record.
+type Mode interface {
+	// Plan checks the host and the options, and changes nothing. The home may not exist yet.
+	Plan(ctx context.Context, cacheDir string, record home.Record, options Options) (Plan, error)
+	// Down stops the sandboxes and the engine, and clears the record's StartedInBoot. With purge it also removes the
+	// engine's data and folder. The caller holds the home's lock.
+	Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) error
+	// Components asks whatever runs the engine's parts, and not the engine, which may be down.
+	Components(ctx context.Context, record home.Record) ([]Component, error)
+	// Logs writes the last tail lines of each part, or all if tail is negative. With follow it goes on until ctx
+	// ends. It returns fs.ErrNotExist if there is no log.
+	Logs(ctx context.Context, record home.Record, follow bool, tail int, w io.Writer) error
+}
+
+// Plan is how the engine is to run.
+type Plan interface {
+	// Fix is what the host needs first. Up applies it, once the user has agreed.
+	Fix() doctor.Fix
+	// Up leaves the engine serving and the base template in the cache, and returns the record that it saved, in which
+	// StartedInBoot is set. It can be interrupted and repeated. The caller holds the home's lock.
+	Up(ctx context.Context, record home.Record, root sudo.Caller) (home.Record, error)
+}
+
+// Component is the health of one part of an engine.
+type Component struct {
+	Name    string `json:"name"`
+	Ready   int    `json:"ready"`
+	Wanted  int    `json:"wanted"`
+	Problem string `json:"problem,omitempty"`
+}
