@@ -1,0 +1,77 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const fieldManager = "space"
+
+// Apply makes the cluster's objects those of the settings, by server-side apply. It does not wait for pods.
+func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
+	settings.Namespace = c.namespace
+	objects, err := settings.objects()
+	if err != nil {
+		return err
+	}
+	if err := c.ensureNamespace(ctx, find(objects, kindNamespace, c.namespace)); err != nil {
+		return err
+	}
+	for _, workloads := range []bool{false, true} {
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(8)
+		for _, object := range objects {
+			if object.kind() != kindNamespace && object.kind().isWorkload() == workloads {
+				group.Go(func() error { return c.apply(ctx, object) })
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	// These are the kinds of which other settings make other objects, and which hold no data.
+	return c.removeOurs(ctx, objects, kindNetworkPolicy, kindIngress)
+}
+
+// ensureNamespace leaves an existing namespace as it is: it may hold more than the engine.
+func (c *Cluster) ensureNamespace(ctx context.Context, namespace object) error {
+	found, err := get[named](ctx, c, kindNamespace, "")
+	switch {
+	case isNotFound(err):
+		return c.apply(ctx, namespace)
+	case refusedWith(err, http.StatusForbidden): // the user's rights may lie only within it
+		return nil
+	case err == nil && found.Metadata.DeletionTimestamp != nil:
+		return fmt.Errorf("the namespace %s is being deleted: run `space up` again when it is gone", c.namespace)
+	}
+	return err
+}
+
+func (c *Cluster) apply(ctx context.Context, o object) error {
+	query := url.Values{"fieldManager": {fieldManager}, "force": {"true"}, "fieldValidation": {"Strict"}}
+	if err := c.do(ctx, request{http.MethodPatch, o.kind().path(c.namespace, o.name()), query, o}, nil); err != nil {
+		return fmt.Errorf("apply the %s %s: %w", o.kind(), o.name(), err)
+	}
+	return nil
+}
+
+// removeOurs deletes the engine's objects of some kinds, except those to keep.
+func (c *Cluster) removeOurs(ctx context.Context, keep []object, kinds ...kind) error {
+	for _, kind := range kinds {
+		found, err := list[named](ctx, c, kind, ours())
+		if err != nil {
+			return fmt.Errorf("list the engine's %s objects: %w", kind, err)
+		}
+		for _, stale := range slices.DeleteFunc(found, func(o named) bool { return find(keep, kind, o.Metadata.Name) != nil }) {
+			if err := c.remove(ctx, kind, stale.Metadata.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Component is the health of one workload.
+type Component struct {
+	Name string
+	// Ready counts the ready pods of the newest revision.
+	Ready, Wanted int
+	// Problem is one printable line, empty if the component is healthy.
+	Problem string
+}
+
+// rollout is a component with what explains its problem.
+type rollout struct {
+	Component
+	trouble
+	pod pod // the one that has the trouble; may be zero
+}
+
+// trouble is why a component is not ready.
+type trouble struct {
+	text     string
+	severity severity
+}
+
+// severity says how likely a trouble is to pass by itself.
+type severity int
+
+const (
+	passing  severity = iota // part of any rollout
+	doubtful                 // may pass, as when an autoscaler adds a node
+	failing                  // hardly passes
+	fatal                    // cannot pass
+)
+
+// Components returns the health of each component, by name. There are none if the engine is stopped.
+func (c *Cluster) Components(ctx context.Context) ([]Component, error) {
+	workloads, err := c.workloads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rollouts, err := c.rollouts(ctx, workloads)
+	components := make([]Component, len(rollouts))
+	for i, rollout := range rollouts {
+		components[i] = rollout.Component
+	}
+	return components, err
+}
+
+func (c *Cluster) workloads(ctx context.Context) ([]workload, error) {
+	var all []workload
+	for _, kind := range workloadKinds {
+		found, err := list[workload](ctx, c, kind, ours())
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	slices.SortFunc(all, func(a, b workload) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
+	return all, nil
+}
+
+func (c *Cluster) rollouts(ctx context.Context, workloads []workload) ([]rollout, error) {
+	pods, err := list[pod](ctx, c, kindPod, ours())
+	if err != nil {
+		return nil, err
+	}
+	rollouts := make([]rollout, len(workloads))
+	for i, workload := range workloads {
+		rollouts[i] = assess(workload, pods)
+		rollouts[i].Problem = printable(rollouts[i].text)
+	}
+	return rollouts, nil
+}
+
+func assess(w workload, pods []pod) rollout {
+	r := rollout{Component: Component{Name: strings.TrimPrefix(w.Metadata.Name, "space-"), Wanted: w.Status.DesiredNumberScheduled}}
+	if w.Spec.Replicas != nil {
+		r.Wanted = *w.Spec.Replicas
+	}
+	outdated := false
+	for _, pod := range pods {
+		switch {
+		case pod.Metadata.Labels[nameLabel] != w.Metadata.Name || !pod.live():
+		case pod.Metadata.Annotations[checksumAnnotation] != w.Spec.Template.Metadata.Annotations[checksumAnnotation]:
+			outdated = true
+		case pod.ready():
+			r.Ready++
+		default:
+			if found := pod.trouble(); r.text == "" || found.severity > r.severity {
+				r.trouble, r.pod = found, pod
+			}
+		}
+	}
+	switch refused := conditionOf(w.Status.Conditions, "ReplicaFailure"); {
+	case r.text != "":
+	case w.Status.ObservedGeneration < w.Metadata.Generation:
+		r.text = "waiting for Kubernetes"
+	case refused.Status == "True":
+		r.trouble = trouble{refused.Message, failing}
+	case r.Wanted == 0:
+		r.trouble = trouble{"no node can run it: check the nodes' labels and taints", doubtful}
+	case outdated:
+		r.text = "replacing its pods"
+	case r.Ready < r.Wanted:
+		r.trouble = trouble{"a pod is missing", doubtful}
+	}
+	return r
+}
+
+// crashesTolerated allows for a container that fails because another is not up yet.
+const crashesTolerated = 2
+
+// trouble says why a pod is not ready.
+func (p pod) trouble() trouble {
+	if scheduled := conditionOf(p.Status.Conditions, "PodScheduled"); scheduled.Status == "False" {
+		return trouble{scheduled.Reason + ": " + scheduled.Message, doubtful}
+	}
+	status := p.container()
+	if ended := cmp.Or(status.State.Terminated, status.LastState.Terminated); ended != nil && p.crashed() {
+		found := trouble{strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: exited with status %d (%s) %s", ended.ExitCode, ended.Reason, ended.Message)), doubtful}
+		if status.RestartCount >= crashesTolerated {
+			found.severity = failing
+		}
+		return found
+	}
+	waiting := status.State.Waiting
+	if waiting == nil && status.ContainerID != "" {
+		return trouble{"running, but not ready", passing}
+	} else if waiting == nil {
+		return trouble{"starting", passing}
+	}
+	text := waiting.Reason + ": " + waiting.Message
+	switch waiting.Reason {
+	case "InvalidImageName", "ErrImageNeverPull":
+		return trouble{text, fatal}
+	case "ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError":
+		return trouble{text, failing}
+	default:
+		return trouble{"starting", passing}
+	}
+}
+
+func (p pod) crashed() bool {
+	state := p.container().State
+	return state.Terminated != nil || state.Waiting != nil && (state.Waiting.Reason == "CrashLoopBackOff" || state.Waiting.Reason == "RunContainerError")
+}

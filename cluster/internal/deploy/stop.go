@@ -1,0 +1,49 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"example.com/space/cluster/internal/step"
+)
+
+// RestartWorkers deletes the workers' pods, which come back. Await waits for the new ones.
+func (c *Cluster) RestartWorkers(ctx context.Context) error {
+	query := url.Values{"labelSelector": {nameLabel + "=" + Worker.objectName()}}
+	if err := c.do(ctx, request{method: http.MethodDelete, path: kindPod.path(c.namespace, ""), query: query}, nil); err != nil {
+		return fmt.Errorf("restart the workers: %w", err)
+	}
+	return nil
+}
+
+// stopPatience is long past the pods' grace period. A pod that outlasts it is on a node that is away.
+const stopPatience = time.Minute
+
+// Stop ends every component, and keeps the data, the secrets and the services. Apply starts them again. VMs outlive
+// their worker, so the engine must have been shut down through its API first.
+func (c *Cluster) Stop(ctx context.Context) error {
+	if err := c.removeOurs(ctx, nil, workloadKinds...); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(stopPatience)
+	return step.Poll(ctx, pollInterval, func() (bool, error) {
+		pods, err := list[pod](ctx, c, kindPod, ours())
+		if len(pods) > 0 && time.Now().After(deadline) {
+			err = fmt.Errorf("the pod %s has not stopped: check its node, %s, and run `space down` again", pods[0].Metadata.Name, pods[0].Spec.NodeName)
+		}
+		return len(pods) == 0, err
+	})
+}
+
+// Purge deletes the engine's objects and its database's volume. The namespace stays, since it may hold more.
+func (c *Cluster) Purge(ctx context.Context) error {
+	if err := c.Stop(ctx); err != nil {
+		return err
+	}
+	kinds := slices.DeleteFunc(slices.Clone(appliedKinds), func(k kind) bool { return k == kindNamespace || k.isWorkload() })
+	return c.removeOurs(ctx, nil, append([]kind{kindClaim}, kinds...)...)
+}

@@ -1,0 +1,92 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: space-api
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: space-api
+spec:
+  selector:
+    app.kubernetes.io/name: space-api
+  ports:
+    - {name: http, port: 7410, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: space-api
+spec:
+  replicas: 1
+  revisionHistoryLimit: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: space-api
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: space-api
+        app.kubernetes.io/part-of: space
+    spec:
+      serviceAccountName: space-api
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      nodeSelector:
+        kubernetes.io/os: linux
+        kubernetes.io/arch: amd64
+      dnsConfig:
+        options: # A query that is lost while the cluster starts would cost five seconds.
+          - {name: timeout, value: "1"}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: api
+          image: ${IMAGE}
+          imagePullPolicy: IfNotPresent
+          args: [api, --mode, "${MODE}"]
+          envFrom:
+            - secretRef: {name: space-database}
+            - secretRef: {name: space-session}
+            - secretRef: {name: space-admin}
+            - secretRef: {name: space-outbound, optional: true}
+            - configMapRef: {name: space-blobs}
+          ports:
+            - {name: http, containerPort: 7410}
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 1Gi}
+          startupProbe: # It waits for the database.
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 600
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/space/tls, readOnly: true}
+            - {name: trust, mountPath: /etc/space/trust, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: tls
+          secret: {secretName: space-api-tls, defaultMode: 0440}
+        - name: trust
+          configMap: {name: space-trust}
+        - name: tmp
+          emptyDir: {}

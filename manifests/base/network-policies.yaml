@@ -1,0 +1,82 @@
+# Nothing enters or leaves the engine's pods but DNS, and what the other policies allow.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-default-deny
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/part-of: space}
+  policyTypes: [Ingress, Egress]
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-api
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: space-api}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 7410}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-dataplane
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: space-dataplane}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 7411}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-controller
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: space-controller}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 7412}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: space-worker}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-to-workers
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [space-api, space-controller, space-dataplane]}
+  policyTypes: [Egress]
+  egress:
+    - ports: [{port: 7413}]
+      to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: space-worker}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-worker
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: space-worker}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{port: 7413}]
+      from:
+        - podSelector:
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: In, values: [space-api, space-controller, space-dataplane]}
+  egress:
+    - ports: [{port: 7412}]
+      to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: space-controller}

@@ -1,0 +1,16 @@
+# Kind maps these ports to the host's loopback.
+kind: Service
+metadata:
+  name: space-api
+spec:
+  type: NodePort
+  ports:
+    - {name: http, nodePort: 30410}
+---
+kind: Service
+metadata:
+  name: space-dataplane
+spec:
+  type: NodePort
+  ports:
+    - {name: http, nodePort: 30411}
