@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/space/e2e/internal/hosttool"
 	"example.com/space/e2e/internal/kvmlab"
 )
 
@@ -93,7 +94,7 @@ func run(opts options) (code int, err error) {
 		}
 	}()
 
-	cache, err := kvmlab.DefaultCache()
+	cache, err := hosttool.DefaultCache()
 	if err != nil {
 		return 0, err
 	}

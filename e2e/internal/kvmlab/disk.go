@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+
+	"example.com/space/e2e/internal/hosttool"
 )
 
 const (
@@ -36,12 +38,12 @@ func procPath(file *os.File) string {
 
 // copyRoot writes the image's root filesystem to disk, grown to the given size.
 func (i Image) copyRoot(ctx context.Context, disk string, sizeMiB int) error {
-	if err := runTool(exec.CommandContext(ctx, "cp", "--reflink=auto", "--sparse=always", i.path(rootFile), disk)); err != nil {
+	if err := hosttool.Run(exec.CommandContext(ctx, "cp", "--reflink=auto", "--sparse=always", i.path(rootFile), disk)); err != nil {
 		return err
 	}
 	resize := exec.CommandContext(ctx, "resize2fs", disk, strconv.Itoa(sizeMiB)+"M")
 	resize.Env = append(os.Environ(), "RESIZE2FS_FORCE_LAZY_ITABLE_INIT=1")
-	return runTool(resize)
+	return hosttool.Run(resize)
 }
 
 // copyShare writes a filesystem with the contents of dir to disk.
@@ -70,7 +72,7 @@ func (i Image) copyShare(ctx context.Context, disk, dir string) (err error) {
 		if entry.Name() == labsFolder || entry.Name() == "private" {
 			continue
 		}
-		if err := runTool(exec.CommandContext(ctx, "cp", "--archive", "--link", filepath.Join(dir, entry.Name()), links)); err != nil {
+		if err := hosttool.Run(exec.CommandContext(ctx, "cp", "--archive", "--link", filepath.Join(dir, entry.Name()), links)); err != nil {
 			return err
 		}
 	}
@@ -103,7 +105,7 @@ func formatDisk(ctx context.Context, disk, dir string, spare int64) error {
 	}
 	const metadata = 128 << 20
 	blocks += blocks/8 + (spare+metadata)/blockSize
-	return runTool(exec.CommandContext(ctx, "mke2fs", "-q", "-F", "-t", "ext4", "-m", "0",
+	return hosttool.Run(exec.CommandContext(ctx, "mke2fs", "-q", "-F", "-t", "ext4", "-m", "0",
 		"-b", strconv.Itoa(blockSize), "-N", strconv.FormatInt(max(2*files, blocks/4), 10),
 		"-E", "lazy_itable_init,lazy_journal_init", "-d", dir, disk, strconv.FormatInt(blocks, 10)))
 }

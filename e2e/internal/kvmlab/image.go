@@ -8,14 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
-	"time"
 
-	"golang.org/x/sys/unix"
+	"example.com/space/e2e/internal/hosttool"
 )
 
 // User is the lab's ordinary user, who has passwordless sudo and is not in the kvm group.
@@ -71,7 +67,7 @@ func Build(ctx context.Context, cache string, extraPackages []string, progress i
 	if os.Geteuid() != 0 {
 		return Image{}, errors.New("the lab's image is not built yet, and building it needs root: run this once with sudo -E")
 	}
-	unlock, err := lockFolder(ctx, filepath.Dir(image.dir))
+	unlock, err := hosttool.LockFolder(ctx, filepath.Dir(image.dir))
 	if err != nil {
 		return Image{}, err
 	}
@@ -130,69 +126,5 @@ func (i Image) build(ctx context.Context, packages []string) (err error) {
 
 func bootstrap(ctx context.Context, tree string, packages []string) error {
 	// tiny-initramfs satisfies the kernel's need for an initramfs tool; its hook would probe the host's disks.
-	args := []string{
-		"--mode=root", "--variant=apt", "--include=" + strings.Join(packages, ","),
-		"--dpkgopt=path-exclude=/etc/kernel/postinst.d/*",
-		"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/man/*",
-		"--dpkgopt=path-exclude=/usr/share/locale/*",
-		`--customize-hook=chroot "$1" sh -c ` + quote(customize),
-		suite, tree,
-	}
-	if mirror := hostMirror(ctx); mirror != "" {
-		args = append(args, mirror)
-	}
-	cmd := exec.CommandContext(ctx, "mmdebstrap", args...)
-	// With namespaces of its own, none of its mounts or processes outlive it, however it ends.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID, Unshareflags: unix.CLONE_NEWNS}
-	return runTool(cmd)
-}
-
-// hostMirror is the Debian mirror that the host's apt uses, or empty if there is none.
-func hostMirror(ctx context.Context) string {
-	out, err := exec.CommandContext(ctx, "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").Output()
-	if err != nil {
-		return ""
-	}
-	mirror, _, _ := strings.Cut(string(out), "\n")
-	return mirror
-}
-
-// lockFolder creates dir and keeps other builders out of it until unlock is called.
-func lockFolder(ctx context.Context, dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	unlock = func() { _ = folder.Close() }
-	for {
-		err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return unlock, nil
-		}
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			select {
-			case <-time.After(time.Second):
-				continue
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			}
-		}
-		unlock()
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
-	}
-}
-
-// DefaultCache is SPACE_CACHE, or else space in the user's cache folder.
-func DefaultCache() (string, error) {
-	if dir := os.Getenv("SPACE_CACHE"); dir != "" {
-		return dir, nil
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("find the cache folder: %w; set SPACE_CACHE", err)
-	}
-	return filepath.Join(dir, "space"), nil
+	return hosttool.Bootstrap(ctx, suite, tree, packages, customize, "--dpkgopt=path-exclude=/etc/kernel/postinst.d/*")
 }

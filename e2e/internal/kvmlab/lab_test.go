@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/space/e2e/internal/hosttool"
 	"example.com/space/e2e/internal/kvmlab"
 )
 
@@ -34,7 +35,7 @@ func TestLab(t *testing.T) {
 	share, payload := t.TempDir(), make([]byte, 1<<20)
 	_, _ = rand.Read(payload)
 	must(t, os.WriteFile(filepath.Join(share, "payload"), payload, 0o600))
-	cache, err := kvmlab.DefaultCache()
+	cache, err := hosttool.DefaultCache()
 	must(t, err)
 	image, err := kvmlab.Build(t.Context(), cache, nil, t.Output())
 	must(t, err)

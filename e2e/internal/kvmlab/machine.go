@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 
+	"example.com/space/e2e/internal/hosttool"
 	"golang.org/x/sys/unix"
 )
 
@@ -40,7 +41,7 @@ func (l *Lab) Boot(ctx context.Context) (*Machine, error) {
 	}
 	script := prepareScript
 	for i, share := range l.config.Shares {
-		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, quote(share.Path()))
+		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, hosttool.Quote(share.Path()))
 	}
 	var output bytes.Buffer
 	code, err := machine.runScript(ctx, script, io.Discard, &output)
@@ -94,7 +95,7 @@ func (l *Lab) powerOn() (*Machine, error) {
 		}
 	}()
 	if err := <-started; err != nil {
-		return nil, toolError(m.qemu, err, nil)
+		return nil, hosttool.Error(m.qemu, err, nil)
 	}
 	return m, nil
 }
@@ -131,7 +132,7 @@ func (m *Machine) powerOffError(ctx context.Context) error {
 	if m.console.Len() == 0 {
 		return cause
 	}
-	return fmt.Errorf("%w; the lab's console ended with:\n%s", cause, lastLines(m.console.String()))
+	return fmt.Errorf("%w; the lab's console ended with:\n%s", cause, hosttool.LastLines(m.console.String()))
 }
 
 func closeFiles(files []*os.File) {
