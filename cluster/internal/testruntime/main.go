@@ -1,5 +1,6 @@
 // Command testruntime lays out what the engine's VM tests boot, in the folder that SPACE_TEST_RUNTIME then names:
 // a runtime for each VMM that can be had, under the VMM's name, and the base template.
+// Given spaced too, it also fills the cache with the engine's image, which the Kind rig could not download.
 package main
 
 import (
@@ -11,16 +12,21 @@ import (
 	"path/filepath"
 
 	"example.com/space/cluster/internal/assets"
+	"example.com/space/cluster/internal/image"
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: testruntime PATH-OF-SPACE-GUEST FOLDER")
+	if len(os.Args) != 3 && len(os.Args) != 4 {
+		fmt.Fprintln(os.Stderr, "usage: testruntime PATH-OF-SPACE-GUEST FOLDER [PATH-OF-SPACED]")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	if err := layOut(ctx, os.Args[1], os.Args[2]); err != nil {
+	err := layOut(ctx, os.Args[1], os.Args[2])
+	if err == nil && len(os.Args) == 4 {
+		err = buildImage(ctx, os.Args[1], os.Args[3])
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "testruntime:", err)
 		os.Exit(1)
 	}
@@ -46,5 +52,14 @@ func layOut(ctx context.Context, agent, dir string) error {
 	if os.Getenv("SPACE_FIRECRACKER_DIR") != "" {
 		_, err = cache.InstallRuntime(ctx, firecracker, assets.RuntimeOptions{Firecracker: true, GuestAgent: agent}, quiet)
 	}
+	return err
+}
+
+func buildImage(ctx context.Context, agent, spaced string) error {
+	cache, err := assets.OpenCache("")
+	if err != nil {
+		return err
+	}
+	_, err = image.Build(ctx, cache, image.Options{Spaced: spaced, GuestAgent: agent, QEMU: true}, nil)
 	return err
 }
