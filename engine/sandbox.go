@@ -45,6 +45,7 @@ type Sandbox struct {
 	Metadata       Metadata     `json:"metadata"`
 	VMM            VMMName      `json:"vmm,omitempty" doc:"The VMM that really runs it."`
 	Worker         WorkerID     `json:"worker,omitempty"`
+	CreatedBy      UserName     `json:"created_by,omitempty"`
 	CreatedAt      time.Time    `json:"created_at"`
 	UpdatedAt      time.Time    `json:"updated_at"`
 }
@@ -82,6 +83,9 @@ const (
 	ConditionFalse   ConditionStatus = "false"
 	ConditionUnknown ConditionStatus = "unknown"
 )
+
+// ReasonWorkerAway is why ConditionReady is unknown while the sandbox's worker does not report.
+const ReasonWorkerAway = "worker_away"
 
 // Condition reports one aspect of a sandbox's health.
 type Condition struct {

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"strings"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
@@ -13,24 +14,56 @@ import (
 // Principal is who makes a request.
 type Principal struct {
 	Org store.OrgID
+	// Owner names the organization, and the user within it.
+	Owner store.Owner
 	// Admin may act on the engine itself.
 	Admin bool
+	// ExpiresAt is nil for a token that lasts.
+	ExpiresAt *time.Time
 }
 
-// Authenticator says whose a bearer token is. An unknown one is CodeUnauthorized.
-type Authenticator interface {
-	Authenticate(ctx context.Context, token string) (Principal, error)
+// Authenticator says whose a bearer token is.
+type Authenticator struct {
+	store      *store.Store
+	adminToken string
 }
 
-// AdminToken is an Authenticator that knows one token: the administrator's, in the default organization.
-type AdminToken string
+// NewAuthenticator knows the store's tokens, and the administrator's, which is never stored.
+func NewAuthenticator(state *store.Store, adminToken string) Authenticator {
+	return Authenticator{store: state, adminToken: adminToken}
+}
 
-// Authenticate implements Authenticator.
-func (a AdminToken) Authenticate(_ context.Context, token string) (Principal, error) {
-	if a == "" || subtle.ConstantTimeCompare([]byte(a), []byte(token)) != 1 {
-		return Principal{}, engine.Errorf(engine.CodeUnauthorized, "the token is not one of this engine's: `space env` prints the right one")
+// Authenticate fails with CodeUnauthorized for a token that is unknown, revoked or expired.
+// It caches nothing, so a revocation holds at once in every copy of the API.
+func (a Authenticator) Authenticate(ctx context.Context, secret string) (Principal, error) {
+	if a.adminToken != "" && subtle.ConstantTimeCompare([]byte(a.adminToken), []byte(secret)) == 1 {
+		return Principal{Org: store.DefaultOrg, Owner: store.Owner{Org: engine.DefaultOrg, User: engine.DefaultUser}, Admin: true}, nil
 	}
-	return Principal{Org: store.DefaultOrg, Admin: true}, nil
+	token, err := a.store.TokenBySecret(ctx, secret)
+	if err != nil {
+		return Principal{}, err
+	}
+	if token.ExpiresAt != nil && !time.Now().Before(*token.ExpiresAt) {
+		return Principal{}, engine.Errorf(engine.CodeUnauthorized,
+			"the token expired at %s: ask the administrator for another, from `space token create`", token.ExpiresAt.Format(time.RFC3339))
+	}
+	return Principal{Org: token.OrgID, Owner: store.Owner{Org: token.Org, User: token.User}, ExpiresAt: token.ExpiresAt}, nil
+}
+
+// requireAdmin refuses a user the action.
+func (p Principal) requireAdmin(action string) error {
+	if p.Admin {
+		return nil
+	}
+	return engine.Errorf(engine.CodeForbidden, "only the administrator's token can %s: `space env` prints it where the engine was set up", action)
+}
+
+// reach is whose tokens and quota the principal can see: for the administrator, everyone's.
+func (p Principal) reach() store.Owner {
+	if p.Admin {
+		return store.Owner{}
+	}
+	return p.Owner
 }
 
 func isPublic(r *http.Request) bool {

@@ -21,15 +21,10 @@ const (
 // SandboxTopic changes with the sandbox and with its operations.
 func SandboxTopic(id engine.SandboxID) Topic { return Topic(id) }
 
-// Bus carries word of commits. A signal says only "read again": several may merge into one, and some may be needless.
-type Bus interface {
-	Publish(topic Topic)
-	Subscribe(topic Topic) (signals <-chan struct{}, cancel func())
-}
-
 // Subscribe signals after each commit on the topic. Subscribe first and read second, so as to miss nothing.
+// A signal says only "read again": several may merge into one, and some may be needless.
 func (s *Store) Subscribe(topic Topic) (signals <-chan struct{}, cancel func()) {
-	return s.bus.Subscribe(topic)
+	return s.bus.subscribe(topic)
 }
 
 // Watch calls check now and after each change of the topic, until it is done, it fails, or ctx ends.
@@ -48,16 +43,27 @@ func (s *Store) Watch(ctx context.Context, topic Topic, check func() (done bool,
 	}
 }
 
-// LocalBus is a Bus within one process. Its zero value is ready.
-type LocalBus struct {
+// bus carries word of commits to the subscribers in this process. Its zero value is ready.
+type bus struct {
 	mu          sync.Mutex
 	subscribers map[Topic]map[chan struct{}]bool
 }
 
-// Publish implements Bus.
-func (b *LocalBus) Publish(topic Topic) {
+func (b *bus) publish(topic Topic) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.signal(topic)
+}
+
+func (b *bus) publishAll() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for topic := range b.subscribers {
+		b.signal(topic)
+	}
+}
+
+func (b *bus) signal(topic Topic) {
 	for signals := range b.subscribers[topic] {
 		select {
 		case signals <- struct{}{}:
@@ -66,8 +72,7 @@ func (b *LocalBus) Publish(topic Topic) {
 	}
 }
 
-// Subscribe implements Bus.
-func (b *LocalBus) Subscribe(topic Topic) (<-chan struct{}, func()) {
+func (b *bus) subscribe(topic Topic) (<-chan struct{}, func()) {
 	signals := make(chan struct{}, 1)
 	b.mu.Lock()
 	defer b.mu.Unlock()

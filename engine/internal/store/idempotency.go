@@ -28,7 +28,7 @@ func (s *Store) ClaimKey(ctx context.Context, org OrgID, key, fingerprint string
 	var claim Claim
 	var first string
 	oldest := microsOf(time.Now().Add(-KeyRetention))
-	err := s.reader.QueryRowContext(ctx, query, org, key, oldest).Scan(&first, &claim.Seed, &claim.Response)
+	err := s.row(ctx, query, org, key, oldest).Scan(&first, &claim.Seed, &claim.Response)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = s.write(ctx, s.durable, func(t *transaction) error {
 			err := t.exec(`

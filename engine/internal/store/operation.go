@@ -38,7 +38,7 @@ func scanOperation(row scanner) (Operation, error) {
 
 // Operation returns one of the organization's operations.
 func (s *Store) Operation(ctx context.Context, org OrgID, id engine.OperationID) (Operation, error) {
-	operation, err := scanOperation(s.reader.QueryRowContext(ctx,
+	operation, err := scanOperation(s.row(ctx,
 		`SELECT `+operationColumns+` FROM operations WHERE id = $1 AND org_id = $2`, id, org))
 	if errors.Is(err, sql.ErrNoRows) {
 		return Operation{}, engine.Errorf(engine.CodeNotFound,

@@ -43,7 +43,7 @@ func (s *Store) AllPools(ctx context.Context) ([]Pool, error) {
 	pools, err := list(ctx, s, scanPool, `SELECT org_id, template, size FROM pools ORDER BY org_id, template`)
 	for i, pool := range pools {
 		template, err := s.Template(ctx, pool.Org, pool.Template)
-		if engine.CodeOf(err) == engine.CodeInternal {
+		if code := engine.CodeOf(err); code == engine.CodeInternal || code.Retryable() {
 			return nil, err
 		}
 		pools[i].Release, pools[i].Err = workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}, err

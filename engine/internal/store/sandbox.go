@@ -17,6 +17,8 @@ type Sandbox struct {
 	Generation workerapi.Generation
 	// Message says why the sandbox failed, or could not be created or deleted.
 	Message string
+	// WorkerAway is its worker's Away: the state is then only the last that was known.
+	WorkerAway bool
 }
 
 // Settings is the part of a sandbox that is never listed. It is erased when the sandbox is deleted.
@@ -32,6 +34,7 @@ type Settings struct {
 type NewSandbox struct {
 	ID        engine.SandboxID
 	Org       OrgID
+	CreatedBy engine.UserName
 	Name      string
 	Template  engine.TemplateRef
 	Resources engine.Resources
@@ -51,18 +54,22 @@ func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbo
 	var operation Operation
 	err := s.write(ctx, s.durable, func(t *transaction) error {
 		inserted, err := t.affect(`
-			INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, resources, metadata,
-				vmm, worker_id, generation, created_at, updated_at, settings)
-			VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, 1, $10, $10, $11)
+			INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
+				vmm, worker_id, generation, created_at, updated_at, settings, created_by)
+			VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $13, $14)
 			ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING`,
 			sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), sandbox.Settings.Template.Digest,
-			asJSON(&sandbox.Resources), asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings))
+			sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
+			asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy)
 		if err != nil {
 			return err
 		}
 		if inserted == 0 {
 			return engine.Errorf(engine.CodeConflict,
 				"a sandbox named %[1]s already exists: choose another name, or delete it with `space rm %[1]s`", sandbox.Name)
+		}
+		if err := t.enforceQuota(sandbox.Org); err != nil {
+			return err
 		}
 		if err := t.indexLabels(sandbox); err != nil {
 			return err
@@ -73,14 +80,15 @@ func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbo
 	return operation, err
 }
 
-const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, resources, metadata,
-	vmm, worker_id, generation, created_at, updated_at`
+const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
+	vmm, worker_id, generation, created_at, updated_at, created_by, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
 
 func scanSandbox(row scanner) (Sandbox, error) {
 	var s Sandbox
 	var created, updated micros
 	err := row.Scan(&s.ID, &s.Org, &s.Name, &s.State, &s.FailureCode, &s.Message, &s.Template, &s.TemplateDigest,
-		asJSON(&s.Resources), asJSON(&s.Metadata), &s.VMM, &s.Worker, &s.Generation, &created, &updated)
+		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
+		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.Metadata == nil {
 		s.Metadata = engine.Metadata{}
@@ -97,7 +105,19 @@ func (s Sandbox) readiness() engine.Condition {
 	if s.FailureCode != nil {
 		ready.Reason = string(*s.FailureCode)
 	}
+	if err := s.Reachable(); err != nil && s.State != engine.StateFailed {
+		ready.Status, ready.Reason, ready.Message = engine.ConditionUnknown, engine.ReasonWorkerAway, err.Error()
+	}
 	return ready
+}
+
+// Reachable fails if the sandbox's worker is away.
+func (s Sandbox) Reachable() error {
+	if !s.WorkerAway {
+		return nil
+	}
+	return engine.Errorf(engine.CodeServiceUnavailable,
+		"sandbox %s is on worker %s, which has stopped reporting: try again when `space node ls` shows it ready", s.Label(), s.Worker)
 }
 
 // Sandbox returns one of the organization's sandboxes, unless it is deleted.
@@ -111,7 +131,7 @@ func (s *Store) Sandbox(ctx context.Context, org OrgID, id engine.SandboxID) (Sa
 
 // AnySandbox returns a sandbox of any organization, also for a while after its deletion.
 func (s *Store) AnySandbox(ctx context.Context, id engine.SandboxID) (Sandbox, error) {
-	sandbox, err := scanSandbox(s.reader.QueryRowContext(ctx, `SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, id))
+	sandbox, err := scanSandbox(s.row(ctx, `SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, id))
 	if errors.Is(err, sql.ErrNoRows) {
 		return Sandbox{}, NoSuchSandbox(id)
 	}
@@ -123,8 +143,8 @@ func (s *Store) Spec(ctx context.Context, operation Operation) (engine.WorkerID,
 	spec := workerapi.SandboxSpec{ID: operation.Sandbox, Generation: operation.Generation, Create: operation.Kind == engine.OpCreateSandbox}
 	var worker engine.WorkerID
 	var settings Settings
-	err := s.reader.QueryRowContext(ctx, `SELECT worker_id, COALESCE(name, ''), resources, settings FROM sandboxes WHERE id = $1`, spec.ID).
-		Scan(&worker, &spec.Name, asJSON(&spec.Resources), asJSON(&settings))
+	err := s.row(ctx, `SELECT worker_id, COALESCE(name, ''), vcpu, memory_mib, disk_mib, settings FROM sandboxes WHERE id = $1`, spec.ID).
+		Scan(&worker, &spec.Name, &spec.Resources.VCPU, &spec.Resources.MemoryMiB, &spec.Resources.DiskMiB, asJSON(&settings))
 	spec.Template, spec.Env = settings.Template, settings.Env
 	return worker, spec, err
 }

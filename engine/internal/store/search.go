@@ -27,14 +27,18 @@ func (l Label) term() string {
 }
 
 func (t *transaction) indexLabels(sandbox NewSandbox) error {
+	var rows []string
+	args := []any{sandbox.ID, sandbox.Org}
 	for key, value := range sandbox.Metadata {
-		err := t.exec(`INSERT INTO label_terms (sandbox_id, org_id, term) VALUES ($1, $2, $3), ($1, $2, $4)`,
-			sandbox.ID, sandbox.Org, Label{Key: key}.term(), Label{Key: key, Value: new(value.String())}.term())
-		if err != nil {
-			return err
+		for _, label := range []Label{{Key: key}, {Key: key, Value: new(value.String())}} {
+			args = append(args, label.term())
+			rows = append(rows, fmt.Sprintf(`($1, $2, $%d)`, len(args)))
 		}
 	}
-	return nil
+	if len(rows) == 0 {
+		return nil
+	}
+	return t.exec(`INSERT INTO label_terms (sandbox_id, org_id, term) VALUES `+strings.Join(rows, ", "), args...)
 }
 
 // SandboxQuery selects sandboxes. Zero fields, but for Limit, select all.
@@ -88,6 +92,6 @@ func (s *Store) findSandboxes(ctx context.Context, filter sandboxFilter, limit i
 
 // CountSandboxes counts the organization's sandboxes that are not deleted.
 func (s *Store) CountSandboxes(ctx context.Context, org OrgID) (count int, err error) {
-	err = s.reader.QueryRowContext(ctx, `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&count)
+	err = s.row(ctx, `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&count)
 	return count, err
 }

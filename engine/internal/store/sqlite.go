@@ -26,7 +26,7 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	if err := errors.Join(readerErr, durableErr, relaxedErr); err != nil {
 		return nil, err
 	}
-	s := &Store{reader: reader, durable: durable, relaxed: relaxed, writers: make(chan struct{}, 1), bus: &LocalBus{}}
+	s := &Store{reader: reader, durable: durable, relaxed: relaxed, writers: make(chan struct{}, 1)}
 	if err := migrate(ctx, goose.DialectSQLite3, durable); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the store %s: %w", path, err), s.Close())
 	}

@@ -1,32 +1,35 @@
 // Package store keeps the engine's state: what should exist, and the operations that lead there.
 //
-// All SQL here runs unchanged on SQLite and PostgreSQL. What is specific to one is in the file that opens it.
+// All SQL here runs unchanged on SQLite and PostgreSQL. What is specific to one is in the files named after it.
 package store
 
 import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 )
 
-// OrgID names an organization. Every tenant's row carries one.
-type OrgID string
-
-// DefaultOrg exists from the first migration.
-const DefaultOrg OrgID = "org_default"
+// writeTimeout bounds a transaction, which its caller's context does not.
+const writeTimeout = time.Minute
 
 // Store is safe for concurrent use.
 type Store struct {
 	reader *sql.DB
 	// durable syncs each commit. relaxed does not, and is for what can be lost in a power cut.
 	durable, relaxed *sql.DB
-	// writers queues transactions in order of arrival, where SQLite alone would sleep and retry.
+	bus              bus
+	// writers queues transactions in order of arrival, where SQLite alone would sleep and retry. It is nil on PostgreSQL.
 	writers chan struct{}
-	bus     Bus
+	// postgres is nil on SQLite.
+	postgres *postgres
 }
 
 // Close releases the database.
 func (s *Store) Close() error {
+	if s.postgres != nil {
+		s.postgres.close()
+	}
 	return errors.Join(s.reader.Close(), s.relaxed.Close(), s.durable.Close())
 }
 
@@ -38,31 +41,48 @@ type transaction struct {
 	changed []Topic
 }
 
-// write runs change in a transaction on db, and then announces what it changed.
+// write runs change in a transaction on db, and announces what it changed.
+// On PostgreSQL others run beside it: change must lock a row before it relies on what it has read.
 func (s *Store) write(ctx context.Context, db *sql.DB, change func(*transaction) error) error {
+	if s.postgres != nil {
+		return s.explain(ctx, transact(ctx, db, change, (*transaction).notify))
+	}
 	select {
 	case s.writers <- struct{}{}:
 		defer func() { <-s.writers }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	ctx = context.WithoutCancel(ctx)
-	tx, err := db.BeginTx(ctx, nil)
+	var changed []Topic
+	if err := transact(ctx, db, change, func(t *transaction) error { changed = t.changed; return nil }); err != nil {
+		return err
+	}
+	for _, topic := range changed {
+		s.bus.publish(topic)
+	}
+	return nil
+}
+
+func transact(ctx context.Context, db *sql.DB, steps ...func(*transaction) error) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	tx, err := conn.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // It fails after a commit, and adds nothing to an earlier error.
 	t := &transaction{ctx: ctx, tx: tx, now: now()}
-	if err := change(t); err != nil {
-		return err
+	for _, step := range steps {
+		if err := step(t); err != nil {
+			return err
+		}
 	}
-	if err := tx.Commit(); err != nil {
-		return err
-	}
-	for _, topic := range t.changed {
-		s.bus.Publish(topic)
-	}
-	return nil
+	return tx.Commit()
 }
 
 func (t *transaction) announce(topics ...Topic) { t.changed = append(t.changed, topics...) }
@@ -87,20 +107,31 @@ func (t *transaction) row(query string, args ...any) *sql.Row {
 
 type scanner interface{ Scan(into ...any) error }
 
+type scanFunc func(into ...any) error
+
+func (f scanFunc) Scan(into ...any) error { return f(into...) }
+
+// row reads one row, outside a transaction.
+func (s *Store) row(ctx context.Context, query string, args ...any) scanner {
+	return scanFunc(func(into ...any) error {
+		return s.explain(ctx, s.reader.QueryRowContext(ctx, query, args...).Scan(into...))
+	})
+}
+
 // list reads all rows of a query. The result is never nil.
 func list[T any](ctx context.Context, s *Store, scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := s.reader.QueryContext(ctx, query, args...)
 	if err != nil {
-		return nil, err
+		return nil, s.explain(ctx, err)
 	}
 	defer rows.Close()
 	items := []T{}
 	for rows.Next() {
 		item, err := scan(rows)
 		if err != nil {
-			return nil, err
+			return nil, s.explain(ctx, err)
 		}
 		items = append(items, item)
 	}
-	return items, rows.Err()
+	return items, s.explain(ctx, rows.Err())
 }

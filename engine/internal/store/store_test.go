@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/store/storetest"
 )
 
 var base = engine.TemplateRef{Name: engine.DefaultTemplate, Tag: engine.DefaultTag}
@@ -36,7 +37,33 @@ func equal[T comparable](t tester, got, want T) {
 	}
 }
 
+var suite storetest.Suite
+
+func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
+
+// race makes several calls at once.
+func race(count int, call func(i int) error) []error {
+	errs := make([]error, count)
+	var racers sync.WaitGroup
+	for i := range errs {
+		racers.Go(func() { errs[i] = call(i) })
+	}
+	racers.Wait()
+	return errs
+}
+
+func tally(errs []error) map[engine.Code]int {
+	codes := map[engine.Code]int{}
+	for _, err := range errs {
+		codes[engine.CodeOf(err)]++
+	}
+	return codes
+}
+
 func open(t testing.TB) *Store {
+	if suite.OnPostgres() {
+		return connect(t, suite.NewDatabase(t))
+	}
 	s, err := OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "space.db"))
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })
@@ -91,16 +118,11 @@ func TestStateOutlivesTheProcessButNotADowngrade(t *testing.T) {
 
 func TestOneOfManyGetsTheName(t *testing.T) {
 	s := open(t)
-	codes := make([]engine.Code, 8)
-	var racers sync.WaitGroup
-	for i := range codes {
-		racers.Go(func() {
-			_, err := s.CreateSandbox(t.Context(), engine.NewOperationID(), newSandbox("box"))
-			codes[i] = engine.CodeOf(err)
-		})
-	}
-	racers.Wait()
-	equal(t, strings.Count(fmt.Sprint(codes), "conflict"), len(codes)-1)
+	codes := tally(race(8, func(int) error {
+		_, err := s.CreateSandbox(t.Context(), engine.NewOperationID(), newSandbox("box"))
+		return err
+	}))
+	equal(t, codes[engine.CodeConflict], 7)
 
 	_, err := s.durable.Exec(`INSERT INTO organizations (id, name) VALUES ('org_other', 'other')`)
 	check(t, err)
@@ -260,9 +282,10 @@ func fill(b *testing.B, s *Store, size int) (oldest engine.SandboxID) {
 	}
 	_, err := s.durable.Exec(`
 		UPDATE operations SET state = 'succeeded', completed_at = created_at;
+		WITH copies (value) AS (VALUES (2), (3), (4), (5), (6), (7), (8), (9), (10))
 		INSERT INTO operations (id, org_id, sandbox_id, generation, kind, state, progress, created_at, completed_at, updated_at)
 		SELECT operations.id || value, org_id, sandbox_id, value, kind, state, progress, created_at, completed_at, updated_at
-		FROM operations, json_each('[2,3,4,5,6,7,8,9,10]')`)
+		FROM operations, copies`)
 	check(b, err)
 	return oldest
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // PublishTemplate records a release, whose root filesystem is already in the blob store, and points ref's tag at it.
-// The default template gets a warm pool when it first appears.
+// The default organization's default template gets a warm pool when it first appears.
 func (s *Store) PublishTemplate(ctx context.Context, org OrgID, ref engine.TemplateRef, manifest []byte) (engine.Template, error) {
 	parsed, digest, err := ParseManifest(manifest)
 	if err != nil {
@@ -45,7 +45,7 @@ func (t *transaction) tag(org OrgID, ref engine.TemplateRef, digest engine.Diges
 		return err
 	case added == 0:
 		return t.exec(`UPDATE tags SET digest = $4 WHERE org_id = $1 AND name = $2 AND tag = $3`, org, ref.Name, ref.Tag, digest)
-	case ref.String() == engine.DefaultTemplate:
+	case org == DefaultOrg && ref.String() == engine.DefaultTemplate:
 		return t.setPool(org, ref, engine.DefaultPoolSize)
 	default:
 		return nil
@@ -53,6 +53,10 @@ func (t *transaction) tag(org OrgID, ref engine.TemplateRef, digest engine.Diges
 }
 
 const taggedReleases = `SELECT name, tag, digest, manifest, created_at FROM tags JOIN releases USING (org_id, name, digest)`
+
+// visible selects the templates of organization $1, and the default organization's default template unless $1 has its own.
+const visible = ` WHERE (org_id = $1 OR (org_id = '` + string(DefaultOrg) + `' AND name = '` + engine.DefaultTemplate + `'
+	AND NOT EXISTS (SELECT 1 FROM releases own WHERE own.org_id = $1 AND own.name = '` + engine.DefaultTemplate + `')))`
 
 func scanTemplate(row scanner) (engine.Template, error) {
 	var template engine.Template
@@ -68,9 +72,9 @@ func scanTemplate(row scanner) (engine.Template, error) {
 
 // Template resolves a reference. One by digest gives no tag.
 func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef) (engine.Template, error) {
-	query, which := taggedReleases+` WHERE org_id = $1 AND name = $2 AND tag = $3`, ref.Tag
+	query, which := taggedReleases+visible+` AND name = $2 AND tag = $3`, ref.Tag
 	if ref.DigestPrefix != "" {
-		query = `SELECT name, '', digest, manifest, created_at FROM releases WHERE org_id = $1 AND name = $2 AND digest LIKE $3 LIMIT 2`
+		query = `SELECT name, '', digest, manifest, created_at FROM releases` + visible + ` AND name = $2 AND digest LIKE $3 LIMIT 2`
 		which = ref.DigestPrefix + "%"
 	}
 	found, err := list(ctx, s, scanTemplate, query, org, ref.Name, which)
@@ -88,8 +92,8 @@ func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef)
 	return found[0], nil
 }
 
-// Templates lists the organization's tags by name and tag, starting behind after.
+// Templates lists the tags that the organization can use, by name and tag, starting behind after.
 func (s *Store) Templates(ctx context.Context, org OrgID, after engine.TemplateRef, limit int) ([]engine.Template, error) {
-	return list(ctx, s, scanTemplate, taggedReleases+` WHERE org_id = $1 AND (name, tag) > ($2, $3) ORDER BY name, tag LIMIT $4`,
+	return list(ctx, s, scanTemplate, taggedReleases+visible+` AND (name, tag) > ($2, $3) ORDER BY name, tag LIMIT $4`,
 		org, after.Name, after.Tag, limit)
 }

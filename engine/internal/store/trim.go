@@ -11,9 +11,11 @@ const HistoryRetention = 7 * 24 * time.Hour
 // Trim drops what is past its retention at that time. It works in small batches, so that requests get their turn.
 func (s *Store) Trim(ctx context.Context, at time.Time) error {
 	for statement, retention := range map[string]time.Duration{
-		`DELETE FROM operations WHERE id IN (SELECT id FROM operations WHERE completed_at < $1 LIMIT 200)`:                                 HistoryRetention,
-		`DELETE FROM sandboxes WHERE id IN (SELECT id FROM sandboxes WHERE deleted_at < $1 LIMIT 200)`:                                     HistoryRetention,
-		`DELETE FROM idempotency_keys WHERE (org_id, name) IN (SELECT org_id, name FROM idempotency_keys WHERE created_at < $1 LIMIT 200)`: KeyRetention,
+		`DELETE FROM operations WHERE id IN (SELECT id FROM operations WHERE completed_at < $1 LIMIT 200)`: HistoryRetention,
+		`DELETE FROM sandboxes WHERE id IN (SELECT id FROM sandboxes WHERE deleted_at < $1 LIMIT 200)`:     HistoryRetention,
+		// The age is checked twice, since a request may claim a key anew between the selection and the deletion.
+		`DELETE FROM idempotency_keys WHERE created_at < $1
+			AND (org_id, name) IN (SELECT org_id, name FROM idempotency_keys WHERE created_at < $1 LIMIT 200)`: KeyRetention,
 	} {
 		for dropped := int64(1); dropped > 0; {
 			err := s.write(ctx, s.relaxed, func(t *transaction) (err error) {

@@ -2,18 +2,25 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
 )
 
-// silenceLimit is how long a worker counts as ready after a report.
-const silenceLimit = 6 * workerapi.ReportInterval
+// SilenceLimit is how long a worker counts as ready after a report.
+const SilenceLimit = 6 * workerapi.ReportInterval
 
 // Worker is a worker as it last reported.
 type Worker struct {
 	engine.Node
+	// Address is where a worker in another process takes calls.
+	Address string
+	// Away is set once a controller has listened for the worker in vain. Not being Ready says less:
+	// it may be the controller that is missing, and the worker still serves its sandboxes.
+	Away      bool
 	Pools     []workerapi.PoolReport
 	Templates []engine.Digest
 }
@@ -24,23 +31,59 @@ func (s *Store) RecordWorker(ctx context.Context, report workerapi.Report) error
 	report.Sandboxes = nil
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
 		return t.exec(`
-			INSERT INTO workers (id, report, sandboxes, last_seen) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (id) DO UPDATE SET report = $2, sandboxes = $3, last_seen = $4`,
+			INSERT INTO workers (id, report, sandboxes, last_seen, away) VALUES ($1, $2, $3, $4, FALSE)
+			ON CONFLICT (id) DO UPDATE SET report = $2, sandboxes = $3, last_seen = $4, away = FALSE`,
 			report.Worker, asJSON(&report), sandboxes, t.now)
 	})
 }
 
+// MarkAway records that a worker stays silent. It does nothing if the worker has reported since it was seen.
+func (s *Store) MarkAway(ctx context.Context, seen Worker) error {
+	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		return t.exec(`UPDATE workers SET away = TRUE WHERE id = $1 AND last_seen = $2`, seen.ID, microsOf(seen.LastSeen))
+	})
+}
+
+const selectWorkers = `SELECT id, report, sandboxes, last_seen, away FROM workers`
+
 // Workers lists every worker that has reported, by id.
 func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
-	return list(ctx, s, scanWorker, `SELECT id, report, sandboxes, last_seen FROM workers ORDER BY id`)
+	return list(ctx, s, scanWorker, selectWorkers+` ORDER BY id`)
+}
+
+// Worker returns a worker that has reported.
+func (s *Store) Worker(ctx context.Context, id engine.WorkerID) (Worker, error) {
+	worker, err := scanWorker(s.row(ctx, selectWorkers+` WHERE id = $1`, id))
+	if errors.Is(err, sql.ErrNoRows) {
+		return Worker{}, engine.Errorf(engine.CodeNotFound, "worker %s has never reported: see `space node ls`", id)
+	}
+	return worker, err
 }
 
 func scanWorker(row scanner) (Worker, error) {
 	var w Worker
 	var report workerapi.Report
 	var seen micros
-	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen)
-	w.Runtime, w.Capacity, w.Pools, w.Templates = report.Runtime, report.Capacity, report.Pools, report.Templates
-	w.LastSeen, w.Ready = seen.time(), time.Since(seen.time()) < silenceLimit
+	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away)
+	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
+	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit
 	return w, err
+}
+
+// Arrival is a sandbox that its worker's last report may not account for.
+type Arrival struct {
+	Worker    engine.WorkerID
+	Template  engine.Digest
+	Resources engine.Resources
+}
+
+// Arrivals lists the sandboxes that are being created, or were placed after their worker's last report.
+func (s *Store) Arrivals(ctx context.Context) ([]Arrival, error) {
+	scan := func(row scanner) (a Arrival, err error) {
+		err = row.Scan(&a.Worker, &a.Template, &a.Resources.VCPU, &a.Resources.MemoryMiB, &a.Resources.DiskMiB)
+		return a, err
+	}
+	return list(ctx, s, scan, `
+		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
+		WHERE deleted_at IS NULL AND (state = 'creating' OR created_at > last_seen)`)
 }

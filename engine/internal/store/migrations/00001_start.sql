@@ -2,21 +2,45 @@
 
 -- +goose Up
 CREATE TABLE organizations (
-    id   TEXT PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE
+    id             TEXT PRIMARY KEY,
+    name           TEXT NOT NULL UNIQUE,
+    max_sandboxes  BIGINT,
+    max_vcpu       BIGINT,
+    max_memory_mib BIGINT
 );
 INSERT INTO organizations (id, name) VALUES ('org_default', 'default');
+
+CREATE TABLE users (
+    org_id TEXT NOT NULL REFERENCES organizations (id),
+    name   TEXT NOT NULL,
+    PRIMARY KEY (org_id, name)
+);
+INSERT INTO users (org_id, name) VALUES ('org_default', 'default');
+
+CREATE TABLE tokens (
+    id         TEXT PRIMARY KEY,
+    hash       TEXT NOT NULL UNIQUE,
+    org_id     TEXT NOT NULL,
+    user_name  TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    FOREIGN KEY (org_id, user_name) REFERENCES users (org_id, name)
+);
 
 CREATE TABLE sandboxes (
     id              TEXT PRIMARY KEY,
     org_id          TEXT NOT NULL REFERENCES organizations (id),
+    created_by      TEXT NOT NULL,
     name            TEXT,
     state           TEXT NOT NULL,
     failure_code    TEXT,
     message         TEXT NOT NULL,
     template        TEXT NOT NULL,
     template_digest TEXT NOT NULL,
-    resources       TEXT NOT NULL,
+    vcpu            BIGINT NOT NULL,
+    memory_mib      BIGINT NOT NULL,
+    disk_mib        BIGINT NOT NULL,
     metadata        TEXT NOT NULL,
     vmm             TEXT NOT NULL,
     worker_id       TEXT NOT NULL,
@@ -99,5 +123,6 @@ CREATE TABLE workers (
     id        TEXT PRIMARY KEY,
     report    TEXT NOT NULL,
     sandboxes BIGINT NOT NULL,
-    last_seen BIGINT NOT NULL
+    last_seen BIGINT NOT NULL,
+    away      BOOLEAN NOT NULL
 );

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"example.com/space/engine"
+)
+
+// OrgID identifies an organization. Every tenant's row carries one.
+type OrgID string
+
+// DefaultOrg exists from the first migration.
+const DefaultOrg OrgID = "org_default"
+
+const (
+	quotaColumns = `max_sandboxes, max_vcpu, max_memory_mib`
+	usageColumns = `COUNT(sandboxes.id), CAST(COALESCE(SUM(vcpu), 0) AS BIGINT), CAST(COALESCE(SUM(memory_mib), 0) AS BIGINT)`
+)
+
+// OrgQuery selects organizations. Zero fields, but for Limit, select all.
+type OrgQuery struct {
+	Name, After engine.OrgName
+	Limit       int
+}
+
+// Orgs lists organizations by name.
+func (s *Store) Orgs(ctx context.Context, query OrgQuery) ([]engine.Org, error) {
+	scan := func(row scanner) (o engine.Org, err error) {
+		err = row.Scan(&o.Name, &o.Users, &o.Quota.MaxSandboxes, &o.Quota.MaxVCPU, &o.Quota.MaxMemoryMiB,
+			&o.Usage.Sandboxes, &o.Usage.VCPU, &o.Usage.MemoryMiB)
+		return o, err
+	}
+	return list(ctx, s, scan, `
+		SELECT o.name, (SELECT COUNT(*) FROM users WHERE users.org_id = o.id), `+quotaColumns+`, `+usageColumns+`
+		FROM organizations o LEFT JOIN sandboxes ON sandboxes.org_id = o.id AND deleted_at IS NULL
+		WHERE $1 IN ('', o.name) AND o.name > $2 GROUP BY o.id ORDER BY o.name LIMIT $3`, query.Name, query.After, query.Limit)
+}
+
+// SetQuota changes the limits that are set in change. Sandboxes that exist are left alone, even beyond a new limit.
+func (s *Store) SetQuota(ctx context.Context, org engine.OrgName, change engine.Quota) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		changed, err := t.affect(`
+			UPDATE organizations SET max_sandboxes = NULLIF(COALESCE($1, max_sandboxes), $4),
+				max_vcpu = NULLIF(COALESCE($2, max_vcpu), $4), max_memory_mib = NULLIF(COALESCE($3, max_memory_mib), $4)
+			WHERE name = $5`, change.MaxSandboxes, change.MaxVCPU, change.MaxMemoryMiB, engine.Unlimited, org)
+		if err == nil && changed == 0 {
+			return engine.Errorf(engine.CodeNotFound,
+				"organization %[1]s does not exist: see `space org ls`, or create it with `space token create --org %[1]s`", org)
+		}
+		return err
+	})
+}
+
+// enforceQuota fails if the sandbox that the transaction has added takes its organization beyond a limit.
+// Where there is a quota, creates take turns at the organization's row, so that each counts all those before it.
+func (t *transaction) enforceQuota(org OrgID) error {
+	var name engine.OrgName
+	var quota engine.Quota
+	err := t.row(`
+		UPDATE organizations SET max_sandboxes = max_sandboxes WHERE id = $1 AND COALESCE(`+quotaColumns+`) IS NOT NULL
+		RETURNING name, `+quotaColumns, org).Scan(&name, &quota.MaxSandboxes, &quota.MaxVCPU, &quota.MaxMemoryMiB)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var usage engine.Usage
+	err = t.row(`SELECT `+usageColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&usage.Sandboxes, &usage.VCPU, &usage.MemoryMiB)
+	if err != nil {
+		return err
+	}
+	return exceeded(name, quota, usage)
+}
+
+func exceeded(org engine.OrgName, quota engine.Quota, usage engine.Usage) error {
+	for _, limit := range []struct {
+		field, unit, flag string
+		allowed           *int
+		needed            int
+	}{
+		{"max_sandboxes", "sandboxes", "--max-sandboxes", quota.MaxSandboxes, usage.Sandboxes},
+		{"max_vcpu", "vCPUs", "--max-cpus", quota.MaxVCPU, usage.VCPU},
+		{"max_memory_mib", "MiB of memory", "--max-memory", quota.MaxMemoryMiB, usage.MemoryMiB},
+	} {
+		if limit.allowed != nil && limit.needed > *limit.allowed {
+			err := engine.Errorf(engine.CodeQuotaExceeded,
+				"organization %[1]s would have %[2]d %[3]s, and its quota is %[4]d: delete a sandbox with `space rm`, or ask the administrator for `space org set %[1]s %[5]s`",
+				org, limit.needed, limit.unit, *limit.allowed, limit.flag)
+			err.Details = []engine.Detail{{Key: limit.field, Value: fmt.Sprint(*limit.allowed)}}
+			return err
+		}
+	}
+	return nil
+}

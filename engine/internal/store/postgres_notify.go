@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const notifyChannel = "space"
+
+// notify tells every process, this one too, what the transaction has changed. PostgreSQL delivers it with the commit.
+func (t *transaction) notify() error {
+	if len(t.changed) == 0 {
+		return nil
+	}
+	topics := make([]string, len(t.changed))
+	for i, topic := range t.changed {
+		topics[i] = string(topic)
+	}
+	return t.exec(`SELECT pg_notify($1, $2)`, notifyChannel, strings.Join(topics, " "))
+}
+
+func (p *postgres) listen(ctx context.Context) (*pgx.Conn, error) {
+	return p.connect(ctx, nil, `LISTEN `+notifyChannel)
+}
+
+// relay passes notifications to this process's subscribers until ctx ends.
+func (s *Store) relay(ctx context.Context, listener *pgx.Conn) {
+	for {
+		notification, err := listener.WaitForNotification(ctx)
+		if err == nil {
+			for topic := range strings.FieldsSeq(notification.Payload) {
+				s.bus.publish(Topic(topic))
+			}
+			continue
+		}
+		hangUp(listener)
+		if ctx.Err() != nil {
+			return
+		}
+		s.postgres.log.Warn("lost the database", "error", err)
+		s.dropIdleConnections()
+		for err != nil {
+			if !pause(ctx, reconnectDelay) {
+				return
+			}
+			listener, err = s.postgres.listen(ctx)
+		}
+		s.postgres.log.Info("the database is back")
+		s.bus.publishAll() // Any commit may have been missed.
+	}
+}
+
+// dropIdleConnections spares requests from finding each of them dead, one timeout after another.
+func (s *Store) dropIdleConnections() {
+	for _, pool := range []*sql.DB{s.durable, s.relaxed} {
+		pool.SetMaxIdleConns(0)
+		pool.SetMaxIdleConns(pool.Stats().MaxOpenConnections)
+	}
+}
+
+// pause reports whether the whole time passed before ctx ended.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
