@@ -15,7 +15,7 @@ func clean(ctx context.Context, dir dataDir, purge bool) error {
 	} else if err != nil {
 		return err
 	}
-	lock, err := dir.lock(ctx)
+	lock, err := dir.lock(ctx, lockPatience)
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,11 @@ const usage = `spaced is the engine of space. "space up" runs it for you.
                [--api-addr HOST:PORT] [--data-plane-addr HOST:PORT] [--any-port]
   spaced clean --data-dir DIR [--purge]
   spaced version
+
+In a cluster, each pod runs one role. docs/kubernetes.md lists their environment.
+
+  spaced api [--mode kind|kubernetes] | dataplane | controller
+  spaced worker --node NAME --address IP --controller HOST:PORT --data-dir DIR [--vmm auto|firecracker|qemu]
 `
 
 var errUsage = errors.New("bad usage")
@@ -58,6 +63,14 @@ func run(ctx context.Context, args []string) error {
 			return err
 		}
 		return serve(ctx, options, slog.New(slog.NewTextHandler(logfile.Bounded(os.Stderr, logfile.MaxBytes), nil)))
+	case "api":
+		return runAPI(ctx, args[1:])
+	case "dataplane":
+		return runDataPlane(ctx, args[1:])
+	case "controller":
+		return runController(ctx, args[1:])
+	case "worker":
+		return runWorker(ctx, args[1:])
 	case "clean":
 		flags := flag.NewFlagSet("clean", flag.ContinueOnError)
 		purge := flags.Bool("purge", false, "")
@@ -105,16 +118,24 @@ func parseServe(args []string) (o serveOptions, err error) {
 	return o, err
 }
 
-// parseFlags adds --data-dir, which every command needs.
-func parseFlags(flags *flag.FlagSet, args []string) (dataDir, error) {
-	dir := flags.String("data-dir", "", "")
+func parseOnlyFlags(flags *flag.FlagSet, args []string) error {
 	flags.SetOutput(io.Discard)
 	switch err := flags.Parse(args); {
 	case err != nil:
-		return "", fmt.Errorf("%w: %w", errUsage, err)
+		return fmt.Errorf("%w: %w", errUsage, err)
 	case flags.NArg() > 0:
-		return "", fmt.Errorf("%w: unexpected argument %q", errUsage, flags.Arg(0))
-	case *dir == "":
+		return fmt.Errorf("%w: unexpected argument %q", errUsage, flags.Arg(0))
+	}
+	return nil
+}
+
+// parseFlags adds --data-dir, which the commands of direct mode need.
+func parseFlags(flags *flag.FlagSet, args []string) (dataDir, error) {
+	dir := flags.String("data-dir", "", "")
+	if err := parseOnlyFlags(flags, args); err != nil {
+		return "", err
+	}
+	if *dir == "" {
 		return "", fmt.Errorf("%w: --data-dir is missing", errUsage)
 	}
 	absolute, err := filepath.Abs(*dir)

@@ -55,7 +55,7 @@ func TestPurgeLeavesOtherFoldersAlone(t *testing.T) {
 
 func TestARunningEngineKeepsItsFolder(t *testing.T) {
 	dir := folderWith(t, adminTokenFile, "\uFEFFtoken\r\n")
-	lock, err := dir.lock(t.Context())
+	lock, err := dir.lock(t.Context(), lockPatience)
 	if err != nil {
 		t.Fatal(err)
 	}

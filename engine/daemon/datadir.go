@@ -40,12 +40,12 @@ func (d dataDir) path(entry string) string { return filepath.Join(string(d), ent
 const lockPatience = 2 * time.Second
 
 // lock claims the folder until the file is closed or the process ends.
-func (d dataDir) lock(ctx context.Context) (*os.File, error) {
+func (d dataDir) lock(ctx context.Context, patience time.Duration) (*os.File, error) {
 	file, err := openShared(d.path(lockFile))
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
 			return file, nil
@@ -146,14 +146,19 @@ func (d dataDir) check() error {
 
 // purge removes the lock last, so that the folder stays claimed, and known as an engine's, if it is interrupted.
 func (d dataDir) purge() error {
+	if err := d.empty(); err != nil {
+		return err
+	}
+	return os.RemoveAll(string(d))
+}
+
+// empty removes all but the lock.
+func (d dataDir) empty() error {
 	entries, err := os.ReadDir(string(d))
 	for _, entry := range entries {
 		if err == nil && entry.Name() != lockFile {
 			err = os.RemoveAll(d.path(entry.Name()))
 		}
 	}
-	if err != nil {
-		return err
-	}
-	return os.RemoveAll(string(d))
+	return err
 }

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"syscall"
 	"time"
+
+	"example.com/space/engine/internal/remote"
 )
 
 // drainTimeout is how long requests may take to end once their context has.
@@ -42,6 +44,7 @@ func (l *listener) serve(ctx context.Context, handler http.Handler, log *slog.Lo
 	l.server = &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 30 * time.Second,
+		HTTP2:             remote.HTTP2(),
 		IdleTimeout:       5 * time.Minute,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),

@@ -35,7 +35,7 @@ type node struct {
 	halt func()
 }
 
-func startNode(ctx context.Context, o serveOptions, log *slog.Logger, failed chan<- error) (*node, error) {
+func startNode(ctx context.Context, o serveOptions, log *slog.Logger) (*node, error) {
 	id, err := o.dir.workerID()
 	if err := errors.Join(err, os.MkdirAll(o.dir.path(storeDir), 0o700)); err != nil {
 		return nil, err
@@ -51,19 +51,16 @@ func startNode(ctx context.Context, o serveOptions, log *slog.Logger, failed cha
 		return nil, errors.Join(fmt.Errorf("start the worker: %w", err), n.store.Close())
 	}
 	n.workers = fleet.Local{id: n.worker}
-	n.run(ctx, controller.New(n.store, n.workers, log), failed)
+	n.run(ctx, controller.New(n.store, n.workers, log))
 	return n, nil
 }
 
-func (n *node) run(ctx context.Context, control *controller.Controller, failed chan<- error) {
+func (n *node) run(ctx context.Context, control *controller.Controller) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { control.Run(ctx) })
 	running.Go(func() {
-		err := n.worker.Run(ctx, observedControl{Control: control, reported: sync.OnceFunc(func() { close(n.registered) })})
-		if ctx.Err() == nil {
-			failed <- errors.Join(errors.New("the worker stopped"), err)
-		}
+		n.worker.Run(ctx, observedControl{Control: control, reported: sync.OnceFunc(func() { close(n.registered) })})
 	})
 	n.halt = func() { cancel(); running.Wait() }
 }

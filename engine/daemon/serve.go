@@ -24,7 +24,7 @@ type direct struct {
 	management, dataPlane *listener
 	node                  *node
 
-	// failed has room for the worker and both listeners.
+	// failed has room for both listeners.
 	failed chan error
 	// ending lets either a signal or a request end the node. ended is how that went.
 	ending sync.Once
@@ -32,11 +32,11 @@ type direct struct {
 }
 
 func serve(ctx context.Context, options serveOptions, log *slog.Logger) (err error) {
-	d := &direct{options: options, log: log, failed: make(chan error, 3)}
+	d := &direct{options: options, log: log, failed: make(chan error, 2)}
 	if d.adminToken, err = options.dir.adminToken(); err != nil {
 		return err
 	}
-	lock, err := options.dir.lock(ctx)
+	lock, err := options.dir.lock(ctx, lockPatience)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func serve(ctx context.Context, options serveOptions, log *slog.Logger) (err err
 		return err
 	}
 	defer d.dataPlane.Close()
-	if d.node, err = startNode(ctx, options, log, d.failed); err != nil {
+	if d.node, err = startNode(ctx, options, log); err != nil {
 		return err
 	}
 	return d.run(ctx)
@@ -111,7 +111,7 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) {
 	streams := dataplane.New(dataplane.Config{Tokens: d.tokens, Route: router.Locate, Log: d.log})
 	management := api.New(api.Config{
 		Mode: engine.ModeDirect, Store: d.node.store, Workers: d.node.workers, Blobs: d.node.blobs,
-		Auth: api.AdminToken(d.adminToken), Tokens: d.tokens, Log: d.log,
+		Auth: api.NewAuthenticator(d.node.store, d.adminToken), Tokens: d.tokens, Log: d.log,
 		DataPlane: api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe},
 		Shutdown: func(request engine.Shutdown) error {
 			defer stop()

@@ -125,12 +125,11 @@ func removeAllBut(dir string, keep []string) error {
 }
 
 // Run fills the warm pools and reports to the control plane until ctx ends.
-func (w *Worker) Run(ctx context.Context, control workerapi.Control) error {
+func (w *Worker) Run(ctx context.Context, control workerapi.Control) {
 	var filling sync.WaitGroup
 	filling.Go(func() { w.pools.Run(ctx) })
 	w.keepReporting(ctx, control)
 	filling.Wait()
-	return nil
 }
 
 // SetPools implements workerapi.Worker.

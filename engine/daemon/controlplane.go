@@ -1,0 +1,148 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/api"
+	"example.com/space/engine/internal/controller"
+	"example.com/space/engine/internal/dataplane"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/mtls"
+	"example.com/space/engine/internal/remote"
+	"example.com/space/engine/internal/sessiontoken"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// controlPlane is a component that has the store, and calls workers.
+type controlPlane struct {
+	*component
+	store   *store.Store
+	clients remote.Workers
+}
+
+// runControlPlane runs a role once the database answers.
+func runControlPlane(ctx context.Context, flags *flag.FlagSet, args []string, role func(controlPlane, context.Context) error) error {
+	c, err := newComponent(flags, args)
+	if err != nil {
+		return err
+	}
+	url, err := requireEnv("SPACE_DATABASE_URL")
+	if err != nil {
+		return err
+	}
+	for complaint := ""; ctx.Err() == nil; time.Sleep(250 * time.Millisecond) {
+		state, err := store.OpenPostgres(ctx, url, c.log)
+		switch {
+		case err == nil:
+			defer state.Close()
+			return role(controlPlane{component: c, store: state, clients: remote.NewWorkers(c.identity)}, ctx)
+		case ctx.Err() != nil:
+		case engine.CodeOf(err) != engine.CodeServiceUnavailable:
+			return err
+		case err.Error() != complaint:
+			complaint = err.Error()
+			c.log.Info("waiting for the database", "error", err)
+		}
+	}
+	return nil
+}
+
+// Worker implements fleet.Directory.
+func (p controlPlane) Worker(ctx context.Context, id engine.WorkerID) (workerapi.Worker, error) {
+	worker, err := p.store.Worker(ctx, id)
+	return p.clients.At(id, worker.Address), err
+}
+
+func runAPI(ctx context.Context, args []string) error {
+	flags := flag.NewFlagSet("api", flag.ContinueOnError)
+	mode := flags.String("mode", string(engine.ModeKubernetes), "")
+	return runControlPlane(ctx, flags, args, func(p controlPlane, ctx context.Context) error {
+		adminToken, tokenErr := requireEnv("SPACE_ADMIN_TOKEN")
+		blobs, blobsErr := openBlobs()
+		tokens, keyErr := signerFromEnv()
+		if err := errors.Join(tokenErr, blobsErr, keyErr); err != nil {
+			return err
+		}
+		return p.serve(ctx, endpoint{address: apiAddress, handler: api.New(api.Config{
+			Mode: engine.Mode(*mode), Store: p.store, Workers: p, Blobs: blobs, Tokens: tokens, Log: p.log,
+			Auth:      api.NewAuthenticator(p.store, adminToken),
+			DataPlane: api.DataPlane{ServeEvents: p.dataPlane(tokens).ServeEvents, Describe: dataplane.Describe},
+			Shutdown:  func(request engine.Shutdown) error { return p.haltWorkers(ctx, request) },
+		})})
+	})
+}
+
+func (p controlPlane) haltWorkers(ctx context.Context, request engine.Shutdown) error {
+	workers, err := p.store.Workers(ctx)
+	var halting errgroup.Group
+	for _, worker := range workers {
+		if worker.Ready {
+			halting.Go(func() error { return p.clients.At(worker.ID, worker.Address).Halt(ctx, request) })
+		}
+	}
+	return errors.Join(err, halting.Wait())
+}
+
+func runDataPlane(ctx context.Context, args []string) error {
+	return runControlPlane(ctx, flag.NewFlagSet("dataplane", flag.ContinueOnError), args, func(p controlPlane, ctx context.Context) error {
+		tokens, err := signerFromEnv()
+		if err != nil {
+			return err
+		}
+		return p.serve(ctx, endpoint{address: dataPlaneAddress, handler: p.dataPlane(tokens)})
+	})
+}
+
+func (p controlPlane) dataPlane(tokens *sessiontoken.Signer) *dataplane.Server {
+	return dataplane.New(dataplane.Config{Tokens: tokens, Route: fleet.Router{Store: p.store, Workers: p}.Locate, Log: p.log})
+}
+
+func signerFromEnv() (*sessiontoken.Signer, error) {
+	key, err := requireEnv("SPACE_SESSION_KEY")
+	if err == nil && len(key) < sessiontoken.KeyBytes {
+		err = fmt.Errorf("SPACE_SESSION_KEY is too short: it needs %d random characters", sessiontoken.KeyBytes)
+	}
+	return sessiontoken.NewSigner([]byte(key)), err
+}
+
+func runController(ctx context.Context, args []string) error {
+	return runControlPlane(ctx, flag.NewFlagSet("controller", flag.ContinueOnError), args, func(p controlPlane, ctx context.Context) error {
+		control := &leaderOnly{Controller: controller.New(p.store, p, p.log)}
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error {
+			p.store.Lead(ctx, func(ctx context.Context) {
+				p.log.Info("leading")
+				control.leads.Store(true)
+				defer control.leads.Store(false)
+				control.Run(ctx)
+			})
+			return nil
+		})
+		group.Go(func() error {
+			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control), p.identity.Serving(mtls.Worker)}, health())
+		})
+		return group.Wait()
+	})
+}
+
+// leaderOnly turns reports away from a copy that would not act on them.
+type leaderOnly struct {
+	*controller.Controller
+	leads atomic.Bool
+}
+
+func (l *leaderOnly) Report(ctx context.Context, report workerapi.Report) error {
+	if !l.leads.Load() {
+		return engine.Errorf(engine.CodeServiceUnavailable, "this copy of the controller does not lead")
+	}
+	return l.Controller.Report(ctx, report)
+}

@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/mtls"
+	"example.com/space/engine/internal/remote"
+	"example.com/space/engine/internal/worker"
+	"example.com/space/engine/internal/worker/kit"
+)
+
+// haltedFor is how long a halted worker waits to be deleted. Then it exits, so that an interrupted `space down` heals.
+const haltedFor = 2 * time.Minute
+
+func runWorker(ctx context.Context, args []string) error {
+	var config worker.Config
+	flags := flag.NewFlagSet("worker", flag.ContinueOnError)
+	flags.StringVar((*string)(&config.ID), "node", "", "")
+	flags.StringVar(&config.DataDir, "data-dir", "", "")
+	flags.StringVar(&config.RuntimeDir, "runtime-dir", "/opt/space/runtime", "")
+	vmm := flags.String("vmm", "auto", "")
+	ownHost, controller := flags.String("address", "", ""), flags.String("controller", "", "")
+	c, err := newComponent(flags, args)
+	if err != nil {
+		return err
+	}
+	if config.ID == "" || *ownHost == "" || *controller == "" || !filepath.IsAbs(config.DataDir) {
+		return fmt.Errorf("%w: a worker needs --node, --address, --controller and an absolute --data-dir", errUsage)
+	}
+	source, err := kit.Choose(config.RuntimeDir, engine.VMMName(*vmm))
+	if err != nil {
+		return err
+	}
+	config.VMM, config.Emulated, config.Log = source.VMM, source.Emulated, c.log
+	if config.Blobs, err = openBlobs(); err != nil {
+		return err
+	}
+	// Two pods may overlap on a node while one is being deleted.
+	lock, err := dataDir(config.DataDir).lock(ctx, time.Minute)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	w, err := worker.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	ctx, exit := context.WithCancel(ctx)
+	defer exit()
+	pod := &workerPod{worker: w, dir: dataDir(config.DataDir), exit: exit}
+	pod.report(ctx, remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort)))
+	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
+	err = c.serve(ctx, endpoint{":" + workerPort, pod, c.identity.Serving(mtls.API, mtls.Controller, mtls.DataPlane)}, health())
+	pod.ending.Do(func() {
+		pod.stopReporting()
+		err = errors.Join(err, w.Close())
+	})
+	return err
+}
+
+// workerPod is a worker that either a signal or a call to halt ends.
+type workerPod struct {
+	worker        *worker.Worker
+	dir           dataDir
+	handler       atomic.Pointer[http.Handler]
+	stopReporting func()
+	exit          context.CancelFunc
+	ending        sync.Once
+}
+
+func (p *workerPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	(*p.handler.Load()).ServeHTTP(w, r)
+}
+
+func (p *workerPod) report(ctx context.Context, control *remote.Control) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { p.worker.Run(ctx, control) })
+	p.stopReporting = func() { cancel(); running.Wait() }
+}
+
+func (p *workerPod) halt(ctx context.Context, request engine.Shutdown) (err error) {
+	p.ending.Do(func() {
+		p.handler.Store(new(remote.Unavailable("the worker has been stopped by `space down`: run `space up`")))
+		p.stopReporting()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+		defer cancel()
+		if err = p.worker.Shutdown(ctx); err == nil && request.Purge {
+			err = p.dir.empty()
+		}
+		time.AfterFunc(haltedFor, p.exit)
+	})
+	return err
+}
