@@ -1,6 +1,7 @@
 // Command testruntime lays out what the engine's VM tests boot, in the folder that SPACE_TEST_RUNTIME then names:
 // a runtime for each VMM that can be had, under the VMM's name, and the base template.
-// Given spaced too, it also fills the cache with the engine's image, which the Kind rig could not download.
+// Given spaced too, it also fills the cache with the engine's image, which the Kind rig could not download,
+// and writes it as image.tar for the KVM lab.
 package main
 
 import (
@@ -24,7 +25,7 @@ func main() {
 	defer stop()
 	err := layOut(ctx, os.Args[1], os.Args[2])
 	if err == nil && len(os.Args) == 4 {
-		err = buildImage(ctx, os.Args[1], os.Args[3])
+		err = buildImage(ctx, os.Args[1], os.Args[3], filepath.Join(os.Args[2], "image.tar"))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testruntime:", err)
@@ -55,11 +56,19 @@ func layOut(ctx context.Context, agent, dir string) error {
 	return err
 }
 
-func buildImage(ctx context.Context, agent, spaced string) error {
+func buildImage(ctx context.Context, agent, spaced, archivePath string) error {
 	cache, err := assets.OpenCache("")
 	if err != nil {
 		return err
 	}
-	_, err = image.Build(ctx, cache, image.Options{Spaced: spaced, GuestAgent: agent, QEMU: true}, nil)
-	return err
+	firecracker := os.Getenv("SPACE_FIRECRACKER_DIR") != ""
+	built, err := image.Build(ctx, cache, image.Options{Spaced: spaced, GuestAgent: agent, QEMU: !firecracker, Firecracker: firecracker}, nil)
+	if err != nil {
+		return err
+	}
+	archive, err := os.Create(archivePath)
+	if err != nil {
+		return err
+	}
+	return errors.Join(built.WriteArchive(archive), archive.Close())
 }
