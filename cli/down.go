@@ -16,7 +16,7 @@ func newDownCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "down",
 		Short:   "Stop the sandboxes and the engine",
-		Long:    "Sync and stop the sandboxes, then stop the engine. After `space up`, sandboxes boot from their disks.",
+		Long:    "Sync and stop the sandboxes, then stop the engine and delete its Kind cluster, if it has one.\nThe data stays: after `space up`, sandboxes boot from their disks.",
 		Example: "  space down\n  space down --purge --yes",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"example.com/space/cluster"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -22,13 +23,22 @@ type statusReport struct {
 	APIURL       string `json:"api_url"`
 	DataPlaneURL string `json:"data_plane_url"`
 	Warning      string `json:"warning,omitempty"`
+	// Components is empty for an engine other than the home's.
+	Components []cluster.Component `json:"components,omitempty"`
+}
+
+// outageReport stands in for a statusReport while the API does not answer.
+type outageReport struct {
+	Error      string              `json:"error"`
+	APIURL     string              `json:"api_url"`
+	Components []cluster.Component `json:"components"`
 }
 
 func newStatusCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the engine, its capacity and its pools",
+		Short:   "Show the engine, its components, its capacity and its pools",
 		Example: "  space status\n  space status --json",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), app, asJSON) },
@@ -42,14 +52,51 @@ func runStatus(ctx context.Context, app *app, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	components := make(chan []cluster.Component, 1)
+	go func() { components <- ownComponents(ctx, config) }()
 	report, err := fetchStatus(ctx, config)
-	if err != nil {
-		return err
-	}
-	if asJSON {
+	report.Components = <-components
+	switch {
+	case err == nil && asJSON:
 		return app.JSON(report)
+	case err == nil:
+		return app.Table(nil, report.rows())
+	case len(report.Components) == 0 || ctx.Err() != nil:
+		return err
+	case asJSON:
+		return errors.Join(err, app.JSON(outageReport{Error: err.Error(), APIURL: report.APIURL, Components: report.Components}))
+	default:
+		return errors.Join(err, app.Table(nil, componentRows(report.Components)))
 	}
-	return app.Table(nil, report.rows())
+}
+
+// ownComponents returns none unless config leads to the home's engine.
+func ownComponents(ctx context.Context, config client.Config) []cluster.Component {
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return nil
+	}
+	if own, err := home.Connection(); err != nil || own.APIURL != config.APIURL {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	components, err := home.Components(ctx)
+	if err != nil {
+		return []cluster.Component{{Name: "cluster", Wanted: 1, Problem: err.Error()}}
+	}
+	return components
+}
+
+func componentRows(components []cluster.Component) (rows [][]string) {
+	for _, component := range components {
+		text := fmt.Sprintf("%s: %d of %d ready", component.Name, component.Ready, component.Wanted)
+		if component.Problem != "" {
+			text += "; " + component.Problem
+		}
+		rows = append(rows, []string{"Component", text})
+	}
+	return rows
 }
 
 func fetchStatus(ctx context.Context, config client.Config) (statusReport, error) {
@@ -75,6 +122,7 @@ func (r statusReport) rows() [][]string {
 		rows = append(rows, []string{"Warning", r.Warning})
 	}
 	rows = append(rows, []string{"Kernel", r.Kernel}, []string{"API", r.APIURL}, []string{"Data plane", r.DataPlaneURL})
+	rows = append(rows, componentRows(r.Components)...)
 	for _, node := range r.Nodes {
 		rows = append(rows, []string{"Worker", describeNode(node)})
 	}

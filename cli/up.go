@@ -26,13 +26,22 @@ func newUpCommand(app *app) *cobra.Command {
 		Short: "Start the engine",
 		Long: `Start the engine, after getting whatever it needs. It is safe to repeat or interrupt.
 
-The engine runs as root, so this uses sudo if there is anything to install or start.
---vmm and --kernel are remembered for the next time.`,
-		Example: "  space up\n  space up --vmm qemu",
+It runs in a Kind cluster if this host has a local, rootful Docker or Podman, and otherwise
+directly, as one process. A home keeps its mode until it is purged. Your kubeconfig is left alone.
+
+This uses sudo if there is anything to build or install, and to start the engine in direct mode.
+The other choices are remembered for the next time.`,
+		Example: "  space up\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu",
 		Args:    takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if opts.Mode, err = parseChoice("--mode", mode, cluster.ModeAuto, engine.ModeDirect); err != nil {
+			if opts.Mode, err = parseChoice("--mode", mode, cluster.ModeAuto, engine.ModeKind, engine.ModeDirect); err != nil {
 				return err
+			}
+			if cmd.Flags().Changed("workers") && (opts.Workers < 1 || opts.Workers > cluster.MaxWorkers) {
+				return usageErrorf("--workers must be from 1 to %d, not %d", cluster.MaxWorkers, opts.Workers)
+			}
+			if strings.HasPrefix(opts.NodeImage, "-") {
+				return usageErrorf("--node-image takes the name of an image, not %q", opts.NodeImage)
 			}
 			if opts.VMM, err = parseChoice("--vmm", vmm, cluster.VMMAuto, engine.VMMFirecracker, engine.VMMQEMU); err != nil {
 				return err
@@ -43,7 +52,9 @@ The engine runs as root, so this uses sudo if there is anything to install or st
 			return runUp(cmd.Context(), app, opts)
 		},
 	}
-	cmd.Flags().StringVar(&mode, "mode", "", "how the engine runs: auto or direct")
+	cmd.Flags().StringVar(&mode, "mode", "", "how the engine runs: auto, kind or direct")
+	cmd.Flags().IntVar(&opts.Workers, "workers", 0, "run `N` Kind nodes, each with a worker; 1 at first")
+	cmd.Flags().StringVar(&opts.NodeImage, "node-image", "", "the `IMAGE` of Kind's nodes")
 	cmd.Flags().StringVar(&vmm, "vmm", "", "what runs the VMs: auto, firecracker or qemu")
 	cmd.Flags().StringVar(&kernel, "kernel", "", "a guest kernel `FILE`, ELF or bzImage; '' for Debian's")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install what this host lacks without asking")

@@ -1,11 +1,13 @@
 package cluster
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
 
 	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/mode"
 	"example.com/space/engine"
 )
@@ -14,20 +16,51 @@ func (h Home) mode(name engine.Mode) (mode.Mode, error) {
 	switch name {
 	case engine.ModeDirect:
 		return direct.Mode{Files: h.files}, nil
+	case engine.ModeKind:
+		return kind.Mode{Files: h.files}, nil
 	default:
 		return nil, fmt.Errorf("this build cannot run %s in %s mode: upgrade space, or set SPACE_HOME to another folder", h.Dir(), name)
 	}
 }
 
-// chooseMode keeps the mode that a home has, since no other can read its data.
-func (h Home) chooseMode(record home.Record, options UpOptions) (engine.Mode, error) {
+// modeChoice has a reason if it was left to Up.
+type modeChoice struct {
+	name   engine.Mode
+	reason string
+}
+
+func (c modeChoice) String() string {
+	if c.reason == "" {
+		return string(c.name) + " mode"
+	}
+	return string(c.name) + " mode, because " + c.reason
+}
+
+// chooseMode keeps the mode of a home that has been used, since no other can read its data.
+func (h Home) chooseMode(ctx context.Context, record home.Record, options UpOptions) (modeChoice, error) {
 	asked := options.Mode
 	if asked == ModeAuto {
 		asked = ""
 	}
-	if record.Mode != "" && asked != "" && asked != record.Mode {
-		return "", fmt.Errorf("%s is in %s mode, whose sandboxes and templates %s mode cannot use: "+
-			"delete them with `space down --purge`, or set SPACE_HOME to another folder to have both", h.Dir(), record.Mode, asked)
+	if asked == "" && options.Workers > 1 {
+		asked = engine.ModeKind
 	}
-	return cmp.Or(record.Mode, asked, engine.ModeDirect), nil
+	chosen := modeChoice{name: asked}
+	switch {
+	case !record.Unused() && asked != "" && asked != record.Mode:
+		return chosen, fmt.Errorf("%s is in %s mode, whose sandboxes and templates %s mode cannot use: "+
+			"delete them with `space down --purge`, or set SPACE_HOME to another folder to have both", h.Dir(), record.Mode, asked)
+	case !record.Unused():
+		chosen.name = record.Mode
+	case asked == "":
+		runtime, err := kind.Mode{Files: h.files}.Runtime(ctx, record, false)
+		if err != nil {
+			return modeChoice{engine.ModeDirect, err.Error()}, ctx.Err()
+		}
+		return modeChoice{engine.ModeKind, "a local, rootful " + string(runtime.Program) + " is here"}, nil
+	}
+	if chosen.name != engine.ModeKind && (options.Workers > 1 || options.NodeImage != "") {
+		return chosen, errors.New("--workers and --node-image are for kind mode, and this is " + chosen.String() + ": leave them out")
+	}
+	return chosen, nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"example.com/space/cluster/internal/direct"
+	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
@@ -42,6 +43,8 @@ func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) e
 		return local.Repair.Serve(ctx, in, out)
 	case direct.AsRoot.Name:
 		return direct.AsRoot.Serve(ctx, in, out)
+	case kind.AsRoot.Name:
+		return kind.AsRoot.Serve(ctx, in, out)
 	default:
 		return fmt.Errorf("%s is run by space itself, and has no job %q: run `space up`", RootSubcommand, job)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/mode"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/stock"
@@ -20,6 +21,9 @@ const (
 	ModeAuto = mode.Auto
 	VMMAuto  = mode.VMMAuto
 )
+
+// MaxWorkers bounds UpOptions.Workers.
+const MaxWorkers = kind.MaxWorkers
 
 // UpOptions are the user's choices.
 type UpOptions = mode.Options
@@ -42,32 +46,42 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	if err != nil {
 		return err
 	}
-	record, unlock, err := h.files.Claim(ctx, h.user, plan.mode, operator.noteWaiting)
+	record, unlock, err := h.files.Claim(ctx, h.user, plan.mode.name, operator.noteWaiting)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if record.Mode != plan.mode || record.VMM != "" && record != seen { // another up has made its choices meanwhile
+	if !record.Unused() && record != seen { // another up has made its choices meanwhile
 		if plan, err = h.plan(ctx, cacheDir, record, options, operator); err != nil {
 			return err
 		}
 	}
-	if record, err = plan.Up(ctx, record, operator.root()); err != nil {
+	record.Mode = plan.mode.name
+	started, err := plan.Up(ctx, record, operator.root())
+	if unfit, ok := errors.AsType[kind.UnfitError](err); ok && plan.mode.reason != "" {
+		operator.Progress.Done("no")
+		operator.Progress.Note(fmt.Sprintf("Using direct mode instead, because %v", unfit.Reason))
+		record.Mode, options.Mode, options.NodeImage = engine.ModeDirect, engine.ModeDirect, ""
+		if plan, err = h.plan(ctx, cacheDir, record, options, operator); err == nil {
+			started, err = plan.Up(ctx, record, operator.root())
+		}
+	}
+	if err != nil {
 		return err
 	}
-	return h.stockEngine(ctx, cacheDir, record, operator.Progress)
+	return h.stockEngine(ctx, cacheDir, started, operator.Progress)
 }
 
 func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan modePlan, err error) {
 	err = step.Run(ctx, operator.Progress, step.Step{Name: "Check the host", Run: func(ctx context.Context) (string, error) {
-		if plan.mode, err = h.chooseMode(record, options); err != nil {
+		if plan.mode, err = h.chooseMode(ctx, record, options); err != nil {
 			return "", err
 		}
-		runner, err := h.mode(plan.mode)
+		runner, err := h.mode(plan.mode.name)
 		if err == nil {
 			plan.Plan, err = runner.Plan(ctx, cacheDir, record, options)
 		}
-		return "", err
+		return plan.mode.String(), err
 	}})
 	if err != nil {
 		return plan, err
@@ -77,7 +91,7 @@ func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, opt
 
 type modePlan struct {
 	mode.Plan
-	mode engine.Mode
+	mode modeChoice
 }
 
 func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Record, progress Progress) error {

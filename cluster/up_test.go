@@ -24,6 +24,7 @@ func newHome(t *testing.T) Home {
 	t.Helper()
 	t.Setenv("SPACE_HOME", filepath.Join(t.TempDir(), "a home"))
 	t.Setenv("SPACE_CACHE", t.TempDir())
+	t.Setenv("PATH", t.TempDir()) // no Docker
 	h, err := DefaultHome()
 	if err != nil {
 		t.Fatal(err)

@@ -24,6 +24,7 @@ type Host struct {
 	Home, Cache Volume
 	Reflinks    bool // the home's filesystem can clone files
 
+	InNodes     bool // the engine is to run in Kind's nodes, with the tools of its own image
 	CacheFilled bool // nothing has to be bootstrapped
 	QEMUCached  bool
 	// Firecracker describes the programs at hand, and is empty if they have to be downloaded.

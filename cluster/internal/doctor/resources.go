@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -62,17 +63,17 @@ func (v Volume) check(variable string, need uint64) finding {
 	return pass(detail)
 }
 
-// The limits under which the nodes of a Kind cluster run out of watches.
+// Under least, which Kind advises, nodes can run out of watches. Under perNode for each, they cannot start.
 var inotifyLimits = []struct {
-	name  string
-	least uint64
-}{{"max_user_watches", 524288}, {"max_user_instances", 512}}
+	name           string
+	least, perNode uint64
+}{{"max_user_watches", 524288, 512}, {"max_user_instances", 512, 20}}
 
 func (h Host) checkInotify() finding {
 	var found finding
 	var values, low []string
 	for _, limit := range inotifyLimits {
-		value, _ := firstNumber(strings.Fields(h.read("/proc/sys/fs/inotify/" + limit.name)))
+		value, _ := h.inotifyLimit(limit.name)
 		setting := "fs.inotify." + limit.name
 		values = append(values, fmt.Sprintf("%s is %d", setting, value))
 		if value < limit.least {
@@ -84,6 +85,26 @@ func (h Host) checkInotify() finding {
 	if len(low) == 0 {
 		return pass(strings.Join(values, ", "))
 	}
-	found.detail = strings.Join(low, ", ") + ": too low for a Kind cluster; direct mode does not mind"
+	found.detail = strings.Join(low, ", ") + ": low for a Kind cluster, whose pods may fail with \"too many open files\"; direct mode does not mind"
 	return found
+}
+
+func (h Host) inotifyLimit(name string) (value uint64, known bool) {
+	return firstNumber(strings.Fields(h.read("/proc/sys/fs/inotify/" + name)))
+}
+
+// Inotify returns a warning if the limits are low for Kind, or an error if that many nodes cannot start. Both give the
+// fix, which is the user's to apply.
+func (h Host) Inotify(nodes int) (warning string, err error) {
+	found := h.checkInotify()
+	if found.ok {
+		return "", nil
+	}
+	warning = found.detail + "\nFix: " + found.remedy.String()
+	for _, limit := range inotifyLimits {
+		if value, known := h.inotifyLimit(limit.name); known && value < limit.perNode*uint64(nodes) {
+			return "", errors.New("the cluster cannot start, because " + warning)
+		}
+	}
+	return warning, nil
 }

@@ -3,6 +3,7 @@
 //	HOME/                 the user's, closed to others; locked while up or down runs
 //	  space-home.json     the Record, which is also what makes the folder a home
 //	  engine.log          what spaced writes to stderr
+//	  kubeconfig          in Kind mode, while there is a cluster
 //	  engine/             root's, and spaced's data folder, so that a purge through the API removes all that is root's
 //	    bin/spaced        the copy that runs
 //	    runtime/          the VMM, the guest kernel and the agent
@@ -11,6 +12,11 @@
 //	    admin-token       read by spaced
 //	    endpoints.json    written by spaced once it serves
 //	    ...               spaced's own: its lock, store, templates and disks
+//	    kind/             in Kind mode, in place of the above, all that outlives a cluster
+//	      keys.json       the components' certificates and secrets; the user's, so that up can deploy without root
+//	      postgres/       the database
+//	      blobs/          templates, shared by all nodes
+//	      nodes/ROLE/     one worker's pool of disks
 package home
 
 import "path/filepath"
@@ -52,3 +58,18 @@ func (h Home) TokenFile() string { return filepath.Join(h.EngineDir(), "admin-to
 
 // EndpointsFile is where spaced writes its addresses.
 func (h Home) EndpointsFile() string { return filepath.Join(h.EngineDir(), "endpoints.json") }
+
+// Kubeconfig is the only one that names the home's Kind cluster.
+func (h Home) Kubeconfig() string { return filepath.Join(h.Dir, "kubeconfig") }
+
+// KeysFile holds the secrets that every cluster of the home is given.
+func (h Home) KeysFile() string { return filepath.Join(h.EngineDir(), "kind", "keys.json") }
+
+// PostgresDir is mounted into the control-plane node.
+func (h Home) PostgresDir() string { return filepath.Join(h.EngineDir(), "kind", "postgres") }
+
+// SharedBlobsDir is mounted into every node.
+func (h Home) SharedBlobsDir() string { return filepath.Join(h.EngineDir(), "kind", "blobs") }
+
+// NodeDir is mounted into one node, such as "worker2".
+func (h Home) NodeDir(role string) string { return filepath.Join(h.EngineDir(), "kind", "nodes", role) }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"syscall"
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -40,7 +39,28 @@ type Record struct {
 	StockBase engine.Digest `json:"stock_base,omitempty"`
 	// StartedInBoot is the host's boot id when the engine was last started. It is empty after a clean stop.
 	StartedInBoot string `json:"started_in_boot,omitempty"`
+
+	Kind KindRecord `json:"kind,omitzero"`
 }
+
+// KindRecord is what Kind mode remembers.
+type KindRecord struct {
+	// Runtime is docker or podman, and Socket is Docker's.
+	Runtime string `json:"runtime,omitempty"`
+	Socket  string `json:"socket,omitempty"`
+	// Workers is how many nodes may hold sandboxes.
+	Workers int `json:"workers,omitempty"`
+	// NodeImage is empty for the default.
+	NodeImage string `json:"node_image,omitempty"`
+	// Nodes identifies the containers of a cluster that was made to the end, and Shape is what it was made for.
+	Nodes string `json:"nodes,omitempty"`
+	Shape string `json:"shape,omitempty"`
+	// Deployed identifies the settings that last rolled out in that cluster.
+	Deployed string `json:"deployed,omitempty"`
+}
+
+// Unused reports whether the home has no engine and never had one, so that any mode can take it.
+func (r Record) Unused() bool { return r.StartedInBoot == "" && r.APIURL == "" && r.VMM == "" }
 
 // Connection says how to reach the engine.
 func (r Record) Connection() client.Config {
@@ -80,13 +100,7 @@ func (h Home) Save(record Record) error {
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(h.Dir)
-	if err != nil {
-		return err
-	}
-	stat := info.Sys().(*syscall.Stat_t)
-	owner := User{UID: int(stat.Uid), GID: int(stat.Gid)}
-	if err := owner.WriteFile(h.RecordFile(), bytes.NewReader(append(data, '\n')), 0o600); err != nil {
+	if err := h.WritePrivate(h.RecordFile(), bytes.NewReader(append(data, '\n'))); err != nil {
 		return fmt.Errorf("record the installation: %w", err)
 	}
 	return nil

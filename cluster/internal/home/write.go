@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Root owns the engine's folder.
@@ -33,4 +34,14 @@ func (u User) WriteFile(path string, content io.Reader, mode fs.FileMode) error 
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// WritePrivate is WriteFile for a file that only the home's owner may read.
+func (h Home) WritePrivate(path string, content io.Reader) error {
+	info, err := os.Stat(h.Dir)
+	if err != nil {
+		return err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return User{UID: int(stat.Uid), GID: int(stat.Gid)}.WriteFile(path, content, 0o600)
 }

@@ -74,3 +74,6 @@ func copyRoot(out *tar.Writer, rootTar string) error {
 		}
 	}
 }
+
+// HasRoot reports whether Build has no Debian root to bootstrap for the image itself. It needs no privileges.
+func HasRoot(cache *assets.Cache) bool { return cache.HasRootTar(rootSpec()) }

@@ -38,9 +38,7 @@ func (t RootTask) Begin(ctx context.Context, report step.Reporter) (unlock func(
 	if err := checkEngineDir(t.Home); err != nil {
 		return nil, err
 	}
-	// Root's half of an earlier command goes on for a moment after the user's is killed.
-	unlock, err = home.LockDir(ctx, t.Home.EngineDir(), func() { report.Note("Waiting for an earlier `space up` or `space down` to end.") })
-	if err != nil {
+	if unlock, err = t.Lock(ctx, report); err != nil {
 		return nil, err
 	}
 	// The token comes first because spaced knows its folder by it, and will clear no other.
@@ -49,6 +47,12 @@ func (t RootTask) Begin(ctx context.Context, report step.Reporter) (unlock func(
 		return nil, err
 	}
 	return unlock, nil
+}
+
+// Lock waits out root's half of an earlier command, which goes on for a moment after the user's is killed. It needs
+// no privileges.
+func (t RootTask) Lock(ctx context.Context, report step.Reporter) (unlock func(), err error) {
+	return home.LockDir(ctx, t.Home.EngineDir(), func() { report.Note("Waiting for an earlier `space up` or `space down` to end.") })
 }
 
 func (t RootTask) repair(ctx context.Context, report step.Reporter) error {

@@ -19,6 +19,8 @@ import (
 const (
 	poolPoll    = 100 * time.Millisecond
 	poolTimeout = 10 * time.Minute
+	// A pool tries again every 5 seconds, so an error that lasts this long has come back several times.
+	poolPatience = 30 * time.Second
 )
 
 // PublishBase points the tag base at the stock release in dir, unless the user has pointed it away from last, the
@@ -55,6 +57,11 @@ func PublishBase(ctx context.Context, api *client.Client, dir string, last engin
 
 // AwaitPool returns once the pool of base has a VM ready, or wants none.
 func AwaitPool(ctx context.Context, api *client.Client) (result string, err error) {
+	return awaitPool(ctx, api, poolPatience)
+}
+
+func awaitPool(ctx context.Context, api *client.Client, patience time.Duration) (result string, err error) {
+	var failingSince time.Time
 	const next = "The engine is running: see `space logs --engine`"
 	ctx, cancel := context.WithTimeoutCause(ctx, poolTimeout, fmt.Errorf("no VM was ready after %v\n%s", poolTimeout, next))
 	defer cancel()
@@ -68,7 +75,11 @@ func AwaitPool(ctx context.Context, api *client.Client) (result string, err erro
 		case i < 0 || pools[i].Size == 0:
 			result = "the pool is off"
 			return true, nil
-		case pools[i].Ready == 0 && pools[i].Error != "":
+		case pools[i].Ready > 0 || pools[i].Error == "":
+			failingSince = time.Time{}
+		case failingSince.IsZero():
+			failingSince = time.Now()
+		case time.Since(failingSince) >= patience:
 			return false, fmt.Errorf("the pool of %s cannot fill: %s\n%s", engine.DefaultTemplate, pools[i].Error, next)
 		}
 		return pools[i].Ready > 0, nil

@@ -73,6 +73,7 @@ func TestTheTagMovesOnlyFromTheStockRelease(t *testing.T) {
 }
 
 func TestAwaitPool(t *testing.T) {
+	failing := engine.Pool{Template: "base", Size: 2, Error: "the VMM died"}
 	for _, test := range []struct {
 		replies []engine.Pool
 		fails   string
@@ -80,14 +81,15 @@ func TestAwaitPool(t *testing.T) {
 		{replies: []engine.Pool{{Template: "base", Size: 2}, {Template: "base:latest", Size: 2, Ready: 1}}},
 		{replies: []engine.Pool{{Template: "base"}}},
 		{replies: []engine.Pool{{Template: "other", Size: 1}}},
-		{replies: []engine.Pool{{Template: "base", Size: 2}, {Template: "base", Size: 2, Error: "the VMM died"}}, fails: "the VMM died"},
+		{replies: []engine.Pool{failing, failing}, fails: "the VMM died"},
+		{replies: []engine.Pool{failing, {Template: "base", Size: 2}, failing, {Template: "base", Size: 2, Ready: 1}}},
 	} {
 		var asked atomic.Int32
 		api := serve(t, func(*http.Request) (int, any) {
 			n := asked.Add(1)
 			return http.StatusOK, engine.Page[engine.Pool]{Data: test.replies[n-1 : n]}
 		})
-		_, err := AwaitPool(t.Context(), api)
+		_, err := awaitPool(t.Context(), api, 0)
 		if (err != nil) != (test.fails != "") || err != nil && !strings.Contains(err.Error(), test.fails) || int(asked.Load()) != len(test.replies) {
 			t.Errorf("%+v: asked %d times: %v", test, asked.Load(), err)
 		}

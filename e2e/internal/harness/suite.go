@@ -101,7 +101,7 @@ func (s *Suite) newEngine(name string) (*Engine, error) {
 	return &Engine{Home: filepath.Join(parent, name), space: s.space}, err
 }
 
-// UpArgs are the arguments with which this run brings an engine up.
+// UpArgs are the arguments with which this run brings an engine up. A later --mode overrides the first.
 func UpArgs() []string {
-	return append([]string{"up", "--yes"}, strings.Fields(os.Getenv("SPACE_E2E_UP_FLAGS"))...)
+	return append([]string{"up", "--yes", "--mode", "direct"}, strings.Fields(os.Getenv("SPACE_E2E_UP_FLAGS"))...)
 }

@@ -1,0 +1,111 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/local"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const (
+	shutdownTimeout = 5 * time.Minute
+	stopTimeout     = 2 * time.Minute
+)
+
+// Down deletes the cluster. It needs root to purge, or if the runtime does.
+func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) (err error) {
+	task := Task{RootTask: local.RootTask{Home: m.Files, Record: record}, Purge: purge && local.Exists(m.Files.EngineDir())}
+	if record.StartedInBoot != "" {
+		task.Runtime, err = m.Runtime(ctx, record, true)
+		uninstalled := errors.Is(err, errNotInstalled) && record.StartedInBoot != local.BootID()
+		if err != nil && !uninstalled {
+			return fmt.Errorf("the cluster cannot be deleted, because %w\nPut that right, then run the command again", err)
+		}
+	} else if !task.Purge {
+		return nil
+	}
+	purpose := ""
+	if task.Purge {
+		purpose = "delete the engine's data"
+	} else if task.Runtime.NeedsRoot {
+		purpose = "run " + string(task.Runtime.Program)
+	}
+	_, err = task.do(ctx, root, purpose)
+	return err
+}
+
+func (r *run) down(ctx context.Context) error {
+	if r.Runtime.Program != "" {
+		if err := r.removeCluster(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.save(func(record *home.Record) { record.StartedInBoot = "" }); err != nil {
+		return err
+	}
+	return step.Run(ctx, r.report, step.Step{Name: "Delete the engine's data", Skip: !r.Purge, Run: func(context.Context) (string, error) {
+		return "", os.RemoveAll(r.Home.EngineDir())
+	}})
+}
+
+// removeCluster stops what still runs as gently as it can, and deletes the nodes.
+func (r *run) removeCluster(ctx context.Context) error {
+	names, err := r.nodes.list(ctx)
+	if err != nil {
+		return err
+	}
+	// Without its node, the port may be another program's, which must not be sent the token.
+	gently := !r.Purge && r.Record.StartedInBoot == local.BootID() && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
+	// From here on the cluster is past use, so up replaces it if this is interrupted.
+	if err := r.save(func(record *home.Record) { record.Kind.Nodes, record.Kind.Deployed = "", "" }); err != nil {
+		return err
+	}
+	err = step.Run(ctx, r.report,
+		r.attempt("Sync and stop the sandboxes", gently, shutdownTimeout, "what they wrote last may be lost", func(ctx context.Context) error {
+			api, err := client.New(r.Record.Connection())
+			if err != nil {
+				return err
+			}
+			if !local.Answers(ctx, r.Record.Connection()) {
+				return errors.New("the API does not answer")
+			}
+			return api.Shutdown(ctx, engine.Shutdown{})
+		}),
+		r.attempt("Stop the database", gently, stopTimeout, "it will recover from its log", func(ctx context.Context) error {
+			cluster, err := connect(r.Home)
+			if err != nil {
+				return err
+			}
+			return cluster.Stop(ctx)
+		}),
+		step.Step{Name: "Delete the cluster", Skip: len(names) == 0, Run: func(ctx context.Context) (string, error) {
+			return r.nodes.name, r.nodes.delete(ctx)
+		}},
+	)
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.nodes.deleteNetwork(ctx), os.RemoveAll(r.Home.Kubeconfig()))
+}
+
+// attempt is a step whose failure has a cost, and does not stop the rest.
+func (r *run) attempt(name string, wanted bool, timeout time.Duration, cost string, try func(context.Context) error) step.Step {
+	return step.Step{Name: name, Skip: !wanted, Run: func(ctx context.Context) (string, error) {
+		trying, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		err := try(trying)
+		if err == nil || ctx.Err() != nil {
+			return "", ctx.Err()
+		}
+		r.report.Note(fmt.Sprintf("Going on without a clean stop, so %s: %v", cost, err))
+		return "not cleanly", nil
+	}}
+}

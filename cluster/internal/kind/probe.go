@@ -1,0 +1,47 @@
+package kind
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// probeScript prints what a container lacks. The home is out of reach of a daemon in another container or a snap.
+const probeScript = `for device; do (exec 3<>"$device") 2>/dev/null || echo "$device"; done
+[ -d /space/engine ] || echo "the home"`
+
+// getNodeImage pulls the image, and tries a container of it.
+func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
+	image := r.Start.nodeImage()
+	name, _, _ := strings.Cut(image, "@")
+	if r.Runtime.NeedsRoot { // the user could not ask it
+		if err := r.nodes.examine(ctx); err != nil {
+			return "", UnfitError{err}
+		}
+	}
+	if r.Runtime.Program == Podman && r.Start.NodeImage == "" {
+		image = "docker.io/" + image // Podman assumes no registry
+	}
+	if _, err := r.nodes.run(ctx, "image", "inspect", "--format", "{{.Id}}", image); err != nil {
+		r.report.Detail("pulling " + name)
+		if _, err := r.nodes.run(ctx, "pull", "--quiet", image); err != nil {
+			return "", UnfitError{fmt.Errorf("the node image %s cannot be had: %w", name, err)}
+		}
+	}
+	devices := []string{"/dev/net/tun", "/dev/loop-control"}
+	if !r.Start.Settings.Emulated {
+		devices = append(devices, "/dev/kvm")
+	}
+	mount := `type=bind,"source=` + strings.ReplaceAll(r.Home.Dir, `"`, `""`) + `",target=/space,readonly` // CSV
+	lacking, err := r.nodes.run(ctx, append([]string{
+		"run", "--rm", "--privileged", "--userns=host", "--network=none", "--mount", mount, "--entrypoint=/bin/sh", image, "-c", probeScript, "sh",
+	}, devices...)...)
+	if err == nil && lacking != "" {
+		err = errors.New("it cannot open " + strings.ReplaceAll(lacking, "\n", ", "))
+	}
+	if err != nil {
+		return "", UnfitError{fmt.Errorf("a privileged container of %s cannot serve as a node: %w", name, err)}
+	}
+	return name, nil
+}

@@ -1,0 +1,263 @@
+package kind
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"example.com/space/cluster/internal/assets"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/image"
+	"example.com/space/cluster/internal/local"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const (
+	clusterPatience = 30 * time.Second
+	workersTimeout  = 5 * time.Minute
+	workersPoll     = 200 * time.Millisecond
+)
+
+func (r *run) up(ctx context.Context) (err error) {
+	if r.cache, err = assets.OpenCache(r.Start.CacheDir); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A new cluster is made while the image is built. One that works is left alone until there is an image.
+	var finishCluster step.Step
+	alive := r.clusterAlive(ctx)
+	if !alive {
+		if finishCluster, err = r.replaceCluster(ctx); err != nil {
+			return err
+		}
+	}
+	engineImage, err := r.buildImage(ctx)
+	if err != nil {
+		return err
+	}
+	if finishCluster.Skip = alive && r.Record.Kind.Shape == r.Start.shape(); alive && !finishCluster.Skip {
+		r.report.Note("A change of workers, node image or VMM takes a new cluster. Sandboxes will boot again from their disks.")
+		if finishCluster, err = r.replaceCluster(ctx); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	return step.Run(ctx, r.report,
+		finishCluster,
+		step.Step{Name: "Load the image into the nodes", Run: func(ctx context.Context) (string, error) { return "", r.nodes.load(ctx, engineImage) }},
+		step.Step{Name: "Deploy the engine", Run: func(ctx context.Context) (string, error) { return r.deploy(ctx, engineImage.Tag) }},
+		step.Step{Name: "Wait for the workers", Run: func(ctx context.Context) (string, error) {
+			if finishCluster.Skip { // the pods that were replaced may have reported since
+				began = time.Now()
+			}
+			return r.awaitWorkers(ctx, began)
+		}},
+	)
+}
+
+func (r *run) clusterAlive(ctx context.Context) bool {
+	cluster, err := connect(r.Home)
+	if err != nil || !r.nodes.intact(ctx, r.Record.Kind.Nodes) {
+		return false
+	}
+	// Replacing the cluster restarts the sandboxes, so a busy one gets time to answer.
+	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
+	defer cancel()
+	return step.Poll(ctx, time.Second, func() (bool, error) {
+		_, err := cluster.Components(ctx)
+		return err == nil, nil
+	}) == nil
+}
+
+func (r *run) buildImage(ctx context.Context) (built image.Image, err error) {
+	if os.Geteuid() != 0 { // the plan found it built
+		return image.Open(r.cache, r.Start.imageOptions())
+	}
+	if err := r.Start.Fetch(ctx, r.cache, r.report); err != nil {
+		return built, err
+	}
+	err = step.Run(ctx, r.report, step.Step{Name: "Build the engine's image", Run: func(ctx context.Context) (string, error) {
+		if built, err = image.Open(r.cache, r.Start.imageOptions()); err == nil {
+			return "cached", nil
+		}
+		built, err = image.Build(ctx, r.cache, r.Start.imageOptions(), r.report.Detail)
+		return "", err
+	}})
+	return built, err
+}
+
+// replaceCluster removes what there is of a cluster, and starts to make one. The step that it returns waits for that.
+func (r *run) replaceCluster(ctx context.Context) (finish step.Step, err error) {
+	if err := step.Run(ctx, r.report, step.Step{Name: "Get the node image", Run: r.getNodeImage}); err != nil {
+		return finish, err
+	}
+	if err := r.removeCluster(ctx); err != nil {
+		return finish, err
+	}
+	if err := makeFolders(r.Home, r.Start.Workers); err != nil {
+		return finish, err
+	}
+	// Saved first, so that down knows to look for nodes however this ends.
+	err = r.save(func(record *home.Record) {
+		record.StartedInBoot, record.Kind.Runtime, record.Kind.Socket = local.BootID(), string(r.Runtime.Program), r.Runtime.Socket
+	})
+	if err != nil {
+		return finish, err
+	}
+	var (
+		made    madeCluster
+		watched atomic.Bool
+		done    = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		made, err = r.makeCluster(ctx, func(detail string) {
+			if watched.Load() {
+				r.report.Detail(detail)
+			}
+		})
+		done <- err
+	}()
+	return step.Step{Name: "Create the cluster", Run: func(context.Context) (string, error) {
+		watched.Store(true)
+		if err := <-done; err != nil {
+			return "", err
+		}
+		return r.nodes.name, r.rememberCluster(made)
+	}}, nil
+}
+
+type madeCluster struct {
+	ports      ports
+	kubeconfig []byte
+	stamp      string
+}
+
+// makeCluster tries twice: a port can be taken after it was chosen, and an interrupted up can leave a node just late
+// enough to be missed.
+func (r *run) makeCluster(ctx context.Context, progress func(string)) (made madeCluster, err error) {
+	for range 2 {
+		var addresses subnets
+		if addresses, err = r.nodes.createNetwork(ctx); err == nil {
+			made.ports, err = choosePorts(r.Record.APIURL, r.Record.DataPlaneURL)
+		}
+		if err == nil {
+			made.kubeconfig, err = r.nodes.create(ctx, clusterConfig(r.Home, r.Start.Workers, r.Start.nodeImage(), addresses, made.ports), progress)
+		}
+		if err == nil {
+			made.stamp, err = r.nodes.stamp(ctx)
+			return made, err
+		}
+		if r.nodes.delete(ctx) != nil {
+			break
+		}
+	}
+	if ctx.Err() != nil {
+		return made, ctx.Err()
+	}
+	return made, fmt.Errorf("create the cluster: %w\nRun `space doctor` to check this host, then `space up` again", err)
+}
+
+func (r *run) rememberCluster(made madeCluster) error {
+	if err := r.Home.WritePrivate(r.Home.Kubeconfig(), bytes.NewReader(made.kubeconfig)); err != nil {
+		return err
+	}
+	return r.save(func(record *home.Record) {
+		record.APIURL, record.DataPlaneURL = loopbackURL(made.ports.api), loopbackURL(made.ports.dataPlane)
+		record.Kind.Workers, record.Kind.NodeImage = r.Start.Workers, r.Start.NodeImage
+		record.Kind.Nodes, record.Kind.Shape = made.stamp, r.Start.shape()
+	})
+}
+
+func (r *run) deploy(ctx context.Context, tag string) (result string, err error) {
+	settings, err := r.Start.settings(r.Home, r.Record, tag)
+	if err != nil {
+		return "", err
+	}
+	cluster, err := connect(r.Home)
+	if err != nil {
+		return "", err
+	}
+	if r.Record.Kind.Deployed != "" && r.Record.Kind.Deployed != fingerprint(settings) {
+		result = "upgraded; sandboxes keep running"
+	}
+	err = r.save(func(record *home.Record) {
+		r.Start.Remember(record)
+		record.Kind.Deployed = ""
+	})
+	if err == nil {
+		err = cluster.Apply(ctx, settings)
+	}
+	if err == nil {
+		err = cluster.Await(ctx, r.report.Detail)
+	}
+	if err != nil {
+		return "", err
+	}
+	return result, r.save(func(record *home.Record) { record.Kind.Deployed = fingerprint(settings) })
+}
+
+// awaitWorkers wants a report from each since then, since the database remembers those of pods that are gone.
+func (r *run) awaitWorkers(ctx context.Context, since time.Time) (string, error) {
+	lacking := ""
+	waiting, cancel := context.WithTimeout(ctx, workersTimeout)
+	defer cancel()
+	err := step.Poll(waiting, workersPoll, func() (bool, error) {
+		now := awaited(waiting, r.Record, r.Start.Workers, since)
+		if now != "" && now != lacking && waiting.Err() == nil {
+			lacking = now
+			r.report.Detail(lacking)
+		}
+		return now == "", nil
+	})
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("the engine was not ready after %v: %s\nSee `space status` and `space logs --engine`", workersTimeout, lacking)
+	}
+	return r.Record.APIURL, err
+}
+
+var anyTime time.Time
+
+// awaited says what keeps the engine from being used through the host's ports, or returns "".
+func awaited(ctx context.Context, record home.Record, workers int, since time.Time) string {
+	// A node port can swallow connections until its rules are in place.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	api, err := client.New(record.Connection())
+	if err != nil {
+		return err.Error()
+	}
+	status, err := api.Status(ctx)
+	if err != nil {
+		return "the API does not answer at " + record.APIURL
+	}
+	ready := slices.DeleteFunc(status.Nodes, func(node engine.Node) bool { return !node.Ready || node.LastSeen.Before(since) })
+	if len(ready) < workers {
+		return fmt.Sprintf("%d of %d workers have registered", len(ready), workers)
+	}
+	if !healthy(ctx, record.DataPlaneURL) {
+		return "the data plane does not answer at " + record.DataPlaneURL
+	}
+	return ""
+}
+
+func healthy(ctx context.Context, url string) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/healthz", nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	_ = response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
