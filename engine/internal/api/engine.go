@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 
 	"example.com/space/engine"
 )
@@ -13,6 +15,7 @@ func (s *Server) engineRoutes() {
 	health.Security = []map[string][]string{{}}
 	route(s, health, func(*call, *struct{}) (acknowledgement, error) { return acknowledgement{OK: true}, nil })
 	route(s, get("getStatus", "/v1/status", "Describe the engine"), s.status)
+	route(s, get("listNodes", "/v1/nodes", "List the workers by id"), s.listNodes)
 	route(s, op("shutDownEngine", http.MethodPost, "/v1/engine:shutdown", http.StatusOK, "Stop all sandboxes, then the engine"), s.shutDown)
 }
 
@@ -23,7 +26,9 @@ func (s *Server) status(c *call, _ *struct{}) (engine.Status, error) {
 		return status, err
 	}
 	for _, worker := range workers {
-		status.Nodes = append(status.Nodes, worker.Node)
+		if c.Admin {
+			status.Nodes = append(status.Nodes, worker.Node)
+		}
 		// One emulating worker is enough for the warning that goes with it.
 		if status.VMM == "" || (worker.Ready && !status.Emulated) {
 			status.Runtime = worker.Runtime
@@ -36,14 +41,29 @@ func (s *Server) status(c *call, _ *struct{}) (engine.Status, error) {
 	return status, err
 }
 
+func (s *Server) listNodes(c *call, in *PageParams) (engine.Page[engine.Node], error) {
+	if err := c.requireAdmin("list the workers"); err != nil {
+		return engine.Page[engine.Node]{}, err
+	}
+	workers, err := s.Store.Workers(c)
+	var nodes []engine.Node
+	for _, worker := range workers {
+		if string(worker.ID) > in.Cursor {
+			nodes = append(nodes, worker.Node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b engine.Node) int { return cmp.Compare(a.ID, b.ID) }) // A database may collate otherwise.
+	return pageOf(*in, nodes, func(last engine.Node) string { return string(last.ID) }), err
+}
+
 type shutdownInput struct{ Body *engine.Shutdown }
 
 // shutDown takes no idempotency key: the store may be gone by the time that it answers.
 func (s *Server) shutDown(c *call, in *shutdownInput) (acknowledgement, error) {
-	switch {
-	case !c.Admin:
-		return acknowledgement{}, engine.Errorf(engine.CodeForbidden, "only the administrator's token can stop the engine")
-	case s.Shutdown == nil:
+	if err := c.requireAdmin("stop the engine"); err != nil {
+		return acknowledgement{}, err
+	}
+	if s.Shutdown == nil {
 		return acknowledgement{}, engine.Errorf(engine.CodeFailedPrecondition, "an engine in %s mode does not stop itself: run `space down`", s.Mode)
 	}
 	return acknowledgement{OK: true}, s.Shutdown(engine.Shutdown{Purge: in.Body != nil && in.Body.Purge})

@@ -83,23 +83,3 @@ func TestTheTokenIsCheckedFirst(t *testing.T) {
 	preflight := r.send(http.MethodOptions, sandboxes, "", "Authorization", "", "Origin", "http://page.test").expect(401)
 	equal(t, preflight.header.Get("Access-Control-Allow-Origin"), "")
 }
-
-func TestOrganizationsDoNotSeeEachOther(t *testing.T) {
-	r := newRig(t)
-	ref := r.begin(http.MethodPost, sandboxes, `{"template":"base"}`)
-	path, operation := pathOf(ref.SandboxID), "/v1/operations/"+string(ref.OperationID)
-	process := path + "/processes/" + string(decode[engine.Command](r.post(path+"/commands", `{"command":["ls"]}`), 201).ProcessID)
-	stranger := []string{"Authorization", "Bearer " + strangerToken}
-	for _, target := range []string{path, path + "/processes", path + "/console", process, operation, operation + "/events", "/v1/templates?ref=base"} {
-		r.get(target, stranger...).expect(404)
-	}
-	for _, target := range []string{path + ":restart", path + "/file-sessions", process + ":kill", process + ":attach"} {
-		r.post(target, "", stranger...).expect(404)
-	}
-	r.post(path+"/commands", `{"command":["ls"]}`, stranger...).expect(404)
-	r.send(http.MethodDelete, path, "", stranger...).expect(404)
-	for _, list := range []string{sandboxes, "/v1/templates", "/v1/pools"} {
-		r.get(list, stranger...).expect(200, `{"data":[],"next_cursor":null}`)
-	}
-	r.post("/v1/engine:shutdown", "", stranger...).expect(403)
-}

@@ -51,15 +51,16 @@ func once[Body, Out any](s *Server, c *call, key KeyParam, body Body, mutate fun
 	return out, nil
 }
 
-// claim binds the key to this request. The fingerprint is of the parsed body, so spacing and the order of fields do not count.
+// claim binds the key to this request by this user. The fingerprint is of the parsed body, so spacing and the order of fields do not count.
 func claim[Body any](s *Server, c *call, key KeyParam, body Body) (store.Claim, error) {
 	if key.Key == "" {
 		return store.Claim{Seed: uuid.Must(uuid.NewV7()).String()}, nil
 	}
 	request, err := json.Marshal(struct {
 		Method, Path string
+		Caller       store.Owner
 		Body         Body
-	}{c.r.Method, c.r.URL.Path, body})
+	}{c.r.Method, c.r.URL.Path, c.Owner, body})
 	if err != nil {
 		return store.Claim{}, err
 	}

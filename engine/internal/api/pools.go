@@ -60,6 +60,9 @@ type setPoolInput struct {
 }
 
 func (s *Server) setPool(c *call, in *setPoolInput) (engine.Pool, error) {
+	if err := c.requireAdmin("size a pool"); err != nil {
+		return engine.Pool{}, err
+	}
 	size := in.Body.Size
 	if size < 0 || size > engine.MaxPoolSize {
 		return engine.Pool{}, invalid("a pool of %d is out of range: ask for 0 to %d", size, engine.MaxPoolSize)

@@ -11,6 +11,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -25,42 +26,52 @@ import (
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/store/storetest"
 	"example.com/space/engine/internal/workerapi"
 )
 
 const (
-	adminToken    = "admin"
-	strangerToken = "stranger"
-	sandboxes     = "/v1/sandboxes"
+	adminToken = "admin"
+	sandboxes  = "/v1/sandboxes"
 )
 
-type twoOrganizations struct{}
+var suite storetest.Suite
 
-func (twoOrganizations) Authenticate(ctx context.Context, token string) (api.Principal, error) {
-	if token == strangerToken {
-		return api.Principal{Org: "org_other"}, nil
+func TestMain(m *testing.M) { os.Exit(suite.Run(m)) }
+
+// openStores returns the API's store and the controller's. On PostgreSQL they share only the database, as two processes do.
+func (r *rig) openStores() (front, back *store.Store) {
+	closing := func(state *store.Store, err error) *store.Store {
+		r.check(err)
+		r.Cleanup(func() { r.check(state.Close()) })
+		return state
 	}
-	return api.AdminToken(adminToken).Authenticate(ctx, token)
+	if !suite.OnPostgres() {
+		state := closing(store.OpenSQLite(r.Context(), filepath.Join(r.TempDir(), "space.db")))
+		return state, state
+	}
+	url, log := suite.NewDatabase(r), slog.New(slog.DiscardHandler)
+	return closing(store.OpenPostgres(r.Context(), url, log)), closing(store.OpenPostgres(r.Context(), url, log))
 }
 
 // rig is the real API, data plane, store and controller, over a memoryWorker.
 type rig struct {
 	testing.TB
-	config         api.Config
-	url, streams   string
-	worker         *memoryWorker
-	control        *controller.Controller
-	stopController func()
+	config          api.Config
+	url, streams    string
+	worker          *memoryWorker
+	control         *controller.Controller
+	controllerStore *store.Store
+	stopController  func()
 }
 
 func newRig(t testing.TB) *rig {
 	r := &rig{TB: t, worker: newMemoryWorker()}
-	state, err := store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "space.db"))
-	r.check(err)
-	t.Cleanup(func() { r.check(state.Close()) })
+	state, controllerStore := r.openStores()
+	r.controllerStore = controllerStore
 	r.config = api.Config{
 		Mode: engine.ModeDirect, Store: state, Workers: fleet.Local{workerID: r.worker}, Blobs: blob.Folder(t.TempDir()),
-		Auth: twoOrganizations{}, Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
+		Auth: api.NewAuthenticator(state, adminToken), Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
 	}
 	router := fleet.Router{Store: state, Workers: r.config.Workers}
 	streams := dataplane.New(dataplane.Config{Tokens: r.config.Tokens, Route: router.Locate, Log: r.config.Log})
@@ -79,7 +90,7 @@ func (r *rig) serve(handler http.Handler) string {
 }
 
 func (r *rig) startController() {
-	control := controller.New(r.config.Store, r.config.Workers, r.config.Log)
+	control := controller.New(r.controllerStore, r.config.Workers, r.config.Log)
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() { control.Run(ctx) })
@@ -213,13 +224,13 @@ func manifestOf(rootfs string, imageSize int64) string {
 		engine.DigestFromSum(sum[:]), len(rootfs), imageSize)
 }
 
-func (r *rig) publish(name, manifest, rootfs string) response {
+func (r *rig) publish(name, manifest, rootfs string, headers ...string) response {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	r.check(form.WriteField("manifest", manifest))
 	r.check(form.WriteField("rootfs", rootfs))
 	r.check(form.Close())
-	return r.post("/v1/templates?name="+name, body.String(), "Content-Type", form.FormDataContentType())
+	return r.post("/v1/templates?name="+name, body.String(), append(headers, "Content-Type", form.FormDataContentType())...)
 }
 
 func equal[T comparable](t testing.TB, got, want T) {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -40,6 +41,12 @@ func (s *Server) createSandbox(c *call, in *createSandboxInput) (engine.Operatio
 		return engine.OperationRef{}, err
 	}
 	return operate(s, c, in.OperationParams, in.Body, func(id engine.OperationID) (store.Operation, error) {
+		select {
+		case s.placing <- struct{}{}:
+			defer func() { <-s.placing }()
+		case <-c.Done():
+			return store.Operation{}, c.Err()
+		}
 		sandbox, err := s.admit(c, in.Body)
 		if err != nil {
 			return store.Operation{}, err
@@ -54,20 +61,30 @@ func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox,
 	if err != nil {
 		return store.NewSandbox{}, err
 	}
-	workers, err := s.Store.Workers(c)
+	workers, err := s.candidates(c)
 	if err != nil {
 		return store.NewSandbox{}, err
 	}
 	release := workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}
 	choice, err := fleet.Place(workers, release, request.Resources)
 	return store.NewSandbox{
-		ID: engine.NewSandboxID(), Org: c.Org, Name: request.Name, Template: ref, Metadata: request.Metadata,
+		ID: engine.NewSandboxID(), Org: c.Org, CreatedBy: c.Owner.User, Name: request.Name, Template: ref, Metadata: request.Metadata,
 		Resources: choice.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM,
 		Settings: store.Settings{
 			Template: release, Env: request.Env,
 			IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction, NetworkPolicy: request.NetworkPolicy,
 		},
 	}, err
+}
+
+// candidates lists the workers, less what was placed on them since they reported. One alone leaves nothing to weigh.
+func (s *Server) candidates(c *call) ([]store.Worker, error) {
+	workers, err := s.Store.Workers(c)
+	if err != nil || len(workers) < 2 {
+		return workers, err
+	}
+	arrivals, err := s.Store.Arrivals(c)
+	return fleet.Deduct(workers, arrivals), err
 }
 
 type changeSandboxInput struct {
@@ -129,7 +146,7 @@ type consoleInput struct {
 // console does not wait for the sandbox to run: a boot that hangs is what it is for.
 func (s *Server) console(c *call, in *consoleInput) error {
 	sandbox, err := s.sandbox(c, in.SandboxParam)
-	if err != nil {
+	if err := cmp.Or(err, sandbox.Reachable()); err != nil {
 		return err
 	}
 	worker, err := s.Workers.Worker(c, sandbox.Worker)

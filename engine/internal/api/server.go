@@ -47,11 +47,13 @@ type Server struct {
 	mux    verbMux
 	api    huma.API
 	keys   keyLocks
+	// placing makes creates take turns from the choice of a worker to the commit, so that each counts those before it.
+	placing chan struct{}
 }
 
 // New declares all routes.
 func New(config Config) *Server {
-	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux()}
+	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux(), placing: make(chan struct{}, 1)}
 	s.api = newHumaAPI(s.mux)
 	s.sandboxRoutes()
 	s.operationRoutes()
@@ -59,6 +61,8 @@ func New(config Config) *Server {
 	s.processRoutes()
 	s.templateRoutes()
 	s.poolRoutes()
+	s.tokenRoutes()
+	s.orgRoutes()
 	s.engineRoutes()
 	s.documentRoutes()
 	return s

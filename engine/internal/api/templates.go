@@ -68,6 +68,11 @@ func (s *Server) publishTemplate(c *call, in *publishTemplateInput) (engine.Temp
 	if ref.Tag == "" {
 		return engine.Template{}, invalid("a template is published under NAME or NAME:TAG: its digest comes from its manifest")
 	}
+	if c.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate {
+		if err := c.requireAdmin("replace the template that every organization uses"); err != nil {
+			return engine.Template{}, err
+		}
+	}
 	parts, err := c.r.MultipartReader()
 	if err != nil {
 		return engine.Template{}, &refusal{

@@ -39,7 +39,7 @@ func New(state *store.Store, workers fleet.Directory, log *slog.Logger) *Control
 // Run works until ctx ends. Operations that it leaves unfinished stay pending.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.trim} {
+	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.watchWorkers, c.trim} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Wait()

@@ -14,7 +14,7 @@ const (
 	quietPeriod = 100 * time.Millisecond
 	// cancelGrace is how long a canceled call to a worker may take to return. Reports bring to light what it leaves.
 	cancelGrace = 2 * time.Second
-	// patience is how long an operation waits for a worker that is unavailable.
+	// patience is how long an operation waits for a worker that reports, yet is unavailable.
 	patience     = 10 * time.Minute
 	firstBackoff = 50 * time.Millisecond
 	maxBackoff   = 5 * time.Second
@@ -33,7 +33,13 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 		c.warn(ctx, "record progress", c.store.ReportProgress(ctx, operation, started, message), "operation", operation.ID)
 	}
 	err := c.attempt(ctx, operation, progress)
-	for backoff := firstBackoff; unavailable(err) && time.Since(started) < patience; backoff = min(2*backoff, maxBackoff) {
+	for backoff, waitingSince := firstBackoff, started; unavailable(err) && time.Since(waitingSince) < patience; backoff = min(2*backoff, maxBackoff) {
+		if c.workerIsAway(ctx, operation) {
+			if operation.Kind != engine.OpRestartSandbox {
+				break
+			}
+			waitingSince = time.Now() // The disk is there, and boots whenever the worker returns.
+		}
 		progress("waiting to try again: " + err.Error())
 		if !sleep(ctx, backoff) {
 			return
@@ -51,6 +57,11 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 		c.warn(ctx, "record the end of an operation", err, "operation", operation.ID)
 		sleep(ctx, storeRetryDelay)
 	}
+}
+
+func (c *Controller) workerIsAway(ctx context.Context, operation store.Operation) bool {
+	sandbox, err := c.store.AnySandbox(ctx, operation.Sandbox)
+	return err == nil && sandbox.WorkerAway
 }
 
 func unavailable(err error) bool { return engine.CodeOf(err) == engine.CodeServiceUnavailable }

@@ -29,8 +29,34 @@ func imageMiB(template engine.Manifest) int {
 	return int((template.Rootfs.ImageSize + 1<<20 - 1) >> 20)
 }
 
+// Deduct returns the workers as they will be with the arrivals. Each costs its memory even if it takes a warm VM, since the pool refills.
+func Deduct(workers []store.Worker, arrivals []store.Arrival) []store.Worker {
+	workers = slices.Clone(workers)
+	for i := range workers {
+		worker := &workers[i]
+		worker.Pools = slices.Clone(worker.Pools)
+		for _, arrival := range arrivals {
+			if arrival.Worker != worker.ID {
+				continue
+			}
+			worker.Capacity.FreeMemoryMiB -= arrival.Resources.MemoryMiB
+			if pool := warmPool(*worker, arrival.Template, arrival.Resources); pool >= 0 {
+				worker.Pools[pool].Ready--
+			}
+		}
+	}
+	return workers
+}
+
+// warmPool is the index of the pool in which such a VM waits, or -1.
+func warmPool(worker store.Worker, template engine.Digest, size engine.Resources) int {
+	return slices.IndexFunc(worker.Pools, func(pool workerapi.PoolReport) bool {
+		return pool.Template == template && pool.Resources == size && pool.Ready > 0
+	})
+}
+
 // Place chooses among the ready workers that are large enough: first one with a warm VM, then one that has the
-// template, then by free memory. Whether there is room at this moment is for the worker to say.
+// template and room, then by free memory. Whether there is room at this moment is for the worker to say.
 func Place(workers []store.Worker, template workerapi.Release, asked engine.Resources) (Choice, error) {
 	if image := imageMiB(template.Manifest); asked.DiskMiB != 0 && asked.DiskMiB < image {
 		return Choice{}, engine.Errorf(engine.CodeInvalidRequest,
@@ -77,13 +103,10 @@ const (
 )
 
 func (c Choice) warmth(template engine.Digest) warmth {
-	waiting := func(pool workerapi.PoolReport) bool {
-		return pool.Template == template && pool.Resources == c.Resources && pool.Ready > 0
-	}
 	switch {
-	case slices.ContainsFunc(c.Worker.Pools, waiting):
+	case warmPool(c.Worker, template, c.Resources) >= 0:
 		return vmWaiting
-	case slices.Contains(c.Worker.Templates, template):
+	case slices.Contains(c.Worker.Templates, template) && c.Worker.Capacity.FreeMemoryMiB >= c.Resources.MemoryMiB:
 		return templateCached
 	default:
 		return cold

@@ -40,7 +40,7 @@ func (r Router) Locate(ctx context.Context, id engine.SandboxID) (Route, error) 
 func (r Router) settled(ctx context.Context, id engine.SandboxID) (sandbox store.Sandbox, err error) {
 	err = r.Store.Watch(ctx, store.SandboxTopic(id), func() (bool, error) {
 		sandbox, err = r.Store.AnySandbox(ctx, id)
-		return sandbox.State != engine.StateCreating && sandbox.State != engine.StateStarting, err
+		return sandbox.WorkerAway || (sandbox.State != engine.StateCreating && sandbox.State != engine.StateStarting), err
 	})
 	switch {
 	case err != nil:
@@ -48,6 +48,8 @@ func (r Router) settled(ctx context.Context, id engine.SandboxID) (sandbox store
 		err = engine.Errorf(engine.CodeNotFound, "sandbox %s could not be created: %s", sandbox.Label(), sandbox.Message)
 	case sandbox.State == engine.StateDeleted || sandbox.State == engine.StateDeleting:
 		err = store.NoSuchSandbox(id)
+	default:
+		err = sandbox.Reachable()
 	}
 	return sandbox, err
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -18,6 +19,10 @@ func (s *Store) QueueRestart(ctx context.Context, id engine.OperationID, org Org
 		}
 		if state == engine.StateDeleting {
 			return engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted: make a new one with `space create`", sandbox)
+		}
+		current, err := scanSandbox(t.row(`SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, sandbox))
+		if err := cmp.Or(err, current.Reachable()); err != nil {
+			return err
 		}
 		operation, err = t.advance(id, engine.OpRestartSandbox, org, sandbox, engine.StateStarting)
 		return err
