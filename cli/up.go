@@ -28,11 +28,13 @@ func newUpCommand(app *app) *cobra.Command {
 
 It runs in a Kind cluster if this host has a local, rootful Docker or Podman, and otherwise
 directly, as one process. A home keeps its mode until it is purged. Your kubeconfig is left alone.
+With --context it is deployed to a Kubernetes cluster that you have: see docs/kubernetes.md.
 
 This uses sudo if there is anything to build or install, and to start the engine in direct mode.
 The other choices are remembered for the next time.`,
-		Example: "  space up\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu",
-		Args:    takes(),
+		Example: "  space up\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu\n" +
+			"  space up --context staging --registry registry.example.com/space --s3-bucket s3://templates",
+		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if opts.Mode, err = parseChoice("--mode", mode, cluster.ModeAuto, engine.ModeKind, engine.ModeDirect); err != nil {
 				return err
@@ -58,6 +60,7 @@ The other choices are remembered for the next time.`,
 	cmd.Flags().StringVar(&vmm, "vmm", "", "what runs the VMs: auto, firecracker or qemu")
 	cmd.Flags().StringVar(&kernel, "kernel", "", "a guest kernel `FILE`, ELF or bzImage; '' for Debian's")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install what this host lacks without asking")
+	addContextFlags(cmd, &opts.Kubernetes)
 	addJSONFlag(cmd, &opts.asJSON)
 	return cmd
 }
@@ -88,7 +91,11 @@ func runUp(ctx context.Context, app *app, opts upOptions) error {
 	}
 	app.Noticef("\nThe engine is up in %s mode, on %s.", report.Mode, describeVMM(report.Runtime))
 	if report.Warning != "" {
-		fmt.Fprintln(app.Err, app.ErrPalette().Yellow("Warning:"), "KVM does not work here (see `space doctor`):", report.Warning+".")
+		cause := "KVM does not work here (see `space doctor`):"
+		if report.Mode == engine.ModeKubernetes {
+			cause = "KVM does not work on the cluster's nodes:"
+		}
+		fmt.Fprintln(app.Err, app.ErrPalette().Yellow("Warning:"), cause, report.Warning+".")
 	}
 	fmt.Fprintln(app.Err, "Next:", app.ErrPalette().Bold("space shell"))
 	if opts.asJSON {

@@ -9,6 +9,7 @@ import (
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/mode"
+	"example.com/space/cluster/internal/remote"
 	"example.com/space/engine"
 )
 
@@ -18,6 +19,8 @@ func (h Home) mode(name engine.Mode) (mode.Mode, error) {
 		return direct.Mode{Files: h.files}, nil
 	case engine.ModeKind:
 		return kind.Mode{Files: h.files}, nil
+	case engine.ModeKubernetes:
+		return remote.Mode{Files: h.files}, nil
 	default:
 		return nil, fmt.Errorf("this build cannot run %s in %s mode: upgrade space, or set SPACE_HOME to another folder", h.Dir(), name)
 	}
@@ -41,6 +44,12 @@ func (h Home) chooseMode(ctx context.Context, record home.Record, options UpOpti
 	asked := options.Mode
 	if asked == ModeAuto {
 		asked = ""
+	}
+	forKubernetes := options.Kubernetes != mode.Kubernetes{}
+	if forKubernetes && asked != "" && asked != engine.ModeKubernetes {
+		return modeChoice{}, fmt.Errorf("--context and its settings are for a cluster of your own, and not for %s mode: leave out --mode", asked)
+	} else if forKubernetes {
+		asked = engine.ModeKubernetes
 	}
 	if asked == "" && options.Workers > 1 {
 		asked = engine.ModeKind

@@ -8,6 +8,7 @@ import (
 	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/local"
+	"example.com/space/cluster/internal/remote"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
 )
@@ -45,6 +46,8 @@ func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) e
 		return direct.AsRoot.Serve(ctx, in, out)
 	case kind.AsRoot.Name:
 		return kind.AsRoot.Serve(ctx, in, out)
+	case remote.AsRoot.Name:
+		return remote.AsRoot.Serve(ctx, in, out)
 	default:
 		return fmt.Errorf("%s is run by space itself, and has no job %q: run `space up`", RootSubcommand, job)
 	}

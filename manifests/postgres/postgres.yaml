@@ -28,7 +28,7 @@ data:
     if [ ! -d data ]; then
       # The database gets its name only when it is whole.
       rm -rf data.new
-      initdb --pgdata=data.new --encoding=UTF8 --locale=C --auth=reject --no-instructions --no-sync
+      initdb --pgdata=data.new --encoding=UTF8 --locale=C --auth=reject --no-instructions --no-sync >/dev/null
       printf '%s\n' 'CREATE ROLE space LOGIN' 'CREATE DATABASE space OWNER space' |
         postgres --single -D data.new -F -c exit_on_error=on postgres >/dev/null
       initdb --pgdata=data.new --sync-only

@@ -34,8 +34,8 @@ func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 			return err
 		}
 	}
-	// These are the kinds of which other settings make other objects, and which hold no data.
-	return c.removeOurs(ctx, objects, kindNetworkPolicy, kindIngress)
+	// These are the kinds of which other settings make other objects, and which hold no data themselves.
+	return c.removeOurs(ctx, objects, kindNetworkPolicy, kindIngress, kindStatefulSet)
 }
 
 // ensureNamespace leaves an existing namespace as it is: it may hold more than the engine.

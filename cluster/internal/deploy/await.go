@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -134,10 +133,10 @@ func (c *Cluster) explain(ctx context.Context, stuck rollout) error {
 // warnings returns the last event of each reason about the named objects. The event of a claim says why it is unbound.
 func (c *Cluster) warnings(ctx context.Context, names ...string) (lines []string) {
 	for _, name := range names {
-		events, err := list[event](ctx, c, kindEvent, url.Values{"fieldSelector": {"involvedObject.name=" + name}})
-		if name == "" || refusedWith(err, http.StatusForbidden) {
+		if name == "" {
 			continue
 		}
+		events, _ := list[event](ctx, c, kindEvent, url.Values{"fieldSelector": {"involvedObject.name=" + name}})
 		seen := map[string]bool{}
 		for i := len(events) - 1; i >= 0; i-- {
 			event := events[i]

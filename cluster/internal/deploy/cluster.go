@@ -70,9 +70,6 @@ func connect(config *rest.Config, namespace string) (*Cluster, error) {
 	return &Cluster{server: strings.TrimSuffix(server.String(), "/"), namespace: namespace, client: client}, nil
 }
 
-// Server returns the URL of the API server.
-func (c *Cluster) Server() string { return c.server }
-
 // refusal is an error that the API server answered with.
 type refusal struct {
 	Code    int    `json:"code"`

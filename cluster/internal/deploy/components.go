@@ -6,16 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"example.com/space/cluster/internal/mode"
 )
 
-// Component is the health of one workload.
-type Component struct {
-	Name string
-	// Ready counts the ready pods of the newest revision.
-	Ready, Wanted int
-	// Problem is one printable line, empty if the component is healthy.
-	Problem string
-}
+// Component is the health of one workload. Ready counts only pods of the newest revision, and Problem is printable.
+type Component = mode.Component
 
 // rollout is a component with what explains its problem.
 type rollout struct {

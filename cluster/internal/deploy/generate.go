@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	databaseSecret = "space-database"
-	databaseURLKey = "SPACE_DATABASE_URL"
-	trustDir       = "/etc/space/trust/"
+	adminSecret = "space-admin"
+	trustDir    = "/etc/space/trust/"
 
 	ownDatabaseURL = "postgres://space@space-postgres:5432/space?sslmode=verify-full&connect_timeout=5" +
 		"&sslrootcert=/etc/space/tls/ca.crt&sslcert=/etc/space/tls/tls.crt&sslkey=/etc/space/tls/tls.key"
@@ -52,14 +51,14 @@ func (s Settings) secretObjects() []object {
 	if s.Secrets.IsZero() {
 		return nil
 	}
-	database := map[string]string{databaseURLKey: cmp.Or(s.Database.URL, ownDatabaseURL)}
+	database := map[string]string{"SPACE_DATABASE_URL": cmp.Or(s.Database.URL, ownDatabaseURL)}
 	if s.Database.CA != "" { // defaults, which the URL's own parameters override
 		database["PGSSLROOTCERT"], database["PGSSLMODE"] = trustDir+"database.crt", "verify-full"
 	}
 	objects := []object{
-		dataObject(kindSecret, "space-admin", map[string]string{"SPACE_ADMIN_TOKEN": s.AdminToken}),
+		dataObject(kindSecret, adminSecret, map[string]string{"SPACE_ADMIN_TOKEN": s.AdminToken}),
 		dataObject(kindSecret, "space-session", map[string]string{"SPACE_SESSION_KEY": s.Secrets.SessionKey}),
-		dataObject(kindSecret, databaseSecret, database),
+		dataObject(kindSecret, "space-database", database),
 		dataObject(kindSecret, "space-outbound", map[string]string{
 			"AWS_ACCESS_KEY_ID": s.S3.AccessKeyID, "AWS_SECRET_ACCESS_KEY": s.S3.SecretAccessKey,
 			"HTTP_PROXY": s.Proxy.HTTP, "HTTPS_PROXY": s.Proxy.HTTPS, "NO_PROXY": s.Proxy.exceptions(),

@@ -101,8 +101,6 @@ func (s Settings) Check() error {
 	switch {
 	case !slices.Contains([]Overlay{OverlayKind, OverlayGeneric, OverlayEKS}, s.Overlay):
 		return fmt.Errorf("there is no overlay %q: use kind, generic or eks", s.Overlay)
-	case !dnsLabel.MatchString(s.namespace()):
-		return fmt.Errorf("--namespace %q is not a namespace's name: use up to 63 lower-case letters, digits and hyphens", s.Namespace)
 	case !slices.Contains([]engine.VMMName{"", "auto", engine.VMMFirecracker, engine.VMMQEMU}, s.VMM):
 		return fmt.Errorf("there is no VMM %q: use auto, firecracker or qemu", s.VMM)
 	case s.Overlay != OverlayKind && s.S3.Bucket == "":
@@ -116,8 +114,24 @@ func (s Settings) Check() error {
 	}
 	return cmp.Or(
 		checkHTTP("--s3-endpoint", s.S3.Endpoint), checkHTTP("--api-url", s.APIURL), checkHTTP("--data-plane-url", s.DataPlaneURL),
-		s.Database.check(), s.checkEKS(),
+		CheckNamespace(s.namespace()), s.Database.check(), s.checkEKS(),
 	)
+}
+
+// CheckNamespace refuses what cannot name a namespace.
+func CheckNamespace(name string) error {
+	if !dnsLabel.MatchString(name) {
+		return fmt.Errorf("--namespace %q is not a namespace's name: use up to 63 lower-case letters, digits and hyphens", name)
+	}
+	return nil
+}
+
+// CheckDatabase refuses settings that leave the engine with no database. Check does so only if they have secrets.
+func (s Settings) CheckDatabase() error {
+	if s.Database.URL == "" && !s.hasOwnDatabase() {
+		return errors.New("the eks overlay has no database of its own: set SPACE_DATABASE_URL to that of RDS")
+	}
+	return nil
 }
 
 func checkHTTP(flag, text string) error {
@@ -146,8 +160,8 @@ func (s Settings) checkEKS() error {
 		return errors.New("the eks overlay serves two host names over TLS: give --api-url https://HOST and --data-plane-url https://OTHER")
 	case !strings.HasPrefix(s.S3.RoleARN, "arn:"):
 		return errors.New("the eks overlay reaches S3 through an IAM role: give its ARN with --s3-role")
-	case s.Database.URL == "" && !s.Secrets.IsZero():
-		return errors.New("the eks overlay has no database of its own: set SPACE_DATABASE_URL to that of RDS")
+	case !s.Secrets.IsZero():
+		return s.CheckDatabase()
 	}
 	return nil
 }

@@ -45,5 +45,9 @@ func (c *Cluster) Purge(ctx context.Context) error {
 		return err
 	}
 	kinds := slices.DeleteFunc(slices.Clone(appliedKinds), func(k kind) bool { return k == kindNamespace || k.isWorkload() })
-	return c.removeOurs(ctx, nil, append([]kind{kindClaim}, kinds...)...)
+	if err := c.removeOurs(ctx, nil, append(kinds, kindClaim)...); err != nil {
+		return err
+	}
+	// The state goes last, so that an interrupted purge can be repeated.
+	return c.remove(ctx, kindSecret, stateSecret)
 }

@@ -4,6 +4,7 @@
 //	  space-home.json     the Record, which is also what makes the folder a home
 //	  engine.log          what spaced writes to stderr
 //	  kubeconfig          in Kind mode, while there is a cluster
+//	  kubernetes.json     in Kubernetes mode: the cluster, and the engine's settings
 //	  engine/             root's, and spaced's data folder, so that a purge through the API removes all that is root's
 //	    bin/spaced        the copy that runs
 //	    runtime/          the VMM, the guest kernel and the agent
@@ -61,6 +62,9 @@ func (h Home) EndpointsFile() string { return filepath.Join(h.EngineDir(), "endp
 
 // Kubeconfig is the only one that names the home's Kind cluster.
 func (h Home) Kubeconfig() string { return filepath.Join(h.Dir, "kubeconfig") }
+
+// KubernetesFile may hold the credentials of a database and a bucket.
+func (h Home) KubernetesFile() string { return filepath.Join(h.Dir, "kubernetes.json") }
 
 // KeysFile holds the secrets that every cluster of the home is given.
 func (h Home) KeysFile() string { return filepath.Join(h.EngineDir(), "kind", "keys.json") }

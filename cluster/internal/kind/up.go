@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -243,21 +242,8 @@ func awaited(ctx context.Context, record home.Record, workers int, since time.Ti
 	if len(ready) < workers {
 		return fmt.Sprintf("%d of %d workers have registered", len(ready), workers)
 	}
-	if !healthy(ctx, record.DataPlaneURL) {
+	if !local.Healthy(ctx, record.DataPlaneURL) {
 		return "the data plane does not answer at " + record.DataPlaneURL
 	}
 	return ""
-}
-
-func healthy(ctx context.Context, url string) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/healthz", nil)
-	if err != nil {
-		return false
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return false
-	}
-	_ = response.Body.Close()
-	return response.StatusCode == http.StatusOK
 }

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -21,6 +22,20 @@ func Answers(ctx context.Context, connection client.Config) bool {
 	defer cancel()
 	_, err = api.Status(ctx)
 	return err == nil
+}
+
+// Healthy reports whether the API or the data plane at a URL passes its health check.
+func Healthy(ctx context.Context, url string) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/healthz", nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	_ = response.Body.Close()
+	return response.StatusCode == http.StatusOK
 }
 
 // BootID changes when the host reboots.

@@ -27,6 +27,8 @@ type Options struct {
 	// Workers counts the nodes of a Kind cluster, the control plane among them.
 	Workers   int
 	NodeImage string
+
+	Kubernetes Kubernetes
 }
 
 // Mode is one way of running the engine of a home. Each method is given the home's record.

@@ -1,0 +1,115 @@
+package deploy
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func generic() Settings {
+	return Settings{Overlay: OverlayGeneric, Image: "image", AdminToken: "token", Secrets: must(NewSecrets()), S3: S3{Bucket: "s3://bucket"}}
+}
+
+func TestNoOverlayLeavesAPlaceholderOrASecret(t *testing.T) {
+	eks := Settings{Overlay: OverlayEKS, APIURL: "https://a", DataPlaneURL: "https://b", S3: S3{Bucket: "s3://bucket", RoleARN: "arn:role"}}
+	for _, settings := range []Settings{{Overlay: OverlayKind}, {Overlay: OverlayGeneric, S3: eks.S3}, eks} {
+		if settings.Overlay == OverlayGeneric {
+			settings.S3.RoleARN = ""
+		}
+		settings.AdminToken, settings.S3.SecretAccessKey = "hidden", "hidden"
+		text := string(must(Render(settings)))
+		for _, unwanted := range []string{"${", "kind: Secret", "hidden", "null"} {
+			if strings.Contains(text, unwanted) {
+				t.Errorf("%s has %q", settings.Overlay, unwanted)
+			}
+		}
+		if strings.Count(text, "privileged: true") != 1 || strings.Contains(text, "kind: StatefulSet") == (settings.Overlay == OverlayEKS) {
+			t.Errorf("%s has the wrong workloads:\n%s", settings.Overlay, text)
+		}
+	}
+}
+
+func TestValuesStayText(t *testing.T) {
+	settings := generic()
+	pieces := rapid.SampledFrom([]string{"\n", "---", ": ", `"`, "${IMAGE}", "$(POD_IP)", "#", "null", "0755", "é", " ", "{", "\r"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "text"), "")
+		settings.S3.Region, settings.S3.SecretAccessKey, settings.Image = text, text, text
+		var objects []object
+		for document := range strings.SplitSeq(string(must(Render(settings))), "\n---\n") {
+			var parsed object
+			if err := yaml.Unmarshal([]byte(document+"\n"), &parsed); err != nil {
+				t.Fatal(err)
+			}
+			objects = append(objects, parsed)
+		}
+		image := find(objects, kindDaemonSet, "space-worker").at("spec", "template", "spec")["containers"].([]any)[0].(fields)["image"]
+		region := find(objects, kindConfigMap, "space-blobs").at("data")["AWS_REGION"]
+		key := find(objects, kindSecret, "space-outbound").at("data")["AWS_SECRET_ACCESS_KEY"]
+		if image != text || region != text || key != base64.StdEncoding.EncodeToString([]byte(text)) {
+			t.Fatalf("got %q, %q and %q", image, region, key)
+		}
+	})
+}
+
+func templates(settings Settings) map[string]string {
+	all := map[string]string{}
+	for _, object := range must(settings.objects()) {
+		if object.kind().isWorkload() {
+			all[strings.TrimPrefix(object.name(), "space-")] = string(must(json.Marshal(object.at("spec", "template"))))
+		}
+	}
+	return all
+}
+
+func TestASettingRollsOnlyThePodsThatGetIt(t *testing.T) {
+	base := generic()
+	before := templates(base)
+	for want, change := range map[string]func(*Settings){
+		"":                         func(*Settings) {},
+		"api":                      func(s *Settings) { s.AdminToken = "other" },
+		"api dataplane":            func(s *Settings) { s.Secrets.SessionKey = "other" },
+		"api worker":               func(s *Settings) { s.S3.SecretAccessKey = "other" },
+		"worker":                   func(s *Settings) { s.VMM = "qemu" },
+		"api controller dataplane": func(s *Settings) { s.Database.URL = "postgres://other" },
+		"api controller dataplane postgres worker": func(s *Settings) { s.Image = "other" },
+	} {
+		changed := base
+		change(&changed)
+		after := templates(changed)
+		maps.DeleteFunc(after, func(name, template string) bool { return before[name] == template })
+		if got := strings.Join(slices.Sorted(maps.Keys(after)), " "); got != want {
+			t.Errorf("rolled %q, want %q", got, want)
+		}
+	}
+}
+
+func TestBadSettings(t *testing.T) {
+	for says, change := range map[string]func(*Settings){
+		"--namespace":     func(s *Settings) { s.Namespace = "../kube-system" },
+		"--s3-bucket":     func(s *Settings) { s.S3.Bucket = "bucket" },
+		"--s3-endpoint":   func(s *Settings) { s.S3.Endpoint = "https://user:hidden@host" },
+		"give both":       func(s *Settings) { s.APIURL = "https://api" },
+		"percent-encoded": func(s *Settings) { s.Database.URL = "postgres://user:hidden%@host" },
+		"over TLS":        func(s *Settings) { s.Overlay = OverlayEKS },
+	} {
+		settings := generic()
+		change(&settings)
+		if _, err := Render(settings); err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hidden") {
+			t.Errorf("want an error about %s, got %v", says, err)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+)
+
+const stateSecret, stateKey = "space-state", "state.json"
+
+// State is what a cluster remembers of its engine, in a Secret that no pod mounts. Whoever deploys next starts from it.
+type State struct {
+	Secrets    Secrets  `json:"secrets"`
+	AdminToken string   `json:"admin_token"`
+	Image      string   `json:"image"`
+	Settings   Settings `json:"settings"`
+	// HasData is set once the engine has served.
+	HasData bool `json:"has_data"`
+}
+
+// Deployment returns the settings to apply.
+func (s State) Deployment() Settings {
+	settings := s.Settings
+	settings.Secrets, settings.AdminToken, settings.Image = s.Secrets, s.AdminToken, s.Image
+	return settings
+}
+
+// State returns the namespace's state, which is zero if it has no engine.
+func (c *Cluster) State(ctx context.Context) (state State, err error) {
+	secret, err := get[struct{ Data map[string][]byte }](ctx, c, kindSecret, stateSecret)
+	if isNotFound(err) {
+		return state, nil
+	} else if err != nil {
+		return state, err
+	}
+	if json.Unmarshal(secret.Data[stateKey], &state) != nil || state.Secrets.IsZero() {
+		return state, fmt.Errorf("the Secret %s/%s is damaged: restore it from a backup", c.namespace, stateSecret)
+	}
+	return state, nil
+}
+
+// HasSecrets reports whether an engine's secrets are there, as when printed manifests were applied by other means.
+func (c *Cluster) HasSecrets(ctx context.Context) (bool, error) {
+	_, err := get[named](ctx, c, kindSecret, adminSecret)
+	if isNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// CreateState fails if there is one, so that two first deployments cannot mix their secrets.
+func (c *Cluster) CreateState(ctx context.Context, state State) error {
+	objects, err := state.Deployment().objects()
+	if err != nil {
+		return err
+	}
+	if err := c.ensureNamespace(ctx, find(objects, kindNamespace, c.namespace)); err != nil {
+		return err
+	}
+	return c.writeState(ctx, http.MethodPost, "", state)
+}
+
+// UpdateState replaces the state.
+func (c *Cluster) UpdateState(ctx context.Context, state State) error {
+	return c.writeState(ctx, http.MethodPut, stateSecret, state)
+}
+
+func (c *Cluster) writeState(ctx context.Context, method, name string, state State) error {
+	encoded, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	secret := dataObject(kindSecret, stateSecret, map[string]string{stateKey: string(encoded)})
+	if err := c.do(ctx, request{method: method, path: kindSecret.path(c.namespace, name), body: secret}, nil); err != nil {
+		return fmt.Errorf("write the Secret %s/%s: %w", c.namespace, stateSecret, err)
+	}
+	return nil
+}
+
+// NodePortURL returns where a role's service is, on the internal address of a node that runs it.
+func (c *Cluster) NodePortURL(ctx context.Context, role Role) (string, error) {
+	service, err := get[struct {
+		Spec struct{ Ports []struct{ NodePort int } }
+	}](ctx, c, kindService, role.objectName())
+	if err != nil {
+		return "", err
+	}
+	pods, err := list[pod](ctx, c, kindPod, ours())
+	if err != nil {
+		return "", err
+	}
+	i := slices.IndexFunc(pods, func(p pod) bool { return p.Metadata.Labels[nameLabel] == role.objectName() && p.live() && p.ready() })
+	if i < 0 || len(service.Spec.Ports) == 0 || service.Spec.Ports[0].NodePort == 0 {
+		return "", fmt.Errorf("%s has no ready pod, or no NodePort: see `space status`", role.objectName())
+	}
+	return "http://" + net.JoinHostPort(pods[i].Status.HostIP, strconv.Itoa(service.Spec.Ports[0].NodePort)), nil
+}

@@ -1,0 +1,106 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const shutdownTimeout = 5 * time.Minute
+
+// Down removes the engine's pods. It needs no root.
+func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) error {
+	t, err := loadTarget(m.Files)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if t.CA != "" {
+		if err := (&plan{files: m.Files, target: t}).down(ctx, record, purge, root.Report); err != nil {
+			return err
+		}
+	}
+	record.StartedInBoot = ""
+	return m.Files.Save(record)
+}
+
+func (p *plan) down(ctx context.Context, record home.Record, purge bool, report step.Reporter) (err error) {
+	if p.cluster, err = p.target.connect(); err == nil {
+		p.state, err = p.cluster.State(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("look into %s: %w\nIf that cluster is gone for good, delete %s", p.target, err, p.files.Dir)
+	}
+	if p.state.Secrets.CA.Certificate != p.target.CA {
+		report.Note(fmt.Sprintf("This home's engine is no longer in %s, so nothing there was touched.", p.target))
+		return nil
+	}
+	running, err := p.cluster.Components(ctx)
+	if err != nil {
+		return err
+	}
+	// Only a running worker can empty its node's folder.
+	revive := purge && p.state.HasData && (len(running) == 0 || p.target.Halted)
+	err = step.Run(ctx, report,
+		step.Step{Name: "Start the workers, to delete their disks", Skip: !revive, Run: func(ctx context.Context) (string, error) {
+			err := p.start(ctx, report)
+			if err == nil {
+				err = p.reach(ctx, &record, report)
+			}
+			return tolerate(ctx, err, report)
+		}},
+		step.Step{Name: "Stop the sandboxes", Skip: len(running) == 0 && !revive, Run: func(ctx context.Context) (string, error) {
+			return tolerate(ctx, p.shutDown(ctx, record, purge), report)
+		}},
+		step.Step{Name: "Stop the engine", Run: func(ctx context.Context) (string, error) { return "", p.cluster.Stop(ctx) }},
+		step.Step{Name: "Delete the engine from the cluster", Skip: !purge, Run: func(ctx context.Context) (string, error) {
+			return "", p.cluster.Purge(ctx)
+		}},
+	)
+	if err == nil && purge {
+		report.Note(p.leftovers())
+	}
+	return err
+}
+
+func (p *plan) shutDown(ctx context.Context, record home.Record, purge bool) error {
+	if err := p.locate(ctx, &record); err != nil {
+		return err
+	}
+	api, err := client.New(record.Connection())
+	if err != nil {
+		return err
+	}
+	p.target.Halted = true
+	if err := p.target.save(p.files); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, shutdownTimeout)
+	defer cancel()
+	return api.Shutdown(ctx, engine.Shutdown{Purge: purge})
+}
+
+// tolerate lets a broken engine be taken down, and says what that costs.
+func tolerate(ctx context.Context, err error, report step.Reporter) (string, error) {
+	if err == nil || ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	report.Note(fmt.Sprintf("Going on without a clean stop, so any VMs run until their nodes restart, and their disks stay under /var/lib/space there: %v", err))
+	return "not cleanly", nil
+}
+
+func (p *plan) leftovers() string {
+	settings, database := p.state.Settings, ""
+	if settings.Database.URL != "" {
+		database = "your database, "
+	}
+	return fmt.Sprintf("Left for you to delete: %sthe templates in %s, the images in %s, and the namespace %s.",
+		database, settings.S3.Bucket, p.target.Registry, settings.Namespace)
+}

@@ -1,0 +1,89 @@
+// Package remote runs the engine in a Kubernetes cluster that the user has. The cluster holds the engine's secrets and
+// its settings, so several homes can manage one engine.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"example.com/space/cluster/internal/deploy"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/mode"
+)
+
+// Mode is Kubernetes mode for one home.
+type Mode struct{ Files home.Home }
+
+// target is what the home remembers of the cluster.
+type target struct {
+	Kubeconfigs []string `json:"kubeconfigs"`
+	Context     string   `json:"context"`
+	Registry    string   `json:"registry"`
+	// Settings serve if the cluster has lost its own.
+	Settings deploy.Settings `json:"settings"`
+	// CA tells this home's engine from any other, wherever the context leads by now. It is empty until there is one.
+	CA string `json:"ca,omitempty"`
+	// Halted is set from when down asks the workers to stop until up has replaced them.
+	Halted bool `json:"halted,omitempty"`
+}
+
+// loadTarget returns fs.ErrNotExist if up has not got that far.
+func loadTarget(files home.Home) (t target, err error) {
+	data, err := os.ReadFile(files.KubernetesFile())
+	if err != nil {
+		return t, err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &t); err != nil {
+		return t, fmt.Errorf("%s is damaged (%w): delete it, and run `space up --context NAME` again", files.KubernetesFile(), err)
+	}
+	return t, nil
+}
+
+func (t target) save(files home.Home) error {
+	data, err := json.MarshalIndent(t, "", "  ")
+	if err != nil {
+		return err
+	}
+	return files.WritePrivate(files.KubernetesFile(), bytes.NewReader(data))
+}
+
+func (t target) connect() (*deploy.Cluster, error) {
+	return deploy.ConnectContext(t.Kubeconfigs, t.Context, t.Settings.Namespace)
+}
+
+func (t target) String() string {
+	return fmt.Sprintf("the namespace %s of the context %q", t.Settings.Namespace, t.Context)
+}
+
+func (m Mode) connect() (*deploy.Cluster, error) {
+	t, err := loadTarget(m.Files)
+	if err != nil {
+		return nil, err
+	}
+	return t.connect()
+}
+
+// Components asks Kubernetes, and reports the cluster itself if that does not answer.
+func (m Mode) Components(ctx context.Context, _ home.Record) (components []mode.Component, err error) {
+	cluster, err := m.connect()
+	if err == nil {
+		components, err = cluster.Components(ctx)
+	}
+	if err != nil {
+		return []mode.Component{{Name: "cluster", Wanted: 1, Problem: err.Error()}}, nil
+	}
+	return components, nil
+}
+
+// Logs merges those of the pods.
+func (m Mode) Logs(ctx context.Context, _ home.Record, follow bool, tail int, w io.Writer) error {
+	cluster, err := m.connect()
+	if err != nil {
+		return err
+	}
+	return cluster.Logs(ctx, follow, tail, w)
+}
