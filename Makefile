@@ -10,8 +10,11 @@ AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
 LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
+# The rig needs go and micromamba, which may not be on sudo's PATH.
+RIG := $(SUDO) env "PATH=$$PATH" .tools/kindrig
+BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-kvm bench lint host runtime clean
+.PHONY: build demo test test-unit test-e2e test-kvm test-cluster bench bench-direct bench-kind lint host runtime rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -trimpath -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -38,7 +41,22 @@ test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
 		-- ./kvm-suite $(SHORT_FLAG)
 
-bench: host ## Measure against the peers and the floors, in one run
+test-cluster: rig ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
+	$(RIG) -- true
+	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -count 1 -run Interrupted ./e2e/internal/kindrig
+	go test -c -trimpath -o .tools/e2e.test -tags e2e ./e2e
+	SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
+		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
+	SPACE_E2E_SHARED=no $(RIG) --services -- .tools/e2e.test -test.v -test.timeout 20m -test.run '^TestContext' $(SHORT_FLAG)
+
+bench: ## Measure against the peers and the floors, each comparison in one run
+	$(MAKE) --keep-going --jobs 1 $(BENCHES)
+
+bench-kind: rig
+	go build -trimpath -o .tools/bench ./e2e/cmd/bench
+	$(RIG) -- .tools/bench --bin bin $(BENCH_FLAGS)
+
+bench-direct: host
 	$(SUDO) e2e/install-packages runsc runc
 	go build -o .tools/floor ./engine/internal/worker/vmm/floor
 	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/floor $(BENCH_FLAGS)
@@ -56,6 +74,12 @@ host: build
 
 runtime: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME)
+
+# Nothing can be downloaded in the rig, so the engine's image is built first.
+rig: host
+	$(SUDO) e2e/install-packages mmdebstrap curl ip=iproute2
+	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME) bin/spaced
+	go build -trimpath -o .tools/kindrig ./e2e/cmd/kindrig
 
 clean:
 	$(SUDO) rm -rf bin .tools

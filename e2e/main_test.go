@@ -38,6 +38,9 @@ func runSuite(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, suite.Close()) }()
+	if os.Getenv("SPACE_E2E_SHARED") == "no" { // for tests that make a cluster of their own
+		return m.Run(), nil
+	}
 	if space, err = suite.SharedEngine(); err != nil {
 		return 0, err
 	}

@@ -24,6 +24,7 @@ func main() {
 	flag.StringVar(&options.Floor, "floor", ".tools/floor", "the built floor `program`")
 	flag.IntVar(&options.Rounds, "rounds", 40, "samples of each contender")
 	flag.StringVar(&options.Only, "only", "", "run one comparison: "+strings.Join(bench.Names(), ", "))
+	flag.StringVar(&options.NodeImage, "node-image", os.Getenv("KINDRIG_NODE_IMAGE"), "run the comparisons of Kind mode, with this `image`")
 	asJSON := flag.Bool("json", false, "print JSON, with every sample")
 	flag.Parse()
 	if flag.NArg() > 0 {

@@ -21,14 +21,20 @@ type Options struct {
 	// Rounds is the number of samples of each contender.
 	Rounds int
 	// Only names one comparison. Empty means all.
-	Only     string
-	Progress io.Writer
+	Only string
+	// NodeImage, if set, chooses the comparisons of Kind mode in place of the others, which a cluster would disturb.
+	NodeImage string
+	Progress  io.Writer
 }
 
 // comparison holds the median of its first contender to a multiple of the second's. Others are only shown.
 type comparison struct {
 	title  string
 	target float64
+	// kind marks a comparison that makes clusters.
+	kind bool
+	// maxRounds, if set, caps the rounds of a slow comparison.
+	maxRounds int
 	// pool is the size of the engine's warm pool meanwhile.
 	pool int
 	// A contender takes up to burst samples in its turn, starting one every pace. Zero means one sample.
@@ -65,10 +71,14 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 		return report, fmt.Errorf("--rounds must be at least 1, not %d", options.Rounds)
 	case options.Only != "" && !slices.Contains(names, options.Only):
 		return report, fmt.Errorf("there is no comparison %q: choose from %s", options.Only, strings.Join(names, ", "))
+	case comparisons[options.Only].kind && options.NodeImage == "":
+		return report, fmt.Errorf("%s needs Docker and --node-image: run `make bench-kind`", options.Only)
 	case os.Geteuid() != 0:
 		return report, errors.New("the peers and the bare VMM need root: run `make bench`")
 	case options.Only != "":
 		names = []string{options.Only}
+	default:
+		names = slices.DeleteFunc(names, func(name string) bool { return comparisons[name].kind != (options.NodeImage != "") })
 	}
 	r := &rig{Options: options}
 	defer func() { err = errors.Join(err, r.close()) }()
@@ -96,7 +106,7 @@ func (r *rig) compare(ctx context.Context, name string) (Result, error) {
 	if err := r.setPool(ctx, c.pool); err != nil {
 		return Result{}, err
 	}
-	samples, err := c.interleave(ctx, contenders, r.Rounds, r.settle)
+	samples, err := c.interleave(ctx, contenders, min(r.Rounds, cmp.Or(c.maxRounds, r.Rounds)), r.settle)
 	if err != nil {
 		return Result{}, err
 	}

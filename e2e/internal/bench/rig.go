@@ -27,7 +27,10 @@ type rig struct {
 	dir      string
 	api      *client.Client
 	poolSize int
-	undo     []func() error
+	// inKind makes the engine a cluster. beside is a second engine, which has to be at rest too.
+	inKind bool
+	beside *rig
+	undo   []func() error
 }
 
 func (r *rig) home() string    { return filepath.Join(r.dir, "home") }
@@ -50,6 +53,9 @@ func (r *rig) open(ctx context.Context) (_ engine.Runtime, err error) {
 		return engine.Runtime{}, err
 	}
 	up := r.space(ctx, "up", "--yes", "--mode", "direct")
+	if r.inKind {
+		up = r.space(ctx, "up", "--yes", "--mode", "kind", "--node-image", r.NodeImage)
+	}
 	up.Stdout, up.Stderr = r.Progress, r.Progress
 	if err := up.Run(); err != nil {
 		return engine.Runtime{}, fmt.Errorf("space up: %w", err)
@@ -122,22 +128,37 @@ func waitingVMs(pools []engine.Pool) (count int) {
 	return count
 }
 
+// inPool counts the entries of a folder in the worker's pool, which in Kind is mounted in the node alone.
+func (r *rig) inPool(ctx context.Context, status engine.Status, folder string) (int, error) {
+	if r.inKind && len(status.Nodes) > 0 {
+		names, err := exec.CommandContext(ctx, "docker", "exec", string(status.Nodes[0].ID), "ls", "/var/lib/space/worker/pool/"+folder).Output()
+		return len(bytes.Fields(names)), err
+	}
+	entries, err := os.ReadDir(filepath.Join(r.poolDir(), folder))
+	return len(entries), err
+}
+
 // settle waits until the engine has no sandbox, nothing to remove, and a full pool.
 func (r *rig) settle(ctx context.Context) error {
 	// The kernel takes namespaces and cgroups apart after their last process has gone, and tells nobody when it is done.
 	const kernelTeardown, poll, patience = 300 * time.Millisecond, 50 * time.Millisecond, 3 * time.Minute
+	if r.beside != nil {
+		if err := r.beside.settle(ctx); err != nil {
+			return err
+		}
+	}
 	for deadline := time.Now().Add(patience); ; {
 		status, statusErr := r.api.Status(ctx)
-		machines, machinesErr := os.ReadDir(filepath.Join(r.poolDir(), "machines"))
-		trash, trashErr := os.ReadDir(filepath.Join(r.poolDir(), "trash"))
+		machines, machinesErr := r.inPool(ctx, status, "machines")
+		trash, trashErr := r.inPool(ctx, status, "trash")
 		if err := errors.Join(statusErr, machinesErr, trashErr); err != nil {
 			return err
 		}
-		if status.Sandboxes == 0 && len(trash) == 0 && len(machines) == r.poolSize && waitingVMs(status.Pools) == r.poolSize {
+		if status.Sandboxes == 0 && trash == 0 && machines == r.poolSize && waitingVMs(status.Pools) == r.poolSize {
 			return sleep(ctx, kernelTeardown)
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("the engine is not at rest after %s: %d sandboxes, %d VMs, pools %+v", patience, status.Sandboxes, len(machines), status.Pools)
+			return fmt.Errorf("the engine is not at rest after %s: %d sandboxes, %d VMs, pools %+v", patience, status.Sandboxes, machines, status.Pools)
 		}
 		if err := sleep(ctx, poll); err != nil {
 			return err

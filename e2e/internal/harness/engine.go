@@ -31,6 +31,21 @@ func (e *Engine) Command(args ...string) *exec.Cmd {
 	return cmd
 }
 
+// Upgraded is this home as a newer build sees it: one whose spaced differs.
+func (e *Engine) Upgraded(t testing.TB) *Engine {
+	t.Helper()
+	dir := t.TempDir()
+	for _, name := range []string{"space", "spaced", "space-guest"} {
+		program, err := os.ReadFile(filepath.Join(filepath.Dir(e.space), name))
+		Check(t, err)
+		if name == "spaced" {
+			program = append(program, "newer"...)
+		}
+		Check(t, os.WriteFile(filepath.Join(dir, name), program, 0o755))
+	}
+	return &Engine{Home: e.Home, space: filepath.Join(dir, "space")}
+}
+
 // Run runs `space args...` to its end, with no input.
 func (e *Engine) Run(t testing.TB, args ...string) Result {
 	t.Helper()
@@ -87,7 +102,12 @@ func patientContext(t testing.TB) context.Context {
 }
 
 func (e *Engine) logTail() string {
-	log, _ := os.ReadFile(filepath.Join(e.Home, "engine.log")) // there is none before the first start
+	log, err := os.ReadFile(filepath.Join(e.Home, "engine.log"))
+	if err != nil { // a cluster has no such file
+		status, _ := e.Command("status").CombinedOutput()
+		log, _ = e.Command("logs", "--engine").CombinedOutput()
+		log = append(log, status...)
+	}
 	return fmt.Sprintf("the engine's log ends with:\n%s", log[max(0, len(log)-4000):])
 }
 

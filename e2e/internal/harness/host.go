@@ -35,7 +35,7 @@ func (e *Engine) Host(t testing.TB) Host {
 // Direct skips the test unless engines run in direct mode.
 func Direct(t testing.TB) {
 	t.Helper()
-	if strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") {
+	if inKind() {
 		t.Skip("needs direct mode")
 	}
 }
@@ -64,13 +64,19 @@ func (h Host) EnginePID() int {
 // VMM is the pid of a sandbox's VMM.
 func (h Host) VMM(s Sandbox) int {
 	h.t.Helper()
-	machine := machinePattern.FindStringSubmatch(h.read(h.workerDir(), "pool", "sandboxes", s.ID, "sandbox.json"))
+	return vmmOf(h.t, h.read(h.workerDir(), "pool", "sandboxes", s.ID, "sandbox.json"), h.cgroup())
+}
+
+// vmmOf finds the one process of the machine that a worker's record of a sandbox names.
+func vmmOf(t testing.TB, record, parentCgroup string) int {
+	t.Helper()
+	machine := machinePattern.FindStringSubmatch(record)
 	if machine == nil {
-		h.t.Fatalf("%s has no machine", s.ID)
+		t.Fatalf("there is no machine in %s", record)
 	}
-	pids := processesWith("cgroup", h.cgroup()+"/"+machine[1])
+	pids := processesWith("cgroup", parentCgroup+"/"+machine[1])
 	if len(pids) != 1 {
-		h.t.Fatalf("%s has the processes %v, want one", s.ID, pids)
+		t.Fatalf("the machine %s has the processes %v, want one", machine[1], pids)
 	}
 	return pids[0]
 }
@@ -143,10 +149,8 @@ func (h Host) Holdings() (held []string) {
 		glob("/sys/fs/cgroup/"+h.cgroup()), glob("/sys/fs/cgroup/*/"+h.cgroup()))
 }
 
-// AwaitRelease waits until the home holds nothing. The kernel frees a loop device a moment after its last use.
+// AwaitRelease waits until the home holds nothing.
 func (h Host) AwaitRelease() {
 	h.t.Helper()
-	if !poll(func() bool { return len(h.Holdings()) == 0 }) {
-		h.t.Fatalf("left behind: %q", h.Holdings())
-	}
+	AwaitNone(h.t, h.Holdings)
 }

@@ -1,6 +1,7 @@
 // Package harness drives the built programs as their users do: by command line, terminal, HTTP and SDK.
 //
-// It reads SPACE_E2E_BIN, the programs' folder (default ../bin), and SPACE_E2E_UP_FLAGS, extra flags for `space up`.
+// It reads SPACE_E2E_BIN, the programs' folder (default ../bin), and SPACE_E2E_UP_FLAGS, the flags for `space up`
+// (default --mode direct), in which variables are expanded.
 // Its functions fail the test rather than return errors, and each wait ends after Patience.
 package harness
 
@@ -103,5 +104,7 @@ func (s *Suite) newEngine(name string) (*Engine, error) {
 
 // UpArgs are the arguments with which this run brings an engine up. A later --mode overrides the first.
 func UpArgs() []string {
-	return append([]string{"up", "--yes", "--mode", "direct"}, strings.Fields(os.Getenv("SPACE_E2E_UP_FLAGS"))...)
+	return append([]string{"up", "--yes", "--mode", "direct"}, strings.Fields(os.ExpandEnv(cmp.Or(os.Getenv("SPACE_E2E_UP_FLAGS"), "--mode direct")))...)
 }
+
+func inKind() bool { return strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") }
