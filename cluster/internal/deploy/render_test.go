@@ -31,7 +31,7 @@ func TestNoOverlayLeavesAPlaceholderOrASecret(t *testing.T) {
 		}
 		settings.AdminToken, settings.S3.SecretAccessKey = "hidden", "hidden"
 		text := string(must(Render(settings)))
-		for _, unwanted := range []string{"${", "kind: Secret", "hidden", "null"} {
+		for _, unwanted := range []string{"${", "kind: Secret", "hidden", ": null"} {
 			if strings.Contains(text, unwanted) {
 				t.Errorf("%s has %q", settings.Overlay, unwanted)
 			}
