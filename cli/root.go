@@ -49,7 +49,9 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
 		newKillCommand(app), newLogsCommand(app), newCpCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app))
-	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newDoctorCommand(app), newEnvCommand(app))
+	addGroup(root, "Access", newTokenCommand(app), newOrgCommand(app))
+	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newNodeCommand(app),
+		newDoctorCommand(app), newEnvCommand(app))
 	root.AddCommand(newAsRootCommand(app))
 	return asParent(root, newVersionCommand(app), newCompletionCommand(app))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -44,12 +45,20 @@ func runLs(ctx context.Context, app *app, options lsOptions) error {
 		header: []string{"ID", "NAME", "STATE", "TEMPLATE", "CPUS", "MEMORY", "CREATED"},
 		row: func(s engine.Sandbox) []string {
 			return []string{
-				string(s.ID), orEmpty(s.Name), string(s.State), orEmpty(s.Template),
+				string(s.ID), orEmpty(s.Name), describeState(s), orEmpty(s.Template),
 				strconv.Itoa(s.Resources.VCPU), typed.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
 			}
 		},
 		empty: "No sandboxes to list. `space create` makes one.",
 	}.print(app, options.listFlags, sandboxes)
+}
+
+// describeState does not pass off the last known state as the present one.
+func describeState(sandbox engine.Sandbox) string {
+	if slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway }) {
+		return "unknown (worker away)"
+	}
+	return string(sandbox.State)
 }
 
 func newInspectCommand(app *app) *cobra.Command {

@@ -148,8 +148,7 @@ func describeNode(node engine.Node) string {
 	if !node.Ready {
 		return fmt.Sprintf("%s: not ready, last seen %s", node.ID, humanize.Time(node.LastSeen))
 	}
-	size := func(mib int) string { return humanize.IBytes(uint64(max(mib, 0)) << 20) }
 	room := node.Capacity
 	return fmt.Sprintf("%s: %d CPUs, %s of %s memory free, %s disk free",
-		node.ID, room.CPUs, size(room.FreeMemoryMiB), size(room.MemoryMiB), size(room.FreeDiskMiB))
+		node.ID, room.CPUs, roughSize(room.FreeMemoryMiB), roughSize(room.MemoryMiB), roughSize(room.FreeDiskMiB))
 }

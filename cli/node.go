@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+)
+
+func newNodeCommand(app *app) *cobra.Command {
+	return asParent(&cobra.Command{Use: "node", Short: "See the workers that run sandboxes", Example: "  space node ls"}, newNodeLsCommand(app))
+}
+
+func newNodeLsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the workers",
+		Long:    "List the workers, as they last reported. One that is silent for 30 seconds is away, and gets no new sandboxes.",
+		Example: "  space node ls",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runNodeLs(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "their names")
+	return cmd
+}
+
+func runNodeLs(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	nodes, err := api.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Node]{
+		header: []string{"NAME", "STATE", "SANDBOXES", "CPUS", "FREE MEMORY", "FREE DISK", "VMM", "SEEN"},
+		row:    nodeRow,
+		empty:  "No worker has reported. `space status` shows why.",
+	}.print(app, form, nodes)
+}
+
+func nodeRow(n engine.Node) []string {
+	state := "away"
+	if n.Ready {
+		state = "ready"
+	}
+	return []string{
+		string(n.ID), state, strconv.Itoa(n.Sandboxes), strconv.Itoa(n.Capacity.CPUs),
+		roughSize(n.Capacity.FreeMemoryMiB), roughSize(n.Capacity.FreeDiskMiB), describeVMM(n.Runtime), age(n.LastSeen),
+	}
+}
+
+func roughSize(mib int) string { return humanize.IBytes(uint64(max(mib, 0)) << 20) }

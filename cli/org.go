@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+)
+
+func newOrgCommand(app *app) *cobra.Command {
+	return asParent(&cobra.Command{
+		Use:     "org",
+		Short:   "See organizations, and limit what they use",
+		Example: "  space org set acme --max-sandboxes 20",
+	}, newOrgLsCommand(app), newOrgSetCommand(app))
+}
+
+var orgListing = listing[engine.Org]{
+	header: []string{"NAME", "USERS", "SANDBOXES", "CPUS", "MEMORY"},
+	row: func(o engine.Org) []string {
+		return []string{
+			string(o.Name), strconv.Itoa(o.Users), share(o.Usage.Sandboxes, o.Quota.MaxSandboxes, strconv.Itoa),
+			share(o.Usage.VCPU, o.Quota.MaxVCPU, strconv.Itoa), share(o.Usage.MemoryMiB, o.Quota.MaxMemoryMiB, roughSize),
+		}
+	},
+}
+
+func share(used int, limit *int, format func(int) string) string {
+	if limit == nil {
+		return format(used)
+	}
+	return format(used) + " of " + format(*limit)
+}
+
+func newOrgLsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List organizations, with their usage and quotas",
+		Long:    "List organizations, with their usage and quotas. A user sees only their own. `space token create --org NAME` makes one.",
+		Example: "  space org ls",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runOrgLs(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "their names")
+	return cmd
+}
+
+func runOrgLs(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	orgs, err := api.Orgs(ctx)
+	if err != nil {
+		return err
+	}
+	return orgListing.print(app, form, orgs)
+}
+
+func newOrgSetCommand(app *app) *cobra.Command {
+	var change engine.Quota
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "set ORG",
+		Short: "Set an organization's quota",
+		Long:  "Set an organization's quota. A limit that is not named stays, and `none` removes one. Sandboxes that exist are left alone.",
+		Example: `  space org set acme --max-sandboxes 20 --max-memory 32GiB
+  space org set acme --max-sandboxes none`,
+		Args: takes("ORG"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if change == (engine.Quota{}) {
+				return usageErrorf("no limit is given: add --max-sandboxes, --max-cpus or --max-memory")
+			}
+			return runOrgSet(cmd.Context(), app, engine.OrgName(args[0]), change, asJSON)
+		},
+	}
+	cmd.Flags().Func("max-sandboxes", "the largest `number` of sandboxes", limitFlag(&change.MaxSandboxes, parseCount))
+	cmd.Flags().Func("max-cpus", "the largest `number` of vCPUs, in all sandboxes together", limitFlag(&change.MaxVCPU, parseCount))
+	cmd.Flags().Func("max-memory", "the largest `size` of memory, in all sandboxes together", limitFlag(&change.MaxMemoryMiB, parseMiB))
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func limitFlag(limit **int, parse func(string) (int, error)) func(string) error {
+	return func(text string) (err error) {
+		*limit = new(engine.Unlimited)
+		if text != "none" {
+			**limit, err = parse(text)
+		}
+		return err
+	}
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 0 {
+		return 0, errors.New("write a whole number from 0, or none")
+	}
+	return count, nil
+}
+
+func parseMiB(text string) (int, error) {
+	var size typed.MiB
+	err := size.Set(text)
+	return int(size), err
+}
+
+func runOrgSet(ctx context.Context, app *app, name engine.OrgName, change engine.Quota, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	org, err := api.SetQuota(ctx, name, change)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return app.JSON(org)
+	}
+	return orgListing.print(app, listFlags{}, []engine.Org{org})
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/plain"
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+)
+
+func newTokenCommand(app *app) *cobra.Command {
+	return asParent(&cobra.Command{
+		Use:     "token",
+		Short:   "Give users and programs their own access",
+		Example: "  space token create --org acme --user ada",
+	}, newTokenCreateCommand(app), newTokenLsCommand(app), newTokenRevokeCommand(app))
+}
+
+func newTokenCreateCommand(app *app) *cobra.Command {
+	var request engine.CreateToken
+	var expires typed.Duration
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Create a token, and print it once",
+		Long: "Create a token, and print it once. Its holder sets SPACE_API_TOKEN to it. " +
+			"Only the administrator can name another organization or user, which is created if it is new.",
+		Example: `  space token create --org acme --user ada
+  space token create --name ci --expires 30d`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// An unset variable in a script must not yield a token of the caller's own organization.
+			for _, flag := range []string{"org", "user"} {
+				if given := cmd.Flag(flag); given.Changed && given.Value.String() == "" {
+					return usageErrorf("--%s is empty: give a name, or leave it out", flag)
+				}
+			}
+			if cmd.Flags().Changed("expires") {
+				request.ExpiresIn = new(engine.Duration(expires))
+			}
+			if err := request.Validate(); err != nil {
+				return usageError{err}
+			}
+			return runTokenCreate(cmd.Context(), app, request, asJSON)
+		},
+	}
+	cmd.Flags().StringVar((*string)(&request.Org), "org", "", "the `organization` (default: yours)")
+	cmd.Flags().StringVar((*string)(&request.User), "user", "", "the `user` (default: you)")
+	cmd.Flags().StringVar(&request.Name, "name", "", "what the token is for")
+	cmd.Flags().Var(&expires, "expires", "how long it lasts, like 30d (default: as long as your own)")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runTokenCreate(ctx context.Context, app *app, request engine.CreateToken, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	token, err := api.CreateToken(ctx, request)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return app.JSON(token)
+	}
+	app.Noticef("Created %s for user %s of organization %s. The token is shown only this once.", token.ID, token.User, token.Org)
+	_, err = fmt.Fprintln(app.Out, plain.Line(token.Secret))
+	return err
+}
+
+func newTokenLsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List your tokens, or as the administrator everyone's",
+		Example: "  space token ls",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runTokenLs(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "ids")
+	return cmd
+}
+
+func runTokenLs(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	tokens, err := api.Tokens(ctx)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Token]{
+		header: []string{"ID", "ORG", "USER", "NAME", "CREATED", "EXPIRES"},
+		row: func(t engine.Token) []string {
+			return []string{string(t.ID), string(t.Org), string(t.User), t.Name, age(t.CreatedAt), expiry(t.ExpiresAt)}
+		},
+		empty: "No tokens. `space token create` makes one.",
+	}.print(app, form, tokens)
+}
+
+func expiry(at *time.Time) string {
+	switch {
+	case at == nil:
+		return "never"
+	case at.Before(time.Now()):
+		return "expired"
+	default:
+		return humanize.Time(*at)
+	}
+}
+
+func newTokenRevokeCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "revoke ID...",
+		Aliases: []string{"rm"},
+		Short:   "Revoke tokens",
+		Long:    "Revoke tokens, by the ids that `space token ls` shows. Their next request is refused; their sandboxes keep running.",
+		Example: `  space token revoke "$(space token ls -q | tail -1)"`,
+		Args:    takes("ID..."),
+		RunE:    func(cmd *cobra.Command, ids []string) error { return runTokenRevoke(cmd.Context(), app, ids) },
+	}
+}
+
+func runTokenRevoke(ctx context.Context, app *app, ids []string) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, id := range ids {
+		if err := api.RevokeToken(ctx, engine.TokenID(id)); err != nil {
+			failures = append(failures, err)
+		} else {
+			app.Noticef("Revoked %s.", id)
+		}
+	}
+	return errors.Join(failures...)
+}
