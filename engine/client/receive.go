@@ -39,6 +39,7 @@ func (s *Session) followLinks(current link) error {
 		if time.Since(opened) > steadyAfter {
 			away.end()
 		}
+		s.setCutOff(true)
 		for err != nil {
 			if isClosed(s.leaving) {
 				return errSessionClosed
@@ -57,6 +58,9 @@ func (s *Session) follow(current link, away *outage) error {
 		event, err := current.next()
 		if err != nil {
 			return err
+		}
+		if event.Type == engine.EventProcessStarted { // Each link that reaches the process begins with it.
+			s.setCutOff(false)
 		}
 		switch event.Type {
 		case engine.EventProcessStarted:
@@ -82,6 +86,18 @@ func (s *Session) follow(current link, away *outage) error {
 			return err
 		}
 	}
+}
+
+func (s *Session) setCutOff(cutOff bool) {
+	if s.cutOff == cutOff {
+		return
+	}
+	s.cutOff = cutOff
+	select {
+	case <-s.outages:
+	default:
+	}
+	s.outages <- cutOff
 }
 
 func (s *Session) deliver(event engine.Event) error {

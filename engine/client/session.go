@@ -38,11 +38,13 @@ type Session struct {
 	dial    *dialer
 
 	events    chan engine.Event
+	outages   chan bool
 	leaving   chan struct{} // Closed by Close.
 	exited    chan struct{} // Closed when the exit has arrived.
 	done      chan struct{} // Closed when receive has returned. Only then may others read the fields below.
 	err       error
 	started   bool
+	cutOff    bool
 	released  bool
 	closeOnce func() error
 }
@@ -59,6 +61,7 @@ func startSession(ctx context.Context, dial *dialer, connect func(context.Contex
 		sandbox: dial.command.SandboxID,
 		process: dial.command.ProcessID,
 		events:  make(chan engine.Event, readAheadEvents),
+		outages: make(chan bool, 1),
 		leaving: make(chan struct{}),
 		exited:  make(chan struct{}),
 		done:    make(chan struct{}),
@@ -70,6 +73,10 @@ func startSession(ctx context.Context, dial *dialer, connect func(context.Contex
 
 // ProcessID returns the id of the process.
 func (s *Session) ProcessID() engine.ProcessID { return s.process }
+
+// Reconnecting delivers true when the session is cut off, and false when it is back. It holds only the latest change,
+// so it need not be read. It is never closed: the end of the session shows in Next.
+func (s *Session) Reconnecting() <-chan bool { return s.outages }
 
 // Next waits for the next event: engine.EventProcessStarted once, unless the program could not start; then
 // EventStdout, EventStderr and EventResyncRequired; then EventProcessExited. After the last it returns io.EOF.

@@ -93,6 +93,22 @@ func TestAnOwnerReturnsAsOwnerWithANewToken(t *testing.T) {
 	})
 }
 
+func TestASessionTellsOfAnOutageAndItsEnd(t *testing.T) {
+	onBothTransports(t, func(t *testing.T, r *rig, socket bool) {
+		session := r.exec(socket)
+		must(session.Next())(t)
+		r.Do(func(s *state) { s.Away = workerAway })
+		r.await("retries", func(s *state) bool { return len(s.Attaches) >= 3 })
+		if !<-session.Reconnecting() {
+			t.Error("it is back while its worker is away")
+		}
+		r.Do(func(s *state) { s.Away = nil })
+		if <-session.Reconnecting() {
+			t.Error("it told of one outage twice")
+		}
+	})
+}
+
 func TestASessionEndsAtAFinalErrorOrWhenItsPatienceDoes(t *testing.T) {
 	for _, failure := range []*engine.Error{engine.Errorf(engine.CodeNotFound, "the sandbox is gone"), workerAway} {
 		onBothTransports(t, func(t *testing.T, r *rig, socket bool) {
