@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +22,7 @@ type Session interface {
 	Stdin() io.WriteCloser
 	Resize(engine.TerminalSize) error
 	Signal(engine.Signal) error
+	Reconnecting() <-chan bool
 }
 
 // Role says how closely the process's life is tied to this one's.
@@ -66,6 +68,8 @@ type relay struct {
 	raw      bool
 	outcomes chan outcome
 	done     chan struct{}
+	// keyboardTaken is set once a raw relay has its process. away is set during an outage that has lasted.
+	keyboardTaken, away atomic.Bool
 }
 
 // Run relays until the process exits, the person detaches (tty.ErrDetached), or the relay has [Left].
@@ -75,12 +79,19 @@ func Run(session Session, options Options) (exit engine.Exit, err error) {
 	r.raw = r.Terminal && r.Input && r.Console.InIsTerminal()
 	defer close(r.done)
 	defer func() { r.abandon(err) }()
+	r.background(r.watchOutages)
+	// A process that is yet to start can take no signal and no key, so until then Ctrl-C stays with this one.
+	first, err := session.Next()
+	if err != nil {
+		return exit, err
+	}
 	if r.raw {
 		restore, err := tty.MakeRaw(r.Console.In)
 		if err != nil {
 			return exit, err
 		}
 		defer restore()
+		r.keyboardTaken.Store(true)
 	}
 	if r.Terminal && r.Console.OutIsTerminal() {
 		screen := tty.NewScreen(r.stdout)
@@ -90,10 +101,6 @@ func Run(session Session, options Options) (exit engine.Exit, err error) {
 				screen.Reset()
 			}
 		}()
-	}
-	first, err := session.Next() // a process that is yet to start can take no signal
-	if err != nil {
-		return exit, err
 	}
 	r.Started()
 	r.background(func() { r.finish(r.copyOutput(first)) })

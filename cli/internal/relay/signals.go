@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 // Signals are those that a relay passes on.
@@ -34,7 +33,7 @@ func (r *relay) wait() (engine.Exit, error) {
 				stopRequests++
 			}
 			endsTerminal := r.raw && stops(sig)
-			if stopRequests == maxStopRequests || endsTerminal && r.Role != Command {
+			if stopRequests == maxStopRequests || endsTerminal && r.Role != Command || stops(sig) && r.away.Load() {
 				return engine.Exit{}, Left(sig)
 			}
 			if endsTerminal {
@@ -49,7 +48,7 @@ func stops(sig syscall.Signal) bool { return sig != syscall.SIGUSR1 && sig != sy
 
 // pass leaves if the engine is away. Any other failure means that the process is over, which its output reports.
 func (r *relay) pass(sig syscall.Signal) {
-	if err := r.session.Signal(engine.Signal(sig)); errors.Is(err, client.ErrUnreachable) && stops(sig) {
+	if err := r.session.Signal(engine.Signal(sig)); outOfReach(err) && stops(sig) {
 		r.finish(engine.Exit{}, Left(sig))
 	}
 }
@@ -68,7 +67,11 @@ func (r *relay) abandon(why error) {
 	sent := make(chan error, 1)
 	go func() { sent <- r.session.Signal(sig) }()
 	select {
-	case <-sent:
+	case err := <-sent:
+		if !outOfReach(err) {
+			return
+		}
 	case <-time.After(abandonWait):
 	}
+	r.tell("the command may still be running: `space ps` shows it once the engine is back")
 }

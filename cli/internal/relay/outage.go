@@ -1,0 +1,53 @@
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// quietOutage is how long the engine may be away before the person is told.
+const quietOutage = 1500 * time.Millisecond
+
+// watchOutages tells the person why nothing happens, and how to leave.
+func (r *relay) watchOutages() {
+	var overdue <-chan time.Time
+	for {
+		select {
+		case reconnecting := <-r.session.Reconnecting():
+			switch {
+			case !reconnecting:
+				overdue = nil
+				if r.away.Swap(false) {
+					r.tell("reconnected")
+				}
+			case overdue == nil:
+				overdue = time.After(quietOutage)
+			}
+		case <-overdue:
+			r.away.Store(true)
+			way := "Ctrl-C leaves"
+			if r.keyboardTaken.Load() {
+				way = "Ctrl-P Ctrl-Q detaches"
+			}
+			r.tell("the engine is away, reconnecting (" + way + ")")
+		case <-r.done:
+			return
+		}
+	}
+}
+
+// tell writes to a person, and never into a file or a pipe. The terminal may be raw, and the cursor within a line.
+func (r *relay) tell(news string) {
+	if r.Console.ErrIsTerminal() {
+		fmt.Fprintf(r.Console.Err, "\r\nspace: %s\r\n", news)
+	}
+}
+
+// outOfReach reports whether a request failed because the engine, or the sandbox's worker, is away.
+func outOfReach(err error) bool {
+	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err) == engine.CodeServiceUnavailable
+}
