@@ -51,7 +51,7 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app))
 	addGroup(root, "Access", newTokenCommand(app), newOrgCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newNodeCommand(app),
-		newDoctorCommand(app), newEnvCommand(app))
+		newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app))
 	root.AddCommand(newAsRootCommand(app))
 	return asParent(root, newVersionCommand(app), newCompletionCommand(app))
 }
