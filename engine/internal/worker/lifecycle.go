@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -27,11 +28,16 @@ func (w *Worker) Start(ctx context.Context, spec workerapi.SandboxSpec) error {
 	}
 	defer s.unlock()
 	current := s.snapshot()
-	switch {
+	switch err := w.mayStart(ctx); {
 	case current.Phase == "":
-		if err = w.create(ctx, s, spec); err != nil {
+		if err == nil {
+			err = w.create(ctx, s, spec)
+		}
+		if err != nil {
 			w.forget(s)
 		}
+		return err
+	case err != nil:
 		return err
 	case spec.Generation < current.Spec.Generation:
 		return engine.Errorf(engine.CodeConflict, "sandbox %s is at generation %d, past %d", s.id, current.Spec.Generation, spec.Generation)
@@ -42,6 +48,14 @@ func (w *Worker) Start(ctx context.Context, spec workerapi.SandboxSpec) error {
 		return err
 	}
 	return w.boot(ctx, s, spec)
+}
+
+// mayStart is asked under the sandbox's lock: a start that waited for it may have been overtaken by a delete or a shutdown.
+func (w *Worker) mayStart(ctx context.Context) error {
+	if w.closing.Load() {
+		return engine.Errorf(engine.CodeServiceUnavailable, "worker %s is stopping: try again", w.id)
+	}
+	return ctx.Err()
 }
 
 // acquire returns the sandbox, locked.
@@ -99,8 +113,11 @@ func (w *Worker) obtain(ctx context.Context, spec workerapi.SandboxSpec) (*machi
 		if err == nil {
 			return m, nil
 		}
-		w.log.Warn("a waiting VM did not activate", "error", err)
 		w.later("destroy a VM", m.Destroy)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		w.log.Warn("a waiting VM did not activate", "error", err)
 	}
 	if err := w.admit(spec.Resources); err != nil {
 		return nil, err
@@ -153,13 +170,23 @@ func personaOf(spec workerapi.SandboxSpec) machine.Persona {
 
 // Stop implements workerapi.Worker.
 func (w *Worker) Stop(ctx context.Context, id engine.SandboxID) error {
-	return w.ifKnown(ctx, id, func(s *sandbox) error { return w.stop(ctx, s, "the sandbox was stopped") })
+	return w.ifKnown(ctx, id, func(s *sandbox) error { return w.stop(ctx, s, stoppedReason) })
 }
 
 func (w *Worker) stop(ctx context.Context, s *sandbox, reason string) error {
-	m := s.currentMachine()
-	if m == nil {
-		return nil
+	if m := s.currentMachine(); m != nil {
+		w.shutDownGuest(ctx, s, m)
+		s.endMachine(workerapi.PhaseStopped, reason)
+	}
+	// Also without a machine: one that crashed, or a stop that was cut short, may have left writes in the host's cache.
+	return durable.Sync(s.path(sandboxDiskFile))
+}
+
+func (w *Worker) shutDownGuest(ctx context.Context, s *sandbox, m *machine.Machine) {
+	intent := s.snapshot()
+	intent.Stopping = true
+	if err := s.save(intent); err != nil {
+		w.log.Warn("cannot record that a sandbox is stopping", "sandbox", s.id, "error", err)
 	}
 	// Commands are told why they ended, instead of seeing the signal that the guest's shutdown sends them.
 	s.processes.Disconnect()
@@ -168,15 +195,12 @@ func (w *Worker) stop(ctx context.Context, s *sandbox, reason string) error {
 	if err := m.Guest().Shutdown(patience); err != nil {
 		w.log.Warn("a guest did not sync its disk before it was stopped", "sandbox", s.id, "error", err)
 	}
-	s.endMachine(workerapi.PhaseStopped, reason)
-	return durable.Sync(s.path(sandboxDiskFile))
 }
 
 // Delete implements workerapi.Worker.
 func (w *Worker) Delete(ctx context.Context, id engine.SandboxID) error {
 	return w.ifKnown(ctx, id, func(s *sandbox) error {
 		s.endMachine(workerapi.PhaseStopped, "the sandbox was deleted")
-		s.console.End()
 		w.forget(s)
 		return nil
 	})
@@ -194,6 +218,7 @@ func (w *Worker) ifKnown(ctx context.Context, id engine.SandboxID, act func(*san
 }
 
 func (w *Worker) forget(s *sandbox) {
+	s.console.End()
 	w.discard(s.id)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -202,11 +227,15 @@ func (w *Worker) forget(s *sandbox) {
 
 // discard moves a sandbox's folder out of the way now, and removes it later.
 func (w *Worker) discard(id engine.SandboxID) {
-	doomed := filepath.Join(w.layout.trash(), string(id))
+	doomed := filepath.Join(w.layout.trash(), rand.Text())
 	if err := os.Rename(w.layout.sandbox(id), doomed); errors.Is(err, fs.ErrNotExist) {
 		return
 	} else if err != nil {
-		doomed = w.layout.sandbox(id) // a full disk may refuse the new name
+		// A full disk may refuse the new name. Done later, this could take the files of a repeated create.
+		if err := os.RemoveAll(w.layout.sandbox(id)); err != nil {
+			w.log.Warn("cannot remove a sandbox's files", "sandbox", id, "error", err)
+		}
+		return
 	}
 	w.later("remove a sandbox's files", func() error { return os.RemoveAll(doomed) })
 }

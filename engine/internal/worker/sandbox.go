@@ -16,6 +16,8 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
+const stoppedReason = "the sandbox was stopped"
+
 // sandbox is a disk with its logs, and at times a machine.
 type sandbox struct {
 	worker    *Worker
@@ -39,6 +41,8 @@ type sandboxRecord struct {
 	Phase   workerapi.Phase `json:"phase"`
 	Message string          `json:"message,omitempty"`
 	Machine machine.ID      `json:"machine,omitempty"`
+	// Stopping means that the guest may have been shut down, though its VMM runs.
+	Stopping bool `json:"stopping,omitempty"`
 }
 
 func (w *Worker) newSandbox(id engine.SandboxID) *sandbox {
@@ -68,12 +72,14 @@ func (w *Worker) loadSandbox(id engine.SandboxID) (*sandbox, error) {
 	w.sandboxes[id] = s
 	w.mu.Unlock()
 	if s.record.Phase != workerapi.PhaseRunning {
-		s.processes.Abandon("the sandbox was stopped")
+		s.processes.Abandon(stoppedReason)
 		return s, nil
 	}
 	switch m, err := w.host.Adopt(s.record.Machine); {
 	case errors.Is(err, jail.ErrHostRestarted):
 		s.ended(workerapi.PhaseStopped, "the sandbox's host restarted")
+	case errors.Is(err, jail.ErrExited) && s.record.Stopping:
+		s.ended(workerapi.PhaseStopped, stoppedReason)
 	case errors.Is(err, jail.ErrExited):
 		s.ended(workerapi.PhaseCrashed, "the VMM ended while no engine was running")
 	case err != nil:
@@ -82,6 +88,9 @@ func (w *Worker) loadSandbox(id engine.SandboxID) (*sandbox, error) {
 		s.busy <- struct{}{}
 		defer s.unlock()
 		s.serve(m)
+		if s.snapshot().Stopping {
+			return s, w.stop(context.Background(), s, stoppedReason)
+		}
 	}
 	return s, nil
 }
@@ -184,6 +193,7 @@ func (s *sandbox) endMachine(phase workerapi.Phase, cause string) {
 func (s *sandbox) ended(phase workerapi.Phase, cause string) {
 	s.mu.Lock()
 	s.machine, s.record.Machine, s.record.Phase, s.record.Message = nil, "", phase, cause
+	s.record.Stopping = false
 	s.mu.Unlock()
 	if phase == workerapi.PhaseCrashed {
 		cause = s.describeCrash(cause)

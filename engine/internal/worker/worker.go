@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,6 +47,7 @@ type Worker struct {
 
 	changed chan struct{} // asks for a report
 	chores  sync.WaitGroup
+	closing atomic.Bool // refuses starts, whose VMs nobody would sync or watch
 
 	mu        sync.Mutex
 	sandboxes map[engine.SandboxID]*sandbox
@@ -140,6 +142,7 @@ func (w *Worker) SetPools(_ context.Context, pools []workerapi.PoolSpec) error {
 
 // Close lets go of the sandboxes, whose VMs run on for the next worker to adopt.
 func (w *Worker) Close() error {
+	w.closing.Store(true)
 	w.shapes.Close()
 	for _, s := range w.all() {
 		s.detach()
@@ -150,6 +153,7 @@ func (w *Worker) Close() error {
 
 // Shutdown syncs and stops every sandbox, and leaves no process, cgroup or mount.
 func (w *Worker) Shutdown(ctx context.Context) error {
+	w.closing.Store(true)
 	var stopping errgroup.Group
 	stopping.SetLimit(8)
 	for _, s := range w.all() {
