@@ -57,12 +57,13 @@ func runWorker(ctx context.Context, args []string) error {
 	}
 	ctx, exit := context.WithCancel(ctx)
 	defer exit()
-	pod := &workerPod{worker: w, dir: dataDir(config.DataDir), exit: exit}
+	pod := &workerPod{id: config.ID, worker: w, dir: dataDir(config.DataDir), exit: exit}
 	pod.report(ctx, remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort)))
 	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
 	err = c.serve(ctx, endpoint{":" + workerPort, pod, c.identity.Serving(mtls.API, mtls.Controller, mtls.DataPlane)}, health())
 	pod.ending.Do(func() {
 		pod.stopReporting()
+		pod.haltErr = engine.Errorf(engine.CodeServiceUnavailable, "worker %s is restarting: try again", config.ID)
 		err = errors.Join(err, w.Close())
 	})
 	return err
@@ -70,12 +71,14 @@ func runWorker(ctx context.Context, args []string) error {
 
 // workerPod is a worker that either a signal or a call to halt ends.
 type workerPod struct {
+	id            engine.WorkerID
 	worker        *worker.Worker
 	dir           dataDir
 	handler       atomic.Pointer[http.Handler]
 	stopReporting func()
 	exit          context.CancelFunc
 	ending        sync.Once
+	haltErr       error // why the ending left sandboxes unstopped
 }
 
 func (p *workerPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -89,16 +92,18 @@ func (p *workerPod) report(ctx context.Context, control *remote.Control) {
 	p.stopReporting = func() { cancel(); running.Wait() }
 }
 
-func (p *workerPod) halt(ctx context.Context, request engine.Shutdown) (err error) {
+// halt can be repeated. Each call waits for the first, and has its outcome.
+func (p *workerPod) halt(ctx context.Context, request engine.Shutdown) error {
 	p.ending.Do(func() {
-		p.handler.Store(new(remote.Unavailable("the worker has been stopped by `space down`: run `space up`")))
+		p.handler.Store(new(remote.HaltedHandler(p.id, p.halt)))
 		p.stopReporting()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 		defer cancel()
-		if err = p.worker.Shutdown(ctx); err == nil && request.Purge {
-			err = p.dir.empty()
-		}
+		p.haltErr = p.worker.Shutdown(ctx)
 		time.AfterFunc(haltedFor, p.exit)
 	})
-	return err
+	if p.haltErr != nil || !request.Purge {
+		return p.haltErr
+	}
+	return p.dir.empty()
 }

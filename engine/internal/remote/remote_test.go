@@ -12,6 +12,7 @@ import (
 	"io"
 	"log"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"testing"
@@ -77,7 +78,11 @@ func (w *scriptedWorker) DialGuest(context.Context, engine.SandboxID) (io.ReadWr
 }
 
 func serveWorker(t *testing.T, identity mtls.Identity, worker workerapi.Worker) string {
-	server := httptest.NewUnstartedServer(WorkerHandler("one", worker, nil))
+	return serveHandler(t, identity, WorkerHandler("one", worker, nil))
+}
+
+func serveHandler(t *testing.T, identity mtls.Identity, handler http.Handler) string {
+	server := httptest.NewUnstartedServer(handler)
 	server.EnableHTTP2, server.TLS, server.Config.HTTP2 = true, identity.Serving(mtls.API), HTTP2()
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
@@ -88,6 +93,18 @@ func serveWorker(t *testing.T, identity mtls.Identity, worker workerapi.Worker) 
 func connect(t *testing.T, worker workerapi.Worker) Worker {
 	identify := newAuthority(t)
 	return NewWorkers(identify(mtls.API)).At("one", serveWorker(t, identify(mtls.Worker), worker))
+}
+
+func TestAHaltedWorkerTakesOnlyAnotherHalt(t *testing.T) {
+	identify, halts := newAuthority(t), make(chan engine.Shutdown, 1)
+	halted := HaltedHandler("one", func(_ context.Context, request engine.Shutdown) error { halts <- request; return nil })
+	worker := NewWorkers(identify(mtls.API)).At("one", serveHandler(t, identify(mtls.Worker), halted))
+	if err := worker.Halt(t.Context(), engine.Shutdown{Purge: true}); err != nil || !(<-halts).Purge {
+		t.Errorf("the purge did not arrive: %v", err)
+	}
+	if err := worker.Start(t.Context(), workerapi.SandboxSpec{}); engine.CodeOf(err) != engine.CodeServiceUnavailable {
+		t.Errorf("a start gave %v", err)
+	}
 }
 
 func TestOnlyTheRightRolesMeet(t *testing.T) {

@@ -40,18 +40,25 @@ func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(contex
 		}
 		return guest, err
 	})
+	return addressedTo(id, mux)
+}
+
+// HaltedHandler serves a worker that has halted: only the halt can be repeated.
+func HaltedHandler(id engine.WorkerID, halt func(context.Context, engine.Shutdown) error) http.Handler {
+	mux := http.NewServeMux()
+	serveAction(mux, haltMethod, halt)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, r, engine.Errorf(engine.CodeServiceUnavailable, "the worker has been stopped by `space down`: run `space up`"))
+	})
+	return addressedTo(id, mux)
+}
+
+func addressedTo(id engine.WorkerID, mux *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if meant := r.Header.Get(workerHeader); meant != string(id) {
 			refuse(w, r, engine.Errorf(engine.CodeServiceUnavailable, "worker %s has moved: try again", meant))
 			return
 		}
 		mux.ServeHTTP(w, r)
-	})
-}
-
-// Unavailable answers every call with a retryable error.
-func Unavailable(message string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		refuse(w, r, engine.Errorf(engine.CodeServiceUnavailable, "%s", message))
 	})
 }
