@@ -86,3 +86,26 @@ func TestDownAfterARebootNeedsNoRootAndPurgeAsks(t *testing.T) {
 		t.Error("the home is still there")
 	}
 }
+
+func TestAUsedHomeKeepsItsMode(t *testing.T) {
+	h := newHome(t)
+	used := func(mode engine.Mode) home.Record { return home.Record{Mode: mode, APIURL: "http://127.0.0.1:1"} }
+	for _, test := range []struct {
+		record        home.Record
+		options       UpOptions
+		want, refusal string
+	}{
+		{home.Record{}, UpOptions{}, "direct mode, because neither Docker nor Podman is installed", ""},
+		{home.Record{}, UpOptions{Workers: 2}, "kind mode", ""},
+		{home.Record{}, UpOptions{Mode: engine.ModeDirect, Workers: 2}, "", "are for kind mode"},
+		{home.Record{Mode: engine.ModeKind}, UpOptions{Mode: engine.ModeDirect}, "direct mode", ""},
+		{used(engine.ModeKind), UpOptions{Mode: ModeAuto}, "kind mode", ""},
+		{used(engine.ModeKind), UpOptions{Mode: engine.ModeDirect}, "", "space down --purge"},
+		{used(engine.ModeDirect), UpOptions{Workers: 2}, "", "space down --purge"},
+	} {
+		chosen, err := h.chooseMode(t.Context(), test.record, test.options)
+		if err == nil && chosen.String() != test.want || err != nil && (test.refusal == "" || !strings.Contains(err.Error(), test.refusal)) {
+			t.Errorf("%+v: got %v, %v", test, chosen, err)
+		}
+	}
+}

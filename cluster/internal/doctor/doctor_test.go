@@ -189,3 +189,18 @@ func TestApplyStopsAtAFailureAndShowsItsOutput(t *testing.T) {
 		t.Errorf("ran %q: %v", ran, err)
 	}
 }
+
+func TestLowInotifyLimitsStopOnlyAClusterThatCannotStart(t *testing.T) {
+	host := laptop()
+	if warning, err := host.Inotify(2); warning != "" || err != nil {
+		t.Errorf("with room: %q, %v", warning, err)
+	}
+	const fix = "sysctl -w fs.inotify.max_user_instances=512"
+	host.write("proc/sys/fs/inotify/max_user_instances", "128")
+	if warning, err := host.Inotify(2); !strings.Contains(warning, fix) || err != nil {
+		t.Errorf("two nodes: %q, %v", warning, err)
+	}
+	if _, err := host.Inotify(8); err == nil || !strings.Contains(err.Error(), fix) {
+		t.Errorf("eight nodes: %v", err)
+	}
+}

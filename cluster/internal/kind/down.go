@@ -22,14 +22,14 @@ const (
 
 // Down deletes the cluster. It needs root to purge, or if the runtime does.
 func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) (err error) {
-	task := Task{RootTask: local.RootTask{Home: m.Files, Record: record}, Purge: purge && local.Exists(m.Files.EngineDir())}
+	task := Task{RootTask: local.RootTask{Home: m.Files, Record: record}, Purge: purge}
 	if record.StartedInBoot != "" {
 		task.Runtime, err = m.Runtime(ctx, record, true)
 		uninstalled := errors.Is(err, errNotInstalled) && record.StartedInBoot != local.BootID()
 		if err != nil && !uninstalled {
 			return fmt.Errorf("the cluster cannot be deleted, because %w\nPut that right, then run the command again", err)
 		}
-	} else if !task.Purge {
+	} else if !purge || !local.Exists(m.Files.EngineDir()) {
 		return nil
 	}
 	purpose := ""

@@ -27,14 +27,14 @@ type Spec struct {
 	Network   hostNetwork
 }
 
-func (s Spec) nodeImage() string { return cmp.Or(s.NodeImage, defaults.Image) }
+func (s *Spec) nodeImage() string { return cmp.Or(s.NodeImage, defaults.Image) }
 
 // shape covers what cannot change while a cluster, or the VMs in it, live.
-func (s Spec) shape() string {
+func (s *Spec) shape() string {
 	return fmt.Sprintf("%d %s %s %t", s.Workers, s.NodeImage, s.Settings.VMM, s.Settings.Emulated)
 }
 
-func (s Spec) imageOptions() image.Options {
+func (s *Spec) imageOptions() image.Options {
 	firecracker := s.Settings.VMM == engine.VMMFirecracker
 	return image.Options{Spaced: s.Programs.Spaced, GuestAgent: s.Programs.Guest, Kernel: s.Kernel, Firecracker: firecracker, QEMU: !firecracker}
 }

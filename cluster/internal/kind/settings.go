@@ -13,7 +13,7 @@ import (
 	"example.com/space/cluster/internal/home"
 )
 
-func (s Spec) settings(files home.Home, record home.Record, tag string) (deploy.Settings, error) {
+func (s *Spec) settings(files home.Home, record home.Record, tag string) (deploy.Settings, error) {
 	secrets, err := readKeys(files)
 	return deploy.Settings{
 		Overlay: deploy.OverlayKind, Image: tag, VMM: s.Settings.VMM, AdminToken: record.Token, Secrets: secrets,
