@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -34,7 +35,7 @@ func (e *eventEncoder) Read(buffer []byte) (int, error) {
 // WriteTo lets io.Copy send each event in one piece.
 func (e *eventEncoder) WriteTo(w io.Writer) (total int64, err error) {
 	for err == nil {
-		if err = e.fill(); err == io.EOF {
+		if err = e.fill(); errors.Is(err, io.EOF) {
 			return total, nil
 		} else if err == nil {
 			var n int64

@@ -143,10 +143,10 @@ func TestEventsArriveWholeAndABreakIsNoEnd(t *testing.T) {
 				got = append(got, event)
 			}
 		}
-		if end == io.EOF && (err != io.EOF || !reflect.DeepEqual(got, events)) {
+		if errors.Is(end, io.EOF) && (!errors.Is(err, io.EOF) || !reflect.DeepEqual(got, events)) {
 			t.Errorf("got %d events, then %v", len(got), err)
 		}
-		if end != io.EOF && engine.CodeOf(err) != engine.CodeServiceUnavailable {
+		if !errors.Is(end, io.EOF) && engine.CodeOf(err) != engine.CodeServiceUnavailable {
 			t.Errorf("a broken stream ended with %v", err)
 		}
 	}
