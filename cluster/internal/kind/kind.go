@@ -56,12 +56,7 @@ func (m Mode) Components(ctx context.Context, _ home.Record) ([]mode.Component, 
 	} else if err != nil {
 		return nil, err
 	}
-	found, err := cluster.Components(ctx)
-	components := make([]mode.Component, len(found))
-	for i, c := range found {
-		components[i] = mode.Component{Name: c.Name, Ready: c.Ready, Wanted: c.Wanted, Problem: c.Problem}
-	}
-	return components, err
+	return cluster.Components(ctx)
 }
 
 // Logs merges those of the pods, which end with the cluster.
