@@ -43,6 +43,9 @@ func (w *Worker) report(ctx context.Context, control workerapi.Control) error {
 		Worker: w.id, Runtime: w.host.Kit.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.shapes.Templates(),
 	}
 	for _, s := range w.all() {
+		if m := s.currentMachine(); m != nil {
+			m.TrimLog()
+		}
 		if one := s.report(); one.Phase != "" {
 			report.Sandboxes = append(report.Sandboxes, one)
 		}

@@ -112,6 +112,14 @@ func (m *Machine) readLog() []byte {
 	return tail
 }
 
+// TrimLog empties the VMM's log once it is large: a guest can make its VMM complain without end.
+func (m *Machine) TrimLog() {
+	const most = 1 << 20
+	if info, err := os.Stat(m.path(logFile)); err == nil && info.Size() > most {
+		_ = os.Truncate(m.path(logFile), 0) // the next call tries again
+	}
+}
+
 func quoteTail(label string, output []byte) string {
 	const most = 600
 	text := strings.TrimSpace(string(output[max(0, len(output)-most):]))

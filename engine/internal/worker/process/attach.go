@@ -30,7 +30,11 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 	if request.Owner {
 		a.turn = p.owner.arrive(0)
 	}
-	if err := p.table.start(p); err != nil {
+	err := p.table.start(p)
+	if err == nil && request.Owner && p.snapshot().Released {
+		err = p.change(func(r *record) { r.Released = false })
+	}
+	if err != nil {
 		a.Close()
 		return nil, err
 	}
