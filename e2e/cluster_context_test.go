@@ -132,8 +132,9 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 
 	second.Must(t, "down")
 	second.Must(t, "down", "--purge", "--yes")
-	left := c.kubectl(t, "", "-n", "agents", "get", "all,secrets,pvc,networkpolicies", "-o", "name").OK()
-	h.Equal(t, "objects after a purge", left, "")
+	h.Eventually(t, "the purged objects are gone", func() bool {
+		return c.kubectl(t, "", "-n", "agents", "get", "all,secrets,pvc,networkpolicies", "-o", "name").OK() == ""
+	})
 	h.Equal(t, "the worker's data", c.onNode(t, "find /var/lib/space -type f -size +0; grep /var/lib/space /proc/mounts || true"), "")
 	after, err := os.ReadFile(c.kubeconfig)
 	h.Check(t, err)

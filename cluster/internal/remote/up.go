@@ -3,9 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/deploy"
@@ -14,8 +12,6 @@ import (
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
-	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 // AsRoot fills the cache. It is all that root does: the registry and the cluster are reached as the user.
@@ -129,57 +125,4 @@ func (p *plan) start(ctx context.Context, report step.Reporter) error {
 		return err
 	}
 	return p.cluster.Await(ctx, report.Detail)
-}
-
-// reachPatience allows for a new load balancer.
-const reachPatience = 5 * time.Minute
-
-// reach puts the engine's URLs and token in the record, and waits until they work from this host.
-func (p *plan) reach(ctx context.Context, record *home.Record, report step.Reporter) (err error) {
-	if err := p.locate(ctx, record); err != nil {
-		return err
-	}
-	deadline := time.Now().Add(reachPatience)
-	return step.Poll(ctx, time.Second/2, func() (bool, error) {
-		err := serving(ctx, record.Connection())
-		if err != nil && time.Now().After(deadline) {
-			return false, fmt.Errorf("the engine's pods are ready, but %w\nIf this host cannot reach that address, route to the services "+
-				"space-api and space-dataplane, and run `space up --api-url URL --data-plane-url URL`", err)
-		} else if err != nil {
-			report.Detail(err.Error())
-		}
-		return err == nil, nil
-	})
-}
-
-func (p *plan) locate(ctx context.Context, record *home.Record) (err error) {
-	record.Token, record.APIURL, record.DataPlaneURL = p.state.AdminToken, p.state.Settings.APIURL, p.state.Settings.DataPlaneURL
-	if record.APIURL != "" {
-		return nil
-	}
-	if record.APIURL, err = p.cluster.NodePortURL(ctx, deploy.API); err != nil {
-		return err
-	}
-	record.DataPlaneURL, err = p.cluster.NodePortURL(ctx, deploy.DataPlane)
-	return err
-}
-
-func serving(ctx context.Context, connection client.Config) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	api, err := client.New(connection)
-	if err != nil {
-		return err
-	}
-	status, err := api.Status(ctx)
-	if err != nil {
-		return fmt.Errorf("the API at %s does not answer: %w", connection.APIURL, err)
-	}
-	if !slices.ContainsFunc(status.Nodes, func(node engine.Node) bool { return node.Ready }) {
-		return fmt.Errorf("no worker has registered at %s", connection.APIURL)
-	}
-	if !local.Healthy(ctx, connection.DataPlaneURL) {
-		return fmt.Errorf("the data plane at %s does not answer", connection.DataPlaneURL)
-	}
-	return nil
 }

@@ -1,0 +1,99 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/space/cluster/internal/deploy"
+	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/local"
+	"example.com/space/cluster/internal/step"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// reachPatience allows for a new load balancer.
+const reachPatience = 5 * time.Minute
+
+// reach puts the engine's URLs and token in the record, and waits until they work from this host.
+func (p *plan) reach(ctx context.Context, record *home.Record, report step.Reporter) (err error) {
+	if err := p.locate(ctx, record); err != nil {
+		return err
+	}
+	components, err := p.cluster.Components(ctx)
+	if err != nil {
+		return err
+	}
+	workers := &rollCall{wanted: 1}
+	for _, component := range components {
+		if component.Name == string(deploy.Worker) {
+			workers.wanted = component.Wanted
+		}
+	}
+	deadline := time.Now().Add(reachPatience)
+	return step.Poll(ctx, time.Second/2, func() (bool, error) {
+		err := serving(ctx, record.Connection(), workers)
+		if err != nil && time.Now().After(deadline) {
+			return false, fmt.Errorf("the engine's pods are ready, but %w\nIf this host cannot reach that address, route to the services "+
+				"space-api and space-dataplane, and run `space up --api-url URL --data-plane-url URL`", err)
+		} else if err != nil {
+			report.Detail(err.Error())
+		}
+		return err == nil, nil
+	})
+}
+
+func (p *plan) locate(ctx context.Context, record *home.Record) (err error) {
+	record.Token, record.APIURL, record.DataPlaneURL = p.state.AdminToken, p.state.Settings.APIURL, p.state.Settings.DataPlaneURL
+	if record.APIURL != "" {
+		return nil
+	}
+	if record.APIURL, err = p.cluster.NodePortURL(ctx, deploy.API); err != nil {
+		return err
+	}
+	record.DataPlaneURL, err = p.cluster.NodePortURL(ctx, deploy.DataPlane)
+	return err
+}
+
+func serving(ctx context.Context, connection client.Config, workers *rollCall) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	api, err := client.New(connection)
+	if err != nil {
+		return err
+	}
+	status, err := api.Status(ctx)
+	if err != nil {
+		return fmt.Errorf("the API at %s does not answer: %w", connection.APIURL, err)
+	}
+	if present := workers.present(status.Nodes); present < workers.wanted {
+		return fmt.Errorf("%d of %d workers have registered", present, workers.wanted)
+	}
+	if !local.Healthy(ctx, connection.DataPlaneURL) {
+		return fmt.Errorf("the data plane at %s does not answer", connection.DataPlaneURL)
+	}
+	return nil
+}
+
+// rollCall waits for a new report from each worker, since the database remembers those of pods that are gone. It
+// compares the engine's times only with each other: this host's clock may differ.
+type rollCall struct {
+	wanted int
+	first  map[engine.WorkerID]time.Time
+}
+
+func (r *rollCall) present(nodes []engine.Node) (count int) {
+	if r.first == nil {
+		r.first = map[engine.WorkerID]time.Time{}
+		for _, node := range nodes {
+			r.first[node.ID] = node.LastSeen
+		}
+	}
+	for _, node := range nodes {
+		if node.Ready && node.LastSeen.After(r.first[node.ID]) {
+			count++
+		}
+	}
+	return count
+}
