@@ -3,6 +3,8 @@ export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
 export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
 export SPACE_E2E_BIN := $(CURDIR)/bin
 export CGO_ENABLED := 0
+# One set of flags throughout, so that every target shares what the others have compiled.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # VMs need root. The compiler does not get it: only the programs that it builds.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E)
@@ -14,10 +16,10 @@ SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) env "PATH=$$PATH" .tools/kindrig
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-kvm test-cluster bench bench-direct bench-kind lint host runtime rig clean
+.PHONY: build demo test test-unit test-e2e test-kvm test-cluster bench bench-direct bench-kind lint host runtime image rig clean
 
 build: ## Build space, spaced and space-guest into bin/
-	go build -trimpath -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
+	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
 
 demo: build ## Bring the engine up, and run Python in a sandbox
 	bin/space up --yes
@@ -26,12 +28,13 @@ demo: build ## Bring the engine up, and run Python in a sandbox
 test: test-unit test-e2e ## Unit tests, the drivers' conformance suite and the end-to-end suite, on real VMs
 
 test-unit: runtime
+	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
 	go test $(AS_ROOT) -timeout 15m ./...
 
 test-e2e: runtime
 	go test $(AS_ROOT) -tags e2e -count 1 -timeout 20m ./e2e
 
-test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
+test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 ./e2e/internal/kvmlab
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
@@ -39,12 +42,12 @@ test-kvm: runtime ## The same on KVM, inside an emulated machine; on Firecracker
 	cp e2e/kvm-suite .tools/lab/
 	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 90m --dir /mnt/tests \
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
-		-- ./kvm-suite $(SHORT_FLAG)
+		$(if $(SHORT),-- ./kvm-suite short,--package podman -- ./kvm-suite)
 
 test-cluster: rig ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
 	$(RIG) -- true
 	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -count 1 -run Interrupted ./e2e/internal/kindrig
-	go test -c -trimpath -o .tools/e2e.test -tags e2e ./e2e
+	go test -c -o .tools/e2e.test -tags e2e ./e2e
 	SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
 	SPACE_E2E_SHARED=no $(RIG) --services -- .tools/e2e.test -test.v -test.timeout 20m -test.run '^TestContext' $(SHORT_FLAG)
@@ -53,7 +56,7 @@ bench: ## Measure against the peers and the floors, each comparison in one run
 	$(MAKE) --keep-going --jobs 1 $(BENCHES)
 
 bench-kind: rig
-	go build -trimpath -o .tools/bench ./e2e/cmd/bench
+	go build -o .tools/bench ./e2e/cmd/bench
 	$(RIG) -- .tools/bench --bin bin $(BENCH_FLAGS)
 
 bench-direct: host
@@ -75,11 +78,13 @@ host: build
 runtime: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME)
 
-# Nothing can be downloaded in the rig, so the engine's image is built first.
-rig: host
-	$(SUDO) e2e/install-packages mmdebstrap curl ip=iproute2
+# Nothing can be downloaded in the rig or the lab, so the engine's image is built first.
+image: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME) bin/spaced
-	go build -trimpath -o .tools/kindrig ./e2e/cmd/kindrig
+
+rig: image
+	$(SUDO) e2e/install-packages mmdebstrap curl ip=iproute2
+	go build -o .tools/kindrig ./e2e/cmd/kindrig
 
 clean:
 	$(SUDO) rm -rf bin .tools
