@@ -7,13 +7,13 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # VMs need root. The compiler does not get it: only the programs that it builds.
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E)
+# They call go and micromamba, which may not be on sudo's PATH.
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH):/usr/sbin:/sbin")
 AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
 LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
-# The rig needs go and micromamba, which may not be on sudo's PATH.
-RIG := $(SUDO) env "PATH=$$PATH" .tools/kindrig
+RIG := $(SUDO) .tools/kindrig
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-kind))
 
 .PHONY: build demo test test-unit test-e2e test-kvm test-cluster bench bench-direct bench-kind lint host runtime image rig clean
