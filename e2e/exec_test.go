@@ -140,9 +140,11 @@ func TestStalledFollowerHoldsUpNobody(t *testing.T) {
 
 func TestStalledOwnerHoldsUpItsProcessAndLosesNothing(t *testing.T) {
 	long(t)
+	// In Kind, Docker's port proxy is one more hop, and the kernel may buffer 36 MB for each.
+	const size = 3 * floodBytes
 	box := space.Create(t)
 	ctx, sdk := space.SDK(t)
-	owner, err := sdk.Exec(ctx, engine.SandboxID(box.ID), engine.CreateCommand{Command: strings.Fields(flood)})
+	owner, err := sdk.Exec(ctx, engine.SandboxID(box.ID), engine.CreateCommand{Command: strings.Fields(fmt.Sprintf("head -c %d /dev/zero", size))})
 	h.Check(t, err)
 	defer owner.Close()
 	_, err = owner.Next()
@@ -151,7 +153,7 @@ func TestStalledOwnerHoldsUpItsProcessAndLosesNothing(t *testing.T) {
 	var output strings.Builder
 	exit, err := owner.Copy(&output, nil)
 	h.Check(t, err)
-	h.Equal(t, "exit code and bytes", []int{exit.Code, output.Len()}, []int{0, floodBytes})
+	h.Equal(t, "exit code and bytes", []int{exit.Code, output.Len()}, []int{0, size})
 }
 
 func TestCharacterSplitAcrossReadsStaysWhole(t *testing.T) {

@@ -104,7 +104,7 @@ func (s *Suite) newEngine(name string) (*Engine, error) {
 
 // UpArgs are the arguments with which this run brings an engine up. A later --mode overrides the first.
 func UpArgs() []string {
-	return append([]string{"up", "--yes", "--mode", "direct"}, strings.Fields(os.ExpandEnv(cmp.Or(os.Getenv("SPACE_E2E_UP_FLAGS"), "--mode direct")))...)
+	return append([]string{"up", "--yes", "--mode", "direct"}, strings.Fields(os.ExpandEnv(os.Getenv("SPACE_E2E_UP_FLAGS")))...)
 }
 
 func inKind() bool { return strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") }
