@@ -20,7 +20,9 @@ import (
 const (
 	headerSize     = 5
 	segmentsPerLog = 16
-	segmentName    = "%016x.log"
+	// heldSegments is what a log keeps under Hold.
+	heldSegments = 4 * segmentsPerLog
+	segmentName  = "%016x.log"
 )
 
 // Position counts bytes through a log. It means something only within one Log value.
@@ -33,6 +35,7 @@ type Log struct {
 
 	writing sync.Mutex
 	file    *os.File // the last segment, opened by the first Append
+	held    bool
 
 	mu       sync.Mutex
 	segments []segment
@@ -120,6 +123,13 @@ func (l *Log) Size() int64 {
 	return int64(l.end - l.segments[0].start)
 }
 
+// Hold makes the log keep four times as much, or stop doing so.
+func (l *Log) Hold(held bool) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.held = held
+}
+
 // Append adds the next chunk. After a failure the log is as it was, and the chunk can be offered again.
 func (l *Log) Append(stream guestapi.Stream, data []byte) error {
 	l.writing.Lock()
@@ -156,9 +166,13 @@ func (l *Log) openTail() (tail segment, err error) {
 	if l.file, err = os.OpenFile(l.path(tail), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 		return tail, err
 	}
+	kept := segmentsPerLog
+	if l.held {
+		kept = heldSegments
+	}
 	l.update(func() {
 		l.segments = append(l.segments, tail)
-		for len(l.segments) > segmentsPerLog+1 && err == nil {
+		for len(l.segments) > kept+1 && err == nil {
 			err = os.Remove(l.path(l.segments[0]))
 			l.segments = l.segments[1:]
 		}

@@ -98,6 +98,23 @@ func TestFollowerWaitsForTheWriter(t *testing.T) {
 	}
 }
 
+func TestHoldKeepsMoreUntilItEnds(t *testing.T) {
+	const keep = 16 << 10
+	log := New(t.TempDir(), keep)
+	defer log.End()
+	for _, held := range []bool{true, false} {
+		log.Hold(held)
+		for range 100 {
+			if err := log.Append(guestapi.Stdout, make([]byte, 1<<10)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if size := log.Size(); held && size < 4*keep || !held && size > 2*keep {
+			t.Errorf("held is %v, and the log has %d bytes", held, size)
+		}
+	}
+}
+
 func must(t *rapid.T, err error) {
 	if err != nil {
 		t.Fatal(err)

@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	// ownerLead is how far a process may run ahead of its owner. The rest of keptOutputBytes covers
-	// what was sent to an owner and lost on the way.
+	// ownerLead is how far a process may run ahead of its owner.
 	ownerLead = 4 << 20
 	// ownerGrace is how long a process waits for an owner who was cut off.
 	ownerGrace = 30 * time.Second
@@ -61,6 +60,12 @@ func (o *owner) during(t turn, change func()) {
 	case o.moved <- struct{}{}:
 	default:
 	}
+}
+
+func (o *owner) present() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.current != 0
 }
 
 // await returns once the log, which ends at end, may grow.

@@ -83,6 +83,8 @@ func (p *Process) keep(ctx context.Context, chunk guestapi.Chunk) error {
 	if err := p.owner.await(ctx, end); err != nil {
 		return err
 	}
+	// What was sent to an owner can be lost on the way, and each TCP hop may buffer 36 MiB of it.
+	p.output.Hold(p.owner.present())
 	if err := p.output.Append(chunk.Stream, chunk.Data); err != nil {
 		return fmt.Errorf("keep output: %w", err)
 	}
