@@ -82,7 +82,10 @@ func (c bareCluster) testManifests(t *testing.T) {
 		result := c.kubectl(t, manifests, "apply", "--server-side", "--dry-run=server", "--validate=strict", "-f", "-")
 		h.Contains(t, result.OK(), "daemonset.apps/space-worker", "networkpolicy.networking.k8s.io/space-default-deny")
 		h.Equal(t, overlay+" has an ingress", strings.Contains(result.Stdout, "ingress.networking.k8s.io/space"), overlay == "eks")
-		h.Equal(t, overlay+": workloads that are not restricted", strings.Count(result.Stderr, "would violate PodSecurity"), 1)
+		// In Kind, the API and the database mount a folder of the home, and are restricted in all else.
+		onlyFolders := strings.Count(result.Stderr, `"restricted:latest": restricted volume types`)
+		h.Equal(t, overlay+": workloads with only a host folder", onlyFolders, map[string]int{"kind": 2}[overlay])
+		h.Equal(t, overlay+": workloads that are not restricted", strings.Count(result.Stderr, "would violate PodSecurity")-onlyFolders, 1)
 		h.Contains(t, result.Stderr, `container "worker"`)
 	}
 }

@@ -21,7 +21,8 @@ cat >>/etc/containerd/config.toml <<'END'
   config_path = "/etc/containerd/certs.d"
 END
 mkdir -p "/etc/containerd/certs.d/$REGISTRY"
-printf 'server = "http://%s"\n' "$REGISTRY" >"/etc/containerd/certs.d/$REGISTRY/hosts.toml"
+# containerd 1.7 ignores a file that has no host table.
+printf '[host."http://%s"]\n' "$REGISTRY" >"/etc/containerd/certs.d/$REGISTRY/hosts.toml"
 
 # Kind applies these two. node-start does the network's work, and there are no dynamic volumes.
 cat >/kind/manifests/default-cni.yaml <<'END'
