@@ -21,7 +21,7 @@ func init() {
 		contenders: func(_ context.Context, r *rig) ([]contender, error) {
 			return []contender{
 				{name: "space up --mode kind, then space run", take: r.upInKind},
-				{name: "kind create cluster, until its DNS is ready", take: r.bareKind},
+				{name: "kind create cluster, until DNS is up", take: r.bareKind},
 			}, nil
 		},
 	})
