@@ -59,7 +59,7 @@ func (c bareCluster) upArgs(namespace, registry string) []string {
 
 // The rig has no provisioner. A local volume, like a cloud's, starts out as root's.
 const databaseVolume = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: database}, spec: {
-  capacity: {storage: 8Gi}, accessModes: [ReadWriteOnce], storageClassName: standard, local: {path: /var/database},
+  capacity: {storage: 8Gi}, accessModes: [ReadWriteOnce], local: {path: /var/database},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/os, operator: Exists}]}]}}}}`
 
 func TestContext(t *testing.T) {
