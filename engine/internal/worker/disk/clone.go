@@ -39,7 +39,7 @@ func WriteSparse(file *os.File, content io.Reader) (int64, error) {
 			}
 		}
 		size += int64(n)
-		if readErr == io.EOF {
+		if errors.Is(readErr, io.EOF) {
 			return size, file.Truncate(size)
 		} else if readErr != nil {
 			return 0, readErr

@@ -41,7 +41,7 @@ func attachLoop(image string) (*os.File, error) {
 			return device, nil
 		}
 		device.Close()
-		if err != unix.EBUSY { // busy: someone else took it first
+		if !errors.Is(err, unix.EBUSY) { // busy: someone else took it first
 			return nil, os.NewSyscallError("LOOP_CONFIGURE", err)
 		}
 	}

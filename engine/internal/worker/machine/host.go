@@ -81,13 +81,16 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		return err
 	}
 	// The VMM holds both ends of its console, so that it is not cut off while no engine reads.
-	console, consoleErr := os.OpenFile(m.path(consoleFIFO), os.O_RDWR|unix.O_NONBLOCK, 0)
-	defer console.Close()
-	log, logErr := os.OpenFile(m.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	defer log.Close()
-	if err := errors.Join(consoleErr, logErr); err != nil {
+	console, err := os.OpenFile(m.path(consoleFIFO), os.O_RDWR|unix.O_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
+	defer console.Close()
+	log, err := os.OpenFile(m.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
 	config := vmm.Machine{
 		Dir: m.path(vmmDir), Cell: jail.Cell{UID: m.record.UID, Network: m.network, Cgroup: m.cgroup},
 		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Console: console, Log: log,

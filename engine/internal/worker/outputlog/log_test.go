@@ -65,7 +65,7 @@ func checkReplay(t *rapid.T, log *Log, written [][]byte, at engine.Seq, keep int
 			}
 			continue
 		}
-		if err == io.EOF && int(at) == len(written) {
+		if errors.Is(err, io.EOF) && int(at) == len(written) {
 			return
 		}
 		if err != nil || chunk.Seq != at+1 || chunk.Stream != guestapi.Stderr || !bytes.Equal(chunk.Data, written[at]) {
@@ -93,7 +93,7 @@ func TestFollowerWaitsForTheWriter(t *testing.T) {
 			t.Fatalf("chunk %d: %+v, %v", i+1, chunk, err)
 		}
 	}
-	if _, err := reader.Next(t.Context()); err != io.EOF {
+	if _, err := reader.Next(t.Context()); !errors.Is(err, io.EOF) {
 		t.Fatalf("after the last chunk: %v", err)
 	}
 }

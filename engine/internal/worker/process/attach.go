@@ -88,7 +88,7 @@ func (a *attachment) nextOutput() (engine.Event, error) {
 		return engine.Event{Type: engine.EventResyncRequired, Seq: gap.Last, Reason: engine.ReasonCursorOutOfWindow}, nil
 	}
 	switch {
-	case err == io.EOF && a.endsAtExit:
+	case errors.Is(err, io.EOF) && a.endsAtExit:
 		a.done = true
 		exit := p.snapshot().Exit
 		return engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(exit.Code), Status: exit.Status, Message: exit.Message}, nil

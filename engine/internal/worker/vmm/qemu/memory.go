@@ -28,15 +28,21 @@ func copyChangedPages(ctx context.Context, pid int, mappedFile, target string) e
 	if err != nil {
 		return err
 	}
-	pagemap, pagemapErr := os.Open(fmt.Sprintf("/proc/%d/pagemap", pid))
-	defer pagemap.Close()
-	memory, memoryErr := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
-	defer memory.Close()
-	output, outputErr := os.OpenFile(target, os.O_WRONLY, 0)
-	defer output.Close()
-	if err := errors.Join(pagemapErr, memoryErr, outputErr); err != nil {
+	pagemap, err := os.Open(fmt.Sprintf("/proc/%d/pagemap", pid))
+	if err != nil {
 		return err
 	}
+	defer pagemap.Close()
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	if err != nil {
+		return err
+	}
+	defer memory.Close()
+	output, err := os.OpenFile(target, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
 	entries, pages := make([]byte, pagesPerRead*entrySize), make([]byte, pagesPerRead*pageSize)
 	for _, m := range mappings {
 		for address := m.start; address < m.end; address += pagesPerRead * pageSize {
