@@ -39,7 +39,7 @@ const (
 
 var sandboxName = pattern{regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`), 1, 63}
 
-// Validate reports the first invalid value.
+// Validate reports the first invalid value. The engine checks the network policy and the secrets.
 func (c CreateSandbox) Validate() error {
 	if _, err := ParseTemplateRef(c.Template); err != nil {
 		return err
@@ -59,11 +59,6 @@ func (c CreateSandbox) Validate() error {
 	}
 	if err := c.Metadata.validate(); err != nil {
 		return err
-	}
-	if c.NetworkPolicy != nil {
-		if err := c.NetworkPolicy.Validate(); err != nil {
-			return err
-		}
 	}
 	return c.Resources.validate()
 }

@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"net/netip"
-	"strings"
-)
+import "time"
 
 // NetworkAction is what a policy does with a connection.
 type NetworkAction string
@@ -17,6 +14,9 @@ const (
 // NetworkPolicyVersion is the only version of NetworkPolicy.
 const NetworkPolicyVersion = "v1"
 
+// MaxNetworkRules is the most allow and deny rules in one policy.
+const MaxNetworkRules = 1024
+
 // NetworkPolicy says where a sandbox may connect.
 type NetworkPolicy struct {
 	Version string `json:"version"`
@@ -25,49 +25,81 @@ type NetworkPolicy struct {
 
 // Egress is the rules for outbound connections. Deny wins.
 type Egress struct {
-	DefaultAction NetworkAction `json:"default_action"`
+	DefaultAction NetworkAction `json:"default_action" doc:"allow means the public internet."`
+	Packages      bool          `json:"packages,omitempty" doc:"Allows reading from the package mirrors that the engine's host uses."`
 	Allow         []Destination `json:"allow,omitempty"`
 	Deny          []Destination `json:"deny,omitempty"`
 }
 
-// Destination is exactly one of an address, a range, a name, or the names below a domain.
-type Destination struct {
-	IP             string `json:"ip,omitempty"`
-	CIDR           string `json:"cidr,omitempty"`
-	Domain         string `json:"domain,omitempty"`
-	WildcardDomain string `json:"wildcard_domain,omitempty"`
+// NetworkPreset names a policy without rules.
+type NetworkPreset string
+
+// The presets.
+const (
+	NetworkOpen     NetworkPreset = "open"
+	NetworkPackages NetworkPreset = "packages"
+	NetworkNone     NetworkPreset = "none"
+)
+
+// Policy returns the preset's policy. An unknown preset allows nothing.
+func (p NetworkPreset) Policy() NetworkPolicy {
+	egress := Egress{DefaultAction: NetworkDeny, Packages: p == NetworkPackages}
+	if p == NetworkOpen {
+		egress.DefaultAction = NetworkAllow
+	}
+	return NetworkPolicy{Version: NetworkPolicyVersion, Egress: egress}
 }
 
-// Validate reports the first invalid value.
-func (p NetworkPolicy) Validate() error {
-	if p.Version != NetworkPolicyVersion {
-		return Errorf(CodeInvalidRequest, "network policy version %.20q is unknown: use %s", p.Version, NetworkPolicyVersion)
-	}
-	if action := p.Egress.DefaultAction; action != NetworkAllow && action != NetworkDeny {
-		return Errorf(CodeInvalidRequest, "default_action %.20q is unknown: use allow or deny", action)
-	}
-	for _, rules := range [][]Destination{p.Egress.Allow, p.Egress.Deny} {
-		for _, destination := range rules {
-			if !destination.valid() {
-				return Errorf(CodeInvalidRequest, "destination %+v is invalid: give one of ip, cidr, domain and wildcard_domain (*.x.y)", destination)
-			}
-		}
-	}
-	return nil
+// ChangeNetwork adds rules to a sandbox's policy. An allow rule also lifts the deny rule that equals it.
+type ChangeNetwork struct {
+	Allow []Destination `json:"allow,omitempty"`
+	Deny  []Destination `json:"deny,omitempty"`
 }
 
-func (d Destination) valid() bool {
-	var err error
-	switch d {
-	case Destination{IP: d.IP}:
-		_, err = netip.ParseAddr(d.IP)
-	case Destination{CIDR: d.CIDR}:
-		_, err = netip.ParsePrefix(d.CIDR)
-	case Destination{Domain: d.Domain}:
-	case Destination{WildcardDomain: d.WildcardDomain}:
-		return strings.HasPrefix(d.WildcardDomain, "*.")
-	default:
-		return false
-	}
-	return err == nil
+// NetworkDecision is one line of a sandbox's network log. Its text comes from the guest: escape it before showing it.
+type NetworkDecision struct {
+	Time   time.Time     `json:"time"`
+	Action NetworkAction `json:"action"`
+	Host   string        `json:"host"`
+	Port   uint16        `json:"port"`
+	// Method and Path, which has no query, are set if the decision is about one HTTP request.
+	Method string `json:"method,omitempty"`
+	Path   string `json:"path,omitempty"`
+	Reason string `json:"reason" doc:"The rule that decided."`
+}
+
+// HostNetwork is what the engine learns of its operator's network, which a pod cannot see for itself.
+type HostNetwork struct {
+	HTTPProxy  string `json:"http_proxy,omitempty"`
+	HTTPSProxy string `json:"https_proxy,omitempty"`
+	NoProxy    string `json:"no_proxy,omitempty"`
+	// CABundle is the certificates that the host trusts, in PEM.
+	CABundle string   `json:"ca_bundle,omitempty"`
+	Mirrors  []Mirror `json:"mirrors,omitempty"`
+	// HostAddress is where HostName leads. Empty means nowhere.
+	HostAddress string `json:"host_address,omitempty"`
+}
+
+// HostName is the name by which a sandbox reaches the engine's host, on the ports that its policy allows by name.
+const HostName = "host.space.internal"
+
+// MirrorUse is what a Mirror serves.
+type MirrorUse string
+
+// The uses of a Mirror. MirrorFiles is a further place that another mirror's index points to.
+const (
+	MirrorDebian         MirrorUse = "debian"
+	MirrorDebianSecurity MirrorUse = "debian-security"
+	MirrorApt            MirrorUse = "apt"
+	MirrorPip            MirrorUse = "pip"
+	MirrorPipExtra       MirrorUse = "pip-extra"
+	MirrorNPM            MirrorUse = "npm"
+	MirrorGo             MirrorUse = "go"
+	MirrorFiles          MirrorUse = "files"
+)
+
+// Mirror is a place that the host's package managers read from. Its URL holds no credentials.
+type Mirror struct {
+	Use MirrorUse `json:"use"`
+	URL string    `json:"url"`
 }

@@ -8,14 +8,15 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// ControlHandler serves workers' reports.
-func ControlHandler(control workerapi.Control) http.Handler {
+// ControlHandler serves workers' reports, and their uses of secrets.
+func ControlHandler(control workerapi.Control, vault workerapi.Vault) http.Handler {
 	mux := http.NewServeMux()
 	serveAction(mux, reportMethod, control.Report)
+	useSecretMethod.serve(mux, vault.UseSecret)
 	return mux
 }
 
-// Control implements workerapi.Control for a worker in another process.
+// Control implements workerapi.Control and workerapi.Vault for a worker in another process.
 type Control struct {
 	controller peer
 	ownAddress string
@@ -35,4 +36,9 @@ func (c *Control) Report(ctx context.Context, report workerapi.Report) error {
 		c.controller.transport.CloseIdleConnections() // a new connection may reach the copy that leads
 	}
 	return err
+}
+
+// UseSecret implements workerapi.Vault.
+func (c *Control) UseSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
+	return useSecretMethod.call(ctx, c.controller, use)
 }

@@ -16,7 +16,8 @@ type stream[Request any] string
 type nothing struct{}
 
 const (
-	reportMethod method[workerapi.Report, nothing] = "/v1/report"
+	reportMethod    method[workerapi.Report, nothing]                 = "/v1/report"
+	useSecretMethod method[workerapi.SecretUse, workerapi.Credential] = "/v1/use-secret"
 
 	startMethod         method[workerapi.SandboxSpec, nothing]            = "/v1/start"
 	stopMethod          method[engine.SandboxID, nothing]                 = "/v1/stop"
@@ -28,10 +29,13 @@ const (
 	processMethod       method[workerapi.ProcessRef, engine.Process]      = "/v1/process"
 	signalMethod        method[signalRequest, nothing]                    = "/v1/signal"
 	releaseMethod       method[workerapi.ProcessRef, nothing]             = "/v1/release"
+	configureMethod     method[workerapi.Egress, nothing]                 = "/v1/configure"
+	setNetworkMethod    method[setNetworkRequest, nothing]                = "/v1/set-network"
 	haltMethod          method[engine.Shutdown, nothing]                  = "/v1/halt"
 
-	attachStream  stream[workerapi.AttachRequest] = "/v1/attach"
-	consoleStream stream[consoleRequest]          = "/v1/console"
+	attachStream     stream[workerapi.AttachRequest] = "/v1/attach"
+	consoleStream    stream[logRequest]              = "/v1/console"
+	networkLogStream stream[logRequest]              = "/v1/network-log"
 	// guestStream goes both ways: the rest of the request's body is passed to the agent.
 	guestStream stream[engine.SandboxID] = "/v1/guest"
 )
@@ -49,7 +53,12 @@ type signalRequest struct {
 	Signal engine.Signal `json:"signal"`
 }
 
-type consoleRequest struct {
+type setNetworkRequest struct {
+	Sandbox engine.SandboxID  `json:"sandbox"`
+	Network workerapi.Network `json:"network"`
+}
+
+type logRequest struct {
 	Sandbox engine.SandboxID `json:"sandbox"`
 	Follow  bool             `json:"follow"`
 }

@@ -83,7 +83,19 @@ func (w Worker) Attach(ctx context.Context, request workerapi.AttachRequest) (wo
 }
 
 func (w Worker) Console(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error) {
-	return consoleStream.open(ctx, w.peer, consoleRequest{Sandbox: id, Follow: follow}, nil)
+	return consoleStream.open(ctx, w.peer, logRequest{Sandbox: id, Follow: follow}, nil)
+}
+
+func (w Worker) Configure(ctx context.Context, egress workerapi.Egress) error {
+	return configureMethod.do(ctx, w.peer, egress)
+}
+
+func (w Worker) SetNetwork(ctx context.Context, id engine.SandboxID, network workerapi.Network) error {
+	return setNetworkMethod.do(ctx, w.peer, setNetworkRequest{Sandbox: id, Network: network})
+}
+
+func (w Worker) NetworkLog(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error) {
+	return networkLogStream.open(ctx, w.peer, logRequest{Sandbox: id, Follow: follow}, nil)
 }
 
 func (w Worker) DialGuest(ctx context.Context, id engine.SandboxID) (io.ReadWriteCloser, error) {

@@ -18,6 +18,10 @@ func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(contex
 	serveAction(mux, setPoolsMethod, worker.SetPools)
 	serveAction(mux, releaseMethod, worker.Release)
 	serveAction(mux, haltMethod, halt)
+	serveAction(mux, configureMethod, worker.Configure)
+	serveAction(mux, setNetworkMethod, func(ctx context.Context, r setNetworkRequest) error {
+		return worker.SetNetwork(ctx, r.Sandbox, r.Network)
+	})
 	inspectMethod.serve(mux, worker.Inspect)
 	processesMethod.serve(mux, worker.Processes)
 	processMethod.serve(mux, worker.Process)
@@ -29,8 +33,11 @@ func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(contex
 		output, err := worker.Attach(ctx, r)
 		return &eventEncoder{Output: output}, err
 	})
-	consoleStream.serve(mux, func(ctx context.Context, r consoleRequest, _ io.Reader) (io.ReadCloser, error) {
+	consoleStream.serve(mux, func(ctx context.Context, r logRequest, _ io.Reader) (io.ReadCloser, error) {
 		return worker.Console(ctx, r.Sandbox, r.Follow)
+	})
+	networkLogStream.serve(mux, func(ctx context.Context, r logRequest, _ io.Reader) (io.ReadCloser, error) {
+		return worker.NetworkLog(ctx, r.Sandbox, r.Follow)
 	})
 	guestStream.serve(mux, func(ctx context.Context, id engine.SandboxID, toGuest io.Reader) (io.ReadCloser, error) {
 		guest, err := worker.DialGuest(ctx, id)

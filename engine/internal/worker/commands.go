@@ -24,18 +24,21 @@ func (w *Worker) CreateProcess(_ context.Context, ref workerapi.ProcessRef, comm
 	if _, err := s.running(); err != nil {
 		return engine.Process{}, err
 	}
-	p, err := s.processes.Create(ref.Process, withDefaults(command, s.snapshot().Spec))
+	p, err := s.processes.Create(ref.Process, withDefaults(command, s.snapshot().Spec, w.provision().Env()))
 	if err != nil {
 		return engine.Process{}, err
 	}
 	return p.Describe(), nil
 }
 
-// withDefaults lays the command over the sandbox's settings, and those over the template's.
-func withDefaults(command engine.CreateCommand, spec workerapi.SandboxSpec) engine.CreateCommand {
+// withDefaults lays the command over the sandbox's settings, those over the template's, and those over the engine's.
+func withDefaults(command engine.CreateCommand, spec workerapi.SandboxSpec, env map[string]string) engine.CreateCommand {
 	image := spec.Template.Manifest.Config
-	env := map[string]string{}
-	for _, layer := range []map[string]string{image.Env, spec.Env, command.Env} {
+	placeholders := map[string]string{}
+	for _, secret := range spec.Network.Secrets {
+		placeholders[secret.Name] = secret.Placeholder
+	}
+	for _, layer := range []map[string]string{image.Env, spec.Env, placeholders, command.Env} {
 		maps.Copy(env, layer)
 	}
 	command.Env, command.User = env, cmp.Or(command.User, image.User)

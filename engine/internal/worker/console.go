@@ -32,19 +32,24 @@ func (w *Worker) Console(ctx context.Context, id engine.SandboxID, follow bool) 
 	if err != nil {
 		return nil, err
 	}
-	if follow {
-		return &consoleReader{ctx: ctx, chunks: s.console.Follow(0)}, nil
-	}
-	return &consoleReader{ctx: ctx, chunks: s.console.Replay(0)}, nil
+	return readLog(ctx, s.console, follow), nil
 }
 
-type consoleReader struct {
+// readLog returns a log's chunks as one stream, passing over those that are gone.
+func readLog(ctx context.Context, log *outputlog.Log, follow bool) io.ReadCloser {
+	if follow {
+		return &logReader{ctx: ctx, chunks: log.Follow(0)}
+	}
+	return &logReader{ctx: ctx, chunks: log.Replay(0)}
+}
+
+type logReader struct {
 	ctx    context.Context
 	chunks *outputlog.Reader
 	rest   []byte
 }
 
-func (r *consoleReader) Read(p []byte) (int, error) {
+func (r *logReader) Read(p []byte) (int, error) {
 	for len(r.rest) == 0 {
 		chunk, err := r.chunks.Next(r.ctx)
 		if _, gap := errors.AsType[*outputlog.GapError](err); err != nil && !gap {
@@ -57,7 +62,7 @@ func (r *consoleReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (r *consoleReader) Close() error {
+func (r *logReader) Close() error {
 	r.chunks.Close()
 	return nil
 }

@@ -32,6 +32,8 @@ const (
 	sandboxRecordFormat = 1
 	sandboxDiskFile     = "disk"
 	consoleDir          = "console"
+	networkLogDir       = "network"
+	namesFile           = "names"
 	processesDir        = "processes"
 )
 

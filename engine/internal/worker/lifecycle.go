@@ -28,6 +28,9 @@ func (w *Worker) Start(ctx context.Context, spec workerapi.SandboxSpec) error {
 	}
 	defer s.unlock()
 	current := s.snapshot()
+	if current.Spec.Network.Revision > spec.Network.Revision {
+		spec.Network = current.Spec.Network
+	}
 	switch err := w.mayStart(ctx); {
 	case current.Phase == "":
 		if err == nil {
@@ -55,7 +58,10 @@ func (w *Worker) mayStart(ctx context.Context) error {
 	if w.closing.Load() {
 		return engine.Errorf(engine.CodeServiceUnavailable, "worker %s is stopping: try again", w.id)
 	}
-	return ctx.Err()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return w.shapes.Provisioned()
 }
 
 // acquire returns the sandbox, locked.
@@ -138,6 +144,10 @@ func (w *Worker) boot(ctx context.Context, s *sandbox, spec workerapi.SandboxSpe
 		return err
 	}
 	if err = m.Activate(ctx, personaOf(spec)); err == nil {
+		// The disk is the user's, and may be full or rearranged: that must not keep them from it.
+		if err := w.shapes.Provision(ctx, m); err != nil {
+			w.log.Warn("cannot bring a guest's CAs and mirrors up to date", "sandbox", s.id, "error", err)
+		}
 		err = s.save(runningRecord(spec, m))
 	}
 	if err != nil {
@@ -218,7 +228,7 @@ func (w *Worker) ifKnown(ctx context.Context, id engine.SandboxID, act func(*san
 }
 
 func (w *Worker) forget(s *sandbox) {
-	s.console.End()
+	s.endLogs()
 	w.discard(s.id)
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/outputlog"
@@ -20,10 +21,11 @@ const stoppedReason = "the sandbox was stopped"
 
 // sandbox is a disk with its logs, and at times a machine.
 type sandbox struct {
-	worker    *Worker
-	id        engine.SandboxID
-	processes *process.Table
-	console   *outputlog.Log
+	worker     *Worker
+	id         engine.SandboxID
+	processes  *process.Table
+	console    *outputlog.Log
+	networkLog *outputlog.Log
 
 	// busy is held by whoever starts or ends the machine.
 	busy chan struct{}
@@ -33,6 +35,7 @@ type sandbox struct {
 	mu      sync.Mutex
 	record  sandboxRecord
 	machine *machine.Machine
+	gate    *gateway.Gate
 }
 
 type sandboxRecord struct {
@@ -49,6 +52,7 @@ func (w *Worker) newSandbox(id engine.SandboxID) *sandbox {
 	s := &sandbox{worker: w, id: id, busy: make(chan struct{}, 1), release: func() {}}
 	s.processes = process.NewTable(s.path(processesDir), w.log.With("sandbox", id))
 	s.console = outputlog.New(s.path(consoleDir), keptConsoleBytes)
+	s.networkLog = outputlog.New(s.path(networkLogDir), keptNetworkLogBytes)
 	return s
 }
 
@@ -63,6 +67,9 @@ func (w *Worker) loadSandbox(id engine.SandboxID) (*sandbox, error) {
 		s.record = sandboxRecord{Phase: workerapi.PhaseStopped}
 	}
 	if s.processes, err = process.LoadTable(s.path(processesDir), w.log.With("sandbox", id)); err != nil {
+		return nil, err
+	}
+	if s.networkLog, err = outputlog.Open(s.path(networkLogDir), keptNetworkLogBytes); err != nil {
 		return nil, err
 	}
 	if s.console, err = outputlog.Open(s.path(consoleDir), keptConsoleBytes); err != nil {
@@ -140,7 +147,11 @@ func (s *sandbox) describeCrash(cause string) string {
 
 func (s *sandbox) report() workerapi.SandboxReport {
 	record := s.snapshot()
-	return workerapi.SandboxReport{ID: s.id, Generation: record.Spec.Generation, Phase: record.Phase, Message: record.Message}
+	report := workerapi.SandboxReport{ID: s.id, Generation: record.Spec.Generation, Phase: record.Phase, Message: record.Message}
+	if s.currentGate() != nil {
+		report.Network = record.Spec.Network.Revision
+	}
+	return report
 }
 
 func (s *sandbox) save(record sandboxRecord) error {
@@ -149,6 +160,9 @@ func (s *sandbox) save(record sandboxRecord) error {
 
 // serve makes m the sandbox's machine, and watches for its end. The caller holds busy.
 func (s *sandbox) serve(m *machine.Machine) {
+	if err := s.openGate(m); err != nil {
+		s.worker.log.Warn("a sandbox has no network until its policy is sent again", "sandbox", s.id, "error", err)
+	}
 	s.processes.Connect(m.Guest())
 	s.mu.Lock()
 	s.machine = m
@@ -158,6 +172,7 @@ func (s *sandbox) serve(m *machine.Machine) {
 	copying.Go(func() { copyConsole(s.console, m.Console()) })
 	s.release = func() {
 		stopWatching()
+		s.closeGate()
 		copying.Wait()
 	}
 	go func() {
@@ -213,5 +228,10 @@ func (s *sandbox) detach() {
 		m.Detach()
 	}
 	s.release()
+	s.endLogs()
+}
+
+func (s *sandbox) endLogs() {
 	s.console.End()
+	s.networkLog.End()
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/shape"
@@ -33,7 +35,10 @@ type Config struct {
 	VMM                 engine.VMMName
 	Emulated            bool
 	Blobs               blob.Store
-	Log                 *slog.Logger
+	Vault               workerapi.Vault
+	// IsEngine is gateway.Config's.
+	IsEngine func(address netip.AddrPort, ownHost bool) bool
+	Log      *slog.Logger
 }
 
 // Worker implements workerapi.Worker.
@@ -44,6 +49,9 @@ type Worker struct {
 	host   *machine.Host
 	shapes *shape.Store
 	pools  *warm.Pools
+
+	gateway     *gateway.Gateway
+	configuring sync.Mutex
 
 	changed chan struct{} // asks for a report
 	chores  sync.WaitGroup
@@ -70,6 +78,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	}
 	admit := func(spec workerapi.PoolSpec) error { return w.admit(spec.Resources) }
 	w.pools = warm.New(warm.Config{Shapes: w.shapes, Admit: admit, Changed: w.reportSoon, Log: w.log})
+	w.gateway = gateway.New(gateway.Config{Vault: config.Vault, IsEngine: config.IsEngine, Log: w.log})
 	if err := w.adopt(); err != nil {
 		return nil, errors.Join(fmt.Errorf("adopt the sandboxes in %s: %w", w.layout.sandboxes(), err), w.Close())
 	}
@@ -148,7 +157,7 @@ func (w *Worker) Close() error {
 		s.detach()
 	}
 	w.chores.Wait()
-	return nil
+	return w.gateway.Close()
 }
 
 // Shutdown syncs and stops every sandbox, and leaves no process, cgroup or mount.

@@ -27,6 +27,8 @@ type Report struct {
 	Sandboxes []SandboxReport `json:"sandboxes"`
 	// Pools has one entry for each spec of the last SetPools. A worker starts with none.
 	Pools []PoolReport `json:"pools"`
+	// Egress is the revision that the worker was last configured with, or zero.
+	Egress Revision `json:"egress"`
 	// Templates lists the releases that the worker has fetched.
 	Templates []engine.Digest `json:"templates"`
 }
@@ -48,6 +50,8 @@ type SandboxReport struct {
 	ID         engine.SandboxID `json:"id"`
 	Generation Generation       `json:"generation"`
 	Phase      Phase            `json:"phase"`
+	// Network is the revision of the rules in force, or zero while the sandbox has no network.
+	Network Revision `json:"network"`
 	// Message says what ended a crashed sandbox.
 	Message string `json:"message,omitempty"`
 }

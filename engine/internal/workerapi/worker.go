@@ -26,6 +26,14 @@ type Worker interface {
 	// SetPools replaces the list of warm pools. They fill in the background.
 	SetPools(ctx context.Context, pools []PoolSpec) error
 
+	// Configure gives the worker the gateway's settings. Until its first call, Start is CodeServiceUnavailable,
+	// pools stay empty, and guests' connections wait.
+	Configure(ctx context.Context, egress Egress) error
+	// SetNetwork returns once the rules are in force, and the connections that they revoke are closed.
+	SetNetwork(ctx context.Context, id engine.SandboxID, network Network) error
+	// NetworkLog is Console for the gateway's decisions, each an engine.NetworkDecision on a line of JSON.
+	NetworkLog(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error)
+
 	// CreateProcess records a pending process, which the first Attach starts.
 	CreateProcess(ctx context.Context, ref ProcessRef, command engine.CreateCommand) (engine.Process, error)
 	// Processes lists a sandbox's processes in every state, oldest first.
@@ -59,6 +67,7 @@ type SandboxSpec struct {
 	Template  Release           `json:"template"`
 	Resources engine.Resources  `json:"resources"`
 	Env       map[string]string `json:"env,omitempty"`
+	Network   Network           `json:"network"`
 }
 
 // Release is a template's release. Its root filesystem is in the blob store, under blob.RootfsKey.

@@ -64,6 +64,9 @@ func (m *Machine) Disk() string { return m.path(diskFile) }
 // Console is the serial console, which ends with the VMM. While nobody reads it, the first 64 KiB wait.
 func (m *Machine) Console() io.Reader { return m.console }
 
+// Network is its network namespace.
+func (m *Machine) Network() *network.Namespace { return m.network }
+
 // Foreground gives a machine that started in the background its full share of the CPU.
 func (m *Machine) Foreground() error { return m.cgroup.SetBackground(false) }
 

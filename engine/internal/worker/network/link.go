@@ -61,7 +61,7 @@ func openTap(name string) (*os.File, error) {
 
 // addLinks runs inside the new namespace, so the settings below are that namespace's own.
 func addLinks(owner int) error {
-	for setting, value := range map[string]string{"ipv6/conf/default/disable_ipv6": "1", "ipv4/ip_forward": "0"} {
+	for setting, value := range map[string]string{"ipv6/conf/default/disable_ipv6": "1", "ipv4/ip_forward": "0", "ipv4/icmp_ratelimit": "0"} {
 		if err := os.WriteFile("/proc/sys/net/"+setting, []byte(value), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

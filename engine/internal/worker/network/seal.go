@@ -1,6 +1,7 @@
 package network
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net"
 	"slices"
@@ -10,8 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// seal loads the firewall of the calling thread's namespace. The agent's link carries only replies to the worker,
-// since nothing listens there. On the guest's link, forged packets are dropped and the rest are refused at once.
+const (
+	dnsPort             = 53
+	icmpPortUnreachable = 3
+)
+
+type match = []expr.Any
+
+// seal loads the firewall of the calling thread's namespace. Packets with a forged source are dropped. The guest's
+// TCP and DNS are turned to the gateway's sockets, and the rest is refused at once. The agent's link carries only
+// replies to the worker, since nothing listens there.
 func seal() error {
 	conn, err := nftables.New(nftables.AsLasting())
 	if err != nil {
@@ -20,39 +29,59 @@ func seal() error {
 	// Closing waits for an RCU grace period.
 	defer func() { go conn.CloseLasting() }() //nolint:errcheck // the rules are already in force
 	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: "space"})
-	chain := conn.AddChain(&nftables.Chain{
-		Name: "from_guest", Table: table, Type: nftables.ChainTypeFilter,
-		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityRaw, Policy: new(nftables.ChainPolicyDrop),
-	})
-	for _, rule := range [][]expr.Any{
-		slices.Concat(from(agentLink), protocol(unix.IPPROTO_TCP), []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}),
-		slices.Concat(from(guestLink), protocol(unix.IPPROTO_TCP), []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}}),
-		slices.Concat(from(guestLink), []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_ICMP_UNREACH, Code: icmpPortUnreachable}}),
-	} {
-		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: rule})
+	addChain := func(chain *nftables.Chain, rules ...match) {
+		chain.Table = table
+		conn.AddChain(chain)
+		for _, rule := range rules {
+			conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: rule})
+		}
 	}
+	accept, untracked := match{&expr.Verdict{Kind: expr.VerdictAccept}}, match{&expr.Notrack{}}
+	tcp, dns := protocol(unix.IPPROTO_TCP), slices.Concat(protocol(unix.IPPROTO_UDP), toPort(dnsPort))
+	addChain(&nftables.Chain{
+		Name: "from_guest", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookPrerouting,
+		Priority: nftables.ChainPriorityRaw, Policy: new(nftables.ChainPolicyDrop),
+	},
+		slices.Concat(from(agentLink), tcp, untracked, accept),
+		slices.Concat(from(guestLink), tcp, accept),
+		slices.Concat(from(guestLink), dns, accept),
+		slices.Concat(from(guestLink), match{&expr.Reject{Type: unix.NFT_REJECT_ICMP_UNREACH, Code: icmpPortUnreachable}}),
+	)
+	addChain(&nftables.Chain{Name: "to_agent", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityRaw},
+		slices.Concat(onLink(expr.MetaKeyOIFNAME, agentLink), untracked),
+	)
+	addChain(&nftables.Chain{Name: "to_gateway", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityNATDest},
+		slices.Concat(from(guestLink), tcp, redirect(gatewayTCPPort)),
+		slices.Concat(from(guestLink), dns, redirect(gatewayDNSPort)),
+	)
 	if err := conn.Flush(); err != nil {
 		return fmt.Errorf("load nftables rules: %w", err)
 	}
 	return nil
 }
 
-const icmpPortUnreachable = 3
-
-// from matches packets that arrive on the link with its guest's own address.
-func from(link Link) []expr.Any {
-	const sourceAddressOffset = 12
-	return []expr.Any{
-		&expr.Meta{Key: expr.MetaKeyIIFNAME, Register: 1},
-		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: []byte(link.Tap + "\x00")},
-		&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: sourceAddressOffset, Len: net.IPv4len},
-		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: net.ParseIP(link.guestIP).To4()},
-	}
+func equals(load expr.Any, value []byte) match {
+	return match{load, &expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: value}}
 }
 
-func protocol(number byte) []expr.Any {
-	return []expr.Any{
-		&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1},
-		&expr.Cmp{Op: expr.CmpOpEq, Register: 1, Data: []byte{number}},
-	}
+func onLink(direction expr.MetaKey, link Link) match {
+	return equals(&expr.Meta{Key: direction, Register: 1}, []byte(link.Tap+"\x00"))
+}
+
+// from matches packets that arrive on the link with its guest's own address.
+func from(link Link) match {
+	source := &expr.Payload{DestRegister: 1, Base: expr.PayloadBaseNetworkHeader, Offset: 12, Len: net.IPv4len}
+	return slices.Concat(onLink(expr.MetaKeyIIFNAME, link), equals(source, net.ParseIP(link.guestIP).To4()))
+}
+
+func protocol(number byte) match {
+	return equals(&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, []byte{number})
+}
+
+func toPort(port uint16) match {
+	return equals(&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2}, binary.BigEndian.AppendUint16(nil, port))
+}
+
+func redirect(port uint16) match {
+	return match{&expr.Immediate{Register: 1, Data: binary.BigEndian.AppendUint16(nil, port)}, &expr.Redir{RegisterProtoMin: 1}}
 }

@@ -12,12 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/provision"
 	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -42,25 +45,54 @@ type Store struct {
 	dir, templatesDir string
 	blobs             blob.Store
 	host              *machine.Host
-	// fit digests all that a memory image depends on besides its Key.
-	fit  string
-	jobs *jobs
+	platform          string
+	jobs              *jobs
+	current           atomic.Pointer[generation] // nil until SetProvision
 }
 
-// Open drops the shapes that no longer fit this host or kit. Running VMs keep their own links to them.
+// generation is all that a shape depends on besides its Key.
+type generation struct {
+	provision provision.Provision
+	// fit digests the provision, the kit and the platform, and starts the names of the shapes' folders.
+	fit string
+}
+
+// Open returns a store that makes no shape before SetProvision.
 func Open(dir, templatesDir string, blobs blob.Store, host *machine.Host) (*Store, error) {
 	platform, err := describePlatform()
-	if err != nil {
-		return nil, err
+	return &Store{dir: dir, templatesDir: templatesDir, blobs: blobs, host: host, platform: platform, jobs: newJobs()}, err
+}
+
+// SetProvision says what goes into guests from now on, and drops the shapes that no longer fit that, this host or
+// the kit. Running VMs keep their own links to them.
+func (s *Store) SetProvision(p provision.Provision) (changed bool, err error) {
+	next := &generation{provision: p, fit: digest(string(s.host.Kit.ID) + s.platform + p.Digest())}
+	if before := s.current.Load(); before != nil && before.fit == next.fit {
+		return false, nil
 	}
-	s := &Store{dir: dir, templatesDir: templatesDir, blobs: blobs, host: host, fit: digest(string(host.Kit.ID) + platform), jobs: newJobs()}
-	names, err := fs.Glob(os.DirFS(dir), "*")
+	names, err := fs.Glob(os.DirFS(s.dir), "*")
 	for _, name := range names {
-		if !strings.HasPrefix(name, s.fit) || filepath.Ext(name) != "" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+		if !strings.HasPrefix(name, next.fit) || filepath.Ext(name) != "" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, name)))
 		}
 	}
-	return s, err
+	s.current.Store(next)
+	return true, err
+}
+
+// Provisioned returns a retryable error until SetProvision has been called.
+func (s *Store) Provisioned() error {
+	if s.current.Load() == nil {
+		return engine.Errorf(engine.CodeServiceUnavailable, "the worker is waiting for its settings: try again")
+	}
+	return nil
+}
+
+// Provision prepares a guest that has just booted.
+func (s *Store) Provision(ctx context.Context, m *machine.Machine) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	return s.current.Load().provision.Apply(ctx, m.Guest())
 }
 
 // Close cancels the shapes being made, and waits for their VMs to end.
@@ -73,8 +105,11 @@ func digest(text string) string {
 
 // Clone returns an activated machine restored from the shape, which is made first if need be.
 func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engine.Resources, persona machine.Persona, background bool) (*machine.Machine, error) {
+	if err := s.Provisioned(); err != nil {
+		return nil, err
+	}
 	key := Key{Template: template.Digest, Resources: size}
-	dir := filepath.Join(s.dir, s.fit+"-"+digest(fmt.Sprint(key)))
+	dir := filepath.Join(s.dir, s.current.Load().fit+"-"+digest(fmt.Sprint(key)))
 	if err := s.jobs.ensure(ctx, dir, func(ctx context.Context, staged string) error { return s.capture(ctx, template, key, staged) }); err != nil {
 		return nil, err
 	}
@@ -116,6 +151,9 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, key Key
 	defer func() { err = errors.Join(err, m.Destroy()) }()
 	if err := m.Activate(ctx, Anonymous(template)); err != nil {
 		return err
+	}
+	if err := s.Provision(ctx, m); err != nil {
+		return fmt.Errorf("make the guest trust the gateway: %w", err)
 	}
 	// What these read is in the page cache that all clones share. An image may have none of them.
 	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {

@@ -74,6 +74,16 @@ func (p *Pools) Set(specs []workerapi.PoolSpec) {
 	})
 }
 
+// Flush replaces every waiting VM, and the one that is being made.
+func (p *Pools) Flush() {
+	p.change(func() {
+		for i, one := range p.pools {
+			p.shrink(one, 0)
+			p.pools[i] = &pool{spec: one.spec}
+		}
+	})
+}
+
 func (p *Pools) shrink(one *pool, size int) {
 	if len(one.waiting) > size {
 		p.surplus, one.waiting = append(p.surplus, one.waiting[size:]...), slices.Clone(one.waiting[:size])

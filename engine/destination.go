@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"cmp"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+)
+
+// Destination is exactly one of an address, a range, a name, or the names below a domain, with optional limits.
+type Destination struct {
+	IP             string `json:"ip,omitempty"`
+	CIDR           string `json:"cidr,omitempty"`
+	Domain         string `json:"domain,omitempty"`
+	WildcardDomain string `json:"wildcard_domain,omitempty" doc:"*.x.y matches the names below x.y, and not x.y itself."`
+
+	Ports        []uint16 `json:"ports,omitempty"`
+	Methods      []string `json:"methods,omitempty"`
+	PathPrefixes []string `json:"path_prefixes,omitempty" doc:"Each matches whole segments: /a matches /a and /a/b, and not /ab."`
+
+	Passthrough bool `json:"passthrough,omitempty" doc:"Relays connections unread, for pinned clients and other protocols than HTTP. This is weaker."`
+	Private     bool `json:"private,omitempty" doc:"Lets this exact name resolve to a private address."`
+}
+
+// The words that may lead the text of a Destination.
+const (
+	passthroughPrefix = "passthrough:"
+	privatePrefix     = "private:"
+)
+
+// ParseDestination reads a name, *.name, an address or a CIDR, with an optional :port and /path, led by "private:" or
+// "passthrough:" if need be. It also reads an http or https URL. The engine checks the names.
+func ParseDestination(text string) (Destination, error) {
+	var d Destination
+	rest := strings.TrimSpace(text)
+	rest, d.Private = strings.CutPrefix(rest, privatePrefix)
+	rest, d.Passthrough = strings.CutPrefix(rest, passthroughPrefix)
+	if after, private := strings.CutPrefix(rest, privatePrefix); private {
+		rest, d.Private = after, true
+	}
+	port := ""
+	if scheme, after, isURL := strings.Cut(rest, "://"); isURL {
+		if port = map[string]string{"http": "80", "https": "443"}[strings.ToLower(scheme)]; port == "" {
+			return d, Errorf(CodeInvalidRequest, "%.80q is not a destination: for other protocols than HTTP, write %sNAME:PORT", text, passthroughPrefix)
+		}
+		rest = after
+	}
+	host, path := splitPath(rest)
+	if name, given, err := net.SplitHostPort(host); err == nil {
+		host, port = name, cmp.Or(given, "missing")
+	}
+	if port != "" {
+		number, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || number == 0 {
+			return d, Errorf(CodeInvalidRequest, "%.80q is not a destination: its port must be from 1 to 65535", text)
+		}
+		d.Ports = []uint16{uint16(number)}
+	}
+	if path != "" && path != "/" {
+		d.PathPrefixes = []string{path}
+	}
+	host = strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")
+	_, notAddress := netip.ParseAddr(host)
+	switch {
+	case host == "":
+		return d, Errorf(CodeInvalidRequest, "%.80q is not a destination: write a name, *.name, an address or a CIDR, with an optional :port", text)
+	case notAddress == nil:
+		d.IP = host
+	case strings.Contains(host, "/"):
+		d.CIDR = host
+	case strings.HasPrefix(host, "*"):
+		d.WildcardDomain = host
+	default:
+		d.Domain = host
+	}
+	return d, nil
+}
+
+// splitPath tells a path from the length of a CIDR, which is digits behind an address.
+func splitPath(text string) (host, path string) {
+	host, after, hasSlash := strings.Cut(text, "/")
+	if !hasSlash {
+		return host, ""
+	}
+	if _, err := netip.ParseAddr(strings.TrimPrefix(host, "[")); err == nil && after != "" && after[0] >= '0' && after[0] <= '9' {
+		length, path, hasPath := strings.Cut(after, "/")
+		if hasPath {
+			path = "/" + path
+		}
+		return host + "/" + length, path
+	}
+	return host, "/" + after
+}
+
+// String is for people. ParseDestination reads it back if d has no methods, and at most one port and one path.
+func (d Destination) String() string {
+	text := cmp.Or(d.IP, d.CIDR, d.Domain, d.WildcardDomain)
+	if len(d.Ports) > 0 {
+		ports := make([]string, len(d.Ports))
+		for i, port := range d.Ports {
+			ports[i] = strconv.Itoa(int(port))
+		}
+		text = net.JoinHostPort(text, strings.Join(ports, ","))
+	}
+	text += strings.Join(d.PathPrefixes, ",")
+	if d.Passthrough {
+		text = passthroughPrefix + text
+	}
+	if d.Private {
+		text = privatePrefix + text
+	}
+	if len(d.Methods) > 0 {
+		text += " (" + strings.Join(d.Methods, ", ") + ")"
+	}
+	return text
+}

@@ -1,0 +1,106 @@
+package policy
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+
+	"example.com/space/engine"
+)
+
+// Policy is a compiled policy. It never changes.
+type Policy struct {
+	open        bool
+	allow, deny rules
+	// mirrors count as public wherever they resolve to.
+	mirrors rules
+	// secrets are always inspected.
+	secrets rules
+}
+
+// Canonical checks a policy, and returns it with names and addresses normalized and repeated rules dropped.
+func Canonical(source engine.NetworkPolicy) (engine.NetworkPolicy, error) {
+	_, canonical, err := compile(source)
+	return canonical, err
+}
+
+// Compile joins a policy with the host's mirrors and the hosts of the sandbox's secrets.
+func Compile(source engine.NetworkPolicy, mirrors []engine.Mirror, secrets ...Hosts) (*Policy, error) {
+	p, _, err := compile(source)
+	if err != nil {
+		return nil, err
+	}
+	for _, mirror := range mirrors {
+		if r, usable := mirrorRule(mirror); usable {
+			p.mirrors = append(p.mirrors, r)
+		}
+	}
+	if source.Egress.Packages {
+		p.allow = append(p.allow, p.mirrors...)
+	}
+	for _, hosts := range secrets {
+		for _, r := range hosts.rules {
+			r.label = "the secret's host " + r.label
+			p.allow, p.secrets = append(p.allow, r), append(p.secrets, r)
+		}
+	}
+	return p, nil
+}
+
+func compile(source engine.NetworkPolicy) (p *Policy, canonical engine.NetworkPolicy, err error) {
+	egress := &source.Egress
+	switch {
+	case source.Version != engine.NetworkPolicyVersion:
+		err = engine.Errorf(engine.CodeInvalidRequest, "network policy version %.20q is unknown: use %s", source.Version, engine.NetworkPolicyVersion)
+	case egress.DefaultAction != engine.NetworkAllow && egress.DefaultAction != engine.NetworkDeny:
+		err = engine.Errorf(engine.CodeInvalidRequest, "default_action %.20q is unknown: use allow or deny", egress.DefaultAction)
+	case len(egress.Allow)+len(egress.Deny) > engine.MaxNetworkRules:
+		err = engine.Errorf(engine.CodeInvalidRequest, "the network policy has more than %d rules: use wildcards and ranges", engine.MaxNetworkRules)
+	case slices.ContainsFunc(egress.Deny, func(d engine.Destination) bool { return d.Passthrough || d.Private }):
+		err = engine.Errorf(engine.CodeInvalidRequest, "a deny rule cannot be private or passthrough")
+	case slices.ContainsFunc(egress.Allow, isWholeHost):
+		err = engine.Errorf(engine.CodeInvalidRequest, "%[1]s needs a port, as in %[1]s:8080", engine.HostName)
+	}
+	if err != nil {
+		return nil, source, err
+	}
+	p = &Policy{open: egress.DefaultAction == engine.NetworkAllow}
+	if p.allow, egress.Allow, err = compileRules(egress.Allow, "the rule allow "); err == nil {
+		p.deny, egress.Deny, err = compileRules(egress.Deny, "the rule deny ")
+	}
+	return p, source, err
+}
+
+func isWholeHost(d engine.Destination) bool {
+	host, _ := ParseHost(d.Domain)
+	return host.Name == engine.HostName && len(d.Ports) == 0
+}
+
+func mirrorRule(mirror engine.Mirror) (rule, bool) {
+	location, err := url.Parse(mirror.URL)
+	if err != nil {
+		return rule{}, false
+	}
+	destination, err := engine.ParseDestination(location.Scheme + "://" + location.Host)
+	destination.Methods, destination.PathPrefixes = []string{"GET", "HEAD"}, []string{cmp.Or(location.Path, "/")}
+	r, ruleErr := newRule(destination)
+	r.label = "the " + string(mirror.Use) + " mirror"
+	return r, err == nil && ruleErr == nil
+}
+
+// Change adds rules to a policy. Allowing lifts the deny rule that says the same, and narrows nothing.
+func Change(source engine.NetworkPolicy, change engine.ChangeNetwork) (engine.NetworkPolicy, error) {
+	_, allowed, err := compileRules(change.Allow, "")
+	if err != nil {
+		return source, err
+	}
+	lifted := func(denied engine.Destination) bool {
+		return slices.ContainsFunc(allowed, func(d engine.Destination) bool {
+			d.Passthrough, d.Private = false, false
+			return d.String() == denied.String()
+		})
+	}
+	source.Egress.Allow = slices.Concat(source.Egress.Allow, allowed)
+	source.Egress.Deny = slices.Concat(slices.DeleteFunc(slices.Clone(source.Egress.Deny), lifted), change.Deny)
+	return Canonical(source)
+}

@@ -1,0 +1,58 @@
+// Package policy judges a sandbox's connections and requests. It does no I/O.
+package policy
+
+import (
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/idna"
+
+	"example.com/space/engine"
+)
+
+// Host is a name or an address, in the one spelling that is judged. Exactly one field is set.
+type Host struct {
+	Name    string
+	Address netip.Addr
+}
+
+// Target is where a connection is going.
+type Target struct {
+	Host
+	Port uint16
+}
+
+func (h Host) String() string {
+	if h.Name != "" {
+		return h.Name
+	}
+	return h.Address.String()
+}
+
+func (t Target) String() string { return net.JoinHostPort(t.Host.String(), strconv.Itoa(int(t.Port))) }
+
+// names maps as a browser does. Underscores and odd hyphens occur in real names, so the characters are checked below.
+var names = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
+
+// ParseHost folds case, a trailing dot, international names, and IPv6 spellings of IPv4 addresses.
+func ParseHost(text string) (Host, error) {
+	if address, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")); err == nil {
+		return Host{Address: Normalize(address)}, nil
+	}
+	name, err := names.ToASCII(strings.TrimRight(text, ".。．｡"))
+	if err != nil || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" || endsInNumber(name) {
+		return Host{}, engine.Errorf(engine.CodeInvalidRequest, "%.80q is not a host name or an address", text)
+	}
+	return Host{Name: name}, nil
+}
+
+// endsInNumber finds what a resolver or a proxy might read as an address, such as 0x7f.1 or 2130706433.
+func endsInNumber(name string) bool {
+	last := name[strings.LastIndexByte(name, '.')+1:]
+	if hex, isHex := strings.CutPrefix(last, "0x"); isHex {
+		return strings.Trim(hex, "0123456789abcdef") == ""
+	}
+	return strings.Trim(last, "0123456789") == ""
+}

@@ -1,0 +1,168 @@
+package policy
+
+import (
+	"net/netip"
+	"slices"
+
+	"example.com/space/engine"
+)
+
+// Verdict is a decision, and what made it.
+type Verdict struct {
+	Allowed bool
+	Reason  string
+	// Remedy is a destination that `space net allow` would take to reverse a refusal, if there is one.
+	Remedy string
+}
+
+// Handling is how closely an allowed connection must be read.
+type Handling uint8
+
+// The handlings, from the strictest.
+const (
+	// HTTPOnly terminates TLS, checks every request, and refuses other protocols.
+	HTTPOnly Handling = iota
+	// HTTPOrGreeting also relays a protocol whose server speaks first in text, such as SSH. No web server does,
+	// so it cannot lead to another site on the same address. A rule opts in by naming a port other than 80 and 443.
+	HTTPOrGreeting
+	// HTTPOrOpaque reads TLS and HTTP, to add secrets or apply a deny rule, and relays the rest.
+	HTTPOrOpaque
+	// Relay reads nothing but the name that a connection opens with, and that only if Screens says so.
+	Relay
+)
+
+const (
+	openReason    = "the default, which allows the public internet"
+	defaultReason = "the default, which denies what no rule allows"
+)
+
+func allowedBy(r rule) Verdict { return Verdict{Allowed: true, Reason: r.label} }
+
+func deniedBy(r rule) Verdict {
+	if len(r.Methods) > 0 || len(r.Ports) > 1 || len(r.PathPrefixes) > 1 {
+		return Verdict{Reason: r.label}
+	}
+	return Verdict{Reason: r.label, Remedy: r.String()}
+}
+
+func (p *Policy) blocks(target Target) (rule, bool) {
+	return p.deny.find(func(r rule) bool { return r.matches(target) && !r.limitsRequests() })
+}
+
+// allows says whether the rule lets a connection reach the target. The host is reached only by its exact name.
+func (r rule) allows(target Target) bool {
+	return r.matches(target) && (target.Name != engine.HostName || r.Domain != "" && len(r.Ports) > 0)
+}
+
+func (p *Policy) openTo(target Target) bool { return p.open && target.Name != engine.HostName }
+
+// MayResolve reports whether a connection to some port of the name could be allowed. Others never reach a resolver.
+func (p *Policy) MayResolve(host Host) bool {
+	_, denied := p.deny.find(func(r rule) bool { return r.matchesHost(host) && len(r.Ports) == 0 && !r.limitsRequests() })
+	_, allowed := p.allow.find(func(r rule) bool { return r.matchesHost(host) })
+	return !denied && (allowed || p.open)
+}
+
+// Connection judges a connection before anything is resolved or dialed. Address must also agree.
+func (p *Policy) Connection(target Target) (Verdict, Handling) {
+	if denied, found := p.blocks(target); found {
+		return deniedBy(denied), HTTPOnly
+	}
+	verdict, handling := Verdict{Reason: defaultReason, Remedy: remedyFor(target)}, HTTPOnly
+	if p.openTo(target) {
+		verdict, handling = Verdict{Allowed: true, Reason: openReason}, Relay
+	}
+	for _, r := range p.allow {
+		if r.allows(target) && (!verdict.Allowed || r.handling(target) > handling) {
+			verdict, handling = allowedBy(r), r.handling(target)
+		}
+	}
+	if _, found := slices.Concat(p.deny, p.secrets).find(func(r rule) bool { return r.matches(target) }); found {
+		handling = min(handling, HTTPOrOpaque)
+	}
+	if _, found := p.deny.find(func(r rule) bool { return r.matches(target) }); found {
+		handling = min(handling, HTTPOrGreeting) // an odd request must not slip past a deny rule as another protocol
+	}
+	return verdict, handling
+}
+
+func (r rule) handling(target Target) Handling {
+	switch {
+	case r.limitsRequests():
+		return HTTPOnly
+	case r.Passthrough || r.prefix.IsValid() || r.Domain == engine.HostName: // these mean one machine, whatever it serves
+		return Relay
+	case len(r.Ports) > 0 && target.Port != 80 && target.Port != 443:
+		return HTTPOrGreeting
+	default:
+		return HTTPOnly
+	}
+}
+
+func remedyFor(target Target) string {
+	if target.Name != "" && target.Name != engine.HostName && (target.Port == 80 || target.Port == 443) {
+		return target.Name
+	}
+	return target.String()
+}
+
+// Request judges one request on an inspected connection.
+func (p *Policy) Request(target Target, request Request) Verdict {
+	if denied, found := p.deny.find(func(r rule) bool { return r.matches(target) && r.forbids(request) }); found {
+		return deniedBy(denied)
+	}
+	if allowed, found := p.allow.find(func(r rule) bool { return r.allows(target) && r.admits(request) }); found {
+		return allowedBy(allowed)
+	}
+	if p.openTo(target) {
+		return Verdict{Allowed: true, Reason: openReason}
+	}
+	if limited, found := p.allow.find(func(r rule) bool { return r.allows(target) }); found {
+		return Verdict{Reason: limited.label + ", which does not cover this method or path", Remedy: remedyFor(target)}
+	}
+	return Verdict{Reason: defaultReason, Remedy: remedyFor(target)}
+}
+
+// Address judges the address that an allowed target turned out to have. ownHost says that it is one of this host's.
+func (p *Policy) Address(target Target, address netip.Addr, ownHost bool) Verdict {
+	at := Target{Host: Host{Address: Normalize(address)}, Port: target.Port}
+	if denied, found := p.blocks(at); found {
+		return deniedBy(denied)
+	}
+	_, isMirror := p.mirrors.find(func(r rule) bool { return r.matches(target) })
+	_, markedPrivate := p.allow.find(func(r rule) bool { return r.Private && r.matches(target) })
+	_, rangeOpened := p.allow.find(func(r rule) bool { return r.matches(at) && meansPrivate(r.prefix) })
+	_, addressOpened := p.allow.find(func(r rule) bool { return r.matches(at) && r.prefix.IsSingleIP() })
+	switch {
+	case within(unreachable, at.Address):
+		return Verdict{Reason: at.Host.String() + " being no host's address"}
+	case within(metadata, at.Address) && !addressOpened:
+		return Verdict{Reason: at.Host.String() + " being a link-local or metadata address"}
+	case IsPublic(at.Address) && !ownHost, target.Name == engine.HostName, isMirror, markedPrivate, rangeOpened, addressOpened:
+		return Verdict{Allowed: true}
+	case target.Name != "":
+		return Verdict{Reason: "its resolving to a private address", Remedy: "private:" + remedyFor(target)}
+	default:
+		return Verdict{Reason: "its being a private address", Remedy: target.String()}
+	}
+}
+
+// Screens reports whether the name that a relayed connection opens with, in TLS or HTTP, matters to Claim.
+func (p *Policy) Screens(target Target) bool {
+	_, deniesNames := p.deny.find(func(r rule) bool { return !r.prefix.IsValid() })
+	return deniesNames || !p.open && target.Name != "" && target.Name != engine.HostName
+}
+
+// Claim judges the name that a relayed connection opens with. It stops ordinary clients only: the rest is unread.
+func (p *Policy) Claim(target Target, claimed Host) Verdict {
+	if claimed == target.Host {
+		return Verdict{Allowed: true}
+	}
+	if denied, found := p.deny.find(func(r rule) bool { return r.matches(Target{Host: claimed, Port: target.Port}) }); found {
+		return deniedBy(denied)
+	}
+	if !p.open && target.Name != "" && target.Name != engine.HostName {
+		return Verdict{Reason: "its asking for another name, " + claimed.String()}
+	}
+	return Verdict{Allowed: true}
+}

@@ -1,0 +1,67 @@
+package policy
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Request is what a policy sees of an HTTP request.
+type Request struct {
+	// Path is decoded once, and has no query.
+	Method, Path string
+	HasBody      bool
+	// Upgrade is set if the request asks to become a WebSocket.
+	Upgrade bool
+	// Override is a method that a header asks the server to use instead.
+	Override string
+}
+
+// admits is strict, for an allow rule: a request that a server could read in two ways does not match.
+func (r rule) admits(request Request) bool {
+	if len(r.Methods) > 0 {
+		reads := request.Method == "GET" || request.Method == "HEAD"
+		overridden := request.Override != "" && !slices.Contains(r.Methods, strings.ToUpper(request.Override))
+		if !slices.Contains(r.Methods, request.Method) || overridden || request.Upgrade || reads && request.HasBody {
+			return false
+		}
+	}
+	return len(r.PathPrefixes) == 0 ||
+		!climbs(request.Path) && slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.Path, prefix) })
+}
+
+// forbids is lenient, for a deny rule: a request matches if any server could read it so.
+func (r rule) forbids(request Request) bool {
+	named := func(method string) bool { return slices.Contains(r.Methods, strings.ToUpper(method)) }
+	if len(r.Methods) > 0 && !named(request.Method) && !named(request.Override) {
+		return false
+	}
+	loose := strings.ToLower(path.Clean("/" + strings.Join(segments(request.Path), "/")))
+	return len(r.PathPrefixes) == 0 || climbs(request.Path) ||
+		slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(loose, strings.ToLower(prefix)) })
+}
+
+func below(path, prefix string) bool {
+	rest, found := strings.CutPrefix(path, prefix)
+	return found && (rest == "" || rest[0] == '/' || prefix == "/")
+}
+
+// climbs reports whether any server could find a dot segment in the path.
+func climbs(path string) bool {
+	return slices.ContainsFunc(segments(path), func(segment string) bool { return segment == ".." || segment == "." })
+}
+
+// segments splits a path as the loosest servers do: decoded again, at backslashes too, and without ;parameters.
+func segments(path string) []string {
+	for range 3 {
+		if decoded, err := url.PathUnescape(path); err == nil {
+			path = decoded
+		}
+	}
+	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
+	for i, part := range parts {
+		parts[i], _, _ = strings.Cut(part, ";")
+	}
+	return parts
+}

@@ -1,0 +1,187 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/policy"
+)
+
+// forwarder serves the requests of one inspected connection. Its upstream connections are its own, lead only to
+// its target, and end with it.
+type forwarder struct {
+	*connection
+	secure bool
+
+	once      sync.Once
+	transport *http.Transport
+}
+
+func newForwarder(c *connection, secure bool) *forwarder {
+	return &forwarder{connection: c, secure: secure}
+}
+
+func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if f.refusal != nil {
+		f.deny(w, *f.refusal)
+		return
+	}
+	if strings.EqualFold(r.Header.Get("Upgrade"), "h2c") { // an offer that clients make unasked, and a server may ignore
+		r.Header.Del("Upgrade")
+	}
+	request := describe(r)
+	verdict := f.gate.locked(func(p *policy.Policy) policy.Verdict {
+		if reason := f.flaw(r); reason != "" {
+			return policy.Verdict{Reason: reason}
+		}
+		verdict := p.Request(f.target, *request)
+		if verdict.Allowed {
+			f.requests[request] = true
+		}
+		return verdict
+	})
+	if !verdict.Allowed {
+		f.gate.record(f.target, verdict, *request)
+		f.deny(w, verdict)
+		return
+	}
+	defer f.gate.locked(func(*policy.Policy) policy.Verdict {
+		delete(f.requests, request)
+		return verdict
+	})
+	f.forward(w, r, verdict, *request)
+}
+
+func describe(r *http.Request) *policy.Request {
+	override := cmp.Or(r.Header.Get("X-HTTP-Method-Override"), r.Header.Get("X-HTTP-Method"), r.Header.Get("X-Method-Override"))
+	return &policy.Request{Method: r.Method, Path: r.URL.Path, HasBody: r.ContentLength != 0, Upgrade: r.Header.Get("Upgrade") != "", Override: override}
+}
+
+// flaw says why no policy allows the request, if none does.
+func (f *forwarder) flaw(r *http.Request) string {
+	name, port := splitAuthority(r.Host)
+	host, err := policy.ParseHost(name)
+	switch upgrades := r.Header.Values("Upgrade"); {
+	case r.Method == http.MethodConnect:
+		return "its being a CONNECT, which could lead anywhere"
+	case err != nil || host != f.target.Host || port != "" && port != strconv.Itoa(int(f.target.Port)):
+		return "its Host naming another server, " + strconv.QuoteToASCII(clip(r.Host, 100))
+	case r.URL.Opaque != "":
+		return "its target being no path"
+	case len(upgrades) > 1 || len(upgrades) == 1 && !strings.EqualFold(upgrades[0], "websocket"):
+		return "its asking for an upgrade to something other than a WebSocket"
+	default:
+		return ""
+	}
+}
+
+func (f *forwarder) deny(w http.ResponseWriter, verdict policy.Verdict) {
+	message := fmt.Sprintf("space: %s was refused by %s.", f.target, verdict.Reason)
+	if verdict.Remedy != "" {
+		message += fmt.Sprintf("\nTo allow it, run this outside the sandbox:\n  space net allow %s '%s'",
+			f.gate.config.Sandbox, strings.ReplaceAll(verdict.Remedy, "'", `'\''`))
+	}
+	// The next request gets a connection of its own, and so the policy of its own time.
+	w.Header().Set("Connection", "close")
+	http.Error(w, message, http.StatusForbidden)
+}
+
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict policy.Verdict, request policy.Request) {
+	// An allowed request is recorded once its server answers, since its address may yet be refused.
+	record := sync.OnceFunc(func() { f.gate.record(f.target, verdict, request) })
+	defer record()
+	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
+		if refused, ok := errors.AsType[*refusedError](err); ok {
+			verdict = refused.verdict
+			f.deny(w, verdict)
+			return
+		}
+		status := http.StatusBadGateway
+		if known, ok := errors.AsType[*engine.Error](err); ok {
+			status, verdict.Allowed = known.Code.HTTPStatus(), false
+		}
+		if status == http.StatusTooManyRequests {
+			w.Header().Set("Retry-After", "1")
+		}
+		verdict.Reason += "; but " + clip(err.Error(), 300)
+		http.Error(w, fmt.Sprintf("space: the request to %s failed: %v", f.target, err), status)
+	}
+	hidden, err := f.addSecrets(r, request)
+	if err != nil {
+		fail(w, r, err)
+		return
+	}
+	f.once.Do(func() { f.transport = f.newTransport(r.ProtoMajor) })
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	w.Header()["Content-Type"] = nil                     // or else the server would guess one
+	proxy := httputil.ReverseProxy{
+		Transport: f.transport, Rewrite: f.rewrite, BufferPool: &buffers, FlushInterval: 50 * time.Millisecond,
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
+		ModifyResponse: func(reply *http.Response) error {
+			record()
+			reply.Header.Del("Alt-Svc") // it would send the client to try UDP
+			return hidden.scrubReply(reply)
+		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { fail(w, r, hidden.scrubError(err)) },
+	}
+	proxy.ServeHTTP(hidden.scrubWriter(w), r)
+}
+
+// rewrite undoes what a reverse proxy changes for a server of its own.
+func (f *forwarder) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.User, r.Out.URL.RawQuery = "http", f.target.String(), nil, r.In.URL.RawQuery
+	if f.secure {
+		r.Out.URL.Scheme = "https"
+	}
+	if r.In.Header["X-Forwarded-For"] != nil {
+		r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
+	}
+}
+
+func (f *forwarder) newTransport(clientVersion int) *http.Transport {
+	var protocols http.Protocols
+	priorKnowledge := clientVersion == 2 && !f.secure
+	protocols.SetHTTP1(!priorKnowledge)
+	protocols.SetHTTP2(f.secure)
+	protocols.SetUnencryptedHTTP2(priorKnowledge)
+	transport := &http.Transport{
+		Protocols: &protocols, DisableCompression: true, MaxConnsPerHost: 16, MaxIdleConnsPerHost: 16, IdleConnTimeout: 90 * time.Second,
+		TLSClientConfig:     &tls.Config{RootCAs: f.gate.gateway.settings.Load().roots},
+		TLSHandshakeTimeout: dialTimeout, ExpectContinueTimeout: time.Second, MaxResponseHeaderBytes: 1 << 20,
+	}
+	dial := f.dial
+	if proxy := f.gate.gateway.proxyOf(f.target); proxy != nil && !f.secure && !priorKnowledge {
+		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.Host, User: proxy.User})
+		dial = func(ctx context.Context) (*upstreamConn, error) { return f.dialProxy(ctx, proxy) }
+	}
+	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		conn, err := dial(f.ctx)
+		if err != nil {
+			return nil, err
+		}
+		return conn, nil
+	}
+	return transport
+}
+
+type bufferPool struct{ pool sync.Pool }
+
+const bufferSize = 32 << 10
+
+var buffers = bufferPool{pool: sync.Pool{New: func() any { return new([bufferSize]byte) }}}
+
+func (p *bufferPool) Get() []byte       { return p.pool.Get().(*[bufferSize]byte)[:] }
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*[bufferSize]byte)(buffer)) }

@@ -1,0 +1,194 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/policy"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// What one sandbox may have under way.
+const (
+	maxConnections = 1024
+	maxHandshakes  = 32
+	maxLookups     = 32
+)
+
+// GateConfig is one sandbox's end of the gateway. The gate closes the sockets.
+type GateConfig struct {
+	Sandbox engine.SandboxID
+	Network workerapi.Network
+	// TCP accepts all the guest's connections, and Destination says where one was going.
+	TCP         net.Listener
+	Destination func(net.Conn) (netip.AddrPort, error)
+	DNS         net.PacketConn
+	// NamesFile keeps the synthetic addresses, which the guest may remember for longer than this engine runs.
+	NamesFile string
+	Record    func(engine.NetworkDecision)
+}
+
+// Gate serves one sandbox.
+type Gate struct {
+	gateway *Gateway
+	config  GateConfig
+	names   *names
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	serving sync.WaitGroup
+
+	slots, handshakes, lookups semaphore
+
+	// mu makes judging something and noting it one step, so that a change of the rules misses nothing.
+	mu          sync.Mutex
+	network     workerapi.Network
+	policy      *policy.Policy
+	secrets     []secret
+	connections map[*connection]bool
+}
+
+type secret struct {
+	workerapi.SecretBinding
+	hosts policy.Hosts
+}
+
+// Open starts serving a sandbox.
+func (g *Gateway) Open(config GateConfig) (*Gate, error) {
+	gate := &Gate{
+		gateway: g, config: config, connections: map[*connection]bool{},
+		slots: make(semaphore, maxConnections), handshakes: make(semaphore, maxHandshakes), lookups: make(semaphore, maxLookups),
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var err error
+	gate.names, err = openNames(config.NamesFile)
+	if err := errors.Join(err, gate.Update(config.Network)); err != nil {
+		return nil, errors.Join(err, config.TCP.Close(), config.DNS.Close())
+	}
+	gate.ctx, gate.cancel = context.WithCancel(context.Background())
+	gate.serving.Go(gate.acceptConnections)
+	gate.serving.Go(gate.answerPackets)
+	g.gates[gate] = true
+	return gate, nil
+}
+
+// Close cuts every connection, and returns when the gate has no more to record.
+func (g *Gate) Close() {
+	g.gateway.mu.Lock()
+	delete(g.gateway.gates, g)
+	g.gateway.mu.Unlock()
+	g.cancel()
+	g.config.TCP.Close()
+	g.config.DNS.Close()
+	g.serving.Wait()
+}
+
+// Update puts new rules in force, and closes the connections that they revoke, before it returns.
+func (g *Gate) Update(network workerapi.Network) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if network.Revision < g.network.Revision {
+		return nil
+	}
+	return g.apply(network)
+}
+
+func (g *Gate) recompile() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.apply(g.network)
+}
+
+func (g *Gate) apply(network workerapi.Network) error {
+	var secrets []secret
+	var bound []policy.Hosts
+	for _, binding := range network.Secrets {
+		hosts, _, err := policy.CompileHosts(binding.Hosts)
+		if err != nil {
+			return err
+		}
+		secrets, bound = append(secrets, secret{SecretBinding: binding, hosts: hosts}), append(bound, hosts)
+	}
+	compiled, err := policy.Compile(network.Policy, g.gateway.mirrors(), bound...)
+	if err != nil {
+		return err
+	}
+	g.network, g.policy, g.secrets = network, compiled, secrets
+	for c := range g.connections {
+		if verdict := c.stillAllowed(compiled); !verdict.Allowed {
+			verdict.Reason = "closed by a change of policy: " + verdict.Reason
+			g.record(c.target, verdict, policy.Request{})
+			c.abort()
+			delete(g.connections, c)
+		}
+	}
+	return nil
+}
+
+// locked runs judge with the rules in force, which cannot change until it returns.
+func (g *Gate) locked(judge func(*policy.Policy) policy.Verdict) policy.Verdict {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return judge(g.policy)
+}
+
+func (g *Gate) record(target policy.Target, verdict policy.Verdict, request policy.Request) {
+	const longestMethod, longestPath = 32, 512
+	decision := engine.NetworkDecision{
+		Time: time.Now().UTC(), Action: engine.NetworkDeny, Host: target.Host.String(), Port: target.Port, Reason: verdict.Reason,
+		Method: clip(request.Method, longestMethod), Path: clip(request.Path, longestPath),
+	}
+	if verdict.Allowed {
+		decision.Action = engine.NetworkAllow
+	}
+	g.config.Record(decision)
+}
+
+func clip(text string, most int) string { return text[:min(len(text), most)] }
+
+// acceptConnections leaves those beyond the limit in the kernel's queue.
+func (g *Gate) acceptConnections() {
+	for g.slots.acquire(g.ctx) {
+		conn, err := g.config.TCP.Accept()
+		if err != nil {
+			g.slots.release()
+			sleep(g.ctx, 100*time.Millisecond) // out of descriptors, or closed
+			continue
+		}
+		g.serving.Go(func() {
+			defer g.slots.release()
+			g.serve(conn)
+		})
+	}
+}
+
+type semaphore chan struct{}
+
+func (s semaphore) acquire(ctx context.Context) bool {
+	select {
+	case s <- struct{}{}:
+		if ctx.Err() == nil {
+			return true
+		}
+		s.release()
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (s semaphore) release() { <-s }
+
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

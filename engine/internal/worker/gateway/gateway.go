@@ -1,0 +1,120 @@
+// Package gateway is the only way out of a sandbox. It answers the guest's DNS with one synthetic address for each name,
+// so it knows which name every connection is for. It judges that name, resolves it on the host, judges the address,
+// and dials that address.
+package gateway
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/authority"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Config is what a Gateway works with.
+type Config struct {
+	Vault workerapi.Vault
+	// IsEngine reports whether an address that is not public, or is this host's, belongs to the engine. Nothing opens those.
+	IsEngine func(address netip.AddrPort, ownHost bool) bool
+	// Resolve and Dial default to the host's.
+	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, address string) (net.Conn, error)
+	Log     *slog.Logger
+}
+
+// Gateway is what the gates of one worker share.
+type Gateway struct {
+	config   Config
+	own      ownAddresses
+	server   *http.Server
+	handover *handover
+
+	// configured closes when settings is first set. Until then connections wait.
+	configured chan struct{}
+	settings   atomic.Pointer[settings]
+
+	mu    sync.Mutex
+	gates map[*Gate]bool
+}
+
+type settings struct {
+	workerapi.Egress
+	authority *authority.Authority
+	roots     *x509.CertPool
+	proxyFor  func(*url.URL) (*url.URL, error)
+}
+
+// New returns a gateway that lets nothing out until it is configured.
+func New(config Config) *Gateway {
+	if config.Resolve == nil {
+		config.Resolve = resolveOnHost
+	}
+	if config.Dial == nil {
+		config.Dial = dialFromHost
+	}
+	g := &Gateway{config: config, handover: newHandover(), configured: make(chan struct{}), gates: map[*Gate]bool{}}
+	g.server = newServer(config.Log)
+	go g.server.Serve(g.handover) //nolint:errcheck // it ends only with Close
+	return g
+}
+
+// Close ends the inspected connections. The gates are their owners' to close.
+func (g *Gateway) Close() error { return g.server.Close() }
+
+// Settings returns what the gateway was last configured with. Its revision is zero before that.
+func (g *Gateway) Settings() workerapi.Egress {
+	if current := g.settings.Load(); current != nil {
+		return current.Egress
+	}
+	return workerapi.Egress{}
+}
+
+// Configure applies the engine's settings to every gate, unless it has newer ones.
+func (g *Gateway) Configure(egress workerapi.Egress) error {
+	ca, err := authority.Load(egress.CACertificate, egress.CAKey)
+	if err != nil {
+		return err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	roots.AppendCertsFromPEM([]byte(egress.CABundle))
+	proxies := httpproxy.Config{HTTPProxy: egress.HTTPProxy, HTTPSProxy: egress.HTTPSProxy, NoProxy: egress.NoProxy}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if egress.Revision < g.Settings().Revision {
+		return nil
+	}
+	first := g.settings.Swap(&settings{Egress: egress, authority: ca, roots: roots, proxyFor: proxies.ProxyFunc()}) == nil
+	for gate := range g.gates {
+		err = errors.Join(err, gate.recompile())
+	}
+	if first {
+		close(g.configured)
+	}
+	return err
+}
+
+func (g *Gateway) mirrors() []engine.Mirror { return g.Settings().Mirrors }
+
+func (g *Gateway) awaitSettings(ctx context.Context) error {
+	select {
+	case <-g.configured:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,64 @@
+package gateway
+
+import (
+	"errors"
+	"io"
+	"net"
+
+	"example.com/space/engine/internal/policy"
+)
+
+func (c *connection) dialAndRelay(verdict policy.Verdict) {
+	upstream, err := c.dial(c.ctx)
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		c.refuse(refused.verdict)
+		return
+	}
+	if err != nil {
+		verdict.Reason += "; but " + err.Error()
+		c.gate.record(c.target, verdict, policy.Request{})
+		c.abort()
+		return
+	}
+	c.relay(verdict, upstream)
+}
+
+// relay copies both ways until both have ended. Half-closes are passed on.
+func (c *connection) relay(verdict policy.Verdict, upstream *upstreamConn) {
+	c.gate.record(c.target, verdict, policy.Request{})
+	pass := func(to net.Conn, from io.Reader) {
+		_, err := io.Copy(to, from)
+		if half, ok := to.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
+			c.abort()
+		}
+	}
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		if c.screen() {
+			pass(upstream.Conn, c.guest)
+		}
+	}()
+	pass(c.guest.Conn, upstream.Conn)
+	<-sent
+}
+
+// screen judges the name that the guest opens with, before any of it is passed on.
+func (c *connection) screen() bool {
+	if !c.gate.locked(func(p *policy.Policy) policy.Verdict { return policy.Verdict{Allowed: p.Screens(c.target)} }).Allowed {
+		return true
+	}
+	claimed, found := c.guest.claimedHost()
+	if !found {
+		return true
+	}
+	verdict := c.gate.locked(func(p *policy.Policy) policy.Verdict {
+		c.claimed = &claimed
+		return p.Claim(c.target, claimed)
+	})
+	if !verdict.Allowed {
+		c.gate.record(c.target, verdict, policy.Request{})
+		c.abort()
+	}
+	return verdict.Allowed
+}

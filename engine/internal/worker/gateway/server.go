@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+type forwarderKey struct{}
+
+// newServer serves the inspected connections of all sandboxes.
+func newServer(log *slog.Logger) *http.Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Protocols: &protocols, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 128},
+		MaxHeaderBytes: 128 << 10, ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Minute, DisableGeneralOptionsHandler: true,
+		// A guest's malformed requests must not fill the engine's log.
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
+			secured, isTLS := conn.(*tls.Conn)
+			if isTLS {
+				conn = secured.NetConn()
+			}
+			c := conn.(*guestConn).owner
+			return context.WithValue(c.ctx, forwarderKey{}, newForwarder(c, isTLS))
+		},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Context().Value(forwarderKey{}).(*forwarder).ServeHTTP(w, r)
+		}),
+	}
+}
+
+// handover is a listener of connections that were accepted elsewhere.
+type handover struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	close  func()
+}
+
+func newHandover() *handover {
+	h := &handover{conns: make(chan net.Conn), closed: make(chan struct{})}
+	h.close = sync.OnceFunc(func() { close(h.closed) })
+	return h
+}
+
+func (h *handover) give(ctx context.Context, conn net.Conn) {
+	select {
+	case h.conns <- conn:
+	case <-h.closed:
+		conn.Close()
+	case <-ctx.Done():
+	}
+}
+
+func (h *handover) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handover) Close() error   { h.close(); return nil }
+func (h *handover) Addr() net.Addr { return &net.TCPAddr{} }

@@ -1,0 +1,64 @@
+package workerapi
+
+import (
+	"context"
+
+	"example.com/space/engine"
+)
+
+// Revision rises with each change of a setting. A worker ignores one that is older than what it has.
+type Revision int64
+
+// Egress is the engine-wide settings of the gateway. A worker keeps them in memory alone.
+type Egress struct {
+	// Revision starts at 1.
+	Revision Revision `json:"revision"`
+	engine.HostNetwork
+	// CACertificate and CAKey, in PEM, are what package authority made for this engine.
+	CACertificate string `json:"ca_certificate"`
+	CAKey         string `json:"ca_key"`
+}
+
+// Network is what one sandbox may reach. It holds no secret's value.
+type Network struct {
+	// Revision starts at 1.
+	Revision Revision             `json:"revision"`
+	Policy   engine.NetworkPolicy `json:"policy"`
+	Secrets  []SecretBinding      `json:"secrets,omitempty"`
+}
+
+// SecretBinding is a secret that a sandbox may use. It also allows the secret's hosts.
+type SecretBinding struct {
+	// Name is also the environment variable that holds Placeholder.
+	Name        string `json:"name"`
+	Placeholder string `json:"placeholder"`
+	// Hosts are names or wildcards, with optional ports. There are none while no secret has this name.
+	Hosts  []engine.Destination `json:"hosts"`
+	Header string               `json:"header"`
+}
+
+// Vault is how a worker uses secrets.
+type Vault interface {
+	// UseSecret checks the secret's hosts and rate, and records the use or the refusal, before it gives the value.
+	// It refuses with CodeRateLimited, CodeForbidden or CodeNotFound.
+	UseSecret(ctx context.Context, use SecretUse) (Credential, error)
+}
+
+// SecretUse is one request that wants a secret.
+type SecretUse struct {
+	Sandbox engine.SandboxID `json:"sandbox"`
+	Name    string           `json:"name"`
+	Host    string           `json:"host"`
+	Port    uint16           `json:"port"`
+	Method  string           `json:"method"`
+	Path    string           `json:"path"`
+	// Refusal is why the gateway has already withheld the secret. The vault records it, and answers CodeForbidden.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Credential is a secret's value, for one request.
+type Credential struct {
+	Value string `json:"value"`
+	// Format is the header's text, with {} for the value.
+	Format string `json:"format"`
+}
