@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"example.com/space/engine/internal/remote"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -114,9 +116,25 @@ func signerFromEnv() (*sessiontoken.Signer, error) {
 	return sessiontoken.NewSigner([]byte(key)), err
 }
 
+func vaultKeyFromEnv() (vault.Key, error) {
+	material, err := requireEnv("SPACE_VAULT_KEY")
+	if err != nil {
+		return vault.Key{}, err
+	}
+	key, err := vault.NewKey([]byte(strings.TrimSpace(strings.TrimPrefix(material, "\uFEFF"))))
+	if err != nil {
+		return key, fmt.Errorf("SPACE_VAULT_KEY: %w", err)
+	}
+	return key, nil
+}
+
 func runController(ctx context.Context, args []string) error {
 	return runControlPlane(ctx, flag.NewFlagSet("controller", flag.ContinueOnError), args, func(p controlPlane, ctx context.Context) error {
-		control := &leaderOnly{Controller: controller.New(p.store, p, p.log)}
+		key, err := vaultKeyFromEnv()
+		if err != nil {
+			return err
+		}
+		control := &leaderOnly{Controller: controller.New(p.store, p, p.log), vault: vault.New(p.store, key)}
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			p.store.Lead(ctx, func(ctx context.Context) {
@@ -128,21 +146,33 @@ func runController(ctx context.Context, args []string) error {
 			return nil
 		})
 		group.Go(func() error {
-			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control), p.identity.Serving(mtls.Worker)}, health())
+			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control, control), p.identity.Serving(mtls.Worker)}, health())
 		})
 		return group.Wait()
 	})
 }
 
-// leaderOnly turns reports away from a copy that would not act on them.
+// leaderOnly turns reports away from a copy that would not act on them, and lets one copy alone count the uses of secrets.
 type leaderOnly struct {
 	*controller.Controller
+	vault *vault.Vault
 	leads atomic.Bool
+}
+
+func notLeading() error {
+	return engine.Errorf(engine.CodeServiceUnavailable, "this copy of the controller does not lead")
+}
+
+func (l *leaderOnly) UseSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
+	if !l.leads.Load() {
+		return workerapi.Credential{}, notLeading()
+	}
+	return l.vault.UseSecret(ctx, use)
 }
 
 func (l *leaderOnly) Report(ctx context.Context, report workerapi.Report) error {
 	if !l.leads.Load() {
-		return engine.Errorf(engine.CodeServiceUnavailable, "this copy of the controller does not lead")
+		return notLeading()
 	}
 	return l.Controller.Report(ctx, report)
 }

@@ -17,6 +17,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/sessiontoken"
+	"example.com/space/engine/internal/vault"
 )
 
 // dataDir holds all that an engine in direct mode stores.
@@ -28,6 +29,7 @@ const (
 	adminTokenFile = "admin-token"    // written by `space up`
 	endpointsFile  = "endpoints.json" // present while an engine serves
 	sessionKeyFile = "session-key"    // signs the data plane's tokens
+	vaultKeyFile   = "vault-key"      // encrypts the secrets in the store
 	workerIDFile   = "worker-id"      // the host's name at the first start
 	storeDir       = "store"          // the SQLite database
 	blobsDir       = "blobs"          // templates' root filesystems
@@ -95,13 +97,29 @@ func (d dataDir) remembered(entry string, first func() ([]byte, error)) ([]byte,
 	return data, durable.WriteFile(d.path(entry), data)
 }
 
-func (d dataDir) signer() (*sessiontoken.Signer, error) {
-	key, err := d.remembered(sessionKeyFile, func() ([]byte, error) {
-		key := make([]byte, sessiontoken.KeyBytes)
+func (d dataDir) randomKey(entry string, size int) ([]byte, error) {
+	return d.remembered(entry, func() ([]byte, error) {
+		key := make([]byte, size)
 		_, err := rand.Read(key)
 		return key, err
 	})
+}
+
+func (d dataDir) signer() (*sessiontoken.Signer, error) {
+	key, err := d.randomKey(sessionKeyFile, sessiontoken.KeyBytes)
 	return sessiontoken.NewSigner(key), err
+}
+
+func (d dataDir) vaultKey() (vault.Key, error) {
+	material, err := d.randomKey(vaultKeyFile, vault.KeyBytes)
+	if err != nil {
+		return vault.Key{}, err
+	}
+	key, err := vault.NewKey(material)
+	if err != nil {
+		return key, fmt.Errorf("%s: %w: restore it from a backup", d.path(vaultKeyFile), err)
+	}
+	return key, nil
 }
 
 // workerID is remembered because a laptop's name changes, and sandboxes are placed by it.

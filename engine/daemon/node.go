@@ -15,6 +15,7 @@ import (
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/internal/worker"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -25,6 +26,7 @@ const shutdownTimeout = 5 * time.Minute
 type node struct {
 	dir     dataDir
 	store   *store.Store
+	key     vault.Key
 	blobs   blob.Store
 	worker  *worker.Worker
 	workers fleet.Directory
@@ -35,17 +37,21 @@ type node struct {
 	halt func()
 }
 
-func startNode(ctx context.Context, o serveOptions, log *slog.Logger) (*node, error) {
+func startNode(ctx context.Context, o serveOptions, isEngine enginePorts, log *slog.Logger) (*node, error) {
 	id, err := o.dir.workerID()
 	if err := errors.Join(err, os.MkdirAll(o.dir.path(storeDir), 0o700)); err != nil {
 		return nil, err
 	}
 	n := &node{dir: o.dir, blobs: blob.Folder(o.dir.path(blobsDir)), registered: make(chan struct{})}
+	if n.key, err = o.dir.vaultKey(); err != nil {
+		return nil, err
+	}
 	if n.store, err = store.OpenSQLite(ctx, filepath.Join(o.dir.path(storeDir), "space.db")); err != nil {
 		return nil, err
 	}
 	n.worker, err = worker.Open(ctx, worker.Config{
 		ID: id, DataDir: o.dir.path(workerDir), RuntimeDir: o.runtimeDir, VMM: o.vmm, Emulated: o.emulated, Blobs: n.blobs, Log: log,
+		Vault: vault.New(n.store, n.key), IsEngine: isEngine,
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the worker: %w", err), n.store.Close())

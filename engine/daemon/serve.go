@@ -55,7 +55,7 @@ func serve(ctx context.Context, options serveOptions, log *slog.Logger) (err err
 		return err
 	}
 	defer d.dataPlane.Close()
-	if d.node, err = startNode(ctx, options, log); err != nil {
+	if d.node, err = startNode(ctx, options, directPorts(d.management, d.dataPlane), log); err != nil {
 		return err
 	}
 	return d.run(ctx)

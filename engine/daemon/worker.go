@@ -51,6 +51,8 @@ func runWorker(ctx context.Context, args []string) error {
 		return err
 	}
 	defer lock.Close()
+	control := remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort))
+	config.Vault, config.IsEngine = control, clusterPorts
 	w, err := worker.Open(ctx, config)
 	if err != nil {
 		return err
@@ -58,7 +60,7 @@ func runWorker(ctx context.Context, args []string) error {
 	ctx, exit := context.WithCancel(ctx)
 	defer exit()
 	pod := &workerPod{id: config.ID, worker: w, dir: dataDir(config.DataDir), exit: exit}
-	pod.report(ctx, remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort)))
+	pod.report(ctx, control)
 	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
 	err = c.serve(ctx, endpoint{":" + workerPort, pod, c.identity.Serving(mtls.API, mtls.Controller, mtls.DataPlane)}, health())
 	pod.ending.Do(func() {

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+
+	"example.com/space/engine"
+)
+
+// SecretRef names one secret. User is empty but in the user's scope.
+type SecretRef struct {
+	Org   OrgID
+	Name  string
+	Scope engine.SecretScope
+	User  engine.UserName
+}
+
+// Secret is a secret with its owner, and its value as the vault sealed it.
+type Secret struct {
+	engine.Secret
+	Org    OrgID
+	User   engine.UserName
+	Sealed []byte
+}
+
+// Ref names the secret.
+func (s Secret) Ref() SecretRef {
+	return SecretRef{Org: s.Org, Name: s.Name, Scope: s.Scope, User: s.User}
+}
+
+const secretColumns = `secrets.org_id, secrets.name, scope, user_name, hosts, header, format, rate, sealed, secrets.created_at, secrets.updated_at`
+
+func scanSecret(row scanner) (Secret, error) {
+	var s Secret
+	var created, updated micros
+	err := row.Scan(&s.Org, &s.Name, &s.Scope, &s.User, asJSON(&s.Hosts), &s.Header, &s.Format, &s.Rate, asJSON(&s.Sealed), &created, &updated)
+	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
+	return s, err
+}
+
+// Secrets lists the organization's secrets, less those of other users, in no order.
+func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([]Secret, error) {
+	return list(ctx, s, scanSecret, `SELECT `+secretColumns+` FROM secrets WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
+}
+
+// HasSecret reports whether a sandbox that the user creates would find a secret of this name.
+func (s *Store) HasSecret(ctx context.Context, org OrgID, user engine.UserName, name string) (found bool, err error) {
+	err = s.row(ctx, `SELECT EXISTS (SELECT 1 FROM secrets WHERE org_id = $1 AND name = $2 AND scope IN ('org', 'user') AND user_name IN ('', $3))`,
+		org, name, user).Scan(&found)
+	return found, err
+}
+
+// lockSecrets makes changes to an organization's secrets and bindings take turns, so that none misses a sandbox.
+func (t *transaction) lockSecrets(org OrgID) error {
+	return t.exec(`UPDATE organizations SET max_sandboxes = max_sandboxes WHERE id = $1`, org)
+}

@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/space/engine"
+)
+
+// The bounds of the audit. A sandbox has its own, so that a flood from one displaces its own records first.
+const (
+	AuditRetention  = 30 * 24 * time.Hour
+	auditPerSandbox = 10_000
+	auditPerOrg     = 250_000
+)
+
+// RecordSecretUse adds a record to the audit, and gives it its id and time.
+func (s *Store) RecordSecretUse(ctx context.Context, org OrgID, r engine.SecretAuditRecord) error {
+	text := func(text string) string { return storable(fmt.Sprintf("%.512s", text)) }
+	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		return t.exec(`
+			INSERT INTO secret_audit (id, org_id, sandbox_id, name, scope, host, port, method, path, refusal, created_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+			engine.NewSecretAuditID(), org, r.Sandbox, text(r.Name), r.Scope, text(r.Host), r.Port, text(r.Method), text(r.Path), text(r.Refusal), t.now)
+	})
+}
+
+// AuditQuery selects records. Zero fields, but for Limit, select all.
+type AuditQuery struct {
+	Name    string
+	Sandbox engine.SandboxID
+	Before  engine.SecretAuditID
+	Limit   int
+}
+
+// SecretAudit lists the organization's records, newest first.
+func (s *Store) SecretAudit(ctx context.Context, org OrgID, query AuditQuery) ([]engine.SecretAuditRecord, error) {
+	scan := func(row scanner) (r engine.SecretAuditRecord, err error) {
+		var created micros
+		err = row.Scan(&r.ID, &r.Sandbox, &r.Name, &r.Scope, &r.Host, &r.Port, &r.Method, &r.Path, &r.Refusal, &created)
+		r.Time = created.time()
+		return r, err
+	}
+	return list(ctx, s, scan, `
+		SELECT id, sandbox_id, name, scope, host, port, method, path, refusal, created_at FROM secret_audit
+		WHERE org_id = $1 AND $2 IN ('', name) AND $3 IN ('', sandbox_id) AND ($4 = '' OR id < $4) ORDER BY id DESC LIMIT $5`,
+		org, query.Name, query.Sandbox, query.Before, query.Limit)
+}

@@ -1,0 +1,112 @@
+package vault
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/policy"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Vault implements workerapi.Vault. Rates are counted in memory, so an engine has one Vault at work at a time.
+type Vault struct {
+	store *store.Store
+	key   Key
+
+	mu       sync.Mutex
+	limiters map[limited]*rate.Limiter
+	swept    time.Time
+}
+
+// limited is a secret at one rate. A new value keeps its count, and a new rate starts afresh.
+type limited struct {
+	store.SecretRef
+	rate engine.SecretRate
+}
+
+// New returns a Vault for the store's secrets.
+func New(state *store.Store, key Key) *Vault {
+	return &Vault{store: state, key: key, limiters: map[limited]*rate.Limiter{}}
+}
+
+// UseSecret implements workerapi.Vault. It gives no value whose use it could not record.
+func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
+	sandbox, err := v.store.AnySandbox(ctx, use.Sandbox)
+	if err != nil {
+		return workerapi.Credential{}, err
+	}
+	secret, found, err := v.store.BoundSecret(ctx, use.Sandbox, use.Name)
+	if err != nil {
+		return workerapi.Credential{}, err
+	}
+	var value []byte
+	var refusal error
+	switch {
+	case use.Refusal != "":
+		refusal = engine.Errorf(engine.CodeForbidden, "%s", use.Refusal)
+	case !found:
+		refusal = engine.Errorf(engine.CodeNotFound, "the sandbox has no secret of this name: see `space secret ls`")
+	default:
+		value, refusal = v.release(secret, use)
+	}
+	record := engine.SecretAuditRecord{
+		Name: use.Name, Scope: secret.Scope, Sandbox: use.Sandbox, Host: use.Host, Port: use.Port, Method: use.Method, Path: use.Path,
+	}
+	if refusal != nil {
+		record.Refusal = refusal.Error()
+	}
+	if err := v.store.RecordSecretUse(context.WithoutCancel(ctx), sandbox.Org, record); err != nil {
+		return workerapi.Credential{}, err
+	}
+	if refusal != nil {
+		return workerapi.Credential{}, fmt.Errorf("secret %.128s was withheld: %w", use.Name, refusal)
+	}
+	return workerapi.Credential{Value: string(value), Format: secret.Format}, nil
+}
+
+func (v *Vault) release(secret store.Secret, use workerapi.SecretUse) ([]byte, error) {
+	hosts, _, err := policy.CompileHosts(secret.Hosts)
+	if err != nil {
+		return nil, err
+	}
+	if host, err := policy.ParseHost(use.Host); err != nil || !hosts.Contains(policy.Target{Host: host, Port: use.Port}) {
+		return nil, engine.Errorf(engine.CodeForbidden, "the secret is not bound to this host")
+	}
+	if err := v.spend(secret, time.Now()); err != nil {
+		return nil, err
+	}
+	value, err := v.key.forSecret(secret).Open(secret.Sealed)
+	if err != nil {
+		return nil, fmt.Errorf("%w, or store the value again with `space secret set %s`", err, secret.Name)
+	}
+	return value, nil
+}
+
+// spend takes one use from the secret's allowance, which refills evenly.
+func (v *Vault) spend(secret store.Secret, now time.Time) error {
+	count, per, err := secret.Rate.Limit()
+	if count == 0 {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if now.Sub(v.swept) > time.Minute { // a full limiter is as good as a new one
+		maps.DeleteFunc(v.limiters, func(_ limited, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(l.Burst()) })
+		v.swept = now
+	}
+	id := limited{secret.Ref(), secret.Rate}
+	if v.limiters[id] == nil {
+		v.limiters[id] = rate.NewLimiter(rate.Limit(float64(count)/per.Seconds()), count)
+	}
+	if !v.limiters[id].AllowN(now, 1) {
+		return engine.Errorf(engine.CodeRateLimited, "the secret's rate of %s is used up: wait, or raise it with `space secret set %s --rate`", secret.Rate, secret.Name)
+	}
+	return nil
+}

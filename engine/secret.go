@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The bounds of secrets.
+const (
+	MaxSecretBytes       = 16 << 10
+	MaxSecretHosts       = 64
+	MaxSecretsPerSandbox = 64
+)
+
+// Secret describes a credential that the gateway adds to requests. Its value is never returned.
+type Secret struct {
+	Name      string        `json:"name"`
+	Scope     SecretScope   `json:"scope"`
+	Hosts     []Destination `json:"hosts"`
+	Header    string        `json:"header"`
+	Format    string        `json:"format"`
+	Rate      SecretRate    `json:"rate,omitempty"`
+	CreatedAt time.Time     `json:"created_at"`
+	UpdatedAt time.Time     `json:"updated_at"`
+}
+
+// SetSecret stores a secret. If its scope already has one of that name, what is left out stays as it was.
+type SetSecret struct {
+	Value  string        `json:"value" writeOnly:"true"`
+	Scope  SecretScope   `json:"scope,omitempty" doc:"org (the default), user, or sandbox:<id>."`
+	Hosts  []Destination `json:"hosts,omitempty" doc:"Names, wildcards or addresses, with optional ports. A new secret needs at least one."`
+	Header string        `json:"header,omitempty" doc:"Authorization by default."`
+	Format string        `json:"format,omitempty" doc:"The header's text, with {} for the value. 'Bearer {}' for Authorization, and otherwise '{}'."`
+	Rate   SecretRate    `json:"rate,omitempty" doc:"The most uses by all sandboxes together, such as 60/m, or none."`
+}
+
+// SecretAuditRecord is one use of a secret, or one refusal. Host, Method and Path come from the guest: escape them before showing them.
+type SecretAuditRecord struct {
+	ID      SecretAuditID `json:"id"`
+	Time    time.Time     `json:"time"`
+	Name    string        `json:"name"`
+	Scope   SecretScope   `json:"scope,omitempty" doc:"Absent if the sandbox had no secret of this name."`
+	Sandbox SandboxID     `json:"sandbox_id"`
+	Host    string        `json:"host"`
+	Port    uint16        `json:"port"`
+	Method  string        `json:"method"`
+	Path    string        `json:"path"`
+	Refusal string        `json:"refusal,omitempty" doc:"Why the secret was withheld. Absent if it was used."`
+}
+
+// SecretAuditID starts with "use_".
+type SecretAuditID string
+
+const secretAuditIDPrefix = "use_"
+
+// NewSecretAuditID returns a fresh id.
+func NewSecretAuditID() SecretAuditID { return newID[SecretAuditID](secretAuditIDPrefix) }
+
+// ParseSecretAuditID checks the form of an id and returns it in lower case.
+func ParseSecretAuditID(text string) (SecretAuditID, error) {
+	return parseID[SecretAuditID]("record", secretAuditIDPrefix, text)
+}
+
+// SecretScope says which sandboxes may have a secret. Of several with one name, a sandbox gets the nearest.
+type SecretScope string
+
+// The scopes that are wider than a sandbox.
+const (
+	ScopeOrg SecretScope = "org"
+	// ScopeUser is the sandboxes that the secret's owner has created.
+	ScopeUser SecretScope = "user"
+)
+
+const sandboxScopePrefix = "sandbox:"
+
+// SandboxScope is the scope of one sandbox.
+func SandboxScope(id SandboxID) SecretScope { return SecretScope(sandboxScopePrefix + id) }
+
+// Sandbox returns what follows "sandbox:", if that is how the scope starts.
+func (s SecretScope) Sandbox() (SandboxID, bool) {
+	id, found := strings.CutPrefix(string(s), sandboxScopePrefix)
+	return SandboxID(id), found
+}
+
+// ParseSecretScope reads org, user or sandbox:ID. No text means org.
+func ParseSecretScope(text string) (SecretScope, error) {
+	scope := SecretScope(text)
+	if named, isSandbox := scope.Sandbox(); isSandbox {
+		id, err := ParseSandboxID(string(named))
+		return SandboxScope(id), err
+	}
+	switch scope {
+	case "", ScopeOrg:
+		return ScopeOrg, nil
+	case ScopeUser:
+		return scope, nil
+	}
+	return "", Errorf(CodeInvalidRequest, "scope %.40q is unknown: use org, user or sandbox:SANDBOX", text)
+}
+
+// SecretRate is a count of uses in a second, a minute, an hour or a day: 5/s, 60/m, 100/h, 1000/d.
+type SecretRate string
+
+// NoRateLimit lifts a secret's limit.
+const NoRateLimit SecretRate = "none"
+
+// Limit returns a count of zero where there is no limit.
+func (r SecretRate) Limit() (count int, per time.Duration, err error) {
+	if r == "" || r == NoRateLimit {
+		return 0, 0, nil
+	}
+	number, unit, _ := strings.Cut(string(r), "/")
+	per = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}[unit]
+	parsed, err := strconv.ParseUint(number, 10, 30)
+	if err != nil || parsed == 0 || per == 0 || len(r) > 16 {
+		return 0, 0, Errorf(CodeInvalidRequest, "%.40q is not a rate: write it like 5/s, 60/m, 100/h or 1000/d, or %s", r, NoRateLimit)
+	}
+	return int(parsed), per, nil
+}
+
+var (
+	secretName = pattern{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`), 1, 128}
+	headerName = pattern{regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"), 1, 128}
+)
+
+// ValidateSecretName accepts the name of an environment variable. Its error does not quote the text, which may be NAME=VALUE.
+func ValidateSecretName(name string) error {
+	if !secretName.MatchString(name) {
+		return Errorf(CodeInvalidRequest, "a secret is named like an environment variable, such as API_KEY: use up to 128 letters, "+
+			"digits and '_', not starting with a digit, and give `space secret set` the value on stdin")
+	}
+	return nil
+}
+
+// Validate reports the first invalid value. The engine checks the hosts.
+func (s SetSecret) Validate() error {
+	const maxFormatBytes = 1024
+	switch {
+	case strings.TrimSpace(s.Value) == "":
+		return Errorf(CodeInvalidRequest, "the secret's value is empty: give it to `space secret set` on stdin")
+	case len(s.Value) > MaxSecretBytes:
+		return Errorf(CodeInvalidRequest, "the secret's value is over %d bytes, which is too long for a header", MaxSecretBytes)
+	case !fitsHeader(s.Value):
+		return Errorf(CodeInvalidRequest, "the secret's value has a line break, a control character or bytes that are not UTF-8, "+
+			"so it cannot go into a header: give one line of text")
+	case len(s.Hosts) > MaxSecretHosts:
+		return Errorf(CodeInvalidRequest, "%d hosts are too many for a secret: the limit is %d", len(s.Hosts), MaxSecretHosts)
+	case s.Header != "" && !headerName.MatchString(s.Header):
+		return Errorf(CodeInvalidRequest, "the secret's header is not a header's name: write it like X-Api-Key, and put the rest in its format")
+	case steersRequest(s.Header):
+		return Errorf(CodeInvalidRequest, "%s cannot carry a secret, since it steers or frames the request: use a header such as Authorization", s.Header)
+	case s.Format != "" && (!strings.Contains(s.Format, "{}") || !fitsHeader(s.Format) || len(s.Format) > maxFormatBytes):
+		return Errorf(CodeInvalidRequest, "the secret's format must be one line of at most %d bytes with {} for the value, such as 'Bearer {}'", maxFormatBytes)
+	}
+	if _, _, err := s.Rate.Limit(); err != nil {
+		return err
+	}
+	_, err := ParseSecretScope(string(s.Scope))
+	return err
+}
+
+func fitsHeader(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+func steersRequest(header string) bool {
+	switch strings.ToLower(header) {
+	case "host", "connection", "proxy-connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer",
+		"transfer-encoding", "upgrade", "http2-settings", "content-length", "content-encoding", "accept-encoding", "expect":
+		return true
+	}
+	return false
+}
