@@ -23,7 +23,8 @@ type CreateSandbox struct {
 	Resources     Resources         `json:"resources,omitzero"`
 	IdleTimeout   *Duration         `json:"idle_timeout,omitempty"`
 	IdleAction    IdleAction        `json:"idle_action,omitempty"`
-	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty"`
+	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty" doc:"By default the template's, or else open."`
+	Secrets       []string          `json:"secrets,omitempty" doc:"Each puts a placeholder in the environment variable of its name, and allows its hosts."`
 	Runtime       string            `json:"runtime,omitempty" doc:"fc or firecracker. Accepted whichever VMM the engine runs."`
 }
 

@@ -87,6 +87,9 @@ const (
 // ReasonWorkerAway is why ConditionReady is unknown while the sandbox's worker does not report.
 const ReasonWorkerAway = "worker_away"
 
+// ReasonPolicyPending is why ConditionNetworkReady is false while a running sandbox's policy is stored and not in force.
+const ReasonPolicyPending = "policy_pending"
+
 // Condition reports one aspect of a sandbox's health.
 type Condition struct {
 	Type    ConditionType   `json:"condition_type"`

@@ -117,11 +117,13 @@ type Rootfs struct {
 	ImageSize int64  `json:"image_size" doc:"Bytes of the ext4 image."`
 }
 
-// ImageConfig is the defaults of commands in a template's sandboxes.
+// ImageConfig is the defaults of a template's sandboxes and their commands.
 type ImageConfig struct {
 	Env     map[string]string `json:"env,omitempty"`
 	User    string            `json:"user,omitempty"`
 	Workdir string            `json:"workdir,omitempty"`
+	// Network is the policy of a sandbox that is created without one.
+	Network *NetworkPolicy `json:"network,omitempty"`
 }
 
 // ParseManifest checks a manifest, and returns it with the digest of its release.

@@ -71,11 +71,12 @@ func runAPI(ctx context.Context, args []string) error {
 		adminToken, tokenErr := requireEnv("SPACE_ADMIN_TOKEN")
 		blobs, blobsErr := openBlobs()
 		tokens, keyErr := signerFromEnv()
-		if err := errors.Join(tokenErr, blobsErr, keyErr); err != nil {
+		key, vaultErr := vaultKeyFromEnv()
+		if err := errors.Join(tokenErr, blobsErr, keyErr, vaultErr); err != nil {
 			return err
 		}
 		return p.serve(ctx, endpoint{address: apiAddress, handler: api.New(api.Config{
-			Mode: engine.Mode(*mode), Store: p.store, Workers: p, Blobs: blobs, Tokens: tokens, Log: p.log,
+			Mode: engine.Mode(*mode), Store: p.store, Workers: p, Blobs: blobs, Tokens: tokens, Key: key, Log: p.log,
 			Auth:      api.NewAuthenticator(p.store, adminToken),
 			DataPlane: api.DataPlane{ServeEvents: p.dataPlane(tokens).ServeEvents, Describe: dataplane.Describe},
 			Shutdown:  func(request engine.Shutdown) error { return p.haltWorkers(ctx, request) },
@@ -134,7 +135,7 @@ func runController(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		control := &leaderOnly{Controller: controller.New(p.store, p, p.log), vault: vault.New(p.store, key)}
+		control := &leaderOnly{Controller: controller.New(p.store, p, key, p.log), vault: vault.New(p.store, key)}
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			p.store.Lead(ctx, func(ctx context.Context) {

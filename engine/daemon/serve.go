@@ -111,7 +111,7 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) {
 	streams := dataplane.New(dataplane.Config{Tokens: d.tokens, Route: router.Locate, Log: d.log})
 	management := api.New(api.Config{
 		Mode: engine.ModeDirect, Store: d.node.store, Workers: d.node.workers, Blobs: d.node.blobs,
-		Auth: api.NewAuthenticator(d.node.store, d.adminToken), Tokens: d.tokens, Log: d.log,
+		Auth: api.NewAuthenticator(d.node.store, d.adminToken), Tokens: d.tokens, Key: d.node.key, Log: d.log,
 		DataPlane: api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe},
 		Shutdown: func(request engine.Shutdown) error {
 			defer stop()

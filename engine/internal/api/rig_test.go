@@ -27,6 +27,7 @@ import (
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/store/storetest"
+	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -69,8 +70,10 @@ func newRig(t testing.TB) *rig {
 	r := &rig{TB: t, worker: newMemoryWorker()}
 	state, controllerStore := r.openStores()
 	r.controllerStore = controllerStore
+	key, err := vault.NewKey(make([]byte, vault.KeyBytes))
+	r.check(err)
 	r.config = api.Config{
-		Mode: engine.ModeDirect, Store: state, Workers: fleet.Local{workerID: r.worker}, Blobs: blob.Folder(t.TempDir()),
+		Mode: engine.ModeDirect, Store: state, Workers: fleet.Local{workerID: r.worker}, Blobs: blob.Folder(t.TempDir()), Key: key,
 		Auth: api.NewAuthenticator(state, adminToken), Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
 	}
 	router := fleet.Router{Store: state, Workers: r.config.Workers}
@@ -90,7 +93,7 @@ func (r *rig) serve(handler http.Handler) string {
 }
 
 func (r *rig) startController() {
-	control := controller.New(r.controllerStore, r.config.Workers, r.config.Log)
+	control := controller.New(r.controllerStore, r.config.Workers, r.config.Key, r.config.Log)
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() { control.Run(ctx) })

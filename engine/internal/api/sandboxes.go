@@ -61,6 +61,13 @@ func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox,
 	if err != nil {
 		return store.NewSandbox{}, err
 	}
+	network, err := initialPolicy(request, template)
+	if err != nil {
+		return store.NewSandbox{}, err
+	}
+	if err := s.checkSecrets(c, request.Secrets); err != nil {
+		return store.NewSandbox{}, err
+	}
 	workers, err := s.candidates(c)
 	if err != nil {
 		return store.NewSandbox{}, err
@@ -72,7 +79,7 @@ func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox,
 		Resources: choice.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM,
 		Settings: store.Settings{
 			Template: release, Env: request.Env,
-			IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction, NetworkPolicy: request.NetworkPolicy,
+			IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction, NetworkPolicy: &network, Secrets: request.Secrets,
 		},
 	}, err
 }
@@ -138,13 +145,19 @@ func (s *Server) listSandboxes(c *call, in *listSandboxesInput) (engine.Page[eng
 	return pageOf(in.PageParams, sandboxes, func(last engine.Sandbox) string { return string(last.ID) }), err
 }
 
-type consoleInput struct {
+type followInput struct {
 	SandboxParam
 	Follow bool `query:"follow"`
 }
 
-// console does not wait for the sandbox to run: a boot that hangs is what it is for.
-func (s *Server) console(c *call, in *consoleInput) error {
+func (s *Server) console(c *call, in *followInput) error {
+	return s.copyLog(c, in, "text/plain", workerapi.Worker.Console)
+}
+
+type openLogFunc func(workerapi.Worker, context.Context, engine.SandboxID, bool) (io.ReadCloser, error)
+
+// copyLog does not wait for the sandbox to run: a boot that hangs is what the console is for.
+func (s *Server) copyLog(c *call, in *followInput, contentType string, open openLogFunc) error {
 	sandbox, err := s.sandbox(c, in.SandboxParam)
 	if err := cmp.Or(err, sandbox.Reachable()); err != nil {
 		return err
@@ -153,12 +166,12 @@ func (s *Server) console(c *call, in *consoleInput) error {
 	if err != nil {
 		return err
 	}
-	console, err := worker.Console(c, sandbox.ID, in.Follow)
+	log, err := open(worker, c, sandbox.ID, in.Follow)
 	if err != nil {
 		return err
 	}
-	defer console.Close()
-	if _, err := io.Copy(startStream(c.w, "text/plain"), console); err != nil {
+	defer log.Close()
+	if _, err := io.Copy(startStream(c.w, contentType), log); err != nil {
 		panic(http.ErrAbortHandler) // A clean end would say that this was all.
 	}
 	return nil

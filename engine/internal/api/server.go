@@ -16,6 +16,7 @@ import (
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/vault"
 )
 
 // Config is what a Server works with.
@@ -27,6 +28,8 @@ type Config struct {
 	Auth      Authenticator
 	Tokens    *sessiontoken.Signer
 	DataPlane DataPlane
+	// Key seals what the store must not hold in the clear.
+	Key vault.Key
 	// Shutdown stops the sandboxes and then the engine. It is nil where the engine is not one process.
 	Shutdown func(engine.Shutdown) error
 	Log      *slog.Logger
@@ -56,6 +59,7 @@ func New(config Config) *Server {
 	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux(), placing: make(chan struct{}, 1)}
 	s.api = newHumaAPI(s.mux)
 	s.sandboxRoutes()
+	s.networkRoutes()
 	s.operationRoutes()
 	s.commandRoutes()
 	s.processRoutes()

@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
@@ -29,6 +30,10 @@ type workerState struct {
 	starts    []workerapi.SandboxSpec
 	signals   []engine.Signal
 	pools     []workerapi.PoolSpec
+	egress    workerapi.Egress
+	networks  map[engine.SandboxID]workerapi.Network
+	// networkErr fails Configure and SetNetwork.
+	networkErr error
 	// beforeStart can delay or fail a Start.
 	beforeStart func(context.Context, workerapi.SandboxSpec) error
 }
@@ -37,6 +42,7 @@ func newMemoryWorker() *memoryWorker {
 	return &memoryWorker{state: workerState{
 		sandboxes: map[engine.SandboxID]workerapi.SandboxReport{},
 		processes: map[workerapi.ProcessRef]engine.Process{},
+		networks:  map[engine.SandboxID]workerapi.Network{},
 	}}
 }
 
@@ -50,6 +56,7 @@ func (w *memoryWorker) snapshot() (state workerState) {
 	w.edit(func(s *workerState) {
 		state = *s
 		state.sandboxes, state.processes = maps.Clone(s.sandboxes), maps.Clone(s.processes)
+		state.networks = maps.Clone(s.networks)
 	})
 	return state
 }
@@ -69,7 +76,10 @@ func (w *memoryWorker) report() workerapi.Report {
 	report := workerapi.Report{
 		Worker: workerID, Runtime: engine.Runtime{VMM: engine.VMMQEMU, Emulated: true},
 		Capacity:  engine.Capacity{CPUs: 4, MemoryMiB: 4096, FreeMemoryMiB: 4096},
-		Sandboxes: slices.Collect(maps.Values(state.sandboxes)),
+		Sandboxes: slices.Collect(maps.Values(state.sandboxes)), Egress: state.egress.Revision,
+	}
+	for i, sandbox := range report.Sandboxes {
+		report.Sandboxes[i].Network = state.networks[sandbox.ID].Revision
 	}
 	for _, pool := range state.pools {
 		report.Pools = append(report.Pools, workerapi.PoolReport{Template: pool.Template.Digest, Resources: pool.Resources, Size: pool.Size, Ready: pool.Size})
@@ -90,7 +100,7 @@ func (w *memoryWorker) Start(ctx context.Context, spec workerapi.SandboxSpec) (e
 			err = engine.Errorf(engine.CodeNotFound, "no disk")
 			return
 		}
-		s.starts = append(s.starts, spec)
+		s.starts, s.networks[spec.ID] = append(s.starts, spec), spec.Network
 		s.sandboxes[spec.ID] = workerapi.SandboxReport{ID: spec.ID, Generation: spec.Generation, Phase: workerapi.PhaseRunning}
 	})
 	return err
@@ -116,6 +126,29 @@ func (w *memoryWorker) Inspect(_ context.Context, id engine.SandboxID) (workerap
 func (w *memoryWorker) SetPools(_ context.Context, pools []workerapi.PoolSpec) error {
 	w.edit(func(s *workerState) { s.pools = pools })
 	return nil
+}
+
+func (w *memoryWorker) Configure(_ context.Context, egress workerapi.Egress) (err error) {
+	w.edit(func(s *workerState) {
+		if err = s.networkErr; err == nil && egress.Revision >= s.egress.Revision {
+			s.egress = egress
+		}
+	})
+	return err
+}
+
+func (w *memoryWorker) SetNetwork(ctx context.Context, id engine.SandboxID, network workerapi.Network) error {
+	_, err := w.Inspect(ctx, id)
+	w.edit(func(s *workerState) {
+		if err = cmp.Or(s.networkErr, err); err == nil && network.Revision >= s.networks[id].Revision {
+			s.networks[id] = network
+		}
+	})
+	return err
+}
+
+func (w *memoryWorker) NetworkLog(context.Context, engine.SandboxID, bool) (io.ReadCloser, error) {
+	return io.NopCloser(strings.NewReader(`{"action":"deny","host":"a.test","port":80}` + "\n" + `{"action":"allow","host":"b.test"}` + "\n")), nil
 }
 
 func (w *memoryWorker) CreateProcess(ctx context.Context, ref workerapi.ProcessRef, command engine.CreateCommand) (engine.Process, error) {

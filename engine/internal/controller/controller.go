@@ -25,6 +25,7 @@ const (
 type Controller struct {
 	store   *store.Store
 	workers fleet.Directory
+	key     store.Sealer
 	log     *slog.Logger
 
 	poolsDiffer chan struct{}
@@ -32,8 +33,11 @@ type Controller struct {
 }
 
 // New returns a Controller that does nothing until it Runs, except to record reports.
-func New(state *store.Store, workers fleet.Directory, log *slog.Logger) *Controller {
-	return &Controller{store: state, workers: workers, log: log, poolsDiffer: make(chan struct{}, 1), strays: make(chan stray, strayBacklog)}
+func New(state *store.Store, workers fleet.Directory, key store.Sealer, log *slog.Logger) *Controller {
+	return &Controller{
+		store: state, workers: workers, key: key, log: log,
+		poolsDiffer: make(chan struct{}, 1), strays: make(chan stray, strayBacklog),
+	}
 }
 
 // Run works until ctx ends. Operations that it leaves unfinished stay pending.

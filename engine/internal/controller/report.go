@@ -15,17 +15,24 @@ func (c *Controller) Report(ctx context.Context, report workerapi.Report) error 
 	if err := c.store.RecordWorker(ctx, report); err != nil {
 		return fmt.Errorf("record worker %s: %w", report.Worker, err)
 	}
+	// Without its settings a worker starts nothing, so there is no use in going on.
+	if err := c.configure(ctx, report); err != nil {
+		return fmt.Errorf("configure the gateway of worker %s: %w", report.Worker, err)
+	}
 	placements, err := c.store.Placements(ctx, report.Worker)
 	if err != nil {
 		return err
 	}
-	reported := make(map[engine.SandboxID]workerapi.Phase, len(report.Sandboxes))
+	reported := make(map[engine.SandboxID]workerapi.SandboxReport, len(report.Sandboxes))
 	for _, sandbox := range report.Sandboxes {
-		reported[sandbox.ID] = sandbox.Phase
+		reported[sandbox.ID] = sandbox
 	}
 	for _, placed := range placements {
-		// A sandbox with a pending operation is never in StateRunning, and so is left alone.
-		if placed.State == engine.StateRunning && reported[placed.ID] != workerapi.PhaseRunning {
+		switch found := reported[placed.ID]; {
+		case placed.State != engine.StateRunning: // One with a pending operation never is, and so is left alone.
+		case found.Phase == workerapi.PhaseRunning:
+			c.warn(ctx, "put a network policy in force", c.reconcileNetwork(ctx, placed, found.Network), "sandbox", placed.ID)
+		default:
 			c.warn(ctx, "reconcile a sandbox", c.reconcile(ctx, report.Worker, placed), "sandbox", placed.ID)
 		}
 		delete(reported, placed.ID)

@@ -28,6 +28,7 @@ type Settings struct {
 	IdleTimeout   *engine.Duration      `json:"idle_timeout,omitempty"`
 	IdleAction    engine.IdleAction     `json:"idle_action,omitempty"`
 	NetworkPolicy *engine.NetworkPolicy `json:"network_policy,omitempty"`
+	Secrets       []string              `json:"secrets,omitempty"`
 }
 
 // NewSandbox is a sandbox that has been admitted and placed.
@@ -81,19 +82,22 @@ func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbo
 }
 
 const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
-	vmm, worker_id, generation, created_at, updated_at, created_by, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
+	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
+	EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
 
 func scanSandbox(row scanner) (Sandbox, error) {
 	var s Sandbox
 	var created, updated micros
+	var network NetworkRevisions
 	err := row.Scan(&s.ID, &s.Org, &s.Name, &s.State, &s.FailureCode, &s.Message, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
-		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &s.WorkerAway)
+		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce, &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.Metadata == nil {
 		s.Metadata = engine.Metadata{}
 	}
-	s.Conditions = []engine.Condition{s.readiness()}
+	ready := s.readiness()
+	s.Conditions = []engine.Condition{ready, networkReadiness(ready, network)}
 	return s, err
 }
 
@@ -143,9 +147,12 @@ func (s *Store) Spec(ctx context.Context, operation Operation) (engine.WorkerID,
 	spec := workerapi.SandboxSpec{ID: operation.Sandbox, Generation: operation.Generation, Create: operation.Kind == engine.OpCreateSandbox}
 	var worker engine.WorkerID
 	var settings Settings
-	err := s.row(ctx, `SELECT worker_id, COALESCE(name, ''), vcpu, memory_mib, disk_mib, settings FROM sandboxes WHERE id = $1`, spec.ID).
-		Scan(&worker, &spec.Name, &spec.Resources.VCPU, &spec.Resources.MemoryMiB, &spec.Resources.DiskMiB, asJSON(&settings))
+	err := s.row(ctx, `SELECT worker_id, COALESCE(name, ''), vcpu, memory_mib, disk_mib, network_revision, settings FROM sandboxes WHERE id = $1`, spec.ID).
+		Scan(&worker, &spec.Name, &spec.Resources.VCPU, &spec.Resources.MemoryMiB, &spec.Resources.DiskMiB, &spec.Network.Revision, asJSON(&settings))
 	spec.Template, spec.Env = settings.Template, settings.Env
+	if err == nil {
+		spec.Network, err = s.networkOf(ctx, spec.ID, spec.Network.Revision, settings)
+	}
 	return worker, spec, err
 }
 
@@ -154,15 +161,17 @@ type Placement struct {
 	ID         engine.SandboxID
 	State      engine.SandboxState
 	Generation workerapi.Generation
+	Network    NetworkRevisions
 }
 
 // Placements lists the sandboxes on a worker that are not deleted.
 func (s *Store) Placements(ctx context.Context, worker engine.WorkerID) ([]Placement, error) {
 	scan := func(row scanner) (p Placement, err error) {
-		err = row.Scan(&p.ID, &p.State, &p.Generation)
+		err = row.Scan(&p.ID, &p.State, &p.Generation, &p.Network.Stored, &p.Network.InForce)
 		return p, err
 	}
-	return list(ctx, s, scan, `SELECT id, state, generation FROM sandboxes WHERE worker_id = $1 AND deleted_at IS NULL`, worker)
+	return list(ctx, s, scan, `
+		SELECT id, state, generation, network_revision, network_in_force FROM sandboxes WHERE worker_id = $1 AND deleted_at IS NULL`, worker)
 }
 
 // FailSandbox marks a running sandbox as failed. It does nothing if the sandbox has changed since it was seen.

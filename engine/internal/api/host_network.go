@@ -1,0 +1,65 @@
+package api
+
+import (
+	"context"
+	"net/netip"
+	"net/url"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
+)
+
+type setHostNetworkInput struct{ Body engine.HostNetwork }
+
+func (s *Server) setHostNetwork(c *call, in *setHostNetworkInput) (acknowledgement, error) {
+	if err := c.requireAdmin("set the engine's network"); err != nil {
+		return acknowledgement{}, err
+	}
+	if err := checkHostNetwork(in.Body); err != nil {
+		return acknowledgement{}, err
+	}
+	egress, err := s.Store.SetHostNetwork(c, s.Key, in.Body)
+	if err != nil {
+		return acknowledgement{}, err
+	}
+	workers, err := s.Store.Workers(c)
+	if err != nil {
+		return acknowledgement{}, err
+	}
+	var calls errgroup.Group
+	for _, worker := range workers {
+		if worker.Ready {
+			calls.Go(func() error { return s.configure(c, worker.ID, egress) })
+		}
+	}
+	return acknowledgement{OK: true}, calls.Wait()
+}
+
+func (s *Server) configure(ctx context.Context, id engine.WorkerID, egress workerapi.Egress) error {
+	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
+	defer cancel()
+	worker, err := s.Workers.Worker(ctx, id)
+	if err == nil {
+		err = worker.Configure(ctx, egress)
+	}
+	if err != nil {
+		return notYetInForce("on worker "+string(id), err)
+	}
+	return nil
+}
+
+// checkHostNetwork quotes no URL: it may hold a password.
+func checkHostNetwork(host engine.HostNetwork) error {
+	if _, err := netip.ParseAddr(host.HostAddress); err != nil && host.HostAddress != "" {
+		return invalid("host_address %.80q is not an IP address", host.HostAddress)
+	}
+	for _, mirror := range host.Mirrors {
+		location, err := url.Parse(mirror.URL)
+		if err != nil || (location.Scheme != "http" && location.Scheme != "https") || location.Host == "" || location.User != nil {
+			return invalid("the %.40q mirror needs an http or https URL without credentials, since guests see it", mirror.Use)
+		}
+	}
+	return nil
+}
