@@ -53,6 +53,7 @@ spec:
           args: [api, --mode, "${MODE}"]
           envFrom:
             - secretRef: {name: space-database}
+            - secretRef: {name: space-vault}
             - secretRef: {name: space-session}
             - secretRef: {name: space-admin}
             - secretRef: {name: space-outbound, optional: true}

@@ -53,6 +53,7 @@ spec:
           args: [controller]
           envFrom:
             - secretRef: {name: space-database}
+            - secretRef: {name: space-vault}
           ports:
             - {name: reports, containerPort: 7412}
             - {name: health, containerPort: 7419}

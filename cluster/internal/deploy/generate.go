@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -58,6 +59,7 @@ func (s Settings) secretObjects() []object {
 	objects := []object{
 		dataObject(kindSecret, adminSecret, map[string]string{"SPACE_ADMIN_TOKEN": s.AdminToken}),
 		dataObject(kindSecret, "space-session", map[string]string{"SPACE_SESSION_KEY": s.Secrets.SessionKey}),
+		dataObject(kindSecret, "space-vault", map[string]string{"SPACE_VAULT_KEY": s.Secrets.vaultKey()}),
 		dataObject(kindSecret, "space-database", database),
 		dataObject(kindSecret, "space-outbound", map[string]string{
 			"AWS_ACCESS_KEY_ID": s.S3.AccessKeyID, "AWS_SECRET_ACCESS_KEY": s.S3.SecretAccessKey,
@@ -93,20 +95,37 @@ func (s Settings) outsidePolicies() (policies []object) {
 	if outbound = slices.DeleteFunc(outbound, func(target string) bool { return target == "" }); len(outbound) > 0 {
 		policies = append(policies, egressPolicy("space-outbound", []Role{API, Worker}, outbound...))
 	}
-	return policies
+	return append(policies, s.sandboxPolicy())
+}
+
+// sandboxPolicy lets the gateway, which judges sandboxes' connections, reach every TCP port but the database's.
+func (s Settings) sandboxPolicy() object {
+	database := portOf(cmp.Or(s.Database.URL, "postgres://"))
+	var ports []any
+	for _, span := range [][2]int{{1, database - 1}, {database + 1, math.MaxUint16}} {
+		if span[0] <= span[1] {
+			ports = append(ports, fields{"port": span[0], "endPort": span[1]})
+		}
+	}
+	return portsPolicy("space-sandboxes", []Role{Worker}, ports)
 }
 
 func egressPolicy(name string, from []Role, urls ...string) object {
-	var names, ports []any
-	for _, role := range from {
-		names = append(names, role.objectName())
-	}
+	var ports []any
 	open := map[int]bool{}
 	for _, target := range urls {
 		open[portOf(target)] = true
 	}
 	for _, port := range slices.Sorted(maps.Keys(open)) {
 		ports = append(ports, fields{"port": port})
+	}
+	return portsPolicy(name, from, ports)
+}
+
+func portsPolicy(name string, from []Role, ports []any) object {
+	var names []any
+	for _, role := range from {
+		names = append(names, role.objectName())
 	}
 	policy := newObject("networking.k8s.io/v1", kindNetworkPolicy, name)
 	policy["spec"] = fields{

@@ -82,6 +82,7 @@ func TestASettingRollsOnlyThePodsThatGetIt(t *testing.T) {
 		"":                         func(*Settings) {},
 		"api":                      func(s *Settings) { s.AdminToken = "other" },
 		"api dataplane":            func(s *Settings) { s.Secrets.SessionKey = "other" },
+		"api controller":           func(s *Settings) { s.Secrets.VaultKey = "other" },
 		"api worker":               func(s *Settings) { s.S3.SecretAccessKey = "other" },
 		"worker":                   func(s *Settings) { s.VMM = "qemu" },
 		"api controller dataplane": func(s *Settings) { s.Database.URL = "postgres://other" },
@@ -93,6 +94,31 @@ func TestASettingRollsOnlyThePodsThatGetIt(t *testing.T) {
 		maps.DeleteFunc(after, func(name, template string) bool { return before[name] == template })
 		if got := strings.Join(slices.Sorted(maps.Keys(after)), " "); got != want {
 			t.Errorf("rolled %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSecretsSavedWithoutAVaultKeyGetALastingOne(t *testing.T) {
+	key := func(s Settings) any {
+		s.Secrets.VaultKey = ""
+		return find(must(s.objects()), kindSecret, "space-vault").at("data")["SPACE_VAULT_KEY"]
+	}
+	settings := generic()
+	if first := key(settings); first == nil || first != key(settings) || first == key(generic()) {
+		t.Errorf("the key %v is missing, changes, or is another engine's too", first)
+	}
+}
+
+func TestWorkersReachEveryPortButTheDatabases(t *testing.T) {
+	for url, want := range map[string]string{
+		"":                    `[{"ports":[{"endPort":5431,"port":1},{"endPort":65535,"port":5433}]}]`,
+		"postgres://db:65535": `[{"ports":[{"endPort":65534,"port":1}]}]`,
+	} {
+		settings := generic()
+		settings.Database.URL = url
+		policy := find(must(settings.objects()), kindNetworkPolicy, "space-sandboxes")
+		if got := string(must(json.Marshal(policy.at("spec")["egress"]))); got != want {
+			t.Errorf("with the database %q, workers reach %s", url, got)
 		}
 	}
 }

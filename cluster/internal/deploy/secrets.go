@@ -3,9 +3,12 @@ package deploy
 import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"encoding/pem"
 	"fmt"
 	"time"
@@ -33,6 +36,7 @@ type Secrets struct {
 	CA           KeyPair          `json:"ca"`
 	Certificates map[Role]KeyPair `json:"certificates"`
 	SessionKey   string           `json:"session_key"`
+	VaultKey     string           `json:"vault_key,omitempty"`
 }
 
 // KeyPair is in PEM.
@@ -44,7 +48,17 @@ type KeyPair struct {
 // IsZero reports whether there are no secrets.
 func (s Secrets) IsZero() bool { return s.SessionKey == "" }
 
-// NewSecrets makes a CA, a certificate for each role, and a session key.
+// vaultKey is the same at each deployment, also for Secrets saved without one: it then comes from the CA's key, which no pod has.
+func (s Secrets) vaultKey() string {
+	if s.VaultKey != "" {
+		return s.VaultKey
+	}
+	derived := hmac.New(sha256.New, []byte(s.CA.Key))
+	derived.Write([]byte("space vault key"))
+	return hex.EncodeToString(derived.Sum(nil))
+}
+
+// NewSecrets makes a CA, a certificate for each role, a session key and a vault key.
 func NewSecrets() (Secrets, error) {
 	ca := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "space"}, KeyUsage: x509.KeyUsageCertSign,
@@ -54,7 +68,7 @@ func NewSecrets() (Secrets, error) {
 	if err != nil {
 		return Secrets{}, fmt.Errorf("make the engine's CA: %w", err)
 	}
-	secrets := Secrets{CA: caPair, Certificates: map[Role]KeyPair{}, SessionKey: rand.Text() + rand.Text()}
+	secrets := Secrets{CA: caPair, Certificates: map[Role]KeyPair{}, SessionKey: rand.Text() + rand.Text(), VaultKey: rand.Text() + rand.Text()}
 	for _, role := range roles {
 		name := string(role) + ".space.internal"
 		secrets.Certificates[role], _, err = issue(&x509.Certificate{
