@@ -1,0 +1,64 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"strconv"
+
+	"example.com/space/engine"
+)
+
+const secretsPath = "/v1/secrets"
+
+// SetSecret stores a secret, or gives it a new value. Running sandboxes use that from their next request.
+func (c *Client) SetSecret(ctx context.Context, name string, secret engine.SetSecret) (engine.Secret, error) {
+	if err := engine.ValidateSecretName(name); err != nil {
+		return engine.Secret{}, err
+	}
+	if err := secret.Validate(); err != nil { // JSON would replace bytes that are not UTF-8
+		return engine.Secret{}, err
+	}
+	return fetch[engine.Secret](ctx, c, c.api(http.MethodPut, secretsPath+"/"+name).withJSON(secret))
+}
+
+// Secrets lists those of the organization, of its sandboxes and of the caller, without their values.
+func (c *Client) Secrets(ctx context.Context) ([]engine.Secret, error) {
+	return fetchAll[engine.Secret](ctx, c, c.api(http.MethodGet, secretsPath))
+}
+
+// DeleteSecret removes the secret of one scope.
+func (c *Client) DeleteSecret(ctx context.Context, name string, scope engine.SecretScope) error {
+	if err := engine.ValidateSecretName(name); err != nil {
+		return err
+	}
+	r := c.api(http.MethodDelete, secretsPath+"/"+name)
+	r.query.Set("scope", string(scope))
+	return discard(c.open(ctx, r))
+}
+
+// SecretAudit yields the uses and refusals of secrets, newest first. A name or a sandbox that is not empty selects among them.
+func (c *Client) SecretAudit(ctx context.Context, name string, sandbox engine.SandboxID) iter.Seq2[engine.SecretAuditRecord, error] {
+	return func(yield func(engine.SecretAuditRecord, error) bool) {
+		r := c.api(http.MethodGet, secretsPath+":audit")
+		r.query.Set("name", name)
+		r.query.Set("sandbox_id", string(sandbox))
+		r.query.Set("limit", strconv.Itoa(engine.MaxPageSize))
+		for {
+			page, err := fetch[engine.Page[engine.SecretAuditRecord]](ctx, c, r)
+			if err != nil {
+				yield(engine.SecretAuditRecord{}, err)
+				return
+			}
+			for _, record := range page.Data {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			if page.NextCursor == nil {
+				return
+			}
+			r.query.Set("cursor", *page.NextCursor)
+		}
+	}
+}
