@@ -24,6 +24,24 @@ func (c *Client) Start(ctx context.Context, spec ProcessSpec) (*Output, error) {
 	return c.attach(ctx, Request{Op: OpStart, Process: spec.ID, Command: spec.CreateCommand})
 }
 
+// Run runs a command to its end, and drops its output and its exit.
+func (c *Client) Run(ctx context.Context, command engine.CreateCommand) error {
+	output, err := c.Start(ctx, ProcessSpec{ID: engine.NewProcessID(), CreateCommand: command})
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	for {
+		chunk, exit, err := output.Next()
+		if exit != nil {
+			return output.Finish()
+		}
+		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
+			return err
+		}
+	}
+}
+
 // Attach replaces any earlier attachment to a process, and acknowledges the chunks up to after.
 // The output starts further on if later chunks were acknowledged before. An unknown process is engine.CodeNotFound.
 func (c *Client) Attach(ctx context.Context, id engine.ProcessID, after engine.Seq) (*Output, error) {

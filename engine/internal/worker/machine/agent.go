@@ -127,19 +127,5 @@ func random(size int) []byte {
 func (m *Machine) Rehearse(ctx context.Context, command ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, activationTimeout)
 	defer cancel()
-	spec := guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: command, Timeout: engine.Duration(30 * time.Second)}}
-	output, err := m.Guest().Start(ctx, spec)
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	for {
-		chunk, exit, err := output.Next()
-		if exit != nil {
-			return output.Finish()
-		}
-		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
-			return err
-		}
-	}
+	return m.Guest().Run(ctx, engine.CreateCommand{Command: command, Timeout: engine.Duration(30 * time.Second)})
 }

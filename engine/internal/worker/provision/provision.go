@@ -2,13 +2,10 @@
 package provision
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
-	"io"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
@@ -16,10 +13,9 @@ import (
 )
 
 const (
-	bundlePath = "/etc/ssl/certs/ca-certificates.crt"
-	// anchorPath is where update-ca-certificates finds the gateway's certificate again.
-	anchorPath  = "/usr/local/share/ca-certificates/space-gateway.crt"
-	largestFile = 8 << 20
+	// edition rises when Apply changes, so that guests prepared by an older one are prepared again.
+	edition    = "1"
+	recordPath = "/var/lib/space/provision.json"
 )
 
 // Provision is all that a guest is told of the engine's settings. It holds no key and no credential.
@@ -36,8 +32,10 @@ func For(egress workerapi.Egress) Provision {
 // Digest changes when Apply would do something else.
 func (p Provision) Digest() string {
 	encoded, _ := json.Marshal(p) // strings always encode
-	return fmt.Sprintf("%x", sha256.Sum256(encoded))
+	return digest(append(encoded, edition...))
 }
+
+func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
 // Env is the variables that lie beneath the template's own. They are for tools that bring their own list of CAs.
 func (p Provision) Env() map[string]string {
@@ -48,44 +46,31 @@ func (p Provision) Env() map[string]string {
 	return env
 }
 
-// Apply changes the guest's files. It can be repeated.
-func (p Provision) Apply(ctx context.Context, guest *guestapi.Client) error {
-	bundle, err := readFile(ctx, guest, bundlePath)
-	if err != nil {
+// record is kept in the guest, to tell what Apply wrote from what the image or the user did. It is the guest's word, so
+// it only ever decides between the guest's own files.
+type record struct {
+	Digest string `json:"digest"`
+	// Files has the digest of each settings file as it was written.
+	Files map[string]string `json:"files"`
+	// Debian has the mirror that apt was pointed at, for each archive.
+	Debian map[engine.MirrorUse]string `json:"debian"`
+}
+
+// Apply changes the guest's files. A guest that is up to date costs one call.
+func (p Provision) Apply(ctx context.Context, client *guestapi.Client) error {
+	g := &guest{client: client}
+	var last record
+	if recorded, _ := g.read(ctx, recordPath); json.Unmarshal(recorded, &last) == nil && last.Digest == p.Digest() {
+		return nil
+	}
+	if err := p.trust(ctx, g); err != nil {
 		return err
 	}
-	if err := writeFile(ctx, guest, bundlePath, withCertificates(bundle, []byte(p.GatewayCA+p.HostCAs))); err != nil {
-		return err
+	p.trustInJava(ctx, g)
+	next := record{Digest: p.Digest(), Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
+	encoded, _ := json.Marshal(next) // strings always encode
+	if g.lost == nil {
+		_ = g.write(ctx, asRoot(recordPath), encoded) // without it the work is only repeated
 	}
-	return writeFile(ctx, guest, anchorPath, []byte(p.GatewayCA))
-}
-
-func withCertificates(bundle, more []byte) []byte {
-	known := map[string]bool{}
-	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
-		known[string(block.Bytes)] = true
-	}
-	for block, rest := pem.Decode(more); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" && !known[string(block.Bytes)] {
-			known[string(block.Bytes)], bundle = true, append(append(bundle, '\n'), pem.EncodeToMemory(block)...)
-		}
-	}
-	return bundle
-}
-
-// readFile takes a missing file for an empty one.
-func readFile(ctx context.Context, guest *guestapi.Client, path string) ([]byte, error) {
-	file, err := guest.ReadFile(ctx, guestapi.FileTarget{Path: path, User: "0"})
-	if engine.CodeOf(err) == engine.CodeNotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, largestFile))
-}
-
-func writeFile(ctx context.Context, guest *guestapi.Client, path string, content []byte) error {
-	_, err := guest.WriteFile(ctx, guestapi.FileTarget{Path: path, User: "0"}, 0o644, bytes.NewReader(content))
-	return err
+	return g.lost
 }

@@ -1,0 +1,67 @@
+package provision
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+const largestFile = 8 << 20
+
+// guest tells an image that is laid out oddly, which costs it one setting, from a guest that no longer answers.
+type guest struct {
+	client *guestapi.Client
+	lost   error
+}
+
+func asRoot(path string) guestapi.FileTarget { return guestapi.FileTarget{Path: path, User: "0"} }
+
+func (g *guest) check(ctx context.Context, err error) error {
+	if err != nil && g.lost == nil && (ctx.Err() != nil || engine.CodeOf(err) == engine.CodeServiceUnavailable) {
+		g.lost = err
+	}
+	return err
+}
+
+func missing(err error) bool { return err != nil && engine.CodeOf(err) == engine.CodeNotFound }
+
+func (g *guest) read(ctx context.Context, path string) ([]byte, error) {
+	file, err := g.client.ReadFile(ctx, asRoot(path))
+	if err != nil {
+		return nil, g.check(ctx, err)
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, largestFile+1))
+	if len(content) > largestFile {
+		return nil, fmt.Errorf("%s is larger than %d bytes", path, largestFile)
+	}
+	return content, g.check(ctx, err)
+}
+
+// write leaves a file's mode as it was.
+func (g *guest) write(ctx context.Context, target guestapi.FileTarget, content []byte) error {
+	_, err := g.client.WriteFile(ctx, target, 0, bytes.NewReader(content))
+	return g.check(ctx, err)
+}
+
+// stat does not follow a link.
+func (g *guest) stat(ctx context.Context, path string) (engine.FileInfo, error) {
+	info, err := g.client.Stat(ctx, asRoot(path), false)
+	return info, g.check(ctx, err)
+}
+
+func (g *guest) list(ctx context.Context, dir string) []engine.FileInfo {
+	entries, err := g.client.List(ctx, asRoot(dir), "", 64)
+	_ = g.check(ctx, err)
+	return entries
+}
+
+// run runs a program as root, and drops its output and its exit code.
+func (g *guest) run(ctx context.Context, timeout time.Duration, command ...string) {
+	_ = g.check(ctx, g.client.Run(ctx, engine.CreateCommand{Command: command, User: "0", Cwd: "/", Timeout: engine.Duration(timeout)}))
+}

@@ -1,0 +1,138 @@
+package provision
+
+import (
+	"context"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// locations returns the mirrors of those uses that can be written into a settings file as one word.
+func (p Provision) locations(uses ...engine.MirrorUse) (found []string) {
+	for _, mirror := range p.Mirrors {
+		if slices.Contains(uses, mirror.Use) && !strings.ContainsFunc(mirror.URL, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+			found = append(found, mirror.URL)
+		}
+	}
+	return found
+}
+
+func setting(name string, values []string, separator string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return name + "=" + strings.Join(values, separator) + "\n"
+}
+
+// pipSettings names the bundle too, since sudo drops the variables that do.
+func (p Provision) pipSettings() string {
+	var plain []string
+	for _, location := range p.locations(engine.MirrorPip, engine.MirrorPipExtra) {
+		if at, err := url.Parse(location); err == nil && at.Scheme == "http" {
+			plain = append(plain, at.Host) // pip ignores an http index otherwise
+		}
+	}
+	return "[global]\ncert=" + bundlePath + "\n" + setting("index-url", p.locations(engine.MirrorPip), " ") +
+		setting("extra-index-url", p.locations(engine.MirrorPipExtra), " ") + setting("trusted-host", plain, " ")
+}
+
+// pointTools writes the files that each tool ranks lowest, and returns their digests. Variables would outrank the user's files.
+func (p Provision) pointTools(ctx context.Context, g *guest, last map[string]string) map[string]string {
+	written := map[string]string{}
+	offer := func(target guestapi.FileTarget, content string) {
+		if before, known := last[target.Path]; known {
+			written[target.Path] = before
+		}
+		if g.mayReplace(ctx, target.Path, last[target.Path]) && g.write(ctx, target, []byte(content)) == nil {
+			written[target.Path] = digest([]byte(content))
+		}
+	}
+	offer(asRoot("/etc/xdg/pip/pip.conf"), p.pipSettings())
+	// Where npm looks depends on who packaged it.
+	for _, file := range []string{"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"} {
+		offer(asRoot(file), "cafile="+bundlePath+"\n"+setting("registry", p.locations(engine.MirrorNPM), " "))
+	}
+	proxies := p.locations(engine.MirrorGo)
+	if len(proxies) > 0 {
+		proxies = append(proxies, "direct")
+	}
+	// Go has no file for the whole system that would outlast its installation.
+	accounts, _ := g.read(ctx, "/etc/passwd")
+	for _, target := range goSettingsFiles(string(accounts)) {
+		if len(proxies) > 0 || last[target.Path] != "" {
+			offer(target, setting("GOPROXY", proxies, ","))
+		}
+	}
+	return written
+}
+
+// mayReplace reports whether a file was never there, or is still as it was written.
+func (g *guest) mayReplace(ctx context.Context, file, writtenDigest string) bool {
+	info, err := g.stat(ctx, file)
+	if writtenDigest == "" || err != nil || info.Type != engine.FileRegular {
+		return writtenDigest == "" && missing(err)
+	}
+	content, err := g.read(ctx, file)
+	return err == nil && digest(content) == writtenDigest
+}
+
+// goSettingsFiles returns those of root and of the first few people in a passwd file.
+func goSettingsFiles(accounts string) (files []guestapi.FileTarget) {
+	const most = 4
+	for line := range strings.Lines(accounts) {
+		fields := strings.Split(line, ":")
+		if len(fields) != 7 || !path.IsAbs(fields[5]) || len(files) == most {
+			continue
+		}
+		if uid, err := strconv.Atoi(fields[2]); err == nil && (uid == 0 || uid >= 1000 && uid < 60000) {
+			files = append(files, guestapi.FileTarget{Path: path.Join(fields[5], ".config/go/env"), User: fields[2]})
+		}
+	}
+	return files
+}
+
+var stockArchives = map[engine.MirrorUse]*regexp.Regexp{
+	engine.MirrorDebian:         regexp.MustCompile(`^https?://[a-z0-9.-]+\.debian\.org/debian$`),
+	engine.MirrorDebianSecurity: regexp.MustCompile(`^https?://[a-z0-9.-]+\.debian\.org/debian-security$`),
+}
+
+// pointApt returns the mirrors that Debian's own archives are now read from.
+func (p Provision) pointApt(ctx context.Context, g *guest, last map[engine.MirrorUse]string) map[engine.MirrorUse]string {
+	chosen := map[engine.MirrorUse]string{}
+	for use := range stockArchives {
+		chosen[use] = append(p.locations(use), last[use])[0]
+	}
+	for _, file := range []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"} {
+		if sources, err := g.read(ctx, file); err == nil {
+			if changed := repoint(string(sources), last, chosen); changed != string(sources) {
+				_ = g.write(ctx, asRoot(file), []byte(changed))
+			}
+		}
+	}
+	return chosen
+}
+
+var commentOrLocation = regexp.MustCompile(`#.*|\S+://\S+`)
+
+// repoint replaces Debian's own servers and the mirrors last chosen. Any other is the image's or the user's choice.
+func repoint(sources string, last, chosen map[engine.MirrorUse]string) string {
+	const mostReplaced = 64
+	replaced := 0
+	return commentOrLocation.ReplaceAllStringFunc(sources, func(word string) string {
+		location := strings.TrimRight(word, "/")
+		for _, use := range []engine.MirrorUse{engine.MirrorDebian, engine.MirrorDebianSecurity} {
+			if chosen[use] != last[use] && chosen[use] != "" && replaced < mostReplaced && (location == last[use] || stockArchives[use].MatchString(location)) {
+				replaced++
+				return chosen[use]
+			}
+		}
+		return word
+	})
+}

@@ -1,0 +1,119 @@
+package provision
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"encoding/pem"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/space/engine"
+)
+
+const (
+	// Debian's and Alpine's. Every guest gets them, since Env names the bundle.
+	bundlePath = "/etc/ssl/certs/ca-certificates.crt"
+	anchorsDir = "/usr/local/share/ca-certificates"
+
+	fedoraBundlePath = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
+	fedoraAnchorsDir = "/etc/pki/ca-trust/source/anchors"
+	// alpineBundlePath is mostly a link to bundlePath.
+	alpineBundlePath = "/etc/ssl/cert.pem"
+
+	gatewayAnchor = "space-gateway.crt"
+)
+
+// trust adds the CAs to the guest's bundles, and to the anchors from which its own tools make the bundles again.
+func (p Provision) trust(ctx context.Context, g *guest) error {
+	fedora, err := g.read(ctx, fedoraBundlePath)
+	if err == nil {
+		_ = p.extend(ctx, g, fedoraBundlePath, fedora, fedoraAnchorsDir)
+	}
+	bundle, err := g.read(ctx, bundlePath)
+	if missing(err) {
+		bundle, err = fedora, nil
+	}
+	if err == nil {
+		err = p.extend(ctx, g, bundlePath, bundle, anchorsDir)
+	}
+	if alpine, readErr := g.read(ctx, alpineBundlePath); readErr == nil {
+		_ = p.extend(ctx, g, alpineBundlePath, alpine, "")
+	}
+	return err
+}
+
+func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []byte, anchors string) error {
+	if added := lacking(bundle, p.GatewayCA+p.HostCAs); len(added) > 0 {
+		if err := g.write(ctx, asRoot(file), slices.Concat(bundle, []byte("\n"), bytes.Join(added, nil))); err != nil {
+			return err
+		}
+	}
+	if anchors == "" {
+		return nil
+	}
+	archive, err := p.anchors(lacking(bundle, p.HostCAs))
+	if err != nil {
+		return err
+	}
+	return g.check(ctx, g.client.WriteArchive(ctx, asRoot(anchors), archive))
+}
+
+// anchors has a file for each certificate, since Java's hook reads only the first of several.
+func (p Provision) anchors(extra [][]byte) (*bytes.Buffer, error) {
+	var archive bytes.Buffer
+	files := tar.NewWriter(&archive)
+	add := func(name string, content []byte) error {
+		err := files.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content)), ModTime: time.Now()})
+		if err == nil {
+			_, err = files.Write(content)
+		}
+		return err
+	}
+	err := add(gatewayAnchor, []byte(p.GatewayCA))
+	for _, certificate := range extra {
+		err = errors.Join(err, add("space-host-"+digest(certificate)[:16]+".crt", certificate))
+	}
+	return &archive, errors.Join(err, files.Close())
+}
+
+// lacking returns, in PEM, those of the wanted certificates that the bundle does not have.
+func lacking(bundle []byte, wanted string) (certificates [][]byte) {
+	known := map[string]bool{}
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
+		known[string(block.Bytes)] = true
+	}
+	for block, rest := pem.Decode([]byte(wanted)); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" && !known[string(block.Bytes)] {
+			known[string(block.Bytes)], certificates = true, append(certificates, pem.EncodeToMemory(block))
+		}
+	}
+	return certificates
+}
+
+// trustInJava serves the JDKs that are there. A distribution's JDK that comes later reads the anchors.
+func (p Provision) trustInJava(ctx context.Context, g *guest) {
+	const mostHomes, keytoolTimeout = 3, 30 * time.Second
+	var homes []string
+	for _, parent := range []string{"/usr/lib/jvm", "/opt/java", "/usr/java", "/usr/local", "/opt"} {
+		onlyJava := parent != "/usr/local" && parent != "/opt"
+		for _, entry := range g.list(ctx, parent) {
+			if entry.Type == engine.FileDirectory && (onlyJava || strings.Contains(entry.Name, "jdk")) {
+				homes = append(homes, path.Join(parent, entry.Name))
+			}
+		}
+	}
+	served := 0
+	for _, home := range homes {
+		for _, store := range []string{home + "/lib/security/cacerts", home + "/jre/lib/security/cacerts"} {
+			if _, err := g.stat(ctx, store); err == nil && served < mostHomes {
+				served++
+				g.run(ctx, keytoolTimeout, home+"/bin/keytool", "-J-XX:TieredStopAtLevel=1", "-importcert", "-noprompt", "-keystore", store,
+					"-storepass", "changeit", "-alias", "space-gateway-"+digest([]byte(p.GatewayCA))[:8], "-file", anchorsDir+"/"+gatewayAnchor)
+			}
+		}
+	}
+}
