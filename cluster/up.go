@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/hostnet"
 	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/mode"
 	"example.com/space/cluster/internal/step"
@@ -56,6 +57,9 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 			return err
 		}
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	survey := hostnet.Begin(ctx, h.user, cacheDir)
 	record.Mode = plan.mode.name
 	started, err := plan.Up(ctx, record, operator.root())
 	if unfit, ok := errors.AsType[kind.UnfitError](err); ok && plan.mode.reason != "" {
@@ -69,7 +73,7 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	if err != nil {
 		return err
 	}
-	return h.stockEngine(ctx, cacheDir, started, operator.Progress)
+	return h.stockEngine(ctx, cacheDir, started, survey, operator.Progress)
 }
 
 func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan modePlan, err error) {
@@ -94,7 +98,7 @@ type modePlan struct {
 	mode modeChoice
 }
 
-func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Record, progress Progress) error {
+func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Record, survey *hostnet.Survey, progress Progress) error {
 	api, err := client.New(record.Connection())
 	if err != nil {
 		return err
@@ -108,6 +112,16 @@ func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Reco
 		return err
 	}
 	return step.Run(ctx, progress,
+		step.Step{Name: "Share the host's network settings", Run: func(ctx context.Context) (string, error) {
+			network, notices, err := survey.Finish(record, assets.BaseMirrors(base))
+			if err != nil {
+				return "", err
+			}
+			for _, notice := range notices {
+				progress.Note(notice)
+			}
+			return "", api.SetHostNetwork(ctx, network)
+		}},
 		step.Step{Name: "Publish the base template", Run: func(ctx context.Context) (result string, err error) {
 			if record.StockBase, result, err = stock.PublishBase(ctx, api, base, record.StockBase); err != nil {
 				return "", err

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -23,6 +24,7 @@ import (
 const (
 	ManifestFile = "manifest.json"
 	RootfsFile   = "rootfs.ext4.zst"
+	mirrorsFile  = "mirrors"
 )
 
 //go:embed recipes/image.sh
@@ -50,10 +52,24 @@ func (c *Cache) BaseTemplate(ctx context.Context, progress Progress) (string, er
 		if err := root.Run(ctx, "mke2fs", imageScript); err != nil {
 			return err
 		}
+		main, security := root.ShippedMirrors()
+		if err := os.WriteFile(filepath.Join(out, mirrorsFile), []byte(main+"\n"+security+"\n"), 0o644); err != nil {
+			return err
+		}
 		progress.report("compressing the disk image")
 		return packTemplate(ctx, out, config)
 	})
 	return c.ensure(ctx, "the base template", recipe, progress)
+}
+
+// BaseMirrors returns the mirrors that apt is set to in the base template whose folder is dir, if they were recorded.
+func BaseMirrors(dir string) (mirrors []engine.Mirror) {
+	recorded, _ := os.ReadFile(filepath.Join(dir, mirrorsFile))
+	uses := []engine.MirrorUse{engine.MirrorDebian, engine.MirrorDebianSecurity}
+	for i, location := range strings.Fields(string(recorded)) {
+		mirrors = append(mirrors, engine.Mirror{Use: uses[min(i, 1)], URL: location})
+	}
+	return mirrors
 }
 
 // packTemplate replaces the rootfs.ext4 in dir with its compressed form and a manifest.

@@ -55,6 +55,8 @@ type KindRecord struct {
 	// Nodes identifies the containers of a cluster that was made to the end, and Shape is what it was made for.
 	Nodes string `json:"nodes,omitempty"`
 	Shape string `json:"shape,omitempty"`
+	// HostAddress is this host's on the network of those containers.
+	HostAddress string `json:"host_address,omitempty"`
 	// Deployed identifies the settings that last rolled out in that cluster.
 	Deployed string `json:"deployed,omitempty"`
 }

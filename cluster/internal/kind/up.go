@@ -138,6 +138,8 @@ type madeCluster struct {
 	ports      ports
 	kubeconfig []byte
 	stamp      string
+	// host is the first address of the nodes' network, which the runtime gives to its bridge.
+	host string
 }
 
 // makeCluster tries twice: a port can be taken after it was chosen, and an interrupted up can leave a node just late
@@ -152,6 +154,7 @@ func (r *run) makeCluster(ctx context.Context, progress func(string)) (made made
 			made.kubeconfig, err = r.nodes.create(ctx, clusterConfig(r.Home, r.Start.Workers, r.Start.nodeImage(), addresses, made.ports), progress)
 		}
 		if err == nil {
+			made.host = addresses.nodes.Addr().Next().String()
 			made.stamp, err = r.nodes.stamp(ctx)
 			return made, err
 		}
@@ -172,7 +175,7 @@ func (r *run) rememberCluster(made madeCluster) error {
 	return r.save(func(record *home.Record) {
 		record.APIURL, record.DataPlaneURL = loopbackURL(made.ports.api), loopbackURL(made.ports.dataPlane)
 		record.Kind.Workers, record.Kind.NodeImage = r.Start.Workers, r.Start.NodeImage
-		record.Kind.Nodes, record.Kind.Shape = made.stamp, r.Start.shape()
+		record.Kind.Nodes, record.Kind.Shape, record.Kind.HostAddress = made.stamp, r.Start.shape(), made.host
 	})
 }
 

@@ -33,10 +33,11 @@ func Compile(source engine.NetworkPolicy, mirrors []engine.Mirror, secrets ...Ho
 	for _, mirror := range mirrors {
 		if r, usable := mirrorRule(mirror); usable {
 			p.mirrors = append(p.mirrors, r)
+			// An open sandbox's tools are pointed at a mirror on the host too, though the host is not the internet.
+			if source.Egress.Packages || p.open && r.Domain == engine.HostName {
+				p.allow = append(p.allow, r)
+			}
 		}
-	}
-	if source.Egress.Packages {
-		p.allow = append(p.allow, p.mirrors...)
 	}
 	for _, hosts := range secrets {
 		for _, r := range hosts.rules {

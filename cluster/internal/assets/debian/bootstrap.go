@@ -103,7 +103,7 @@ func (b *Builder) bootstrap(ctx context.Context, stage entry.Build, found tools,
 	env := append([]string{
 		"DEBOOTSTRAP=" + found.debootstrap, "KEYRING=" + found.keyring, "MIRROR=" + net.main,
 		"SUITE=" + Suite, "ARCHITECTURE=" + Architecture, "DEBS=" + b.aptDir("debs"),
-		"TARGET=" + stage.Out, "CA_BUNDLE=" + caBundle(),
+		"TARGET=" + stage.Out, "CA_BUNDLE=" + CABundle(),
 	}, net.proxy...)
 	err := command{
 		shown:    fmt.Sprintf("debootstrap --variant=minbase --keyring=%s %s DIR %s", found.keyring, Suite, net.main),

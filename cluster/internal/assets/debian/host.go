@@ -76,8 +76,8 @@ func findKeyring() (string, error) {
 	return path, nil
 }
 
-// caBundle returns the file of the CAs that the host trusts, or "".
-func caBundle() string {
+// CABundle returns the file of the CAs that the host trusts, or "".
+func CABundle() string {
 	return firstFile(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
 		"/etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem")
 }

@@ -37,7 +37,7 @@ func discoverNetwork(ctx context.Context, debootstrap string) (network, error) {
 		return network{}, err
 	}
 	fallback := defaultArchive(string(script))
-	targets := askApt(ctx, "apt-get", "indextargets", "--format", "$(LABEL)|$(REPO_URI)", "Created-By: Packages")
+	targets := askApt(ctx, "apt-get", TargetsQuery()...)
 	chosen, err := chooseArchive(os.Getenv(MirrorEnv), hostArchive(targets), fallback)
 	if err != nil {
 		return network{}, err
@@ -48,6 +48,24 @@ func discoverNetwork(ctx context.Context, debootstrap string) (network, error) {
 		shipped: shippedArchive(chosen, fallback),
 		proxy:   proxyEnv(os.Getenv, aptProxies, chosen.main),
 	}, nil
+}
+
+// TargetsQuery is the arguments for which apt-get prints a "label|uri" line for each of its repositories.
+func TargetsQuery() []string {
+	return []string{"indextargets", "--format", "$(LABEL)|$(REPO_URI)", "Created-By: Packages"}
+}
+
+// Mirrors returns the Debian archives that this host is set to use, given apt's answer to TargetsQuery.
+// They may be empty, or hold credentials.
+func Mirrors(targets string) (main, security string) {
+	script, _ := os.ReadFile(findProgram("debootstrap")) // without it there is no default
+	chosen, _ := chooseArchive(os.Getenv(MirrorEnv), hostArchive(targets), defaultArchive(string(script)))
+	return chosen.main, chosen.security
+}
+
+// ShippedMirrors returns the archives that the root names once it is sealed.
+func (r *Root) ShippedMirrors() (main, security string) {
+	return r.network.shipped.main, r.network.shipped.security
 }
 
 // askApt returns "" on a host that has no apt.

@@ -64,7 +64,7 @@ func (r *Root) settingsPath(name string) string {
 
 func (r *Root) create(ctx context.Context, stage string) error {
 	var authorities []byte
-	if bundle := caBundle(); bundle != "" {
+	if bundle := CABundle(); bundle != "" {
 		var err error
 		if authorities, err = os.ReadFile(bundle); err != nil {
 			return err

@@ -1,0 +1,112 @@
+package hostnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vishvananda/netlink"
+
+	"example.com/space/engine"
+)
+
+const (
+	pageTimeout  = 5 * time.Second
+	largestPage  = 1 << 20
+	retryAfter   = 10 * time.Minute
+	mostPerIndex = 4
+)
+
+// sample is a page that every index of a kind has, and how it links to files.
+type sample struct {
+	project, page string
+	link          *regexp.Regexp
+}
+
+var samples = map[engine.MirrorUse]sample{
+	engine.MirrorPip: {"pip", "/pip/", regexp.MustCompile(`href=["']([^"'#]+\.(?:whl|tar\.gz))[#?"']`)},
+	engine.MirrorNPM: {"npm", "/npm/latest", regexp.MustCompile(`"tarball"\s*:\s*"([^"]+)"`)},
+}
+
+// fileHosts returns the other places that an index sends its clients to. A failure is reported once, and not soon repeated.
+func (s *Survey) fileHosts(ctx context.Context, index engine.Mirror) ([]engine.Mirror, error) {
+	sample, isIndex := samples[index.Use]
+	question := "files of " + index.URL
+	if last, known := s.memory.recall(question); !isIndex || known && (last.Failed.IsZero() || time.Since(last.Failed) < retryAfter) {
+		return last.Mirrors, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, index.URL+sample.page, nil)
+	if err != nil || !hasRoute(request) {
+		return nil, err
+	}
+	page, at, err := fetch(request)
+	if err != nil {
+		s.memory.keep(question, fact{Failed: time.Now()})
+		return nil, err
+	}
+	files := sample.places(index.URL, at, page)
+	s.memory.keep(question, fact{Mirrors: files})
+	return files, nil
+}
+
+// hasRoute spares a host with no way out the wait for its resolver.
+func hasRoute(request *http.Request) bool {
+	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil || onLoopback(request.URL.String()) {
+		return true
+	}
+	routes, err := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{}, netlink.RT_FILTER_TABLE)
+	return err != nil || slices.ContainsFunc(routes, func(route netlink.Route) bool {
+		return route.Gw != nil || len(route.MultiPath) > 0 || route.Dst == nil || route.Dst.IP.IsUnspecified()
+	})
+}
+
+func fetch(request *http.Request) (page string, at *url.URL, err error) {
+	response, err := http.DefaultClient.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return "", nil, failed.Err
+	} else if err != nil {
+		return "", nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNotFound {
+		return "", nil, fmt.Errorf("it answered %d", response.StatusCode)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, largestPage))
+	return string(body), response.Request.URL, err
+}
+
+// places returns the folders outside the index that the page's files are in.
+func (s sample) places(index string, at *url.URL, page string) []engine.Mirror {
+	var found []string
+	for _, match := range s.link.FindAllStringSubmatch(page, -1) {
+		link, err := at.Parse(match[1])
+		// An index elsewhere has no say over this host's own ports.
+		if err != nil || strings.HasPrefix(link.String(), index+"/") || onLoopback(link.String()) && !onLoopback(index) {
+			continue
+		}
+		// The folder is the first in which the link parts from the index, unless that is the project's own.
+		folders := strings.Split(link.EscapedPath(), "/")
+		place := link.Scheme + "://" + link.Host
+		for _, folder := range folders[min(1, len(folders)-1) : len(folders)-1] {
+			if folder == s.project && !strings.HasPrefix(index+"/", place+"/"+folder+"/") {
+				break
+			}
+			if place += "/" + folder; !strings.HasPrefix(index+"/", place+"/") {
+				break
+			}
+		}
+		found = append(found, place)
+	}
+	slices.Sort(found)
+	found = slices.Compact(found)
+	return mirrorsAt(engine.MirrorFiles, found[:min(len(found), mostPerIndex)]...)
+}

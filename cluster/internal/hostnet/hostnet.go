@@ -1,0 +1,112 @@
+// Package hostnet learns how this host reaches the network, so that sandboxes can do the same.
+package hostnet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/space/cluster/internal/home"
+	"example.com/space/engine"
+)
+
+const loopback = "127.0.0.1"
+
+// Survey is the questions put to the host's package managers. They are slow to start, so it runs beside other work.
+type Survey struct {
+	user    home.User
+	memory  *memory
+	running sync.WaitGroup
+	answers []answer
+}
+
+// answer has its mirrors in the order in which the tool tries them.
+type answer struct {
+	mirrors []engine.Mirror
+	notices []string
+}
+
+// Begin starts to ask. It writes nothing.
+func Begin(ctx context.Context, user home.User, cacheDir string) *Survey {
+	s := &Survey{user: user, memory: openMemory(cacheDir)}
+	tools := []tool{{name: "apt", ask: s.askApt}, {name: "pip", ask: s.askPip}, {name: "npm", ask: s.askNPM}, {name: "go", ask: s.askGo}}
+	s.answers = make([]answer, len(tools))
+	for i, t := range tools {
+		s.running.Go(func() { s.answers[i] = s.consult(ctx, t) })
+	}
+	return s
+}
+
+// Finish returns the settings for the record's engine, and what the user should know of them. Base is the mirrors that
+// the base template names.
+func (s *Survey) Finish(record home.Record, base []engine.Mirror) (network engine.HostNetwork, notices []string, err error) {
+	s.running.Wait()
+	s.memory.save(s.user)
+	direct := record.Mode == engine.ModeDirect
+	network, notices = Proxies(!direct)
+	switch record.Mode {
+	case engine.ModeDirect:
+		network.HostAddress = loopback
+	case engine.ModeKind:
+		network.HostAddress, notices = record.Kind.HostAddress, nil // its plan has spoken of the proxies
+	}
+	if network.CABundle, err = trustedCAs(); err != nil {
+		return network, nil, err
+	}
+	for _, answer := range append(s.answers, answer{mirrors: base}) {
+		notices = append(notices, answer.notices...)
+		for _, mirror := range answer.mirrors {
+			if shared, err := forGuests(mirror, direct); err != nil {
+				notices = append(notices, err.Error())
+			} else {
+				network.Mirrors = add(network.Mirrors, shared)
+			}
+		}
+	}
+	slices.SortStableFunc(network.Mirrors, func(a, b engine.Mirror) int { return cmp.Compare(a.Use, b.Use) })
+	return network, notices, nil
+}
+
+// add drops repeats. Guests are pointed at the first Debian mirror, and may read from later ones.
+func add(mirrors []engine.Mirror, mirror engine.Mirror) []engine.Mirror {
+	isDebian := mirror.Use == engine.MirrorDebian || mirror.Use == engine.MirrorDebianSecurity
+	if isDebian && !slices.Contains(mirrors, mirror) && slices.ContainsFunc(mirrors, func(m engine.Mirror) bool { return m.Use == mirror.Use }) {
+		mirror.Use = engine.MirrorApt
+	}
+	repeats := func(m engine.Mirror) bool {
+		return m.URL == mirror.URL && (m.Use == mirror.Use || mirror.Use == engine.MirrorApt)
+	}
+	if slices.ContainsFunc(mirrors, repeats) {
+		return mirrors
+	}
+	return append(mirrors, mirror)
+}
+
+// mirrorsAt keeps the web addresses among texts, less their credentials and queries.
+func mirrorsAt(use engine.MirrorUse, texts ...string) (mirrors []engine.Mirror) {
+	for _, text := range texts {
+		if at, err := url.Parse(strings.TrimSpace(text)); err == nil && (at.Scheme == "http" || at.Scheme == "https") && at.Hostname() != "" {
+			bare := url.URL{Scheme: at.Scheme, Host: at.Host, Path: at.Path, RawPath: at.RawPath}
+			mirrors = append(mirrors, engine.Mirror{Use: use, URL: strings.TrimRight(bare.String(), "/")})
+		}
+	}
+	return mirrors
+}
+
+// forGuests renames a mirror on the host's loopback. Its certificate would not fit that name, and no pod could reach it.
+func forGuests(mirror engine.Mirror, direct bool) (engine.Mirror, error) {
+	at, err := url.Parse(mirror.URL)
+	if err != nil || !onLoopback(mirror.URL) {
+		return mirror, err
+	}
+	if !direct || at.Scheme != "http" || at.Hostname() != loopback && at.Hostname() != "localhost" {
+		return mirror, fmt.Errorf("sandboxes go without the %s mirror at %s: on this host's loopback they reach only http://%s, in direct mode",
+			mirror.Use, mirror.URL, loopback)
+	}
+	at.Host = engine.HostName + ":" + cmp.Or(at.Port(), "80")
+	return engine.Mirror{Use: mirror.Use, URL: at.String()}, nil
+}

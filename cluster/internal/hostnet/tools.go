@@ -1,0 +1,153 @@
+package hostnet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/space/cluster/internal/assets/debian"
+	"example.com/space/engine"
+)
+
+const toolTimeout = 20 * time.Second
+
+type tool struct {
+	name string
+	ask  func(context.Context) ([]engine.Mirror, error)
+}
+
+// consult falls back on the last answer of a tool that fails, since a change makes the engine boot its templates again.
+func (s *Survey) consult(ctx context.Context, t tool) (found answer) {
+	asking, cancel := context.WithTimeout(ctx, toolTimeout)
+	defer cancel()
+	mirrors, err := t.ask(asking)
+	if errors.Is(err, exec.ErrNotFound) {
+		return found
+	} else if err != nil {
+		last, _ := s.memory.recall(t.name)
+		mirrors = last.Mirrors
+		found.notices = []string{fmt.Sprintf("%s did not say which mirrors it uses (%v), so sandboxes get those last known, if any.", t.name, err)}
+	}
+	s.memory.keep(t.name, fact{Mirrors: mirrors})
+	found.mirrors = slices.Clone(mirrors)
+	for _, mirror := range mirrors {
+		files, err := s.fileHosts(ctx, mirror)
+		if found.mirrors = append(found.mirrors, files...); err != nil {
+			found.notices = append(found.notices, fmt.Sprintf("Could not learn where %s keeps its files (%v), so `--net packages` may refuse them. "+
+				"A later `space up` tries again.", mirror.URL, err))
+		}
+	}
+	return found
+}
+
+// run asks as the user, also under sudo, and outside any project that has settings of its own.
+func (s *Survey) run(ctx context.Context, program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "COLUMNS=1000", "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0")
+	if os.Geteuid() == 0 && s.user.UID != 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(s.user.UID), Gid: uint32(s.user.GID)}}
+		cmd.Env = append(cmd.Env, "HOME="+s.user.Dir)
+	}
+	out, err := cmd.Output()
+	return string(out), err
+}
+
+func (s *Survey) askApt(ctx context.Context) ([]engine.Mirror, error) {
+	targets, err := s.run(ctx, "apt-get", debian.TargetsQuery()...)
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return nil, err
+	}
+	main, security := debian.Mirrors(targets)
+	var others []string
+	for line := range strings.Lines(targets) {
+		others = append(others, line[strings.LastIndexByte(line, '|')+1:])
+	}
+	slices.Sort(others)
+	return slices.Concat(mirrorsAt(engine.MirrorDebian, main), mirrorsAt(engine.MirrorDebianSecurity, security),
+		mirrorsAt(engine.MirrorApt, slices.Compact(others)...)), nil
+}
+
+func (s *Survey) askPip(ctx context.Context) ([]engine.Mirror, error) {
+	pip, err := exec.LookPath("pip")
+	if err != nil {
+		if pip, err = exec.LookPath("pip3"); err != nil {
+			return nil, err
+		}
+	}
+	settings, err := s.run(ctx, pip, "config", "list")
+	if err != nil {
+		return nil, err
+	}
+	index := pipSetting(settings, "index-url")
+	mirrors := mirrorsAt(engine.MirrorPip, index...)
+	if len(index) == 0 {
+		mirrors, err = s.pipDefault(ctx, pip)
+	}
+	return slices.Concat(mirrors, mirrorsAt(engine.MirrorPipExtra, pipSetting(settings, "extra-index-url")...)), err
+}
+
+// pipSetting reads lines such as global.index-url='URL', and ranks their sections as `pip install` does.
+func pipSetting(settings, name string) []string {
+	values := map[string]string{}
+	for line := range strings.Lines(settings) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		values[key] = strings.ReplaceAll(strings.Trim(value, `'"`), `\n`, " ")
+	}
+	return strings.Fields(cmp.Or(values[":env:."+name], values["install."+name], values["global."+name]))
+}
+
+var pipDefaultIndex = regexp.MustCompile(`--index-url<[^(]*\(default:?(https?://[^)]+)\)`)
+
+// pipDefault is remembered, since it is built into pip, which is slow to start.
+func (s *Survey) pipDefault(ctx context.Context, pip string) ([]engine.Mirror, error) {
+	question := "default of " + pip
+	if last, known := s.memory.recall(question); known {
+		return last.Mirrors, nil
+	}
+	help, err := s.run(ctx, pip, "install", "--help")
+	match := pipDefaultIndex.FindStringSubmatch(strings.Join(strings.Fields(help), ""))
+	if match == nil {
+		return nil, err
+	}
+	mirrors := mirrorsAt(engine.MirrorPip, match[1])
+	s.memory.keep(question, fact{Mirrors: mirrors})
+	return mirrors, nil
+}
+
+func (s *Survey) askNPM(ctx context.Context) ([]engine.Mirror, error) {
+	registry, err := s.run(ctx, "npm", "config", "get", "registry")
+	return mirrorsAt(engine.MirrorNPM, registry), err
+}
+
+func (s *Survey) askGo(ctx context.Context) ([]engine.Mirror, error) {
+	settings, err := s.run(ctx, "go", "env", "GOPROXY", "GOSUMDB")
+	proxies, database, _ := strings.Cut(settings, "\n")
+	var locations []string
+	for proxy := range strings.FieldsFuncSeq(proxies, func(r rune) bool { return r == ',' || r == '|' }) {
+		locations = append(locations, goLocation(proxy))
+	}
+	mirrors := mirrorsAt(engine.MirrorGo, locations...)
+	// The database is written NAME, NAME+KEY or NAME+KEY URL.
+	if fields := strings.Fields(database); len(fields) > 0 {
+		name, _, _ := strings.Cut(fields[len(fields)-1], "+")
+		mirrors = append(mirrors, mirrorsAt(engine.MirrorFiles, goLocation(name))...)
+	}
+	return mirrors, err
+}
+
+// goLocation supplies https as go does. A single word, such as direct or off, is no location.
+func goLocation(text string) string {
+	if text = strings.TrimSpace(text); strings.ContainsAny(text, ".:") && !strings.Contains(text, "://") {
+		return "https://" + text
+	}
+	return text
+}
