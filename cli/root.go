@@ -47,7 +47,7 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
 		newLsCommand(app), newInspectCommand(app), newRestartCommand(app), newRmCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
-		newKillCommand(app), newLogsCommand(app), newCpCommand(app))
+		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app))
 	addGroup(root, "Access", newTokenCommand(app), newOrgCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newNodeCommand(app),

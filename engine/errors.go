@@ -22,6 +22,7 @@ const (
 	CodeInternal            Code = "internal"
 	CodeServiceUnavailable  Code = "service_unavailable"
 	CodeCapacityUnavailable Code = "capacity_unavailable"
+	CodePortUnreachable     Code = "port_unreachable"
 )
 
 // Retryable reports whether the same request may succeed later.
@@ -46,6 +47,8 @@ func (c Code) HTTPStatus() int {
 		return 412
 	case CodeRateLimited, CodeQuotaExceeded:
 		return 429
+	case CodePortUnreachable:
+		return 502
 	case CodeServiceUnavailable, CodeCapacityUnavailable:
 		return 503
 	default:

@@ -14,7 +14,7 @@ type (
 	OperationID string
 	// ProcessID starts with "proc_".
 	ProcessID string
-	// SessionID names what a data-plane token opens: a process ("proc_") or a sandbox's files ("fs_").
+	// SessionID names what a data-plane token opens: a process ("proc_"), a sandbox's files ("fs_") or a port ("port_").
 	SessionID string
 )
 

@@ -27,14 +27,23 @@ type socket struct {
 	outgoing []byte
 }
 
-func (d *dialer) openSocket(ctx context.Context, input *input) (link, error) {
+// dialSocket opens a WebSocket on the data plane. ctx bounds only the handshake.
+func (c *Client) dialSocket(ctx context.Context, path string, header http.Header) (*websocket.Conn, error) {
 	//nolint:bodyclose // Dial owns the body.
-	conn, reply, err := websocket.Dial(ctx, d.client.dataPlaneURL+d.command.Attach.URL, &websocket.DialOptions{HTTPClient: d.client.http})
+	conn, reply, err := websocket.Dial(ctx, c.dataPlaneURL+path, &websocket.DialOptions{HTTPClient: c.http, HTTPHeader: header})
 	if err != nil {
 		if reply != nil && reply.Body != nil && reply.StatusCode != http.StatusSwitchingProtocols {
 			return nil, refusal(reply)
 		}
 		return nil, unreachable(ctx, err)
+	}
+	return conn, nil
+}
+
+func (d *dialer) openSocket(ctx context.Context, input *input) (link, error) {
+	conn, err := d.client.dialSocket(ctx, d.command.Attach.URL, nil)
+	if err != nil {
+		return nil, err
 	}
 	conn.SetReadLimit(sessionwire.MaxMessageBytes)
 	s := &socket{conn: conn, input: input}

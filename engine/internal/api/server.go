@@ -63,6 +63,7 @@ func New(config Config) *Server {
 	s.operationRoutes()
 	s.commandRoutes()
 	s.processRoutes()
+	s.portRoutes()
 	s.templateRoutes()
 	s.poolRoutes()
 	s.tokenRoutes()

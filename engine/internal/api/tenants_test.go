@@ -26,8 +26,10 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 	created := r.begin(http.MethodPost, sandboxes, `{"template":"private","name":"private"}`)
 	command := decode[engine.Command](r.post(pathOf(created.SandboxID)+"/commands", `{"command":["private"]}`), 201)
 	files := decode[engine.FileSession](r.post(pathOf(created.SandboxID)+"/file-sessions", ""), 201)
+	port := decode[engine.PortSession](r.post(pathOf(created.SandboxID)+"/port-sessions", `{"port":80}`), 201)
 	owner, stranger := r.issue(`{"name":"private"}`), r.issue(`{"org":"other"}`)
 	ids := strings.NewReplacer("/v1/sessions/{session_id}/files", files.URL, "{sandbox_id}", string(created.SandboxID), "{operation_id}", string(created.OperationID),
+		"/v1/sessions/{session_id}/http/{service_path}", port.URL, "/v1/sessions/{session_id}/tunnel", port.TunnelURL,
 		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default")
 	// A route that names something in its path gives 404, unless it is listed.
 	known := map[string]struct {
@@ -35,7 +37,8 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		status int
 	}{
 		"createSandbox": {`{"template":"private"}`, 404}, "createCommand": {`{"command":["ls"]}`, 404}, "signalProcess": {`{"signal":9}`, 404},
-		"createToken": {`{"org":"default"}`, 403}, "setPool": {`{"template":"base","size":9}`, 403}, "setQuota": {`{"max_sandboxes":0}`, 403},
+		"createPortSession": {`{"port":80}`, 404},
+		"createToken":       {`{"org":"default"}`, 403}, "setPool": {`{"template":"base","size":9}`, 403}, "setQuota": {`{"max_sandboxes":0}`, 403},
 		"listNodes": {"", 403}, "shutDownEngine": {"", 403}, "publishTemplate": {"", 400}, "checkHealth": {"", 200}, "getStatus": {"", 200},
 		"listSandboxes": {"", 200}, "listTemplates": {"", 200}, "listPools": {"", 200}, "listTokens": {"", 200}, "listOrgs": {"", 200},
 	}

@@ -47,8 +47,8 @@ func fileSession(text string) (engine.SessionID, error) {
 
 // admit checks a request's bearer token against the session in its path.
 func (s *Server) admit(r *http.Request, parse sessionParser) (sessiontoken.Grant, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	token, ok := bearerToken(r)
+	if !ok {
 		return sessiontoken.Grant{}, engine.Errorf(engine.CodeUnauthorized,
 			"the request has no token: send the session's token as `Authorization: Bearer TOKEN`")
 	}
@@ -56,5 +56,13 @@ func (s *Server) admit(r *http.Request, parse sessionParser) (sessiontoken.Grant
 	if err != nil {
 		return sessiontoken.Grant{}, err
 	}
-	return s.tokens.Verify(session, strings.TrimSpace(token), time.Now())
+	return s.tokens.Verify(session, token, time.Now())
+}
+
+func bearerToken(r *http.Request) (string, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return "", false
+	}
+	return strings.TrimSpace(token), true
 }

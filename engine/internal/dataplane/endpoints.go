@@ -3,6 +3,8 @@ package dataplane
 import (
 	"net/http"
 	"reflect"
+	"slices"
+	"strings"
 
 	"example.com/space/engine"
 )
@@ -16,7 +18,9 @@ type endpoint struct {
 	summary, doc     string
 	params           []param
 	// A socket's request and reply are its frames.
-	socket         bool
+	socket bool
+	// The query and the reply of a proxied route belong to a service in the sandbox.
+	proxied        bool
 	request, reply content
 	serve          handler
 }
@@ -34,13 +38,44 @@ const (
 
 	sessionPath = "/v1/sessions/{session_id}"
 	filesPath   = sessionPath + "/files"
+	proxyPath   = sessionPath + "/http"
 )
 
 func jsonOf[T any]() content { return content{jsonType, reflect.TypeFor[T]()} }
 
 func fileParams(more ...param) []param { return append([]param{pathParam, userParam}, more...) }
 
-func endpoints() []endpoint {
+func endpoints() []endpoint { return slices.Concat(processAndFileEndpoints(), portEndpoints()) }
+
+func portEndpoints() []endpoint {
+	all := []endpoint{{
+		id: "tunnelPort", method: http.MethodGet, path: sessionPath + "/tunnel", serve: (*Server).tunnel,
+		summary: "Open a TCP connection to a port",
+		doc:     `A WebSocket of binary messages. Each side ends its direction with the text message "eof". A closed port is a 502.`,
+		params:  []param{portTokenParam},
+		socket:  true, request: content{mediaType: bytesType}, reply: content{mediaType: bytesType},
+	}}
+	for _, method := range []string{"Get", "Head", "Post", "Put", "Patch", "Delete", "Options"} {
+		all = append(all, endpoint{
+			id: "proxy" + method, method: strings.ToUpper(method), path: proxyPath + "/{service_path}", serve: (*Server).proxy,
+			summary: "Send a request to an HTTP service on a port",
+			doc:     "Bodies stream both ways, and a WebSocket upgrade is passed on. The status is the service's, or 502 for a closed port.",
+			params:  []param{servicePathParam, portTokenParam},
+			proxied: true, reply: content{mediaType: "*/*"},
+		})
+	}
+	return all
+}
+
+// pattern is the path as the mux spells it.
+func (e endpoint) pattern() string {
+	if e.proxied {
+		return strings.TrimSuffix(e.path, "}") + "...}"
+	}
+	return e.path
+}
+
+func processAndFileEndpoints() []endpoint {
 	return []endpoint{{
 		id: "streamSessionEvents", method: http.MethodGet, path: sessionPath + "/events", serve: (*Server).streamEvents,
 		summary: "Stream a process's events",

@@ -45,7 +45,9 @@ func (e endpoint) describe(schemas huma.Registry) *huma.Operation {
 		})
 	}
 	if e.socket {
-		operation.Security = []map[string][]string{{}}
+		if e.request.shape != nil { // Its first frame has the token.
+			operation.Security = []map[string][]string{{}}
+		}
 		operation.Responses["101"] = &huma.Response{Description: "Switching Protocols", Content: e.reply.describe(schemas)}
 		operation.Extensions = map[string]any{"x-client-frames": e.request.describe(schemas)}
 		return operation

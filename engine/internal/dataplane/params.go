@@ -33,6 +33,9 @@ var (
 	followLinkParam = param{name: "follow", kind: huma.TypeBoolean, doc: "Describes what a link leads to."}
 	limitParam      = param{name: "limit", kind: huma.TypeInteger, doc: "From 1 to 1000. By default 100."}
 	cursorParam     = param{name: "cursor", doc: "The next_cursor of the page before."}
+
+	servicePathParam = param{name: "service_path", in: "path", required: true, doc: "The path that the service sees. It may be empty, or hold slashes."}
+	portTokenParam   = param{name: engine.PortTokenHeader, in: "header", doc: "The session's token, in place of the bearer token. Authorization then goes to the service."}
 )
 
 func (p param) text(r *http.Request) string { return r.URL.Query().Get(p.name) }

@@ -1,4 +1,4 @@
-// Package dataplane serves what flows between a client and a sandbox: output, input and files.
+// Package dataplane serves what flows between a client and a sandbox: output, input, files and ports.
 // It admits a request by its session's token alone, and keeps no state of its own.
 package dataplane
 
@@ -51,7 +51,7 @@ func New(config Config) *Server {
 	}
 	byPath := map[string][]endpoint{}
 	for _, e := range endpoints() {
-		byPath[e.path] = append(byPath[e.path], e)
+		byPath[e.pattern()] = append(byPath[e.pattern()], e)
 	}
 	for path, choices := range byPath {
 		s.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { s.dispatch(w, r, choices) })
@@ -79,7 +79,10 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []endp
 			allowed = append(allowed, e.method)
 			continue
 		}
-		err := checkQuery(r)
+		var err error
+		if !e.proxied {
+			err = checkQuery(r)
+		}
 		if err == nil {
 			err = e.serve(s, w, r)
 		}

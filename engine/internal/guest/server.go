@@ -141,6 +141,8 @@ func (s *Server) dispatch(c *call) error {
 	case guestapi.OpStat, guestapi.OpList, guestapi.OpMakeDir, guestapi.OpRemove, guestapi.OpMove,
 		guestapi.OpReadFile, guestapi.OpWriteFile, guestapi.OpReadArchive, guestapi.OpWriteArchive:
 		return s.file(c)
+	case guestapi.OpConnect:
+		return connect(c)
 	default:
 		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent is too old for %.40q: run `space restart` on the sandbox", c.Op)
 	}

@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,4 +48,11 @@ func TestNothingStartsAfterShutdown(t *testing.T) {
 	check(t, a.Shutdown(t.Context()))
 	_, err := a.Start(t.Context(), guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: shell("true")})
 	wantCode(t, err, engine.CodeFailedPrecondition)
+}
+
+func TestAnUnknownOperationAsksForARestart(t *testing.T) {
+	err := new(Server).dispatch(&call{Request: guestapi.Request{Op: "newer"}})
+	if wantCode(t, err, engine.CodeFailedPrecondition); !strings.Contains(err.Error(), "`space restart`") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -19,7 +19,7 @@ const (
 	FrameRequest    FrameType = 1  // Request, the first frame of every connection
 	FrameDone       FrameType = 2  // empty: success, or the end of a stream of data or entries
 	FrameFailure    FrameType = 3  // Failure
-	FrameData       FrameType = 4  // raw bytes of a file or an archive
+	FrameData       FrameType = 4  // raw bytes of a file, an archive or a connection
 	FrameFileInfo   FrameType = 5  // engine.FileInfo
 	FrameAttached   FrameType = 6  // Attached
 	FrameStdout     FrameType = 7  // numbered

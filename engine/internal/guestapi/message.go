@@ -38,6 +38,9 @@ const (
 	// Followed by a stream. A written file is answered by FrameFileInfo.
 	OpWriteFile    Op = "write_file"
 	OpWriteArchive Op = "write_archive"
+
+	// Answered by FrameDone, and then a stream goes each way. Once both have ended, the agent sends one more FrameDone.
+	OpConnect Op = "connect"
 )
 
 // Request is an operation and its arguments, which are those of the Client's method.
@@ -59,6 +62,8 @@ type Request struct {
 	Limit     int        `json:"limit,omitempty"`
 	To        string     `json:"to,omitempty"`
 	Mode      uint32     `json:"mode,omitempty"`
+
+	Port engine.Port `json:"port,omitempty"`
 }
 
 // Attached opens a process's output.

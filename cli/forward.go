@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/space/cli/internal/plain"
+	"example.com/space/engine"
+)
+
+// portMapping leads from a port here, or with 0 any free one, to a sandbox's.
+type portMapping struct{ local, remote engine.Port }
+
+func parsePortMapping(text string) (mapping portMapping, err error) {
+	local, remote, both := strings.Cut(text, ":")
+	if !both {
+		remote = local
+	}
+	if mapping.remote, err = engine.ParsePort(remote); err == nil && local != "0" {
+		mapping.local, err = engine.ParsePort(local)
+	}
+	if err != nil {
+		return mapping, usageErrorf("%.80q is not PORT or LOCAL:PORT: give numbers from 1 to 65535, or 0 as LOCAL for any free port", text)
+	}
+	return mapping, nil
+}
+
+func newForwardCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "forward SANDBOX [LOCAL:]PORT...",
+		Short: "Reach a sandbox's TCP ports from this machine",
+		Long: `Listen on 127.0.0.1, and carry each connection to a port of the sandbox, until interrupted.
+The service may be bound to the sandbox's loopback, and may start later. Any user of this machine can connect.
+
+LOCAL is the same as PORT unless it is given, and 0 picks a free port. Each mapping is printed once it listens.`,
+		Example: `  space forward dev 8000
+  space forward dev 15432:5432 0:6379`,
+		Args:              takes("SANDBOX", "PORT..."),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			mappings := make([]portMapping, len(args)-1)
+			for i, text := range args[1:] {
+				if mappings[i], err = parsePortMapping(text); err != nil {
+					return err
+				}
+			}
+			return runForward(cmd.Context(), app, args[0], mappings)
+		},
+	}
+}
+
+func runForward(ctx context.Context, app *app, ref string, mappings []portMapping) error {
+	in, err := app.findSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	// A sandbox that cannot be used fails the command, and not its first connection.
+	if _, err := in.api.PortSession(ctx, in.id, mappings[0].remote); err != nil {
+		return err
+	}
+	var forwarders []forwarder
+	for _, mapping := range mappings {
+		listener, err := mapping.listen()
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		forwarders = append(forwarders, forwarder{app: app, in: in, port: mapping.remote, listener: listener})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, f := range forwarders {
+		fmt.Fprintf(app.Out, "%s -> %s:%d\n", f.listener.Addr(), in.label, f.port)
+		group.Go(func() error { return f.accept(ctx, group) })
+	}
+	return group.Wait()
+}
+
+func (m portMapping) listen() (*net.TCPListener, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(m.local)})
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("local port %d is taken: choose another as LOCAL:%d, or any free one as 0:%[2]d", m.local, m.remote)
+	case err != nil:
+		return nil, fmt.Errorf("%w: choose another local port as LOCAL:%d, or any free one as 0:%[2]d", err, m.remote)
+	default:
+		return listener, nil
+	}
+}
+
+// forwarder serves one mapping.
+type forwarder struct {
+	app      *app
+	in       sandbox
+	port     engine.Port
+	listener *net.TCPListener
+}
+
+func (f forwarder) accept(ctx context.Context, group *errgroup.Group) error {
+	context.AfterFunc(ctx, func() { _ = f.listener.Close() })
+	for {
+		local, err := f.listener.AcceptTCP()
+		switch {
+		case err == nil:
+			group.Go(func() error { return f.carry(ctx, local) })
+		case ctx.Err() != nil:
+			return ctx.Err()
+		default: // out of descriptors, which passes
+			f.report(err)
+			time.Sleep(time.Second)
+		}
+	}
+}
+
+// carry fails only if no later connection can succeed either.
+func (f forwarder) carry(ctx context.Context, local *net.TCPConn) error {
+	defer local.Close()
+	remote, err := f.in.api.DialPort(ctx, f.in.id, f.port)
+	if err == nil {
+		if join(ctx, local, remote.(halfCloser)) == nil {
+			return nil
+		}
+		go remote.Close()
+	}
+	_ = local.SetLinger(0) // A reset tells the local program that it has not read all.
+	if code := engine.CodeOf(err); code == engine.CodeNotFound || code == engine.CodeUnauthorized {
+		return err
+	}
+	if err != nil && ctx.Err() == nil {
+		f.report(err)
+	}
+	return nil
+}
+
+func (f forwarder) report(err error) {
+	f.app.Noticef("space: %s: %s", f.listener.Addr(), plain.Lines(err.Error()))
+}
+
+type halfCloser interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// join copies both ways, and closes remote once both have ended well.
+func join(ctx context.Context, local, remote halfCloser) error {
+	ended := make(chan error, 2)
+	pour := func(to, from halfCloser) {
+		_, err := io.Copy(to, from)
+		if err == nil {
+			err = to.CloseWrite()
+		}
+		ended <- err
+	}
+	go pour(local, remote)
+	go pour(remote, local)
+	for range 2 {
+		select {
+		case err := <-ended:
+			if err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return remote.Close()
+}

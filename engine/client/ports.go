@@ -1,0 +1,34 @@
+package client
+
+import (
+	"context"
+	"net"
+	"net/http"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/portwire"
+)
+
+// PortSession returns a token for one TCP port of a sandbox, and the URLs on the data plane that it opens.
+// Nothing needs to listen on the port yet.
+func (c *Client) PortSession(ctx context.Context, sandbox engine.SandboxID, port engine.Port) (engine.PortSession, error) {
+	create := c.api(http.MethodPost, sandboxPath(sandbox)+"/port-sessions")
+	return fetch[engine.PortSession](ctx, c, create.withJSON(engine.CreatePortSession{Port: port}))
+}
+
+// DialPort connects to a TCP port of a sandbox, also to one that is bound to the sandbox's loopback.
+// If nothing listens there, the error is [engine.CodePortUnreachable].
+//
+// Each dial gets a new token, and the connection outlives both that and ctx.
+// Like a [*net.TCPConn], it has a method CloseWrite.
+func (c *Client) DialPort(ctx context.Context, sandbox engine.SandboxID, port engine.Port) (net.Conn, error) {
+	session, err := c.PortSession(ctx, sandbox, port)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := c.dialSocket(ctx, session.TunnelURL, http.Header{"Authorization": {"Bearer " + session.Token}})
+	if err != nil {
+		return nil, err
+	}
+	return portwire.NewConn(portwire.NewSocket(context.WithoutCancel(ctx), conn)), nil
+}

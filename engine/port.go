@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"strconv"
+	"time"
+)
+
+// Port is a TCP port in a sandbox.
+type Port uint16
+
+// ParsePort reads a port's number.
+func ParsePort(text string) (Port, error) {
+	number, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || number == 0 {
+		return 0, Errorf(CodeInvalidRequest, "%.40q is not a port: give a number from 1 to 65535", text)
+	}
+	return Port(number), nil
+}
+
+// PortSessionIDPrefix starts a port session's id. The port's number and "_" follow.
+const PortSessionIDPrefix = "port_"
+
+// PortTokenHeader carries a port session's token in place of Authorization, which is then left to the sandbox's service.
+const PortTokenHeader = "X-Space-Token" //nolint:gosec // a header's name
+
+// CreatePortSession asks for a PortSession.
+type CreatePortSession struct {
+	Port Port `json:"port" minimum:"1" maximum:"65535"`
+}
+
+// PortSession opens one port of one sandbox on the data plane. The URLs are relative to it.
+type PortSession struct {
+	SessionID SessionID `json:"session_id"`
+	SandboxID SandboxID `json:"sandbox_id"`
+	Port      Port      `json:"port"`
+	URL       string    `json:"url" doc:"Ends in a slash, and stands for the root of an HTTP service on the port."`
+	TunnelURL string    `json:"tunnel_url" doc:"A WebSocket that carries one TCP connection."`
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
