@@ -33,7 +33,7 @@ type answer struct {
 // Begin starts to ask. It writes nothing.
 func Begin(ctx context.Context, user home.User, cacheDir string) *Survey {
 	s := &Survey{user: user, memory: openMemory(cacheDir)}
-	tools := []tool{{name: "apt", ask: s.askApt}, {name: "pip", ask: s.askPip}, {name: "npm", ask: s.askNPM}, {name: "go", ask: s.askGo}}
+	tools := []tool{{"apt", aptSources, s.askApt}, {"pip", pipSources, s.askPip}, {"npm", npmSources, s.askNPM}, {"go", goSources, s.askGo}}
 	s.answers = make([]answer, len(tools))
 	for i, t := range tools {
 		s.running.Go(func() { s.answers[i] = s.consult(ctx, t) })

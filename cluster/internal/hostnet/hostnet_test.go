@@ -91,6 +91,22 @@ func TestAFailingToolKeepsItsLastAnswer(t *testing.T) {
 	}
 }
 
+func TestAToolIsAskedAgainOnlyAfterAChange(t *testing.T) {
+	cache, settings, asked := t.TempDir(), filepath.Join(t.TempDir(), "env"), filepath.Join(t.TempDir(), "asked")
+	withTools(t, map[string]string{"go": `printf x >>` + asked + `; read -r proxy <"$GOENV"; echo "$proxy"`})
+	t.Setenv("GOENV", settings)
+	for i, proxy := range []string{"https://one.test", "https://another.test"} {
+		if err := os.WriteFile(settings, []byte(proxy), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		survey(t, cache, engine.ModeDirect)
+		got, _ := survey(t, cache, engine.ModeDirect)
+		if times, _ := os.ReadFile(asked); !slices.Contains(got, "go "+proxy) || len(times) != i+1 {
+			t.Errorf("got %q after %d questions", got, len(times))
+		}
+	}
+}
+
 func TestWhereAnIndexKeepsItsFiles(t *testing.T) {
 	const index = "https://index.test/repository/python/simple"
 	at, _ := url.Parse(index + "/pip/")

@@ -23,6 +23,9 @@ type memory struct {
 
 type fact struct {
 	Mirrors []engine.Mirror `json:"mirrors,omitempty"`
+	// Stamp is that of a tool's sources when it was Asked.
+	Stamp string    `json:"stamp,omitempty"`
+	Asked time.Time `json:"asked,omitzero"`
 	// Failed is when the question last went unanswered.
 	Failed time.Time `json:"failed,omitzero"`
 }

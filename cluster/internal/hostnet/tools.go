@@ -20,23 +20,33 @@ import (
 const toolTimeout = 20 * time.Second
 
 type tool struct {
-	name string
-	ask  func(context.Context) ([]engine.Mirror, error)
+	name    string
+	sources sources
+	ask     func(context.Context) ([]engine.Mirror, error)
 }
 
-// consult falls back on the last answer of a tool that fails, since a change makes the engine boot its templates again.
-func (s *Survey) consult(ctx context.Context, t tool) (found answer) {
-	asking, cancel := context.WithTimeout(ctx, toolTimeout)
+// mirrorsOf falls back on the last answer of a tool that fails, since a change makes the engine boot its templates again.
+func (s *Survey) mirrorsOf(ctx context.Context, t tool) ([]engine.Mirror, error) {
+	last, _ := s.memory.recall(t.name)
+	stamp := t.sources.stamp(s.user.Dir)
+	if last.Stamp == stamp && time.Since(last.Asked).Abs() < answerLife {
+		return last.Mirrors, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
 	defer cancel()
-	mirrors, err := t.ask(asking)
-	if errors.Is(err, exec.ErrNotFound) {
-		return found
-	} else if err != nil {
-		last, _ := s.memory.recall(t.name)
-		mirrors = last.Mirrors
+	mirrors, err := t.ask(ctx)
+	if err != nil && !errors.Is(err, exec.ErrNotFound) {
+		return last.Mirrors, err
+	}
+	s.memory.keep(t.name, fact{Mirrors: mirrors, Stamp: stamp, Asked: time.Now()})
+	return mirrors, nil
+}
+
+func (s *Survey) consult(ctx context.Context, t tool) (found answer) {
+	mirrors, err := s.mirrorsOf(ctx, t)
+	if err != nil {
 		found.notices = []string{fmt.Sprintf("%s did not say which mirrors it uses (%v), so sandboxes get those last known, if any.", t.name, err)}
 	}
-	s.memory.keep(t.name, fact{Mirrors: mirrors})
 	found.mirrors = slices.Clone(mirrors)
 	for _, mirror := range mirrors {
 		files, err := s.fileHosts(ctx, mirror)
