@@ -66,6 +66,7 @@ func New(config Config) *Server {
 	s.portRoutes()
 	s.templateRoutes()
 	s.poolRoutes()
+	s.secretRoutes()
 	s.tokenRoutes()
 	s.orgRoutes()
 	s.engineRoutes()

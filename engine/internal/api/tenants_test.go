@@ -27,10 +27,11 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 	command := decode[engine.Command](r.post(pathOf(created.SandboxID)+"/commands", `{"command":["private"]}`), 201)
 	files := decode[engine.FileSession](r.post(pathOf(created.SandboxID)+"/file-sessions", ""), 201)
 	port := decode[engine.PortSession](r.post(pathOf(created.SandboxID)+"/port-sessions", `{"port":80}`), 201)
+	r.setSecret("v", "private.test", "").expect(200)
 	owner, stranger := r.issue(`{"name":"private"}`), r.issue(`{"org":"other"}`)
 	ids := strings.NewReplacer("/v1/sessions/{session_id}/files", files.URL, "{sandbox_id}", string(created.SandboxID), "{operation_id}", string(created.OperationID),
 		"/v1/sessions/{session_id}/http/{service_path}", port.URL, "/v1/sessions/{session_id}/tunnel", port.TunnelURL,
-		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default")
+		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default", "{name}", "KEY")
 	// A route that names something in its path gives 404, unless it is listed.
 	known := map[string]struct {
 		body   string
@@ -39,8 +40,10 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"createSandbox": {`{"template":"private"}`, 404}, "createCommand": {`{"command":["ls"]}`, 404}, "signalProcess": {`{"signal":9}`, 404},
 		"createPortSession": {`{"port":80}`, 404},
 		"createToken":       {`{"org":"default"}`, 403}, "setPool": {`{"template":"base","size":9}`, 403}, "setQuota": {`{"max_sandboxes":0}`, 403},
+		"setNetwork": {`{"version":"v1","egress":{"default_action":"deny"}}`, 404}, "changeNetwork": {`{}`, 404}, "setHostNetwork": {`{}`, 403},
 		"listNodes": {"", 403}, "shutDownEngine": {"", 403}, "publishTemplate": {"", 400}, "checkHealth": {"", 200}, "getStatus": {"", 200},
 		"listSandboxes": {"", 200}, "listTemplates": {"", 200}, "listPools": {"", 200}, "listTokens": {"", 200}, "listOrgs": {"", 200},
+		"setSecret": {`{"value":"v"}`, 400}, "listSecrets": {"", 200}, "auditSecrets": {"", 200},
 	}
 	document := decode[struct {
 		Paths map[string]map[string]struct{ OperationID string }

@@ -40,9 +40,7 @@ func (s *Store) Network(ctx context.Context, id engine.SandboxID) (worker engine
 // networkOf reads the bindings after the revision, so that they are never older than it says.
 func (s *Store) networkOf(ctx context.Context, id engine.SandboxID, revision workerapi.Revision, settings Settings) (network workerapi.Network, err error) {
 	network = workerapi.Network{Revision: revision, Policy: settings.policy()}
-	if len(settings.Secrets) > 0 {
-		network.Secrets, err = s.Bindings(ctx, id)
-	}
+	network.Secrets, err = s.Bindings(ctx, id)
 	return network, err
 }
 

@@ -125,5 +125,8 @@ func (t *transaction) settle(operation Operation, outcome Outcome, message strin
 	if err != nil {
 		return err
 	}
+	if err := t.dropSecrets(operation.Sandbox); err != nil {
+		return err
+	}
 	return t.exec(`DELETE FROM label_terms WHERE sandbox_id = $1`, operation.Sandbox)
 }

@@ -38,8 +38,15 @@ func scanSecret(row scanner) (Secret, error) {
 }
 
 // Secrets lists the organization's secrets, less those of other users, in no order.
-func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([]Secret, error) {
-	return list(ctx, s, scanSecret, `SELECT `+secretColumns+` FROM secrets WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
+func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([]engine.Secret, error) {
+	scan := func(row scanner) (secret engine.Secret, err error) {
+		var created, updated micros
+		err = row.Scan(&secret.Name, &secret.Scope, asJSON(&secret.Hosts), &secret.Header, &secret.Format, &secret.Rate, &created, &updated)
+		secret.CreatedAt, secret.UpdatedAt = created.time(), updated.time()
+		return secret, err
+	}
+	return list(ctx, s, scan, `
+		SELECT name, scope, hosts, header, format, rate, created_at, updated_at FROM secrets WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
 }
 
 // HasSecret reports whether a sandbox that the user creates would find a secret of this name.

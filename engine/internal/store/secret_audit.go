@@ -47,3 +47,26 @@ func (s *Store) SecretAudit(ctx context.Context, org OrgID, query AuditQuery) ([
 		WHERE org_id = $1 AND $2 IN ('', name) AND $3 IN ('', sandbox_id) AND ($4 = '' OR id < $4) ORDER BY id DESC LIMIT $5`,
 		org, query.Name, query.Sandbox, query.Before, query.Limit)
 }
+
+// trimAudit keeps the newest records of each value of column. Ids sort by age.
+func (s *Store) trimAudit(ctx context.Context, column string, keep int) error {
+	scan := func(row scanner) (owner string, err error) {
+		err = row.Scan(&owner)
+		return owner, err
+	}
+	owners, err := list(ctx, s, scan, `SELECT `+column+` FROM secret_audit GROUP BY `+column+` HAVING COUNT(*) > $1`, keep)
+	if err != nil {
+		return err
+	}
+	for _, owner := range owners {
+		var oldest engine.SecretAuditID
+		if err := s.row(ctx, `SELECT id FROM secret_audit WHERE `+column+` = $1 ORDER BY id DESC LIMIT 1 OFFSET $2`, owner, keep-1).Scan(&oldest); err != nil {
+			return err
+		}
+		err := s.drain(ctx, `DELETE FROM secret_audit WHERE id IN (SELECT id FROM secret_audit WHERE `+column+` = $1 AND id < $2 LIMIT 1000)`, owner, oldest)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

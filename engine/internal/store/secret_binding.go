@@ -15,16 +15,18 @@ import (
 // placeholderPrefix and the random text behind it need no escaping in a URL, a header or a shell.
 const placeholderPrefix = "space-secret-placeholder-"
 
-// inScope matches the secrets that a row of sandboxes may have.
-const inScope = `secrets.org_id = sandboxes.org_id AND scope IN ('org', 'user', 'sandbox:' || sandboxes.id) AND user_name IN ('', created_by)`
+const (
+	// isBound matches the secrets that a binding b of a row of sandboxes may stand for.
+	isBound = `secrets.org_id = sandboxes.org_id AND secrets.name = b.name AND user_name IN ('', sandboxes.created_by)
+		AND (scope = 'sandbox:' || sandboxes.id OR (b.requested AND scope IN ('org', 'user')))`
+	nearestFirst = `ORDER BY CASE scope WHEN 'org' THEN 2 WHEN 'user' THEN 1 ELSE 0 END LIMIT 1`
+)
 
 // BoundSecret returns the nearest secret of a name that the sandbox has been given.
 func (s *Store) BoundSecret(ctx context.Context, sandbox engine.SandboxID, name string) (secret Secret, found bool, err error) {
 	secret, err = scanSecret(s.row(ctx, `
-		SELECT `+secretColumns+` FROM secret_bindings b JOIN sandboxes ON sandboxes.id = b.sandbox_id
-		JOIN secrets ON secrets.name = b.name AND `+inScope+`
-		WHERE b.sandbox_id = $1 AND b.name = $2 AND deleted_at IS NULL AND (requested OR scope NOT IN ('org', 'user'))
-		ORDER BY CASE scope WHEN 'org' THEN 2 WHEN 'user' THEN 1 ELSE 0 END LIMIT 1`, sandbox, storable(name)))
+		SELECT `+secretColumns+` FROM secret_bindings b JOIN sandboxes ON sandboxes.id = b.sandbox_id JOIN secrets ON `+isBound+`
+		WHERE b.sandbox_id = $1 AND b.name = $2 AND deleted_at IS NULL `+nearestFirst, sandbox, storable(name)))
 	if errors.Is(err, sql.ErrNoRows) {
 		return Secret{}, false, nil
 	}
@@ -60,9 +62,7 @@ func (s *Store) Bindings(ctx context.Context, sandbox engine.SandboxID) ([]worke
 // bindRequested returns the sandbox's bindings, once each name that it was created with has one.
 func (s *Store) bindRequested(ctx context.Context, sandbox engine.SandboxID) ([]binding, error) {
 	var org OrgID
-	var settings struct {
-		Secrets []string `json:"secrets"`
-	}
+	var settings Settings
 	err := s.row(ctx, `SELECT org_id, settings FROM sandboxes WHERE id = $1`, sandbox).Scan(&org, asJSON(&settings))
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, NoSuchSandbox(sandbox)

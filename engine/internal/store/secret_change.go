@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"reflect"
+
+	"example.com/space/engine"
+)
+
+// MaxSecretsPerOrg bounds a list of secrets.
+const MaxSecretsPerOrg = 10_000
+
+// isSecret matches the row whose SecretRef is the first four arguments.
+const isSecret = `secrets.org_id = $1 AND secrets.name = $2 AND scope = $3 AND user_name = $4`
+
+func (r SecretRef) args(more ...any) []any {
+	return append([]any{r.Org, r.Name, r.Scope, r.User}, more...)
+}
+
+// SetSecret lets edit change a secret, which has only its names if it is new.
+// Where that changes a sandbox's bindings, its network revision rises in the same commit.
+func (s *Store) SetSecret(ctx context.Context, ref SecretRef, edit func(*Secret) error) (secret Secret, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		if err := t.lockSecrets(ref.Org); err != nil {
+			return err
+		}
+		before, err := scanSecret(t.row(`SELECT `+secretColumns+` FROM secrets WHERE `+isSecret, ref.args()...))
+		if errors.Is(err, sql.ErrNoRows) {
+			before = Secret{Org: ref.Org, User: ref.User, Secret: engine.Secret{Name: ref.Name, Scope: ref.Scope, CreatedAt: t.now.time()}}
+			err = t.admitSecret(ref)
+		}
+		if err != nil {
+			return err
+		}
+		secret = before
+		if err := edit(&secret); err != nil {
+			return err
+		}
+		secret.UpdatedAt = t.now.time()
+		err = t.exec(`
+			INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10)
+			ON CONFLICT (org_id, name, scope, user_name) DO UPDATE SET hosts = $5, header = $6, format = $7, rate = $8, sealed = $9, updated_at = $10`,
+			ref.args(asJSON(&secret.Hosts), secret.Header, secret.Format, secret.Rate, asJSON(&secret.Sealed), t.now)...)
+		if err != nil || (secret.Header == before.Header && reflect.DeepEqual(secret.Hosts, before.Hosts)) {
+			return err
+		}
+		return t.reviseNetworks(ref)
+	})
+	return secret, err
+}
+
+// admitSecret makes room for a new secret. One of a sandbox's own scope is given to that sandbox.
+func (t *transaction) admitSecret(ref SecretRef) error {
+	var inOrg, inScope int
+	err := t.row(`SELECT COUNT(*), COUNT(CASE WHEN scope = $2 THEN 1 END) FROM secrets WHERE org_id = $1`, ref.Org, ref.Scope).Scan(&inOrg, &inScope)
+	if err != nil {
+		return err
+	}
+	sandbox, isSandbox := ref.Scope.Sandbox()
+	if inOrg >= MaxSecretsPerOrg || (isSandbox && inScope >= engine.MaxSecretsPerSandbox) {
+		return engine.Errorf(engine.CodeQuotaExceeded, "an organization can have %d secrets, and a sandbox %d of its own: remove one with `space secret rm`",
+			MaxSecretsPerOrg, engine.MaxSecretsPerSandbox)
+	}
+	if !isSandbox {
+		return nil
+	}
+	if _, err := t.lock(ref.Org, sandbox); err != nil {
+		return err
+	}
+	return t.bind(sandbox, ref.Name, false)
+}
+
+// DeleteSecret removes a secret, and raises the network revision of the sandboxes that had it.
+func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		if err := t.lockSecrets(ref.Org); err != nil {
+			return err
+		}
+		if err := t.reviseNetworks(ref); err != nil {
+			return err
+		}
+		deleted, err := t.affect(`DELETE FROM secrets WHERE `+isSecret, ref.args()...)
+		if err == nil && deleted == 0 {
+			return engine.Errorf(engine.CodeNotFound, "secret %s does not exist in the scope %s: see `space secret ls`, and pass its --scope", ref.Name, ref.Scope)
+		}
+		return err
+	})
+}
+
+// reviseNetworks raises the revision of each sandbox to which this secret is the nearest of its name.
+func (t *transaction) reviseNetworks(ref SecretRef) error {
+	return t.exec(`
+		UPDATE sandboxes SET network_revision = network_revision + 1
+		WHERE org_id = $1 AND deleted_at IS NULL AND id IN (SELECT sandbox_id FROM secret_bindings WHERE name = $2)
+		AND $4 IN ('', created_by) AND $3 = (
+			SELECT scope FROM secret_bindings b JOIN secrets ON `+isBound+` WHERE b.sandbox_id = sandboxes.id AND b.name = $2 `+nearestFirst+`)`,
+		ref.args()...)
+}
+
+// AwaitingSecret lists the sandboxes in the secret's scope that have its name, and whose stored network is not yet in force.
+func (s *Store) AwaitingSecret(ctx context.Context, ref SecretRef) ([]engine.SandboxID, error) {
+	scan := func(row scanner) (id engine.SandboxID, err error) {
+		err = row.Scan(&id)
+		return id, err
+	}
+	return list(ctx, s, scan, `
+		SELECT id FROM secret_bindings b JOIN sandboxes ON id = b.sandbox_id
+		WHERE org_id = $1 AND b.name = $2 AND $3 IN ('org', 'user', 'sandbox:' || id) AND $4 IN ('', created_by)
+		AND deleted_at IS NULL AND network_in_force <> network_revision`, ref.args()...)
+}
+
+// dropSecrets removes the secrets of a deleted sandbox's own scope.
+func (t *transaction) dropSecrets(sandbox engine.SandboxID) error {
+	return t.exec(`DELETE FROM secrets WHERE scope = $1`, engine.SandboxScope(sandbox))
+}

@@ -1,0 +1,58 @@
+package vault
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/policy"
+	"example.com/space/engine/internal/store"
+)
+
+const defaultHeader = "Authorization"
+
+// Set checks a secret, seals its value and stores it. The request's scope is not read: ref has it.
+func Set(ctx context.Context, state *store.Store, key Key, ref store.SecretRef, request engine.SetSecret) (engine.Secret, error) {
+	if err := request.Validate(); err != nil {
+		return engine.Secret{}, err
+	}
+	_, hosts, err := policy.CompileHosts(request.Hosts)
+	if err != nil {
+		return engine.Secret{}, err
+	}
+	stored, err := state.SetSecret(ctx, ref, func(secret *store.Secret) error {
+		if len(hosts) > 0 {
+			secret.Hosts = hosts
+		}
+		if len(secret.Hosts) == 0 {
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"secret %[1]s is new in the scope %[2]s, so it needs a host: run `space secret set %[1]s --host HOST`", ref.Name, ref.Scope)
+		}
+		if header := cmp.Or(request.Header, secret.Header, defaultHeader); !strings.EqualFold(header, secret.Header) {
+			secret.Header, secret.Format = header, defaultFormat(header)
+		}
+		secret.Format = cmp.Or(request.Format, secret.Format)
+		if secret.Rate = cmp.Or(request.Rate, secret.Rate); secret.Rate == engine.NoRateLimit {
+			secret.Rate = ""
+		}
+		secret.Sealed = key.forSecret(*secret).Seal([]byte(request.Value))
+		return nil
+	})
+	return stored.Secret, err
+}
+
+func defaultFormat(header string) string {
+	if strings.EqualFold(header, defaultHeader) {
+		return "Bearer {}"
+	}
+	return "{}"
+}
+
+// forSecret covers the hosts too, so that an edit of the row cannot send its value elsewhere.
+// What it makes is part of the stored format.
+func (k Key) forSecret(s store.Secret) Key {
+	row, _ := json.Marshal([]any{"secret", s.Org, s.Scope, s.User, s.Name, s.Header, s.Hosts}) // These types always encode.
+	return k.For(string(row))
+}
