@@ -1,0 +1,258 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+)
+
+func newSecretCommand(app *app) *cobra.Command {
+	return asParent(&cobra.Command{
+		Use:     "secret",
+		Short:   "Let sandboxes use credentials that they never see",
+		Example: "  space secret set API_KEY --host api.example.com",
+	}, newSecretSetCommand(app), newSecretLsCommand(app), newSecretRmCommand(app), newSecretAuditCommand(app))
+}
+
+// scopeFlag is a scope as a person writes it, with a sandbox's name.
+type scopeFlag string
+
+func (f *scopeFlag) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(f), "scope", string(engine.ScopeOrg), "org, user (the sandboxes that you create), or sandbox:SANDBOX")
+}
+
+func (f *scopeFlag) resolve(ctx context.Context, app *app) (engine.SecretScope, error) {
+	ref, isSandbox := engine.SecretScope(*f).Sandbox()
+	if *f == "" || isSandbox && ref == "" { // An unset variable in a script must not widen the scope.
+		return "", usageErrorf("--scope names nothing: use org, user or sandbox:SANDBOX")
+	}
+	if isSandbox {
+		found, err := app.findSandbox(ctx, string(ref))
+		return engine.SandboxScope(found.id), err
+	}
+	scope, err := engine.ParseSecretScope(string(*f))
+	if err != nil {
+		return "", usageError{err}
+	}
+	return scope, nil
+}
+
+type secretSetFlags struct {
+	request engine.SetSecret
+	hosts   []string
+	scope   scopeFlag
+	json    bool
+}
+
+func newSecretSetCommand(app *app) *cobra.Command {
+	var flags secretSetFlags
+	cmd := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Store a secret, or give it a new value",
+		Long: "Store a secret, or give it a new value. The value is read from stdin, or asked for on a terminal. " +
+			"A sandbox created with `--secret NAME` has a placeholder in that variable, and the gateway writes the value into " +
+			"its HTTPS requests to the secret's hosts. For a secret that exists, what you leave out stays as it was.",
+		Example: `  space secret set API_KEY --host api.example.com
+  space secret set API_KEY --host api.example.com --header X-Api-Key --rate 60/m < key.txt
+  space secret set API_KEY < new-key.txt`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 { // the usual message would quote a value given by mistake
+				return usageErrorf("give one NAME, and the value on stdin: as an argument it would show in the shell's history")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return runSecretSet(cmd.Context(), app, args[0], flags) },
+	}
+	cmd.Flags().StringArrayVar(&flags.hosts, "host", nil, "a `host` that gets the value: a name or *.name, with an optional :port (repeatable)")
+	cmd.Flags().StringVar(&flags.request.Header, "header", "", "the `header` that carries it (default: Authorization)")
+	cmd.Flags().StringVar(&flags.request.Format, "format", "", "the header's `text`, with {} for the value (default: 'Bearer {}' for Authorization, else '{}')")
+	cmd.Flags().StringVar((*string)(&flags.request.Rate), "rate", "", "the most `uses` by all sandboxes together, like 60/m, or none")
+	flags.scope.addTo(cmd)
+	addJSONFlag(cmd, &flags.json)
+	return cmd
+}
+
+// parse finds what is wrong with the command line before a person types the value.
+func (f secretSetFlags) parse(name string) (engine.SetSecret, error) {
+	request := f.request
+	for _, text := range f.hosts {
+		host, err := engine.ParseDestination(text)
+		if err != nil {
+			return request, err
+		}
+		request.Hosts = append(request.Hosts, host)
+	}
+	withValue := request
+	withValue.Value = "value"
+	return request, errors.Join(engine.ValidateSecretName(name), withValue.Validate())
+}
+
+func runSecretSet(ctx context.Context, app *app, name string, flags secretSetFlags) error {
+	request, err := flags.parse(name)
+	if err != nil {
+		return usageError{err}
+	}
+	if request.Scope, err = flags.scope.resolve(ctx, app); err != nil {
+		return err
+	}
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	if request.Value, err = app.ReadSecret(ctx, "Value of "+name, engine.MaxSecretBytes); err != nil {
+		return err
+	}
+	secret, err := api.SetSecret(ctx, name, request)
+	if err != nil {
+		return err
+	}
+	if flags.json {
+		return app.JSON(secret)
+	}
+	app.Noticef("Stored %s for %s.", name, hostsOf(secret))
+	return nil
+}
+
+func hostsOf(secret engine.Secret) string {
+	hosts := make([]string, len(secret.Hosts))
+	for i, host := range secret.Hosts {
+		hosts[i] = host.String()
+	}
+	return strings.Join(hosts, ", ")
+}
+
+func newSecretLsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List secrets, without their values",
+		Example: "  space secret ls",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runSecretLs(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "names")
+	return cmd
+}
+
+func runSecretLs(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	secrets, err := api.Secrets(ctx)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Secret]{
+		header: []string{"NAME", "SCOPE", "HOSTS", "HEADER", "RATE", "UPDATED"},
+		row: func(s engine.Secret) []string {
+			return []string{s.Name, string(s.Scope), hostsOf(s), s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
+		},
+		empty: "No secrets. `space secret set NAME --host HOST` stores one.",
+	}.print(app, form, secrets)
+}
+
+func newSecretRmCommand(app *app) *cobra.Command {
+	var scope scopeFlag
+	cmd := &cobra.Command{
+		Use:     "rm NAME...",
+		Short:   "Remove secrets",
+		Long:    "Remove secrets from one scope. Running sandboxes lose them at once, or get the next nearest of the same name.",
+		Example: "  space secret rm API_KEY",
+		Args:    takes("NAME..."),
+		RunE:    func(cmd *cobra.Command, names []string) error { return runSecretRm(cmd.Context(), app, names, scope) },
+	}
+	scope.addTo(cmd)
+	return cmd
+}
+
+func runSecretRm(ctx context.Context, app *app, names []string, flag scopeFlag) error {
+	scope, err := flag.resolve(ctx, app)
+	if err != nil {
+		return err
+	}
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, name := range names {
+		if err := api.DeleteSecret(ctx, name, scope); err != nil {
+			failures = append(failures, err)
+		} else {
+			app.Noticef("Removed %s.", name)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+type secretAuditFlags struct {
+	name, sandbox string
+	limit         uint
+	json          bool
+}
+
+func newSecretAuditCommand(app *app) *cobra.Command {
+	var flags secretAuditFlags
+	cmd := &cobra.Command{
+		Use:   "audit [NAME]",
+		Short: "List the uses and refusals of secrets, newest first",
+		Example: `  space secret audit
+  space secret audit API_KEY --limit 0 --json`,
+		Args: func(cmd *cobra.Command, args []string) error { return takes()(cmd, args[min(1, len(args)):]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				flags.name = args[0]
+			}
+			return runSecretAudit(cmd.Context(), app, flags)
+		},
+	}
+	cmd.Flags().StringVar(&flags.sandbox, "sandbox", "", "only those of this `sandbox`; a deleted one needs its whole id")
+	cmd.Flags().UintVarP(&flags.limit, "limit", "n", 100, "the most records to show, or 0 for all")
+	addJSONFlag(cmd, &flags.json)
+	return cmd
+}
+
+func runSecretAudit(ctx context.Context, app *app, flags secretAuditFlags) error {
+	api, err := app.client()
+	var only sandbox
+	if err == nil && flags.sandbox != "" {
+		only, err = app.findSandbox(ctx, flags.sandbox)
+	}
+	if err != nil {
+		return err
+	}
+	records := []engine.SecretAuditRecord{}
+	for record, err := range api.SecretAudit(ctx, flags.name, only.id) {
+		if err != nil {
+			return err
+		}
+		if records = append(records, record); uint(len(records)) == flags.limit {
+			break
+		}
+	}
+	return listing[engine.SecretAuditRecord]{
+		header: []string{"TIME", "SECRET", "SANDBOX", "RESULT", "REQUEST"},
+		row:    auditRow,
+		empty:  "No secret has been used.",
+	}.print(app, listFlags{json: flags.json}, records)
+}
+
+// auditRow puts the guest's text last, where it cannot pass for another column.
+func auditRow(r engine.SecretAuditRecord) []string {
+	result := "used"
+	if r.Refusal != "" {
+		cause, _, _ := strings.Cut(r.Refusal, ": ")
+		result = "refused: " + cause
+	}
+	request := r.Method + " " + net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))) + r.Path
+	return []string{r.Time.Local().Format(time.DateTime), r.Name, string(r.Sandbox), result, request}
+}
