@@ -46,7 +46,7 @@ func ParseDestination(text string) (Destination, error) {
 		}
 		rest = after
 	}
-	host, path := splitPath(rest)
+	host, path := splitPath(rest, port == "")
 	if name, given, err := net.SplitHostPort(host); err == nil {
 		host, port = name, cmp.Or(given, "missing")
 	}
@@ -77,13 +77,13 @@ func ParseDestination(text string) (Destination, error) {
 	return d, nil
 }
 
-// splitPath tells a path from the length of a CIDR, which is digits behind an address.
-func splitPath(text string) (host, path string) {
+// splitPath tells a path from the length of a CIDR, which is digits behind an address that is in no URL.
+func splitPath(text string, mayBeRange bool) (host, path string) {
 	host, after, hasSlash := strings.Cut(text, "/")
 	if !hasSlash {
 		return host, ""
 	}
-	if _, err := netip.ParseAddr(strings.TrimPrefix(host, "[")); err == nil && after != "" && after[0] >= '0' && after[0] <= '9' {
+	if _, err := netip.ParseAddr(strings.TrimPrefix(host, "[")); err == nil && mayBeRange && startsWithDigit(after) {
 		length, path, hasPath := strings.Cut(after, "/")
 		if hasPath {
 			path = "/" + path
@@ -93,7 +93,9 @@ func splitPath(text string) (host, path string) {
 	return host, "/" + after
 }
 
-// String is for people. ParseDestination reads it back if d has no methods, and at most one port and one path.
+func startsWithDigit(text string) bool { return text != "" && text[0] >= '0' && text[0] <= '9' }
+
+// String is for people. ParseDestination reads it back if d has no methods, and at most one port and one path other than /.
 func (d Destination) String() string {
 	text := cmp.Or(d.IP, d.CIDR, d.Domain, d.WildcardDomain)
 	if len(d.Ports) > 0 {
@@ -103,7 +105,11 @@ func (d Destination) String() string {
 		}
 		text = net.JoinHostPort(text, strings.Join(ports, ","))
 	}
-	text += strings.Join(d.PathPrefixes, ",")
+	paths := strings.Join(d.PathPrefixes, ",")
+	if text == d.IP && startsWithDigit(strings.TrimPrefix(paths, "/")) {
+		text = "[" + text + "]" // or else it would read as a range
+	}
+	text += paths
 	if d.Passthrough {
 		text = passthroughPrefix + text
 	}

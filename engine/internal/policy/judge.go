@@ -54,7 +54,13 @@ func (r rule) allows(target Target) bool {
 	return r.matches(target) && (target.Name != engine.HostName || r.Domain != "" && len(r.Ports) > 0)
 }
 
-func (p *Policy) openTo(target Target) bool { return p.open && target.Name != engine.HostName }
+// openTo says whether the default covers the target. It does not lift the limits of a rule that opens a private one.
+func (p *Policy) openTo(target Target) bool {
+	_, limited := p.allow.find(func(r rule) bool {
+		return r.limitsRequests() && r.matches(target) && (r.Private || meansPrivate(r.prefix) && !IsPublic(target.Address))
+	})
+	return p.open && target.Name != engine.HostName && !limited
+}
 
 // MayResolve reports whether a connection to some port of the name could be allowed. Others never reach a resolver.
 func (p *Policy) MayResolve(host Host) bool {
@@ -131,8 +137,10 @@ func (p *Policy) Address(target Target, address netip.Addr, ownHost bool) Verdic
 	}
 	_, isMirror := p.mirrors.find(func(r rule) bool { return r.matches(target) })
 	_, markedPrivate := p.allow.find(func(r rule) bool { return r.Private && r.matches(target) })
-	_, rangeOpened := p.allow.find(func(r rule) bool { return r.matches(at) && meansPrivate(r.prefix) })
-	_, addressOpened := p.allow.find(func(r rule) bool { return r.matches(at) && r.prefix.IsSingleIP() })
+	// Requests to a name are judged by that name, so they would escape an address rule's limits.
+	opens := func(r rule) bool { return r.matches(at) && (target.Name == "" || !r.limitsRequests()) }
+	_, rangeOpened := p.allow.find(func(r rule) bool { return opens(r) && meansPrivate(r.prefix) })
+	_, addressOpened := p.allow.find(func(r rule) bool { return opens(r) && r.prefix.IsSingleIP() })
 	switch {
 	case within(unreachable, at.Address):
 		return Verdict{Reason: at.Host.String() + " being no host's address"}

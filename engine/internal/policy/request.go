@@ -3,6 +3,7 @@ package policy
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,15 +15,15 @@ type Request struct {
 	HasBody      bool
 	// Upgrade is set if the request asks to become a WebSocket.
 	Upgrade bool
-	// Override is a method that a header asks the server to use instead.
-	Override string
+	// Overrides are the methods that headers ask the server to use instead.
+	Overrides []string
 }
 
 // admits is strict, for an allow rule: a request that a server could read in two ways does not match.
 func (r rule) admits(request Request) bool {
 	if len(r.Methods) > 0 {
 		reads := request.Method == "GET" || request.Method == "HEAD"
-		overridden := request.Override != "" && !slices.Contains(r.Methods, strings.ToUpper(request.Override))
+		overridden := slices.ContainsFunc(request.Overrides, func(method string) bool { return !r.names(method) })
 		if !slices.Contains(r.Methods, request.Method) || overridden || request.Upgrade || reads && request.HasBody {
 			return false
 		}
@@ -33,14 +34,15 @@ func (r rule) admits(request Request) bool {
 
 // forbids is lenient, for a deny rule: a request matches if any server could read it so.
 func (r rule) forbids(request Request) bool {
-	named := func(method string) bool { return slices.Contains(r.Methods, strings.ToUpper(method)) }
-	if len(r.Methods) > 0 && !named(request.Method) && !named(request.Override) {
+	if len(r.Methods) > 0 && !r.names(request.Method) && !slices.ContainsFunc(request.Overrides, r.names) {
 		return false
 	}
 	loose := strings.ToLower(path.Clean("/" + strings.Join(segments(request.Path), "/")))
 	return len(r.PathPrefixes) == 0 || climbs(request.Path) ||
 		slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(loose, strings.ToLower(prefix)) })
 }
+
+func (r rule) names(method string) bool { return slices.Contains(r.Methods, strings.ToUpper(method)) }
 
 func below(path, prefix string) bool {
 	rest, found := strings.CutPrefix(path, prefix)
@@ -52,12 +54,16 @@ func climbs(path string) bool {
 	return slices.ContainsFunc(segments(path), func(segment string) bool { return segment == ".." || segment == "." })
 }
 
+// escape is decoded one by one, since a server may pass over a stray % and decode the rest.
+var escape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+
 // segments splits a path as the loosest servers do: decoded again, at backslashes too, and without ;parameters.
 func segments(path string) []string {
 	for range 3 {
-		if decoded, err := url.PathUnescape(path); err == nil {
-			path = decoded
-		}
+		path = escape.ReplaceAllStringFunc(path, func(escaped string) string {
+			decoded, _ := url.PathUnescape(escaped) // it is well formed
+			return decoded
+		})
 	}
 	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
 	for i, part := range parts {

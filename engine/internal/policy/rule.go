@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"net/netip"
 	"path"
 	"slices"
@@ -120,8 +121,9 @@ func compileRules(destinations []engine.Destination, verb string) (compiled rule
 		if err != nil {
 			return nil, nil, err
 		}
-		if r.label = verb + r.String(); !seen[r.label] {
-			seen[r.label], compiled, normalized = true, append(compiled, r), append(normalized, r.Destination)
+		r.label = verb + r.String()
+		if key := fmt.Sprintf("%s %q", r.label, r.PathPrefixes); !seen[key] { // a path may hold the label's punctuation
+			seen[key], compiled, normalized = true, append(compiled, r), append(normalized, r.Destination)
 		}
 	}
 	return compiled, normalized, nil
