@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +64,34 @@ func TestARunningEngineKeepsItsFolder(t *testing.T) {
 	expectError(t, clean(t.Context(), dir, true), "already running")
 	if token, err := dir.adminToken(); token != "token" {
 		t.Errorf("the token is %q, %v", token, err)
+	}
+}
+
+func TestTheVaultKeyIsPrivateAndLasts(t *testing.T) {
+	dir := dataDir(t.TempDir())
+	first, firstErr := dir.vaultKey()
+	second, secondErr := dir.vaultKey()
+	file, err := os.Stat(dir.path(vaultKeyFile))
+	if err := errors.Join(firstErr, secondErr, err); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := second.Open(first.Seal(nil)); err != nil || file.Mode().Perm() != 0o600 {
+		t.Errorf("the key has mode %v, and on a second start gives %v", file.Mode(), err)
+	}
+	_, err = folderWith(t, vaultKeyFile, "cut short").vaultKey()
+	expectError(t, err, "restore it")
+}
+
+func TestTheEnginesPortIsItsOwnOnlyOnThisHost(t *testing.T) {
+	l, err := listen("127.0.0.1:0", false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	isEngine, host := directPorts(l), netip.MustParseAddr("192.0.2.1")
+	port := netip.MustParseAddrPort(l.Addr().String()).Port()
+	if at := netip.AddrPortFrom(host, port); !isEngine(at, true) || isEngine(at, false) || isEngine(netip.AddrPortFrom(host, port-1), true) {
+		t.Errorf("%s is misjudged", at)
 	}
 }
 
