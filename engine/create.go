@@ -24,6 +24,7 @@ type CreateSandbox struct {
 	IdleTimeout   *Duration         `json:"idle_timeout,omitempty"`
 	IdleAction    IdleAction        `json:"idle_action,omitempty"`
 	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty" doc:"By default the template's, or else open."`
+	NetworkDeny   []Destination     `json:"network_deny,omitempty" doc:"Deny rules to add to whichever policy applies."`
 	Secrets       []string          `json:"secrets,omitempty" doc:"Each puts a placeholder in the environment variable of its name, and allows its hosts."`
 	Runtime       string            `json:"runtime,omitempty" doc:"fc or firecracker. Accepted whichever VMM the engine runs."`
 }

@@ -35,9 +35,10 @@ func (s *Server) networkRoutes() {
 		s.setHostNetwork)
 }
 
-// initialPolicy is the request's, else the template's, else open.
+// initialPolicy is the request's, else the template's, else open, less what the request denies.
 func initialPolicy(request engine.CreateSandbox, template engine.Template) (engine.NetworkPolicy, error) {
-	return policy.Canonical(*cmp.Or(request.NetworkPolicy, template.Manifest.Config.Network, new(engine.NetworkOpen.Policy())))
+	chosen := cmp.Or(request.NetworkPolicy, template.Manifest.Config.Network, new(engine.NetworkOpen.Policy()))
+	return policy.Change(*chosen, engine.ChangeNetwork{Deny: request.NetworkDeny})
 }
 
 func (s *Server) getNetwork(c *call, in *SandboxParam) (engine.NetworkPolicy, error) {
