@@ -22,7 +22,8 @@ func newCreateCommand(app *app) *cobra.Command {
 		Use:   "create [TEMPLATE]",
 		Short: "Create a sandbox and print its id",
 		Example: `  space create --name dev
-  space create base --cpus 4 --memory 4GiB --env-file .env --label team=search`,
+  space create base --cpus 4 --memory 4GiB --env-file .env --label team=search
+  space create --net packages --allow api.github.com --secret GITHUB_TOKEN`,
 		Args:              takes("[TEMPLATE]"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -66,6 +66,8 @@ type createFlags struct {
 	memory, disk typed.MiB
 	labels       []string
 	env          envFlags
+	network      networkFlags
+	secrets      []string
 }
 
 func (f *createFlags) addTo(flags *pflag.FlagSet) {
@@ -75,6 +77,8 @@ func (f *createFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var(&f.disk, "disk", "disk space, like 20GiB")
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "label the sandbox with `KEY=VALUE`")
 	f.env.addTo(flags)
+	f.network.addTo(flags)
+	flags.StringArrayVar(&f.secrets, "secret", nil, "put a placeholder for this secret in the variable `NAME`, and allow its hosts")
 }
 
 func (f *createFlags) request() (engine.CreateSandbox, error) {
@@ -88,6 +92,10 @@ func (f *createFlags) request() (engine.CreateSandbox, error) {
 		Env:       env,
 		Metadata:  engine.Metadata{},
 		Resources: engine.Resources{VCPU: f.cpus, MemoryMiB: int(f.memory), DiskMiB: int(f.disk)},
+		Secrets:   f.secrets,
+	}
+	if err := f.network.applyTo(&create); err != nil {
+		return create, err
 	}
 	for _, label := range f.labels {
 		key, value, _ := strings.Cut(label, "=")

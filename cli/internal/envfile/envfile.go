@@ -9,15 +9,13 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/space/cli/internal/textfile"
 )
 
 // Parse returns a file's variables. A name alone on its line takes the value that lookup gives, if there is one.
 func Parse(data []byte, lookup func(name string) (string, bool)) (map[string]string, error) {
-	lines, err := decodeLines(data)
+	lines, err := textfile.Lines(data)
 	if err != nil {
 		return nil, err
 	}
@@ -47,21 +45,6 @@ func Parse(data []byte, lookup func(name string) (string, bool)) (map[string]str
 		i += extraLines
 	}
 	return env, nil
-}
-
-func decodeLines(data []byte) ([]string, error) {
-	data, _, err := transform.Bytes(utf.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("it is not text: %w", err)
-	}
-	text := strings.TrimSuffix(string(data), "\x1a") // the end-of-file mark of DOS
-	lines := strings.Split(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text), "\n")
-	for i, line := range lines {
-		if !utf8.ValidString(line) || strings.ContainsAny(line, "\x00\ufffd") {
-			return nil, fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", i+1)
-		}
-	}
-	return lines, nil
 }
 
 // isBlank counts byte-order marks, which joining files leaves at the start of a line.

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"example.com/space/cli/internal/netpolicy"
+	"example.com/space/engine"
+)
+
+// networkFlags describe a network policy. An empty value is an error: an unset shell variable must not open the network.
+type networkFlags struct {
+	preset      engine.NetworkPreset
+	file        *string
+	allow, deny []engine.Destination
+}
+
+func (f *networkFlags) addTo(flags *pflag.FlagSet) {
+	flags.Func("net", "the network's `PRESET`: open (the public internet), packages (the host's mirrors) or none", f.setPreset)
+	flags.Func("allow", "allow `DEST` besides the preset, which is then none by default", appendDestination(&f.allow))
+	flags.Func("deny", "deny `DEST`, whatever else allows it", appendDestination(&f.deny))
+	flags.Func("policy", "read the network policy from a YAML or JSON `FILE`, in place of --net", f.setFile)
+}
+
+func (f *networkFlags) setPreset(text string) error {
+	f.preset = engine.NetworkPreset(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains([]engine.NetworkPreset{engine.NetworkOpen, engine.NetworkPackages, engine.NetworkNone}, f.preset) {
+		return errors.New("use open, packages or none")
+	}
+	return nil
+}
+
+func (f *networkFlags) setFile(path string) error {
+	if f.file != nil {
+		return errors.New("a sandbox has one policy: join the files")
+	}
+	f.file = &path
+	return nil
+}
+
+func appendDestination(list *[]engine.Destination) func(string) error {
+	return func(text string) error {
+		destination, err := engine.ParseDestination(text)
+		*list = append(*list, destination)
+		return err
+	}
+}
+
+// policy is nil if the flags only deny: what they deny from is then the engine's to say.
+func (f *networkFlags) policy() (*engine.NetworkPolicy, error) {
+	policy := cmp.Or(f.preset, engine.NetworkNone).Policy()
+	switch {
+	case f.file != nil && f.preset != "":
+		return nil, usageErrorf("--policy takes the place of --net: leave out one of them")
+	case f.file != nil:
+		data, err := os.ReadFile(*f.file)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read --policy: %w", err)
+		}
+		if policy, err = netpolicy.Parse(data); err != nil {
+			return nil, fmt.Errorf("--policy %s: %w", *f.file, err)
+		}
+	case f.preset == "" && len(f.allow) == 0:
+		return nil, nil
+	}
+	policy.Egress.Allow = append(policy.Egress.Allow, f.allow...)
+	policy.Egress.Deny = append(policy.Egress.Deny, f.deny...)
+	return &policy, nil
+}
+
+func (f *networkFlags) applyTo(create *engine.CreateSandbox) (err error) {
+	if create.NetworkPolicy, err = f.policy(); create.NetworkPolicy == nil {
+		create.NetworkDeny = f.deny
+	}
+	return err
+}

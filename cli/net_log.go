@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/plain"
+	"example.com/space/engine"
+)
+
+type netLogOptions struct {
+	follow, json bool
+}
+
+func newNetLogCommand(app *app) *cobra.Command {
+	var options netLogOptions
+	cmd := &cobra.Command{
+		Use:   "log SANDBOX",
+		Short: "Show what a sandbox tried to reach, and what was decided",
+		Example: `  space net log dev -f
+  space net log dev --json | jq -r 'select(.action == "deny").host'`,
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runNetLog(cmd.Context(), app, args[0], options) },
+	}
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on with new decisions")
+	addJSONFlag(cmd, &options.json)
+	return cmd
+}
+
+func runNetLog(ctx context.Context, app *app, ref string, options netLogOptions) error {
+	in, err := app.findSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	for decision, err := range in.api.NetworkLog(ctx, in.id, options.follow) {
+		switch {
+		case err != nil:
+		case options.json:
+			err = app.JSONLine(decision)
+		default:
+			_, err = fmt.Fprintln(app.Out, describeDecision(decision))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describeDecision puts the verdict before any of the guest's text, which so cannot pass for it.
+func describeDecision(d engine.NetworkDecision) string {
+	target := d.Host
+	if d.Port != 0 {
+		target = net.JoinHostPort(d.Host, strconv.Itoa(int(d.Port)))
+	}
+	if d.Method != "" {
+		target = d.Method + " " + target + d.Path
+	}
+	return plain.Line(fmt.Sprintf("%s  %-5s  %s  (%s)", d.Time.Local().Format(time.DateTime), d.Action, target, d.Reason))
+}
