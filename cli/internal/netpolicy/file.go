@@ -64,6 +64,12 @@ func onlyDocument(data []byte) (root *yaml.Node, err error) {
 
 func syntaxAdvice(lines []string) string {
 	switch all := strings.Join(lines, "\n"); {
+	case strings.Contains(all, "```"):
+		return ": remove the Markdown fence around it"
+	case strings.Contains(all, "\u00a0"):
+		return ": it has a non-breaking space, where a plain one belongs"
+	case slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "//") }):
+		return ": a comment starts with #, not //"
 	case strings.Contains(all, " *."):
 		return `: put a wildcard in quotes, as in "*.example.com"`
 	case strings.Contains(all, "\n\t"):

@@ -48,6 +48,9 @@ func TestAMistakeIsNamed(t *testing.T) {
 		strings.Replace(sample, "[GET]", "[]", 1):          "line 9: methods is empty",
 		sample + "---\n" + sample:                          "second policy",
 		"egress: {deny: [a.test]}":                         "default_action",
+		"```yaml\n" + sample + "```":                       "Markdown",
+		strings.Replace(sample, " v1", "\u00a0v1", 1):      "non-breaking",
+		"// ours\n" + sample:                               "not //",
 		"# nothing\n":                                      "empty",
 		"- a.test":                                         "expected an object",
 	} {
