@@ -22,7 +22,7 @@ type Cluster struct {
 // Cluster skips the test unless engines run in Kind mode. If the test fails, it logs the components' state.
 func (e *Engine) Cluster(t testing.TB) Cluster {
 	t.Helper()
-	if !inKind() {
+	if !InKind() {
 		t.Skip("needs Kind mode: run `make test-cluster`")
 	}
 	t.Cleanup(func() {

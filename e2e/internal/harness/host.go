@@ -35,7 +35,7 @@ func (e *Engine) Host(t testing.TB) Host {
 // Direct skips the test unless engines run in direct mode.
 func Direct(t testing.TB) {
 	t.Helper()
-	if inKind() {
+	if InKind() {
 		t.Skip("needs direct mode")
 	}
 }

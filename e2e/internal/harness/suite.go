@@ -107,4 +107,5 @@ func UpArgs() []string {
 	return append([]string{"up", "--yes", "--mode", "direct"}, strings.Fields(os.ExpandEnv(os.Getenv("SPACE_E2E_UP_FLAGS")))...)
 }
 
-func inKind() bool { return strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") }
+// InKind reports whether engines run in Kind mode.
+func InKind() bool { return strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") }
