@@ -118,6 +118,7 @@ func (c *connection) abort() {
 	if tcp, ok := c.guest.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if it is closed
 	}
+	c.guest.Conn.Close() // first, so that nothing that is cancelled can still say goodbye
 	c.cancel()
 	c.closeSockets()
 }

@@ -45,10 +45,11 @@ func (g *Gate) answerStream(conn net.Conn) {
 			return
 		}
 		query := make([]byte, size)
-		if _, err := io.ReadFull(conn, query); err != nil {
+		if _, err := io.ReadFull(conn, query); err != nil || !g.lookups.acquire(g.ctx) {
 			return
 		}
 		answer := g.answer(query)
+		g.lookups.release()
 		if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(answer))), answer...)); err != nil {
 			return
 		}
@@ -99,7 +100,8 @@ func (g *Gate) isMissing(host policy.Host) bool {
 		return false
 	}
 	mayResolve := g.locked(func(p *policy.Policy) policy.Verdict { return policy.Verdict{Allowed: p.MayResolve(host)} })
-	if !mayResolve.Allowed || g.gateway.proxyOf(policy.Target{Host: host, Port: 443}) != nil {
+	proxied := func(port uint16) bool { return g.gateway.proxyOf(policy.Target{Host: host, Port: port}) != nil }
+	if !mayResolve.Allowed || proxied(443) || proxied(80) {
 		return false
 	}
 	_, err := g.gateway.config.Resolve(ctx, host.Name)

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -35,6 +35,10 @@ func newForwarder(c *connection, secure bool) *forwarder {
 }
 
 func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !f.gate.enter() {
+		panic(http.ErrAbortHandler)
+	}
+	defer f.gate.serving.Done()
 	if f.refusal != nil {
 		f.deny(w, *f.refusal)
 		return
@@ -66,8 +70,8 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func describe(r *http.Request) *policy.Request {
-	override := cmp.Or(r.Header.Get("X-HTTP-Method-Override"), r.Header.Get("X-HTTP-Method"), r.Header.Get("X-Method-Override"))
-	return &policy.Request{Method: r.Method, Path: r.URL.Path, HasBody: r.ContentLength != 0, Upgrade: r.Header.Get("Upgrade") != "", Override: override}
+	overrides := slices.Concat(r.Header.Values("X-HTTP-Method-Override"), r.Header.Values("X-HTTP-Method"), r.Header.Values("X-Method-Override"))
+	return &policy.Request{Method: r.Method, Path: r.URL.Path, HasBody: r.ContentLength != 0, Upgrade: r.Header.Get("Upgrade") != "", Overrides: overrides}
 }
 
 // flaw says why no policy allows the request, if none does.
@@ -126,16 +130,27 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict poli
 	}
 	f.once.Do(func() { f.transport = f.newTransport(r.ProtoMajor) })
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	w.Header()["Content-Type"] = nil                     // or else the server would guess one
+	var body upload
 	proxy := httputil.ReverseProxy{
-		Transport: f.transport, Rewrite: f.rewrite, BufferPool: &buffers, FlushInterval: 50 * time.Millisecond,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			f.rewrite(r)
+			body.watch(r.Out)
+		},
+		Transport: f.transport, BufferPool: &buffers, FlushInterval: 50 * time.Millisecond,
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		ModifyResponse: func(reply *http.Response) error {
 			record()
-			reply.Header.Del("Alt-Svc") // it would send the client to try UDP
+			if reply.StatusCode != http.StatusSwitchingProtocols && body.closeIfUnfinished(w) {
+				reply.Body = earlyReply{ReadCloser: reply.Body, guest: f.guest}
+			}
+			w.Header()["Content-Type"] = nil // or else the server would guess one
+			reply.Header.Del("Alt-Svc")      // it would send the client to try UDP
 			return hidden.scrubReply(reply)
 		},
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { fail(w, r, hidden.scrubError(err)) },
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			body.closeIfUnfinished(w)
+			fail(w, r, hidden.scrubError(err))
+		},
 	}
 	proxy.ServeHTTP(hidden.scrubWriter(w), r)
 }
@@ -146,8 +161,10 @@ func (f *forwarder) rewrite(r *httputil.ProxyRequest) {
 	if f.secure {
 		r.Out.URL.Scheme = "https"
 	}
-	if r.In.Header["X-Forwarded-For"] != nil {
-		r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values := r.In.Header[name]; values != nil {
+			r.Out.Header[name] = values
+		}
 	}
 }
 

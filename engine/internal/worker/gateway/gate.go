@@ -83,10 +83,26 @@ func (g *Gate) Close() {
 	g.gateway.mu.Lock()
 	delete(g.gateway.gates, g)
 	g.gateway.mu.Unlock()
+	g.mu.Lock()
+	for c := range g.connections {
+		c.abort()
+	}
 	g.cancel()
+	g.mu.Unlock()
 	g.config.TCP.Close()
 	g.config.DNS.Close()
 	g.serving.Wait()
+}
+
+// enter makes Close wait for a request, whose goroutine is the HTTP server's. It fails once the gate is closing.
+func (g *Gate) enter() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
+		return false
+	}
+	g.serving.Add(1)
+	return true
 }
 
 // Update puts new rules in force, and closes the connections that they revoke, before it returns.

@@ -19,7 +19,8 @@ type needles [][]byte
 func (n needles) with(value, header string) needles {
 	quoted, _ := json.Marshal(value) // a string always encodes
 	_, basic := basicLogin(header)
-	for _, spelling := range []string{value, strings.TrimRight(basic, "="), url.QueryEscape(value), string(quoted[1 : len(quoted)-1])} {
+	inJSON := string(quoted[1 : len(quoted)-1])
+	for _, spelling := range []string{value, strings.TrimRight(basic, "="), url.QueryEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`)} {
 		if spelling != "" && !slices.ContainsFunc(n, func(known []byte) bool { return string(known) == spelling }) {
 			n = append(n, []byte(spelling))
 		}
@@ -73,6 +74,9 @@ func (n needles) scrubReply(reply *http.Response) error {
 	case encoding == "" || encoding == "identity" || reply.Body == http.NoBody || reply.Request.Method == http.MethodHead:
 	case encoding == "gzip":
 		unpacked, err := gzip.NewReader(reply.Body)
+		if errors.Is(err, io.EOF) { // no body, as behind a 304
+			break
+		}
 		if err != nil {
 			return err
 		}
@@ -132,7 +136,7 @@ type scrubbedBody struct {
 }
 
 func (b *scrubbedBody) Read(buffer []byte) (int, error) {
-	for b.sent == b.ready {
+	for b.sent == b.ready && len(buffer) > 0 {
 		if b.err != nil {
 			return 0, b.err
 		}
