@@ -121,4 +121,6 @@ func (g *guard) java(t *testing.T) {
 	g.copyIn(t, runtime, "/tmp/java", "/tmp/java/bin/java -Xint -version")
 	site := g.intercepted(t)
 	g.greets(t, site, "/tmp/java/bin/java -Xint -cp /tmp/java Fetch "+site.URL())
+	// With its password, as a distribution's hook opens it, the store's checksum is verified too.
+	g.root(t, "/tmp/java/bin/keytool -J-Xint -list -keystore /etc/ssl/certs/java/cacerts -storepass changeit -alias none | grep 'does not exist'").OK()
 }

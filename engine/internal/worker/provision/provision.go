@@ -14,7 +14,7 @@ import (
 
 const (
 	// edition rises when Apply changes, so that guests prepared by an older one are prepared again.
-	edition    = "1"
+	edition    = "3"
 	recordPath = "/var/lib/space/provision.json"
 )
 
@@ -39,7 +39,7 @@ func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(cont
 
 // Env is the variables that lie beneath the template's own. They are for tools that bring their own list of CAs.
 func (p Provision) Env() map[string]string {
-	env := map[string]string{}
+	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Djavax.net.ssl.trustStore=" + javaStorePath}
 	for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"} {
 		env[name] = bundlePath
 	}
@@ -54,6 +54,8 @@ type record struct {
 	Files map[string]string `json:"files"`
 	// Debian has the mirror that apt was pointed at, for each archive.
 	Debian map[engine.MirrorUse]string `json:"debian"`
+	// JavaStore is the digest of Java's list of CAs as it was written.
+	JavaStore string `json:"java_store"`
 }
 
 // Apply changes the guest's files. A guest that is up to date costs one call.
@@ -68,6 +70,7 @@ func (p Provision) Apply(ctx context.Context, client *guestapi.Client) error {
 	}
 	p.trustInJava(ctx, g)
 	next := record{Digest: p.Digest(), Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
+	next.JavaStore = writeJavaStore(ctx, g, last.JavaStore)
 	encoded, _ := json.Marshal(next) // strings always encode
 	if g.lost == nil {
 		_ = g.write(ctx, asRoot(recordPath), encoded) // without it the work is only repeated
