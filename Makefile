@@ -14,9 +14,9 @@ LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
-BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-kind))
+BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-kvm test-cluster bench bench-direct bench-kind lint host runtime image rig clean
+.PHONY: build demo test test-unit test-e2e test-guard test-kvm test-cluster bench bench-direct bench-gateway bench-kind lint host runtime image rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -25,7 +25,7 @@ demo: build ## Bring the engine up, and run Python in a sandbox
 	bin/space up --yes
 	bin/space run -- python3 -c 'import platform; print("Hello from Python", platform.python_version(), "on Linux", platform.release())'
 
-test: test-unit test-e2e ## Unit tests, the drivers' conformance suite and the end-to-end suite, on real VMs
+test: test-unit test-e2e test-guard ## Unit tests, the drivers' conformance suite and the end-to-end suite, on real VMs
 
 test-unit: runtime
 	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
@@ -33,6 +33,9 @@ test-unit: runtime
 
 test-e2e: runtime
 	go test $(AS_ROOT) -tags e2e -count 1 -timeout 20m ./e2e
+
+test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
+	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
 
 test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
@@ -50,6 +53,8 @@ test-cluster: rig ## The end-to-end suite in a Kind cluster of two workers, then
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
 	SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
+	SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
+		$(RIG) -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestGuard' $(SHORT_FLAG)
 	SPACE_E2E_SHARED=no $(RIG) --services -- .tools/e2e.test -test.v -test.timeout 20m -test.run '^TestContext' $(SHORT_FLAG)
 
 bench: ## Measure against the peers and the floors, each comparison in one run
@@ -63,6 +68,10 @@ bench-direct: host
 	$(SUDO) e2e/install-packages runsc runc
 	go build -o .tools/floor ./engine/internal/worker/vmm/floor
 	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/floor $(BENCH_FLAGS)
+
+bench-gateway:
+	go build -o .tools/gatebench ./engine/internal/worker/gateway/gatebench
+	.tools/gatebench
 
 lint: $(LINTER) ## go vet and golangci-lint, on tests too
 	go vet -tags e2e ./...
