@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"archive/tar"
 	"bytes"
 	"context"
 	"fmt"
@@ -47,6 +48,34 @@ func (g *guest) read(ctx context.Context, path string) ([]byte, error) {
 func (g *guest) write(ctx context.Context, target guestapi.FileTarget, content []byte) error {
 	_, err := g.client.WriteFile(ctx, target, 0, bytes.NewReader(content))
 	return g.check(ctx, err)
+}
+
+// entry is a file or a symbolic link.
+type entry struct {
+	name, linkTo string
+	content      []byte
+}
+
+// writeAll writes entries into a folder in one call.
+func (g *guest) writeAll(ctx context.Context, dir string, entries []entry) error {
+	var archive bytes.Buffer
+	packer := tar.NewWriter(&archive)
+	for _, e := range entries {
+		header := &tar.Header{Name: e.name, Linkname: e.linkTo, Mode: 0o644, Size: int64(len(e.content)), ModTime: time.Now()}
+		if e.linkTo != "" {
+			header.Typeflag = tar.TypeSymlink
+		}
+		if err := packer.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := packer.Write(e.content); err != nil {
+			return err
+		}
+	}
+	if err := packer.Close(); err != nil {
+		return err
+	}
+	return g.check(ctx, g.client.WriteArchive(ctx, asRoot(dir), &archive))
 }
 
 // stat does not follow a link.

@@ -1,11 +1,9 @@
 package provision
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	"encoding/pem"
-	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -24,7 +22,7 @@ const (
 	// alpineBundlePath is mostly a link to bundlePath.
 	alpineBundlePath = "/etc/ssl/cert.pem"
 
-	gatewayAnchor = "space-gateway.crt"
+	gatewayAnchor = "space-gateway"
 )
 
 // trust adds the CAs to the guest's bundles, and to the anchors from which its own tools make the bundles again.
@@ -55,29 +53,22 @@ func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []b
 	if anchors == "" {
 		return nil
 	}
-	archive, err := p.anchors(lacking(bundle, p.HostCAs))
-	if err != nil {
-		return err
+	// A file for each certificate, since Java's hook reads only the first of several.
+	var files, links []entry
+	add := func(name string, certificate []byte) {
+		files = append(files, entry{name: name + ".crt", content: certificate})
+		links = append(links, entry{name: name + ".pem", linkTo: path.Join(anchors, name+".crt")})
 	}
-	return g.check(ctx, g.client.WriteArchive(ctx, asRoot(anchors), archive))
-}
-
-// anchors has a file for each certificate, since Java's hook reads only the first of several.
-func (p Provision) anchors(extra [][]byte) (*bytes.Buffer, error) {
-	var archive bytes.Buffer
-	files := tar.NewWriter(&archive)
-	add := func(name string, content []byte) error {
-		err := files.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content)), ModTime: time.Now()})
-		if err == nil {
-			_, err = files.Write(content)
-		}
-		return err
+	add(gatewayAnchor, []byte(p.GatewayCA))
+	for _, certificate := range lacking(bundle, p.HostCAs) {
+		add("space-host-"+digest(certificate)[:16], certificate)
 	}
-	err := add(gatewayAnchor, []byte(p.GatewayCA))
-	for _, certificate := range extra {
-		err = errors.Join(err, add("space-host-"+digest(certificate)[:16]+".crt", certificate))
+	err := g.writeAll(ctx, anchors, files)
+	if err == nil && anchors == anchorsDir {
+		// Debian's Java, when it is installed, follows the links that update-ca-certificates would have made.
+		_ = g.writeAll(ctx, path.Dir(bundlePath), links)
 	}
-	return &archive, errors.Join(err, files.Close())
+	return err
 }
 
 // lacking returns, in PEM, those of the wanted certificates that the bundle does not have.
@@ -100,9 +91,9 @@ func (p Provision) trustInJava(ctx context.Context, g *guest) {
 	var homes []string
 	for _, parent := range []string{"/usr/lib/jvm", "/opt/java", "/usr/java", "/usr/local", "/opt"} {
 		onlyJava := parent != "/usr/local" && parent != "/opt"
-		for _, entry := range g.list(ctx, parent) {
-			if entry.Type == engine.FileDirectory && (onlyJava || strings.Contains(entry.Name, "jdk")) {
-				homes = append(homes, path.Join(parent, entry.Name))
+		for _, found := range g.list(ctx, parent) {
+			if found.Type == engine.FileDirectory && (onlyJava || strings.Contains(found.Name, "jdk")) {
+				homes = append(homes, path.Join(parent, found.Name))
 			}
 		}
 	}
@@ -112,7 +103,7 @@ func (p Provision) trustInJava(ctx context.Context, g *guest) {
 			if _, err := g.stat(ctx, store); err == nil && served < mostHomes {
 				served++
 				g.run(ctx, keytoolTimeout, home+"/bin/keytool", "-J-XX:TieredStopAtLevel=1", "-importcert", "-noprompt", "-keystore", store,
-					"-storepass", "changeit", "-alias", "space-gateway-"+digest([]byte(p.GatewayCA))[:8], "-file", anchorsDir+"/"+gatewayAnchor)
+					"-storepass", "changeit", "-alias", "space-gateway-"+digest([]byte(p.GatewayCA))[:8], "-file", anchorsDir+"/"+gatewayAnchor+".crt")
 			}
 		}
 	}
