@@ -7,6 +7,9 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, rowserrcheck, sqlclosecheck, unconvert, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # It loses sight of a reply that passes through these tests' generic must.
+      - {path: worker/gateway/.*_test\.go, linters: [bodyclose]}
 formatters:
   enable: [gofmt]
 issues:

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/http"
 	"net/url"
 	"path"
 	"regexp"
@@ -22,7 +23,7 @@ type Request struct {
 // admits is strict, for an allow rule: a request that a server could read in two ways does not match.
 func (r rule) admits(request Request) bool {
 	if len(r.Methods) > 0 {
-		reads := request.Method == "GET" || request.Method == "HEAD"
+		reads := request.Method == http.MethodGet || request.Method == http.MethodHead
 		overridden := slices.ContainsFunc(request.Overrides, func(method string) bool { return !r.names(method) })
 		if !slices.Contains(r.Methods, request.Method) || overridden || request.Upgrade || reads && request.HasBody {
 			return false

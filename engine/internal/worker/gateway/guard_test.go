@@ -237,7 +237,7 @@ func TestCloseLeavesNothingRunning(t *testing.T) {
 		r.connect("a.test:22")
 		r.connect("b.test:443")
 		for _, version := range []int{1, 2} {
-			go r.client(version).Get("https://a.test") //nolint:errcheck,bodyclose // it gets no reply
+			go r.client(version).Get("https://a.test") //nolint:errcheck // it gets no reply
 		}
 		r.await("both requests have arrived", func() bool { return len(r.served.all()) == 2 })
 		r.gate.Close()

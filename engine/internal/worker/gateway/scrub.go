@@ -155,7 +155,7 @@ func (b *scrubbedBody) fill(scratch []byte) {
 	b.needles.mask(b.window, b.masked)
 	b.sent -= done
 	b.ready, b.err = len(b.window), err
-	if held := b.needles.longestStart(b.window); err != io.EOF && held >= shortestHeld {
+	if held := b.needles.longestStart(b.window); !errors.Is(err, io.EOF) && held >= shortestHeld {
 		b.ready = max(b.sent, len(b.window)-held)
 	}
 	if err != nil {
