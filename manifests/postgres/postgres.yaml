@@ -12,7 +12,7 @@ spec:
   selector:
     app.kubernetes.io/name: space-postgres
   ports:
-    - {name: postgres, port: 5432, targetPort: postgres}
+    - {name: postgres, port: 7414, targetPort: postgres}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -40,6 +40,8 @@ data:
     exec postgres -D data -c config_file=/etc/space/postgres/postgresql.conf
   postgresql.conf: |
     listen_addresses = '*'
+    # Not the usual port: the gateway closes this one to sandboxes, who may need other databases.
+    port = 7414
     unix_socket_directories = '/run/postgresql'
     hba_file = '/etc/space/postgres/pg_hba.conf'
     ident_file = '/etc/space/postgres/pg_ident.conf'
@@ -102,12 +104,12 @@ spec:
           imagePullPolicy: IfNotPresent
           command: [sh, /etc/space/postgres/start.sh]
           ports:
-            - {name: postgres, containerPort: 5432}
+            - {name: postgres, containerPort: 7414}
           resources:
             requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 1Gi}
           startupProbe:
-            exec: {command: [pg_isready, --quiet, --host=/run/postgresql]}
+            exec: {command: [pg_isready, --quiet, --host=/run/postgresql, --port=7414]}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 600

@@ -15,7 +15,7 @@ const (
 	adminSecret = "space-admin"
 	trustDir    = "/etc/space/trust/"
 
-	ownDatabaseURL = "postgres://space@space-postgres:5432/space?sslmode=verify-full&connect_timeout=5" +
+	ownDatabaseURL = "postgres://space@space-postgres:7414/space?sslmode=verify-full&connect_timeout=5" +
 		"&sslrootcert=/etc/space/tls/ca.crt&sslcert=/etc/space/tls/tls.crt&sslkey=/etc/space/tls/tls.key"
 )
 
@@ -86,7 +86,7 @@ func (p Proxy) exceptions() string {
 // outsidePolicies opens the ports of what the settings name. A policy cannot name a host.
 func (s Settings) outsidePolicies() (policies []object) {
 	if !s.hasOwnDatabase() {
-		policies = append(policies, egressPolicy("space-to-database", []Role{API, Controller, DataPlane}, cmp.Or(s.Database.URL, "postgres://")))
+		policies = append(policies, egressPolicy("space-to-database", []Role{API, Controller, DataPlane}, cmp.Or(s.Database.URL, ownDatabaseURL)))
 	}
 	outbound := []string{s.Proxy.HTTP, s.Proxy.HTTPS}
 	if s.S3.Bucket != "" {
@@ -100,7 +100,7 @@ func (s Settings) outsidePolicies() (policies []object) {
 
 // sandboxPolicy lets the gateway, which judges sandboxes' connections, reach every TCP port but the database's.
 func (s Settings) sandboxPolicy() object {
-	database := portOf(cmp.Or(s.Database.URL, "postgres://"))
+	database := portOf(cmp.Or(s.Database.URL, ownDatabaseURL))
 	var ports []any
 	for _, span := range [][2]int{{1, database - 1}, {database + 1, math.MaxUint16}} {
 		if span[0] <= span[1] {
