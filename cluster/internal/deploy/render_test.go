@@ -111,7 +111,7 @@ func TestSecretsSavedWithoutAVaultKeyGetALastingOne(t *testing.T) {
 
 func TestWorkersReachEveryPortButTheDatabases(t *testing.T) {
 	for url, want := range map[string]string{
-		"":                    `[{"ports":[{"endPort":5431,"port":1},{"endPort":65535,"port":5433}]}]`,
+		"":                    `[{"ports":[{"endPort":7413,"port":1},{"endPort":65535,"port":7415}]}]`,
 		"postgres://db:65535": `[{"ports":[{"endPort":65534,"port":1}]}]`,
 	} {
 		settings := generic()
