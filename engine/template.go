@@ -124,6 +124,44 @@ type ImageConfig struct {
 	Workdir string            `json:"workdir,omitempty"`
 	// Network is the policy of a sandbox that is created without one.
 	Network *NetworkPolicy `json:"network,omitempty"`
+	// Resources is the size of a sandbox that is created without one. A zero field takes the engine's default.
+	Resources Resources `json:"resources,omitzero"`
+	Start     *Startup  `json:"start,omitempty"`
+
+	// Entrypoint and Cmd are what `space run` runs when it is given no command.
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	// Shell runs the shell form of RUN in builds from this template, and its start and ready commands.
+	Shell []string `json:"shell,omitempty"`
+
+	// The rest is only recorded.
+	Labels       map[string]string `json:"labels,omitempty"`
+	ExposedPorts []string          `json:"exposed_ports,omitempty"`
+	Volumes      []string          `json:"volumes,omitempty"`
+	StopSignal   string            `json:"stop_signal,omitempty"`
+	Healthcheck  *Healthcheck      `json:"healthcheck,omitempty"`
+}
+
+// Startup is what runs in a template's VM before it is saved, and so has already run in each new sandbox.
+type Startup struct {
+	Command string `json:"command,omitempty"`
+	// Ready is repeated until it succeeds.
+	Ready string `json:"ready,omitempty"`
+	// Network is what both may reach until the VM is saved.
+	Network NetworkPolicy `json:"network"`
+}
+
+// StartTag is the tag of the process that runs a template's start command.
+const StartTag = "start"
+
+// Healthcheck is a Dockerfile's HEALTHCHECK.
+type Healthcheck struct {
+	Test          []string `json:"test"`
+	Interval      Duration `json:"interval,omitempty"`
+	Timeout       Duration `json:"timeout,omitempty"`
+	StartPeriod   Duration `json:"start_period,omitempty"`
+	StartInterval Duration `json:"start_interval,omitempty"`
+	Retries       int      `json:"retries,omitempty"`
 }
 
 // ParseManifest checks a manifest, and returns it with the digest of its release.
