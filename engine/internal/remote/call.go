@@ -98,8 +98,13 @@ func (b replyBody) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (m method[Request, Reply]) call(ctx context.Context, p peer, request Request) (reply Reply, err error) {
-	body, err := post(ctx, p, string(m), request, nil)
+func (m method[Request, Reply]) call(ctx context.Context, p peer, request Request) (Reply, error) {
+	return m.send(ctx, p, request, nil)
+}
+
+// send is call with more after the request.
+func (m method[Request, Reply]) send(ctx context.Context, p peer, request Request, more io.ReadCloser) (reply Reply, err error) {
+	body, err := post(ctx, p, string(m), request, more)
 	if err != nil {
 		return reply, err
 	}

@@ -8,10 +8,11 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// ControlHandler serves workers' reports, and their uses of secrets.
+// ControlHandler serves workers' reports, their builds' results, and their uses of secrets.
 func ControlHandler(control workerapi.Control, vault workerapi.Vault) http.Handler {
 	mux := http.NewServeMux()
 	serveAction(mux, reportMethod, control.Report)
+	serveAction(mux, finishBuildMethod, control.FinishBuild)
 	useSecretMethod.serve(mux, vault.UseSecret)
 	return mux
 }
@@ -36,6 +37,11 @@ func (c *Control) Report(ctx context.Context, report workerapi.Report) error {
 		c.controller.transport.CloseIdleConnections() // a new connection may reach the copy that leads
 	}
 	return err
+}
+
+// FinishBuild implements workerapi.Control.
+func (c *Control) FinishBuild(ctx context.Context, result workerapi.BuildResult) error {
+	return finishBuildMethod.do(ctx, c.controller, result)
 }
 
 // UseSecret implements workerapi.Vault.

@@ -16,8 +16,9 @@ type stream[Request any] string
 type nothing struct{}
 
 const (
-	reportMethod    method[workerapi.Report, nothing]                 = "/v1/report"
-	useSecretMethod method[workerapi.SecretUse, workerapi.Credential] = "/v1/use-secret"
+	reportMethod      method[workerapi.Report, nothing]                 = "/v1/report"
+	useSecretMethod   method[workerapi.SecretUse, workerapi.Credential] = "/v1/use-secret"
+	finishBuildMethod method[workerapi.BuildResult, nothing]            = "/v1/finish-build"
 
 	startMethod         method[workerapi.SandboxSpec, nothing]            = "/v1/start"
 	stopMethod          method[engine.SandboxID, nothing]                 = "/v1/stop"
@@ -38,6 +39,15 @@ const (
 	networkLogStream stream[logRequest]              = "/v1/network-log"
 	// guestStream goes both ways: the rest of the request's body is passed to the agent.
 	guestStream stream[engine.SandboxID] = "/v1/guest"
+
+	createBuildMethod method[workerapi.BuildSpec, nothing] = "/v1/create-build"
+	startBuildMethod  method[startBuildRequest, nothing]   = "/v1/start-build"
+	cancelBuildMethod method[engine.BuildID, nothing]      = "/v1/cancel-build"
+	pruneMethod       method[workerapi.PruneSpec, int64]   = "/v1/prune"
+	// uploadMethod takes the rest of the request's body as the upload.
+	uploadMethod   method[workerapi.UploadTarget, engine.MissingContent] = "/v1/upload"
+	buildLogStream stream[buildLogRequest]                               = "/v1/build-log"
+	exportStream   stream[workerapi.Release]                             = "/v1/export"
 )
 
 // workerHeader names the worker that a call is meant for, since a pod's address passes to other pods.
@@ -61,4 +71,14 @@ type setNetworkRequest struct {
 type logRequest struct {
 	Sandbox engine.SandboxID `json:"sandbox"`
 	Follow  bool             `json:"follow"`
+}
+
+type startBuildRequest struct {
+	Build engine.BuildID    `json:"build"`
+	Start engine.StartBuild `json:"start"`
+}
+
+type buildLogRequest struct {
+	Build  engine.BuildID `json:"build"`
+	Follow bool           `json:"follow"`
 }

@@ -11,8 +11,13 @@ import (
 )
 
 func (m method[Request, Reply]) serve(mux *http.ServeMux, handle func(context.Context, Request) (Reply, error)) {
-	serveLine(mux, string(m), func(w http.ResponseWriter, r *http.Request, request Request, _ io.Reader) error {
-		reply, err := handle(r.Context(), request)
+	m.receive(mux, func(ctx context.Context, request Request, _ io.Reader) (Reply, error) { return handle(ctx, request) })
+}
+
+// receive is serve for a handler that reads the rest of the request's body.
+func (m method[Request, Reply]) receive(mux *http.ServeMux, handle func(context.Context, Request, io.Reader) (Reply, error)) {
+	serveLine(mux, string(m), func(w http.ResponseWriter, r *http.Request, request Request, more io.Reader) error {
+		reply, err := handle(r.Context(), request, more)
 		if err == nil {
 			_ = json.NewEncoder(w).Encode(reply) // fails only if the caller has left
 		}

@@ -47,6 +47,7 @@ func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(contex
 		}
 		return guest, err
 	})
+	serveBuilds(mux, worker.Builds)
 	return addressedTo(id, mux)
 }
 

@@ -207,3 +207,6 @@ func (w *Worker) later(what string, chore func() error) {
 		}
 	})
 }
+
+// Builds implements workerapi.Worker.
+func (w *Worker) Builds() workerapi.Builder { return nil }

@@ -12,6 +12,9 @@ type Control interface {
 	// Report registers the worker, or renews it. A worker reports when it starts, when a VM ends unasked,
 	// when a pool changes, and at least every ReportInterval.
 	Report(ctx context.Context, report Report) error
+	// FinishBuild records how a build ended, and moves its tag if it succeeded. It can be repeated.
+	// The result of a build that has already ended, as by a cancel, is dropped. Only CodeServiceUnavailable is worth a retry.
+	FinishBuild(ctx context.Context, result BuildResult) error
 }
 
 // ReportInterval is the longest that a healthy worker stays silent.
@@ -31,6 +34,8 @@ type Report struct {
 	Egress Revision `json:"egress"`
 	// Templates lists the releases that the worker has fetched.
 	Templates []engine.Digest `json:"templates"`
+	// Builds lists each build from its CreateBuild until its FinishBuild has returned.
+	Builds []engine.BuildID `json:"builds,omitempty"`
 }
 
 // Phase is whether a sandbox's VM runs, and if not, why.

@@ -47,11 +47,13 @@ type Vault interface {
 // SecretUse is one request that wants a secret.
 type SecretUse struct {
 	Sandbox engine.SandboxID `json:"sandbox"`
-	Name    string           `json:"name"`
-	Host    string           `json:"host"`
-	Port    uint16           `json:"port"`
-	Method  string           `json:"method"`
-	Path    string           `json:"path"`
+	// Build is set in place of Sandbox for a request from a build's VM.
+	Build  engine.BuildID `json:"build,omitempty"`
+	Name   string         `json:"name"`
+	Host   string         `json:"host"`
+	Port   uint16         `json:"port"`
+	Method string         `json:"method"`
+	Path   string         `json:"path"`
 	// Refusal is why the gateway has already withheld the secret. The vault records it, and answers CodeForbidden.
 	Refusal string `json:"refusal,omitempty"`
 }

@@ -52,6 +52,9 @@ type Worker interface {
 	DialGuest(ctx context.Context, id engine.SandboxID) (io.ReadWriteCloser, error)
 	// Console returns what is kept of the serial console, and with follow what comes, until ctx ends.
 	Console(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error)
+
+	// Builds is the part of the worker that makes releases.
+	Builds() Builder
 }
 
 // Generation counts the activations of a sandbox from 1, and fences off the earlier ones.
