@@ -23,6 +23,8 @@ const (
 // GateConfig is one sandbox's end of the gateway. The gate closes the sockets.
 type GateConfig struct {
 	Sandbox engine.SandboxID
+	// Build is set in place of Sandbox for a build's VM.
+	Build   engine.BuildID
 	Network workerapi.Network
 	// TCP accepts all the guest's connections, and Destination says where one was going.
 	TCP         net.Listener

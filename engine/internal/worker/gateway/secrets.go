@@ -21,7 +21,7 @@ const vaultPatience = 20 * time.Second
 func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (hidden needles, err error) {
 	for _, s := range f.secretsFor(r) {
 		use := workerapi.SecretUse{
-			Sandbox: f.gate.config.Sandbox, Name: s.Name, Host: f.target.Host.String(), Port: f.target.Port,
+			Sandbox: f.gate.config.Sandbox, Build: f.gate.config.Build, Name: s.Name, Host: f.target.Host.String(), Port: f.target.Port,
 			Method: clip(request.Method, 32), Path: clip(request.Path, 512),
 		}
 		if !s.hosts.Contains(f.target) {
