@@ -1,0 +1,143 @@
+// Package dockerfile turns a Dockerfile into steps with BuildKit's meaning. It does no I/O.
+package dockerfile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"example.com/space/engine"
+)
+
+// File is a Dockerfile with its arguments and target. It is immutable.
+type File struct {
+	escape  rune
+	args    map[string]string
+	globals map[string]string
+	// stages are those that the target needs, each after the ones that it reads. The target is last.
+	stages  []*definition
+	outline Outline
+	notices []string
+}
+
+// Outline is what a build needs from outside its Dockerfile.
+type Outline struct {
+	// Bases are the templates and images that the target needs, as they are written.
+	Bases []string
+	// Sources are the paths and patterns of the context that it reads. A dot stands for all of it.
+	Sources []string
+}
+
+// Parse reports every mistake that shows without the bases' configurations.
+func Parse(text string, args map[string]string, target string) (*File, error) {
+	parsed, err := parseText(text)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{escape: parsed.EscapeToken, args: maps.Clone(args)}
+	all, globalArgs, err := split(parsed.AST.Children)
+	if err != nil {
+		return nil, err
+	}
+	last, err := findTarget(all, target)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.declareGlobals(globalArgs, last.name); err != nil {
+		return nil, err
+	}
+	if err := file.require(all, last); err != nil {
+		return nil, err
+	}
+	draft, err := file.Plan(nil)
+	if err != nil {
+		return nil, err
+	}
+	file.outline = outlineOf(draft)
+	for _, name := range unusedArgs(args, parsed.AST.Children) {
+		file.notices = append(file.notices, fmt.Sprintf("the build argument %s is not used: the Dockerfile has no `ARG %[1]s`", name))
+	}
+	return file, nil
+}
+
+// Outline returns what the target needs from outside.
+func (f *File) Outline() Outline { return f.outline }
+
+// Notices are things that the author should know, and that do not stop a build.
+func (f *File) Notices() []string { return f.notices }
+
+var standardFrontend = regexp.MustCompile(`^((index\.)?docker\.io/)?docker/dockerfile(-upstream)?(:[\w.-]+)?(@sha256:[0-9a-f]+)?$`)
+
+func parseText(text string) (*parser.Result, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, errorAt(1, err)
+	}
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	if before, _, found := strings.Cut(text, "\x00"); found {
+		return nil, errorAt(strings.Count(before, "\n")+1, errors.New("it holds a NUL byte: save the file as UTF-8 text"))
+	}
+	if frontend, _, where, found := parser.DetectSyntax([]byte(text)); found && !standardFrontend.MatchString(frontend) {
+		return nil, errorAt(where[0].Start.Line, fmt.Errorf("the frontend %.100q is not supported: only docker/dockerfile is", frontend))
+	}
+	parsed, err := parser.Parse(strings.NewReader(text))
+	if err != nil {
+		line := 1
+		if located, ok := errors.AsType[*parser.LocationError](err); ok && len(located.Locations) > 0 && len(located.Locations[0]) > 0 {
+			line = located.Locations[0][0].Start.Line
+		}
+		return nil, errorAt(line, err)
+	}
+	return parsed, nil
+}
+
+func errorAt(line int, err error) error {
+	return engine.Errorf(engine.CodeInvalidRequest, "Dockerfile line %d: %.1000s", max(line, 1), err)
+}
+
+func outlineOf(stages []Stage) Outline {
+	var outline Outline
+	for _, stage := range stages {
+		if stage.Base != "" && !slices.Contains(outline.Bases, stage.Base) {
+			outline.Bases = append(outline.Bases, stage.Base)
+		}
+		for _, step := range stage.Steps {
+			for _, read := range step.ContextReads() {
+				for _, source := range read.Sources {
+					outline.Sources = append(outline.Sources, contextPath(source))
+				}
+			}
+		}
+	}
+	slices.Sort(outline.Sources)
+	outline.Sources = slices.Compact(outline.Sources)
+	if slices.Contains(outline.Sources, ".") {
+		outline.Sources = []string{"."}
+	}
+	return outline
+}
+
+func unusedArgs(args map[string]string, nodes []*parser.Node) []string {
+	unused, automatic := maps.Clone(args), platformArgs("")
+	for _, node := range nodes {
+		command, _ := instructions.ParseCommand(node)
+		if arg, ok := command.(*instructions.ArgCommand); ok {
+			for _, declared := range arg.Args {
+				delete(unused, declared.Key)
+			}
+		}
+	}
+	maps.DeleteFunc(unused, func(name, _ string) bool {
+		_, isAutomatic := automatic[name]
+		return isAutomatic || isProxyArg(name)
+	})
+	return slices.Sorted(maps.Keys(unused))
+}
