@@ -1,0 +1,144 @@
+package tree
+
+import (
+	"archive/tar"
+	"bufio"
+	"errors"
+	"io"
+	"path"
+	"strings"
+)
+
+// Place writes a stream from Pack or PackDir to c.Dest, which is resolved as if root were /.
+// Nothing else may write below root meanwhile.
+func Place(root string, c Copy, packed io.Reader) error {
+	if !path.IsAbs(c.Dest) {
+		return invalid("destination %q is not an absolute path: start it with /", c.Dest)
+	}
+	mode, err := parseMode(c.Mode)
+	if err != nil {
+		return err
+	}
+	owner, err := lookUpOwner(disk(root), c.Owner)
+	if err != nil {
+		return err
+	}
+	return write(root, func(w *writer) error {
+		p := placer{writer: w, dest: c.Dest, mode: mode}
+		if c.Owner != "" {
+			p.owner = &owner
+		}
+		return p.placeAll(tar.NewReader(bufio.NewReaderSize(packed, bufferSize)))
+	})
+}
+
+// MakeDir makes a folder and its parents, as WORKDIR does. Those that it makes belong to owner, or to root if it is empty.
+func MakeDir(root, name, owner string) error {
+	name = path.Clean("/" + name)
+	return write(root, func(w *writer) error {
+		if w.enter(name, nil) == nil {
+			return nil
+		}
+		ids, err := lookUpOwner(w.root, owner)
+		if err != nil {
+			return err
+		}
+		w.parents.Uid, w.parents.Gid = ids.uid, ids.gid
+		return writeError(name, w.enter(name, w.makeParent))
+	})
+}
+
+type placer struct {
+	*writer
+	dest string
+	mode modeChange
+	// owner is nil to keep those of the stream.
+	owner *ownership
+	// base is where the contents of the current folder or archive go.
+	base      string
+	inArchive bool
+}
+
+func (p *placer) placeAll(stream *tar.Reader) error {
+	for ended := false; ; {
+		header, err := nextEntry(stream)
+		switch {
+		case errors.Is(err, io.EOF) && ended:
+			return nil
+		case errors.Is(err, io.EOF):
+			return errors.New("the files to copy were cut short: try again")
+		case err != nil:
+			return err
+		}
+		switch r := role(header.PAXRecords[roleRecord]); r {
+		case roleEnd:
+			ended = true
+		case roleFolder, roleArchive:
+			err = p.open(r, header)
+		case roleFile, roleOnlyFile:
+			err = p.placeFile(r, header, stream)
+		default:
+			err = p.add(p.base, p.adjust(header), stream)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// begin sets the rules for a source. As in BuildKit, an octal --chmod is also the mode of the folders that are made
+// on the way, and an archive keeps its own modes.
+func (p *placer) begin(r role) {
+	p.inArchive, p.replace, p.keepTimes = r == roleArchive, false, false
+	p.parents = tar.Header{Mode: 0o755}
+	if p.mode.octal != nil && !p.inArchive {
+		p.parents.Mode = *p.mode.octal & 0o777
+	}
+	if p.owner != nil {
+		p.parents.Uid, p.parents.Gid = p.owner.uid, p.owner.gid
+	}
+}
+
+func (p *placer) open(r role, header *tar.Header) error {
+	p.begin(r)
+	if err := p.enter(path.Clean(p.dest), p.makeParent); err != nil {
+		return writeError(p.dest, err)
+	}
+	p.base, p.replace, p.keepTimes = p.current().path, p.inArchive, p.inArchive
+	if r == roleFolder {
+		p.current().modified = new(timespec(header))
+	}
+	return nil
+}
+
+func (p *placer) placeFile(r role, header *tar.Header, content io.Reader) error {
+	p.begin(r)
+	dest, err := resolve(p.root, path.Clean(p.dest), nil)
+	if err != nil {
+		return writeError(p.dest, err)
+	}
+	info, err := p.root.Lstat(dest)
+	switch {
+	case err == nil && info.IsDir() || strings.HasSuffix(p.dest, "/") || strings.HasSuffix(p.dest, "/."):
+		header.Name = path.Join(dest, path.Base(header.Name))
+	case r == roleOnlyFile:
+		header.Name = dest
+	default:
+		return invalid("several sources need a folder as their destination: write %q", p.dest+"/")
+	}
+	return p.add("/", p.adjust(header), content)
+}
+
+func (p *placer) adjust(header *tar.Header) *tar.Header {
+	if p.owner != nil {
+		header.Uid, header.Gid = p.owner.uid, p.owner.gid
+	}
+	switch {
+	case p.inArchive:
+	case p.mode.octal != nil:
+		header.Mode = *p.mode.octal
+	case p.mode.symbolic != nil:
+		header.Mode = modeBits(p.mode.symbolic.Apply(header.FileInfo().Mode()))
+	}
+	return header
+}
