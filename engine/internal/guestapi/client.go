@@ -16,10 +16,14 @@ type Dial func(context.Context) (io.ReadWriteCloser, error)
 // malformed reply is engine.CodeServiceUnavailable.
 type Client struct {
 	dial Dial
+	root string
 }
 
 // NewClient connects nothing yet.
 func NewClient(dial Dial) *Client { return &Client{dial: dial} }
+
+// In returns a client whose file calls and processes have that folder of the guest as their root, with its accounts.
+func (c *Client) In(root string) *Client { return &Client{dial: c.dial, root: root} }
 
 // Ping returns once the agent answers.
 func (c *Client) Ping(ctx context.Context) error { return c.do(ctx, Request{Op: OpPing}) }

@@ -88,12 +88,16 @@ func (c *Client) WriteFile(ctx context.Context, target FileTarget, mode uint32, 
 
 // WriteArchive unpacks a tar into a folder, which it makes if it is missing. Each file is replaced whole or not at all.
 func (c *Client) WriteArchive(ctx context.Context, target FileTarget, archive io.Reader) error {
-	call, err := c.open(ctx, Request{Op: OpWriteArchive, File: target})
+	return c.feed(ctx, Request{Op: OpWriteArchive, File: target}, archive)
+}
+
+func (c *Client) feed(ctx context.Context, request Request, content io.Reader) error {
+	call, err := c.open(ctx, request)
 	if err != nil {
 		return err
 	}
 	defer call.Close()
-	_, err = call.upload(archive, FrameDone)
+	_, err = call.upload(content, FrameDone)
 	return err
 }
 

@@ -29,6 +29,7 @@ const (
 	FrameFinish     FrameType = 11 // empty
 	FrameInput      FrameType = 12 // numbered
 	FrameCloseStdin FrameType = 13 // empty
+	FrameShortages  FrameType = 14 // Shortages
 )
 
 // The sizes of frames.

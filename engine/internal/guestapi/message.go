@@ -41,12 +41,29 @@ const (
 
 	// Answered by FrameDone, and then a stream goes each way. Once both have ended, the agent sends one more FrameDone.
 	OpConnect Op = "connect"
+
+	// What a forge does to its stage. The arguments are in Request.Stage.
+	OpOpenStage     Op = "open_stage"
+	OpCopyFromDrive Op = "copy_from_drive"
+	OpMakeWorkdir   Op = "make_workdir"
+	OpBeginStep     Op = "begin_step"
+	OpThawDrive     Op = "thaw_drive"
+	// Answered by FrameShortages.
+	OpEndStep Op = "end_step"
+	// Followed by a stream.
+	OpApplyLayer Op = "apply_layer"
+	OpPlaceFiles Op = "place_files"
+	OpMount      Op = "mount"
+	// Answered by a stream.
+	OpFreezeDrive Op = "freeze_drive"
+	OpExportStage Op = "export_stage"
 )
 
 // Request is an operation and its arguments, which are those of the Client's method.
 type Request struct {
 	Op       Op       `json:"op"`
 	Identity Identity `json:"identity,omitzero"`
+	Root     string   `json:"root,omitempty"`
 
 	Process engine.ProcessID     `json:"process,omitempty"`
 	Command engine.CreateCommand `json:"command,omitzero"`
@@ -64,6 +81,8 @@ type Request struct {
 	Mode      uint32     `json:"mode,omitempty"`
 
 	Port engine.Port `json:"port,omitempty"`
+
+	Stage StageRequest `json:"stage,omitzero"`
 }
 
 // Attached opens a process's output.

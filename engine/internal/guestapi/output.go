@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"sync"
 
@@ -26,18 +27,27 @@ func (c *Client) Start(ctx context.Context, spec ProcessSpec) (*Output, error) {
 
 // Run runs a command to its end, and drops its output and its exit.
 func (c *Client) Run(ctx context.Context, command engine.CreateCommand) error {
+	_, err := c.RunTo(ctx, command, io.Discard)
+	return err
+}
+
+// RunTo runs a command to its end, and writes both its streams to w as they come.
+func (c *Client) RunTo(ctx context.Context, command engine.CreateCommand, w io.Writer) (engine.Exit, error) {
 	output, err := c.Start(ctx, ProcessSpec{ID: engine.NewProcessID(), CreateCommand: command})
 	if err != nil {
-		return err
+		return engine.Exit{}, err
 	}
 	defer output.Close()
 	for {
 		chunk, exit, err := output.Next()
 		if exit != nil {
-			return output.Finish()
+			return *exit, output.Finish()
+		}
+		if err == nil {
+			_, err = w.Write(chunk.Data)
 		}
 		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
-			return err
+			return engine.Exit{}, err
 		}
 	}
 }

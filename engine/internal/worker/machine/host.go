@@ -42,10 +42,19 @@ type Spec struct {
 	Resources engine.Resources
 	// PlaceDisk makes the machine's disk at that path, as a reflink or a hard link.
 	PlaceDisk func(path string) error
+	// Drives are at most vmm.MaxDrives further disks, from /dev/vdc on. A restore needs those of the saved machine.
+	Drives []Drive
 	// From is the snapshot to restore. Without one the machine boots.
 	From *vmm.Snapshot
 	// Background makes it yield the CPU until Foreground is called.
 	Background bool
+}
+
+// Drive is a further disk of a machine.
+type Drive struct {
+	// Place makes the image at that path, as PlaceDisk does. The file is then given to the machine's user.
+	Place    func(path string) error
+	ReadOnly bool
 }
 
 // vmmOverheadMiB covers the VMM itself and an emulator's translated code.
@@ -80,6 +89,10 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	if err := errors.Join(os.Chown(m.Disk(), m.record.UID, m.record.UID), m.cgroup.SetBackground(spec.Background), m.openConsole()); err != nil {
 		return err
 	}
+	drives, err := m.placeDrives(spec.Drives)
+	if err != nil {
+		return err
+	}
 	// The VMM holds both ends of its console, so that it is not cut off while no engine reads.
 	console, err := os.OpenFile(m.path(consoleFIFO), os.O_RDWR|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -93,7 +106,7 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	defer log.Close()
 	config := vmm.Machine{
 		Dir: m.path(vmmDir), Cell: jail.Cell{UID: m.record.UID, Network: m.network, Cgroup: m.cgroup},
-		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Console: console, Log: log,
+		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Drives: drives, Console: console, Log: log,
 	}
 	if spec.From == nil {
 		m.VM, err = h.Kit.Driver.Boot(ctx, config)
@@ -104,6 +117,23 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		m.record.Process = m.Process().ID()
 	}
 	return err
+}
+
+func (m *Machine) placeDrives(wanted []Drive) ([]vmm.Drive, error) {
+	if len(wanted) > vmm.MaxDrives {
+		return nil, fmt.Errorf("a VM takes %d further drives at most, not %d", vmm.MaxDrives, len(wanted))
+	}
+	drives := make([]vmm.Drive, len(wanted))
+	for i, drive := range wanted {
+		drives[i] = vmm.Drive{Path: m.Drive(i), ReadOnly: drive.ReadOnly}
+		if err := drive.Place(m.Drive(i)); err != nil {
+			return nil, err
+		}
+		if err := os.Chown(m.Drive(i), m.record.UID, m.record.UID); err != nil {
+			return nil, err
+		}
+	}
+	return drives, nil
 }
 
 // takeUID picks from a range that no distribution gives to people or containers. It picks at random,

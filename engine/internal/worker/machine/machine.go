@@ -61,6 +61,9 @@ func (m *Machine) Kit() kit.ID { return m.record.Kit }
 // Disk is the path of its disk. Link to it to keep the disk beyond Destroy.
 func (m *Machine) Disk() string { return m.path(diskFile) }
 
+// Drive is the path of one of Spec.Drives.
+func (m *Machine) Drive(index int) string { return m.path(vmm.DriveName(index)) }
+
 // Console is the serial console, which ends with the VMM. While nobody reads it, the first 64 KiB wait.
 func (m *Machine) Console() io.Reader { return m.console }
 
@@ -94,13 +97,18 @@ func (m *Machine) Ending() string {
 	return ending + quoteTail("its last words", m.readLog())
 }
 
+// Postmortem is Ending with the end of the console, for a machine whose console nobody reads.
+func (m *Machine) Postmortem() string { return m.Ending() + m.consoleTail() }
+
 // lastWords is for a machine that failed before anyone read its console.
-func (m *Machine) lastWords() string {
+func (m *Machine) lastWords() string { return quoteTail("the VMM said", m.readLog()) + m.consoleTail() }
+
+func (m *Machine) consoleTail() string {
 	var console []byte
 	if m.console != nil && m.console.SetReadDeadline(time.Now().Add(50*time.Millisecond)) == nil {
 		console, _ = io.ReadAll(io.LimitReader(m.console, 1<<20)) // the deadline ends it
 	}
-	return quoteTail("the VMM said", m.readLog()) + quoteTail("the console ended with", console)
+	return quoteTail("the console ended with", console)
 }
 
 func (m *Machine) readLog() []byte {

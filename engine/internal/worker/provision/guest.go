@@ -50,6 +50,11 @@ func (g *guest) write(ctx context.Context, target guestapi.FileTarget, content [
 	return g.check(ctx, err)
 }
 
+// remove removes a file, a link or an empty folder, if it can.
+func (g *guest) remove(ctx context.Context, path string) {
+	_ = g.check(ctx, g.client.Remove(ctx, asRoot(path), false))
+}
+
 // entry is a file or a symbolic link.
 type entry struct {
 	name, linkTo string
@@ -84,8 +89,8 @@ func (g *guest) stat(ctx context.Context, path string) (engine.FileInfo, error) 
 	return info, g.check(ctx, err)
 }
 
-func (g *guest) list(ctx context.Context, dir string) []engine.FileInfo {
-	entries, err := g.client.List(ctx, asRoot(dir), "", 64)
+func (g *guest) list(ctx context.Context, dir string, most int) []engine.FileInfo {
+	entries, err := g.client.List(ctx, asRoot(dir), "", most)
 	_ = g.check(ctx, err)
 	return entries
 }

@@ -109,6 +109,11 @@ func (p Provision) pointApt(ctx context.Context, g *guest, last map[engine.Mirro
 	for use := range stockArchives {
 		chosen[use] = append(p.locations(use), last[use])[0]
 	}
+	g.repointApt(ctx, last, chosen)
+	return chosen
+}
+
+func (g *guest) repointApt(ctx context.Context, last, chosen map[engine.MirrorUse]string) {
 	for _, file := range []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"} {
 		if sources, err := g.read(ctx, file); err == nil {
 			if changed := repoint(string(sources), last, chosen); changed != string(sources) {
@@ -116,7 +121,6 @@ func (p Provision) pointApt(ctx context.Context, g *guest, last map[engine.Mirro
 			}
 		}
 	}
-	return chosen
 }
 
 var commentOrLocation = regexp.MustCompile(`#.*|\S+://\S+`)

@@ -60,6 +60,16 @@ type record struct {
 
 // Apply changes the guest's files. A guest that is up to date costs one call.
 func (p Provision) Apply(ctx context.Context, client *guestapi.Client) error {
+	return p.apply(ctx, client, p.Digest())
+}
+
+// ApplyToStage is Apply for an image that is still being built. It does not count as up to date afterwards, so that
+// the next Apply serves the users and tools that came meanwhile.
+func (p Provision) ApplyToStage(ctx context.Context, client *guestapi.Client) error {
+	return p.apply(ctx, client, "")
+}
+
+func (p Provision) apply(ctx context.Context, client *guestapi.Client, recordAs string) error {
 	g := &guest{client: client}
 	var last record
 	if recorded, _ := g.read(ctx, recordPath); json.Unmarshal(recorded, &last) == nil && last.Digest == p.Digest() {
@@ -69,7 +79,7 @@ func (p Provision) Apply(ctx context.Context, client *guestapi.Client) error {
 		return err
 	}
 	p.trustInJava(ctx, g)
-	next := record{Digest: p.Digest(), Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
+	next := record{Digest: recordAs, Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
 	next.JavaStore = writeJavaStore(ctx, g, last.JavaStore)
 	encoded, _ := json.Marshal(next) // strings always encode
 	if g.lost == nil {

@@ -22,7 +22,8 @@ const (
 	// alpineBundlePath is mostly a link to bundlePath.
 	alpineBundlePath = "/etc/ssl/cert.pem"
 
-	gatewayAnchor = "space-gateway"
+	gatewayAnchor    = "space-gateway"
+	hostAnchorPrefix = "space-host-"
 )
 
 // trust adds the CAs to the guest's bundles, and to the anchors from which its own tools make the bundles again.
@@ -61,7 +62,7 @@ func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []b
 	}
 	add(gatewayAnchor, []byte(p.GatewayCA))
 	for _, certificate := range lacking(bundle, p.HostCAs) {
-		add("space-host-"+digest(certificate)[:16], certificate)
+		add(hostAnchorPrefix+digest(certificate)[:16], certificate)
 	}
 	err := g.writeAll(ctx, anchors, files)
 	if err == nil && anchors == anchorsDir {
@@ -87,11 +88,11 @@ func lacking(bundle []byte, wanted string) (certificates [][]byte) {
 
 // trustInJava serves the JDKs that are there. A distribution's JDK that comes later reads the anchors.
 func (p Provision) trustInJava(ctx context.Context, g *guest) {
-	const mostHomes, keytoolTimeout = 3, 30 * time.Second
+	const mostEntries, mostHomes, keytoolTimeout = 64, 3, 30 * time.Second
 	var homes []string
 	for _, parent := range []string{"/usr/lib/jvm", "/opt/java", "/usr/java", "/usr/local", "/opt"} {
 		onlyJava := parent != "/usr/local" && parent != "/opt"
-		for _, found := range g.list(ctx, parent) {
+		for _, found := range g.list(ctx, parent, mostEntries) {
 			if found.Type == engine.FileDirectory && (onlyJava || strings.Contains(found.Name, "jdk")) {
 				homes = append(homes, path.Join(parent, found.Name))
 			}

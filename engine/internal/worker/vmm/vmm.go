@@ -4,6 +4,7 @@ package vmm
 import (
 	"context"
 	"os"
+	"strconv"
 
 	"example.com/space/engine/internal/worker/jail"
 )
@@ -11,12 +12,13 @@ import (
 // Driver starts VMs of one VMM. A VM outlives the context that started it, and the engine.
 // When Boot or Restore fails, its process has ended; the caller removes the machine's folder.
 //
-// The guest sees the disk as /dev/vda and the modules as /dev/vdb, read-only; one virtio NIC for each of
-// network.Links, in that order; and a serial console. A reboot or a panic of the guest ends the process.
+// The guest sees the disk as /dev/vda and the modules as /dev/vdb, read-only; the machine's drives from /dev/vdc on; one
+// virtio NIC for each of network.Links, in that order; and a serial console. A reboot or a panic of the guest
+// ends the process.
 type Driver interface {
 	// Boot starts the kernel, and returns while it boots.
 	Boot(ctx context.Context, machine Machine) (VM, error)
-	// Restore returns once the saved guest runs. The machine has the size of the saved one, and a copy of its disk.
+	// Restore returns once the saved guest runs. The machine has the size of the saved one, and a copy of its disk and drives.
 	// The snapshot is never written, and its memory's inode is mapped privately, so that clones share its pages.
 	Restore(ctx context.Context, machine Machine, from Snapshot) (VM, error)
 	// Adopt takes over the VM that an earlier engine started in that folder.
@@ -53,10 +55,24 @@ type Machine struct {
 	VCPU, MemoryMiB int
 	// Disk is an ext4 image in the pool that belongs to the cell's user. The guest's flushes reach it.
 	Disk string
+	// Drives are at most MaxDrives further disks.
+	Drives []Drive
 	// Console receives the serial console, and Log the VMM's own complaints.
 	// Log is an empty file in the pool, open for appending, so that a driver can link it into the jail.
 	Console, Log *os.File
 }
+
+// MaxDrives fits Firecracker, which has 19 interrupt lines for all of a VM's devices. QEMU's microvm has 24.
+const MaxDrives = 12
+
+// Drive is an image in the pool that belongs to the cell's user.
+type Drive struct {
+	Path     string
+	ReadOnly bool
+}
+
+// DriveName is the name of a machine's drive in its jail. Snapshots hold it, so it never varies.
+func DriveName(index int) string { return "drive" + strconv.Itoa(index) }
 
 // Snapshot is the paths of a saved VM's guest memory and device state.
 type Snapshot struct {

@@ -29,6 +29,9 @@ func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) 
 		drive{ID: diskFile, Path: diskFile, Cache: cacheWriteback},
 		drive{ID: modulesFile, Path: modulesFile, ReadOnly: true},
 	}
+	for i, extra := range machine.Drives {
+		requests = append(requests, drive{ID: vmm.DriveName(i), Path: vmm.DriveName(i), Cache: cacheWriteback, ReadOnly: extra.ReadOnly})
+	}
 	for _, link := range network.Links() {
 		requests = append(requests, networkInterface{ID: link.Tap, Tap: link.Tap, GuestMAC: link.GuestMAC})
 	}
@@ -50,6 +53,9 @@ func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[strin
 		return nil, errors.New("there is no emulation in Firecracker, it needs KVM: run `space doctor`")
 	}
 	files[diskFile], files[modulesFile] = machine.Disk, d.config.Modules
+	for i, drive := range machine.Drives {
+		files[vmm.DriveName(i)] = drive.Path
+	}
 	root := rootIn(machine.Dir)
 	process, err := root.launch(ctx, d.config.Dir, machine, files)
 	if err != nil {

@@ -31,6 +31,15 @@ func machineArgs(machine vmm.Machine, emulated bool) []string {
 		"-drive", "if=none,id=modules,format=raw,readonly=on,file.locking=off,file.filename=" + inJail(modulesFile),
 		"-device", "virtio-blk-device,drive=modules",
 	}
+	for i, drive := range machine.Drives {
+		name, access := vmm.DriveName(i), "cache=writeback,discard=unmap"
+		if drive.ReadOnly {
+			access = "readonly=on"
+		}
+		args = append(args,
+			"-drive", fmt.Sprintf("if=none,id=%s,format=raw,%s,file.locking=off,file.filename=%s", name, access, inJail(name)),
+			"-device", "virtio-blk-device,drive="+name)
+	}
 	for i, link := range network.Links() {
 		args = append(args,
 			"-netdev", fmt.Sprintf("tap,id=%s,fd=%d", link.Tap, firstDescriptor+1+i),

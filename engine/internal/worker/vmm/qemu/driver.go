@@ -61,6 +61,9 @@ func (d *Driver) Adopt(dir string, process *jail.Process) vmm.VM {
 
 func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[string]string, args []string) (vmm.VM, error) {
 	files[diskFile], files[modulesFile] = machine.Disk, d.config.Modules
+	for i, drive := range machine.Drives {
+		files[vmm.DriveName(i)] = drive.Path
+	}
 	root, err := d.furnish(machine, files)
 	if err != nil {
 		return nil, err
