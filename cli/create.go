@@ -74,8 +74,10 @@ func (a *app) startCreating(ctx context.Context, create engine.CreateSandbox, op
 	if err != nil {
 		return sandbox{}, engine.OperationRef{}, err
 	}
-	ctx, cancel := outlast(ctx)
-	defer cancel()
-	ref, err := api.CreateSandbox(ctx, create, options...)
+	ref, err := onceStockIsBuilt(ctx, a, func() (engine.OperationRef, error) {
+		ctx, cancel := outlast(ctx)
+		defer cancel()
+		return api.CreateSandbox(ctx, create, options...)
+	})
 	return sandbox{api: api, id: ref.SandboxID, label: cmp.Or(create.Name, string(ref.SandboxID))}, ref, err
 }

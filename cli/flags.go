@@ -58,23 +58,36 @@ func (f *envFlags) read() (map[string]string, error) {
 	return env, nil
 }
 
-// createFlags describe a new sandbox, for every command that makes one.
-type createFlags struct {
-	template     string
-	name         string
+// sizeFlags describe the size of a VM.
+type sizeFlags struct {
 	cpus         int
 	memory, disk typed.MiB
-	labels       []string
-	env          envFlags
-	network      networkFlags
-	secrets      []string
+}
+
+func (f *sizeFlags) addTo(flags *pflag.FlagSet) {
+	flags.IntVar(&f.cpus, "cpus", 0, "the `NUMBER` of virtual CPUs")
+	flags.VarP(&f.memory, "memory", "m", "memory, like 512m or 2GiB")
+	flags.Var(&f.disk, "disk", "disk space, like 20GiB")
+}
+
+func (f *sizeFlags) resources() engine.Resources {
+	return engine.Resources{VCPU: f.cpus, MemoryMiB: int(f.memory), DiskMiB: int(f.disk)}
+}
+
+// createFlags describe a new sandbox, for every command that makes one.
+type createFlags struct {
+	template string
+	name     string
+	size     sizeFlags
+	labels   []string
+	env      envFlags
+	network  networkFlags
+	secrets  []string
 }
 
 func (f *createFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.name, "name", "", "a `NAME` to call the sandbox by")
-	flags.IntVar(&f.cpus, "cpus", 0, "the `NUMBER` of virtual CPUs")
-	flags.VarP(&f.memory, "memory", "m", "memory, like 512m or 2GiB")
-	flags.Var(&f.disk, "disk", "disk space, like 20GiB")
+	f.size.addTo(flags)
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "label the sandbox with `KEY=VALUE`")
 	f.env.addTo(flags)
 	f.network.addTo(flags)
@@ -91,7 +104,7 @@ func (f *createFlags) request() (engine.CreateSandbox, error) {
 		Name:      f.name,
 		Env:       env,
 		Metadata:  engine.Metadata{},
-		Resources: engine.Resources{VCPU: f.cpus, MemoryMiB: int(f.memory), DiskMiB: int(f.disk)},
+		Resources: f.size.resources(),
 		Secrets:   f.secrets,
 	}
 	if err := f.network.applyTo(&create); err != nil {

@@ -25,6 +25,13 @@ const (
 	sandboxURL  = "/v1/sandboxes/" + string(mockSandbox)
 )
 
+var mockTemplate = engine.Template{
+	Name: "app", Tag: "latest", Digest: engine.DigestFromSum(make([]byte, 32)),
+	Manifest: engine.Manifest{Architecture: engine.Architecture, Config: engine.ImageConfig{
+		Entrypoint: []string{"serve"}, Cmd: []string{"--port", "80"}, Env: map[string]string{"A": "b"}, User: "web",
+	}},
+}
+
 // TestMain lets this binary stand in for space, so that tests have real signals, pipes and terminals.
 func TestMain(m *testing.M) {
 	if os.Getenv(asSpace) != "" {
@@ -98,6 +105,13 @@ func newMockEngine(t *testing.T, exitCode *int, output ...engine.Event) *mockEng
 		var body struct{ Signal engine.Signal }
 		_ = json.NewDecoder(r.Body).Decode(&body)
 		m.signals <- body.Signal
+	})
+	m.HandleFunc("GET /v1/templates", func(w http.ResponseWriter, r *http.Request) {
+		if ref := r.FormValue("ref"); ref != "" && ref != mockTemplate.Name {
+			page[engine.Template]()(w, r)
+		} else {
+			page(mockTemplate)(w, r)
+		}
 	})
 	m.Handle("DELETE "+sandboxURL, reply(done))
 	m.Handle("POST "+process+":attach", reply(session))

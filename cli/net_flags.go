@@ -59,12 +59,9 @@ func (f *networkFlags) policy() (*engine.NetworkPolicy, error) {
 	case f.file != nil && f.preset != "":
 		return nil, usageErrorf("--policy takes the place of --net: leave out one of them")
 	case f.file != nil:
-		data, err := os.ReadFile(*f.file)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read --policy: %w", err)
-		}
-		if policy, err = netpolicy.Parse(data); err != nil {
-			return nil, fmt.Errorf("--policy %s: %w", *f.file, err)
+		var err error
+		if policy, err = readPolicy("--policy", *f.file); err != nil {
+			return nil, err
 		}
 	case f.preset == "" && len(f.allow) == 0:
 		return nil, nil
@@ -79,4 +76,16 @@ func (f *networkFlags) applyTo(create *engine.CreateSandbox) (err error) {
 		create.NetworkDeny = f.deny
 	}
 	return err
+}
+
+func readPolicy(flag, file string) (engine.NetworkPolicy, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return engine.NetworkPolicy{}, fmt.Errorf("cannot read %s: %w", flag, err)
+	}
+	policy, err := netpolicy.Parse(data)
+	if err != nil {
+		return policy, fmt.Errorf("%s %s: %w", flag, file, err)
+	}
+	return policy, nil
 }

@@ -43,7 +43,7 @@ func runPoolSet(ctx context.Context, app *app, set engine.SetPool, asJSON bool) 
 	if err != nil {
 		return err
 	}
-	pool, err := api.SetPool(ctx, set)
+	pool, err := onceStockIsBuilt(ctx, app, func() (engine.Pool, error) { return api.SetPool(ctx, set) })
 	switch {
 	case err != nil:
 		return err

@@ -48,7 +48,7 @@ func newRootCommand(app *app) *cobra.Command {
 		newLsCommand(app), newInspectCommand(app), newRestartCommand(app), newRmCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
 		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app))
-	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app))
+	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
 	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newNodeCommand(app),
 		newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app))

@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +12,7 @@ import (
 	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/templates"
 )
 
 type runOptions struct {
@@ -22,13 +23,14 @@ type runOptions struct {
 func newRunCommand(app *app) *cobra.Command {
 	var options runOptions
 	cmd := &cobra.Command{
-		Use:   "run [TEMPLATE] [flags] -- COMMAND...",
+		Use:   "run [TEMPLATE] [flags] [-- COMMAND...]",
 		Short: "Run a command in a new sandbox, then delete it",
 		Long: `Run a command in a new sandbox, delete the sandbox, and exit with the command's code.
-Detaching keeps the sandbox. So does -d, which prints its id.`,
+With no COMMAND, run the template's ENTRYPOINT and CMD. Detaching keeps the sandbox. So does -d, which prints its id.`,
 		Example: `  space run -- uname -r
   space run --memory 2g -e TOKEN --timeout 5m -- python -c 'print(6 * 7)'
-  space run -i -- python - < script.py`,
+  space run -i -- python - < script.py
+  space run my-app`,
 		Annotations:       map[string]string{processAnnotation: startsProcess},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -36,16 +38,44 @@ Detaching keeps the sandbox. So does -d, which prints its id.`,
 			if err != nil {
 				return err
 			}
-			if len(options.exec.command) == 0 {
-				return usageErrorf("COMMAND is missing: put it after --, as in `space run -- %s`", cmp.Or(options.create.template, "ls"))
-			}
-			return app.inForeground(cmd.Context(), func(f *foreground) error { return runInNewSandbox(f, options, relay.Command) })
+			return app.inForeground(cmd.Context(), func(f *foreground) (err error) {
+				if len(options.exec.command) == 0 {
+					if options.exec.command, err = app.defaultCommand(f.ctx, options.create.template); err != nil {
+						return err
+					}
+				}
+				return runInNewSandbox(f, options, relay.Command)
+			})
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
 	options.create.addTo(cmd.Flags())
 	options.exec.addTo(cmd.Flags())
 	return cmd
+}
+
+// defaultCommand returns a template's ENTRYPOINT and CMD.
+func (a *app) defaultCommand(ctx context.Context, ref string) ([]string, error) {
+	if ref == "" {
+		return nil, usageErrorf("COMMAND is missing: put it after --, as in `space run -- ls`")
+	}
+	api, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	template, err := api.Template(ctx, ref)
+	switch code := engine.CodeOf(err); {
+	case code == engine.CodeNotFound && slices.Contains(templates.StockNames(), ref): // none of them has a command
+	case code == engine.CodeNotFound || code == engine.CodeInvalidRequest:
+		return nil, fmt.Errorf("%w\nIf it is the command, put -- before it, as in `space run -- %s`", err, ref)
+	case err != nil:
+		return nil, err
+	}
+	command := slices.Concat(template.Manifest.Config.Entrypoint, template.Manifest.Config.Cmd)
+	if len(command) == 0 {
+		return nil, usageErrorf("COMMAND is missing, and %s has no ENTRYPOINT or CMD: give one, as in `space run %[1]s -- ls`", ref)
+	}
+	return command, nil
 }
 
 // runInNewSandbox makes three requests and waits for no operation: the engine holds the command until its sandbox runs.

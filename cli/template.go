@@ -3,19 +3,26 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
+	"example.com/space/templates"
 )
 
 func newTemplateCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
-		Use:     "template",
-		Short:   "Work with the images that sandboxes start from",
-		Example: "  space template ls",
-	}, newTemplateLsCommand(app), newTemplateInspectCommand(app))
+		Use:   "template",
+		Short: "Work with the images that sandboxes start from",
+		Example: `  space template build -t app
+  space template pull python:3.13-slim
+  space template ls`,
+	}, newTemplateBuildCommand(app), newTemplatePullCommand(app), newTemplateImportCommand(app), newTemplateExportCommand(app),
+		newTemplateLsCommand(app), newTemplateInspectCommand(app), newTemplateTagCommand(app), newTemplateRmCommand(app),
+		newTemplateBuildsCommand(app), newTemplateLogsCommand(app))
 }
 
 func newTemplateLsCommand(app *app) *cobra.Command {
@@ -37,19 +44,27 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 	if err != nil {
 		return err
 	}
-	templates, err := api.Templates(ctx)
+	tags, err := api.Templates(ctx)
 	if err != nil {
 		return err
 	}
-	return listing[engine.Template]{
+	err = listing[engine.Template]{
 		header: []string{"TEMPLATE", "DIGEST", "SIZE", "CREATED"},
 		row: func(t engine.Template) []string {
-			shortDigest := fmt.Sprintf("sha256:%.12s", t.Digest.Hex())
-			return []string{t.Name + ":" + t.Tag, shortDigest, humanize.IBytes(uint64(t.Manifest.Rootfs.Size)), age(t.CreatedAt)}
+			return []string{t.Name + ":" + t.Tag, shortDigest(t.Digest), humanize.IBytes(uint64(t.Manifest.Rootfs.Size)), age(t.CreatedAt)}
 		},
 		empty: "No templates. `space up` adds base.",
-	}.print(app, form, templates)
+	}.print(app, form, tags)
+	unbuilt := slices.DeleteFunc(templates.StockNames(), func(name string) bool {
+		return slices.ContainsFunc(tags, func(t engine.Template) bool { return t.Name == name && t.Tag == engine.DefaultTag })
+	})
+	if len(unbuilt) > 0 && !form.quiet && !form.json {
+		app.Noticef("Built on first use: %s.", strings.Join(unbuilt, ", "))
+	}
+	return err
 }
+
+func shortDigest(digest engine.Digest) string { return fmt.Sprintf("sha256:%.12s", digest.Hex()) }
 
 func newTemplateInspectCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -73,4 +88,68 @@ func runTemplateInspect(ctx context.Context, app *app, ref string) error {
 		return err
 	}
 	return app.JSON(template)
+}
+
+func newTemplateTagCommand(app *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "tag TEMPLATE NAME[:TAG]",
+		Short: "Point a name at a template's release",
+		Example: `  space template tag app app:stable
+  space template tag app@sha256:4f1c09d2a7b3 app`,
+		Args: takes("TEMPLATE", "NAME[:TAG]"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runTemplateTag(cmd.Context(), app, args[0], args[1], asJSON)
+		},
+	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runTemplateTag(ctx context.Context, app *app, source, target string, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	template, err := api.TagTemplate(ctx, source, target)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return app.JSON(template)
+	}
+	app.Noticef("%s:%s now points to %s.", template.Name, template.Tag, shortDigest(template.Digest))
+	return nil
+}
+
+func newTemplateRmCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "rm TEMPLATE...",
+		Aliases: []string{"remove", "delete"},
+		Short:   "Remove templates' tags",
+		Long:    "Remove templates' tags. Their sandboxes carry on, and space prune frees the disk space once nothing needs it.",
+		Example: "  space template rm app:v1 app:v2",
+		Args:    takes("TEMPLATE..."),
+		RunE:    func(cmd *cobra.Command, args []string) error { return runTemplateRm(cmd.Context(), app, args) },
+	}
+}
+
+// runTemplateRm goes on after a failure, as rm(1) does.
+func runTemplateRm(ctx context.Context, app *app, refs []string) (status error) {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	for _, ref := range refs {
+		switch err := api.RemoveTemplate(ctx, ref); {
+		case err == nil:
+			app.Noticef("Removed %s.", ref)
+		case ctx.Err() != nil:
+			return err
+		default:
+			app.printError(err)
+			status = exitStatus(exitFailure)
+		}
+	}
+	return status
 }

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"syscall"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"example.com/space/cli/internal/buildview"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// build runs a build to its end, and prints its digest or its events.
+func (a *app) build(ctx context.Context, options client.BuildOptions, asJSON bool) error {
+	if err := options.Request.Validate(); err != nil {
+		return usageError{err}
+	}
+	api, err := a.client()
+	if err != nil {
+		return err
+	}
+	// While SIGPIPE is caught, a reader that leaves cancels the build, which would otherwise run on unseen.
+	defer signal.Stop(catchSignals(syscall.SIGPIPE))
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	options.Credentials = func(registry string) (engine.RegistryCredential, error) {
+		return interruptible(ctx, func() (engine.RegistryCredential, error) { return dockerCredential(registry) })
+	}
+	build, err := onceStockIsBuilt(ctx, a, func() (engine.Build, error) {
+		if asJSON {
+			options.Progress = func(event engine.BuildEvent) {
+				if err := a.JSONLine(event); err != nil {
+					cancel(fmt.Errorf("cannot print the build's events: %w", err))
+				}
+			}
+		} else {
+			view := buildview.New(a.Console)
+			defer view.Close()
+			options.Progress = view.Show
+		}
+		return api.Build(ctx, options)
+	})
+	switch {
+	case errors.Is(err, context.Canceled):
+		if build.State == engine.BuildCanceled {
+			a.Noticef("The build is canceled, and %s is unchanged.", build.Template)
+		}
+		return context.Cause(ctx)
+	case err != nil || asJSON:
+		return explainBuild(err)
+	}
+	a.Noticef("The template %s is ready. To try it: space shell --template %[1]s", options.Request.Template)
+	_, err = fmt.Fprintln(a.Out, *build.Digest)
+	return err
+}
+
+// explainBuild adds the step at fault and its output to the error of a build that failed.
+func explainBuild(err error) error {
+	failed, ok := errors.AsType[*client.BuildError](err)
+	if !ok || failed.Build.State != engine.BuildFailed || failed.Build.Failure == nil {
+		return err
+	}
+	// The code stays out of the chain: it is about the build, and not about the request that waited for it.
+	return fmt.Errorf("%s%s\nFor the whole log: space template logs %s", err.Error(), buildview.Excerpt(*failed.Build.Failure), failed.Build.ID)
+}
+
+// onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.
+func onceStockIsBuilt[T any](ctx context.Context, a *app, request func() (T, error)) (T, error) {
+	for awaited := map[engine.BuildID]bool{}; ; {
+		result, err := request()
+		id, pending := client.PendingBuild(err)
+		if !pending || awaited[id] {
+			return result, err
+		}
+		awaited[id] = true
+		if err := a.awaitStock(ctx, id); err != nil {
+			return result, err
+		}
+	}
+}
+
+// awaitStock leaves the build running if ctx ends, since others may be waiting for it.
+func (a *app) awaitStock(ctx context.Context, id engine.BuildID) error {
+	api, err := a.client()
+	if err != nil {
+		return err
+	}
+	build, err := api.GetBuild(ctx, id)
+	if err != nil {
+		return err
+	}
+	a.Noticef("Building %s, since this is its first use.", build.Template)
+	view := buildview.New(a.Console)
+	_, err = api.WaitBuild(ctx, id, view.Show)
+	view.Close()
+	if errors.Is(err, context.Canceled) {
+		a.Noticef("The build goes on. To follow it: space template logs -f %s", id)
+	}
+	return explainBuild(err)
+}
+
+// dockerCredential finds a login where Docker or Podman keeps it, which may be in a credential helper.
+func dockerCredential(host string) (engine.RegistryCredential, error) {
+	registry, err := name.NewRegistry(host)
+	if err != nil {
+		return engine.RegistryCredential{}, err
+	}
+	authenticator, err := authn.DefaultKeychain.Resolve(registry)
+	if err != nil {
+		return engine.RegistryCredential{}, err
+	}
+	login, err := authenticator.Authorization()
+	if err != nil {
+		return engine.RegistryCredential{}, err
+	}
+	return engine.RegistryCredential{
+		Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+	}, nil
+}
+
+// interruptible stops waiting for work that takes no context, such as reading stdin, when ctx ends.
+func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}

@@ -1,0 +1,190 @@
+package buildview
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/text/width"
+
+	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/plain"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+)
+
+const (
+	frameInterval = 100 * time.Millisecond
+	outputRows    = 6
+	barCells      = 20
+	spinner       = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+)
+
+// live prints finished steps for good, and redraws the running one below them.
+type live struct {
+	to      io.Writer
+	palette console.Palette
+	size    func() engine.TerminalSize
+	closed  chan struct{}
+
+	mu        sync.Mutex
+	step      *engine.BuildStep
+	started   time.Time
+	output    lineBuffer
+	tail      []string
+	transfers []engine.Transfer
+	drawn     int // rows that the next frame replaces
+}
+
+func newLive(c *console.Console) *live {
+	l := &live{to: c.Err, palette: c.ErrPalette(), size: func() engine.TerminalSize { return tty.Size(c.Err) }, closed: make(chan struct{})}
+	go l.animate()
+	return l
+}
+
+func (l *live) animate() {
+	frames := time.NewTicker(frameInterval)
+	defer frames.Stop()
+	for {
+		select {
+		case <-l.closed:
+			return
+		case <-frames.C:
+			l.mu.Lock()
+			l.draw()
+			l.mu.Unlock()
+		}
+	}
+}
+
+func (l *live) Show(event engine.BuildEvent) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case event.Type == engine.BuildStepStarted && event.Step != nil:
+		l.reset()
+		l.step, l.started = event.Step, event.Time
+	case event.Type == engine.BuildStepFinished && event.Step != nil:
+		result := elapsed(event.Time.Sub(l.started))
+		if event.Cached {
+			result = "cached"
+		}
+		l.reset()
+		l.draw(l.stepRow(l.palette.Green("✓"), *event.Step, result))
+	case event.Type == engine.BuildOutput:
+		l.tail = last(append(l.tail, l.output.add(event.Text)...), outputRows)
+	case event.Type == engine.BuildTransfer && event.Transfer != nil:
+		l.track(*event.Transfer)
+	case event.Type == engine.BuildNotice:
+		l.draw(strings.Split(plain.Lines(event.Text), "\n")...)
+	}
+}
+
+func (l *live) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.closed)
+	var unfinished []string
+	if l.step != nil {
+		unfinished = append(unfinished, l.stepRow(l.palette.Red("✗"), *l.step, elapsed(time.Since(l.started))))
+	}
+	l.reset()
+	l.draw(unfinished...)
+}
+
+func (l *live) reset() { l.step, l.output, l.tail, l.transfers = nil, lineBuffer{}, nil, nil }
+
+func (l *live) track(transfer engine.Transfer) {
+	if i := slices.IndexFunc(l.transfers, func(t engine.Transfer) bool { return t.Name == transfer.Name }); i >= 0 {
+		l.transfers[i] = transfer
+	} else {
+		l.transfers = append(l.transfers, transfer)
+	}
+	l.transfers = slices.DeleteFunc(l.transfers, complete)
+}
+
+// draw replaces the last frame with lines that stay, and a new frame.
+func (l *live) draw(staying ...string) {
+	frame := l.frame()
+	if l.drawn+len(staying)+len(frame) == 0 {
+		return
+	}
+	text := "\r"
+	if l.drawn > 0 {
+		text += fmt.Sprintf("\x1b[%dA", l.drawn)
+	}
+	text += "\x1b[J"
+	for _, row := range append(staying, frame...) {
+		text += row + "\r\n"
+	}
+	l.drawn = len(frame)
+	fmt.Fprint(l.to, text)
+}
+
+// frame fits the screen, since a row that wraps or scrolls away cannot be erased.
+func (l *live) frame() (rows []string) {
+	room := int(l.size().Rows) - 1
+	if l.step != nil {
+		turns := []rune(spinner)
+		turn := turns[time.Now().UnixMilli()/frameInterval.Milliseconds()%int64(len(turns))]
+		rows = append(rows, l.stepRow(string(turn), *l.step, elapsed(time.Since(l.started))))
+	}
+	for _, transfer := range l.transfers {
+		rows = append(rows, l.transferRow(transfer))
+	}
+	rows = rows[:min(len(rows), room)]
+	for _, line := range last(slices.Concat(l.tail, l.output.unfinished()), min(outputRows, room-len(rows))) {
+		rows = append(rows, l.palette.Dim(fit("  "+line, l.columns())))
+	}
+	return rows
+}
+
+// columns leaves the last one free, where some terminals wrap early.
+func (l *live) columns() int { return int(l.size().Cols) - 1 }
+
+func (l *live) stepRow(mark string, step engine.BuildStep, result string) string {
+	room := l.columns() - len("x   "+result)
+	if room < len("[1/1]") {
+		return fit(counter(step), l.columns())
+	}
+	return mark + " " + fit(title(step), room) + "  " + l.palette.Dim(result)
+}
+
+func (l *live) transferRow(t engine.Transfer) string {
+	const widestRest = len("    1000 MiB of 1000 MiB")
+	name, bar := fit(plain.Line(t.Name), max(12, l.columns()/3)), ""
+	if cells := min(barCells, l.columns()-len(name)-widestRest); t.Total > 0 && cells > 0 {
+		filled := int(float64(cells) * float64(max(0, t.Bytes)) / float64(t.Total))
+		bar = strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " "
+	}
+	return fit("  "+name+" "+bar+amount(t), l.columns())
+}
+
+// fit cuts text to a number of columns.
+func fit(text string, columns int) string {
+	used, cut := 0, 0
+	for i, r := range text {
+		if used < columns {
+			cut = i
+		}
+		if used += cellsOf(r); used > columns {
+			if columns < 1 {
+				return ""
+			}
+			return text[:cut] + "…"
+		}
+	}
+	return text
+}
+
+func cellsOf(r rune) int {
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+func last(lines []string, n int) []string { return lines[max(0, len(lines)-n):] }

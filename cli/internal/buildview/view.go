@@ -1,0 +1,103 @@
+// Package buildview shows a build's progress: live on a terminal, and as plain lines otherwise.
+package buildview
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/plain"
+	"example.com/space/engine"
+)
+
+// View shows the events of one build. No text of theirs reaches a terminal as an escape sequence.
+type View interface {
+	Show(event engine.BuildEvent)
+	// Close prints what was held back, and leaves the cursor on a fresh line.
+	Close()
+}
+
+// New returns the view that suits stderr.
+func New(c *console.Console) View {
+	if c.ErrIsTerminal() && os.Getenv("TERM") != "dumb" {
+		return newLive(c)
+	}
+	return Lines(c.Err)
+}
+
+// Excerpt quotes the step at fault and the end of its output, on indented lines that each start with a line break.
+func Excerpt(failure engine.BuildFailure) string {
+	const maxInstructionLines = 10
+	var text strings.Builder
+	if failure.Step != nil {
+		lines := strings.Split(strings.TrimSpace(failure.Step.Instruction), "\n")
+		if len(lines) > maxInstructionLines {
+			lines = append(lines[:maxInstructionLines], "...")
+		}
+		for _, line := range lines {
+			text.WriteString("\n  " + plain.Output(line))
+		}
+	}
+	for line := range strings.Lines(failure.Output) {
+		text.WriteString("\n  | " + plain.Output(strings.TrimSuffix(line, "\n")))
+	}
+	return text.String()
+}
+
+func counter(step engine.BuildStep) string {
+	return plain.Line("[" + strings.TrimSpace(fmt.Sprintf("%s %d/%d", step.Stage, step.Number, step.Total)) + "]")
+}
+
+func title(step engine.BuildStep) string {
+	first, _, more := strings.Cut(strings.TrimSpace(step.Instruction), "\n")
+	if first = plain.Line(strings.Join(strings.Fields(first), " ")); more {
+		first += " ..."
+	}
+	return counter(step) + " " + first
+}
+
+func elapsed(d time.Duration) string {
+	if d < time.Minute {
+		return fmt.Sprintf("%.1fs", max(0, d.Seconds()))
+	}
+	return d.Truncate(time.Second).String()
+}
+
+func amount(t engine.Transfer) string {
+	text := humanize.IBytes(uint64(max(0, t.Bytes)))
+	if t.Total > t.Bytes {
+		text += " of " + humanize.IBytes(uint64(t.Total))
+	}
+	return text
+}
+
+func complete(t engine.Transfer) bool { return t.Total > 0 && t.Bytes >= t.Total }
+
+// lineBuffer joins pieces of output into safe lines.
+type lineBuffer struct{ partial string }
+
+// add returns the lines that text completes. A line that never ends is let out in pieces.
+func (b *lineBuffer) add(text string) (lines []string) {
+	const maxLineBytes = 64 << 10
+	text, b.partial = b.partial+text, ""
+	for line := range strings.Lines(text) {
+		if whole, ended := strings.CutSuffix(line, "\n"); ended || len(line) > maxLineBytes {
+			lines = append(lines, plain.Output(whole))
+		} else {
+			b.partial = line
+		}
+	}
+	return lines
+}
+
+// unfinished returns the line that is under way, if there is one.
+func (b *lineBuffer) unfinished() []string {
+	if line := plain.Output(b.partial); line != "" {
+		return []string{line}
+	}
+	return nil
+}

@@ -1,0 +1,124 @@
+// Package imagetar wraps a template's files in an archive that is both an OCI layout and what `docker save` writes.
+package imagetar
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"example.com/space/engine"
+)
+
+// Write writes an image of one layer. A tar states sizes first, so the layer waits in a nameless file in spoolDir.
+func Write(w io.Writer, template engine.Template, rootfs io.Reader, spoolDir string) error {
+	spool, err := os.CreateTemp(spoolDir, ".space-layer-*")
+	if err != nil {
+		return err
+	}
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil {
+		return err
+	}
+	a := &archive{tar: tar.NewWriter(w)}
+	layer := v1.Descriptor{MediaType: types.OCIUncompressedLayer}
+	if layer.Digest, layer.Size, err = v1.SHA256(io.TeeReader(rootfs, spool)); err != nil {
+		return err
+	}
+	a.addJSON("oci-layout", map[string]string{"imageLayoutVersion": "1.0.0"})
+	a.add(blobPath(layer), layer.Size, io.NewSectionReader(spool, 0, layer.Size))
+	config := a.addBlob(types.OCIConfigJSON, configFile(template, layer.Digest))
+	manifest := a.addBlob(types.OCIManifestSchema1,
+		v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: config, Layers: []v1.Descriptor{layer}})
+	manifest.Platform = &v1.Platform{OS: "linux", Architecture: template.Manifest.Architecture}
+	saved := tarball.Descriptor{Config: blobPath(config), Layers: []string{blobPath(layer)}}
+	if template.Tag != "" && dockerAccepts(template.Name) {
+		saved.RepoTags = []string{template.Name + ":" + template.Tag}
+		manifest.Annotations = map[string]string{"org.opencontainers.image.ref.name": saved.RepoTags[0]}
+	}
+	a.addJSON("index.json", v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{manifest}})
+	a.addJSON("manifest.json", tarball.Manifest{saved})
+	if a.err != nil {
+		return a.err
+	}
+	return a.tar.Close()
+}
+
+// dockerAccepts is stricter than a template's name, and `docker load` refuses an archive for a name that it dislikes.
+func dockerAccepts(name string) bool {
+	return regexp.MustCompile(`^[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*$`).MatchString(name)
+}
+
+func configFile(template engine.Template, layer v1.Hash) v1.ConfigFile {
+	from := template.Manifest.Config
+	config := v1.Config{
+		User: from.User, WorkingDir: from.Workdir, Entrypoint: from.Entrypoint, Cmd: from.Cmd, Shell: from.Shell,
+		Labels: from.Labels, ExposedPorts: setOf(from.ExposedPorts), Volumes: setOf(from.Volumes), StopSignal: from.StopSignal,
+	}
+	for _, name := range slices.Sorted(maps.Keys(from.Env)) {
+		config.Env = append(config.Env, name+"="+from.Env[name])
+	}
+	if check := from.Healthcheck; check != nil {
+		config.Healthcheck = &v1.HealthConfig{
+			Test: check.Test, Retries: check.Retries,
+			Interval: time.Duration(check.Interval), Timeout: time.Duration(check.Timeout), StartPeriod: time.Duration(check.StartPeriod),
+		}
+	}
+	created := v1.Time{Time: template.CreatedAt}
+	return v1.ConfigFile{
+		OS: "linux", Architecture: template.Manifest.Architecture, Created: created, Config: config,
+		RootFS:  v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer}},
+		History: []v1.History{{Created: created, CreatedBy: fmt.Sprintf("space template export %s@%s", template.Name, template.Digest)}},
+	}
+}
+
+func setOf(keys []string) map[string]struct{} {
+	set := map[string]struct{}{}
+	for _, key := range keys {
+		set[key] = struct{}{}
+	}
+	return set
+}
+
+func blobPath(blob v1.Descriptor) string { return "blobs/sha256/" + blob.Digest.Hex }
+
+// archive does nothing after its first error.
+type archive struct {
+	tar *tar.Writer
+	err error
+}
+
+func (a *archive) add(name string, size int64, content io.Reader) {
+	if a.err == nil {
+		a.err = a.tar.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644})
+	}
+	if a.err == nil {
+		_, a.err = io.Copy(a.tar, content)
+	}
+}
+
+func (a *archive) addJSON(name string, value any) {
+	data, err := json.Marshal(value)
+	a.err = errors.Join(a.err, err)
+	a.add(name, int64(len(data)), bytes.NewReader(data))
+}
+
+func (a *archive) addBlob(mediaType types.MediaType, value any) v1.Descriptor {
+	data, err := json.Marshal(value)
+	digest, size, hashErr := v1.SHA256(bytes.NewReader(data))
+	a.err = errors.Join(a.err, err, hashErr)
+	blob := v1.Descriptor{MediaType: mediaType, Digest: digest, Size: size}
+	a.add(blobPath(blob), size, bytes.NewReader(data))
+	return blob
+}

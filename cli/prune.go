@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+)
+
+func newPruneCommand(app *app) *cobra.Command {
+	var prune engine.Prune
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Free the disk space of releases that nothing needs",
+		Long:  "Drop the releases of templates that have no tag, and that no sandbox needs.",
+		Example: `  space prune
+  space prune --all`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runPrune(cmd.Context(), app, prune, asJSON) },
+	}
+	cmd.Flags().BoolVarP(&prune.All, "all", "a", false, "also empty the build cache, with its cache mounts, pulled layers and uploaded files")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runPrune(ctx context.Context, app *app, prune engine.Prune, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	pruned, err := api.Prune(ctx, prune)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return app.JSON(pruned)
+	}
+	app.Noticef("Dropped %s, and freed about %s.", english.Plural(len(pruned.Releases), "release", ""), humanize.IBytes(uint64(pruned.FreedBytes)))
+	return nil
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/recipe"
+	"example.com/space/engine/client"
+)
+
+type templateBuildOptions struct {
+	buildFlags
+	dir, file, target string
+	args, secrets     []string
+	noCache, pull     bool
+}
+
+func newTemplateBuildCommand(app *app) *cobra.Command {
+	options := templateBuildOptions{dir: "."}
+	cmd := &cobra.Command{
+		Use:   "build [DIR] -t NAME[:TAG]",
+		Short: "Build a template from a Dockerfile and print its digest",
+		Long: `Build a template from the Dockerfile or Containerfile in DIR, by default the current folder, and print its digest.
+With - as DIR, the Dockerfile comes from stdin and there are no files to copy. Ctrl-C cancels the build.
+
+The size flags are for the build, and become the default of the template's sandboxes. The network flags and --secret
+are for the build alone.`,
+		Example: `  space template build -t app
+  space template build web -t web:v2 --build-arg VERSION=2 --net packages
+  space template build -t site --start 'python -m http.server' --ready 'curl -fs localhost:8000'
+  printf 'FROM base\nRUN pip install requests\n' | space template build - -t fetcher`,
+		Args: takes("[DIR]"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				options.dir = args[0]
+			}
+			return runTemplateBuild(cmd.Context(), app, options)
+		},
+	}
+	options.addTo(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&options.file, "file", "f", "", "read the Dockerfile from this `FILE`, or with - from stdin")
+	flags.StringArrayVar(&options.args, "build-arg", nil, "set an ARG, as `NAME=VALUE`; NAME alone takes its value here")
+	flags.StringVar(&options.target, "target", "", "build this `STAGE` in place of the last")
+	flags.BoolVar(&options.noCache, "no-cache", false, "run every step again")
+	flags.BoolVar(&options.pull, "pull", false, "ask the registries what the tags in FROM point to now")
+	flags.StringArrayVar(&options.secrets, "secret", nil, "give RUN a placeholder for this secret in the variable `NAME`, and allow its hosts")
+	return cmd
+}
+
+func runTemplateBuild(ctx context.Context, app *app, options templateBuildOptions) error {
+	create, err := options.request()
+	switch {
+	case err != nil:
+		return err
+	case options.dir == recipe.Stdin && options.file != "" && options.file != recipe.Stdin:
+		return usageErrorf("with - as DIR the Dockerfile comes from stdin: leave out -f, or name a folder")
+	case slices.ContainsFunc(options.args, func(pair string) bool { return pair == "" || strings.HasPrefix(pair, "=") }):
+		return usageErrorf("a build argument has no name: write --build-arg NAME=VALUE")
+	}
+	if create.Args, err = (&envFlags{pairs: options.args}).read(); err != nil {
+		return err
+	}
+	if (options.dir == recipe.Stdin || options.file == recipe.Stdin) && app.InIsTerminal() {
+		app.Noticef("Type the Dockerfile, then Ctrl-D.")
+	}
+	found, err := interruptible(ctx, func() (recipe.Recipe, error) { return recipe.Read(options.dir, options.file, app.In) })
+	if err != nil {
+		return err
+	}
+	create.Dockerfile, create.Target, create.Secrets = found.Dockerfile, options.target, options.secrets
+	create.NoCache, create.Pull = options.noCache, options.pull
+	return app.build(ctx, client.BuildOptions{Request: create, ContextDir: found.ContextDir, IgnoreFile: found.Ignore}, options.json)
+}

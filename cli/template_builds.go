@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/buildview"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+func newTemplateBuildsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "builds",
+		Short:   "List builds, pulls and imports, newest first",
+		Example: "  space template builds",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runTemplateBuilds(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "their ids")
+	return cmd
+}
+
+func runTemplateBuilds(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	builds, err := api.Builds(ctx)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Build]{
+		header: []string{"BUILD", "TEMPLATE", "STATE", "DIGEST", "TOOK", "CREATED"},
+		row: func(b engine.Build) []string {
+			var digest, took string
+			if b.Digest != nil {
+				digest = shortDigest(*b.Digest)
+			}
+			if b.EndedAt != nil {
+				took = b.EndedAt.Sub(b.CreatedAt).Round(time.Second).String()
+			}
+			return []string{string(b.ID), b.Template, string(b.State), digest, took, age(b.CreatedAt)}
+		},
+		empty: "No builds. `space template build -t NAME` makes one.",
+	}.print(app, form, builds)
+}
+
+func newTemplateLogsCommand(app *app) *cobra.Command {
+	var follow, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "logs BUILD|TEMPLATE",
+		Short: "Print the log of a build, or of a template's last build",
+		Example: `  space template logs app
+  space template logs -f "$(space template builds -q | head -1)"`,
+		Args:              takes("BUILD|TEMPLATE"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runTemplateLogs(cmd.Context(), app, args[0], follow, asJSON)
+		},
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the build ends")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runTemplateLogs(ctx context.Context, app *app, ref string, follow, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	id, err := findBuild(ctx, api, ref)
+	if err != nil {
+		return err
+	}
+	view := buildview.Lines(app.Out)
+	defer view.Close()
+	for event, err := range api.BuildEvents(ctx, id, follow) {
+		switch {
+		case err != nil:
+			return err
+		case asJSON:
+			if err := app.JSONLine(event); err != nil {
+				return err
+			}
+		case event.Build != nil:
+			view.Close()
+			view.Show(engine.BuildEvent{Type: engine.BuildNotice, Text: outcomeOf(*event.Build)})
+		default:
+			view.Show(event)
+		}
+	}
+	return nil
+}
+
+func outcomeOf(build engine.Build) string {
+	if build.Digest != nil {
+		return fmt.Sprintf("The build of %s made %s", build.Template, *build.Digest)
+	}
+	text := (&client.BuildError{Build: build}).Error()
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// findBuild takes an id, the start of one id, or a template, for its last build.
+func findBuild(ctx context.Context, api *client.Client, ref string) (engine.BuildID, error) {
+	if id, err := engine.ParseBuildID(ref); err == nil {
+		return id, nil
+	}
+	builds, err := api.Builds(ctx)
+	if err != nil {
+		return "", err
+	}
+	wanted, _ := engine.ParseTemplateRef(ref) // the zero value matches no build
+	var prefixed []engine.BuildID
+	for _, build := range builds {
+		made, err := engine.ParseTemplateRef(build.Template)
+		byDigest := wanted.DigestPrefix != "" && build.Digest != nil && strings.HasPrefix(string(*build.Digest), wanted.DigestPrefix)
+		if byDigest || (err == nil && made == wanted) {
+			return build.ID, nil
+		}
+		if strings.HasPrefix(ref, engine.BuildIDPrefix) && strings.HasPrefix(string(build.ID), ref) {
+			prefixed = append(prefixed, build.ID)
+		}
+	}
+	switch len(prefixed) {
+	case 0:
+		return "", fmt.Errorf("there is no build of %.200q: `space template builds` lists them", ref)
+	case 1:
+		return prefixed[0], nil
+	default:
+		return "", fmt.Errorf("%d builds start with %q: `space template builds` lists them", len(prefixed), ref)
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+func newTemplatePullCommand(app *app) *cobra.Command {
+	var options buildFlags
+	cmd := &cobra.Command{
+		Use:   "pull IMAGE",
+		Short: "Make a template from an image in a registry",
+		Long: `Make a template from an image in a registry, with your Docker credentials, and print its digest.
+Without -t it has the image's name and tag, less the registry if that is Docker Hub or has a port.
+The network flags are for --start and --ready.`,
+		Example: `  space template pull python:3.13-slim
+  space template pull ghcr.io/acme/tools:v4 -t tools`,
+		Args:              takes("IMAGE"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runTemplatePull(cmd.Context(), app, args[0], options)
+		},
+	}
+	options.addTo(cmd)
+	return cmd
+}
+
+func runTemplatePull(ctx context.Context, app *app, image string, options buildFlags) (err error) {
+	if options.tag == "" {
+		if options.tag, err = templateNameOf(image); err != nil {
+			return err
+		}
+	}
+	create, err := options.request()
+	if err != nil {
+		return err
+	}
+	create.Image, create.Pull = image, true
+	return app.build(ctx, client.BuildOptions{Request: create}, options.json)
+}
+
+// templateNameOf keeps the registry where a name can hold it, so that FROM does not take the template for Docker Hub's image.
+func templateNameOf(image string) (string, error) {
+	tagged, digest, pinned := strings.Cut(image, "@")
+	defaultTag := engine.DefaultTag
+	if pinned {
+		defaultTag = fmt.Sprintf("%.19s", strings.ReplaceAll(digest, ":", "-"))
+	}
+	tag, err := name.NewTag(tagged, name.WithDefaultTag(defaultTag))
+	if err != nil || strings.Contains(image, "://") {
+		return "", usageErrorf("%.200q is not an image: write [REGISTRY/]NAME[:TAG], as in python:3.13-slim", image)
+	}
+	repository := tag.RepositoryStr()
+	if registry := tag.RegistryStr(); registry == name.DefaultRegistry {
+		repository = strings.TrimPrefix(repository, "library/")
+	} else if !strings.Contains(registry, ":") {
+		repository = strings.ToLower(registry) + "/" + repository
+	}
+	ref, err := engine.ParseTemplateRef(repository + ":" + tag.TagStr())
+	if err != nil || ref.Name == engine.DefaultTemplate { // nobody replaces base by accident
+		return "", usageErrorf("the template cannot take its name from %.200q: add -t NAME", image)
+	}
+	return ref.String(), nil
+}
+
+func newTemplateImportCommand(app *app) *cobra.Command {
+	var options buildFlags
+	cmd := &cobra.Command{
+		Use:   "import ARCHIVE -t NAME[:TAG]",
+		Short: "Make a template from an image's archive or a root filesystem's tarball",
+		Long: `Make a template from a docker save or OCI archive, or from a tarball of a root filesystem, and print its digest.
+It may be compressed. With - as ARCHIVE, it comes from stdin. The network flags are for --start and --ready.`,
+		Example: `  space template import rootfs.tar.gz -t alpine
+  docker save app | space template import - -t app`,
+		Args: takes("ARCHIVE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runTemplateImport(cmd.Context(), app, args[0], options)
+		},
+	}
+	options.addTo(cmd)
+	return cmd
+}
+
+func runTemplateImport(ctx context.Context, app *app, path string, options buildFlags) error {
+	create, err := options.request()
+	if err != nil {
+		return err
+	}
+	create.Archive = true
+	if path == "-" {
+		if app.InIsTerminal() {
+			return usageErrorf("stdin is a terminal: pipe the archive in, or name its file")
+		}
+		return app.build(ctx, client.BuildOptions{Request: create, Archive: app.In}, options.json)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the archive: %w", err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot read the archive: %w", err)
+	case info.IsDir():
+		return errors.New(path + " is a folder: pipe a tar of it in, as in `tar -C FOLDER -c . | space template import - -t NAME`")
+	case info.Mode().IsRegular() && info.Size() == 0:
+		return errors.New(path + " is empty: save the image again")
+	}
+	return app.build(ctx, client.BuildOptions{Request: create, Archive: file, ArchiveSize: info.Size()}, options.json)
+}
