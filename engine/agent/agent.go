@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"example.com/space/engine/internal/guest"
-	"example.com/space/engine/internal/guest/kmod"
 	"example.com/space/engine/internal/guest/machine"
 	"example.com/space/engine/internal/guest/process"
 )
@@ -16,7 +15,7 @@ func Main(args []string) int {
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("program", "space-guest")
 	// The kernel's command line is "LOADER -q -- NAME".
 	if len(args) == 4 && args[0] == machine.ModuleLoader {
-		if kmod.Running().Load(args[3]) != nil {
+		if machine.Modules.Load(args[3]) != nil {
 			return 1
 		}
 		return 0

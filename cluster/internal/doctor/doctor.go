@@ -56,6 +56,7 @@ func Examine(host Host) Report {
 	report.add("qemu", optional, host.checkQEMU())
 	report.add("debootstrap", !host.CacheFilled, host.checkBootstrap())
 	report.add("mkfs.btrfs", !host.Reflinks && !host.InNodes, host.checkMkfs())
+	report.add("mke2fs", !host.InNodes, host.checkMke2fs())
 	report.add("containers", optional, host.checkContainers())
 	report.add("inotify", optional, host.checkInotify())
 	report.add("selinux", optional, host.checkSELinux())

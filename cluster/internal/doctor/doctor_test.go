@@ -52,7 +52,7 @@ func laptop() *fixture {
 		f.write(name, text)
 	}
 	for name := range strings.FieldsSeq(`dev/kvm dev/net/tun dev/loop-control usr/share/keyrings/debian-archive-keyring.gpg
-		usr/sbin/debootstrap usr/sbin/mkfs.btrfs usr/bin/wget usr/bin/tar usr/bin/gpgv usr/bin/perl usr/bin/dpkg-deb usr/bin/sudo usr/bin/podman`) {
+		usr/sbin/debootstrap usr/sbin/mkfs.btrfs usr/sbin/mke2fs usr/bin/wget usr/bin/tar usr/bin/gpgv usr/bin/perl usr/bin/dpkg-deb usr/bin/sudo usr/bin/podman`) {
 		f.write(name, "")
 	}
 	return f
@@ -127,6 +127,7 @@ func TestChecks(t *testing.T) {
 		{"no debootstrap, cache filled", "debootstrap", func(f *fixture) { f.remove("usr/sbin/debootstrap"); f.CacheFilled = true }, passes, "not needed"},
 		{"a keyring that is not there", "debootstrap", func(f *fixture) { f.env["SPACE_DEBIAN_KEYRING"] = "/nowhere" }, blocks, "/nowhere"},
 		{"no mkfs", "mkfs.btrfs", lacks("usr/sbin/mkfs.btrfs"), blocks, "btrfs-progs"},
+		{"no mke2fs", "mke2fs", lacks("usr/sbin/mke2fs"), blocks, "e2fsprogs"},
 		{"no mkfs, but reflinks", "mkfs.btrfs", func(f *fixture) { f.remove("usr/sbin/mkfs.btrfs"); f.Reflinks = true }, passes, "not needed"},
 		{"no sudo", "root", lacks("usr/bin/sudo"), blocks, "as root"},
 		{"no container engine", "containers", lacks("usr/bin/podman"), warns, "docker.io"},

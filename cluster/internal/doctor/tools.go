@@ -25,6 +25,7 @@ func plainTool(name string) tool {
 
 var (
 	mkfsBtrfs = tool{name: "mkfs.btrfs", programs: []string{"mkfs.btrfs"}, packages: packaged("btrfs-progs", "btrfs-progs", "btrfs-progs")}
+	mke2fs    = tool{name: "mke2fs", programs: []string{"mke2fs"}, packages: packaged("e2fsprogs", "e2fsprogs", "e2fsprogs")}
 	keyring   = tool{
 		name:     "Debian's keyring",
 		files:    []string{"/usr/share/keyrings/debian-archive-keyring.gpg", "/usr/share/keyrings/debian-archive-keyring.pgp"},
@@ -83,6 +84,13 @@ func (h Host) checkMkfs() finding {
 		return found
 	}
 	return pass(h.program("mkfs.btrfs"))
+}
+
+func (h Host) checkMke2fs() finding {
+	if found, lacks := h.lacking("needed to build and pull templates", mke2fs); lacks {
+		return found
+	}
+	return pass(h.program("mke2fs"))
 }
 
 func (h Host) checkFirecracker() finding {

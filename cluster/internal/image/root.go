@@ -19,7 +19,7 @@ func rootSpec() assets.RootSpec {
 	return assets.RootSpec{
 		Name:     "engine",
 		Prepare:  prepareScript,
-		Packages: []string{"btrfs-progs", "ca-certificates", "postgresql-17"},
+		Packages: []string{"btrfs-progs", "ca-certificates", "e2fsprogs", "postgresql-17"},
 	}
 }
 

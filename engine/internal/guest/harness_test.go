@@ -26,6 +26,8 @@ type hostMachine struct{}
 
 func (hostMachine) Freeze() error                    { return nil }
 func (hostMachine) Activate(guestapi.Identity) error { return nil }
+func (hostMachine) KillAll() error                   { return nil }
+func (hostMachine) MemoryKills() int                 { return 0 }
 func (hostMachine) Shutdown() error                  { return nil }
 
 // agent is a server on loopback. Its default user is "user": another one than the test's, if the test is root.

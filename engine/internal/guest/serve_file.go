@@ -1,8 +1,6 @@
 package guest
 
 import (
-	"bufio"
-
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/files"
 	"example.com/space/engine/internal/guestapi"
@@ -31,7 +29,7 @@ func serveFile(c *call, target files.Target) error {
 	case guestapi.OpReadFile:
 		return sendFile(c, target)
 	case guestapi.OpReadArchive:
-		return sendArchive(c, target)
+		return c.produce(target.Pack)
 	case guestapi.OpWriteFile:
 		return c.describe(target.Write(c.Mode, guestapi.NewStreamReader(c.frames.Next)))
 	default:
@@ -65,12 +63,4 @@ func sendFile(c *call, target files.Target) error {
 	}
 	defer file.Close()
 	return guestapi.SendStream(c.send, file)
-}
-
-func sendArchive(c *call, target files.Target) error {
-	stream := bufio.NewWriterSize(guestapi.DataWriter{Conn: c.conn}, guestapi.MaxChunkBytes)
-	if err := target.Pack(stream); err != nil {
-		return err
-	}
-	return c.done(stream.Flush())
 }

@@ -11,12 +11,15 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/files"
 	"example.com/space/engine/internal/guest/process"
+	"example.com/space/engine/internal/guest/stage"
 	"example.com/space/engine/internal/guestapi"
 )
 
 // Machine is the VM as a whole. The server calls one method at a time.
 type Machine interface {
+	stage.Processes
 	// Freeze stops the user's processes and syncs the disk. If it fails, they run.
 	Freeze() error
 	// Activate applies an identity and thaws the user's processes.
@@ -30,6 +33,7 @@ type Server struct {
 	machine   Machine
 	accounts  account.Database
 	processes *process.Table
+	stage     *stage.Stage
 
 	lifecycle sync.Mutex
 
@@ -40,7 +44,7 @@ type Server struct {
 
 // NewServer returns a Server that has the zero token.
 func NewServer(machine Machine, config process.Config) *Server {
-	return &Server{machine: machine, accounts: config.Accounts, processes: process.NewTable(config)}
+	return &Server{machine: machine, accounts: config.Accounts, processes: process.NewTable(config), stage: stage.New(machine)}
 }
 
 // Serve answers connections until the listener is closed.
@@ -82,7 +86,9 @@ func (c *call) done(err error) error {
 func (s *Server) serve(c *call) {
 	defer c.conn.Close()
 	err := s.admit(c)
-	if err == nil {
+	if err == nil && c.Root != "" {
+		err = inRoot(c.Root, func() error { return s.dispatch(c) })
+	} else if err == nil {
 		err = s.dispatch(c)
 	}
 	if err != nil && c.send(guestapi.EncodeFailure(err)) == nil {
@@ -143,6 +149,9 @@ func (s *Server) dispatch(c *call) error {
 		return s.file(c)
 	case guestapi.OpConnect:
 		return connect(c)
+	case guestapi.OpOpenStage, guestapi.OpApplyLayer, guestapi.OpPlaceFiles, guestapi.OpCopyFromDrive, guestapi.OpMakeWorkdir,
+		guestapi.OpBeginStep, guestapi.OpMount, guestapi.OpEndStep, guestapi.OpFreezeDrive, guestapi.OpThawDrive, guestapi.OpExportStage:
+		return stage.Explain(serveStage(c, s.stage))
 	default:
 		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent is too old for %.40q: run `space restart` on the sandbox", c.Op)
 	}
@@ -165,11 +174,23 @@ func (s *Server) activate(identity guestapi.Identity) error {
 	if err := s.machine.Activate(identity); err != nil {
 		return err
 	}
+	defaults := account.Defaults{User: identity.User, Workdir: identity.Workdir}
 	s.mu.Lock()
-	s.token, s.defaults = identity.Token, account.Defaults{User: identity.User, Workdir: identity.Workdir}
+	isNew := defaults != s.defaults
+	s.token, s.defaults = identity.Token, defaults
 	s.mu.Unlock()
+	if isNew && defaults.Workdir != "" {
+		s.makeWorkdir(defaults)
+	}
 	s.processes.Release()
 	return nil
+}
+
+// makeWorkdir serves an image that names a folder which it lacks. If that fails, each command says why.
+func (s *Server) makeWorkdir(defaults account.Defaults) {
+	if target, err := files.Resolve(guestapi.FileTarget{Path: "."}, s.accounts, defaults); err == nil {
+		_, _ = target.MakeDir()
+	}
 }
 
 func (s *Server) shutdown() error {

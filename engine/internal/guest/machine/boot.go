@@ -20,6 +20,9 @@ import (
 // ModuleLoader is the name that the kernel runs the agent by to load a module. It works whatever the image holds.
 const ModuleLoader = "/proc/1/exe"
 
+// Modules is where it finds them.
+const Modules kmod.Tree = identityDir + "/modules"
+
 // Machine is a booted VM.
 type Machine struct {
 	listener net.Listener
@@ -44,6 +47,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 		{name: "switch to the root disk", run: switchRoot},
 		{name: "mount the kernel's filesystems", run: mountSystem},
 		{name: "grow the root filesystem", run: growRoot, optional: true},
+		{name: "fill /run", run: inheritRun, optional: true},
 		{name: "make /tmp", run: makeTemp, optional: true},
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
 		{name: "set limits", run: setLimits, optional: true},

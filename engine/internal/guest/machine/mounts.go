@@ -3,22 +3,20 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"example.com/space/engine/internal/guest/ext4"
 	"example.com/space/engine/internal/guest/kmod"
+	"example.com/space/engine/internal/guest/stage"
+	"example.com/space/engine/internal/tree"
 )
 
 const (
 	rootDisk    = "/dev/vda"
 	modulesDisk = "/dev/vdb"
-
-	ext4ResizeFS = 0x40086610 // EXT4_IOC_RESIZE_FS
-	freezeFS     = 0xc0045877 // FIFREEZE
 
 	plainFiles = unix.MS_NOSUID | unix.MS_NODEV
 )
@@ -82,7 +80,6 @@ func mountSystem() error {
 		os.Symlink("/proc/self/fd/0", "/dev/stdin"),
 		os.Symlink("/proc/self/fd/1", "/dev/stdout"),
 		os.Symlink("/proc/self/fd/2", "/dev/stderr"),
-		makeSharedFolder("/run/lock"),
 	)
 }
 
@@ -95,42 +92,24 @@ func makeSharedFolder(path string) error {
 	return unix.Chmod(path, 0o1777)
 }
 
-func growRoot() error {
-	disk, err := os.Open(rootDisk)
-	if err != nil {
+func growRoot() error { return ext4.Grow("/", rootDisk) }
+
+// inheritRun fills /run with what the image has beneath it, such as a folder for a server's socket.
+func inheritRun() error {
+	const image = "/dev/.image"
+	if err := (mount{"/", image, "", unix.MS_BIND, ""}).apply(); err != nil {
 		return err
 	}
-	defer disk.Close()
-	size, err := disk.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	var usage unix.Statfs_t
-	if err := unix.Statfs("/", &usage); err != nil {
-		return err
-	}
-	blocks := uint64(size / usage.Bsize)
-	return controlRoot(ext4ResizeFS, &blocks)
+	err := stage.CopyTree(image, "/", tree.Copy{Sources: []string{"run"}, Dest: "/run/"})
+	return errors.Join(err, unix.Unmount(image, unix.MNT_DETACH), os.Remove(image), makeSharedFolder("/run/lock"))
 }
 
-func controlRoot(request uintptr, argument *uint64) error {
-	root, err := os.Open("/")
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, root.Fd(), request, uintptr(unsafe.Pointer(argument))); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
+// mountModules keeps them where no image is in the way. They also show in /lib, for modprobe, if the image has that folder.
 func mountModules() error {
-	tree := kmod.Running()
-	if err := (mount{modulesDisk, string(tree), "ext4", plainFiles | unix.MS_RDONLY, ""}).apply(); err != nil {
+	if err := (mount{modulesDisk, string(Modules), "ext4", plainFiles | unix.MS_RDONLY, ""}).apply(); err != nil {
 		return err
 	}
-	for _, device := range tree.Devices() {
+	for _, device := range Modules.Devices() {
 		path := filepath.Join("/dev", device.Name)
 		_ = os.MkdirAll(filepath.Dir(path), 0o755)
 		_ = unix.Mknod(path, unix.S_IFCHR|0o600, int(unix.Mkdev(device.Major, device.Minor)))
@@ -139,7 +118,11 @@ func mountModules() error {
 	for _, path := range []string{"/dev/fuse", "/dev/net/tun"} {
 		_ = os.Chmod(path, 0o666)
 	}
-	return setKernel("kernel/modprobe", ModuleLoader)
+	err := setKernel("kernel/modprobe", ModuleLoader)
+	if info, missing := os.Stat("/lib"); missing == nil && info.IsDir() {
+		err = errors.Join(err, mount{string(Modules), string(kmod.Running()), "", unix.MS_BIND, ""}.apply())
+	}
+	return err
 }
 
 // sealRoot leaves the root filesystem with nothing to recover. A freeze does that too, when a file is still open for writing.
@@ -148,7 +131,7 @@ func sealRoot() error {
 	if unix.Mount("", "/", "", unix.MS_REMOUNT|unix.MS_RDONLY|unix.MS_NOATIME, "") == nil {
 		return nil
 	}
-	if err := controlRoot(freezeFS, nil); err != nil && !errors.Is(err, unix.EBUSY) {
+	if err := ext4.Freeze("/"); err != nil {
 		return fmt.Errorf("close the root filesystem: %w", err)
 	}
 	return nil
