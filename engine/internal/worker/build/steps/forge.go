@@ -1,0 +1,114 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/space/engine/internal/dockerfile"
+	"example.com/space/engine/internal/worker/forge"
+)
+
+// mountsMiB bounds a scope's cache mounts. The image is sparse.
+const mountsMiB = 32 << 10
+
+// liveForge is a running forge, and what it was started with.
+type liveForge struct {
+	*forge.Forge
+	drives
+	holds layerID
+}
+
+// drives is what a forge needs beside its stage.
+type drives struct {
+	sources []dockerfile.StageIndex
+	mounts  bool
+}
+
+func drivesOf(step dockerfile.Step) drives {
+	isCache := func(mount dockerfile.Mount) bool { return mount.Kind == dockerfile.MountCache }
+	return drives{sources: step.StageReads(), mounts: slices.ContainsFunc(step.Mounts(), isCache)}
+}
+
+func (d drives) with(other drives) drives {
+	sources := slices.Concat(d.sources, other.sources)
+	slices.Sort(sources)
+	return drives{sources: slices.Compact(sources), mounts: d.mounts || other.mounts}
+}
+
+func (d drives) covers(other drives) bool {
+	both := d.with(other)
+	return len(both.sources) == len(d.sources) && both.mounts == d.mounts
+}
+
+// drivesFor serves as many of the steps, from the first on, as one forge can.
+func drivesFor(steps []dockerfile.Step) (all drives) {
+	for _, step := range steps {
+		more := all.with(drivesOf(step))
+		if len(more.sources) > forge.MaxSources {
+			break
+		}
+		all = more
+	}
+	return all
+}
+
+// needForge makes b.forge one that holds these files and can run the step.
+func (b *build) needForge(ctx context.Context, at position, files layer) (err error) {
+	if b.forge != nil && b.forge.holds == files.id && b.forge.covers(drivesOf(b.step(at))) {
+		return nil
+	}
+	b.closeForge()
+	wanted := drivesFor(b.stages[at.stage].Steps[at.step:])
+	spec := forge.Spec{Resources: b.Size, OpenGate: b.OpenGate}
+	if !files.empty() {
+		if spec.Stage, err = b.pathOf(ctx, files); err != nil {
+			return err
+		}
+	}
+	for _, source := range wanted.sources {
+		path, err := b.pathOf(ctx, b.built[source])
+		if err != nil {
+			return err
+		}
+		spec.Sources = append(spec.Sources, path)
+	}
+	if wanted.mounts {
+		if spec.Cache, err = b.cacheMounts(ctx); err != nil {
+			return err
+		}
+	}
+	started, err := forge.Start(ctx, b.Forge, spec)
+	if err != nil {
+		return fmt.Errorf("start the build's VM: %w", err)
+	}
+	b.forge = &liveForge{Forge: started, drives: wanted, holds: files.id}
+	return nil
+}
+
+// cacheMounts returns the build's own name for the image. A forge writes a reflink, and renames that over this name.
+func (b *build) cacheMounts(ctx context.Context) (string, error) {
+	if b.mounts != "" {
+		return b.mounts, nil
+	}
+	kept, hit := b.cache.get(mountsKey)
+	if !hit {
+		kept.path = b.cache.scratchPath()
+		if err := forge.Blank(ctx, kept.path, mountsMiB); err != nil {
+			return "", err
+		}
+	}
+	b.mounts = kept.path
+	return b.mounts, nil
+}
+
+func (b *build) closeForge() {
+	if b.forge != nil {
+		b.untidy = errors.Join(b.untidy, b.forge.Close())
+		b.forge = nil
+	}
+}
+
+// diskOf is a stage's index in the forge's sources.
+func (f *liveForge) diskOf(stage dockerfile.StageIndex) int { return slices.Index(f.sources, stage) }

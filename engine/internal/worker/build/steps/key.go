@@ -1,0 +1,108 @@
+package steps
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/dockerfile"
+	"example.com/space/engine/internal/tree"
+)
+
+// keyFormat changes when a step with the same inputs would make something else.
+const keyFormat = 1
+
+// key names all that a step's result depends on.
+type key string
+
+// mountsKey is that of the scope's cache mounts. Of two builds at once, the later to end leaves its own.
+const mountsKey key = "mounts"
+
+// layerID names the files of a stage at one moment. A step's is random, since running it again may give other files.
+type layerID string
+
+func newLayerID() layerID { return layerID(rand.Text()) }
+
+// inputs is what a key is the hash of.
+type inputs struct {
+	Format int
+	// DiskMiB is here because an image grows to the disk of its build, and never shrinks.
+	DiskMiB int
+	Image   engine.Digest
+	Parent  layerID
+	Run     *dockerfile.Run
+	Copies  []dockerfile.Copy
+	MakeDir *dockerfile.MakeDir
+	// Content has a digest for each read of the context, and for each download without a checksum.
+	Content []engine.Digest
+	Stages  []layerID
+}
+
+func (in inputs) key() key {
+	in.Format = keyFormat
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(in) // neither these types nor a hash can fail
+	return key(hex.EncodeToString(sum.Sum(nil)))
+}
+
+// inputsOf leaves out what does not change a step's result: where it stands in the Dockerfile, and its proxies.
+func inputsOf(step dockerfile.Step, built []layer) inputs {
+	in := inputs{MakeDir: step.MakeDir}
+	withoutIndex := func(from dockerfile.StageIndex) dockerfile.StageIndex {
+		if from == dockerfile.NoStage {
+			return from
+		}
+		in.Stages = append(in.Stages, built[from].id)
+		return 0
+	}
+	for _, part := range step.Copies {
+		part.From = withoutIndex(part.From)
+		in.Copies = append(in.Copies, part)
+	}
+	if step.Run != nil {
+		run := *step.Run
+		run.Proxies, run.InheritedUser, run.Mounts = nil, false, nil
+		for _, mount := range step.Run.Mounts {
+			mount.From = withoutIndex(mount.From)
+			run.Mounts = append(run.Mounts, mount)
+		}
+		in.Run = &run
+	}
+	return in
+}
+
+// digestOfRead covers the names, modes and content of what a copy takes from the context, and not their times.
+func digestOfRead(context fs.FS, read tree.Copy) (engine.Digest, error) {
+	if context == nil {
+		return "", engine.Errorf(engine.CodeInvalidRequest, "%q is read from the context, and this build has none: name a folder to build from", read.Sources[0])
+	}
+	names, err := tree.Pick(context, read)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	for _, name := range names {
+		info, err := fs.Lstat(context, name)
+		if err != nil {
+			return "", err
+		}
+		var content string
+		if info.Mode().IsRegular() {
+			digest, known := info.Sys().(engine.Digest)
+			if !known {
+				return "", fmt.Errorf("the context has no digest for %q", name)
+			}
+			content = string(digest)
+		} else if info.Mode()&fs.ModeSymlink != 0 {
+			if content, err = fs.ReadLink(context, name); err != nil {
+				return "", err
+			}
+		}
+		fmt.Fprintf(sum, "%q %o %q\n", name, uint32(info.Mode()), content)
+	}
+	return engine.DigestFromSum(sum.Sum(nil)), nil
+}

@@ -1,0 +1,108 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"example.com/space/engine"
+)
+
+const (
+	failureOutputBytes = 4 << 10
+	transferInterval   = 200 * time.Millisecond
+)
+
+// reporter makes the events of one step. As an io.Writer it takes the step's output.
+type reporter struct {
+	emit     func(engine.BuildEvent)
+	step     engine.BuildStep
+	exitCode *int
+
+	mu sync.Mutex
+	// partial is the start of a character whose end has not come.
+	partial []byte
+	tail    string
+	// transferred has the time of each transfer's last event.
+	transferred map[string]time.Time
+}
+
+func (r *reporter) send(event engine.BuildEvent) {
+	event.Step = new(r.step)
+	r.emit(event)
+}
+
+func (r *reporter) started() { r.send(engine.BuildEvent{Type: engine.BuildStepStarted}) }
+
+func (r *reporter) finished(cached bool) {
+	r.flush()
+	r.send(engine.BuildEvent{Type: engine.BuildStepFinished, Cached: cached})
+}
+
+// transfer always passes on the first and the last report of a transfer.
+func (r *reporter) transfer(progress engine.Transfer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if progress.Bytes != progress.Total && time.Since(r.transferred[progress.Name]) < transferInterval {
+		return
+	}
+	if r.transferred == nil {
+		r.transferred = map[string]time.Time{}
+	}
+	r.transferred[progress.Name] = time.Now()
+	r.send(engine.BuildEvent{Type: engine.BuildTransfer, Transfer: &progress})
+}
+
+func (r *reporter) Write(data []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := append(r.partial, data...)
+	whole := len(all)
+	for i := max(0, len(all)-utf8.UTFMax+1); i < len(all); i++ {
+		if !utf8.FullRune(all[i:]) {
+			whole = i
+			break
+		}
+	}
+	r.output(all[:whole])
+	r.partial = append(all[:0], all[whole:]...)
+	return len(data), nil
+}
+
+func (r *reporter) flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.output(r.partial)
+	r.partial = nil
+}
+
+func (r *reporter) output(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	text := strings.ToValidUTF8(string(data), "\ufffd")
+	r.send(engine.BuildEvent{Type: engine.BuildOutput, Text: text})
+	r.tail += text
+	r.tail = r.tail[max(0, len(r.tail)-failureOutputBytes):]
+}
+
+func (r *reporter) lastOutput() string {
+	r.flush()
+	return strings.ToValidUTF8(r.tail, "")
+}
+
+// failure blames the step for err.
+func (r *reporter) failure(err error) error {
+	code, message := engine.CodeOf(err), err.Error()
+	if code == engine.CodeInternal && errors.Is(err, syscall.ENOSPC) {
+		code, message = engine.CodeCapacityUnavailable, message+": the engine's disk is full; make room with `space prune`"
+	}
+	if r.step.Line > 0 {
+		message = fmt.Sprintf("Dockerfile line %d: %s", r.step.Line, message)
+	}
+	return &Failure{engine.BuildFailure{Code: code, Message: message, Step: new(r.step), ExitCode: r.exitCode, Output: r.lastOutput()}}
+}
