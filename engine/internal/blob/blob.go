@@ -19,6 +19,8 @@ type Store interface {
 	// Put reads content to its end. The object appears whole and durable, or, if reading fails, not at all.
 	Put(ctx context.Context, key Key, content io.Reader, size int64) error
 	Get(ctx context.Context, key Key) (io.ReadCloser, error)
+	// Stat returns an object's size.
+	Stat(ctx context.Context, key Key) (int64, error)
 	// Delete is no error for a missing object.
 	Delete(ctx context.Context, key Key) error
 }

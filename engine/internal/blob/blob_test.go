@@ -32,6 +32,9 @@ func checkStore(t *testing.T, store Store) {
 	if err := put(content); err != nil {
 		t.Fatal(err)
 	}
+	if got, err := store.Stat(t.Context(), key); err != nil || got != size {
+		t.Errorf("its size is %d, %v", got, err)
+	}
 	object, err := store.Get(t.Context(), key)
 	if err != nil {
 		t.Fatal(err)
@@ -45,5 +48,8 @@ func checkStore(t *testing.T, store Store) {
 	}
 	if _, err := store.Get(t.Context(), key); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("getting after a delete: %v", err)
+	}
+	if _, err := store.Stat(t.Context(), key); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("asking for the size after a delete: %v", err)
 	}
 }

@@ -29,6 +29,15 @@ func (f Folder) Put(_ context.Context, key Key, content io.Reader, _ int64) erro
 // Get implements Store.
 func (f Folder) Get(_ context.Context, key Key) (io.ReadCloser, error) { return os.Open(f.path(key)) }
 
+// Stat implements Store.
+func (f Folder) Stat(_ context.Context, key Key) (int64, error) {
+	info, err := os.Stat(f.path(key))
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
 // Delete implements Store.
 func (f Folder) Delete(_ context.Context, key Key) error {
 	if err := os.Remove(f.path(key)); !errors.Is(err, fs.ErrNotExist) {

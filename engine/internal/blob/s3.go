@@ -59,6 +59,11 @@ func (b bucketStore) Get(ctx context.Context, key Key) (io.ReadCloser, error) {
 	return content, b.explain(key, err)
 }
 
+func (b bucketStore) Stat(ctx context.Context, key Key) (int64, error) {
+	info, err := b.client.StatObject(ctx, b.bucket, b.object(key), minio.StatObjectOptions{})
+	return info.Size, b.explain(key, err)
+}
+
 func (b bucketStore) Delete(ctx context.Context, key Key) error {
 	return b.explain(key, b.client.RemoveObject(ctx, b.bucket, b.object(key), minio.RemoveObjectOptions{}))
 }

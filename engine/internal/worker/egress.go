@@ -67,15 +67,19 @@ func (s *sandbox) currentGate() *gateway.Gate {
 	return s.gate
 }
 
-// openGate gives the machine its way out. Until then, and if this fails, the guest's connections are refused.
-func (s *sandbox) openGate(m *machine.Machine) error {
+func (w *Worker) openGate(m *machine.Machine, config gateway.GateConfig) (*gateway.Gate, error) {
 	sockets, err := m.Network().Listen()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	gate, err := s.worker.gateway.Open(gateway.GateConfig{
+	config.TCP, config.DNS, config.Destination = sockets.TCP, sockets.DNS, network.OriginalDestination
+	return w.gateway.Open(config)
+}
+
+// openGate gives the machine its way out. Until then, and if this fails, the guest's connections are refused.
+func (s *sandbox) openGate(m *machine.Machine) error {
+	gate, err := s.worker.openGate(m, gateway.GateConfig{
 		Sandbox: s.id, Network: s.snapshot().Spec.Network, NamesFile: s.path(namesFile), Record: s.recordDecision,
-		TCP: sockets.TCP, DNS: sockets.DNS, Destination: network.OriginalDestination,
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()

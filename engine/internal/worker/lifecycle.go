@@ -102,6 +102,9 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 	}
 	// The disk comes last: a folder without one is a create that never finished.
 	err = errors.Join(os.Mkdir(s.path(""), 0o700), s.save(runningRecord(spec, m)))
+	if err == nil && spec.Template.Manifest.Config.Start != nil {
+		err = shape.Inherit(m, s.processes, s.path(namesFile))
+	}
 	if err == nil {
 		err = os.Link(m.Disk(), s.path(sandboxDiskFile))
 	}
@@ -154,6 +157,9 @@ func (w *Worker) boot(ctx context.Context, s *sandbox, spec workerapi.SandboxSpe
 		return errors.Join(err, m.Destroy())
 	}
 	s.begin(spec, m)
+	if _, err := w.shapes.Launch(s.processes, spec.Template.Manifest.Config); err != nil {
+		w.log.Warn("cannot run a template's start command", "sandbox", s.id, "error", err)
+	}
 	return nil
 }
 

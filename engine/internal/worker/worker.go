@@ -73,7 +73,10 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	if w.host, err = w.layout.openHost(ctx, kit.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
 		return nil, err
 	}
-	if w.shapes, err = shape.Open(w.layout.shapes(), w.layout.templates(), config.Blobs, w.host); err != nil {
+	w.shapes, err = shape.Open(shape.Config{
+		Dir: w.layout.shapes(), TemplatesDir: w.layout.templates(), Blobs: config.Blobs, Host: w.host, OpenGate: w.openGate, Log: w.log,
+	})
+	if err != nil {
 		return nil, err
 	}
 	admit := func(spec workerapi.PoolSpec) error { return w.admit(spec.Resources) }

@@ -1,10 +1,12 @@
 package disk
 
 import (
-	"bytes"
 	"errors"
-	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,33 +28,39 @@ func Clone(source, target string) error {
 	return to.Close()
 }
 
-// WriteSparse copies content into an empty file, leaving holes in place of zeros. It returns the file's size.
-func WriteSparse(file *os.File, content io.Reader) (int64, error) {
-	const blockSize = 64 << 10
-	block, zeros := make([]byte, blockSize), make([]byte, blockSize)
-	var size int64
-	for {
-		n, readErr := fill(content, block)
-		if !bytes.Equal(block[:n], zeros[:n]) {
-			if _, err := file.WriteAt(block[:n], size); err != nil {
-				return 0, err
-			}
+// CloneDir is Clone for a folder of files and folders.
+func CloneDir(source, target string) error {
+	return filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
 		}
-		size += int64(n)
-		if errors.Is(readErr, io.EOF) {
-			return size, file.Truncate(size)
-		} else if readErr != nil {
-			return 0, readErr
+		copied := target + strings.TrimPrefix(path, source)
+		if entry.IsDir() {
+			return os.Mkdir(copied, 0o700)
 		}
-	}
+		return Clone(path, copied)
+	})
 }
 
-// fill is io.ReadFull, but keeps the reader's own io.ErrUnexpectedEOF apart from a clean end.
-func fill(content io.Reader, block []byte) (filled int, err error) {
-	for filled < len(block) && err == nil {
-		var n int
-		n, err = content.Read(block[filled:])
-		filled += n
+// Usage is the bytes allocated to a file, or to all in a folder. Shared blocks count each time.
+func Usage(path string) (bytes int64) {
+	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error { // what has vanished uses nothing
+		if err == nil {
+			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return bytes
+}
+
+// Discard removes a file or a folder, so that nobody finds a part of it under its name. A missing one is no error.
+func Discard(path string) error {
+	doomed := path + ".discarded"
+	if err := os.RemoveAll(doomed); err != nil {
+		return err
 	}
-	return filled, err
+	if os.Rename(path, doomed) != nil { // a full disk may refuse the new name
+		doomed = path
+	}
+	return os.RemoveAll(doomed)
 }

@@ -53,22 +53,39 @@ func NewTable(dir string, log *slog.Logger) *Table {
 // LoadTable reads the table that an earlier engine left in dir. Connect or Abandon comes next.
 func LoadTable(dir string, log *slog.Logger) (*Table, error) {
 	t := NewTable(dir, log)
-	entries, err := os.ReadDir(dir)
+	return t, t.loadAll()
+}
+
+// Inherit gives an empty table the processes of the guest that its own was restored from. It takes over dir, a copy of
+// the folder of that guest's table, made while it was disconnected. A missing dir holds none. Connect comes next.
+func (t *Table) Inherit(dir string) error {
+	if err := os.Rename(dir, t.dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return t.loadAll()
+}
+
+func (t *Table) loadAll() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	entries, err := os.ReadDir(t.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return err
 	}
 	for _, entry := range entries {
 		p, err := t.load(engine.ProcessID(entry.Name()))
 		if _, newer := errors.AsType[*durable.NewerFormatError](err); newer {
-			return nil, err
+			return err
 		} else if err != nil {
-			log.Warn("dropping a process whose record did not survive", "process", entry.Name(), "error", err)
-			os.RemoveAll(filepath.Join(dir, entry.Name()))
+			t.log.Warn("dropping a process whose record did not survive", "process", entry.Name(), "error", err)
+			os.RemoveAll(filepath.Join(t.dir, entry.Name()))
 			continue
 		}
 		t.processes[p.id] = p
 	}
-	return t, nil
+	return nil
 }
 
 // Connect gives the table its guest, and collects the output of the processes that run there.
@@ -93,6 +110,14 @@ func (t *Table) Disconnect() {
 	if current != nil {
 		current.cancel()
 		current.pumps.Wait()
+	}
+}
+
+// Close is Disconnect for good, and closes the table's files.
+func (t *Table) Close() {
+	t.Disconnect()
+	for _, p := range t.sorted() {
+		p.output.End()
 	}
 }
 
@@ -124,6 +149,18 @@ func (t *Table) Create(id engine.ProcessID, command engine.CreateCommand) (*Proc
 	}
 	t.processes[id] = p
 	return p, nil
+}
+
+// Launch starts a process that has no owner, and so waits for no reader.
+func (t *Table) Launch(command engine.CreateCommand) (*Process, error) {
+	p, err := t.Create(engine.NewProcessID(), command)
+	if err == nil {
+		err = p.Release()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, t.start(p)
 }
 
 func errDisconnected() error {

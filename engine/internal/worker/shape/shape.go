@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/provision"
 	"example.com/space/engine/internal/worker/vmm"
@@ -40,11 +42,24 @@ type Key struct {
 	Resources engine.Resources `json:"resources"`
 }
 
+// Config is what a Store works with.
+type Config struct {
+	// Dir holds the shapes, and TemplatesDir the images.
+	Dir, TemplatesDir string
+	Blobs             blob.Store
+	Host              *machine.Host
+	// OpenGate adds the machine's sockets to the gate's settings.
+	OpenGate func(*machine.Machine, gateway.GateConfig) (*gateway.Gate, error)
+	Log      *slog.Logger
+}
+
 // Store makes and keeps shapes, and the templates that they are made from.
 type Store struct {
 	dir, templatesDir string
 	blobs             blob.Store
 	host              *machine.Host
+	openGate          func(*machine.Machine, gateway.GateConfig) (*gateway.Gate, error)
+	log               *slog.Logger
 	platform          string
 	jobs              *jobs
 	current           atomic.Pointer[generation] // nil until SetProvision
@@ -58,9 +73,12 @@ type generation struct {
 }
 
 // Open returns a store that makes no shape before SetProvision.
-func Open(dir, templatesDir string, blobs blob.Store, host *machine.Host) (*Store, error) {
+func Open(config Config) (*Store, error) {
 	platform, err := describePlatform()
-	return &Store{dir: dir, templatesDir: templatesDir, blobs: blobs, host: host, platform: platform, jobs: newJobs()}, err
+	return &Store{
+		dir: config.Dir, templatesDir: config.TemplatesDir, blobs: config.Blobs, host: config.Host, openGate: config.OpenGate, log: config.Log,
+		platform: platform, jobs: newJobs(),
+	}, err
 }
 
 // SetProvision says what goes into guests from now on, and drops the shapes that no longer fit that, this host or
@@ -103,19 +121,46 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Clone returns an activated machine restored from the shape, which is made first if need be.
+func (s *Store) shapeDir(key Key) string {
+	return filepath.Join(s.dir, s.current.Load().fit+"-"+digest(fmt.Sprint(key)))
+}
+
+// Make makes a shape unless it exists, and leaves no VM when ctx ends. An image that is not empty is the release's,
+// which then need not be in the blob store.
+func (s *Store) Make(ctx context.Context, template workerapi.Release, size engine.Resources, image string, observer Observer) (existed bool, err error) {
+	if err := s.Provisioned(); err != nil {
+		return false, err
+	}
+	key, existed := Key{Template: template.Digest, Resources: size}, true
+	err = s.jobs.own(ctx, s.shapeDir(key), func(ctx context.Context, staged string) error {
+		existed = false
+		return s.capture(ctx, template, image, key, staged, observer)
+	})
+	return existed, err
+}
+
+// Clone returns an activated machine restored from the shape, which is made first if need be. See also Inherit.
 func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engine.Resources, persona machine.Persona, background bool) (*machine.Machine, error) {
 	if err := s.Provisioned(); err != nil {
 		return nil, err
 	}
 	key := Key{Template: template.Digest, Resources: size}
-	dir := filepath.Join(s.dir, s.current.Load().fit+"-"+digest(fmt.Sprint(key)))
-	if err := s.jobs.ensure(ctx, dir, func(ctx context.Context, staged string) error { return s.capture(ctx, template, key, staged) }); err != nil {
+	dir := s.shapeDir(key)
+	capture := func(ctx context.Context, staged string) error {
+		return s.capture(ctx, template, "", key, staged, nobody)
+	}
+	if err := s.jobs.ensure(ctx, dir, capture); err != nil {
 		return nil, err
 	}
 	m, err := s.host.Start(ctx, machine.Spec{
 		Resources: size, From: new(snapshotIn(dir)), Background: background,
-		PlaceDisk: func(path string) error { return disk.Clone(filepath.Join(dir, diskFile), path) },
+		PlaceDisk: func(path string) error {
+			err := disk.Clone(filepath.Join(dir, diskFile), path)
+			if err == nil && template.Manifest.Config.Start != nil {
+				err = disk.CloneDir(filepath.Join(dir, heritageDir), heritageBeside(path))
+			}
+			return err
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -136,10 +181,11 @@ func Anonymous(template workerapi.Release) machine.Persona {
 }
 
 // capture boots the template, and saves its memory and disk in one pause.
-func (s *Store) capture(ctx context.Context, template workerapi.Release, key Key, dir string) (err error) {
-	image, err := s.fetch(ctx, template)
-	if err != nil {
-		return err
+func (s *Store) capture(ctx context.Context, template workerapi.Release, image string, key Key, dir string, observer Observer) (err error) {
+	if image == "" {
+		if image, err = s.Image(ctx, template); err != nil {
+			return err
+		}
 	}
 	m, err := s.host.Start(ctx, machine.Spec{Resources: key.Resources, PlaceDisk: func(path string) error {
 		// The guest grows its filesystem to fill the file.
@@ -158,6 +204,11 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, key Key
 	// What these read is in the page cache that all clones share. An image may have none of them.
 	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {
 		if err := m.Rehearse(ctx, command...); err != nil {
+			return err
+		}
+	}
+	if config := template.Manifest.Config; config.Start != nil {
+		if err := s.startUp(ctx, m, config, filepath.Join(dir, heritageDir), observer); err != nil {
 			return err
 		}
 	}

@@ -4,56 +4,56 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/klauspost/compress/zstd"
+	"slices"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
 )
 
-const imageFile = "rootfs.ext4"
+// imageName is the same for all releases with that root filesystem.
+func imageName(rootfs engine.Rootfs) string {
+	return fmt.Sprintf("%s-%d.ext4", rootfs.Digest.Hex(), rootfs.ImageSize)
+}
 
-// fetch returns the path of the release's image in the pool, bringing it from the blob store the first time.
-func (s *Store) fetch(ctx context.Context, template workerapi.Release) (string, error) {
-	dir := filepath.Join(s.templatesDir, template.Digest.Hex())
+func (s *Store) templateDir(release engine.Digest) string {
+	return filepath.Join(s.templatesDir, release.Hex())
+}
+
+// Image returns the path of the release's image in the pool, which must not be written. The first time, it comes from
+// another release with the same root filesystem, or else from the blob store.
+func (s *Store) Image(ctx context.Context, template workerapi.Release) (string, error) {
+	dir, rootfs := s.templateDir(template.Digest), template.Manifest.Rootfs
 	err := s.jobs.ensure(ctx, dir, func(ctx context.Context, staged string) error {
-		rootfs := template.Manifest.Rootfs
+		target := filepath.Join(staged, imageName(rootfs))
+		for _, other := range s.Templates() {
+			if disk.Clone(filepath.Join(s.templateDir(other), imageName(rootfs)), target) == nil {
+				return nil
+			}
+		}
 		compressed, err := s.blobs.Get(ctx, blob.RootfsKey(rootfs.Digest))
 		if err != nil {
 			return err
 		}
 		defer compressed.Close()
-		return Unpack(compressed, rootfs, filepath.Join(staged, imageFile))
+		return Unpack(compressed, rootfs, target)
 	})
 	if err != nil {
 		return "", fmt.Errorf("fetch template %s: %w", template.Digest, err)
 	}
-	return filepath.Join(dir, imageFile), nil
+	return filepath.Join(dir, imageName(rootfs)), nil
 }
 
-// Unpack verifies a compressed root filesystem, and writes it as a sparse image.
-func Unpack(compressed io.Reader, rootfs engine.Rootfs, target string) error {
-	const largestWindow = 128 << 20
-	decoder, err := zstd.NewReader(blob.Verified(compressed, rootfs.Digest, rootfs.Size), zstd.WithDecoderMaxWindow(largestWindow), zstd.WithDecoderLowmem(true))
-	if err != nil {
-		return err
-	}
-	defer decoder.Close()
-	image, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	size, err := disk.WriteSparse(image, io.LimitReader(decoder, rootfs.ImageSize+1))
-	if err == nil && size != rootfs.ImageSize {
-		err = fmt.Errorf("the image does not have the %d bytes that its manifest states", rootfs.ImageSize)
-	}
-	return errors.Join(err, image.Close())
+// Adopt takes a reflink of the image that the release was packed from, so that it need not be fetched.
+func (s *Store) Adopt(ctx context.Context, template workerapi.Release, image string) error {
+	return s.jobs.own(ctx, s.templateDir(template.Digest), func(_ context.Context, staged string) error {
+		return disk.Clone(image, filepath.Join(staged, imageName(template.Manifest.Rootfs)))
+	})
 }
 
 // Templates lists the releases that have been fetched.
@@ -66,4 +66,30 @@ func (s *Store) Templates() []engine.Digest {
 		}
 	}
 	return digests
+}
+
+// Drop removes the images and shapes of releases, and estimates the bytes freed. Running VMs keep their own links.
+func (s *Store) Drop(releases []engine.Digest) (freed int64, err error) {
+	var dirs []string
+	for _, release := range s.Templates() {
+		if slices.Contains(releases, release) {
+			dirs = append(dirs, s.templateDir(release))
+		}
+	}
+	for _, dir := range dirs {
+		freed += disk.Usage(dir)
+	}
+	shapes, err := os.ReadDir(s.dir)
+	for _, entry := range shapes {
+		dir := filepath.Join(s.dir, entry.Name())
+		key, unreadable := durable.ReadRecord[Key](filepath.Join(dir, recordFile), recordFormat)
+		if unreadable == nil && filepath.Ext(dir) == "" && slices.Contains(releases, key.Template) {
+			// Its disk is mostly the image's blocks.
+			dirs, freed = append(dirs, dir), freed+disk.Usage(filepath.Join(dir, memoryFile))
+		}
+	}
+	for _, dir := range dirs {
+		err = errors.Join(err, disk.Discard(dir))
+	}
+	return freed, err
 }

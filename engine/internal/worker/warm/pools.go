@@ -193,7 +193,12 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.
 	if err != nil {
 		return nil, err
 	}
-	if err := m.Rehearse(ctx, "true"); err != nil {
+	err = m.Rehearse(ctx, "true")
+	if err == nil && spec.Template.Manifest.Config.Start != nil {
+		// Until it is claimed, the start command has no network, and nobody takes its output.
+		err = m.Guest().Freeze(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
 	return m, nil

@@ -20,6 +20,7 @@ func TestWriteSparse(t *testing.T) {
 	}
 	defer file.Close()
 	size, err := WriteSparse(file, iotest.HalfReader(bytes.NewReader(content)))
+	err = errors.Join(err, file.Truncate(size))
 	written, _ := os.ReadFile(file.Name())
 	if err != nil || size != int64(len(content)) || !bytes.Equal(written, content) {
 		t.Fatalf("wrote %d of %d bytes: %v", size, len(content), err)
