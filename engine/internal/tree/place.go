@@ -104,7 +104,7 @@ func (p *placer) open(r role, header *tar.Header) error {
 	if err := p.enter(path.Clean(p.dest), p.makeParent); err != nil {
 		return writeError(p.dest, err)
 	}
-	p.base, p.replace, p.keepTimes = p.current().path, p.inArchive, p.inArchive
+	p.base, p.replace, p.keepTimes = p.current().path, p.inArchive, true
 	if r == roleFolder {
 		p.current().modified = new(timespec(header))
 	}

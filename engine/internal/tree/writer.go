@@ -127,6 +127,7 @@ func (w *writer) addFolder(name string, header *tar.Header) error {
 	err := w.push(name)
 	switch {
 	case err == nil && role(header.PAXRecords[roleRecord]) == rolePassing:
+		w.current().modified = &unix.Timespec{Nsec: unix.UTIME_NOW}
 		return nil
 	case err == nil:
 		w.noteMerged()
