@@ -254,5 +254,5 @@ func auditRow(r engine.SecretAuditRecord) []string {
 		result = "refused: " + cause
 	}
 	request := r.Method + " " + net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))) + r.Path
-	return []string{r.Time.Local().Format(time.DateTime), r.Name, string(r.Sandbox), result, request}
+	return []string{r.Time.Local().Format(time.DateTime), r.Name, string(r.Sandbox) + string(r.Build), result, request}
 }

@@ -44,7 +44,8 @@ type SecretAuditRecord struct {
 	Time    time.Time     `json:"time"`
 	Name    string        `json:"name"`
 	Scope   SecretScope   `json:"scope,omitempty" doc:"Absent if the sandbox had no secret of this name."`
-	Sandbox SandboxID     `json:"sandbox_id"`
+	Sandbox SandboxID     `json:"sandbox_id,omitempty"`
+	Build   BuildID       `json:"build_id,omitempty" doc:"In place of sandbox_id, for a build's request."`
 	Host    string        `json:"host"`
 	Port    uint16        `json:"port"`
 	Method  string        `json:"method"`

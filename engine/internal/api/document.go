@@ -27,8 +27,10 @@ func (s *Server) documentRoutes() {
 	document := s.api.OpenAPI()
 	s.DataPlane.Describe(document)
 	// huma has no way to declare an object that may be null.
-	operation := s.schemas().Map()["Operation"].Properties
-	operation["result"] = &huma.Schema{OneOf: []*huma.Schema{operation["result"], {Type: "null"}}}
+	for schema, field := range map[string]string{"Operation": "result", "Build": "failure"} {
+		fields := s.schemas().Map()[schema].Properties
+		fields[field] = &huma.Schema{OneOf: []*huma.Schema{fields[field], {Type: "null"}}}
+	}
 
 	s.serveDocument("getDocument", documentPath, func() ([]byte, error) { return json.Marshal(document) })
 	s.serveDocument("getContract", contractPath, func() ([]byte, error) { return contractOf(document) })

@@ -68,7 +68,11 @@ func (s *Server) setPool(c *call, in *setPoolInput) (engine.Pool, error) {
 		return engine.Pool{}, invalid("a pool of %d is out of range: ask for 0 to %d", size, engine.MaxPoolSize)
 	}
 	return once(s, c, in.KeyParam, in.Body, func(seed) (engine.Pool, error) {
-		ref, _, err := s.resolveTemplate(c, in.Body.Template)
+		resolve := s.templateToUse
+		if size == 0 {
+			resolve = s.resolveTemplate
+		}
+		ref, _, err := resolve(c, in.Body.Template)
 		if err != nil {
 			return engine.Pool{}, err
 		}

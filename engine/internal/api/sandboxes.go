@@ -57,7 +57,7 @@ func (s *Server) createSandbox(c *call, in *createSandboxInput) (engine.Operatio
 
 // admit resolves a request's template, size and worker, so that one commit records all that a create needs.
 func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox, error) {
-	ref, template, err := s.resolveTemplate(c, request.Template)
+	ref, template, err := s.templateToUse(c, request.Template)
 	if err != nil {
 		return store.NewSandbox{}, err
 	}
@@ -72,7 +72,7 @@ func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox,
 	if err != nil {
 		return store.NewSandbox{}, err
 	}
-	release := workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}
+	release := releaseOf(template)
 	choice, err := fleet.Place(workers, release, request.Resources)
 	return store.NewSandbox{
 		ID: engine.NewSandboxID(), Org: c.Org, CreatedBy: c.Owner.User, Name: request.Name, Template: ref, Metadata: request.Metadata,

@@ -65,6 +65,7 @@ func New(config Config) *Server {
 	s.processRoutes()
 	s.portRoutes()
 	s.templateRoutes()
+	s.buildRoutes()
 	s.poolRoutes()
 	s.secretRoutes()
 	s.tokenRoutes()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"io"
 	"mime/multipart"
@@ -11,6 +12,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
 )
 
 func (s *Server) templateRoutes() {
@@ -18,14 +20,22 @@ func (s *Server) templateRoutes() {
 	route(s, get("listTemplates", path, "List templates by name and tag"), s.listTemplates)
 	route(s, op("publishTemplate", http.MethodPost, path, http.StatusCreated, "Upload a release, and point a tag at it"), s.publishTemplate)
 	// The body is described only now, or huma would read it whole before the handler could stream it.
-	part := &huma.Schema{Type: huma.TypeString, Format: "binary"}
 	s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{
 		Required:    true,
 		Description: "The manifest, then the root filesystem that it describes.",
 		Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
-			Type: huma.TypeObject, Required: []string{"manifest", "rootfs"}, Properties: map[string]*huma.Schema{"manifest": part, "rootfs": part},
+			Type: huma.TypeObject, Required: []string{"manifest", "rootfs"}, Properties: map[string]*huma.Schema{"manifest": binarySchema, "rootfs": binarySchema},
 		}}},
 	}
+	route(s, op("tagTemplate", http.MethodPost, path+":tag", http.StatusOK, "Point a tag at a release"), s.tagTemplate)
+	route(s, op("removeTemplate", http.MethodDelete, path, http.StatusOK, "Remove a tag and its pool"), s.removeTemplate)
+	export := get("exportTemplate", path+":export", "Download a release's files")
+	export.Responses = map[string]*huma.Response{"200": {
+		Description: "A tar of the root filesystem. A transfer that fails is cut off.",
+		Content:     map[string]*huma.MediaType{tarType: {Schema: binarySchema}},
+	}}
+	stream(s, export, s.exportTemplate)
+	route(s, op("prune", http.MethodPost, "/v1/prune", http.StatusOK, "Drop the releases that nothing needs"), s.prune)
 }
 
 func (s *Server) resolveTemplate(c *call, text string) (engine.TemplateRef, engine.Template, error) {
@@ -34,7 +44,11 @@ func (s *Server) resolveTemplate(c *call, text string) (engine.TemplateRef, engi
 		return ref, engine.Template{}, err
 	}
 	template, err := s.Store.Template(c, c.Org, ref)
-	return ref, template, err
+	return ref, template, withAdvice(ref, err)
+}
+
+func releaseOf(template engine.Template) workerapi.Release {
+	return workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}
 }
 
 type listTemplatesInput struct {
@@ -61,17 +75,9 @@ type publishTemplateInput struct {
 
 // publishTemplate takes no idempotency key: a release is named by its content.
 func (s *Server) publishTemplate(c *call, in *publishTemplateInput) (engine.Template, error) {
-	ref, err := engine.ParseTemplateRef(in.Name)
+	ref, err := c.tagToMove(in.Name)
 	if err != nil {
 		return engine.Template{}, err
-	}
-	if ref.Tag == "" {
-		return engine.Template{}, invalid("a template is published under NAME or NAME:TAG: its digest comes from its manifest")
-	}
-	if c.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate {
-		if err := c.requireAdmin("replace the template that every organization uses"); err != nil {
-			return engine.Template{}, err
-		}
 	}
 	parts, err := c.r.MultipartReader()
 	if err != nil {
@@ -84,10 +90,18 @@ func (s *Server) publishTemplate(c *call, in *publishTemplateInput) (engine.Temp
 	if err != nil {
 		return engine.Template{}, err
 	}
-	if err := s.storeRootfs(c, parts, manifest); err != nil {
+	parsed, _, err := store.ParseManifest(manifest)
+	if err != nil {
 		return engine.Template{}, err
 	}
-	return s.Store.PublishTemplate(c, c.Org, ref, manifest)
+	var template engine.Template
+	err = s.Store.HoldBlob(c, c.Org, parsed.Rootfs, func(ctx context.Context) (err error) {
+		if err = s.storeRootfs(ctx, parts, parsed.Rootfs); err == nil {
+			template, err = s.Store.PublishTemplate(ctx, c.Org, ref, manifest)
+		}
+		return err
+	})
+	return template, err
 }
 
 func nextPart(parts *multipart.Reader, name string) (io.Reader, error) {
@@ -113,17 +127,12 @@ func readManifest(parts *multipart.Reader) ([]byte, error) {
 	return manifest, nil
 }
 
-func (s *Server) storeRootfs(c *call, parts *multipart.Reader, manifest []byte) error {
-	parsed, _, err := store.ParseManifest(manifest)
-	if err != nil {
-		return err
-	}
+func (s *Server) storeRootfs(ctx context.Context, parts *multipart.Reader, rootfs engine.Rootfs) error {
 	part, err := nextPart(parts, "rootfs")
 	if err != nil {
 		return err
 	}
-	rootfs := parsed.Rootfs
-	err = s.Blobs.Put(c, blob.RootfsKey(rootfs.Digest), blob.Verified(part, rootfs.Digest, rootfs.Size), rootfs.Size)
+	err = s.Blobs.Put(ctx, blob.RootfsKey(rootfs.Digest), blob.Verified(part, rootfs.Digest, rootfs.Size), rootfs.Size)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return invalid("the root filesystem was cut short: send it again")
 	}

@@ -31,7 +31,8 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 	owner, stranger := r.issue(`{"name":"private"}`), r.issue(`{"org":"other"}`)
 	ids := strings.NewReplacer("/v1/sessions/{session_id}/files", files.URL, "{sandbox_id}", string(created.SandboxID), "{operation_id}", string(created.OperationID),
 		"/v1/sessions/{session_id}/http/{service_path}", port.URL, "/v1/sessions/{session_id}/tunnel", port.TunnelURL,
-		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default", "{name}", "KEY")
+		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default", "{name}", "KEY",
+		"{build_id}", string(r.newBuild("private", "FROM private")), "/v1/templates:export", "/v1/templates:export?ref=private")
 	// A route that names something in its path gives 404, unless it is listed.
 	known := map[string]struct {
 		body   string
@@ -44,6 +45,8 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"listNodes": {"", 403}, "shutDownEngine": {"", 403}, "publishTemplate": {"", 400}, "checkHealth": {"", 200}, "getStatus": {"", 200},
 		"listSandboxes": {"", 200}, "listTemplates": {"", 200}, "listPools": {"", 200}, "listTokens": {"", 200}, "listOrgs": {"", 200},
 		"setSecret": {`{"value":"v"}`, 400}, "listSecrets": {"", 200}, "auditSecrets": {"", 200},
+		"createBuild": {`{"template":"a","archive":true,"secrets":["KEY"]}`, 404}, "listBuilds": {"", 200}, "prune": {"", 200},
+		"tagTemplate": {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
 	}
 	document := decode[struct {
 		Paths map[string]map[string]struct{ OperationID string }
@@ -51,6 +54,9 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 	for path, methods := range document.Paths {
 		for method, operation := range methods {
 			want, target := known[operation.OperationID], ids.Replace(path)
+			if operation.OperationID == "removeTemplate" {
+				target += "?ref=private"
+			}
 			if strings.HasPrefix(path, "/v1/sessions/") {
 				want.status, target = 401, r.streams+target+"?path=/a"
 			} else if target != path {

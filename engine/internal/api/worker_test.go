@@ -19,6 +19,7 @@ const workerID engine.WorkerID = "host"
 // memoryWorker keeps the worker's contract without VMs. Every process prints its arguments and exits.
 type memoryWorker struct {
 	workerapi.Worker
+	builder *memoryBuilder
 
 	mu    sync.Mutex
 	state workerState
@@ -39,7 +40,7 @@ type workerState struct {
 }
 
 func newMemoryWorker() *memoryWorker {
-	return &memoryWorker{state: workerState{
+	return &memoryWorker{builder: &memoryBuilder{state: builderState{builds: map[engine.BuildID]memoryBuild{}}}, state: workerState{
 		sandboxes: map[engine.SandboxID]workerapi.SandboxReport{},
 		processes: map[workerapi.ProcessRef]engine.Process{},
 		networks:  map[engine.SandboxID]workerapi.Network{},
@@ -76,7 +77,7 @@ func (w *memoryWorker) report() workerapi.Report {
 	report := workerapi.Report{
 		Worker: workerID, Runtime: engine.Runtime{VMM: engine.VMMQEMU, Emulated: true},
 		Capacity:  engine.Capacity{CPUs: 4, MemoryMiB: 4096, FreeMemoryMiB: 4096},
-		Sandboxes: slices.Collect(maps.Values(state.sandboxes)), Egress: state.egress.Revision,
+		Sandboxes: slices.Collect(maps.Values(state.sandboxes)), Egress: state.egress.Revision, Builds: w.builder.unfinished(),
 	}
 	for i, sandbox := range report.Sandboxes {
 		report.Sandboxes[i].Network = state.networks[sandbox.ID].Revision

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/store"
 )
@@ -30,6 +31,10 @@ type Controller struct {
 
 	poolsDiffer chan struct{}
 	strays      chan stray
+	strayBuilds chan strayBuild
+
+	doubtsMu sync.Mutex
+	doubts   map[engine.WorkerID]buildDoubts
 }
 
 // New returns a Controller that does nothing until it Runs, except to record reports.
@@ -37,13 +42,14 @@ func New(state *store.Store, workers fleet.Directory, key store.Sealer, log *slo
 	return &Controller{
 		store: state, workers: workers, key: key, log: log,
 		poolsDiffer: make(chan struct{}, 1), strays: make(chan stray, strayBacklog),
+		strayBuilds: make(chan strayBuild, strayBacklog), doubts: map[engine.WorkerID]buildDoubts{},
 	}
 }
 
 // Run works until ctx ends. Operations that it leaves unfinished stay pending.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.watchWorkers, c.trim} {
+	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Wait()

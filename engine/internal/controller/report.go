@@ -43,6 +43,7 @@ func (c *Controller) Report(ctx context.Context, report workerapi.Report) error 
 		default: // The next report names it again.
 		}
 	}
+	c.warn(ctx, "reconcile the builds", c.reconcileBuilds(ctx, report), "worker", report.Worker)
 	return c.comparePools(ctx, report)
 }
 

@@ -15,13 +15,13 @@ type Choice struct {
 	Resources engine.Resources
 }
 
-// Size fills in the zero fields of asked with the node's defaults. The default disk grows to hold the image.
+// Size fills in the zero fields of asked with the template's defaults, and then the node's. The default disk grows to hold the image.
 func Size(node engine.Node, template engine.Manifest, asked engine.Resources) engine.Resources {
-	defaults := node.DefaultResources()
+	own, defaults := template.Config.Resources, node.DefaultResources()
 	return engine.Resources{
-		VCPU:      cmp.Or(asked.VCPU, max(1, min(defaults.VCPU, node.Capacity.CPUs))),
-		MemoryMiB: cmp.Or(asked.MemoryMiB, defaults.MemoryMiB),
-		DiskMiB:   cmp.Or(asked.DiskMiB, max(defaults.DiskMiB, imageMiB(template))),
+		VCPU:      cmp.Or(asked.VCPU, own.VCPU, max(1, min(defaults.VCPU, node.Capacity.CPUs))),
+		MemoryMiB: cmp.Or(asked.MemoryMiB, own.MemoryMiB, defaults.MemoryMiB),
+		DiskMiB:   cmp.Or(asked.DiskMiB, max(cmp.Or(own.DiskMiB, defaults.DiskMiB), imageMiB(template))),
 	}
 }
 

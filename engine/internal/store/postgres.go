@@ -36,12 +36,16 @@ const (
 	reconnectDelay = 200 * time.Millisecond
 )
 
-// advisoryLock is a lock that PostgreSQL holds for a connection until it closes.
+// advisoryLock is a lock that PostgreSQL holds for a connection until it closes, or for a transaction.
 type advisoryLock int64
 
 const (
 	migrationLock advisoryLock = 0x7370616365_01 + iota
 	leaderLock
+	// releasesLock is held alone to change releases and tags, and shared to start needing a release.
+	releasesLock
+	// blobsLock is held alone to delete a blob, and shared to begin what may write one. It is taken after releasesLock.
+	blobsLock
 )
 
 // postgres is what a Store on PostgreSQL has beyond its pools.

@@ -54,6 +54,14 @@ func NoSuchSandbox(id engine.SandboxID) error {
 func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbox NewSandbox) (Operation, error) {
 	var operation Operation
 	err := s.write(ctx, s.durable, func(t *transaction) error {
+		if err := s.share(t, releasesLock); err != nil {
+			return err
+		}
+		if digest := sandbox.Settings.Template.Digest; digest != "" {
+			if err := t.requireRelease(sandbox.Org, digest); err != nil {
+				return err
+			}
+		}
 		inserted, err := t.affect(`
 			INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 				vmm, worker_id, generation, created_at, updated_at, settings, created_by)

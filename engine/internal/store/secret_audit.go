@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/space/engine"
@@ -16,13 +18,14 @@ const (
 )
 
 // RecordSecretUse adds a record to the audit, and gives it its id and time.
+// A build takes the place of a sandbox, and so has the same bound.
 func (s *Store) RecordSecretUse(ctx context.Context, org OrgID, r engine.SecretAuditRecord) error {
 	text := func(text string) string { return storable(fmt.Sprintf("%.512s", text)) }
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
 		return t.exec(`
 			INSERT INTO secret_audit (id, org_id, sandbox_id, name, scope, host, port, method, path, refusal, created_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-			engine.NewSecretAuditID(), org, r.Sandbox, text(r.Name), r.Scope, text(r.Host), r.Port, text(r.Method), text(r.Path), text(r.Refusal), t.now)
+			engine.NewSecretAuditID(), org, cmp.Or(string(r.Build), string(r.Sandbox)), text(r.Name), r.Scope, text(r.Host), r.Port, text(r.Method), text(r.Path), text(r.Refusal), t.now)
 	})
 }
 
@@ -40,6 +43,9 @@ func (s *Store) SecretAudit(ctx context.Context, org OrgID, query AuditQuery) ([
 		var created micros
 		err = row.Scan(&r.ID, &r.Sandbox, &r.Name, &r.Scope, &r.Host, &r.Port, &r.Method, &r.Path, &r.Refusal, &created)
 		r.Time = created.time()
+		if strings.HasPrefix(string(r.Sandbox), engine.BuildIDPrefix) {
+			r.Build, r.Sandbox = engine.BuildID(r.Sandbox), ""
+		}
 		return r, err
 	}
 	return list(ctx, s, scan, `

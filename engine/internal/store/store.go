@@ -105,6 +105,20 @@ func (t *transaction) row(query string, args ...any) *sql.Row {
 	return t.tx.QueryRowContext(t.ctx, query, args...)
 }
 
+// collect is list within a transaction.
+func collect[T any](t *transaction, scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := t.tx.QueryContext(t.ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	return scanAll(rows, scan)
+}
+
+func scanOne[T any](row scanner) (value T, err error) {
+	err = row.Scan(&value)
+	return value, err
+}
+
 type scanner interface{ Scan(into ...any) error }
 
 type scanFunc func(into ...any) error
@@ -124,14 +138,19 @@ func list[T any](ctx context.Context, s *Store, scan func(scanner) (T, error), q
 	if err != nil {
 		return nil, s.explain(ctx, err)
 	}
+	items, err := scanAll(rows, scan)
+	return items, s.explain(ctx, err)
+}
+
+func scanAll[T any](rows *sql.Rows, scan func(scanner) (T, error)) ([]T, error) {
 	defer rows.Close()
 	items := []T{}
 	for rows.Next() {
 		item, err := scan(rows)
 		if err != nil {
-			return nil, s.explain(ctx, err)
+			return nil, err
 		}
 		items = append(items, item)
 	}
-	return items, s.explain(ctx, rows.Err())
+	return items, rows.Err()
 }

@@ -15,18 +15,30 @@ func (s *Store) PublishTemplate(ctx context.Context, org OrgID, ref engine.Templ
 		return engine.Template{}, err
 	}
 	var created micros
-	err = s.write(ctx, s.durable, func(t *transaction) error {
-		t.announce(TopicPools)
-		err := t.row(`
-			INSERT INTO releases (org_id, name, digest, manifest, created_at) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT (org_id, name, digest) DO UPDATE SET manifest = $4 RETURNING created_at`,
-			org, ref.Name, digest, string(manifest), t.now).Scan(&created)
-		if err != nil {
-			return err
+	err = s.write(ctx, s.durable, func(t *transaction) (err error) {
+		if err = s.exclude(t, releasesLock); err == nil {
+			created, err = t.publish(org, ref, manifest)
 		}
-		return t.tag(org, ref, digest)
+		return err
 	})
 	return engine.Template{Name: ref.Name, Tag: ref.Tag, Digest: digest, Manifest: parsed, CreatedAt: created.time()}, err
+}
+
+// publish returns when the release was first recorded. The transaction must hold releasesLock alone.
+func (t *transaction) publish(org OrgID, ref engine.TemplateRef, manifest []byte) (created micros, err error) {
+	parsed, digest, err := ParseManifest(manifest)
+	if err != nil {
+		return 0, err
+	}
+	t.announce(TopicPools)
+	err = t.row(`
+		INSERT INTO releases (org_id, name, digest, manifest, rootfs, created_at) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (org_id, name, digest) DO UPDATE SET rootfs = $5 RETURNING created_at`,
+		org, ref.Name, digest, string(manifest), parsed.Rootfs.Digest, t.now).Scan(&created)
+	if err != nil {
+		return 0, err
+	}
+	return created, t.tag(org, ref, digest)
 }
 
 // ParseManifest is engine.ParseManifest for a manifest that is to be stored, as text.
@@ -56,7 +68,7 @@ const taggedReleases = `SELECT name, tag, digest, manifest, created_at FROM tags
 
 // visible selects the templates of organization $1, and the default organization's default template unless $1 has its own.
 const visible = ` WHERE (org_id = $1 OR (org_id = '` + string(DefaultOrg) + `' AND name = '` + engine.DefaultTemplate + `'
-	AND NOT EXISTS (SELECT 1 FROM releases own WHERE own.org_id = $1 AND own.name = '` + engine.DefaultTemplate + `')))`
+	AND NOT EXISTS (SELECT 1 FROM tags own WHERE own.org_id = $1 AND own.name = '` + engine.DefaultTemplate + `')))`
 
 func scanTemplate(row scanner) (engine.Template, error) {
 	var template engine.Template
@@ -84,9 +96,8 @@ func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef)
 	case len(found) == 0 && ref.String() == engine.DefaultTemplate:
 		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist yet: run `space up` to install it", ref)
 	case len(found) == 0:
-		return engine.Template{}, engine.Errorf(engine.CodeNotFound,
-			"template %s does not exist: use %s, or see `space template ls`", ref, engine.DefaultTemplate)
-	case len(found) > 1:
+		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist: see `space template ls`", ref)
+	case len(found) > 1 && found[0].Digest != found[1].Digest:
 		return engine.Template{}, engine.Errorf(engine.CodeInvalidRequest, "template %s matches several releases: give more digits", ref)
 	}
 	return found[0], nil

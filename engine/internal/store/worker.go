@@ -37,10 +37,14 @@ func (s *Store) RecordWorker(ctx context.Context, report workerapi.Report) error
 	})
 }
 
-// MarkAway records that a worker stays silent. It does nothing if the worker has reported since it was seen.
+// MarkAway records that a worker stays silent, and fails its builds. It does nothing if the worker has reported since it was seen.
 func (s *Store) MarkAway(ctx context.Context, seen Worker) error {
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
-		return t.exec(`UPDATE workers SET away = TRUE WHERE id = $1 AND last_seen = $2`, seen.ID, microsOf(seen.LastSeen))
+		marked, err := t.affect(`UPDATE workers SET away = TRUE WHERE id = $1 AND last_seen = $2`, seen.ID, microsOf(seen.LastSeen))
+		if err != nil || marked == 0 {
+			return err
+		}
+		return t.strandBuilds(seen.ID)
 	})
 }
 

@@ -1,4 +1,4 @@
-# IAM roles for service accounts. The API writes to the bucket, and the workers read it.
+# IAM roles for service accounts. The API puts and deletes objects, and the workers get them and put what they build.
 kind: ServiceAccount
 metadata:
   name: space-api

@@ -67,7 +67,7 @@ spec:
       containers:
         - name: worker
           volumeMounts:
-            - {name: blobs, mountPath: /var/lib/space/blobs, readOnly: true}
+            - {name: blobs, mountPath: /var/lib/space/blobs}
       volumes:
         - name: blobs
           hostPath: {path: /var/lib/space/blobs, type: Directory}

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"io"
+	"net/http"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/store"
+)
+
+// tagToMove parses the name of a tag that the caller wants to point at a release.
+func (p Principal) tagToMove(text string) (engine.TemplateRef, error) {
+	ref, err := engine.ParseTemplateRef(text)
+	switch {
+	case err != nil:
+		return ref, err
+	case ref.Tag == "":
+		return ref, invalid("a template is published under NAME or NAME:TAG: its digest comes from its manifest")
+	case p.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate:
+		return ref, p.requireAdmin("replace the template that every organization uses")
+	}
+	return ref, nil
+}
+
+type tagTemplate struct {
+	Source string `json:"source" doc:"NAME, NAME:TAG or NAME@DIGEST."`
+	Target string `json:"target" doc:"NAME or NAME:TAG."`
+}
+
+type tagTemplateInput struct {
+	KeyParam
+	Body tagTemplate
+}
+
+func (s *Server) tagTemplate(c *call, in *tagTemplateInput) (engine.Template, error) {
+	target, err := c.tagToMove(in.Body.Target)
+	if err != nil {
+		return engine.Template{}, err
+	}
+	return once(s, c, in.KeyParam, in.Body, func(seed) (engine.Template, error) {
+		_, source, err := s.resolveTemplate(c, in.Body.Source)
+		if err != nil {
+			return engine.Template{}, err
+		}
+		return s.Store.TagTemplate(c, c.Org, source, target)
+	})
+}
+
+// TemplateParam names a template in the query, since its name may hold slashes.
+type TemplateParam struct {
+	Ref string `query:"ref" required:"true" doc:"NAME, NAME:TAG or NAME@DIGEST."`
+}
+
+type removeTemplateInput struct {
+	TemplateParam
+	KeyParam
+}
+
+func (s *Server) removeTemplate(c *call, in *removeTemplateInput) (acknowledgement, error) {
+	return once(s, c, in.KeyParam, in.TemplateParam, func(seed) (acknowledgement, error) {
+		ref, template, err := s.resolveTemplate(c, in.Ref)
+		if err == nil && c.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate {
+			err = c.requireAdmin("remove the template that every organization uses (`space up` brings it back)")
+		}
+		if err == nil {
+			err = s.Store.RemoveTemplate(c, c.Org, template)
+		}
+		return acknowledgement{OK: true}, err
+	})
+}
+
+func (s *Server) exportTemplate(c *call, in *TemplateParam) error {
+	_, template, err := s.resolveTemplate(c, in.Ref)
+	if err != nil {
+		return err
+	}
+	workers, err := s.candidates(c)
+	if err != nil {
+		return err
+	}
+	choice, err := fleet.Place(workers, releaseOf(template), engine.Resources{})
+	if err != nil {
+		return err
+	}
+	builder, err := s.builder(c, choice.Worker.ID)
+	if err != nil {
+		return err
+	}
+	files, err := builder.Export(c, releaseOf(template))
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	if _, err := io.Copy(startStream(c.w, tarType), files); err != nil {
+		panic(http.ErrAbortHandler) // A clean end would say that this was all.
+	}
+	return nil
+}

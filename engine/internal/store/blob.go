@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"example.com/space/engine"
+)
+
+// holdLimit bounds an upload, so that the hold of a process that crashed runs out.
+const holdLimit = 24 * time.Hour
+
+// loosen notes a root filesystem for SweepBlobs.
+func (t *transaction) loosen(org OrgID, rootfs engine.Rootfs, heldUntil micros) (id string, err error) {
+	id = uuid.NewString()
+	return id, t.exec(`INSERT INTO loose_blobs (id, org_id, digest, size, held_until) VALUES ($1, $2, $3, $4, $5)`,
+		id, org, rootfs.Digest, rootfs.Size, heldUntil)
+}
+
+// HoldBlob keeps SweepBlobs from a root filesystem while publish uploads it and records its release.
+func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, publish func(context.Context) error) error {
+	until := time.Now().Add(holdLimit)
+	var hold string
+	err := s.write(ctx, s.durable, func(t *transaction) (err error) {
+		if err = s.share(t, blobsLock); err == nil {
+			hold, err = t.loosen(org, rootfs, microsOf(until))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	held, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	err = publish(held)
+	letGo := `DELETE FROM loose_blobs WHERE id = $1`
+	if err != nil {
+		letGo = `UPDATE loose_blobs SET held_until = 0 WHERE id = $1`
+	}
+	// If this fails, the hold runs out by itself.
+	_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.exec(letGo, hold) })
+	return err
+}
+
+// blobInUse is one statement, so that it cannot miss an upload or a build that turns into a release.
+// An unfinished build of an organization that had the blob may be making it again from its cache.
+const blobInUse = `SELECT EXISTS (SELECT 1 FROM releases WHERE rootfs = $1 OR (rootfs = '' AND manifest LIKE '%' || $1 || '%'))
+	OR EXISTS (SELECT 1 FROM loose_blobs WHERE digest = $1
+		AND (held_until > $2 OR org_id IN (SELECT org_id FROM builds WHERE ended_at IS NULL)))`
+
+// SweepBlobs calls remove for each root filesystem that has lost its last release, and returns the sum of their sizes.
+// No upload or build can begin during a call. One that may be in use waits for a later sweep.
+func (s *Store) SweepBlobs(ctx context.Context, remove func(context.Context, engine.Digest) error) (freed int64, err error) {
+	scan := func(row scanner) (rootfs engine.Rootfs, err error) {
+		err = row.Scan(&rootfs.Digest, &rootfs.Size)
+		return rootfs, err
+	}
+	loose, err := list(ctx, s, scan, `SELECT digest, MIN(size) FROM loose_blobs GROUP BY digest`)
+	for _, rootfs := range loose {
+		err = errors.Join(err, s.write(ctx, s.durable, func(t *transaction) error {
+			if err := s.exclude(t, blobsLock); err != nil {
+				return err
+			}
+			var inUse bool
+			if err := t.row(blobInUse, rootfs.Digest, t.now).Scan(&inUse); err != nil || inUse {
+				return err
+			}
+			if dropped, err := t.affect(`DELETE FROM loose_blobs WHERE digest = $1`, rootfs.Digest); err != nil || dropped == 0 {
+				return err
+			}
+			err := remove(t.ctx, rootfs.Digest)
+			if err == nil {
+				freed += rootfs.Size
+			}
+			return err
+		}))
+	}
+	return freed, err
+}

@@ -1,0 +1,72 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"example.com/space/engine"
+)
+
+const (
+	// isShared matches the releases that every organization can use.
+	isShared = `(releases.org_id = '` + string(DefaultOrg) + `' AND releases.name = '` + engine.DefaultTemplate + `')`
+
+	// poolPinsRelease matches a pool that names a release by its digest.
+	poolPinsRelease = `pools.org_id = releases.org_id AND pools.template LIKE '%@%'
+		AND pools.template = SUBSTR(releases.name || '@' || releases.digest, 1, LENGTH(pools.template))`
+
+	// isNeeded is all that keeps a release. What adds to it shares releasesLock and calls requireRelease.
+	isNeeded = `(
+		EXISTS (SELECT 1 FROM tags WHERE tags.org_id = releases.org_id AND tags.name = releases.name AND tags.digest = releases.digest)
+		OR EXISTS (SELECT 1 FROM pools WHERE ` + poolPinsRelease + `)
+		OR EXISTS (SELECT 1 FROM sandboxes
+			WHERE deleted_at IS NULL AND template_digest = releases.digest AND (sandboxes.org_id = releases.org_id OR ` + isShared + `))
+		OR EXISTS (SELECT 1 FROM build_bases JOIN builds ON builds.id = build_id
+			WHERE build_bases.digest = releases.digest AND (builds.org_id = releases.org_id OR ` + isShared + `)))`
+)
+
+// requireRelease fails if a release was pruned after it was resolved. The transaction must hold releasesLock.
+func (t *transaction) requireRelease(org OrgID, digest engine.Digest) error {
+	var exists bool
+	err := t.row(`SELECT EXISTS (SELECT 1 FROM releases WHERE digest = $1 AND (org_id = $2 OR `+isShared+`))`, digest, org).Scan(&exists)
+	if err == nil && !exists {
+		return engine.Errorf(engine.CodeNotFound, "release %s has just been pruned: see `space template ls`, and try again", digest)
+	}
+	return err
+}
+
+// PruneReleases drops the organization's releases that nothing needs, and returns their digests, sorted.
+// It leaves those that all organizations share, unless told otherwise. SweepBlobs then drops their root filesystems.
+func (s *Store) PruneReleases(ctx context.Context, org OrgID, alsoShared bool) ([]engine.Digest, error) {
+	digests := []engine.Digest{}
+	err := s.write(ctx, s.durable, func(t *transaction) error {
+		if err := s.exclude(t, releasesLock); err != nil {
+			return err
+		}
+		dropped, err := collect(t, scanTemplate, `
+			DELETE FROM releases WHERE org_id = $1 AND ($2 OR NOT `+isShared+`) AND NOT `+isNeeded+`
+			RETURNING name, '', digest, manifest, created_at`, org, alsoShared)
+		for i := 0; err == nil && i < len(dropped); i++ {
+			digests = append(digests, dropped[i].Digest)
+			_, err = t.loosen(org, dropped[i].Manifest.Rootfs, 0)
+		}
+		return err
+	})
+	slices.Sort(digests)
+	return slices.Compact(digests), err
+}
+
+// Unreleased returns those of the digests that are no organization's release.
+func (s *Store) Unreleased(ctx context.Context, digests []engine.Digest) ([]engine.Digest, error) {
+	var unreleased []engine.Digest
+	for _, digest := range slices.Compact(slices.Sorted(slices.Values(digests))) {
+		var exists bool
+		if err := s.row(ctx, `SELECT EXISTS (SELECT 1 FROM releases WHERE digest = $1)`, digest).Scan(&exists); err != nil {
+			return nil, err
+		}
+		if !exists {
+			unreleased = append(unreleased, digest)
+		}
+	}
+	return unreleased, nil
+}
