@@ -55,3 +55,28 @@ func (c *Client) PublishTemplate(ctx context.Context, name string, manifest []by
 	r.stream = io.MultiReader(bytes.NewReader(frame.Next(splice)), rootfs, &frame)
 	return fetch[engine.Template](ctx, c, r)
 }
+
+// TagTemplate points target, a name or name:tag, at the release that source means.
+func (c *Client) TagTemplate(ctx context.Context, source, target string) (engine.Template, error) {
+	body := map[string]string{"source": source, "target": target}
+	return fetch[engine.Template](ctx, c, c.api(http.MethodPost, templatesPath+":tag").withJSON(body))
+}
+
+// RemoveTemplate removes a tag. Its release stays until [Client.Prune] finds that nothing needs it.
+func (c *Client) RemoveTemplate(ctx context.Context, ref string) error {
+	r := c.api(http.MethodDelete, templatesPath)
+	r.query.Set("ref", ref)
+	return discard(c.open(ctx, r))
+}
+
+// ExportTemplate returns a tar of a release's files. One that is cut off ends with an error.
+func (c *Client) ExportTemplate(ctx context.Context, ref string) (io.ReadCloser, error) {
+	r := c.api(http.MethodGet, templatesPath+":export")
+	r.query.Set("ref", ref)
+	return c.open(ctx, r)
+}
+
+// Prune drops the releases that nothing needs, and the build cache if asked.
+func (c *Client) Prune(ctx context.Context, prune engine.Prune) (engine.Pruned, error) {
+	return fetch[engine.Pruned](ctx, c, c.api(http.MethodPost, "/v1/prune").withJSON(prune))
+}

@@ -1,0 +1,159 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/r3labs/sse/v2"
+
+	"example.com/space/engine"
+)
+
+const (
+	buildsPath = "/v1/builds"
+	// maxBuildEventBytes has room for a step that is a whole Dockerfile, escaped as JSON.
+	maxBuildEventBytes = 16 * engine.MaxDockerfileBytes
+)
+
+func buildPath(id engine.BuildID) string { return buildsPath + "/" + url.PathEscape(string(id)) }
+
+// CreateBuild records a build, which waits for its uploads and [Client.StartBuild]. [Client.Build] does it all.
+func (c *Client) CreateBuild(ctx context.Context, create engine.CreateBuild) (engine.Build, error) {
+	return fetch[engine.Build](ctx, c, c.api(http.MethodPost, buildsPath).withJSON(create))
+}
+
+// UploadListing describes a build's context, and returns the files that are left to upload.
+func (c *Client) UploadListing(ctx context.Context, id engine.BuildID, entries []engine.ContextEntry) (engine.MissingContent, error) {
+	var listing bytes.Buffer
+	lines := json.NewEncoder(&listing)
+	for _, entry := range entries {
+		if err := lines.Encode(entry); err != nil {
+			return engine.MissingContent{}, fmt.Errorf("cannot list %q: %w", entry.Path, err)
+		}
+	}
+	return c.upload(ctx, id, "listing", "application/x-ndjson", &listing)
+}
+
+// UploadContent sends a tar of the listing's missing files, each named by its digest.
+func (c *Client) UploadContent(ctx context.Context, id engine.BuildID, content io.Reader) error {
+	_, err := c.upload(ctx, id, "content", "application/x-tar", content)
+	return err
+}
+
+// UploadArchive sends the image or root filesystem to import.
+func (c *Client) UploadArchive(ctx context.Context, id engine.BuildID, archive io.Reader) error {
+	_, err := c.upload(ctx, id, "archive", "application/octet-stream", archive)
+	return err
+}
+
+func (c *Client) upload(ctx context.Context, id engine.BuildID, part, contentType string, body io.Reader) (engine.MissingContent, error) {
+	r := c.api(http.MethodPut, buildPath(id)+"/"+part)
+	r.header.Set("Content-Type", contentType)
+	r.stream = body
+	return fetch[engine.MissingContent](ctx, c, r)
+}
+
+// StartBuild returns while the build runs.
+func (c *Client) StartBuild(ctx context.Context, id engine.BuildID, start engine.StartBuild) error {
+	return discard(c.open(ctx, c.api(http.MethodPost, buildPath(id)+":start").withJSON(start)))
+}
+
+// CancelBuild stops a build. One that has ended is no error.
+func (c *Client) CancelBuild(ctx context.Context, id engine.BuildID) error {
+	return discard(c.open(ctx, c.api(http.MethodPost, buildPath(id)+":cancel")))
+}
+
+// GetBuild returns a build as it is now.
+func (c *Client) GetBuild(ctx context.Context, id engine.BuildID) (engine.Build, error) {
+	return fetch[engine.Build](ctx, c, c.api(http.MethodGet, buildPath(id)))
+}
+
+// Builds lists the builds, newest first.
+func (c *Client) Builds(ctx context.Context) ([]engine.Build, error) {
+	return fetchAll[engine.Build](ctx, c, c.api(http.MethodGet, buildsPath))
+}
+
+// BuildEvents yields what is kept of a build's progress. With follow it goes on until engine.BuildEnded,
+// and outlasts a restart of the engine. An error ends it.
+func (c *Client) BuildEvents(ctx context.Context, id engine.BuildID, follow bool) iter.Seq2[engine.BuildEvent, error] {
+	return func(yield func(engine.BuildEvent, error) bool) {
+		var last engine.Seq
+		for away := (outage{patience: c.patience}); ; {
+			err := c.readBuildEvents(ctx, id, follow, last, func(event engine.BuildEvent) bool {
+				if event.Seq != 0 && event.Seq <= last {
+					return true
+				}
+				away.end()
+				last = max(last, event.Seq)
+				return yield(event, nil) && event.Type != engine.BuildEnded
+			})
+			if err == nil {
+				return
+			}
+			if follow {
+				err = away.pause(ctx, err)
+			}
+			if err != nil {
+				yield(engine.BuildEvent{}, err)
+				return
+			}
+		}
+	}
+}
+
+// readBuildEvents reads one connection, until handle returns false.
+func (c *Client) readBuildEvents(ctx context.Context, id engine.BuildID, follow bool, after engine.Seq, handle func(engine.BuildEvent) bool) error {
+	r := c.api(http.MethodGet, buildPath(id)+"/events")
+	r.query.Set("follow", strconv.FormatBool(follow))
+	r.header.Set("Accept", "text/event-stream")
+	if after > 0 {
+		r.header.Set("Last-Event-ID", strconv.FormatUint(uint64(after), 10))
+	}
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	for events := sse.NewEventStreamReader(body, maxBuildEventBytes); ; {
+		block, err := events.ReadEvent()
+		switch {
+		case errors.Is(err, bufio.ErrTooLong):
+			return fmt.Errorf("the engine sent an event of over %d bytes", maxBuildEventBytes)
+		case errors.Is(err, io.EOF) && !follow:
+			return ctx.Err() // the reader reports a canceled context as an end
+		case err != nil:
+			return unreachable(ctx, err)
+		}
+		if data := dataOf(block); data != nil {
+			var event engine.BuildEvent
+			if err := json.Unmarshal(data, &event); err != nil {
+				return unreachable(ctx, err) // it was cut off
+			}
+			if !handle(event) {
+				return nil
+			}
+		}
+	}
+}
+
+// PendingBuild returns the build that a refused request waits for: the first of a stock template.
+// Repeat the request once [Client.WaitBuild] has returned.
+func PendingBuild(err error) (engine.BuildID, bool) {
+	if refused, ok := errors.AsType[*engine.Error](err); ok && refused.Retryable {
+		for _, detail := range refused.Details {
+			if detail.Key == "build_id" {
+				return engine.BuildID(detail.Value), true
+			}
+		}
+	}
+	return "", false
+}
