@@ -55,6 +55,11 @@ func IsPublic(address netip.Addr) bool {
 	return (address.Is4() || globalV6.Contains(address)) && !within(unreachable, address) && !within(metadata, address) && !within(private, address)
 }
 
+// IsPrivate reports whether a normalized address is on a private network. Link-local and metadata addresses are not.
+func IsPrivate(address netip.Addr) bool {
+	return within(private, address) && !within(metadata, address) && !address.IsLinkLocalUnicast()
+}
+
 // meansPrivate reports whether whoever wrote the range meant private addresses, as 0.0.0.0/0 does not.
 func meansPrivate(prefix netip.Prefix) bool {
 	return prefix.IsSingleIP() || slices.ContainsFunc(private, func(r netip.Prefix) bool { return r.Bits() <= prefix.Bits() && r.Contains(prefix.Addr()) })

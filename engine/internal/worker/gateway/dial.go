@@ -37,23 +37,43 @@ func dialFromHost(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// dial connects to the target, at an address that the policy has just allowed, or through the host's proxy.
+// route is the way from this host to one target.
+type route struct {
+	gateway *Gateway
+	target  policy.Target
+	// judge is asked about each of the target's addresses that is not the engine's own.
+	judge func(address netip.Addr, ownHost bool) policy.Verdict
+}
+
+func (c *connection) route() route {
+	return route{gateway: c.gate.gateway, target: c.target, judge: c.judgeAddress}
+}
+
 func (c *connection) dial(ctx context.Context) (*upstreamConn, error) {
+	conn, err := c.route().dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.adopt(conn)
+}
+
+// dial connects to the target, at an address that has just been allowed, or through the host's proxy.
+func (r route) dial(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if proxy := c.gate.gateway.proxyOf(c.target); proxy != nil {
-		return c.tunnel(ctx, proxy)
+	if proxy := r.gateway.proxyOf(r.target); proxy != nil {
+		return r.tunnel(ctx, proxy)
 	}
-	addresses, err := c.allowedAddresses(ctx)
+	addresses, err := r.allowedAddresses(ctx)
 	for i, address := range addresses {
 		attempt, cancel := ctx, func() {}
 		if i < len(addresses)-1 {
 			attempt, cancel = context.WithTimeout(ctx, attemptTimeout)
 		}
-		conn, dialErr := c.gate.gateway.config.Dial(attempt, address.String())
+		conn, dialErr := r.gateway.config.Dial(attempt, address.String())
 		cancel()
 		if dialErr == nil {
-			return c.adopt(conn)
+			return conn, nil
 		}
 		err = dialErr
 	}
@@ -61,14 +81,14 @@ func (c *connection) dial(ctx context.Context) (*upstreamConn, error) {
 }
 
 // allowedAddresses returns some of the target's addresses, IPv4 first, or else an error.
-func (c *connection) allowedAddresses(ctx context.Context) (allowed []netip.AddrPort, err error) {
+func (r route) allowedAddresses(ctx context.Context) (allowed []netip.AddrPort, err error) {
 	const most = 4
-	addresses, err := c.resolve(ctx)
+	addresses, err := r.resolve(ctx)
 	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
 	for _, address := range addresses {
-		if verdict := c.judgeAddress(policy.Normalize(address)); !verdict.Allowed {
+		if verdict := r.judgeAddress(policy.Normalize(address)); !verdict.Allowed {
 			err = &refusedError{verdict: verdict}
-		} else if allowed = append(allowed, netip.AddrPortFrom(address.Unmap(), c.target.Port)); len(allowed) == most {
+		} else if allowed = append(allowed, netip.AddrPortFrom(address.Unmap(), r.target.Port)); len(allowed) == most {
 			break
 		}
 	}
@@ -76,32 +96,36 @@ func (c *connection) allowedAddresses(ctx context.Context) (allowed []netip.Addr
 		return allowed, nil
 	}
 	if err == nil {
-		err = fmt.Errorf("%s has no address", c.target.Host)
+		err = fmt.Errorf("%s has no address", r.target.Host)
 	}
 	return nil, err
 }
 
-func (c *connection) resolve(ctx context.Context) ([]netip.Addr, error) {
-	switch c.target.Name {
+func (r route) resolve(ctx context.Context) ([]netip.Addr, error) {
+	switch r.target.Name {
 	case "":
-		return []netip.Addr{c.target.Address}, nil
+		return []netip.Addr{r.target.Address}, nil
 	case engine.HostName:
-		address, err := netip.ParseAddr(c.gate.gateway.Settings().HostAddress)
+		address, err := netip.ParseAddr(r.gateway.Settings().HostAddress)
 		if err != nil {
 			return nil, errors.New("this engine has no host for " + engine.HostName + " to lead to")
 		}
 		return []netip.Addr{address}, nil
 	default:
-		return c.gate.gateway.config.Resolve(ctx, c.target.Name)
+		return r.gateway.config.Resolve(ctx, r.target.Name)
 	}
 }
 
-func (c *connection) judgeAddress(address netip.Addr) policy.Verdict {
-	const mostRemembered = 256
-	ownHost := c.gate.gateway.own.contain(address)
-	if (ownHost || !policy.IsPublic(address)) && c.gate.gateway.config.IsEngine(netip.AddrPortFrom(address, c.target.Port), ownHost) {
+func (r route) judgeAddress(address netip.Addr) policy.Verdict {
+	ownHost := r.gateway.own.contain(address)
+	if (ownHost || !policy.IsPublic(address)) && r.gateway.config.IsEngine(netip.AddrPortFrom(address, r.target.Port), ownHost) {
 		return policy.Verdict{Reason: "its being the engine's own port"}
 	}
+	return r.judge(address, ownHost)
+}
+
+func (c *connection) judgeAddress(address netip.Addr, ownHost bool) policy.Verdict {
+	const mostRemembered = 256
 	return c.gate.locked(func(p *policy.Policy) policy.Verdict {
 		if _, known := c.addresses[address]; !known && len(c.addresses) == mostRemembered {
 			return policy.Verdict{Reason: "its name having had too many addresses on one connection"}

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,13 +93,18 @@ func (f *forwarder) flaw(r *http.Request) string {
 
 func (f *forwarder) deny(w http.ResponseWriter, verdict policy.Verdict) {
 	message := fmt.Sprintf("space: %s was refused by %s.", f.target, verdict.Reason)
-	if verdict.Remedy != "" {
-		message += fmt.Sprintf("\nTo allow it, run this outside the sandbox:\n  space net allow %s '%s'",
-			f.gate.config.Sandbox, strings.ReplaceAll(verdict.Remedy, "'", `'\''`))
+	if verdict.Remedy != "" && f.gate.config.Build != "" {
+		message += "\nTo allow it, build again with --allow " + quotedRemedy(verdict)
+	} else if verdict.Remedy != "" {
+		message += fmt.Sprintf("\nTo allow it, run this outside the sandbox:\n  space net allow %s %s", f.gate.config.Sandbox, quotedRemedy(verdict))
 	}
 	// The next request gets a connection of its own, and so the policy of its own time.
 	w.Header().Set("Connection", "close")
 	http.Error(w, message, http.StatusForbidden)
+}
+
+func quotedRemedy(verdict policy.Verdict) string {
+	return "'" + strings.ReplaceAll(verdict.Remedy, "'", `'\''`) + "'"
 }
 
 func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict policy.Verdict, request policy.Request) {
@@ -179,17 +183,13 @@ func (f *forwarder) newTransport(clientVersion int) *http.Transport {
 		TLSClientConfig:     &tls.Config{RootCAs: f.gate.gateway.settings.Load().roots},
 		TLSHandshakeTimeout: dialTimeout, ExpectContinueTimeout: time.Second, MaxResponseHeaderBytes: 1 << 20,
 	}
-	dial := f.dial
-	if proxy := f.gate.gateway.proxyOf(f.target); proxy != nil && !f.secure && !priorKnowledge {
-		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.Host, User: proxy.User})
-		dial = func(ctx context.Context) (*upstreamConn, error) { return f.dialProxy(ctx, proxy) }
-	}
+	dial := f.route().carry(transport, !f.secure && !priorKnowledge)
 	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
 		conn, err := dial(f.ctx)
 		if err != nil {
 			return nil, err
 		}
-		return conn, nil
+		return f.adopt(conn)
 	}
 	return transport
 }

@@ -123,17 +123,22 @@ func (g *Gate) recompile() error {
 	return g.apply(g.network)
 }
 
-func (g *Gate) apply(network workerapi.Network) error {
+func (g *Gateway) compile(network workerapi.Network) (*policy.Policy, []secret, error) {
 	var secrets []secret
 	var bound []policy.Hosts
 	for _, binding := range network.Secrets {
 		hosts, _, err := policy.CompileHosts(binding.Hosts)
 		if err != nil {
-			return err
+			return nil, nil, err
 		}
 		secrets, bound = append(secrets, secret{SecretBinding: binding, hosts: hosts}), append(bound, hosts)
 	}
-	compiled, err := policy.Compile(network.Policy, g.gateway.mirrors(), bound...)
+	compiled, err := policy.Compile(network.Policy, g.mirrors(), bound...)
+	return compiled, secrets, err
+}
+
+func (g *Gate) apply(network workerapi.Network) error {
+	compiled, secrets, err := g.gateway.compile(network)
 	if err != nil {
 		return err
 	}

@@ -1,17 +1,157 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
 
+	"example.com/space/engine"
+	"example.com/space/engine/internal/policy"
 	"example.com/space/engine/internal/workerapi"
 )
 
-// RegistryTransport carries the engine's own requests to registries.
-func (g *Gateway) RegistryTransport() http.RoundTripper { return nil }
+// stallTimeout is how long a server may leave one of the worker's own requests without a byte.
+const stallTimeout = time.Minute
 
-// Fetch gets a URL as a build's VM could.
-func (g *Gateway) Fetch(context.Context, workerapi.Network, string) (*http.Response, error) {
-	return nil, errors.ErrUnsupported
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// RegistryTransport carries the worker's own requests to registries, with the host's proxy and CAs. It reaches private
+// networks too, but never the engine, nor a link-local or metadata address. Loopback means the user's host.
+func (g *Gateway) RegistryTransport() http.RoundTripper { return roundTripper(g.askRegistry) }
+
+func (g *Gateway) askRegistry(request *http.Request) (*http.Response, error) {
+	if err := g.awaitSettings(request.Context()); err != nil {
+		return nil, err
+	}
+	target, err := targetOf(request.URL)
+	if err != nil {
+		return nil, err
+	}
+	way := route{gateway: g, target: target, judge: g.judgeRegistry}
+	trust := &tls.Config{RootCAs: g.settings.Load().roots}
+	host := g.Settings().HostAddress
+	local := target.Address.IsLoopback() || strings.HasSuffix("."+target.Name, ".localhost")
+	if local && host == "" {
+		return nil, engine.Errorf(engine.CodeFailedPrecondition,
+			"this engine runs on a cluster, which cannot reach your %s: push the image to a registry that it can reach, or use `space template import`", target)
+	}
+	hostIsHere := g.hostIsHere()
+	if local {
+		trust.InsecureSkipVerify = true // as in Docker: such a registry may as well speak plain HTTP
+		if !hostIsHere || target.Name != "" {
+			way.target.Host = policy.Host{Name: engine.HostName}
+		}
+	}
+	reply, err := way.send(request, trust)
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		return nil, engine.Errorf(engine.CodeForbidden, "%s was %v: name a registry elsewhere", target, refused)
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" && local && !hostIsHere {
+		return nil, engine.Errorf(engine.CodeServiceUnavailable,
+			"nothing answers at %s, which is how the cluster reaches your %s (%v): make the registry listen on that address too",
+			net.JoinHostPort(host, strconv.Itoa(int(target.Port))), target, failed.Err)
+	}
+	return reply, err
+}
+
+// hostIsHere reports whether this process's loopback is the user's, as a pod's is not.
+func (g *Gateway) hostIsHere() bool {
+	address, _ := netip.ParseAddr(g.Settings().HostAddress)
+	return address.IsLoopback()
+}
+
+func (g *Gateway) judgeRegistry(address netip.Addr, _ bool) policy.Verdict {
+	if address.IsLoopback() {
+		return policy.Verdict{Allowed: g.hostIsHere(), Reason: "its resolving to the worker's own loopback"}
+	}
+	return policy.Verdict{Allowed: policy.IsPublic(address) || policy.IsPrivate(address), Reason: "its being a link-local, metadata or reserved address"}
+}
+
+// Fetch gets a URL if a VM with that network could, and judges each redirect anew. It adds no secrets. The reply may
+// have any status, and its body is as the server sent it.
+func (g *Gateway) Fetch(ctx context.Context, network workerapi.Network, location string) (*http.Response, error) {
+	if err := g.awaitSettings(ctx); err != nil {
+		return nil, err
+	}
+	rules, _, err := g.compile(network)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return nil, engine.Errorf(engine.CodeInvalidRequest, "the URL is malformed: %v", errors.Unwrap(err))
+	}
+	client := http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) { return g.fetchOnce(rules, request) })}
+	reply, err := client.Do(request)
+	if known, ok := errors.AsType[*engine.Error](err); ok {
+		return nil, known
+	}
+	return reply, err
+}
+
+func (g *Gateway) fetchOnce(rules *policy.Policy, request *http.Request) (*http.Response, error) {
+	target, err := targetOf(request.URL)
+	if err != nil {
+		return nil, err
+	}
+	verdict, _ := rules.Connection(target)
+	if verdict.Allowed {
+		verdict = rules.Request(target, policy.Request{Method: request.Method, Path: cmp.Or(request.URL.Path, "/")})
+	}
+	if verdict.Allowed {
+		judge := func(address netip.Addr, ownHost bool) policy.Verdict { return rules.Address(target, address, ownHost) }
+		reply, err := route{gateway: g, target: target, judge: judge}.send(request, &tls.Config{RootCAs: g.settings.Load().roots})
+		refused, ok := errors.AsType[*refusedError](err)
+		if !ok {
+			return reply, err
+		}
+		verdict = refused.verdict
+	}
+	if verdict.Remedy != "" {
+		verdict.Reason += ": to allow it, build again with --allow " + quotedRemedy(verdict)
+	}
+	return nil, engine.Errorf(engine.CodeForbidden, "%s was refused by %s", target, verdict.Reason)
+}
+
+func targetOf(location *url.URL) (policy.Target, error) {
+	defaultPort, known := defaultPorts[location.Scheme]
+	host, hostErr := policy.ParseHost(location.Hostname())
+	port, portErr := strconv.ParseUint(cmp.Or(location.Port(), defaultPort), 10, 16)
+	if !known || hostErr != nil || portErr != nil {
+		return policy.Target{}, engine.Errorf(engine.CodeInvalidRequest, "%.200q is not an http or https URL with a valid host", location.Redacted())
+	}
+	return policy.Target{Host: host, Port: uint16(port)}, nil
+}
+
+// send gives a request a connection of its own, so each is judged by the settings and addresses of its time.
+func (r route) send(request *http.Request, trust *tls.Config) (*http.Response, error) {
+	transport := &http.Transport{
+		TLSClientConfig: trust, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
+	}
+	dial := r.carry(transport, request.URL.Scheme == "http")
+	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		conn, err := dial(request.Context())
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{conn}, nil
+	}
+	return transport.RoundTrip(request)
+}
+
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(buffer []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(stallTimeout)) // if it is closed, Read says so
+	return c.Conn.Read(buffer)
 }

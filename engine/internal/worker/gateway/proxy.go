@@ -17,6 +17,8 @@ import (
 	"example.com/space/engine/internal/policy"
 )
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // proxyOf returns the host's proxy for a target, or nil.
 func (g *Gateway) proxyOf(target policy.Target) *url.URL {
 	if target.Name == engine.HostName {
@@ -31,35 +33,35 @@ func (g *Gateway) proxyOf(target policy.Target) *url.URL {
 }
 
 // dialProxy checks the target's addresses as far as this host can resolve them. Often only the proxy can.
-func (c *connection) dialProxy(ctx context.Context, proxy *url.URL) (*upstreamConn, error) {
+func (r route) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
 	lookup, cancel := context.WithTimeout(ctx, lookupPatience)
 	defer cancel()
-	_, err := c.allowedAddresses(lookup)
+	_, err := r.allowedAddresses(lookup)
 	if _, refused := errors.AsType[*refusedError](err); refused {
 		return nil, err
 	}
-	defaultPort, known := map[string]string{"http": "80", "https": "443"}[proxy.Scheme]
+	defaultPort, known := defaultPorts[proxy.Scheme]
 	if !known {
 		return nil, fmt.Errorf("the host's proxy speaks %s, and the gateway only http and https", proxy.Scheme)
 	}
-	conn, err := c.gate.gateway.config.Dial(ctx, net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), defaultPort)))
+	conn, err := r.gateway.config.Dial(ctx, net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), defaultPort)))
 	if err != nil {
 		return nil, fmt.Errorf("reach the host's proxy: %w", err)
 	}
 	if proxy.Scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: proxy.Hostname(), RootCAs: c.gate.gateway.settings.Load().roots})
+		conn = tls.Client(conn, &tls.Config{ServerName: proxy.Hostname(), RootCAs: r.gateway.settings.Load().roots})
 	}
-	return c.adopt(conn)
+	return conn, nil
 }
 
 // tunnel asks the proxy for the target by name, since proxies judge by name too.
-func (c *connection) tunnel(ctx context.Context, proxy *url.URL) (*upstreamConn, error) {
-	conn, err := c.dialProxy(ctx, proxy)
+func (r route) tunnel(ctx context.Context, proxy *url.URL) (net.Conn, error) {
+	conn, err := r.dialProxy(ctx, proxy)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: c.target.String()}, Host: c.target.String(), Header: http.Header{}}
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.target.String()}, Host: r.target.String(), Header: http.Header{}}
 	if password, _ := proxy.User.Password(); proxy.User != nil {
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password)))
 	}
@@ -76,6 +78,16 @@ func (c *connection) tunnel(ctx context.Context, proxy *url.URL) (*upstreamConn,
 		return nil, fmt.Errorf("the host's proxy made no tunnel: %w", err)
 	}
 	return conn, nil
+}
+
+// carry returns how a transport must dial to take the route. Proxies want each request of plain HTTP/1 handed to them.
+func (r route) carry(transport *http.Transport, plainHTTP1 bool) (dial func(context.Context) (net.Conn, error)) {
+	proxy := r.gateway.proxyOf(r.target)
+	if proxy == nil || !plainHTTP1 {
+		return r.dial
+	}
+	transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.Host, User: proxy.User})
+	return func(ctx context.Context) (net.Conn, error) { return r.dialProxy(ctx, proxy) }
 }
 
 type byteReader struct{ io.Reader }
