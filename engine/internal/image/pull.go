@@ -3,34 +3,98 @@ package image
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 
-	"example.com/space/engine"
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"example.com/space/engine"
 )
 
-// Puller pulls images from registries.
+// Puller pulls images from registries. Several may share a Dir.
 type Puller struct {
-	Dir         string
-	Transport   http.RoundTripper
+	// Dir holds one scope's layers and remembered tags, as plain files. Any of them may be removed at any time, and
+	// each one's modification time is that of its last use.
+	Dir       string
+	Transport http.RoundTripper
+	// Credentials are the only logins that are used.
 	Credentials []engine.RegistryCredential
 }
 
-// Registry checks a reference, and returns its host.
-func Registry(ref string) (host string, err error) {
-	parsed, err := name.ParseReference(ref)
+// Resolve finds an image, and downloads none of its layers. Without fresh, a remembered tag needs no network.
+func (p Puller) Resolve(ctx context.Context, ref string, fresh bool) (Image, error) {
+	parsed, err := parseReference(ref)
 	if err != nil {
-		return "", engine.Errorf(engine.CodeInvalidRequest, "%.200q is not an image", ref)
+		return Image{}, err
 	}
-	return parsed.Context().RegistryStr(), nil
+	source := &pull{doing: "pull " + ref, store: store(p.Dir), registry: newRegistry(parsed.Context(), p.Transport, p.Credentials)}
+	plan, err := source.resolve(ctx, parsed, fresh)
+	if err != nil {
+		return Image{}, failure(ctx, source.doing, err)
+	}
+	found := plan.image()
+	found.Layers = source.layers(plan)
+	return found, nil
 }
 
-// Resolve finds an image.
-func (p Puller) Resolve(context.Context, string, bool) (Image, error) {
-	return Image{}, errors.ErrUnsupported
+// pull reads one repository, through the store.
+type pull struct {
+	doing    string
+	store    store
+	registry *registry
 }
 
-// OpenArchive reads an archive.
-func OpenArchive(ctx context.Context, path, scratchDir string) (Image, error) {
-	return Image{}, errors.ErrUnsupported
+func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (blueprint, error) {
+	if _, pinned := ref.(name.Digest); pinned {
+		return followEntry(ctx, p, descriptor{Digest: engine.Digest(ref.Identifier())}, 0)
+	}
+	if digest, found := p.store.recall(ref.Name()); found && !fresh {
+		if document, found := p.store.document(ctx, digest); found {
+			return follow(ctx, p, document, 0)
+		}
+	}
+	document, err := p.download(ctx, "manifest", "manifests/"+ref.Identifier())
+	if err == nil {
+		err = p.store.putDocument(digestOf(document), document)
+	}
+	if err != nil {
+		return blueprint{}, err
+	}
+	plan, err := follow(ctx, p, document, 0)
+	if err != nil {
+		return blueprint{}, err
+	}
+	return plan, p.store.remember(ref.Name(), digestOf(document))
+}
+
+func (p *pull) manifest(ctx context.Context, d descriptor) ([]byte, error) {
+	return p.document(ctx, "manifest", "manifests/", d.Digest)
+}
+
+func (p *pull) config(ctx context.Context, d descriptor) ([]byte, error) {
+	return p.document(ctx, "configuration", "blobs/", d.Digest)
+}
+
+func (p *pull) document(ctx context.Context, what, folder string, digest engine.Digest) ([]byte, error) {
+	if content, found := p.store.document(ctx, digest); found {
+		return content, nil
+	}
+	content, err := p.download(ctx, what, folder+string(digest))
+	if err == nil {
+		err = p.store.putDocument(digest, content)
+	}
+	if errors.Is(err, errMismatch) {
+		return nil, corrupt("its "+what, err)
+	}
+	return content, err
+}
+
+func (p *pull) download(ctx context.Context, what, path string) (content []byte, err error) {
+	err = p.registry.get(ctx, path, func(body io.Reader) (err error) {
+		if content, err = io.ReadAll(io.LimitReader(body, maxDocumentBytes+1)); len(content) > maxDocumentBytes {
+			return tooLarge("its "+what, maxDocumentBytes)
+		}
+		return err
+	})
+	return content, err
 }

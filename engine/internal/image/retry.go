@@ -1,0 +1,75 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const (
+	maxAttempts = 4
+	firstPause  = time.Second
+	// longestPause bounds Retry-After. A registry that asks for more gets no further request.
+	longestPause = time.Minute
+)
+
+// busyError is an answer that may be different later.
+type busyError struct {
+	status int
+	wait   time.Duration
+}
+
+func (e *busyError) Error() string { return fmt.Sprintf("%d %s", e.status, http.StatusText(e.status)) }
+
+func asBusy(reply *http.Response) *busyError {
+	switch reply.StatusCode {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusBadGateway,
+		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	default:
+		return nil
+	}
+	busy, after := &busyError{status: reply.StatusCode}, reply.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil {
+		busy.wait = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(after); err == nil {
+		busy.wait = time.Until(date)
+	}
+	return busy
+}
+
+func retry(ctx context.Context, attempt func() error) error {
+	for n := 1; ; n++ {
+		err := attempt()
+		pause := firstPause << (n - 1)
+		busy, isBusy := errors.AsType[*busyError](err)
+		if isBusy {
+			pause = max(pause, busy.wait)
+		}
+		if !isBusy && !wasCut(err) || n == maxAttempts || pause > longestPause {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// wasCut reports whether a transfer broke off. An address where nothing listens is not worth a wait.
+func wasCut(err error) bool {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return lookup.IsTemporary
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return false
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrDeadlineExceeded)
+}

@@ -1,0 +1,96 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine"
+)
+
+// store is a folder of blobs, named by digest, and of the digests that tags last had. Any file may be removed at any
+// time. Nothing is synced, since everything is checked when it is used.
+type store string
+
+func (s store) blobPath(digest engine.Digest) string { return filepath.Join(string(s), digest.Hex()) }
+
+func (s store) tagPath(tag string) string {
+	return filepath.Join(string(s), "tag-"+digestOf([]byte(tag)).Hex())
+}
+
+func touch(path string) {
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is evicted early
+}
+
+// has reports whether the blob is there and sound. It drops one that is not sound.
+func (s store) has(ctx context.Context, digest engine.Digest) bool {
+	file, err := os.Open(s.blobPath(digest))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	touch(file.Name())
+	found, _ := digestOfStream(ctx, file)
+	if found != digest && ctx.Err() == nil {
+		os.Remove(file.Name())
+	}
+	return found == digest
+}
+
+// put keeps what write writes, if that has the digest. The file has no name until then, so a crash leaves nothing.
+func (s store) put(digest engine.Digest, write func(io.Writer) error) error {
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(string(s), os.O_WRONLY|unix.O_TMPFILE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if err := write(io.MultiWriter(file, sum)); err != nil {
+		return err
+	}
+	if engine.DigestFromSum(sum.Sum(nil)) != digest {
+		return errMismatch
+	}
+	err = unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(file.Fd())), unix.AT_FDCWD, s.blobPath(digest), unix.AT_SYMLINK_FOLLOW)
+	if err != nil && !errors.Is(err, fs.ErrExist) { // another build may have been faster
+		return &fs.PathError{Op: "link", Path: s.blobPath(digest), Err: err}
+	}
+	return nil
+}
+
+func (s store) document(ctx context.Context, digest engine.Digest) (content []byte, found bool) {
+	if info, err := os.Stat(s.blobPath(digest)); err != nil || info.Size() > maxDocumentBytes || !s.has(ctx, digest) {
+		return nil, false
+	}
+	content, err := os.ReadFile(s.blobPath(digest))
+	return content, err == nil
+}
+
+func (s store) putDocument(digest engine.Digest, content []byte) error {
+	return s.put(digest, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// recall returns the digest that a tag last had, if it is known.
+func (s store) recall(tag string) (digest engine.Digest, found bool) {
+	content, _ := os.ReadFile(s.tagPath(tag)) // a missing or half-written file is no digest
+	touch(s.tagPath(tag))
+	return engine.Digest(content), engine.Digest(content).Valid()
+}
+
+func (s store) remember(tag string, digest engine.Digest) error {
+	return os.WriteFile(s.tagPath(tag), []byte(digest), 0o600)
+}
