@@ -17,6 +17,12 @@ import (
 	"example.com/space/engine"
 )
 
+// Each step copies its stage's settings, so together these bound the memory of a plan.
+const (
+	maxInstructions = 1024
+	maxSettings     = 2048
+)
+
 // File is a Dockerfile with its arguments and target. It is immutable.
 type File struct {
 	escape  rune
@@ -95,6 +101,9 @@ func parseText(text string) (*parser.Result, error) {
 			line = located.Locations[0][0].Start.Line
 		}
 		return nil, errorAt(line, err)
+	}
+	if nodes := parsed.AST.Children; len(nodes) > maxInstructions {
+		return nil, errorAt(nodes[maxInstructions].StartLine, fmt.Errorf("there are more than %d instructions: join some of them", maxInstructions))
 	}
 	return parsed, nil
 }

@@ -163,10 +163,12 @@ func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
 			config, known := bases[def.base]
 			current = f.newScope(def, config, known || def.base == "")
 		}
-		current.draft = bases == nil
 		steps := []Step{{Line: def.line, Text: def.text}}
 		for _, node := range def.nodes {
 			step, err := current.evaluate(node)
+			if err == nil {
+				err = current.checkSize()
+			}
 			if err != nil {
 				return nil, errorAt(node.StartLine, err)
 			}

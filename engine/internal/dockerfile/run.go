@@ -33,16 +33,11 @@ func (s *scope) run(command *instructions.RunCommand) (*Run, error) {
 	if script != nil {
 		mounts = append(mounts, *script)
 	}
-	run := &Run{
-		Command: s.commandLine(line), Proxies: s.file.proxies(), Mounts: mounts,
+	return &Run{
+		Command: s.commandLine(line), Env: copyOf(s.vars.values), Proxies: s.file.proxies(), Mounts: mounts,
 		User: s.config.User, InheritedUser: !s.setUser, Cwd: s.absolute("."),
 		Offline: instructions.GetNetwork(command) == instructions.NetworkNone,
-	}
-	// The API drafts whatever it is sent, and a copy for each RUN would cost the square of the file's size.
-	if !s.draft {
-		run.Env = copyOf(s.vars.values)
-	}
-	return run, nil
+	}, nil
 }
 
 // withHeredocs folds heredocs into the command. One that stands alone is the script; others are left to the shell.

@@ -27,7 +27,6 @@ type scope struct {
 	// vars has both ENV and ARG.
 	vars            variables
 	setUser, setCmd bool
-	draft           bool
 }
 
 func (f *File) newScope(stage *definition, base engine.ImageConfig, baseKnown bool) *scope {
@@ -82,6 +81,13 @@ func (s *scope) evaluate(node *parser.Node) (Step, error) {
 		err = s.configure(command)
 	}
 	return step, err
+}
+
+func (s *scope) checkSize() error {
+	if len(s.vars.values)+len(s.config.Labels)+len(s.config.ExposedPorts)+len(s.config.Volumes) > maxSettings {
+		return fmt.Errorf("the stage has more than %d variables, labels, ports and volumes", maxSettings)
+	}
+	return nil
 }
 
 // absolute resolves a path against the working folder.

@@ -3,7 +3,6 @@ package steps
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
@@ -31,6 +30,13 @@ type build struct {
 	mounts string
 	// untidy is what went wrong in ending forges.
 	untidy error
+}
+
+func newBuild(env Env, request engine.CreateBuild) *build {
+	return &build{
+		Env: env, request: request, cache: &cache{dir: env.CacheDir, scratch: env.ScratchDir},
+		images: map[string]image.Image{}, content: map[position][]engine.Digest{}, known: map[key]layer{},
+	}
 }
 
 // layer is the files of a stage at one moment: an image at path, or else a template's, or else nothing.
@@ -122,9 +128,7 @@ func (b *build) applyLayer(ctx context.Context, imageLayer image.Layer, report *
 
 // change runs a RUN, COPY, ADD or WORKDIR, unless its result is known.
 func (b *build) change(ctx context.Context, at position, parent layer, report *reporter) (files layer, cached bool, err error) {
-	step := b.step(at)
-	in := inputsOf(step, b.built)
-	in.DiskMiB, in.Parent, in.Content = b.Size.DiskMiB, parent.id, slices.Clone(b.content[at])
+	step, in := b.step(at), b.inputsAt(at, parent.id)
 	downloads := map[*dockerfile.Download]download{}
 	// A checksum says what a URL holds. Without one, only fetching it does.
 	for _, part := range step.Copies {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
@@ -49,14 +50,15 @@ func (in inputs) key() key {
 	return key(hex.EncodeToString(sum.Sum(nil)))
 }
 
-// inputsOf leaves out what does not change a step's result: where it stands in the Dockerfile, and its proxies.
-func inputsOf(step dockerfile.Step, built []layer) inputs {
-	in := inputs{MakeDir: step.MakeDir}
+// inputsAt leaves out what does not change a step's result: where it stands in the Dockerfile, and its proxies.
+func (b *build) inputsAt(at position, parent layerID) inputs {
+	step := b.step(at)
+	in := inputs{DiskMiB: b.Size.DiskMiB, Parent: parent, MakeDir: step.MakeDir, Content: slices.Clone(b.content[at])}
 	withoutIndex := func(from dockerfile.StageIndex) dockerfile.StageIndex {
 		if from == dockerfile.NoStage {
 			return from
 		}
-		in.Stages = append(in.Stages, built[from].id)
+		in.Stages = append(in.Stages, b.built[from].id)
 		return 0
 	}
 	for _, part := range step.Copies {

@@ -16,7 +16,6 @@ type position struct{ stage, step int }
 
 // plan finds all that can be wrong before a VM boots.
 func (b *build) plan(ctx context.Context) error {
-	b.images, b.content = map[string]image.Image{}, map[position][]engine.Digest{}
 	if b.request.Dockerfile == "" {
 		return b.planImage(ctx)
 	}

@@ -60,7 +60,7 @@ func (f *Failure) Unwrap() error { return engine.Errorf(f.Code, "%s", f.Message)
 
 // Run builds the image that a request describes. When it returns, its VMs have ended and its results are in the cache.
 func Run(ctx context.Context, env Env, request engine.CreateBuild) (Result, error) {
-	b := &build{Env: env, request: request, known: map[key]layer{}, cache: &cache{dir: env.CacheDir, scratch: env.ScratchDir}}
+	b := newBuild(env, request)
 	defer b.finish()
 	result, err := b.run(ctx)
 	if err != nil && ctx.Err() != nil {

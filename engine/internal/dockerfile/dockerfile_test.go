@@ -1,0 +1,164 @@
+package dockerfile
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"example.com/space/engine"
+)
+
+func expect[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+func parse(t *testing.T, text string, args map[string]string, target string) *File {
+	t.Helper()
+	file, err := Parse(text, args, target)
+	if err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	return file
+}
+
+var refused = []struct {
+	text string
+	line int
+	says string
+}{
+	{"", 1, "no instructions"},
+	{"ARG A", 1, "no FROM"},
+	{"RUN x\nFROM a", 1, "only ARG"},
+	{"FROM a\n\n# note\nRNU x", 4, "unknown instruction"},
+	{"FROM a\nRUN <<EOF\nx", 2, "unterminated heredoc"},
+	{"FROM a\nRUN \x00", 2, "NUL"},
+	{"FROM a\nRUN", 2, "needs a command"},
+	{"FROM a\nENV A=\"x", 2, "quote"},
+	{"FROM scratch\nWORKDIR ${A:?set A}", 2, "set A"},
+	{"# syntax=example.com/other:1\nFROM a", 1, "frontend"},
+	{"FROM $NOTHING", 1, "empty"},
+	{"FROM --platform=linux/arm64 a", 1, "linux/arm64"},
+	{"FROM a\nONBUILD RUN x", 2, "ONBUILD"},
+	{"FROM a\nRUN --mount=type=ssh x", 2, "ssh"},
+	{"FROM a\nRUN --security=insecure x", 2, "insecure"},
+	{"FROM a\nRUN --network=host x", 2, "host"},
+	{"FROM a\nRUN --device=gpu x", 2, "device"},
+	{"FROM a\nRUN --mount=type=cache,target=/c,from=b x", 2, "cache mount"},
+	{"FROM a\nRUN --mount=type=tmpfs,target=/ x", 2, "target"},
+	{"FROM a\nRUN --mount=source=../x,target=/x x", 2, "outside the context"},
+	{"FROM a\nADD git@example.com:a/b.git /x", 2, "git"},
+	{"FROM a\nADD https://example.com/b.git#v1 /x", 2, "git"},
+	{"FROM a\nADD --checksum=sha256:12 https://example.com/b /x", 2, "checksum"},
+	{"FROM a\nADD --checksum=sha256:12 b /x", 2, "URL"},
+	{"FROM a\nCOPY https://example.com/b /x", 2, "use ADD"},
+	{"FROM a\nCOPY a/../../b /x", 2, "outside the context"},
+	{"FROM a\nCOPY --chmod=999 a /x", 2, "not a mode"},
+	{"FROM a\nCOPY --unknown a /x", 2, "unknown"},
+	{"FROM a\nCOPY --from=3 a /x", 2, "no stage 3"},
+	{"FROM a\nCOPY --from=$B a /x", 2, "variable"},
+	{"FROM a AS me\nCOPY --from=me a /x", 2, "defined before"},
+	{"FROM a AS one\nCOPY --from=two a /x\nFROM one AS two", 2, "defined before"},
+	{"FROM a\nEXPOSE http", 2, "not a port"},
+	{"FROM scratch\nENV A=12345678\n" + strings.Repeat("ENV A=$A$A\n", 40), 21, "MiB"},
+	{"FROM a\n" + strings.Repeat("RUN x\n", maxInstructions), maxInstructions + 1, "instructions"},
+}
+
+func TestRefusalsNameTheirLine(t *testing.T) {
+	for _, c := range refused {
+		_, err := Parse(c.text, nil, "")
+		if engine.CodeOf(err) != engine.CodeInvalidRequest ||
+			!strings.HasPrefix(err.Error(), fmt.Sprintf("Dockerfile line %d: ", c.line)) || !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%.80q: got %v, want line %d and %q", c.text, err, c.line, c.says)
+		}
+	}
+	if _, err := Parse("FROM a AS one", nil, "two"); err == nil || !strings.Contains(err.Error(), "one") {
+		t.Errorf("an unknown target does not list the stages: %v", err)
+	}
+}
+
+var outlines = []struct {
+	text, target   string
+	bases, sources []string
+}{
+	{text: "FROM scratch"},
+	{text: "# syntax=docker/dockerfile:1.7-labs\nFROM --platform=$BUILDPLATFORM a", bases: []string{"a"}},
+	{text: "ARG V=1\nARG I=a:$V-$TARGETARCH\nFROM $I", bases: []string{"a:1-amd64"}},
+	{text: "FROM go AS go\nFROM GO", bases: []string{"go"}},
+	{text: "FROM --platform=linux/arm64 a\nONBUILD RUN x\nCOPY x x\nFROM b", bases: []string{"b"}},
+	{text: "FROM a AS One\nCOPY x .\nFROM b\nCOPY y .", target: "oNE", bases: []string{"a"}, sources: []string{"x"}},
+	{text: "FROM a\nFROM b\nCOPY --from=0 x .\nCOPY --from=c y .\nRUN --mount=from=d,target=/d x", bases: []string{"a", "c", "d", "b"}},
+	{text: "FROM a\nCOPY ./b/ /c *.go $HOME/\nRUN --mount=source=d,target=/d x", bases: []string{"a"}, sources: []string{"*.go", "b", "c", "d"}},
+	{text: "FROM a\nARG D=src\nCOPY $D/x .\nADD https://example.com/y .\nCOPY <<E z\nE", bases: []string{"a"}, sources: []string{"src/x"}},
+	{text: "FROM a\nCOPY x .\nRUN --mount=target=. x", bases: []string{"a"}, sources: []string{"."}},
+	// What the base's environment decides could be anything.
+	{text: "FROM a AS b\nENV D=${APP:-x}\nFROM b\nCOPY $D/y .", bases: []string{"a"}, sources: []string{"."}},
+	{text: "FROM a\nEXPOSE $PORT\nRUN --mount=type=cache,target=/c,uid=$UID x", bases: []string{"a"}, sources: []string{"."}},
+}
+
+func TestOutline(t *testing.T) {
+	for _, c := range outlines {
+		expect(t, c.text, parse(t, c.text, nil, c.target).Outline(), Outline{Bases: c.bases, Sources: c.sources})
+	}
+}
+
+func TestUnusedArgumentsGiveNotices(t *testing.T) {
+	args := map[string]string{"A": "", "B": "", "TYPO": "", "http_proxy": "", "TARGETARCH": "amd64"}
+	notices := parse(t, "ARG A\nFROM a\nARG B", args, "").Notices()
+	if len(notices) != 1 || !strings.Contains(notices[0], "TYPO") {
+		t.Errorf("got %q", notices)
+	}
+}
+
+func TestEncodingsReadTheSame(t *testing.T) {
+	const clean = "# escape=`\nFROM scratch\nRUN a `\n  b\nRUN <<EOF\n#!/bin/sh\né\nEOF\nCOPY <<EOF /f\nx\nEOF\n"
+	windows := strings.ReplaceAll(clean, "\n", "\r\n")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{windows, "\ufeff" + windows, wide} {
+		expect(t, text, plan(t, text, nil), plan(t, clean, nil))
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, c := range refused {
+		f.Add(c.text)
+	}
+	for _, c := range outlines {
+		f.Add(c.text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := Parse(text, map[string]string{"A": "1"}, "")
+		if err != nil {
+			if engine.CodeOf(err) != engine.CodeInvalidRequest || !strings.HasPrefix(err.Error(), "Dockerfile line ") {
+				t.Fatalf("the error has no line: %v", err)
+			}
+			return
+		}
+		outline, bases := file.Outline(), map[string]engine.ImageConfig{}
+		for _, base := range outline.Bases {
+			bases[base] = engine.ImageConfig{Env: map[string]string{"APP": "app"}}
+		}
+		stages, _ := file.Plan(bases) // it may refuse what a draft could not know
+		for i, stage := range stages {
+			for _, step := range stage.Steps {
+				if slices.Max(append(step.StageReads(), stage.Parent)) >= StageIndex(i) {
+					t.Errorf("stage %d reads one that is not built yet", i)
+				}
+			}
+		}
+		for _, source := range outlineOf(stages).Sources {
+			if !slices.Contains(outline.Sources, source) && !slices.Contains(outline.Sources, ".") {
+				t.Errorf("the plan reads %q, and the outline has only %q", source, outline.Sources)
+			}
+		}
+	})
+}
