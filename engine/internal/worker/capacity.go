@@ -22,7 +22,7 @@ func memoryReserveMiB(totalMiB int) int { return min(max(totalMiB/10, 256), 2048
 
 func (w *Worker) capacity() (engine.Capacity, error) {
 	meminfo, memoryErr := os.ReadFile("/proc/meminfo")
-	freeDisk, diskErr := w.layout.pool().FreeBytes()
+	freeDiskMiB, diskErr := w.freeDiskMiB()
 	var totalKiB, availableKiB int
 	for line := range strings.Lines(string(meminfo)) {
 		// Each matches its own line alone.
@@ -34,8 +34,13 @@ func (w *Worker) capacity() (engine.Capacity, error) {
 		CPUs:          runtime.NumCPU(),
 		MemoryMiB:     totalKiB>>10 - reserve,
 		FreeMemoryMiB: max(availableKiB>>10-reserve, 0),
-		FreeDiskMiB:   max(int(freeDisk>>20)-diskReserveMiB, 0),
+		FreeDiskMiB:   freeDiskMiB,
 	}, errors.Join(memoryErr, diskErr)
+}
+
+func (w *Worker) freeDiskMiB() (int, error) {
+	free, err := w.layout.pool().FreeBytes()
+	return max(int(free>>20)-diskReserveMiB, 0), err
 }
 
 // admit says why the host has no room for another VM of that size, if it has none.
@@ -50,7 +55,7 @@ func (w *Worker) admit(size engine.Resources) error {
 	case room.FreeMemoryMiB < freshMachineMiB:
 		return engine.Errorf(engine.CodeCapacityUnavailable, "%s is out of memory: delete sandboxes with `space rm`, or close other programs", w.id)
 	case room.FreeDiskMiB == 0:
-		return engine.Errorf(engine.CodeCapacityUnavailable, "the disk of %s has under %d MiB free: delete sandboxes with `space rm`, or other files",
+		return engine.Errorf(engine.CodeCapacityUnavailable, "the disk of %s has under %d MiB free: make room with `space prune --all` or `space rm`, or delete other files",
 			w.id, diskReserveMiB)
 	}
 	return nil

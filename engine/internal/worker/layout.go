@@ -20,6 +20,7 @@ func (l layout) pool() disk.Pool   { return disk.PoolIn(l.dataDir) }
 func (l layout) kits() string      { return filepath.Join(l.pool().Dir(), "kits") }
 func (l layout) templates() string { return filepath.Join(l.pool().Dir(), "templates") }
 func (l layout) shapes() string    { return filepath.Join(l.pool().Dir(), "shapes") }
+func (l layout) builds() string    { return filepath.Join(l.pool().Dir(), "builds") }
 func (l layout) machines() string  { return filepath.Join(l.pool().Dir(), "machines") }
 func (l layout) sandboxes() string { return filepath.Join(l.pool().Dir(), "sandboxes") }
 func (l layout) trash() string     { return filepath.Join(l.pool().Dir(), "trash") }

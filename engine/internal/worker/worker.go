@@ -19,6 +19,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/build"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/machine"
@@ -49,6 +50,7 @@ type Worker struct {
 	host   *machine.Host
 	shapes *shape.Store
 	pools  *warm.Pools
+	builds *build.Service
 
 	gateway     *gateway.Gateway
 	configuring sync.Mutex
@@ -82,6 +84,9 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	admit := func(spec workerapi.PoolSpec) error { return w.admit(spec.Resources) }
 	w.pools = warm.New(warm.Config{Shapes: w.shapes, Admit: admit, Changed: w.reportSoon, Log: w.log})
 	w.gateway = gateway.New(gateway.Config{Vault: config.Vault, IsEngine: config.IsEngine, Log: w.log})
+	if w.builds, err = w.openBuilds(config.Blobs); err != nil {
+		return nil, errors.Join(fmt.Errorf("clear the builds in %s: %w", w.layout.builds(), err), w.gateway.Close())
+	}
 	if err := w.adopt(); err != nil {
 		return nil, errors.Join(fmt.Errorf("adopt the sandboxes in %s: %w", w.layout.sandboxes(), err), w.Close())
 	}
@@ -138,12 +143,13 @@ func removeAllBut(dir string, keep []string) error {
 	return err
 }
 
-// Run fills the warm pools and reports to the control plane until ctx ends.
+// Run fills the warm pools, sees builds to their ends, and reports to the control plane until ctx ends.
 func (w *Worker) Run(ctx context.Context, control workerapi.Control) {
-	var filling sync.WaitGroup
-	filling.Go(func() { w.pools.Run(ctx) })
+	var running sync.WaitGroup
+	running.Go(func() { w.pools.Run(ctx) })
+	running.Go(func() { w.builds.Run(ctx, control) })
 	w.keepReporting(ctx, control)
-	filling.Wait()
+	running.Wait()
 }
 
 // SetPools implements workerapi.Worker.
@@ -155,6 +161,7 @@ func (w *Worker) SetPools(_ context.Context, pools []workerapi.PoolSpec) error {
 // Close lets go of the sandboxes, whose VMs run on for the next worker to adopt.
 func (w *Worker) Close() error {
 	w.closing.Store(true)
+	w.builds.Close()
 	w.shapes.Close()
 	for _, s := range w.all() {
 		s.detach()
@@ -210,6 +217,3 @@ func (w *Worker) later(what string, chore func() error) {
 		}
 	})
 }
-
-// Builds implements workerapi.Worker.
-func (w *Worker) Builds() workerapi.Builder { return nil }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,17 +39,6 @@ func CloneDir(source, target string) error {
 		}
 		return Clone(path, copied)
 	})
-}
-
-// Usage is the bytes allocated to a file, or to all in a folder. Shared blocks count each time.
-func Usage(path string) (bytes int64) {
-	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error { // what has vanished uses nothing
-		if err == nil {
-			bytes += info.Sys().(*syscall.Stat_t).Blocks * 512
-		}
-		return nil
-	})
-	return bytes
 }
 
 // Discard removes a file or a folder, so that nobody finds a part of it under its name. A missing one is no error.

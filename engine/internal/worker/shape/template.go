@@ -76,18 +76,15 @@ func (s *Store) Drop(releases []engine.Digest) (freed int64, err error) {
 			dirs = append(dirs, s.templateDir(release))
 		}
 	}
-	for _, dir := range dirs {
-		freed += disk.Usage(dir)
-	}
 	shapes, err := os.ReadDir(s.dir)
 	for _, entry := range shapes {
 		dir := filepath.Join(s.dir, entry.Name())
 		key, unreadable := durable.ReadRecord[Key](filepath.Join(dir, recordFile), recordFormat)
 		if unreadable == nil && filepath.Ext(dir) == "" && slices.Contains(releases, key.Template) {
-			// Its disk is mostly the image's blocks.
-			dirs, freed = append(dirs, dir), freed+disk.Usage(filepath.Join(dir, memoryFile))
+			dirs = append(dirs, dir)
 		}
 	}
+	freed = disk.Usage(dirs...)
 	for _, dir := range dirs {
 		err = errors.Join(err, disk.Discard(dir))
 	}

@@ -1,0 +1,236 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/build/steps"
+	"example.com/space/engine/internal/workerapi"
+)
+
+const (
+	// idleTimeout ends a waiting build whose client has gone.
+	idleTimeout       = 15 * time.Minute
+	diskCheckInterval = 250 * time.Millisecond
+)
+
+var (
+	errCanceled = errors.New("the build was canceled")
+	errIdle     = engine.Errorf(engine.CodeFailedPrecondition, "the build was not started within 15 minutes of its last upload: create another")
+	errDiskFull = engine.Errorf(engine.CodeCapacityUnavailable,
+		"the worker's disk is full: make room with `space prune --all` or `space rm`, or delete other files")
+)
+
+// build is an unfinished build.
+type build struct {
+	service *Service
+	spec    workerapi.BuildSpec
+	cache   scope
+	dir     string
+	created time.Time
+	events  *events
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	idle   *time.Timer
+	// started closes when it stops waiting, and cleared once its VMs and scratch files are gone.
+	started, cleared chan struct{}
+
+	// input is held by an upload, and by start. The rest is fixed once the build has started.
+	input       sync.Mutex
+	listing     *listing
+	hasArchive  bool
+	credentials []engine.RegistryCredential
+}
+
+func (s *Service) newBuild(spec workerapi.BuildSpec, cache scope) (*build, error) {
+	b := &build{
+		service: s, spec: spec, cache: cache, dir: filepath.Join(s.workDir(), string(spec.ID)), created: time.Now(),
+		started: make(chan struct{}), cleared: make(chan struct{}),
+	}
+	if err := errors.Join(cache.makeDirs(), os.MkdirAll(b.path(stepsDir), 0o700)); err != nil {
+		return nil, err
+	}
+	file, err := createLogFile(b.path("events"))
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(b.dir))
+	}
+	b.events = newEvents(file)
+	b.ctx, b.cancel = context.WithCancelCause(s.ctx)
+	b.idle = time.AfterFunc(idleTimeout, func() {
+		if !isClosed(b.started) {
+			b.cancel(errIdle)
+		}
+	})
+	return b, nil
+}
+
+func (b *build) path(name string) string { return filepath.Join(b.dir, name) }
+
+func (b *build) start(start engine.StartBuild) error {
+	if isClosed(b.started) || b.ctx.Err() != nil {
+		return nil
+	}
+	b.input.Lock()
+	defer b.input.Unlock()
+	if isClosed(b.started) {
+		return nil
+	}
+	if b.spec.Request.Archive && !b.hasArchive {
+		return engine.Errorf(engine.CodeFailedPrecondition, "the build has no archive yet: upload it, and then start the build")
+	}
+	if b.listing != nil && len(b.listing.missing) > 0 {
+		return engine.Errorf(engine.CodeFailedPrecondition, "the content of %d files of the context is still missing: upload it, and then start the build",
+			len(b.listing.missing))
+	}
+	b.credentials = start.Credentials
+	close(b.started)
+	return nil
+}
+
+// live sees the build from its creation to its end.
+func (b *build) live() {
+	s := b.service
+	manifest, err := b.runInTurn()
+	result := b.conclude(manifest, err)
+	b.cancel(nil)
+	b.idle.Stop()
+	b.events.flush()
+	if err := errors.Join(b.events.file.keepAt(s.keptLog(b.spec.ID)), os.RemoveAll(b.dir)); err != nil {
+		s.config.Log.Warn("cannot clear a build's files", "build", b.spec.ID, "error", err)
+	}
+	close(b.cleared)
+
+	err = s.finish(result)
+	if err != nil && result.State == engine.BuildSucceeded {
+		err = s.finish(failed(b.spec.ID, fmt.Errorf("record the release: %w", err)))
+	}
+	if err != nil {
+		s.config.Log.Warn("cannot report the end of a build", "build", b.spec.ID, "error", err)
+	}
+	s.mu.Lock()
+	delete(s.builds, b.spec.ID)
+	s.mu.Unlock()
+	b.events.file.end()
+	s.tidySoon()
+}
+
+func (b *build) runInTurn() (manifest []byte, err error) {
+	s := b.service
+	select {
+	case <-b.started:
+	case <-b.ctx.Done():
+		return nil, b.ctx.Err()
+	}
+	select {
+	case s.slots <- struct{}{}:
+	default:
+		b.events.notice("waiting for one of the %d running builds to end", cap(s.slots))
+		select {
+		case s.slots <- struct{}{}:
+		case <-b.ctx.Done():
+			return nil, b.ctx.Err()
+		}
+	}
+	defer func() { <-s.slots }()
+	if err := s.config.Admit(b.spec.Size); err != nil {
+		return nil, err
+	}
+	go b.watchDisk()
+	return b.run()
+}
+
+// watchDisk ends the build before it uses up the reserve, which running sandboxes need.
+func (b *build) watchDisk() {
+	for b.checkDisk() == nil {
+		select {
+		case <-time.After(diskCheckInterval):
+		case <-b.ctx.Done():
+			return
+		}
+	}
+	b.cancel(errDiskFull)
+}
+
+func (b *build) checkDisk() error {
+	if free, err := b.service.config.FreeDiskMiB(); err == nil && free == 0 {
+		return errDiskFull
+	}
+	return nil
+}
+
+// conclude blames whatever ended the build's context, since the error itself is then only a consequence.
+func (b *build) conclude(manifest []byte, err error) workerapi.BuildResult {
+	cause := context.Cause(b.ctx)
+	if cause == nil && isDiskFull(err) {
+		cause = errDiskFull
+	}
+	switch {
+	case errors.Is(cause, errCanceled):
+		return workerapi.BuildResult{ID: b.spec.ID, State: engine.BuildCanceled}
+	case err == nil:
+		return workerapi.BuildResult{ID: b.spec.ID, State: engine.BuildSucceeded, Manifest: manifest}
+	case cause == nil:
+		return failed(b.spec.ID, err)
+	}
+	result := failed(b.spec.ID, cause)
+	result.Failure.Step = b.events.unfinishedStep()
+	return result
+}
+
+func failed(id engine.BuildID, err error) workerapi.BuildResult {
+	failure := engine.BuildFailure{Code: engine.CodeOf(err), Message: err.Error()}
+	if step, ok := errors.AsType[*steps.Failure](err); ok {
+		failure = step.BuildFailure
+	}
+	return workerapi.BuildResult{ID: id, State: engine.BuildFailed, Failure: &failure}
+}
+
+// finish tries until the control plane answers. A worker that is stopping tries once.
+func (s *Service) finish(result workerapi.BuildResult) error {
+	select {
+	case <-s.connected:
+	case <-s.ctx.Done():
+		if !isClosed(s.connected) {
+			return context.Cause(s.ctx)
+		}
+	}
+	for {
+		patience := time.Minute
+		if s.ctx.Err() != nil {
+			patience = 2 * time.Second
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		err := s.control.FinishBuild(ctx, result)
+		unanswered := engine.CodeOf(err) == engine.CodeServiceUnavailable || err != nil && ctx.Err() != nil
+		cancel()
+		if !unanswered {
+			return err
+		}
+		select {
+		case <-time.After(500 * time.Millisecond):
+		case <-s.ctx.Done():
+			return err
+		}
+	}
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+func isDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}

@@ -1,0 +1,78 @@
+package build
+
+import (
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine"
+)
+
+// contentStore is the folder of one scope's uploaded files, each named by its digest.
+type contentStore string
+
+func (c contentStore) path(digest engine.Digest) string {
+	return filepath.Join(string(c), digest.Hex())
+}
+
+// claim reports whether the store has that content, and marks it as used.
+func (c contentStore) claim(digest engine.Digest, size int64) bool {
+	info, err := os.Stat(c.path(digest))
+	return err == nil && info.Size() == size && touch(c.path(digest)) == nil
+}
+
+func touch(path string) error { return unix.Utimes(path, nil) }
+
+// batch is files on their way into a store. One sync covers them all, and comes before any has its name,
+// so that a power cut cannot leave a name with other content.
+type batch struct {
+	store  contentStore
+	dir    string
+	staged map[engine.Digest]string
+	buffer []byte
+}
+
+func (c contentStore) newBatch(dir string) (*batch, error) {
+	return &batch{store: c, dir: dir, staged: map[engine.Digest]string{}, buffer: make([]byte, 128<<10)}, os.Mkdir(dir, 0o700)
+}
+
+// add stages content, and returns its digest.
+func (b *batch) add(content io.Reader) (engine.Digest, error) {
+	file, err := os.CreateTemp(b.dir, "")
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	_, err = io.CopyBuffer(io.MultiWriter(file, sum), content, b.buffer)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return "", err
+	}
+	digest := engine.DigestFromSum(sum.Sum(nil))
+	b.staged[digest] = file.Name()
+	return digest, nil
+}
+
+func (b *batch) commit() error {
+	if len(b.staged) == 0 {
+		return nil
+	}
+	dir, err := os.Open(b.dir)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()); err != nil {
+		return err
+	}
+	for digest, staged := range b.staged {
+		if err := os.Rename(staged, b.store.path(digest)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) discard() { os.RemoveAll(b.dir) }

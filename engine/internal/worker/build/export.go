@@ -1,0 +1,65 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Export implements workerapi.Builder. A guest reads the image, since the host never does.
+func (s *Service) Export(ctx context.Context, release workerapi.Release) (io.ReadCloser, error) {
+	size := engine.Resources{VCPU: 1, MemoryMiB: 512, DiskMiB: int((release.Manifest.Rootfs.ImageSize + 1<<20 - 1) >> 20)}
+	if err := s.config.Admit(size); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	if s.ctx.Err() != nil {
+		s.mu.Unlock()
+		return nil, context.Cause(s.ctx)
+	}
+	s.running.Add(1)
+	s.mu.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	unwatch := context.AfterFunc(s.ctx, cancel)
+	leave := func() { unwatch(); cancel(); s.running.Done() }
+
+	f, files, err := s.openExport(ctx, release, size)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	end := sync.OnceValue(func() error {
+		defer leave()
+		return errors.Join(files.Close(), f.Close())
+	})
+	context.AfterFunc(ctx, func() { _ = end() }) // Close reports it
+	return exported{Reader: files, close: end}, nil
+}
+
+func (s *Service) openExport(ctx context.Context, release workerapi.Release, size engine.Resources) (*forge.Forge, io.ReadCloser, error) {
+	image, err := s.config.Shapes.Image(ctx, release)
+	if err != nil {
+		return nil, nil, err
+	}
+	f, err := forge.Start(ctx, s.config.Forge, forge.Spec{Resources: size, Stage: image})
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := f.Export(ctx)
+	if err != nil {
+		return nil, nil, errors.Join(err, f.Close())
+	}
+	return f, files, nil
+}
+
+type exported struct {
+	io.Reader
+	close func() error
+}
+
+func (e exported) Close() error { return e.close() }

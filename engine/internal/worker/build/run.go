@@ -1,0 +1,179 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/image"
+	"example.com/space/engine/internal/worker/build/steps"
+	"example.com/space/engine/internal/worker/gateway"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/shape"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// The names in a build's folder.
+const (
+	stepsDir    = "steps"
+	stagedDir   = "staged"
+	archiveFile = "archive"
+	packedFile  = "rootfs.zst"
+	namesFile   = "names"
+)
+
+// publishSteps is how many steps publish runs.
+const publishSteps = 3
+
+func (b *build) run() (manifest []byte, err error) {
+	config := b.service.config
+	env := steps.Env{
+		Forge: config.Forge, Size: b.spec.Size, CacheDir: b.cache.steps(), ScratchDir: b.path(stepsDir),
+		Templates: b.spec.Templates, TemplateImage: config.Shapes.Image,
+		Puller: image.Puller{Dir: b.cache.images(), Transport: config.Gateway.RegistryTransport(), Credentials: b.credentials},
+		Fetch: func(ctx context.Context, url string) (*http.Response, error) {
+			return config.Gateway.Fetch(ctx, b.spec.Network, url)
+		},
+		OpenGate: b.openGate, Secrets: b.spec.Network.Secrets, Emit: b.events.emit, ExtraSteps: publishSteps,
+	}
+	if b.listing != nil {
+		env.Context = contextFS{root: b.listing.root, content: b.cache.content()}
+	}
+	if b.hasArchive {
+		env.Archive = b.path(archiveFile)
+	}
+	result, err := steps.Run(b.ctx, env, b.spec.Request)
+	if err != nil {
+		return nil, err
+	}
+	return b.publish(result)
+}
+
+func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), err error) {
+	if offline { // without a gate, every connection is refused
+		return func() {}, nil
+	}
+	gate, err := b.service.config.OpenGate(m, gateway.GateConfig{
+		Build: b.spec.ID, Network: b.spec.Network, NamesFile: b.path(namesFile), Record: b.events.decision,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return gate.Close, nil
+}
+
+// publish makes a release of the image. The blob comes last, so that a bad start command leaves none that nothing names.
+func (b *build) publish(result steps.Result) (manifest []byte, err error) {
+	config := b.service.config
+	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + publishSteps}
+	rootfs, stored := b.storedRootfs(result.ID)
+	var release workerapi.Release
+	fresh := result.Image
+	if stored {
+		fresh = ""
+	}
+
+	err = b.step(&step, "compress the image", func() (cached bool, err error) {
+		if !stored {
+			if rootfs, err = shape.Pack(b.ctx, fresh, b.path(packedFile)); err != nil {
+				return false, err
+			}
+		}
+		manifest, err = json.Marshal(engine.Manifest{
+			FormatVersion: engine.ManifestFormat, Architecture: engine.Architecture, Rootfs: rootfs, Config: configure(result.Config, b.spec),
+		})
+		if err == nil {
+			release.Manifest, release.Digest, err = engine.ParseManifest(manifest)
+		}
+		return stored, err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	instruction := "boot and save the VM"
+	if release.Manifest.Config.Start != nil {
+		instruction = "boot, wait until ready, and save the VM"
+	}
+	err = b.step(&step, instruction, func() (cached bool, err error) {
+		output := &stepOutput{events: b.events, step: step}
+		return config.Shapes.Make(b.ctx, release, b.spec.Size, fresh, shape.Observer{Output: output, Decision: b.events.decision})
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
+		if stored {
+			return true, nil
+		}
+		if err := b.upload(rootfs); err != nil {
+			return false, err
+		}
+		b.cache.rememberRootfs(result.ID, rootfs)
+		return false, config.Shapes.Adopt(b.ctx, release, fresh)
+	})
+}
+
+// step runs the step that follows last.
+func (b *build) step(last *engine.BuildStep, instruction string, work func() (cached bool, err error)) error {
+	last.Number, last.Instruction = last.Number+1, instruction
+	step := *last
+	b.events.emit(engine.BuildEvent{Type: engine.BuildStepStarted, Step: &step})
+	cached, err := work()
+	if err == nil {
+		b.events.emit(engine.BuildEvent{Type: engine.BuildStepFinished, Step: &step, Cached: cached})
+		return nil
+	}
+	if isDiskFull(err) {
+		err = errDiskFull
+	}
+	failure := engine.BuildFailure{Code: engine.CodeOf(err), Message: err.Error(), Step: &step}
+	if startup, ok := errors.AsType[*shape.StartupError](err); ok {
+		failure.Message, failure.ExitCode, failure.Output = startup.Reason, startup.ExitCode, startup.Output
+	}
+	return &steps.Failure{BuildFailure: failure}
+}
+
+// storedRootfs finds what an earlier build made of the same files, unless that has been pruned.
+func (b *build) storedRootfs(files string) (engine.Rootfs, bool) {
+	rootfs, err := b.cache.recallRootfs(files)
+	if err != nil {
+		return rootfs, false
+	}
+	size, err := b.service.config.Blobs.Stat(b.ctx, blob.RootfsKey(rootfs.Digest))
+	return rootfs, err == nil && size == rootfs.Size
+}
+
+func (b *build) upload(rootfs engine.Rootfs) error {
+	packed, err := os.Open(b.path(packedFile))
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	return b.service.config.Blobs.Put(b.ctx, blob.RootfsKey(rootfs.Digest), b.guard(packed), rootfs.Size)
+}
+
+// configure lays what the request asks for over what the steps, and the template that they began with, have set.
+func configure(config engine.ImageConfig, spec workerapi.BuildSpec) engine.ImageConfig {
+	request := spec.Request
+	config.Network = cmp.Or(request.DefaultPolicy, config.Network)
+	config.Resources = engine.Resources{
+		VCPU:      cmp.Or(request.Resources.VCPU, config.Resources.VCPU),
+		MemoryMiB: cmp.Or(request.Resources.MemoryMiB, config.Resources.MemoryMiB),
+		DiskMiB:   cmp.Or(request.Resources.DiskMiB, config.Resources.DiskMiB),
+	}
+	start := engine.Startup{Command: request.Start, Ready: request.Ready, Network: spec.Network.Policy}
+	if config.Start != nil && request.Start == "" { // a ready command belongs to its start command
+		start.Command, start.Ready = config.Start.Command, cmp.Or(request.Ready, config.Start.Ready)
+	}
+	if config.Start = nil; start.Command != "" || start.Ready != "" {
+		config.Start = &start
+	}
+	return config
+}
