@@ -16,7 +16,7 @@ SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-guard test-kvm test-cluster bench bench-direct bench-gateway bench-kind lint host runtime image rig clean
+.PHONY: build demo test test-unit test-e2e test-guard test-templates test-kvm test-cluster bench bench-direct bench-gateway bench-kind lint host runtime image image-tools rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -29,13 +29,17 @@ test: test-unit test-e2e test-guard ## Unit tests, the drivers' conformance suit
 
 test-unit: runtime
 	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
+	$(SUDO) e2e/install-packages docker-registry
 	go test $(AS_ROOT) -timeout 15m ./...
 
-test-e2e: runtime
+test-e2e: runtime image-tools
 	go test $(AS_ROOT) -tags e2e -count 1 -timeout 20m ./e2e
 
 test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
 	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
+
+test-templates: runtime ## Dockerfiles as projects write them, and the stock templates, with packages from the host's mirrors
+	SPACE_E2E_PROJECTS=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
 
 test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
@@ -47,7 +51,7 @@ test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated ma
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
 		$(if $(SHORT),-- ./kvm-suite short,--package podman -- ./kvm-suite)
 
-test-cluster: rig ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
+test-cluster: rig image-tools ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
 	$(RIG) -- true
 	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -count 1 -run Interrupted ./e2e/internal/kindrig
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
@@ -90,6 +94,10 @@ runtime: host
 # Nothing can be downloaded in the rig or the lab, so the engine's image is built first.
 image: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME) bin/spaced
+
+# What the tests of pull and import serve and make their images from.
+image-tools:
+	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl
 
 rig: image
 	$(SUDO) e2e/install-packages mmdebstrap curl ip=iproute2

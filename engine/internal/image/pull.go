@@ -55,7 +55,7 @@ func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (blu
 	}
 	document, err := p.download(ctx, "manifest", "manifests/"+ref.Identifier())
 	if err == nil {
-		err = p.store.putDocument(digestOf(document), document)
+		err = p.store.putDocument(ctx, digestOf(document), document)
 	}
 	if err != nil {
 		return blueprint{}, err
@@ -81,7 +81,7 @@ func (p *pull) document(ctx context.Context, what, folder string, digest engine.
 	}
 	content, err := p.download(ctx, what, folder+string(digest))
 	if err == nil {
-		err = p.store.putDocument(digest, content)
+		err = p.store.putDocument(ctx, digest, content)
 	}
 	if errors.Is(err, errMismatch) {
 		return nil, corrupt("its "+what, err)

@@ -77,7 +77,10 @@ func (s store) document(ctx context.Context, digest engine.Digest) (content []by
 	return content, err == nil
 }
 
-func (s store) putDocument(digest engine.Digest, content []byte) error {
+func (s store) putDocument(ctx context.Context, digest engine.Digest, content []byte) error {
+	if digestOf(content) == digest && s.has(ctx, digest) {
+		return nil
+	}
 	return s.put(digest, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err

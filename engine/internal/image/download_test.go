@@ -1,0 +1,128 @@
+package image
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/static"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"example.com/space/engine"
+	"example.com/space/internal/imagetest"
+)
+
+func TestStoreSparesTheNetworkAndHeals(t *testing.T) {
+	a, b := tarOf(t, "a"), tarOf(t, "b")
+	registry, puller := newMock(t, imageOf(t, "amd64", a))
+	expectPull(t, puller, mockImage, false, a)
+	files, longAgo := must(filepath.Glob(puller.Dir+"/*")), time.Unix(1, 0)
+	for _, file := range files {
+		check(os.Chtimes(file, longAgo, longAgo))
+	}
+	before := registry.count("/")
+	expectPull(t, puller, mockImage, false, a)
+	if registry.count("/") != before {
+		t.Errorf("a remembered tag asked for %q", registry.asked[before:])
+	}
+	for _, file := range files {
+		if must(os.Stat(file)).ModTime().Equal(longAgo) {
+			t.Errorf("%s was not marked as used", file)
+		}
+		check(os.WriteFile(file, []byte("rotten"), 0o600))
+	}
+	expectPull(t, puller, mockImage, false, a)
+
+	registry.set(imageOf(t, "amd64", b))
+	expectPull(t, puller, mockImage, false, a)
+	expectPull(t, puller, mockImage, true, b)
+	expectPull(t, puller, mockImage, false, b)
+}
+
+func TestLayersAreFetchedAheadAndOutliveACallerOrAPrune(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tars [][]byte
+		for n := range downloadsAtOnce + 2 {
+			tars = append(tars, tarOf(t, strconv.Itoa(n)))
+		}
+		registry, puller := newMock(t, imageOf(t, "amd64", tars...))
+		found := must(puller.Resolve(t.Context(), mockImage, true))
+		before := registry.count("/")
+		first, cancel := context.WithCancel(t.Context())
+		registry.before = func(http.ResponseWriter, *http.Request) bool {
+			<-first.Done()
+			return false
+		}
+		go func() {
+			if _, err := found.Layers[0].Open(first, nil); !errors.Is(err, context.Canceled) {
+				t.Errorf("got %v from a canceled download", err)
+			}
+		}()
+		synctest.Wait()
+		if running := registry.count("/") - before; running != downloadsAtOnce {
+			t.Errorf("%d downloads ran at once", running)
+		}
+		cancel()
+		synctest.Wait()
+		for i, layer := range found.Layers {
+			content := must(layer.Open(t.Context(), nil))
+			synctest.Wait()
+			check(os.RemoveAll(puller.Dir))
+			if !bytes.Equal(must(io.ReadAll(content)), tars[i]) {
+				t.Errorf("layer %d differs", i)
+			}
+			check(content.Close())
+		}
+	})
+}
+
+func TestLargeLayerIsStreamedWithProgress(t *testing.T) {
+	large := bytes.Repeat([]byte(rand.Text()), 2<<20)
+	registry, puller := newMock(t, imagetest.Image(t, "amd64", v1.Config{}, static.NewLayer(large, types.DockerUncompressedLayer)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { must(w.Write(registry.files[r.URL.Path])) }))
+	defer server.Close()
+	puller.Transport = server.Client().Transport
+
+	var before, after runtime.MemStats
+	var last engine.Transfer
+	runtime.ReadMemStats(&before)
+	layer := must(puller.Resolve(t.Context(), strings.TrimPrefix(server.URL, "http://")+"/app:1", true)).Layers[0]
+	content := must(layer.Open(t.Context(), func(now engine.Transfer) { last = now }))
+	defer content.Close()
+	size := must(io.Copy(io.Discard, content))
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; size != int64(len(large)) || allocated > 4<<20 {
+		t.Errorf("it read %d of %d bytes, and allocated %d", size, len(large), allocated)
+	}
+	if want := (engine.Transfer{Name: layer.Name, Bytes: size, Total: size}); last != want {
+		t.Errorf("the last progress is %+v, want %+v", last, want)
+	}
+}
+
+func TestFullDiskIsNamed(t *testing.T) {
+	_, puller := newMock(t, imageOf(t, "amd64", tarOf(t, strings.Repeat("x", 100))))
+	if err := syscall.Mount("tmpfs", puller.Dir, "tmpfs", 0, "nr_blocks=3"); err != nil { // the manifest, configuration and tag
+		t.Skipf("needs root, to mount a small disk: %v", err)
+	}
+	t.Cleanup(func() { check(syscall.Unmount(puller.Dir, 0)) })
+	found := must(puller.Resolve(t.Context(), mockImage, true))
+	_, err := readLayers(t, found, nil)
+	expectError(t, err, engine.CodeCapacityUnavailable, "disk is full", "space prune")
+	if left := must(os.ReadDir(puller.Dir)); len(left) != 3 {
+		t.Errorf("it left %v", left)
+	}
+}
