@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/fleet"
-	"example.com/space/engine/internal/image"
 	"example.com/space/engine/internal/policy"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
@@ -49,18 +47,16 @@ func (s *Server) newBuild(c *call, id engine.BuildID, request engine.CreateBuild
 		}
 		spec.Request.DefaultPolicy = &canonical
 	}
-	record := store.NewBuild{ID: id, Org: c.Org, CreatedBy: c.Owner.User, Template: ref, Secrets: request.Secrets}
-	if record.Needs, spec.Templates, err = s.outline(c, request); err != nil {
+	inputs, err := s.inputsOf(c, request)
+	if err != nil {
 		return engine.Build{}, err
 	}
-	var largest workerapi.Release
-	for _, base := range spec.Templates {
+	spec.Templates = inputs.templates
+	record := store.NewBuild{ID: id, Org: c.Org, CreatedBy: c.Owner.User, Template: ref, Needs: inputs.needs, Secrets: request.Secrets}
+	for _, base := range inputs.templates {
 		record.Bases = append(record.Bases, base.Digest)
-		if base.Manifest.Rootfs.ImageSize > largest.Manifest.Rootfs.ImageSize {
-			largest = workerapi.Release{Digest: base.Digest, Manifest: engine.Manifest{Rootfs: base.Manifest.Rootfs}}
-		}
 	}
-	choice, err := s.placeBuild(c, ref, largest, request.Resources)
+	choice, err := s.placeBuild(c, ref, inputs.sizing(), request.Resources)
 	if err := cmp.Or(err, s.Store.RoomForBuild(c, c.Org, id)); err != nil {
 		return engine.Build{}, err
 	}
@@ -90,56 +86,6 @@ func (s *Server) buildNetwork(c *call, request engine.CreateBuild) (network work
 		network.Secrets, err = s.Store.BuildBindings(c, c.Org, c.Owner.User, request.Secrets)
 	}
 	return network, err
-}
-
-// outline finds what a build needs from its client, and which of its bases are templates.
-func (s *Server) outline(c *call, request engine.CreateBuild) (engine.BuildNeeds, map[string]workerapi.Release, error) {
-	needs, templates := engine.BuildNeeds{Sources: []string{}, Registries: []string{}}, map[string]workerapi.Release{}
-	var images []string
-	if request.Image != "" {
-		images = append(images, request.Image)
-	}
-	if request.Dockerfile != "" {
-		file, err := dockerfile.Parse(request.Dockerfile, request.Args, request.Target)
-		if err != nil {
-			return needs, nil, err
-		}
-		outline := file.Outline()
-		needs.Sources = append(needs.Sources, outline.Sources...)
-		for _, base := range outline.Bases {
-			switch template, found, err := s.baseTemplate(c, base); {
-			case err != nil:
-				return needs, nil, err
-			case found:
-				templates[base] = releaseOf(template)
-			default:
-				images = append(images, base)
-			}
-		}
-	}
-	for _, ref := range images {
-		host, err := image.Registry(ref)
-		if err != nil {
-			return needs, nil, err
-		}
-		if !slices.Contains(needs.Registries, host) {
-			needs.Registries = append(needs.Registries, host)
-		}
-	}
-	return needs, templates, nil
-}
-
-// baseTemplate finds the template that a FROM names. It wins over an image of that name, as a local image does in Docker.
-func (s *Server) baseTemplate(c *call, base string) (template engine.Template, found bool, err error) {
-	ref, err := engine.ParseTemplateRef(base)
-	if err != nil {
-		return template, false, nil //nolint:nilerr // Only an image can have such a name.
-	}
-	_, template, err = s.templateToUse(c, base)
-	if engine.CodeOf(err) == engine.CodeNotFound && ref.String() != engine.DefaultTemplate && !isStock(ref) {
-		return template, false, nil
-	}
-	return template, err == nil, err
 }
 
 // placeBuild prefers the worker that has the cache of the template's last build.

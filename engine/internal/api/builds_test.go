@@ -74,12 +74,15 @@ func TestABuildFromCreateToItsTag(t *testing.T) {
 	r.post(path+":cancel", "").expect(200, `"succeeded"`)
 
 	equal(t, r.sandbox(r.create(`{"template":"app:v1"}`)).Resources, spec.Size)
+	equal(t, r.specOf(r.newBuild("child", "FROM app:v1 AS a\nFROM a")).Size, spec.Size)
+	equal(t, r.specOf(r.newBuild("unrelated", "FROM base\nCOPY --from=app:v1 /a /a")).Size.MemoryMiB, 1024)
 	r.send(http.MethodPut, "/v1/pools", `{"template":"app:v1","size":1}`).expect(200)
 	r.eventually("the pool has the template's size", func() bool {
 		return slices.ContainsFunc(r.worker.snapshot().pools, func(pool workerapi.PoolSpec) bool { return pool.Resources == spec.Size })
 	})
 	r.check(r.config.Store.Trim(t.Context(), time.Now().Add(store.HistoryRetention+time.Hour)))
-	r.get(builds).expect(200, `"data":[]`)
+	r.get(path).expect(404)
+	equal(t, len(decode[engine.Page[engine.Build]](r.get(builds), 200).Data), 2)
 }
 
 func TestBadBuildsAreRefusedBeforeAWorkerSeesThem(t *testing.T) {

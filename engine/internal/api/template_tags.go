@@ -79,7 +79,7 @@ func (s *Server) exportTemplate(c *call, in *TemplateParam) error {
 	if err != nil {
 		return err
 	}
-	choice, err := fleet.Place(workers, releaseOf(template), engine.Resources{})
+	choice, err := fleet.Place(workers, releaseOf(template), engine.Resources{VCPU: 1, MemoryMiB: engine.MinMemoryMiB})
 	if err != nil {
 		return err
 	}
