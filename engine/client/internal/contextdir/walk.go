@@ -28,7 +28,7 @@ type Dir struct {
 }
 
 // Open lists what the sources name in a folder, less what is ignored. It reads no file's content.
-// A source that is missing is left for the engine to report, with its line.
+// A source that is missing or outside is left for the engine to report, with its line.
 func Open(ctx context.Context, folder string, sources, ignore []string, limits Limits) (*Dir, error) {
 	ignored, err := newIgnorer(ignore)
 	if err != nil {
@@ -43,7 +43,11 @@ func Open(ctx context.Context, folder string, sources, ignore []string, limits L
 		entries: map[string]engine.ContextEntry{}, walked: map[string]bool{}, skipped: map[string]bool{},
 	}
 	for _, source := range sources {
-		if err = w.follow(".", split(path.Clean("/"+source), true), 0); err != nil {
+		parts := split(path.Clean(strings.TrimLeft(source, "/")), true)
+		if len(parts) > 0 && parts[0].name == ".." {
+			continue
+		}
+		if err = w.follow(".", parts, 0); err != nil {
 			break
 		}
 	}
