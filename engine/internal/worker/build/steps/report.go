@@ -2,7 +2,6 @@ package steps
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"syscall"
@@ -100,9 +99,6 @@ func (r *reporter) failure(err error) error {
 	code, message := engine.CodeOf(err), err.Error()
 	if code == engine.CodeInternal && errors.Is(err, syscall.ENOSPC) {
 		code, message = engine.CodeCapacityUnavailable, message+": the engine's disk is full; make room with `space prune`"
-	}
-	if r.step.Line > 0 {
-		message = fmt.Sprintf("Dockerfile line %d: %s", r.step.Line, message)
 	}
 	return &Failure{engine.BuildFailure{Code: code, Message: message, Step: new(r.step), ExitCode: r.exitCode, Output: r.lastOutput()}}
 }

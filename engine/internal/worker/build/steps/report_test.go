@@ -38,7 +38,7 @@ func TestAFailureHasTheEndOfTheOutput(t *testing.T) {
 	report := &reporter{emit: func(engine.BuildEvent) {}, step: engine.BuildStep{Line: 7}}
 	_, _ = report.Write([]byte(strings.Repeat("é", failureOutputBytes) + "end"))
 	failure, _ := errors.AsType[*Failure](report.failure(errors.New("why")))
-	if want := strings.Repeat("é", failureOutputBytes/2-2) + "end"; failure.Output != want || failure.Message != "Dockerfile line 7: why" {
+	if want := strings.Repeat("é", failureOutputBytes/2-2) + "end"; failure.Output != want || failure.Message != "why" || failure.Step.Line != 7 {
 		t.Errorf("got %q with %d bytes of output", failure.Message, len(failure.Output))
 	}
 }
