@@ -127,7 +127,7 @@ func newTemplateRmCommand(app *app) *cobra.Command {
 		Use:     "rm TEMPLATE...",
 		Aliases: []string{"remove", "delete"},
 		Short:   "Remove templates' tags",
-		Long:    "Remove templates' tags. Their sandboxes carry on, and space prune frees the disk space once nothing needs it.",
+		Long:    "Remove templates' tags, with their warm pools. Their sandboxes carry on, and space prune frees the disk space once nothing needs it.",
 		Example: "  space template rm app:v1 app:v2",
 		Args:    takes("TEMPLATE..."),
 		RunE:    func(cmd *cobra.Command, args []string) error { return runTemplateRm(cmd.Context(), app, args) },
