@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
@@ -112,6 +113,9 @@ func (f *Forge) runStep(ctx context.Context, run Run, output io.Writer) (engine.
 	return exit, f.explain(ctx, err)
 }
 
+// asPattern makes a pattern that matches one name only.
+var asPattern = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+
 func (f *Forge) mount(ctx context.Context, m Mount) (err error) {
 	wanted := guestapi.Mount{
 		Kind: m.Kind, Target: m.Target, ReadOnly: m.ReadOnly, Cache: m.ID, UID: m.UID, GID: m.GID, Mode: m.Mode, SizeBytes: m.SizeBytes,
@@ -119,7 +123,7 @@ func (f *Forge) mount(ctx context.Context, m Mount) (err error) {
 	pack := func(io.Writer) error { return nil }
 	switch {
 	case m.Kind == MountFiles:
-		wanted.Copy = tree.Copy{Sources: []string{cmp.Or(m.Source, ".")}, Dest: guestapi.MountedFiles}
+		wanted.Copy = tree.Copy{Sources: []string{asPattern.Replace(cmp.Or(m.Source, "."))}, Dest: guestapi.MountedFiles}
 		pack = func(w io.Writer) error { return tree.Pack(w, m.Files, wanted.Copy) }
 	case m.Kind == MountDisk:
 		wanted.Source = m.Source

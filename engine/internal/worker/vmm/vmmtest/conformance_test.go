@@ -44,6 +44,7 @@ func TestConformance(t *testing.T) {
 			t.Run("clones are their own machines", s.clonesAreTheirOwn)
 			t.Run("pauses and resumes", s.pausesAndResumes)
 			t.Run("a restored VM is saved again", s.savesARestoredVM)
+			t.Run("has further drives, also when restored", s.hasDrives)
 			t.Run("is adopted", s.isAdopted)
 			t.Run("is jailed", s.isJailed)
 			t.Run("has a seccomp filter", s.hasSeccomp)
