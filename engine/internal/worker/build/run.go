@@ -67,20 +67,16 @@ func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), er
 	return gate.Close, nil
 }
 
-// publish makes a release of the image. The blob comes last, so that a bad start command leaves none that nothing names.
+// publish makes a release of the image. It is stored last, so that a bad start command leaves nothing that no release names.
 func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	config := b.service.config
 	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + publishSteps}
 	rootfs, stored := b.storedRootfs(result.ID)
 	var release workerapi.Release
-	fresh := result.Image
-	if stored {
-		fresh = ""
-	}
 
 	err = b.step(&step, "compress the image", func() (cached bool, err error) {
 		if !stored {
-			if rootfs, err = shape.Pack(b.ctx, fresh, b.path(packedFile)); err != nil {
+			if rootfs, err = shape.Pack(b.ctx, result.Image, b.path(packedFile)); err != nil {
 				return false, err
 			}
 		}
@@ -102,21 +98,20 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	}
 	err = b.step(&step, instruction, func() (cached bool, err error) {
 		output := &stepOutput{events: b.events, step: step}
-		return config.Shapes.Make(b.ctx, release, b.spec.Size, fresh, shape.Observer{Output: output, Decision: b.events.decision})
+		return config.Shapes.Make(b.ctx, release, b.spec.Size, result.Image, shape.Observer{Output: output, Decision: b.events.decision})
 	})
 	if err != nil {
 		return nil, err
 	}
 
 	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
-		if stored {
-			return true, nil
+		if !stored {
+			if err := b.upload(rootfs); err != nil {
+				return false, err
+			}
+			b.cache.rememberRootfs(result.ID, rootfs)
 		}
-		if err := b.upload(rootfs); err != nil {
-			return false, err
-		}
-		b.cache.rememberRootfs(result.ID, rootfs)
-		return false, config.Shapes.Adopt(b.ctx, release, fresh)
+		return stored, config.Shapes.Adopt(b.ctx, release, result.Image)
 	})
 }
 

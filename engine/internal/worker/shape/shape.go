@@ -125,8 +125,8 @@ func (s *Store) shapeDir(key Key) string {
 	return filepath.Join(s.dir, s.current.Load().fit+"-"+digest(fmt.Sprint(key)))
 }
 
-// Make makes a shape unless it exists, and leaves no VM when ctx ends. An image that is not empty is the release's,
-// which then need not be in the blob store.
+// Make makes a shape unless it exists, and leaves no VM when ctx ends. The image is the release's, which need not
+// be in the blob store yet.
 func (s *Store) Make(ctx context.Context, template workerapi.Release, size engine.Resources, image string, observer Observer) (existed bool, err error) {
 	if err := s.Provisioned(); err != nil {
 		return false, err

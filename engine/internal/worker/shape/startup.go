@@ -3,7 +3,6 @@ package shape
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -23,8 +22,6 @@ import (
 )
 
 const (
-	readyTimeout  = 5 * time.Minute
-	readyInterval = 250 * time.Millisecond
 	// startGrace is how long a start command that has no ready command is given to fail.
 	startGrace = 2 * time.Second
 	tailBytes  = 8 << 10
@@ -148,52 +145,6 @@ func watchStart(ctx context.Context, started *process.Process, output io.Writer)
 		default:
 			reason := "the start command " + describeExit(engine.Exit{Code: *event.ExitCode, Message: event.Message})
 			return &StartupError{Reason: reason, ExitCode: event.ExitCode, Output: last.String()}
-		}
-	}
-}
-
-// awaitReady repeats the command until it succeeds. It shows an attempt's output if the one before had another.
-func awaitReady(ctx context.Context, guest *guestapi.Client, ready engine.CreateCommand, output io.Writer) error {
-	patience, cancel := context.WithTimeout(ctx, readyTimeout)
-	defer cancel()
-	failure := &StartupError{Reason: "the ready command did not succeed within 5 minutes"}
-	for {
-		exit, said, err := attempt(patience, guest, ready)
-		if err == nil {
-			if said != failure.Output {
-				_, _ = io.WriteString(output, said) // only a report
-			}
-			failure.ExitCode, failure.Output = &exit.Code, said
-		}
-		switch {
-		case err == nil && exit.Code == 0:
-			return nil
-		case err == nil && exit.Message != "":
-			failure.Reason = "the ready command " + describeExit(exit)
-			return failure
-		case err != nil && engine.CodeOf(err) != engine.CodeServiceUnavailable:
-			return err
-		case !sleep(patience, readyInterval):
-			return cmp.Or(ctx.Err(), error(failure))
-		}
-	}
-}
-
-func attempt(ctx context.Context, guest *guestapi.Client, command engine.CreateCommand) (engine.Exit, string, error) {
-	output, err := guest.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: command})
-	if err != nil {
-		return engine.Exit{}, "", err
-	}
-	defer output.Close()
-	var last tail
-	for {
-		chunk, exit, err := output.Next()
-		if exit != nil {
-			return *exit, last.String(), output.Finish()
-		}
-		last.add(chunk.Data)
-		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
-			return engine.Exit{}, "", err
 		}
 	}
 }
