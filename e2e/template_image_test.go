@@ -155,12 +155,14 @@ func TestTemplateWithoutAShellIsImportedExportedAndImportedAgain(t *testing.T) {
 	h.Equal(t, "the tag", inspectTemplate(t, name).Digest, engine.Digest(digest))
 
 	space.Must(t, "template", "export", name, "-o", exported)
+	space.Must(t, "template", "import", exported, "-t", name+":again")
+	space.Run(t, "run", name+":again").Is(0, greeting, "")
+
+	space.Must(t, "template", "export", name+":again", "--format", "rootfs", "-o", exported)
 	files := tarHeaders(t, exported)
 	h.Equal(t, "the number of exported files", len(files), 2)
 	got := files["note"]
 	h.Equal(t, "the exported file", fmt.Sprintf("%d:%d %o %s", got.Uid, got.Gid, got.Mode, got.PAXRecords["SCHILY.xattr.user.origin"]), "999:999 640 test")
-	space.Must(t, "template", "import", exported, "-t", name+":again")
-	space.Run(t, "run", name+":again", "--", "/cat", "/note").Is(0, greeting, "")
 }
 
 // tarHeaders leaves out the folders.
