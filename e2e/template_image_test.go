@@ -17,9 +17,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	it "example.com/space/e2e/imagetest"
 	h "example.com/space/e2e/internal/harness"
 	"example.com/space/engine"
-	it "example.com/space/internal/imagetest"
 )
 
 // localRegistry is a real registry that the user knows as localhost, and has logged in to.

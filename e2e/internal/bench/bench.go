@@ -60,8 +60,10 @@ var comparisons = map[string]comparison{}
 
 func register(name string, c comparison) { comparisons[name] = c }
 
-// Names lists the comparisons.
-func Names() []string { return slices.Sorted(maps.Keys(comparisons)) }
+// Names lists the comparisons and the bounds.
+func Names() []string {
+	return append(slices.Sorted(maps.Keys(comparisons)), slices.Sorted(maps.Keys(bounds))...)
+}
 
 // Run brings up an engine, measures, and purges the engine, also when ctx ends.
 func Run(ctx context.Context, options Options) (report Report, err error) {
@@ -87,14 +89,26 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	}
 	for _, name := range names {
 		fmt.Fprintf(options.Progress, "Measuring %s\n", name)
-		result, err := r.compare(ctx, name)
-		if err != nil {
+		if err := r.measure(ctx, name, &report); err != nil {
 			return report, fmt.Errorf("%s: %w", name, cmp.Or(context.Cause(ctx), err))
 		}
-		report.Results = append(report.Results, result)
 	}
 	report.Host, err = describeHost()
 	return report, err
+}
+
+func (r *rig) measure(ctx context.Context, name string, report *Report) error {
+	if read, isBound := bounds[name]; isBound {
+		if err := errors.Join(r.setPool(ctx, 0), r.settle(ctx)); err != nil {
+			return err
+		}
+		readings, err := read(r, ctx)
+		report.Readings = append(report.Readings, readings...)
+		return err
+	}
+	result, err := r.compare(ctx, name)
+	report.Results = append(report.Results, result)
+	return err
 }
 
 func (r *rig) compare(ctx context.Context, name string) (Result, error) {

@@ -10,9 +10,10 @@ import (
 
 // Report is one run.
 type Report struct {
-	Host    Host           `json:"host"`
-	Runtime engine.Runtime `json:"runtime"`
-	Results []Result       `json:"results"`
+	Host     Host           `json:"host"`
+	Runtime  engine.Runtime `json:"runtime"`
+	Results  []Result       `json:"results"`
+	Readings []Reading      `json:"readings"`
 }
 
 // Result is one comparison.
@@ -70,7 +71,8 @@ func (r Row) mostlyHit() bool { return len(r.Samples) > len(r.PoolMisses.Samples
 
 // Met reports whether every target was.
 func (r Report) Met() bool {
-	return !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Met })
+	return !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Met }) &&
+		!slices.ContainsFunc(r.Readings, func(reading Reading) bool { return !reading.met() })
 }
 
 func (r Report) String() string {
@@ -93,6 +95,9 @@ func (r Report) String() string {
 			}
 		}
 		fmt.Fprintf(&text, "  p50 ratio %.2f, target at most %g: %s\n", result.Ratio, result.Target, result.verdict())
+	}
+	for _, reading := range r.Readings {
+		fmt.Fprintf(&text, "\n%s\n", reading)
 	}
 	return text.String()
 }

@@ -109,3 +109,15 @@ func UpArgs() []string {
 
 // InKind reports whether engines run in Kind mode.
 func InKind() bool { return strings.Contains(strings.Join(UpArgs(), "="), "--mode=kind") }
+
+// Checkout returns the repository's root, or skips the test where the suite runs without it.
+func Checkout(t testing.TB) string {
+	t.Helper()
+	for _, dir := range []string{".", ".."} {
+		if _, err := os.Stat(filepath.Join(dir, "docs", "architecture.md")); err == nil {
+			return dir
+		}
+	}
+	t.Skip("needs the repository's files")
+	return ""
+}

@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// Resolver is the DNS server's address, which e2e/sealed names too.
-	Resolver = "198.51.100.53"
+	// Resolver is the DNS server's address, which e2e/sealed names too. It is private, as on most laptops.
+	Resolver = "192.168.53.53"
 	// HostAddress is the test's own end of the link.
 	HostAddress = "192.0.2.1"
 	farAddress  = "192.0.2.2"

@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"pgregory.net/rapid"
 
+	"example.com/space/e2e/imagetest"
 	"example.com/space/engine"
-	"example.com/space/internal/imagetest"
 )
 
 func importAll(t *testing.T, content []byte) (engine.Digest, [][]byte, error) {

@@ -22,8 +22,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"example.com/space/e2e/imagetest"
 	"example.com/space/engine"
-	"example.com/space/internal/imagetest"
 )
 
 func TestStoreSparesTheNetworkAndHeals(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"example.com/space/e2e/imagetest"
 	"example.com/space/engine"
-	"example.com/space/internal/imagetest"
 )
 
 func TestPullFromARealRegistry(t *testing.T) {

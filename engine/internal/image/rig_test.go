@@ -12,8 +12,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"example.com/space/e2e/imagetest"
 	"example.com/space/engine"
-	"example.com/space/internal/imagetest"
 )
 
 func must[T any](value T, err error) T {

@@ -1,0 +1,27 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+)
+
+// bounds are the measures that are held to a figure, and not to a contender. Each starts with the warm pool off.
+var bounds = map[string]func(*rig, context.Context) ([]Reading, error){}
+
+// Reading is one figure, and the most that it may be.
+type Reading struct {
+	Title string  `json:"title"`
+	Value float64 `json:"value"`
+	Most  float64 `json:"most"`
+	Unit  string  `json:"unit"`
+}
+
+func (r Reading) met() bool { return r.Value <= r.Most }
+
+func (r Reading) String() string {
+	verdict := "met"
+	if !r.met() {
+		verdict = "MISSED"
+	}
+	return fmt.Sprintf("%s\n  %.1f %s, target at most %.4g: %s", r.Title, r.Value, r.Unit, r.Most, verdict)
+}

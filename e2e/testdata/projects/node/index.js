@@ -1,0 +1,1 @@
+console.log(require("is-number")("42"), "in", process.env.NODE_ENV, "as", require("os").userInfo().username);
