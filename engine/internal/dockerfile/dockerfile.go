@@ -21,6 +21,7 @@ import (
 const (
 	maxInstructions = 1024
 	maxSettings     = 2048
+	maxBaseBytes    = 1024
 )
 
 // File is a Dockerfile with its arguments and target. It is immutable.

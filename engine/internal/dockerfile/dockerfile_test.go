@@ -65,8 +65,13 @@ var refused = []struct {
 	{"FROM a\nCOPY --from=$B a /x", 2, "variable"},
 	{"FROM a AS me\nCOPY --from=me a /x", 2, "defined before"},
 	{"FROM a AS one\nCOPY --from=two a /x\nFROM one AS two", 2, "defined before"},
+	{"FROM " + strings.Repeat("a", maxBaseBytes+1), 1, "over the limit"},
 	{"FROM a\nEXPOSE http", 2, "not a port"},
 	{"FROM scratch\nENV A=12345678\n" + strings.Repeat("ENV A=$A$A\n", 40), 21, "MiB"},
+	{"FROM scratch\nENV A=12345678\nENV B=" + strings.Repeat("${A//?/", 8) + "$A" + strings.Repeat("}", 8), 3, "could expand"},
+	{"FROM scratch\nENV A=" + strings.Repeat("a", 3000) + "\nENV B=${A//?/" + strings.Repeat("b", 3000) + "}", 3, "could expand"},
+	{"FROM scratch\nENV B=" + strings.Repeat("${A:-", maxModifiers+1) + strings.Repeat("}", maxModifiers+1), 2, "split it"},
+	{"FROM scratch AS a\nENV A=12345678\n" + strings.Repeat("ENV A=$A$A\n", 17) + "FROM a\nENV B=$A$A$A", 21, "MiB"},
 	{"FROM a\n" + strings.Repeat("RUN x\n", maxInstructions), maxInstructions + 1, "instructions"},
 }
 

@@ -155,6 +155,7 @@ func (s Step) StageReads() []StageIndex {
 func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
 	stages := make([]Stage, len(f.stages))
 	scopes := make([]*scope, len(f.stages))
+	budget := maxVariableBytes
 	for i, def := range f.stages {
 		var current *scope
 		if def.parent != NoStage {
@@ -163,6 +164,7 @@ func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
 			config, known := bases[def.base]
 			current = f.newScope(def, config, known || def.base == "")
 		}
+		current.vars.budget = budget
 		steps := []Step{{Line: def.line, Text: def.text}}
 		for _, node := range def.nodes {
 			step, err := current.evaluate(node)
@@ -174,7 +176,7 @@ func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
 			}
 			steps = append(steps, step)
 		}
-		scopes[i] = current
+		scopes[i], budget = current, current.vars.budget
 		stages[i] = Stage{Label: def.label, Parent: def.parent, Base: def.base, Implicit: def.implicit, Steps: steps, Config: current.config}
 	}
 	return stages, nil

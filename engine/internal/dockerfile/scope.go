@@ -35,7 +35,7 @@ func (f *File) newScope(stage *definition, base engine.ImageConfig, baseKnown bo
 	if _, set := base.Env["PATH"]; !set && baseKnown {
 		s.config.Env["PATH"] = defaultPath
 	}
-	s.vars = variables{values: copyOf(s.config.Env), partial: !baseKnown, budget: maxVariableBytes}
+	s.vars = variables{values: copyOf(s.config.Env), partial: !baseKnown}
 	return s
 }
 

@@ -166,6 +166,8 @@ func (f *File) baseOf(from *instructions.Stage) (string, error) {
 	base, err := f.expandGlobal(from.BaseName)
 	if err == nil && base == "" {
 		err = fmt.Errorf("the base %s is empty: give it a value with an ARG before the first FROM", from.BaseName)
+	} else if len(base) > maxBaseBytes {
+		err = fmt.Errorf("the name of the base is over the limit of %d bytes", maxBaseBytes)
 	}
 	return base, err
 }

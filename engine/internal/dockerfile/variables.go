@@ -16,7 +16,7 @@ import (
 // unknown is the value, in a draft, of a word that depends on a base's environment. No Dockerfile holds it.
 const unknown = "\x00"
 
-// maxVariableBytes bounds what expansion yields in one stage: `ENV A=$A$A` doubles at each line.
+// maxVariableBytes bounds what expansion yields in one plan: `ENV A=$A$A` doubles at each line.
 const maxVariableBytes = 4 << 20
 
 // variables is what one word is expanded with.
@@ -26,8 +26,9 @@ type variables struct {
 	partial bool
 	// guessed is set by reading a variable whose value is unknown.
 	guessed bool
-	// budget is the bytes that may still be read.
+	// budget is the bytes that expansion may still yield.
 	budget int
+	growth growth
 }
 
 func (v *variables) Get(name string) (string, bool) {
@@ -35,7 +36,7 @@ func (v *variables) Get(name string) (string, bool) {
 	if value == unknown || !set && v.partial {
 		v.guessed = true
 	}
-	if v.budget -= len(value); v.budget < 0 {
+	if v.budget -= v.growth.read(name, len(value)); v.budget < 0 {
 		return "", set
 	}
 	return value, set
@@ -44,11 +45,14 @@ func (v *variables) Get(name string) (string, bool) {
 func (v *variables) Keys() []string { return slices.Collect(maps.Keys(v.values)) }
 
 func (v *variables) expand(lexer *shell.Lex, word string) (string, error) {
-	v.guessed = false
+	if len(modifier.FindAllStringIndex(word, maxModifiers+1)) > maxModifiers {
+		return "", fmt.Errorf("a word or heredoc has more than %d forms like ${A:-b}: split it", maxModifiers)
+	}
+	v.guessed, v.growth = false, growthOf(word)
 	expanded, _, err := lexer.ProcessWord(word, v)
 	switch {
 	case v.budget < 0 || len(expanded) > maxVariableBytes:
-		return "", fmt.Errorf("the variables expand to more than %d MiB", maxVariableBytes>>20)
+		return "", fmt.Errorf("the variables could expand to more than %d MiB: use shorter values, or set them in a RUN", maxVariableBytes>>20)
 	case v.guessed:
 		return unknown, nil
 	}
