@@ -49,7 +49,11 @@ func Excerpt(failure engine.BuildFailure) string {
 }
 
 func counter(step engine.BuildStep) string {
-	return plain.Line("[" + strings.TrimSpace(fmt.Sprintf("%s %d/%d", step.Stage, step.Number, step.Total)) + "]")
+	stage := step.Stage
+	if stage != "" && strings.Trim(stage, "0123456789") == "" { // an index: no name starts with a digit
+		stage = "stage-" + stage
+	}
+	return plain.Line("[" + strings.TrimSpace(fmt.Sprintf("%s %d/%d", stage, step.Number, step.Total)) + "]")
 }
 
 func title(step engine.BuildStep) string {

@@ -46,3 +46,11 @@ func TestAFrameFitsTheScreenAndHoldsOnlyText(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUnnamedStageIsShownAsInDocker(t *testing.T) {
+	for stage, want := range map[string]string{"": "[7/15]", "1": "[stage-1 7/15]", "web2": "[web2 7/15]"} {
+		if got := counter(engine.BuildStep{Stage: stage, Number: 7, Total: 15}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
