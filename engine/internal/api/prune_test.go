@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/workerapi"
 )
 
 func (r *rig) remove(ref string, headers ...string) response {
@@ -138,4 +140,16 @@ func TestRacingPrunesLeaveNoReleaseWithoutItsData(t *testing.T) {
 		r.get("/v1/templates?ref=" + pinned).expect(200)
 		equal(t, r.hasBlob(old), true)
 	}
+}
+
+func TestPruneFindsWhatACanceledBuildStored(t *testing.T) {
+	r := newRig(t)
+	id, manifest := r.newBuild("app", "FROM base"), []byte(manifestOf("left", 1))
+	parsed, _, err := engine.ParseManifest(manifest)
+	r.check(err)
+	r.check(r.config.Blobs.Put(r.Context(), blob.RootfsKey(parsed.Rootfs.Digest), strings.NewReader("left"), parsed.Rootfs.Size))
+	r.post(buildPath(id)+":cancel", "").expect(200)
+	r.check(r.control.FinishBuild(r.Context(), workerapi.BuildResult{ID: id, State: engine.BuildCanceled, Manifest: manifest}))
+	r.prune()
+	equal(t, r.hasBlob(engine.Template{Manifest: parsed}), false)
 }

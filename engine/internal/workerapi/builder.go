@@ -67,6 +67,7 @@ type BuildResult struct {
 	ID    engine.BuildID    `json:"id"`
 	State engine.BuildState `json:"state"`
 	// Manifest is the release's exact bytes. Its root filesystem is in the blob store.
+	// A build that did not succeed has one if it may have left that there.
 	Manifest []byte               `json:"manifest,omitempty"`
 	Failure  *engine.BuildFailure `json:"failure,omitempty"`
 }

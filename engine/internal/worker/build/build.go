@@ -110,7 +110,7 @@ func (b *build) live() {
 
 	err = s.finish(result)
 	if err != nil && result.State == engine.BuildSucceeded {
-		err = s.finish(failed(b.spec.ID, fmt.Errorf("record the release: %w", err)))
+		err = s.finish(failed(b.spec.ID, manifest, fmt.Errorf("record the release: %w", err)))
 	}
 	if err != nil {
 		s.config.Log.Warn("cannot report the end of a build", "build", b.spec.ID, "error", err)
@@ -174,23 +174,23 @@ func (b *build) conclude(manifest []byte, err error) workerapi.BuildResult {
 	}
 	switch {
 	case errors.Is(cause, errCanceled):
-		return workerapi.BuildResult{ID: b.spec.ID, State: engine.BuildCanceled}
+		return workerapi.BuildResult{ID: b.spec.ID, State: engine.BuildCanceled, Manifest: manifest}
 	case err == nil:
 		return workerapi.BuildResult{ID: b.spec.ID, State: engine.BuildSucceeded, Manifest: manifest}
 	case cause == nil:
-		return failed(b.spec.ID, err)
+		return failed(b.spec.ID, manifest, err)
 	}
-	result := failed(b.spec.ID, cause)
+	result := failed(b.spec.ID, manifest, cause)
 	result.Failure.Step = b.events.unfinishedStep()
 	return result
 }
 
-func failed(id engine.BuildID, err error) workerapi.BuildResult {
+func failed(id engine.BuildID, manifest []byte, err error) workerapi.BuildResult {
 	failure := engine.BuildFailure{Code: engine.CodeOf(err), Message: err.Error()}
 	if step, ok := errors.AsType[*steps.Failure](err); ok {
 		failure = step.BuildFailure
 	}
-	return workerapi.BuildResult{ID: id, State: engine.BuildFailed, Failure: &failure}
+	return workerapi.BuildResult{ID: id, State: engine.BuildFailed, Manifest: manifest, Failure: &failure}
 }
 
 // finish tries until the control plane answers. A worker that is stopping tries once.

@@ -68,6 +68,7 @@ func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), er
 }
 
 // publish makes a release of the image. It is stored last, so that a bad start command leaves nothing that no release names.
+// Once it has begun to store, it returns the manifest even with an error, so that a prune finds what it left.
 func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	config := b.service.config
 	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + publishSteps}
@@ -105,13 +106,15 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	}
 
 	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
-		if !stored {
-			if err := b.upload(rootfs); err != nil {
-				return false, err
-			}
-			b.cache.rememberRootfs(result.ID, rootfs)
+		// This comes first, since a prune finds a shape by its release's image.
+		if err := config.Shapes.Adopt(b.ctx, release, result.Image); err != nil || stored {
+			return stored, err
 		}
-		return stored, config.Shapes.Adopt(b.ctx, release, result.Image)
+		if err := b.upload(rootfs); err != nil {
+			return false, err
+		}
+		b.cache.rememberRootfs(result.ID, rootfs)
+		return false, nil
 	})
 }
 

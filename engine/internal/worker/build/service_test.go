@@ -1,6 +1,7 @@
 package build
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"reflect"
@@ -158,5 +159,18 @@ func TestARequestIsLaidOverTheBasesSettings(t *testing.T) {
 	}
 	if got := configure(engine.ImageConfig{}, workerapi.BuildSpec{}); got.Start != nil {
 		t.Errorf("a start came from nowhere: %+v", got.Start)
+	}
+}
+
+func TestABuildThatEndsLateNamesWhatItStored(t *testing.T) {
+	r := newRig(t, t.TempDir())
+	for _, cause := range []error{nil, errCanceled, errDiskFull} {
+		b := r.create()
+		if cause != nil {
+			b.cancel(cause)
+		}
+		if result := b.conclude([]byte("manifest"), context.Canceled); result.State == engine.BuildSucceeded || string(result.Manifest) != "manifest" {
+			t.Errorf("after %v: got %+v", cause, result)
+		}
 	}
 }
