@@ -245,3 +245,16 @@ func TestExportIsWholeOrAbsent(t *testing.T) {
 	}
 	onTerminal(t, m.space("template", "export", "app")).await("add -o FILE")
 }
+
+func TestARefusedBuildPrintsNoEvents(t *testing.T) {
+	m := newMockEngine(t, new(0))
+	m.HandleFunc("POST /v1/builds", func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		reply(engine.Error{Code: engine.CodeInvalidRequest, Message: "Dockerfile line 1: unknown instruction"})(w, r)
+	})
+	cmd := m.space("template", "build", "-", "-t", "app", "--json")
+	cmd.Stdin = strings.NewReader("FORM base")
+	if got := resultOf(cmd); got.code != 1 || got.stdout != "" || !strings.Contains(got.stderr, "Dockerfile line 1: unknown instruction") {
+		t.Errorf("got %+v", got)
+	}
+}
