@@ -94,7 +94,7 @@ func (r Report) String() string {
 				text.WriteString(row.PoolMisses.line("  apart: those that found the pool empty"))
 			}
 		}
-		fmt.Fprintf(&text, "  p50 ratio %.2f, target at most %g: %s\n", result.Ratio, result.Target, result.verdict())
+		fmt.Fprintf(&text, "  p50 ratio %.3g, target at most %g: %s\n", result.Ratio, result.Target, result.verdict())
 	}
 	for _, reading := range r.Readings {
 		fmt.Fprintf(&text, "\n%s\n", reading)
