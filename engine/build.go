@@ -12,7 +12,9 @@ const BuildIDPrefix = "bld_"
 func NewBuildID() BuildID { return newID[BuildID](BuildIDPrefix) }
 
 // ParseBuildID checks the form of an id and returns it in lower case.
-func ParseBuildID(text string) (BuildID, error) { return parseID[BuildID]("build", BuildIDPrefix, text) }
+func ParseBuildID(text string) (BuildID, error) {
+	return parseID[BuildID]("build", BuildIDPrefix, text)
+}
 
 // CreateBuild asks for a new release of a template, from exactly one of Dockerfile, Image and Archive.
 type CreateBuild struct {

@@ -1,28 +1,22 @@
 package engine
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
 
-// IdleAction is what happens to a sandbox that nobody has used for its idle timeout.
-type IdleAction string
-
-// The idle actions.
-const (
-	IdleSuspend IdleAction = "suspend"
-	IdleDelete  IdleAction = "delete"
-)
-
 // CreateSandbox asks for a new sandbox.
 type CreateSandbox struct {
-	Template      string            `json:"template" doc:"name, name:tag or name@sha256:<12 to 64 hex digits>."`
+	Template      string            `json:"template,omitempty" doc:"name, name:tag or name@sha256:<12 to 64 hex digits>. Required unless from_snapshot is given."`
+	FromSnapshot  string            `json:"from_snapshot,omitempty" doc:"A snapshot's name or id. Its environment, policy and secrets apply unless others are given."`
+	Volumes       []VolumeMount     `json:"volumes,omitempty"`
 	Name          string            `json:"name,omitempty"`
 	Env           map[string]string `json:"env,omitempty"`
 	Metadata      Metadata          `json:"metadata,omitempty"`
 	Resources     Resources         `json:"resources,omitzero"`
-	IdleTimeout   *Duration         `json:"idle_timeout,omitempty"`
-	IdleAction    IdleAction        `json:"idle_action,omitempty"`
+	IdleTimeout   *Duration         `json:"idle_timeout,omitempty" doc:"By default 6h. 0s means never."`
+	IdleAction    IdleAction        `json:"idle_action,omitempty" doc:"By default suspend."`
 	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty" doc:"By default the template's, or else open."`
 	NetworkDeny   []Destination     `json:"network_deny,omitempty" doc:"Deny rules to add to whichever policy applies."`
 	Secrets       []string          `json:"secrets,omitempty" doc:"Each puts a placeholder in the environment variable of its name, and allows its hosts."`
@@ -39,19 +33,12 @@ const (
 	MaxMetadataBytes   = 4096
 )
 
-var sandboxName = pattern{regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`), 1, 63}
+var nameForm = pattern{regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`), 1, 63}
 
 // Validate reports the first invalid value. The engine checks the network policy and the secrets.
 func (c CreateSandbox) Validate() error {
-	if _, err := ParseTemplateRef(c.Template); err != nil {
+	if err := cmp.Or(c.validateOrigin(), validateName("sandbox", SandboxIDPrefix, c.Name), c.IdleAction.validate(), validateMounts(c.Volumes)); err != nil {
 		return err
-	}
-	if c.Name != "" && (!sandboxName.MatchString(c.Name) || strings.HasPrefix(c.Name, SandboxIDPrefix)) {
-		return Errorf(CodeInvalidRequest, "%.80q cannot name a sandbox: use up to 63 letters, digits, '_', '.' and '-', "+
-			"starting with a letter or digit and not with %s", c.Name, SandboxIDPrefix)
-	}
-	if c.IdleAction != "" && c.IdleAction != IdleSuspend && c.IdleAction != IdleDelete {
-		return Errorf(CodeInvalidRequest, "idle_action %.40q is unknown: use suspend or delete", c.IdleAction)
 	}
 	if c.Runtime != "" && c.Runtime != "fc" && c.Runtime != string(VMMFirecracker) {
 		return Errorf(CodeInvalidRequest, "runtime %.40q is unknown: use firecracker, or leave it out", c.Runtime)
@@ -63,6 +50,27 @@ func (c CreateSandbox) Validate() error {
 		return err
 	}
 	return c.Resources.validate()
+}
+
+func (c CreateSandbox) validateOrigin() error {
+	switch {
+	case c.FromSnapshot == "":
+		_, err := ParseTemplateRef(c.Template)
+		return err
+	case c.Template != "" || c.Resources != Resources{} || len(c.Volumes) > 0:
+		return Errorf(CodeInvalidRequest, "a snapshot fixes the template, the size and the volumes: leave those out")
+	default:
+		return nil
+	}
+}
+
+// validateName lets the empty name pass.
+func validateName(noun, idPrefix, name string) error {
+	if name != "" && (!nameForm.MatchString(name) || strings.HasPrefix(name, idPrefix)) {
+		return Errorf(CodeInvalidRequest, "%.80q cannot name a %s: use up to 63 letters, digits, '_', '.' and '-', "+
+			"starting with a letter or digit and not with %s", name, noun, idPrefix)
+	}
+	return nil
 }
 
 func (r Resources) validate() error {

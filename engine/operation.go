@@ -10,7 +10,12 @@ const (
 	OpCreateSandbox OperationKind = "create_sandbox"
 	OpDeleteSandbox OperationKind = "delete_sandbox"
 	// OpRestartSandbox boots a sandbox from its disk, stopping it first if it runs.
-	OpRestartSandbox OperationKind = "restart_sandbox"
+	OpRestartSandbox  OperationKind = "restart_sandbox"
+	OpPauseSandbox    OperationKind = "pause_sandbox"
+	OpSuspendSandbox  OperationKind = "suspend_sandbox"
+	OpWakeSandbox     OperationKind = "wake_sandbox"
+	OpSnapshotSandbox OperationKind = "snapshot_sandbox"
+	OpRollbackSandbox OperationKind = "rollback_sandbox"
 )
 
 // OperationState is how far an operation has come.

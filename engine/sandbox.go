@@ -34,20 +34,25 @@ const (
 
 // Sandbox is one microVM with its disk.
 type Sandbox struct {
-	ID             SandboxID    `json:"id"`
-	Name           *string      `json:"name"`
-	State          SandboxState `json:"state"`
-	FailureCode    *FailureCode `json:"failure_code"`
-	Conditions     []Condition  `json:"conditions"`
-	Template       *string      `json:"template"`
-	TemplateDigest *Digest      `json:"template_digest"`
-	Resources      Resources    `json:"resources"`
-	Metadata       Metadata     `json:"metadata"`
-	VMM            VMMName      `json:"vmm,omitempty" doc:"The VMM that really runs it."`
-	Worker         WorkerID     `json:"worker,omitempty"`
-	CreatedBy      UserName     `json:"created_by,omitempty"`
-	CreatedAt      time.Time    `json:"created_at"`
-	UpdatedAt      time.Time    `json:"updated_at"`
+	ID             SandboxID      `json:"id"`
+	Name           *string        `json:"name"`
+	State          SandboxState   `json:"state"`
+	FailureCode    *FailureCode   `json:"failure_code"`
+	Conditions     []Condition    `json:"conditions"`
+	Template       *string        `json:"template"`
+	TemplateDigest *Digest        `json:"template_digest"`
+	Resources      Resources      `json:"resources"`
+	Metadata       Metadata       `json:"metadata"`
+	VMM            VMMName        `json:"vmm,omitempty" doc:"The VMM that really runs it."`
+	Worker         WorkerID       `json:"worker,omitempty"`
+	CreatedBy      UserName       `json:"created_by,omitempty"`
+	IdleTimeout    Duration       `json:"idle_timeout" doc:"0s means never."`
+	IdleAction     IdleAction     `json:"idle_action"`
+	Parent         SandboxID      `json:"parent_id,omitempty" doc:"The sandbox that it was forked from."`
+	Volumes        []VolumeMount  `json:"volumes,omitempty"`
+	ProcessesLost  *ProcessesLost `json:"processes_lost,omitempty" doc:"The last time that it had to boot from its disk unasked."`
+	CreatedAt      time.Time      `json:"created_at"`
+	UpdatedAt      time.Time      `json:"updated_at"`
 }
 
 // Label is the sandbox's name if it has one, else its id: what a person would type to mean it.

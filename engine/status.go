@@ -52,8 +52,9 @@ type Capacity struct {
 
 // Node is a worker, as it last reported.
 type Node struct {
-	ID    WorkerID `json:"id"`
-	Ready bool     `json:"ready"`
+	ID       WorkerID `json:"id"`
+	Ready    bool     `json:"ready"`
+	Draining bool     `json:"draining,omitempty" doc:"It gets no new sandboxes."`
 	Runtime
 	Capacity  Capacity  `json:"capacity"`
 	Sandboxes int       `json:"sandboxes"`

@@ -108,6 +108,8 @@ type Manifest struct {
 	Architecture  string      `json:"architecture"`
 	Rootfs        Rootfs      `json:"rootfs"`
 	Config        ImageConfig `json:"config"`
+	// Snapshot is set in a release that was made from one. Its sandboxes start from that, and Rootfs is only what it descends from.
+	Snapshot SnapshotID `json:"snapshot,omitempty"`
 }
 
 // Rootfs identifies a zstd-compressed ext4 image.

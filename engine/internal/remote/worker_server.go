@@ -12,6 +12,7 @@ import (
 // WorkerHandler serves the control plane's calls to the worker with that id. halt serves Worker.Halt.
 func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(context.Context, engine.Shutdown) error) http.Handler {
 	mux := http.NewServeMux()
+	serveKeeper(mux, worker)
 	serveAction(mux, startMethod, worker.Start)
 	serveAction(mux, stopMethod, worker.Stop)
 	serveAction(mux, deleteMethod, worker.Delete)

@@ -31,7 +31,11 @@ type Report struct {
 	// Pools has one entry for each spec of the last SetPools. A worker starts with none.
 	Pools []PoolReport `json:"pools"`
 	// Egress is the revision that the worker was last configured with, or zero.
-	Egress Revision `json:"egress"`
+	Egress    Revision            `json:"egress"`
+	Snapshots []engine.SnapshotID `json:"snapshots,omitempty"`
+	Volumes   []engine.VolumeID   `json:"volumes,omitempty"`
+	// ShortOfMemory asks for these idle sandboxes to be suspended, since the warm pools are already empty.
+	ShortOfMemory []engine.SandboxID `json:"short_of_memory,omitempty"`
 	// Templates lists the releases that the worker has fetched.
 	Templates []engine.Digest `json:"templates"`
 	// Builds lists each build from its CreateBuild until its FinishBuild has returned.
@@ -44,6 +48,9 @@ type Phase string
 // The phases of a sandbox on its worker.
 const (
 	PhaseRunning Phase = "running"
+	PhasePaused  Phase = "paused"
+	// PhaseSuspended follows Suspend, or the worker's shutdown.
+	PhaseSuspended Phase = "suspended"
 	// PhaseStopped follows Stop, or a restart of the host. The sandbox should boot again from its disk.
 	PhaseStopped Phase = "stopped"
 	// PhaseCrashed follows a VMM that ended unasked. The disk is kept.
@@ -57,6 +64,10 @@ type SandboxReport struct {
 	Phase      Phase            `json:"phase"`
 	// Network is the revision of the rules in force, or zero while the sandbox has no network.
 	Network Revision `json:"network"`
+	// LastActive is when a client last used the sandbox: the time of the report, while one is doing so.
+	LastActive time.Time `json:"last_active,omitzero"`
+	// Lost is the last time that the sandbox booted from its disk though nobody asked for a restart.
+	Lost *engine.ProcessesLost `json:"lost,omitempty"`
 	// Message says what ended a crashed sandbox.
 	Message string `json:"message,omitempty"`
 }

@@ -17,6 +17,8 @@ type Worker interface {
 	// generation is stopped first; a spec older than the worker's is CodeConflict.
 	// A failed create leaves nothing behind.
 	Start(ctx context.Context, spec SandboxSpec) error
+	// Keeper is the rest of a sandbox's life. Start boots a paused or suspended sandbox from its disk.
+	Keeper() Keeper
 	// Delete ends the sandbox and drops its disk. An unknown sandbox is no error.
 	Delete(ctx context.Context, id engine.SandboxID) error
 	// Stop syncs the sandbox's disk and ends its VM. An unknown or stopped sandbox is no error.
@@ -71,6 +73,9 @@ type SandboxSpec struct {
 	Resources engine.Resources  `json:"resources"`
 	Env       map[string]string `json:"env,omitempty"`
 	Network   Network           `json:"network"`
+	Volumes   []VolumeSpec      `json:"volumes,omitempty"`
+	// From is for Keeper's Wake and Restore.
+	From Source `json:"from,omitzero"`
 }
 
 // Release is a template's release. Its root filesystem is in the blob store, under blob.RootfsKey.

@@ -1,0 +1,73 @@
+package engine
+
+import "time"
+
+// IdleAction is what happens to a sandbox that nobody has used for its idle timeout.
+type IdleAction string
+
+// The idle actions.
+const (
+	IdlePause   IdleAction = "pause"
+	IdleSuspend IdleAction = "suspend"
+	IdleDelete  IdleAction = "delete"
+)
+
+// DefaultIdleTimeout is that of a sandbox that is created without one. A timeout of zero means never.
+const DefaultIdleTimeout = Duration(6 * time.Hour)
+
+func (a IdleAction) validate() error {
+	if a != "" && a != IdlePause && a != IdleSuspend && a != IdleDelete {
+		return Errorf(CodeInvalidRequest, "idle_action %.40q is unknown: use pause, suspend or delete", a)
+	}
+	return nil
+}
+
+// UpdateSandbox changes the settings that it names, and starts the idle timer again.
+type UpdateSandbox struct {
+	IdleTimeout *Duration  `json:"idle_timeout,omitempty" doc:"0s means never."`
+	IdleAction  IdleAction `json:"idle_action,omitempty"`
+}
+
+// Validate reports the first invalid value.
+func (u UpdateSandbox) Validate() error {
+	if u.IdleTimeout == nil && u.IdleAction == "" {
+		return Errorf(CodeInvalidRequest, "there is nothing to change: give idle_timeout or idle_action")
+	}
+	return u.IdleAction.validate()
+}
+
+// ProcessesLost says that a sandbox booted from its disk when it should have carried on from its memory.
+type ProcessesLost struct {
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason"`
+}
+
+// MaxForks is the most children of one Fork.
+const MaxForks = 100
+
+// Fork asks for copies of a sandbox, with its memory and disk as they are now.
+type Fork struct {
+	Count int    `json:"count,omitempty" doc:"By default 1."`
+	Name  string `json:"name,omitempty" doc:"For a single child."`
+}
+
+// Validate reports the first invalid value.
+func (f Fork) Validate() error {
+	switch {
+	case f.Count < 0 || f.Count > MaxForks:
+		return Errorf(CodeInvalidRequest, "%d children is out of range: ask for 1 to %d", f.Count, MaxForks)
+	case f.Name != "" && f.Count > 1:
+		return Errorf(CodeInvalidRequest, "a name fits one child only: leave out the name or the count")
+	}
+	return validateName("sandbox", SandboxIDPrefix, f.Name)
+}
+
+// Forked answers a Fork with the create of each child.
+type Forked struct {
+	Children []OperationRef `json:"children"`
+}
+
+// Drained answers a request to drain a worker with the move of each of its sandboxes.
+type Drained struct {
+	Moves []OperationRef `json:"moves"`
+}

@@ -1,0 +1,63 @@
+package engine
+
+import "time"
+
+// SnapshotID starts with "snap_".
+type SnapshotID string
+
+// SnapshotIDPrefix starts every SnapshotID.
+const SnapshotIDPrefix = "snap_"
+
+// NewSnapshotID returns a fresh id.
+func NewSnapshotID() SnapshotID { return newID[SnapshotID](SnapshotIDPrefix) }
+
+// ParseSnapshotID checks the form of an id and returns it in lower case.
+func ParseSnapshotID(text string) (SnapshotID, error) {
+	return parseID[SnapshotID]("snapshot", SnapshotIDPrefix, text)
+}
+
+// SnapshotState is whether a snapshot can be used. One that could not be made does not exist.
+type SnapshotState string
+
+// The states of a snapshot.
+const (
+	SnapshotCreating SnapshotState = "creating"
+	SnapshotReady    SnapshotState = "ready"
+)
+
+// Snapshot is a sandbox's memory and disk at one moment. It outlives the sandbox.
+type Snapshot struct {
+	ID             SnapshotID    `json:"id"`
+	Name           *string       `json:"name"`
+	State          SnapshotState `json:"state"`
+	SandboxID      SandboxID     `json:"sandbox_id"`
+	Template       string        `json:"template"`
+	TemplateDigest Digest        `json:"template_digest"`
+	Resources      Resources     `json:"resources"`
+	Bytes          int64         `json:"bytes" doc:"How much differs from the template."`
+	CreatedAt      time.Time     `json:"created_at"`
+}
+
+// CreateSnapshot asks for a snapshot of a sandbox, which stays in the state that it is in.
+type CreateSnapshot struct {
+	Name string `json:"name,omitempty" doc:"Unique in the organization."`
+}
+
+// Validate reports an invalid name.
+func (c CreateSnapshot) Validate() error { return validateName("snapshot", SnapshotIDPrefix, c.Name) }
+
+// SnapshotRef answers a CreateSnapshot.
+type SnapshotRef struct {
+	OperationRef
+	SnapshotID SnapshotID `json:"snapshot_id"`
+}
+
+// Rollback asks to put a sandbox back to one of its snapshots. Newer snapshots are kept.
+type Rollback struct {
+	Snapshot string `json:"snapshot" doc:"A name, an id, or the start of an id."`
+}
+
+// PublishSnapshot asks for a template whose sandboxes start from a snapshot.
+type PublishSnapshot struct {
+	Template string `json:"template" doc:"NAME or NAME:TAG."`
+}

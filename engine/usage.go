@@ -1,0 +1,38 @@
+package engine
+
+// UsageKind is what takes up a worker's disk.
+type UsageKind string
+
+// The kinds of UsageItem.
+const (
+	UsageTemplate   UsageKind = "template"
+	UsageShape      UsageKind = "shape"
+	UsageSandbox    UsageKind = "sandbox"
+	UsageSnapshot   UsageKind = "snapshot"
+	UsageVolume     UsageKind = "volume"
+	UsageBuildCache UsageKind = "build_cache"
+	UsageRuntime    UsageKind = "runtime"
+)
+
+// DiskUsage is what takes up the workers' disks.
+type DiskUsage struct {
+	Workers []WorkerUsage `json:"workers"`
+}
+
+// WorkerUsage is one worker's disk.
+type WorkerUsage struct {
+	Worker    WorkerID    `json:"worker"`
+	UsedBytes int64       `json:"used_bytes"`
+	FreeBytes int64       `json:"free_bytes" doc:"Beyond the reserve."`
+	Items     []UsageItem `json:"items"`
+	Error     string      `json:"error,omitempty" doc:"Why the worker could not be asked."`
+}
+
+// UsageItem is one thing on a worker's disk.
+type UsageItem struct {
+	Kind UsageKind `json:"kind"`
+	ID   string    `json:"id"`
+	Name string    `json:"name,omitempty"`
+	// Bytes counts a block that several items share once, for the kind that comes first above.
+	Bytes int64 `json:"bytes"`
+}
