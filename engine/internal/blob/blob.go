@@ -3,7 +3,10 @@ package blob
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"io/fs"
+	"strings"
 
 	"example.com/space/engine"
 )
@@ -14,6 +17,29 @@ type Key string
 // RootfsKey is where the compressed root filesystem with that digest is kept.
 func RootfsKey(digest engine.Digest) Key { return Key("rootfs/" + digest.Hex() + ".ext4.zst") }
 
+// Prefix is the start of some keys, up to and with a slash.
+type Prefix string
+
+// CapturePrefix holds what was saved of the sandbox or the snapshot with that id.
+func CapturePrefix(owner string) Prefix { return Prefix("captures/" + owner + "/") }
+
+// VolumePrefix holds a volume.
+func VolumePrefix(id engine.VolumeID) Prefix { return Prefix("volumes/" + id + "/") }
+
+// BasePrefix holds the memory of a release's shapes, which captures are differences from.
+func BasePrefix(release engine.Digest) Prefix { return Prefix("bases/" + release.Hex() + "/") }
+
+// Key names an object under the prefix.
+func (p Prefix) Key(name string) Key { return Key(string(p) + name) }
+
+// Validate refuses a prefix that could reach further than was meant, as one made from an empty id would.
+func (p Prefix) Validate() error {
+	if dir, closed := strings.CutSuffix(string(p), "/"); !closed || dir == "." || !fs.ValidPath(dir) {
+		return fmt.Errorf("%.200q is not a prefix of keys: it must be names that each end in a slash", p)
+	}
+	return nil
+}
+
 // Store keeps objects. A missing one is fs.ErrNotExist.
 type Store interface {
 	// Put reads content to its end. The object appears whole and durable, or, if reading fails, not at all.
@@ -23,4 +49,8 @@ type Store interface {
 	Stat(ctx context.Context, key Key) (int64, error)
 	// Delete is no error for a missing object.
 	Delete(ctx context.Context, key Key) error
+	// List returns the whole keys of all objects under a prefix, at any depth, in no set order.
+	List(ctx context.Context, prefix Prefix) ([]Key, error)
+	// DeletePrefix deletes all objects under a prefix. It is no error if there are none.
+	DeletePrefix(ctx context.Context, prefix Prefix) error
 }

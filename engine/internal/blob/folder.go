@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"example.com/space/engine/internal/durable"
 )
@@ -44,4 +45,29 @@ func (f Folder) Delete(_ context.Context, key Key) error {
 		return err
 	}
 	return nil
+}
+
+// List implements Store.
+func (f Folder) List(_ context.Context, prefix Prefix) (keys []Key, err error) {
+	if err := prefix.Validate(); err != nil {
+		return nil, err
+	}
+	err = fs.WalkDir(os.DirFS(string(f)), strings.TrimSuffix(string(prefix), "/"), func(key string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") { // those with a dot are still being put
+			keys = append(keys, Key(key))
+		}
+		return err
+	})
+	return keys, err
+}
+
+// DeletePrefix implements Store.
+func (f Folder) DeletePrefix(_ context.Context, prefix Prefix) error {
+	if err := prefix.Validate(); err != nil {
+		return err
+	}
+	return os.RemoveAll(f.path(Key(prefix)))
 }

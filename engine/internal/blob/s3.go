@@ -68,6 +68,33 @@ func (b bucketStore) Delete(ctx context.Context, key Key) error {
 	return b.explain(key, b.client.RemoveObject(ctx, b.bucket, b.object(key), minio.RemoveObjectOptions{}))
 }
 
+func (b bucketStore) List(ctx context.Context, prefix Prefix) (keys []Key, err error) {
+	if err := prefix.Validate(); err != nil {
+		return nil, err
+	}
+	start := b.object(Key(prefix)) + "/"
+	for object := range b.client.ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: start, Recursive: true}) {
+		if object.Err != nil {
+			return nil, b.explain(Key(prefix), object.Err)
+		}
+		keys = append(keys, prefix.Key(strings.TrimPrefix(object.Key, start)))
+	}
+	return keys, ctx.Err() // a cancelled listing just ends
+}
+
+func (b bucketStore) DeletePrefix(ctx context.Context, prefix Prefix) error {
+	keys, err := b.List(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := b.Delete(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (b bucketStore) explain(key Key, err error) error {
 	if err == nil {
 		return nil
