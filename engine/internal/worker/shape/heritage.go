@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/process"
 )
@@ -16,9 +17,27 @@ const (
 	heritageDir  = "heritage"
 	processesDir = "processes"
 	namesFile    = "names"
+	baseFile     = "base-memory"
 )
 
 func heritageBeside(disk string) string { return filepath.Join(filepath.Dir(disk), heritageDir) }
+
+// bequeath makes a clone's heritage. Only a shape that ran a start command has processes and names to pass on.
+func bequeath(shapeDir, heritage string, started bool) (err error) {
+	if started {
+		err = disk.CloneDir(filepath.Join(shapeDir, heritageDir), heritage)
+	} else {
+		err = os.Mkdir(heritage, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Link(filepath.Join(shapeDir, memoryFile), filepath.Join(heritage, baseFile))
+}
+
+// BaseMemory is a hard link to the memory file of the shape that a machine from Clone descends from. It goes with the
+// machine, so link to it to keep it longer. It must not be written.
+func BaseMemory(m *machine.Machine) string { return filepath.Join(heritageBeside(m.Disk()), baseFile) }
 
 // Inherit moves the heritage of a machine from Clone to its sandbox, before the table is connected or a gate opened.
 func Inherit(m *machine.Machine, table *process.Table, names string) error {

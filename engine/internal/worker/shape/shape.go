@@ -156,8 +156,8 @@ func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engi
 		Resources: size, From: new(snapshotIn(dir)), Background: background,
 		PlaceDisk: func(path string) error {
 			err := disk.Clone(filepath.Join(dir, diskFile), path)
-			if err == nil && template.Manifest.Config.Start != nil {
-				err = disk.CloneDir(filepath.Join(dir, heritageDir), heritageBeside(path))
+			if err == nil {
+				err = bequeath(dir, heritageBeside(path), template.Manifest.Config.Start != nil)
 			}
 			return err
 		},
