@@ -93,8 +93,11 @@ func (h Host) Kill(pid int) {
 
 // Processes lists the engine and its VMMs.
 func (h Host) Processes() []int {
-	return append(processesWith("cmdline", h.dataDir()), processesWith("cgroup", h.cgroup())...)
+	return append(processesWith("cmdline", h.dataDir()), VMMs(h.home)...)
 }
+
+// VMMs lists the processes in the cgroups of a home in direct mode.
+func VMMs(home string) []int { return processesWith("cgroup", Host{home: home}.cgroup()) }
 
 // processesWith lists the live user processes whose file in /proc has the text.
 func processesWith(file, text string) (pids []int) {
