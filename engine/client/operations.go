@@ -11,10 +11,12 @@ import (
 // OperationOption changes a request that starts an operation.
 type OperationOption func(*request)
 
+const noWait = "0s"
+
 // NoWait returns as soon as the operation is recorded. Otherwise the engine waits a moment,
 // so that a quick operation comes back finished.
 func NoWait() OperationOption {
-	return func(r *request) { r.query.Set("wait", "0s") }
+	return func(r *request) { r.query.Set("wait", noWait) }
 }
 
 // IdempotencyKey makes a repeat of the request, within 24 hours, return the first one's result.
@@ -22,11 +24,15 @@ func IdempotencyKey(key string) OperationOption {
 	return func(r *request) { r.header.Set("Idempotency-Key", key) }
 }
 
-func (c *Client) startOperation(ctx context.Context, r request, options []OperationOption) (engine.OperationRef, error) {
+func (r request) with(options []OperationOption) request {
 	for _, option := range options {
 		option(&r)
 	}
-	return fetch[engine.OperationRef](ctx, c, r)
+	return r
+}
+
+func (c *Client) startOperation(ctx context.Context, r request, options []OperationOption) (engine.OperationRef, error) {
+	return fetch[engine.OperationRef](ctx, c, r.with(options))
 }
 
 func operationPath(id engine.OperationID) string {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"example.com/space/engine"
 )
@@ -45,31 +44,11 @@ func (c *Client) Sandboxes(ctx context.Context, labels ...string) ([]engine.Sand
 // FindSandbox returns the sandbox that ref means: a name, an id, or the start of one id.
 // No match is engine.CodeNotFound, and several are engine.CodeConflict.
 func (c *Client) FindSandbox(ctx context.Context, ref string) (engine.Sandbox, error) {
-	const maxShown = 5
-	if ref == "" {
-		return engine.Sandbox{}, engine.Errorf(engine.CodeInvalidRequest, "the sandbox's name is empty: `space ls` lists the sandboxes")
+	sandboxes := collection[engine.Sandbox]{
+		path: sandboxesPath, noun: "sandbox", listHint: "`space ls` lists the sandboxes",
+		id: func(s engine.Sandbox) string { return string(s.ID) },
 	}
-	r := c.api(http.MethodGet, sandboxesPath)
-	r.query.Set("ref", ref)
-	r.query.Set("limit", strconv.Itoa(maxShown))
-	page, err := fetch[engine.Page[engine.Sandbox]](ctx, c, r)
-	switch {
-	case err != nil:
-		return engine.Sandbox{}, err
-	case len(page.Data) == 0:
-		return engine.Sandbox{}, engine.Errorf(engine.CodeNotFound, "there is no sandbox %.80q: `space ls` lists the sandboxes", ref)
-	case len(page.Data) == 1:
-		return page.Data[0], nil
-	}
-	var matches []string
-	for _, sandbox := range page.Data {
-		matches = append(matches, string(sandbox.ID))
-	}
-	if page.NextCursor != nil {
-		matches = append(matches, "and more")
-	}
-	return engine.Sandbox{}, engine.Errorf(engine.CodeConflict, "%.80q is ambiguous, as it matches %s: give a name or more of the id",
-		ref, strings.Join(matches, ", "))
+	return sandboxes.find(ctx, c, ref)
 }
 
 // Console returns what is kept of a sandbox's serial console, and with follow what comes. The guest writes these bytes.

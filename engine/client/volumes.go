@@ -1,0 +1,35 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"example.com/space/engine"
+)
+
+const volumesPath = "/v1/volumes"
+
+// CreateVolume makes an empty volume, for a sandbox to be created with.
+func (c *Client) CreateVolume(ctx context.Context, create engine.CreateVolume) (engine.Volume, error) {
+	return fetch[engine.Volume](ctx, c, c.api(http.MethodPost, volumesPath).withJSON(create))
+}
+
+// Volumes lists the volumes.
+func (c *Client) Volumes(ctx context.Context) ([]engine.Volume, error) {
+	return fetchAll[engine.Volume](ctx, c, c.api(http.MethodGet, volumesPath))
+}
+
+// FindVolume is like [Client.FindSandbox].
+func (c *Client) FindVolume(ctx context.Context, ref string) (engine.Volume, error) {
+	volumes := collection[engine.Volume]{
+		path: volumesPath, noun: "volume", listHint: "`space volume ls` lists the volumes",
+		id: func(v engine.Volume) string { return string(v.ID) },
+	}
+	return volumes.find(ctx, c, ref)
+}
+
+// DeleteVolume deletes a volume that no sandbox has, with its files.
+func (c *Client) DeleteVolume(ctx context.Context, id engine.VolumeID) error {
+	return discard(c.open(ctx, c.api(http.MethodDelete, volumesPath+"/"+url.PathEscape(string(id)))))
+}
