@@ -3,6 +3,7 @@ package guestapi
 import (
 	"context"
 	"io"
+	"time"
 
 	"example.com/space/engine"
 )
@@ -28,8 +29,28 @@ func (c *Client) In(root string) *Client { return &Client{dial: c.dial, root: ro
 // Ping returns once the agent answers.
 func (c *Client) Ping(ctx context.Context) error { return c.do(ctx, Request{Op: OpPing}) }
 
-// Freeze stops the user's processes and syncs the disk, before a capture. Activate undoes it.
-func (c *Client) Freeze(ctx context.Context) error { return c.do(ctx, Request{Op: OpFreeze}) }
+// Freeze is Hold with DisksSynced.
+func (c *Client) Freeze(ctx context.Context) error { return c.Hold(ctx, DisksSynced) }
+
+// Hold stops the user's processes and their timeouts, before a capture. It can be repeated. Activate or Thaw undoes it.
+func (c *Client) Hold(ctx context.Context, disks Disks) error {
+	return c.do(ctx, Request{Op: OpFreeze, Disks: disks})
+}
+
+// Thaw sets the wall clock, and undoes Hold with no change of identity.
+func (c *Client) Thaw(ctx context.Context, now time.Time) error {
+	return c.do(ctx, Request{Op: OpThaw, Time: now})
+}
+
+// SetClock sets the wall clock.
+func (c *Client) SetClock(ctx context.Context, now time.Time) error {
+	return c.do(ctx, Request{Op: OpSetClock, Time: now})
+}
+
+// MountVolumes mounts each further drive at its path, unless it is mounted. A new one belongs to the default user.
+func (c *Client) MountVolumes(ctx context.Context, paths []string) error {
+	return c.do(ctx, Request{Op: OpMountVolumes, Volumes: paths})
+}
 
 // Activate gives the machine its identity, then thaws the user's processes. It can be repeated,
 // over a connection with the new token. That token may be the zero token.

@@ -2,6 +2,7 @@ package guestapi
 
 import (
 	"strings"
+	"time"
 	"unicode"
 
 	"example.com/space/engine"
@@ -12,10 +13,13 @@ type Op string
 
 // The operations. Each is answered by FrameDone or FrameFailure, unless said otherwise.
 const (
-	OpPing     Op = "ping"
-	OpFreeze   Op = "freeze"
-	OpActivate Op = "activate"
-	OpShutdown Op = "shutdown"
+	OpPing         Op = "ping"
+	OpFreeze       Op = "freeze"
+	OpActivate     Op = "activate"
+	OpShutdown     Op = "shutdown"
+	OpThaw         Op = "thaw"
+	OpSetClock     Op = "set_clock"
+	OpMountVolumes Op = "mount_volumes"
 
 	// Answered by FrameAttached, output and FrameExit, while the worker sends FrameAck and at last FrameFinish.
 	OpStart  Op = "start"
@@ -64,6 +68,10 @@ type Request struct {
 	Op       Op       `json:"op"`
 	Identity Identity `json:"identity,omitzero"`
 	Root     string   `json:"root,omitempty"`
+
+	Disks   Disks     `json:"disks,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+	Volumes []string  `json:"volumes,omitempty"`
 
 	Process engine.ProcessID     `json:"process,omitempty"`
 	Command engine.CreateCommand `json:"command,omitzero"`

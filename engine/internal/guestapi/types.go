@@ -47,7 +47,22 @@ type Identity struct {
 	// User and Workdir are the template's defaults, for files and processes. Empty means root, and the user's home.
 	User    string `json:"user,omitempty"`
 	Workdir string `json:"workdir,omitempty"`
+	// Restored says that the guest is in a new VM, so the connections that it had at its freeze lead nowhere.
+	Restored bool `json:"restored,omitempty"`
 }
+
+// Disks is what a freeze does to the root disk and the volumes.
+type Disks string
+
+// The choices, from the cheapest.
+const (
+	// DisksUntouched leaves writes in the page cache, so the disks are of use only with the memory.
+	DisksUntouched Disks = "untouched"
+	// DisksSynced writes everything out. A boot from the disks replays their journals.
+	DisksSynced Disks = ""
+	// DisksClean also empties the journals, and makes writers wait until the thaw.
+	DisksClean Disks = "clean"
+)
 
 // ProcessSpec is a process to start. The worker has already applied the template's and the sandbox's defaults.
 type ProcessSpec struct {

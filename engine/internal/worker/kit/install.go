@@ -30,7 +30,8 @@ const (
 
 // Install copies the source onto the shelf, unless it is there already.
 func (s Shelf) Install(source Source) (*Kit, error) {
-	id, err := source.id()
+	sum, err := source.sum(sourceKernelDir, sourceAgent, string(source.VMM))
+	id := ID(sum)
 	if err == nil {
 		err = durable.BuildDir(filepath.Join(string(s), string(id)), source.copyTo)
 	}
@@ -40,11 +41,12 @@ func (s Shelf) Install(source Source) (*Kit, error) {
 	return s.Load(id)
 }
 
-func (s Source) id() (ID, error) {
+// sum digests those files and folders of the source.
+func (s Source) sum(tops ...string) (string, error) {
 	sum := sha256.New()
 	fmt.Fprintln(sum, s.VMM, s.Emulated)
 	files := os.DirFS(s.Dir)
-	for _, top := range []string{sourceKernelDir, sourceAgent, string(s.VMM)} {
+	for _, top := range tops {
 		err := fs.WalkDir(files, top, func(name string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
 				return err
@@ -62,7 +64,7 @@ func (s Source) id() (ID, error) {
 			return "", err
 		}
 	}
-	return ID(hex.EncodeToString(sum.Sum(nil)[:10])), nil
+	return hex.EncodeToString(sum.Sum(nil)[:10]), nil
 }
 
 func (s Source) copyTo(dir string) error {
@@ -72,12 +74,13 @@ func (s Source) copyTo(dir string) error {
 	runtime := engine.Runtime{
 		VMM: s.VMM, VMMVersion: strings.TrimSpace(string(version)), Emulated: s.Emulated, Kernel: strings.TrimSpace(string(release)),
 	}
-	err := errors.Join(releaseErr, versionErr,
+	kernelSum, sumErr := s.sum(sourceKernelDir)
+	err := errors.Join(releaseErr, versionErr, sumErr,
 		os.CopyFS(filepath.Join(dir, string(s.VMM)), os.DirFS(vmmDir)),
 		copyFile(filepath.Join(kernelDir, kernelFile), filepath.Join(dir, kernelFile)),
 		copyFile(filepath.Join(kernelDir, modulesFile), filepath.Join(dir, modulesFile)),
 		writeInitramfs(filepath.Join(dir, initramfsFile), filepath.Join(s.Dir, sourceAgent), kernelDir),
-		durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, runtime),
+		durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, record{Runtime: runtime, KernelSum: kernelSum}),
 	)
 	if err != nil {
 		return err

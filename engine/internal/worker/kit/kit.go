@@ -21,6 +21,8 @@ type ID string
 type Kit struct {
 	ID      ID
 	Runtime engine.Runtime
+	// KernelSum digests the guest kernel and its modules.
+	KernelSum string
 	// Files is what Driver runs from.
 	Files  vmm.Config
 	Driver vmm.Driver
@@ -35,17 +37,23 @@ const (
 	initramfsFile = "initramfs.cpio"
 )
 
+type record struct {
+	engine.Runtime
+	KernelSum string `json:"kernel_sum"`
+}
+
 // Shelf is the folder that holds kits.
 type Shelf string
 
 // Load opens an installed kit.
 func (s Shelf) Load(id ID) (*Kit, error) {
 	dir := filepath.Join(string(s), string(id))
-	runtime, err := durable.ReadRecord[engine.Runtime](filepath.Join(dir, recordFile), recordFormat)
+	stored, err := durable.ReadRecord[record](filepath.Join(dir, recordFile), recordFormat)
 	if err != nil {
 		return nil, err
 	}
-	loaded := &Kit{ID: id, Runtime: runtime, Files: vmm.Config{
+	runtime := stored.Runtime
+	loaded := &Kit{ID: id, Runtime: runtime, KernelSum: stored.KernelSum, Files: vmm.Config{
 		Dir:       filepath.Join(dir, string(runtime.VMM)),
 		Kernel:    filepath.Join(dir, kernelFile),
 		Initramfs: filepath.Join(dir, initramfsFile),

@@ -50,9 +50,13 @@ func (m *Machine) dialer(token guestapi.Token) guestapi.Dial {
 }
 
 // Activate waits for the agent, and makes the guest its own machine: the time, fresh entropy, the persona, a new token.
+// After a restore it also aborts the connections that were saved with the guest, whose other ends are gone.
 func (m *Machine) Activate(ctx context.Context, persona Persona) error {
 	var token guestapi.Token
 	rand.Read(token[:])
+	if persona.MachineID == "" {
+		persona.MachineID = hex.EncodeToString(random(16))
+	}
 	return m.activate(ctx, persona, token)
 }
 
@@ -68,23 +72,41 @@ func (m *Machine) Quiesce(ctx context.Context, persona Persona) error {
 }
 
 func (m *Machine) activate(ctx context.Context, persona Persona, token guestapi.Token) error {
+	m.mu.Lock()
+	restored := m.restored
+	m.mu.Unlock()
+	err := m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error {
+		return agent.Activate(ctx, guestapi.Identity{
+			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored,
+			Hostname: persona.Hostname, MachineID: persona.MachineID, User: persona.User, Workdir: persona.Workdir,
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return m.keepToken(token)
+}
+
+// connected returns a client for one call. Connecting first keeps that wait out of a time that the call carries.
+func (m *Machine) connected(ctx context.Context) (agent *guestapi.Client, hangUp func(), err error) {
+	conn, err := m.DialGuest(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return guestapi.NewClient(func(context.Context) (io.ReadWriteCloser, error) { return conn, nil }), func() { conn.Close() }, nil
+}
+
+// firstCall makes one call as soon as the agent listens.
+func (m *Machine) firstCall(ctx context.Context, call func(context.Context, *guestapi.Client) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, activationTimeout, fmt.Errorf("its agent did not answer within %s", activationTimeout))
 	defer cancel()
-	if persona.MachineID == "" {
-		persona.MachineID = hex.EncodeToString(random(16))
-	}
 	for {
-		// Connecting first keeps the wait for a booting guest out of the time that it is given.
-		conn, err := m.DialGuest(ctx)
+		agent, hangUp, err := m.connected(ctx)
 		if err == nil {
-			connected := func(context.Context) (io.ReadWriteCloser, error) { return conn, nil }
-			err = guestapi.NewClient(connected).Activate(ctx, guestapi.Identity{
-				Token: token, Time: time.Now(), Entropy: random(64),
-				Hostname: persona.Hostname, MachineID: persona.MachineID, User: persona.User, Workdir: persona.Workdir,
-			})
-			conn.Close()
+			err = call(ctx, agent)
+			hangUp()
 			if err == nil {
-				return m.keepToken(token)
+				return nil
 			}
 		} else if m.pause(ctx, 20*time.Millisecond) {
 			continue
@@ -113,7 +135,7 @@ func (m *Machine) pause(ctx context.Context, moment time.Duration) bool {
 func (m *Machine) keepToken(token guestapi.Token) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.record.Token = token
+	m.record.Token, m.restored = token, false
 	return durable.WriteRecord(m.path(recordFile), recordFormat, m.record)
 }
 

@@ -46,6 +46,9 @@ type Spec struct {
 	Drives []Drive
 	// From is the snapshot to restore. Without one the machine boots.
 	From *vmm.Snapshot
+	// Origin goes with a From that may be of another kit or host, or whose agent has a token. Start then fails with
+	// ErrMisfit if no kit here can run it.
+	Origin *Origin
 	// Background makes it yield the CPU until Foreground is called.
 	Background bool
 }
@@ -62,10 +65,17 @@ const vmmOverheadMiB = 384
 
 // Start returns a machine whose VMM runs. Its agent may not answer yet: call Activate next.
 func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
+	itsKit, err := h.kitFor(spec.Origin)
+	if err != nil {
+		return nil, err
+	}
 	m := h.machine(ID(uuid.NewString()))
-	m.record = record{Kit: h.Kit.ID, UID: h.takeUID()}
+	m.kit, m.restored, m.record = itsKit, spec.From != nil, record{Kit: itsKit.ID, UID: h.takeUID()}
+	if spec.Origin != nil {
+		m.record.Token = spec.Origin.Token
+	}
 	if err := h.launch(ctx, m, spec); err != nil {
-		err = fmt.Errorf("start %s: %w%s", h.Kit.Runtime.VMM, err, m.lastWords())
+		err = fmt.Errorf("start %s: %w%s", itsKit.Runtime.VMM, err, m.lastWords())
 		return nil, errors.Join(err, m.Destroy())
 	}
 	return m, nil
@@ -109,9 +119,9 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Drives: drives, Console: console, Log: log,
 	}
 	if spec.From == nil {
-		m.VM, err = h.Kit.Driver.Boot(ctx, config)
+		m.VM, err = m.kit.Driver.Boot(ctx, config)
 	} else {
-		m.VM, err = h.Kit.Driver.Restore(ctx, config, *spec.From)
+		m.VM, err = m.kit.Driver.Restore(ctx, config, *spec.From)
 	}
 	if err == nil {
 		m.record.Process = m.Process().ID()
@@ -167,8 +177,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	itsKit, err := h.Shelf.Load(m.record.Kit)
-	if err != nil {
+	if m.kit, err = h.Shelf.Load(m.record.Kit); err != nil {
 		return nil, err
 	}
 	if m.network, err = network.Of(m.record.Process.PID); errors.Is(err, fs.ErrNotExist) {
@@ -177,7 +186,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 		return nil, err
 	}
 	h.uids.Store(m.record.UID, true)
-	m.VM = itsKit.Driver.Adopt(m.path(vmmDir), process)
+	m.VM = m.kit.Driver.Adopt(m.path(vmmDir), process)
 	return m, m.openConsole()
 }
 

@@ -37,10 +37,13 @@ type Machine struct {
 	id      ID
 	cgroup  jail.Cgroup
 	network *network.Namespace
-	console *os.File
+	console *console
+	kit     *kit.Kit
 
-	mu     sync.Mutex // guards record.Token
+	mu     sync.Mutex // guards record.Token and restored
 	record record
+	// restored holds from a restore until the first activation.
+	restored bool
 }
 
 type record struct {
@@ -64,9 +67,6 @@ func (m *Machine) Disk() string { return m.path(diskFile) }
 // Drive is the path of one of Spec.Drives.
 func (m *Machine) Drive(index int) string { return m.path(vmm.DriveName(index)) }
 
-// Console is the serial console, which ends with the VMM. While nobody reads it, the first 64 KiB wait.
-func (m *Machine) Console() io.Reader { return m.console }
-
 // Network is its network namespace.
 func (m *Machine) Network() *network.Namespace { return m.network }
 
@@ -83,16 +83,30 @@ func (m *Machine) Running() bool {
 	}
 }
 
-func (m *Machine) openConsole() (err error) {
-	m.console, err = os.OpenFile(m.path(consoleFIFO), os.O_RDONLY|unix.O_NONBLOCK, 0)
+func (m *Machine) openConsole() error {
+	fifo, err := os.OpenFile(m.path(consoleFIFO), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err == nil {
+		m.console = &console{fifo: fifo, powerOff: m.kill}
+	}
 	return err
+}
+
+func (m *Machine) kill() {
+	if m.VM != nil {
+		m.Process().Kill()
+	}
 }
 
 // Ending waits for the VMM to end, and says how it did.
 func (m *Machine) Ending() string {
 	ending := "the VMM " + m.Process().Ending()
-	if strings.HasSuffix(ending, "status 0") {
-		ending = "the guest rebooted, powered off or panicked"
+	switch farewell := m.Farewell(); {
+	case farewell == FarewellPowerOff:
+		ending = "the guest powered off"
+	case farewell == FarewellReboot:
+		ending = "the guest rebooted"
+	case strings.HasSuffix(ending, "status 0"):
+		ending = "the guest panicked, or rebooted without notice"
 	}
 	return ending + quoteTail("its last words", m.readLog())
 }
@@ -105,7 +119,7 @@ func (m *Machine) lastWords() string { return quoteTail("the VMM said", m.readLo
 
 func (m *Machine) consoleTail() string {
 	var console []byte
-	if m.console != nil && m.console.SetReadDeadline(time.Now().Add(50*time.Millisecond)) == nil {
+	if m.console != nil && m.console.fifo.SetReadDeadline(time.Now().Add(50*time.Millisecond)) == nil {
 		console, _ = io.ReadAll(io.LimitReader(m.console, 1<<20)) // the deadline ends it
 	}
 	return quoteTail("the console ended with", console)
@@ -146,15 +160,13 @@ func (m *Machine) Detach() {
 		m.network.Close()
 	}
 	if m.console != nil {
-		m.console.Close()
+		m.console.fifo.Close()
 	}
 }
 
 // Destroy kills the VM, and removes all that it had. It can be repeated.
 func (m *Machine) Destroy() error {
-	if m.VM != nil {
-		m.Process().Kill()
-	}
+	m.kill()
 	m.Detach()
 	defer m.host.uids.Delete(m.record.UID)
 	return errors.Join(m.cgroup.Remove(), os.RemoveAll(m.path("")))

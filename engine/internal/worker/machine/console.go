@@ -1,0 +1,96 @@
+package machine
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"sync"
+	"time"
+)
+
+// Farewell is how a guest ended itself.
+type Farewell string
+
+// The farewells. A halt counts as a power-off, and a crash or a panic as none.
+const (
+	FarewellNone     Farewell = ""
+	FarewellReboot   Farewell = "reboot"
+	FarewellPowerOff Farewell = "power-off"
+)
+
+// farewells are the kernel's last words, which it prints at any log level and whoever called reboot(2). Neither VMM
+// tells a reboot from a panic. A guest that forges them misleads nobody but itself.
+var farewells = map[string]Farewell{
+	"reboot: Restarting system":       FarewellReboot,
+	"reboot: Power down":              FarewellPowerOff,
+	"reboot: System halted":           FarewellPowerOff,
+	"reboot: Power off not available": FarewellPowerOff,
+}
+
+// console listens to what passes through it for the guest's farewell.
+type console struct {
+	fifo *os.File
+	// powerOff ends the VMM: Firecracker outlives a power-off, and both VMMs a halt.
+	powerOff func()
+
+	mu       sync.Mutex
+	line     []byte       // the end of the line so far
+	drained  bytes.Buffer // what drain took ahead of the reader
+	farewell Farewell
+}
+
+func (c *console) Read(buffer []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.drained.Len() > 0 {
+		return c.drained.Read(buffer)
+	}
+	n, err := c.fifo.Read(buffer)
+	c.listen(buffer[:n])
+	return n, err
+}
+
+func (c *console) listen(output []byte) {
+	const longestLine = 256
+	for piece := range bytes.Lines(output) {
+		c.line = append(c.line, piece...)
+		if !bytes.HasSuffix(piece, []byte("\n")) {
+			c.line = c.line[max(0, len(c.line)-longestLine):]
+			return
+		}
+		for words, farewell := range farewells {
+			if bytes.Contains(c.line, []byte(words)) {
+				c.farewell = farewell
+			}
+		}
+		// Words from long ago do not explain a panic.
+		if bytes.Contains(c.line, []byte("Kernel panic - ")) {
+			c.farewell = FarewellNone
+		}
+		if c.line = c.line[:0]; c.farewell == FarewellPowerOff {
+			c.powerOff()
+		}
+	}
+}
+
+// drain hears the rest of a console whose VMM has ended, and keeps it for the reader.
+func (c *console) drain() Farewell {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A child that the engine is just starting may hold the other end for a moment.
+	_ = c.fifo.SetReadDeadline(time.Now().Add(time.Second)) // fails once it is closed, as the read then does
+	rest, _ := io.ReadAll(io.LimitReader(c.fifo, 1<<20))
+	c.listen(rest)
+	c.drained.Write(rest)
+	return c.farewell
+}
+
+// Console is the serial console, which ends with the VMM. While nobody reads it, the first 64 KiB wait, and a guest
+// that has powered off may keep its VMM.
+func (m *Machine) Console() io.Reader { return m.console }
+
+// Farewell waits for the VMM to end, and says whether the guest asked for that. Call it before Destroy.
+func (m *Machine) Farewell() Farewell {
+	<-m.Process().Done()
+	return m.console.drain()
+}

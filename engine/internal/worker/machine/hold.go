@@ -1,0 +1,81 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/space/engine/internal/guestapi"
+)
+
+const (
+	// holdTimeout allows for a page cache full of writes on its way to a slow disk.
+	holdTimeout = 5 * time.Minute
+	// answerTimeout bounds a call that takes a healthy guest no time.
+	answerTimeout = 30 * time.Second
+)
+
+// Hold freezes the user's processes and pauses the VM. With sync it also leaves the disk and the volumes complete, with
+// nothing to recover. It takes a machine that is paused or held, too. If it fails, the guest runs.
+func (m *Machine) Hold(ctx context.Context, sync bool) error {
+	disks := guestapi.DisksUntouched
+	if sync {
+		disks = guestapi.DisksClean
+	}
+	if err := m.hold(ctx, disks); err != nil {
+		// The agent takes this up once the freeze has ended, even if nobody waits that long.
+		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
+		defer cancel()
+		return errors.Join(fmt.Errorf("hold the guest still: %w", err), m.Resume(undo), m.Guest().Thaw(undo, time.Now()))
+	}
+	return nil
+}
+
+func (m *Machine) hold(ctx context.Context, disks guestapi.Disks) error {
+	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
+	defer cancel()
+	if err := m.Resume(ctx); err != nil {
+		return err
+	}
+	if err := m.Guest().Hold(ctx, disks); err != nil {
+		return err
+	}
+	return m.Pause(ctx)
+}
+
+// Carry undoes Hold on the same VM, which keeps its token and its connections. An empty persona.MachineID keeps that too.
+// It does no harm to a machine that runs.
+func (m *Machine) Carry(ctx context.Context, persona Persona) error {
+	if err := m.Resume(ctx); err != nil {
+		return err
+	}
+	return m.activate(ctx, persona, m.token())
+}
+
+// Await returns once a restored guest's agent answers. The user's processes stay frozen, and nothing is written to the disks.
+func (m *Machine) Await(ctx context.Context) error {
+	return m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error { return agent.Ping(ctx) })
+}
+
+// SetClock gives a running guest the host's time.
+func (m *Machine) SetClock(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	agent, hangUp, err := m.connected(ctx)
+	if err != nil {
+		return err
+	}
+	defer hangUp()
+	return agent.SetClock(ctx, time.Now())
+}
+
+// MountVolumes mounts drive i of an activated guest at paths[i]. A new volume belongs to the persona's user. It can be repeated.
+func (m *Machine) MountVolumes(ctx context.Context, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, activationTimeout)
+	defer cancel()
+	return m.Guest().MountVolumes(ctx, paths)
+}

@@ -1,0 +1,85 @@
+package machine
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/kit"
+)
+
+// ErrMisfit means that saved memory cannot run on this host, whatever is tried again.
+var ErrMisfit = errors.New("the saved memory does not fit this worker")
+
+// Origin is what a restore must know of the machine that was saved.
+type Origin struct {
+	Kit kit.ID `json:"kit"`
+	// Fit is all that the memory depends on, as "NAME: VALUE" with fitSeparator between.
+	Fit   string         `json:"fit"`
+	Token guestapi.Token `json:"token"`
+}
+
+const fitSeparator = "; "
+
+// Origin describes the machine as it is now. Activate changes the token.
+func (m *Machine) Origin() Origin {
+	return Origin{Kit: m.kit.ID, Fit: fitOf(m.kit), Token: m.token()}
+}
+
+// kitFor prefers the current kit, so that an old one can go. The agent is in the saved memory, and needs no match.
+func (h *Host) kitFor(origin *Origin) (*kit.Kit, error) {
+	if origin == nil || origin.Fit == fitOf(h.Kit) {
+		return h.Kit, nil
+	}
+	if own, err := h.Shelf.Load(origin.Kit); err == nil && origin.Fit == fitOf(own) {
+		return own, nil
+	}
+	here := fitOf(h.Kit)
+	return nil, fmt.Errorf("%w: it was saved with %q, and here is %q", ErrMisfit, without(origin.Fit, here), without(here, origin.Fit))
+}
+
+// without returns the parts of one fit that the other lacks.
+func without(fit, other string) string {
+	shared := strings.Split(other, fitSeparator)
+	parts := slices.DeleteFunc(strings.Split(fit, fitSeparator), func(part string) bool { return slices.Contains(shared, part) })
+	return strings.Join(parts, fitSeparator)
+}
+
+func fitOf(k *kit.Kit) string {
+	host := thisHost()
+	parts := []string{
+		fmt.Sprintf("VMM: %s %s", k.Runtime.VMM, k.Runtime.VMMVersion),
+		fmt.Sprintf("emulated: %t", k.Runtime.Emulated),
+		fmt.Sprintf("guest kernel: %s (%s)", k.Runtime.Kernel, k.KernelSum),
+		"CPU: " + host.cpu,
+	}
+	// An emulated guest sees nothing of the host but the rate of its CPU's clock.
+	if !k.Runtime.Emulated {
+		parts = append(parts, "CPU features: "+host.features, "host kernel: "+host.kernel)
+	}
+	return strings.Join(parts, fitSeparator)
+}
+
+type platform struct{ kernel, cpu, features string }
+
+// thisHost leaves empty what cannot be read, which then fits only its like.
+var thisHost = sync.OnceValue(func() platform {
+	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
+	firstCPU, _, _ := strings.Cut(string(cpuinfo), "\n\n")
+	fields := map[string]string{}
+	for line := range strings.Lines(firstCPU) {
+		name, value, _ := strings.Cut(line, ":")
+		fields[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	return platform{
+		kernel:   strings.TrimSpace(string(release)),
+		cpu:      fmt.Sprintf("%s (model %s)", fields["model name"], fields["model"]),
+		features: fmt.Sprintf("%.6x", sha256.Sum256([]byte(fields["flags"]))),
+	}
+})
