@@ -106,6 +106,19 @@ func parseHeader(header []byte) (guestapi.Stream, int) {
 
 func (l *Log) path(s segment) string { return filepath.Join(l.dir, fmt.Sprintf(segmentName, s.first)) }
 
+// Move renames the log's folder. Its readers carry on.
+func (l *Log) Move(dir string) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	err := os.Rename(l.dir, dir)
+	if err == nil {
+		l.dir = dir
+	}
+	return err
+}
+
 // Last returns the number of the newest chunk, and the position behind it.
 func (l *Log) Last() (engine.Seq, Position) {
 	l.mu.Lock()

@@ -89,8 +89,11 @@ func (a *attachment) nextOutput() (engine.Event, error) {
 	}
 	switch {
 	case errors.Is(err, io.EOF) && a.endsAtExit:
-		a.done = true
 		exit := p.snapshot().Exit
+		if exit == nil {
+			return engine.Event{}, errDisconnected()
+		}
+		a.done = true
 		return engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(exit.Code), Status: exit.Status, Message: exit.Message}, nil
 	case err != nil:
 		return engine.Event{}, err

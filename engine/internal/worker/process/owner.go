@@ -22,6 +22,10 @@ type owner struct {
 	turns    turn
 	position outputlog.Position
 	moved    chan struct{}
+
+	cutOff  turn // the last that left
+	grace   *time.Timer
+	stopped bool // the process is not running, so the grace does not run either
 }
 
 // turn tells one attachment of the owner from the next, which replaces it.
@@ -42,7 +46,29 @@ func (o *owner) advance(t turn, position outputlog.Position) {
 }
 
 func (o *owner) leave(t turn) {
-	time.AfterFunc(ownerGrace, func() { o.during(t, func() { o.current = 0 }) })
+	o.during(t, func() {
+		o.cutOff = t
+		o.resetGrace()
+	})
+}
+
+func (o *owner) stopGrace()  { o.setStopped(true) }
+func (o *owner) renewGrace() { o.setStopped(false) }
+
+func (o *owner) setStopped(stopped bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stopped = stopped
+	o.resetGrace()
+}
+
+func (o *owner) resetGrace() {
+	if o.grace != nil {
+		o.grace.Stop()
+	}
+	if t := o.cutOff; t != 0 && t == o.current && !o.stopped {
+		o.grace = time.AfterFunc(ownerGrace, func() { o.during(t, func() { o.current = 0 }) })
+	}
 }
 
 func (o *owner) release() {

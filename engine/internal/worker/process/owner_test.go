@@ -11,12 +11,28 @@ func TestOwnerHoldsTheProcessBack(t *testing.T) {
 		act   func(*owner, turn)
 		freed bool
 	}{
-		"while it lags":         {func(o *owner, t turn) { time.Sleep(time.Hour) }, false},
-		"until it catches up":   {func(o *owner, t turn) { o.advance(t, 1) }, true},
-		"until it is released":  {func(o *owner, t turn) { o.release() }, true},
-		"just after a cut":      {func(o *owner, t turn) { o.leave(t); time.Sleep(ownerGrace - time.Second) }, false},
-		"until the grace ends":  {func(o *owner, t turn) { o.leave(t); time.Sleep(ownerGrace + time.Second) }, true},
-		"again when it returns": {func(o *owner, t turn) { o.leave(t); o.arrive(0); time.Sleep(time.Hour) }, false},
+		"while it lags":          {func(o *owner, t turn) { time.Sleep(time.Hour) }, false},
+		"until it catches up":    {func(o *owner, t turn) { o.advance(t, 1) }, true},
+		"until it is released":   {func(o *owner, t turn) { o.release() }, true},
+		"just after a cut":       {func(o *owner, t turn) { o.leave(t); time.Sleep(ownerGrace - time.Second) }, false},
+		"until the grace ends":   {func(o *owner, t turn) { o.leave(t); time.Sleep(ownerGrace + time.Second) }, true},
+		"again when it returns":  {func(o *owner, t turn) { o.leave(t); o.arrive(0); time.Sleep(time.Hour) }, false},
+		"however long it sleeps": {func(o *owner, t turn) { o.leave(t); o.stopGrace(); time.Sleep(time.Hour) }, false},
+		"after a cut in its sleep": {
+			func(o *owner, t turn) {
+				o.stopGrace()
+				o.leave(t)
+				time.Sleep(time.Hour)
+				o.renewGrace()
+				time.Sleep(ownerGrace - time.Second)
+			}, false},
+		"for one grace after a wake": {
+			func(o *owner, t turn) {
+				o.leave(t)
+				o.stopGrace()
+				o.renewGrace()
+				time.Sleep(ownerGrace + time.Second)
+			}, true},
 		"whatever its earlier connection does": {
 			func(o *owner, t turn) { o.arrive(0); o.advance(t, ownerLead); o.leave(t); time.Sleep(time.Hour) }, false},
 	} {

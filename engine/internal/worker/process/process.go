@@ -70,6 +70,7 @@ func (t *Table) load(id engine.ProcessID) (*Process, error) {
 	} else if r.State == engine.ProcessRunning && !r.Released {
 		_, end := p.output.Last()
 		p.owner.leave(p.owner.arrive(end)) // it was cut off with the last engine
+		p.owner.stopGrace()
 	}
 	return p, nil
 }

@@ -34,7 +34,8 @@ type Table struct {
 
 	mu        sync.Mutex
 	processes map[engine.ProcessID]*Process
-	link      *link // nil while the sandbox has no VM
+	retired   []*Process
+	link      *link // nil while the guest does not run
 }
 
 // link is the life of one connection between a table and a guest.
@@ -75,6 +76,10 @@ func (t *Table) loadAll() error {
 		return err
 	}
 	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == retiredExt {
+			os.RemoveAll(filepath.Join(t.dir, entry.Name()))
+			continue
+		}
 		p, err := t.load(engine.ProcessID(entry.Name()))
 		if _, newer := errors.AsType[*durable.NewerFormatError](err); newer {
 			return err
@@ -96,6 +101,7 @@ func (t *Table) Connect(guest *guestapi.Client) {
 	t.link = &link{ctx: ctx, cancel: cancel, guest: guest}
 	for _, p := range t.processes {
 		if p.Describe().State == engine.ProcessRunning {
+			p.owner.renewGrace()
 			t.link.startPump(p)
 		}
 	}
@@ -111,13 +117,18 @@ func (t *Table) Disconnect() {
 		current.cancel()
 		current.pumps.Wait()
 	}
+	for _, p := range t.sorted() {
+		p.owner.stopGrace()
+	}
 }
 
-// Close is Disconnect for good, and closes the table's files.
+// Close is Disconnect for good, and closes the table's files. Readers of unfinished processes get what is kept, and
+// then an error that tells them to attach again.
 func (t *Table) Close() {
 	t.Disconnect()
 	for _, p := range t.sorted() {
 		p.output.End()
+		p.settle()
 	}
 }
 
@@ -134,6 +145,7 @@ func (t *Table) Create(id engine.ProcessID, command engine.CreateCommand) (*Proc
 	unfinished := t.trim()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.dropRetired()
 	if known, ok := t.processes[id]; ok {
 		return known, nil
 	}

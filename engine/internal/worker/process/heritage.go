@@ -1,0 +1,113 @@
+package process
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/disk"
+)
+
+// retiredExt marks the folder of a process whose id has gone to another, until its readers have left.
+const retiredExt = ".retired"
+
+// Bequeath makes dir, with a reflinked copy of the running processes of a disconnected table, or with all of them.
+func (t *Table) Bequeath(dir string, all bool) error {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	t.mu.Lock() // keeps trim from removing one meanwhile
+	defer t.mu.Unlock()
+	for id, p := range t.processes {
+		p.mu.Lock()
+		var err error
+		if all || p.record.State == engine.ProcessRunning {
+			err = disk.CloneDir(p.dir, filepath.Join(dir, string(id)))
+		}
+		p.mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Revive copies the running processes of a bequest into a disconnected table, whose guest was restored from the same
+// snapshot. They wait for no owner. Each replaces an ended process with its id, whose readers still get its end.
+func (t *Table) Revive(bequest string) error {
+	return t.takeOver(bequest, func(r *record) bool {
+		r.Released = true
+		return r.State == engine.ProcessRunning
+	})
+}
+
+// Resume is Revive for the sandbox that made the bequest: it takes every process, and owners are waited for.
+func (t *Table) Resume(bequest string) error {
+	return t.takeOver(bequest, func(*record) bool { return true })
+}
+
+func (t *Table) takeOver(bequest string, admit func(*record) bool) error {
+	entries, err := os.ReadDir(bequest)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, entry := range entries {
+		source := filepath.Join(bequest, entry.Name())
+		r, err := durable.ReadRecord[record](filepath.Join(source, recordFile), recordFormat)
+		if err == nil && admit(&r) {
+			err = t.copyIn(engine.ProcessID(entry.Name()), source, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) copyIn(id engine.ProcessID, source string, r record) error {
+	dir := filepath.Join(t.dir, string(id))
+	if err := errors.Join(t.retire(id), os.RemoveAll(dir), os.MkdirAll(t.dir, 0o700)); err != nil {
+		return err
+	}
+	if err := disk.CloneDir(source, dir); err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
+	}
+	if err := durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, r); err != nil {
+		return err
+	}
+	p, err := t.load(id)
+	if err == nil {
+		t.processes[id] = p
+	}
+	return err
+}
+
+// retire frees an id. The caller holds mu.
+func (t *Table) retire(id engine.ProcessID) error {
+	p, known := t.processes[id]
+	if !known {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	aside := filepath.Join(t.dir, rand.Text()+retiredExt)
+	if err := p.output.Move(aside); err != nil {
+		return err
+	}
+	p.dir = aside
+	delete(t.processes, id)
+	t.retired = append(t.retired, p)
+	t.dropRetired()
+	return nil
+}
+
+func (t *Table) dropRetired() {
+	t.retired = slices.DeleteFunc(t.retired, func(p *Process) bool { return p.readers.Load() == 0 && os.RemoveAll(p.dir) == nil })
+}
