@@ -15,7 +15,7 @@ func init() {
 		title:  "A create and its first command, until the result has arrived",
 		target: 1.3, pool: 0,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
-			floor, err := r.bareVMM(ctx)
+			floor, err := r.bareVMM(ctx, "bare VMM", 1)
 			return []contender{{name: "space SDK, empty pool", take: r.createAndRun}, floor}, err
 		},
 	})
@@ -27,19 +27,27 @@ func (r *rig) createAndRun(ctx context.Context) (_ sample, err error) {
 	if err != nil {
 		return sample{}, err
 	}
-	defer func() {
-		_, deleteErr := r.api.DeleteSandbox(ctx, created.SandboxID)
-		err = errors.Join(err, deleteErr)
-	}()
-	session, err := r.api.Exec(ctx, created.SandboxID, engine.CreateCommand{Command: []string{"true"}})
+	defer r.remove(ctx, &err, created.SandboxID)
+	err = r.run(ctx, created.SandboxID, "true")
+	return sample{took: time.Since(start)}, err
+}
+
+// run returns once the command's result has arrived.
+func (r *rig) run(ctx context.Context, sandbox engine.SandboxID, command ...string) error {
+	session, err := r.api.Exec(ctx, sandbox, engine.CreateCommand{Command: command})
 	if err != nil {
-		return sample{}, err
+		return err
 	}
 	defer session.Close()
 	exit, err := session.Copy(nil, nil)
-	took := time.Since(start)
 	if err == nil && exit.Code != 0 {
-		err = fmt.Errorf("true ended with %+v", exit)
+		err = fmt.Errorf("%q ended with %+v", command, exit)
 	}
-	return sample{took: took}, err
+	return err
+}
+
+// remove is for defer: it adds its failure to *err.
+func (r *rig) remove(ctx context.Context, err *error, sandbox engine.SandboxID) {
+	_, failure := r.api.DeleteSandbox(ctx, sandbox)
+	*err = errors.Join(*err, failure)
 }

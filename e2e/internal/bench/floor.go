@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// bareVMM starts the floor program on the engine's own snapshot. It answers once its VM is gone.
-func (r *rig) bareVMM(ctx context.Context) (contender, error) {
+// bareVMM starts the floor program on the engine's own snapshot. It answers once its VMs are gone.
+func (r *rig) bareVMM(ctx context.Context, name string, count int) (contender, error) {
 	base, err := r.api.Template(ctx, template)
 	if err != nil {
 		return contender{}, err
@@ -31,11 +31,11 @@ func (r *rig) bareVMM(ctx context.Context) (contender, error) {
 		return nil
 	})
 	answers := json.NewDecoder(printed)
-	return contender{name: "bare VMM", take: func(context.Context) (sample, error) {
+	return contender{name: name, take: func(context.Context) (sample, error) {
 		var answer struct {
 			Exited time.Duration `json:"exited_ns"`
 		}
-		_, err := fmt.Fprintln(requests)
+		_, err := fmt.Fprintln(requests, count)
 		if err := errors.Join(err, answers.Decode(&answer)); err != nil {
 			return sample{}, fmt.Errorf("%s gave no sample: %w", r.Floor, err)
 		}

@@ -1,5 +1,5 @@
 // Command floor times the bare VMM's restore and first command, which is the least that a create could cost.
-// For each line on stdin it takes one sample, destroys the VM, and then prints a line of JSON.
+// Each line on stdin is a number of VMs. It restores them all at once, destroys them, and then prints the slowest as JSON.
 //
 // It restores the very snapshot that an engine made, on that engine's VMM, kernel, agent and filesystem. The network
 // namespace, its taps and the VM's folder are made before the clock starts. There is no store, API, record or cgroup.
@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 )
 
@@ -43,9 +44,13 @@ func serve(pool, user, workdir string) error {
 	from.user, from.workdir = user, workdir
 	requests := bufio.NewScanner(os.Stdin)
 	for requests.Scan() {
+		count, err := strconv.Atoi(requests.Text())
+		if err != nil || count < 1 {
+			return fmt.Errorf("%q is not a number of VMs", requests.Text())
+		}
 		// A VMM would outlive this program, so a signal has to wait for the sample's teardown.
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-		taken, err := from.sample(ctx)
+		taken, err := from.sampleTogether(ctx, count)
 		err = errors.Join(err, context.Cause(ctx))
 		stop()
 		if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -9,7 +10,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
@@ -33,7 +38,47 @@ type timeline struct {
 	Exited    time.Duration `json:"exited_ns"`
 }
 
-func (o origin) sample(ctx context.Context) (_ timeline, err error) {
+// race makes VMs start at one moment, and keeps each one's teardown out of the others' time.
+type race struct {
+	prepared, finished sync.WaitGroup
+	start              func() time.Time
+}
+
+// lane is one VM's part in a race. Each call waits for all the others, and can be repeated.
+type lane struct {
+	start  func() time.Time
+	finish func()
+}
+
+func (r *race) lane() lane {
+	r.prepared.Add(1)
+	r.finished.Add(1)
+	return lane{
+		start:  sync.OnceValue(func() time.Time { r.prepared.Done(); r.prepared.Wait(); return r.start() }),
+		finish: sync.OnceFunc(func() { r.finished.Done(); r.finished.Wait() }),
+	}
+}
+
+func (o origin) sampleTogether(ctx context.Context, count int) (timeline, error) {
+	all := &race{start: sync.OnceValue(time.Now)}
+	lanes, timelines := make([]lane, count), make([]timeline, count)
+	for i := range lanes {
+		lanes[i] = all.lane()
+	}
+	var running errgroup.Group
+	for i, own := range lanes {
+		running.Go(func() (err error) {
+			defer own.finish()
+			defer own.start() // one that fails early must not hold the others up
+			timelines[i], err = o.sample(ctx, own)
+			return err
+		})
+	}
+	err := running.Wait()
+	return slices.MaxFunc(timelines, func(a, b timeline) int { return cmp.Compare(a.Exited, b.Exited) }), err
+}
+
+func (o origin) sample(ctx context.Context, own lane) (_ timeline, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	dir, err := os.MkdirTemp(o.pool, "floor-")
@@ -61,7 +106,7 @@ func (o origin) sample(ctx context.Context) (_ timeline, err error) {
 	if err := os.Mkdir(machine.Dir, 0o700); err != nil {
 		return timeline{}, err
 	}
-	taken, err := o.measure(ctx, machine)
+	taken, err := o.measure(ctx, machine, own)
 	if err != nil {
 		said, _ := os.ReadFile(machine.Log.Name())
 		return taken, fmt.Errorf("%w; the VMM said %.600q", err, said)
@@ -69,12 +114,12 @@ func (o origin) sample(ctx context.Context) (_ timeline, err error) {
 	return taken, nil
 }
 
-func (o origin) measure(ctx context.Context, machine vmm.Machine) (at timeline, err error) {
+func (o origin) measure(ctx context.Context, machine vmm.Machine, own lane) (at timeline, err error) {
 	identity := guestapi.Identity{
 		Token: guestapi.Token(random(len(guestapi.Token{}))), Entropy: random(64),
 		Hostname: "floor", MachineID: hex.EncodeToString(random(16)), User: o.user, Workdir: o.workdir,
 	}
-	start := time.Now()
+	start := own.start()
 	if err := errors.Join(disk.Clone(o.disk, machine.Disk), os.Chown(machine.Disk, uid, uid)); err != nil {
 		return at, err
 	}
@@ -84,6 +129,7 @@ func (o origin) measure(ctx context.Context, machine vmm.Machine) (at timeline, 
 		return at, fmt.Errorf("restore: %w", err)
 	}
 	defer vm.Process().Kill()
+	defer own.finish()
 	at.Restored = time.Since(start)
 	identity.Time = time.Now()
 	if err := agent(machine.Cell.Network, guestapi.Token{}).Activate(ctx, identity); err != nil {
