@@ -131,11 +131,12 @@ func vaultKeyFromEnv() (vault.Key, error) {
 
 func runController(ctx context.Context, args []string) error {
 	return runControlPlane(ctx, flag.NewFlagSet("controller", flag.ContinueOnError), args, func(p controlPlane, ctx context.Context) error {
-		key, err := vaultKeyFromEnv()
-		if err != nil {
+		blobs, blobsErr := openBlobs()
+		key, keyErr := vaultKeyFromEnv()
+		if err := errors.Join(blobsErr, keyErr); err != nil {
 			return err
 		}
-		control := &leaderOnly{Controller: controller.New(p.store, p, key, p.log), vault: vault.New(p.store, key)}
+		control := &leaderOnly{Controller: controller.New(p.store, p, blobs, key, p.log), vault: vault.New(p.store, key)}
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error {
 			p.store.Lead(ctx, func(ctx context.Context) {

@@ -57,7 +57,7 @@ func startNode(ctx context.Context, o serveOptions, isEngine enginePorts, log *s
 		return nil, errors.Join(fmt.Errorf("start the worker: %w", err), n.store.Close())
 	}
 	n.workers = fleet.Local{id: n.worker}
-	n.run(ctx, controller.New(n.store, n.workers, n.key, log))
+	n.run(ctx, controller.New(n.store, n.workers, n.blobs, n.key, log))
 	return n, nil
 }
 

@@ -93,7 +93,7 @@ func (r *rig) serve(handler http.Handler) string {
 }
 
 func (r *rig) startController() {
-	control := controller.New(r.controllerStore, r.config.Workers, r.config.Key, r.config.Log)
+	control := controller.New(r.controllerStore, r.config.Workers, r.config.Blobs, r.config.Key, r.config.Log)
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() { control.Run(ctx) })

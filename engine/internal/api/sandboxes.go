@@ -76,11 +76,8 @@ func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox,
 	choice, err := fleet.Place(workers, release, request.Resources)
 	return store.NewSandbox{
 		ID: engine.NewSandboxID(), Org: c.Org, CreatedBy: c.Owner.User, Name: request.Name, Template: ref, Metadata: request.Metadata,
-		Resources: choice.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM,
-		Settings: store.Settings{
-			Template: release, Env: request.Env,
-			IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction, NetworkPolicy: &network, Secrets: request.Secrets,
-		},
+		Resources: choice.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM, IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction,
+		Settings: store.Settings{Template: release, Env: request.Env, NetworkPolicy: &network, Secrets: request.Secrets},
 	}, err
 }
 

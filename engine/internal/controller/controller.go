@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/store"
 )
@@ -26,6 +27,7 @@ const (
 type Controller struct {
 	store   *store.Store
 	workers fleet.Directory
+	blobs   blob.Store
 	key     store.Sealer
 	log     *slog.Logger
 
@@ -38,9 +40,9 @@ type Controller struct {
 }
 
 // New returns a Controller that does nothing until it Runs, except to record reports.
-func New(state *store.Store, workers fleet.Directory, key store.Sealer, log *slog.Logger) *Controller {
+func New(state *store.Store, workers fleet.Directory, blobs blob.Store, key store.Sealer, log *slog.Logger) *Controller {
 	return &Controller{
-		store: state, workers: workers, key: key, log: log,
+		store: state, workers: workers, blobs: blobs, key: key, log: log,
 		poolsDiffer: make(chan struct{}, 1), strays: make(chan stray, strayBacklog),
 		strayBuilds: make(chan strayBuild, strayBacklog), doubts: map[engine.WorkerID]buildDoubts{},
 	}
@@ -49,7 +51,7 @@ func New(state *store.Store, workers fleet.Directory, key store.Sealer, log *slo
 // Run works until ctx ends. Operations that it leaves unfinished stay pending.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim} {
+	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim, c.deleteStale} {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Wait()

@@ -7,6 +7,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
 )
 
 const (
@@ -20,10 +21,11 @@ const (
 	maxBackoff   = 5 * time.Second
 )
 
-var activities = map[engine.OperationKind]string{
-	engine.OpCreateSandbox:  "starting the VM",
-	engine.OpRestartSandbox: "booting from the disk",
-	engine.OpDeleteSandbox:  "deleting the VM and its disk",
+// result is how one attempt ended.
+type result struct {
+	task    task
+	outcome store.Outcome
+	err     error
 }
 
 // carryOut returns when the operation's end is recorded, or ctx ends.
@@ -32,23 +34,23 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 	progress := func(message string) {
 		c.warn(ctx, "record progress", c.store.ReportProgress(ctx, operation, started, message), "operation", operation.ID)
 	}
-	err := c.attempt(ctx, operation, progress)
-	for backoff, waitingSince := firstBackoff, started; unavailable(err) && time.Since(waitingSince) < patience; backoff = min(2*backoff, maxBackoff) {
+	last := c.attempt(ctx, operation, progress)
+	for backoff, waitingSince := firstBackoff, started; unavailable(last.err) && time.Since(waitingSince) < patience; backoff = min(2*backoff, maxBackoff) {
 		if c.workerIsAway(ctx, operation) {
-			if operation.Kind != engine.OpRestartSandbox {
+			if !procedures[operation.Kind].outwaits {
 				break
 			}
-			waitingSince = time.Now() // The disk is there, and boots whenever the worker returns.
+			waitingSince = time.Now()
 		}
-		progress("waiting to try again: " + err.Error())
+		progress("waiting to try again: " + last.err.Error())
 		if !sleep(ctx, backoff) {
 			return
 		}
-		err = c.attempt(ctx, operation, progress)
+		last = c.attempt(ctx, operation, progress)
 	}
-	outcome := outcomeOf(operation.Kind, err)
+	outcome := last.conclude()
 	outcome.Started = started
-	c.warn(ctx, "carry out an operation", err, "operation", operation.ID, "kind", operation.Kind, "sandbox", operation.Sandbox)
+	c.warn(ctx, "carry out an operation", last.err, "operation", operation.ID, "kind", operation.Kind, "sandbox", operation.Sandbox)
 	for ctx.Err() == nil {
 		err := c.store.Finish(ctx, operation, outcome)
 		if err == nil {
@@ -67,65 +69,66 @@ func (c *Controller) workerIsAway(ctx context.Context, operation store.Operation
 func unavailable(err error) bool { return engine.CodeOf(err) == engine.CodeServiceUnavailable }
 
 // attempt makes the operation's call once. It returns soon after ctx ends, even if the worker does not.
-func (c *Controller) attempt(ctx context.Context, operation store.Operation, progress func(string)) error {
-	result := make(chan error, 1)
-	go func() { result <- c.call(ctx, operation) }()
+func (c *Controller) attempt(ctx context.Context, operation store.Operation, progress func(string)) result {
+	done := make(chan result, 1)
+	go func() { done <- c.call(ctx, operation) }()
 	slow, canceled := time.After(quietPeriod), ctx.Done()
 	var abandon <-chan time.Time
 	for {
 		select {
-		case err := <-result:
-			return err
+		case ended := <-done:
+			return ended
 		case <-slow:
-			progress(activities[operation.Kind])
+			progress(procedures[operation.Kind].activity)
 		case <-canceled:
 			canceled, abandon = nil, time.After(cancelGrace)
 		case <-abandon:
-			return ctx.Err()
+			return result{task: task{Operation: operation}, err: ctx.Err()}
 		}
 	}
 }
 
-func (c *Controller) call(ctx context.Context, operation store.Operation) error {
-	workerID, spec, err := c.store.Spec(ctx, operation)
-	if err != nil {
-		return engine.Errorf(engine.CodeServiceUnavailable, "read the sandbox from the store: %v", err)
+func (c *Controller) call(ctx context.Context, operation store.Operation) result {
+	r := result{task: task{Operation: operation}}
+	procedure, known := procedures[operation.Kind]
+	if !known {
+		r.err = fmt.Errorf("this build cannot carry out %s: upgrade space", operation.Kind)
+		return r
 	}
-	worker, err := c.workers.Worker(ctx, workerID)
-	if err != nil {
-		return err
+	if r.task.sandbox, r.task.spec, r.err = c.store.Spec(ctx, operation); r.err != nil {
+		r.err = storeUnavailable(r.err)
+		return r
 	}
-	switch operation.Kind {
-	case engine.OpCreateSandbox, engine.OpRestartSandbox:
-		return worker.Start(ctx, spec)
-	case engine.OpDeleteSandbox:
-		return worker.Delete(ctx, spec.ID)
-	default:
-		return fmt.Errorf("this build cannot carry out %s: upgrade space", operation.Kind)
+	if r.err = r.task.sandbox.Allows(operation.Kind); r.err == nil {
+		r.outcome, r.err = procedure.call(c, ctx, r.task)
 	}
+	return r
 }
 
-func outcomeOf(kind engine.OperationKind, err error) store.Outcome {
-	// A worker that stays away drops a deleted sandbox when it next reports.
-	if kind == engine.OpDeleteSandbox && (err == nil || unavailable(err)) {
-		return store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateDeleted}
+// storeUnavailable makes a failure of the store one that is tried again.
+func storeUnavailable(err error) error {
+	return engine.Errorf(engine.CodeServiceUnavailable, "the store does not answer: %v", err)
+}
+
+func (r result) conclude() store.Outcome {
+	if r.err == nil {
+		r.outcome.State = engine.OpSucceeded
+		return r.outcome
 	}
-	if err == nil {
-		return store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateRunning}
-	}
-	outcome := store.Outcome{State: engine.OpFailed, Err: engine.AsError(err)}
-	if unavailable(err) {
-		outcome.State = engine.OpExpired
+	var outcome store.Outcome
+	if failed := procedures[r.task.Kind].failed; failed != nil {
+		outcome = failed(r.task, r.err)
 	}
 	switch {
-	case kind == engine.OpCreateSandbox:
-		outcome.Sandbox = engine.StateDeleted
-	case kind == engine.OpDeleteSandbox:
-		outcome.Sandbox = engine.StateDeleting
-	case outcome.Err.Code == engine.CodeNotFound:
-		outcome.Sandbox, outcome.Failure = engine.StateFailed, new(engine.FailureDiskLost)
+	case outcome.State == engine.OpSucceeded:
+		return outcome
+	case unavailable(r.err):
+		outcome.State = engine.OpExpired
+	case workerapi.ErrActive.In(r.err):
+		outcome.State = engine.OpCanceled
 	default:
-		outcome.Sandbox, outcome.Failure = engine.StateFailed, new(engine.FailureStartFailed)
+		outcome.State = engine.OpFailed
 	}
+	outcome.Err = engine.AsError(r.err)
 	return outcome
 }

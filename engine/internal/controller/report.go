@@ -29,7 +29,7 @@ func (c *Controller) Report(ctx context.Context, report workerapi.Report) error 
 	}
 	for _, placed := range placements {
 		switch found := reported[placed.ID]; {
-		case placed.State != engine.StateRunning: // One with a pending operation never is, and so is left alone.
+		case placed.Busy || placed.State != engine.StateRunning:
 		case found.Phase == workerapi.PhaseRunning:
 			c.warn(ctx, "put a network policy in force", c.reconcileNetwork(ctx, placed, found.Network), "sandbox", placed.ID)
 		default:

@@ -16,6 +16,8 @@ const (
 	TopicWork Topic = "work"
 	// TopicPools changes with a pool's size, or the release that a tag points to.
 	TopicPools Topic = "pools"
+	// TopicStale changes when blobs are discarded.
+	TopicStale Topic = "stale"
 )
 
 // SandboxTopic changes with the sandbox and with its operations.

@@ -17,7 +17,9 @@ const DefaultOrg OrgID = "org_default"
 
 const (
 	quotaColumns = `max_sandboxes, max_vcpu, max_memory_mib`
-	usageColumns = `COUNT(sandboxes.id), CAST(COALESCE(SUM(vcpu), 0) AS BIGINT), CAST(COALESCE(SUM(memory_mib), 0) AS BIGINT)`
+	// A suspended sandbox counts as a sandbox, and holds no vCPUs or memory.
+	usageColumns = `COUNT(sandboxes.id), CAST(COALESCE(SUM(vcpu) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT),
+		CAST(COALESCE(SUM(memory_mib) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT)`
 )
 
 // OrgQuery selects organizations. Zero fields, but for Limit, select all.
@@ -54,9 +56,9 @@ func (s *Store) SetQuota(ctx context.Context, org engine.OrgName, change engine.
 	})
 }
 
-// enforceQuota fails if the sandbox that the transaction has added takes its organization beyond a limit.
+// enforceQuota fails if the sandbox that the transaction has added, or with none added has woken, takes its organization beyond a limit.
 // Where there is a quota, creates take turns at the organization's row, so that each counts all those before it.
-func (t *transaction) enforceQuota(org OrgID) error {
+func (t *transaction) enforceQuota(org OrgID, added int) error {
 	var name engine.OrgName
 	var quota engine.Quota
 	err := t.row(`
@@ -72,6 +74,9 @@ func (t *transaction) enforceQuota(org OrgID) error {
 	err = t.row(`SELECT `+usageColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&usage.Sandboxes, &usage.VCPU, &usage.MemoryMiB)
 	if err != nil {
 		return err
+	}
+	if added == 0 {
+		quota.MaxSandboxes = nil
 	}
 	return exceeded(name, quota, usage)
 }

@@ -10,24 +10,54 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// QueueRestart queues a boot from the sandbox's disk, behind its other operations.
-func (s *Store) QueueRestart(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID) (operation Operation, err error) {
+// Request asks for an operation on one of an organization's sandboxes.
+type Request struct {
+	ID        engine.OperationID
+	Kind      engine.OperationKind
+	Org       OrgID
+	Sandbox   engine.SandboxID
+	Arguments Arguments
+}
+
+// Queue queues an operation behind the sandbox's others. A create or a delete has a method of its own.
+func (s *Store) Queue(ctx context.Context, request Request) (operation Operation, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
-		state, err := t.lock(org, sandbox)
-		if err != nil {
-			return err
-		}
-		if state == engine.StateDeleting {
-			return engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted: make a new one with `space create`", sandbox)
-		}
-		current, err := scanSandbox(t.row(`SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, sandbox))
-		if err := cmp.Or(err, current.Reachable()); err != nil {
-			return err
-		}
-		operation, err = t.advance(id, engine.OpRestartSandbox, org, sandbox, engine.StateStarting)
+		operation, err = t.request(request)
 		return err
 	})
 	return operation, err
+}
+
+// request locks the sandbox, and queues the operation if it will be possible once those before it have succeeded.
+func (t *transaction) request(request Request) (Operation, error) {
+	current, err := t.lockSandbox(request.Org, request.Sandbox)
+	if err != nil {
+		return Operation{}, err
+	}
+	if current.State == engine.StateDeleting {
+		return Operation{}, engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted: make a new one with `space create`", current.ID)
+	}
+	pending, err := t.pending(current.ID)
+	if err != nil {
+		return Operation{}, err
+	}
+	expected := current
+	for _, earlier := range pending {
+		expected.Settled = cmp.Or(goals[earlier.Kind], expected.Settled)
+	}
+	if err := expected.Allows(request.Kind); err != nil {
+		return Operation{}, err
+	}
+	needsNoWorker := current.Portable() && (request.Kind == engine.OpWakeSandbox || request.Kind == engine.OpSuspendSandbox)
+	if err := current.Reachable(); err != nil && !needsNoWorker {
+		return Operation{}, err
+	}
+	return t.advance(request)
+}
+
+// QueueRestart queues a boot from the sandbox's disk, behind its other operations.
+func (s *Store) QueueRestart(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID) (Operation, error) {
+	return s.Queue(ctx, Request{ID: id, Kind: engine.OpRestartSandbox, Org: org, Sandbox: sandbox})
 }
 
 // QueueDelete queues the sandbox's deletion and cancels its other operations.
@@ -45,26 +75,10 @@ func (s *Store) QueueDelete(ctx context.Context, id engine.OperationID, org OrgI
 		if err := t.cancelPending(sandbox); err != nil {
 			return err
 		}
-		operation, err = t.advance(id, engine.OpDeleteSandbox, org, sandbox, engine.StateDeleting)
+		operation, err = t.advance(Request{ID: id, Kind: engine.OpDeleteSandbox, Org: org, Sandbox: sandbox})
 		return err
 	})
 	return operation, err
-}
-
-// Revive queues a restart of a sandbox that should run and does not. It does nothing if the sandbox has changed since it was seen.
-func (s *Store) Revive(ctx context.Context, seen Placement) error {
-	return s.write(ctx, s.durable, func(t *transaction) error {
-		var org OrgID
-		err := t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 AND generation = $3 AND state = 'running' RETURNING org_id`,
-			t.now, seen.ID, seen.Generation).Scan(&org)
-		if errors.Is(err, sql.ErrNoRows) {
-			return nil
-		}
-		if err == nil {
-			_, err = t.advance(engine.NewOperationID(), engine.OpRestartSandbox, org, seen.ID, engine.StateStarting)
-		}
-		return err
-	})
 }
 
 // lock holds a live sandbox's row until the commit. It writes, because SQLite has no SELECT FOR UPDATE.
@@ -77,24 +91,41 @@ func (t *transaction) lock(org OrgID, sandbox engine.SandboxID) (state engine.Sa
 	return state, err
 }
 
-// advance moves a sandbox to its next generation, and queues the operation that makes it so.
-func (t *transaction) advance(id engine.OperationID, kind engine.OperationKind, org OrgID, sandbox engine.SandboxID, state engine.SandboxState) (Operation, error) {
+// lockSandbox is lock, and returns the whole sandbox.
+func (t *transaction) lockSandbox(org OrgID, sandbox engine.SandboxID) (Sandbox, error) {
+	if _, err := t.lock(org, sandbox); err != nil {
+		return Sandbox{}, err
+	}
+	return scanSandbox(t.row(`SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, sandbox))
+}
+
+// advance moves a locked sandbox to its next generation, and queues the operation that makes it so.
+func (t *transaction) advance(request Request) (Operation, error) {
 	var generation workerapi.Generation
-	err := t.row(`UPDATE sandboxes SET state = $1, failure_code = NULL, message = '', generation = generation + 1
-		WHERE id = $2 RETURNING generation`, state, sandbox).Scan(&generation)
+	var before, settled engine.SandboxState
+	err := t.row(`UPDATE sandboxes SET generation = generation + 1, captured = captured OR $1 WHERE id = $2 RETURNING generation, state, settled`,
+		request.Kind == engine.OpSuspendSandbox, request.Sandbox).Scan(&generation, &before, &settled)
 	if err != nil {
 		return Operation{}, err
 	}
-	return t.queue(id, kind, org, sandbox, generation)
+	operation, err := t.queue(request, generation)
+	if err != nil {
+		return Operation{}, err
+	}
+	after, err := t.show(request.Sandbox, settled)
+	if err == nil && before == engine.StateSuspended && after != before && after != engine.StateDeleting {
+		err = t.enforceQuota(request.Org, 0)
+	}
+	return operation, err
 }
 
 // queue fails for an id that exists, which is what keeps a repeated request from acting twice.
-func (t *transaction) queue(id engine.OperationID, kind engine.OperationKind, org OrgID, sandbox engine.SandboxID, generation workerapi.Generation) (Operation, error) {
-	t.announce(TopicWork, SandboxTopic(sandbox))
+func (t *transaction) queue(request Request, generation workerapi.Generation) (Operation, error) {
+	t.announce(TopicWork, SandboxTopic(request.Sandbox))
 	return scanOperation(t.row(`
-		INSERT INTO operations (id, org_id, sandbox_id, generation, kind, state, progress, created_at, updated_at)
-		VALUES ($1, $2, $3, $4, $5, 'queued', 'queued', $6, $6) RETURNING `+operationColumns,
-		id, org, sandbox, generation, kind, t.now))
+		INSERT INTO operations (id, org_id, sandbox_id, generation, kind, arguments, state, progress, created_at, updated_at)
+		VALUES ($1, $2, $3, $4, $5, $6, 'queued', 'queued', $7, $7) RETURNING `+operationColumns,
+		request.ID, request.Org, request.Sandbox, generation, request.Kind, asJSON(&request.Arguments), t.now))
 }
 
 func (t *transaction) cancelPending(sandbox engine.SandboxID) error {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -19,14 +20,19 @@ type Sandbox struct {
 	Message string
 	// WorkerAway is its worker's Away: the state is then only the last that was known.
 	WorkerAway bool
+	// Settled is the state that it has on its worker, whatever operations are pending.
+	Settled engine.SandboxState
+	// Shared is where the shared store has it while it is suspended, or nil.
+	Shared *workerapi.Shared
 }
+
+// Portable reports whether any worker can wake the sandbox.
+func (s Sandbox) Portable() bool { return s.Settled == engine.StateSuspended && s.Shared != nil }
 
 // Settings is the part of a sandbox that is never listed. It is erased when the sandbox is deleted.
 type Settings struct {
 	Template      workerapi.Release     `json:"template"`
 	Env           map[string]string     `json:"env,omitempty"`
-	IdleTimeout   *engine.Duration      `json:"idle_timeout,omitempty"`
-	IdleAction    engine.IdleAction     `json:"idle_action,omitempty"`
 	NetworkPolicy *engine.NetworkPolicy `json:"network_policy,omitempty"`
 	Secrets       []string              `json:"secrets,omitempty"`
 }
@@ -43,6 +49,11 @@ type NewSandbox struct {
 	Settings  Settings
 	Worker    engine.WorkerID
 	VMM       engine.VMMName
+	// IdleTimeout and IdleAction take their defaults if they are zero.
+	IdleTimeout *engine.Duration
+	IdleAction  engine.IdleAction
+	// Arguments are those of its create.
+	Arguments Arguments
 }
 
 // NoSuchSandbox is the error for a sandbox that is unknown, deleted or another organization's.
@@ -51,46 +62,53 @@ func NoSuchSandbox(id engine.SandboxID) error {
 }
 
 // CreateSandbox records a sandbox, its placement and the operation that creates it, in one commit.
-func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbox NewSandbox) (Operation, error) {
-	var operation Operation
-	err := s.write(ctx, s.durable, func(t *transaction) error {
-		if err := s.share(t, releasesLock); err != nil {
-			return err
-		}
-		if digest := sandbox.Settings.Template.Digest; digest != "" {
-			if err := t.requireRelease(sandbox.Org, digest); err != nil {
-				return err
-			}
-		}
-		inserted, err := t.affect(`
-			INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
-				vmm, worker_id, generation, created_at, updated_at, settings, created_by)
-			VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $13, $14)
-			ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING`,
-			sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), sandbox.Settings.Template.Digest,
-			sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
-			asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy)
-		if err != nil {
-			return err
-		}
-		if inserted == 0 {
-			return engine.Errorf(engine.CodeConflict,
-				"a sandbox named %[1]s already exists: choose another name, or delete it with `space rm %[1]s`", sandbox.Name)
-		}
-		if err := t.enforceQuota(sandbox.Org); err != nil {
-			return err
-		}
-		if err := t.indexLabels(sandbox); err != nil {
-			return err
-		}
-		operation, err = t.queue(id, engine.OpCreateSandbox, sandbox.Org, sandbox.ID, 1)
+func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbox NewSandbox) (operation Operation, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		operation, err = s.createSandbox(t, id, sandbox)
 		return err
 	})
 	return operation, err
 }
 
+func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox NewSandbox) (Operation, error) {
+	if err := s.share(t, releasesLock); err != nil {
+		return Operation{}, err
+	}
+	if digest := sandbox.Settings.Template.Digest; digest != "" {
+		if err := t.requireRelease(sandbox.Org, digest); err != nil {
+			return Operation{}, err
+		}
+	}
+	inserted, err := t.affect(`
+		INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
+			vmm, worker_id, generation, created_at, updated_at, active_at, settings, created_by, idle_timeout_ns, idle_action)
+		VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $12, $13, $14, $15, $16)
+		ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING`,
+		sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), sandbox.Settings.Template.Digest,
+		sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
+		asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy,
+		int64(*cmp.Or(sandbox.IdleTimeout, new(engine.DefaultIdleTimeout))), cmp.Or(sandbox.IdleAction, engine.IdleSuspend))
+	if err != nil {
+		return Operation{}, err
+	}
+	if inserted == 0 {
+		return Operation{}, engine.Errorf(engine.CodeConflict,
+			"a sandbox named %[1]s already exists: choose another name, or delete it with `space rm %[1]s`", sandbox.Name)
+	}
+	if err := t.enforceQuota(sandbox.Org, 1); err != nil {
+		return Operation{}, err
+	}
+	if err := t.indexLabels(sandbox); err != nil {
+		return Operation{}, err
+	}
+	return t.queue(Request{ID: id, Kind: engine.OpCreateSandbox, Org: sandbox.Org, Sandbox: sandbox.ID, Arguments: sandbox.Arguments}, 1)
+}
+
+const busyColumn = `EXISTS (SELECT 1 FROM operations WHERE operations.sandbox_id = sandboxes.id AND completed_at IS NULL)`
+
 const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
+	settled, shared, idle_timeout_ns, idle_action, processes_lost,
 	EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
 
 func scanSandbox(row scanner) (Sandbox, error) {
@@ -99,8 +117,12 @@ func scanSandbox(row scanner) (Sandbox, error) {
 	var network NetworkRevisions
 	err := row.Scan(&s.ID, &s.Org, &s.Name, &s.State, &s.FailureCode, &s.Message, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
-		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce, &s.WorkerAway)
+		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
+		&s.Settled, asJSON(&s.Shared), (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
+	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.
+		s.FailureCode, s.Message = nil, ""
+	}
 	if s.Metadata == nil {
 		s.Metadata = engine.Metadata{}
 	}
@@ -117,7 +139,7 @@ func (s Sandbox) readiness() engine.Condition {
 	if s.FailureCode != nil {
 		ready.Reason = string(*s.FailureCode)
 	}
-	if err := s.Reachable(); err != nil && s.State != engine.StateFailed {
+	if err := s.Reachable(); err != nil && s.State != engine.StateFailed && !s.Portable() {
 		ready.Status, ready.Reason, ready.Message = engine.ConditionUnknown, engine.ReasonWorkerAway, err.Error()
 	}
 	return ready
@@ -150,45 +172,25 @@ func (s *Store) AnySandbox(ctx context.Context, id engine.SandboxID) (Sandbox, e
 	return sandbox, err
 }
 
-// Spec returns the worker of an operation's sandbox, and what that worker needs to carry the operation out.
-func (s *Store) Spec(ctx context.Context, operation Operation) (engine.WorkerID, workerapi.SandboxSpec, error) {
-	spec := workerapi.SandboxSpec{ID: operation.Sandbox, Generation: operation.Generation, Create: operation.Kind == engine.OpCreateSandbox}
-	var worker engine.WorkerID
+// Spec returns an operation's sandbox, and what a worker needs to carry the operation out.
+func (s *Store) Spec(ctx context.Context, operation Operation) (Sandbox, workerapi.SandboxSpec, error) {
 	var settings Settings
-	err := s.row(ctx, `SELECT worker_id, COALESCE(name, ''), vcpu, memory_mib, disk_mib, network_revision, settings FROM sandboxes WHERE id = $1`, spec.ID).
-		Scan(&worker, &spec.Name, &spec.Resources.VCPU, &spec.Resources.MemoryMiB, &spec.Resources.DiskMiB, &spec.Network.Revision, asJSON(&settings))
-	spec.Template, spec.Env = settings.Template, settings.Env
-	if err == nil {
-		spec.Network, err = s.networkOf(ctx, spec.ID, spec.Network.Revision, settings)
+	var revision workerapi.Revision
+	row := s.row(ctx, `SELECT settings, network_revision, `+sandboxColumns+` FROM sandboxes WHERE id = $1`, operation.Sandbox)
+	sandbox, err := scanSandbox(scanFunc(func(into ...any) error { return row.Scan(append([]any{asJSON(&settings), &revision}, into...)...) }))
+	if err != nil {
+		return Sandbox{}, workerapi.SandboxSpec{}, err
 	}
-	return worker, spec, err
-}
-
-// Placement is a sandbox that a worker should have.
-type Placement struct {
-	ID         engine.SandboxID
-	State      engine.SandboxState
-	Generation workerapi.Generation
-	Network    NetworkRevisions
-}
-
-// Placements lists the sandboxes on a worker that are not deleted.
-func (s *Store) Placements(ctx context.Context, worker engine.WorkerID) ([]Placement, error) {
-	scan := func(row scanner) (p Placement, err error) {
-		err = row.Scan(&p.ID, &p.State, &p.Generation, &p.Network.Stored, &p.Network.InForce)
-		return p, err
+	spec := workerapi.SandboxSpec{
+		ID: sandbox.ID, Generation: operation.Generation, Create: operation.Kind == engine.OpCreateSandbox,
+		Template: settings.Template, Resources: sandbox.Resources, Env: settings.Env,
 	}
-	return list(ctx, s, scan, `
-		SELECT id, state, generation, network_revision, network_in_force FROM sandboxes WHERE worker_id = $1 AND deleted_at IS NULL`, worker)
-}
-
-// FailSandbox marks a running sandbox as failed. It does nothing if the sandbox has changed since it was seen.
-func (s *Store) FailSandbox(ctx context.Context, seen Placement, code engine.FailureCode, message string) error {
-	return s.write(ctx, s.durable, func(t *transaction) error {
-		t.announce(SandboxTopic(seen.ID))
-		return t.exec(`
-			UPDATE sandboxes SET state = 'failed', failure_code = $1, message = $2, updated_at = $3
-			WHERE id = $4 AND generation = $5 AND state = 'running'`,
-			code, storable(message), t.now, seen.ID, seen.Generation)
-	})
+	if sandbox.Name != nil {
+		spec.Name = *sandbox.Name
+	}
+	if operation.Kind == engine.OpWakeSandbox {
+		spec.From.Shared = sandbox.Shared
+	}
+	spec.Network, err = s.networkOf(ctx, spec.ID, revision, settings)
+	return sandbox, spec, err
 }

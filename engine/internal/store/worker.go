@@ -48,7 +48,7 @@ func (s *Store) MarkAway(ctx context.Context, seen Worker) error {
 	})
 }
 
-const selectWorkers = `SELECT id, report, sandboxes, last_seen, away FROM workers`
+const selectWorkers = `SELECT id, report, sandboxes, last_seen, away, draining FROM workers`
 
 // Workers lists every worker that has reported, by id.
 func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
@@ -68,7 +68,7 @@ func scanWorker(row scanner) (Worker, error) {
 	var w Worker
 	var report workerapi.Report
 	var seen micros
-	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away)
+	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining)
 	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
 	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit
 	return w, err

@@ -1,0 +1,79 @@
+package controller
+
+import (
+	"context"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// procedure is how one kind of operation is carried out.
+type procedure struct {
+	// activity is the progress message.
+	activity string
+	// call is repeated while it fails with CodeServiceUnavailable. It fills in the outcome's Sandbox, Failure and Effects.
+	call func(*Controller, context.Context, task) (store.Outcome, error)
+	// failed, if set, does the same for the error that ends the operation. Without it the sandbox is as it was.
+	failed func(task, error) store.Outcome
+	// outwaits makes the operation wait for a worker that is away, however long.
+	outwaits bool
+}
+
+var procedures = map[engine.OperationKind]procedure{
+	engine.OpCreateSandbox:  {activity: "starting the VM", call: (*Controller).boot, failed: createFailed},
+	engine.OpRestartSandbox: {activity: "booting from the disk", call: (*Controller).boot, failed: restartFailed, outwaits: true},
+	engine.OpDeleteSandbox:  {activity: "deleting the VM and its disk", call: (*Controller).delete, failed: deleteFailed},
+}
+
+// task is an operation, and its sandbox as it was read for one attempt.
+type task struct {
+	store.Operation
+	sandbox store.Sandbox
+	spec    workerapi.SandboxSpec
+}
+
+func (t task) step() workerapi.Step {
+	return workerapi.Step{ID: t.Sandbox, Generation: t.Generation, IdleSince: t.Arguments.IdleSince}
+}
+
+// workerOf returns the worker that has the task's sandbox.
+func (c *Controller) workerOf(ctx context.Context, t task) (workerapi.Worker, error) {
+	return c.workers.Worker(ctx, t.sandbox.Worker)
+}
+
+func (c *Controller) boot(ctx context.Context, t task) (store.Outcome, error) {
+	worker, err := c.workerOf(ctx, t)
+	if err == nil {
+		err = worker.Start(ctx, t.spec)
+	}
+	return store.Outcome{Sandbox: engine.StateRunning}, err
+}
+
+func createFailed(task, error) store.Outcome { return store.Outcome{Sandbox: engine.StateDeleted} }
+
+func restartFailed(t task, err error) store.Outcome {
+	switch {
+	case t.sandbox.Settled == engine.StateSuspended: // Its capture may be whole. If not, the next report says so.
+		return store.Outcome{}
+	case engine.CodeOf(err) == engine.CodeNotFound:
+		return store.Outcome{Sandbox: engine.StateFailed, Failure: new(engine.FailureDiskLost)}
+	default:
+		return store.Outcome{Sandbox: engine.StateFailed, Failure: new(engine.FailureStartFailed)}
+	}
+}
+
+func (c *Controller) delete(ctx context.Context, t task) (store.Outcome, error) {
+	worker, err := c.workerOf(ctx, t)
+	if err == nil {
+		err = worker.Delete(ctx, t.Sandbox)
+	}
+	return store.Outcome{Sandbox: engine.StateDeleted}, err
+}
+
+func deleteFailed(_ task, err error) store.Outcome {
+	if unavailable(err) { // A worker that stays away drops a deleted sandbox when it next reports.
+		return store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateDeleted}
+	}
+	return store.Outcome{Sandbox: engine.StateDeleting}
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"context"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// Shelve records where the shared store has a suspended sandbox, if anywhere, and discards its former capture.
+func Shelve(sandbox engine.SandboxID, shared *workerapi.Shared) Effect {
+	return func(t *transaction) error {
+		var former *workerapi.Shared
+		if err := t.row(`SELECT shared FROM sandboxes WHERE id = $1`, sandbox).Scan(asJSON(&former)); err != nil {
+			return err
+		}
+		if former != nil && (shared == nil || shared.Prefix != former.Prefix) {
+			if err := t.discard(blob.Prefix(former.Prefix)); err != nil {
+				return err
+			}
+		}
+		return t.exec(`UPDATE sandboxes SET shared = $1 WHERE id = $2`, asJSON(&shared), sandbox)
+	}
+}
+
+// discard has the controller delete the blobs whose keys start with prefix.
+func (t *transaction) discard(prefix blob.Prefix) error {
+	t.announce(TopicStale)
+	return t.exec(`INSERT INTO stale_prefixes (prefix) VALUES ($1) ON CONFLICT DO NOTHING`, prefix)
+}
+
+// discardCaptures also covers what a failed suspend has uploaded. Most sandboxes have never been suspended, and cost nothing.
+func (t *transaction) discardCaptures(sandbox engine.SandboxID) error {
+	var captured bool
+	if err := t.row(`SELECT captured FROM sandboxes WHERE id = $1`, sandbox).Scan(&captured); err != nil || !captured {
+		return err
+	}
+	return t.discard(blob.CapturePrefix(string(sandbox)))
+}
+
+// StalePrefixes lists the prefixes whose blobs should be deleted.
+func (s *Store) StalePrefixes(ctx context.Context) ([]blob.Prefix, error) {
+	return list(ctx, s, scanOne[blob.Prefix], `SELECT prefix FROM stale_prefixes`)
+}
+
+// ForgetPrefix records that a stale prefix has no blobs left.
+func (s *Store) ForgetPrefix(ctx context.Context, prefix blob.Prefix) error {
+	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		return t.exec(`DELETE FROM stale_prefixes WHERE prefix = $1`, prefix)
+	})
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"cmp"
+
+	"example.com/space/engine"
+)
+
+// during is the state that a sandbox shows while an operation works on it, or empty if that changes nothing.
+func during(kind engine.OperationKind, settled engine.SandboxState) engine.SandboxState {
+	switch {
+	case kind == engine.OpCreateSandbox:
+		return engine.StateCreating
+	case kind == engine.OpDeleteSandbox:
+		return engine.StateDeleting
+	case kind == engine.OpRestartSandbox:
+		return engine.StateStarting
+	case kind == engine.OpRollbackSandbox:
+		return engine.StateRestoring
+	case kind == engine.OpPauseSandbox && settled == engine.StateRunning:
+		return engine.StatePausing
+	case kind == engine.OpSuspendSandbox && (settled == engine.StateRunning || settled == engine.StatePaused):
+		return engine.StateSuspending
+	case kind == engine.OpWakeSandbox && settled == engine.StatePaused:
+		return engine.StateResuming
+	case kind == engine.OpWakeSandbox && settled == engine.StateSuspended:
+		return engine.StateRestoring
+	default:
+		return ""
+	}
+}
+
+// goals is where each kind of operation leaves its sandbox if it succeeds. The others leave it as it is.
+var goals = map[engine.OperationKind]engine.SandboxState{
+	engine.OpCreateSandbox:   engine.StateRunning,
+	engine.OpRestartSandbox:  engine.StateRunning,
+	engine.OpRollbackSandbox: engine.StateRunning,
+	engine.OpWakeSandbox:     engine.StateRunning,
+	engine.OpPauseSandbox:    engine.StatePaused,
+	engine.OpSuspendSandbox:  engine.StateSuspended,
+}
+
+// Allows fails if an operation of that kind cannot start from the sandbox's settled state.
+func (s Sandbox) Allows(kind engine.OperationKind) error {
+	switch {
+	case kind == engine.OpCreateSandbox || kind == engine.OpDeleteSandbox || kind == engine.OpRestartSandbox || kind == engine.OpRollbackSandbox:
+		return nil
+	case s.Settled == engine.StateFailed:
+		return s.NotRunning()
+	case kind == engine.OpPauseSandbox && s.Settled == engine.StateSuspended:
+		return engine.Errorf(engine.CodeFailedPrecondition,
+			"sandbox %[1]s is suspended, and only a running one can be paused: leave it so, or run `space wake %[1]s` first", s.Label())
+	default:
+		return nil
+	}
+}
+
+// NotRunning is the error for a sandbox that no wake would bring back.
+func (s Sandbox) NotRunning() error {
+	cause, next := "is "+string(s.State), "boot it from its disk with `space restart"
+	if s.FailureCode != nil {
+		cause = "has failed (" + string(*s.FailureCode) + ": " + s.Message + ")"
+		if *s.FailureCode == engine.FailureDiskLost {
+			next = "delete it with `space rm"
+		}
+	}
+	return engine.Errorf(engine.CodeFailedPrecondition, "sandbox %[1]s %[2]s: %[3]s %[1]s`", s.Label(), cause, next)
+}
+
+func (t *transaction) pending(sandbox engine.SandboxID) ([]Operation, error) {
+	return collect(t, scanOperation,
+		`SELECT `+operationColumns+` FROM operations WHERE sandbox_id = $1 AND completed_at IS NULL ORDER BY generation`, sandbox)
+}
+
+// show gives a sandbox the state of the first pending operation that changes it, or else its settled state.
+func (t *transaction) show(sandbox engine.SandboxID, settled engine.SandboxState) (engine.SandboxState, error) {
+	pending, err := t.pending(sandbox)
+	if err != nil {
+		return "", err
+	}
+	var state engine.SandboxState
+	for _, operation := range pending {
+		state = cmp.Or(state, during(operation.Kind, settled))
+	}
+	state = cmp.Or(state, settled)
+	return state, t.exec(`UPDATE sandboxes SET state = $1 WHERE id = $2`, state, sandbox)
+}
