@@ -23,7 +23,9 @@ func newCreateCommand(app *app) *cobra.Command {
 		Short: "Create a sandbox and print its id",
 		Example: `  space create --name dev
   space create base --cpus 4 --memory 4GiB --env-file .env --label team=search
-  space create --net packages --allow api.github.com --secret GITHUB_TOKEN`,
+  space create --net packages --allow api.github.com --secret GITHUB_TOKEN
+  space create --idle 30m --idle-action delete --volume cache:/cache
+  space create --from-snapshot before-upgrade`,
 		Args:              takes("[TEMPLATE]"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,18 +56,21 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		return err
 	}
 	if _, err = created.api.Wait(ctx, ref); err != nil || ctx.Err() != nil {
-		app.discard(ctx, created) // nobody has been told its id
+		app.discard(ctx, created, create.Volumes) // nobody has been told its id
 		return fmt.Errorf("cannot create the sandbox: %w", cmp.Or(err, ctx.Err()))
 	}
-	if !options.json {
-		_, err = fmt.Fprintln(app.Out, created.id)
-		return err
+	if options.json || create.FromSnapshot != "" {
+		details, err := created.api.Sandbox(ctx, created.id)
+		if err != nil {
+			return fmt.Errorf("%s was created, but cannot be described: %w", created.id, err)
+		}
+		app.tellOfLoss(created.label, details.ProcessesLost)
+		if options.json {
+			return app.JSON(details)
+		}
 	}
-	details, err := created.api.Sandbox(ctx, created.id)
-	if err != nil {
-		return err
-	}
-	return app.JSON(details)
+	_, err = fmt.Fprintln(app.Out, created.id)
+	return err
 }
 
 // startCreating hears the engine out even if ctx ends, since only its answer says what there is to delete.

@@ -14,14 +14,15 @@ type downOptions struct{ purge, yes bool }
 func newDownCommand(app *app) *cobra.Command {
 	var opts downOptions
 	cmd := &cobra.Command{
-		Use:     "down",
-		Short:   "Stop the sandboxes and the engine",
-		Long:    "Sync and stop the sandboxes, then stop the engine and delete its Kind cluster, if it has one.\nThe data stays: after `space up`, sandboxes boot from their disks.",
+		Use:   "down",
+		Short: "Suspend the sandboxes and stop the engine",
+		Long: `Suspend the sandboxes, then stop the engine and delete its Kind cluster, if it has one.
+After space up, those that were running carry on with their processes. Those that were paused stay suspended until they are used.`,
 		Example: "  space down\n  space down --purge --yes",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },
 	}
-	cmd.Flags().BoolVar(&opts.purge, "purge", false, "also delete this home, with its sandboxes and templates; the cache stays")
+	cmd.Flags().BoolVar(&opts.purge, "purge", false, "also delete this home, with its sandboxes, snapshots, volumes and templates; the cache stays")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "purge without asking")
 	return cmd
 }
@@ -40,7 +41,7 @@ func runDown(ctx context.Context, app *app, opts downOptions) error {
 	case opts.purge:
 		app.Noticef("Deleted %s.", home.Dir())
 	default:
-		app.Noticef("The engine is stopped. Start it again with `space up`.")
+		app.Noticef("The engine is stopped. `space up` starts it again, and brings the sandboxes back.")
 	}
 	return nil
 }

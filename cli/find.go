@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/spf13/cobra"
+	"sync"
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -71,20 +71,15 @@ func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, e
 	}
 }
 
-// completeSandboxes offers sandboxes for a command's first argument, or with repeated for all of them.
-func (a *app) completeSandboxes(repeated bool) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		api, err := a.client()
-		if err != nil || len(args) > 0 && !repeated {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		sandboxes, _ := api.Sandboxes(cmd.Context()) // completion has nowhere to report a failure
-		var labels []cobra.Completion
+// sandboxLabels returns what a person would call a sandbox. The engine is asked once, and the id serves if that fails.
+func sandboxLabels(ctx context.Context, api *client.Client) func(engine.SandboxID) string {
+	labels := sync.OnceValue(func() map[engine.SandboxID]string {
+		sandboxes, _ := api.Sandboxes(ctx)
+		byID := map[engine.SandboxID]string{}
 		for _, sandbox := range sandboxes {
-			if !slices.Contains(args, sandbox.Label()) {
-				labels = append(labels, sandbox.Label())
-			}
+			byID[sandbox.ID] = sandbox.Label()
 		}
-		return labels, cobra.ShellCompDirectiveNoFileComp
-	}
+		return byID
+	})
+	return func(id engine.SandboxID) string { return cmp.Or(labels()[id], string(id)) }
 }

@@ -83,6 +83,9 @@ type createFlags struct {
 	env      envFlags
 	network  networkFlags
 	secrets  []string
+	idle     idleFlags
+	volumes  []string
+	snapshot string
 }
 
 func (f *createFlags) addTo(flags *pflag.FlagSet) {
@@ -92,6 +95,9 @@ func (f *createFlags) addTo(flags *pflag.FlagSet) {
 	f.env.addTo(flags)
 	f.network.addTo(flags)
 	flags.StringArrayVar(&f.secrets, "secret", nil, "put a placeholder for this secret in the variable `NAME`, and allow its hosts")
+	f.idle.addTo(flags)
+	flags.StringArrayVarP(&f.volumes, "volume", "v", nil, "mount a volume, as `NAME:PATH`")
+	flags.StringVar(&f.snapshot, "from-snapshot", "", "carry on from this `SNAPSHOT`, in place of a template")
 }
 
 func (f *createFlags) request() (engine.CreateSandbox, error) {
@@ -100,14 +106,23 @@ func (f *createFlags) request() (engine.CreateSandbox, error) {
 		return engine.CreateSandbox{}, err
 	}
 	create := engine.CreateSandbox{
-		Template:  cmp.Or(f.template, engine.DefaultTemplate),
-		Name:      f.name,
-		Env:       env,
-		Metadata:  engine.Metadata{},
-		Resources: f.size.resources(),
-		Secrets:   f.secrets,
+		Template:     f.template,
+		FromSnapshot: f.snapshot,
+		IdleTimeout:  f.idle.timeout.Value,
+		IdleAction:   engine.IdleAction(f.idle.action),
+		Name:         f.name,
+		Env:          env,
+		Metadata:     engine.Metadata{},
+		Resources:    f.size.resources(),
+		Secrets:      f.secrets,
+	}
+	if f.snapshot == "" {
+		create.Template = cmp.Or(f.template, engine.DefaultTemplate)
 	}
 	if err := f.network.applyTo(&create); err != nil {
+		return create, err
+	}
+	if create.Volumes, err = parseMounts(f.volumes); err != nil {
 		return create, err
 	}
 	for _, label := range f.labels {

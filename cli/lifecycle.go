@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/plain"
-	"example.com/space/cluster"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -36,6 +35,8 @@ type lifecycleOptions struct {
 	verb          string
 	start         func(*client.Client, context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
 	ignoreMissing bool
+	// restores is for an operation that may have to boot from the disk instead.
+	restores bool
 }
 
 func newRmCommand(app *app) *cobra.Command {
@@ -69,22 +70,26 @@ func asLifecycle(app *app, options *lifecycleOptions, cmd *cobra.Command) *cobra
 
 // runLifecycle goes on past a failure, unless the rest would fail alike.
 func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs []string) (failure error) {
+	if _, err := app.client(); err != nil {
+		return err
+	}
 	operations := []engine.OperationRef{}
-	for _, ref := range refs {
-		operation, err := options.apply(ctx, app, ref)
-		switch {
+	apply := func(ctx context.Context, ref string) (applied, error) { return options.apply(ctx, app, ref) }
+	for ref, done := range inParallel(ctx, refs, apply) {
+		switch err := done.err; {
 		case err == nil && options.json:
-			operations = append(operations, operation)
+			operations = append(operations, done.value.OperationRef)
 		case err == nil && options.noWait:
-			fmt.Fprintln(app.Out, operation.OperationID)
+			fmt.Fprintln(app.Out, done.value.OperationID)
 		case err == nil:
 			fmt.Fprintln(app.Out, plain.Line(ref))
-		case ctx.Err() != nil || errors.Is(err, client.ErrUnreachable) || errors.Is(err, cluster.ErrNotUp):
+		case failsAlike(ctx, err):
 			return err
 		case !options.ignoreMissing || engine.CodeOf(err) != engine.CodeNotFound:
 			app.printError(fmt.Errorf("cannot %s %.80s: %w", options.verb, ref, err))
 			failure = exitStatus(exitFailure)
 		}
+		app.tellOfLoss(ref, done.value.lost)
 	}
 	if options.json {
 		return errors.Join(app.JSON(operations), failure)
@@ -92,16 +97,41 @@ func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs
 	return failure
 }
 
-func (o *lifecycleOptions) apply(ctx context.Context, app *app, ref string) (engine.OperationRef, error) {
+// applied is an operation on one sandbox.
+type applied struct {
+	engine.OperationRef
+	lost *engine.ProcessesLost
+}
+
+func (o *lifecycleOptions) apply(ctx context.Context, app *app, ref string) (done applied, err error) {
 	target, err := app.findSandbox(ctx, ref)
 	if err != nil {
-		return engine.OperationRef{}, err
+		return done, err
 	}
-	started, err := o.start(target.api, ctx, target.id, o.waiting()...)
+	done.OperationRef, err = o.start(target.api, ctx, target.id, o.waiting()...)
 	if err != nil || o.noWait {
-		return started, err
+		return done, err
 	}
-	operation, err := target.api.Wait(ctx, started)
-	started.Operation = &operation
-	return started, err
+	operation, err := target.api.Wait(ctx, done.OperationRef)
+	done.Operation = &operation
+	if err == nil && o.restores {
+		after, _ := target.api.Sandbox(ctx, target.id) // the operation has succeeded, even if the sandbox has gone since
+		done.lost = lostIn(operation, after)
+	}
+	return done, err
+}
+
+// lostIn leaves out a loss that is older than the operation.
+func lostIn(operation engine.Operation, after engine.Sandbox) *engine.ProcessesLost {
+	if after.ProcessesLost == nil || after.ProcessesLost.At.Before(operation.CreatedAt) {
+		return nil
+	}
+	return after.ProcessesLost
+}
+
+func (a *app) tellOfLoss(label string, lost *engine.ProcessesLost) {
+	if lost != nil {
+		fmt.Fprintln(a.Err, a.ErrPalette().Yellow("Warning:"),
+			plain.Line(label+" booted from its disk, so it has its files but lost its processes: "+lost.Reason))
+	}
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
 )
 
 func newNodeCommand(app *app) *cobra.Command {
-	return asParent(&cobra.Command{Use: "node", Short: "See the workers that run sandboxes", Example: "  space node ls"}, newNodeLsCommand(app))
+	return asParent(&cobra.Command{Use: "node", Short: "See and drain the workers that run sandboxes", Example: "  space node ls"},
+		newNodeLsCommand(app), newNodeDrainCommand(app), newNodeResumeCommand(app))
 }
 
 func newNodeLsCommand(app *app) *cobra.Command {
@@ -47,8 +47,13 @@ func runNodeLs(ctx context.Context, app *app, form listFlags) error {
 
 func nodeRow(n engine.Node) []string {
 	state := "away"
-	if n.Ready {
+	switch {
+	case n.Ready && n.Draining:
+		state = "draining"
+	case n.Ready:
 		state = "ready"
+	case n.Draining:
+		state = "away, draining"
 	}
 	return []string{
 		string(n.ID), state, strconv.Itoa(n.Sandboxes), strconv.Itoa(n.Capacity.CPUs),
@@ -56,4 +61,4 @@ func nodeRow(n engine.Node) []string {
 	}
 }
 
-func roughSize(mib int) string { return humanize.IBytes(uint64(max(mib, 0)) << 20) }
+func roughSize(mib int) string { return byteSize(int64(mib) << 20) }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -89,7 +91,7 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 		return err
 	}
 	in, creation, err := f.app.startCreating(f.ctx, create, client.NoWait())
-	if engine.CodeOf(err) == engine.CodeNotFound && options.create.template != "" {
+	if engine.CodeOf(err) == engine.CodeNotFound && options.create.template != "" && strings.Contains(err.Error(), create.Template) {
 		return fmt.Errorf("%w\nIf %.80q is the command, put -- before it", err, create.Template)
 	}
 	if err != nil {
@@ -100,7 +102,7 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 		if keep {
 			f.app.Noticef("The sandbox is kept. To delete it: space rm %s", in.label)
 		} else {
-			f.app.discard(f.ctx, in)
+			f.app.discard(f.ctx, in, create.Volumes)
 		}
 	}()
 	if options.exec.detach {
@@ -130,11 +132,22 @@ func spawnAndReport(f *foreground, in sandbox, command engine.CreateCommand) err
 	return nil
 }
 
+// unmountTimeout covers the clean shutdown of a guest that has volumes.
+const unmountTimeout = 2 * time.Minute
+
 // discard starts to delete a sandbox that nobody asked to keep, even if ctx has ended.
-func (a *app) discard(ctx context.Context, unwanted sandbox) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+// It waits only if the sandbox has volumes, so that the next command finds them free.
+func (a *app) discard(ctx context.Context, unwanted sandbox, volumes []engine.VolumeMount) {
+	patience := cleanupTimeout
+	if len(volumes) > 0 {
+		patience = unmountTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	_, err := unwanted.api.DeleteSandbox(ctx, unwanted.id, client.NoWait())
+	deletion, err := unwanted.api.DeleteSandbox(ctx, unwanted.id, client.NoWait())
+	if err == nil && len(volumes) > 0 {
+		_, err = unwanted.api.Wait(ctx, deletion)
+	}
 	if err != nil && engine.CodeOf(err) != engine.CodeNotFound {
 		a.Noticef("space: the sandbox is left behind, since %v\nTo delete it: space rm %s", err, unwanted.id)
 	}

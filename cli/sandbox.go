@@ -22,6 +22,8 @@ func newLsCommand(app *app) *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List sandboxes, newest first",
+		Long: `List sandboxes, newest first. "processes lost" marks one that has had to boot from its disk, as after a power cut:
+space inspect says when and why.`,
 		Example: `  space ls
   space ls -q --label team=search`,
 		Args: takes(),
@@ -57,6 +59,9 @@ func runLs(ctx context.Context, app *app, options lsOptions) error {
 func describeState(sandbox engine.Sandbox) string {
 	if slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway }) {
 		return "unknown (worker away)"
+	}
+	if sandbox.ProcessesLost != nil {
+		return string(sandbox.State) + " (processes lost)"
 	}
 	return string(sandbox.State)
 }

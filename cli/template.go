@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 	"example.com/space/templates"
 )
 
@@ -134,22 +135,6 @@ func newTemplateRmCommand(app *app) *cobra.Command {
 	}
 }
 
-// runTemplateRm goes on after a failure, as rm(1) does.
-func runTemplateRm(ctx context.Context, app *app, refs []string) (status error) {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	for _, ref := range refs {
-		switch err := api.RemoveTemplate(ctx, ref); {
-		case err == nil:
-			app.Noticef("Removed %s.", ref)
-		case ctx.Err() != nil:
-			return err
-		default:
-			app.printError(err)
-			status = exitStatus(exitFailure)
-		}
-	}
-	return status
+func runTemplateRm(ctx context.Context, app *app, refs []string) error {
+	return app.removeEach(ctx, refs, func(api *client.Client, ref string) error { return api.RemoveTemplate(ctx, ref) })
 }

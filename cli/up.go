@@ -25,6 +25,7 @@ func newUpCommand(app *app) *cobra.Command {
 		Use:   "up",
 		Short: "Start the engine",
 		Long: `Start the engine, after getting whatever it needs. It is safe to repeat or interrupt.
+It returns once the sandboxes that were running are back, and names any that lost their processes.
 
 It runs in a Kind cluster if this host has a local, rootful Docker or Podman, and otherwise
 directly, as one process. A home keeps its mode until it is purged. Your kubeconfig is left alone.

@@ -77,3 +77,33 @@ func (d Duration) String() string {
 
 // Type names the value in help.
 func (Duration) Type() string { return "duration" }
+
+// Timeout is a Duration that may be "never", which is zero.
+type Timeout struct {
+	// Value is nil until it is set.
+	Value *engine.Duration
+}
+
+// Set reads never, or what a Duration does.
+func (t *Timeout) Set(text string) error {
+	var length Duration
+	if !strings.EqualFold(strings.TrimSpace(text), "never") && length.Set(text) != nil {
+		return errors.New("write a duration like 90s, 1h30m or 2d, or never")
+	}
+	t.Value = new(engine.Duration(length))
+	return nil
+}
+
+func (t Timeout) String() string {
+	switch {
+	case t.Value == nil:
+		return ""
+	case *t.Value == 0:
+		return "never"
+	default:
+		return t.Value.String()
+	}
+}
+
+// Type names the value in help.
+func (Timeout) Type() string { return "duration" }

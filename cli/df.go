@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+)
+
+const largestShown = 3
+
+func newDfCommand(app *app) *cobra.Command {
+	var verbose, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "df",
+		Short: "Show what takes up the workers' disks",
+		Long: `Show what takes up the workers' disks, and how much is free beyond the reserve.
+Data that several things share counts once, so a sandbox shows what it has changed. A shape is a template booted at one size.
+To free space, use space rm, space snapshot rm, space volume rm and space prune.`,
+		Example: "  space df\n  space df -v",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runDf(cmd.Context(), app, verbose, asJSON) },
+	}
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every item")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runDf(ctx context.Context, app *app, verbose, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	usage, err := api.DiskUsage(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	var measured []engine.WorkerUsage
+	for _, worker := range usage.Workers {
+		if worker.Error == "" {
+			measured = append(measured, worker)
+		} else {
+			failures = append(failures, fmt.Errorf("the worker %s is left out: %s\n`space status` shows its health", worker.Worker, worker.Error))
+		}
+	}
+	if asJSON {
+		err = app.JSON(usage)
+	} else {
+		err = printUsage(app, measured, verbose)
+	}
+	return errors.Join(append(failures, err)...)
+}
+
+func printUsage(app *app, workers []engine.WorkerUsage, verbose bool) error {
+	var items []heldItem
+	var totals [][]string
+	for _, worker := range workers {
+		for _, item := range worker.Items {
+			items = append(items, heldItem{item, worker.Worker})
+		}
+		totals = append(totals, []string{string(worker.Worker), byteSize(worker.UsedBytes), byteSize(worker.FreeBytes)})
+	}
+	slices.SortStableFunc(items, func(a, b heldItem) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	header, rows := []string{"KIND", "COUNT", "SIZE", "LARGEST"}, rowsByKind(items)
+	if verbose {
+		header, rows = []string{"KIND", "NAME", "SIZE", "WORKER", "ID"}, nil
+		for _, item := range items {
+			rows = append(rows, []string{kindName(item.Kind), item.Name, byteSize(item.Bytes), string(item.worker), item.ID})
+		}
+	}
+	if err := app.Table(header, rows); err != nil {
+		return err
+	}
+	fmt.Fprintln(app.Out)
+	return app.Table([]string{"WORKER", "USED", "FREE"}, totals)
+}
+
+type heldItem struct {
+	engine.UsageItem
+	worker engine.WorkerID
+}
+
+// rowsByKind sums up items that are sorted largest first, and puts the largest kind first.
+func rowsByKind(items []heldItem) (rows [][]string) {
+	type total struct {
+		kind    engine.UsageKind
+		count   int
+		bytes   int64
+		largest []string
+	}
+	var totals []total
+	for _, item := range items {
+		i := slices.IndexFunc(totals, func(t total) bool { return t.kind == item.Kind })
+		if i < 0 {
+			i, totals = len(totals), append(totals, total{kind: item.Kind})
+		}
+		sum := &totals[i]
+		sum.count++
+		sum.bytes += item.Bytes
+		if label := item.label(); label != "" && sum.count <= largestShown {
+			sum.largest = append(sum.largest, label+" ("+byteSize(item.Bytes)+")")
+		}
+	}
+	slices.SortStableFunc(totals, func(a, b total) int { return cmp.Compare(b.bytes, a.bytes) })
+	for _, sum := range totals {
+		rows = append(rows, []string{kindName(sum.kind), strconv.Itoa(sum.count), byteSize(sum.bytes), strings.Join(sum.largest, ", ")})
+	}
+	return rows
+}
+
+// label is empty for what no command can name.
+func (i heldItem) label() string {
+	if i.Kind == engine.UsageRuntime || i.Kind == engine.UsageBuildCache {
+		return i.Name
+	}
+	if digest, isDigest := strings.CutPrefix(i.ID, "sha256:"); isDigest {
+		return cmp.Or(i.Name, fmt.Sprintf("sha256:%.12s", digest))
+	}
+	return cmp.Or(i.Name, i.ID)
+}
+
+func kindName(kind engine.UsageKind) string { return strings.ReplaceAll(string(kind), "_", " ") }
+
+func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+type forkOptions struct {
+	operationFlags
+	engine.Fork
+}
+
+func newForkCommand(app *app) *cobra.Command {
+	var options forkOptions
+	cmd := &cobra.Command{
+		Use:   "fork SANDBOX",
+		Short: "Copy a sandbox with its running processes, and print the copies' ids",
+		Long: `Copy a sandbox with its memory, processes and files, and print each child's id. The parent carries on.
+Children have its network policy and secrets, and private copies of its volumes.
+If some cannot be made, the others are kept and printed, and the exit code is 1.`,
+		Example: `  space fork dev --name experiment
+  for child in $(space fork dev --count 8); do space exec -d "$child" -- ./try.sh; done`,
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if options.Count < 1 {
+				return usageErrorf("--count must be from 1 to %d, not %d", engine.MaxForks, options.Count)
+			}
+			if err := options.Validate(); err != nil {
+				return usageError{err}
+			}
+			return runFork(cmd.Context(), app, args[0], options)
+		},
+	}
+	cmd.Flags().StringVar(&options.Name, "name", "", "a `NAME` for a single child")
+	cmd.Flags().IntVarP(&options.Count, "count", "n", 1, "make `N` children, all from one moment")
+	options.addTo(cmd)
+	return cmd
+}
+
+func runFork(ctx context.Context, app *app, ref string, options forkOptions) error {
+	parent, err := app.findSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	asking, cancel := outlast(ctx) // only the answer says what there is to delete
+	defer cancel()
+	forked, err := parent.api.ForkSandbox(asking, parent.id, options.Fork, client.NoWait())
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot fork %s: %w", parent.label, err)
+	case options.noWait:
+		return app.printOperations(forked.Children, options.json)
+	default:
+		return awaitChildren(ctx, app, parent, forked.Children, options.json)
+	}
+}
+
+// awaitChildren deletes the children whose ids it does not print, since nobody has been told of them.
+func awaitChildren(ctx context.Context, app *app, parent sandbox, children []engine.OperationRef, asJSON bool) error {
+	made := []engine.Sandbox{}
+	var failure error
+	for _, creation := range children {
+		child := engine.Sandbox{ID: creation.SandboxID}
+		_, err := parent.api.Wait(ctx, creation)
+		if err == nil && asJSON {
+			child, err = parent.api.Sandbox(ctx, child.ID)
+		}
+		if errors.Is(err, client.ErrUnreachable) {
+			return fmt.Errorf("the fork of %s may have made more children, which `space ls` will show: %w", parent.label, err)
+		}
+		if err != nil {
+			failure = cmp.Or(failure, err)
+			app.discard(ctx, sandbox{api: parent.api, id: creation.SandboxID}, nil)
+			continue
+		}
+		if made = append(made, child); !asJSON {
+			fmt.Fprintln(app.Out, child.ID)
+		}
+	}
+	if failure != nil {
+		failure = fmt.Errorf("cannot make %d of %d forks of %s: %w", len(children)-len(made), len(children), parent.label, failure)
+	}
+	if asJSON {
+		return errors.Join(app.JSON(made), failure)
+	}
+	return failure
+}
+
+// printOperations answers --no-wait.
+func (a *app) printOperations(operations []engine.OperationRef, asJSON bool) error {
+	ids := listing[engine.OperationRef]{row: func(ref engine.OperationRef) []string { return []string{string(ref.OperationID)} }}
+	return ids.print(a, listFlags{quiet: true, json: asJSON}, append([]engine.OperationRef{}, operations...))
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/plain"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+func newNodeDrainCommand(app *app) *cobra.Command {
+	var options operationFlags
+	cmd := &cobra.Command{
+		Use:   "drain NODE",
+		Short: "Move a worker's sandboxes to other workers",
+		Long: `Keep new sandboxes off a worker, and move its own away with their processes and volumes.
+Each move is printed. If any fails, the exit code is 1, and the command can be repeated. The worker stays out of use until space node resume.`,
+		Example:           "  space node drain node-2",
+		Args:              takes("NODE"),
+		ValidArgsFunction: app.completeNodes(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runNodeDrain(cmd.Context(), app, engine.WorkerID(args[0]), options)
+		},
+	}
+	options.addTo(cmd)
+	return cmd
+}
+
+func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options operationFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	drained, err := api.DrainNode(ctx, node)
+	if err != nil {
+		return err
+	}
+	if options.noWait {
+		return app.printOperations(drained.Moves, options.json)
+	}
+	moves, failed := append([]engine.OperationRef{}, drained.Moves...), 0
+	for i, move := range moves {
+		operation, err := api.Wait(ctx, move)
+		if failsAlike(ctx, err) {
+			return err
+		}
+		moves[i].Operation = &operation
+		label, place, lost := afterMove(ctx, api, moves[i], node)
+		if err != nil {
+			failed++
+			app.printError(fmt.Errorf("cannot move %s: %w", label, err))
+		} else if !options.json {
+			fmt.Fprintln(app.Out, plain.Line(label+": "+place))
+		}
+		app.tellOfLoss(label, lost)
+	}
+	if failed > 0 {
+		err = fmt.Errorf("%d of %d moves failed, and %s gets no new sandboxes: try again with `space node drain %[3]s`, or give up with `space node resume %[3]s`",
+			failed, len(moves), node)
+	} else {
+		app.Noticef("%s is drained. To use it again: space node resume %[1]s", plain.Line(string(node)))
+	}
+	if options.json {
+		return errors.Join(app.JSON(moves), err)
+	}
+	return err
+}
+
+// afterMove says what it can of a sandbox, which may be another organization's.
+func afterMove(ctx context.Context, api *client.Client, move engine.OperationRef, from engine.WorkerID) (label, place string, lost *engine.ProcessesLost) {
+	moved, err := api.Sandbox(ctx, move.SandboxID)
+	switch {
+	case err != nil:
+		return string(move.SandboxID), "moved", nil
+	case moved.Worker == from || moved.Worker == "":
+		place = "in the shared store"
+	default:
+		place = "on " + string(moved.Worker)
+	}
+	return moved.Label(), string(moved.State) + " " + place, lostIn(*move.Operation, moved)
+}
+
+func newNodeResumeCommand(app *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:               "resume NODE",
+		Short:             "Let a drained worker have sandboxes again",
+		Long:              "Let a drained worker have sandboxes again. Those that were moved stay where they are.",
+		Example:           "  space node resume node-2",
+		Args:              takes("NODE"),
+		ValidArgsFunction: app.completeNodes(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runNodeResume(cmd.Context(), app, engine.WorkerID(args[0]), asJSON)
+		},
+	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runNodeResume(ctx context.Context, app *app, id engine.WorkerID, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	node, err := api.ResumeNode(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return app.JSON(node)
+	}
+	app.Noticef("%s takes sandboxes again.", plain.Line(string(id)))
+	return nil
+}

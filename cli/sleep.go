@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+func newPauseCommand(app *app) *cobra.Command {
+	return asLifecycle(app, &lifecycleOptions{verb: "pause", start: (*client.Client).PauseSandbox}, &cobra.Command{
+		Use:   "pause SANDBOX...",
+		Short: "Stop sandboxes' CPUs, and keep them in memory",
+		Long: `Stop sandboxes' CPUs. They keep their memory, and wake when they are used.
+A power cut loses a paused sandbox's processes: space suspend saves them.`,
+		Example: "  space pause dev",
+	})
+}
+
+func newSuspendCommand(app *app) *cobra.Command {
+	return asLifecycle(app, &lifecycleOptions{verb: "suspend", start: (*client.Client).SuspendSandbox}, &cobra.Command{
+		Use:   "suspend SANDBOX...",
+		Short: "Save sandboxes to disk, and free their memory",
+		Long: `Save sandboxes' memory and disks, and free their VMs. They survive a power cut, and wake with their processes when they are used.
+One that cannot be saved stays as it was.`,
+		Example: `  space suspend dev
+  space suspend $(space ls -q)`,
+	})
+}
+
+func newWakeCommand(app *app) *cobra.Command {
+	return asLifecycle(app, &lifecycleOptions{verb: "wake", start: (*client.Client).WakeSandbox, restores: true}, &cobra.Command{
+		Use:   "wake SANDBOX...",
+		Short: "Let paused or suspended sandboxes carry on",
+		Long: `Let paused or suspended sandboxes carry on. Running a command, copying a file or reaching a port does the same.
+If the saved memory is damaged, or does not fit this host, the sandbox boots from its disk with a warning.`,
+		Example: "  space wake dev",
+	})
+}
+
+// idleFlags say what becomes of a sandbox that is not used.
+type idleFlags struct {
+	timeout typed.Timeout
+	action  string
+}
+
+func (f *idleFlags) addTo(flags *pflag.FlagSet) {
+	flags.Var(&f.timeout, "idle", "take the idle action after this long without use, like 30m, or never; 6h at first")
+	flags.Func("idle-action", "the idle `ACTION`: pause, suspend or delete; suspend at first", func(text string) error {
+		f.action = strings.ToLower(text)
+		return nil
+	})
+}
+
+func newUpdateCommand(app *app) *cobra.Command {
+	var idle idleFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "update SANDBOX",
+		Short: "Change what happens to a sandbox that is idle",
+		Long: `Change what happens to a sandbox that is idle, and start its timer again.
+Commands, file copies, attached sessions and forwarded connections count as use. A background command does not.`,
+		Example: `  space update dev --idle never
+  space update dev --idle 10m --idle-action pause`,
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			update := engine.UpdateSandbox{IdleTimeout: idle.timeout.Value, IdleAction: engine.IdleAction(idle.action)}
+			if update == (engine.UpdateSandbox{}) {
+				return usageErrorf("there is nothing to change: give --idle or --idle-action")
+			}
+			if err := update.Validate(); err != nil {
+				return usageError{err}
+			}
+			return runUpdate(cmd.Context(), app, args[0], update, asJSON)
+		},
+	}
+	idle.addTo(cmd.Flags())
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runUpdate(ctx context.Context, app *app, ref string, update engine.UpdateSandbox, asJSON bool) error {
+	target, err := app.findSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	updated, err := target.api.UpdateSandbox(ctx, target.id, update)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return app.JSON(updated)
+	case updated.IdleTimeout == 0:
+		app.Noticef("%s is left as it is, however long it is idle.", target.label)
+	default:
+		app.Noticef("The engine will %s %s once it has been idle for %s.", updated.IdleAction, target.label, updated.IdleTimeout)
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/typed"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+func newVolumeCommand(app *app) *cobra.Command {
+	return asParent(&cobra.Command{
+		Use:   "volume",
+		Short: "Keep disks that outlive sandboxes",
+		Example: `  space volume create data
+  space run --volume data:/data -- touch /data/kept`,
+	}, newVolumeCreateCommand(app), newVolumeLsCommand(app), newVolumeRmCommand(app))
+}
+
+func newVolumeCreateCommand(app *app) *cobra.Command {
+	size := typed.MiB(engine.DefaultVolumeMiB)
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create an empty volume and print its name",
+		Long: `Create an empty volume and print its name. Only what is written to it takes up space.
+One sandbox at a time mounts it, by being created with --volume NAME:PATH.`,
+		Example:           "  space volume create data --size 50GiB",
+		Args:              takes("NAME"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runVolumeCreate(cmd.Context(), app, engine.CreateVolume{Name: args[0], SizeMiB: int(size)}, asJSON)
+		},
+	}
+	cmd.Flags().Var(&size, "size", "the most that it can hold")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runVolumeCreate(ctx context.Context, app *app, create engine.CreateVolume, asJSON bool) error {
+	if err := create.Validate(); err != nil {
+		return usageError{err}
+	}
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	volume, err := api.CreateVolume(ctx, create)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return app.JSON(volume)
+	}
+	_, err = fmt.Fprintln(app.Out, create.Name)
+	return err
+}
+
+func newVolumeLsCommand(app *app) *cobra.Command {
+	var form listFlags
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List volumes",
+		Long:    "List volumes, with the sandbox that has each. SIZE is the most that one can hold: space df shows what it takes up.",
+		Example: "  space volume ls",
+		Args:    takes(),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runVolumeLs(cmd.Context(), app, form) },
+	}
+	form.addTo(cmd, "their names")
+	return cmd
+}
+
+func runVolumeLs(ctx context.Context, app *app, form listFlags) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	volumes, err := api.Volumes(ctx)
+	if err != nil {
+		return err
+	}
+	labelOf := sandboxLabels(ctx, api)
+	return listing[engine.Volume]{
+		header: []string{"NAME", "SIZE", "SANDBOX", "CREATED"},
+		row: func(v engine.Volume) []string {
+			holder := ""
+			if v.AttachedTo != nil {
+				holder = labelOf(*v.AttachedTo)
+			}
+			return []string{v.Name, typed.MiB(v.SizeMiB).String(), holder, age(v.CreatedAt)}
+		},
+		empty: "No volumes. `space volume create NAME` makes one.",
+	}.print(app, form, volumes)
+}
+
+func newVolumeRmCommand(app *app) *cobra.Command {
+	return &cobra.Command{
+		Use:               "rm VOLUME...",
+		Aliases:           []string{"remove", "delete"},
+		Short:             "Delete volumes and their files",
+		Long:              "Delete volumes and their files. One that a sandbox has is refused.",
+		Example:           "  space volume rm data",
+		Args:              takes("VOLUME..."),
+		ValidArgsFunction: app.completeVolumes(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return app.removeEach(cmd.Context(), args, func(api *client.Client, ref string) error {
+				volume, err := api.FindVolume(cmd.Context(), ref)
+				if err != nil {
+					return err
+				}
+				return api.DeleteVolume(cmd.Context(), volume.ID)
+			})
+		},
+	}
+}
+
+// parseMounts reads the values of --volume.
+func parseMounts(texts []string) (mounts []engine.VolumeMount, err error) {
+	for _, text := range texts {
+		name, path, _ := strings.Cut(text, ":")
+		switch {
+		case name == "" || path == "":
+			return nil, usageErrorf("--volume %.200q is not NAME:PATH: write it like data:/data", text)
+		case strings.Contains(name, "/") || strings.ContainsAny(name[:1], ".~"):
+			return nil, usageErrorf("--volume takes a volume's name, and %.200q is a path of this machine: copy it in with `space cp`", name)
+		case strings.Contains(path, ":"):
+			return nil, usageErrorf("--volume %.200q has options, and there are none: write NAME:PATH", text)
+		}
+		mounts = append(mounts, engine.VolumeMount{Volume: name, Path: path})
+	}
+	return mounts, nil
+}
