@@ -47,9 +47,10 @@ test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated ma
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
 	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
 	cp e2e/kvm-suite .tools/lab/
-	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 90m --dir /mnt/tests \
+	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
 		$(if $(SHORT),-- ./kvm-suite short,--package podman -- ./kvm-suite)
+	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 -timeout 30m -v ./e2e/powercut)
 
 test-cluster: rig image-tools ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
 	$(RIG) -- true

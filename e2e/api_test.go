@@ -150,11 +150,12 @@ func TestOpenAPIDocuments(t *testing.T) {
 	quick(t)
 	api, _ := space.HTTP(t)
 	contract, whole := api.With("Authorization", "").Do("GET /openapi-m1.json", "", 200).Body, api.Do("GET /openapi.json", "", 200).Body
-	for id := range strings.FieldsSeq(`createSandbox listSandboxes getSandbox deleteSandbox getOperation
+	for id := range strings.FieldsSeq(`createSandbox listSandboxes getSandbox deleteSandbox pauseSandbox suspendSandbox wakeSandbox getOperation
 		createCommand listProcesses getProcess killProcess signalProcess streamSessionEvents`) {
 		h.Contains(t, contract, `"`+id+`"`)
 		h.Contains(t, whole, `"`+id+`"`)
 	}
+	h.Equal(t, "the contract's operations", strings.Count(contract, `"operationId"`), 14)
 	paths := h.Decode[struct{ Paths object }](t, contract).Paths
 	paths.has(t, "/sandboxes /sessions/{session_id}/events")
 	for path := range paths {

@@ -113,6 +113,7 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	h.Contains(t, own.Must(t, "logs", "--engine"), "[api-", "[postgres-0] ", "[worker@"+c.name)
 	box := own.Create(t)
 	box.Sh("echo kept > file")
+	box.Count(1, 1)
 
 	logs := h.Start(t, own.Command("logs", "--engine", "-f"))
 	logs.Expect("[controller-")
@@ -131,6 +132,7 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	second := suite.OwnEngine(t, "second")
 	second.Must(t, "up", "--context", "kind-"+c.name, "--namespace", "agents", "--registry", registry+"/team/space")
 	h.Equal(t, "the file", second.Must(t, "exec", box.ID, "--", "cat", "file"), "kept")
+	h.Equal(t, "the counter", second.Must(t, "exec", box.ID, "--", "sh", "-ec", h.CountScript(1)), "2")
 	h.Equal(t, "the secrets are the first ones", secrets() == first, true)
 
 	second.Must(t, "down")

@@ -37,14 +37,11 @@ func onEachWorker(t *testing.T, cluster h.Cluster) []h.Sandbox {
 // streamThrough checks that a command on each worker streams through the disturbance, with no line lost or repeated, in the same VMM.
 func streamThrough(t *testing.T, cluster h.Cluster, disturb func(awaitService func())) {
 	t.Helper()
-	const count = `i=0; until [ -e stop ]; do seq $((i+1)) $((i+50)); i=$((i+50)); sleep 0.5; done; echo $i >&2; exit 4`
 	boxes := onEachWorker(t, cluster)
 	var vmms []int
-	var streams []*h.Process
+	var streams []numberStream
 	for _, box := range boxes {
-		stream := box.Start(count)
-		stream.Expect("\n100\n")
-		vmms, streams = append(vmms, cluster.VMM(box)), append(streams, stream)
+		vmms, streams = append(vmms, cluster.VMM(box)), append(streams, startNumberStream(box))
 	}
 	disturb(func() {
 		for _, box := range boxes {
@@ -53,12 +50,7 @@ func streamThrough(t *testing.T, cluster h.Cluster, disturb func(awaitService fu
 	})
 	for i, box := range boxes {
 		h.Equal(t, "the VMM's pid", cluster.VMM(box), vmms[i])
-		box.Sh("touch stop")
-		result := streams[i].Wait()
-		if result.Code != 4 {
-			t.Fatalf("the stream broke: %s", result)
-		}
-		result.Is(4, numbers(h.Decode[int](t, result.Stderr)), result.Stderr)
+		streams[i].finish(t)
 	}
 }
 

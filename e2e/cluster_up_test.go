@@ -16,10 +16,12 @@ import (
 )
 
 // keepsDisks checks that each worker's sandbox, and the templates, are there after the cluster has been made again.
-func keepsDisks(t *testing.T, cluster h.Cluster, script string, remake func()) {
+// It returns the sandboxes, whose counters were at 1.
+func keepsDisks(t *testing.T, cluster h.Cluster, script string, remake func()) []h.Sandbox {
 	t.Helper()
 	boxes := onEachWorker(t, cluster)
 	for _, box := range boxes {
+		box.Count(1, 1)
 		box.Sh("echo " + box.ID + " > file; " + script)
 	}
 	nodes, template := cluster.Inspect("{{.Id}}"), boxes[0].Inspect().TemplateDigest
@@ -29,16 +31,20 @@ func keepsDisks(t *testing.T, cluster h.Cluster, script string, remake func()) {
 		h.Equal(t, "the file", box.Sh("cat file"), box.ID)
 	}
 	h.Equal(t, "a new sandbox's template", space.Create(t).Inspect().TemplateDigest, template)
+	return boxes
 }
 
 func TestClusterOutlivesItsNodes(t *testing.T) {
 	h.Long(t)
 	cluster := space.Cluster(t)
-	keepsDisks(t, cluster, "sync", func() {
+	boxes := keepsDisks(t, cluster, "sync", func() {
 		cluster.Docker(append([]string{"rm", "--force", "--volumes"}, cluster.Nodes...)...)
 		space.Run(t, "ls").Fails(1, "space up")
 		space.Up(t)
 	})
+	for _, box := range boxes {
+		assertLostItsProcesses(t, box, "")
+	}
 }
 
 // A reboot leaves the nodes there, and stopped.
@@ -63,7 +69,7 @@ func TestClusterComesUpAfterARebootAndInterruptions(t *testing.T) {
 func TestClusterGoesDownAndUp(t *testing.T) {
 	h.Long(t)
 	cluster := space.Cluster(t)
-	keepsDisks(t, cluster, "", func() {
+	boxes := keepsDisks(t, cluster, "", func() {
 		holdings := cluster.Holdings()
 		space.Must(t, "down")
 		h.AwaitNone(t, holdings)
@@ -71,6 +77,9 @@ func TestClusterGoesDownAndUp(t *testing.T) {
 		space.Run(t, "up", "--yes", "--mode", "direct").Fails(1, "kind", "--purge")
 		space.Up(t)
 	})
+	for _, box := range boxes {
+		box.Count(1, 2)
+	}
 }
 
 func TestClusterPurgeLeavesNothingAndUpAvoidsWhatIsTaken(t *testing.T) {

@@ -124,6 +124,15 @@ func (g *guard) scan(t *testing.T) {
 	h.Equal(t, "found in the snapshot", host.FindInJail(vmm, "memory", secretValue, login, banner), []string{banner})
 }
 
+func (g *guard) inheritance(t *testing.T) {
+	ofChild := *g
+	ofChild.neighbour = g.Adopt(t, g.Must(t, "fork", g.neighbour.ID))
+	ofChild.useSecret(t, "/forked", secretValue)
+	g.Must(t, "suspend", ofChild.neighbour.ID)
+	ofChild.useSecret(t, "/woken", secretValue)
+	h.Equal(t, "the use is audited as the child's", ofChild.audited(t, g.vault.Name, "/forked", false), true)
+}
+
 func (g *guard) rotation(t *testing.T) {
 	rotated := unique("rotated")
 	g.setSecret(t, rotated)

@@ -56,6 +56,7 @@ func TestGuard(t *testing.T) {
 		{"secret goes to no other host", g.misdirection, false},
 		{"secret as git's password", g.gitClone, false},
 		{"secret is not in the guest", g.scan, true},
+		{"secret in a fork, and after a suspend", g.inheritance, false},
 		{"a build", g.build, false},
 		{"secret's rotation and rate", g.rotation, false},
 		{"killed engine", g.killedEngine, false},

@@ -165,3 +165,42 @@ func (s Sandbox) Processes() []engine.Process {
 	s.t.Helper()
 	return Decode[[]engine.Process](s.t, s.engine.Must(s.t, "ps", s.ID, "--json"))
 }
+
+// Do runs `space VERB SANDBOX args...`, which has to succeed, and returns its stdout, trimmed.
+func (s Sandbox) Do(verb string, args ...string) string {
+	s.t.Helper()
+	return s.engine.Must(s.t, slices.Concat(strings.Fields(verb), []string{s.ID}, args)...)
+}
+
+// Is checks the sandbox's state.
+func (s Sandbox) Is(state engine.SandboxState) {
+	s.t.Helper()
+	Equal(s.t, "the state of "+s.ID, s.Inspect().State, state)
+}
+
+// Becomes waits for a state.
+func (s Sandbox) Becomes(state engine.SandboxState) {
+	s.t.Helper()
+	Eventually(s.t, fmt.Sprint(s.ID, " is ", state), func() bool { return s.Inspect().State == state })
+}
+
+// Fork runs `space fork`, and returns the children.
+func (s Sandbox) Fork(flags ...string) (children []Sandbox) {
+	s.t.Helper()
+	for id := range strings.FieldsSeq(s.Do("fork", flags...)) {
+		children = append(children, s.engine.Adopt(s.t, id))
+	}
+	return children
+}
+
+// Snapshot runs `space snapshot create`, and returns the id. The snapshot is deleted when the test ends.
+func (s Sandbox) Snapshot(flags ...string) string {
+	s.t.Helper()
+	return s.engine.AdoptSnapshot(s.t, s.Do("snapshot create", flags...))
+}
+
+// AdoptSnapshot is Adopt for a snapshot.
+func (e *Engine) AdoptSnapshot(t testing.TB, id string) string {
+	t.Cleanup(func() { e.Run(t, "snapshot", "rm", id) }) // the test may have deleted it
+	return id
+}
