@@ -106,12 +106,3 @@ func (p Pool) Unmount() error {
 		}
 	}
 }
-
-// FreeBytes is the room in the pool, or in the disk under its sparse file if that has less.
-func (p Pool) FreeBytes() (int64, error) {
-	var inside, under unix.Statfs_t
-	if err := errors.Join(unix.Statfs(p.Dir(), &inside), unix.Statfs(p.dataDir, &under)); err != nil {
-		return 0, err
-	}
-	return min(int64(inside.Bavail)*inside.Bsize, int64(under.Bavail)*under.Bsize), nil
-}

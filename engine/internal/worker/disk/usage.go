@@ -1,20 +1,19 @@
 package disk
 
 import (
-	"cmp"
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // The FIEMAP ioctl, from linux/fiemap.h.
 const (
-	iocFiemap     = 0xc020660b
-	extentUnknown = 0x2 // not written out yet, so it has no place
+	iocFiemap = 0xc020660b
+	// extentPlaceless is one that is not written out yet, or is kept within the filesystem's metadata.
+	extentPlaceless = 0x2 | 0x200
 )
 
 type extent struct {
@@ -30,27 +29,87 @@ type fiemap struct {
 	extents             [128]extent
 }
 
+// span is the bytes of a device from start to before end.
+type span struct{ start, end uint64 }
+
 // Usage estimates the bytes that files, and those in folders, take together. Blocks that they share count once.
 func Usage(paths ...string) int64 {
-	var extents []extent
-	for _, root := range paths {
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // what has vanished uses nothing
-			if err == nil && entry.Type().IsRegular() {
-				extents = append(extents, extentsOf(path)...)
+	bytes, _ := Apportion(context.Background(), [][]string{paths}) // only the context's end makes it fail
+	return bytes[0]
+}
+
+// Apportion is Usage for several owners of paths on one filesystem. A block counts for the first owner that has it.
+func Apportion(ctx context.Context, owners [][]string) ([]int64, error) {
+	placeless, spans := make([]int64, len(owners)), make([][]span, len(owners))
+	seen := map[uint64]bool{}
+	for i, paths := range owners {
+		for _, root := range paths {
+			err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+				if err != nil || !entry.Type().IsRegular() || !firstLink(entry, seen) { // what has vanished uses nothing
+					return ctx.Err()
+				}
+				for _, e := range extentsOf(path) {
+					if e.flags&extentPlaceless != 0 {
+						placeless[i] += int64(e.length)
+					} else {
+						spans[i] = append(spans[i], span{e.physical, e.physical + e.length})
+					}
+				}
+				return ctx.Err()
+			})
+			if err != nil {
+				return nil, err
 			}
-			return nil
-		})
-	}
-	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.physical, b.physical) })
-	var total, counted uint64
-	for _, e := range extents {
-		if end := e.physical + e.length; e.flags&extentUnknown != 0 {
-			total += e.length
-		} else if end > counted {
-			total, counted = total+end-max(e.physical, counted), end
 		}
 	}
-	return int64(total)
+	bytes := firstCome(spans)
+	for i := range bytes {
+		bytes[i] += placeless[i]
+	}
+	return bytes, nil
+}
+
+func firstLink(entry fs.DirEntry, seen map[uint64]bool) bool {
+	info, err := entry.Info()
+	if err != nil {
+		return false
+	}
+	inode := info.Sys().(*syscall.Stat_t).Ino
+	first := !seen[inode]
+	seen[inode] = true
+	return first
+}
+
+// firstCome cuts the device at every span's edges, and gives each piece to the first owner that covers it.
+func firstCome(owners [][]span) []int64 {
+	var edges []uint64
+	for _, s := range slices.Concat(owners...) {
+		edges = append(edges, s.start, s.end)
+	}
+	slices.Sort(edges)
+	edges = slices.Compact(edges)
+	skip := make([]int, len(edges)) // for a piece that is taken, how many from it on are known to be
+	nextFree := func(from int) int {
+		free := from
+		for skip[free] > 0 {
+			free += skip[free]
+		}
+		for from < free {
+			from, skip[from] = from+skip[from], free-from
+		}
+		return free
+	}
+	bytes := make([]int64, len(owners))
+	for owner, spans := range owners {
+		for _, s := range spans {
+			first, _ := slices.BinarySearch(edges, s.start)
+			for piece := nextFree(first); edges[piece] < s.end; piece = nextFree(piece) {
+				bytes[owner] += int64(edges[piece+1] - edges[piece])
+				skip[piece] = 1
+			}
+		}
+	}
+	return bytes
 }
 
 func extentsOf(path string) (extents []extent) {
@@ -62,7 +121,7 @@ func extentsOf(path string) (extents []extent) {
 	for next := uint64(0); ; {
 		request := &fiemap{start: next, length: ^next}
 		request.count = uint32(len(request.extents))
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, file.Fd(), iocFiemap, uintptr(unsafe.Pointer(request))); errno != 0 || request.mapped == 0 {
+		if ioctl(file, iocFiemap, request) != nil || request.mapped == 0 {
 			return extents
 		}
 		extents = append(extents, request.extents[:request.mapped]...)

@@ -2,12 +2,10 @@ package jail
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,16 +54,15 @@ func (c Cgroup) SetBackground(background bool) error {
 type setting struct{ file, value string }
 
 func (c Cgroup) set(controller string, v1, v2 setting) error {
-	for _, h := range c.parent.hierarchies {
-		if h.has(controller) {
-			chosen := v1
-			if h.unified {
-				chosen = v2
-			}
-			return writeControl(filepath.Join(c.dir(h), chosen.file), chosen.value)
-		}
+	h, err := c.parent.controlling(controller)
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("the %s cgroup controller is not available: run `space doctor`", controller)
+	chosen := v1
+	if h.unified {
+		chosen = v2
+	}
+	return writeControl(filepath.Join(c.dir(h), chosen.file), chosen.value)
 }
 
 // dir is the worker's shared group in a hierarchy that sets no limit.
@@ -127,12 +124,8 @@ func removeCgroupDir(dir string) error {
 		if !errors.Is(err, unix.EBUSY) || time.Now().After(deadline) {
 			return err
 		}
-		members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the next Remove reports any trouble
-		for member := range strings.FieldsSeq(string(members)) {
-			// The engine is listed for a moment, while the thread that started the VMM ends.
-			if pid, err := strconv.Atoi(member); err == nil && pid > 0 && pid != os.Getpid() {
-				_ = unix.Kill(pid, unix.SIGKILL)
-			}
+		for _, pid := range membersOf(dir) {
+			_ = unix.Kill(pid, unix.SIGKILL) // the next Remove reports any trouble
 		}
 	}
 }

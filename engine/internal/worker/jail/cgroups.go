@@ -57,6 +57,15 @@ func FindCgroups(name string) (*Cgroups, error) {
 	return found, nil
 }
 
+func (c *Cgroups) controlling(controller string) (hierarchy, error) {
+	for _, h := range c.hierarchies {
+		if h.has(controller) {
+			return h, nil
+		}
+	}
+	return hierarchy{}, fmt.Errorf("the %s cgroup controller is not available: run `space doctor`", controller)
+}
+
 // Prepare makes the groups if they are missing.
 func (c *Cgroups) Prepare() error {
 	for _, h := range c.hierarchies {
@@ -82,6 +91,8 @@ func (h hierarchy) prepare() error {
 					writeControl(filepath.Join(h.dir, "cgroup.subtree_control"), "+"+controller))
 			}
 		}
+	case h.has("memory"): // before Linux 5.11, a v1 group need not count its children
+		failures = append(failures, writeControl(filepath.Join(h.dir, "memory.use_hierarchy"), "1"))
 	case h.has("cpuset"): // a new v1 cpuset is empty, and admits no task
 		for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
 			inherited, err := os.ReadFile(filepath.Join(top, file))

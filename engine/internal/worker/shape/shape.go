@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -63,6 +64,9 @@ type Store struct {
 	platform          string
 	jobs              *jobs
 	current           atomic.Pointer[generation] // nil until SetProvision
+
+	mu    sync.Mutex
+	users map[string]int // of each folder that must not be evicted
 }
 
 // generation is all that a shape depends on besides its Key.
@@ -75,9 +79,13 @@ type generation struct {
 // Open returns a store that makes no shape before SetProvision.
 func Open(config Config) (*Store, error) {
 	platform, err := describePlatform()
+	leftovers, _ := fs.Glob(os.DirFS(config.TemplatesDir), "*.*") // of fetches and removals that were cut short
+	for _, name := range leftovers {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(config.TemplatesDir, name)))
+	}
 	return &Store{
 		dir: config.Dir, templatesDir: config.TemplatesDir, blobs: config.Blobs, host: config.Host, openGate: config.OpenGate, log: config.Log,
-		platform: platform, jobs: newJobs(),
+		platform: platform, jobs: newJobs(), users: map[string]int{},
 	}, err
 }
 
@@ -132,6 +140,7 @@ func (s *Store) Make(ctx context.Context, template workerapi.Release, size engin
 		return false, err
 	}
 	key, existed := Key{Template: template.Digest, Resources: size}, true
+	defer s.use(s.shapeDir(key))()
 	err = s.jobs.own(ctx, s.shapeDir(key), func(ctx context.Context, staged string) error {
 		existed = false
 		return s.capture(ctx, template, image, key, staged, observer)
@@ -146,6 +155,7 @@ func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engi
 	}
 	key := Key{Template: template.Digest, Resources: size}
 	dir := s.shapeDir(key)
+	defer s.use(dir)()
 	capture := func(ctx context.Context, staged string) error {
 		return s.capture(ctx, template, "", key, staged, nobody)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -29,6 +28,7 @@ func (s *Store) templateDir(release engine.Digest) string {
 // another release with the same root filesystem, or else from the blob store.
 func (s *Store) Image(ctx context.Context, template workerapi.Release) (string, error) {
 	dir, rootfs := s.templateDir(template.Digest), template.Manifest.Rootfs
+	defer s.use(dir)()
 	err := s.jobs.ensure(ctx, dir, func(ctx context.Context, staged string) error {
 		target := filepath.Join(staged, imageName(rootfs))
 		for _, other := range s.Templates() {
@@ -51,6 +51,7 @@ func (s *Store) Image(ctx context.Context, template workerapi.Release) (string, 
 
 // Adopt takes a reflink of the image that the release was packed from, so that it need not be fetched.
 func (s *Store) Adopt(ctx context.Context, template workerapi.Release, image string) error {
+	defer s.use(s.templateDir(template.Digest))()
 	return s.jobs.own(ctx, s.templateDir(template.Digest), func(_ context.Context, staged string) error {
 		return disk.Clone(image, filepath.Join(staged, imageName(template.Manifest.Rootfs)))
 	})
@@ -71,17 +72,9 @@ func (s *Store) Templates() []engine.Digest {
 // Drop removes the images and shapes of releases, and estimates the bytes freed. Running VMs keep their own links.
 func (s *Store) Drop(releases []engine.Digest) (freed int64, err error) {
 	var dirs []string
-	for _, release := range s.Templates() {
-		if slices.Contains(releases, release) {
-			dirs = append(dirs, s.templateDir(release))
-		}
-	}
-	shapes, err := os.ReadDir(s.dir)
-	for _, entry := range shapes {
-		dir := filepath.Join(s.dir, entry.Name())
-		key, unreadable := durable.ReadRecord[Key](filepath.Join(dir, recordFile), recordFormat)
-		if unreadable == nil && filepath.Ext(dir) == "" && slices.Contains(releases, key.Template) {
-			dirs = append(dirs, dir)
+	for _, one := range slices.Concat(s.Images(), s.Shapes()) {
+		if slices.Contains(releases, one.Release) {
+			dirs = append(dirs, one.Dir)
 		}
 	}
 	freed = disk.Usage(dirs...)

@@ -1,0 +1,50 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// BallastBytes is how much of the disk under the pool is kept for when something else fills it.
+	BallastBytes = 256 << 20
+	// The ballast goes in parts, and only at the last moment: until it is refused, what fills the disk would take it too.
+	ballastPartBytes = 64 << 20
+	fullBelowBytes   = 16 << 20
+)
+
+func (p Pool) ballast() string { return filepath.Join(p.dataDir, "ballast") }
+
+// TakeBallast makes the ballast whole.
+func (p Pool) TakeBallast() error {
+	if info, err := os.Stat(p.ballast()); err == nil && info.Size() == BallastBytes {
+		return nil
+	}
+	file, err := os.OpenFile(p.ballast(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = unix.Fallocate(int(file.Fd()), 0, 0, BallastBytes); err == unix.EOPNOTSUPP {
+		err = nil // such a filesystem does without
+	}
+	return errors.Join(os.NewSyscallError("fallocate", err), file.Close())
+}
+
+// DropBallast frees a part of the ballast if the disk under the pool is full.
+func (p Pool) DropBallast() error {
+	var under unix.Statfs_t
+	if err := unix.Statfs(p.dataDir, &under); err != nil || int64(under.Bavail)*under.Bsize >= fullBelowBytes {
+		return err
+	}
+	info, err := os.Stat(p.ballast())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return os.Truncate(p.ballast(), max(info.Size()-ballastPartBytes, 0))
+}

@@ -1,0 +1,113 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"unsafe"
+
+	"github.com/google/uuid"
+	"golang.org/x/sys/unix"
+)
+
+// From linux/btrfs.h and linux/fs.h.
+const (
+	iocBtrfsInfo      = 0x8400941f
+	iocBtrfsStartSync = 0x80089418
+	iocBtrfsWaitSync  = 0x40089416
+	iocTrim           = 0xc0185879
+)
+
+type btrfsInfo struct {
+	_  [2]uint64
+	id uuid.UUID
+	_  [992]byte
+}
+
+type trimRange struct{ start, length, shortest uint64 }
+
+func ioctl[T any](file *os.File, request uintptr, argument *T) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, file.Fd(), request, uintptr(unsafe.Pointer(argument))); errno != 0 {
+		return &os.PathError{Op: fmt.Sprintf("ioctl %#x", request), Path: file.Name(), Err: errno}
+	}
+	return nil
+}
+
+// FreeBytes is the room in the pool, or in the disk under its sparse file if that has less.
+func (p Pool) FreeBytes() (int64, error) {
+	var inside, under unix.Statfs_t
+	if err := errors.Join(unix.Statfs(p.Dir(), &inside), unix.Statfs(p.dataDir, &under)); err != nil {
+		return 0, err
+	}
+	free := min(int64(inside.Bavail)*inside.Bsize, int64(under.Bavail)*under.Bsize)
+	if inside.Type == unix.BTRFS_SUPER_MAGIC {
+		free -= p.unwrittenBytes()
+	}
+	return max(free, 0), nil
+}
+
+// unwrittenBytes is what btrfs has accepted and still holds in memory. It can be gigabytes, and statfs does not show it.
+func (p Pool) unwrittenBytes() (total int64) {
+	top, err := os.Open(p.Dir())
+	if err != nil {
+		return 0
+	}
+	defer top.Close()
+	var info btrfsInfo
+	if ioctl(top, iocBtrfsInfo, &info) != nil {
+		return 0
+	}
+	for _, counter := range []string{"bytes_may_use", "bytes_reserved"} {
+		text, _ := os.ReadFile(filepath.Join("/sys/fs/btrfs", info.id.String(), "allocation/data", counter))
+		var bytes int64
+		_, _ = fmt.Sscan(string(text), &bytes) // without sysfs, the reserve has to cover it
+		total += bytes
+	}
+	return total
+}
+
+// SlackBytes is how much more of the host's disk the sparse file takes than the pool uses.
+func (p Pool) SlackBytes() (int64, error) {
+	var image unix.Stat_t
+	if err := unix.Stat(p.image(), &image); errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	var inside unix.Statfs_t
+	err := unix.Statfs(p.Dir(), &inside)
+	return image.Blocks*512 - int64(inside.Blocks-inside.Bfree)*inside.Bsize, err
+}
+
+// Settle makes the blocks of removed files free now, and not at the next periodic commit. Unlike a sync, it leaves
+// what guests have written in the cache.
+func (p Pool) Settle() error {
+	return p.ifSparse(func(top *os.File) error {
+		var transaction uint64
+		if err := ioctl(top, iocBtrfsStartSync, &transaction); err != nil {
+			return err
+		}
+		return ioctl(top, iocBtrfsWaitSync, &transaction)
+	})
+}
+
+// Trim gives the pool's free blocks back to the disk under it. Left to itself, btrfs takes minutes.
+func (p Pool) Trim() error {
+	return p.ifSparse(func(top *os.File) error { return ioctl(top, iocTrim, &trimRange{length: math.MaxUint64}) })
+}
+
+// ifSparse leaves alone a filesystem that is the user's own.
+func (p Pool) ifSparse(act func(top *os.File) error) error {
+	if _, err := os.Stat(p.image()); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	top, err := os.Open(p.Dir())
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	return act(top)
+}

@@ -1,0 +1,97 @@
+package jail
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// MemoryUse is what VMMs really hold. The cache of their disks is left out, since the kernel takes that back at will.
+type MemoryUse struct {
+	// OwnBytes is the pages that they have written.
+	OwnBytes int64
+	// MappedBytes is the pages of memory files and programs that they have read, each counted once.
+	MappedBytes int64
+}
+
+// all is the worker's group itself, whose limits and counters cover every VMM.
+func (c *Cgroups) all() Cgroup { return c.Child("") }
+
+// LimitMemory bounds all VMMs together. Past that the kernel kills the largest of them, and nothing else on the host.
+func (c *Cgroups) LimitMemory(bytes int64) error {
+	limit := strconv.FormatInt(bytes, 10)
+	return c.all().set("memory", setting{"memory.limit_in_bytes", limit}, setting{"memory.max", limit})
+}
+
+// MemoryUse measures all VMMs together.
+func (c *Cgroups) MemoryUse() (MemoryUse, error) { return c.all().MemoryUse() }
+
+// MemoryUse measures the VMM.
+func (c Cgroup) MemoryUse() (MemoryUse, error) {
+	h, err := c.parent.controlling("memory")
+	if err != nil {
+		return MemoryUse{}, err
+	}
+	stat, err := os.ReadFile(filepath.Join(c.dir(h), "memory.stat"))
+	if h.unified {
+		return MemoryUse{OwnBytes: counter(stat, "anon"), MappedBytes: counter(stat, "file_mapped")}, err
+	}
+	return MemoryUse{OwnBytes: counter(stat, "total_rss"), MappedBytes: counter(stat, "total_mapped_file")}, err
+}
+
+// WrittenBytes is how much the VMM has written to files since it started, or zero if it has ended.
+func (c Cgroup) WrittenBytes() (written int64) {
+	for _, pid := range c.members() {
+		counters, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "io"))
+		written += counter(counters, "write_bytes:")
+	}
+	return written
+}
+
+// SetStalled stops the VMM where it is, or lets it go on. It needs no help from the VMM or its guest.
+func (c Cgroup) SetStalled(stalled bool) error {
+	signal := unix.SIGCONT
+	if stalled {
+		signal = unix.SIGSTOP
+	}
+	var failures []error
+	for _, pid := range c.members() {
+		if err := unix.Kill(pid, signal); err != unix.ESRCH {
+			failures = append(failures, os.NewSyscallError("kill", err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (c Cgroup) members() []int {
+	if dirs := c.ownDirs(); len(dirs) > 0 {
+		return membersOf(dirs[0])
+	}
+	return nil
+}
+
+// membersOf lists nothing for a group that is gone.
+func membersOf(dir string) (pids []int) {
+	members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+	for member := range strings.FieldsSeq(string(members)) {
+		// The engine is listed for a moment, while the thread that started the VMM ends.
+		if pid, err := strconv.Atoi(member); err == nil && pid > 0 && pid != os.Getpid() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// counter finds a number in lines of names and numbers.
+func counter(text []byte, name string) (value int64) {
+	fields := strings.Fields(string(text))
+	if i := slices.Index(fields, name); i >= 0 && i+1 < len(fields) {
+		value, _ = strconv.ParseInt(fields[i+1], 10, 64) // the kernel wrote it
+	}
+	return value
+}
