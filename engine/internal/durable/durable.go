@@ -58,14 +58,18 @@ func BuildDir(path string, fill func(staged string) error) error {
 	if err := fill(staged); err != nil {
 		return err
 	}
-	err := filepath.WalkDir(staged, func(path string, entry fs.DirEntry, err error) error {
+	if err := SyncTree(staged); err != nil {
+		return err
+	}
+	return Rename(staged, path)
+}
+
+// SyncTree flushes a folder with all the files and folders in it.
+func SyncTree(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
 			return err
 		}
 		return Sync(path)
 	})
-	if err != nil {
-		return err
-	}
-	return Rename(staged, path)
 }

@@ -24,7 +24,7 @@ type envelope[T any] struct {
 // WriteRecord replaces a JSON file that carries its format's version. The file survives a crash of the
 // program whole. It survives a power cut only after Sync, which most records, describing live processes, can skip.
 func WriteRecord[T any](path string, format int, record T) error {
-	data, err := json.Marshal(envelope[T]{Format: format, Record: record})
+	data, err := EncodeRecord(format, record)
 	if err != nil {
 		return err
 	}
@@ -36,12 +36,22 @@ func WriteRecord[T any](path string, format int, record T) error {
 
 // ReadRecord reads what WriteRecord wrote in this format or an earlier one.
 func ReadRecord[T any](path string, format int) (T, error) {
-	var read envelope[T]
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return read.Record, err
+		return *new(T), err
 	}
-	err = json.Unmarshal(data, &read)
+	return DecodeRecord[T](path, data, format)
+}
+
+// EncodeRecord returns the content of a record's file.
+func EncodeRecord[T any](format int, record T) ([]byte, error) {
+	return json.Marshal(envelope[T]{Format: format, Record: record})
+}
+
+// DecodeRecord undoes EncodeRecord. Its errors name path.
+func DecodeRecord[T any](path string, data []byte, format int) (T, error) {
+	var read envelope[T]
+	err := json.Unmarshal(data, &read)
 	if read.Format > format {
 		return read.Record, &NewerFormatError{Path: path, Found: read.Format, Known: format}
 	}

@@ -64,7 +64,7 @@ func Start(ctx context.Context, config Config, spec Spec) (*Forge, error) {
 	}
 	m, err := config.Host.Start(ctx, machine.Spec{
 		Resources: spec.Resources, Drives: spec.drives(ctx),
-		PlaceDisk: func(path string) error { return Blank(ctx, path, spec.Resources.DiskMiB) },
+		PlaceDisk: func(path string) error { return disk.Blank(ctx, path, spec.Resources.DiskMiB) },
 	})
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (s Spec) drives(ctx context.Context) []machine.Drive {
 
 func (s Spec) placeStage(ctx context.Context, path string) error {
 	if s.Stage == "" {
-		return Blank(ctx, path, s.Resources.DiskMiB)
+		return disk.Blank(ctx, path, s.Resources.DiskMiB)
 	}
 	if err := disk.Clone(s.Stage, path); err != nil {
 		return err

@@ -36,7 +36,7 @@ type suite struct {
 func TestForge(t *testing.T) {
 	onEachVMM(t, func(t *testing.T, r *rig) {
 		s := &suite{rig: r, cache: r.newPath()}
-		must(t, Blank(t.Context(), s.cache, 64))
+		must(t, disk.Blank(t.Context(), s.cache, 64))
 		tight := size
 		tight.DiskMiB = 128
 		s.forge = r.start(t, Spec{Resources: tight, Sources: []string{r.Image}, Cache: s.cache})

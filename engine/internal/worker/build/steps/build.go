@@ -7,7 +7,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/image"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -57,7 +57,7 @@ func (b *build) pathOf(ctx context.Context, files layer) (string, error) {
 		return b.TemplateImage(ctx, *files.template)
 	case files.empty():
 		path := b.cache.scratchPath()
-		return path, forge.Blank(ctx, path, b.Size.DiskMiB)
+		return path, disk.Blank(ctx, path, b.Size.DiskMiB)
 	}
 	return files.path, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/space/engine/internal/dockerfile"
+	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/forge"
 )
 
@@ -95,7 +96,7 @@ func (b *build) cacheMounts(ctx context.Context) (string, error) {
 	kept, hit := b.cache.get(mountsKey)
 	if !hit {
 		kept.path = b.cache.scratchPath()
-		if err := forge.Blank(ctx, kept.path, mountsMiB); err != nil {
+		if err := disk.Blank(ctx, kept.path, mountsMiB); err != nil {
 			return "", err
 		}
 	}
