@@ -24,9 +24,9 @@ type extent struct {
 }
 
 type fiemap struct {
-	start, length       uint64
-	_, mapped, count, _ uint32
-	extents             [128]extent
+	start, length           uint64
+	flags, mapped, count, _ uint32
+	extents                 [128]extent
 }
 
 // span is the bytes of a device from start to before end.

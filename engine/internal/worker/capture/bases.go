@@ -1,0 +1,129 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/delta"
+)
+
+// A base is a shape's memory. Once it has been uploaded or fetched, BasesDir has a hard link to it, named by the digest
+// of its part. That spares the next transfer, and lets the captures fetched later share its blocks.
+
+func (s Shelf) basePath(digest engine.Digest) string { return filepath.Join(s.BasesDir, digest.Hex()) }
+
+func (s Shelf) baseDepot(c *Capture) delta.Depot {
+	return delta.Depot{Blobs: s.Blobs, Prefix: blob.BasePrefix(c.Template.Digest)}
+}
+
+func (s Shelf) shareBase(ctx context.Context, c *Capture) (image delta.Image, err error) {
+	depot := s.baseDepot(c)
+	info, err := os.Stat(c.BaseMemory)
+	if err != nil {
+		return image, err
+	}
+	find := func() error {
+		image = delta.Image{Runs: delta.Part{Digest: s.digestOfBase(info)}, Size: info.Size()}
+		if image.Runs.Digest == "" {
+			return fs.ErrNotExist
+		}
+		image.Runs.Size, err = s.Blobs.Stat(ctx, depot.Key(image.Runs.Digest))
+		return err
+	}
+	err = s.findOrTransfer(ctx, find, func() error {
+		if image, err = depot.PutImage(ctx, c.dir, delta.Pair{File: c.BaseMemory}); err != nil {
+			return err
+		}
+		return s.keepBase(c.BaseMemory, image.Runs.Digest)
+	})
+	return image, err
+}
+
+// digestOfBase is empty for a file that BasesDir has no link to.
+func (s Shelf) digestOfBase(base fs.FileInfo) engine.Digest {
+	entries, _ := os.ReadDir(s.BasesDir) // what cannot be found is uploaded again
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && os.SameFile(info, base) {
+			return engine.Digest("sha256:" + entry.Name())
+		}
+	}
+	return ""
+}
+
+func (s Shelf) fetchBase(ctx context.Context, c *Capture, image delta.Image) error {
+	if !image.Runs.Digest.Valid() {
+		return ErrCorrupt
+	}
+	find := func() error { return os.Link(s.basePath(image.Runs.Digest), c.BaseMemory) }
+	return s.findOrTransfer(ctx, find, func() error {
+		if err := s.baseDepot(c).GetImage(ctx, image, delta.Pair{File: c.BaseMemory}); err != nil {
+			return err
+		}
+		if err := errors.Join(os.Chmod(c.BaseMemory, 0o444), durable.Sync(c.BaseMemory)); err != nil {
+			return err
+		}
+		return s.keepBase(c.BaseMemory, image.Runs.Digest)
+	})
+}
+
+func (s Shelf) keepBase(base string, digest engine.Digest) error {
+	if err := os.Link(base, s.basePath(digest)); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// findOrTransfer calls transfer if find says fs.ErrNotExist. Transfers take turns, so that the many sandboxes of a drain
+// move their base once.
+func (s Shelf) findOrTransfer(ctx context.Context, find, transfer func() error) error {
+	if err := find(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(s.BasesDir, 0o700); err != nil {
+		return err
+	}
+	turn, err := os.Open(s.BasesDir)
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	for {
+		if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			break
+		} else if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return &os.PathError{Op: "lock", Path: s.BasesDir, Err: err}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	if err := find(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return transfer()
+}
+
+// DropUnusedBases removes the bases that no shape, sandbox or capture links. It is cheap, and safe at any time.
+func (s Shelf) DropUnusedBases() error {
+	entries, err := os.ReadDir(s.BasesDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		var stat syscall.Stat_t
+		if path := filepath.Join(s.BasesDir, entry.Name()); syscall.Stat(path, &stat) == nil && stat.Nlink == 1 {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
+}

@@ -1,0 +1,153 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/delta"
+	"example.com/space/engine/internal/workerapi"
+)
+
+const manifestFormat = 1
+
+// Shelf carries captures to and from the shared store.
+type Shelf struct {
+	Blobs blob.Store
+	// BasesDir is a folder in the pool for links to the shapes' memory that is in the shared store. It is made if need be.
+	BasesDir string
+	// TemplateImage returns the path of a release's image in the pool.
+	TemplateImage func(context.Context, workerapi.Release) (string, error)
+}
+
+// manifest is a capture in the shared store. Base is under its release's prefix, and all else under the capture's own.
+type manifest struct {
+	Capture  record        `json:"capture"`
+	Base     *delta.Image  `json:"base_memory,omitempty"`
+	Memory   delta.Image   `json:"memory"`
+	State    delta.Image   `json:"state"`
+	Disk     delta.Image   `json:"disk"`
+	Drives   []delta.Image `json:"drives,omitempty"`
+	Heritage delta.Part    `json:"heritage"`
+}
+
+// Share uploads what a sealed capture does not have in common with its template and shape. The owner is the id of its
+// sandbox or snapshot. What a failure leaves behind goes with blob.CapturePrefix(owner).
+func (s Shelf) Share(ctx context.Context, dir string, owner string, generation workerapi.Generation) (workerapi.Shared, error) {
+	depot := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
+	shared := workerapi.Shared{Prefix: string(depot.Prefix), Generation: generation}
+	m, err := s.putParts(ctx, depot, dir)
+	if err == nil {
+		shared.Digest, err = delta.PutManifest(ctx, depot, manifestFormat, m)
+	}
+	if err != nil {
+		return workerapi.Shared{}, fmt.Errorf("put %s in the shared store: %w", owner, err)
+	}
+	return shared, nil
+}
+
+func (s Shelf) putParts(ctx context.Context, depot delta.Depot, dir string) (m manifest, err error) {
+	c, err := Open(dir)
+	if err := errors.Join(err, depot.Prefix.Validate()); err != nil {
+		return m, err
+	}
+	if c.record.Seal == nil {
+		return m, fmt.Errorf("%s is not sealed", dir)
+	}
+	m = manifest{Capture: c.record, Drives: make([]delta.Image, len(c.Drives))}
+	if c.BaseMemory != "" {
+		base, err := s.shareBase(ctx, c)
+		if err != nil {
+			return m, err
+		}
+		m.Base = &base
+	}
+	disks, err := s.disks(ctx, c, &m)
+	if err != nil {
+		return m, err
+	}
+	for _, file := range append(disks, storedFile{&m.Memory, c.memory()}, storedFile{&m.State, c.state()}) {
+		if *file.image, err = depot.PutImage(ctx, dir, file.pair); err != nil {
+			return m, err
+		}
+	}
+	m.Heritage, err = depot.Put(ctx, dir, func(stream io.Writer) error { return c.record.Seal.Heritage.pack(Heritage(dir), stream) })
+	return m, err
+}
+
+// storedFile is a file's entry in a manifest, and its place in the pool.
+type storedFile struct {
+	image *delta.Image
+	pair  delta.Pair
+}
+
+func (s Shelf) disks(ctx context.Context, c *Capture, m *manifest) ([]storedFile, error) {
+	template, err := s.TemplateImage(ctx, c.Template)
+	files := []storedFile{{&m.Disk, delta.Pair{File: c.Disk(), Base: template}}}
+	for i, drive := range c.Drives {
+		files = append(files, storedFile{&m.Drives[i], delta.Pair{File: drive.Image}})
+	}
+	return files, err
+}
+
+// Fetch makes dir, which exists and is empty, a sealed and synced capture. If only the memory, the devices' state or the
+// heritage is damaged, the disks still arrive, and Verify says ErrCorrupt. After a failure the caller removes dir.
+func (s Shelf) Fetch(ctx context.Context, from workerapi.Shared, dir string) error {
+	depot := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(from.Prefix)}
+	m, err := delta.GetManifest[manifest](ctx, depot, manifestFormat, from.Digest)
+	if err != nil {
+		return err
+	}
+	if m.Capture.Seal == nil || len(m.Drives) != len(m.Capture.About.Drives) || m.Capture.hasBase() != (m.Base != nil) ||
+		!m.Capture.About.Template.Digest.Valid() {
+		return fmt.Errorf("%w: the manifest under %s contradicts itself", ErrCorrupt, from.Prefix)
+	}
+	if err := m.Capture.validate(); err != nil {
+		return err
+	}
+	c := at(dir, m.Capture)
+	disks, err := s.disks(ctx, c, &m)
+	if err != nil {
+		return err
+	}
+	for _, file := range disks {
+		if err := depot.GetImage(ctx, *file.image, file.pair); err != nil {
+			return err
+		}
+	}
+	// The heritage holds the logs, which are worth having even if the memory is lost.
+	heritageErr := depot.Get(ctx, m.Heritage, func(stream io.Reader) error { return m.Capture.Seal.Heritage.unpack(stream, Heritage(dir)) })
+	if errors.Is(heritageErr, ErrCorrupt) {
+		heritageErr = os.RemoveAll(Heritage(dir))
+	}
+	if heritageErr != nil {
+		return heritageErr
+	}
+	if err := s.fetchMemory(ctx, depot, c, m); err != nil && !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	if err := c.writeRecord(); err != nil {
+		return err
+	}
+	return durable.SyncTree(dir)
+}
+
+// fetchMemory leaves out a damaged file, which is how Verify learns of it.
+func (s Shelf) fetchMemory(ctx context.Context, depot delta.Depot, c *Capture, m manifest) error {
+	if m.Base != nil {
+		if err := s.fetchBase(ctx, c, *m.Base); err != nil {
+			return err
+		}
+	}
+	if err := depot.GetImage(ctx, m.Memory, c.memory()); err != nil {
+		return err
+	}
+	if err := depot.GetImage(ctx, m.State, c.state()); err != nil {
+		return err
+	}
+	return c.Snapshot().Seal()
+}
