@@ -22,6 +22,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		{packages: "cli/...", direct: true, forbidden: []string{module + "engine/daemon", module + "engine/agent", "net/http"}},
 		{packages: "cmd/space", forbidden: []string{module + "engine/daemon", module + "engine/agent"}},
 		{packages: "cmd/space-guest", forbidden: []string{"k8s.io/", "modernc.org/", "github.com/jackc/", "github.com/charmbracelet/", "net/http"}},
+		{packages: "cmd/space-guest", forbidden: []string{module + "engine/internal/tree/compressed", "github.com/klauspost/", "github.com/ulikunitz/"}},
 		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "modernc.org/", "github.com/jackc/"}},
 	} {
 		field := ".Deps"

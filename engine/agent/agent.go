@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 
@@ -10,12 +11,20 @@ import (
 	"example.com/space/engine/internal/guest/process"
 )
 
-// Main boots the VM and serves its worker, or loads the module that the kernel asks for. It returns an exit code.
+// Main boots the VM and serves its worker, or loads the module that the kernel asks for, or is reboot, poweroff or halt.
+// It returns an exit code.
 func Main(args []string) int {
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("program", "space-guest")
 	// The kernel's command line is "LOADER -q -- NAME".
 	if len(args) == 4 && args[0] == machine.ModuleLoader {
 		if machine.Modules.Load(args[3]) != nil {
+			return 1
+		}
+		return 0
+	}
+	if action, named := machine.PowerCommand(args[0]); named {
+		if err := action.Request(args[1:]); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v\n", action, err)
 			return 1
 		}
 		return 0
@@ -26,6 +35,12 @@ func Main(args []string) int {
 		return 1
 	}
 	config := process.Config{Reaper: process.StartReaper(), Accounts: "/etc", Cgroup: vm.Cgroup()}
-	guest.NewServer(vm, config).Serve(vm.Listener())
+	server := guest.NewServer(vm, config)
+	go server.Serve(vm.Listener())
+	action := vm.AwaitPowerRequest()
+	if err := server.ShutdownFromWithin(); err != nil {
+		log.Warn("could not leave the disks clean", "error", err)
+	}
+	log.Error("cannot "+string(action), "error", action.Do())
 	return 1
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
@@ -24,11 +25,15 @@ var (
 // hostMachine stands in for init, whose work must not be done to the host.
 type hostMachine struct{}
 
-func (hostMachine) Freeze() error                    { return nil }
+func (hostMachine) Freeze(guestapi.Disks) error      { return nil }
 func (hostMachine) Activate(guestapi.Identity) error { return nil }
+func (hostMachine) Thaw() error                      { return nil }
+func (hostMachine) SetClock(time.Time) error         { return nil }
 func (hostMachine) KillAll() error                   { return nil }
 func (hostMachine) MemoryKills() int                 { return 0 }
 func (hostMachine) Shutdown() error                  { return nil }
+
+func (hostMachine) MountVolume(guestapi.Drive, string, account.Account) error { return nil }
 
 // agent is a server on loopback. Its default user is "user": another one than the test's, if the test is root.
 type agent struct {

@@ -11,19 +11,23 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
-	"example.com/space/engine/internal/guest/files"
 	"example.com/space/engine/internal/guest/process"
 	"example.com/space/engine/internal/guest/stage"
 	"example.com/space/engine/internal/guestapi"
 )
 
-// Machine is the VM as a whole. The server calls one method at a time.
+// Machine is the VM as a whole. The server calls one method at a time, SetClock aside.
 type Machine interface {
 	stage.Processes
-	// Freeze stops the user's processes and syncs the disk. If it fails, they run.
-	Freeze() error
-	// Activate applies an identity and thaws the user's processes.
+	// Freeze stops the user's processes and deals with the disks. If it fails, they run.
+	Freeze(guestapi.Disks) error
+	// Thaw undoes Freeze.
+	Thaw() error
+	// Activate applies an identity and thaws.
 	Activate(guestapi.Identity) error
+	SetClock(time.Time) error
+	// MountVolume mounts a drive on a folder, unless it is mounted. A new volume is given to owner.
+	MountVolume(drive guestapi.Drive, dir string, owner account.Account) error
 	// Shutdown ends the user's processes and leaves the disk clean.
 	Shutdown() error
 }
@@ -36,15 +40,20 @@ type Server struct {
 	stage     *stage.Stage
 
 	lifecycle sync.Mutex
+	frozen    bool
+	thawed    *sync.Cond
 
 	mu       sync.Mutex
 	token    guestapi.Token
 	defaults account.Defaults
+	calls    map[*call]struct{}
 }
 
 // NewServer returns a Server that has the zero token.
 func NewServer(machine Machine, config process.Config) *Server {
-	return &Server{machine: machine, accounts: config.Accounts, processes: process.NewTable(config), stage: stage.New(machine)}
+	s := &Server{machine: machine, accounts: config.Accounts, processes: process.NewTable(config), stage: stage.New(machine), calls: map[*call]struct{}{}}
+	s.thawed = sync.NewCond(&s.lifecycle)
+	return s
 }
 
 // Serve answers connections until the listener is closed.
@@ -83,7 +92,19 @@ func (c *call) done(err error) error {
 	return c.send(guestapi.Encode(guestapi.FrameDone, nil))
 }
 
+func (s *Server) track(c *call) (forget func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls[c] = struct{}{}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.calls, c)
+	}
+}
+
 func (s *Server) serve(c *call) {
+	defer s.track(c)()
 	defer c.conn.Close()
 	err := s.admit(c)
 	if err == nil && c.Root != "" {
@@ -135,9 +156,15 @@ func (s *Server) dispatch(c *call) error {
 	case guestapi.OpPing:
 		return c.done(nil)
 	case guestapi.OpFreeze:
-		return c.done(s.freeze())
+		return c.done(s.freeze(c.Disks))
+	case guestapi.OpThaw:
+		return c.done(s.thaw(c.Time))
+	case guestapi.OpSetClock:
+		return c.done(s.machine.SetClock(c.Time))
+	case guestapi.OpMountVolumes:
+		return c.done(s.mountVolumes(c.Volumes, c.defaults))
 	case guestapi.OpActivate:
-		return c.done(s.activate(c.Identity))
+		return c.done(s.activate(c))
 	case guestapi.OpShutdown:
 		return c.done(s.shutdown())
 	case guestapi.OpStart, guestapi.OpAttach:
@@ -155,47 +182,4 @@ func (s *Server) dispatch(c *call) error {
 	default:
 		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent is too old for %.40q: run `space restart` on the sandbox", c.Op)
 	}
-}
-
-func (s *Server) freeze() error {
-	s.lifecycle.Lock()
-	defer s.lifecycle.Unlock()
-	s.processes.Hold()
-	err := s.machine.Freeze()
-	if err != nil {
-		s.processes.Release()
-	}
-	return err
-}
-
-func (s *Server) activate(identity guestapi.Identity) error {
-	s.lifecycle.Lock()
-	defer s.lifecycle.Unlock()
-	if err := s.machine.Activate(identity); err != nil {
-		return err
-	}
-	defaults := account.Defaults{User: identity.User, Workdir: identity.Workdir}
-	s.mu.Lock()
-	isNew := defaults != s.defaults
-	s.token, s.defaults = identity.Token, defaults
-	s.mu.Unlock()
-	if isNew && defaults.Workdir != "" {
-		s.makeWorkdir(defaults)
-	}
-	s.processes.Release()
-	return nil
-}
-
-// makeWorkdir serves an image that names a folder which it lacks. If that fails, each command says why.
-func (s *Server) makeWorkdir(defaults account.Defaults) {
-	if target, err := files.Resolve(guestapi.FileTarget{Path: "."}, s.accounts, defaults); err == nil {
-		_, _ = target.MakeDir()
-	}
-}
-
-func (s *Server) shutdown() error {
-	s.lifecycle.Lock()
-	defer s.lifecycle.Unlock()
-	s.processes.Close()
-	return s.machine.Shutdown()
 }

@@ -15,6 +15,9 @@ const StageRoot = "/forge/stage"
 // Drive numbers a machine's further drives: 0 is /dev/vdc.
 type Drive int
 
+// Device is the drive's name in the guest's /dev.
+func (d Drive) Device() string { return "vd" + string('c'+rune(d)) }
+
 // StageDrive holds the stage.
 const StageDrive Drive = 0
 

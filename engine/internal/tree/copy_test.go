@@ -10,13 +10,14 @@ import (
 	"testing/fstest"
 
 	"example.com/space/engine/internal/tree"
+	"example.com/space/engine/internal/tree/compressed"
 )
 
 const context = "a.txt=a b.txt=b c.md=c src/m.go=m src/l->m.go src/sub/n.go=n src/sub/o.md=o toa->/src/../a.txt tosub->../../src/sub"
 
 func copyFiles(root string, from fs.FS, c tree.Copy) error {
 	var stream bytes.Buffer
-	if err := tree.Pack(&stream, from, c); err != nil {
+	if err := tree.Pack(&stream, from, c, compressed.Decompress); err != nil {
 		return err
 	}
 	return tree.Place(root, c, &stream)
@@ -184,7 +185,7 @@ func TestAddUnpacksArchives(t *testing.T) {
 func TestPlaceNoticesAStreamThatIsCut(t *testing.T) {
 	var stream bytes.Buffer
 	c := instruction("src /")
-	check(t, tree.Pack(&stream, os.DirFS(rootWith(t, context)), c))
+	check(t, tree.Pack(&stream, os.DirFS(rootWith(t, context)), c, compressed.Decompress))
 	const trailer = 1024
 	for size := 0; size < stream.Len()-trailer; size += 512 {
 		if tree.Place(rootWith(t), c, bytes.NewReader(stream.Bytes()[:size])) == nil {

@@ -5,18 +5,19 @@ import (
 	"errors"
 	"io"
 	"strings"
-
-	"example.com/space/engine/internal/tree/compressed"
 )
 
+// Decompress opens a stream that may be compressed. The caller brings it, which keeps the decoders out of the agent.
+type Decompress func(io.Reader) (io.ReadCloser, error)
+
 // addArchive packs the entries of s if it is a tar. As in Docker, it is one if its first header can be read.
-func (p *packer) addArchive(s source) (wasArchive bool, err error) {
+func (p *packer) addArchive(s source, decompress Decompress) (wasArchive bool, err error) {
 	file, err := p.from.Open(s.path)
 	if err != nil {
 		return false, err
 	}
 	defer file.Close()
-	plain, err := compressed.Decompress(file)
+	plain, err := decompress(file)
 	if err != nil {
 		return false, nil
 	}

@@ -14,11 +14,10 @@ import (
 
 // Pack writes the stream for Place. Files belong to root, except for those from an archive that c extracts.
 // from implements fs.ReadLinkFS.
-func Pack(w io.Writer, from fs.FS, c Copy) error {
+func Pack(w io.Writer, from fs.FS, c Copy, decompress Decompress) error {
 	p := newPacker(w, from)
 	if c.Extract {
-		// Only Pack refers to this, so the linker leaves the decoders out of the agent.
-		p.extract = p.addArchive
+		p.extract = func(s source) (bool, error) { return p.addArchive(s, decompress) }
 	}
 	return p.pack(c)
 }

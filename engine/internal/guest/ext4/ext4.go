@@ -51,6 +51,16 @@ func Grow(dir, device string) error {
 	return control(dir, resizeFS, unsafe.Pointer(&blocks))
 }
 
+// Sync writes out what waits in the page cache.
+func Sync(dir string) error {
+	top, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	return unix.Syncfs(int(top.Fd()))
+}
+
 // Freeze leaves the device with nothing to recover, and makes writers wait. It can be repeated.
 func Freeze(dir string) error {
 	if err := control(dir, freezeFS, nil); !errors.Is(err, unix.EBUSY) {

@@ -17,8 +17,11 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// ModuleLoader is the name that the kernel runs the agent by to load a module. It works whatever the image holds.
-const ModuleLoader = "/proc/1/exe"
+// self is the agent's program, whatever the image holds.
+const self = "/proc/1/exe"
+
+// ModuleLoader is the name that the kernel runs the agent by to load a module.
+const ModuleLoader = self
 
 // Modules is where it finds them.
 const Modules kmod.Tree = identityDir + "/modules"
@@ -28,6 +31,13 @@ type Machine struct {
 	listener net.Listener
 	users    *cgroup
 	identity *identity
+	volumes  volumes
+	power    <-chan os.Signal
+	log      *slog.Logger
+
+	// What Freeze leaves for Thaw and Activate.
+	disksFrozen bool
+	outside     []connection
 }
 
 // Boot takes the VM from its initramfs to the point where it can serve.
@@ -36,7 +46,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 		return nil, errors.New("this program is the init of a sandbox's VM, and runs nowhere else: start a sandbox with `space run`")
 	}
 	surviveSignals()
-	m := &Machine{}
+	m := &Machine{volumes: volumes{}, power: listenForPower(), log: log}
 	steps := []struct {
 		name string
 		run  func() error
@@ -50,6 +60,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 		{name: "fill /run", run: inheritRun, optional: true},
 		{name: "make /tmp", run: makeTemp, optional: true},
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
+		{name: "supply reboot, poweroff and halt", run: supplyPowerCommands, optional: true},
 		{name: "set limits", run: setLimits, optional: true},
 		{name: "make the user's cgroup", run: func() (err error) { m.users, err = newCgroup(); return err }},
 		{name: "prepare the identity", run: func() (err error) { m.identity, err = newIdentity(); return err }},

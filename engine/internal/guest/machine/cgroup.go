@@ -2,7 +2,6 @@ package machine
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -15,6 +14,9 @@ const (
 	cgroupRoot = "/sys/fs/cgroup"
 	userCgroup = cgroupRoot + "/user"
 
+	freezerFile = "/cgroup.freeze"
+	freezeLimit = 250 * time.Millisecond
+
 	// agentMemory is what the user's processes must leave to the agent and the kernel.
 	agentMemory = 48 << 20
 )
@@ -24,6 +26,8 @@ type cgroup struct {
 	folder  *os.File
 	freezer *os.File
 	frozen  bool
+	// neighbours are the other cgroups that freeze stopped.
+	neighbours []string
 }
 
 func newCgroup() (*cgroup, error) {
@@ -37,7 +41,7 @@ func newCgroup() (*cgroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	freezer, err := os.OpenFile(userCgroup+"/cgroup.freeze", os.O_WRONLY, 0)
+	freezer, err := os.OpenFile(userCgroup+freezerFile, os.O_WRONLY, 0)
 	return &cgroup{folder: folder, freezer: freezer}, err
 }
 
@@ -83,18 +87,30 @@ func readKernelNumber(name string) (int64, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-func (c *cgroup) freeze(limit time.Duration) error {
+// freeze also takes in the cgroups that root has made beside this one, as Docker does.
+func (c *cgroup) freeze() error {
+	entries, _ := os.ReadDir(cgroupRoot) // root may have unmounted it
+	for _, entry := range entries {
+		if dir := cgroupRoot + "/" + entry.Name(); entry.IsDir() && dir != userCgroup {
+			if state, _ := readText(dir + freezerFile); state == "0" && os.WriteFile(dir+freezerFile, []byte("1"), 0) == nil {
+				c.neighbours = append(c.neighbours, dir)
+			}
+		}
+	}
 	if _, err := c.freezer.WriteAt([]byte("1"), 0); err != nil {
 		return err
 	}
 	c.frozen = true
-	if err := c.await("frozen 1", limit); err != nil {
-		return errors.Join(err, c.thaw())
-	}
+	// A process that takes longer is inside the kernel, perhaps waiting for a frozen FUSE server. It stops on its way out.
+	_ = c.await("frozen 1", freezeLimit)
 	return nil
 }
 
 func (c *cgroup) thaw() error {
+	for _, dir := range c.neighbours {
+		_ = os.WriteFile(dir+freezerFile, []byte("0"), 0) // fails if it is gone
+	}
+	c.neighbours = nil
 	if !c.frozen {
 		return nil
 	}

@@ -81,12 +81,6 @@ func (i *identity) mount() error {
 }
 
 func (i *identity) apply(wanted guestapi.Identity) error {
-	if !wanted.Time.IsZero() {
-		now := unix.NsecToTimespec(wanted.Time.UnixNano())
-		if err := unix.ClockSettime(unix.CLOCK_REALTIME, &now); err != nil {
-			return fmt.Errorf("set the clock: %w", err)
-		}
-	}
 	if err := i.reseed(wanted.Entropy); err != nil {
 		return fmt.Errorf("reseed the kernel's random numbers: %w", err)
 	}

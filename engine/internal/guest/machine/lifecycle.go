@@ -1,51 +1,46 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/guest/ext4"
 )
 
 const (
-	freezeLimit = 10 * time.Second
-	stopGrace   = 2 * time.Second
-	killLimit   = 5 * time.Second
+	stopGrace = 2 * time.Second
+	killLimit = 5 * time.Second
 
 	everyone = -1
 	empty    = "populated 0"
 )
 
-// Freeze stops the user's processes and syncs the disk.
-func (m *Machine) Freeze() error {
-	if err := m.users.freeze(freezeLimit); err != nil {
-		return fmt.Errorf("freeze the sandbox's processes: %w", err)
+// SetClock sets the wall clock, unless now is zero.
+func (m *Machine) SetClock(now time.Time) error {
+	if now.IsZero() {
+		return nil
 	}
-	unix.Sync()
+	if err := unix.ClockSettime(unix.CLOCK_REALTIME, new(unix.NsecToTimespec(now.UnixNano()))); err != nil {
+		return fmt.Errorf("set the clock: %w", err)
+	}
 	return nil
 }
 
-// Activate applies an identity, and only then lets the user's processes run.
-func (m *Machine) Activate(identity guestapi.Identity) error {
-	if err := m.identity.apply(identity); err != nil {
-		return err
-	}
-	return m.users.thaw()
-}
-
-// Shutdown ends every process but init and leaves the disk clean.
+// Shutdown ends every process but init and leaves the disk and the volumes clean.
 func (m *Machine) Shutdown() error {
-	_ = m.users.thaw()
+	_ = m.Thaw()
 	// Interactive shells ignore SIGTERM, and a stopped process hears nothing until it continues.
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGCONT} {
 		_ = unix.Kill(everyone, signal)
 	}
 	_ = m.users.await(empty, stopGrace)
 	_ = m.killAll(killLimit)
-	return sealRoot()
+	m.disksFrozen = true
+	return errors.Join(sealRoot(), m.volumes.each(ext4.Freeze))
 }
 
 // KillAll kills every process but init. It is patient, since one may be deep in a write to a slow disk.

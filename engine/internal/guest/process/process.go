@@ -20,6 +20,7 @@ type Process struct {
 	output   *outputLog
 	input    *inputQueue // nil if it takes none
 	terminal *os.File
+	timeout  *countdown
 
 	mu       sync.Mutex
 	ended    bool
@@ -48,7 +49,8 @@ func (c Config) start(command engine.CreateCommand, defaults account.Defaults) *
 	}
 	p := &Process{pid: pid, output: newOutputLog(), terminal: streams.terminal}
 	pumps := p.connect(streams)
-	go p.supervise(ended, time.Duration(l.Timeout), streams, pumps)
+	p.timeout = startCountdown(time.Duration(l.Timeout), p.expire)
+	go p.supervise(ended, streams, pumps)
 	return p
 }
 
@@ -68,10 +70,8 @@ func (p *Process) connect(streams *stdio) []*pump {
 	}
 }
 
-func (p *Process) supervise(ended <-chan syscall.WaitStatus, timeout time.Duration, streams *stdio, pumps []*pump) {
-	if timeout > 0 {
-		defer time.AfterFunc(timeout, p.expire).Stop()
-	}
+func (p *Process) supervise(ended <-chan syscall.WaitStatus, streams *stdio, pumps []*pump) {
+	defer p.timeout.cancel()
 	exit := p.end(<-ended)
 	streams.closeChild()
 	if p.input != nil {

@@ -31,6 +31,7 @@ type Table struct {
 	released *sync.Cond
 	held     bool
 	closed   bool
+	refusals int // counts the calls of RefuseWaiting
 
 	mu        sync.Mutex
 	processes map[engine.ProcessID]*Process
@@ -51,8 +52,12 @@ func (t *Table) Start(spec guestapi.ProcessSpec, defaults account.Defaults) (*Pr
 	}
 	t.starting.Lock()
 	defer t.starting.Unlock()
+	before := t.refusals
 	for t.held && !t.closed {
 		t.released.Wait()
+	}
+	if t.refusals != before {
+		return nil, engine.Errorf(engine.CodeConflict, "process %s was meant for the VM that this one was restored from", spec.ID)
 	}
 	if existing, finished := t.lookup(spec.ID); existing != nil {
 		return existing, nil
@@ -116,10 +121,25 @@ func (t *Table) Finish(id engine.ProcessID) {
 }
 
 // Hold makes starts wait until Release. A child born into a frozen cgroup would stall the agent, whose memory it borrows.
-func (t *Table) Hold() { t.admit(func() { t.held = true }) }
+// Timeouts stand still meanwhile.
+func (t *Table) Hold() { t.setHeld(true, (*countdown).pause) }
 
 // Release undoes Hold.
-func (t *Table) Release() { t.admit(func() { t.held = false }) }
+func (t *Table) Release() { t.setHeld(false, (*countdown).resume) }
+
+func (t *Table) setHeld(held bool, apply func(*countdown)) {
+	t.admit(func() {
+		t.held = held
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, p := range t.processes {
+			apply(p.timeout)
+		}
+	})
+}
+
+// RefuseWaiting fails the starts that wait for Release, so that a command meant for one machine does not run in its clones.
+func (t *Table) RefuseWaiting() { t.admit(func() { t.refusals++ }) }
 
 // Close refuses all further starts.
 func (t *Table) Close() { t.admit(func() { t.closed = true }) }

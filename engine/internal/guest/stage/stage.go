@@ -48,18 +48,16 @@ func New(processes Processes) *Stage {
 	return &Stage{processes: processes, mounted: map[guestapi.Drive]bool{}}
 }
 
-func deviceName(drive guestapi.Drive) string { return fmt.Sprintf("vd%c", 'c'+rune(drive)) }
-
 func mountPoint(drive guestapi.Drive) string {
 	if drive == guestapi.StageDrive {
 		return root
 	}
-	return path.Join(drivesDir, deviceName(drive))
+	return path.Join(drivesDir, drive.Device())
 }
 
 // mountDrive needs s.mu.
 func (s *Stage) mountDrive(drive guestapi.Drive, writable bool) (string, error) {
-	dir, name := mountPoint(drive), deviceName(drive)
+	dir, name := mountPoint(drive), drive.Device()
 	if s.mounted[drive] {
 		return dir, nil
 	}
@@ -88,7 +86,7 @@ func (s *Stage) Open() error {
 		return err
 	}
 	_ = unix.Rmdir(root + "/lost+found") // mke2fs made it, not the image's author
-	if err := ext4.Grow(root, "/dev/"+deviceName(guestapi.StageDrive)); err != nil {
+	if err := ext4.Grow(root, "/dev/"+guestapi.StageDrive.Device()); err != nil {
 		return fmt.Errorf("grow the image: %w", err)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/tree"
+	"example.com/space/engine/internal/tree/compressed"
 	"example.com/space/engine/internal/worker/provision"
 )
 
@@ -22,7 +23,7 @@ func (f *Forge) ApplyLayer(ctx context.Context, layer io.Reader) error {
 // CopyFiles is a COPY or an ADD from a context.
 func (f *Forge) CopyFiles(ctx context.Context, from fs.FS, c tree.Copy) error {
 	return f.send(ctx,
-		func(w io.Writer) error { return tree.Pack(w, from, c) },
+		func(w io.Writer) error { return tree.Pack(w, from, c, compressed.Decompress) },
 		func(packed io.Reader) error { return f.guest.PlaceFiles(ctx, c, packed) })
 }
 

@@ -14,6 +14,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/tree"
+	"example.com/space/engine/internal/tree/compressed"
 )
 
 // Run is one RUN.
@@ -124,7 +125,7 @@ func (f *Forge) mount(ctx context.Context, m Mount) (err error) {
 	switch {
 	case m.Kind == MountFiles:
 		wanted.Copy = tree.Copy{Sources: []string{asPattern.Replace(cmp.Or(m.Source, "."))}, Dest: guestapi.MountedFiles}
-		pack = func(w io.Writer) error { return tree.Pack(w, m.Files, wanted.Copy) }
+		pack = func(w io.Writer) error { return tree.Pack(w, m.Files, wanted.Copy, compressed.Decompress) }
 	case m.Kind == MountDisk:
 		wanted.Source = m.Source
 		if wanted.Drive, err = f.spec.sourceDrive(m.Disk); err != nil {

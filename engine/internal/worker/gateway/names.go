@@ -19,7 +19,8 @@ var syntheticRange = netip.MustParsePrefix("198.18.0.0/16")
 // the others have been used.
 const maxNames = 8192
 
-// names gives each name an address. Its file has a line "ADDRESS NAME" for each, oldest first.
+// names gives each name an address. Its file has a line "ADDRESS NAME" for each, oldest first. A guest is told
+// an address only once it is in the file, so a copy made while the guest is paused has all that the guest knows.
 type names struct {
 	file string
 
@@ -28,6 +29,8 @@ type names struct {
 	names     map[netip.Addr]string
 	order     []netip.Addr
 	lines     int
+	// unsound is set while the file has a torn line or lacks one. It is then written anew.
+	unsound bool
 }
 
 func openNames(file string) (*names, error) {
@@ -42,7 +45,7 @@ func openNames(file string) (*names, error) {
 		if address, err := netip.ParseAddr(text); err == nil && whole {
 			n.add(name, address)
 		} else {
-			n.lines = 2 * maxNames // a crash cut it short: write the file anew next time
+			n.unsound = true
 		}
 	}
 	return n, nil
@@ -61,19 +64,24 @@ func (n *names) add(name string, address netip.Addr) {
 func (n *names) addressOf(name string) (netip.Addr, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if address, known := n.addresses[name]; known {
+	address, known := n.addresses[name]
+	if known && !n.unsound {
 		return address, nil
 	}
-	address := syntheticRange.Addr().Next()
-	if len(n.order) > 0 && syntheticRange.Contains(n.order[len(n.order)-1].Next()) {
-		address = n.order[len(n.order)-1].Next()
+	if !known {
+		address = syntheticRange.Addr().Next()
+		if len(n.order) > 0 && syntheticRange.Contains(n.order[len(n.order)-1].Next()) {
+			address = n.order[len(n.order)-1].Next()
+		}
+		n.add(name, address)
 	}
-	n.add(name, address)
-	return address, n.save(name, address)
+	err := n.save(name, address)
+	n.unsound = err != nil
+	return address, err
 }
 
 func (n *names) save(name string, address netip.Addr) error {
-	if n.lines > 2*maxNames {
+	if n.unsound || n.lines > 2*maxNames {
 		var all strings.Builder
 		for _, address := range n.order {
 			fmt.Fprintln(&all, address, n.names[address])

@@ -53,7 +53,7 @@ func (m *Machine) Carry(ctx context.Context, persona Persona) error {
 	return m.activate(ctx, persona, m.token())
 }
 
-// Await returns once a restored guest's agent answers. The user's processes stay frozen, and nothing is written to the disks.
+// Await returns once a restored guest's agent answers. The user's processes stay frozen, as do disks that Hold synced.
 func (m *Machine) Await(ctx context.Context) error {
 	return m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error { return agent.Ping(ctx) })
 }

@@ -1,0 +1,53 @@
+package machine
+
+import (
+	"errors"
+	"net"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/internal/guestapi"
+)
+
+// connection is a TCP connection through the gateway, whose end there does not outlive the VM.
+type connection struct{ local, remote *net.TCPAddr }
+
+func outsideConnections() ([]connection, error) {
+	var found []connection
+	// An IPv6 socket can hold an IPv4 connection.
+	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
+		sockets, err := netlink.SocketDiagTCP(family)
+		if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+			return found, err
+		}
+		for _, socket := range sockets {
+			id, hasOwner := socket.ID, socket.INode != 0
+			if hasOwner && id.DestinationPort != 0 && id.Source.Equal(net.ParseIP(guestapi.GuestIP)) && leavesGuest(id.Destination) {
+				found = append(found, connection{
+					local:  &net.TCPAddr{IP: id.Source, Port: int(id.SourcePort)},
+					remote: &net.TCPAddr{IP: id.Destination, Port: int(id.DestinationPort)},
+				})
+			}
+		}
+	}
+	return found, nil
+}
+
+// leavesGuest is false for the guest's own address, and for those of its containers.
+func leavesGuest(address net.IP) bool {
+	gateway := net.ParseIP(guestapi.GatewayIP)
+	routes, _ := netlink.RouteGet(address) // without a route, nothing leaves
+	return address.Equal(gateway) || len(routes) > 0 && routes[0].Gw.Equal(gateway)
+}
+
+// abort fails the connections at once. A program that only waits for an answer would otherwise never hear of their end.
+func abort(connections []connection) error {
+	var failures []error
+	for _, c := range connections {
+		if err := netlink.SocketDestroy(c.local, c.remote); !errors.Is(err, unix.ENOENT) {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+}
