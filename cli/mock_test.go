@@ -58,6 +58,7 @@ type mockEngine struct {
 	output   []engine.Event
 	exitCode *int
 	signals  chan engine.Signal
+	deletion engine.OperationRef
 
 	mu       sync.Mutex
 	requests []string
@@ -113,7 +114,8 @@ func newMockEngine(t *testing.T, exitCode *int, output ...engine.Event) *mockEng
 			page(mockTemplate)(w, r)
 		}
 	})
-	m.Handle("DELETE "+sandboxURL, reply(done))
+	m.deletion = done
+	m.Handle("DELETE "+sandboxURL, reply(&m.deletion))
 	m.Handle("POST "+process+":attach", reply(session))
 	m.Handle("GET "+sandboxURL+"/processes", page(engine.Process{ID: mockProcess, PID: 42, State: engine.ProcessRunning, Terminal: true}))
 	m.HandleFunc("GET /events", func(w http.ResponseWriter, r *http.Request) { m.serveEvents(w, r) })

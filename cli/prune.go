@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -39,6 +38,6 @@ func runPrune(ctx context.Context, app *app, prune engine.Prune, asJSON bool) er
 	case asJSON:
 		return app.JSON(pruned)
 	}
-	app.Noticef("Dropped %s, and freed about %s.", english.Plural(len(pruned.Releases), "release", ""), humanize.IBytes(uint64(pruned.FreedBytes)))
+	app.Noticef("Dropped %s, and freed about %s.", english.Plural(len(pruned.Releases), "release", ""), byteSize(pruned.FreedBytes))
 	return nil
 }

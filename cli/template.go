@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
@@ -52,7 +51,7 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 	err = listing[engine.Template]{
 		header: []string{"TEMPLATE", "DIGEST", "SIZE", "CREATED"},
 		row: func(t engine.Template) []string {
-			return []string{t.Name + ":" + t.Tag, shortDigest(t.Digest), humanize.IBytes(uint64(t.Manifest.Rootfs.Size)), age(t.CreatedAt)}
+			return []string{t.Name + ":" + t.Tag, shortDigest(t.Digest), byteSize(t.Manifest.Rootfs.Size), age(t.CreatedAt)}
 		},
 		empty: "No templates. `space up` adds base.",
 	}.print(app, form, tags)

@@ -13,13 +13,13 @@ import (
 // ErrNoHome means that Down found no installation.
 var ErrNoHome = home.ErrNoRecord
 
-// Down syncs and stops the sandboxes, and stops the engine. With purge it asks, and then deletes the home too.
+// Down suspends the sandboxes, and stops the engine. With purge it asks, and then deletes the home too.
 func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 	if _, err := h.files.Inspect(); err != nil {
 		return err
 	}
 	if purge {
-		if err := operator.Confirm(ctx, fmt.Sprintf("Delete %s, with all its sandboxes and templates?", h.Dir())); err != nil {
+		if err := operator.Confirm(ctx, fmt.Sprintf("Delete %s, with all its sandboxes, snapshots, volumes and templates?", h.Dir())); err != nil {
 			return err
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"example.com/space/cluster/internal/assets"
+	"example.com/space/cluster/internal/comeback"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/hostnet"
 	"example.com/space/cluster/internal/kind"
@@ -29,8 +31,10 @@ const MaxWorkers = kind.MaxWorkers
 // UpOptions are the user's choices.
 type UpOptions = mode.Options
 
-// Up leaves the home's engine running, with the base template and a warm VM. It can be repeated and interrupted.
+// Up leaves the home's engine running, with the base template, a warm VM, and the sandboxes that were running.
+// It can be repeated and interrupted.
 func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) error {
+	began := time.Now()
 	cacheDir, err := h.user.CacheDir()
 	if err != nil {
 		return err
@@ -73,7 +77,23 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	if err != nil {
 		return err
 	}
-	return h.stockEngine(ctx, cacheDir, started, survey, operator.Progress)
+	api, err := client.New(started.Connection())
+	if err != nil {
+		return err
+	}
+	sandboxes, err := comeback.Begin(ctx, api, began)
+	if err != nil {
+		return err
+	}
+	if err := h.stockEngine(ctx, api, cacheDir, started, survey, operator.Progress); err != nil {
+		return err
+	}
+	return step.Run(ctx, operator.Progress,
+		step.Step{Name: "Bring the sandboxes back", Skip: seen.Unused(), Run: func(ctx context.Context) (string, error) {
+			return sandboxes.Await(ctx, operator.Progress)
+		}},
+		step.Step{Name: "Warm a VM", Run: func(ctx context.Context) (string, error) { return stock.AwaitPool(ctx, api) }},
+	)
 }
 
 func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan modePlan, err error) {
@@ -98,11 +118,7 @@ type modePlan struct {
 	mode modeChoice
 }
 
-func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Record, survey *hostnet.Survey, progress Progress) error {
-	api, err := client.New(record.Connection())
-	if err != nil {
-		return err
-	}
+func (h Home) stockEngine(ctx context.Context, api *client.Client, cacheDir string, record home.Record, survey *hostnet.Survey, progress Progress) error {
 	cache, err := assets.OpenCache(cacheDir)
 	if err != nil {
 		return err
@@ -128,6 +144,5 @@ func (h Home) stockEngine(ctx context.Context, cacheDir string, record home.Reco
 			}
 			return result, h.files.Save(record)
 		}},
-		step.Step{Name: "Warm a VM", Run: func(ctx context.Context) (string, error) { return stock.AwaitPool(ctx, api) }},
 	)
 }

@@ -12,7 +12,7 @@ func (c *Client) Status(ctx context.Context) (engine.Status, error) {
 	return fetch[engine.Status](ctx, c, c.api(http.MethodGet, "/v1/status"))
 }
 
-// Shutdown makes an engine in direct mode exit. It returns once the sandboxes are synced and stopped.
+// Shutdown makes an engine in direct mode exit. It returns once the sandboxes are suspended.
 func (c *Client) Shutdown(ctx context.Context, shutdown engine.Shutdown) error {
 	return discard(c.open(ctx, c.api(http.MethodPost, "/v1/engine:shutdown").withJSON(shutdown)))
 }

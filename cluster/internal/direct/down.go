@@ -9,18 +9,17 @@ import (
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
-	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
 
-// Down stops the sandboxes and the engine. With purge it also removes the engine's folder. It uses root only if the
+// Down suspends the sandboxes and stops the engine. With purge it also removes the engine's folder. It uses root only if the
 // engine cannot do this itself.
 func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) error {
 	files := m.Files
 	stopped := false
 	if record.StartedInBoot == local.BootID() && local.Answers(ctx, record.Connection()) {
-		err := step.Run(ctx, root.Report, step.Step{Name: "Stop the sandboxes and the engine", Run: func(ctx context.Context) (string, error) {
-			return "", shutdown(ctx, files, record.Connection(), purge)
+		err := step.Run(ctx, root.Report, step.Step{Name: local.ShutdownStep(purge), Run: func(ctx context.Context) (string, error) {
+			return "", shutdown(ctx, files, record.Connection(), purge, root.Report)
 		}})
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -45,19 +44,15 @@ func mayHaveVMs(files home.Home, record home.Record) bool {
 	return record.StartedInBoot == local.BootID() && local.Exists(files.Spaced()) || Running(files)
 }
 
-// shutdown has the engine sync and stop its sandboxes, and waits for it to exit.
-func shutdown(ctx context.Context, files home.Home, connection client.Config, purge bool) error {
+// shutdown has the engine suspend its sandboxes, and waits for it to exit.
+func shutdown(ctx context.Context, files home.Home, connection client.Config, purge bool, report step.Reporter) error {
 	running, err := findProcess(files)
 	if err != nil {
 		return err
 	}
 	defer running.close()
-	api, err := client.New(connection)
-	if err != nil {
-		return err
-	}
 	// Where /proc hides root's processes, there is none to wait for.
-	if err := api.Shutdown(ctx, engine.Shutdown{Purge: purge}); err != nil || running == nil {
+	if err := local.ShutDown(ctx, connection, purge, report); err != nil || running == nil {
 		return err
 	}
 	return running.wait(ctx)
@@ -71,7 +66,7 @@ type StopTask struct {
 
 func (s StopTask) run(ctx context.Context, task Task, report step.Reporter) error {
 	return step.Run(ctx, report,
-		step.Step{Name: "Sync and stop the sandboxes", Skip: s.Purge, Run: func(ctx context.Context) (string, error) {
+		step.Step{Name: local.ShutdownStep(false), Skip: s.Purge, Run: func(ctx context.Context) (string, error) {
 			return stopSandboxes(ctx, task, s.Programs, report)
 		}},
 		step.Step{Name: "Remove the sandboxes and the engine", Skip: !s.Purge, Run: func(ctx context.Context) (string, error) {
@@ -80,17 +75,17 @@ func (s StopTask) run(ctx context.Context, task Task, report step.Reporter) erro
 	)
 }
 
-// stopSandboxes starts the engine again if it must, since only the engine can have the guests sync their disks.
+// stopSandboxes starts the engine again if it must, since only the engine can suspend them.
 func stopSandboxes(ctx context.Context, task Task, beside local.Programs, report step.Reporter) (string, error) {
 	endpoints, err := ensureServing(ctx, task.Home, task.Record)
 	if err == nil {
-		err = shutdown(ctx, task.Home, endpoints.connection(task.Record.Token), false)
+		err = shutdown(ctx, task.Home, endpoints.connection(task.Record.Token), false, report)
 	}
 	if err == nil || ctx.Err() != nil {
 		return "", ctx.Err()
 	}
-	report.Note(fmt.Sprintf("Ending the VMs without a sync, so what they wrote last may be lost: %v", err))
-	return "not synced", clean(ctx, task.Home, beside, false)
+	report.Note(fmt.Sprintf("Ending the VMs that were not suspended, so their processes are lost, and maybe what they wrote last: %v", err))
+	return "not cleanly", clean(ctx, task.Home, beside, false)
 }
 
 func clean(ctx context.Context, files home.Home, beside local.Programs, purge bool) error {

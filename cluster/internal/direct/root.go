@@ -60,7 +60,7 @@ func (s *starter) run(ctx context.Context) error {
 	installed, err := readJSON[local.Settings](s.task.Home.SettingsFile())
 	otherVMM := err == nil && installed != s.Settings && mayHaveVMs(s.task.Home, s.task.Record)
 	return step.Run(ctx, s.report,
-		step.Step{Name: "Stop the sandboxes of the previous VMM", Skip: !otherVMM, Run: func(ctx context.Context) (string, error) {
+		step.Step{Name: "Save the sandboxes of the previous VMM", Skip: !otherVMM, Run: func(ctx context.Context) (string, error) {
 			return stopSandboxes(ctx, s.task, s.Programs, s.report)
 		}},
 		step.Step{Name: "Install the engine", Run: s.installEngine},

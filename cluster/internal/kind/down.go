@@ -11,14 +11,9 @@ import (
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
-	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
-const (
-	shutdownTimeout = 5 * time.Minute
-	stopTimeout     = 2 * time.Minute
-)
+const stopTimeout = 2 * time.Minute
 
 // Down deletes the cluster. It needs root to purge, or if the runtime does.
 func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) (err error) {
@@ -69,17 +64,12 @@ func (r *run) removeCluster(ctx context.Context) error {
 		return err
 	}
 	err = step.Run(ctx, r.report,
-		r.attempt("Sync and stop the sandboxes", gently, shutdownTimeout, "what they wrote last may be lost", func(ctx context.Context) error {
-			api, err := client.New(r.Record.Connection())
-			if err != nil {
-				return err
-			}
-			if !local.Answers(ctx, r.Record.Connection()) {
-				return errors.New("the API does not answer")
-			}
-			return api.Shutdown(ctx, engine.Shutdown{})
+		r.attempt(local.ShutdownStep(false), gently, "running sandboxes lose their processes, and maybe what they wrote last", func(ctx context.Context) error {
+			return local.ShutDown(ctx, r.Record.Connection(), false, r.report)
 		}),
-		r.attempt("Stop the database", gently, stopTimeout, "it will recover from its log", func(ctx context.Context) error {
+		r.attempt("Stop the database", gently, "it will recover from its log", func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+			defer cancel()
 			cluster, err := connect(r.Home)
 			if err != nil {
 				return err
@@ -97,11 +87,9 @@ func (r *run) removeCluster(ctx context.Context) error {
 }
 
 // attempt is a step whose failure has a cost, and does not stop the rest.
-func (r *run) attempt(name string, wanted bool, timeout time.Duration, cost string, try func(context.Context) error) step.Step {
+func (r *run) attempt(name string, wanted bool, cost string, try func(context.Context) error) step.Step {
 	return step.Step{Name: name, Skip: !wanted, Run: func(ctx context.Context) (string, error) {
-		trying, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		err := try(trying)
+		err := try(ctx)
 		if err == nil || ctx.Err() != nil {
 			return "", ctx.Err()
 		}

@@ -43,7 +43,7 @@ func (r *run) up(ctx context.Context) (err error) {
 		return err
 	}
 	if finishCluster.Skip = alive && r.Record.Kind.Shape == r.Start.shape(); alive && !finishCluster.Skip {
-		r.report.Note("A change of workers, node image or VMM takes a new cluster. Sandboxes will boot again from their disks.")
+		r.report.Note("A change of workers, node image or VMM takes a new cluster. Sandboxes are suspended meanwhile, and on another VMM they lose their processes.")
 		if finishCluster, err = r.replaceCluster(ctx); err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (r *run) clusterAlive(ctx context.Context) bool {
 	if err != nil || !r.nodes.intact(ctx, r.Record.Kind.Nodes) {
 		return false
 	}
-	// Replacing the cluster restarts the sandboxes, so a busy one gets time to answer.
+	// Replacing the cluster interrupts the sandboxes, so a busy one gets time to answer.
 	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
 	defer cancel()
 	return step.Poll(ctx, time.Second, func() (bool, error) {

@@ -35,7 +35,7 @@ type Options struct {
 type Mode interface {
 	// Plan checks the host and the options, and changes nothing. The home may not exist yet.
 	Plan(ctx context.Context, cacheDir string, record home.Record, options Options) (Plan, error)
-	// Down stops the sandboxes and the engine, and clears the record's StartedInBoot. With purge it also removes the
+	// Down suspends the sandboxes, stops the engine, and clears the record's StartedInBoot. With purge it also removes the
 	// engine's data and folder. The caller holds the home's lock.
 	Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) error
 	// Components asks whatever runs the engine's parts, and not the engine, which may be down.

@@ -5,16 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
-	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
-
-const shutdownTimeout = 5 * time.Minute
 
 // Down removes the engine's pods. It needs no root.
 func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sudo.Caller) error {
@@ -56,8 +52,8 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 			}
 			return tolerate(ctx, err, report)
 		}},
-		step.Step{Name: "Stop the sandboxes", Skip: len(running) == 0 && !revive, Run: func(ctx context.Context) (string, error) {
-			return tolerate(ctx, p.shutDown(ctx, record, purge), report)
+		step.Step{Name: local.ShutdownStep(purge), Skip: len(running) == 0 && !revive, Run: func(ctx context.Context) (string, error) {
+			return tolerate(ctx, p.shutDown(ctx, record, purge, report), report)
 		}},
 		step.Step{Name: "Stop the engine", Run: func(ctx context.Context) (string, error) { return "", p.cluster.Stop(ctx) }},
 		step.Step{Name: "Delete the engine from the cluster", Skip: !purge, Run: func(ctx context.Context) (string, error) {
@@ -70,21 +66,15 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 	return err
 }
 
-func (p *plan) shutDown(ctx context.Context, record home.Record, purge bool) error {
+func (p *plan) shutDown(ctx context.Context, record home.Record, purge bool, report step.Reporter) error {
 	if err := p.locate(ctx, &record); err != nil {
-		return err
-	}
-	api, err := client.New(record.Connection())
-	if err != nil {
 		return err
 	}
 	p.target.Halted = true
 	if err := p.target.save(p.files); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, shutdownTimeout)
-	defer cancel()
-	return api.Shutdown(ctx, engine.Shutdown{Purge: purge})
+	return local.ShutDown(ctx, record.Connection(), purge, report)
 }
 
 // tolerate lets a broken engine be taken down, and says what that costs.
@@ -101,6 +91,6 @@ func (p *plan) leftovers() string {
 	if settings.Database.URL != "" {
 		database = "your database, "
 	}
-	return fmt.Sprintf("Left for you to delete: %sthe templates in %s, the images in %s, and the namespace %s.",
+	return fmt.Sprintf("Left for you to delete: %sthe templates, snapshots and suspended sandboxes in %s, the images in %s, and the namespace %s.",
 		database, settings.S3.Bucket, p.target.Registry, settings.Namespace)
 }

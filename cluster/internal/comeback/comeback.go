@@ -1,0 +1,124 @@
+// Package comeback waits for the sandboxes that an engine wakes or boots when it starts, and says how they fared.
+package comeback
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/space/cluster/internal/step"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const (
+	poll = 200 * time.Millisecond
+	// patience starts again whenever a sandbox is back.
+	patience = 10 * time.Minute
+)
+
+// Watch follows the sandboxes of an engine that has just been started.
+type Watch struct {
+	api   *client.Client
+	since time.Time
+	// expected is those that were seen on their way back.
+	expected map[engine.SandboxID]bool
+}
+
+// Begin notes which sandboxes are on their way back. since is a time before the engine was started.
+func Begin(ctx context.Context, api *client.Client, since time.Time) (*Watch, error) {
+	w := &Watch{api: api, since: since, expected: map[engine.SandboxID]bool{}}
+	return w, w.expect(ctx)
+}
+
+func (w *Watch) expect(ctx context.Context) error {
+	sandboxes, err := w.api.Sandboxes(ctx)
+	for _, sandbox := range sandboxes {
+		if onItsWay(sandbox) {
+			w.expected[sandbox.ID] = true
+		}
+	}
+	return err
+}
+
+// Await returns once none is on its way, with a count of those that run. It notes each that is not as it was left.
+func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string, err error) {
+	if err := w.expect(ctx); err != nil { // a worker may have reported since
+		return "", err
+	}
+	var sandboxes []engine.Sandbox
+	left, advanced := 0, time.Now()
+	err = step.Poll(ctx, poll, func() (bool, error) {
+		if sandboxes, err = w.api.Sandboxes(ctx); err != nil {
+			return false, err
+		}
+		waiting := labels(sandboxes, func(s engine.Sandbox) bool { return w.expected[s.ID] && onItsWay(s) })
+		if len(waiting) != left {
+			left, advanced = len(waiting), time.Now()
+			report.Detail(fmt.Sprintf("%d to go", left))
+		} else if time.Since(advanced) > patience {
+			return false, fmt.Errorf("after %v, these are not back: %s\nThe engine is running: see `space ls` and `space logs --engine`",
+				patience, strings.Join(waiting, ", "))
+		}
+		return left == 0, nil
+	})
+	if err != nil {
+		return "", err
+	}
+	for _, note := range w.notes(sandboxes) {
+		report.Note(note)
+	}
+	if running := labels(sandboxes, func(s engine.Sandbox) bool { return s.State == engine.StateRunning && !stranded(s) }); running != nil {
+		return fmt.Sprintf("%d running", len(running)), nil
+	}
+	return "none to run", nil
+}
+
+// notes has a line for each mishap, with the sandboxes that it befell.
+func (w *Watch) notes(sandboxes []engine.Sandbox) (notes []string) {
+	befell := map[string][]string{}
+	for _, sandbox := range sandboxes {
+		if mishap := w.mishap(sandbox); mishap != "" {
+			befell[mishap] = append(befell[mishap], sandbox.Label())
+		}
+	}
+	for mishap, names := range befell {
+		notes = append(notes, mishap+": "+strings.Join(names, ", "))
+	}
+	slices.Sort(notes)
+	return notes
+}
+
+func (w *Watch) mishap(s engine.Sandbox) string {
+	switch {
+	case stranded(s):
+		return fmt.Sprintf("Out of reach until the worker %s is back (see `space node ls`)", s.Worker)
+	case s.State == engine.StateFailed && (w.expected[s.ID] || s.UpdatedAt.After(w.since)):
+		return "Failed to come back (`space inspect` says why, and `space restart` tries again)"
+	case s.State == engine.StateSuspended && w.expected[s.ID]:
+		return "Still suspended (`space wake` tries again)"
+	case s.ProcessesLost != nil && s.ProcessesLost.At.After(w.since):
+		return fmt.Sprintf("Back with files but without processes (%s)", s.ProcessesLost.Reason)
+	default:
+		return ""
+	}
+}
+
+func onItsWay(s engine.Sandbox) bool {
+	return (s.State == engine.StateStarting || s.State == engine.StateRestoring) && !stranded(s)
+}
+
+func stranded(s engine.Sandbox) bool {
+	return slices.ContainsFunc(s.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway })
+}
+
+func labels(sandboxes []engine.Sandbox, wanted func(engine.Sandbox) bool) (found []string) {
+	for _, sandbox := range sandboxes {
+		if wanted(sandbox) {
+			found = append(found, sandbox.Label())
+		}
+	}
+	return found
+}
