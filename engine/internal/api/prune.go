@@ -50,7 +50,7 @@ func (s *Server) pruneWorker(c *call, worker store.Worker, dropped []engine.Dige
 	if len(building) == 0 {
 		dropped = slices.Concat(dropped, worker.Templates)
 	}
-	var spec workerapi.PruneSpec
+	spec := workerapi.PruneSpec{Shapes: c.Admin}
 	if spec.Releases, err = s.Store.Unreleased(c, dropped); err != nil {
 		return 0, err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Builds implements workerapi.Worker.
-func (w *Worker) Builds() workerapi.Builder { return w.builds }
+func (w *Worker) Builds() workerapi.Builder { return pruner{Builder: w.builds, worker: w} }
 
 func (w *Worker) openBuilds(blobs blob.Store) (*build.Service, error) {
 	return build.Open(build.Config{

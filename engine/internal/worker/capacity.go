@@ -1,62 +1,110 @@
 package worker
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"os"
 	"runtime"
-	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/room"
+	"example.com/space/engine/internal/workerapi"
 )
 
-const (
-	// A fresh VM shares its template's pages, and needs about this much of its own.
-	freshMachineMiB = 128
-	// btrfs turns read-only when the disk under its file is full.
-	diskReserveMiB = 1024
-)
-
-// memoryReserveMiB is what all VMs together leave to the host.
-func memoryReserveMiB(totalMiB int) int { return min(max(totalMiB/10, 256), 2048) }
+// captureOverheadMiB covers a capture's device state and records.
+const captureOverheadMiB = 16
 
 func (w *Worker) capacity() (engine.Capacity, error) {
-	meminfo, memoryErr := os.ReadFile("/proc/meminfo")
+	freeMemoryMiB, memoryErr := w.room.memory.FreeMiB()
 	freeDiskMiB, diskErr := w.freeDiskMiB()
-	var totalKiB, availableKiB int
-	for line := range strings.Lines(string(meminfo)) {
-		// Each matches its own line alone.
-		_, _ = fmt.Sscanf(line, "MemTotal: %d", &totalKiB)
-		_, _ = fmt.Sscanf(line, "MemAvailable: %d", &availableKiB)
-	}
-	reserve := memoryReserveMiB(totalKiB >> 10)
 	return engine.Capacity{
-		CPUs:          runtime.NumCPU(),
-		MemoryMiB:     totalKiB>>10 - reserve,
-		FreeMemoryMiB: max(availableKiB>>10-reserve, 0),
-		FreeDiskMiB:   freeDiskMiB,
+		CPUs: runtime.NumCPU(), MemoryMiB: w.room.memory.BudgetMiB(), FreeMemoryMiB: max(freeMemoryMiB, 0), FreeDiskMiB: freeDiskMiB,
 	}, errors.Join(memoryErr, diskErr)
 }
 
-func (w *Worker) freeDiskMiB() (int, error) {
-	free, err := w.layout.pool().FreeBytes()
-	return max(int(free>>20)-diskReserveMiB, 0), err
+func (w *Worker) freeDiskMiB() (int, error) { return w.room.disk.FreeMiB() }
+
+// fits says why the host takes no VM of that size, whatever memory is free.
+func (w *Worker) fits(size engine.Resources) error {
+	if budget := w.room.memory.BudgetMiB(); size.MemoryMiB > budget {
+		return engine.Errorf(engine.CodeInvalidRequest, "%d MiB of memory is more than the %d MiB that %s can give: ask for less with --memory",
+			size.MemoryMiB, budget, w.id)
+	}
+	if free, err := w.freeDiskMiB(); err != nil || free > 0 {
+		return err
+	}
+	return w.outOfDisk(0)
 }
 
-// admit says why the host has no room for another VM of that size, if it has none.
-func (w *Worker) admit(size engine.Resources) error {
-	room, err := w.capacity()
-	switch {
-	case err != nil:
-		return err
-	case size.MemoryMiB > room.MemoryMiB:
-		return engine.Errorf(engine.CodeInvalidRequest, "%d MiB of memory is more than the %d MiB that %s can give: ask for less with --memory",
-			size.MemoryMiB, room.MemoryMiB, w.id)
-	case room.FreeMemoryMiB < freshMachineMiB:
-		return engine.Errorf(engine.CodeCapacityUnavailable, "%s is out of memory: delete sandboxes with `space rm`, or close other programs", w.id)
-	case room.FreeDiskMiB == 0:
-		return engine.Errorf(engine.CodeCapacityUnavailable, "the disk of %s has under %d MiB free: make room with `space prune --all` or `space rm`, or delete other files",
-			w.id, diskReserveMiB)
+func (w *Worker) outOfDisk(neededMiB int) error {
+	return engine.Errorf(engine.CodeCapacityUnavailable, "the disk of %s has under %d MiB free: make room with `space prune --all` or `space rm`, or delete other files",
+		w.id, room.DiskReserveMiB+neededMiB)
+}
+
+// reserve holds room for a VM that is about to boot or be restored, or says why there is none. Warm VMs make way for
+// it. Call done once the VM is activated, or has failed.
+func (w *Worker) reserve(ctx context.Context, size engine.Resources) (done func(), err error) {
+	if err := w.fits(size); err != nil {
+		return nil, err
 	}
-	return nil
+	for mayHelp := true; ; mayHelp = w.pools.Shed() {
+		if done, err = w.room.memory.Reserve(ctx); !errors.Is(err, room.ErrNone) {
+			return done, err
+		}
+		if !mayHelp {
+			w.reportSoon() // it may name idle sandboxes
+			return nil, engine.Errorf(engine.CodeCapacityUnavailable,
+				"%s is out of memory: make room with `space suspend` or `space rm`, or close other programs", w.id)
+		}
+	}
+}
+
+// admit is reserve for work whose VM starts later, or lives too long to hold others up.
+func (w *Worker) admit(size engine.Resources) error {
+	done, err := w.reserve(context.Background(), size)
+	if err == nil {
+		done()
+	}
+	return err
+}
+
+// reserveWarm is reserve for a VM of a warm pool.
+func (w *Worker) reserveWarm(ctx context.Context, spec workerapi.PoolSpec) (done func(), err error) {
+	if err := w.fits(spec.Resources); err != nil {
+		return nil, err
+	}
+	if done, err = w.room.memory.ReserveSpare(ctx); errors.Is(err, room.ErrNone) {
+		err = engine.Errorf(engine.CodeCapacityUnavailable, "%s is short of memory, so the pool fills when there is more", w.id)
+	}
+	return done, err
+}
+
+// ownMemoryMiB is the pages that the sandbox's VM has written: what a capture of it writes, and what its end frees.
+func (w *Worker) ownMemoryMiB(s *sandbox) int {
+	m := s.currentMachine()
+	if m == nil {
+		return 0
+	}
+	use, err := w.host.Cgroups.Child(string(m.ID())).MemoryUse()
+	if whole := s.snapshot().Spec.Resources.MemoryMiB; err != nil || int(use.OwnBytes>>20) > whole {
+		return whole
+	}
+	return int(use.OwnBytes >> 20)
+}
+
+// reserveCapture holds room on the disk for a suspend or snapshot of the sandbox, until done is called.
+func (w *Worker) reserveCapture(ctx context.Context, s *sandbox) (done func(), err error) {
+	neededMiB := w.ownMemoryMiB(s) + captureOverheadMiB
+	if done, err = w.room.disk.Reserve(ctx, neededMiB); errors.Is(err, room.ErrNone) {
+		err = w.outOfDisk(neededMiB)
+	}
+	return done, err
+}
+
+// admitCapture says why the disk has no room for a suspend or snapshot of the sandbox's VM, if it has none.
+func (w *Worker) admitCapture(s *sandbox) error {
+	done, err := w.reserveCapture(context.Background(), s)
+	if err == nil {
+		done()
+	}
+	return err
 }

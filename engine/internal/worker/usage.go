@@ -2,13 +2,64 @@ package worker
 
 import (
 	"context"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/shape"
 )
 
+// inventory is the items of a pool, each with its paths.
+type inventory struct {
+	items []engine.UsageItem
+	paths [][]string
+	index map[engine.UsageItem]int
+}
+
+func (v *inventory) add(kind engine.UsageKind, id, path string) {
+	item := engine.UsageItem{Kind: kind, ID: id}
+	if _, known := v.index[item]; !known {
+		v.index[item], v.items, v.paths = len(v.items), append(v.items, item), append(v.paths, nil)
+	}
+	v.paths[v.index[item]] = append(v.paths[v.index[item]], path)
+}
+
+func (v *inventory) addReleases(kind engine.UsageKind, stored []shape.Stored) {
+	for _, one := range stored {
+		v.add(kind, string(one.Release), one.Dir)
+	}
+}
+
+// addEntries takes a folder whose entries are named by id, with or without an extension.
+func (v *inventory) addEntries(kind engine.UsageKind, dir string) {
+	entries, _ := os.ReadDir(dir) // what is passed over counts as runtime
+	for _, entry := range entries {
+		if id, _, _ := strings.Cut(entry.Name(), "."); id != "" {
+			v.add(kind, id, filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
 // usage measures the pool.
-func (w *Worker) usage(_ context.Context) (engine.WorkerUsage, error) {
-	free, err := w.freeDiskMiB()
-	return engine.WorkerUsage{Worker: w.id, UsedBytes: disk.Usage(w.layout.pool().Dir()), FreeBytes: int64(free) << 20}, err
+func (w *Worker) usage(ctx context.Context) (engine.WorkerUsage, error) {
+	pool, all := w.layout.pool().Dir(), inventory{index: map[engine.UsageItem]int{}}
+	all.addReleases(engine.UsageTemplate, w.shapes.Images())
+	all.addReleases(engine.UsageShape, w.shapes.Shapes())
+	all.addEntries(engine.UsageSandbox, w.layout.sandboxes())
+	all.addEntries(engine.UsageSnapshot, filepath.Join(pool, "snapshots"))
+	all.addEntries(engine.UsageVolume, filepath.Join(pool, "volumes"))
+	all.addEntries(engine.UsageBuildCache, w.builds.CachesDir())
+	all.add(engine.UsageRuntime, string(w.id), pool)
+	bytes, err := disk.Apportion(ctx, all.paths)
+	if err != nil {
+		return engine.WorkerUsage{}, err
+	}
+	freeMiB, err := w.freeDiskMiB()
+	usage := engine.WorkerUsage{Worker: w.id, FreeBytes: int64(freeMiB) << 20, Items: all.items}
+	for i, share := range bytes {
+		usage.Items[i].Bytes, usage.UsedBytes = share, usage.UsedBytes+share
+	}
+	return usage, err
 }

@@ -37,6 +37,8 @@ type Config struct {
 	Emulated            bool
 	Blobs               blob.Store
 	Vault               workerapi.Vault
+	// MemoryBudgetMiB, unless it is zero, lowers what all VMs together may use.
+	MemoryBudgetMiB int
 	// IsEngine is gateway.Config's.
 	IsEngine func(address netip.AddrPort, ownHost bool) bool
 	Log      *slog.Logger
@@ -50,6 +52,7 @@ type Worker struct {
 	host   *machine.Host
 	shapes *shape.Store
 	pools  *warm.Pools
+	room   hostRoom
 	builds *build.Service
 
 	gateway     *gateway.Gateway
@@ -75,14 +78,16 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	if w.host, err = w.layout.openHost(ctx, kit.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
 		return nil, err
 	}
+	if err := w.openRoom(config.MemoryBudgetMiB); err != nil {
+		return nil, err
+	}
 	w.shapes, err = shape.Open(shape.Config{
 		Dir: w.layout.shapes(), TemplatesDir: w.layout.templates(), Blobs: config.Blobs, Host: w.host, OpenGate: w.openGate, Log: w.log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	admit := func(spec workerapi.PoolSpec) error { return w.admit(spec.Resources) }
-	w.pools = warm.New(warm.Config{Shapes: w.shapes, Admit: admit, Changed: w.reportSoon, Log: w.log})
+	w.pools = warm.New(warm.Config{Shapes: w.shapes, Reserve: w.reserveWarm, Changed: w.reportSoon, Log: w.log})
 	w.gateway = gateway.New(gateway.Config{Vault: config.Vault, IsEngine: config.IsEngine, Log: w.log})
 	if w.builds, err = w.openBuilds(config.Blobs); err != nil {
 		return nil, errors.Join(fmt.Errorf("clear the builds in %s: %w", w.layout.builds(), err), w.gateway.Close())
@@ -147,6 +152,7 @@ func removeAllBut(dir string, keep []string) error {
 func (w *Worker) Run(ctx context.Context, control workerapi.Control) {
 	var running sync.WaitGroup
 	running.Go(func() { w.pools.Run(ctx) })
+	running.Go(func() { w.keepRoom(ctx) })
 	running.Go(func() { w.builds.Run(ctx, control) })
 	w.keepReporting(ctx, control)
 	running.Wait()
@@ -212,6 +218,7 @@ func (w *Worker) find(id engine.SandboxID) (*sandbox, error) {
 // later does a chore off the request's path.
 func (w *Worker) later(what string, chore func() error) {
 	w.chores.Go(func() {
+		defer w.room.disk.Freed() // most chores remove files
 		if err := chore(); err != nil {
 			w.log.Warn("cannot "+what, "error", err)
 		}

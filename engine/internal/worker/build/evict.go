@@ -84,7 +84,7 @@ func (s scope) files() []entry {
 
 func (s *Service) scopes() []scope {
 	var scopes []scope
-	for _, dir := range filesIn(s.scopesDir(), "") {
+	for _, dir := range filesIn(s.CachesDir(), "") {
 		scopes = append(scopes, scope(dir.path))
 	}
 	return scopes

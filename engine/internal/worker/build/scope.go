@@ -22,7 +22,7 @@ func (s *Service) scope(name workerapi.CacheScope) (scope, error) {
 	if !scopeName.MatchString(string(name)) {
 		return "", invalid("%.80q cannot name a build cache", name)
 	}
-	return scope(filepath.Join(s.scopesDir(), string(name))), nil
+	return scope(filepath.Join(s.CachesDir(), string(name))), nil
 }
 
 func (s scope) steps() string         { return string(s) }

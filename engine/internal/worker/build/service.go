@@ -76,15 +76,17 @@ func Open(config Config) (*Service, error) {
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	err := os.RemoveAll(s.workDir())
-	for _, dir := range []string{s.workDir(), s.logsDir(), s.scopesDir()} {
+	for _, dir := range []string{s.workDir(), s.logsDir(), s.CachesDir()} {
 		err = errors.Join(err, os.MkdirAll(dir, 0o700))
 	}
 	return s, err
 }
 
-func (s *Service) workDir() string   { return filepath.Join(s.config.Dir, "work") }
-func (s *Service) logsDir() string   { return filepath.Join(s.config.Dir, "logs") }
-func (s *Service) scopesDir() string { return filepath.Join(s.config.Dir, "cache") }
+func (s *Service) workDir() string { return filepath.Join(s.config.Dir, "work") }
+func (s *Service) logsDir() string { return filepath.Join(s.config.Dir, "logs") }
+
+// CachesDir has a folder for each scope, named after it.
+func (s *Service) CachesDir() string { return filepath.Join(s.config.Dir, "cache") }
 
 func (s *Service) keptLog(id engine.BuildID) string { return filepath.Join(s.logsDir(), string(id)) }
 

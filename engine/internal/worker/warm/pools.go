@@ -23,8 +23,8 @@ const (
 // Config is what Pools needs.
 type Config struct {
 	Shapes *shape.Store
-	// Admit says why the host has no room for another VM, if it has none.
-	Admit func(workerapi.PoolSpec) error
+	// Reserve holds room for another VM until done is called, or says why there is none.
+	Reserve func(context.Context, workerapi.PoolSpec) (done func(), err error)
 	// Changed is called when Report would say something new.
 	Changed func()
 	Log     *slog.Logger
@@ -34,6 +34,8 @@ type Config struct {
 type Pools struct {
 	config Config
 	wake   chan struct{}
+	// shedding makes a Shed that finds no VM wait until another's has given its memory back.
+	shedding sync.Mutex
 
 	mu      sync.Mutex
 	pools   []*pool
@@ -169,10 +171,10 @@ func (p *Pools) emptiest() (chosen *pool, spec workerapi.PoolSpec) {
 
 func (p *Pools) fill(ctx context.Context, one *pool, spec workerapi.PoolSpec) {
 	m, err := p.prepare(ctx, spec)
-	if err != nil && ctx.Err() == nil {
-		p.config.Log.Warn("cannot fill a warm pool", "template", spec.Template.Digest, "error", err)
-	}
 	p.change(func() {
+		if err != nil && ctx.Err() == nil && (one.err == nil || one.err.Error() != err.Error()) {
+			p.config.Log.Warn("cannot fill a warm pool", "template", spec.Template.Digest, "error", err)
+		}
 		switch one.err = err; {
 		case err != nil:
 			one.retryAt = time.Now().Add(retryDelay)
@@ -186,9 +188,11 @@ func (p *Pools) fill(ctx context.Context, one *pool, spec workerapi.PoolSpec) {
 }
 
 func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.Machine, error) {
-	if err := p.config.Admit(spec); err != nil {
+	done, err := p.config.Reserve(ctx, spec)
+	if err != nil {
 		return nil, err
 	}
+	defer done()
 	m, err := p.config.Shapes.Clone(ctx, spec.Template, spec.Resources, shape.Anonymous(spec.Template), true)
 	if err != nil {
 		return nil, err
