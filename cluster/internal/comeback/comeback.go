@@ -25,6 +25,8 @@ type Watch struct {
 	since time.Time
 	// expected is those that were seen on their way back.
 	expected map[engine.SandboxID]bool
+	// reporting is the workers that were heard from lately. The engine takes longer to give one up.
+	reporting map[engine.WorkerID]bool
 }
 
 // Begin notes which sandboxes are on their way back. since is a time before the engine was started.
@@ -33,10 +35,22 @@ func Begin(ctx context.Context, api *client.Client, since time.Time) (*Watch, er
 	return w, w.expect(ctx)
 }
 
+func (w *Watch) look(ctx context.Context) ([]engine.Sandbox, error) {
+	nodes, err := w.api.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w.reporting = map[engine.WorkerID]bool{}
+	for _, node := range nodes {
+		w.reporting[node.ID] = node.Ready
+	}
+	return w.api.Sandboxes(ctx)
+}
+
 func (w *Watch) expect(ctx context.Context) error {
-	sandboxes, err := w.api.Sandboxes(ctx)
+	sandboxes, err := w.look(ctx)
 	for _, sandbox := range sandboxes {
-		if onItsWay(sandbox) {
+		if w.onItsWay(sandbox) {
 			w.expected[sandbox.ID] = true
 		}
 	}
@@ -51,10 +65,10 @@ func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string,
 	var sandboxes []engine.Sandbox
 	left, advanced := 0, time.Now()
 	err = step.Poll(ctx, poll, func() (bool, error) {
-		if sandboxes, err = w.api.Sandboxes(ctx); err != nil {
+		if sandboxes, err = w.look(ctx); err != nil {
 			return false, err
 		}
-		waiting := labels(sandboxes, func(s engine.Sandbox) bool { return w.expected[s.ID] && onItsWay(s) })
+		waiting := labels(sandboxes, func(s engine.Sandbox) bool { return w.expected[s.ID] && w.onItsWay(s) })
 		if len(waiting) != left {
 			left, advanced = len(waiting), time.Now()
 			report.Detail(fmt.Sprintf("%d to go", left))
@@ -70,7 +84,7 @@ func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string,
 	for _, note := range w.notes(sandboxes) {
 		report.Note(note)
 	}
-	if running := labels(sandboxes, func(s engine.Sandbox) bool { return s.State == engine.StateRunning && !stranded(s) }); running != nil {
+	if running := labels(sandboxes, func(s engine.Sandbox) bool { return s.State == engine.StateRunning && !w.stranded(s) }); running != nil {
 		return fmt.Sprintf("%d running", len(running)), nil
 	}
 	return "none to run", nil
@@ -93,8 +107,8 @@ func (w *Watch) notes(sandboxes []engine.Sandbox) (notes []string) {
 
 func (w *Watch) mishap(s engine.Sandbox) string {
 	switch {
-	case stranded(s):
-		return fmt.Sprintf("Out of reach until the worker %s is back (see `space node ls`)", s.Worker)
+	case w.stranded(s):
+		return fmt.Sprintf("Left on the worker %s, which does not report (see `space node ls`)", s.Worker)
 	case s.State == engine.StateFailed && (w.expected[s.ID] || s.UpdatedAt.After(w.since)):
 		return "Failed to come back (`space inspect` says why, and `space restart` tries again)"
 	case s.State == engine.StateSuspended && w.expected[s.ID]:
@@ -106,13 +120,11 @@ func (w *Watch) mishap(s engine.Sandbox) string {
 	}
 }
 
-func onItsWay(s engine.Sandbox) bool {
-	return (s.State == engine.StateStarting || s.State == engine.StateRestoring) && !stranded(s)
+func (w *Watch) onItsWay(s engine.Sandbox) bool {
+	return (s.State == engine.StateStarting || s.State == engine.StateRestoring) && !w.stranded(s)
 }
 
-func stranded(s engine.Sandbox) bool {
-	return slices.ContainsFunc(s.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway })
-}
+func (w *Watch) stranded(s engine.Sandbox) bool { return s.Worker != "" && !w.reporting[s.Worker] }
 
 func labels(sandboxes []engine.Sandbox, wanted func(engine.Sandbox) bool) (found []string) {
 	for _, sandbox := range sandboxes {

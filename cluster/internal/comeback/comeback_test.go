@@ -27,18 +27,21 @@ func TestAwaitSaysHowEachSandboxFared(t *testing.T) {
 	lost := func(ago time.Duration) *engine.ProcessesLost {
 		return &engine.ProcessesLost{At: since.Add(-ago), Reason: "a power cut"}
 	}
-	away := []engine.Condition{{Reason: engine.ReasonWorkerAway}}
 	settled := []engine.Sandbox{
-		{ID: "whole", State: engine.StateRunning, ProcessesLost: lost(time.Hour)},
+		{ID: "whole", Worker: "w1", State: engine.StateRunning, ProcessesLost: lost(time.Hour)},
 		{ID: "booted", State: engine.StateRunning, ProcessesLost: lost(-time.Second)},
 		{ID: "unwoken", State: engine.StateSuspended},
 		{ID: "broken", State: engine.StateFailed},
 		{ID: "asleep", State: engine.StateSuspended},
 		{ID: "long-failed", State: engine.StateFailed},
-		{ID: "stranded", State: engine.StateRestoring, Worker: "w2", Conditions: away},
+		{ID: "stranded", State: engine.StateRestoring, Worker: "w2"},
 	}
 	var asked atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/nodes" {
+			_ = json.NewEncoder(w).Encode(engine.Page[engine.Node]{Data: []engine.Node{{ID: "w1", Ready: true}, {ID: "w2"}}})
+			return
+		}
 		sandboxes := slices.Clone(settled)
 		if asked.Add(1) <= 3 {
 			for i := range 4 {
@@ -63,7 +66,7 @@ func TestAwaitSaysHowEachSandboxFared(t *testing.T) {
 	want := []string{
 		"Back with files but without processes (a power cut): booted",
 		"Failed to come back (`space inspect` says why, and `space restart` tries again): broken",
-		"Out of reach until the worker w2 is back (see `space node ls`): stranded",
+		"Left on the worker w2, which does not report (see `space node ls`): stranded",
 		"Still suspended (`space wake` tries again): unwoken",
 	}
 	if err != nil || result != "2 running" || !slices.Equal(report.notes, want) {
