@@ -88,11 +88,7 @@ func (s *Server) editPolicy(c *call, in SandboxParam, edit store.PolicyEdit) (en
 func (s *Server) pushNetwork(ctx context.Context, id engine.SandboxID) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	// Locate waits out a start, which may have read the earlier rules.
-	_, err := s.router.Locate(ctx, id)
-	if err == nil {
-		err = s.router.PushNetwork(ctx, id)
-	}
+	err := s.router.EnforceNetwork(ctx, id)
 	if code := engine.CodeOf(err); err == nil || code == engine.CodeNotFound || code == engine.CodeFailedPrecondition {
 		return nil
 	}

@@ -59,6 +59,9 @@ func New(config Config) *Server {
 	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux(), placing: make(chan struct{}, 1)}
 	s.api = newHumaAPI(s.mux)
 	s.sandboxRoutes()
+	s.sleepRoutes()
+	s.snapshotRoutes()
+	s.volumeRoutes()
 	s.networkRoutes()
 	s.operationRoutes()
 	s.commandRoutes()
@@ -71,6 +74,8 @@ func New(config Config) *Server {
 	s.tokenRoutes()
 	s.orgRoutes()
 	s.engineRoutes()
+	s.usageRoutes()
+	s.drainRoutes()
 	s.documentRoutes()
 	return s
 }

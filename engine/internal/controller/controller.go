@@ -34,6 +34,9 @@ type Controller struct {
 	poolsDiffer chan struct{}
 	strays      chan stray
 	strayBuilds chan strayBuild
+	holdings    chan holdings
+	// busyVolumes belongs to withVolume.
+	busyVolumes sync.Map
 
 	doubtsMu sync.Mutex
 	doubts   map[engine.WorkerID]buildDoubts
@@ -43,6 +46,7 @@ type Controller struct {
 func New(state *store.Store, workers fleet.Directory, blobs blob.Store, key store.Sealer, log *slog.Logger) *Controller {
 	return &Controller{
 		store: state, workers: workers, blobs: blobs, key: key, log: log,
+		holdings:    make(chan holdings, strayBacklog),
 		poolsDiffer: make(chan struct{}, 1), strays: make(chan stray, strayBacklog),
 		strayBuilds: make(chan strayBuild, strayBacklog), doubts: map[engine.WorkerID]buildDoubts{},
 	}
@@ -51,9 +55,11 @@ func New(state *store.Store, workers fleet.Directory, blobs blob.Store, key stor
 // Run works until ctx ends. Operations that it leaves unfinished stay pending.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim, c.deleteStale} {
+	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim, c.deleteStale, c.expire} {
 		loops.Go(func() { loop(ctx) })
 	}
+	loops.Go(func() { c.clearLeftovers(ctx) })
+	loops.Go(func() { c.tidyWorkers(ctx) })
 	loops.Wait()
 }
 

@@ -61,7 +61,12 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 	}
 }
 
+// workerIsAway asks about the worker that the operation was sent to.
 func (c *Controller) workerIsAway(ctx context.Context, operation store.Operation) bool {
+	if destination, err := c.store.Destination(ctx, operation.ID); err == nil && destination != "" {
+		worker, err := c.store.Worker(ctx, destination)
+		return err == nil && worker.Away
+	}
 	sandbox, err := c.store.AnySandbox(ctx, operation.Sandbox)
 	return err == nil && sandbox.WorkerAway
 }

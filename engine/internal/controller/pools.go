@@ -67,7 +67,11 @@ func (c *Controller) comparePools(ctx context.Context, report workerapi.Report) 
 	if err != nil {
 		return err
 	}
-	wanted := poolSpecs(engine.Node{Runtime: report.Runtime, Capacity: report.Capacity}, pools)
+	worker, err := c.store.Worker(ctx, report.Worker)
+	if err != nil {
+		return err
+	}
+	wanted := poolSpecs(worker.Node, pools)
 	missing := func(spec workerapi.PoolSpec) bool {
 		return !slices.ContainsFunc(report.Pools, func(has workerapi.PoolReport) bool {
 			return has.Template == spec.Template.Digest && has.Resources == spec.Resources && has.Size == spec.Size
@@ -84,6 +88,9 @@ func (c *Controller) comparePools(ctx context.Context, report workerapi.Report) 
 
 // poolSpecs is what a node should keep warm. Pools of one release share their VMs.
 func poolSpecs(node engine.Node, pools []store.Pool) []workerapi.PoolSpec {
+	if node.Draining {
+		return nil
+	}
 	var specs []workerapi.PoolSpec
 	for _, pool := range pools {
 		same := slices.IndexFunc(specs, func(spec workerapi.PoolSpec) bool { return spec.Template.Digest == pool.Release.Digest })

@@ -21,9 +21,14 @@ type procedure struct {
 }
 
 var procedures = map[engine.OperationKind]procedure{
-	engine.OpCreateSandbox:  {activity: "starting the VM", call: (*Controller).boot, failed: createFailed},
-	engine.OpRestartSandbox: {activity: "booting from the disk", call: (*Controller).boot, failed: restartFailed, outwaits: true},
-	engine.OpDeleteSandbox:  {activity: "deleting the VM and its disk", call: (*Controller).delete, failed: deleteFailed},
+	engine.OpSnapshotSandbox: {activity: "saving the memory and disk", call: (*Controller).snapshot, failed: snapshotFailed},
+	engine.OpRollbackSandbox: {activity: "restoring the snapshot", call: (*Controller).restore},
+	engine.OpCreateSandbox:   {activity: "starting the VM", call: (*Controller).create, failed: createFailed},
+	engine.OpRestartSandbox:  {activity: "booting from the disk", call: (*Controller).boot, failed: restartFailed, outwaits: true},
+	engine.OpDeleteSandbox:   {activity: "deleting the VM and its disk", call: (*Controller).delete, failed: deleteFailed},
+	engine.OpPauseSandbox:    {activity: "pausing the VM", call: (*Controller).pause},
+	engine.OpSuspendSandbox:  {activity: "saving the memory and the disk", call: (*Controller).suspend},
+	engine.OpWakeSandbox:     {activity: "waking the VM", call: (*Controller).wake, outwaits: true},
 }
 
 // task is an operation, and its sandbox as it was read for one attempt.
@@ -50,7 +55,9 @@ func (c *Controller) boot(ctx context.Context, t task) (store.Outcome, error) {
 	return store.Outcome{Sandbox: engine.StateRunning}, err
 }
 
-func createFailed(task, error) store.Outcome { return store.Outcome{Sandbox: engine.StateDeleted} }
+func createFailed(_ task, err error) store.Outcome {
+	return store.Outcome{Sandbox: engine.StateDeleted, Lingers: unavailable(err)}
+}
 
 func restartFailed(t task, err error) store.Outcome {
 	switch {
@@ -73,7 +80,7 @@ func (c *Controller) delete(ctx context.Context, t task) (store.Outcome, error) 
 
 func deleteFailed(_ task, err error) store.Outcome {
 	if unavailable(err) { // A worker that stays away drops a deleted sandbox when it next reports.
-		return store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateDeleted}
+		return store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateDeleted, Lingers: true}
 	}
 	return store.Outcome{Sandbox: engine.StateDeleting}
 }

@@ -38,7 +38,7 @@ func (c *Controller) clearStrays(ctx context.Context) {
 	}
 }
 
-// clear drops a disk only on the store's word that the sandbox was deleted: a lost store must not cost users their files.
+// clear drops a disk only on the store's word that the sandbox was deleted or has moved: a lost store must not cost users their files.
 func (c *Controller) clear(ctx context.Context, found stray) (kept bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, strayTimeout)
 	defer cancel()
@@ -59,9 +59,11 @@ func (c *Controller) clear(ctx context.Context, found stray) (kept bool, err err
 		return false, err
 	case stored.State == engine.StateDeleted:
 		return false, worker.Delete(ctx, found.sandbox)
-	case stored.Worker == found.worker:
+	case stored.Worker == found.worker || stored.InTransit(): // It may be waking on this worker.
 		return false, nil
-	case present.Phase == workerapi.PhaseRunning:
+	case present.Generation < stored.Arrival:
+		return false, worker.Keeper().Evict(ctx, workerapi.Step{ID: found.sandbox, Generation: stored.Arrival})
+	case present.Phase == workerapi.PhaseRunning || present.Phase == workerapi.PhasePaused:
 		err = worker.Stop(ctx, found.sandbox)
 		return err == nil, err
 	default:

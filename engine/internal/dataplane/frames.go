@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/guestapi"
 )
 
 const (
@@ -26,9 +25,9 @@ const (
 type frameHandler struct {
 	client   *socket
 	attached *attachment
-	guest    *guestapi.Client
 	inputID  string
-	input    *guestapi.Input // Opened by feed at first need.
+	input    *input
+	terminal *terminal
 
 	// started closes once the guest knows the process.
 	started     chan struct{}
@@ -41,9 +40,11 @@ type frameHandler struct {
 
 func newFrameHandler(client *socket, attached *attachment, inputID string) *frameHandler {
 	started := make(chan struct{})
+	guest, process := guestOf(attached.route, attached.request.Sandbox), attached.request.Process
 	return &frameHandler{
 		client: client, attached: attached, inputID: inputID,
-		guest:       guestOf(attached.route, attached.request.Sandbox),
+		input:       newInput(guest, process, inputID),
+		terminal:    newTerminal(guest, process),
 		started:     started,
 		markStarted: sync.OnceFunc(func() { close(started) }),
 		window:      semaphore.NewWeighted(engine.InputWindowBytes),
@@ -120,11 +121,7 @@ func (h *frameHandler) leave(ctx context.Context, frame engine.Frame) {
 
 // feed passes queued input to the process, in order.
 func (h *frameHandler) feed(ctx context.Context) error {
-	defer func() {
-		if h.input != nil {
-			_ = h.input.Close()
-		}
-	}()
+	defer h.input.disconnect()
 	for {
 		select {
 		case <-ctx.Done():
@@ -171,16 +168,12 @@ func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func
 	return put(ctx, h.answers, &answer)
 }
 
-func (h *frameHandler) write(ctx context.Context, frame engine.Frame) (err error) {
-	if h.input == nil {
-		if h.input, err = h.guest.OpenInput(ctx, h.attached.request.Process, h.inputID); err != nil {
-			return err
-		}
+// write has any resize that was held back take effect first, since the input may depend on it.
+func (h *frameHandler) write(ctx context.Context, frame engine.Frame) error {
+	if err := h.terminal.flush(ctx); engine.CodeOf(err).Retryable() {
+		return err
 	}
-	if frame.Type == engine.FrameCloseStdin {
-		return h.input.CloseStdin()
-	}
-	return h.input.Write(frame.Seq, frame.Data)
+	return h.input.write(ctx, frame)
 }
 
 func (h *frameHandler) control(ctx context.Context, frame engine.Frame) error {
@@ -188,7 +181,7 @@ func (h *frameHandler) control(ctx context.Context, frame engine.Frame) error {
 	defer cancel()
 	switch frame.Type {
 	case engine.FrameResize:
-		return h.guest.Resize(ctx, h.attached.request.Process, engine.TerminalSize{Cols: frame.Cols, Rows: frame.Rows})
+		return h.terminal.resize(ctx, engine.TerminalSize{Cols: frame.Cols, Rows: frame.Rows})
 	case engine.FrameSignal:
 		return h.attached.route.Worker.Signal(ctx, h.attached.request.ProcessRef, frame.Signal)
 	default:

@@ -101,6 +101,7 @@ func (s *Server) serveSocket(client *socket, first engine.Frame, grant sessionto
 	startFrames := sync.OnceFunc(func() {
 		go func() { end(frames.read(ctx)) }()
 		go func() { end(frames.feed(ctx)) }()
+		go frames.terminal.catchUp(ctx)
 		senders.Go(func() { end(frames.sendAnswers(ctx)) })
 	})
 	senders.Go(func() {

@@ -7,6 +7,16 @@ import (
 	"example.com/space/engine/internal/store"
 )
 
+// EnforceNetwork is PushNetwork, once any start or wake has ended: that may have read the earlier rules.
+// A suspended sandbox needs no push, since its wake brings the rules along.
+func (r Router) EnforceNetwork(ctx context.Context, id engine.SandboxID) error {
+	sandbox, err := r.settled(ctx, id)
+	if err != nil || sandbox.State == engine.StateSuspended {
+		return err
+	}
+	return r.PushNetwork(ctx, id)
+}
+
 // PushNetwork puts a sandbox's stored network in force on its worker.
 func (r Router) PushNetwork(ctx context.Context, id engine.SandboxID) error {
 	workerID, network, err := r.Store.Network(ctx, id)

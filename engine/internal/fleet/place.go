@@ -55,7 +55,7 @@ func warmPool(worker store.Worker, template engine.Digest, size engine.Resources
 	})
 }
 
-// Place chooses among the ready workers that are large enough: first one with a warm VM, then one that has the
+// Place chooses among the workers that take work and are large enough: first one with a warm VM, then one that has the
 // template and room, then by free memory. Whether there is room at this moment is for the worker to say.
 func Place(workers []store.Worker, template workerapi.Release, asked engine.Resources) (Choice, error) {
 	if image := imageMiB(template.Manifest); asked.DiskMiB != 0 && asked.DiskMiB < image {
@@ -64,12 +64,12 @@ func Place(workers []store.Worker, template workerapi.Release, asked engine.Reso
 	}
 	var choices []Choice
 	for _, worker := range workers {
-		if worker.Ready {
+		if worker.TakesWork() {
 			choices = append(choices, Choice{Worker: worker, Resources: Size(worker.Node, template.Manifest, asked)})
 		}
 	}
 	if len(choices) == 0 {
-		return Choice{}, engine.Errorf(engine.CodeCapacityUnavailable, "no worker is ready: see `space status`, and try again")
+		return Choice{}, engine.Errorf(engine.CodeCapacityUnavailable, "no worker is ready and taking work: see `space status`, and try again")
 	}
 	largest := slices.MaxFunc(choices, func(a, b Choice) int { return cmp.Compare(a.Worker.Capacity.MemoryMiB, b.Worker.Capacity.MemoryMiB) })
 	choices = slices.DeleteFunc(choices, func(c Choice) bool { return c.misfit() != nil })
@@ -110,5 +110,38 @@ func (c Choice) warmth(template engine.Digest) warmth {
 		return templateCached
 	default:
 		return cold
+	}
+}
+
+// PlaceWake chooses the worker for a sandbox that any can wake: its own if that takes work, then one with the same
+// VMM, since another would lose its processes, then any. Its own is the last resort unless it must leave.
+func PlaceWake(workers []store.Worker, sandbox store.Sandbox, template workerapi.Release, leave bool) (store.Worker, error) {
+	var own store.Worker
+	var others, alike []store.Worker
+	for _, worker := range workers {
+		if worker.ID == sandbox.Worker {
+			own = worker
+			continue
+		}
+		others = append(others, worker)
+		if worker.VMM == sandbox.VMM {
+			alike = append(alike, worker)
+		}
+	}
+	if own.TakesWork() && !leave {
+		return own, nil
+	}
+	choice, err := Place(alike, template, sandbox.Resources)
+	if err != nil {
+		choice, err = Place(others, template, sandbox.Resources)
+	}
+	switch {
+	case err == nil:
+		return choice.Worker, nil
+	case own.Ready && !leave:
+		return own, nil
+	default:
+		return store.Worker{}, engine.Errorf(engine.CodeCapacityUnavailable,
+			"no worker is ready and large enough for it: see `space node ls`, and try again")
 	}
 }

@@ -13,26 +13,20 @@ type Router struct {
 	Workers Directory
 }
 
-// Route leads to a running sandbox. It waits for one that is being created or started.
+// Route leads to a running sandbox. It waits for one that is changing its state, and wakes one that sleeps.
 func (r Router) Route(ctx context.Context, id engine.SandboxID) (Route, error) {
-	sandbox, err := r.settled(ctx, id)
-	if err != nil {
-		return Route{}, err
-	}
-	if sandbox.State != engine.StateRunning {
-		return Route{}, notRunning(sandbox)
-	}
-	return r.routeTo(ctx, sandbox)
+	return r.awake(ctx, id, 0)
 }
 
-// Locate is Route, but also leads to a sandbox whose VM has failed: its worker still has its processes' output.
+// Locate also leads to a sandbox that sleeps or has failed: its worker still has its processes' output.
+// One that sleeps is woken by the first call that needs its guest.
 func (r Router) Locate(ctx context.Context, id engine.SandboxID) (Route, error) {
 	sandbox, err := r.settled(ctx, id)
 	if err != nil {
 		return Route{}, err
 	}
 	if sandbox.FailureCode != nil && *sandbox.FailureCode == engine.FailureDiskLost {
-		return Route{}, notRunning(sandbox)
+		return Route{}, sandbox.NotRunning()
 	}
 	return r.routeTo(ctx, sandbox)
 }
@@ -40,7 +34,7 @@ func (r Router) Locate(ctx context.Context, id engine.SandboxID) (Route, error) 
 func (r Router) settled(ctx context.Context, id engine.SandboxID) (sandbox store.Sandbox, err error) {
 	err = r.Store.Watch(ctx, store.SandboxTopic(id), func() (bool, error) {
 		sandbox, err = r.Store.AnySandbox(ctx, id)
-		return sandbox.WorkerAway || (sandbox.State != engine.StateCreating && sandbox.State != engine.StateStarting), err
+		return usable(sandbox) != nil || !sandbox.InTransit(), err
 	})
 	switch {
 	case err != nil:
@@ -49,23 +43,20 @@ func (r Router) settled(ctx context.Context, id engine.SandboxID) (sandbox store
 	case sandbox.State == engine.StateDeleted || sandbox.State == engine.StateDeleting:
 		err = store.NoSuchSandbox(id)
 	default:
-		err = sandbox.Reachable()
+		err = usable(sandbox)
 	}
 	return sandbox, err
 }
 
-func (r Router) routeTo(ctx context.Context, sandbox store.Sandbox) (Route, error) {
-	worker, err := r.Workers.Worker(ctx, sandbox.Worker)
-	return Route{Worker: worker, WorkerID: sandbox.Worker, Generation: sandbox.Generation}, err
+// usable fails if the sandbox needs its worker, and that is away.
+func usable(sandbox store.Sandbox) error {
+	if sandbox.Portable() {
+		return nil
+	}
+	return sandbox.Reachable()
 }
 
-func notRunning(sandbox store.Sandbox) error {
-	cause, next := "is "+string(sandbox.State), "boot it from its disk with `space restart"
-	if sandbox.FailureCode != nil {
-		cause = "has failed (" + string(*sandbox.FailureCode) + ": " + sandbox.Message + ")"
-		if *sandbox.FailureCode == engine.FailureDiskLost {
-			next = "delete it with `space rm"
-		}
-	}
-	return engine.Errorf(engine.CodeFailedPrecondition, "sandbox %[1]s %[2]s: %[3]s %[1]s`", sandbox.Label(), cause, next)
+func (r Router) routeTo(ctx context.Context, sandbox store.Sandbox) (Route, error) {
+	worker, err := r.Workers.Worker(ctx, sandbox.Worker)
+	return Route{Worker: waker{Worker: worker, router: r, sandbox: sandbox}, WorkerID: sandbox.Worker, Generation: sandbox.Generation}, err
 }

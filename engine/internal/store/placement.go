@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
@@ -127,15 +126,3 @@ func IsNewLoss(lost, known *engine.ProcessesLost) bool {
 func (s *Store) RecordLoss(ctx context.Context, seen Placement, lost *engine.ProcessesLost) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, _ OrgID) error { return LoseProcesses(seen.ID, lost)(t) })
 }
-
-// IdleTimer says what happens to a sandbox that is not used.
-type IdleTimer struct {
-	// Timeout is zero for never.
-	Timeout time.Duration
-	Action  engine.IdleAction
-	// Since is the last use that the store knows of. The worker may know of a later one.
-	Since time.Time
-}
-
-// Due reports whether the timer has run out at that time.
-func (i IdleTimer) Due(at time.Time) bool { return i.Timeout > 0 && at.Sub(i.Since) >= i.Timeout }

@@ -37,13 +37,9 @@ func (t *transaction) request(request Request) (Operation, error) {
 	if current.State == engine.StateDeleting {
 		return Operation{}, engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted: make a new one with `space create`", current.ID)
 	}
-	pending, err := t.pending(current.ID)
+	expected, err := t.expected(current)
 	if err != nil {
 		return Operation{}, err
-	}
-	expected := current
-	for _, earlier := range pending {
-		expected.Settled = cmp.Or(goals[earlier.Kind], expected.Settled)
 	}
 	if err := expected.Allows(request.Kind); err != nil {
 		return Operation{}, err
@@ -55,12 +51,21 @@ func (t *transaction) request(request Request) (Operation, error) {
 	return t.advance(request)
 }
 
+// expected returns the sandbox with the settled state that it will have if its pending operations succeed.
+func (t *transaction) expected(sandbox Sandbox) (Sandbox, error) {
+	pending, err := t.pending(sandbox.ID)
+	for _, earlier := range pending {
+		sandbox.Settled = cmp.Or(goals[earlier.Kind], sandbox.Settled)
+	}
+	return sandbox, err
+}
+
 // QueueRestart queues a boot from the sandbox's disk, behind its other operations.
 func (s *Store) QueueRestart(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID) (Operation, error) {
 	return s.Queue(ctx, Request{ID: id, Kind: engine.OpRestartSandbox, Org: org, Sandbox: sandbox})
 }
 
-// QueueDelete queues the sandbox's deletion and cancels its other operations.
+// QueueDelete queues the sandbox's deletion and cancels its other operations, but for snapshots and what comes before them.
 // If a deletion is already under way, that one is returned.
 func (s *Store) QueueDelete(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID) (operation Operation, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
@@ -72,7 +77,11 @@ func (s *Store) QueueDelete(ctx context.Context, id engine.OperationID, org OrgI
 		if !errors.Is(err, sql.ErrNoRows) {
 			return err
 		}
-		if err := t.cancelPending(sandbox); err != nil {
+		captured, err := t.lastCapture(sandbox)
+		if err != nil {
+			return err
+		}
+		if err := t.cancelPending(sandbox, captured); err != nil {
 			return err
 		}
 		operation, err = t.advance(Request{ID: id, Kind: engine.OpDeleteSandbox, Org: org, Sandbox: sandbox})
@@ -113,7 +122,7 @@ func (t *transaction) advance(request Request) (Operation, error) {
 		return Operation{}, err
 	}
 	after, err := t.show(request.Sandbox, settled)
-	if err == nil && before == engine.StateSuspended && after != before && after != engine.StateDeleting {
+	if err == nil && before == engine.StateSuspended && after != before && after != engine.StateDeleting && !request.Arguments.Unasked {
 		err = t.enforceQuota(request.Org, 0)
 	}
 	return operation, err
@@ -123,14 +132,19 @@ func (t *transaction) advance(request Request) (Operation, error) {
 func (t *transaction) queue(request Request, generation workerapi.Generation) (Operation, error) {
 	t.announce(TopicWork, SandboxTopic(request.Sandbox))
 	return scanOperation(t.row(`
-		INSERT INTO operations (id, org_id, sandbox_id, generation, kind, arguments, state, progress, created_at, updated_at)
-		VALUES ($1, $2, $3, $4, $5, $6, 'queued', 'queued', $7, $7) RETURNING `+operationColumns,
-		request.ID, request.Org, request.Sandbox, generation, request.Kind, asJSON(&request.Arguments), t.now))
+		INSERT INTO operations (id, org_id, sandbox_id, generation, kind, arguments, state, progress, created_at, updated_at, snapshot_id)
+		VALUES ($1, $2, $3, $4, $5, $6, 'queued', 'queued', $7, $7, NULLIF($8, '')) RETURNING `+operationColumns,
+		request.ID, request.Org, request.Sandbox, generation, request.Kind, asJSON(&request.Arguments), t.now, request.Arguments.Snapshot))
 }
 
-func (t *transaction) cancelPending(sandbox engine.SandboxID) error {
-	return t.exec(`
+// cancelPending cancels the sandbox's operations that come after a generation. Their snapshots may then be needless.
+func (t *transaction) cancelPending(sandbox engine.SandboxID, after workerapi.Generation) error {
+	canceled, err := t.affect(`
 		UPDATE operations SET state = 'canceled', progress = 'canceled', error_code = $1, error = $2, completed_at = $3, updated_at = $3
-		WHERE sandbox_id = $4 AND completed_at IS NULL`,
-		engine.CodeConflict, "sandbox "+string(sandbox)+" was deleted before this could finish", t.now, sandbox)
+		WHERE sandbox_id = $4 AND generation > $5 AND completed_at IS NULL`,
+		engine.CodeConflict, "sandbox "+string(sandbox)+" was deleted before this could finish", t.now, sandbox, after)
+	if canceled > 0 {
+		t.announce(TopicLeftovers)
+	}
+	return err
 }

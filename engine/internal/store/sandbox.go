@@ -24,6 +24,13 @@ type Sandbox struct {
 	Settled engine.SandboxState
 	// Shared is where the shared store has it while it is suspended, or nil.
 	Shared *workerapi.Shared
+	// Arrival is the generation at which it last came from another worker, or zero. Older copies are out of date.
+	Arrival workerapi.Generation
+}
+
+// InTransit reports whether an operation is changing the state of a sandbox that will still exist afterwards.
+func (s Sandbox) InTransit() bool {
+	return s.State == engine.StateCreating || (s.State != s.Settled && s.State != engine.StateDeleting)
 }
 
 // Portable reports whether any worker can wake the sandbox.
@@ -52,8 +59,8 @@ type NewSandbox struct {
 	// IdleTimeout and IdleAction take their defaults if they are zero.
 	IdleTimeout *engine.Duration
 	IdleAction  engine.IdleAction
-	// Arguments are those of its create.
-	Arguments Arguments
+	Origin      Origin
+	Mounts      []Mount
 }
 
 // NoSuchSandbox is the error for a sandbox that is unknown, deleted or another organization's.
@@ -74,20 +81,22 @@ func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox New
 	if err := s.share(t, releasesLock); err != nil {
 		return Operation{}, err
 	}
-	if digest := sandbox.Settings.Template.Digest; digest != "" {
+	digest := cmp.Or(sandbox.Origin.Release, sandbox.Settings.Template.Digest)
+	if digest != "" {
 		if err := t.requireRelease(sandbox.Org, digest); err != nil {
 			return Operation{}, err
 		}
 	}
 	inserted, err := t.affect(`
 		INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
-			vmm, worker_id, generation, created_at, updated_at, active_at, settings, created_by, idle_timeout_ns, idle_action)
-		VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $12, $13, $14, $15, $16)
+			vmm, worker_id, generation, created_at, updated_at, active_at, settings, created_by, idle_timeout_ns, idle_action, parent_id, mounts)
+		VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $12, $13, $14, $15, $16, $17, $18)
 		ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING`,
-		sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), sandbox.Settings.Template.Digest,
+		sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), digest,
 		sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
 		asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy,
-		int64(*cmp.Or(sandbox.IdleTimeout, new(engine.DefaultIdleTimeout))), cmp.Or(sandbox.IdleAction, engine.IdleSuspend))
+		int64(*cmp.Or(sandbox.IdleTimeout, new(engine.DefaultIdleTimeout))), cmp.Or(sandbox.IdleAction, engine.IdleSuspend),
+		sandbox.Origin.Parent, asJSON(new(sandbox.mounts())))
 	if err != nil {
 		return Operation{}, err
 	}
@@ -101,14 +110,21 @@ func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox New
 	if err := t.indexLabels(sandbox); err != nil {
 		return Operation{}, err
 	}
-	return t.queue(Request{ID: id, Kind: engine.OpCreateSandbox, Org: sandbox.Org, Sandbox: sandbox.ID, Arguments: sandbox.Arguments}, 1)
+	if err := t.descend(sandbox); err != nil {
+		return Operation{}, err
+	}
+	if err := t.attach(sandbox); err != nil {
+		return Operation{}, err
+	}
+	arguments := Arguments{Snapshot: sandbox.Origin.Snapshot}
+	return t.queue(Request{ID: id, Kind: engine.OpCreateSandbox, Org: sandbox.Org, Sandbox: sandbox.ID, Arguments: arguments}, 1)
 }
 
 const busyColumn = `EXISTS (SELECT 1 FROM operations WHERE operations.sandbox_id = sandboxes.id AND completed_at IS NULL)`
 
 const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
-	settled, shared, idle_timeout_ns, idle_action, processes_lost,
+	settled, shared, arrival, idle_timeout_ns, idle_action, processes_lost, parent_id, mounts,
 	EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
 
 func scanSandbox(row scanner) (Sandbox, error) {
@@ -118,7 +134,7 @@ func scanSandbox(row scanner) (Sandbox, error) {
 	err := row.Scan(&s.ID, &s.Org, &s.Name, &s.State, &s.FailureCode, &s.Message, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
 		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
-		&s.Settled, asJSON(&s.Shared), (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.WorkerAway)
+		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent, asJSON(&s.Volumes), &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.
 		s.FailureCode, s.Message = nil, ""
@@ -192,5 +208,8 @@ func (s *Store) Spec(ctx context.Context, operation Operation) (Sandbox, workera
 		spec.From.Shared = sandbox.Shared
 	}
 	spec.Network, err = s.networkOf(ctx, spec.ID, revision, settings)
+	if err == nil && len(sandbox.Volumes) > 0 {
+		spec.Volumes, err = s.VolumeSpecs(ctx, spec.ID)
+	}
 	return sandbox, spec, err
 }

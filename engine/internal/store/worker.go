@@ -23,7 +23,11 @@ type Worker struct {
 	Away      bool
 	Pools     []workerapi.PoolReport
 	Templates []engine.Digest
+	Snapshots []engine.SnapshotID
 }
+
+// TakesWork reports whether sandboxes and builds may be placed on the worker.
+func (w Worker) TakesWork() bool { return w.Ready && !w.Draining }
 
 // RecordWorker registers a worker, or renews it.
 func (s *Store) RecordWorker(ctx context.Context, report workerapi.Report) error {
@@ -70,6 +74,7 @@ func scanWorker(row scanner) (Worker, error) {
 	var seen micros
 	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining)
 	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
+	w.Snapshots = report.Snapshots
 	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit
 	return w, err
 }
@@ -81,7 +86,7 @@ type Arrival struct {
 	Resources engine.Resources
 }
 
-// Arrivals lists the sandboxes that are being created, or were placed after their worker's last report.
+// Arrivals lists the sandboxes that are being created, were placed after their worker's last report, or are on their way to another worker.
 func (s *Store) Arrivals(ctx context.Context) ([]Arrival, error) {
 	scan := func(row scanner) (a Arrival, err error) {
 		err = row.Scan(&a.Worker, &a.Template, &a.Resources.VCPU, &a.Resources.MemoryMiB, &a.Resources.DiskMiB)
@@ -89,5 +94,8 @@ func (s *Store) Arrivals(ctx context.Context) ([]Arrival, error) {
 	}
 	return list(ctx, s, scan, `
 		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
-		WHERE deleted_at IS NULL AND (state = 'creating' OR created_at > last_seen)`)
+		WHERE deleted_at IS NULL AND (state = 'creating' OR created_at > last_seen)
+		UNION ALL
+		SELECT destination, template_digest, vcpu, memory_mib, disk_mib FROM operations JOIN sandboxes ON sandboxes.id = sandbox_id
+		WHERE completed_at IS NULL AND destination <> ''`)
 }

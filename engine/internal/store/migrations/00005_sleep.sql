@@ -14,6 +14,8 @@ CREATE INDEX sandboxes_to_expire ON sandboxes (state) WHERE idle_action = 'delet
 ALTER TABLE sandboxes ADD COLUMN shared TEXT NOT NULL DEFAULT 'null';
 -- captured is set by the first suspend: from then on the shared store may hold something of it.
 ALTER TABLE sandboxes ADD COLUMN captured BOOLEAN NOT NULL DEFAULT FALSE;
+-- arrival is the generation at which it last came from another worker, or zero.
+ALTER TABLE sandboxes ADD COLUMN arrival BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN processes_lost TEXT NOT NULL DEFAULT 'null';
 
 ALTER TABLE operations ADD COLUMN arguments TEXT NOT NULL DEFAULT '{}';

@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// statesOf gives the state that matches each phase in which a sandbox has its memory.
+var statesOf = map[workerapi.Phase]engine.SandboxState{
+	workerapi.PhaseRunning:   engine.StateRunning,
+	workerapi.PhasePaused:    engine.StatePaused,
+	workerapi.PhaseSuspended: engine.StateSuspended,
+}
+
+// agree reports whether nothing need be done about a sandbox in that phase, which is "" if its worker lacks it.
+func agree(placed store.Placement, phase workerapi.Phase) bool {
+	state, hasMemory := statesOf[phase]
+	return state == placed.State || (placed.State == engine.StateSuspended && placed.Shared && !hasMemory)
+}
+
+// review acts on what a report says of one sandbox.
+func (c *Controller) review(ctx context.Context, worker engine.WorkerID, placed store.Placement, found workerapi.SandboxReport) {
+	if placed.Busy || placed.State == engine.StateFailed || placed.State == engine.StateDeleting {
+		return
+	}
+	if store.IsNewLoss(found.Lost, placed.ProcessesLost) {
+		c.warn(ctx, "record lost processes", c.store.RecordLoss(ctx, placed, found.Lost), "sandbox", placed.ID)
+	}
+	switch {
+	case !agree(placed, found.Phase):
+		c.warn(ctx, "reconcile a sandbox", c.reconcile(ctx, worker, placed), "sandbox", placed.ID)
+	case placed.State != engine.StateSuspended:
+		c.warn(ctx, "put a network policy in force", c.reconcileNetwork(ctx, placed, found.Network), "sandbox", placed.ID)
+		c.warn(ctx, "queue an idle action", c.checkIdle(ctx, placed, found.LastActive), "sandbox", placed.ID)
+	}
+}
+
+// reconcile handles a sandbox whose reported phase is not its stored state. It asks again, since the report may be stale.
+func (c *Controller) reconcile(ctx context.Context, worker engine.WorkerID, placed store.Placement) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	found, err := c.inspect(ctx, worker, placed.ID)
+	switch {
+	case err != nil && engine.CodeOf(err) != engine.CodeNotFound:
+		return err
+	case agree(placed, found.Phase):
+		return nil
+	case err != nil:
+		return c.store.FailSandbox(ctx, placed, engine.FailureDiskLost, fmt.Sprintf("worker %s no longer has its disk", worker))
+	case found.Phase == workerapi.PhaseCrashed:
+		return c.store.FailSandbox(ctx, placed, engine.FailureVMMExited, cmp.Or(found.Message, "its VMM exited"))
+	case found.Phase == workerapi.PhaseStopped:
+		return c.store.Revive(ctx, placed)
+	case found.Phase == workerapi.PhaseSuspended && placed.State == engine.StateRunning:
+		return c.store.Rouse(ctx, placed)
+	case statesOf[found.Phase] != "":
+		return c.store.Adopt(ctx, placed, statesOf[found.Phase])
+	default:
+		return fmt.Errorf("this build does not know the phase %.40q: upgrade space", found.Phase)
+	}
+}

@@ -1,0 +1,62 @@
+package dataplane
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+// input carries one socket's input to a process. Its connection to the guest is opened at first need, and again
+// after a pause or a suspend has cut it: that wakes the sandbox.
+type input struct {
+	guest   *guestapi.Client
+	process engine.ProcessID
+	conn    *guestapi.Input
+	// writer is the name under which the agent drops a frame that it has had before.
+	writer string
+	// counted is set for a client that names no writer, and so need not number its frames.
+	counted *engine.Seq
+}
+
+func newInput(guest *guestapi.Client, process engine.ProcessID, inputID string) *input {
+	if inputID == "" {
+		return &input{guest: guest, process: process, writer: uuid.NewString(), counted: new(engine.Seq)}
+	}
+	return &input{guest: guest, process: process, writer: inputID}
+}
+
+func (i *input) write(ctx context.Context, frame engine.Frame) error {
+	if i.counted != nil {
+		*i.counted++
+		frame.Seq = *i.counted
+	}
+	reused := i.conn != nil
+	err := i.send(ctx, frame)
+	if reused && engine.CodeOf(err).Retryable() {
+		i.disconnect()
+		err = i.send(ctx, frame)
+	}
+	return err
+}
+
+func (i *input) send(ctx context.Context, frame engine.Frame) (err error) {
+	if i.conn == nil {
+		if i.conn, err = i.guest.OpenInput(ctx, i.process, i.writer); err != nil {
+			return err
+		}
+	}
+	if frame.Type == engine.FrameCloseStdin {
+		return i.conn.CloseStdin()
+	}
+	return i.conn.Write(frame.Seq, frame.Data)
+}
+
+func (i *input) disconnect() {
+	if i.conn != nil {
+		_ = i.conn.Close()
+		i.conn = nil
+	}
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"example.com/space/engine"
+)
+
+// IdleTimer says what happens to a sandbox that is not used.
+type IdleTimer struct {
+	// Timeout is zero for never.
+	Timeout time.Duration
+	Action  engine.IdleAction
+	// Since is the last use that the store knows of. The worker may know of a later one.
+	Since time.Time
+}
+
+// Due reports whether the timer has run out at that time.
+func (i IdleTimer) Due(at time.Time) bool { return i.Timeout > 0 && at.Sub(i.Since) >= i.Timeout }
+
+// UpdateSandbox changes the settings that change names, and starts the idle timer again.
+func (s *Store) UpdateSandbox(ctx context.Context, org OrgID, id engine.SandboxID, change engine.UpdateSandbox) (updated Sandbox, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		err := t.exec(`
+			UPDATE sandboxes SET idle_timeout_ns = COALESCE($1, idle_timeout_ns), idle_action = COALESCE(NULLIF($2, ''), idle_action), active_at = $3
+			WHERE id = $4 AND org_id = $5`, (*int64)(change.IdleTimeout), change.IdleAction, t.now, id, org)
+		if err == nil {
+			updated, err = t.lockSandbox(org, id)
+		}
+		return err
+	})
+	return updated, err
+}
+
+// QueueIdle queues an operation on a sandbox that nobody has used since that time, unless its timer has restarted since it was seen.
+func (s *Store) QueueIdle(ctx context.Context, seen Placement, kind engine.OperationKind, since time.Time) error {
+	return s.ifUnchanged(ctx, seen, func(t *transaction, org OrgID) error {
+		active, err := scanOne[micros](t.row(`SELECT active_at FROM sandboxes WHERE id = $1`, seen.ID))
+		if err != nil || active != microsOf(seen.Idle.Since) {
+			return err
+		}
+		_, err = t.advance(Request{ID: engine.NewOperationID(), Kind: kind, Org: org, Sandbox: seen.ID, Arguments: Arguments{IdleSince: since}})
+		return err
+	})
+}
+
+// Expired lists the sandboxes without a VM that are due to be deleted at that time.
+func (s *Store) Expired(ctx context.Context, at time.Time) ([]Placement, error) {
+	return list(ctx, s, scanPlacement, selectPlacements+` AND idle_action = 'delete' AND state IN ('suspended', 'failed')
+		AND idle_timeout_ns > 0 AND active_at + idle_timeout_ns / 1000 <= $1`, microsOf(at))
+}
