@@ -1,17 +1,66 @@
 package blob
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"example.com/space/engine"
 )
 
-func TestFolderKeepsOnlyVerifiedContent(t *testing.T) { checkStore(t, Folder(t.TempDir())) }
+func TestFolder(t *testing.T) {
+	checkStore(t, Folder(t.TempDir()))
+	checkPrefixes(t, Folder(t.TempDir()))
+}
+
+func TestS3(t *testing.T) {
+	endpoint, bucket := os.Getenv("SPACE_TEST_S3_ENDPOINT"), os.Getenv("SPACE_TEST_S3_BUCKET")
+	if endpoint == "" || bucket == "" {
+		t.Skip("set SPACE_TEST_S3_ENDPOINT, SPACE_TEST_S3_BUCKET and AWS's variables for the keys to test against an S3 server")
+	}
+	store, err := Open("s3://"+bucket+"/"+rand.Text(), endpoint)
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkStore(t, store)
+	checkPrefixes(t, store)
+}
+
+func checkPrefixes(t *testing.T, store Store) {
+	ctx, one, other := t.Context(), CapturePrefix("a"), CapturePrefix("ab")
+	expect := func(prefix Prefix, want ...Key) {
+		t.Helper()
+		got, err := store.List(ctx, prefix)
+		if slices.Sort(got); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s holds %v, %v, and not %v", prefix, got, err, want)
+		}
+	}
+	expect(one)
+	for _, key := range []Key{one.Key("1/x"), one.Key("y"), other.Key("z")} {
+		if err := store.Put(ctx, key, strings.NewReader("text"), 4); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, wide := range []Prefix{"", "/", "./", "captures", CapturePrefix(""), CapturePrefix("..")} {
+		if err := store.DeletePrefix(ctx, wide); err == nil {
+			t.Errorf("%q was taken for a prefix", wide)
+		}
+	}
+	expect(one, "captures/a/1/x", "captures/a/y")
+	for _, prefix := range []Prefix{one, one, other} {
+		expect(other, "captures/ab/z")
+		if err := store.DeletePrefix(ctx, prefix); err != nil {
+			t.Error(err)
+		}
+		expect(prefix)
+	}
+}
 
 func checkStore(t *testing.T, store Store) {
 	const content = "the right bytes"

@@ -1,0 +1,71 @@
+package capture
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/disk/disktest"
+)
+
+func TestSealCountsWhatChangedAndACopyStandsAlone(t *testing.T) {
+	r := newRig(t)
+	dir, copied := r.take(t, r.shape), filepath.Join(r.pool, "copy")
+	must(t, verify(t, dir))
+	seal := func(dir string) {
+		if changed, err := Seal(t.Context(), dir); err != nil || changed != 4*page {
+			t.Errorf("%d bytes have changed, %v", changed, err)
+		}
+	}
+	seal(dir)
+	must(t, Copy(dir, copied))
+	seal(copied)
+	expectEqual(t, dir, copied, everything...)
+	must(t, os.RemoveAll(dir), os.Remove(r.shape), verify(t, copied))
+
+	c, err := Open(copied)
+	must(t, err)
+	if want := (Drive{Volume: "vol_1", Path: "/data", Image: filepath.Join(copied, "drive0")}); c.Drives[0] != want || c.Origin != (files{}).Origin() {
+		t.Errorf("it opens as %+v", c)
+	}
+	seal(r.take(t, c.BaseMemory))
+}
+
+func TestCorruptionIsFoundBeforeItRuns(t *testing.T) {
+	r := newRig(t)
+	flip := func(offset int64) func(string) error {
+		return func(path string) error { return disktest.Flip(path, offset) }
+	}
+	cut := func(path string) error { return os.Truncate(path, 50) }
+	for _, harm := range []struct {
+		name, file string
+		do         func(path string) error
+	}{
+		{"a changed page", memoryFile, flip(changedAt)}, {"a shared page", memoryFile, flip(0)}, {"a hole", memoryFile, flip(memoryBytes - 1)},
+		{"a byte", stateFile, flip(changedAt + 9)},
+		{"short", memoryFile, cut}, {"short", stateFile, cut}, {"short", diskFile, cut}, {"short", "drive0", cut},
+		{"short", "heritage/processes/log", cut}, {"short", recordFile, cut},
+		{"missing", memoryFile, os.Remove}, {"missing", stateFile, os.Remove}, {"missing", baseMemoryFile, os.Remove},
+		{"missing", "heritage/names", os.Remove}, {"missing", recordFile, os.Remove},
+	} {
+		dir := r.sealed(t, r.shape)
+		must(t, verify(t, dir), harm.do(filepath.Join(dir, harm.file)))
+		if err := verify(t, dir); !errors.Is(err, ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s, %s: %v", harm.file, harm.name, err)
+		}
+	}
+}
+
+func TestOpenTellsAMissingOrNewerCaptureFromACorruptOne(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := Open(filepath.Join(dir, "none")); !errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrCorrupt) {
+		t.Errorf("a missing one: %v", err)
+	}
+	must(t, durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat+1, "later"))
+	if _, err := Open(dir); !errors.As(err, new(*durable.NewerFormatError)) || errors.Is(err, ErrCorrupt) {
+		t.Errorf("a newer one: %v", err)
+	}
+}

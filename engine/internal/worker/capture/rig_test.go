@@ -1,0 +1,146 @@
+package capture
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/disk/disktest"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
+	"example.com/space/engine/internal/workerapi"
+)
+
+const (
+	page        = 4096
+	memoryBytes = 2 << 20
+	changedAt   = 16 * page // in the memory and on the disk
+)
+
+var release = workerapi.Release{Digest: engine.Digest("sha256:" + strings.Repeat("a", 64))}
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func noise(length int) []byte {
+	data := make([]byte, length)
+	rand.Read(data)
+	return data
+}
+
+// files is a paused machine that is only its files.
+type files struct{ dir string }
+
+func (f files) path(name string) string { return filepath.Join(f.dir, name) }
+func (f files) Disk() string            { return f.path(diskFile) }
+func (f files) Drive(index int) string  { return f.path(vmm.DriveName(index)) }
+func (f files) Origin() machine.Origin  { return machine.Origin{Kit: "kit", Fit: "fit"} }
+func (f files) Save(_ context.Context, to vmm.Snapshot) error {
+	return errors.Join(disk.Clone(f.path(memoryFile), to.Memory), disk.Clone(f.path(stateFile), to.State))
+}
+
+// rig is a pool with a template, a shape's memory, and a shared store.
+type rig struct {
+	pool, template, shape string
+	blobs                 *countingStore
+}
+
+type countingStore struct {
+	blob.Folder
+	basePuts, baseGets atomic.Int32
+}
+
+func (c *countingStore) Put(ctx context.Context, key blob.Key, content io.Reader, size int64) error {
+	if strings.HasPrefix(string(key), "bases/") {
+		c.basePuts.Add(1)
+	}
+	return c.Folder.Put(ctx, key, content, size)
+}
+
+func (c *countingStore) Get(ctx context.Context, key blob.Key) (io.ReadCloser, error) {
+	if strings.HasPrefix(string(key), "bases/") {
+		c.baseGets.Add(1)
+	}
+	return c.Folder.Get(ctx, key)
+}
+
+func newRig(t *testing.T) *rig {
+	pool := disktest.Pool(t)
+	r := &rig{pool, filepath.Join(pool, "template"), filepath.Join(pool, "shape"), &countingStore{Folder: blob.Folder(t.TempDir())}}
+	must(t, disktest.Write(r.template, 0, noise(1<<20)), disktest.Write(r.shape, 0, noise(1<<20)), os.Truncate(r.shape, memoryBytes))
+	return r
+}
+
+func (r *rig) newDir(t *testing.T) string {
+	dir, err := os.MkdirTemp(r.pool, "")
+	must(t, err)
+	return dir
+}
+
+// newShelf stands for one worker.
+func (r *rig) newShelf(t *testing.T) Shelf {
+	return Shelf{Blobs: r.blobs, BasesDir: filepath.Join(r.newDir(t), "bases"),
+		TemplateImage: func(context.Context, workerapi.Release) (string, error) { return r.template, nil }}
+}
+
+// take captures a machine that has a page of its own in each of its memory, state, disk and drive.
+func (r *rig) take(t *testing.T, baseMemory string) string {
+	m, dir := files{r.newDir(t)}, r.newDir(t)
+	if baseMemory != "" {
+		must(t, disk.Clone(baseMemory, m.path(memoryFile)))
+	}
+	must(t, disk.Clone(r.template, m.Disk()), os.Truncate(m.Disk(), 4<<20))
+	for _, path := range []string{m.path(memoryFile), m.path(stateFile), m.Disk(), m.Drive(0)} {
+		must(t, disktest.Write(path, changedAt, noise(page)))
+	}
+	about := About{Template: release, BaseMemory: baseMemory, BaseDisk: r.template, Drives: []Drive{{Volume: "vol_1", Path: "/data"}}}
+	must(t, Take(t.Context(), m, dir, about), os.MkdirAll(filepath.Join(Heritage(dir), "processes", "empty"), 0o700),
+		os.WriteFile(filepath.Join(Heritage(dir), "processes", "log"), noise(100), 0o600), os.WriteFile(filepath.Join(Heritage(dir), "names"), noise(9), 0o600))
+	return dir
+}
+
+func (r *rig) sealed(t *testing.T, baseMemory string) string {
+	dir := r.take(t, baseMemory)
+	_, err := Seal(t.Context(), dir)
+	must(t, err)
+	return dir
+}
+
+func verify(t *testing.T, dir string) error {
+	c, err := Open(dir)
+	if err != nil {
+		return err
+	}
+	return c.Verify(t.Context())
+}
+
+func expectEqual(t *testing.T, original, other string, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		want, wantErr := os.ReadFile(filepath.Join(original, name))
+		got, err := os.ReadFile(filepath.Join(other, name))
+		must(t, wantErr, err)
+		if !bytes.Equal(got, want) {
+			t.Errorf("its %s has changed", name)
+		}
+	}
+}
+
+var (
+	disks      = []string{diskFile, "drive0"}
+	everything = append([]string{recordFile, memoryFile, stateFile, "heritage/names", "heritage/processes/log"}, disks...)
+)

@@ -1,0 +1,243 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"testing/iotest"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sys/unix"
+	"pgregory.net/rapid"
+
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/disk/disktest"
+)
+
+func must(t rapid.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func noise(seed byte, length int64) []byte {
+	data := make([]byte, length)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // it never fails
+	return data
+}
+
+func read(t rapid.TB, path string) []byte {
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return data
+}
+
+func newDepot(t *testing.T) Depot { return Depot{Blobs: blob.Folder(t.TempDir()), Prefix: "parts/"} }
+
+// scribble leaves a file with every kind of extent: written, pending, unwritten, inline and none.
+func scribble(t *rapid.T, path string) {
+	near := rapid.Custom(func(t *rapid.T) int64 {
+		unit := rapid.SampledFrom([]int64{blockBytes, 128 << 10, chunkBytes / 2}).Draw(t, "unit")
+		return max(0, unit*rapid.Int64Range(0, 3).Draw(t, "units")+rapid.SampledFrom([]int64{0, 0, -1, 1, 700}).Draw(t, "bytes"))
+	})
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	must(t, err)
+	defer file.Close()
+	for range rapid.IntRange(0, 6).Draw(t, "edits") {
+		offset, length := near.Draw(t, "offset"), max(1, near.Draw(t, "length"))
+		switch rapid.SampledFrom([]string{"noise", "noise", "text", "zeros", "punch", "reserve", "resize", "sync"}).Draw(t, "edit") {
+		case "noise":
+			_, err = file.WriteAt(noise(rapid.Byte().Draw(t, "seed"), length), offset)
+		case "text":
+			_, err = file.WriteAt(bytes.Repeat([]byte{rapid.ByteRange('a', 'c').Draw(t, "letter")}, int(length)), offset)
+		case "zeros":
+			_, err = file.WriteAt(make([]byte, length), offset)
+		case "punch":
+			err = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length)
+		case "reserve":
+			err = unix.Fallocate(int(file.Fd()), 0, offset, length)
+		case "resize":
+			err = file.Truncate(offset)
+		case "sync":
+			err = file.Sync()
+		}
+		must(t, err)
+	}
+}
+
+func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "80"))
+	ctx, pool, elsewhere, depot := t.Context(), disktest.Pool(t), t.TempDir(), newDepot(t)
+	rapid.Check(t, func(t *rapid.T) {
+		dir, err := os.MkdirTemp(pool, "")
+		must(t, err)
+		if rapid.Bool().Draw(t, "compressed") {
+			_ = unix.Setxattr(dir, "btrfs.compression", []byte("zstd"), 0) // only btrfs has it
+		}
+		pair := Pair{File: filepath.Join(dir, "file")}
+		if rapid.IntRange(0, 4).Draw(t, "has a base") > 0 {
+			pair.Base = filepath.Join(dir, "base")
+			scribble(t, pair.Base)
+			must(t, disk.Clone(pair.Base, pair.File))
+		}
+		scribble(t, pair.File)
+		sum, err := pair.Sum(ctx)
+		must(t, err)
+
+		image, err := depot.PutImage(ctx, dir, pair)
+		fetched := Pair{File: filepath.Join(dir, "fetched"), Base: pair.Base}
+		must(t, err, depot.GetImage(ctx, image, fetched))
+		if !bytes.Equal(read(t, fetched.File), read(t, pair.File)) {
+			t.Fatal("the file came back changed")
+		}
+		unshared := Pair{File: filepath.Join(elsewhere, "copy"), Base: pair.Base}
+		must(t, os.WriteFile(unshared.File, read(t, pair.File), 0o600))
+		for _, equal := range []Pair{fetched, unshared} {
+			if got, err := equal.Sum(ctx); err != nil || got != sum {
+				t.Fatalf("%s has the sum %v, %v, and the original %v", equal.File, got, err, sum)
+			}
+		}
+		if image.Size > 0 {
+			must(t, disktest.Flip(pair.File, rapid.Int64Range(0, image.Size-1).Draw(t, "flipped")))
+			if got, err := pair.Sum(ctx); err != nil || got == sum {
+				t.Fatalf("a changed byte left the sum at %v, %v", got, err)
+			}
+		}
+	})
+}
+
+func TestSharedBlocksAreNotLookedAt(t *testing.T) {
+	const size, pieces = 4 << 30, 300 // more extents than one call of the kernel maps
+	pool := disktest.Pool(t)
+	pair := Pair{File: filepath.Join(pool, "file"), Base: filepath.Join(pool, "base")}
+	for i := range int64(pieces) {
+		must(t, disktest.Write(pair.Base, i*8<<20, noise(1, 4*blockBytes)))
+	}
+	const last = (pieces - 1) * 8 << 20
+	must(t, os.Truncate(pair.Base, size), disk.Clone(pair.Base, pair.File),
+		disktest.Write(pair.File, last+blockBytes, noise(2, blockBytes)), disktest.Write(pair.File, size-blockBytes, noise(3, blockBytes)))
+	must(t, pair.open(func(c *comparison) error {
+		want := []span{{last + blockBytes, last + 2*blockBytes, rewritten}, {size - blockBytes, size, rewritten}}
+		if got := slices.Collect(spans(c.file, c.base, c.size)); !slices.Equal(got, want) {
+			t.Errorf("it would read %v, and not %v", got, want)
+		}
+		return nil
+	}))
+	if own, err := pair.Estimate(t.Context()); err != nil || own != 2*blockBytes {
+		t.Errorf("the estimate is %d, %v", own, err)
+	}
+}
+
+func TestBytesAreComparedWithoutAMap(t *testing.T) {
+	inMemory := func(data []byte) string {
+		fd, err := unix.MemfdCreate("unmapped", 0)
+		must(t, err)
+		file := os.NewFile(uintptr(fd), "unmapped")
+		t.Cleanup(func() { file.Close() })
+		_, err = file.Write(data)
+		must(t, err)
+		return filepath.Join("/proc/self/fd", strconv.Itoa(fd))
+	}
+	base := noise(1, 3*chunkBytes)
+	changed := slices.Clone(base)
+	changed[chunkBytes+5]++
+	if own, err := (Pair{File: inMemory(changed), Base: inMemory(base)}).Estimate(t.Context()); err != nil || own != blockBytes {
+		t.Errorf("the estimate is %d, %v", own, err)
+	}
+}
+
+func TestDamageIsToldFromAPassingFailure(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60"))
+	ctx, dir, depot := t.Context(), t.TempDir(), newDepot(t)
+	original, target := Pair{File: filepath.Join(dir, "file")}, Pair{File: filepath.Join(dir, "fetched")}
+	must(t, disktest.Write(original.File, 0, noise(1, 200<<10)), disktest.Write(original.File, 2<<20, bytes.Repeat([]byte("text"), 1<<18)))
+	image, err := depot.PutImage(ctx, dir, original)
+	must(t, err)
+	object := filepath.Join(string(depot.Blobs.(blob.Folder)), string(depot.Key(image.Runs.Digest)))
+	whole := read(t, object)
+	rapid.Check(t, func(t *rapid.T) {
+		must(t, os.WriteFile(object, whole, 0o600))
+		at, from, want := rapid.Int64Range(0, image.Runs.Size-1).Draw(t, "at"), depot, ErrDamaged
+		if rapid.Bool().Draw(t, "from the end") {
+			at = image.Runs.Size - 1 - at
+		}
+		switch rapid.SampledFrom([]string{"flip", "cut", "extend", "remove", "disconnect"}).Draw(t, "harm") {
+		case "flip":
+			must(t, disktest.Flip(object, at))
+		case "cut":
+			must(t, os.Truncate(object, at))
+		case "extend":
+			must(t, os.Truncate(object, image.Runs.Size+at+1))
+		case "remove":
+			must(t, os.Remove(object))
+		case "disconnect":
+			from.Blobs, want = cutOff{depot.Blobs, whole[:at]}, io.ErrUnexpectedEOF
+		}
+		if err := from.GetImage(ctx, image, target); !errors.Is(err, want) || errors.Is(err, ErrDamaged) != errors.Is(want, ErrDamaged) {
+			t.Fatalf("got %v, and not %v", err, want)
+		}
+		if _, err := os.Stat(target.File); !errors.Is(err, fs.ErrNotExist) {
+			t.Fatalf("a file was left: %v", err)
+		}
+	})
+}
+
+// cutOff is a store whose connection ends after some bytes.
+type cutOff struct {
+	blob.Store
+	sent []byte
+}
+
+func (c cutOff) Get(context.Context, blob.Key) (io.ReadCloser, error) {
+	return io.NopCloser(io.MultiReader(bytes.NewReader(c.sent), iotest.ErrReader(io.ErrUnexpectedEOF))), nil
+}
+
+func TestWhatComesFromTheStoreIsBounded(t *testing.T) {
+	const size = 4 * chunkBytes
+	ctx, dir, depot := t.Context(), t.TempDir(), newDepot(t)
+	target := Pair{File: filepath.Join(dir, "fetched")}
+	for name, runs := range map[string][]header{
+		"past the end":   {{Offset: size - 1, Length: 2, Hole: true}},
+		"overflowing":    {{Offset: 1<<64 - 1, Length: 2, Hole: true}},
+		"out of order":   {{Offset: 8, Length: 2, Hole: true}, {Offset: 9, Length: 2, Hole: true}},
+		"empty":          {{}},
+		"too long":       {{Length: chunkBytes + 1}},
+		"without a body": {{Length: 1}},
+	} {
+		part, err := depot.Put(ctx, dir, func(stream io.Writer) error { return binary.Write(stream, binary.BigEndian, runs) })
+		must(t, err)
+		if err := depot.GetImage(ctx, Image{Runs: part, Size: size}, target); !errors.Is(err, ErrDamaged) {
+			t.Errorf("a run that is %s: %v", name, err)
+		}
+	}
+
+	var greedy bytes.Buffer
+	encoder, err := zstd.NewWriter(&greedy, zstd.WithWindowSize(4*windowBytes))
+	must(t, err)
+	_, err = encoder.Write(make([]byte, 2*windowBytes))
+	must(t, err, encoder.Close())
+	part := Part{Digest: digestOf(greedy.Bytes()), Size: int64(greedy.Len())}
+	must(t, depot.Blobs.Put(ctx, depot.Key(part.Digest), &greedy, part.Size))
+	if err := depot.Get(ctx, part, func(content io.Reader) error { _, err := io.Copy(io.Discard, content); return err }); !errors.Is(err, ErrDamaged) {
+		t.Errorf("a stream with a large window: %v", err)
+	}
+
+	digest, err := PutManifest(ctx, depot, 2, "later")
+	must(t, err)
+	if _, err := GetManifest[int](ctx, depot, 1, digest); !errors.As(err, new(*durable.NewerFormatError)) {
+		t.Errorf("a newer manifest: %v", err)
+	}
+}
