@@ -12,6 +12,7 @@ import (
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/hostnet"
 	"example.com/space/cluster/internal/kind"
+	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/mode"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/stock"
@@ -99,6 +100,9 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan modePlan, err error) {
 	err = step.Run(ctx, operator.Progress, step.Step{Name: "Check the host", Run: func(ctx context.Context) (string, error) {
 		if plan.mode, err = h.chooseMode(ctx, record, options); err != nil {
+			return "", err
+		}
+		if err := local.CheckMemoryBudget(plan.mode.name); err != nil {
 			return "", err
 		}
 		runner, err := h.mode(plan.mode.name)

@@ -20,7 +20,7 @@ import (
 const usage = `spaced is the engine of space. "space up" runs it for you.
 
   spaced serve --data-dir DIR --runtime-dir DIR --vmm firecracker|qemu [--emulated]
-               [--api-addr HOST:PORT] [--data-plane-addr HOST:PORT] [--any-port]
+               [--api-addr HOST:PORT] [--data-plane-addr HOST:PORT] [--any-port] [--memory-budget-mib N]
   spaced clean --data-dir DIR [--purge]
   spaced version
 
@@ -96,6 +96,7 @@ type serveOptions struct {
 	emulated               bool
 	apiAddr, dataPlaneAddr string
 	anyPort                bool
+	memoryBudgetMiB        int
 }
 
 func parseServe(args []string) (o serveOptions, err error) {
@@ -106,10 +107,13 @@ func parseServe(args []string) (o serveOptions, err error) {
 	flags.StringVar(&o.apiAddr, "api-addr", "127.0.0.1:7410", "")
 	flags.StringVar(&o.dataPlaneAddr, "data-plane-addr", "127.0.0.1:7411", "")
 	flags.BoolVar(&o.anyPort, "any-port", false, "")
+	flags.IntVar(&o.memoryBudgetMiB, "memory-budget-mib", 0, "")
 	switch o.dir, err = parseFlags(flags, args); {
 	case err != nil:
 	case o.runtimeDir == "":
 		err = fmt.Errorf("%w: --runtime-dir is missing", errUsage)
+	case o.memoryBudgetMiB < 0:
+		err = fmt.Errorf("%w: --memory-budget-mib cannot be negative", errUsage)
 	case o.vmm != engine.VMMFirecracker && o.vmm != engine.VMMQEMU:
 		err = fmt.Errorf("%w: --vmm must be firecracker or qemu", errUsage)
 	default:

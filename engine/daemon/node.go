@@ -51,11 +51,12 @@ func startNode(ctx context.Context, o serveOptions, isEngine enginePorts, log *s
 	}
 	n.worker, err = worker.Open(ctx, worker.Config{
 		ID: id, DataDir: o.dir.path(workerDir), RuntimeDir: o.runtimeDir, VMM: o.vmm, Emulated: o.emulated, Blobs: n.blobs, Log: log,
-		Vault: vault.New(n.store, n.key), IsEngine: isEngine,
+		Vault: vault.New(n.store, n.key), IsEngine: isEngine, MemoryBudgetMiB: o.memoryBudgetMiB,
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the worker: %w", err), n.store.Close())
 	}
+	n.store.BeforeWrite = n.worker.KeepWritable // they share a disk
 	n.workers = fleet.Local{id: n.worker}
 	n.run(ctx, controller.New(n.store, n.workers, n.blobs, n.key, log))
 	return n, nil

@@ -107,6 +107,9 @@ func serveArgs(files home.Home, installed local.Settings, earlier home.Record) [
 	if installed.Emulated {
 		args = append(args, "--emulated")
 	}
+	if installed.MemoryBudgetMiB > 0 {
+		args = append(args, "--memory-budget-mib", strconv.Itoa(installed.MemoryBudgetMiB))
+	}
 	for _, listener := range [][2]string{{"--api-addr", earlier.APIURL}, {"--data-plane-addr", earlier.DataPlaneURL}} {
 		if address, err := url.Parse(listener[1]); err == nil && address.Port() != "" {
 			args = append(args, listener[0], address.Host)

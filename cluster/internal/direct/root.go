@@ -58,7 +58,7 @@ func (s *starter) run(ctx context.Context) error {
 		return err
 	}
 	installed, err := readJSON[local.Settings](s.task.Home.SettingsFile())
-	otherVMM := err == nil && installed != s.Settings && mayHaveVMs(s.task.Home, s.task.Record)
+	otherVMM := err == nil && !installed.SameVMM(s.Settings) && mayHaveVMs(s.task.Home, s.task.Record)
 	return step.Run(ctx, s.report,
 		step.Step{Name: "Save the sandboxes of the previous VMM", Skip: !otherVMM, Run: func(ctx context.Context) (string, error) {
 			return stopSandboxes(ctx, s.task, s.Programs, s.report)

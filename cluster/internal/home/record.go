@@ -34,6 +34,8 @@ type Record struct {
 	FirecrackerDir string `json:"firecracker_dir,omitempty"`
 	// Kernel is the user's own guest kernel. Empty means Debian's.
 	Kernel string `json:"kernel,omitempty"`
+	// MemoryBudgetMiB is the user's own limit on all VMs together, or zero.
+	MemoryBudgetMiB int `json:"memory_budget_mib,omitempty"`
 
 	// StockBase is the release of the base template that up last published.
 	StockBase engine.Digest `json:"stock_base,omitempty"`

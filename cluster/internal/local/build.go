@@ -17,10 +17,17 @@ import (
 	"example.com/space/engine"
 )
 
-// Settings is how spaced runs its VMs. They cannot outlive a change of it.
+// Settings is how spaced runs its VMs.
 type Settings struct {
 	VMM      engine.VMMName `json:"vmm"`
 	Emulated bool           `json:"emulated"`
+	// MemoryBudgetMiB is zero for the engine's own.
+	MemoryBudgetMiB int `json:"memory_budget_mib,omitempty"`
+}
+
+// SameVMM reports whether VMs can outlive a change to the other settings.
+func (s Settings) SameVMM(other Settings) bool {
+	return s.VMM == other.VMM && s.Emulated == other.Emulated
 }
 
 // Build is what an engine is made of.
@@ -49,6 +56,9 @@ func Choose(ctx context.Context, cacheDir string, record home.Record, options mo
 	if build.Kernel, err = chooseKernel(options.Kernel, record); err != nil {
 		return Build{}, err
 	}
+	if build.Settings.MemoryBudgetMiB, err = chooseMemoryBudget(record); err != nil {
+		return Build{}, err
+	}
 	build.Programs, err = FindPrograms()
 	return build, err
 }
@@ -56,7 +66,7 @@ func Choose(ctx context.Context, cacheDir string, record home.Record, options mo
 // Remember writes the build's choices into a record.
 func (b Build) Remember(record *home.Record) {
 	record.VMM, record.Emulated, record.VMMPinned = b.Settings.VMM, b.Settings.Emulated, b.Pinned
-	record.Kernel, record.FirecrackerDir = b.Kernel, b.FirecrackerDir
+	record.Kernel, record.FirecrackerDir, record.MemoryBudgetMiB = b.Kernel, b.FirecrackerDir, b.Settings.MemoryBudgetMiB
 }
 
 // Bootstrapped returns the assets that come from Debian's packages.

@@ -20,14 +20,14 @@ func TestChooseVMM(t *testing.T) {
 		noKVM  error
 		want   choice // zero for an error
 	}{
-		{"first, with KVM", "", home.Record{}, nil, choice{Settings{fc, false}, false}},
-		{"first, without", "", home.Record{}, noKVM, choice{Settings{qemu, true}, false}},
-		{"QEMU by name", qemu, home.Record{VMM: fc}, nil, choice{Settings{qemu, false}, true}},
+		{"first, with KVM", "", home.Record{}, nil, choice{Settings{VMM: fc, Emulated: false}, false}},
+		{"first, without", "", home.Record{}, noKVM, choice{Settings{VMM: qemu, Emulated: true}, false}},
+		{"QEMU by name", qemu, home.Record{VMM: fc}, nil, choice{Settings{VMM: qemu, Emulated: false}, true}},
 		{"Firecracker without KVM", fc, home.Record{}, noKVM, choice{}},
-		{"a named QEMU stays when KVM comes", "", home.Record{VMM: qemu, Emulated: true, VMMPinned: true}, nil, choice{Settings{qemu, false}, true}},
-		{"emulation ends when KVM comes", "", home.Record{VMM: qemu, Emulated: true}, nil, choice{Settings{fc, false}, false}},
-		{"a fallback is not retried", "", home.Record{VMM: qemu}, nil, choice{Settings{qemu, false}, false}},
-		{"auto forgets", mode.VMMAuto, home.Record{VMM: qemu, VMMPinned: true}, nil, choice{Settings{fc, false}, false}},
+		{"a named QEMU stays when KVM comes", "", home.Record{VMM: qemu, Emulated: true, VMMPinned: true}, nil, choice{Settings{VMM: qemu, Emulated: false}, true}},
+		{"emulation ends when KVM comes", "", home.Record{VMM: qemu, Emulated: true}, nil, choice{Settings{VMM: fc, Emulated: false}, false}},
+		{"a fallback is not retried", "", home.Record{VMM: qemu}, nil, choice{Settings{VMM: qemu, Emulated: false}, false}},
+		{"auto forgets", mode.VMMAuto, home.Record{VMM: qemu, VMMPinned: true}, nil, choice{Settings{VMM: fc, Emulated: false}, false}},
 		{"a named Firecracker never gives way", "", home.Record{VMM: fc, VMMPinned: true}, noKVM, choice{}},
 	}
 	for _, test := range tests {

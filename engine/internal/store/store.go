@@ -15,6 +15,9 @@ const writeTimeout = time.Minute
 
 // Store is safe for concurrent use.
 type Store struct {
+	// BeforeWrite, if set before the first write, is called ahead of each transaction on SQLite.
+	BeforeWrite func()
+
 	reader *sql.DB
 	// durable syncs each commit. relaxed does not, and is for what can be lost in a power cut.
 	durable, relaxed *sql.DB
@@ -52,6 +55,9 @@ func (s *Store) write(ctx context.Context, db *sql.DB, change func(*transaction)
 		defer func() { <-s.writers }()
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+	if s.BeforeWrite != nil {
+		s.BeforeWrite()
 	}
 	var changed []Topic
 	if err := transact(ctx, db, change, func(t *transaction) error { changed = t.changed; return nil }); err != nil {
