@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
@@ -19,8 +18,6 @@ import (
 	"example.com/space/engine/internal/worker"
 	"example.com/space/engine/internal/workerapi"
 )
-
-const shutdownTimeout = 5 * time.Minute
 
 // node is the store, the controller and the worker of one host.
 type node struct {
@@ -78,15 +75,23 @@ func (n *node) leave() error {
 	return errors.Join(n.worker.Close(), n.store.Close())
 }
 
-// shutDown ends the node and its VMs. The store still says that they should run, so the next start boots them.
+// shutDown ends the node and its VMs. The store still says that they should run, so the next start wakes them.
 func (n *node) shutDown(request engine.Shutdown) error {
 	n.halt()
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
-	defer cancel()
-	if err := errors.Join(n.worker.Shutdown(ctx), n.store.Close(), n.dir.withdraw()); err != nil || !request.Purge {
+	ended := endVMs(context.Background(), n.worker, n.dir.path(workerDir), request)
+	if err := errors.Join(ended, n.store.Close(), n.dir.withdraw()); err != nil || !request.Purge {
 		return err
 	}
 	return n.dir.purge()
+}
+
+// endVMs suspends the sandboxes, unless a purge is about to delete them. That takes as long as their memory needs,
+// so the limit is for the client to set.
+func endVMs(ctx context.Context, w *worker.Worker, dataDir string, request engine.Shutdown) error {
+	if request.Purge {
+		return errors.Join(w.Close(), worker.Clean(ctx, dataDir))
+	}
+	return w.Shutdown(ctx)
 }
 
 type observedControl struct {

@@ -99,9 +99,7 @@ func (p *workerPod) halt(ctx context.Context, request engine.Shutdown) error {
 	p.ending.Do(func() {
 		p.handler.Store(new(remote.HaltedHandler(p.id, p.halt)))
 		p.stopReporting()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-		defer cancel()
-		p.haltErr = p.worker.Shutdown(ctx)
+		p.haltErr = endVMs(context.WithoutCancel(ctx), p.worker, string(p.dir), request)
 		time.AfterFunc(haltedFor, p.exit)
 	})
 	if p.haltErr != nil || !request.Purge {
