@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
@@ -26,6 +27,9 @@ func (c *Controller) Report(ctx context.Context, report workerapi.Report) error 
 		reported[sandbox.ID] = sandbox
 	}
 	for _, placed := range placements {
+		if slices.Contains(report.ShortOfMemory, placed.ID) {
+			c.warn(ctx, "suspend a sandbox for its memory", c.relieve(ctx, placed, reported[placed.ID]), "sandbox", placed.ID)
+		}
 		c.review(ctx, report.Worker, placed, reported[placed.ID])
 		delete(reported, placed.ID)
 	}

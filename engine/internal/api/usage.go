@@ -1,0 +1,71 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/store"
+)
+
+// usageTimeout keeps one slow worker from withholding the others' answers.
+const usageTimeout = 45 * time.Second
+
+func (s *Server) usageRoutes() {
+	route(s, get("getDiskUsage", "/v1/usage", "Measure what takes up the workers' disks"), s.usage)
+}
+
+func (s *Server) usage(c *call, _ *struct{}) (engine.DiskUsage, error) {
+	workers, err := s.Store.Workers(c)
+	if err != nil {
+		return engine.DiskUsage{}, err
+	}
+	usage := engine.DiskUsage{Workers: make([]engine.WorkerUsage, len(workers))}
+	var asking sync.WaitGroup
+	for i, worker := range workers {
+		asking.Go(func() { usage.Workers[i] = s.measure(c, worker) })
+	}
+	asking.Wait()
+	names, err := s.Store.UsageNames(c, c.Org, c.Admin)
+	for i, measured := range usage.Workers {
+		usage.Workers[i] = asSeen(measured, names, c.Admin)
+	}
+	return usage, err
+}
+
+func (s *Server) measure(c *call, found store.Worker) (usage engine.WorkerUsage) {
+	if !found.Ready {
+		return engine.WorkerUsage{Worker: found.ID, Error: "it is away: see `space status`"}
+	}
+	ctx, cancel := context.WithTimeout(c, usageTimeout)
+	defer cancel()
+	worker, err := s.Workers.Worker(ctx, found.ID)
+	if err == nil {
+		usage, err = worker.Keeper().Usage(ctx)
+	}
+	if err != nil {
+		s.Log.Warn("cannot measure a worker's disk", "worker", found.ID, "error", err)
+		return engine.WorkerUsage{Worker: found.ID, Error: "it did not answer: try again, or see `space logs --engine`"}
+	}
+	return usage
+}
+
+// asSeen names the items. Unless the caller sees everything, those with no entry in names are left out, also of the total.
+func asSeen(usage engine.WorkerUsage, names map[store.UsageKey]string, everything bool) engine.WorkerUsage {
+	items := usage.Items
+	usage.Items = []engine.UsageItem{}
+	for _, item := range items {
+		key := store.UsageKey{Kind: item.Kind, ID: item.ID}
+		if item.Kind == engine.UsageShape {
+			key.Kind = engine.UsageTemplate
+		}
+		var known bool
+		if item.Name, known = names[key]; known || everything {
+			usage.Items = append(usage.Items, item)
+		} else {
+			usage.UsedBytes -= item.Bytes
+		}
+	}
+	return usage
+}
