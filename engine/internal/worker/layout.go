@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/worker/jail"
 )
 
-// layout names what a worker keeps. docs/architecture.md explains each part.
+// layout names what a worker keeps. docs/storage.md explains each part.
 type layout struct {
 	dataDir string
 }
