@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/image"
+	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -90,5 +92,6 @@ func (s *Server) baseTemplate(c *call, base string) (template engine.Template, f
 	if engine.CodeOf(err) == engine.CodeNotFound && ref.String() != engine.DefaultTemplate && !isStock(ref) {
 		return template, false, nil
 	}
+	err = cmp.Or(err, store.RequireImage(template, "be the base of a build"))
 	return template, err == nil, err
 }

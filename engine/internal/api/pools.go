@@ -72,7 +72,10 @@ func (s *Server) setPool(c *call, in *setPoolInput) (engine.Pool, error) {
 		if size == 0 {
 			resolve = s.resolveTemplate
 		}
-		ref, _, err := resolve(c, in.Body.Template)
+		ref, template, err := resolve(c, in.Body.Template)
+		if err == nil && size > 0 {
+			err = store.RequireImage(template, "have a warm pool")
+		}
 		if err != nil {
 			return engine.Pool{}, err
 		}

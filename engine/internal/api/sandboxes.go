@@ -57,9 +57,15 @@ func (s *Server) createSandbox(c *call, in *createSandboxInput) (engine.Operatio
 
 // admit resolves a request's template, size and worker, so that one commit records all that a create needs.
 func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox, error) {
+	if request.FromSnapshot != "" {
+		return s.admitFromSnapshot(c, request)
+	}
 	ref, template, err := s.templateToUse(c, request.Template)
 	if err != nil {
 		return store.NewSandbox{}, err
+	}
+	if template.Manifest.Snapshot != "" {
+		return s.admitFromPublished(c, request, ref, template)
 	}
 	network, err := initialPolicy(request, template)
 	if err != nil {
@@ -73,11 +79,11 @@ func (s *Server) admit(c *call, request engine.CreateSandbox) (store.NewSandbox,
 		return store.NewSandbox{}, err
 	}
 	release := releaseOf(template)
-	choice, err := fleet.Place(workers, release, request.Resources)
+	choice, mounts, err := s.placeWithVolumes(c, workers, release, request)
 	return store.NewSandbox{
 		ID: engine.NewSandboxID(), Org: c.Org, CreatedBy: c.Owner.User, Name: request.Name, Template: ref, Metadata: request.Metadata,
 		Resources: choice.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM, IdleTimeout: request.IdleTimeout, IdleAction: request.IdleAction,
-		Settings: store.Settings{Template: release, Env: request.Env, NetworkPolicy: &network, Secrets: request.Secrets},
+		Settings: store.Settings{Template: release, Env: request.Env, NetworkPolicy: &network, Secrets: request.Secrets}, Mounts: mounts,
 	}, err
 }
 

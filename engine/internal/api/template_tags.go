@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 
@@ -72,7 +73,7 @@ func (s *Server) removeTemplate(c *call, in *removeTemplateInput) (acknowledgeme
 
 func (s *Server) exportTemplate(c *call, in *TemplateParam) error {
 	_, template, err := s.resolveTemplate(c, in.Ref)
-	if err != nil {
+	if err := cmp.Or(err, store.RequireImage(template, "be exported")); err != nil {
 		return err
 	}
 	workers, err := s.candidates(c)

@@ -94,6 +94,9 @@ func (s *Server) publishTemplate(c *call, in *publishTemplateInput) (engine.Temp
 	if err != nil {
 		return engine.Template{}, err
 	}
+	if parsed.Snapshot != "" {
+		return engine.Template{}, invalid("an uploaded manifest cannot name a snapshot: make that template with `space snapshot template`")
+	}
 	var template engine.Template
 	err = s.Store.HoldBlob(c, c.Org, parsed.Rootfs, func(ctx context.Context) (err error) {
 		if err = s.storeRootfs(ctx, parts, parsed.Rootfs); err == nil {

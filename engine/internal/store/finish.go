@@ -20,6 +20,8 @@ type Outcome struct {
 	Sandbox engine.SandboxState
 	Failure *engine.FailureCode
 	Effects []Effect
+	// Lingers is set if the sandbox ends up deleted without its worker's word, so that its VM may still run.
+	Lingers bool
 }
 
 // Effect is a further write that is committed with an operation's end, and not at all if it has ended already.
@@ -41,12 +43,18 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 			return err
 		}
 		t.announce(SandboxTopic(operation.Sandbox))
+		if operation.Arguments.Snapshot != "" {
+			t.announce(TopicLeftovers)
+		}
 		for _, effect := range outcome.Effects {
 			if err := effect(t); err != nil {
 				return err
 			}
 		}
 		if settled == engine.StateDeleted {
+			if err := t.releaseVolumes(operation, !outcome.Lingers); err != nil {
+				return err
+			}
 			return t.bury(operation.Sandbox, outcome.message())
 		}
 		if outcome.Sandbox != "" {
@@ -92,9 +100,12 @@ func (t *transaction) end(operation Operation, outcome Outcome, settled engine.S
 
 // settle records the state that a sandbox has on its worker. Once it has run again, its shared capture is out of date.
 func (t *transaction) settle(sandbox engine.SandboxID, state engine.SandboxState, failure *engine.FailureCode, message string) error {
-	var stale bool
-	err := t.row(`UPDATE sandboxes SET settled = $1, state = $1, failure_code = $2, message = $3 WHERE id = $4 RETURNING shared <> 'null'`,
-		state, failure, message, sandbox).Scan(&stale)
+	var stale, mounts bool
+	err := t.row(`UPDATE sandboxes SET settled = $1, state = $1, failure_code = $2, message = $3 WHERE id = $4 RETURNING shared <> 'null', mounts <> 'null'`,
+		state, failure, message, sandbox).Scan(&stale, &mounts)
+	if err == nil && mounts && (state == engine.StateRunning || state == engine.StatePaused) {
+		err = t.settleVolumes(sandbox)
+	}
 	if err != nil || !stale || (state != engine.StateRunning && state != engine.StatePaused) {
 		return err
 	}
@@ -132,5 +143,8 @@ func (t *transaction) bury(sandbox engine.SandboxID, message string) error {
 	if err := t.exec(`DELETE FROM label_terms WHERE sandbox_id = $1`, sandbox); err != nil {
 		return err
 	}
-	return t.cancelPending(sandbox)
+	if err := t.cancelPending(sandbox, 0); err != nil {
+		return err
+	}
+	return AbandonSnapshots(sandbox, engine.Errorf(engine.CodeFailedPrecondition, "it never started: %s", message))(t)
 }

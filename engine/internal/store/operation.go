@@ -27,6 +27,9 @@ type Arguments struct {
 	Unasked bool `json:"unasked,omitempty"`
 	// After is the suspend that the wake of a move depends on.
 	After engine.OperationID `json:"after,omitempty"`
+	// Snapshot is the one that the operation makes or restores. A fork's is Fleeting.
+	Snapshot engine.SnapshotID `json:"snapshot,omitempty"`
+	Fleeting bool              `json:"fleeting,omitempty"`
 }
 
 const operationColumns = `id, sandbox_id, generation, kind, state, progress, error_code, error, result_state,

@@ -46,6 +46,9 @@ func (s *Store) AllPools(ctx context.Context) ([]Pool, error) {
 		if code := engine.CodeOf(err); code == engine.CodeInternal || code.Retryable() {
 			return nil, err
 		}
+		if err == nil {
+			err = RequireImage(template, "have a warm pool")
+		}
 		pools[i].Release, pools[i].Err = workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}, err
 	}
 	return pools, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 )
 
 const (
@@ -21,6 +22,8 @@ const (
 		OR EXISTS (SELECT 1 FROM pools WHERE ` + poolPinsRelease + `)
 		OR EXISTS (SELECT 1 FROM sandboxes
 			WHERE deleted_at IS NULL AND template_digest = releases.digest AND (sandboxes.org_id = releases.org_id OR ` + isShared + `))
+		OR EXISTS (SELECT 1 FROM snapshots
+			WHERE retired_at IS NULL AND template_digest = releases.digest AND (snapshots.org_id = releases.org_id OR ` + isShared + `))
 		OR EXISTS (SELECT 1 FROM build_bases JOIN builds ON builds.id = build_id
 			WHERE build_bases.digest = releases.digest AND (builds.org_id = releases.org_id OR ` + isShared + `)))`
 )
@@ -43,17 +46,44 @@ func (s *Store) PruneReleases(ctx context.Context, org OrgID, alsoShared bool) (
 		if err := s.exclude(t, releasesLock); err != nil {
 			return err
 		}
-		dropped, err := collect(t, scanTemplate, `
-			DELETE FROM releases WHERE org_id = $1 AND ($2 OR NOT `+isShared+`) AND NOT `+isNeeded+`
-			RETURNING name, '', digest, manifest, created_at`, org, alsoShared)
-		for i := 0; err == nil && i < len(dropped); i++ {
-			digests = append(digests, dropped[i].Digest)
-			_, err = t.loosen(org, dropped[i].Manifest.Rootfs, 0)
+		// A release can be all that keeps a snapshot, which in turn keeps the release that it descends from.
+		for {
+			if _, err := t.retireSnapshots(); err != nil {
+				return err
+			}
+			dropped, err := t.dropReleases(org, alsoShared)
+			if err != nil || len(dropped) == 0 {
+				return err
+			}
+			digests = append(digests, dropped...)
 		}
-		return err
 	})
 	slices.Sort(digests)
 	return slices.Compact(digests), err
+}
+
+func (t *transaction) dropReleases(org OrgID, alsoShared bool) (digests []engine.Digest, err error) {
+	dropped, err := collect(t, scanTemplate, `
+		DELETE FROM releases WHERE org_id = $1 AND ($2 OR NOT `+isShared+`) AND NOT `+isNeeded+`
+		RETURNING name, '', digest, manifest, created_at`, org, alsoShared)
+	if err != nil {
+		return nil, err
+	}
+	for _, release := range dropped {
+		if _, err := t.loosen(org, release.Manifest.Rootfs, 0); err != nil {
+			return nil, err
+		}
+		var others bool
+		err := t.row(`SELECT EXISTS (SELECT 1 FROM releases WHERE digest = $1)`, release.Digest).Scan(&others)
+		if err == nil && !others {
+			err = t.discard(blob.BasePrefix(release.Digest))
+		}
+		if err != nil {
+			return nil, err
+		}
+		digests = append(digests, release.Digest)
+	}
+	return digests, nil
 }
 
 // Unreleased returns those of the digests that are no organization's release.

@@ -81,6 +81,9 @@ func (t *transaction) show(sandbox engine.SandboxID, settled engine.SandboxState
 	var state engine.SandboxState
 	for _, operation := range pending {
 		state = cmp.Or(state, during(operation.Kind, settled))
+		if operation.Kind == engine.OpDeleteSandbox && operation.Arguments.IdleSince.IsZero() { // It may wait behind a snapshot.
+			state = engine.StateDeleting
+		}
 	}
 	state = cmp.Or(state, settled)
 	return state, t.exec(`UPDATE sandboxes SET state = $1 WHERE id = $2`, state, sandbox)

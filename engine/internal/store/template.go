@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 )
 
 // PublishTemplate records a release, whose root filesystem is already in the blob store, and points ref's tag at it.
@@ -30,11 +31,18 @@ func (t *transaction) publish(org OrgID, ref engine.TemplateRef, manifest []byte
 	if err != nil {
 		return 0, err
 	}
+	if err := t.admitSnapshotRelease(org, ref, parsed.Snapshot); err != nil {
+		return 0, err
+	}
+	// The release may have been pruned a moment ago.
+	if err := t.exec(`DELETE FROM stale_prefixes WHERE prefix = $1`, blob.BasePrefix(digest)); err != nil {
+		return 0, err
+	}
 	t.announce(TopicPools)
 	err = t.row(`
-		INSERT INTO releases (org_id, name, digest, manifest, rootfs, created_at) VALUES ($1, $2, $3, $4, $5, $6)
+		INSERT INTO releases (org_id, name, digest, manifest, rootfs, created_at, snapshot_id) VALUES ($1, $2, $3, $4, $5, $6, NULLIF($7, ''))
 		ON CONFLICT (org_id, name, digest) DO UPDATE SET rootfs = $5 RETURNING created_at`,
-		org, ref.Name, digest, string(manifest), parsed.Rootfs.Digest, t.now).Scan(&created)
+		org, ref.Name, digest, string(manifest), parsed.Rootfs.Digest, t.now, parsed.Snapshot).Scan(&created)
 	if err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"example.com/space/engine"
@@ -41,6 +42,16 @@ func Set(ctx context.Context, state *store.Store, key Key, ref store.SecretRef, 
 		return nil
 	})
 	return stored.Secret, err
+}
+
+// Reseal implements store.Reseal.
+func (k Key) Reseal(secret store.Secret, scope engine.SecretScope) ([]byte, error) {
+	value, err := k.forSecret(secret).Open(secret.Sealed)
+	if err != nil {
+		return nil, fmt.Errorf("secret %s cannot be passed on: %w", secret.Name, err)
+	}
+	secret.Scope = scope
+	return k.forSecret(secret).Seal(value), nil
 }
 
 func defaultFormat(header string) string {

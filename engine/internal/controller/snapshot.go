@@ -1,0 +1,66 @@
+package controller
+
+import (
+	"context"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// create starts a new sandbox from its template or its snapshot.
+func (c *Controller) create(ctx context.Context, t task) (_ store.Outcome, err error) {
+	if t.Arguments.Snapshot != "" {
+		return c.restore(ctx, t)
+	}
+	if len(t.spec.Volumes) > 0 {
+		if t.spec.Volumes, err = c.gatherVolumes(ctx, t.sandbox); err != nil {
+			return store.Outcome{}, err
+		}
+	}
+	return c.boot(ctx, t)
+}
+
+func (c *Controller) snapshot(ctx context.Context, t task) (store.Outcome, error) {
+	worker, err := c.workerOf(ctx, t)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	saved, err := worker.Keeper().Snapshot(ctx, workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Fleeting: t.Arguments.Fleeting})
+	return store.Outcome{Effects: []store.Effect{store.RecordSnapshot(t.Operation, saved)}}, err
+}
+
+func snapshotFailed(t task, err error) store.Outcome {
+	return store.Outcome{Effects: []store.Effect{store.AbandonSnapshots(t.Sandbox, engine.AsError(err))}}
+}
+
+// restore serves a rollback, and a create from a snapshot, which may still be in the making.
+func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error) {
+	snapshot, err := c.store.AwaitSnapshot(ctx, t.Arguments.Snapshot)
+	if err == nil {
+		// The sandbox may have followed the snapshot to another worker meanwhile, or got a new policy.
+		t.sandbox, t.spec, err = c.store.Spec(ctx, t.Operation)
+	}
+	if err != nil {
+		return store.Outcome{}, storeUnavailable(err)
+	}
+	if snapshot.Failure != nil {
+		return store.Outcome{}, notCaptured(snapshot)
+	}
+	worker, err := c.workerOf(ctx, t)
+	if err != nil {
+		return store.Outcome{}, err
+	}
+	t.spec.From = workerapi.Source{Snapshot: snapshot.ID, Shared: snapshot.Shared}
+	report, err := worker.Keeper().Restore(ctx, t.spec)
+	return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
+}
+
+// notCaptured passes on why a snapshot does not exist, as an error that is not tried again.
+func notCaptured(snapshot store.Snapshot) error {
+	code := snapshot.Failure.Code
+	if code == engine.CodeServiceUnavailable {
+		code = engine.CodeFailedPrecondition
+	}
+	return engine.Errorf(code, "sandbox %s could not be captured: %s", snapshot.SandboxID, snapshot.Failure.Message)
+}

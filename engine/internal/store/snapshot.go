@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// MaxSnapshotsPerOrg bounds the snapshots that an organization keeps, with those that only a template still needs.
+const MaxSnapshotsPerOrg = 1000
+
+// snapshotFailed is never shown: such a snapshot is hidden.
+const snapshotFailed engine.SnapshotState = "failed"
+
+// Snapshot is a snapshot with what only the engine knows of it.
+type Snapshot struct {
+	engine.Snapshot
+	// The settings are its sandbox's, as they were when it was asked for.
+	Settings    Settings
+	IdleTimeout engine.Duration
+	IdleAction  engine.IdleAction
+	VMM         engine.VMMName
+	// Worker took it. Others can restore it only if it is Shared.
+	Worker engine.WorkerID
+	Shared *workerapi.Shared
+	// Failure is set if it could not be made.
+	Failure *engine.Error
+}
+
+const selectSnapshots = `SELECT id, name, state, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm, settings,
+	idle_timeout_ns, idle_action, worker_id, shared, bytes, failure, created_at FROM snapshots`
+
+func scanSnapshot(row scanner) (Snapshot, error) {
+	var s Snapshot
+	var created micros
+	err := row.Scan(&s.ID, &s.Name, &s.State, &s.SandboxID, &s.Template, &s.TemplateDigest,
+		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, &s.VMM, asJSON(&s.Settings),
+		(*int64)(&s.IdleTimeout), &s.IdleAction, &s.Worker, asJSON(&s.Shared), &s.Bytes, asJSON(&s.Failure), &created)
+	s.CreatedAt = created.time()
+	return s, err
+}
+
+// SnapshotQuery selects snapshots. Zero fields, but for Limit, select all.
+type SnapshotQuery struct {
+	// Ref is a name, an id, or the start of an id. An exact name wins.
+	Ref     string
+	Sandbox engine.SandboxID
+	Before  engine.SnapshotID
+	Limit   int
+}
+
+// Snapshots lists the organization's snapshots, newest first.
+func (s *Store) Snapshots(ctx context.Context, org OrgID, query SnapshotQuery) ([]Snapshot, error) {
+	filter := sandboxFilter{}.and(`org_id = $%d`, org)
+	if query.Sandbox != "" {
+		filter = filter.and(`sandbox_id = $%d`, query.Sandbox)
+	}
+	if query.Before != "" {
+		filter = filter.and(`id < $%d`, query.Before)
+	}
+	return byRef(ctx, s, scanSnapshot, selectSnapshots+` WHERE hidden_at IS NULL`, filter, query.Ref, engine.SnapshotIDPrefix, query.Limit)
+}
+
+// Snapshot returns the organization's one snapshot that a SnapshotQuery's Ref means.
+func (s *Store) Snapshot(ctx context.Context, org OrgID, ref string) (Snapshot, error) {
+	if ref == "" {
+		return Snapshot{}, engine.Errorf(engine.CodeInvalidRequest, "no snapshot is named: give a name or an id from `space snapshot ls`")
+	}
+	found, err := s.Snapshots(ctx, org, SnapshotQuery{Ref: ref, Limit: 2})
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return only(found, "snapshot", ref)
+}
+
+// TemplateSnapshot returns the snapshot of one of the organization's releases, even if it was deleted.
+func (s *Store) TemplateSnapshot(ctx context.Context, org OrgID, id engine.SnapshotID) (Snapshot, error) {
+	snapshot, err := scanSnapshot(s.row(ctx, selectSnapshots+` WHERE id = $1 AND org_id = $2 AND retired_at IS NULL`, id, org))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = noSuch("snapshot", id)
+	}
+	return snapshot, err
+}
+
+// AwaitSnapshot returns a snapshot that a pending operation uses, once it is made or has failed.
+func (s *Store) AwaitSnapshot(ctx context.Context, id engine.SnapshotID) (snapshot Snapshot, err error) {
+	err = s.Watch(ctx, snapshotTopic(id), func() (done bool, err error) {
+		snapshot, err = scanSnapshot(s.row(ctx, selectSnapshots+` WHERE id = $1`, id))
+		return snapshot.State != engine.SnapshotCreating, err
+	})
+	return snapshot, err
+}
+
+func snapshotTopic(id engine.SnapshotID) Topic { return Topic(id) }
+
+// DeleteSnapshot hides a snapshot and frees its name. Its data goes when nothing uses it any more.
+func (s *Store) DeleteSnapshot(ctx context.Context, org OrgID, id engine.SnapshotID) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		t.announce(TopicLeftovers)
+		hidden, err := t.affect(`UPDATE snapshots SET hidden_at = $1 WHERE id = $2 AND org_id = $3 AND hidden_at IS NULL`, t.now, id, org)
+		if err == nil && hidden == 0 {
+			return noSuch("snapshot", id)
+		}
+		return err
+	})
+}
+
+// lockSnapshot keeps a snapshot from being deleted until the commit, which must record what uses it.
+func (t *transaction) lockSnapshot(org OrgID, id engine.SnapshotID) error {
+	locked, err := t.affect(`UPDATE snapshots SET bytes = bytes WHERE id = $1 AND org_id = $2 AND hidden_at IS NULL`, id, org)
+	if err == nil && locked == 0 {
+		return noSuch("snapshot", id)
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// NewSnapshot is a snapshot to take, and the operation that takes it.
+type NewSnapshot struct {
+	ID        engine.SnapshotID
+	Operation engine.OperationID
+	Org       OrgID
+	Sandbox   engine.SandboxID
+	Name      string
+}
+
+// QueueSnapshot records a snapshot, and queues its capture behind the sandbox's other operations.
+func (s *Store) QueueSnapshot(ctx context.Context, snapshot NewSnapshot) (operation Operation, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		if operation, err = t.queueSnapshot(snapshot, false); err != nil {
+			return err
+		}
+		var kept int
+		err := t.row(`SELECT COUNT(*) FROM snapshots WHERE org_id = $1 AND retired_at IS NULL AND NOT fleeting`, snapshot.Org).Scan(&kept)
+		if err == nil && kept > MaxSnapshotsPerOrg {
+			return engine.Errorf(engine.CodeQuotaExceeded,
+				"an organization can have %d snapshots: remove one with `space snapshot rm`, and those of old templates with `space prune`", MaxSnapshotsPerOrg)
+		}
+		return err
+	})
+	return operation, err
+}
+
+// queueSnapshot leaves the organization's secrets and the sandbox locked. The sandbox keeps the release from being pruned meanwhile.
+func (t *transaction) queueSnapshot(snapshot NewSnapshot, fleeting bool) (Operation, error) {
+	if err := t.lockSecrets(snapshot.Org); err != nil {
+		return Operation{}, err
+	}
+	operation, err := t.request(Request{
+		ID: snapshot.Operation, Kind: engine.OpSnapshotSandbox, Org: snapshot.Org, Sandbox: snapshot.Sandbox,
+		Arguments: Arguments{Snapshot: snapshot.ID, Fleeting: fleeting},
+	})
+	if err != nil {
+		return operation, err
+	}
+	placeholders, err := t.placeholders(snapshot.Sandbox)
+	if err != nil {
+		return operation, err
+	}
+	var hidden *micros
+	if fleeting {
+		hidden = &t.now
+	}
+	inserted, err := t.affect(`
+		INSERT INTO snapshots (id, org_id, name, state, fleeting, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
+			settings, idle_timeout_ns, idle_action, placeholders, worker_id, created_at, hidden_at)
+		SELECT $1, org_id, NULLIF($2, ''), 'creating', $3, id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
+			settings, idle_timeout_ns, idle_action, $4, worker_id, $5, $6
+		FROM sandboxes WHERE id = $7 ON CONFLICT (org_id, name) WHERE hidden_at IS NULL DO NOTHING`,
+		snapshot.ID, snapshot.Name, fleeting, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox)
+	if err == nil && inserted == 0 {
+		err = engine.Errorf(engine.CodeConflict,
+			"a snapshot named %[1]s already exists: choose another name, or delete it with `space snapshot rm %[1]s`", snapshot.Name)
+	}
+	return operation, err
+}
+
+// QueueRollback queues a return to one of the sandbox's own snapshots, behind its other operations.
+func (s *Store) QueueRollback(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID, snapshot Snapshot) (operation Operation, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		operation, err = t.request(Request{ID: id, Kind: engine.OpRollbackSandbox, Org: org, Sandbox: sandbox, Arguments: Arguments{Snapshot: snapshot.ID}})
+		if err != nil {
+			return err
+		}
+		if snapshot.SandboxID != sandbox {
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"snapshot %[1]s is of another sandbox, %[2]s: make a new one from it with `space create --from-snapshot %[1]s`", snapshot.ID, snapshot.SandboxID)
+		}
+		return t.lockSnapshot(org, snapshot.ID)
+	})
+	return operation, err
+}
+
+// RecordSnapshot notes the capture that an operation made. Creates that wait for one that is not shared follow it to its worker.
+func RecordSnapshot(operation Operation, saved workerapi.Saved) Effect {
+	return func(t *transaction) error {
+		id := operation.Arguments.Snapshot
+		t.announce(snapshotTopic(id))
+		var worker engine.WorkerID
+		err := t.row(`
+			UPDATE snapshots SET state = 'ready', bytes = $1, shared = $2, worker_id = (SELECT worker_id FROM sandboxes WHERE id = $3)
+			WHERE id = $4 RETURNING worker_id`, saved.Bytes, asJSON(&saved.Shared), operation.Sandbox, id).Scan(&worker)
+		if err != nil || saved.Shared != nil {
+			return err
+		}
+		return t.exec(`
+			UPDATE sandboxes SET worker_id = $1 WHERE worker_id <> $1
+			AND id IN (SELECT sandbox_id FROM operations WHERE snapshot_id = $2 AND kind = $3 AND completed_at IS NULL)`, worker, id, engine.OpCreateSandbox)
+	}
+}
+
+// AbandonSnapshots hides the sandbox's snapshots whose operations have ended without making them.
+func AbandonSnapshots(sandbox engine.SandboxID, cause *engine.Error) Effect {
+	return func(t *transaction) error {
+		abandoned, err := collect(t, scanOne[engine.SnapshotID], `
+			UPDATE snapshots SET state = $1, failure = $2, hidden_at = COALESCE(hidden_at, $3) WHERE sandbox_id = $4 AND state = 'creating'
+			AND NOT EXISTS (SELECT 1 FROM operations WHERE snapshot_id = snapshots.id AND kind = $5 AND completed_at IS NULL) RETURNING id`,
+			snapshotFailed, asJSON(&cause), t.now, sandbox, engine.OpSnapshotSandbox)
+		for _, id := range abandoned {
+			t.announce(TopicLeftovers, snapshotTopic(id))
+		}
+		return err
+	}
+}
+
+// lastCapture is the generation of the sandbox's last pending snapshot, or zero. A delete waits for the operations up to that.
+func (t *transaction) lastCapture(sandbox engine.SandboxID) (generation workerapi.Generation, err error) {
+	err = t.row(`SELECT COALESCE(MAX(generation), 0) FROM operations WHERE sandbox_id = $1 AND kind = $2 AND completed_at IS NULL`,
+		sandbox, engine.OpSnapshotSandbox).Scan(&generation)
+	return generation, err
+}

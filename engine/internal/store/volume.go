@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// MaxVolumesPerOrg bounds a list of volumes.
+const MaxVolumesPerOrg = 1000
+
+// Volume is a volume with what only the engine knows of it.
+type Volume struct {
+	engine.Volume
+	// Shared is set while the shared store has the only good copy.
+	Shared *workerapi.Shared
+	path   string
+}
+
+const volumeColumns = `id, name, size_mib, sandbox_id, worker_id, shared, path, created_at`
+
+func scanVolume(row scanner) (Volume, error) {
+	var v Volume
+	var created micros
+	err := row.Scan(&v.ID, &v.Name, &v.SizeMiB, &v.AttachedTo, &v.Worker, asJSON(&v.Shared), &v.path, &created)
+	v.CreatedAt = created.time()
+	return v, err
+}
+
+// CreateVolume records an empty volume. It takes no space until a sandbox has it.
+func (s *Store) CreateVolume(ctx context.Context, org OrgID, id engine.VolumeID, name string, sizeMiB int) (volume Volume, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		if err := t.lockSecrets(org); err != nil {
+			return err
+		}
+		volume, err = scanVolume(t.row(`
+			INSERT INTO volumes (id, org_id, name, size_mib, created_at) VALUES ($1, $2, $3, $4, $5)
+			ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING RETURNING `+volumeColumns, id, org, name, sizeMiB, t.now))
+		if errors.Is(err, sql.ErrNoRows) {
+			return engine.Errorf(engine.CodeConflict, "a volume named %[1]s already exists: choose another name, or delete it with `space volume rm %[1]s`", name)
+		}
+		var kept int
+		if err == nil {
+			err = t.row(`SELECT COUNT(*) FROM volumes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&kept)
+		}
+		if kept > MaxVolumesPerOrg {
+			return engine.Errorf(engine.CodeQuotaExceeded, "an organization can have %d volumes: remove one with `space volume rm`", MaxVolumesPerOrg)
+		}
+		return err
+	})
+	return volume, err
+}
+
+// VolumeQuery selects volumes. Zero fields, but for Limit, select all.
+type VolumeQuery struct {
+	// Ref is a name, an id, or the start of an id. An exact name wins.
+	Ref    string
+	Before engine.VolumeID
+	Limit  int
+}
+
+// Volumes lists the organization's volumes, newest first.
+func (s *Store) Volumes(ctx context.Context, org OrgID, query VolumeQuery) ([]Volume, error) {
+	filter := sandboxFilter{}.and(`org_id = $%d`, org)
+	if query.Before != "" {
+		filter = filter.and(`id < $%d`, query.Before)
+	}
+	return byRef(ctx, s, scanVolume, `SELECT `+volumeColumns+` FROM volumes WHERE deleted_at IS NULL`, filter, query.Ref, engine.VolumeIDPrefix, query.Limit)
+}
+
+// Volume returns the organization's volume of exactly that name or id: a mistyped name must not pick another's data.
+func (s *Store) Volume(ctx context.Context, org OrgID, ref string) (Volume, error) {
+	volume, err := scanVolume(s.row(ctx, `SELECT `+volumeColumns+` FROM volumes WHERE org_id = $1 AND $2 IN (id, name) AND deleted_at IS NULL`, org, storable(ref)))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = noSuch("volume", ref)
+	}
+	return volume, err
+}
+
+// DeleteVolume deletes a volume, unless a sandbox that is not deleted has it. The controller then drops its copies.
+func (s *Store) DeleteVolume(ctx context.Context, org OrgID, id engine.VolumeID) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		name, holder, err := t.lockVolume(org, id)
+		if err != nil {
+			return err
+		}
+		if holder != nil && holder.State != engine.StateDeleted {
+			return inUse(name, *holder)
+		}
+		t.announce(TopicLeftovers)
+		return t.exec(`UPDATE volumes SET deleted_at = $1, sandbox_id = NULL, shared = 'null' WHERE id = $2`, t.now, id)
+	})
+}
+
+// lockVolume holds a volume's row until the commit, and returns the sandbox that has it, if any.
+func (t *transaction) lockVolume(org OrgID, id engine.VolumeID) (name string, holder *Sandbox, err error) {
+	var attached *engine.SandboxID
+	err = t.row(`UPDATE volumes SET path = path WHERE id = $1 AND org_id = $2 AND deleted_at IS NULL RETURNING name, sandbox_id`, id, org).Scan(&name, &attached)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = noSuch("volume", id)
+	}
+	if err != nil || attached == nil {
+		return name, nil, err
+	}
+	sandbox, err := scanSandbox(t.row(`SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, *attached))
+	return name, &sandbox, err
+}
+
+func inUse(volume string, holder Sandbox) error {
+	if holder.State == engine.StateDeleted {
+		return engine.Errorf(engine.CodeConflict,
+			"volume %s is still held by the deleted sandbox %s, whose worker has not yet let go: try again when `space node ls` shows it ready", volume, holder.Label())
+	}
+	return engine.Errorf(engine.CodeConflict,
+		"volume %[1]s is attached to sandbox %[2]s, and one sandbox has it at a time: delete that first with `space rm %[2]s`", volume, holder.Label())
+}
