@@ -135,9 +135,10 @@ func (p Pair) Estimate(ctx context.Context) (own int64, err error) {
 	count := func(r run) error { own += int64(len(r.data)); return nil }
 	err = p.open(func(c *comparison) error {
 		for span := range spans(c.file, c.base, c.size) {
-			if span.likeness == rewritten {
+			switch span.likeness {
+			case rewritten:
 				own += span.end - span.start
-			} else if span.likeness == unsure {
+			case unsure:
 				if err := c.compare(ctx, span, count); err != nil {
 					return err
 				}

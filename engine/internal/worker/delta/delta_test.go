@@ -123,11 +123,12 @@ func TestSharedBlocksAreNotLookedAt(t *testing.T) {
 	const size, pieces = 4 << 30, 300 // more extents than one call of the kernel maps
 	pool := disktest.Pool(t)
 	pair := Pair{File: filepath.Join(pool, "file"), Base: filepath.Join(pool, "base")}
+	must(t, disktest.Write(pair.Base, 0, nil), os.Truncate(pair.Base, size)) // first, or XFS would reserve blocks behind each piece
 	for i := range int64(pieces) {
 		must(t, disktest.Write(pair.Base, i*8<<20, noise(1, 4*blockBytes)))
 	}
 	const last = (pieces - 1) * 8 << 20
-	must(t, os.Truncate(pair.Base, size), disk.Clone(pair.Base, pair.File),
+	must(t, disk.Clone(pair.Base, pair.File),
 		disktest.Write(pair.File, last+blockBytes, noise(2, blockBytes)), disktest.Write(pair.File, size-blockBytes, noise(3, blockBytes)))
 	must(t, pair.open(func(c *comparison) error {
 		want := []span{{last + blockBytes, last + 2*blockBytes, rewritten}, {size - blockBytes, size, rewritten}}

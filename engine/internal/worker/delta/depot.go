@@ -122,7 +122,7 @@ func (s *source) Read(buffer []byte) (n int, err error) {
 	if err = s.ctx.Err(); err == nil {
 		n, err = s.reader.Read(buffer)
 	}
-	if err != nil && err != io.EOF && s.failure == nil {
+	if err != nil && !errors.Is(err, io.EOF) && s.failure == nil {
 		s.failure = err
 	}
 	return n, err
