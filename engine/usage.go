@@ -21,7 +21,7 @@ type DiskUsage struct {
 
 // WorkerUsage is one worker's disk.
 type WorkerUsage struct {
-	Worker    WorkerID    `json:"worker"`
+	Worker    WorkerID    `json:"worker" doc:"Empty except for the administrator."`
 	UsedBytes int64       `json:"used_bytes"`
 	FreeBytes int64       `json:"free_bytes" doc:"Beyond the reserve."`
 	Items     []UsageItem `json:"items"`

@@ -51,8 +51,12 @@ func (s *Server) measure(c *call, found store.Worker) (usage engine.WorkerUsage)
 	return usage
 }
 
-// asSeen names the items. Unless the caller sees everything, those with no entry in names are left out, also of the total.
+// asSeen names the items. Unless the caller sees everything, the worker's id is left out, and so are the
+// items with no entry in names, also of the total.
 func asSeen(usage engine.WorkerUsage, names map[store.UsageKey]string, everything bool) engine.WorkerUsage {
+	if !everything {
+		usage.Worker = ""
+	}
 	items := usage.Items
 	usage.Items = []engine.UsageItem{}
 	for _, item := range items {

@@ -19,6 +19,8 @@ func (s *Store) UsageNames(ctx context.Context, org OrgID, everyone bool) (map[U
 		engine.UsageTemplate: `SELECT digest, MIN(name || COALESCE(':' || tag, '')) FROM releases LEFT JOIN tags USING (org_id, name, digest)
 			WHERE ` + own + ` OR ` + isShared + ` GROUP BY digest`,
 		engine.UsageSandbox:    `SELECT id, COALESCE(name, '') FROM sandboxes WHERE deleted_at IS NULL AND ` + own,
+		engine.UsageSnapshot:   `SELECT id, CASE WHEN hidden_at IS NULL THEN COALESCE(name, '') ELSE '' END FROM snapshots WHERE retired_at IS NULL AND ` + own,
+		engine.UsageVolume:     `SELECT id, name FROM volumes WHERE deleted_at IS NULL AND ` + own,
 		engine.UsageBuildCache: `SELECT id, name FROM organizations WHERE id = $1 OR $2`,
 	}
 	names := map[UsageKey]string{}

@@ -28,7 +28,7 @@ func (p Pool) TakeBallast() error {
 	if err != nil {
 		return err
 	}
-	if err = unix.Fallocate(int(file.Fd()), 0, 0, BallastBytes); err == unix.EOPNOTSUPP {
+	if err = unix.Fallocate(int(file.Fd()), 0, 0, BallastBytes); errors.Is(err, unix.EOPNOTSUPP) {
 		err = nil // such a filesystem does without
 	}
 	return errors.Join(os.NewSyscallError("fallocate", err), file.Close())

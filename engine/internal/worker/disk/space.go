@@ -27,7 +27,7 @@ type btrfsInfo struct {
 	_  [992]byte
 }
 
-type trimRange struct{ start, length, shortest uint64 }
+type trimRange struct{ _, length, _ uint64 }
 
 func ioctl[T any](file *os.File, request uintptr, argument *T) error {
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, file.Fd(), request, uintptr(unsafe.Pointer(argument))); errno != 0 {
