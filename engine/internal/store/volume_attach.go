@@ -69,7 +69,7 @@ func (t *transaction) settleVolumes(sandbox engine.SandboxID) error {
 func (t *transaction) releaseVolumes(operation Operation, confirmed bool) error {
 	return t.exec(`
 		UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1
-		AND (worker_id = '' OR CASE WHEN worker_id = (SELECT worker_id FROM sandboxes WHERE id = $1) THEN $2 ELSE $3 END)`,
+		AND (worker_id = '' OR CASE WHEN worker_id = (SELECT worker_id FROM sandboxes WHERE id = $1) THEN CAST($2 AS BOOLEAN) ELSE CAST($3 AS BOOLEAN) END)`,
 		operation.Sandbox, confirmed, operation.Kind == engine.OpCreateSandbox)
 }
 
