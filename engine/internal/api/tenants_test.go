@@ -21,17 +21,20 @@ func as(token engine.IssuedToken, headers ...string) []string {
 
 // The routes come from the API's own document, so a new one fails here until it is known what a stranger gets from it.
 func TestNoRouteServesAnotherOrganization(t *testing.T) {
-	r := newRig(t)
+	r, _ := newBranchRig(t)
 	r.publish("private", manifestOf("theirs", 1), "theirs").expect(201)
 	created := r.begin(http.MethodPost, sandboxes, `{"template":"private","name":"private"}`)
 	command := decode[engine.Command](r.post(pathOf(created.SandboxID)+"/commands", `{"command":["private"]}`), 201)
 	files := decode[engine.FileSession](r.post(pathOf(created.SandboxID)+"/file-sessions", ""), 201)
 	port := decode[engine.PortSession](r.post(pathOf(created.SandboxID)+"/port-sessions", `{"port":80}`), 201)
 	r.setSecret("v", "private.test", "").expect(200)
+	volume, _ := r.newVolume("private")
+	snapshot := r.takeSnapshot(created.SandboxID, "private")
 	owner, stranger := r.issue(`{"name":"private"}`), r.issue(`{"org":"other"}`)
 	ids := strings.NewReplacer("/v1/sessions/{session_id}/files", files.URL, "{sandbox_id}", string(created.SandboxID), "{operation_id}", string(created.OperationID),
 		"/v1/sessions/{session_id}/http/{service_path}", port.URL, "/v1/sessions/{session_id}/tunnel", port.TunnelURL,
 		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default", "{name}", "KEY",
+		"{snapshot_id}", string(snapshot), "{volume_id}", string(volume),
 		"{build_id}", string(r.newBuild("private", "FROM private")), "/v1/templates:export", "/v1/templates:export?ref=private")
 	// A route that names something in its path gives 404, unless it is listed.
 	known := map[string]struct {
@@ -46,6 +49,9 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"listSandboxes": {"", 200}, "listTemplates": {"", 200}, "listPools": {"", 200}, "listTokens": {"", 200}, "listOrgs": {"", 200},
 		"setSecret": {`{"value":"v"}`, 400}, "listSecrets": {"", 200}, "auditSecrets": {"", 200},
 		"createBuild": {`{"template":"a","archive":true,"secrets":["KEY"]}`, 404}, "listBuilds": {"", 200}, "prune": {"", 200},
+		"rollbackSandbox": {`{"snapshot":"private"}`, 404}, "publishSnapshot": {`{"template":"a"}`, 404}, "listSnapshots": {"", 200},
+		"createVolume": {`{"name":"own"}`, 201}, "listVolumes": {"", 200}, "getDiskUsage": {"", 200},
+		"updateSandbox": {`{"idle_action":"pause"}`, 404}, "drainNode": {"", 403}, "resumeNode": {"", 403},
 		"tagTemplate": {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
 	}
 	document := decode[struct {

@@ -95,7 +95,7 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 		Scan(asJSON(&child.Settings), &draining)
 	if err == nil && draining {
 		err = engine.Errorf(engine.CodeCapacityUnavailable,
-			"sandbox %s is on worker %s, which is being drained and takes no children: try again when the sandbox has moved", parent.Label(), parent.Worker)
+			"sandbox %s is on worker %s, which is being drained and takes no children: try again when it runs on another", parent.Label(), parent.Worker)
 	}
 	return child, err
 }
