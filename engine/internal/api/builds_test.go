@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/internal/workerapi"
@@ -27,6 +28,9 @@ func (r *rig) newBuild(template, dockerfile string, headers ...string) engine.Bu
 
 func (r *rig) succeed(id engine.BuildID, manifest string) {
 	r.Helper()
+	if parsed, _, err := engine.ParseManifest([]byte(manifest)); err == nil && !r.hasBlob(engine.Template{Manifest: parsed}) {
+		r.check(r.config.Blobs.Put(r.Context(), blob.RootfsKey(parsed.Rootfs.Digest), strings.NewReader("built"), 5))
+	}
 	r.check(r.control.FinishBuild(r.Context(), workerapi.BuildResult{ID: id, State: engine.BuildSucceeded, Manifest: []byte(manifest)}))
 }
 
