@@ -19,8 +19,8 @@ var syntheticRange = netip.MustParsePrefix("198.18.0.0/16")
 // the others have been used.
 const maxNames = 8192
 
-// names gives each name an address. Its file has a line "ADDRESS NAME" for each, oldest first. A guest is told
-// an address only once it is in the file, so a copy made while the guest is paused has all that the guest knows.
+// names gives each name an address. Its file has a line "ADDRESS NAME" for each, oldest first. A line is written
+// before the guest gets its answer, so a copy made while the guest is paused has all that the guest knows.
 type names struct {
 	file string
 

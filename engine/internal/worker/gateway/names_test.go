@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestAnAddressIsGivenOnlyOnceItIsInTheFile(t *testing.T) {
+func TestTheNamesFileIsCompleteAndCatchesUpAfterAFailure(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "missing")
 	live, err := openNames(filepath.Join(dir, "names"))
 	if err != nil {
@@ -14,7 +14,7 @@ func TestAnAddressIsGivenOnlyOnceItIsInTheFile(t *testing.T) {
 	}
 	for range 2 {
 		if address, err := live.addressOf("a.test"); err == nil {
-			t.Fatalf("%s was given, and is in no file", address)
+			t.Fatalf("%s is in no file, and no error says so", address)
 		}
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {

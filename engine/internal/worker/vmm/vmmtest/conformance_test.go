@@ -45,11 +45,14 @@ func TestConformance(t *testing.T) {
 			t.Run("pauses and resumes", s.pausesAndResumes)
 			t.Run("a restored VM is saved again", s.savesARestoredVM)
 			t.Run("has further drives, also when restored", s.hasDrives)
+			t.Run("holds a busy guest with clean disks", s.holdsABusyGuest)
+			t.Run("a clone leaves connections behind", s.leavesConnectionsBehind)
+			t.Run("keeps the time", s.keepsTheTime)
 			t.Run("is adopted", s.isAdopted)
 			t.Run("is jailed", s.isJailed)
 			t.Run("has a seccomp filter", s.hasSeccomp)
 			t.Run("has no way out", s.isSealed)
-			t.Run("ends when the guest reboots", s.endsOnReboot)
+			t.Run("says farewell", s.saysFarewell)
 			t.Run("refuses a damaged snapshot", s.refusesDamage)
 			if left, err := s.Cgroups.Children(); err != nil || len(left) > 0 {
 				t.Errorf("cgroups left behind: %v, %v", left, err)
@@ -58,7 +61,7 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func (s *suite) start(t *testing.T, spec machine.Spec, hostname string) *machine.Machine {
+func (s *suite) start(t testing.TB, spec machine.Spec, hostname string) *machine.Machine {
 	t.Helper()
 	m, err := s.Start(t.Context(), spec)
 	Must(t, err)
@@ -202,16 +205,6 @@ func (s *suite) isSealed(t *testing.T) {
 	Must(t, err)
 	if !strings.Contains(string(devices), "guest0") || strings.Contains(string(devices), "eth") || strings.Count(string(routes), "\n") != 3 {
 		t.Errorf("the namespace holds more than its taps:\n%s%s", devices, routes)
-	}
-}
-
-func (s *suite) endsOnReboot(t *testing.T) {
-	m := s.start(t, s.origin.spec(), "rebooting")
-	if _, _, err := Run(t.Context(), m.Guest(), "sh", "-c", "echo b >/proc/sysrq-trigger"); err == nil {
-		t.Fatal("the command outlived the reboot")
-	}
-	if ending := m.Ending(); !strings.Contains(ending, "rebooted") {
-		t.Errorf("the ending is %q", ending)
 	}
 }
 
