@@ -56,6 +56,11 @@ func (s *Store) SetQuota(ctx context.Context, org engine.OrgName, change engine.
 	})
 }
 
+// lockQuota takes the row that enforceQuota will, ahead of a sandbox's: forks and secrets lock in that order too.
+func (t *transaction) lockQuota(org OrgID) error {
+	return t.exec(`UPDATE organizations SET max_sandboxes = max_sandboxes WHERE id = $1 AND COALESCE(`+quotaColumns+`) IS NOT NULL`, org)
+}
+
 // enforceQuota fails if the sandbox that the transaction has added, or with none added has woken, takes its organization beyond a limit.
 // Where there is a quota, creates take turns at the organization's row, so that each counts all those before it.
 func (t *transaction) enforceQuota(org OrgID, added int) error {

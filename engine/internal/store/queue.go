@@ -30,6 +30,9 @@ func (s *Store) Queue(ctx context.Context, request Request) (operation Operation
 
 // request locks the sandbox, and queues the operation if it will be possible once those before it have succeeded.
 func (t *transaction) request(request Request) (Operation, error) {
+	if err := t.lockQuota(request.Org); err != nil {
+		return Operation{}, err
+	}
 	current, err := t.lockSandbox(request.Org, request.Sandbox)
 	if err != nil {
 		return Operation{}, err

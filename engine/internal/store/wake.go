@@ -11,6 +11,9 @@ import (
 // It returns nil if the sandbox has otherwise changed since it was seen.
 func (s *Store) WakeForUse(ctx context.Context, seen Sandbox) (wake *Operation, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
+		if err := t.lockQuota(seen.Org); err != nil {
+			return err
+		}
 		current, err := t.lockSandbox(seen.Org, seen.ID)
 		if err != nil {
 			return err
