@@ -54,6 +54,8 @@ spec:
           envFrom:
             - secretRef: {name: space-database}
             - secretRef: {name: space-vault}
+            - secretRef: {name: space-outbound, optional: true}
+            - configMapRef: {name: space-blobs}
           ports:
             - {name: reports, containerPort: 7412}
             - {name: health, containerPort: 7419}

@@ -93,7 +93,7 @@ func (s Settings) outsidePolicies() (policies []object) {
 		outbound = append(outbound, cmp.Or(s.S3.Endpoint, "https://"))
 	}
 	if outbound = slices.DeleteFunc(outbound, func(target string) bool { return target == "" }); len(outbound) > 0 {
-		policies = append(policies, egressPolicy("space-outbound", []Role{API, Worker}, outbound...))
+		policies = append(policies, egressPolicy("space-outbound", []Role{API, Controller, Worker}, outbound...))
 	}
 	return append(policies, s.sandboxPolicy())
 }

@@ -24,7 +24,10 @@ func (f Folder) Put(_ context.Context, key Key, content io.Reader, _ int64) erro
 	if err := os.MkdirAll(filepath.Dir(f.path(key)), 0o700); err != nil {
 		return err
 	}
-	return durable.WriteFrom(f.path(key), content)
+	if err := durable.WriteFrom(f.path(key), content); err != nil {
+		return err
+	}
+	return f.handOver(key)
 }
 
 // Get implements Store.

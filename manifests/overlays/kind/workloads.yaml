@@ -27,6 +27,13 @@ spec:
         node-role.kubernetes.io/control-plane: ""
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      containers:
+        - name: controller
+          volumeMounts:
+            - {name: blobs, mountPath: /var/lib/space/blobs}
+      volumes:
+        - name: blobs
+          hostPath: {path: /var/lib/space/blobs, type: Directory}
 ---
 kind: Deployment
 metadata:
