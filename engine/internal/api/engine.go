@@ -16,7 +16,7 @@ func (s *Server) engineRoutes() {
 	route(s, health, func(*call, *struct{}) (acknowledgement, error) { return acknowledgement{OK: true}, nil })
 	route(s, get("getStatus", "/v1/status", "Describe the engine"), s.status)
 	route(s, get("listNodes", "/v1/nodes", "List the workers by id"), s.listNodes)
-	route(s, op("shutDownEngine", http.MethodPost, "/v1/engine:shutdown", http.StatusOK, "Stop all sandboxes, then the engine"), s.shutDown)
+	route(s, op("shutDownEngine", http.MethodPost, "/v1/engine:shutdown", http.StatusOK, "Suspend all sandboxes, then stop the engine"), s.shutDown)
 }
 
 func (s *Server) status(c *call, _ *struct{}) (engine.Status, error) {

@@ -32,7 +32,7 @@ func TestBadCreatesAreRefusedAndLeaveNothing(t *testing.T) {
 		"no body":          {``, 400, "required"},
 		"broken JSON":      {`{"template":`, 400, "malformed"},
 		"not an object":    {`[]`, 422, "expected object"},
-		"no template":      {`{}`, 422, "template"},
+		"no template":      {`{}`, 400, "template"},
 		"wrong type":       {`{"template":1}`, 422, "body.template"},
 		"unknown field":    {`{"template":"base","memory":1}`, 422, "body.memory"},
 		"nested metadata":  {`{"template":"base","metadata":{"a":{}}}`, 422, "body.metadata.a"},

@@ -139,7 +139,7 @@ func TestTheDocumentsAreWhole(t *testing.T) {
 	r := newRig(t)
 	whole := r.get("/openapi.json").expect(200, `"/v1/sandboxes/{sandbox_id}:restart"`, `"/v1/sessions/{session_id}/attach"`, "multipart/form-data")
 	contract := r.get("/openapi-m1.json", "Authorization", "").expect(200, `"/sandboxes/{sandbox_id}"`, "streamSessionEvents", `"request_id"`)
-	equal(t, strings.Count(contract.body, `"operationId"`), 11)
+	equal(t, strings.Count(contract.body, `"operationId"`), 14)
 	for _, got := range []response{whole, contract} {
 		schemas := decode[document](got, 200).Components.Schemas
 		for _, match := range regexp.MustCompile(`#/components/schemas/(\w+)`).FindAllStringSubmatch(got.body, -1) {

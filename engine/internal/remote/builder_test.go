@@ -24,6 +24,8 @@ type buildingWorker struct {
 
 func (w buildingWorker) Builds() workerapi.Builder { return w.builder }
 
+func (buildingWorker) Keeper() workerapi.Keeper { return scriptedKeeper{} }
+
 func (b streamingBuilder) Upload(_ context.Context, target workerapi.UploadTarget, content io.Reader) (engine.MissingContent, error) {
 	if target.Kind == workerapi.UploadArchive {
 		return engine.MissingContent{}, engine.Errorf(engine.CodeConflict, "no archive was announced")

@@ -61,6 +61,15 @@ func (w *scriptedWorker) Attach(context.Context, workerapi.AttachRequest) (worke
 	return w, nil
 }
 
+func (w *scriptedWorker) Keeper() workerapi.Keeper { return scriptedKeeper{} }
+
+// scriptedKeeper finds every sandbox in use.
+type scriptedKeeper struct{ workerapi.Keeper }
+
+func (scriptedKeeper) Pause(_ context.Context, step workerapi.Step) error {
+	return workerapi.ErrActive.For(step.ID)
+}
+
 func (w *scriptedWorker) Close() error { return nil }
 
 func (w *scriptedWorker) Next() (event engine.Event, err error) {
@@ -93,6 +102,13 @@ func serveHandler(t *testing.T, identity mtls.Identity, handler http.Handler) st
 func connect(t *testing.T, worker workerapi.Worker) Worker {
 	identify := newAuthority(t)
 	return NewWorkers(identify(mtls.API)).At("one", serveWorker(t, identify(mtls.Worker), worker))
+}
+
+func TestARefusalSurvivesTheTrip(t *testing.T) {
+	err := connect(t, &scriptedWorker{}).Keeper().Pause(t.Context(), workerapi.Step{ID: "sandbox"})
+	if !workerapi.ErrActive.In(err) || workerapi.ErrAsleep.In(err) {
+		t.Errorf("got %#v", err)
+	}
 }
 
 func TestAHaltedWorkerTakesOnlyAnotherHalt(t *testing.T) {
