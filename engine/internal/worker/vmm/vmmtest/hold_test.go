@@ -188,7 +188,8 @@ func BenchmarkCapture(b *testing.B) {
 				spent[step] += time.Since(start)
 			}
 			for b.Loop() {
-				timed("hold", func() { Must(b, m.Hold(b.Context(), true)) })
+				timed("hold", func() { Must(b, m.Hold(b.Context(), false)) })
+				timed("sync", func() { Must(b, m.Hold(b.Context(), true)) })
 				timed("save", func() { s.capture(b, m, 0) })
 				timed("carry", func() { Must(b, m.Carry(b.Context(), machine.Persona{})) })
 			}
