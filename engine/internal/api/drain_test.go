@@ -12,7 +12,7 @@ import (
 
 const (
 	otherID   engine.WorkerID = "other"
-	drainHost                 = "/v1/nodes/host:drain"
+	drainHost string          = "/v1/nodes/host:drain"
 )
 
 // newCluster has two workers, and a sandbox of each name on the first.
