@@ -52,7 +52,7 @@ func runWorker(ctx context.Context, args []string) error {
 	}
 	defer lock.Close()
 	control := remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort))
-	config.Vault, config.IsEngine = control, clusterPorts
+	config.Vault, config.IsEngine, config.Share = control, clusterPorts, true
 	w, err := worker.Open(ctx, config)
 	if err != nil {
 		return err

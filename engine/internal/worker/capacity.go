@@ -85,7 +85,7 @@ func (w *Worker) ownMemoryMiB(s *sandbox) int {
 		return 0
 	}
 	use, err := w.host.Cgroups.Child(string(m.ID())).MemoryUse()
-	if whole := s.snapshot().Spec.Resources.MemoryMiB; err != nil || int(use.OwnBytes>>20) > whole {
+	if whole := s.state().Spec.Resources.MemoryMiB; err != nil || int(use.OwnBytes>>20) > whole {
 		return whole
 	}
 	return int(use.OwnBytes >> 20)
@@ -98,13 +98,4 @@ func (w *Worker) reserveCapture(ctx context.Context, s *sandbox) (done func(), e
 		err = w.outOfDisk(neededMiB)
 	}
 	return done, err
-}
-
-// admitCapture says why the disk has no room for a suspend or snapshot of the sandbox's VM, if it has none.
-func (w *Worker) admitCapture(s *sandbox) error {
-	done, err := w.reserveCapture(context.Background(), s)
-	if err == nil {
-		done()
-	}
-	return err
 }

@@ -8,12 +8,13 @@ import (
 	"path"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/process"
 	"example.com/space/engine/internal/workerapi"
 )
 
 // CreateProcess implements workerapi.Worker.
-func (w *Worker) CreateProcess(_ context.Context, ref workerapi.ProcessRef, command engine.CreateCommand) (engine.Process, error) {
+func (w *Worker) CreateProcess(ctx context.Context, ref workerapi.ProcessRef, command engine.CreateCommand) (engine.Process, error) {
 	if _, err := engine.ParseProcessID(string(ref.Process)); err != nil { // it names a folder
 		return engine.Process{}, err
 	}
@@ -21,14 +22,15 @@ func (w *Worker) CreateProcess(_ context.Context, ref workerapi.ProcessRef, comm
 	if err != nil {
 		return engine.Process{}, err
 	}
-	if _, err := s.running(); err != nil {
-		return engine.Process{}, err
-	}
-	p, err := s.processes.Create(ref.Process, withDefaults(command, s.snapshot().Spec, w.provision().Env()))
-	if err != nil {
-		return engine.Process{}, err
-	}
-	return p.Describe(), nil
+	var described engine.Process
+	err = s.use(ctx, func(context.Context, *machine.Machine) error {
+		p, err := s.processes.Create(ref.Process, withDefaults(command, s.state().Spec, w.provision().Env()))
+		if err == nil {
+			described = p.Describe()
+		}
+		return err
+	})
+	return described, err
 }
 
 // withDefaults lays the command over the sandbox's settings, those over the template's, and those over the engine's.
@@ -58,8 +60,8 @@ func (w *Worker) Processes(_ context.Context, id engine.SandboxID) ([]engine.Pro
 }
 
 // Process implements workerapi.Worker.
-func (w *Worker) Process(_ context.Context, ref workerapi.ProcessRef) (engine.Process, error) {
-	p, err := w.findProcess(ref)
+func (w *Worker) Process(ctx context.Context, ref workerapi.ProcessRef) (engine.Process, error) {
+	_, p, err := w.findProcess(ctx, ref)
 	if err != nil {
 		return engine.Process{}, err
 	}
@@ -68,37 +70,58 @@ func (w *Worker) Process(_ context.Context, ref workerapi.ProcessRef) (engine.Pr
 
 // Signal implements workerapi.Worker.
 func (w *Worker) Signal(ctx context.Context, ref workerapi.ProcessRef, signal engine.Signal) error {
-	p, err := w.findProcess(ref)
-	if err != nil {
+	s, p, err := w.findProcess(ctx, ref)
+	if err != nil || p.Describe().State == engine.ProcessExited {
 		return err
 	}
-	return p.Signal(ctx, signal)
+	return s.use(ctx, func(ctx context.Context, _ *machine.Machine) error { return p.Signal(ctx, signal) })
 }
 
 // Attach implements workerapi.Worker.
 func (w *Worker) Attach(ctx context.Context, request workerapi.AttachRequest) (workerapi.Output, error) {
-	p, err := w.findProcess(request.ProcessRef)
+	s, p, err := w.findProcess(ctx, request.ProcessRef)
 	if err != nil {
 		return nil, err
 	}
-	return p.Attach(ctx, request)
+	if request.NoFollow || p.Describe().State == engine.ProcessExited {
+		return p.Attach(ctx, request)
+	}
+	var output activeOutput
+	err = s.use(ctx, func(context.Context, *machine.Machine) (err error) {
+		if output.Output, err = p.Attach(ctx, request); err == nil {
+			output.end = s.activity.begin()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return output, nil
 }
 
 // Release implements workerapi.Worker.
-func (w *Worker) Release(_ context.Context, ref workerapi.ProcessRef) error {
-	p, err := w.findProcess(ref)
+func (w *Worker) Release(ctx context.Context, ref workerapi.ProcessRef) error {
+	_, p, err := w.findProcess(ctx, ref)
 	if err != nil {
 		return err
 	}
 	return p.Release()
 }
 
-func (w *Worker) findProcess(ref workerapi.ProcessRef) (*process.Process, error) {
+func (w *Worker) findProcess(ctx context.Context, ref workerapi.ProcessRef) (*sandbox, *process.Process, error) {
 	s, err := w.find(ref.Sandbox)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return s.processes.Get(ref.Process)
+	if p, err := s.processes.Get(ref.Process); err == nil {
+		return s, p, nil
+	}
+	// It may be arriving with a wake or a rollback.
+	if err := s.whenSettled(ctx, func() error { return nil }); err != nil {
+		return nil, nil, err
+	}
+	p, err := s.processes.Get(ref.Process)
+	return s, p, err
 }
 
 // DialGuest implements workerapi.Worker.
@@ -107,9 +130,15 @@ func (w *Worker) DialGuest(ctx context.Context, id engine.SandboxID) (io.ReadWri
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.running()
+	var conn activeConn
+	err = s.use(ctx, func(ctx context.Context, m *machine.Machine) (err error) {
+		if conn.ReadWriteCloser, err = m.DialGuest(ctx); err == nil {
+			conn = s.connections.track(conn.ReadWriteCloser, s.activity)
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return m.DialGuest(ctx)
+	return conn, nil
 }

@@ -40,7 +40,7 @@ func (w *Worker) SetNetwork(ctx context.Context, id engine.SandboxID, rules work
 		return err
 	}
 	defer s.unlock()
-	record := s.snapshot()
+	record := s.state()
 	if rules.Revision < record.Spec.Network.Revision {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (w *Worker) SetNetwork(ctx context.Context, id engine.SandboxID, rules work
 			return err
 		}
 	}
-	return s.save(s.snapshot())
+	return s.save(s.state())
 }
 
 func (s *sandbox) currentGate() *gateway.Gate {
@@ -79,7 +79,7 @@ func (w *Worker) openGate(m *machine.Machine, config gateway.GateConfig) (*gatew
 // openGate gives the machine its way out. Until then, and if this fails, the guest's connections are refused.
 func (s *sandbox) openGate(m *machine.Machine) error {
 	gate, err := s.worker.openGate(m, gateway.GateConfig{
-		Sandbox: s.id, Network: s.snapshot().Spec.Network, NamesFile: s.path(namesFile), Record: s.recordDecision,
+		Sandbox: s.id, Network: s.state().Spec.Network, NamesFile: s.path(namesFile), Record: s.recordDecision,
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -23,6 +23,10 @@ func (l layout) shapes() string    { return filepath.Join(l.pool().Dir(), "shape
 func (l layout) builds() string    { return filepath.Join(l.pool().Dir(), "builds") }
 func (l layout) machines() string  { return filepath.Join(l.pool().Dir(), "machines") }
 func (l layout) sandboxes() string { return filepath.Join(l.pool().Dir(), "sandboxes") }
+func (l layout) snapshots() string { return filepath.Join(l.pool().Dir(), "snapshots") }
+func (l layout) forks() string     { return filepath.Join(l.pool().Dir(), "forks") }
+func (l layout) volumes() string   { return filepath.Join(l.pool().Dir(), "volumes") }
+func (l layout) bases() string     { return filepath.Join(l.pool().Dir(), "bases") }
 func (l layout) trash() string     { return filepath.Join(l.pool().Dir(), "trash") }
 
 func (l layout) sandbox(id engine.SandboxID) string { return filepath.Join(l.sandboxes(), string(id)) }
@@ -36,10 +40,19 @@ const (
 	networkLogDir       = "network"
 	namesFile           = "names"
 	processesDir        = "processes"
+	suspendedDir        = "suspended"
+	activityFile        = "active"
+	baseMemoryFile      = "base-memory"
+	privateVolumeFile   = "volume" // with its number
+	privateMountsFile   = "volumes.json"
+	privateMountsFormat = 1
 )
 
+// stagedExt marks what is still being made.
+const stagedExt = ".staged"
+
 func (l layout) makeDirs() error {
-	for _, dir := range []string{l.kits(), l.templates(), l.shapes(), l.machines(), l.sandboxes(), l.trash()} {
+	for _, dir := range []string{l.kits(), l.templates(), l.shapes(), l.machines(), l.sandboxes(), l.snapshots(), l.forks(), l.volumes(), l.bases(), l.trash()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}

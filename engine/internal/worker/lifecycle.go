@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
@@ -22,43 +22,37 @@ const shutdownTimeout = 30 * time.Second
 
 // Start implements workerapi.Worker.
 func (w *Worker) Start(ctx context.Context, spec workerapi.SandboxSpec) error {
-	s, err := w.acquire(ctx, spec.ID, spec.Create)
-	if err != nil {
-		return err
-	}
-	defer s.unlock()
-	current := s.snapshot()
-	if current.Spec.Network.Revision > spec.Network.Revision {
-		spec.Network = current.Spec.Network
-	}
-	switch err := w.mayStart(ctx); {
-	case current.Phase == "":
-		if err == nil {
-			err = w.create(ctx, s, spec)
+	_, err := w.activationOfOwn(ctx, spec, func(s *sandbox, spec workerapi.SandboxSpec) error {
+		current := s.state()
+		switch {
+		case current.Phase == "":
+			return w.create(ctx, s, spec)
+		case current.Phase == workerapi.PhaseRunning && spec.Generation == current.Spec.Generation:
+			return nil
+		case current.Phase != workerapi.PhaseStopped: // somebody asked for this
+			s.activity.touch()
 		}
-		if err != nil {
-			w.forget(s)
+		if current.Phase == workerapi.PhaseSuspended {
+			return w.bootSuspended(ctx, s, spec, "")
 		}
-		return err
-	case err != nil:
-		return err
-	case spec.Generation < current.Spec.Generation:
-		return engine.Errorf(engine.CodeConflict, "sandbox %s is at generation %d, past %d", s.id, current.Spec.Generation, spec.Generation)
-	case spec.Generation == current.Spec.Generation && current.Phase == workerapi.PhaseRunning:
-		return nil
+		if err := w.stop(ctx, s, restartedReason); err != nil {
+			return err
+		}
+		return w.boot(ctx, s, spec)
+	})
+	return err
+}
+
+func (w *Worker) open() error {
+	if w.closing.Load() {
+		return engine.Errorf(engine.CodeServiceUnavailable, "worker %s is stopping: try again", w.id)
 	}
-	if err := w.stop(ctx, s, "the sandbox was restarted"); err != nil {
-		return err
-	}
-	return w.boot(ctx, s, spec)
+	return nil
 }
 
 // mayStart is asked under the sandbox's lock: a start that waited for it may have been overtaken by a delete or a shutdown.
 func (w *Worker) mayStart(ctx context.Context) error {
-	if w.closing.Load() {
-		return engine.Errorf(engine.CodeServiceUnavailable, "worker %s is stopping: try again", w.id)
-	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(w.open(), ctx.Err()); err != nil {
 		return err
 	}
 	return w.shapes.Provisioned()
@@ -96,12 +90,20 @@ func (w *Worker) acquire(ctx context.Context, id engine.SandboxID, create bool) 
 }
 
 func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxSpec) error {
+	if snapshot := spec.Template.Manifest.Snapshot; snapshot != "" {
+		return engine.Errorf(engine.CodeFailedPrecondition, "the template is made from snapshot %s, which must be restored and not started", snapshot)
+	}
+	if len(spec.Volumes) > 0 {
+		return w.createBooted(ctx, s, spec)
+	}
 	m, err := w.obtain(ctx, spec)
 	if err != nil {
 		return err
 	}
 	// The disk comes last: a folder without one is a create that never finished.
-	err = errors.Join(os.Mkdir(s.path(""), 0o700), s.save(runningRecord(spec, m)))
+	var record sandboxRecord
+	record.begin(spec, m)
+	err = errors.Join(os.Mkdir(s.path(""), 0o700), s.save(record))
 	if err == nil && spec.Template.Manifest.Config.Start != nil {
 		err = shape.Inherit(m, s.processes, s.path(namesFile))
 	}
@@ -111,7 +113,14 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 	if err != nil {
 		return errors.Join(err, m.Destroy())
 	}
-	s.begin(spec, m)
+	s.descendFrom(shape.BaseMemory(m))
+	s.mu.Lock()
+	s.record = record
+	s.mu.Unlock()
+	s.serve(m)
+	s.processes.Connect(m.Guest())
+	s.activity.touch()
+	s.syncSoon()
 	return nil
 }
 
@@ -128,50 +137,12 @@ func (w *Worker) obtain(ctx context.Context, spec workerapi.SandboxSpec) (*machi
 		}
 		w.log.Warn("a waiting VM did not activate", "error", err)
 	}
-	if err := w.admit(spec.Resources); err != nil {
+	done, err := w.reserve(ctx, spec.Resources)
+	if err != nil {
 		return nil, err
 	}
+	defer done()
 	return w.shapes.Clone(ctx, spec.Template, spec.Resources, personaOf(spec), false)
-}
-
-// boot starts a sandbox that has a disk and no machine.
-func (w *Worker) boot(ctx context.Context, s *sandbox, spec workerapi.SandboxSpec) error {
-	if err := w.admit(spec.Resources); err != nil {
-		return err
-	}
-	m, err := w.host.Start(ctx, machine.Spec{
-		Resources: spec.Resources,
-		PlaceDisk: func(path string) error { return os.Link(s.path(sandboxDiskFile), path) },
-	})
-	if err != nil {
-		return err
-	}
-	if err = m.Activate(ctx, personaOf(spec)); err == nil {
-		// The disk is the user's, and may be full or rearranged: that must not keep them from it.
-		if err := w.shapes.Provision(ctx, m); err != nil {
-			w.log.Warn("cannot bring a guest's CAs and mirrors up to date", "sandbox", s.id, "error", err)
-		}
-		err = s.save(runningRecord(spec, m))
-	}
-	if err != nil {
-		return errors.Join(err, m.Destroy())
-	}
-	s.begin(spec, m)
-	if _, err := w.shapes.Launch(s.processes, spec.Template.Manifest.Config); err != nil {
-		w.log.Warn("cannot run a template's start command", "sandbox", s.id, "error", err)
-	}
-	return nil
-}
-
-func runningRecord(spec workerapi.SandboxSpec, m *machine.Machine) sandboxRecord {
-	return sandboxRecord{Spec: spec, Phase: workerapi.PhaseRunning, Machine: m.ID()}
-}
-
-func (s *sandbox) begin(spec workerapi.SandboxSpec, m *machine.Machine) {
-	s.mu.Lock()
-	s.record = runningRecord(spec, m)
-	s.mu.Unlock()
-	s.serve(m)
 }
 
 func personaOf(spec workerapi.SandboxSpec) machine.Persona {
@@ -195,11 +166,19 @@ func (w *Worker) stop(ctx context.Context, s *sandbox, reason string) error {
 		s.endMachine(workerapi.PhaseStopped, reason)
 	}
 	// Also without a machine: one that crashed, or a stop that was cut short, may have left writes in the host's cache.
-	return durable.Sync(s.path(sandboxDiskFile))
+	return s.sync()
+}
+
+// discardMachine ends a sandbox whose disk is not wanted any more. Its named volumes are left clean.
+func (s *sandbox) discardMachine(ctx context.Context, reason string) {
+	if m := s.currentMachine(); m != nil && len(s.state().Spec.Volumes) > 0 {
+		s.worker.shutDownGuest(ctx, s, m)
+	}
+	s.endMachine(workerapi.PhaseStopped, reason)
 }
 
 func (w *Worker) shutDownGuest(ctx context.Context, s *sandbox, m *machine.Machine) {
-	intent := s.snapshot()
+	intent := s.state()
 	intent.Stopping = true
 	if err := s.save(intent); err != nil {
 		w.log.Warn("cannot record that a sandbox is stopping", "sandbox", s.id, "error", err)
@@ -208,15 +187,25 @@ func (w *Worker) shutDownGuest(ctx context.Context, s *sandbox, m *machine.Machi
 	s.processes.Disconnect()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	if err := m.Guest().Shutdown(patience); err != nil {
+	var err error
+	if intent.Phase == workerapi.PhasePaused || intent.Held {
+		err = m.Carry(patience, personaOf(intent.Spec))
+	}
+	if err := errors.Join(err, m.Guest().Shutdown(patience)); err != nil {
 		w.log.Warn("a guest did not sync its disk before it was stopped", "sandbox", s.id, "error", err)
 	}
 }
 
 // Delete implements workerapi.Worker.
 func (w *Worker) Delete(ctx context.Context, id engine.SandboxID) error {
+	if s, err := w.find(id); err == nil {
+		s.mu.Lock()
+		interrupt := s.interrupt
+		s.mu.Unlock()
+		interrupt()
+	}
 	return w.ifKnown(ctx, id, func(s *sandbox) error {
-		s.endMachine(workerapi.PhaseStopped, "the sandbox was deleted")
+		s.discardMachine(ctx, "the sandbox was deleted")
 		w.forget(s)
 		return nil
 	})
@@ -241,19 +230,23 @@ func (w *Worker) forget(s *sandbox) {
 	delete(w.sandboxes, s.id)
 }
 
-// discard moves a sandbox's folder out of the way now, and removes it later.
 func (w *Worker) discard(id engine.SandboxID) {
+	if err := w.throwAway(w.layout.sandbox(id)); err != nil {
+		w.log.Warn("cannot remove a sandbox's files", "sandbox", id, "error", err)
+	}
+}
+
+// throwAway moves a folder out of the way now, and removes it later. A missing one is no error.
+func (w *Worker) throwAway(dir string) error {
 	doomed := filepath.Join(w.layout.trash(), rand.Text())
-	if err := os.Rename(w.layout.sandbox(id), doomed); errors.Is(err, fs.ErrNotExist) {
-		return
+	if err := os.Rename(dir, doomed); errors.Is(err, fs.ErrNotExist) {
+		return nil
 	} else if err != nil {
 		// A full disk may refuse the new name. Done later, this could take the files of a repeated create.
-		if err := os.RemoveAll(w.layout.sandbox(id)); err != nil {
-			w.log.Warn("cannot remove a sandbox's files", "sandbox", id, "error", err)
-		}
-		return
+		return os.RemoveAll(dir)
 	}
-	w.later("remove a sandbox's files", func() error { return os.RemoveAll(doomed) })
+	w.later("empty the trash", func() error { return errors.Join(os.RemoveAll(doomed), w.shelf.DropUnusedBases()) })
+	return nil
 }
 
 // Inspect implements workerapi.Worker.

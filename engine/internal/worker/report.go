@@ -42,12 +42,14 @@ func (w *Worker) report(ctx context.Context, control workerapi.Control) error {
 	report := workerapi.Report{
 		Worker: w.id, Runtime: w.host.Kit.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.shapes.Templates(),
 		Egress: w.gateway.Settings().Revision, Builds: w.builds.Unfinished(),
+		Snapshots: w.snapshots.list(), Volumes: w.volumes.List(), ShortOfMemory: w.shortOfMemory(),
 	}
 	for _, s := range w.all() {
 		if m := s.currentMachine(); m != nil {
 			m.TrimLog()
 		}
 		if one := s.report(); one.Phase != "" {
+			s.activity.save()
 			report.Sandboxes = append(report.Sandboxes, one)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -20,10 +19,12 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/build"
+	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/shape"
+	"example.com/space/engine/internal/worker/volume"
 	"example.com/space/engine/internal/worker/warm"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	Vault               workerapi.Vault
 	// MemoryBudgetMiB, unless it is zero, lowers what all VMs together may use.
 	MemoryBudgetMiB int
+	// Share puts suspended sandboxes and snapshots in Blobs, for other workers to find.
+	Share bool
 	// IsEngine is gateway.Config's.
 	IsEngine func(address netip.AddrPort, ownHost bool) bool
 	Log      *slog.Logger
@@ -55,11 +58,18 @@ type Worker struct {
 	room   hostRoom
 	builds *build.Service
 
+	snapshots *snapshotStore
+	volumes   *volume.Store
+	shelf     capture.Shelf
+	share     bool
+
 	gateway     *gateway.Gateway
 	configuring sync.Mutex
 
 	changed chan struct{} // asks for a report
 	chores  sync.WaitGroup
+	life    context.Context // ends with Close
+	endLife context.CancelFunc
 	closing atomic.Bool // refuses starts, whose VMs nobody would sync or watch
 
 	mu        sync.Mutex
@@ -71,9 +81,10 @@ var _ workerapi.Worker = (*Worker)(nil)
 // Open mounts the pool, adopts the VMs that an earlier worker left running, and clears whatever has no owner.
 func Open(ctx context.Context, config Config) (*Worker, error) {
 	w := &Worker{
-		id: config.ID, log: config.Log, layout: layout{dataDir: filepath.Clean(config.DataDir)},
+		id: config.ID, log: config.Log, share: config.Share, layout: layout{dataDir: filepath.Clean(config.DataDir)},
 		changed: make(chan struct{}, 1), sandboxes: map[engine.SandboxID]*sandbox{},
 	}
+	w.life, w.endLife = context.WithCancel(context.WithoutCancel(ctx))
 	var err error
 	if w.host, err = w.layout.openHost(ctx, kit.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
 		return nil, err
@@ -88,6 +99,13 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 		return nil, err
 	}
 	w.pools = warm.New(warm.Config{Shapes: w.shapes, Reserve: w.reserveWarm, Changed: w.reportSoon, Log: w.log})
+	w.shelf = capture.Shelf{Blobs: config.Blobs, BasesDir: w.layout.bases(), TemplateImage: w.shapes.Image}
+	if w.snapshots, err = w.layout.openSnapshots(); err != nil {
+		return nil, fmt.Errorf("clear the unfinished snapshots: %w", err)
+	}
+	if w.volumes, err = volume.Open(w.layout.volumes(), config.Blobs); err != nil {
+		return nil, fmt.Errorf("open the volumes in %s: %w", w.layout.volumes(), err)
+	}
 	w.gateway = gateway.New(gateway.Config{Vault: config.Vault, IsEngine: config.IsEngine, Log: w.log})
 	if w.builds, err = w.openBuilds(config.Blobs); err != nil {
 		return nil, errors.Join(fmt.Errorf("clear the builds in %s: %w", w.layout.builds(), err), w.gateway.Close())
@@ -114,46 +132,17 @@ func (l layout) openHost(ctx context.Context, source kit.Source) (*machine.Host,
 	return host, err
 }
 
-func (w *Worker) adopt() error {
-	entries, err := os.ReadDir(w.layout.sandboxes())
-	if err != nil {
-		return err
-	}
-	var machines []machine.ID
-	kits := []string{string(w.host.Kit.ID)}
-	for _, entry := range entries {
-		id := engine.SandboxID(entry.Name())
-		if _, err := os.Stat(filepath.Join(w.layout.sandbox(id), sandboxDiskFile)); errors.Is(err, fs.ErrNotExist) {
-			w.discard(id) // a create that was cut short
-			continue
-		}
-		s, err := w.loadSandbox(id)
-		if err != nil {
-			return err
-		}
-		if m := s.currentMachine(); m != nil {
-			machines, kits = append(machines, m.ID()), append(kits, string(m.Kit()))
-		}
-	}
-	return errors.Join(w.host.Sweep(machines), removeAllBut(w.layout.kits(), kits), removeAllBut(w.layout.trash(), nil))
-}
-
-func removeAllBut(dir string, keep []string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !slices.Contains(keep, entry.Name()) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
-}
-
 // Run fills the warm pools, sees builds to their ends, and reports to the control plane until ctx ends.
 func (w *Worker) Run(ctx context.Context, control workerapi.Control) {
 	var running sync.WaitGroup
 	running.Go(func() { w.pools.Run(ctx) })
 	running.Go(func() { w.keepRoom(ctx) })
 	running.Go(func() { w.builds.Run(ctx, control) })
+	running.Go(func() {
+		if err := w.keepClocks(ctx); err != nil {
+			w.log.Warn("guests' clocks will be wrong after the host has slept", "error", err)
+		}
+	})
 	w.keepReporting(ctx, control)
 	running.Wait()
 }
@@ -167,6 +156,7 @@ func (w *Worker) SetPools(_ context.Context, pools []workerapi.PoolSpec) error {
 // Close lets go of the sandboxes, whose VMs run on for the next worker to adopt.
 func (w *Worker) Close() error {
 	w.closing.Store(true)
+	w.endLife()
 	w.builds.Close()
 	w.shapes.Close()
 	for _, s := range w.all() {
@@ -176,15 +166,34 @@ func (w *Worker) Close() error {
 	return w.gateway.Close()
 }
 
-// Shutdown syncs and stops every sandbox, and leaves no process, cgroup or mount.
+// Shutdown suspends every sandbox, and leaves no process, cgroup or mount.
 func (w *Worker) Shutdown(ctx context.Context) error {
 	w.closing.Store(true)
 	var stopping errgroup.Group
 	stopping.SetLimit(8)
 	for _, s := range w.all() {
-		stopping.Go(func() error { return w.Stop(ctx, s.id) })
+		stopping.Go(func() error {
+			// Even when time is up, the rest must be stopped.
+			return w.ifKnown(context.WithoutCancel(ctx), s.id, func(s *sandbox) error { return w.park(ctx, s) })
+		})
 	}
 	return errors.Join(stopping.Wait(), w.Close(), Clean(ctx, w.layout.dataDir))
+}
+
+// park suspends a sandbox on this worker alone, or failing that stops it cleanly.
+func (w *Worker) park(ctx context.Context, s *sandbox) error {
+	if s.currentMachine() == nil {
+		return s.sync()
+	}
+	defer s.change()()
+	_, err := w.suspend(ctx, s, false)
+	if err == nil {
+		s.note(func(r *sandboxRecord) { r.Parked = true })
+		return nil
+	}
+	w.log.Warn("cannot suspend a sandbox, so it is stopped", "sandbox", s.id, "error", err)
+	s.lose(fmt.Sprintf("it could not be suspended when the engine stopped: %v", err))
+	return w.stop(ctx, s, stoppedReason)
 }
 
 // Clean kills the VMs of a worker that is not running, and unmounts its pool. Sandboxes keep their disks.

@@ -135,7 +135,7 @@ func (m *Machine) pause(ctx context.Context, moment time.Duration) bool {
 func (m *Machine) keepToken(token guestapi.Token) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.record.Token, m.restored = token, false
+	m.record.Token, m.record.NextToken, m.restored = token, nil, false
 	return durable.WriteRecord(m.path(recordFile), recordFormat, m.record)
 }
 

@@ -1,11 +1,13 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -45,16 +47,27 @@ func (m *Machine) hold(ctx context.Context, disks guestapi.Disks) error {
 }
 
 // Carry undoes Hold on the same VM, which keeps its token and its connections. An empty persona.MachineID keeps that too.
-// It does no harm to a machine that runs.
+// It does no harm to a machine that runs. After Await it is Activate, and can be repeated by another engine.
 func (m *Machine) Carry(ctx context.Context, persona Persona) error {
 	if err := m.Resume(ctx); err != nil {
 		return err
 	}
-	return m.activate(ctx, persona, m.token())
+	m.mu.Lock()
+	token := *cmp.Or(m.record.NextToken, &m.record.Token)
+	m.mu.Unlock()
+	return m.activate(ctx, persona, token)
 }
 
 // Await returns once a restored guest's agent answers. The user's processes stay frozen, as do disks that Hold synced.
+// From then on the machine can be adopted.
 func (m *Machine) Await(ctx context.Context) error {
+	m.mu.Lock()
+	m.record.NextToken = new(guestapi.Token(random(len(guestapi.Token{}))))
+	err := durable.WriteRecord(m.path(recordFile), recordFormat, m.record)
+	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	return m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error { return agent.Ping(ctx) })
 }
 

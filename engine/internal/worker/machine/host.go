@@ -186,6 +186,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 		return nil, err
 	}
 	h.uids.Store(m.record.UID, true)
+	m.restored = m.record.NextToken != nil
 	m.VM = m.kit.Driver.Adopt(m.path(vmmDir), process)
 	return m, m.openConsole()
 }

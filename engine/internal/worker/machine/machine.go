@@ -51,6 +51,8 @@ type record struct {
 	UID     int            `json:"uid"`
 	Process jail.ProcessID `json:"process"`
 	Token   guestapi.Token `json:"token"`
+	// NextToken is set from Await until the first activation is known to have ended. The agent may already have it.
+	NextToken *guestapi.Token `json:"next_token,omitempty"`
 }
 
 func (m *Machine) path(name string) string { return filepath.Join(m.host.Dir, string(m.id), name) }
