@@ -126,6 +126,9 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 
 // obtain returns an activated machine with a fresh disk, from the warm pool if it has one.
 func (w *Worker) obtain(ctx context.Context, spec workerapi.SandboxSpec) (*machine.Machine, error) {
+	if err := w.fits(spec.Resources); err != nil { // a warm VM has its memory, but needs the disk as much as any
+		return nil, err
+	}
 	if m := w.pools.Claim(shape.Key{Template: spec.Template.Digest, Resources: spec.Resources}); m != nil {
 		err := errors.Join(m.Foreground(), m.Activate(ctx, personaOf(spec)))
 		if err == nil {

@@ -44,14 +44,14 @@ func (v *inventory) addEntries(kind engine.UsageKind, dir string) {
 
 // usage measures the pool.
 func (w *Worker) usage(ctx context.Context) (engine.WorkerUsage, error) {
-	pool, all := w.layout.pool().Dir(), inventory{index: map[engine.UsageItem]int{}}
+	all := inventory{index: map[engine.UsageItem]int{}}
 	all.addReleases(engine.UsageTemplate, w.shapes.Images())
 	all.addReleases(engine.UsageShape, w.shapes.Shapes())
 	all.addEntries(engine.UsageSandbox, w.layout.sandboxes())
-	all.addEntries(engine.UsageSnapshot, filepath.Join(pool, "snapshots"))
-	all.addEntries(engine.UsageVolume, filepath.Join(pool, "volumes"))
+	all.addEntries(engine.UsageSnapshot, w.layout.snapshots())
+	all.addEntries(engine.UsageVolume, w.layout.volumes())
 	all.addEntries(engine.UsageBuildCache, w.builds.CachesDir())
-	all.add(engine.UsageRuntime, string(w.id), pool)
+	all.add(engine.UsageRuntime, string(w.id), w.layout.pool().Dir())
 	bytes, err := disk.Apportion(ctx, all.paths)
 	if err != nil {
 		return engine.WorkerUsage{}, err
