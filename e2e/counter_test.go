@@ -162,5 +162,5 @@ func TestCounterContinuesOnAnotherWorkerAfterADrain(t *testing.T) {
 	}
 	worker := string(box.Inspect().Worker)
 	box.Do("rm")
-	h.Equal(t, "the volume's file", cluster.Fsck(worker, volumeImage(volume), "file"), "before\nafter")
+	h.Equal(t, "the volume's file", cluster.Fsck(worker, volumeImage(volume), volumeFile), "before\nafter")
 }

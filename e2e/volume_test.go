@@ -34,6 +34,9 @@ func volumeImage(volume engine.Volume) string {
 	return filepath.Join("volumes", string(volume.ID), "image")
 }
 
+// volumeFile is where a volume's image has the /data/file of a sandbox.
+const volumeFile = "/files/file"
+
 // capturedVolume is the name of the first volume's copy in a snapshot or a suspended sandbox.
 const capturedVolume = "drive0"
 
@@ -44,7 +47,7 @@ func TestVolumeOutlivesSnapshotsForksAndItsSandbox(t *testing.T) {
 		t.Helper()
 		if !h.InKind() {
 			host := space.Host(t)
-			h.Equal(t, "the file in "+filepath.Join(image...), host.Fsck(host.InPool(image...), "file"), file)
+			h.Equal(t, "the file in "+filepath.Join(image...), host.Fsck(host.InPool(image...), volumeFile), file)
 		}
 	}
 	volume := newVolume(t)
