@@ -122,10 +122,7 @@ func (i heldItem) label() string {
 	if i.Kind == engine.UsageRuntime || i.Kind == engine.UsageBuildCache {
 		return i.Name
 	}
-	if digest, isDigest := strings.CutPrefix(i.ID, "sha256:"); isDigest {
-		return cmp.Or(i.Name, fmt.Sprintf("sha256:%.12s", digest))
-	}
-	return cmp.Or(i.Name, i.ID)
+	return cmp.Or(i.Name, fmt.Sprintf("%.22s", i.ID)) // commands take the start of an id or a digest
 }
 
 func kindName(kind engine.UsageKind) string { return strings.ReplaceAll(string(kind), "_", " ") }
