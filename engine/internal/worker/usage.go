@@ -48,6 +48,11 @@ func (w *Worker) usage(ctx context.Context) (engine.WorkerUsage, error) {
 	all.addReleases(engine.UsageTemplate, w.shapes.Images())
 	all.addReleases(engine.UsageShape, w.shapes.Shapes())
 	all.addEntries(engine.UsageSandbox, w.layout.sandboxes())
+	for _, s := range w.all() {
+		if m := s.currentMachine(); m != nil { // it holds the memory that the sandbox was woken on
+			all.add(engine.UsageSandbox, string(s.id), filepath.Join(w.layout.machines(), string(m.ID())))
+		}
+	}
 	all.addEntries(engine.UsageSnapshot, w.layout.snapshots())
 	all.addEntries(engine.UsageVolume, w.layout.volumes())
 	all.addEntries(engine.UsageBuildCache, w.builds.CachesDir())

@@ -1,0 +1,43 @@
+package harness
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+// memoryControl reads whichever of the files the VMs' parent cgroup has: v1 and v2 name them differently.
+func (h Host) memoryControl(names ...string) string {
+	h.t.Helper()
+	for _, top := range []string{"/sys/fs/cgroup/memory", "/sys/fs/cgroup"} {
+		for _, name := range names {
+			if found := glob(filepath.Join(top, h.cgroup(), name)); len(found) > 0 {
+				return h.read(found[0])
+			}
+		}
+	}
+	h.t.Fatalf("the VMs' cgroup has none of %v", names)
+	return ""
+}
+
+// MemoryLimit is the bytes at which the kernel holds all VMs together.
+func (h Host) MemoryLimit() int {
+	h.t.Helper()
+	return Decode[int](h.t, h.memoryControl("memory.limit_in_bytes", "memory.max"))
+}
+
+// MemoryUsedMiB is what all VMs have written or mapped.
+func (h Host) MemoryUsedMiB() (mib int) {
+	h.t.Helper()
+	for line := range strings.Lines(h.memoryControl("memory.stat")) {
+		var name string
+		var bytes int
+		_, err := fmt.Sscan(line, &name, &bytes)
+		Check(h.t, err)
+		switch name {
+		case "total_rss", "total_mapped_file", "anon", "file_mapped":
+			mib += bytes >> 20
+		}
+	}
+	return mib
+}

@@ -1,0 +1,142 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	h "example.com/space/e2e/internal/harness"
+	"example.com/space/engine"
+)
+
+// smallDisk is the top folder of a filesystem that a test may fill.
+type smallDisk struct {
+	t   *testing.T
+	dir string
+}
+
+// engineOnSmallDisk returns an engine that is not up yet, whose home is on a filesystem of its own.
+func engineOnSmallDisk(t *testing.T) (*h.Engine, smallDisk) {
+	if _, err := exec.LookPath("mkfs.ext4"); err != nil || os.Geteuid() != 0 {
+		t.Skip("needs mkfs.ext4, and root to mount its filesystem")
+	}
+	image, disk := filepath.Join(t.TempDir(), "small.img"), smallDisk{t: t}
+	t.Cleanup(func() { _ = unix.Unmount(disk.dir, unix.MNT_DETACH) }) // after the purge; the test may not have got to mounting
+	own := suite.OwnEngine(t, "full")
+	disk.dir = filepath.Dir(own.Home)
+	h.Start(t, exec.Command("mkfs.ext4", "-q", "-m", "0", "-E", "lazy_journal_init", image, "5G")).Wait().OK()
+	h.Start(t, exec.Command("mount", "-o", "loop,noinit_itable", image, disk.dir)).Wait().OK()
+	return own, disk
+}
+
+func (d smallDisk) freeMiB() int {
+	var stat unix.Statfs_t
+	h.Check(d.t, unix.Statfs(d.dir, &stat))
+	return int(int64(stat.Bavail) * stat.Bsize >> 20)
+}
+
+// fill takes all but that much of the disk, as another program might. For zero it goes on until it is refused.
+func (d smallDisk) fill(leftMiB int) (path string) {
+	file, err := os.CreateTemp(d.dir, "filler")
+	h.Check(d.t, err)
+	defer file.Close()
+	mib := d.freeMiB() - leftMiB
+	if leftMiB == 0 {
+		mib += 16
+	}
+	if err := unix.Fallocate(int(file.Fd()), 0, 0, int64(mib)<<20); !errors.Is(err, unix.ENOSPC) {
+		h.Check(d.t, err)
+	}
+	return file.Name()
+}
+
+// usedMiB adds up what `space df` shows for an id.
+func usedMiB(t *testing.T, own *h.Engine, id string) (mib int) {
+	for _, item := range h.Decode[engine.DiskUsage](t, own.Must(t, "df", "--json")).Workers[0].Items {
+		if item.ID == id {
+			mib += int(item.Bytes >> 20)
+		}
+	}
+	return mib
+}
+
+func TestDirectAFullDiskLosesNothing(t *testing.T) {
+	h.Long(t)
+	direct(t)
+	own, disk := engineOnSmallDisk(t)
+	host := own.Host(t)
+	own.Up(t)
+	writer, bystander, doomed := own.Create(t), own.Create(t), own.Create(t)
+	write := func(mib int) string {
+		return fmt.Sprintf("dd if=/dev/zero of=big bs=4M count=%d oflag=direct conv=fsync status=none && stat -c %%s big", mib/4)
+	}
+	doomed.Sh(write(128))
+	if own, clone := usedMiB(t, own, doomed.ID), usedMiB(t, own, bystander.ID); own < 128 || clone > 32 {
+		t.Errorf("df has %d MiB for a sandbox that wrote 128, and %d for one that only shares its template", own, clone)
+	}
+
+	fillers := []string{disk.fill(540)}
+	own.Run(t, "create").Fails(1, "MiB free", "space prune")
+	own.Run(t, "suspend", bystander.ID).Fails(1, "MiB free")
+	const writtenMiB = 600 // more than the disk has left
+	writing := writer.Start(write(writtenMiB))
+	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
+	own.Run(t, "exec", writer.ID, "--", "true").Fails(125, "stalled", "space rm")
+	bystander.Sh("echo kept > file; sync")
+
+	fillers = append(fillers, disk.fill(0))
+	own.Must(t, "prune", "--all")
+	before := disk.freeMiB()
+	own.Must(t, "rm", "--force", doomed.ID)
+	h.Eventually(t, "the host has the deleted sandbox's space back", func() bool { return disk.freeMiB() > before+100 })
+
+	for _, filler := range fillers {
+		h.Check(t, os.Remove(filler))
+	}
+	h.Equal(t, "what the writer wrote", writing.Wait().OK(), fmt.Sprint(writtenMiB<<20))
+	h.Equal(t, "the bystander's file", bystander.Sh("cat file"), "kept")
+	own.Create(t).Sh("touch new; sync")
+}
+
+func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
+	h.Long(t)
+	direct(t)
+	own := suite.OwnEngine(t, "budget")
+	host := own.Host(t)
+	up := own.Command(h.UpArgs()...)
+	up.Env = append(up.Env, "SPACE_MEMORY_BUDGET=1GiB")
+	h.Start(t, up).Wait().OK()
+	awaitWarm := func(what string, holds func(ready int) bool) {
+		h.Eventually(t, what, func() bool { return holds(own.Status(t).Pools[0].Ready) })
+	}
+	h.Equal(t, "the budget", own.Status(t).Nodes[0].Capacity.MemoryMiB, 1024)
+	h.Equal(t, "the limit of the VMs' cgroup", host.MemoryLimit(), 1<<30)
+	own.Run(t, "create", "--memory", "2GiB").Fails(1, "at most 1024 MiB")
+	awaitWarm("the pool fills", func(ready int) bool { return ready > 0 })
+
+	// The hog takes the budget in steps, as far as is needed, so that the kernel never has to step in.
+	hog := own.Create(t)
+	own.Must(t, "exec", hog.ID, "--user", "root", "--", "mount", "-o", "remount,size=1g", "/dev/shm")
+	takeUpTo := func(mib int) {
+		for used := host.MemoryUsedMiB(); used < mib; used = host.MemoryUsedMiB() {
+			hog.Sh(fmt.Sprintf("head -c %dM /dev/zero >> /dev/shm/held", max((mib-used)/2, 24)))
+		}
+	}
+	takeUpTo(800)
+	awaitWarm("the pool is given up", func(ready int) bool { return ready == 0 })
+	takeUpTo(910)
+	own.Run(t, "create").Fails(1, "out of memory", "space suspend")
+	h.Equal(t, "the state of a sandbox in use", hog.Inspect().State, engine.StateRunning)
+
+	own.Must(t, "rm", "--force", hog.ID)
+	awaitWarm("the pool refills", func(ready int) bool { return ready > 0 })
+	own.Create(t).Sh("true")
+}
