@@ -208,7 +208,7 @@ func (w *Worker) Delete(ctx context.Context, id engine.SandboxID) error {
 		interrupt()
 	}
 	return w.ifKnown(ctx, id, func(s *sandbox) error {
-		s.discardMachine(ctx, "the sandbox was deleted")
+		s.discardMachine(ctx, deletedReason)
 		w.forget(s)
 		return nil
 	})

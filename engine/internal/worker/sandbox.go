@@ -16,6 +16,7 @@ import (
 
 const (
 	stoppedReason   = "the sandbox was stopped"
+	deletedReason   = "the sandbox was deleted"
 	restartedReason = "the sandbox was restarted"
 )
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/durable"
@@ -165,17 +166,23 @@ func (s *sandbox) yieldToDelete(ctx context.Context) (_ context.Context, done fu
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m, hasVolumes := s.machine, len(s.record.Spec.Volumes) > 0
+	var killed atomic.Bool
 	s.interrupt = func() {
 		cancel()
 		if !hasVolumes { // else it is shut down cleanly
+			killed.Store(true)
+			s.processes.Abandon(deletedReason)
 			m.Process().Kill()
 		}
 	}
 	return ctx, func() {
 		cancel()
 		s.mu.Lock()
-		defer s.mu.Unlock()
 		s.interrupt = func() {}
+		s.mu.Unlock()
+		if killed.Load() { // that is no crash
+			s.endMachine(workerapi.PhaseStopped, deletedReason)
+		}
 	}
 }
 
