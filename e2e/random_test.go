@@ -124,6 +124,7 @@ func commandFor(step model.Step) []string {
 
 // play runs the steps at once, and checks their results and the sandboxes' states against the model.
 func (f *family) play(steps []model.Step) {
+	f.t.Log("at once:")
 	var commands []*h.Process
 	for _, step := range steps {
 		commands = append(commands, h.Start(f.t, space.Command(commandFor(step)...)))
@@ -155,7 +156,6 @@ func (f *family) play(steps []model.Step) {
 		f.t.Fatalf("the states %v are in none of %v", states, f.model)
 	}
 	f.members = slices.Sorted(maps.Keys(states))
-	f.t.Log("leaves", states)
 }
 
 func (f *family) record(step *model.Step, result h.Result) {
@@ -172,6 +172,6 @@ func (f *family) record(step *model.Step, result h.Result) {
 		step.Other = space.AdoptSnapshot(f.t, result.OK())
 		f.snapshots[step.Sandbox] = append(f.snapshots[step.Sandbox], step.Other)
 	}
-	f.t.Logf("%+v %s", *step, result.Stderr)
+	f.t.Logf("  %s %s %s %d: code %d, %q", step.Verb, step.Sandbox, step.Other, step.Value, result.Code, result.Stdout+result.Stderr)
 	h.Check(f.t, err)
 }

@@ -200,9 +200,12 @@ func TestDirectSuspendThatFailsAndMemoryThatRots(t *testing.T) {
 
 	host.Corrupt(host.InPool("sandboxes", box.ID, "suspended", "memory"), mark)
 	h.Contains(t, space.Run(t, "wake", box.ID).Stderr, "processes")
+	assertLostItsProcesses(t, box, "memory")
+	h.Equal(t, "the file", box.Sh("cat file"), "unsynced")
+
+	box.Count(1, 1)
 	host.Corrupt(host.InPool("snapshots", snapshot, "memory"), mark)
-	for _, booted := range []h.Sandbox{box, space.Create(t, "--from-snapshot", snapshot)} {
-		assertLostItsProcesses(t, booted, "memory")
-		h.Equal(t, "the file", booted.Sh("cat file"), "unsynced")
-	}
+	space.Run(t, "create", "--from-snapshot", snapshot).Fails(1, snapshot, "damaged")
+	space.Run(t, "rollback", box.ID, snapshot).Fails(1, snapshot, "damaged")
+	box.Count(1, 2)
 }
