@@ -7,10 +7,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
-
 	"example.com/space/cli/internal/buildview"
+	"example.com/space/cli/internal/interrupt"
+	"example.com/space/cli/internal/recipe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -29,7 +28,7 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, asJSON boo
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	options.Credentials = func(registry string) (engine.RegistryCredential, error) {
-		return interruptible(ctx, func() (engine.RegistryCredential, error) { return dockerCredential(registry) })
+		return interrupt.Await(ctx, func() (engine.RegistryCredential, error) { return recipe.Login(registry) })
 	}
 	build, err := onceStockIsBuilt(ctx, a, func() (engine.Build, error) {
 		if asJSON {
@@ -102,40 +101,4 @@ func (a *app) awaitStock(ctx context.Context, id engine.BuildID) error {
 		a.Noticef("The build goes on. To follow it: space template logs -f %s", id)
 	}
 	return explainBuild(err)
-}
-
-// dockerCredential finds a login where Docker or Podman keeps it, which may be in a credential helper.
-func dockerCredential(host string) (engine.RegistryCredential, error) {
-	registry, err := name.NewRegistry(host)
-	if err != nil {
-		return engine.RegistryCredential{}, err
-	}
-	authenticator, err := authn.DefaultKeychain.Resolve(registry)
-	if err != nil {
-		return engine.RegistryCredential{}, err
-	}
-	login, err := authenticator.Authorization()
-	if err != nil {
-		return engine.RegistryCredential{}, err
-	}
-	return engine.RegistryCredential{
-		Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
-	}, nil
-}
-
-// interruptible stops waiting for work that takes no context, such as reading stdin, when ctx ends.
-func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	var result, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = work()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 }

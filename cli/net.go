@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/netpolicy"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 )
 
@@ -119,31 +118,17 @@ func runNetChange(ctx context.Context, app *app, ref string, change engine.Chang
 	if err != nil {
 		return err
 	}
-	for _, denied := range change.Deny {
-		app.Noticef("%s may not reach %s now.", in.label, plain.Line(denied.String()))
+	sentences, overruled := netpolicy.Outcome(in.label, change, policy)
+	for _, sentence := range sentences {
+		app.Noticef("%s", sentence)
 	}
-	for _, allowed := range change.Allow {
-		reportAllowed(app, in, allowed, policy.Egress.Deny)
+	if overruled {
+		app.Noticef("To drop a rule, edit the output of `space net show %[1]s --json`, and give it to `space net set %[1]s --policy FILE`.", in.label)
 	}
 	if asJSON {
 		return app.JSON(policy)
 	}
 	return nil
-}
-
-func reportAllowed(app *app, in sandbox, allowed engine.Destination, denyRules []engine.Destination) {
-	name, overruled := plain.Line(allowed.String()), false
-	for _, denied := range denyRules {
-		if netpolicy.Overlap(allowed, denied) {
-			overruled = true
-			app.Noticef("The rule allow %s is added, but the rule deny %s still wins wherever both match.", name, plain.Line(denied.String()))
-		}
-	}
-	if overruled {
-		app.Noticef("To drop a rule, edit the output of `space net show %[1]s --json`, and give it to `space net set %[1]s --policy FILE`.", in.label)
-	} else {
-		app.Noticef("%s may reach %s now.", in.label, name)
-	}
 }
 
 func newNetSetCommand(app *app) *cobra.Command {

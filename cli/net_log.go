@@ -3,12 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 )
@@ -55,12 +54,6 @@ func runNetLog(ctx context.Context, app *app, ref string, options netLogOptions)
 
 // describeDecision puts the verdict before any of the guest's text, which so cannot pass for it.
 func describeDecision(d engine.NetworkDecision) string {
-	target := d.Host
-	if d.Port != 0 {
-		target = net.JoinHostPort(d.Host, strconv.Itoa(int(d.Port)))
-	}
-	if d.Method != "" {
-		target = d.Method + " " + target + d.Path
-	}
+	target := describe.Request(d.Method, d.Host, d.Port, d.Path)
 	return plain.Line(fmt.Sprintf("%s  %-5s  %s  (%s)", d.Time.Local().Format(time.DateTime), d.Action, target, d.Reason))
 }

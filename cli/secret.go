@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"net"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 )
 
@@ -116,16 +114,8 @@ func runSecretSet(ctx context.Context, app *app, name string, flags secretSetFla
 	if flags.json {
 		return app.JSON(secret)
 	}
-	app.Noticef("Stored %s for %s.", name, hostsOf(secret))
+	app.Noticef("Stored %s for %s.", name, describe.Destinations(secret.Hosts))
 	return nil
-}
-
-func hostsOf(secret engine.Secret) string {
-	hosts := make([]string, len(secret.Hosts))
-	for i, host := range secret.Hosts {
-		hosts[i] = host.String()
-	}
-	return strings.Join(hosts, ", ")
 }
 
 func newSecretLsCommand(app *app) *cobra.Command {
@@ -154,7 +144,7 @@ func runSecretLs(ctx context.Context, app *app, form listFlags) error {
 	return listing[engine.Secret]{
 		header: []string{"NAME", "SCOPE", "HOSTS", "HEADER", "RATE", "UPDATED"},
 		row: func(s engine.Secret) []string {
-			return []string{s.Name, string(s.Scope), hostsOf(s), s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
+			return []string{s.Name, string(s.Scope), describe.Destinations(s.Hosts), s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
 		},
 		empty: "No secrets. `space secret set NAME --host HOST` stores one.",
 	}.print(app, form, secrets)
@@ -248,11 +238,6 @@ func runSecretAudit(ctx context.Context, app *app, flags secretAuditFlags) error
 
 // auditRow puts the guest's text last, where it cannot pass for another column.
 func auditRow(r engine.SecretAuditRecord) []string {
-	result := "used"
-	if r.Refusal != "" {
-		cause, _, _ := strings.Cut(r.Refusal, ": ")
-		result = "refused: " + cause
-	}
-	request := r.Method + " " + net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))) + r.Path
+	result, request := describe.AuditResult(r), describe.Request(r.Method, r.Host, r.Port, r.Path)
 	return []string{r.Time.Local().Format(time.DateTime), r.Name, string(r.Sandbox) + string(r.Build), result, request}
 }

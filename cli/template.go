@@ -2,15 +2,13 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
-	"example.com/space/templates"
 )
 
 func newTemplateCommand(app *app) *cobra.Command {
@@ -51,20 +49,16 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 	err = listing[engine.Template]{
 		header: []string{"TEMPLATE", "DIGEST", "SIZE", "CREATED"},
 		row: func(t engine.Template) []string {
-			return []string{t.Name + ":" + t.Tag, shortDigest(t.Digest), byteSize(t.Manifest.Rootfs.Size), age(t.CreatedAt)}
+			return []string{t.Name + ":" + t.Tag, describe.Digest(t.Digest), byteSize(t.Manifest.Rootfs.Size), age(t.CreatedAt)}
 		},
 		empty: "No templates. `space up` adds base.",
 	}.print(app, form, tags)
-	unbuilt := slices.DeleteFunc(templates.StockNames(), func(name string) bool {
-		return slices.ContainsFunc(tags, func(t engine.Template) bool { return t.Name == name && t.Tag == engine.DefaultTag })
-	})
+	unbuilt := describe.UnbuiltStock(tags)
 	if len(unbuilt) > 0 && !form.quiet && !form.json {
 		app.Noticef("Built on first use: %s.", strings.Join(unbuilt, ", "))
 	}
 	return err
 }
-
-func shortDigest(digest engine.Digest) string { return fmt.Sprintf("sha256:%.12s", digest.Hex()) }
 
 func newTemplateInspectCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -118,7 +112,7 @@ func runTemplateTag(ctx context.Context, app *app, source, target string, asJSON
 	case asJSON:
 		return app.JSON(template)
 	}
-	app.Noticef("%s:%s now points to %s.", template.Name, template.Tag, shortDigest(template.Digest))
+	app.Noticef("%s:%s now points to %s.", template.Name, template.Tag, describe.Digest(template.Digest))
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/interrupt"
 	"example.com/space/cli/internal/recipe"
 	"example.com/space/engine/client"
 )
@@ -67,7 +68,7 @@ func runTemplateBuild(ctx context.Context, app *app, options templateBuildOption
 	if (options.dir == recipe.Stdin || options.file == recipe.Stdin) && app.InIsTerminal() {
 		app.Noticef("Type the Dockerfile, then Ctrl-D.")
 	}
-	found, err := interruptible(ctx, func() (recipe.Recipe, error) { return recipe.Read(options.dir, options.file, app.In) })
+	found, err := interrupt.Await(ctx, func() (recipe.Recipe, error) { return recipe.Read(options.dir, options.file, app.In) })
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/buildview"
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -40,7 +41,7 @@ func runTemplateBuilds(ctx context.Context, app *app, form listFlags) error {
 		row: func(b engine.Build) []string {
 			var digest, took string
 			if b.Digest != nil {
-				digest = shortDigest(*b.Digest)
+				digest = describe.Digest(*b.Digest)
 			}
 			if b.EndedAt != nil {
 				took = b.EndedAt.Sub(b.CreatedAt).Round(time.Second).String()
@@ -90,20 +91,12 @@ func runTemplateLogs(ctx context.Context, app *app, ref string, follow, asJSON b
 			}
 		case event.Build != nil:
 			view.Close()
-			view.Show(engine.BuildEvent{Type: engine.BuildNotice, Text: outcomeOf(*event.Build)})
+			view.Show(engine.BuildEvent{Type: engine.BuildNotice, Text: buildview.Outcome(*event.Build)})
 		default:
 			view.Show(event)
 		}
 	}
 	return nil
-}
-
-func outcomeOf(build engine.Build) string {
-	if build.Digest != nil {
-		return fmt.Sprintf("The build of %s made %s", build.Template, *build.Digest)
-	}
-	text := (&client.BuildError{Build: build}).Error()
-	return strings.ToUpper(text[:1]) + text[1:]
 }
 
 // findBuild takes an id, the start of one id, or a template, for its last build.

@@ -77,7 +77,7 @@ func (l *live) Show(event engine.BuildEvent) {
 	case event.Type == engine.BuildOutput:
 		l.tail = last(append(l.tail, l.output.add(event.Text)...), outputRows)
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
-		l.track(*event.Transfer)
+		l.transfers = track(l.transfers, *event.Transfer)
 	case event.Type == engine.BuildNotice:
 		l.draw(strings.Split(plain.Lines(event.Text), "\n")...)
 	}
@@ -97,13 +97,14 @@ func (l *live) Close() {
 
 func (l *live) reset() { l.step, l.output, l.tail, l.transfers = nil, lineBuffer{}, nil, nil }
 
-func (l *live) track(transfer engine.Transfer) {
-	if i := slices.IndexFunc(l.transfers, func(t engine.Transfer) bool { return t.Name == transfer.Name }); i >= 0 {
-		l.transfers[i] = transfer
+// track keeps the transfers that are under way.
+func track(transfers []engine.Transfer, transfer engine.Transfer) []engine.Transfer {
+	if i := slices.IndexFunc(transfers, func(t engine.Transfer) bool { return t.Name == transfer.Name }); i >= 0 {
+		transfers[i] = transfer
 	} else {
-		l.transfers = append(l.transfers, transfer)
+		transfers = append(transfers, transfer)
 	}
-	l.transfers = slices.DeleteFunc(l.transfers, complete)
+	return slices.DeleteFunc(transfers, complete)
 }
 
 // draw replaces the last frame with lines that stay, and a new frame.
@@ -133,7 +134,7 @@ func (l *live) frame() (rows []string) {
 		rows = append(rows, l.stepRow(string(turn), *l.step, elapsed(time.Since(l.started))))
 	}
 	for _, transfer := range l.transfers {
-		rows = append(rows, l.transferRow(transfer))
+		rows = append(rows, transferRow(transfer, l.columns()))
 	}
 	rows = rows[:min(len(rows), room)]
 	for _, line := range last(slices.Concat(l.tail, l.output.unfinished()), min(outputRows, room-len(rows))) {
@@ -153,14 +154,14 @@ func (l *live) stepRow(mark string, step engine.BuildStep, result string) string
 	return mark + " " + fit(title(step), room) + "  " + l.palette.Dim(result)
 }
 
-func (l *live) transferRow(t engine.Transfer) string {
+func transferRow(t engine.Transfer, columns int) string {
 	const widestRest = len("    1000 MiB of 1000 MiB")
-	name, bar := fit(plain.Line(t.Name), max(12, l.columns()/3)), ""
-	if cells := min(barCells, l.columns()-len(name)-widestRest); t.Total > 0 && cells > 0 {
+	name, bar := fit(plain.Line(t.Name), max(12, columns/3)), ""
+	if cells := min(barCells, columns-len(name)-widestRest); t.Total > 0 && cells > 0 {
 		filled := int(float64(cells) * float64(max(0, t.Bytes)) / float64(t.Total))
 		bar = strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " "
 	}
-	return fit("  "+name+" "+bar+amount(t), l.columns())
+	return fit("  "+name+" "+bar+amount(t), columns)
 }
 
 // fit cuts text to a number of columns.

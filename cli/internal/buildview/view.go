@@ -12,6 +12,7 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 // View shows the events of one build. No text of theirs reaches a terminal as an escape sequence.
@@ -46,6 +47,15 @@ func Excerpt(failure engine.BuildFailure) string {
 		text.WriteString("\n  | " + plain.Output(strings.TrimSuffix(line, "\n")))
 	}
 	return text.String()
+}
+
+// Outcome says how a build ended.
+func Outcome(build engine.Build) string {
+	if build.Digest != nil {
+		return fmt.Sprintf("The build of %s made %s", build.Template, *build.Digest)
+	}
+	text := (&client.BuildError{Build: build}).Error()
+	return strings.ToUpper(text[:1]) + text[1:]
 }
 
 func counter(step engine.BuildStep) string {

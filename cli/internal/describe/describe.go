@@ -1,0 +1,52 @@
+// Package describe words templates and secrets alike for the commands and the dashboard. Its callers make the text safe to show.
+package describe
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/space/engine"
+	"example.com/space/templates"
+)
+
+// Digest is short, and still enough to name a release.
+func Digest(digest engine.Digest) string { return fmt.Sprintf("sha256:%.12s", digest.Hex()) }
+
+// UnbuiltStock names the stock templates that are not among tags.
+func UnbuiltStock(tags []engine.Template) []string {
+	return slices.DeleteFunc(templates.StockNames(), func(name string) bool {
+		return slices.ContainsFunc(tags, func(t engine.Template) bool { return t.Name == name && t.Tag == engine.DefaultTag })
+	})
+}
+
+// Destinations is a list on one line.
+func Destinations(list []engine.Destination) string {
+	texts := make([]string, len(list))
+	for i, destination := range list {
+		texts[i] = destination.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+// AuditResult says whether a secret was used, or the cause of its refusal.
+func AuditResult(r engine.SecretAuditRecord) string {
+	if r.Refusal == "" {
+		return "used"
+	}
+	cause, _, _ := strings.Cut(r.Refusal, ": ")
+	return "refused: " + cause
+}
+
+// Request is where a guest wanted to go. A lookup has no port, and a connection no method.
+func Request(method, host string, port uint16, path string) string {
+	if port != 0 {
+		host = net.JoinHostPort(host, strconv.Itoa(int(port)))
+	}
+	if method == "" {
+		return host
+	}
+	return method + " " + host + path
+}

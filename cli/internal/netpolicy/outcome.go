@@ -1,0 +1,30 @@
+package netpolicy
+
+import (
+	"fmt"
+
+	"example.com/space/cli/internal/plain"
+	"example.com/space/engine"
+)
+
+// Outcome says what a change did for a sandbox, a sentence a line, given the policy that came of it.
+// It also reports whether a deny rule still wins over something that was allowed.
+func Outcome(sandbox string, change engine.ChangeNetwork, result engine.NetworkPolicy) (sentences []string, overruled bool) {
+	say := func(format string, a, b string) { sentences = append(sentences, plain.Line(fmt.Sprintf(format, a, b))) }
+	for _, denied := range change.Deny {
+		say("%s may not reach %s now.", sandbox, denied.String())
+	}
+	for _, allowed := range change.Allow {
+		before := len(sentences)
+		for _, denied := range result.Egress.Deny {
+			if Overlap(allowed, denied) {
+				overruled = true
+				say("The rule allow %s is added, but the rule deny %s still wins wherever both match.", allowed.String(), denied.String())
+			}
+		}
+		if len(sentences) == before {
+			say("%s may reach %s now.", sandbox, allowed.String())
+		}
+	}
+	return sentences, overruled
+}

@@ -1,0 +1,27 @@
+package recipe
+
+import (
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"example.com/space/engine"
+)
+
+// Login finds a login where Docker or Podman keeps it, which may be in a credential helper.
+func Login(host string) (engine.RegistryCredential, error) {
+	registry, err := name.NewRegistry(host)
+	if err != nil {
+		return engine.RegistryCredential{}, err
+	}
+	authenticator, err := authn.DefaultKeychain.Resolve(registry)
+	if err != nil {
+		return engine.RegistryCredential{}, err
+	}
+	login, err := authenticator.Authorization()
+	if err != nil {
+		return engine.RegistryCredential{}, err
+	}
+	return engine.RegistryCredential{
+		Username: login.Username, Password: login.Password, IdentityToken: login.IdentityToken, RegistryToken: login.RegistryToken,
+	}, nil
+}
