@@ -23,6 +23,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		{packages: "cmd/space", forbidden: []string{module + "engine/daemon", module + "engine/agent"}},
 		{packages: "cmd/space-guest", forbidden: []string{"k8s.io/", "modernc.org/", "github.com/jackc/", "github.com/charmbracelet/", "net/http"}},
 		{packages: "cmd/space-guest", forbidden: []string{module + "engine/internal/tree/compressed", "github.com/klauspost/", "github.com/ulikunitz/"}},
+		{packages: "cmd/space", forbidden: []string{"github.com/prometheus/"}},
+		{packages: "cmd/space-guest", forbidden: []string{"github.com/prometheus/"}},
 		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "modernc.org/", "github.com/jackc/"}},
 	} {
 		field := ".Deps"

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
@@ -16,6 +17,7 @@ import (
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/mtls"
 	"example.com/space/engine/internal/remote"
 	"example.com/space/engine/internal/sessiontoken"
@@ -79,6 +81,7 @@ func runAPI(ctx context.Context, args []string) error {
 			Mode: engine.Mode(*mode), Store: p.store, Workers: p, Blobs: blobs, Tokens: tokens, Key: key, Log: p.log,
 			Auth:      api.NewAuthenticator(p.store, adminToken),
 			DataPlane: api.DataPlane{ServeEvents: p.dataPlane(tokens).ServeEvents, Describe: dataplane.Describe},
+			Metrics:   metrics.New(prometheus.NewRegistry(), p.store, p),
 			Shutdown:  func(request engine.Shutdown) error { return p.haltWorkers(ctx, request) },
 		})})
 	})

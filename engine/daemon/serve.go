@@ -7,10 +7,13 @@ import (
 	"os"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/sessiontoken"
 )
 
@@ -113,6 +116,7 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) {
 		Mode: engine.ModeDirect, Store: d.node.store, Workers: d.node.workers, Blobs: d.node.blobs,
 		Auth: api.NewAuthenticator(d.node.store, d.adminToken), Tokens: d.tokens, Key: d.node.key, Log: d.log,
 		DataPlane: api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe},
+		Metrics:   metrics.New(prometheus.NewRegistry(), d.node.store, d.node.workers),
 		Shutdown: func(request engine.Shutdown) error {
 			defer stop()
 			return d.shutDown(ctx, request)

@@ -50,7 +50,17 @@ func (m verbMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	refused.stamp(w.Header()).write(w)
 }
 
-func (m verbMux) serves(method string, target *url.URL) bool {
+func (m verbMux) serves(method string, target *url.URL) bool { return m.match(method, target) != "" }
+
+// routeOf returns the method and path as they were declared, or nothing if no route serves the request.
+func (m verbMux) routeOf(r *http.Request) string {
+	return strings.Replace(m.match(r.Method, &url.URL{Path: splitVerb(r.URL.Path)}), "/:", ":", 1)
+}
+
+func (m verbMux) match(method string, target *url.URL) string {
+	if path.Clean(target.Path) != target.Path {
+		return ""
+	}
 	_, pattern := m.routes.Handler(&http.Request{Method: method, URL: target})
-	return pattern != "" && path.Clean(target.Path) == target.Path
+	return pattern
 }

@@ -18,12 +18,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/store/storetest"
@@ -76,6 +79,7 @@ func newRig(t testing.TB) *rig {
 		Mode: engine.ModeDirect, Store: state, Workers: fleet.Local{workerID: r.worker}, Blobs: blob.Folder(t.TempDir()), Key: key,
 		Auth: api.NewAuthenticator(state, adminToken), Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
 	}
+	r.config.Metrics = metrics.New(prometheus.NewRegistry(), state, r.config.Workers)
 	router := fleet.Router{Store: state, Workers: r.config.Workers}
 	streams := dataplane.New(dataplane.Config{Tokens: r.config.Tokens, Route: router.Locate, Log: r.config.Log})
 	r.config.DataPlane = api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe}

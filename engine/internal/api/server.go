@@ -14,6 +14,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
@@ -28,6 +29,7 @@ type Config struct {
 	Auth      Authenticator
 	Tokens    *sessiontoken.Signer
 	DataPlane DataPlane
+	Metrics   *metrics.Metrics
 	// Key seals what the store must not hold in the clear.
 	Key vault.Key
 	// Shutdown stops the sandboxes and then the engine. It is nil where the engine is not one process.
@@ -76,6 +78,7 @@ func New(config Config) *Server {
 	s.engineRoutes()
 	s.usageRoutes()
 	s.drainRoutes()
+	s.metricsRoutes()
 	s.documentRoutes()
 	return s
 }
@@ -93,6 +96,10 @@ type callKey struct{}
 const requestIDHeader = "X-Request-Id"
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.Metrics.Observe(s.mux.routeOf(r), w, r, s.answer)
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(requestIDHeader, "req_"+uuid.NewString())
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	c := &call{Context: r.Context(), w: w, r: r}

@@ -10,6 +10,9 @@ const HistoryRetention = 7 * 24 * time.Hour
 
 // Trim drops what is past its retention at that time. It works in small batches, so that requests get their turn.
 func (s *Store) Trim(ctx context.Context, at time.Time) error {
+	if err := s.tally(ctx, at); err != nil {
+		return err
+	}
 	for statement, retention := range map[string]time.Duration{
 		`DELETE FROM operations WHERE id IN (SELECT id FROM operations WHERE completed_at < $1 LIMIT 200)`:           HistoryRetention,
 		`DELETE FROM builds WHERE id IN (SELECT id FROM builds WHERE ended_at < $1 LIMIT 200)`:                       HistoryRetention,

@@ -22,6 +22,7 @@ type Worker struct {
 	// it may be the controller that is missing, and the worker still serves its sandboxes.
 	Away      bool
 	Pools     []workerapi.PoolReport
+	Claims    workerapi.Claims
 	Templates []engine.Digest
 	Snapshots []engine.SnapshotID
 }
@@ -74,7 +75,7 @@ func scanWorker(row scanner) (Worker, error) {
 	var seen micros
 	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining)
 	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
-	w.Snapshots = report.Snapshots
+	w.Snapshots, w.Claims = report.Snapshots, report.Claims
 	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit
 	return w, err
 }

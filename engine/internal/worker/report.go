@@ -41,7 +41,7 @@ func (w *Worker) report(ctx context.Context, control workerapi.Control) error {
 	}
 	report := workerapi.Report{
 		Worker: w.id, Runtime: w.host.Kit.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.shapes.Templates(),
-		Egress: w.gateway.Settings().Revision, Builds: w.builds.Unfinished(),
+		Egress: w.gateway.Settings().Revision, Builds: w.builds.Unfinished(), Claims: w.pools.Claims(),
 		Snapshots: w.snapshots.list(), Volumes: w.volumes.List(), ShortOfMemory: w.shortOfMemory(),
 	}
 	for _, s := range w.all() {

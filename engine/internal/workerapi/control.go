@@ -30,6 +30,8 @@ type Report struct {
 	Sandboxes []SandboxReport `json:"sandboxes"`
 	// Pools has one entry for each spec of the last SetPools. A worker starts with none.
 	Pools []PoolReport `json:"pools"`
+	// Claims counts from the worker's start.
+	Claims Claims `json:"claims,omitzero"`
 	// Egress is the revision that the worker was last configured with, or zero.
 	Egress    Revision            `json:"egress"`
 	Snapshots []engine.SnapshotID `json:"snapshots,omitempty"`
@@ -70,6 +72,12 @@ type SandboxReport struct {
 	Lost *engine.ProcessesLost `json:"lost,omitempty"`
 	// Message says what ended a crashed sandbox.
 	Message string `json:"message,omitempty"`
+}
+
+// Claims counts the creates that found a waiting VM, and those that did not.
+type Claims struct {
+	Hits   uint64 `json:"hits"`
+	Misses uint64 `json:"misses"`
 }
 
 // PoolReport is the state of one warm pool.

@@ -40,6 +40,7 @@ type Pools struct {
 	mu      sync.Mutex
 	pools   []*pool
 	surplus []*machine.Machine // waiting to be destroyed
+	claims  workerapi.Claims
 }
 
 type pool struct {
@@ -104,10 +105,19 @@ func (p *Pools) Claim(key shape.Key) (claimed *machine.Machine) {
 		if keyOf(one.spec) == key && len(one.waiting) > 0 {
 			claimed, one.waiting = one.waiting[0], one.waiting[1:]
 			time.AfterFunc(refillDelay, p.notify)
+			p.claims.Hits++
 			return claimed
 		}
 	}
+	p.claims.Misses++
 	return nil
+}
+
+// Claims counts the calls of Claim by their result.
+func (p *Pools) Claims() workerapi.Claims {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.claims
 }
 
 // Report describes each pool.
