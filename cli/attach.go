@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/relay"
-	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -48,11 +47,7 @@ func runAttach(f *foreground, options attachOptions) error {
 	attach := client.AttachOptions{Input: (process.Stdin || process.Terminal) && process.State != engine.ProcessExited && !options.noStdin}
 	var replay []byte
 	if process.Terminal && f.app.OutIsTerminal() {
-		attach.After, err = in.readOutput(f.ctx, process.ID, client.AttachOptions{NoFollow: true}, func(event engine.Event) error {
-			replay = append(replay, event.Data...)
-			return nil
-		})
-		if err != nil {
+		if replay, attach.After, err = in.output(process.ID).Replay(f.ctx); err != nil {
 			return err
 		}
 	}
@@ -60,6 +55,6 @@ func runAttach(f *foreground, options attachOptions) error {
 	if err != nil {
 		return err
 	}
-	visit := relay.Options{Role: relay.Visitor, Input: attach.Input, Terminal: process.Terminal, Replay: tty.WithoutQueries(replay)}
+	visit := relay.Options{Role: relay.Visitor, Input: attach.Input, Terminal: process.Terminal, Replay: replay}
 	return detachIsSuccess(f.relay(in, session, visit))
 }

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/space/cli/internal/commands"
 	"example.com/space/engine"
 )
 
@@ -187,7 +188,7 @@ func TestLogs(t *testing.T) {
 }
 
 func TestTheLoginShellRunsPipedInputAsAScript(t *testing.T) {
-	shell := loginShell()
+	shell := commands.LoginShell()
 	cmd := exec.CommandContext(t.Context(), shell[0], shell[1:]...)
 	cmd.Env = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}
 	cmd.Stdin = strings.NewReader("test -x \"$SHELL\" && echo ran\nexit 7\n")

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/space/cli/internal/commands"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -36,9 +37,11 @@ func (a *app) findSandbox(ctx context.Context, ref string) (sandbox, error) {
 
 // processes lists them oldest first.
 func (s sandbox) processes(ctx context.Context, all bool) ([]engine.Process, error) {
-	processes, err := s.api.Processes(ctx, s.id, all)
-	slices.SortStableFunc(processes, func(a, b engine.Process) int { return a.CreatedAt.Compare(b.CreatedAt) })
-	return processes, err
+	return commands.List(ctx, s.api, s.id, all)
+}
+
+func (s sandbox) output(process engine.ProcessID) commands.Output {
+	return commands.Output{API: s.api, Sandbox: s.id, Process: process}
 }
 
 // findProcess takes an id, a pid, or the start of one id.

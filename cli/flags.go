@@ -167,10 +167,7 @@ func (f *execFlags) request(app *app, env map[string]string) (engine.CreateComma
 	}
 	if f.terminal {
 		command.PTY = new(app.terminalSize())
-		command.Env["TERM"] = cmp.Or(os.Getenv("TERM"), "xterm")
-		if colours := os.Getenv("COLORTERM"); colours != "" {
-			command.Env["COLORTERM"] = colours
-		}
+		maps.Copy(command.Env, tty.Env())
 	}
 	maps.Copy(command.Env, env)
 	for _, text := range append([]string{f.workdir}, f.command...) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,27 +14,6 @@ import (
 
 const newProcessPoll = 300 * time.Millisecond
 
-// readOutput hands each piece of a process's output, and each gap, to take. It returns the number of the last.
-func (s sandbox) readOutput(ctx context.Context, process engine.ProcessID, options client.AttachOptions, take func(engine.Event) error) (engine.Seq, error) {
-	last := options.After
-	session, err := s.api.Attach(ctx, s.id, process, options)
-	if err != nil {
-		return last, err
-	}
-	defer session.Close()
-	for err == nil {
-		var event engine.Event
-		switch event, err = session.Next(); event.Type {
-		case engine.EventStdout, engine.EventStderr, engine.EventResyncRequired:
-			last, err = event.Seq, take(event)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return last, nil
-	}
-	return last, err
-}
-
 // processLogs prints the output of a sandbox's processes.
 type processLogs struct {
 	app     *app
@@ -44,9 +22,12 @@ type processLogs struct {
 }
 
 func (l processLogs) print(ctx context.Context, process engine.ProcessID, options client.AttachOptions) (engine.Seq, error) {
-	return l.in.readOutput(ctx, process, options, func(event engine.Event) error {
-		if event.Type == engine.EventResyncRequired {
+	return l.in.output(process).Read(ctx, options, func(event engine.Event) error {
+		switch event.Type {
+		case engine.EventResyncRequired:
 			l.app.Noticef("space: some output of %s is no longer kept", process)
+			return nil
+		case engine.EventProcessExited:
 			return nil
 		}
 		return l.printer.Print(output.Source{Process: process, Stream: output.Stream(event.Type)}, event.Data)

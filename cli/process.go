@@ -3,12 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/commands"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/engine"
 )
@@ -59,16 +58,7 @@ func runPs(ctx context.Context, app *app, ref string, options psOptions) error {
 // summarize shows a command much as it would be typed, cut to fit a table.
 func summarize(command []string) string {
 	const width = 60
-	if slices.Equal(command, loginShell()) {
-		return "(login shell)"
-	}
-	words := slices.Clone(command)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n'\"") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	line := []rune(strings.Join(words, " "))
+	line := []rune(commands.Typed(command))
 	if len(line) > width {
 		line = append(line[:width-1], '…')
 	}

@@ -4,17 +4,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"example.com/space/cli/internal/commands"
 	"example.com/space/cli/internal/relay"
 )
-
-// loginShellScript replaces itself with the user's shell from /etc/passwd, or with sh. It needs only sh and id.
-const loginShellScript = `{ uid=$(id -u)
-while IFS=: read -r _ _ id _ _ _ shell || [ -n "$id" ]; do [ "$id" = "$uid" ] && break; done </etc/passwd; } 2>/dev/null
-case $shell in */nologin | */false) shell= ;; esac
-[ -x "$shell" ] || shell=/bin/sh
-SHELL=$shell; export SHELL; exec "$shell" -l`
-
-func loginShell() []string { return []string{"/bin/sh", "-c", loginShellScript} }
 
 func newShellCommand(app *app) *cobra.Command {
 	var options runOptions
@@ -31,7 +23,7 @@ Ctrl-P Ctrl-Q detaches, and keeps both. If stdin is not a terminal, the shell ru
 		Annotations:       map[string]string{processAnnotation: startsProcess},
 		ValidArgsFunction: app.completeSandboxes(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.exec.command, options.exec.input, options.exec.terminal = loginShell(), true, app.InIsTerminal()
+			options.exec.command, options.exec.input, options.exec.terminal = commands.LoginShell(), true, app.InIsTerminal()
 			if len(args) == 0 {
 				return app.inForeground(cmd.Context(), func(f *foreground) error { return runInNewSandbox(f, options, relay.Login) })
 			}

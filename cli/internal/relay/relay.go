@@ -2,6 +2,7 @@
 package relay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -45,6 +46,10 @@ type Options struct {
 	Input, Terminal bool
 	// Replay is earlier output, shown first.
 	Replay []byte
+	// Keys, if set, is read in place of Console.In, by a caller that must end the reading when the relay is over.
+	Keys io.Reader
+	// AlwaysReset undoes the modes of the terminal even if the process exits in good order.
+	AlwaysReset bool
 	// Signals delivers those of [Signals]. It is read only after Started has been called.
 	Signals <-chan os.Signal
 	Started func()
@@ -97,7 +102,7 @@ func Run(session Session, options Options) (exit engine.Exit, err error) {
 		screen := tty.NewScreen(r.stdout)
 		r.stdout = screen
 		defer func() {
-			if exit.Status != engine.ExitExited {
+			if exit.Status != engine.ExitExited || r.AlwaysReset {
 				screen.Reset()
 			}
 		}()
@@ -226,9 +231,10 @@ func (r *relay) copyInput() error {
 	if r.raw {
 		to = tty.NewDetachFilter(stdin)
 	}
+	keys := cmp.Or(r.Keys, r.Console.In)
 	buffer, sent := make([]byte, engine.MaxInputBytes), false
 	for {
-		n, readErr := r.Console.In.Read(buffer)
+		n, readErr := keys.Read(buffer)
 		if n > 0 {
 			sent = true
 			if _, err := to.Write(buffer[:n]); errors.Is(err, tty.ErrDetached) {

@@ -12,6 +12,8 @@ const (
 
 	resetModes = "\x1b[?2026l" + // synchronized output
 		"\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1015l\x1b[?1004l" + // mouse and focus reports
+		"\x1b[?9l\x1b[?1005l\x1b[?1016l" + // rarer mouse reports
+		"\x1b[4l\x1b[20l\x1b[?5l\x0f" + // inserting, new-line mode, reverse video, shifted characters
 		"\x1b[?2004l" + // bracketed paste
 		"\x1b[?1l\x1b>\x1b[<u\x1b[>4m" + // application and extended keys
 		"\x1b7\x1b[r\x1b8" + // scrolling region, keeping the cursor's place

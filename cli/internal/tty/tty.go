@@ -2,6 +2,7 @@
 package tty
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -22,6 +23,15 @@ func Size(streams ...any) engine.TerminalSize {
 		}
 	}
 	return engine.TerminalSize{Cols: 80, Rows: 24}
+}
+
+// Env returns the variables that describe the person's terminal to a program.
+func Env() map[string]string {
+	env := map[string]string{"TERM": cmp.Or(os.Getenv("TERM"), "xterm")}
+	if colours := os.Getenv("COLORTERM"); colours != "" {
+		env["COLORTERM"] = colours
+	}
+	return env
 }
 
 // MakeRaw hands every key of a terminal to its reader. restore may be called more than once, from any goroutine.

@@ -1,0 +1,85 @@
+// Package commands lists, names and reads the commands of a sandbox, for the CLI and its dashboard.
+package commands
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// loginShellScript replaces itself with the user's shell from /etc/passwd, or with sh. It needs only sh and id.
+const loginShellScript = `{ uid=$(id -u)
+while IFS=: read -r _ _ id _ _ _ shell || [ -n "$id" ]; do [ "$id" = "$uid" ] && break; done </etc/passwd; } 2>/dev/null
+case $shell in */nologin | */false) shell= ;; esac
+[ -x "$shell" ] || shell=/bin/sh
+SHELL=$shell; export SHELL; exec "$shell" -l`
+
+// LoginShell returns the command that runs the user's login shell.
+func LoginShell() []string { return []string{"/bin/sh", "-c", loginShellScript} }
+
+// Typed shows a command much as it would be typed. The result is not yet safe for a terminal.
+func Typed(command []string) string {
+	if slices.Equal(command, LoginShell()) {
+		return "(login shell)"
+	}
+	words := slices.Clone(command)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n'\"") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// List returns a sandbox's live processes, and with all also the others, oldest first.
+func List(ctx context.Context, api *client.Client, sandbox engine.SandboxID, all bool) ([]engine.Process, error) {
+	processes, err := api.Processes(ctx, sandbox, all)
+	slices.SortStableFunc(processes, func(a, b engine.Process) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return processes, err
+}
+
+// Output is the output of one process.
+type Output struct {
+	API     *client.Client
+	Sandbox engine.SandboxID
+	Process engine.ProcessID
+}
+
+// Read hands each piece of output, each gap and the exit to take. It returns the number of the last piece.
+func (o Output) Read(ctx context.Context, options client.AttachOptions, take func(engine.Event) error) (engine.Seq, error) {
+	last := options.After
+	session, err := o.API.Attach(ctx, o.Sandbox, o.Process, options)
+	if err != nil {
+		return last, err
+	}
+	defer session.Close()
+	for err == nil {
+		var event engine.Event
+		switch event, err = session.Next(); event.Type {
+		case engine.EventStdout, engine.EventStderr, engine.EventResyncRequired:
+			last, err = event.Seq, take(event)
+		case engine.EventProcessExited:
+			err = take(event)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return last, nil
+	}
+	return last, err
+}
+
+// Replay returns what is kept, fit to be shown on a terminal again, and the number of its last piece.
+func (o Output) Replay(ctx context.Context) ([]byte, engine.Seq, error) {
+	var kept []byte
+	last, err := o.Read(ctx, client.AttachOptions{NoFollow: true}, func(event engine.Event) error {
+		kept = append(kept, event.Data...)
+		return nil
+	})
+	return tty.WithoutQueries(kept), last, err
+}
