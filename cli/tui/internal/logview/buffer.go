@@ -44,6 +44,13 @@ func (b *Buffer) Notef(format string, args ...any) {
 	_, _ = fmt.Fprintln(w, strings.TrimRight(fmt.Sprintf(format, args...), "\n")) // a Writer never fails
 }
 
+// Clear drops every line.
+func (b *Buffer) Clear() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lines, b.first, b.bytes, b.revision = nil, b.first+len(b.lines), 0, b.revision+1
+}
+
 // Wait returns true once there is something new to show, and false when ctx ends. It holds repaints to 20 a second.
 func (b *Buffer) Wait(ctx context.Context) bool {
 	b.mu.Lock()

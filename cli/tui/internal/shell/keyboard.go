@@ -1,0 +1,34 @@
+package shell
+
+import (
+	"io"
+	"sync"
+
+	"github.com/muesli/cancelreader"
+)
+
+// keyboard is stdin on loan. A plain read of it would outlast the loan, and take the dashboard's next key.
+type keyboard struct {
+	reading sync.Mutex
+	keys    cancelreader.CancelReader
+}
+
+func newKeyboard(stdin io.Reader) (*keyboard, error) {
+	keys, err := cancelreader.NewReader(stdin)
+	return &keyboard{keys: keys}, err
+}
+
+func (k *keyboard) Read(into []byte) (int, error) {
+	k.reading.Lock()
+	defer k.reading.Unlock()
+	return k.keys.Read(into)
+}
+
+// release ends the read that is under way, and fails all later ones.
+func (k *keyboard) release() {
+	if k.keys.Cancel() { // only a file's read can be ended
+		k.reading.Lock()
+		defer k.reading.Unlock()
+	}
+	_ = k.keys.Close() // stdin itself stays open
+}

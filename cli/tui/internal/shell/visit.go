@@ -1,0 +1,116 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"example.com/space/cli/internal/commands"
+	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/relay"
+	"example.com/space/cli/internal/tty"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// tag marks the shells that a dashboard opened, which are the only ones that it returns to unasked.
+const tag = "dashboard"
+
+// visit is a tea.ExecCommand that lends the terminal to a process, or with none to the dashboard's shell.
+type visit struct {
+	ctx     context.Context
+	api     *client.Client
+	sandbox engine.Sandbox
+	process engine.ProcessID
+	console console.Console
+	exit    engine.Exit
+}
+
+func (v *visit) SetStdin(in io.Reader)   { v.console.In = in }
+func (v *visit) SetStdout(out io.Writer) { v.console.Out = out }
+func (v *visit) SetStderr(err io.Writer) { v.console.Err = err }
+
+// Run returns only when nothing of it reads the keyboard or writes to the screen any more.
+func (v *visit) Run() error {
+	ctx, cancel := context.WithCancel(v.ctx)
+	defer cancel()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	// Until the process has the keyboard, Ctrl-C gives up waiting for it.
+	waiting, stopWaiting := signal.NotifyContext(ctx, syscall.SIGINT)
+	defer stopWaiting()
+	started := context.AfterFunc(waiting, cancel)
+
+	keys, err := newKeyboard(v.console.In)
+	if err != nil {
+		return fmt.Errorf("cannot read the keyboard: %w", err)
+	}
+	defer keys.release()
+	v.console.Noticef("\n── %s ── Ctrl-P Ctrl-Q returns to the dashboard", v.sandbox.Label())
+	options := relay.Options{
+		Console: &v.console, Input: true, Terminal: true, Keys: keys, AlwaysReset: true,
+		Signals: signals, Started: func() { started() },
+	}
+	session, err := v.connect(ctx, &options)
+	if err != nil {
+		return err
+	}
+	defer session.Close() // if the goodbye fails, the worker soon stops waiting by itself
+	v.exit, err = relay.Run(session, options)
+	return err
+}
+
+func (v *visit) connect(ctx context.Context, options *relay.Options) (_ *client.Session, err error) {
+	if v.process == "" {
+		if v.process, err = v.findShell(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if v.process == "" {
+		options.Role = relay.Login
+		return v.api.Exec(ctx, v.sandbox.ID, engine.CreateCommand{
+			Command: commands.LoginShell(), Env: tty.Env(), Stdin: true, PTY: new(tty.Size(v.console.Out, v.console.In)), Tag: tag,
+		})
+	}
+	options.Role = relay.Visitor
+	attach := client.AttachOptions{Input: true}
+	output := commands.Output{API: v.api, Sandbox: v.sandbox.ID, Process: v.process}
+	if options.Replay, attach.After, err = output.Replay(ctx); err != nil {
+		return nil, err
+	}
+	return v.api.Attach(ctx, v.sandbox.ID, v.process, attach)
+}
+
+func (v *visit) findShell(ctx context.Context) (engine.ProcessID, error) {
+	if v.sandbox.State == engine.StateCreating || v.sandbox.State == engine.StateStarting {
+		return "", nil
+	}
+	processes, err := commands.List(ctx, v.api, v.sandbox.ID, false)
+	for _, p := range slices.Backward(processes) {
+		if p.State == engine.ProcessRunning && p.Terminal && p.Tag != nil && *p.Tag == tag {
+			return p.ID, nil
+		}
+	}
+	return "", err
+}
+
+// outcome puts the end of a visit into words, or returns why it failed.
+func (v *visit) outcome(err error) (string, error) {
+	switch {
+	case errors.Is(err, tty.ErrDetached):
+		return "Detached: the session in " + v.sandbox.Label() + " is still running", nil
+	case errors.Is(err, context.Canceled):
+		return "Gave up waiting for " + v.sandbox.Label(), nil
+	case err != nil:
+		return "", fmt.Errorf("no terminal in %s: %w", v.sandbox.Label(), err)
+	case v.exit.Message != "":
+		return "", fmt.Errorf("the session in %s ended: %s", v.sandbox.Label(), v.exit.Message)
+	}
+	return fmt.Sprintf("The session in %s exited with %d", v.sandbox.Label(), v.exit.Code), nil
+}
