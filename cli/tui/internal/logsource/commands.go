@@ -16,21 +16,20 @@ import (
 
 // Commands is the output of one process of a sandbox, or of all if only is empty.
 // A read covers the processes that there are at its start, so read again when they or the sandbox's state change.
-func Commands(api *client.Client, sandbox engine.SandboxID, only engine.ProcessID) *Source {
-	log := &commandLog{api: api, sandbox: sandbox, only: only, buffer: logview.NewBuffer()}
+func Commands(sandbox engine.SandboxID, only engine.ProcessID) *Source {
+	log := &commandLog{sandbox: sandbox, only: only, buffer: logview.NewBuffer()}
 	return &Source{Buffer: log.buffer, read: log.read}
 }
 
 type commandLog struct {
-	api     *client.Client
 	sandbox engine.SandboxID
 	only    engine.ProcessID
 	buffer  *logview.Buffer
 	cursors map[engine.ProcessID]*cursor
 }
 
-func (l *commandLog) read(ctx context.Context) error {
-	processes, err := commands.List(ctx, l.api, l.sandbox, true)
+func (l *commandLog) read(ctx context.Context, api *client.Client) error {
+	processes, err := commands.List(ctx, api, l.sandbox, true)
 	if err != nil {
 		return err
 	}
@@ -47,6 +46,7 @@ func (l *commandLog) read(ctx context.Context) error {
 	var running []*cursor
 	for _, process := range processes {
 		c := cursors[process.ID]
+		c.output.API = api
 		if err := c.read(ctx, false); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (l *commandLog) read(ctx context.Context) error {
 		return nil
 	}
 	// To start following would wake it, so its state is asked for at the last moment.
-	if sandbox, err := l.api.Sandbox(ctx, l.sandbox); err != nil || sandbox.State != engine.StateRunning {
+	if sandbox, err := api.Sandbox(ctx, l.sandbox); err != nil || sandbox.State != engine.StateRunning {
 		return err
 	}
 	followers, ctx := errgroup.WithContext(ctx)
@@ -80,7 +80,7 @@ type cursor struct {
 
 func (l *commandLog) newCursor(process engine.Process) *cursor {
 	c := &cursor{
-		output:  commands.Output{API: l.api, Sandbox: l.sandbox, Process: process.ID},
+		output:  commands.Output{Sandbox: l.sandbox, Process: process.ID},
 		buffer:  l.buffer,
 		command: plain.Line(commands.Typed(process.Command)),
 	}

@@ -17,23 +17,25 @@ type Source struct {
 	Buffer *logview.Buffer
 
 	turn sync.Mutex
-	read func(context.Context) error
+	read func(context.Context, *client.Client) error
 }
 
 // Read fills the Buffer until the log or ctx ends. It waits for an earlier Read to return, and wakes no sandbox.
-func (s *Source) Read(ctx context.Context) error {
+func (s *Source) Read(ctx context.Context, api *client.Client) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return s.read(ctx)
+	return s.read(ctx, api)
 }
 
-// Stream is a log that has no place to resume from: each read starts over, and replaces the last.
-func Stream(read func(context.Context, io.Writer) error) *Source {
+// stream is a log that has no place to resume from: each read starts over, and replaces the last.
+func stream(read func(context.Context, *client.Client, io.Writer) error) *Source {
 	buffer := logview.NewBuffer()
-	return &Source{Buffer: buffer, read: func(ctx context.Context) error { return read(ctx, &replacement{buffer: buffer}) }}
+	return &Source{Buffer: buffer, read: func(ctx context.Context, api *client.Client) error {
+		return read(ctx, api, &replacement{buffer: buffer})
+	}}
 }
 
 // replacement leaves the old lines in place until it has something to show.
@@ -50,9 +52,14 @@ func (r *replacement) Write(output []byte) (int, error) {
 	return r.writer.Write(output)
 }
 
+// Engine is the engine's own log, which the host reads.
+func Engine(follow func(context.Context, io.Writer) error) *Source {
+	return stream(func(ctx context.Context, _ *client.Client, to io.Writer) error { return follow(ctx, to) })
+}
+
 // Console is a sandbox's serial console.
-func Console(api *client.Client, sandbox engine.SandboxID) *Source {
-	return Stream(func(ctx context.Context, to io.Writer) error {
+func Console(sandbox engine.SandboxID) *Source {
+	return stream(func(ctx context.Context, api *client.Client, to io.Writer) error {
 		console, err := api.Console(ctx, sandbox, true)
 		if err != nil {
 			return err
@@ -64,8 +71,8 @@ func Console(api *client.Client, sandbox engine.SandboxID) *Source {
 }
 
 // Build is the steps and the output of a build.
-func Build(api *client.Client, build engine.BuildID) *Source {
-	return Stream(func(ctx context.Context, to io.Writer) error {
+func Build(build engine.BuildID) *Source {
+	return stream(func(ctx context.Context, api *client.Client, to io.Writer) error {
 		view := buildview.Lines(to)
 		defer view.Close()
 		for event, err := range api.BuildEvents(ctx, build, true) {

@@ -14,6 +14,8 @@ import (
 	"pgregory.net/rapid"
 )
 
+var unstyled = strings.NewReplacer("\x1b[7m", "", "\x1b[7;1;4m", "", "\x1b[m", "")
+
 func linesOf(b *Buffer) (texts []string) {
 	for _, l := range b.lines {
 		texts = append(texts, l.text)
@@ -126,8 +128,9 @@ func TestAnyOutputStaysTextHoweverItIsCut(t *testing.T) {
 		v.Wrap(rapid.Bool().Draw(t, "wrap"))
 		v.Search(piece.Draw(t, "search"))
 		for _, move := range rapid.SliceOfN(rapid.IntRange(-9, 9), 1, 5).Draw(t, "moves") {
-			rows := strings.Split(v.Render(Styles{}), "\n")
+			rows := v.Render()
 			for _, row := range rows {
+				row = unstyled.Replace(row)
 				acts := strings.ContainsFunc(row, func(r rune) bool { return unicode.In(r, unicode.C, unicode.Zl, unicode.Zp) })
 				if acts || !utf8.ValidString(row) || ansi.StringWidth(row) > width || len(rows) != height {
 					t.Fatalf("%q, among %d rows, is not text of %d columns", row, len(rows), width)

@@ -72,14 +72,14 @@ func (v *View) reveal(number int, found span) {
 	}
 }
 
-func (v *View) marks(number int, styles *Styles) (marks []mark) {
+func (v *View) marks(number int) (marks []mark) {
 	if v.pattern == nil {
 		return nil
 	}
 	for _, place := range v.pattern.FindAllStringIndex(v.log.at(number).text, -1) {
-		style := &styles.Match
+		style := matchStyle
 		if v.current == (match{number, place[0]}) {
-			style = &styles.Current
+			style = currentStyle
 		}
 		marks = append(marks, mark{span{place[0], place[1]}, style})
 	}

@@ -5,11 +5,14 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/charmbracelet/lipgloss"
+	"example.com/space/cli/tui/internal/ui"
 )
 
-// Styles are how a View sets apart labels and notes, matches, and the match that was last gone to.
-type Styles struct{ Note, Match, Current lipgloss.Style }
+const (
+	noteStyle    = ui.Faint
+	matchStyle   = ui.Selected
+	currentStyle = ui.Style("7;1;4")
+)
 
 // position is a row of the screen: a line's number, and a row of that line.
 type position struct{ line, row int }
@@ -49,20 +52,14 @@ func (v *View) Show(buffer *Buffer) {
 // Resize sets the size in columns and rows.
 func (v *View) Resize(width, height int) { v.width, v.height = max(width, 1), max(height, 1) }
 
-// Following reports whether the view stays at the end as lines arrive.
-func (v *View) Following() bool { return v.follow }
-
-// Wrapping reports whether long lines go on in the next row.
-func (v *View) Wrapping() bool { return v.wrap }
-
 // Follow goes to the end and stays there, or stops where it is.
 func (v *View) Follow(on bool) { v.follow = on }
 
 // Wrap turns wrapping on or off.
 func (v *View) Wrap(on bool) { v.wrap, v.left = on, 0 }
 
-// Place returns the number of the first line shown, from 1, and how many lines have been written.
-func (v *View) Place() (line, of int) { return v.top.line + 1, v.written }
+// below counts the lines after the last in view.
+func (v *View) below() int { return max(v.written-v.move(v.top, v.height-1).line-1, 0) }
 
 // Empty reports whether nothing has been written.
 func (v *View) Empty() bool {
@@ -72,15 +69,13 @@ func (v *View) Empty() bool {
 
 // Scroll moves down by so many rows, or up. It follows again when it is moved past the end.
 func (v *View) Scroll(rows int) {
-	if rows > 0 && !v.top.before(v.bottom()) {
+	moved := v.move(v.top, rows)
+	if rows > 0 && v.bottom().before(moved) || rows > 0 && moved == v.top {
 		v.follow = true
-	} else if moved := v.move(v.top, rows); moved != v.top {
+	} else if moved != v.top {
 		v.top, v.follow = moved, false
 	}
 }
-
-// ScrollToTop goes to the oldest line that is kept.
-func (v *View) ScrollToTop() { v.top, v.follow = position{line: v.log.first}, false }
 
 // Pan moves right by so many columns, or left, as far as the lines in view go. It needs wrapping to be off.
 func (v *View) Pan(columns int) {
@@ -136,37 +131,37 @@ func (v *View) move(p position, rows int) position {
 }
 
 // Render returns exactly as many rows as the view is high, none wider than it.
-func (v *View) Render(styles Styles) string {
+func (v *View) Render() []string {
 	v.settle()
 	rows := make([]string, 0, v.height)
 	for number, skip := v.top.line, v.top.row; number < v.log.end() && len(rows) < v.height; number, skip = number+1, 0 {
 		l := v.log.at(number)
-		marks := v.marks(number, &styles)
+		marks := v.marks(number)
 		if !v.wrap {
 			indent, shown := window(l.text, v.left, v.width)
-			rows = append(rows, indent+paint(l, shown, marks, styles.Note))
+			rows = append(rows, indent+paint(l, shown, marks))
 			continue
 		}
 		spans := wrapped(l.text, v.width)[skip:]
 		for _, shown := range spans[:min(len(spans), v.height-len(rows))] {
-			rows = append(rows, paint(l, shown, marks, styles.Note))
+			rows = append(rows, paint(l, shown, marks))
 		}
 	}
-	return strings.Join(rows[:v.height], "\n")
+	return rows[:v.height]
 }
 
 // mark is a part of a line that stands out.
 type mark struct {
 	span
-	style *lipgloss.Style
+	style ui.Style
 }
 
-func paint(l line, shown span, marks []mark, note lipgloss.Style) string {
+func paint(l line, shown span, marks []mark) string {
 	var row strings.Builder
 	at := shown.from
 	writeUpTo := func(end int) {
 		if ours := min(l.ours, end); at < ours {
-			row.WriteString(note.Render(l.text[at:ours]))
+			row.WriteString(noteStyle.Render(l.text[at:ours]))
 			at = ours
 		}
 		row.WriteString(l.text[at:end])

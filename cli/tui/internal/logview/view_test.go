@@ -3,21 +3,21 @@ package logview
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 
-	"github.com/charmbracelet/lipgloss"
-	"github.com/muesli/termenv"
+	"example.com/space/cli/tui/internal/ui"
 )
 
-func around(left, right string) lipgloss.Style {
-	return lipgloss.NewStyle().Transform(func(text string) string { return left + text + right })
-}
-
+// shows takes a match as (match), and the current one as [match].
 func shows(t *testing.T, v *View, want ...string) {
 	t.Helper()
-	if got := v.Render(Styles{Match: around("(", ")"), Current: around("[", "]")}); got != strings.Join(want, "\n") {
+	got := strings.Join(v.Render(), "\n")
+	got = regexp.MustCompile("\x1b\\[7m(.*?)\x1b\\[m").ReplaceAllString(got, "($1)")
+	got = regexp.MustCompile("\x1b\\[7;1;4m(.*?)\x1b\\[m").ReplaceAllString(got, "[$1]")
+	if got != strings.Join(want, "\n") {
 		t.Fatalf("shows %q, want %q", strings.Split(got, "\n"), want)
 	}
 }
@@ -39,11 +39,11 @@ func TestScrollbackStaysPutWhileLinesArriveAndAreDropped(t *testing.T) {
 	shows(t, v, "6", "7")
 	count(w, 21, 30_000)
 	shows(t, v, "6", "7")
-	v.Scroll(100)
+	v.Scroll(13)
 	shows(t, v, "19", "20")
 	v.Scroll(1)
 	shows(t, v, "29999", "30000")
-	v.ScrollToTop()
+	v.Scroll(-1 << 30)
 	shows(t, v, "10001", "10002")
 }
 
@@ -86,19 +86,16 @@ func BenchmarkFrame(b *testing.B) {
 	for n := range 500 {
 		arriving = fmt.Appendf(arriving, "\x1b[32mINFO\x1b[0m request %d 日本語 %s\r\n", n, strings.Repeat("lorem ipsum ", n%25))
 	}
-	renderer := lipgloss.NewRenderer(io.Discard)
-	renderer.SetColorProfile(termenv.ANSI256)
 	buffer := NewBuffer()
 	w, v := buffer.Writer("  214 │ "), NewView(buffer)
-	v.Resize(200, 60)
+	v.Resize(196, 58)
 	v.Search("request")
-	styles := Styles{Note: renderer.NewStyle().Faint(true), Match: renderer.NewStyle().Reverse(true)}
 	for range 2 * maxLines / 500 {
 		_, _ = w.Write(arriving)
 	}
 	for b.Loop() {
 		_, _ = w.Write(arriving)
-		v.Render(styles)
+		ui.Block(ui.Box("Logs", "", v.Render(), 200, 60), 200, 60)
 	}
 	var memory runtime.MemStats
 	runtime.GC()

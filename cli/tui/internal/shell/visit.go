@@ -2,9 +2,7 @@ package shell
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -21,23 +19,19 @@ import (
 // tag marks the shells that a dashboard opened, which are the only ones that it returns to unasked.
 const tag = "dashboard"
 
-// visit is a tea.ExecCommand that lends the terminal to a process, or with none to the dashboard's shell.
+// visit lends the terminal to a process, or with none to the dashboard's shell.
 type visit struct {
-	ctx     context.Context
 	api     *client.Client
 	sandbox engine.Sandbox
 	process engine.ProcessID
-	console console.Console
+	console *console.Console
 	exit    engine.Exit
 }
 
-func (v *visit) SetStdin(in io.Reader)   { v.console.In = in }
-func (v *visit) SetStdout(out io.Writer) { v.console.Out = out }
-func (v *visit) SetStderr(err io.Writer) { v.console.Err = err }
-
-// Run returns only when nothing of it reads the keyboard or writes to the screen any more.
-func (v *visit) Run() error {
-	ctx, cancel := context.WithCancel(v.ctx)
+// run returns only when nothing of it reads the keyboard or writes to the screen any more.
+func (v *visit) run(ctx context.Context, terminal *console.Console) error {
+	v.console = terminal
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
@@ -54,7 +48,7 @@ func (v *visit) Run() error {
 	defer keys.release()
 	v.console.Noticef("\n── %s ── Ctrl-P Ctrl-Q returns to the dashboard", v.sandbox.Label())
 	options := relay.Options{
-		Console: &v.console, Input: true, Terminal: true, Keys: keys, AlwaysReset: true,
+		Console: v.console, Input: true, Terminal: true, Keys: keys, AlwaysReset: true,
 		Signals: signals, Started: func() { started() },
 	}
 	session, err := v.connect(ctx, &options)
@@ -98,19 +92,4 @@ func (v *visit) findShell(ctx context.Context) (engine.ProcessID, error) {
 		}
 	}
 	return "", err
-}
-
-// outcome puts the end of a visit into words, or returns why it failed.
-func (v *visit) outcome(err error) (string, error) {
-	switch {
-	case errors.Is(err, tty.ErrDetached):
-		return "Detached: the session in " + v.sandbox.Label() + " is still running", nil
-	case errors.Is(err, context.Canceled):
-		return "Gave up waiting for " + v.sandbox.Label(), nil
-	case err != nil:
-		return "", fmt.Errorf("no terminal in %s: %w", v.sandbox.Label(), err)
-	case v.exit.Message != "":
-		return "", fmt.Errorf("the session in %s ended: %s", v.sandbox.Label(), v.exit.Message)
-	}
-	return fmt.Sprintf("The session in %s exited with %d", v.sandbox.Label(), v.exit.Code), nil
 }
