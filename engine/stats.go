@@ -6,7 +6,7 @@ import "time"
 type SandboxStats struct {
 	ID              SandboxID `json:"id"`
 	Time            time.Time `json:"time"`
-	CPUPercent      float64   `json:"cpu_percent" doc:"Since the sample before. 100 is one core."`
+	CPUPercent      float64   `json:"cpu_percent" doc:"Since the sample before, or over a quarter of a second. 100 is one core."`
 	CPUSeconds      float64   `json:"cpu_seconds" doc:"Since its VM started."`
 	MemoryBytes     int64     `json:"memory_bytes" doc:"Its own, without the pages that it shares with its template."`
 	Processes       int       `json:"processes" doc:"Commands that are running."`

@@ -18,7 +18,7 @@ const (
 	ChangeStatus    ChangeType = "status"
 	// ChangeStats holds a sample of every sandbox that has a VM, which may be none.
 	ChangeStats ChangeType = "stats"
-	// ChangeSynced follows the present state, if that was asked for. From here on no change is missed.
+	// ChangeSynced comes once, behind the present state if that was asked for. From here on no change is missed.
 	ChangeSynced ChangeType = "synced"
 )
 

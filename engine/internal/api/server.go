@@ -77,6 +77,7 @@ func New(config Config) *Server {
 	s.orgRoutes()
 	s.engineRoutes()
 	s.usageRoutes()
+	s.eventRoutes()
 	s.drainRoutes()
 	s.metricsRoutes()
 	s.documentRoutes()

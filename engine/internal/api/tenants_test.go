@@ -53,6 +53,7 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"createVolume": {`{"name":"own"}`, 201}, "listVolumes": {"", 200}, "getDiskUsage": {"", 200},
 		"updateSandbox": {`{"idle_action":"pause"}`, 404}, "drainNode": {"", 403}, "resumeNode": {"", 403},
 		"tagTemplate": {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
+		"listStats": {"", 200}, "streamEvents": {"", 400},
 	}
 	document := decode[struct {
 		Paths map[string]map[string]struct{ OperationID string }
@@ -62,6 +63,9 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 			want, target := known[operation.OperationID], ids.Replace(path)
 			if operation.OperationID == "removeTemplate" {
 				target += "?ref=private"
+			}
+			if operation.OperationID == "streamEvents" { // It never ends: TestEventsStayWithinTheOrganization reads it.
+				target += "?stats=never"
 			}
 			if strings.HasPrefix(path, "/v1/sessions/") {
 				want.status, target = 401, r.streams+target+"?path=/a"

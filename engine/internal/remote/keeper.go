@@ -19,6 +19,7 @@ const (
 	shareVolumeMethod    method[engine.VolumeID, workerapi.Shared]              = "/v1/share-volume"
 	deleteVolumeMethod   method[engine.VolumeID, nothing]                       = "/v1/delete-volume"
 	usageMethod          method[nothing, engine.WorkerUsage]                    = "/v1/usage"
+	statsMethod          method[[]engine.SandboxID, []engine.SandboxStats]      = "/v1/stats"
 )
 
 func serveKeeper(mux *http.ServeMux, worker workerapi.Worker) {
@@ -32,6 +33,7 @@ func serveKeeper(mux *http.ServeMux, worker workerapi.Worker) {
 	serveAction(mux, deleteSnapshotMethod, k.DeleteSnapshot)
 	shareVolumeMethod.serve(mux, k.ShareVolume)
 	serveAction(mux, deleteVolumeMethod, k.DeleteVolume)
+	statsMethod.serve(mux, k.Stats)
 	usageMethod.serve(mux, func(ctx context.Context, _ nothing) (engine.WorkerUsage, error) { return k.Usage(ctx) })
 }
 
@@ -79,4 +81,8 @@ func (k keeper) DeleteVolume(ctx context.Context, id engine.VolumeID) error {
 
 func (k keeper) Usage(ctx context.Context) (engine.WorkerUsage, error) {
 	return usageMethod.call(ctx, k.peer, nothing{})
+}
+
+func (k keeper) Stats(ctx context.Context, ids []engine.SandboxID) ([]engine.SandboxStats, error) {
+	return statsMethod.call(ctx, k.peer, ids)
 }

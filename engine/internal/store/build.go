@@ -71,6 +71,7 @@ func (s *Store) CreateBuild(ctx context.Context, build NewBuild) error {
 		if err != nil || added == 0 {
 			return err
 		}
+		t.announce(BuildTopic(build.ID))
 		for _, base := range build.Bases {
 			if err := t.requireRelease(build.Org, base); err != nil {
 				return err

@@ -7,7 +7,8 @@ import (
 	"example.com/space/engine"
 )
 
-// Topic names something in the store that can change.
+// Topic names something in the store that can change. The id of a sandbox, snapshot, volume or build is its topic,
+// and that of an operation changes once, when it finishes.
 type Topic string
 
 // The topics that are not about one sandbox.
@@ -18,7 +19,14 @@ const (
 	TopicPools Topic = "pools"
 	// TopicStale changes when blobs are discarded.
 	TopicStale Topic = "stale"
+	// TopicWorkers changes with each report of a worker, and when one is marked away.
+	TopicWorkers Topic = "workers"
+	// TopicTokens changes when a token is revoked.
+	TopicTokens Topic = "tokens"
 )
+
+// SecretsTopic changes with the organization's secrets.
+func SecretsTopic(org OrgID) Topic { return "secrets:" + Topic(org) }
 
 // SandboxTopic changes with the sandbox and with its operations.
 func SandboxTopic(id engine.SandboxID) Topic { return Topic(id) }
@@ -49,12 +57,18 @@ func (s *Store) Watch(ctx context.Context, topic Topic, check func() (done bool,
 type bus struct {
 	mu          sync.Mutex
 	subscribers map[Topic]map[chan struct{}]bool
+	feeds       []*Feed
 }
 
-func (b *bus) publish(topic Topic) {
+func (b *bus) publish(topics ...Topic) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.signal(topic)
+	for _, topic := range topics {
+		b.signal(topic)
+		for _, feed := range b.feeds {
+			feed.add(topic)
+		}
+	}
 }
 
 func (b *bus) publishAll() {
@@ -63,14 +77,21 @@ func (b *bus) publishAll() {
 	for topic := range b.subscribers {
 		b.signal(topic)
 	}
+	for _, feed := range b.feeds {
+		feed.lose()
+	}
 }
 
 func (b *bus) signal(topic Topic) {
 	for signals := range b.subscribers[topic] {
-		select {
-		case signals <- struct{}{}:
-		default:
-		}
+		nudge(signals)
+	}
+}
+
+func nudge(signals chan<- struct{}) {
+	select {
+	case signals <- struct{}{}:
+	default:
 	}
 }
 

@@ -42,7 +42,7 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 		if err := t.end(operation, outcome, settled); err != nil {
 			return err
 		}
-		t.announce(SandboxTopic(operation.Sandbox))
+		t.announce(SandboxTopic(operation.Sandbox), Topic(operation.ID))
 		if operation.Arguments.Snapshot != "" {
 			t.announce(TopicLeftovers)
 		}

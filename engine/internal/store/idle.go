@@ -22,6 +22,7 @@ func (i IdleTimer) Due(at time.Time) bool { return i.Timeout > 0 && at.Sub(i.Sin
 // UpdateSandbox changes the settings that change names, and starts the idle timer again.
 func (s *Store) UpdateSandbox(ctx context.Context, org OrgID, id engine.SandboxID, change engine.UpdateSandbox) (updated Sandbox, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
+		t.announce(SandboxTopic(id))
 		err := t.exec(`
 			UPDATE sandboxes SET idle_timeout_ns = COALESCE($1, idle_timeout_ns), idle_action = COALESCE(NULLIF($2, ''), idle_action), active_at = $3
 			WHERE id = $4 AND org_id = $5`, (*int64)(change.IdleTimeout), change.IdleAction, t.now, id, org)

@@ -53,6 +53,7 @@ func (s *Store) EditPolicy(ctx context.Context, org OrgID, id engine.SandboxID, 
 		if _, err := t.lock(org, id); err != nil {
 			return err
 		}
+		t.announce(SandboxTopic(id))
 		var settings Settings
 		if err := t.row(`SELECT settings FROM sandboxes WHERE id = $1`, id).Scan(asJSON(&settings)); err != nil {
 			return err
@@ -69,6 +70,7 @@ func (s *Store) EditPolicy(ctx context.Context, org OrgID, id engine.SandboxID, 
 // RecordNetwork notes which revision is in force. It does nothing if the stored one has changed since it was seen.
 func (s *Store) RecordNetwork(ctx context.Context, id engine.SandboxID, seen NetworkRevisions) error {
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		t.announce(SandboxTopic(id))
 		return t.exec(`UPDATE sandboxes SET network_in_force = $1 WHERE id = $2 AND network_revision = $3`, seen.InForce, id, seen.Stored)
 	})
 }
@@ -76,6 +78,7 @@ func (s *Store) RecordNetwork(ctx context.Context, id engine.SandboxID, seen Net
 // OvertakeNetwork is OvertakeEgress for one sandbox's network.
 func (s *Store) OvertakeNetwork(ctx context.Context, id engine.SandboxID, seen workerapi.Revision) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
+		t.announce(SandboxTopic(id))
 		return t.exec(`UPDATE sandboxes SET network_revision = $1 WHERE id = $2 AND network_revision < $3`, seen+1, id, seen)
 	})
 }

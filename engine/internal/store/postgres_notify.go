@@ -3,24 +3,31 @@ package store
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-const notifyChannel = "space"
+const (
+	notifyChannel = "space"
+	// topicsPerNotification keeps a payload within PostgreSQL's 8000 bytes.
+	topicsPerNotification = 100
+)
 
 // notify tells every process, this one too, what the transaction has changed. PostgreSQL delivers it with the commit.
 func (t *transaction) notify() error {
-	if len(t.changed) == 0 {
-		return nil
-	}
 	topics := make([]string, len(t.changed))
 	for i, topic := range t.changed {
 		topics[i] = string(topic)
 	}
-	return t.exec(`SELECT pg_notify($1, $2)`, notifyChannel, strings.Join(topics, " "))
+	for some := range slices.Chunk(topics, topicsPerNotification) {
+		if err := t.exec(`SELECT pg_notify($1, $2)`, notifyChannel, strings.Join(some, " ")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *postgres) listen(ctx context.Context) (*pgx.Conn, error) {

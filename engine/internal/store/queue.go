@@ -142,9 +142,9 @@ func (t *transaction) queue(request Request, generation workerapi.Generation) (O
 
 // cancelPending cancels the sandbox's operations that come after a generation. Their snapshots may then be needless.
 func (t *transaction) cancelPending(sandbox engine.SandboxID, after workerapi.Generation) error {
-	canceled, err := t.affect(`
+	canceled, err := t.announceEach(`
 		UPDATE operations SET state = 'canceled', progress = 'canceled', error_code = $1, error = $2, completed_at = $3, updated_at = $3
-		WHERE sandbox_id = $4 AND generation > $5 AND completed_at IS NULL`,
+		WHERE sandbox_id = $4 AND generation > $5 AND completed_at IS NULL RETURNING id`,
 		engine.CodeConflict, "sandbox "+string(sandbox)+" was deleted before this could finish", t.now, sandbox, after)
 	if canceled > 0 {
 		t.announce(TopicLeftovers)

@@ -38,6 +38,7 @@ func (s *Store) SetSecret(ctx context.Context, ref SecretRef, edit func(*Secret)
 		if err := edit(&secret); err != nil {
 			return err
 		}
+		t.announce(SecretsTopic(ref.Org))
 		secret.UpdatedAt = t.now.time()
 		err = t.exec(`
 			INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at)
@@ -70,6 +71,7 @@ func (t *transaction) admitSecret(ref SecretRef) error {
 	if _, err := t.lock(ref.Org, sandbox); err != nil {
 		return err
 	}
+	t.announce(SandboxTopic(sandbox))
 	return t.bind(sandbox, ref.Name, false)
 }
 
@@ -82,6 +84,7 @@ func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
 		if err := t.reviseNetworks(ref); err != nil {
 			return err
 		}
+		t.announce(SecretsTopic(ref.Org))
 		deleted, err := t.affect(`DELETE FROM secrets WHERE `+isSecret, ref.args()...)
 		if err == nil && deleted == 0 {
 			return engine.Errorf(engine.CodeNotFound, "secret %s does not exist in the scope %s: see `space secret ls`, and pass its --scope", ref.Name, ref.Scope)
@@ -92,12 +95,13 @@ func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
 
 // reviseNetworks raises the revision of each sandbox to which this secret is the nearest of its name.
 func (t *transaction) reviseNetworks(ref SecretRef) error {
-	return t.exec(`
+	_, err := t.announceEach(`
 		UPDATE sandboxes SET network_revision = network_revision + 1
 		WHERE org_id = $1 AND deleted_at IS NULL AND id IN (SELECT sandbox_id FROM secret_bindings WHERE name = $2)
 		AND $4 IN ('', created_by) AND $3 = (
-			SELECT scope FROM secret_bindings b JOIN secrets ON `+isBound+` WHERE b.sandbox_id = sandboxes.id AND b.name = $2 `+nearestFirst+`)`,
-		ref.args()...)
+			SELECT scope FROM secret_bindings b JOIN secrets ON `+isBound+` WHERE b.sandbox_id = sandboxes.id AND b.name = $2 `+nearestFirst+`)
+		RETURNING id`, ref.args()...)
+	return err
 }
 
 // AwaitingSecret lists the sandboxes in the secret's scope that have its name, and whose stored network is not yet in force.
@@ -114,5 +118,9 @@ func (s *Store) AwaitingSecret(ctx context.Context, ref SecretRef) ([]engine.San
 
 // dropSecrets removes the secrets of a deleted sandbox's own scope.
 func (t *transaction) dropSecrets(sandbox engine.SandboxID) error {
-	return t.exec(`DELETE FROM secrets WHERE scope = $1`, engine.SandboxScope(sandbox))
+	owners, err := collect(t, scanOne[OrgID], `DELETE FROM secrets WHERE scope = $1 RETURNING org_id`, engine.SandboxScope(sandbox))
+	if len(owners) > 0 {
+		t.announce(SecretsTopic(owners[0]))
+	}
+	return err
 }

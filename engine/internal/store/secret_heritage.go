@@ -58,6 +58,7 @@ func (t *transaction) copySecret(secret Secret, child engine.SandboxID, reseal R
 	if err != nil {
 		return err
 	}
+	t.announce(SecretsTopic(ref.Org))
 	return t.exec(`
 		INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10)`,

@@ -99,7 +99,7 @@ func snapshotTopic(id engine.SnapshotID) Topic { return Topic(id) }
 // DeleteSnapshot hides a snapshot and frees its name. Its data goes when nothing uses it any more.
 func (s *Store) DeleteSnapshot(ctx context.Context, org OrgID, id engine.SnapshotID) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
-		t.announce(TopicLeftovers)
+		t.announce(TopicLeftovers, snapshotTopic(id))
 		hidden, err := t.affect(`UPDATE snapshots SET hidden_at = $1 WHERE id = $2 AND org_id = $3 AND hidden_at IS NULL`, t.now, id, org)
 		if err == nil && hidden == 0 {
 			return noSuch("snapshot", id)

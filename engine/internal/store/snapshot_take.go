@@ -53,6 +53,7 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, fleeting bool) (Operat
 	if fleeting {
 		hidden = &t.now
 	}
+	t.announce(snapshotTopic(snapshot.ID))
 	inserted, err := t.affect(`
 		INSERT INTO snapshots (id, org_id, name, state, fleeting, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
 			settings, idle_timeout_ns, idle_action, placeholders, worker_id, created_at, hidden_at)
@@ -95,9 +96,11 @@ func RecordSnapshot(operation Operation, saved workerapi.Saved) Effect {
 		if err != nil || saved.Shared != nil {
 			return err
 		}
-		return t.exec(`
+		_, err = t.announceEach(`
 			UPDATE sandboxes SET worker_id = $1 WHERE worker_id <> $1
-			AND id IN (SELECT sandbox_id FROM operations WHERE snapshot_id = $2 AND kind = $3 AND completed_at IS NULL)`, worker, id, engine.OpCreateSandbox)
+			AND id IN (SELECT sandbox_id FROM operations WHERE snapshot_id = $2 AND kind = $3 AND completed_at IS NULL) RETURNING id`,
+			worker, id, engine.OpCreateSandbox)
+		return err
 	}
 }
 

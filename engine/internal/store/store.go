@@ -63,9 +63,7 @@ func (s *Store) write(ctx context.Context, db *sql.DB, change func(*transaction)
 	if err := transact(ctx, db, change, func(t *transaction) error { changed = t.changed; return nil }); err != nil {
 		return err
 	}
-	for _, topic := range changed {
-		s.bus.publish(topic)
-	}
+	s.bus.publish(changed...)
 	return nil
 }
 

@@ -102,6 +102,7 @@ func (s *Store) Tokens(ctx context.Context, owner Owner, after engine.TokenID, l
 // RevokeToken forgets one of the owner's tokens.
 func (s *Store) RevokeToken(ctx context.Context, owner Owner, id engine.TokenID) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
+		t.announce(TopicTokens)
 		revoked, err := t.affect(`
 			DELETE FROM tokens WHERE id = $1 AND $2 IN ('', user_name) AND org_id IN (SELECT id FROM organizations WHERE $3 IN ('', name))`,
 			id, owner.User, owner.Org)

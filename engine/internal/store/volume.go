@@ -42,6 +42,7 @@ func (s *Store) CreateVolume(ctx context.Context, org OrgID, id engine.VolumeID,
 		if errors.Is(err, sql.ErrNoRows) {
 			return engine.Errorf(engine.CodeConflict, "a volume named %[1]s already exists: choose another name, or delete it with `space volume rm %[1]s`", name)
 		}
+		t.announce(Topic(id))
 		var kept int
 		if err == nil {
 			err = t.row(`SELECT COUNT(*) FROM volumes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&kept)
@@ -90,7 +91,7 @@ func (s *Store) DeleteVolume(ctx context.Context, org OrgID, id engine.VolumeID)
 		if holder != nil && holder.State != engine.StateDeleted {
 			return inUse(name, *holder)
 		}
-		t.announce(TopicLeftovers)
+		t.announce(TopicLeftovers, Topic(id))
 		return t.exec(`UPDATE volumes SET deleted_at = $1, sandbox_id = NULL, shared = 'null' WHERE id = $2`, t.now, id)
 	})
 }

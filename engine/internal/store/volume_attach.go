@@ -33,6 +33,7 @@ func (t *transaction) attach(sandbox NewSandbox) error {
 		if holder != nil {
 			return inUse(name, *holder)
 		}
+		t.announce(Topic(mount.ID))
 		if err := t.exec(`UPDATE volumes SET sandbox_id = $1, path = $2 WHERE id = $3`, sandbox.ID, mount.Path, mount.ID); err != nil {
 			return err
 		}
@@ -56,9 +57,9 @@ func (s *Store) VolumeSpecs(ctx context.Context, sandbox engine.SandboxID) (spec
 
 // settleVolumes notes that a sandbox has run on its worker, so that the copies of its volumes there are the good ones.
 func (t *transaction) settleVolumes(sandbox engine.SandboxID) error {
-	moved, err := t.affect(`
+	moved, err := t.announceEach(`
 		UPDATE volumes SET worker_id = (SELECT worker_id FROM sandboxes WHERE id = $1), shared = 'null'
-		WHERE sandbox_id = $1 AND worker_id <> (SELECT worker_id FROM sandboxes WHERE id = $1)`, sandbox)
+		WHERE sandbox_id = $1 AND worker_id <> (SELECT worker_id FROM sandboxes WHERE id = $1) RETURNING id`, sandbox)
 	if moved > 0 {
 		t.announce(TopicLeftovers)
 	}
@@ -67,10 +68,11 @@ func (t *transaction) settleVolumes(sandbox engine.SandboxID) error {
 
 // releaseVolumes frees those of a deleted sandbox's volumes that no worker can still be writing. ReleaseVolumes does the rest.
 func (t *transaction) releaseVolumes(operation Operation, confirmed bool) error {
-	return t.exec(`
+	_, err := t.announceEach(`
 		UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1
-		AND (worker_id = '' OR CASE WHEN worker_id = (SELECT worker_id FROM sandboxes WHERE id = $1) THEN CAST($2 AS BOOLEAN) ELSE CAST($3 AS BOOLEAN) END)`,
-		operation.Sandbox, confirmed, operation.Kind == engine.OpCreateSandbox)
+		AND (worker_id = '' OR CASE WHEN worker_id = (SELECT worker_id FROM sandboxes WHERE id = $1) THEN CAST($2 AS BOOLEAN) ELSE CAST($3 AS BOOLEAN) END)
+		RETURNING id`, operation.Sandbox, confirmed, operation.Kind == engine.OpCreateSandbox)
+	return err
 }
 
 // LateHolders lists the deleted sandboxes that still have a volume on the worker.
@@ -83,7 +85,8 @@ func (s *Store) LateHolders(ctx context.Context, worker engine.WorkerID) ([]engi
 // ReleaseVolumes frees the volumes on a worker that has let go of one of its LateHolders.
 func (s *Store) ReleaseVolumes(ctx context.Context, worker engine.WorkerID, holder engine.SandboxID) error {
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
-		return t.exec(`UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1 AND worker_id = $2`, holder, worker)
+		_, err := t.announceEach(`UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1 AND worker_id = $2 RETURNING id`, holder, worker)
+		return err
 	})
 }
 
@@ -112,6 +115,7 @@ func (s *Store) MoveVolume(ctx context.Context, id engine.VolumeID, from engine.
 		return err
 	}
 	return s.write(ctx, s.durable, func(t *transaction) error {
+		t.announce(Topic(id))
 		return t.exec(`UPDATE volumes SET worker_id = '', shared = $1 WHERE id = $2 AND deleted_at IS NULL`, asJSON(&shared), id)
 	})
 }

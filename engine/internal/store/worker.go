@@ -35,6 +35,7 @@ func (s *Store) RecordWorker(ctx context.Context, report workerapi.Report) error
 	sandboxes := len(report.Sandboxes)
 	report.Sandboxes = nil
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		t.announce(TopicWorkers)
 		return t.exec(`
 			INSERT INTO workers (id, report, sandboxes, last_seen, away) VALUES ($1, $2, $3, $4, FALSE)
 			ON CONFLICT (id) DO UPDATE SET report = $2, sandboxes = $3, last_seen = $4, away = FALSE`,
@@ -49,6 +50,7 @@ func (s *Store) MarkAway(ctx context.Context, seen Worker) error {
 		if err != nil || marked == 0 {
 			return err
 		}
+		t.announce(TopicWorkers)
 		return t.strandBuilds(seen.ID)
 	})
 }

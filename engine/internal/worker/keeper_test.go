@@ -28,6 +28,7 @@ func TestKeeper(t *testing.T) {
 			t.Run("move", r.testMove)
 			t.Run("boots", r.testBoots)
 			t.Run("volumes", r.testVolumes)
+			t.Run("stats", r.testStats)
 		})
 	}
 }

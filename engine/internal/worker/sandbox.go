@@ -30,6 +30,7 @@ type sandbox struct {
 	activity   *activity
 
 	connections connections
+	load        loadMeter
 
 	// busy is held by whoever starts or ends the machine.
 	busy chan struct{}

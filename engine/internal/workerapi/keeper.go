@@ -35,6 +35,8 @@ type Keeper interface {
 	DeleteVolume(ctx context.Context, id engine.VolumeID) error
 	// Usage measures the pool. Items have no Name, and a shape's ID is its release's digest.
 	Usage(ctx context.Context) (engine.WorkerUsage, error)
+	// Stats samples those of the sandboxes that have a VM, from outside: it is no use of them. A first call takes a moment, to measure the load.
+	Stats(ctx context.Context, ids []engine.SandboxID) ([]engine.SandboxStats, error)
 }
 
 // Step is one operation's hold on a sandbox.

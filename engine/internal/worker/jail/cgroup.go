@@ -65,9 +65,9 @@ func (c Cgroup) set(controller string, v1, v2 setting) error {
 	return writeControl(filepath.Join(c.dir(h), chosen.file), chosen.value)
 }
 
-// dir is the worker's shared group in a hierarchy that sets no limit.
+// dir is the worker's shared group in a hierarchy that neither limits nor counts.
 func (c Cgroup) dir(h hierarchy) string {
-	if h.limits() {
+	if h.perVMM() {
 		return filepath.Join(h.dir, c.name)
 	}
 	return h.dir
@@ -76,7 +76,7 @@ func (c Cgroup) dir(h hierarchy) string {
 func (c Cgroup) ownDirs() []string {
 	var dirs []string
 	for _, h := range c.parent.hierarchies {
-		if h.limits() {
+		if h.perVMM() {
 			dirs = append(dirs, c.dir(h))
 		}
 	}

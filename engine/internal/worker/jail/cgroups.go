@@ -14,6 +14,9 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
+// legacyAccounting counts CPU time on cgroup v1, where it may be mounted apart from cpu.
+const legacyAccounting = "cpuacct"
+
 var limitedControllers = []string{"cpu", "memory", "pids"}
 
 // Cgroups is a worker's group at the top of every cgroup hierarchy, v1 and v2. A VMM leaves the engine's group in
@@ -29,7 +32,11 @@ type hierarchy struct {
 }
 
 func (h hierarchy) has(controller string) bool { return slices.Contains(h.controllers, controller) }
-func (h hierarchy) limits() bool               { return slices.ContainsFunc(limitedControllers, h.has) }
+
+// perVMM reports whether each VMM has a group of its own here.
+func (h hierarchy) perVMM() bool {
+	return h.has(legacyAccounting) || slices.ContainsFunc(limitedControllers, h.has)
+}
 
 // FindCgroups locates the groups with this name, which need not exist.
 func FindCgroups(name string) (*Cgroups, error) {

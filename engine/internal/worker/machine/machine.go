@@ -75,6 +75,9 @@ func (m *Machine) Network() *network.Namespace { return m.network }
 // Foreground gives a machine that started in the background its full share of the CPU.
 func (m *Machine) Foreground() error { return m.cgroup.SetBackground(false) }
 
+// Usage is what its VMM has cost.
+func (m *Machine) Usage() (jail.Usage, error) { return m.cgroup.Usage() }
+
 // Running reports whether the VMM is alive.
 func (m *Machine) Running() bool {
 	select {

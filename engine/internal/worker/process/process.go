@@ -76,6 +76,7 @@ func (t *Table) load(id engine.ProcessID) (*Process, error) {
 }
 
 func (p *Process) save() error {
+	p.table.revise()
 	return durable.WriteRecord(filepath.Join(p.dir, recordFile), recordFormat, p.record)
 }
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/space/engine"
@@ -29,8 +30,9 @@ const (
 
 // Table is the processes of one sandbox, in every state.
 type Table struct {
-	dir string
-	log *slog.Logger
+	dir      string
+	log      *slog.Logger
+	revision atomic.Int64
 
 	mu        sync.Mutex
 	processes map[engine.ProcessID]*Process
@@ -97,6 +99,7 @@ func (t *Table) loadAll() error {
 func (t *Table) Connect(guest *guestapi.Client) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.revise() // The guest may be another, with other processes.
 	ctx, cancel := context.WithCancel(context.Background())
 	t.link = &link{ctx: ctx, cancel: cancel, guest: guest}
 	for _, p := range t.processes {
@@ -199,6 +202,7 @@ func (t *Table) trim() (unfinished int) {
 		if stale {
 			t.mu.Lock()
 			delete(t.processes, p.id)
+			t.revise()
 			t.mu.Unlock()
 			os.RemoveAll(p.dir)
 		}
