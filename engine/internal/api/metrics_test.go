@@ -14,14 +14,42 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/api"
+	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
 
-func (r *rig) expectMetrics(api string, lines ...string) string {
+// loadedWorker has each sandbox use half a core and a thousand bytes.
+type loadedWorker struct{ workerapi.Worker }
+
+type loadedKeeper struct{ workerapi.Keeper }
+
+func (loadedWorker) Keeper() workerapi.Keeper { return loadedKeeper{} }
+
+func (loadedKeeper) Stats(_ context.Context, ids []engine.SandboxID) (stats []engine.SandboxStats, _ error) {
+	for _, id := range ids {
+		stats = append(stats, engine.SandboxStats{ID: id, CPUPercent: 50, MemoryBytes: 1000})
+	}
+	return stats, nil
+}
+
+func newMetricsRig(t *testing.T) *rig {
+	r := newRig(t)
+	r.url = r.serveCopy(r.config.Store, fleet.Local{workerID: loadedWorker{}})
+	return r
+}
+
+// serveCopy starts another API, whose metrics come from that store and those workers.
+func (r *rig) serveCopy(state *store.Store, workers fleet.Local) string {
+	config := r.config
+	config.Metrics = metrics.New(prometheus.NewRegistry(), state, workers)
+	return r.serve(api.New(config))
+}
+
+func (r *rig) expectMetrics(url string, lines ...string) string {
 	r.Helper()
-	body := r.get(api + "/metrics").expect(200).body
+	body := r.get(url + "/metrics").expect(200).body
 	for _, line := range lines {
 		if !strings.Contains(body, "\n"+line+"\n") {
 			name, _, _ := strings.Cut(line, "{")
@@ -32,7 +60,7 @@ func (r *rig) expectMetrics(api string, lines ...string) string {
 }
 
 func TestMetricsAreTheSameFromEveryCopyAndOutliveTheHistory(t *testing.T) {
-	r := newRig(t)
+	r := newMetricsRig(t)
 	r.create(`{"template":"base"}`)
 	r.finish(r.begin(http.MethodDelete, pathOf(r.create(`{"template":"base"}`)), ""), engine.OpSucceeded)
 	r.succeed(r.newBuild("app", "FROM base"), manifestOf("built", 1))
@@ -41,9 +69,7 @@ func TestMetricsAreTheSameFromEveryCopyAndOutliveTheHistory(t *testing.T) {
 	})
 	r.finish(r.begin(http.MethodPost, sandboxes, `{"template":"base"}`), engine.OpFailed)
 
-	config := r.config
-	config.Metrics = metrics.New(prometheus.NewRegistry(), r.controllerStore, config.Workers)
-	other := r.serve(api.New(config))
+	other := r.serveCopy(r.controllerStore, fleet.Local{workerID: loadedWorker{}})
 	for _, ahead := range []time.Duration{0, time.Hour, time.Hour, store.HistoryRetention + time.Hour} {
 		r.check(r.controllerStore.Trim(t.Context(), time.Now().Add(ahead)))
 		for _, url := range []string{r.url, other} {
@@ -63,7 +89,7 @@ func TestMetricsAreTheSameFromEveryCopyAndOutliveTheHistory(t *testing.T) {
 }
 
 func TestMetricsFollowAWorkersReports(t *testing.T) {
-	r := newRig(t)
+	r := newMetricsRig(t)
 	r.stopController()
 	report := r.worker.report()
 	report.Pools, report.Claims = []workerapi.PoolReport{{Size: 2, Ready: 1}, {Size: 3, Ready: 3}}, workerapi.Claims{Hits: 7, Misses: 2}
@@ -83,8 +109,23 @@ func TestMetricsFollowAWorkersReports(t *testing.T) {
 	equal(t, strings.Contains(r.expectMetrics(r.url, `space_worker_ready{worker="host"} 0`), "space_pool_ready_vms"), false)
 }
 
+func TestMetricsSumTheLoadOfAllOrganizations(t *testing.T) {
+	r := newMetricsRig(t)
+	r.create(`{"template":"base"}`)
+	stranger := decode[engine.IssuedToken](r.post("/v1/tokens", `{"org":"acme"}`), 201)
+	r.post(sandboxes+"?wait=60s", `{"template":"base"}`, as(stranger)...).expect(202, `"succeeded"`)
+	r.expectMetrics(r.url,
+		`space_sandboxes{state="running"} 2`,
+		`space_worker_sampled{worker="host"} 1`,
+		`space_sandbox_cpu_cores{worker="host"} 1`,
+		`space_sandbox_memory_bytes{worker="host"} 2000`)
+
+	cutOff := r.expectMetrics(r.serveCopy(r.config.Store, fleet.Local{}), `space_worker_sampled{worker="host"} 0`)
+	equal(t, strings.Contains(cutOff, "space_sandbox_cpu_cores"), false)
+}
+
 func TestMetricsAreForTheAdministratorAndHoldNoClientsText(t *testing.T) {
-	r := newRig(t)
+	r := newMetricsRig(t)
 	r.get("/metrics", "Authorization", "").expect(401)
 	r.get("/metrics", as(decode[engine.IssuedToken](r.post("/v1/tokens", `{"user":"mine"}`), 201))...).expect(403)
 	id := r.create(`{"template":"base","name":"mine"}`)
@@ -103,7 +144,8 @@ func TestMetricsAreForTheAdministratorAndHoldNoClientsText(t *testing.T) {
 }
 
 func TestMetricsPassTheLinterAndAreDocumented(t *testing.T) {
-	r := newRig(t)
+	r := newMetricsRig(t)
+	r.get("/v1/status").expect(200)
 	body := r.get("/metrics").expect(200, "go_goroutines", "process_cpu_seconds_total").body
 	problems, err := promlint.New(strings.NewReader(body)).Lint()
 	r.check(err)

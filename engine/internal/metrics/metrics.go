@@ -70,6 +70,7 @@ func (m *Metrics) read(ctx context.Context) (*reading, error) {
 	for _, worker := range workers {
 		read.addWorker(worker)
 	}
+	m.addLoads(ctx, read, workers)
 	return read, nil
 }
 

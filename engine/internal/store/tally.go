@@ -83,15 +83,3 @@ func selectUntallied() string {
 			WHERE ended_at > (SELECT through FROM tally_cursor) AND ended_at <= $1
 		) AS ends GROUP BY 1, 2, 3`, bounds.String(), time.Duration(math.MaxInt64).Microseconds(), TallyBuilds)
 }
-
-// SandboxesByState counts the sandboxes of all organizations, but for the deleted.
-func (s *Store) SandboxesByState(ctx context.Context) (map[engine.SandboxState]int, error) {
-	counts := map[engine.SandboxState]int{}
-	_, err := list(ctx, s, func(row scanner) (state engine.SandboxState, err error) {
-		var count int
-		err = row.Scan(&state, &count)
-		counts[state] = count
-		return state, err
-	}, `SELECT state, COUNT(*) FROM sandboxes WHERE deleted_at IS NULL GROUP BY state`)
-	return counts, err
-}
