@@ -45,14 +45,14 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
 	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
-		newLsCommand(app), newInspectCommand(app), newUpdateCommand(app), newRestartCommand(app), newRmCommand(app))
+		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app), newRestartCommand(app), newRmCommand(app))
 	addGroup(root, "Sleep, branches and storage", newPauseCommand(app), newSuspendCommand(app), newWakeCommand(app),
 		newForkCommand(app), newSnapshotCommand(app), newRollbackCommand(app), newVolumeCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
 		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
 	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app))
-	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newNodeCommand(app),
+	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
 		newDfCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app))
 	root.AddCommand(newAsRootCommand(app))
 	return asParent(root, newVersionCommand(app), newCompletionCommand(app))

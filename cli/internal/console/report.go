@@ -2,11 +2,13 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"example.com/space/cli/internal/plain"
 )
@@ -42,21 +44,7 @@ func (c *Console) Table(header []string, rows [][]string) error {
 	if header != nil {
 		rows = append([][]string{header}, rows...)
 	}
-	var table strings.Builder
-	columns := tabwriter.NewWriter(&table, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if cells[i] = plain.Line(cell); cell == "" {
-				cells[i] = "-"
-			}
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
-	}
-	if err := columns.Flush(); err != nil {
-		return err
-	}
-	text := table.String()
+	text := align(rows)
 	if header != nil {
 		first, rest, _ := strings.Cut(text, "\n")
 		text = c.OutPalette().Bold(first) + "\n" + rest
@@ -64,3 +52,30 @@ func (c *Console) Table(header []string, rows [][]string) error {
 	_, err := fmt.Fprint(c.Out, text)
 	return err
 }
+
+// align pads by the columns that text takes on a terminal, which for wide and combining characters is not their count.
+func align(rows [][]string) string {
+	const gap = 3
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], ansi.StringWidth(shown(cell)))
+		}
+	}
+	var table strings.Builder
+	for _, row := range rows {
+		padding := 0
+		for i, cell := range row {
+			cell = shown(cell)
+			table.WriteString(strings.Repeat(" ", padding) + cell)
+			padding = widths[i] - ansi.StringWidth(cell) + gap
+		}
+		table.WriteByte('\n')
+	}
+	return table.String()
+}
+
+func shown(cell string) string { return cmp.Or(plain.Line(cell), "-") }
