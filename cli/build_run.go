@@ -10,6 +10,7 @@ import (
 	"example.com/space/cli/internal/buildview"
 	"example.com/space/cli/internal/interrupt"
 	"example.com/space/cli/internal/recipe"
+	"example.com/space/cli/internal/stock"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -70,17 +71,7 @@ func explainBuild(err error) error {
 
 // onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.
 func onceStockIsBuilt[T any](ctx context.Context, a *app, request func() (T, error)) (T, error) {
-	for awaited := map[engine.BuildID]bool{}; ; {
-		result, err := request()
-		id, pending := client.PendingBuild(err)
-		if !pending || awaited[id] {
-			return result, err
-		}
-		awaited[id] = true
-		if err := a.awaitStock(ctx, id); err != nil {
-			return result, err
-		}
-	}
+	return stock.OnceBuilt(request, func(id engine.BuildID) error { return a.awaitStock(ctx, id) })
 }
 
 // awaitStock leaves the build running if ctx ends, since others may be waiting for it.

@@ -27,7 +27,7 @@ type Progress struct {
 
 // Step is one that has started.
 type Step struct {
-	Counter, Title   string
+	Title            string
 	Finished, Cached bool
 	started, ended   time.Time
 }
@@ -48,7 +48,7 @@ func (p *Progress) Add(event engine.BuildEvent) {
 	switch {
 	case event.Type == engine.BuildStepStarted && event.Step != nil:
 		p.endStep(event.Time)
-		p.Steps = append(p.Steps, Step{Counter: counter(*event.Step), Title: title(*event.Step), started: event.Time})
+		p.Steps = append(p.Steps, Step{Title: title(*event.Step), started: event.Time})
 	case event.Type == engine.BuildStepFinished && len(p.Steps) > 0:
 		p.endStep(event.Time)
 		step := &p.Steps[len(p.Steps)-1]
