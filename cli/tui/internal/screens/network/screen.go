@@ -31,7 +31,7 @@ type Screen struct {
 
 	source  source
 	hangUp  context.CancelFunc
-	updated time.Time // of the sandbox, when its policy was last asked for
+	moved   bool // off the newest row, by the user
 	policy  *engine.NetworkPolicy
 	broken  error
 	history history
@@ -53,17 +53,13 @@ func (s *Screen) Refresh() {
 	sandbox, found := s.env.Selected()
 	wanted := source{sandbox.ID, s.env.World.Connections}
 	if wanted == s.source {
-		if found && !sandbox.UpdatedAt.Equal(s.updated) {
-			s.updated = sandbox.UpdatedAt
-			s.loadPolicy()
-		}
 		return
 	}
 	s.hangUp()
 	if wanted.sandbox != s.source.sandbox {
-		s.Table, s.history, s.policy = newTable(), history{}, nil
+		s.Table, s.history, s.policy, s.moved = newTable(), history{}, nil, false
 	}
-	s.source, s.updated, s.broken = wanted, sandbox.UpdatedAt, nil
+	s.source, s.broken = wanted, nil
 	if !found {
 		return
 	}
@@ -77,31 +73,16 @@ func (s *Screen) Refresh() {
 	s.env.Go(func() { log.run(ctx, seen) })
 }
 
-func (s *Screen) loadPolicy() {
-	var policy engine.NetworkPolicy
-	id := s.source.sandbox
-	s.env.Try(func(ctx context.Context, c *client.Client) (err error) {
-		policy, err = c.Network(ctx, id)
-		return err
-	}, func(err error) {
-		if err == nil && id == s.source.sandbox { // The stream reports an engine that fails.
-			s.policy = &policy
-		}
-	})
-}
-
-// following is true until the user moves off the newest row.
-func (s *Screen) following() bool {
+func (s *Screen) atNewest() bool {
 	selected, found := s.Selected()
 	return !found || selected.order == s.Rows()[len(s.Rows())-1].order
 }
 
 func (s *Screen) add(decisions []engine.NetworkDecision) {
-	follow := s.following()
 	before, had := s.Selected()
 	s.history.add(decisions)
 	s.SetRows(s.history.list())
-	if follow {
+	if !s.moved {
 		s.Move(maxEntries)
 	}
 	if after, _ := s.Selected(); had && after.Host != before.Host {
@@ -119,10 +100,14 @@ func (s *Screen) Bindings() []ui.Binding {
 		ui.Bind("a", "allow", "allow the selected host", func() { s.rule(engine.NetworkAllow, selected.Host) }),
 		ui.Bind("d", "deny", "deny the selected host, and close its connections", func() { s.rule(engine.NetworkDeny, selected.Host) }),
 	}
-	if !s.following() {
+	if s.moved {
 		own = append(own, ui.Bind("f", "follow", "keep the newest in view", func() { s.Move(maxEntries) }))
 	}
-	return s.Table.Bindings(own...)
+	bindings := s.Table.Bindings(own...)
+	for i, binding := range bindings {
+		bindings[i].Do = func() { binding.Do(); s.moved = !s.atNewest() }
+	}
+	return bindings
 }
 
 func (s *Screen) rule(action engine.NetworkAction, host string) {

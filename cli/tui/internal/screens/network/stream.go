@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	retryDelay = time.Second
+	retryDelay     = time.Second
+	policyInterval = 3 * time.Second
 	// batchDelay gathers a burst of decisions into one change of the table.
 	batchDelay = 50 * time.Millisecond
 )
@@ -34,10 +35,8 @@ func (s *stream) run(ctx context.Context, seen time.Time) {
 	for {
 		err := s.read(ctx, &seen)
 		s.deliver(ctx, func() { s.broke(err) })
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, retryDelay) {
 			return
-		case <-time.After(retryDelay):
 		}
 	}
 }
@@ -47,9 +46,9 @@ func (s *stream) read(ctx context.Context, seen *time.Time) error {
 	if err != nil {
 		return err
 	}
-	// An open log says nothing until there is a decision, so the connection counts as made unless it fails at once.
-	made := time.AfterFunc(2*batchDelay, func() { s.deliver(ctx, func() { s.connected(policy) }) })
-	defer made.Stop()
+	open, closed := context.WithCancel(ctx)
+	defer closed()
+	go s.watchPolicy(open, policy)
 	replayed := *seen
 	for decision, err := range s.api.NetworkLog(ctx, s.sandbox, true) {
 		if err != nil {
@@ -63,6 +62,29 @@ func (s *stream) read(ctx context.Context, seen *time.Time) error {
 		}
 	}
 	return errors.New("the engine closed the log")
+}
+
+// watchPolicy asks again from time to time, since no event tells of a change made elsewhere.
+// An open log says nothing until there is a decision, so it counts as connected unless it fails at once.
+func (s *stream) watchPolicy(ctx context.Context, policy engine.NetworkPolicy) {
+	if !sleep(ctx, batchDelay) {
+		return
+	}
+	s.deliver(ctx, func() { s.connected(policy) })
+	for sleep(ctx, policyInterval) {
+		if latest, err := s.api.Network(ctx, s.sandbox); err == nil { // The log reports an engine that fails.
+			s.deliver(ctx, func() { s.connected(latest) })
+		}
+	}
+}
+
+func sleep(ctx context.Context, delay time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(delay):
+		return true
+	}
 }
 
 func (s *stream) queue(ctx context.Context, decision engine.NetworkDecision) {

@@ -59,7 +59,7 @@ func (s *Screen) note() string {
 	switch {
 	case s.broken != nil:
 		return strings.TrimSpace(ui.Warn.Render("reconnecting") + "  " + s.Note())
-	case len(s.Rows()) > 0 && s.following():
+	case len(s.Rows()) > 0 && !s.moved:
 		return ui.Good.Render("following") + "  " + s.Note()
 	}
 	return s.Note()

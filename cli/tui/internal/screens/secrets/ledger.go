@@ -24,6 +24,21 @@ type trail struct {
 	cut     bool // there are older ones
 }
 
+// with puts those of newer records that are of a name in front.
+func (t trail) with(newer []engine.SecretAuditRecord, name string) trail {
+	var records []engine.SecretAuditRecord
+	for _, record := range newer {
+		if record.Name == name {
+			records = append(records, record)
+		}
+	}
+	if len(records) == 0 {
+		return t
+	}
+	kept := min(len(t.records), keptRecords-len(records))
+	return trail{append(records, t.records[:kept]...), t.cut || kept < len(t.records)}
+}
+
 // ledger is what has been read of the audit. Each name has its own trail, so a busy secret does not hide a quiet one.
 // It is never changed, only replaced.
 type ledger struct {
@@ -44,9 +59,7 @@ func (l ledger) refreshed(ctx context.Context, api auditor, names []string) (led
 	for _, name := range names {
 		past, known := l.trails[name]
 		if !fresh.cut && (known || l.newest == "") {
-			records := slices.DeleteFunc(slices.Clone(fresh.records), func(r engine.SecretAuditRecord) bool { return r.Name != name })
-			records = append(records, past.records...)
-			next.trails[name] = trail{slices.Clone(records[:min(len(records), keptRecords)]), past.cut || len(records) > keptRecords}
+			next.trails[name] = past.with(fresh.records, name)
 			continue
 		}
 		if past, err = readTrail(ctx, api, name, ""); err != nil {

@@ -93,8 +93,10 @@ func (r row) status() (string, ui.Style) {
 	switch {
 	case r.building():
 		return "building", ui.Warn
-	case r.failed():
-		return "build failed", ui.Bad
+	case r.failed() && r.template == nil:
+		return "failed", ui.Bad
+	case r.failed(): // The release from before still works.
+		return "outdated", ui.Bad
 	case r.template == nil:
 		return "not built", ui.Faint
 	case r.pool.Error != "":
@@ -115,20 +117,20 @@ func (s *Screen) columns() []ui.Column[row] {
 	return []ui.Column[row]{
 		{Title: "TEMPLATE", Width: 18, Grow: 1, Max: 60, Text: row.name},
 		{
-			Title: "STATE", Width: 12,
+			Title: "STATE", Width: 10,
 			Text:  func(r row) string { text, _ := r.status(); return text },
 			Style: func(r row) ui.Style { _, style := r.status(); return style },
 		},
 		{Title: "DIGEST", Width: 12, Drop: 1, Text: built(func(r row) string { return fmt.Sprintf("%.12s", r.template.Digest.Hex()) })},
 		{Title: "SIZE", Width: 8, Right: true, Text: built(func(r row) string { return byteSize(r.template.Manifest.Rootfs.Size) })},
-		{Title: "AGE", Width: 4, Right: true, Text: built(func(r row) string { return ui.Age(s.env.Now().Sub(r.template.CreatedAt)) })},
+		{Title: "AGE", Width: 3, Right: true, Text: built(func(r row) string { return ui.Age(s.env.Now().Sub(r.template.CreatedAt)) })},
 		{Title: "POOL", Width: 5, Right: true, Text: func(r row) string {
 			if r.pool.Size == 0 {
 				return "-"
 			}
 			return fmt.Sprintf("%d/%d", r.pool.Ready, r.pool.Size)
 		}},
-		{Title: "USE", Right: true, Text: built(func(r row) string { return strconv.Itoa(len(r.users)) })},
+		{Title: "IN USE", Right: true, Text: built(func(r row) string { return strconv.Itoa(len(r.users)) })},
 		{Title: "SANDBOXES", Width: 24, Grow: 2, Drop: 2, Text: func(r row) string { return strings.Join(r.users[:min(len(r.users), 40)], ", ") }},
 	}
 }

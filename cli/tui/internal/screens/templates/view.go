@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/space/cli/internal/buildview"
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -112,7 +113,11 @@ func facts(r row, width int) (lines []string) {
 		}
 	}
 	manifest, config := r.template.Manifest, r.template.Manifest.Config
-	add("Digest", string(r.template.Digest))
+	digest := string(r.template.Digest)
+	if len(digest) > width-labelWidth {
+		digest = describe.Digest(r.template.Digest)
+	}
+	add("Digest", digest)
 	add("Size", byteSize(manifest.Rootfs.Size)+" compressed, "+byteSize(manifest.Rootfs.ImageSize)+" as a disk")
 	if r.pool.Size > 0 {
 		add("Pool", fmt.Sprintf("%d ready, %d wanted on each worker", r.pool.Ready, r.pool.Size), r.pool.Error)
