@@ -45,6 +45,9 @@ func (p *Process) Signal(signal os.Signal) {
 	Check(p.t, p.cmd.Process.Signal(signal))
 }
 
+// Printed is all of stdout so far.
+func (p *Process) Printed() string { return p.stdout.String() }
+
 // Expect waits for text on stdout, behind the last match.
 func (p *Process) Expect(text string) {
 	p.t.Helper()

@@ -29,7 +29,7 @@ func (e *Engine) Screen(t testing.TB, args ...string) *Screen {
 // Text is what the screen shows now.
 func (s *Screen) Text() string {
 	s.t.Helper()
-	count, err := s.emulator.WriteString(s.stdout.String()[s.drawn:])
+	count, err := s.emulator.WriteString(s.Printed()[s.drawn:])
 	Check(s.t, err)
 	s.drawn += count
 	return s.emulator.String()
