@@ -31,6 +31,7 @@ func newRootCommand(app *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "space",
 		Short: "Run code in microVM sandboxes",
+		Long:  "Run code in microVM sandboxes. With no command, on a terminal, it opens the dashboard.",
 		Example: `  space up
   space run -- python -c 'print(6 * 7)'
   space shell`,
@@ -55,7 +56,7 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
 		newDfCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app))
 	root.AddCommand(newAsRootCommand(app))
-	return asParent(root, newVersionCommand(app), newCompletionCommand(app))
+	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {

@@ -2,8 +2,11 @@
 package tui
 
 import (
+	"example.com/space/cli/tui/internal/screens/logs"
 	"example.com/space/cli/tui/internal/screens/network"
+	"example.com/space/cli/tui/internal/screens/sandboxes"
 	"example.com/space/cli/tui/internal/screens/secrets"
+	"example.com/space/cli/tui/internal/screens/sessions"
 	"example.com/space/cli/tui/internal/screens/templates"
 	"example.com/space/cli/tui/internal/ui"
 )
@@ -11,11 +14,13 @@ import (
 // tabs is the order of the screens, and their numbers.
 var tabs = []ui.Tab{ui.Sandboxes, ui.Sessions, ui.Logs, ui.Templates, ui.Network, ui.Secrets}
 
-func newScreens(env *ui.Env) map[ui.Tab]ui.Screen {
-	screens := map[ui.Tab]ui.Screen{}
-	// One line a screen: screens[ui.Logs] = logs.New(env)
-	screens[ui.Templates] = templates.New(env)
-	screens[ui.Network] = network.New(env)
-	screens[ui.Secrets] = secrets.New(env)
-	return screens
+func newScreens(env *ui.Env, host Host) map[ui.Tab]ui.Screen {
+	return map[ui.Tab]ui.Screen{
+		ui.Sandboxes: sandboxes.New(env),
+		ui.Sessions:  sessions.New(env),
+		ui.Logs:      logs.New(env, host.EngineLog),
+		ui.Templates: templates.New(env),
+		ui.Network:   network.New(env),
+		ui.Secrets:   secrets.New(env),
+	}
 }

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/console"
+	"example.com/space/cli/tui"
+	"example.com/space/cluster"
+	"example.com/space/engine/client"
+)
+
+// withDashboard makes the bare command open the dashboard, where there is a terminal to draw it on.
+func withDashboard(root *cobra.Command, app *app) *cobra.Command {
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !app.InIsTerminal() || !app.OutIsTerminal() || os.Getenv("TERM") == "dumb" {
+			return cmd.Help()
+		}
+		return tui.Run(cmd.Context(), app.Console, thisHost{})
+	}
+	return root
+}
+
+// thisHost is tui.Host.
+type thisHost struct{}
+
+func (thisHost) Connect() (*client.Client, error) {
+	config, err := connection()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config)
+}
+
+func (thisHost) Local() bool {
+	given := strings.TrimRight(os.Getenv("SPACE_API_URL"), "/")
+	if given == "" {
+		return true
+	}
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return false
+	}
+	own, err := home.Connection()
+	return err == nil && own.APIURL == given
+}
+
+func (thisHost) Examine(ctx context.Context) (cluster.Report, error) {
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return cluster.Report{}, err
+	}
+	return home.Examine(ctx)
+}
+
+func (thisHost) EngineLog(ctx context.Context, to io.Writer) error {
+	const lines = 5000
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return err
+	}
+	return home.EngineLogs(ctx, true, lines, to)
+}
+
+func (thisHost) Up(ctx context.Context, terminal *console.Console) error {
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return err
+	}
+	terminal.Noticef("Bringing the engine up. The dashboard returns when that is done.")
+	up := app{Console: terminal}
+	return up.operate(false, func(operator cluster.Operator) error { return home.Up(ctx, cluster.UpOptions{}, operator) })
+}

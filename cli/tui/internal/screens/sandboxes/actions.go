@@ -1,0 +1,118 @@
+package sandboxes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/space/cli/tui/internal/ui"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const atOnce = 8
+
+type operation func(*client.Client, context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
+
+// each carries an operation out on every target, whichever of them fail.
+func (s *Screen) each(verb, past string, targets []*row, start operation) {
+	errs := make([]error, len(targets))
+	s.env.Try(func(ctx context.Context, c *client.Client) error {
+		var group errgroup.Group
+		group.SetLimit(atOnce)
+		for i, target := range targets {
+			group.Go(func() error {
+				ref, err := start(c, ctx, target.ID)
+				if err == nil {
+					_, err = c.Wait(ctx, ref)
+				}
+				errs[i] = err
+				return err
+			})
+		}
+		return group.Wait()
+	}, func(err error) {
+		switch {
+		case err == nil:
+			s.env.Notify(past + " " + subject(targets) + ".")
+		case len(targets) == 1:
+			s.env.Fail(verb+" "+subject(targets), err)
+		default:
+			for i, err := range errs {
+				if err != nil {
+					errs[i] = fmt.Errorf("%s: %w", name(targets[i].Sandbox), err)
+				}
+			}
+			errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+			s.env.Fail(fmt.Sprintf("%s %d of %s", verb, len(errs), subject(targets)), errors.Join(errs...))
+		}
+	})
+}
+
+func subject(targets []*row) string {
+	if len(targets) == 1 {
+		return name(targets[0].Sandbox)
+	}
+	return fmt.Sprint(len(targets), " sandboxes")
+}
+
+// names lists as many as a dialog has room for.
+func names(targets []*row) string {
+	const room = 240
+	var listed []string
+	for _, target := range targets {
+		if len(strings.Join(listed, ", ")) > room {
+			return fmt.Sprintf("%s and %d more", strings.Join(listed, ", "), len(targets)-len(listed))
+		}
+		listed = append(listed, name(target.Sandbox))
+	}
+	return strings.Join(listed, ", ")
+}
+
+func (s *Screen) delete() {
+	targets := s.table.Targets()
+	s.env.Open(&ui.Confirm{
+		Title: "Delete " + subject(targets) + "?", Verb: "delete",
+		Text: "The files and processes of " + names(targets) + " go for good. Snapshots, forks and volumes stay.",
+		Yes:  func() { s.each("delete", "Deleted", targets, (*client.Client).DeleteSandbox) },
+	})
+}
+
+func (s *Screen) restart() {
+	targets := s.table.Targets()
+	s.env.Open(&ui.Confirm{
+		Title: "Restart " + subject(targets) + "?", Verb: "restart",
+		Text: "The processes of " + names(targets) + " end. Files stay.",
+		Yes:  func() { s.each("restart", "Restarted", targets, (*client.Client).RestartSandbox) },
+	})
+}
+
+func (s *Screen) rollBack(sandbox engine.Sandbox) {
+	var choices []ui.Choice
+	for _, snapshot := range snapshotsOf(s.env.World, sandbox.ID) {
+		choices = append(choices, ui.Choice{
+			Label: snapshotName(snapshot), Detail: s.describeSnapshot(snapshot), Pick: func() { s.confirmRollback(sandbox, snapshot) },
+		})
+	}
+	if len(choices) == 0 {
+		s.env.Notify(name(sandbox) + " has no snapshot to go back to. Press c to take one.")
+		return
+	}
+	s.env.Open(ui.NewPicker("Roll "+name(sandbox)+" back to", choices))
+}
+
+func (s *Screen) confirmRollback(sandbox engine.Sandbox, snapshot engine.Snapshot) {
+	start := func(c *client.Client, ctx context.Context, id engine.SandboxID, _ ...client.OperationOption) (engine.OperationRef, error) {
+		return c.RollbackSandbox(ctx, id, engine.Rollback{Snapshot: string(snapshot.ID)})
+	}
+	s.env.Open(&ui.Confirm{
+		Title: "Roll " + name(sandbox) + " back?", Verb: "roll back",
+		Text: fmt.Sprintf("What it has done since %s, taken %s ago, is lost. Newer snapshots stay.",
+			snapshotName(snapshot), ui.Age(s.env.Now().Sub(snapshot.CreatedAt))),
+		Yes: func() { s.each("roll back", "Rolled back", []*row{{Sandbox: sandbox}}, start) },
+	})
+}

@@ -1,0 +1,143 @@
+package sandboxes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/tui/internal/ui"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+const templatesOwn = "the template's"
+
+func (s *Screen) create() {
+	const sizeHelp = "Like 512MiB or 2g. A size other than the default starts more slowly, since no warm VM has it."
+	var (
+		label    = &ui.Field{Label: "Name", Placeholder: "optional", Help: "Commands take the name in place of the id."}
+		template = &ui.Field{Label: "Template", Value: engine.DefaultTemplate, Choices: s.templates(), Help: "Build more on the Templates screen."}
+		cpus     = &ui.Field{Label: "vCPUs", Placeholder: "default", Help: "A whole number."}
+		memory   = &ui.Field{Label: "Memory", Placeholder: "default", Help: sizeHelp}
+		disk     = &ui.Field{Label: "Disk", Placeholder: "default", Help: sizeHelp}
+		network  = &ui.Field{
+			Label: "Network", Choices: []string{templatesOwn, string(engine.NetworkOpen), string(engine.NetworkPackages), string(engine.NetworkNone)},
+			Help: "open is the public internet, and packages only the package registries. Allow more hosts on the Network screen.",
+		}
+	)
+	form := &ui.Form{Title: "New sandbox", Verb: "create", Fields: []*ui.Field{label, template, cpus, memory, disk, network}}
+	form.Submit = func() error {
+		create := engine.CreateSandbox{Name: label.Value, Template: template.Value}
+		if network.Value != templatesOwn {
+			create.NetworkPolicy = new(engine.NetworkPreset(network.Value).Policy())
+		}
+		size := &create.Resources
+		if err := cmp.Or(readCount(cpus, &size.VCPU), readSize(memory, &size.MemoryMiB), readSize(disk, &size.DiskMiB)); err != nil {
+			return err
+		} else if err := create.Validate(); err != nil {
+			return err
+		}
+		what := cmp.Or(create.Name, "a sandbox")
+		s.submit(form, "create "+what, "Created "+what+". Press s for a shell.", func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+			ref, err := c.CreateSandbox(ctx, create, client.NoWait())
+			if err == nil {
+				s.env.Post(func() { s.awaited = ref.SandboxID; s.Refresh() })
+			}
+			return []engine.OperationRef{ref}, err
+		})
+		return nil
+	}
+	s.env.Open(form)
+}
+
+func (s *Screen) templates() []string {
+	refs := []string{engine.DefaultTemplate}
+	for ref := range s.env.World.Templates {
+		refs = append(refs, ref.String())
+	}
+	slices.Sort(refs)
+	return slices.Compact(refs)
+}
+
+func (s *Screen) fork(sandbox engine.Sandbox) {
+	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "A fork has its parent's files and running processes. A name fits one fork only."}
+	count := &ui.Field{Label: "Count", Placeholder: "1", Help: fmt.Sprintf("Up to %d.", engine.MaxForks)}
+	form := &ui.Form{Title: "Fork " + name(sandbox), Verb: "fork", Fields: []*ui.Field{label, count}}
+	form.Submit = func() error {
+		fork := engine.Fork{Name: label.Value}
+		if err := readCount(count, &fork.Count); err != nil {
+			return err
+		} else if err := fork.Validate(); err != nil {
+			return err
+		}
+		s.submit(form, "fork "+name(sandbox), "Forked "+name(sandbox)+".", func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+			forked, err := c.ForkSandbox(ctx, sandbox.ID, fork, client.NoWait())
+			return forked.Children, err
+		})
+		return nil
+	}
+	s.env.Open(form)
+}
+
+func (s *Screen) snapshot(sandbox engine.Sandbox) {
+	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "It saves memory and disk, and the sandbox carries on."}
+	form := &ui.Form{Title: "Snapshot " + name(sandbox), Verb: "take it", Fields: []*ui.Field{label}}
+	form.Submit = func() error {
+		create := engine.CreateSnapshot{Name: label.Value}
+		if err := create.Validate(); err != nil {
+			return err
+		}
+		done := "Took a snapshot of " + name(sandbox) + ". Press b to roll back."
+		s.submit(form, "snapshot "+name(sandbox), done, func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+			ref, err := c.CreateSnapshot(ctx, sandbox.ID, create, client.NoWait())
+			return []engine.OperationRef{ref.OperationRef}, err
+		})
+		return nil
+	}
+	s.env.Open(form)
+}
+
+// submit brings the form back if the engine refuses it. A failure that comes later is only reported: the user has moved on.
+func (s *Screen) submit(form *ui.Form, what, done string, start func(context.Context, *client.Client) ([]engine.OperationRef, error)) {
+	var refs []engine.OperationRef
+	s.env.Try(func(ctx context.Context, c *client.Client) (err error) {
+		refs, err = start(ctx, c)
+		return err
+	}, func(err error) {
+		if err != nil {
+			form.Reopen(s.env, err)
+			return
+		}
+		s.env.Do(what, func(ctx context.Context, c *client.Client) error {
+			for _, ref := range refs {
+				if _, err := c.Wait(ctx, ref); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, func() { s.env.Notify(done) })
+	})
+}
+
+func readCount(field *ui.Field, count *int) (err error) {
+	if field.Value == "" {
+		return nil
+	}
+	if *count, err = strconv.Atoi(field.Value); err != nil || *count < 1 {
+		return fmt.Errorf("%s: write a whole number from 1, not %q", field.Label, field.Value)
+	}
+	return nil
+}
+
+func readSize(field *ui.Field, mib *int) error {
+	if field.Value == "" {
+		return nil
+	}
+	if err := (*typed.MiB)(mib).Set(field.Value); err != nil {
+		return fmt.Errorf("%s: %w", field.Label, err)
+	}
+	return nil
+}
