@@ -85,7 +85,7 @@ func (s *Screen) add(decisions []engine.NetworkDecision) {
 	if !s.moved {
 		s.Move(maxEntries)
 	}
-	if after, _ := s.Selected(); had && after.Host != before.Host {
+	if after, _ := s.Selected(); had && (after.Host != before.Host || after.Port != before.Port) {
 		s.slipped = s.env.Now()
 	}
 }
