@@ -97,8 +97,8 @@ func (s *Screen) Bindings() []ui.Binding {
 		return s.Table.Bindings()
 	}
 	own := []ui.Binding{
-		ui.Bind("a", "allow", "allow the selected host", func() { s.rule(engine.NetworkAllow, selected.Host) }),
-		ui.Bind("d", "deny", "deny the selected host, and close its connections", func() { s.rule(engine.NetworkDeny, selected.Host) }),
+		ui.Bind("a", "allow", "allow the selected host", func() { s.rule(engine.NetworkAllow, selected.Host, selected.Port) }),
+		ui.Bind("d", "deny", "deny the selected host, and close its connections", func() { s.rule(engine.NetworkDeny, selected.Host, selected.Port) }),
 	}
 	if s.moved {
 		own = append(own, ui.Bind("f", "follow", "keep the newest in view", func() { s.Move(maxEntries) }))
@@ -110,12 +110,15 @@ func (s *Screen) Bindings() []ui.Binding {
 	return bindings
 }
 
-func (s *Screen) rule(action engine.NetworkAction, host string) {
+func (s *Screen) rule(action engine.NetworkAction, host string, port uint16) {
 	what := fmt.Sprintf("%s %.80s", action, host)
 	change, err := ruleFor(action, host)
 	if err != nil {
 		s.env.Fail(what, err)
 		return
+	}
+	if host == engine.HostName && action == engine.NetworkAllow { // it opens only port by port
+		host, change.Allow[0].Ports = fmt.Sprintf("%s:%d", host, port), []uint16{port}
 	}
 	sandbox, _ := s.env.Selected()
 	apply := func() {
