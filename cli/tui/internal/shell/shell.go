@@ -2,7 +2,6 @@
 package shell
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -21,8 +20,6 @@ func Attach(env *ui.Env, sandbox engine.Sandbox, process engine.ProcessID) {
 		switch label := sandbox.Label(); {
 		case errors.Is(err, tty.ErrDetached):
 			env.Notify("Detached. The session in " + label + " is still running.")
-		case errors.Is(err, context.Canceled):
-			env.Notify("Stopped waiting for " + label + ".")
 		case err != nil:
 			env.Fail("use a terminal in "+label, err)
 		case v.exit.Message != "":

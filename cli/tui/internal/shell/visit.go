@@ -3,10 +3,7 @@ package shell
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"example.com/space/cli/internal/commands"
 	"example.com/space/cli/internal/console"
@@ -31,26 +28,13 @@ type visit struct {
 // run returns only when nothing of it reads the keyboard or writes to the screen any more.
 func (v *visit) run(ctx context.Context, terminal *console.Console) error {
 	v.console = terminal
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	// Until the process has the keyboard, Ctrl-C gives up waiting for it.
-	waiting, stopWaiting := signal.NotifyContext(ctx, syscall.SIGINT)
-	defer stopWaiting()
-	started := context.AfterFunc(waiting, cancel)
-
 	keys, err := newKeyboard(v.console.In)
 	if err != nil {
 		return fmt.Errorf("cannot read the keyboard: %w", err)
 	}
 	defer keys.release()
 	v.console.Noticef("\n── %s ── Ctrl-P Ctrl-Q returns to the dashboard", v.sandbox.Label())
-	options := relay.Options{
-		Console: v.console, Input: true, Terminal: true, Keys: keys, AlwaysReset: true,
-		Signals: signals, Started: func() { started() },
-	}
+	options := relay.Options{Console: v.console, Input: true, Terminal: true, Keys: keys, AlwaysReset: true, Started: func() {}}
 	session, err := v.connect(ctx, &options)
 	if err != nil {
 		return err
