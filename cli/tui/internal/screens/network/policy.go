@@ -30,7 +30,7 @@ func allowed(egress engine.Egress) (what []string) {
 		what = append(what, "the host's package mirrors")
 	}
 	if what = append(what, newestFirst(egress.Allow)...); len(what) == 0 {
-		return []string{"nothing but the hosts of its secrets"}
+		return []string{"nothing"}
 	}
 	return what
 }

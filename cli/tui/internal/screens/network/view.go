@@ -40,7 +40,7 @@ func (s *Screen) View(width, height int) []string {
 	if !found {
 		return ui.Box("Network", "", ui.Message("No sandbox is selected", "Press 1, and select or create one.", width-4, height-2), width, height)
 	}
-	policy := ui.Box("Policy of "+ui.Safe(sandbox.Label()), "", s.policyLines(), width, 4)
+	policy := ui.Box("Policy of "+ui.Safe(sandbox.Label()), ui.Faint.Render("its secrets allow their hosts too"), s.policyLines(), width, 4)
 	height -= len(policy)
 	return append(policy, ui.Box("Connections", s.note(), s.body(sandbox, width-4, height-2), width, height)...)
 }

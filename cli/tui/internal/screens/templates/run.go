@@ -3,6 +3,7 @@ package templates
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,6 +90,7 @@ func (s *Screen) start(ref engine.TemplateRef, dir, file string, refused func(er
 	ctx, cancel := context.WithCancel(context.WithoutCancel(s.env.Context))
 	started := &run{cancel: cancel}
 	s.runs[ref] = started
+	before, _ := s.Selected()
 	s.Table.Escape()
 	s.Refresh()
 	s.Select(row{ref: ref}.name())
@@ -100,6 +102,9 @@ func (s *Screen) start(ref engine.TemplateRef, dir, file string, refused func(er
 	}, func(err error) {
 		cancel()
 		delete(s.runs, ref)
+		if selected, _ := s.Selected(); selected.ref == ref && selected.template == nil && err != nil && build.State != engine.BuildFailed {
+			s.Select(before.name()) // Its row is about to go.
+		}
 		s.Refresh()
 		switch {
 		case err == nil:
@@ -122,6 +127,9 @@ func (s *Screen) showsBuildOf(ref engine.TemplateRef) bool {
 func buildFolder(ctx context.Context, c *client.Client, ref engine.TemplateRef, dir, file string, report func(engine.BuildEvent)) (engine.Build, error) {
 	found, err := interrupt.Await(ctx, func() (recipe.Recipe, error) { return recipe.Read(dir, file, nil) })
 	if err != nil {
+		if advice, forFlag := strings.CutSuffix(err.Error(), " with -f"); forFlag {
+			err = errors.New(advice + " in the last field")
+		}
 		return engine.Build{}, err
 	}
 	options := client.BuildOptions{

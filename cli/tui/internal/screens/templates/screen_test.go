@@ -137,6 +137,7 @@ func TestTheFormKeepsItsTextAndItsBuildCanBeCanceled(t *testing.T) {
 	rig.Type(dir)
 	rig.Press("tab", "w", "e", "b", "enter")
 	rig.Await("there is no Dockerfile")
+	rig.Await("› app:latest")
 	if err := os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte("FROM base"), 0o644); err != nil {
 		t.Fatal(err)
 	}
