@@ -36,7 +36,7 @@ func runtime(status engine.Status, width int) string {
 		return text + " · KVM"
 	}
 	warning := "emulated"
-	for _, longer := range []string{"emulated: slow, not a security boundary", engine.EmulationWarning} {
+	for _, longer := range []string{"emulated: not a security boundary", engine.EmulationWarning} {
 		if ui.Width(text+" · "+longer) <= width {
 			warning = longer
 		}

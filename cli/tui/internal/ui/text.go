@@ -2,8 +2,10 @@ package ui
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -15,7 +17,23 @@ func Safe(text string) string {
 	if isPlainASCII(text) {
 		return text
 	}
-	return plain.Line(text)
+	return detach(plain.Line(text))
+}
+
+// detach escapes the characters that would merge with the padding beside them, such as a leading vowel sign,
+// and so shift every column after them.
+func detach(text string) string {
+	var detached strings.Builder
+	loose := true
+	for _, r := range text {
+		char := string(r)
+		if r > '~' && (loose && Width(" "+char) != Width(char)+1 || Width(char+" ") != Width(char)+1) {
+			char = strings.Trim(strconv.QuoteRuneToASCII(r), "'")
+		}
+		detached.WriteString(char)
+		loose = unicode.IsSpace(r)
+	}
+	return detached.String()
 }
 
 func isPlainASCII(text string) bool {
@@ -71,7 +89,7 @@ func spaces(count int) string { return strings.Repeat(" ", max(count, 0)) }
 
 // Wrap makes outside text safe, and breaks it into lines of at most a width.
 func Wrap(text string, width int) []string {
-	return strings.Split(ansi.Wrap(plain.Lines(text), max(width, 2), ""), "\n")
+	return strings.Split(ansi.Wrap(detach(plain.Lines(text)), max(width, 2), ""), "\n")
 }
 
 // Age is a duration in its largest unit.

@@ -66,6 +66,9 @@ func (s *Screen) Escape() bool {
 
 // Bindings implements ui.Screen.
 func (s *Screen) Bindings() []ui.Binding {
+	if len(s.env.World.Sandboxes) == 0 && s.Input() == nil {
+		return s.actions()
+	}
 	bindings := s.table.Bindings(s.actions()...)
 	for i, binding := range bindings {
 		bindings[i].Do = func() {
@@ -110,7 +113,7 @@ func (s *Screen) actions() []ui.Binding {
 		ui.Bind("c", "snapshot", "take a snapshot", func() { s.snapshot(r.Sandbox) }),
 		ui.Bind("b", "roll back", "roll back to a snapshot", func() { s.rollBack(r.Sandbox) }),
 		ui.Bind("e", "sessions", "its sessions", jump(ui.Sessions)),
-		ui.Bind("i", "detail", "all its detail, or the table", func() { s.fullDetail = !s.fullDetail }),
+		ui.Bind("i", "detail", "its detail, in full", func() { s.fullDetail = !s.fullDetail }),
 	}
 }
 
