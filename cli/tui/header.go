@@ -71,6 +71,10 @@ func (m *model) outage() string {
 	if m.canBringUp() {
 		text += " Press u to bring it up."
 	}
+	const roomForCause = 24
+	if m.width-len(text) < roomForCause {
+		return ui.Bad.Render(text)
+	}
 	return ui.Bad.Render(text) + "  " + ui.Faint.Render(ui.Safe(m.env.World.Lost.Error()))
 }
 
