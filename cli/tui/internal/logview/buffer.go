@@ -21,6 +21,8 @@ type line struct {
 	text string
 	// ours is how many bytes at the start are a label or a note, and not output.
 	ours int
+	// gutter is the label's width in columns.
+	gutter int
 }
 
 // Buffer is the last lines of a log. It is safe for concurrent use.

@@ -27,11 +27,19 @@ func advance(text string, at, columns int) (end, filled int) {
 	return at, filled
 }
 
+// hang is the indent of a line's later rows, which keeps output out of the labels' column where there is room.
+func (l line) hang(width int) int {
+	if 2*l.gutter > width {
+		return 0
+	}
+	return l.gutter
+}
+
 // wrapped parts a line into rows. Even an empty line has one.
-func wrapped(text string, width int) []span {
+func wrapped(l line, width int) []span {
 	var rows []span
-	for at := 0; ; {
-		end, _ := advance(text, at, width)
+	for text, at, room := l.text, 0, width; ; room = width - l.hang(width) {
+		end, _ := advance(text, at, room)
 		if end == at && at < len(text) { // wider than the screen
 			cluster, _ := ansi.FirstGraphemeCluster(text[at:], ansi.GraphemeWidth)
 			at += len(cluster)

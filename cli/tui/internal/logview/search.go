@@ -62,7 +62,7 @@ func (v *View) reveal(number int, found span) {
 	v.current, v.follow = match{number, found.from}, false
 	text, target := v.log.at(number).text, position{line: number}
 	if v.wrap {
-		target.row = max(slices.IndexFunc(wrapped(text, v.width), func(row span) bool { return found.from < row.to }), 0)
+		target.row = max(slices.IndexFunc(wrapped(v.log.at(number), v.width), func(row span) bool { return found.from < row.to }), 0)
 	} else if _, shown := window(text, v.left, v.width); found.from < shown.from || found.to > shown.to {
 		_, column := advance(text[:found.from], 0, math.MaxInt32)
 		v.left = max(column-v.width/2, 0)

@@ -111,7 +111,7 @@ func (v *View) rowsOf(number int) int {
 	if !v.wrap || number >= v.log.end() {
 		return 1
 	}
-	return len(wrapped(v.log.at(number).text, v.width))
+	return len(wrapped(v.log.at(number), v.width))
 }
 
 // bottom is the top of the last screenful.
@@ -142,9 +142,13 @@ func (v *View) Render() []string {
 			rows = append(rows, indent+paint(l, shown, marks))
 			continue
 		}
-		spans := wrapped(l.text, v.width)[skip:]
+		spans := wrapped(l, v.width)[skip:]
 		for _, shown := range spans[:min(len(spans), v.height-len(rows))] {
-			rows = append(rows, paint(l, shown, marks))
+			indent := ""
+			if shown.from > 0 {
+				indent = strings.Repeat(" ", l.hang(v.width))
+			}
+			rows = append(rows, indent+paint(l, shown, marks))
 		}
 	}
 	return rows[:v.height]

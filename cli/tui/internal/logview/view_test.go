@@ -81,6 +81,14 @@ func TestSearchGoesRoundTheMatches(t *testing.T) {
 }
 
 // BenchmarkFrame takes in a twentieth of a second of 10,000 lines a second, and renders 200 by 60 with a search.
+func TestWrappedRowsStayOutOfTheLabelsColumn(t *testing.T) {
+	buffer := NewBuffer()
+	_, _ = fmt.Fprintln(buffer.Writer("7 │ "), "abcdefghijklmn")
+	v := NewView(buffer)
+	v.Resize(10, 3)
+	shows(t, v, noteStyle.Render("7 │ ")+"abcdef", "    ghijkl", "    mn")
+}
+
 func BenchmarkFrame(b *testing.B) {
 	var arriving []byte
 	for n := range 500 {

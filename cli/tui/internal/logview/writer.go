@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 const (
@@ -27,9 +29,10 @@ const (
 // Writer turns one stream of a program's output into lines of a Buffer. Movements and erasures act within their line,
 // and every other control is dropped. Each Writer is for one goroutine at a time.
 type Writer struct {
-	to    *Buffer
-	label string
-	note  bool
+	to     *Buffer
+	label  string
+	gutter int
+	note   bool
 
 	cut        []byte // the start of a character whose rest is yet to come
 	state      parserState
@@ -48,7 +51,7 @@ func (b *Buffer) Writer(label string) *Writer {
 		}
 		return -1
 	}, label)
-	return &Writer{to: b, label: label, number: noLine}
+	return &Writer{to: b, label: label, gutter: ansi.StringWidth(label), number: noLine}
 }
 
 // Write never fails, and never waits for the screen.
@@ -72,7 +75,7 @@ func (w *Writer) Write(output []byte) (int, error) {
 }
 
 func (w *Writer) show() {
-	l := line{text: w.row.text(w.label), ours: len(w.label)}
+	l := line{text: w.row.text(w.label), ours: len(w.label), gutter: w.gutter}
 	if w.note {
 		l.ours = len(l.text)
 	}

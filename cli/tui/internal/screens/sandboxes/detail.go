@@ -65,7 +65,7 @@ func (s *Screen) facts(r *row, width int) (lines []string) {
 	add("Size", resources(r.Resources))
 	created := ui.Age(s.env.Now().Sub(r.CreatedAt)) + " ago"
 	if r.CreatedBy != "" {
-		created += ", by " + string(r.CreatedBy)
+		created += ", by user " + string(r.CreatedBy)
 	}
 	add("Created", created)
 	if parent, found := s.env.World.Sandboxes[r.Parent]; found {
