@@ -95,7 +95,7 @@ func (c *cursor) read(ctx context.Context, follow bool) (err error) {
 		return nil
 	}
 	if !c.begun {
-		c.buffer.Notef("%s$ %.500s", c.label, c.command)
+		c.buffer.Notef(c.label, "$ %.500s", c.command)
 		c.stdout, c.stderr, c.begun = c.buffer.Writer(c.label), c.buffer.Writer(c.label), true
 	}
 	c.after, err = c.output.Read(ctx, client.AttachOptions{After: c.after, NoFollow: !follow}, c.take)
@@ -113,9 +113,9 @@ func (c *cursor) take(event engine.Event) (err error) {
 	case engine.EventStderr:
 		_, err = c.stderr.Write(event.Data)
 	case engine.EventResyncRequired:
-		c.buffer.Notef("%s[some output is no longer kept]", c.label)
+		c.buffer.Notef(c.label, "[some output is no longer kept]")
 	case engine.EventProcessExited:
-		c.buffer.Notef("%s[%s]", c.label, ending(event))
+		c.buffer.Notef(c.label, "[%s]", ending(event))
 		c.stdout, c.stderr, c.ended = nil, nil, true
 	}
 	return err

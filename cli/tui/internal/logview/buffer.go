@@ -40,8 +40,8 @@ type Buffer struct {
 func NewBuffer() *Buffer { return &Buffer{changed: make(chan struct{}, 1)} }
 
 // Notef adds a line about the log, which is shown apart from the output.
-func (b *Buffer) Notef(format string, args ...any) {
-	w := b.Writer("")
+func (b *Buffer) Notef(label, format string, args ...any) {
+	w := b.Writer(label)
 	w.note = true
 	_, _ = fmt.Fprintln(w, strings.TrimRight(fmt.Sprintf(format, args...), "\n")) // a Writer never fails
 }

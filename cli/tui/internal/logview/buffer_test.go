@@ -94,7 +94,7 @@ func TestAFloodAsksForTwentyRepaintsASecond(t *testing.T) {
 		defer cancel()
 		go func() {
 			for range 1000 {
-				b.Notef("line")
+				b.Notef("", "line")
 				time.Sleep(time.Millisecond)
 			}
 		}()
