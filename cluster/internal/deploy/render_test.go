@@ -83,7 +83,7 @@ func TestASettingRollsOnlyThePodsThatGetIt(t *testing.T) {
 		"api":                      func(s *Settings) { s.AdminToken = "other" },
 		"api dataplane":            func(s *Settings) { s.Secrets.SessionKey = "other" },
 		"api controller":           func(s *Settings) { s.Secrets.VaultKey = "other" },
-		"api controller worker":               func(s *Settings) { s.S3.SecretAccessKey = "other" },
+		"api controller worker":    func(s *Settings) { s.S3.SecretAccessKey = "other" },
 		"worker":                   func(s *Settings) { s.VMM = "qemu" },
 		"api controller dataplane": func(s *Settings) { s.Database.URL = "postgres://other" },
 		"api controller dataplane postgres worker": func(s *Settings) { s.Image = "other" },
