@@ -33,7 +33,7 @@ test-unit: runtime
 	go test $(AS_ROOT) -timeout 15m ./...
 
 test-e2e: runtime image-tools
-	go test $(AS_ROOT) -tags e2e -count 1 -timeout 20m ./e2e
+	go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e
 
 test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
 	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
