@@ -14,9 +14,9 @@ LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
-BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-kind))
+BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-dashboard bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-guard test-templates test-kvm test-cluster bench bench-direct bench-gateway bench-kind lint host runtime image image-tools rig clean
+.PHONY: build demo test test-unit test-e2e test-guard test-templates test-kvm test-cluster bench bench-direct bench-gateway bench-dashboard bench-kind lint host runtime image image-tools rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -77,6 +77,9 @@ bench-direct: host
 bench-gateway:
 	go build -o .tools/gatebench ./engine/internal/worker/gateway/gatebench
 	.tools/gatebench
+
+bench-dashboard:
+	go test -p 1 -run '^$$' -bench Frame ./cli/tui ./cli/tui/internal/logview
 
 lint: $(LINTER) ## go vet and golangci-lint, on tests too
 	go vet -tags e2e ./...
