@@ -132,6 +132,11 @@ func (w *Worker) adoptMachine(s *sandbox) error {
 		return err
 	}
 	s.serve(m)
+	if record.Stopping || record.Held { // it must answer now, and the disk's guard, which would end a stall, does not run yet
+		if err := w.host.Cgroups.Child(string(m.ID())).SetStalled(false); err != nil {
+			return err
+		}
+	}
 	switch {
 	case record.Stopping:
 		return w.stop(context.Background(), s, stoppedReason)
