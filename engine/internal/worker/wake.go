@@ -77,12 +77,15 @@ func (w *Worker) receive(ctx context.Context, s *sandbox, spec workerapi.Sandbox
 
 // carryOn wakes a sandbox that has its machine.
 func (s *sandbox) carryOn(ctx context.Context, spec workerapi.SandboxSpec) error {
+	paused := s.state().Phase == workerapi.PhasePaused
+	if err := s.worker.stall(s.id, s.currentMachine()); err != nil && paused { // the wait would keep a delete from making room
+		return err
+	}
 	if gate := s.currentGate(); gate != nil {
 		if err := gate.Update(spec.Network); err != nil {
 			return err
 		}
 	}
-	paused := s.state().Phase == workerapi.PhasePaused
 	err := s.amend(func(r *sandboxRecord) {
 		r.Spec.Generation, r.Spec.Network, r.Phase, r.Held = spec.Generation, spec.Network, workerapi.PhaseRunning, paused
 	})
