@@ -121,6 +121,9 @@ func (w *Worker) bootSuspended(ctx context.Context, s *sandbox, spec workerapi.S
 	var drives []drive
 	image := s.path(sandboxDiskFile)
 	saved, err := capture.Open(s.path(suspendedDir))
+	if err == nil && !saved.HasDisks() { // they must not take the place of whole ones
+		err = fmt.Errorf("%w: a disk that was suspended with sandbox %s is missing or cut short", capture.ErrCorrupt, s.id)
+	}
 	if err == nil {
 		image, drives = saved.Disk(), wakingDrives(saved)
 	} else if errors.Is(err, capture.ErrCorrupt) && exists(image) { // its own have not been written since

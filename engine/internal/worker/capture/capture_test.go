@@ -59,6 +59,23 @@ func TestCorruptionIsFoundBeforeItRuns(t *testing.T) {
 	}
 }
 
+func TestOnlyHarmToADiskCostsTheDisks(t *testing.T) {
+	cut := func(path string) error { return os.Truncate(path, 50) }
+	for file, want := range map[string]bool{memoryFile: true, diskFile: false, "drive0": false} {
+		for _, harm := range []func(string) error{cut, os.Remove} {
+			c := at(t.TempDir(), record{About: About{Drives: []Drive{{Path: "/data"}}}, Sizes: map[string]int64{}})
+			for _, name := range c.record.files() {
+				c.record.Sizes[name] = page
+				must(t, os.WriteFile(c.path(name), noise(page), 0o600))
+			}
+			must(t, harm(c.path(file)))
+			if got := c.HasDisks(); got != want {
+				t.Errorf("after harm to its %s, it has its disks: %v", file, got)
+			}
+		}
+	}
+}
+
 func TestOpenTellsAMissingOrNewerCaptureFromACorruptOne(t *testing.T) {
 	dir := t.TempDir()
 	if _, err := Open(filepath.Join(dir, "none")); !errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrCorrupt) {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"example.com/space/engine/internal/durable"
@@ -81,6 +83,18 @@ func (c *Capture) Verify(ctx context.Context) error {
 		return fmt.Errorf("%w: %v", ErrCorrupt, err) //nolint:errorlint // the capture itself is not missing
 	}
 	return err
+}
+
+// HasDisks reports whether the disk and every drive are there, at their full lengths.
+func (c *Capture) HasDisks() bool {
+	images := []string{c.Disk()}
+	for _, drive := range c.Drives {
+		images = append(images, drive.Image)
+	}
+	return !slices.ContainsFunc(images, func(image string) bool {
+		info, err := os.Stat(image)
+		return err != nil || info.Size() != c.record.Sizes[filepath.Base(image)]
+	})
 }
 
 func (c *Capture) verify(ctx context.Context) error {
