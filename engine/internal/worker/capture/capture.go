@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/durable"
@@ -149,6 +150,8 @@ func Open(dir string) (*Capture, error) {
 	data, err := os.ReadFile(filepath.Join(dir, recordFile))
 	if _, noFolder := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && noFolder == nil {
 		return nil, fmt.Errorf("%w: %s has no %s", ErrCorrupt, dir, recordFile)
+	} else if errors.Is(err, syscall.EIO) { // how btrfs reports a wrong checksum
+		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	} else if err != nil {
 		return nil, err
 	}
