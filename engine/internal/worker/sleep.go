@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,8 @@ func (k keeper) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Sav
 	case record.Phase == workerapi.PhaseSuspended && record.Saved != nil:
 		return *record.Saved, nil
 	case record.Phase == workerapi.PhaseSuspended: // by a shutdown, or by a call that was cut short
-		saved, err := k.keep(ctx, s.path(suspendedDir), string(s.id), record.Spec.Generation, k.share)
+		// A power cut can take the record. At generation 0, no worker would drop its older copy for this one.
+		saved, err := k.keep(ctx, s.path(suspendedDir), string(s.id), cmp.Or(record.Spec.Generation, step.Generation), k.share)
 		if err == nil {
 			s.note(func(r *sandboxRecord) { r.Saved, r.Parked = &saved, false })
 		}
