@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -155,4 +156,17 @@ func TestASharedSnapshotRunsElsewhereAndIsDroppedEverywhere(t *testing.T) {
 		return !workers[0].held().snapshots[id] && !workers[1].held().snapshots[id] && !r.hasBlobsUnder(blob.CapturePrefix(string(id)))
 	})
 	equal(t, workers[0].held().snapshots[unknown], true)
+}
+
+// If it ended, a suspended sandbox could wake on another worker while this one runs the snapshot.
+func TestARollbackOutwaitsItsWorker(t *testing.T) {
+	r, workers := newBranchRig(t)
+	w, id := workers[0], r.create(plainSandbox)
+	r.takeSnapshot(id, "good")
+	w.onStart(func(context.Context, workerapi.SandboxSpec) error {
+		w.onStart(nil)
+		r.markAway(workerID)
+		return engine.Errorf(engine.CodeServiceUnavailable, "the answer was lost")
+	})
+	r.finish(r.begin(http.MethodPost, pathOf(id)+":rollback", `{"snapshot":"good"}`), engine.OpSucceeded)
 }

@@ -22,7 +22,7 @@ type procedure struct {
 
 var procedures = map[engine.OperationKind]procedure{
 	engine.OpSnapshotSandbox: {activity: "saving the memory and disk", call: (*Controller).snapshot, failed: snapshotFailed},
-	engine.OpRollbackSandbox: {activity: "restoring the snapshot", call: (*Controller).restore},
+	engine.OpRollbackSandbox: {activity: "restoring the snapshot", call: (*Controller).restore, outwaits: true},
 	engine.OpCreateSandbox:   {activity: "starting the VM", call: (*Controller).create, failed: createFailed},
 	engine.OpRestartSandbox:  {activity: "booting from the disk", call: (*Controller).boot, failed: restartFailed, outwaits: true},
 	engine.OpDeleteSandbox:   {activity: "deleting the VM and its disk", call: (*Controller).delete, failed: deleteFailed},
