@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -109,4 +110,18 @@ func TestAMoveWhoseSuspendFailsSaysSo(t *testing.T) {
 	move := r.finish(decode[engine.Drained](r.post(drainHost, ""), 202).Moves[0], engine.OpFailed)
 	equal(t, *move.TerminalError, "sandbox box stays on worker host: no suspend today")
 	equal(t, r.sandbox(ids[0]).State, engine.StateRunning)
+}
+
+func TestARestartSaysWhereTheSharedStoreHasASuspendedSandbox(t *testing.T) {
+	r, host, _, ids := newCluster(t, "box")
+	r.do(ids[0], ":suspend")
+	stored, err := r.config.Store.AnySandbox(t.Context(), ids[0])
+	r.check(err)
+	restart := func() *workerapi.Shared {
+		r.do(ids[0], ":restart")
+		starts := host.snapshot().starts
+		return starts[len(starts)-1].From.Shared
+	}
+	equal(t, fmt.Sprint(restart()), fmt.Sprint(stored.Shared))
+	equal(t, restart(), nil)
 }

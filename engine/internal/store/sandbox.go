@@ -204,7 +204,7 @@ func (s *Store) Spec(ctx context.Context, operation Operation) (Sandbox, workera
 	if sandbox.Name != nil {
 		spec.Name = *sandbox.Name
 	}
-	if operation.Kind == engine.OpWakeSandbox {
+	if operation.Kind == engine.OpWakeSandbox || (operation.Kind == engine.OpRestartSandbox && sandbox.Portable()) {
 		spec.From.Shared = sandbox.Shared
 	}
 	spec.Network, err = s.networkOf(ctx, spec.ID, revision, settings)
