@@ -123,3 +123,23 @@ func TestAVolumeDrawsSandboxesAndLeavesADrainedWorker(t *testing.T) {
 	equal(t, use("d"), home.id)
 	equal(t, home.held().volumes[id], "abcd")
 }
+
+func TestAVolumeIsReleasedIfItsHolderIsDeletedDuringItsMove(t *testing.T) {
+	r, workers := newBranchRig(t, "second")
+	id, path := r.newVolume("data")
+	first := r.sandbox(r.create(withData("a")))
+	r.discard(first.ID)
+	r.check(r.config.Store.SetDraining(t.Context(), first.Worker, true))
+	r.stopController()
+	r.check(r.config.Store.MoveVolume(t.Context(), id, first.Worker, func() (workerapi.Shared, error) {
+		holder := r.begin(http.MethodPost, sandboxes, withData("b")).SandboxID
+		deletion := r.begin(http.MethodDelete, pathOf(holder), "")
+		r.startController()
+		r.finish(deletion, engine.OpSucceeded)
+		return workerapi.Shared{Prefix: string(blob.VolumePrefix(id))}, nil
+	}))
+	r.eventually("it is released", func() bool {
+		r.reportKept(workers...)
+		return decode[engine.Volume](r.get(path), 200).AttachedTo == nil
+	})
+}

@@ -75,17 +75,17 @@ func (t *transaction) releaseVolumes(operation Operation, confirmed bool) error 
 	return err
 }
 
-// LateHolders lists the deleted sandboxes that still have a volume on the worker.
+// LateHolders lists the deleted sandboxes that still have a volume on the worker, or one that has since reached the shared store.
 func (s *Store) LateHolders(ctx context.Context, worker engine.WorkerID) ([]engine.SandboxID, error) {
 	return list(ctx, s, scanOne[engine.SandboxID], `
 		SELECT DISTINCT sandbox_id FROM volumes JOIN sandboxes ON sandboxes.id = sandbox_id
-		WHERE volumes.worker_id = $1 AND volumes.deleted_at IS NULL AND sandboxes.deleted_at IS NOT NULL`, worker)
+		WHERE volumes.worker_id IN ($1, '') AND volumes.deleted_at IS NULL AND sandboxes.deleted_at IS NOT NULL`, worker)
 }
 
 // ReleaseVolumes frees the volumes on a worker that has let go of one of its LateHolders.
 func (s *Store) ReleaseVolumes(ctx context.Context, worker engine.WorkerID, holder engine.SandboxID) error {
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
-		_, err := t.announceEach(`UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1 AND worker_id = $2 RETURNING id`, holder, worker)
+		_, err := t.announceEach(`UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1 AND worker_id IN ($2, '') RETURNING id`, holder, worker)
 		return err
 	})
 }
