@@ -46,7 +46,7 @@ func Request(method, host string, port uint16, path string) string {
 		host = net.JoinHostPort(host, strconv.Itoa(int(port)))
 	}
 	if method == "" {
-		return host
+		return host + path
 	}
 	return method + " " + host + path
 }
