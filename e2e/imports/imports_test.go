@@ -7,7 +7,10 @@ import (
 	"testing"
 )
 
-const module = "example.com/space/"
+const (
+	module       = "example.com/space/"
+	mockCommands = module + "cli/tui/internal/commandtest"
+)
 
 func TestImportsPointOneWay(t *testing.T) {
 	for _, rule := range []struct {
@@ -15,12 +18,14 @@ func TestImportsPointOneWay(t *testing.T) {
 		// direct looks at the packages' own imports, and not at what those bring in.
 		direct    bool
 		forbidden []string
+		// except is a mock for tests, which another rule keeps out of the programs.
+		except string
 	}{
 		{packages: "engine", forbidden: []string{module}},
 		{packages: "engine/...", forbidden: []string{module + "cli", module + "cluster", module + "e2e"}},
 		{packages: "engine/client", forbidden: []string{module + "engine/internal/store", module + "engine/internal/worker/", "k8s.io/"}},
-		{packages: "cli/...", direct: true, forbidden: []string{module + "engine/daemon", module + "engine/agent", "net/http"}},
-		{packages: "cmd/space", forbidden: []string{module + "engine/daemon", module + "engine/agent"}},
+		{packages: "cli/...", direct: true, forbidden: []string{module + "engine/daemon", module + "engine/agent", "net/http"}, except: mockCommands},
+		{packages: "cmd/space", forbidden: []string{module + "engine/daemon", module + "engine/agent", mockCommands}},
 		{packages: "cmd/space-guest", forbidden: []string{"k8s.io/", "modernc.org/", "github.com/jackc/", "github.com/charmbracelet/", "net/http"}},
 		{packages: "cmd/space-guest", forbidden: []string{module + "engine/internal/tree/compressed", "github.com/klauspost/", "github.com/ulikunitz/"}},
 		{packages: "cmd/space", forbidden: []string{"github.com/prometheus/"}},
@@ -39,7 +44,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		for line := range strings.Lines(string(output)) {
 			importer, imported, _ := strings.Cut(strings.TrimSpace(line), " ")
 			for _, prefix := range rule.forbidden {
-				if strings.HasPrefix(imported, prefix) {
+				if strings.HasPrefix(imported, prefix) && importer != rule.except {
 					t.Errorf("%s must not depend on %s", importer, imported)
 				}
 			}
