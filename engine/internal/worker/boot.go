@@ -78,6 +78,12 @@ func (w *Worker) boot(ctx context.Context, s *sandbox, spec workerapi.SandboxSpe
 
 // createBooted makes a sandbox that has volumes. No VMM can add a drive to a restored VM.
 func (w *Worker) createBooted(ctx context.Context, s *sandbox, spec workerapi.SandboxSpec) error {
+	// The control plane may have given up on a create that still has the volume here.
+	for _, named := range spec.Volumes {
+		if err := w.unattached(named.ID); err != nil {
+			return err
+		}
+	}
 	image, err := w.shapes.Image(ctx, spec.Template)
 	if err != nil {
 		return err

@@ -249,6 +249,11 @@ func (r *rig) testVolumes(t *testing.T) {
 	volume := workerapi.VolumeSpec{ID: engine.NewVolumeID(), Path: "/data", SizeMiB: engine.MinVolumeMiB, Fresh: true}
 	b := r.create(t, volume)
 	b.run("echo old >/data/file; echo old >/file")
+	rival := r.plan(t)
+	rival.spec.Volumes = []workerapi.VolumeSpec{volume}
+	if err := r.Start(t.Context(), rival.spec); engine.CodeOf(err) != engine.CodeConflict {
+		t.Errorf("a second sandbox with the volume gave %v", err)
+	}
 	child := r.plan(t)
 	snapshot := b.snapshot(false)
 	child.spec.From = snapshot
