@@ -71,8 +71,11 @@ func TestDashboardManagesASandbox(t *testing.T) {
 	screen.Shows("deny", "refused.invalid:80")
 	screen.Type("a")
 	screen.Shows("may reach refused.invalid")
-	const unresolved = 6 // the name now gets as far as the resolver
-	h.Equal(t, "curl's exit code", box.Start(fetch).Wait().Code, unresolved)
+	// The name now gets as far as the resolver, which says that there is no such name, or with no way out, fails.
+	const noSuchName = 6
+	if fetched := box.Start(fetch).Wait(); fetched.Code != noSuchName {
+		fetched.Is(0, "status 502\n", "")
+	}
 
 	screen.Type("1d")
 	screen.Shows("Delete " + name + "?")
