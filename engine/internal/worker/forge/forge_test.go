@@ -23,7 +23,7 @@ import (
 	"example.com/space/engine/internal/worker/vmm/vmmtest"
 )
 
-const aptSources = "deb http://deb.debian.org/debian trixie main\n"
+const aptSources = "deb http://ftp.example.debian.org/debian trixie main\n"
 
 // suite builds one small image from nothing, case by case.
 type suite struct {

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"path"
 	"regexp"
@@ -113,8 +114,27 @@ func (p Provision) pointApt(ctx context.Context, g *guest, last map[engine.Mirro
 	return chosen
 }
 
+var aptSourceFiles = []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"}
+
+// ownArchives returns the first of Debian's own servers that the image names for each archive, unless one is known.
+func (g *guest) ownArchives(ctx context.Context, known map[engine.MirrorUse]string) map[engine.MirrorUse]string {
+	own := map[engine.MirrorUse]string{}
+	maps.Copy(own, known)
+	for _, file := range aptSourceFiles {
+		sources, _ := g.read(ctx, file) // an image may have neither
+		for _, word := range commentOrLocation.FindAllString(string(sources), -1) {
+			for use, stock := range stockArchives {
+				if location := strings.TrimRight(word, "/"); own[use] == "" && stock.MatchString(location) {
+					own[use] = location
+				}
+			}
+		}
+	}
+	return own
+}
+
 func (g *guest) repointApt(ctx context.Context, last, chosen map[engine.MirrorUse]string) {
-	for _, file := range []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"} {
+	for _, file := range aptSourceFiles {
 		if sources, err := g.read(ctx, file); err == nil {
 			if changed := repoint(string(sources), last, chosen); changed != string(sources) {
 				_ = g.write(ctx, asRoot(file), []byte(changed))

@@ -54,6 +54,8 @@ type record struct {
 	Files map[string]string `json:"files"`
 	// Debian has the mirror that apt was pointed at, for each archive.
 	Debian map[engine.MirrorUse]string `json:"debian"`
+	// OwnDebian has the servers that the image named before that, for Undo.
+	OwnDebian map[engine.MirrorUse]string `json:"own_debian,omitempty"`
 	// JavaStore is the digest of Java's list of CAs as it was written.
 	JavaStore string `json:"java_store"`
 }
@@ -79,7 +81,8 @@ func (p Provision) apply(ctx context.Context, client *guestapi.Client, recordAs 
 		return err
 	}
 	p.trustInJava(ctx, g)
-	next := record{Digest: recordAs, Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
+	own := g.ownArchives(ctx, last.OwnDebian)
+	next := record{Digest: recordAs, OwnDebian: own, Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
 	next.JavaStore = writeJavaStore(ctx, g, last.JavaStore)
 	encoded, _ := json.Marshal(next) // strings always encode
 	if g.lost == nil {

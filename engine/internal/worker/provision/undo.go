@@ -8,17 +8,11 @@ import (
 	"path"
 	"strings"
 
-	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
 )
 
 // mostCertificates is several times the entries of a distribution's folder of CAs.
 const mostCertificates = 2048
-
-var debianArchives = map[engine.MirrorUse]string{
-	engine.MirrorDebian:         "http://deb.debian.org/debian",
-	engine.MirrorDebianSecurity: "http://deb.debian.org/debian-security",
-}
 
 // Undo takes the CAs and mirrors that any engine applied out of an image, before it leaves. It spares the settings
 // files that were edited since, and does not open a JDK's own list of CAs.
@@ -33,13 +27,7 @@ func Undo(ctx context.Context, client *guestapi.Client) error {
 	for file, written := range last.Files {
 		g.removeUnchanged(ctx, file, written)
 	}
-	stock := map[engine.MirrorUse]string{}
-	for use, mirror := range last.Debian {
-		if mirror != "" {
-			stock[use] = debianArchives[use]
-		}
-	}
-	g.repointApt(ctx, last.Debian, stock)
+	g.repointApt(ctx, last.Debian, last.OwnDebian)
 	g.remove(ctx, recordPath)
 	g.remove(ctx, path.Dir(recordPath))
 	return g.lost
