@@ -17,6 +17,8 @@ type CreateSandbox struct {
 	Resources     Resources         `json:"resources,omitzero"`
 	IdleTimeout   *Duration         `json:"idle_timeout,omitempty" doc:"By default 6h. 0s means never."`
 	IdleAction    IdleAction        `json:"idle_action,omitempty" doc:"By default suspend."`
+	Deadline      *SetDeadline      `json:"deadline,omitempty"`
+	Annotations   Annotations       `json:"annotations,omitempty"`
 	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty" doc:"By default the template's, or else open."`
 	NetworkDeny   []Destination     `json:"network_deny,omitempty" doc:"Deny rules to add to whichever policy applies."`
 	Secrets       []string          `json:"secrets,omitempty" doc:"Each puts a placeholder in the environment variable of its name, and allows its hosts."`

@@ -24,8 +24,10 @@ func (a IdleAction) validate() error {
 
 // UpdateSandbox changes the settings that it names, and starts the idle timer again.
 type UpdateSandbox struct {
-	IdleTimeout *Duration  `json:"idle_timeout,omitempty" doc:"0s means never."`
-	IdleAction  IdleAction `json:"idle_action,omitempty"`
+	IdleTimeout *Duration    `json:"idle_timeout,omitempty" doc:"0s means never."`
+	IdleAction  IdleAction   `json:"idle_action,omitempty"`
+	Deadline    *SetDeadline `json:"deadline,omitempty"`
+	Annotations Annotations  `json:"annotations,omitempty" doc:"Merged into those that it has. An empty value removes one."`
 }
 
 // Validate reports the first invalid value.
@@ -47,8 +49,9 @@ const MaxForks = 100
 
 // Fork asks for copies of a sandbox, with its memory and disk as they are now.
 type Fork struct {
-	Count int    `json:"count,omitempty" doc:"By default 1."`
-	Name  string `json:"name,omitempty" doc:"For a single child."`
+	Count    int          `json:"count,omitempty" doc:"By default 1."`
+	Name     string       `json:"name,omitempty" doc:"For a single child."`
+	Deadline *SetDeadline `json:"deadline,omitempty" doc:"Of each child. By default they have none."`
 }
 
 // Validate reports the first invalid value.

@@ -48,6 +48,8 @@ type Sandbox struct {
 	CreatedBy      UserName       `json:"created_by,omitempty"`
 	IdleTimeout    Duration       `json:"idle_timeout" doc:"0s means never."`
 	IdleAction     IdleAction     `json:"idle_action"`
+	Deadline       *Deadline      `json:"deadline,omitempty"`
+	Annotations    Annotations    `json:"annotations,omitempty"`
 	Parent         SandboxID      `json:"parent_id,omitempty" doc:"The sandbox that it was forked from."`
 	Volumes        []VolumeMount  `json:"volumes,omitempty"`
 	ProcessesLost  *ProcessesLost `json:"processes_lost,omitempty" doc:"The last time that it had to boot from its disk unasked."`

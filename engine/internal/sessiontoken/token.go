@@ -4,6 +4,7 @@ package sessiontoken
 
 import (
 	"bytes"
+	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -85,4 +86,10 @@ func (s *Signer) mac(claims []byte, session engine.SessionID) []byte {
 	mac.Write(claims)
 	mac.Write([]byte(session))
 	return mac.Sum(nil)[:tokenBytes-macAt]
+}
+
+// Derive returns a key for another purpose, which tells nothing of the Signer's own.
+func (s *Signer) Derive(purpose string) []byte {
+	key, _ := hkdf.Key(sha256.New, s.key, nil, purpose, KeyBytes) // Only a far greater length fails.
+	return key
 }

@@ -81,7 +81,16 @@ func scanToken(row scanner) (Token, error) {
 
 // TokenBySecret finds a token, expired or not. One that is unknown or revoked is CodeUnauthorized.
 func (s *Store) TokenBySecret(ctx context.Context, secret string) (Token, error) {
-	token, err := scanToken(s.row(ctx, selectTokens+` WHERE hash = $1`, hashOf(secret)))
+	return oneToken(s.row(ctx, selectTokens+` WHERE hash = $1`, hashOf(secret)))
+}
+
+// TokenByID is TokenBySecret for an id.
+func (s *Store) TokenByID(ctx context.Context, id engine.TokenID) (Token, error) {
+	return oneToken(s.row(ctx, selectTokens+` WHERE t.id = $1`, id))
+}
+
+func oneToken(row scanner) (Token, error) {
+	token, err := scanToken(row)
 	if errors.Is(err, sql.ErrNoRows) {
 		return Token{}, engine.Errorf(engine.CodeUnauthorized,
 			"the token is not one of this engine's, or was revoked: `space env` prints the administrator's, and `space token create` makes another")

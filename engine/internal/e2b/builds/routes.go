@@ -1,0 +1,6 @@
+package builds
+
+import "example.com/space/engine/internal/e2b/edge"
+
+// Routes lists what the package serves.
+func Routes(e *edge.Edge) []edge.Route { return nil }

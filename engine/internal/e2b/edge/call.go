@@ -1,0 +1,91 @@
+package edge
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/api"
+)
+
+// Call is one request from a known caller. As a context, it makes Native act as that caller.
+type Call struct {
+	context.Context
+	api.Principal
+	W http.ResponseWriter
+	R *http.Request
+}
+
+// NewCall is for a handler that has found out by itself who is calling.
+func NewCall(w http.ResponseWriter, r *http.Request, principal api.Principal) *Call {
+	return &Call{Context: api.ActingAs(r.Context(), principal), Principal: principal, W: w, R: r}
+}
+
+// Route is a pattern of http.ServeMux with its handler.
+type Route struct {
+	Pattern string
+	Handler http.Handler
+}
+
+// Keyed is a route that needs an API key. The handler may fail only before it has written.
+func (e *Edge) Keyed(pattern string, handle func(*Call) error) Route {
+	return e.Unkeyed(pattern, func(w http.ResponseWriter, r *http.Request) error {
+		key := r.Header.Get("X-Api-Key")
+		if key == "" {
+			key, _ = strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		}
+		if key = strings.TrimSpace(key); key == "" {
+			return engine.Errorf(engine.CodeUnauthorized, "the request has no API key: `space env` prints E2B_API_KEY")
+		}
+		principal, err := e.Auth.Authenticate(r.Context(), tokenOf(key))
+		if err != nil {
+			return err
+		}
+		return handle(NewCall(w, r, principal))
+	})
+}
+
+// Unkeyed is a route whose handler checks a grant.
+func (e *Edge) Unkeyed(pattern string, handle func(http.ResponseWriter, *http.Request) error) Route {
+	return Route{Pattern: pattern, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := handle(w, r); err != nil {
+			e.Fail(w, r, err)
+		}
+	})}
+}
+
+const maxBodyBytes = 4 << 20
+
+// Body reads a JSON body, which may be absent. A field that T lacks is refused by name, so that nothing is accepted and ignored.
+func Body[T any](r *http.Request) (T, error) {
+	var value T
+	text, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
+	switch {
+	case err != nil:
+		return value, engine.Errorf(engine.CodeInvalidRequest, "the body was cut short: %s", err)
+	case len(text) > maxBodyBytes:
+		return value, Errorf(http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", maxBodyBytes>>20)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&value); err == nil || errors.Is(err, io.EOF) {
+		return value, nil
+	}
+	if field, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		return value, Unsupported("the field %.80s", field)
+	}
+	return value, engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.200s", err)
+}
+
+// Reply writes a JSON response. It returns nil, to end a handler with.
+func Reply[T any](w http.ResponseWriter, status int, body T) error {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // The client has left.
+	return nil
+}

@@ -1,0 +1,71 @@
+package edge
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// EnvdVersion is the release of E2B's agent whose features the listener has. The SDKs choose their requests by it.
+const EnvdVersion = "0.6.4"
+
+// The headers by which the SDKs name a sandbox and their right to it.
+const (
+	SandboxHeader     = "E2b-Sandbox-Id"
+	PortHeader        = "E2b-Sandbox-Port"
+	AccessTokenHeader = "X-Access-Token" //nolint:gosec // a header's name
+)
+
+// Guest is a sandbox that runs.
+type Guest struct {
+	Sandbox store.Sandbox
+	Worker  workerapi.Worker
+	Agent   *guestapi.Client
+}
+
+// Admit opens the sandbox of a request's access token.
+func (e *Edge) Admit(r *http.Request) (*Guest, error) {
+	subject, _, err := e.Redeem(r.Context(), ForEnvd, r.Header.Get(AccessTokenHeader))
+	if err != nil {
+		return nil, err
+	}
+	if named := r.Header.Get(SandboxHeader); named != "" && ShortID(named) != subject {
+		return nil, engine.Errorf(engine.CodeUnauthorized, "the access token is another sandbox's")
+	}
+	sandbox, err := e.Find(r.Context(), subject)
+	if err != nil {
+		return nil, err
+	}
+	return e.Open(r.Context(), sandbox)
+}
+
+// Find returns a sandbox of any organization, or Gone.
+func (e *Edge) Find(ctx context.Context, id ShortID) (store.Sandbox, error) {
+	native, err := SandboxID(string(id))
+	if err != nil {
+		return store.Sandbox{}, Gone(id)
+	}
+	sandbox, err := e.Store.AnySandbox(ctx, native)
+	if engine.CodeOf(err) == engine.CodeNotFound || sandbox.State == engine.StateDeleting || sandbox.State == engine.StateDeleted {
+		return sandbox, Gone(id)
+	}
+	return sandbox, err
+}
+
+// Open checks no right. A sandbox that sleeps is Gone, unless it asked to be resumed by traffic.
+func (e *Edge) Open(ctx context.Context, sandbox store.Sandbox) (*Guest, error) {
+	route, err := e.Router.Locate(ctx, sandbox.ID)
+	if err != nil {
+		return nil, err
+	}
+	dial := func(ctx context.Context) (io.ReadWriteCloser, error) {
+		return route.Worker.DialGuest(fleet.WithoutWake(ctx), sandbox.ID)
+	}
+	return &Guest{Sandbox: sandbox, Worker: route.Worker, Agent: guestapi.NewClient(dial)}, nil
+}
