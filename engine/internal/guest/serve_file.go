@@ -1,6 +1,9 @@
 package guest
 
 import (
+	"bufio"
+	"io"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/files"
 	"example.com/space/engine/internal/guestapi"
@@ -30,8 +33,16 @@ func serveFile(c *call, target files.Target) error {
 		return sendFile(c, target)
 	case guestapi.OpReadArchive:
 		return c.produce(target.Pack)
-	case guestapi.OpWriteFile:
-		return c.describe(target.Write(c.Mode, guestapi.NewStreamReader(c.frames.Next)))
+	case guestapi.OpWriteFile, guestapi.OpPutFile:
+		return c.describe(target.Write(c.Mode, c.Attributes, guestapi.NewStreamReader(c.frames.Next)))
+	case guestapi.OpInspect:
+		return c.detail(target.Inspect(c.Follow))
+	case guestapi.OpChange:
+		return c.detail(target.Change(c.Change))
+	case guestapi.OpWalk:
+		return sendWalk(c, target)
+	case guestapi.OpReadFrom:
+		return sendFrom(c, target)
 	default:
 		return c.done(target.Unpack(guestapi.NewStreamReader(c.frames.Next)))
 	}
@@ -42,6 +53,43 @@ func (c *call) describe(info engine.FileInfo, err error) error {
 		return err
 	}
 	return c.send(guestapi.EncodeJSON(guestapi.FrameFileInfo, info))
+}
+
+func (c *call) detail(details guestapi.FileDetails, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.send(guestapi.EncodeJSON(guestapi.FrameFileInfo, details))
+}
+
+func sendWalk(c *call, target files.Target) error {
+	frames := bufio.NewWriterSize(c.conn, 32<<10)
+	err := target.Walk(c.Depth, func(entry guestapi.FileDetails) error {
+		_, err := frames.Write(guestapi.EncodeJSON(guestapi.FrameFileInfo, entry))
+		return err
+	})
+	// Also after a failure, whose report must not land inside a frame.
+	if err := frames.Flush(); err != nil {
+		return err
+	}
+	return c.done(err)
+}
+
+func sendFrom(c *call, target files.Target) error {
+	file, err := target.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if c.Offset != 0 {
+		if _, err := file.Seek(c.Offset, io.SeekStart); err != nil {
+			return err
+		}
+	}
+	if err := c.describe(target.Describe(file)); err != nil {
+		return err
+	}
+	return guestapi.SendStream(c.send, file)
 }
 
 func sendList(c *call, target files.Target) error {

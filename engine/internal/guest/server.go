@@ -172,8 +172,12 @@ func (s *Server) dispatch(c *call) error {
 	case guestapi.OpSignal, guestapi.OpResize, guestapi.OpInput:
 		return s.control(c)
 	case guestapi.OpStat, guestapi.OpList, guestapi.OpMakeDir, guestapi.OpRemove, guestapi.OpMove,
-		guestapi.OpReadFile, guestapi.OpWriteFile, guestapi.OpReadArchive, guestapi.OpWriteArchive:
+		guestapi.OpReadFile, guestapi.OpWriteFile, guestapi.OpReadArchive, guestapi.OpWriteArchive,
+		guestapi.OpPutFile, guestapi.OpInspect, guestapi.OpChange, guestapi.OpWalk, guestapi.OpReadFrom:
 		return s.file(c)
+	case guestapi.OpFromHome:
+		c.Op, c.FileOp = c.FileOp, ""
+		return s.dispatch(c)
 	case guestapi.OpConnect:
 		return connect(c)
 	case guestapi.OpOpenStage, guestapi.OpApplyLayer, guestapi.OpPlaceFiles, guestapi.OpCopyFromDrive, guestapi.OpMakeWorkdir,

@@ -74,7 +74,11 @@ func (c *Client) ReadArchive(ctx context.Context, target FileTarget) (io.ReadClo
 // WriteFile makes a file and its parents, or replaces it once all of content has arrived.
 // Mode 0 keeps the mode of the old file, or else is 0644.
 func (c *Client) WriteFile(ctx context.Context, target FileTarget, mode uint32, content io.Reader) (engine.FileInfo, error) {
-	call, err := c.open(ctx, Request{Op: OpWriteFile, File: target, Mode: mode})
+	return c.write(ctx, Request{Op: OpWriteFile, File: target, Mode: mode}, content)
+}
+
+func (c *Client) write(ctx context.Context, request Request, content io.Reader) (engine.FileInfo, error) {
+	call, err := c.open(ctx, request)
 	if err != nil {
 		return engine.FileInfo{}, err
 	}
@@ -115,7 +119,6 @@ func (c *Client) describe(ctx context.Context, request Request) (engine.FileInfo
 }
 
 func (c *call) fileInfo(frame Frame) (engine.FileInfo, error) {
-	const maxTextBytes = 16 << 10 // a path and a link's target, and then some
 	if frame.Type != FrameFileInfo {
 		return engine.FileInfo{}, c.broken(frame.Unexpected())
 	}
@@ -123,37 +126,37 @@ func (c *call) fileInfo(frame Frame) (engine.FileInfo, error) {
 	if err := frame.Decode(&info); err != nil {
 		return engine.FileInfo{}, c.broken(err)
 	}
-	text := len(info.Name) + len(info.Path) + len(info.LinkTarget) + len(info.Owner) + len(info.Group)
-	if info.Size < 0 || info.Mode > 0o7777 || text > maxTextBytes {
-		return engine.FileInfo{}, c.broken(errors.New("impossible description of a file"))
-	}
-	if info.Type != engine.FileRegular && info.Type != engine.FileDirectory && info.Type != engine.FileSymlink {
-		info.Type = engine.FileOther
+	if !vetFile(&info) {
+		return engine.FileInfo{}, c.broken(errImpossibleFile)
 	}
 	return info, nil
 }
 
-// download waits for the first frame, so that a file that cannot be opened is an error of the call itself.
 func (c *Client) download(ctx context.Context, request Request) (io.ReadCloser, error) {
 	call, err := c.open(ctx, request)
 	if err != nil {
 		return nil, err
 	}
+	return call.stream()
+}
+
+// stream waits for the first frame, so that a file that cannot be opened is an error of the call itself.
+func (c *call) stream() (io.ReadCloser, error) {
 	stream := NewStreamReader(func() (Frame, error) {
-		frame, err := call.receive()
+		frame, err := c.receive()
 		if err == nil && frame.Type != FrameData && frame.Type != FrameDone {
-			err = call.broken(frame.Unexpected())
+			err = c.broken(frame.Unexpected())
 		}
 		return frame, err
 	})
 	if err := stream.fill(); err != nil && !errors.Is(err, io.EOF) {
-		_ = call.Close()
+		_ = c.Close()
 		return nil, err
 	}
 	return struct {
 		*StreamReader
 		io.Closer
-	}{stream, call}, nil
+	}{stream, c}, nil
 }
 
 // upload listens while it sends, so that a refusal ends a long transfer early.

@@ -42,6 +42,15 @@ const (
 	// Followed by a stream. A written file is answered by FrameFileInfo.
 	OpWriteFile    Op = "write_file"
 	OpWriteArchive Op = "write_archive"
+	OpPutFile      Op = "put_file"
+	// Answered by FrameFileInfo with FileDetails: one, or for a walk any number and then FrameDone.
+	OpInspect Op = "inspect"
+	OpChange  Op = "change"
+	OpWalk    Op = "walk"
+	// Answered by FrameFileInfo and a stream.
+	OpReadFrom Op = "read_from"
+	// Stands for Request.FileOp, so that an agent that does not know FileTarget.FromHome refuses, and does not use another file.
+	OpFromHome Op = "from_home"
 
 	// Answered by FrameDone, and then a stream goes each way. Once both have ended, the agent sends one more FrameDone.
 	OpConnect Op = "connect"
@@ -87,6 +96,12 @@ type Request struct {
 	Limit     int        `json:"limit,omitempty"`
 	To        string     `json:"to,omitempty"`
 	Mode      uint32     `json:"mode,omitempty"`
+
+	FileOp     Op         `json:"file_op,omitempty"`
+	Change     FileChange `json:"change,omitzero"`
+	Attributes Attributes `json:"attributes,omitempty"`
+	Depth      int        `json:"depth,omitempty"`
+	Offset     int64      `json:"offset,omitempty"`
 
 	Port engine.Port `json:"port,omitempty"`
 

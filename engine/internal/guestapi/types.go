@@ -101,6 +101,8 @@ type FileTarget struct {
 	Path string `json:"path"`
 	// User is the default user if it is empty.
 	User string `json:"user,omitempty"`
+	// FromHome starts relative paths in the user's home instead, for which a leading ~ may also stand.
+	FromHome bool `json:"from_home,omitempty"`
 }
 
 // MaxListEntries is the most entries that one List returns.

@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
 )
 
 // Classify gives an error of the filesystem the code that tells a caller what to do about it.
@@ -29,7 +30,7 @@ func Classify(err error) error {
 	case syscall.ENOTDIR, syscall.EISDIR, syscall.EINVAL, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EXDEV, syscall.EFBIG:
 		code = engine.CodeInvalidRequest
 	case syscall.ENOSPC, syscall.EDQUOT:
-		code, message = engine.CodeFailedPrecondition, message+": remove some files, or create a sandbox with a larger disk"
+		code, message = engine.CodeFailedPrecondition, message+guestapi.DiskFullAdvice
 	}
 	return engine.Errorf(code, "%s", message)
 }

@@ -25,7 +25,8 @@ type Target struct {
 	accounts         account.Database
 	owner            account.Account
 	// claim is set if the caller named the user, who then also gets the files that are replaced.
-	claim bool
+	claim    bool
+	fromHome bool
 }
 
 // Resolve applies the defaults.
@@ -35,7 +36,9 @@ func Resolve(target guestapi.FileTarget, accounts account.Database, defaults acc
 		return Target{}, err
 	}
 	t := Target{workdir: defaults.Workdir, accounts: accounts, owner: owner, claim: target.User != ""}
-	if t.workdir == "" {
+	if t.fromHome = target.FromHome; t.fromHome {
+		t.workdir = owner.Home
+	} else if t.workdir == "" {
 		if info, err := os.Stat(owner.Home); err == nil && info.IsDir() {
 			t.workdir = owner.Home
 		}
@@ -52,6 +55,9 @@ func (t Target) absolute(path string) (string, error) {
 	}
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path), nil
+	}
+	if t.fromHome && (path == "~" || strings.HasPrefix(path, "~/")) {
+		path = path[1:]
 	}
 	return filepath.Join("/", t.workdir, path), nil
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
 )
 
 const stagedPattern = ".space-upload-*"
@@ -18,12 +19,13 @@ const stagedPattern = ".space-upload-*"
 type attributes struct {
 	mode     uint32
 	uid, gid uint32
+	extended guestapi.Attributes
 }
 
 // Write makes or replaces the file. A link is written through. Mode 0 keeps the old file's, or else is 0644.
-func (t Target) Write(mode uint32, content io.Reader) (engine.FileInfo, error) {
+func (t Target) Write(mode uint32, extended guestapi.Attributes, content io.Reader) (engine.FileInfo, error) {
 	if mode > permissionBits {
-		return engine.FileInfo{}, engine.Errorf(engine.CodeInvalidRequest, "%o is not a file mode: give one like 0644", mode)
+		return engine.FileInfo{}, badMode(mode)
 	}
 	if t.folder {
 		return engine.FileInfo{}, engine.Errorf(engine.CodeInvalidRequest, "%s/ names a folder: add the file's name", t.path)
@@ -41,12 +43,18 @@ func (t Target) Write(mode uint32, content io.Reader) (engine.FileInfo, error) {
 		_, err = t.makeFolders(filepath.Dir(path))
 	}
 	if err == nil {
-		err = replace(path, t.attributes(old, mode), content)
+		attr := t.attributes(old, mode)
+		attr.extended = extended
+		err = replace(path, attr, content)
 	}
 	if err != nil {
 		return engine.FileInfo{}, err
 	}
 	return t.Stat(true)
+}
+
+func badMode(mode uint32) error {
+	return engine.Errorf(engine.CodeInvalidRequest, "%o is not a file mode: give one like 0644", mode)
 }
 
 // attributes leaves a replaced file with its owner, so that editing a system file does not hand it to the user.
@@ -102,6 +110,9 @@ func replace(path string, attr attributes, content io.Reader) (err error) {
 }
 
 func fill(file *os.File, attr attributes, content io.Reader) error {
+	if err := writeAttributes(file, attr.extended); err != nil {
+		return err
+	}
 	if _, err := io.Copy(file, content); err != nil {
 		return err
 	}
