@@ -4,17 +4,23 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"example.com/space/cluster"
 )
 
+// variables is an environment's changes. An empty value stands for a variable to unset.
+type variables map[string]string
+
 func newEnvCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "env",
-		Short:   "Print the variables with which programs reach the engine",
+		Use:   "env",
+		Short: "Print the variables with which programs reach the engine",
+		Long: "Print the variables with which programs reach the engine, E2B's SDKs among them. " +
+			"With SPACE_API_TOKEN set, they act as that token's holder.",
 		Example: `  eval "$(space env)"`,
 		Args:    takes(),
 		RunE:    func(*cobra.Command, []string) error { return runEnv(app, asJSON) },
@@ -28,18 +34,31 @@ func runEnv(app *app, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	variables := map[string]string{
-		"SPACE_API_URL":        config.APIURL,
-		"SPACE_DATA_PLANE_URL": config.DataPlaneURL,
-		"SPACE_API_TOKEN":      config.Token,
+	listener, err := e2bListener(config)
+	if err != nil {
+		return err
 	}
+	if listener == nil {
+		app.Noticef("The variables of E2B's SDKs are unset, since this engine's E2B listener is not known: name it in SPACE_E2B_URL.")
+	}
+	all := variables{"SPACE_API_URL": config.APIURL, "SPACE_DATA_PLANE_URL": config.DataPlaneURL, "SPACE_API_TOKEN": config.Token}
+	maps.Copy(all, e2bVariables(listener, config.Token))
 	if asJSON {
-		return app.JSON(variables)
+		maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
+		return app.JSON(all)
 	}
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if _, err := fmt.Fprintf(app.Out, "export %s=%s\n", name, cluster.ShellQuote(variables[name])); err != nil {
-			return err
+	_, err = fmt.Fprint(app.Out, all.script())
+	return err
+}
+
+func (v variables) script() string {
+	var script strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		if v[name] == "" {
+			fmt.Fprintf(&script, "unset %s\n", name)
+		} else {
+			fmt.Fprintf(&script, "export %s=%s\n", name, cluster.ShellQuote(v[name]))
 		}
 	}
-	return nil
+	return script.String()
 }

@@ -22,6 +22,7 @@ type statusReport struct {
 	engine.Status
 	APIURL       string `json:"api_url"`
 	DataPlaneURL string `json:"data_plane_url"`
+	E2BURL       string `json:"e2b_url,omitempty"`
 	Warning      string `json:"warning,omitempty"`
 	// Components is empty for an engine other than the home's.
 	Components []cluster.Component `json:"components,omitempty"`
@@ -101,6 +102,9 @@ func componentRows(components []cluster.Component) (rows [][]string) {
 
 func fetchStatus(ctx context.Context, config client.Config) (statusReport, error) {
 	report := statusReport{APIURL: config.APIURL, DataPlaneURL: config.DataPlaneURL}
+	if listener, _ := e2bListener(config); listener != nil {
+		report.E2BURL = listener.String()
+	}
 	api, err := client.New(config)
 	if err != nil {
 		return report, err
@@ -122,6 +126,9 @@ func (r statusReport) rows() [][]string {
 		rows = append(rows, []string{"Warning", r.Warning})
 	}
 	rows = append(rows, []string{"Kernel", r.Kernel}, []string{"API", r.APIURL}, []string{"Data plane", r.DataPlaneURL})
+	if r.E2BURL != "" {
+		rows = append(rows, []string{"E2B", r.E2BURL})
+	}
 	rows = append(rows, componentRows(r.Components)...)
 	for _, node := range r.Nodes {
 		rows = append(rows, []string{"Worker", describeNode(node)})

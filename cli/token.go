@@ -12,6 +12,7 @@ import (
 	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/engine"
+	"example.com/space/engine/e2bkey"
 )
 
 func newTokenCommand(app *app) *cobra.Command {
@@ -30,6 +31,7 @@ func newTokenCreateCommand(app *app) *cobra.Command {
 		Use:   "create",
 		Short: "Create a token, and print it once",
 		Long: "Create a token, and print it once. Its holder sets SPACE_API_TOKEN to it. " +
+			"With --json, e2b_api_key is the same token as E2B's SDKs take it. " +
 			"Only the administrator can name another organization or user, which is created if it is new.",
 		Example: `  space token create --org acme --user ada
   space token create --name ci --expires 30d`,
@@ -58,6 +60,11 @@ func newTokenCreateCommand(app *app) *cobra.Command {
 	return cmd
 }
 
+type issuedToken struct {
+	engine.IssuedToken
+	E2BKey string `json:"e2b_api_key"`
+}
+
 func runTokenCreate(ctx context.Context, app *app, request engine.CreateToken, asJSON bool) error {
 	api, err := app.client()
 	if err != nil {
@@ -68,7 +75,7 @@ func runTokenCreate(ctx context.Context, app *app, request engine.CreateToken, a
 		return err
 	}
 	if asJSON {
-		return app.JSON(token)
+		return app.JSON(issuedToken{IssuedToken: token, E2BKey: e2bkey.Of(token.Secret)})
 	}
 	app.Noticef("Created %s for user %s of organization %s. The token is shown only this once.", token.ID, token.User, token.Org)
 	_, err = fmt.Fprintln(app.Out, plain.Line(token.Secret))

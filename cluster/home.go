@@ -43,6 +43,15 @@ func (h Home) Connection() (client.Config, error) {
 	return record.Connection(), err
 }
 
+// E2BListener returns the URL at which the home's engine serves E2B's SDKs, and that of its API. Either may be empty.
+func (h Home) E2BListener() (apiURL, e2bURL string) {
+	record, err := h.files.Load()
+	if err != nil || record.StartedInBoot == "" {
+		return "", ""
+	}
+	return record.APIURL, record.E2BURL
+}
+
 // EngineLogs writes the last tail lines of the engine's log to w, or all of them if tail is negative. With follow it
 // goes on until ctx ends.
 func (h Home) EngineLogs(ctx context.Context, follow bool, tail int, w io.Writer) error {

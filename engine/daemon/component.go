@@ -22,6 +22,7 @@ const (
 	dataPlaneAddress  = ":7411"
 	controllerAddress = ":7412"
 	workerPort        = "7413"
+	e2bAddress        = ":7415"
 	healthAddress     = ":7419"
 )
 

@@ -77,13 +77,18 @@ func runAPI(ctx context.Context, args []string) error {
 		if err := errors.Join(tokenErr, blobsErr, keyErr, vaultErr); err != nil {
 			return err
 		}
-		return p.serve(ctx, endpoint{address: apiAddress, handler: api.New(api.Config{
+		management := api.New(api.Config{
 			Mode: engine.Mode(*mode), Store: p.store, Workers: p, Blobs: blobs, Tokens: tokens, Key: key, Log: p.log,
 			Auth:      api.NewAuthenticator(p.store, adminToken),
 			DataPlane: api.DataPlane{ServeEvents: p.dataPlane(tokens).ServeEvents, Describe: dataplane.Describe},
 			Metrics:   metrics.New(prometheus.NewRegistry(), p.store, p),
 			Shutdown:  func(request engine.Shutdown) error { return p.haltWorkers(ctx, request) },
-		})})
+		})
+		compatible, err := newE2B(management)
+		if err != nil {
+			return err
+		}
+		return p.serve(ctx, endpoint{address: apiAddress, handler: management}, endpoint{address: e2bAddress, handler: compatible})
 	})
 }
 

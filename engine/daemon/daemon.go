@@ -20,7 +20,8 @@ import (
 const usage = `spaced is the engine of space. "space up" runs it for you.
 
   spaced serve --data-dir DIR --runtime-dir DIR --vmm firecracker|qemu [--emulated]
-               [--api-addr HOST:PORT] [--data-plane-addr HOST:PORT] [--any-port] [--memory-budget-mib N]
+               [--api-addr HOST:PORT] [--data-plane-addr HOST:PORT] [--e2b-addr HOST:PORT]
+               [--any-port] [--memory-budget-mib N]
   spaced clean --data-dir DIR [--purge]
   spaced version
 
@@ -95,6 +96,7 @@ type serveOptions struct {
 	vmm                    engine.VMMName
 	emulated               bool
 	apiAddr, dataPlaneAddr string
+	e2bAddr                string
 	anyPort                bool
 	memoryBudgetMiB        int
 }
@@ -106,6 +108,7 @@ func parseServe(args []string) (o serveOptions, err error) {
 	flags.BoolVar(&o.emulated, "emulated", false, "")
 	flags.StringVar(&o.apiAddr, "api-addr", "127.0.0.1:7410", "")
 	flags.StringVar(&o.dataPlaneAddr, "data-plane-addr", "127.0.0.1:7411", "")
+	flags.StringVar(&o.e2bAddr, "e2b-addr", "", "")
 	flags.BoolVar(&o.anyPort, "any-port", false, "")
 	flags.IntVar(&o.memoryBudgetMiB, "memory-budget-mib", 0, "")
 	switch o.dir, err = parseFlags(flags, args); {

@@ -135,6 +135,7 @@ type endpoints struct {
 	PID          int    `json:"pid"`
 	APIURL       string `json:"api_url"`
 	DataPlaneURL string `json:"data_plane_url"`
+	E2BURL       string `json:"e2b_url"`
 }
 
 func (d dataDir) publish(serving endpoints) error {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -24,10 +25,10 @@ type direct struct {
 	adminToken string
 	tokens     *sessiontoken.Signer
 
-	management, dataPlane *listener
-	node                  *node
+	management, dataPlane, e2b *listener
+	node                       *node
 
-	// failed has room for both listeners.
+	// failed has room for every listener.
 	failed chan error
 	// ending lets either a signal or a request end the node. ended is how that went.
 	ending sync.Once
@@ -35,7 +36,7 @@ type direct struct {
 }
 
 func serve(ctx context.Context, options serveOptions, log *slog.Logger) (err error) {
-	d := &direct{options: options, log: log, failed: make(chan error, 2)}
+	d := &direct{options: options, log: log, failed: make(chan error, 3)}
 	if d.adminToken, err = options.dir.adminToken(); err != nil {
 		return err
 	}
@@ -58,7 +59,12 @@ func serve(ctx context.Context, options serveOptions, log *slog.Logger) (err err
 		return err
 	}
 	defer d.dataPlane.Close()
-	if d.node, err = startNode(ctx, options, directPorts(d.management, d.dataPlane), log); err != nil {
+	// Its default port gives way unasked, so that an engine that names the other two need not name this one.
+	if d.e2b, err = listen(cmp.Or(options.e2bAddr, "127.0.0.1"+e2bAddress), options.anyPort || options.e2bAddr == ""); err != nil {
+		return err
+	}
+	defer d.e2b.Close()
+	if d.node, err = startNode(ctx, options, directPorts(d.management, d.dataPlane, d.e2b), log); err != nil {
 		return err
 	}
 	return d.run(ctx)
@@ -83,6 +89,7 @@ func (d *direct) drain() {
 	var listeners sync.WaitGroup
 	listeners.Go(d.management.drain)
 	listeners.Go(d.dataPlane.drain)
+	listeners.Go(d.e2b.drain)
 	listeners.Wait()
 }
 
@@ -95,12 +102,14 @@ func (d *direct) serveUntilStopped(ctx context.Context, stop func()) error {
 	case <-ctx.Done():
 		return nil
 	}
-	d.serveRequests(ctx, stop)
-	serving := endpoints{PID: os.Getpid(), APIURL: d.management.url(), DataPlaneURL: d.dataPlane.url()}
+	if err := d.serveRequests(ctx, stop); err != nil {
+		return err
+	}
+	serving := endpoints{PID: os.Getpid(), APIURL: d.management.url(), DataPlaneURL: d.dataPlane.url(), E2BURL: d.e2b.url()}
 	if err := d.options.dir.publish(serving); err != nil {
 		return err
 	}
-	d.log.Info("serving", "version", engine.Version(), "vmm", d.options.vmm, "api", serving.APIURL, "data_plane", serving.DataPlaneURL)
+	d.log.Info("serving", "version", engine.Version(), "vmm", d.options.vmm, "api", serving.APIURL, "data_plane", serving.DataPlaneURL, "e2b", serving.E2BURL)
 	select {
 	case err := <-d.failed:
 		return err
@@ -109,7 +118,7 @@ func (d *direct) serveUntilStopped(ctx context.Context, stop func()) error {
 	}
 }
 
-func (d *direct) serveRequests(ctx context.Context, stop func()) {
+func (d *direct) serveRequests(ctx context.Context, stop func()) error {
 	router := fleet.Router{Store: d.node.store, Workers: d.node.workers}
 	streams := dataplane.New(dataplane.Config{Tokens: d.tokens, Route: router.Locate, Log: d.log})
 	management := api.New(api.Config{
@@ -122,8 +131,14 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) {
 			return d.shutDown(ctx, request)
 		},
 	})
+	compatible, err := newE2B(management)
+	if err != nil {
+		return err
+	}
+	d.e2b.serve(ctx, compatible, d.log, d.failed)
 	d.management.serve(ctx, management, d.log, d.failed)
 	d.dataPlane.serve(ctx, streams, d.log, d.failed)
+	return nil
 }
 
 func (d *direct) shutDown(ctx context.Context, request engine.Shutdown) error {

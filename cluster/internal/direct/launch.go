@@ -36,6 +36,7 @@ type Endpoints struct {
 	PID          int    `json:"pid"`
 	APIURL       string `json:"api_url"`
 	DataPlaneURL string `json:"data_plane_url"`
+	E2BURL       string `json:"e2b_url"`
 }
 
 func (e Endpoints) connection(token string) client.Config {
@@ -110,7 +111,7 @@ func serveArgs(files home.Home, installed local.Settings, earlier home.Record) [
 	if installed.MemoryBudgetMiB > 0 {
 		args = append(args, "--memory-budget-mib", strconv.Itoa(installed.MemoryBudgetMiB))
 	}
-	for _, listener := range [][2]string{{"--api-addr", earlier.APIURL}, {"--data-plane-addr", earlier.DataPlaneURL}} {
+	for _, listener := range [][2]string{{"--api-addr", earlier.APIURL}, {"--data-plane-addr", earlier.DataPlaneURL}, {"--e2b-addr", earlier.E2BURL}} {
 		if address, err := url.Parse(listener[1]); err == nil && address.Port() != "" {
 			args = append(args, listener[0], address.Host)
 		}

@@ -67,7 +67,7 @@ func (p plan) installed() bool {
 }
 
 func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (_ home.Record, err error) {
-	outcome := Outcome{Build: p.Build, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL}}
+	outcome := Outcome{Build: p.Build, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL, E2BURL: record.E2BURL}}
 	healthy := record.StartedInBoot == local.BootID() && p.installed() && local.Answers(ctx, record.Connection())
 	if healthy {
 		root.Report.Start("Start the engine")
@@ -83,7 +83,7 @@ func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (_ h
 			return record, err
 		}
 	}
-	record.APIURL, record.DataPlaneURL = outcome.Endpoints.APIURL, outcome.Endpoints.DataPlaneURL
+	record.APIURL, record.DataPlaneURL, record.E2BURL = outcome.Endpoints.APIURL, outcome.Endpoints.DataPlaneURL, outcome.Endpoints.E2BURL
 	outcome.Build.Remember(&record)
 	return record, p.files.Save(record)
 }

@@ -25,6 +25,7 @@ type Record struct {
 	Token         string      `json:"token"`
 	APIURL        string      `json:"api_url,omitempty"`
 	DataPlaneURL  string      `json:"data_plane_url,omitempty"`
+	E2BURL        string      `json:"e2b_url,omitempty"`
 
 	VMM      engine.VMMName `json:"vmm,omitempty"`
 	Emulated bool           `json:"emulated,omitempty"`

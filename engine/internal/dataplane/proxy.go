@@ -1,26 +1,19 @@
 package dataplane
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
-	"example.com/space/engine/internal/portwire"
+	"example.com/space/engine/internal/portproxy"
 )
 
-const (
-	// pagePolicy lacks allow-same-origin, so a sandbox's page gets an origin of its own, with no cookies, storage or service worker.
-	pagePolicy          = "sandbox allow-scripts allow-forms"
-	maxReplyHeaderBytes = 256 << 10
-)
+// pagePolicy lacks allow-same-origin, so a sandbox's page gets an origin of its own, with no cookies, storage or service worker.
+const pagePolicy = "sandbox allow-scripts allow-forms"
 
 // withheldHeaders of a service's reply would act on the data plane's whole origin, or contradict the data plane's own.
 var withheldHeaders = []string{
@@ -29,11 +22,9 @@ var withheldHeaders = []string{
 	"Cache-Control", "X-Content-Type-Options", requestIDHeader,
 }
 
-// exchange is one request to an HTTP service in a sandbox, on a connection of its own.
+// exchange is one request to an HTTP service in a sandbox.
 type exchange struct {
 	portGrant
-	ctx  context.Context
-	conn net.Conn
 	// root is the path on the data plane that stands for the service's "/", less that slash.
 	root string
 }
@@ -50,25 +41,12 @@ func (s *Server) proxy(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	e := exchange{portGrant: grant, ctx: r.Context(), conn: portwire.NewConn(service)}
-	defer e.conn.Close()
-	defer service.Close()
-	e.root = strings.Replace(proxyPath, "{"+sessionParam.name+"}", url.PathEscape(r.PathValue(sessionParam.name)), 1)
-	if r.ContentLength != 0 {
-		// The service may answer while it reads, and leave part of the body unread.
-		_ = http.NewResponseController(w).EnableFullDuplex()
-		w.Header().Set("Connection", "close")
+	e := exchange{portGrant: grant, root: strings.Replace(proxyPath, "{"+sessionParam.name+"}", url.PathEscape(r.PathValue(sessionParam.name)), 1)}
+	if err := (portproxy.Exchange{Service: service, Rewrite: e.rewrite, Confine: e.confine, Log: s.log}).Serve(w, r); err != nil {
+		return engine.Errorf(engine.CodePortUnreachable,
+			"port %d of the sandbox gave no HTTP reply (%.200s): for another protocol, use the session's tunnel_url", grant.port, guestapi.Printable(err.Error()))
 	}
-	proxy := httputil.ReverseProxy{
-		Rewrite: e.rewrite, Transport: e, ModifyResponse: e.confine, FlushInterval: -1,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
-			err = engine.Errorf(engine.CodePortUnreachable,
-				"port %d of the sandbox gave no HTTP reply (%.200s): for another protocol, use the session's tunnel_url", grant.port, guestapi.Printable(cause.Error()))
-		},
-	}
-	proxy.ServeHTTP(w, r)
-	return err
+	return nil
 }
 
 func (e exchange) rewrite(r *httputil.ProxyRequest) {
@@ -78,28 +56,12 @@ func (e exchange) rewrite(r *httputil.ProxyRequest) {
 		Scheme: "http", Host: r.Out.Host, RawQuery: r.In.URL.RawQuery,
 		Path: "/" + r.In.PathValue(servicePathParam.name), RawPath: strings.TrimPrefix(r.In.URL.EscapedPath(), e.root),
 	}
-	for name, values := range r.Out.Header {
-		if slices.ContainsFunc(values, func(value string) bool { return strings.Contains(value, e.token) }) {
-			delete(r.Out.Header, name)
-		}
-	}
+	portproxy.Withhold(r.Out.Header, e.token)
 	r.Out.Header.Del("Cookie") // Cookies ignore ports, so these belong to other services on the data plane's host.
 	r.Out.Header.Set("X-Forwarded-Prefix", e.root)
 }
 
-// RoundTrip drops the proxy's context, through which it would pass on 1xx replies that confine never sees.
-func (e exchange) RoundTrip(r *http.Request) (*http.Response, error) {
-	transport := &http.Transport{
-		DialContext:       func(context.Context, string, string) (net.Conn, error) { return e.conn, nil },
-		DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxReplyHeaderBytes,
-	}
-	return transport.RoundTrip(r.WithContext(e.ctx))
-}
-
-func (e exchange) confine(reply *http.Response) error {
-	if reply.StatusCode < http.StatusContinue {
-		return fmt.Errorf("status %d", reply.StatusCode)
-	}
+func (e exchange) confine(reply *http.Response) {
 	for _, name := range withheldHeaders {
 		reply.Header.Del(name)
 	}
@@ -107,5 +69,4 @@ func (e exchange) confine(reply *http.Response) error {
 	if location := reply.Header.Get("Location"); strings.HasPrefix(location, "/") && !strings.HasPrefix(location, "//") && !strings.HasPrefix(location, e.root) {
 		reply.Header.Set("Location", e.root+location)
 	}
-	return nil
 }

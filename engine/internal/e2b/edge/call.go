@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/e2bkey"
 	"example.com/space/engine/internal/api"
 )
 
@@ -42,7 +43,7 @@ func (e *Edge) Keyed(pattern string, handle func(*Call) error) Route {
 		if key = strings.TrimSpace(key); key == "" {
 			return engine.Errorf(engine.CodeUnauthorized, "the request has no API key: `space env` prints E2B_API_KEY")
 		}
-		principal, err := e.Auth.Authenticate(r.Context(), tokenOf(key))
+		principal, err := e.Auth.Authenticate(r.Context(), e2bkey.Token(key))
 		if err != nil {
 			return err
 		}

@@ -10,9 +10,10 @@ import (
 
 // Error is a failure in E2B's form. The SDKs read the status from the body.
 type Error struct {
-	Status  int     `json:"code"`
-	Message string  `json:"message"`
-	Sandbox ShortID `json:"sandboxId,omitempty"`
+	Status  int         `json:"code"`
+	Message string      `json:"message"`
+	Sandbox ShortID     `json:"sandboxId,omitempty"`
+	Port    engine.Port `json:"port,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

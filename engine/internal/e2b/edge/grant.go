@@ -38,16 +38,22 @@ func (e *Edge) Grant(purpose Purpose, subject ShortID, key engine.TokenID) strin
 
 // Redeem returns what a token opens, and for whom. One that is forged, or whose key is revoked or expired, is CodeUnauthorized.
 func (e *Edge) Redeem(ctx context.Context, purpose Purpose, token string) (ShortID, api.Principal, error) {
-	raw, err := hex.DecodeString(token)
-	if err != nil || len(raw) != 3*uuidBytes || !hmac.Equal(raw[2*uuidBytes:], e.mac(purpose, raw[:2*uuidBytes])) {
+	if !e.Issued(purpose, token) {
 		return "", api.Principal{}, engine.Errorf(engine.CodeUnauthorized, "the %s token is missing, or not one of this engine's", purpose)
 	}
+	raw, _ := hex.DecodeString(token)
 	var key engine.TokenID
 	if id := uuid.UUID(raw[uuidBytes : 2*uuidBytes]); id != uuid.Nil {
 		key = engine.TokenID(engine.TokenIDPrefix + id.String())
 	}
 	principal, err := e.Auth.Holder(ctx, key)
 	return ShortID(hex.EncodeToString(raw[:uuidBytes])), principal, err
+}
+
+// Issued reports whether Grant made a token, whether or not its key is still good.
+func (e *Edge) Issued(purpose Purpose, token string) bool {
+	raw, err := hex.DecodeString(token)
+	return err == nil && len(raw) == 3*uuidBytes && hmac.Equal(raw[2*uuidBytes:], e.mac(purpose, raw[:2*uuidBytes]))
 }
 
 func (e *Edge) mac(purpose Purpose, claims []byte) []byte {

@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"encoding/hex"
 	"strings"
 
 	"github.com/google/uuid"
@@ -31,13 +30,4 @@ func SandboxID(text string) (engine.SandboxID, error) {
 		return "", engine.Errorf(engine.CodeNotFound, "sandbox %.80q does not exist", text)
 	}
 	return id, nil
-}
-
-// tokenOf undoes the disguise that the SDKs ask of a key: e2b_ and hex digits. A native token passes as it is.
-func tokenOf(key string) string {
-	digits, disguised := strings.CutPrefix(key, "e2b_")
-	if token, err := hex.DecodeString(digits); disguised && err == nil {
-		return string(token)
-	}
-	return key
 }

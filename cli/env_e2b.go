@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+
+	"example.com/space/cluster"
+	"example.com/space/engine/client"
+	"example.com/space/engine/e2bkey"
+)
+
+// e2bListener returns the E2B listener of the engine that config leads to, or nil if it is not known.
+func e2bListener(config client.Config) (*url.URL, error) {
+	address := strings.TrimRight(strings.TrimSpace(os.Getenv("SPACE_E2B_URL")), "/")
+	if home, err := cluster.DefaultHome(); err == nil {
+		apiURL, own := home.E2BListener()
+		if apiURL == strings.TrimRight(config.APIURL, "/") {
+			address = cmp.Or(own, address)
+		} else if address == own {
+			address = "" // left by an earlier `space env`: it must not be sent another engine's token
+		}
+	}
+	if address == "" {
+		return nil, nil
+	}
+	listener, err := url.Parse(address)
+	if err != nil || listener.Scheme != "http" && listener.Scheme != "https" || listener.Hostname() == "" || address != listener.Scheme+"://"+listener.Host {
+		return nil, fmt.Errorf("SPACE_E2B_URL %.200q is not of the form http[s]://HOST[:PORT]: correct it, or unset it", address)
+	}
+	return listener, nil
+}
+
+// e2bVariables sets the key only together with every address, since an SDK sends it to E2B where one is missing.
+func e2bVariables(listener *url.URL, token string) variables {
+	var address, domain, key string
+	if listener != nil {
+		address, domain, key = listener.String(), listener.Host, e2bkey.Of(strings.TrimSpace(token))
+		if net.ParseIP(listener.Hostname()) != nil { // An address has no subdomains.
+			domain = strings.TrimSuffix("localhost:"+listener.Port(), ":")
+		}
+	}
+	return variables{
+		"SPACE_E2B_URL": address, "E2B_API_URL": address, "E2B_SANDBOX_URL": address, "E2B_VOLUME_API_URL": address,
+		"E2B_DOMAIN": domain, "E2B_API_KEY": key,
+		"E2B_DEBUG": "", // With it the SDKs skip the API, and expect one sandbox on this host.
+	}
+}

@@ -1,0 +1,50 @@
+package ports
+
+import (
+	"net/http"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/store"
+)
+
+const trafficTokenHeader = "E2b-Traffic-Access-Token" //nolint:gosec // a header's name
+
+// admit returns the target's sandbox if the request may reach the port. It wakes nothing.
+func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) {
+	owned, err := holds(e, r, edge.ForEnvd, edge.AccessTokenHeader)
+	if err != nil {
+		return store.Sandbox{}, err
+	}
+	if target.Sandbox == "" {
+		if target.Sandbox = owned; owned == "" {
+			return store.Sandbox{}, edge.Errorf(http.StatusBadRequest, "the request names a port and no sandbox: send %s too", edge.SandboxHeader)
+		}
+	}
+	sandbox, err := e.Find(r.Context(), target.Sandbox)
+	switch id := edge.Shorten(sandbox.ID); {
+	case err != nil || owned == id:
+		return sandbox, err
+	case target.Port == interpreter:
+		return sandbox, edge.Errorf(http.StatusUnauthorized, "port %d runs code, so it needs the sandbox's access token in %s", interpreter, edge.AccessTokenHeader)
+	case edge.SettingsOf(sandbox.Sandbox).PublicTraffic:
+		return sandbox, nil
+	}
+	opened, err := holds(e, r, edge.ForTraffic, trafficTokenHeader)
+	if err == nil && opened != edge.Shorten(sandbox.ID) {
+		err = edge.Errorf(http.StatusForbidden, "the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
+	}
+	return sandbox, err
+}
+
+// holds returns the sandbox that a header's token opens, or "".
+func holds(e *edge.Edge, r *http.Request, purpose edge.Purpose, header string) (edge.ShortID, error) {
+	subject, _, err := e.Redeem(r.Context(), purpose, r.Header.Get(header))
+	if err == nil {
+		return subject, nil
+	}
+	if engine.CodeOf(err) == engine.CodeUnauthorized {
+		return "", nil
+	}
+	return "", err
+}
