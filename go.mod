@@ -3,6 +3,7 @@ module example.com/space
 go 1.26.8
 
 require (
+	connectrpc.com/connect v1.21.1
 	github.com/charmbracelet/bubbletea v1.3.10
 	github.com/charmbracelet/lipgloss v1.1.0
 	github.com/charmbracelet/x/ansi v0.11.8
