@@ -84,6 +84,7 @@ type createFlags struct {
 	network  networkFlags
 	secrets  []string
 	idle     idleFlags
+	deadline deadlineFlags
 	volumes  []string
 	snapshot string
 }
@@ -96,6 +97,7 @@ func (f *createFlags) addTo(flags *pflag.FlagSet) {
 	f.network.addTo(flags)
 	flags.StringArrayVar(&f.secrets, "secret", nil, "put a placeholder for this secret in the variable `NAME`, and allow its hosts")
 	f.idle.addTo(flags)
+	f.deadline.addTo(flags)
 	flags.StringArrayVarP(&f.volumes, "volume", "v", nil, "mount a volume, as `NAME:PATH`")
 	flags.StringVar(&f.snapshot, "from-snapshot", "", "carry on from this `SNAPSHOT`, in place of a template")
 }
@@ -120,6 +122,9 @@ func (f *createFlags) request() (engine.CreateSandbox, error) {
 		create.Template = cmp.Or(f.template, engine.DefaultTemplate)
 	}
 	if err := f.network.applyTo(&create); err != nil {
+		return create, err
+	}
+	if create.Deadline, err = f.deadline.request(); err != nil {
 		return create, err
 	}
 	if create.Volumes, err = parseMounts(f.volumes); err != nil {

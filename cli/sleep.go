@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -57,23 +58,52 @@ func (f *idleFlags) addTo(flags *pflag.FlagSet) {
 	})
 }
 
+// deadlineFlags say what becomes of a sandbox at a set time.
+type deadlineFlags struct {
+	after  typed.Timeout
+	action string
+}
+
+func (f *deadlineFlags) addTo(flags *pflag.FlagSet) {
+	flags.Var(&f.after, "deadline", "take the deadline's action after this long, however busy the sandbox is, like 10m, or never")
+	flags.StringVar(&f.action, "deadline-action", "", "the deadline's `ACTION`: pause, suspend or delete; delete at first")
+}
+
+func (f *deadlineFlags) request() (*engine.SetDeadline, error) {
+	switch {
+	case f.after.Value != nil:
+		return &engine.SetDeadline{After: *f.after.Value, Action: engine.IdleAction(strings.ToLower(f.action))}, nil
+	case f.action != "":
+		return nil, usageErrorf("--deadline-action needs a time: add --deadline, like --deadline 10m")
+	default:
+		return nil, nil
+	}
+}
+
 func newUpdateCommand(app *app) *cobra.Command {
 	var idle idleFlags
+	var deadline deadlineFlags
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "update SANDBOX",
-		Short: "Change what happens to a sandbox that is idle",
+		Short: "Change a sandbox's idle settings or deadline",
 		Long: `Change what happens to a sandbox that is idle, and start its timer again.
-Commands, file copies, attached sessions and forwarded connections count as use. A background command does not.`,
+Commands, file copies, attached sessions and forwarded connections count as use. A background command does not.
+A deadline counts from now, whatever the sandbox does. Pausing or suspending the sandbox removes it.`,
 		Example: `  space update dev --idle never
-  space update dev --idle 10m --idle-action pause`,
+  space update dev --idle 10m --idle-action pause
+  space update dev --deadline 2h --deadline-action suspend`,
 		Args:              takes("SANDBOX"),
 		ValidArgsFunction: app.completeSandboxes(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			update := engine.UpdateSandbox{IdleTimeout: idle.timeout.Value, IdleAction: engine.IdleAction(idle.action)}
-			if update == (engine.UpdateSandbox{}) {
-				return usageErrorf("there is nothing to change: give --idle or --idle-action")
+			set, err := deadline.request()
+			if err != nil {
+				return err
 			}
+			if idle == (idleFlags{}) && set == nil {
+				return usageErrorf("there is nothing to change: give --idle or --idle-action, or --deadline")
+			}
+			update := engine.UpdateSandbox{IdleTimeout: idle.timeout.Value, IdleAction: engine.IdleAction(idle.action), Deadline: set}
 			if err := update.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -81,6 +111,7 @@ Commands, file copies, attached sessions and forwarded connections count as use.
 		},
 	}
 	idle.addTo(cmd.Flags())
+	deadline.addTo(cmd.Flags())
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
@@ -96,10 +127,16 @@ func runUpdate(ctx context.Context, app *app, ref string, update engine.UpdateSa
 		return err
 	case asJSON:
 		return app.JSON(updated)
+	case update.IdleTimeout == nil && update.IdleAction == "":
 	case updated.IdleTimeout == 0:
 		app.Noticef("%s is left as it is, however long it is idle.", target.label)
 	default:
 		app.Noticef("The engine will %s %s once it has been idle for %s.", updated.IdleAction, target.label, updated.IdleTimeout)
+	}
+	if updated.Deadline != nil {
+		app.Noticef("The engine will %s %s at %s.", updated.Deadline.Action, target.label, updated.Deadline.At.Local().Format(time.DateTime))
+	} else if update.Deadline != nil {
+		app.Noticef("%s has no deadline.", target.label)
 	}
 	return nil
 }

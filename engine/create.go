@@ -48,7 +48,7 @@ func (c CreateSandbox) Validate() error {
 	if err := validateEnv(c.Env); err != nil {
 		return err
 	}
-	if err := c.Metadata.validate(); err != nil {
+	if err := cmp.Or(c.Metadata.validate(), c.Deadline.validate(), c.Annotations.validate()); err != nil {
 		return err
 	}
 	return c.Resources.validate()

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // IdleAction is what happens to a sandbox that nobody has used for its idle timeout.
 type IdleAction string
@@ -32,10 +35,10 @@ type UpdateSandbox struct {
 
 // Validate reports the first invalid value.
 func (u UpdateSandbox) Validate() error {
-	if u.IdleTimeout == nil && u.IdleAction == "" {
-		return Errorf(CodeInvalidRequest, "there is nothing to change: give idle_timeout or idle_action")
+	if u.IdleTimeout == nil && u.IdleAction == "" && u.Deadline == nil && len(u.Annotations) == 0 {
+		return Errorf(CodeInvalidRequest, "there is nothing to change: give idle_timeout, idle_action, deadline or annotations")
 	}
-	return u.IdleAction.validate()
+	return cmp.Or(u.IdleAction.validate(), u.Deadline.validate(), u.Annotations.validate())
 }
 
 // ProcessesLost says that a sandbox booted from its disk when it should have carried on from its memory.
@@ -62,7 +65,7 @@ func (f Fork) Validate() error {
 	case f.Name != "" && f.Count > 1:
 		return Errorf(CodeInvalidRequest, "a name fits one child only: leave out the name or the count")
 	}
-	return validateName("sandbox", SandboxIDPrefix, f.Name)
+	return cmp.Or(validateName("sandbox", SandboxIDPrefix, f.Name), f.Deadline.validate())
 }
 
 // Forked answers a Fork with the create of each child.

@@ -25,7 +25,7 @@ func (s *Server) fork(c *call, in *forkInput) (engine.Forked, error) {
 		capture := engine.OperationID(engine.OperationIDPrefix + seed)
 		snapshot := store.NewSnapshot{ID: snapshotOf(capture), Operation: capture, Org: c.Org, Sandbox: parent}
 		creates, err := s.Store.Fork(c, store.NewFork{
-			Snapshot: snapshot, CreatedBy: c.Owner.User, Count: max(request.Count, 1), Name: request.Name, Reseal: s.Key.Reseal,
+			Snapshot: snapshot, CreatedBy: c.Owner.User, Count: max(request.Count, 1), Name: request.Name, Deadline: request.Deadline, Reseal: s.Key.Reseal,
 		})
 		if err != nil && in.Key != "" {
 			// The obstacle may be this request's own work, from before a crash or in another process.

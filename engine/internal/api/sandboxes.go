@@ -51,6 +51,7 @@ func (s *Server) createSandbox(c *call, in *createSandboxInput) (engine.Operatio
 		if err != nil {
 			return store.Operation{}, err
 		}
+		sandbox.Deadline, sandbox.Annotations = in.Body.Deadline, in.Body.Annotations
 		return s.Store.CreateSandbox(c, id, sandbox)
 	})
 }

@@ -15,7 +15,7 @@ func (s *Server) sleepRoutes() {
 		s.change(s.queue(engine.OpSuspendSandbox)))
 	route(s, op("wakeSandbox", http.MethodPost, sandboxPath+":wake", http.StatusAccepted, "Let a paused or suspended sandbox carry on"),
 		s.change(s.queue(engine.OpWakeSandbox)))
-	route(s, op("updateSandbox", http.MethodPatch, sandboxPath, http.StatusOK, "Change a sandbox's idle timeout or action"), s.updateSandbox)
+	route(s, op("updateSandbox", http.MethodPatch, sandboxPath, http.StatusOK, "Change a sandbox's idle settings, deadline or annotations"), s.updateSandbox)
 }
 
 func (s *Server) queue(kind engine.OperationKind) queueFunc {
@@ -29,7 +29,7 @@ type updateSandboxInput struct {
 	Body engine.UpdateSandbox
 }
 
-// updateSandbox takes no idempotency key: repeating it only starts the timer again.
+// updateSandbox takes no idempotency key: repeating it only starts the timers again.
 func (s *Server) updateSandbox(c *call, in *updateSandboxInput) (engine.Sandbox, error) {
 	id, err := engine.ParseSandboxID(in.SandboxID)
 	if err != nil {

@@ -60,6 +60,7 @@ func (c *Controller) Run(ctx context.Context) {
 	}
 	loops.Go(func() { c.clearLeftovers(ctx) })
 	loops.Go(func() { c.tidyWorkers(ctx) })
+	loops.Go(func() { c.keepDeadlines(ctx) })
 	loops.Wait()
 }
 

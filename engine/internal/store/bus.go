@@ -21,6 +21,8 @@ const (
 	TopicStale Topic = "stale"
 	// TopicWorkers changes with each report of a worker, and when one is marked away.
 	TopicWorkers Topic = "workers"
+	// TopicDeadlines changes when a deadline is set, or begins to count.
+	TopicDeadlines Topic = "deadlines"
 	// TopicTokens changes when a token is revoked.
 	TopicTokens Topic = "tokens"
 )

@@ -33,12 +33,14 @@ var errAlreadyFinished = errors.New("the operation has already finished")
 func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome) error {
 	err := s.write(ctx, s.durable, func(t *transaction) error {
 		// Every transaction takes the sandbox's row before its operations', so that none deadlocks.
-		var settled engine.SandboxState
-		err := t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 RETURNING settled`, t.now, operation.Sandbox).Scan(&settled)
+		var was engine.SandboxState
+		var hasDeadline bool
+		err := t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 RETURNING settled, deadline_at IS NOT NULL`, t.now, operation.Sandbox).
+			Scan(&was, &hasDeadline)
 		if err != nil {
 			return err
 		}
-		settled = cmp.Or(outcome.Sandbox, settled)
+		settled := cmp.Or(outcome.Sandbox, was)
 		if err := t.end(operation, outcome, settled); err != nil {
 			return err
 		}
@@ -63,6 +65,9 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 			}
 		}
 		if err := t.restartTimer(operation, outcome); err != nil {
+			return err
+		}
+		if err := t.adjustDeadline(operation, outcome, was, hasDeadline); err != nil {
 			return err
 		}
 		_, err = t.show(operation.Sandbox, settled)
@@ -117,7 +122,7 @@ func (t *transaction) settle(sandbox engine.SandboxID, state engine.SandboxState
 func (t *transaction) restartTimer(operation Operation, outcome Outcome) error {
 	since := t.now
 	switch {
-	case operation.Arguments.Unasked:
+	case operation.Arguments.Unasked || operation.Arguments.Overdue:
 		return nil
 	case !operation.Arguments.IdleSince.IsZero() && outcome.Err == nil:
 		since = microsOf(operation.Arguments.IdleSince)
@@ -129,7 +134,7 @@ func (t *transaction) restartTimer(operation Operation, outcome Outcome) error {
 func (t *transaction) bury(sandbox engine.SandboxID, message string) error {
 	err := t.exec(`
 		UPDATE sandboxes SET state = 'deleted', settled = 'deleted', failure_code = NULL, message = $1, metadata = '{}', settings = '{}',
-			shared = 'null', deleted_at = $2
+			shared = 'null', annotations = '{}', deadline_at = NULL, deleted_at = $2
 		WHERE id = $3`, message, t.now, sandbox)
 	if err != nil {
 		return err

@@ -38,6 +38,7 @@ type NewFork struct {
 	Snapshot  NewSnapshot
 	CreatedBy engine.UserName
 	Count     int
+	Deadline  *engine.SetDeadline
 	// Name is for a single child.
 	Name   string
 	Reseal Reseal
@@ -85,6 +86,7 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 	child = NewSandbox{
 		Org: parent.Org, CreatedBy: fork.CreatedBy, Name: fork.Name, Resources: parent.Resources, Metadata: parent.Metadata,
 		Worker: parent.Worker, VMM: parent.VMM, IdleTimeout: &parent.IdleTimeout, IdleAction: parent.IdleAction,
+		Deadline: fork.Deadline, Annotations: parent.Annotations,
 		Origin: Origin{Snapshot: fork.Snapshot.ID, Release: *parent.TemplateDigest, Parent: parent.ID},
 	}
 	if child.Template, err = engine.ParseTemplateRef(*parent.Template); err != nil {

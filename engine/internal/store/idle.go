@@ -22,10 +22,22 @@ func (i IdleTimer) Due(at time.Time) bool { return i.Timeout > 0 && at.Sub(i.Sin
 // UpdateSandbox changes the settings that change names, and starts the idle timer again.
 func (s *Store) UpdateSandbox(ctx context.Context, org OrgID, id engine.SandboxID, change engine.UpdateSandbox) (updated Sandbox, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
+		current, err := t.lockSandbox(org, id)
+		if err != nil {
+			return err
+		}
+		annotations, err := current.Annotations.Merge(change.Annotations)
+		if err != nil {
+			return err
+		}
 		t.announce(SandboxTopic(id))
-		err := t.exec(`
-			UPDATE sandboxes SET idle_timeout_ns = COALESCE($1, idle_timeout_ns), idle_action = COALESCE(NULLIF($2, ''), idle_action), active_at = $3
-			WHERE id = $4 AND org_id = $5`, (*int64)(change.IdleTimeout), change.IdleAction, t.now, id, org)
+		err = t.exec(`
+			UPDATE sandboxes SET idle_timeout_ns = COALESCE($1, idle_timeout_ns), idle_action = COALESCE(NULLIF($2, ''), idle_action), active_at = $3,
+				annotations = $4
+			WHERE id = $5`, (*int64)(change.IdleTimeout), change.IdleAction, t.now, asJSON(&annotations), id)
+		if err == nil && change.Deadline != nil {
+			err = t.setDeadline(current, *change.Deadline)
+		}
 		if err == nil {
 			updated, err = t.lockSandbox(org, id)
 		}

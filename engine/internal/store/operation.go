@@ -25,6 +25,8 @@ type Arguments struct {
 	IdleSince time.Time `json:"idle_since,omitzero"`
 	// Unasked is set if the engine queued the operation to mend or move the sandbox. It then does not count as use.
 	Unasked bool `json:"unasked,omitempty"`
+	// Overdue is set for the pause or suspend of a deadline.
+	Overdue bool `json:"overdue,omitempty"`
 	// After is the suspend that the wake of a move depends on.
 	After engine.OperationID `json:"after,omitempty"`
 	// Snapshot is the one that the operation makes or restores. A fork's is Fleeting.

@@ -75,22 +75,27 @@ func (s *Store) QueueDelete(ctx context.Context, id engine.OperationID, org OrgI
 		if _, err := t.lock(org, sandbox); err != nil {
 			return err
 		}
-		operation, err = scanOperation(t.row(`SELECT `+operationColumns+` FROM operations
-			WHERE sandbox_id = $1 AND kind = $2 AND completed_at IS NULL`, sandbox, engine.OpDeleteSandbox))
-		if !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
-		captured, err := t.lastCapture(sandbox)
-		if err != nil {
-			return err
-		}
-		if err := t.cancelPending(sandbox, captured); err != nil {
-			return err
-		}
-		operation, err = t.advance(Request{ID: id, Kind: engine.OpDeleteSandbox, Org: org, Sandbox: sandbox})
+		operation, err = t.queueDelete(id, org, sandbox)
 		return err
 	})
 	return operation, err
+}
+
+// queueDelete is QueueDelete for a sandbox that is locked.
+func (t *transaction) queueDelete(id engine.OperationID, org OrgID, sandbox engine.SandboxID) (Operation, error) {
+	operation, err := scanOperation(t.row(`SELECT `+operationColumns+` FROM operations
+		WHERE sandbox_id = $1 AND kind = $2 AND completed_at IS NULL`, sandbox, engine.OpDeleteSandbox))
+	if !errors.Is(err, sql.ErrNoRows) {
+		return operation, err
+	}
+	captured, err := t.lastCapture(sandbox)
+	if err != nil {
+		return Operation{}, err
+	}
+	if err := t.cancelPending(sandbox, captured); err != nil {
+		return Operation{}, err
+	}
+	return t.advance(Request{ID: id, Kind: engine.OpDeleteSandbox, Org: org, Sandbox: sandbox})
 }
 
 // lock holds a live sandbox's row until the commit. It writes, because SQLite has no SELECT FOR UPDATE.

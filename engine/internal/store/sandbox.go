@@ -59,6 +59,8 @@ type NewSandbox struct {
 	// IdleTimeout and IdleAction take their defaults if they are zero.
 	IdleTimeout *engine.Duration
 	IdleAction  engine.IdleAction
+	Deadline    *engine.SetDeadline
+	Annotations engine.Annotations
 	Origin      Origin
 	Mounts      []Mount
 }
@@ -87,16 +89,23 @@ func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox New
 			return Operation{}, err
 		}
 	}
+	annotations, err := sandbox.Annotations.Merge(nil)
+	if err != nil {
+		return Operation{}, err
+	}
+	deadline := cmp.Or(sandbox.Deadline, &engine.SetDeadline{})
 	inserted, err := t.affect(`
 		INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
-			vmm, worker_id, generation, created_at, updated_at, active_at, settings, created_by, idle_timeout_ns, idle_action, parent_id, mounts)
-		VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $12, $13, $14, $15, $16, $17, $18)
+			vmm, worker_id, generation, created_at, updated_at, active_at, settings, created_by, idle_timeout_ns, idle_action, parent_id, mounts,
+			deadline_at, deadline_action, annotations)
+		VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
 		ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING`,
 		sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), digest,
 		sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
 		asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy,
 		int64(*cmp.Or(sandbox.IdleTimeout, new(engine.DefaultIdleTimeout))), cmp.Or(sandbox.IdleAction, engine.IdleSuspend),
-		sandbox.Origin.Parent, asJSON(new(sandbox.mounts())))
+		sandbox.Origin.Parent, asJSON(new(sandbox.mounts())),
+		t.deadlineAfter(deadline.After), cmp.Or(deadline.Action, engine.IdleDelete), asJSON(&annotations))
 	if err != nil {
 		return Operation{}, err
 	}
@@ -124,20 +133,29 @@ const busyColumn = `EXISTS (SELECT 1 FROM operations WHERE operations.sandbox_id
 
 const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
-	settled, shared, arrival, idle_timeout_ns, idle_action, processes_lost, parent_id, mounts,
+	settled, shared, arrival, idle_timeout_ns, idle_action, processes_lost, parent_id, mounts, deadline_at, deadline_action, annotations,
 	EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
 
 func scanSandbox(row scanner) (Sandbox, error) {
 	var s Sandbox
 	var created, updated micros
 	var network NetworkRevisions
+	var deadline *micros
+	var action engine.IdleAction
 	err := row.Scan(&s.ID, &s.Org, &s.Name, &s.State, &s.FailureCode, &s.Message, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
 		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
-		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent, asJSON(&s.Volumes), &s.WorkerAway)
+		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent, asJSON(&s.Volumes),
+		&deadline, &action, asJSON(&s.Annotations), &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.
 		s.FailureCode, s.Message = nil, ""
+	}
+	if deadline != nil {
+		s.Deadline = &engine.Deadline{At: deadline.time(), Action: action}
+	}
+	if len(s.Annotations) == 0 {
+		s.Annotations = nil
 	}
 	if s.Metadata == nil {
 		s.Metadata = engine.Metadata{}

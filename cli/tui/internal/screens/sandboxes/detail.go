@@ -76,6 +76,9 @@ func (s *Screen) facts(r *row, width int) (lines []string) {
 	if r.IdleTimeout != 0 {
 		add("Idle", fmt.Sprintf("%s after %s", r.IdleAction, typed.Duration(r.IdleTimeout)))
 	}
+	if r.Deadline != nil {
+		add("Deadline", fmt.Sprintf("%s at %s", r.Deadline.Action, r.Deadline.At.Local().Format("2006-01-02 15:04:05")))
+	}
 	add("Worker", string(r.Worker))
 	for _, mount := range r.Volumes {
 		add("Volume", mount.Volume+" at "+mount.Path)

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"example.com/space/engine"
+)
+
+// deadlineRetryDelay follows a deadline's pause or suspend that has failed.
+const deadlineRetryDelay = time.Minute
+
+// deadlineAfter returns the column's value, which is nil for no deadline.
+func (t *transaction) deadlineAfter(after engine.Duration) *micros {
+	if after == 0 {
+		return nil
+	}
+	return new(t.now + micros(time.Duration(after).Microseconds()))
+}
+
+// setDeadline changes the deadline of a locked sandbox.
+func (t *transaction) setDeadline(sandbox Sandbox, set engine.SetDeadline) error {
+	if sandbox.State == engine.StateDeleting {
+		return engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted, so it is too late to change its deadline", sandbox.Label())
+	}
+	at := t.deadlineAfter(set.After)
+	if old := sandbox.Deadline; set.ExtendOnly && old != nil && (at == nil || old.At.After(at.time())) {
+		at = new(microsOf(old.At))
+	}
+	t.announce(TopicDeadlines)
+	err := t.exec(`
+		UPDATE sandboxes SET deadline_at = $1, deadline_action = COALESCE(NULLIF($2, ''), deadline_action), deadline_generation = generation
+		WHERE id = $3`, at, set.Action, sandbox.ID)
+	if err != nil || sandbox.Settled != engine.StateRunning {
+		return err
+	}
+	// The old deadline may have passed a moment ago. Its pause or suspend cannot be called off, but it can be undone.
+	pending, err := t.pending(sandbox.ID)
+	if err != nil || len(pending) == 0 || !pending[len(pending)-1].Arguments.Overdue {
+		return err
+	}
+	return t.unasked(engine.OpWakeSandbox, sandbox.Org, sandbox.ID)
+}
+
+// NextDeadline returns the sandbox whose deadline comes first, or "". One that is being created has not begun to count.
+func (s *Store) NextDeadline(ctx context.Context) (id engine.SandboxID, at time.Time, err error) {
+	var due micros
+	err = s.row(ctx, `SELECT id, deadline_at FROM sandboxes WHERE deadline_at IS NOT NULL AND settled <> 'creating' ORDER BY deadline_at LIMIT 1`).
+		Scan(&id, &due)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", time.Time{}, nil
+	}
+	return id, due.time(), err
+}
+
+// QueueOverdue removes a deadline that has passed and queues its action, in one commit. It leaves one that was extended meanwhile.
+func (s *Store) QueueOverdue(ctx context.Context, id engine.SandboxID) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		var current Sandbox
+		var action engine.IdleAction
+		err := t.row(`UPDATE sandboxes SET deadline_at = NULL, updated_at = $1 WHERE id = $2 AND deadline_at <= $1
+			RETURNING id, org_id, state, settled, deadline_action`, t.now, id).Scan(&current.ID, &current.Org, &current.State, &current.Settled, &action)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		if err != nil || current.State == engine.StateDeleting {
+			return err
+		}
+		t.announce(SandboxTopic(id))
+		expected, err := t.expected(current)
+		request := Request{ID: engine.NewOperationID(), Org: current.Org, Sandbox: id, Arguments: Arguments{Overdue: true}}
+		switch {
+		case err != nil:
+		case action == engine.IdleDelete:
+			_, err = t.queueDelete(request.ID, current.Org, id)
+		case action == engine.IdlePause && expected.Settled == engine.StateRunning:
+			request.Kind = engine.OpPauseSandbox
+			_, err = t.advance(request)
+		case action == engine.IdleSuspend && (expected.Settled == engine.StateRunning || expected.Settled == engine.StatePaused):
+			request.Kind = engine.OpSuspendSandbox
+			_, err = t.advance(request)
+		}
+		return err
+	})
+}
+
+// adjustDeadline is what the end of an operation does to a deadline. was is the settled state before it.
+func (t *transaction) adjustDeadline(operation Operation, outcome Outcome, was engine.SandboxState, hasDeadline bool) error {
+	asleep := outcome.Sandbox == engine.StatePaused || outcome.Sandbox == engine.StateSuspended
+	switch {
+	case hasDeadline && operation.Kind == engine.OpCreateSandbox:
+		t.announce(TopicDeadlines)
+		return t.exec(`UPDATE sandboxes SET deadline_at = deadline_at + ($1 - created_at) WHERE id = $2`, t.now, operation.Sandbox)
+	case hasDeadline && was == engine.StateRunning && asleep && !operation.Arguments.Unasked:
+		return t.exec(`UPDATE sandboxes SET deadline_at = NULL WHERE id = $1 AND deadline_generation < $2`, operation.Sandbox, operation.Generation)
+	case operation.Arguments.Overdue && outcome.Err != nil:
+		t.announce(TopicDeadlines)
+		return t.exec(`UPDATE sandboxes SET deadline_at = $1 WHERE id = $2 AND deadline_generation < $3`,
+			t.deadlineAfter(engine.Duration(deadlineRetryDelay)), operation.Sandbox, operation.Generation)
+	default:
+		return nil
+	}
+}
