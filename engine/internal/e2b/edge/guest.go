@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
@@ -59,13 +58,22 @@ func (e *Edge) Find(ctx context.Context, id ShortID) (store.Sandbox, error) {
 }
 
 // Open checks no right. A sandbox that sleeps is Gone, unless it asked to be resumed by traffic.
+// The Guest's calls wake nothing: they fail with Gone if it has gone to sleep since.
 func (e *Edge) Open(ctx context.Context, sandbox store.Sandbox) (*Guest, error) {
-	route, err := e.Router.Locate(ctx, sandbox.ID)
+	if sandbox.State != engine.StateRunning {
+		var err error
+		if sandbox, err = e.running(ctx, sandbox); err != nil {
+			return nil, err
+		}
+	}
+	if err := sandbox.Reachable(); err != nil {
+		return nil, err
+	}
+	direct, err := e.Router.Workers.Worker(ctx, sandbox.Worker)
 	if err != nil {
 		return nil, err
 	}
-	dial := func(ctx context.Context) (io.ReadWriteCloser, error) {
-		return route.Worker.DialGuest(fleet.WithoutWake(ctx), sandbox.ID)
-	}
-	return &Guest{Sandbox: sandbox, Worker: route.Worker, Agent: guestapi.NewClient(dial)}, nil
+	worker := awakeOnly{direct}
+	dial := func(ctx context.Context) (io.ReadWriteCloser, error) { return worker.DialGuest(ctx, sandbox.ID) }
+	return &Guest{Sandbox: sandbox, Worker: worker, Agent: guestapi.NewClient(dial)}, nil
 }
