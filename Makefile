@@ -14,9 +14,10 @@ LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
+E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-dashboard bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-guard test-templates test-kvm test-cluster bench bench-direct bench-gateway bench-dashboard bench-kind lint host runtime image image-tools rig clean
+.PHONY: build demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-kvm test-cluster bench bench-direct bench-gateway bench-dashboard bench-kind lint host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -38,6 +39,17 @@ test-e2e: runtime image-tools
 test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
 	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
 
+test-e2b: ## E2B's own SDKs and CLI against the engine, in a network with no route out; then the same in Kind
+	$(MAKE) --jobs 1 test-e2b-direct $(if $(SHORT),,test-e2b-kind)
+
+test-e2b-direct: host interpreter
+	SPACE_E2E_SDKS=$(E2B_SDKS) go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 40m ./e2e -v -run '^TestE2B' $(SHORT_FLAG)
+
+test-e2b-kind: rig interpreter
+	go test -c -o .tools/e2e.test -tags e2e ./e2e
+	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
+		$(RIG) -- .tools/e2e.test -test.v -test.timeout 60m -test.run '^TestE2B' $(SHORT_FLAG)
+
 test-templates: runtime ## Dockerfiles as projects write them, and the stock templates, with packages from the host's mirrors
 	SPACE_E2E_PROJECTS=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
 
@@ -52,11 +64,11 @@ test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated ma
 		$(if $(SHORT),-- ./kvm-suite short,--package podman -- ./kvm-suite)
 	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 -timeout 30m -v ./e2e/powercut)
 
-test-cluster: rig image-tools ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
+test-cluster: rig image-tools $(E2B_SDKS)/installed ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
 	$(RIG) -- true
 	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -count 1 -run Interrupted ./e2e/internal/kindrig
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
-	SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
+	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
 	SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestGuard' $(SHORT_FLAG)
@@ -102,6 +114,14 @@ image: host
 # What the tests of pull and import serve and make their images from.
 image-tools:
 	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl
+
+$(E2B_SDKS)/installed: e2e/install-e2b-sdks $(wildcard e2e/testdata/e2b/requirements-*.txt e2e/testdata/e2b/js/package*.json)
+	e2e/install-e2b-sdks $(E2B_SDKS)
+
+# The tests build the code interpreter's template where nothing can be downloaded.
+interpreter: $(E2B_SDKS)/installed
+	go build -o $(E2B_SDKS)/interpreter ./e2e/cmd/interpreter
+	PATH="$(E2B_SDKS)/runtime/bin:$$PATH" $(E2B_SDKS)/interpreter fetch
 
 rig: image
 	$(SUDO) e2e/install-packages mmdebstrap curl ip=iproute2

@@ -2,6 +2,7 @@ package mocknet
 
 import (
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -11,9 +12,12 @@ import (
 	h "example.com/space/e2e/internal/harness"
 )
 
-func (n *Internet) serveDNS(t *testing.T) {
+// lookup returns a name's address, or the zero value if there is no such name.
+type lookup func(name string) netip.Addr
+
+func serveDNS(t *testing.T, address string, find lookup) {
 	t.Helper()
-	conn, err := net.ListenPacket("udp4", Resolver+":53")
+	conn, err := net.ListenPacket("udp4", address+":53")
 	h.Check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	go func() {
@@ -24,32 +28,39 @@ func (n *Internet) serveDNS(t *testing.T) {
 			}
 			var query dnsmessage.Message
 			if query.Unpack(buffer[:size]) == nil && len(query.Questions) == 1 {
-				_, _ = conn.WriteTo(n.answer(query), client) // the client asks again
+				_, _ = conn.WriteTo(answer(query, find), client) // the client asks again
 			}
 		}
 	}()
 }
 
-func (n *Internet) answer(query dnsmessage.Message) []byte {
+func answer(query dnsmessage.Message, find lookup) []byte {
 	question := query.Questions[0]
 	name := strings.ToLower(strings.TrimSuffix(question.Name.String(), "."))
-	n.mu.Lock()
-	n.questions = append(n.questions, name)
-	n.mu.Unlock()
 	reply := dnsmessage.Message{
 		Header:    dnsmessage.Header{ID: query.ID, Response: true, Authoritative: true, RecursionAvailable: true},
 		Questions: query.Questions,
 	}
-	if site := n.site(name); site == nil {
+	if address := find(name); !address.IsValid() {
 		reply.RCode = dnsmessage.RCodeNameError
 	} else if question.Type == dnsmessage.TypeA {
 		reply.Answers = []dnsmessage.Resource{{
 			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET},
-			Body:   &dnsmessage.AResource{A: site.Address().As4()},
+			Body:   &dnsmessage.AResource{A: address.As4()},
 		}}
 	}
 	packed, _ := reply.Pack() // the question was packed before
 	return packed
+}
+
+func (n *Internet) lookup(name string) netip.Addr {
+	n.mu.Lock()
+	n.questions = append(n.questions, name)
+	n.mu.Unlock()
+	if site := n.site(name); site != nil {
+		return site.Address()
+	}
+	return netip.Addr{}
 }
 
 // Asked reports whether the resolver has had a question with the text in its name.

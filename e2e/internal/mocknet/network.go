@@ -69,7 +69,7 @@ func Start(t *testing.T) *Internet {
 		"address add "+farAddress+"/30 dev far", "link set far up", "address add "+Resolver+"/32 dev lo",
 		"route add local "+publicRange.String()+" dev lo", "route add local "+privateRange.String()+" dev lo")
 	n.recordArrivals(t)
-	n.serveDNS(t)
+	serveDNS(t, Resolver, n.lookup)
 	n.serveSites(t)
 	h.Check(t, netns.Set(near))
 	runtime.UnlockOSThread()
@@ -85,7 +85,7 @@ func requireSealed(t *testing.T) {
 	own, err := os.Readlink("/proc/self/ns/net")
 	h.Check(t, err)
 	if os.Getenv("SPACE_E2E_SEALED") != own && os.Getenv("KINDRIG_NODE_IMAGE") == "" {
-		t.Skip("needs a network namespace of its own: run `make test-guard`")
+		t.Skip("needs a network namespace of its own: run it through e2e/sealed, as `make test-guard` does")
 	}
 	for _, family := range []string{"-4", "-6"} {
 		if route := h.Run(t, "ip", family, "route", "show", "table", "all", "default").OK(); route != "" {
