@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,8 @@ type rig struct {
 	Options
 	dir      string
 	api      *client.Client
+	env      map[string]string // what `space env` prints
+	http     *http.Client
 	poolSize int
 	// inKind makes the engine a cluster. beside is a second engine, which has to be at rest too.
 	inKind bool
@@ -72,11 +75,13 @@ func (r *rig) connect(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("space env: %w", err)
 	}
-	var env map[string]string
-	if err := json.Unmarshal(printed, &env); err != nil {
+	if err := json.Unmarshal(printed, &r.env); err != nil {
 		return fmt.Errorf("space env: %w", err)
 	}
-	r.api, err = client.New(client.Config{APIURL: env["SPACE_API_URL"], DataPlaneURL: env["SPACE_DATA_PLANE_URL"], Token: env["SPACE_API_TOKEN"]})
+	r.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32, DisableCompression: true}}
+	r.api, err = client.New(client.Config{
+		APIURL: r.env["SPACE_API_URL"], DataPlaneURL: r.env["SPACE_DATA_PLANE_URL"], Token: r.env["SPACE_API_TOKEN"], HTTPClient: r.http,
+	})
 	return err
 }
 
