@@ -17,8 +17,16 @@ type Settings struct {
 	// PublicTraffic opens the sandbox's ports to requests without a token.
 	PublicTraffic   bool   `json:"public_traffic,omitempty"`
 	MaskRequestHost string `json:"mask_request_host,omitempty"`
+	Egress          Egress `json:"egress,omitzero"`
 	// Hidden marks a sandbox that the listener runs for itself.
 	Hidden bool `json:"hidden,omitempty"`
+}
+
+// Egress is the outbound network as its client wrote it, to be reported back. The sandbox's policy is what holds.
+type Egress struct {
+	Allow    []string `json:"allow,omitempty"`
+	Deny     []string `json:"deny,omitempty"`
+	Internet *bool    `json:"internet,omitempty"`
 }
 
 // SettingsOf reads a sandbox's settings. Any client may write annotations, so broken ones count as none.

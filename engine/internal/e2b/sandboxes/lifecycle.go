@@ -1,0 +1,97 @@
+package sandboxes
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+	"example.com/space/engine/internal/e2b/edge"
+)
+
+// operation is a method of the native client that starts one.
+type operation func(context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
+
+func (s server) perform(ctx context.Context, start operation, id engine.SandboxID) error {
+	ref, err := start(ctx, id)
+	if err == nil {
+		_, err = s.Native.Wait(ctx, ref)
+	}
+	return err
+}
+
+// kill waits, so that the sandbox's quota and volumes are free when it returns.
+func (s server) kill(c *edge.Call, b sandbox) error {
+	return noContent(c, s.perform(c, s.Native.DeleteSandbox, b.ID))
+}
+
+type connectRequest struct {
+	Timeout  *seconds `json:"timeout"`
+	Memory   *bool    `json:"memory"`
+	CPUCount int      `json:"cpuCount"`
+	MemoryMB int      `json:"memoryMB"`
+}
+
+func (r connectRequest) resizes(size engine.Resources) bool {
+	return cmp.Or(r.CPUCount, size.VCPU) != size.VCPU || cmp.Or(r.MemoryMB, size.MemoryMiB) != size.MemoryMiB
+}
+
+func (s server) connect(c *edge.Call, b sandbox) error {
+	request, err := edge.Body[connectRequest](c.R)
+	if err := cmp.Or(err, refuseIf(request.resizes(b.Resources), "another cpuCount or memoryMB on connect (a sandbox keeps its size)")); err != nil {
+		return err
+	}
+	// A sandbox that woke must get its deadline.
+	ctx, cancel := outlasting(c)
+	defer cancel()
+	status := http.StatusOK
+	if b.state() == paused {
+		status = http.StatusCreated
+	}
+	switch {
+	case b.state() == paused && off(request.Memory):
+		err = s.perform(ctx, s.Native.RestartSandbox, b.ID)
+	case b.halted():
+		err = engine.Errorf(engine.CodeConflict, "sandbox %s has %s, and its processes are gone: connect with memory: false, or run `space restart %s`, "+
+			"to boot it from its disk", edge.Shorten(b.ID), b.State, b.Label())
+	case b.State != engine.StateRunning:
+		err = s.perform(ctx, s.Native.WakeSandbox, b.ID)
+	}
+	if err == nil {
+		err = s.extend(ctx, b, request.Timeout.or(defaultTimeoutV2))
+	}
+	if err != nil {
+		return err
+	}
+	return edge.Reply(c.W, status, connection{identify(b.ID, b.template()), s.accessTo(c, b.ID, b.Settings)})
+}
+
+type pauseRequest struct {
+	Memory              *bool `json:"memory"`
+	RequireHealthyGuest bool  `json:"requireHealthyGuest"`
+}
+
+func (s server) pause(c *edge.Call, b sandbox) error {
+	request, err := edge.Body[pauseRequest](c.R)
+	if err := cmp.Or(err, refuseIf(request.RequireHealthyGuest, "requireHealthyGuest")); err != nil {
+		return err
+	}
+	if b.State == engine.StateSuspended || b.halted() {
+		return engine.Errorf(engine.CodeConflict, "sandbox %s is already paused", edge.Shorten(b.ID))
+	}
+	ctx, cancel := outlasting(c)
+	defer cancel()
+	if off(request.Memory) {
+		// The boot that E2B does on resume is done now, so that nothing of the memory is stored.
+		err = s.perform(ctx, s.Native.RestartSandbox, b.ID)
+	}
+	if err == nil {
+		err = s.perform(ctx, s.Native.SuspendSandbox, b.ID)
+	}
+	// The SDKs take a 409 to mean that the sandbox is paused.
+	if code := engine.CodeOf(err); code == engine.CodeConflict || code == engine.CodeFailedPrecondition {
+		return edge.Errorf(http.StatusBadRequest, "%s", err)
+	}
+	return noContent(c, err)
+}
