@@ -36,3 +36,22 @@ type FileSession struct {
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
 }
+
+// FileEventType is what happened to a file.
+type FileEventType string
+
+// The kinds of event. A rename is FileRenamed for the old name and FileCreated for the new one.
+const (
+	FileCreated FileEventType = "create"
+	FileWritten FileEventType = "write"
+	FileRemoved FileEventType = "remove"
+	FileRenamed FileEventType = "rename"
+	// FileAltered is a change of mode, owner, times or extended attributes.
+	FileAltered FileEventType = "attributes"
+)
+
+// FileEvent is a change in a watched folder. Its name comes from the guest: escape it before showing it.
+type FileEvent struct {
+	Type FileEventType `json:"type"`
+	Name string        `json:"name" doc:"Relative to the watched folder, which is itself a dot."`
+}

@@ -13,6 +13,7 @@ import (
 	"example.com/space/engine/internal/guest/account"
 	"example.com/space/engine/internal/guest/process"
 	"example.com/space/engine/internal/guest/stage"
+	"example.com/space/engine/internal/guest/usage"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -38,6 +39,8 @@ type Server struct {
 	accounts  account.Database
 	processes *process.Table
 	stage     *stage.Stage
+	usage     usage.Recorder
+	watches   watches
 
 	lifecycle sync.Mutex
 	frozen    bool
@@ -175,9 +178,13 @@ func (s *Server) dispatch(c *call) error {
 		guestapi.OpReadFile, guestapi.OpWriteFile, guestapi.OpReadArchive, guestapi.OpWriteArchive,
 		guestapi.OpPutFile, guestapi.OpInspect, guestapi.OpChange, guestapi.OpWalk, guestapi.OpReadFrom:
 		return s.file(c)
+	case guestapi.OpWatch, guestapi.OpAddWatcher, guestapi.OpPollWatcher, guestapi.OpRemoveWatcher:
+		return s.watch(c)
 	case guestapi.OpFromHome:
 		c.Op, c.FileOp = c.FileOp, ""
 		return s.dispatch(c)
+	case guestapi.OpUsage:
+		return s.reportUsage(c)
 	case guestapi.OpConnect:
 		return connect(c)
 	case guestapi.OpOpenStage, guestapi.OpApplyLayer, guestapi.OpPlaceFiles, guestapi.OpCopyFromDrive, guestapi.OpMakeWorkdir,

@@ -30,6 +30,7 @@ const (
 	FrameInput      FrameType = 12 // numbered
 	FrameCloseStdin FrameType = 13 // empty
 	FrameShortages  FrameType = 14 // Shortages
+	FrameFileEvent  FrameType = 15 // WatchEvent
 )
 
 // The sizes of frames.

@@ -52,6 +52,13 @@ const (
 	// Stands for Request.FileOp, so that an agent that does not know FileTarget.FromHome refuses, and does not use another file.
 	OpFromHome Op = "from_home"
 
+	// Answered by FrameDone, and then FrameFileEvent until a failure or the end of the connection.
+	OpWatch Op = "watch"
+	// Answered by any number of FrameFileEvent, then FrameDone.
+	OpPollWatcher   Op = "poll_watcher"
+	OpAddWatcher    Op = "add_watcher"
+	OpRemoveWatcher Op = "remove_watcher"
+
 	// Answered by FrameDone, and then a stream goes each way. Once both have ended, the agent sends one more FrameDone.
 	OpConnect Op = "connect"
 
@@ -102,6 +109,9 @@ type Request struct {
 	Attributes Attributes `json:"attributes,omitempty"`
 	Depth      int        `json:"depth,omitempty"`
 	Offset     int64      `json:"offset,omitempty"`
+
+	Watch   WatchOptions `json:"watch,omitzero"`
+	Watcher WatcherID    `json:"watcher,omitempty"`
 
 	Port engine.Port `json:"port,omitempty"`
 

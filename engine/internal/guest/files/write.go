@@ -13,13 +13,19 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-const stagedPattern = ".space-upload-*"
+// The names of staged files. A watch tells by them what an upload does.
+const (
+	stagedPrefix    = ".space-upload-"
+	replacingPrefix = stagedPrefix + "over-"
+	stagedPattern   = stagedPrefix + "*"
+)
 
 // attributes are what a written file gets.
 type attributes struct {
 	mode     uint32
 	uid, gid uint32
 	extended guestapi.Attributes
+	replaces bool
 }
 
 // Write makes or replaces the file. A link is written through. Mode 0 keeps the old file's, or else is 0644.
@@ -60,9 +66,9 @@ func badMode(mode uint32) error {
 // attributes leaves a replaced file with its owner, so that editing a system file does not hand it to the user.
 func (t Target) attributes(old fs.FileInfo, mode uint32) attributes {
 	if old != nil && old.Mode().IsRegular() && !t.claim {
-		return attributes{mode: mode, uid: status(old).Uid, gid: status(old).Gid}
+		return attributes{mode: mode, uid: status(old).Uid, gid: status(old).Gid, replaces: true}
 	}
-	return attributes{mode: mode, uid: t.owner.UID, gid: t.owner.GID}
+	return attributes{mode: mode, uid: t.owner.UID, gid: t.owner.GID, replaces: old != nil}
 }
 
 // followLinks differs from filepath.EvalSymlinks in that the last link may lead to a file yet to be made.
@@ -92,7 +98,11 @@ func replace(path string, attr attributes, content io.Reader) (err error) {
 			failed.Path = path // the staged name means nothing to the caller
 		}
 	}()
-	staged, err := os.CreateTemp(filepath.Dir(path), stagedPattern)
+	pattern := stagedPattern
+	if attr.replaces {
+		pattern = replacingPrefix + "*"
+	}
+	staged, err := os.CreateTemp(filepath.Dir(path), pattern)
 	if err != nil {
 		return err
 	}
