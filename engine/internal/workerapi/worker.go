@@ -91,6 +91,9 @@ type PoolSpec struct {
 	Size      int              `json:"size"`
 }
 
+// LoginPathEnv is a variable whose value a login shell takes as its PATH, after /etc/profile has replaced the one it was given.
+const LoginPathEnv = "SPACE_LOGIN_PATH"
+
 // ProcessRef names a process.
 type ProcessRef struct {
 	Sandbox engine.SandboxID `json:"sandbox"`
@@ -106,6 +109,9 @@ type AttachRequest struct {
 	Owner bool `json:"owner"`
 	// NoFollow ends the output with what is there now, and does not start a pending process.
 	NoFollow bool `json:"no_follow"`
+	// Live begins behind what is there now, in place of After and Owner. Unless the process has an owner, it waits for
+	// this reader for as long as that stays.
+	Live bool `json:"live,omitempty"`
 }
 
 // Output is a process's events, in order: EventProcessStarted unless it never started; EventStdout, EventStderr and,

@@ -26,6 +26,11 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 		a.reader = p.output.Replay(request.After)
 		return a, nil
 	}
+	if request.Live {
+		var end outputlog.Position
+		request.After, end = p.output.Last()
+		request.Owner, a.standsIn, a.turn = false, true, p.owner.standIn(end)
+	}
 	a.endsAtExit, a.reader = true, p.output.Follow(request.After)
 	if request.Owner {
 		a.turn = p.owner.arrive(0)
@@ -47,6 +52,7 @@ type attachment struct {
 	cancel     context.CancelFunc
 	endsAtExit bool
 	turn       turn // zero for a follower
+	standsIn   bool
 
 	mu            sync.Mutex // lets Close interrupt Next
 	reader        *outputlog.Reader
@@ -113,7 +119,9 @@ func (a *attachment) Close() error {
 	}
 	a.reader.Close()
 	a.process.readers.Add(-1)
-	if a.turn != 0 && !a.done {
+	if a.standsIn {
+		a.process.owner.dismiss(a.turn)
+	} else if a.turn != 0 && !a.done {
 		a.process.owner.leave(a.turn)
 	}
 	a.reader, a.done = nil, true

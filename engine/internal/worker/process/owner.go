@@ -41,6 +41,18 @@ func (o *owner) arrive(position outputlog.Position) turn {
 	return o.current
 }
 
+// standIn is arrive if nobody is waited for, and returns zero otherwise.
+func (o *owner) standIn(position outputlog.Position) turn {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.current != 0 {
+		return 0
+	}
+	o.turns++
+	o.current, o.position = o.turns, position
+	return o.current
+}
+
 func (o *owner) advance(t turn, position outputlog.Position) {
 	o.during(t, func() { o.position = position })
 }
@@ -71,8 +83,11 @@ func (o *owner) resetGrace() {
 	}
 }
 
-func (o *owner) release() {
-	o.during(o.arrive(0), func() { o.current = 0 })
+func (o *owner) release() { o.dismiss(o.arrive(0)) }
+
+// dismiss is leave without the grace.
+func (o *owner) dismiss(t turn) {
+	o.during(t, func() { o.current = 0 })
 }
 
 func (o *owner) during(t turn, change func()) {

@@ -33,6 +33,9 @@ func TestOwnerHoldsTheProcessBack(t *testing.T) {
 				o.renewGrace()
 				time.Sleep(ownerGrace + time.Second)
 			}, true},
+		"for a stand-in":                {func(o *owner, t turn) { o.release(); o.standIn(0); time.Sleep(time.Hour) }, false},
+		"until the stand-in leaves":     {func(o *owner, t turn) { o.release(); o.dismiss(o.standIn(0)) }, true},
+		"whoever else comes and leaves": {func(o *owner, t turn) { o.dismiss(o.standIn(ownerLead)) }, false},
 		"whatever its earlier connection does": {
 			func(o *owner, t turn) { o.arrive(0); o.advance(t, ownerLead); o.leave(t); time.Sleep(time.Hour) }, false},
 	} {
