@@ -56,6 +56,7 @@ func (p Provision) pointTools(ctx context.Context, g *guest, last map[string]str
 		}
 	}
 	offer(asRoot("/etc/xdg/pip/pip.conf"), p.pipSettings())
+	offer(asRoot(loginPathFile), loginPathScript)
 	// Where npm looks depends on who packaged it.
 	for _, file := range []string{"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"} {
 		offer(asRoot(file), "cafile="+bundlePath+"\n"+setting("registry", p.locations(engine.MirrorNPM), " "))

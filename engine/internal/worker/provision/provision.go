@@ -14,7 +14,7 @@ import (
 
 const (
 	// edition rises when Apply changes, so that guests prepared by an older one are prepared again.
-	edition    = "1"
+	edition    = "2"
 	recordPath = "/var/lib/space/provision.json"
 )
 
