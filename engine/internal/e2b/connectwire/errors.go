@@ -62,9 +62,16 @@ func (c *Call) explain(e *edge.Edge, err error) error {
 	}
 	sandbox, lookup := e.Store.AnySandbox(c, c.Sandbox.ID)
 	if workerapi.ErrAsleep.In(err) || engine.CodeOf(lookup) == engine.CodeNotFound || (lookup == nil && away(sandbox)) {
-		err = edge.Gone(edge.Shorten(c.Sandbox.ID))
+		err = goneMeanwhile(c.Sandbox.ID)
 	}
 	return translate(c, e, err)
+}
+
+// goneMeanwhile has the words that the SDKs' users look for.
+func goneMeanwhile(id engine.SandboxID) error {
+	gone := edge.Gone(edge.Shorten(id))
+	gone.Message += ": the sandbox was killed or reached its end of life, or was paused, during the call"
+	return gone
 }
 
 func away(sandbox store.Sandbox) bool {

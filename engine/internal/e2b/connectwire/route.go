@@ -11,12 +11,11 @@ import (
 	"connectrpc.com/connect"
 
 	"example.com/space/engine/internal/e2b/edge"
-	"example.com/space/engine/internal/fleet"
 )
 
 const maxMessageBytes = 32 << 20
 
-// Call is one request to a sandbox that runs. As a context it wakes no sandbox, and ends when the client leaves,
+// Call is one request to a sandbox that runs. As a context it ends when the client leaves,
 // when Timeout runs out and, in a stream, when the sandbox is gone.
 type Call struct {
 	context.Context
@@ -74,5 +73,5 @@ func admit(ctx context.Context, e *edge.Edge) (*Call, error) {
 	}
 	user, _, _ := r.BasicAuth()
 	millis, _ := strconv.ParseInt(r.Header.Get("Connect-Timeout-Ms"), 10, 64) // The library has refused a malformed one.
-	return &Call{Context: fleet.WithoutWake(ctx), Guest: guest, User: user, Timeout: time.Duration(millis) * time.Millisecond, R: r}, nil
+	return &Call{Context: ctx, Guest: guest, User: user, Timeout: time.Duration(millis) * time.Millisecond, R: r}, nil
 }

@@ -52,7 +52,7 @@ func (c *Call) endWithSandbox(e *edge.Edge) (stop func()) {
 				return err == nil && !sandbox.InTransit() && away(sandbox), err
 			})
 			if err == nil {
-				cancel(edge.Gone(edge.Shorten(id)))
+				cancel(goneMeanwhile(id))
 			}
 			select {
 			case <-ctx.Done():

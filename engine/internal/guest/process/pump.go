@@ -6,7 +6,6 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
@@ -148,7 +147,7 @@ func (p *pump) read(fd int) (int, error) {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largePipeBytes)
 	}
 	data = data[:held+n]
-	whole := wholeCharacters(data)
+	whole := guestapi.WholeCharacters(data)
 	p.tail = append(p.tail[:0], data[whole:]...)
 	if whole == 0 {
 		frameBuffers.Put(buffer)
@@ -164,17 +163,4 @@ func (p *pump) releaseTail() {
 		p.log.add(p.kind, buffer, copy(buffer[guestapi.NumberedHeaderBytes:], p.tail))
 		p.tail = p.tail[:0]
 	}
-}
-
-// wholeCharacters is the length of data less an ending that more bytes could make a character.
-func wholeCharacters(data []byte) int {
-	for start := len(data) - 1; start >= 0 && start > len(data)-utf8.UTFMax; start-- {
-		if utf8.RuneStart(data[start]) {
-			if !utf8.FullRune(data[start:]) {
-				return start
-			}
-			break
-		}
-	}
-	return len(data)
 }

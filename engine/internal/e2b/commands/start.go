@@ -1,0 +1,120 @@
+package commands
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/e2b/builds"
+	"example.com/space/engine/internal/e2b/connectwire"
+	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/workerapi"
+)
+
+const releaseTimeout = 10 * time.Second
+
+type startRequest struct {
+	Process config    `json:"process"`
+	PTY     *terminal `json:"pty"`
+	Tag     string    `json:"tag"`
+	// Stdin is true if it is absent.
+	Stdin *bool `json:"stdin"`
+}
+
+type starter struct{ store *store.Store }
+
+func (s starter) start(c *connectwire.Call, in startRequest, send func(reply) error) error {
+	command, err := s.command(c, in)
+	if err != nil {
+		return err
+	}
+	ref := workerapi.ProcessRef{Sandbox: c.Sandbox.ID, Process: engine.NewProcessID()}
+	if _, err := c.Worker.CreateProcess(c, ref, command); err != nil {
+		return err
+	}
+	output, err := c.Worker.Attach(c, workerapi.AttachRequest{ProcessRef: ref, Owner: true})
+	if err == nil {
+		err = (&relay{send: send, terminal: in.PTY != nil, ownsTimeout: true}).run(output)
+	}
+	if err != nil {
+		// No SDK resumes a stream. If this fails, the process waits only for the owner's grace.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(c), releaseTimeout)
+		defer cancel()
+		_ = c.Worker.Release(ctx, ref)
+	}
+	return err
+}
+
+func (s starter) command(c *connectwire.Call, in startRequest) (command engine.CreateCommand, err error) {
+	command = engine.CreateCommand{
+		Command: append([]string{in.Process.Cmd}, in.Process.Args...), User: c.User, Tag: in.Tag,
+		Timeout: engine.Duration(c.Timeout), Stdin: in.Stdin == nil || *in.Stdin || in.PTY != nil,
+	}
+	if in.PTY != nil {
+		size, err := in.PTY.native()
+		if err != nil {
+			return command, err
+		}
+		command.PTY = &size
+	}
+	if command.Env, err = s.environment(c, in.Process); err != nil {
+		return command, err
+	}
+	if command.Cwd, err = directory(c, in.Process.Cwd); err != nil {
+		return command, err
+	}
+	return command, command.Validate()
+}
+
+func (s starter) environment(c *connectwire.Call, process config) (map[string]string, error) {
+	env := map[string]string{"E2B_SANDBOX": "true", "E2B_SANDBOX_ID": string(edge.Shorten(c.Sandbox.ID))}
+	if template := c.Sandbox.Template; template != nil {
+		env["E2B_TEMPLATE_ID"] = builds.IDOf(*template)
+	}
+	maps.Copy(env, process.Envs)
+	if !slices.ContainsFunc(process.Args, asksForLogin) {
+		return env, nil
+	}
+	var err error
+	search, given := env["PATH"]
+	if !given {
+		search, err = s.store.SandboxEnv(c, c.Sandbox.ID, "PATH")
+	}
+	if search != "" {
+		env[workerapi.LoginPathEnv] = search
+	}
+	return env, err
+}
+
+func asksForLogin(argument string) bool {
+	return slices.Contains([]string{"-l", "--login", "-lc", "-il", "-li", "-lic", "-ilc"}, argument)
+}
+
+// directory starts a relative path in the user's home, as E2B does, which only the guest knows.
+func directory(c *connectwire.Call, cwd *string) (string, error) {
+	switch {
+	case cwd == nil:
+		return "", nil
+	case *cwd == "" || path.IsAbs(*cwd):
+		return *cwd, nil
+	}
+	info, err := c.Agent.Stat(c, guestapi.FileTarget{Path: *cwd, User: c.User, FromHome: true}, false)
+	if err != nil && !engine.CodeOf(err).Retryable() && !workerapi.ErrAsleep.In(err) {
+		return "", cannotStart(err.Error())
+	}
+	return info.Path, err
+}
+
+// cannotStart goes by the agent's words, since natively every failure to start is an exit.
+func cannotStart(reason string) error {
+	if strings.HasPrefix(reason, "no user ") {
+		return connectwire.Errorf(connectwire.Unauthenticated, "%s", reason)
+	}
+	return connectwire.Errorf(connectwire.InvalidArgument, "the command cannot start: %s", reason)
+}
