@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,21 +16,23 @@ import (
 type variables map[string]string
 
 func newEnvCommand(app *app) *cobra.Command {
-	var asJSON bool
+	var asJSON, withTLS bool
 	cmd := &cobra.Command{
 		Use:   "env",
 		Short: "Print the variables with which programs reach the engine",
 		Long: "Print the variables with which programs reach the engine, E2B's SDKs among them. " +
 			"With SPACE_API_TOKEN set, they act as that token's holder.",
-		Example: `  eval "$(space env)"`,
-		Args:    takes(),
-		RunE:    func(*cobra.Command, []string) error { return runEnv(app, asJSON) },
+		Example: `  eval "$(space env)"
+  eval "$(space env --tls)"`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runEnv(cmd.Context(), app, asJSON, withTLS) },
 	}
+	cmd.Flags().BoolVar(&withTLS, "tls", false, "also trust the CA behind https://PORT-ID.localhost, where E2B's SDKs look for a sandbox's ports")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
 
-func runEnv(app *app, asJSON bool) error {
+func runEnv(ctx context.Context, app *app, asJSON, withTLS bool) error {
 	config, err := connection()
 	if err != nil {
 		return err
@@ -43,6 +46,13 @@ func runEnv(app *app, asJSON bool) error {
 	}
 	all := variables{"SPACE_API_URL": config.APIURL, "SPACE_DATA_PLANE_URL": config.DataPlaneURL, "SPACE_API_TOKEN": config.Token}
 	maps.Copy(all, e2bVariables(listener, config.Token))
+	if withTLS {
+		trusting, err := trustVariables(ctx, listener)
+		if err != nil {
+			return err
+		}
+		maps.Copy(all, trusting)
+	}
 	if asJSON {
 		maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
 		return app.JSON(all)

@@ -1,7 +1,8 @@
 package cli
 
 import (
-	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -14,14 +15,12 @@ import (
 )
 
 // e2bListener returns the E2B listener of the engine that config leads to, or nil if it is not known.
+// `space env` never exports SPACE_E2B_URL, or it would outlast a change of engine and be sent the next one's token.
 func e2bListener(config client.Config) (*url.URL, error) {
 	address := strings.TrimRight(strings.TrimSpace(os.Getenv("SPACE_E2B_URL")), "/")
-	if home, err := cluster.DefaultHome(); err == nil {
-		apiURL, own := home.E2BListener()
-		if apiURL == strings.TrimRight(config.APIURL, "/") {
-			address = cmp.Or(own, address)
-		} else if address == own {
-			address = "" // left by an earlier `space env`: it must not be sent another engine's token
+	if home, err := cluster.DefaultHome(); err == nil && address == "" {
+		if apiURL, own := home.E2BListener(); apiURL == strings.TrimRight(config.APIURL, "/") {
+			address = own
 		}
 	}
 	if address == "" {
@@ -44,8 +43,19 @@ func e2bVariables(listener *url.URL, token string) variables {
 		}
 	}
 	return variables{
-		"SPACE_E2B_URL": address, "E2B_API_URL": address, "E2B_SANDBOX_URL": address, "E2B_VOLUME_API_URL": address,
+		"E2B_API_URL": address, "E2B_SANDBOX_URL": address, "E2B_VOLUME_API_URL": address,
 		"E2B_DOMAIN": domain, "E2B_API_KEY": key,
 		"E2B_DEBUG": "", // With it the SDKs skip the API, and expect one sandbox on this host.
 	}
+}
+
+func trustVariables(ctx context.Context, listener *url.URL) (variables, error) {
+	if listener == nil || listener.Scheme != "http" || listener.Hostname() != "localhost" && !net.ParseIP(listener.Hostname()).IsLoopback() {
+		return nil, errors.New("--tls needs an E2B listener on this host, since its CA vouches for localhost alone: leave it out, or forward the listener's port and set SPACE_E2B_URL")
+	}
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return nil, err
+	}
+	return home.TrustListener(ctx, listener.String())
 }

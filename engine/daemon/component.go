@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -33,11 +34,15 @@ type component struct {
 	failed   chan error
 }
 
-// endpoint is something to serve. Without tls it is plain HTTP.
+// endpoint is something to serve. Without secure it is plain HTTP.
 type endpoint struct {
 	address string
 	handler http.Handler
-	tls     *tls.Config
+	secure  func(net.Listener) net.Listener
+}
+
+func onlyTLS(config *tls.Config) func(net.Listener) net.Listener {
+	return func(plain net.Listener) net.Listener { return tls.NewListener(plain, config) }
 }
 
 // newComponent parses flags, to which it adds --tls-dir.
@@ -61,8 +66,8 @@ func (c *component) serve(ctx context.Context, endpoints ...endpoint) error {
 		if err != nil {
 			return err
 		}
-		if e.tls != nil {
-			l.Listener = tls.NewListener(l.Listener, e.tls)
+		if e.secure != nil {
+			l.Listener = e.secure(l.Listener)
 		}
 		l.serve(ctx, e.handler, c.log, c.failed)
 		draining.Go(func() {

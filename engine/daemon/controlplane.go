@@ -88,7 +88,7 @@ func runAPI(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		return p.serve(ctx, endpoint{address: apiAddress, handler: management}, endpoint{address: e2bAddress, handler: compatible})
+		return p.serve(ctx, endpoint{address: apiAddress, handler: management}, endpoint{address: e2bAddress, handler: compatible, secure: compatible.WithTLS})
 	})
 }
 
@@ -156,7 +156,7 @@ func runController(ctx context.Context, args []string) error {
 			return nil
 		})
 		group.Go(func() error {
-			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control, control), p.identity.Serving(mtls.Worker)}, health())
+			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control, control), onlyTLS(p.identity.Serving(mtls.Worker))}, health())
 		})
 		return group.Wait()
 	})

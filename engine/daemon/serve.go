@@ -135,6 +135,7 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) error {
 	if err != nil {
 		return err
 	}
+	d.e2b.Listener = compatible.WithTLS(d.e2b.Listener)
 	d.e2b.serve(ctx, compatible, d.log, d.failed)
 	d.management.serve(ctx, management, d.log, d.failed)
 	d.dataPlane.serve(ctx, streams, d.log, d.failed)

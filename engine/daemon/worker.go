@@ -62,7 +62,7 @@ func runWorker(ctx context.Context, args []string) error {
 	pod := &workerPod{id: config.ID, worker: w, dir: dataDir(config.DataDir), exit: exit}
 	pod.report(ctx, control)
 	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
-	err = c.serve(ctx, endpoint{":" + workerPort, pod, c.identity.Serving(mtls.API, mtls.Controller, mtls.DataPlane)}, health())
+	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(c.identity.Serving(mtls.API, mtls.Controller, mtls.DataPlane))}, health())
 	pod.ending.Do(func() {
 		pod.stopReporting()
 		pod.haltErr = engine.Errorf(engine.CodeServiceUnavailable, "worker %s is restarting: try again", config.ID)

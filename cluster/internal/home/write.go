@@ -45,3 +45,20 @@ func (h Home) WritePrivate(path string, content io.Reader) error {
 	stat := info.Sys().(*syscall.Stat_t)
 	return User{UID: int(stat.Uid), GID: int(stat.Gid)}.WriteFile(path, content, 0o600)
 }
+
+// Publish puts a file that anyone may read at path, in one step, with its folders. It needs no lock.
+func (u User) Publish(path string, content []byte) error {
+	if err := u.mkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "*"+stagedSuffix)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	_, err = file.Write(content)
+	if err = errors.Join(err, u.own(file.Name()), file.Chmod(0o644), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

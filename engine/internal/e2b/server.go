@@ -2,6 +2,7 @@
 package e2b
 
 import (
+	"net"
 	"net/http"
 	"slices"
 
@@ -12,14 +13,16 @@ import (
 	"example.com/space/engine/internal/e2b/ports"
 	"example.com/space/engine/internal/e2b/sandboxes"
 	"example.com/space/engine/internal/e2b/volumes"
+	"example.com/space/engine/internal/localtls"
 	"example.com/space/engine/internal/metrics"
 )
 
 // Server is an http.Handler. Its own routes send no CORS headers and read no cookies, so a web page cannot drive them.
 type Server struct {
-	edge    *edge.Edge
-	metrics *metrics.Metrics
-	routes  []edge.Route
+	edge      *edge.Edge
+	metrics   *metrics.Metrics
+	authority *localtls.Authority
+	routes    []edge.Route
 	// agent has the routes that E2B's agent would serve inside a sandbox, and all has the control routes too.
 	agent, all *http.ServeMux
 }
@@ -30,7 +33,12 @@ func New(config edge.Config, observer *metrics.Metrics) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{edge: e, metrics: observer}
+	// Sandboxes trust another CA, the gateway's. This one signs nothing for them.
+	authority, err := localtls.New(config.Tokens.Derive("e2b tls"))
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{edge: e, metrics: observer, authority: authority}
 	agent := slices.Concat(commands.Routes(e), files.Routes(e), []edge.Route{e.Unkeyed("GET /health", s.health)})
 	s.routes = slices.Concat(agent, sandboxes.Routes(e), builds.Routes(e), volumes.Routes(e), s.ownRoutes())
 	s.agent, s.all = s.mux(agent), s.mux(s.routes)
@@ -41,7 +49,17 @@ func New(config edge.Config, observer *metrics.Metrics) (*Server, error) {
 func (s *Server) ownRoutes() []edge.Route {
 	return []edge.Route{
 		s.edge.Unkeyed("GET /healthz", func(http.ResponseWriter, *http.Request) error { return nil }),
+		s.edge.Unkeyed("GET /ca.pem", func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Content-Type", "application/x-pem-file")
+			_, _ = w.Write(s.authority.PEM()) // The client has left.
+			return nil
+		}),
 	}
+}
+
+// WithTLS lets a listener's clients speak TLS too.
+func (s *Server) WithTLS(plain net.Listener) net.Listener {
+	return localtls.Optional(plain, s.authority.Config())
 }
 
 // Patterns lists the routes.
