@@ -60,4 +60,5 @@ func addDeploymentFlags(cmd *cobra.Command, opts *cluster.KubernetesOptions) {
 	flags.StringVar(&opts.S3CA, "s3-ca", "", "a PEM `FILE` with the CA of the S3 server")
 	flags.StringVar(&opts.APIURL, "api-url", "", "the `URL` at which an ingress serves the API")
 	flags.StringVar(&opts.DataPlaneURL, "data-plane-url", "", "the `URL` at which an ingress serves the data plane")
+	flags.StringVar(&opts.E2BURL, "e2b-url", "", "the `URL` at which an ingress serves the listener for E2B's SDKs")
 }

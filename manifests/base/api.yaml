@@ -13,6 +13,7 @@ spec:
     app.kubernetes.io/name: space-api
   ports:
     - {name: http, port: 7410, targetPort: http}
+    - {name: e2b, port: 7415, targetPort: e2b}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -60,6 +61,7 @@ spec:
             - configMapRef: {name: space-blobs}
           ports:
             - {name: http, containerPort: 7410}
+            - {name: e2b, containerPort: 7415}
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 1Gi}

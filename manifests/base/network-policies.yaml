@@ -19,7 +19,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: space-api}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 7410}]
+    - ports: [{port: 7410}, {port: 7415}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -82,7 +82,20 @@ func (s Settings) overlaid() ([]object, error) {
 			}
 		}
 	}
+	if ingress := find(objects, kindIngress, "space"); ingress != nil && s.E2BURL != "" {
+		routeE2B(ingress, hostOf(s.E2BURL))
+	}
 	return objects, nil
+}
+
+// routeE2B adds a rule to an overlay's ingress.
+func routeE2B(ingress object, host string) {
+	backend := fields{"service": fields{"name": API.objectName(), "port": fields{"name": string(E2BPort)}}}
+	rule := fields{"host": host, "http": fields{"paths": []any{fields{"path": "/", "pathType": "Prefix", "backend": backend}}}}
+	spec := ingress.at("spec")
+	rules, _ := spec["rules"].([]any)
+	secured, _ := spec["tls"].([]any)
+	spec["rules"], spec["tls"] = append(rules, rule), append(secured, fields{"hosts": []any{host}})
 }
 
 func (s Settings) placeholders() map[string]string {

@@ -33,6 +33,7 @@ const (
 
 	APINodePort       = 30410
 	DataPlaneNodePort = 30411
+	E2BNodePort       = 30415
 
 	WorkerDir   = "/var/lib/space/worker"   // each node's own
 	BlobsDir    = "/var/lib/space/blobs"    // shared by all nodes, and EngineUID's
@@ -60,6 +61,8 @@ type Settings struct {
 	// The URLs at which an ingress serves the engine. Without them its services are NodePorts.
 	APIURL       string `json:"api_url,omitempty"`
 	DataPlaneURL string `json:"data_plane_url,omitempty"`
+	// E2BURL is optional even then.
+	E2BURL string `json:"e2b_url,omitempty"`
 }
 
 // Database is a PostgreSQL outside the engine. Zero means the engine's own.
@@ -114,7 +117,7 @@ func (s Settings) Check() error {
 	}
 	return cmp.Or(
 		checkHTTP("--s3-endpoint", s.S3.Endpoint), checkHTTP("--api-url", s.APIURL), checkHTTP("--data-plane-url", s.DataPlaneURL),
-		CheckNamespace(s.namespace()), s.Database.check(), s.checkEKS(),
+		checkHTTP("--e2b-url", s.E2BURL), CheckNamespace(s.namespace()), s.Database.check(), s.checkEKS(),
 	)
 }
 
@@ -158,6 +161,8 @@ func (s Settings) checkEKS() error {
 		return nil
 	case !strings.HasPrefix(s.APIURL, "https://") || !strings.HasPrefix(s.DataPlaneURL, "https://") || hostOf(s.APIURL) == hostOf(s.DataPlaneURL):
 		return errors.New("the eks overlay serves two host names over TLS: give --api-url https://HOST and --data-plane-url https://OTHER")
+	case s.E2BURL != "" && (!strings.HasPrefix(s.E2BURL, "https://") || slices.Contains([]string{hostOf(s.APIURL), hostOf(s.DataPlaneURL)}, hostOf(s.E2BURL))):
+		return errors.New("the eks overlay serves E2B's SDKs on a third host name, over TLS: give --e2b-url https://THIRD")
 	case !strings.HasPrefix(s.S3.RoleARN, "arn:"):
 		return errors.New("the eks overlay reaches S3 through an IAM role: give its ARN with --s3-role")
 	case !s.Secrets.IsZero():

@@ -81,10 +81,24 @@ func (c *Cluster) writeState(ctx context.Context, method, name string, state Sta
 	return nil
 }
 
-// NodePortURL returns where a role's service is, on the internal address of a node that runs it.
-func (c *Cluster) NodePortURL(ctx context.Context, role Role) (string, error) {
+// PortName names a port of a role's service.
+type PortName string
+
+// The ports that clients use.
+const (
+	HTTPPort PortName = "http"
+	E2BPort  PortName = "e2b" // the API's alone
+)
+
+type servicePort struct {
+	Name     PortName
+	NodePort int
+}
+
+// NodePortURL returns where a port of a role's service is, on the internal address of a node that runs it.
+func (c *Cluster) NodePortURL(ctx context.Context, role Role, name PortName) (string, error) {
 	service, err := get[struct {
-		Spec struct{ Ports []struct{ NodePort int } }
+		Spec struct{ Ports []servicePort }
 	}](ctx, c, kindService, role.objectName())
 	if err != nil {
 		return "", err
@@ -94,8 +108,9 @@ func (c *Cluster) NodePortURL(ctx context.Context, role Role) (string, error) {
 		return "", err
 	}
 	i := slices.IndexFunc(pods, func(p pod) bool { return p.Metadata.Labels[nameLabel] == role.objectName() && p.live() && p.ready() })
-	if i < 0 || len(service.Spec.Ports) == 0 || service.Spec.Ports[0].NodePort == 0 {
+	port := slices.IndexFunc(service.Spec.Ports, func(p servicePort) bool { return p.Name == name })
+	if i < 0 || port < 0 || service.Spec.Ports[port].NodePort == 0 {
 		return "", fmt.Errorf("%s has no ready pod, or no NodePort: see `space status`", role.objectName())
 	}
-	return "http://" + net.JoinHostPort(pods[i].Status.HostIP, strconv.Itoa(service.Spec.Ports[0].NodePort)), nil
+	return "http://" + net.JoinHostPort(pods[i].Status.HostIP, strconv.Itoa(service.Spec.Ports[port].NodePort)), nil
 }

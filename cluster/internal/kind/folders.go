@@ -93,6 +93,7 @@ func clusterConfig(files home.Home, workers int, image string, addresses subnets
 			node.ExtraPortMappings = []v1alpha4.PortMapping{
 				{ListenAddress: loopback, HostPort: int32(host.api), ContainerPort: deploy.APINodePort},
 				{ListenAddress: loopback, HostPort: int32(host.dataPlane), ContainerPort: deploy.DataPlaneNodePort},
+				{ListenAddress: loopback, HostPort: int32(host.e2b), ContainerPort: deploy.E2BNodePort},
 			}
 		}
 		config.Nodes = append(config.Nodes, node)

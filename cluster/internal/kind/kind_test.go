@@ -66,11 +66,11 @@ func TestFewerWorkersAreRefused(t *testing.T) {
 func TestEachNodeHasItsOwnPoolAndOnlyTheFirstTheDatabaseAndPorts(t *testing.T) {
 	files := home.Home{Dir: "/a home"}
 	mounted := map[string]int{}
-	for i, node := range clusterConfig(files, 3, "image", subnets{}, ports{1, 2}).Nodes {
+	for i, node := range clusterConfig(files, 3, "image", subnets{}, ports{1, 2, 3}).Nodes {
 		for _, mount := range node.ExtraMounts {
 			mounted[mount.HostPath]++
 		}
-		if first := i == 0; first != (node.Role == controlPlane) || first != (len(node.ExtraPortMappings) == 2) {
+		if first := i == 0; first != (node.Role == controlPlane) || first != (len(node.ExtraPortMappings) == 3) {
 			t.Errorf("node %d: %+v", i, node)
 		}
 		for _, mapping := range node.ExtraPortMappings {

@@ -110,16 +110,16 @@ func (n nodes) deleteNetwork(ctx context.Context) error {
 }
 
 // ports are on the host's loopback address.
-type ports struct{ api, dataPlane int }
+type ports struct{ api, dataPlane, e2b int }
 
 const loopback = "127.0.0.1"
 
 func loopbackURL(port int) string { return "http://" + net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
 // choosePorts keeps those of the earlier URLs, or else the defaults, and gives way to free ones.
-func choosePorts(apiURL, dataPlaneURL string) (ports, error) {
-	var chosen [2]int
-	for i, earlier := range []string{cmp.Or(apiURL, loopbackURL(7410)), cmp.Or(dataPlaneURL, loopbackURL(7411))} {
+func choosePorts(apiURL, dataPlaneURL, e2bURL string) (ports, error) {
+	var chosen [3]int
+	for i, earlier := range []string{cmp.Or(apiURL, loopbackURL(7410)), cmp.Or(dataPlaneURL, loopbackURL(7411)), cmp.Or(e2bURL, loopbackURL(7415))} {
 		port := "0"
 		if address, err := url.Parse(earlier); err == nil {
 			port = address.Port()
@@ -134,5 +134,5 @@ func choosePorts(apiURL, dataPlaneURL string) (ports, error) {
 		defer func() { _ = listener.Close() }()
 		chosen[i] = listener.Addr().(*net.TCPAddr).Port
 	}
-	return ports{api: chosen[0], dataPlane: chosen[1]}, nil
+	return ports{api: chosen[0], dataPlane: chosen[1], e2b: chosen[2]}, nil
 }

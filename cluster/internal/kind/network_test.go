@@ -46,8 +46,8 @@ func TestATakenPortGivesWay(t *testing.T) {
 	}
 	defer func() { _ = listener.Close() }()
 	taken := listener.Addr().(*net.TCPAddr).Port
-	chosen, err := choosePorts(loopbackURL(taken), loopbackURL(taken))
-	if err != nil || chosen.api == taken || chosen.dataPlane == taken || chosen.api == chosen.dataPlane {
+	chosen, err := choosePorts(loopbackURL(taken), loopbackURL(taken), loopbackURL(taken))
+	if err != nil || chosen.api == taken || chosen.dataPlane == taken || chosen.e2b == taken || chosen.api == chosen.dataPlane {
 		t.Errorf("beside %d: %+v, %v", taken, chosen, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
 
 	"example.com/space/cluster/internal/assets"
+	"example.com/space/cluster/internal/deploy"
 	"example.com/space/cluster/internal/doctor"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/image"
@@ -29,9 +30,9 @@ type Spec struct {
 
 func (s *Spec) nodeImage() string { return cmp.Or(s.NodeImage, defaults.Image) }
 
-// shape covers what cannot change while a cluster, or the VMs in it, live.
+// shape covers what cannot change while a cluster, or the VMs in it, live. A cluster that maps no E2B port has another.
 func (s *Spec) shape() string {
-	return fmt.Sprintf("%d %s %s %t", s.Workers, s.NodeImage, s.Settings.VMM, s.Settings.Emulated)
+	return fmt.Sprintf("%d %s %s %t %d", s.Workers, s.NodeImage, s.Settings.VMM, s.Settings.Emulated, deploy.E2BNodePort)
 }
 
 func (s *Spec) imageOptions() image.Options {

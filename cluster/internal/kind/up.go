@@ -43,7 +43,7 @@ func (r *run) up(ctx context.Context) (err error) {
 		return err
 	}
 	if finishCluster.Skip = alive && r.Record.Kind.Shape == r.Start.shape(); alive && !finishCluster.Skip {
-		r.report.Note("A change of workers, node image or VMM takes a new cluster. Sandboxes are suspended meanwhile, and on another VMM they lose their processes.")
+		r.report.Note("A change of workers, node image, ports or VMM takes a new cluster. Sandboxes are suspended meanwhile, and on another VMM they lose their processes.")
 		if finishCluster, err = r.replaceCluster(ctx); err != nil {
 			return err
 		}
@@ -148,7 +148,7 @@ func (r *run) makeCluster(ctx context.Context, progress func(string)) (made made
 	for range 2 {
 		var addresses subnets
 		if addresses, err = r.nodes.createNetwork(ctx); err == nil {
-			made.ports, err = choosePorts(r.Record.APIURL, r.Record.DataPlaneURL)
+			made.ports, err = choosePorts(r.Record.APIURL, r.Record.DataPlaneURL, r.Record.E2BURL)
 		}
 		if err == nil {
 			made.kubeconfig, err = r.nodes.create(ctx, clusterConfig(r.Home, r.Start.Workers, r.Start.nodeImage(), addresses, made.ports), progress)
@@ -174,6 +174,7 @@ func (r *run) rememberCluster(made madeCluster) error {
 	}
 	return r.save(func(record *home.Record) {
 		record.APIURL, record.DataPlaneURL = loopbackURL(made.ports.api), loopbackURL(made.ports.dataPlane)
+		record.E2BURL = loopbackURL(made.ports.e2b)
 		record.Kind.Workers, record.Kind.NodeImage = r.Start.Workers, r.Start.NodeImage
 		record.Kind.Nodes, record.Kind.Shape, record.Kind.HostAddress = made.stamp, r.Start.shape(), made.host
 	})
@@ -247,6 +248,9 @@ func awaited(ctx context.Context, record home.Record, workers int, since time.Ti
 	}
 	if !local.Healthy(ctx, record.DataPlaneURL) {
 		return "the data plane does not answer at " + record.DataPlaneURL
+	}
+	if !local.Healthy(ctx, record.E2BURL) {
+		return "the E2B listener does not answer at " + record.E2BURL
 	}
 	return ""
 }

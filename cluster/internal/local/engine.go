@@ -24,7 +24,7 @@ func Answers(ctx context.Context, connection client.Config) bool {
 	return err == nil
 }
 
-// Healthy reports whether the API or the data plane at a URL passes its health check.
+// Healthy reports whether the listener at a URL passes its health check.
 func Healthy(ctx context.Context, url string) bool {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/healthz", nil)
 	if err != nil {

@@ -46,13 +46,19 @@ func (p *plan) reach(ctx context.Context, record *home.Record, report step.Repor
 
 func (p *plan) locate(ctx context.Context, record *home.Record) (err error) {
 	record.Token, record.APIURL, record.DataPlaneURL = p.state.AdminToken, p.state.Settings.APIURL, p.state.Settings.DataPlaneURL
+	record.E2BURL = p.state.Settings.E2BURL
 	if record.APIURL != "" {
 		return nil
 	}
-	if record.APIURL, err = p.cluster.NodePortURL(ctx, deploy.API); err != nil {
+	if record.APIURL, err = p.cluster.NodePortURL(ctx, deploy.API, deploy.HTTPPort); err != nil {
 		return err
 	}
-	record.DataPlaneURL, err = p.cluster.NodePortURL(ctx, deploy.DataPlane)
+	if record.E2BURL == "" {
+		if record.E2BURL, err = p.cluster.NodePortURL(ctx, deploy.API, deploy.E2BPort); err != nil {
+			return err
+		}
+	}
+	record.DataPlaneURL, err = p.cluster.NodePortURL(ctx, deploy.DataPlane, deploy.HTTPPort)
 	return err
 }
 

@@ -66,7 +66,7 @@ func (p *plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (ho
 	if err != nil {
 		return record, err
 	}
-	if !strings.HasPrefix(record.APIURL, "https:") || !strings.HasPrefix(record.DataPlaneURL, "https:") {
+	if !strings.HasPrefix(record.APIURL, "https:") || !strings.HasPrefix(record.DataPlaneURL, "https:") || strings.HasPrefix(record.E2BURL, "http:") {
 		root.Report.Note("Warning: the engine is reached over plain HTTP, so its token and all that sandboxes read and write cross the network " +
 			"unencrypted. Put a TLS ingress in front of it, and give --api-url and --data-plane-url.")
 	}

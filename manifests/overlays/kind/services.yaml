@@ -6,6 +6,7 @@ spec:
   type: NodePort
   ports:
     - {name: http, nodePort: 30410}
+    - {name: e2b, nodePort: 30415}
 ---
 kind: Service
 metadata:
