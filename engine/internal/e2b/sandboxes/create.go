@@ -123,7 +123,12 @@ func (s server) launch(c *edge.Call, create engine.CreateSandbox) (engine.Sandbo
 	if err != nil {
 		return "", err
 	}
-	_, err = s.Native.Wait(ctx, ref)
+	return ref.SandboxID, s.awaitCreate(ctx, c, ref)
+}
+
+// awaitCreate deletes a sandbox that has failed to start, or whose client has left.
+func (s server) awaitCreate(ctx context.Context, c *edge.Call, ref engine.OperationRef) error {
+	_, err := s.Native.Wait(ctx, ref)
 	// A client with a key may come back for its sandbox. Nobody will learn the id of any other.
 	if err == nil && c.R.Header.Get(idempotencyHeader) == "" {
 		err = c.Err()
@@ -131,7 +136,7 @@ func (s server) launch(c *edge.Call, create engine.CreateSandbox) (engine.Sandbo
 	if err != nil {
 		s.discard(c, ref.SandboxID)
 	}
-	return ref.SandboxID, err
+	return err
 }
 
 func (s server) discard(c *edge.Call, id engine.SandboxID) {

@@ -1,0 +1,52 @@
+package sandboxes
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"example.com/space/engine/internal/e2b/edge"
+)
+
+const maxPageSize = 100
+
+// page returns the part of a list that the query asks for, and sets the header that leads to the next.
+// Ids rise with time, so a token is the last id that was sent, and holds when that one has gone.
+func page[T any](c *edge.Call, all []T, id func(T) edge.ShortID) ([]T, error) {
+	query := c.R.URL.Query()
+	limit, err := number(query, "limit", maxPageSize)
+	if err != nil || limit < 1 {
+		return nil, invalid("limit %.40q is not a page size: ask for 1 to %d", query.Get("limit"), maxPageSize)
+	}
+	order := cmp.Or(query.Get("order"), "desc")
+	direction, known := map[string]int{"asc": 1, "desc": -1}[order]
+	if !known {
+		return nil, invalid("order %.40q is unknown: use asc or desc", order)
+	}
+	slices.SortFunc(all, func(a, b T) int { return direction * cmp.Compare(id(a), id(b)) })
+	if token := query.Get("nextToken"); token != "" {
+		last, valid := edge.Lengthen[string]("_", token)
+		if !valid {
+			return nil, invalid("nextToken %.80q is not from this engine: start the list again", token)
+		}
+		all = slices.DeleteFunc(all, func(item T) bool { return direction*cmp.Compare(id(item), edge.Shorten(last)) <= 0 })
+	}
+	if size := int(min(limit, maxPageSize)); len(all) > size {
+		all = all[:size]
+		c.W.Header().Set("X-Next-Token", string(id(all[size-1])))
+	}
+	return append([]T{}, all...), nil
+}
+
+func number(query url.Values, name string, fallback int64) (int64, error) {
+	text := query.Get(name)
+	if text == "" {
+		return fallback, nil
+	}
+	value, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || value < 0 {
+		return 0, invalid("%s %.40q is not a whole number of zero or more", name, text)
+	}
+	return value, nil
+}

@@ -1,0 +1,91 @@
+package sandboxes
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/e2b/builds"
+	"example.com/space/engine/internal/e2b/edge"
+)
+
+type snapshotInfo struct {
+	SnapshotID edge.ShortID `json:"snapshotID"`
+	// Names are the templates that it is published as.
+	Names []string `json:"names"`
+}
+
+type newSnapshot struct {
+	Name   string `json:"name"`
+	Memory *bool  `json:"memory"`
+}
+
+func (s server) createSnapshot(c *edge.Call, b sandbox) error {
+	request, err := edge.Body[newSnapshot](c.R)
+	if err := cmp.Or(err, refuseIf(off(request.Memory), "a snapshot with memory: false")); err != nil {
+		return err
+	}
+	var name engine.TemplateRef
+	if request.Name != "" {
+		if name, err = builds.NativeName(request.Name); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := outlasting(c)
+	defer cancel()
+	ref, err := s.Native.CreateSnapshot(ctx, b.ID, engine.CreateSnapshot{}, once(c)...)
+	if err == nil {
+		_, err = s.Native.Wait(ctx, ref.OperationRef)
+	}
+	if err != nil {
+		return err
+	}
+	made := snapshotInfo{SnapshotID: edge.Shorten(ref.SnapshotID), Names: []string{}}
+	if request.Name != "" {
+		if _, err := s.Native.PublishSnapshot(ctx, ref.SnapshotID, engine.PublishSnapshot{Template: name.String()}); err != nil {
+			if err := s.Native.DeleteSnapshot(ctx, ref.SnapshotID); err != nil {
+				s.Log.Warn("could not delete a snapshot that no client has", "snapshot", ref.SnapshotID, "error", err)
+			}
+			return err
+		}
+		made.Names = append(made.Names, builds.NameOf(name))
+	}
+	return edge.Reply(c.W, http.StatusCreated, made)
+}
+
+func (s server) listSnapshots(c *edge.Call) (err error) {
+	query := c.R.URL.Query()
+	var source engine.SandboxID
+	if text := query.Get("sandboxID"); text != "" {
+		if source, err = edge.SandboxID(text); err != nil {
+			return edge.Reply(c.W, http.StatusOK, []snapshotInfo{})
+		}
+	}
+	snapshots, err := s.Native.Snapshots(c, source)
+	if err != nil {
+		return err
+	}
+	templates, err := s.Native.Templates(c)
+	if err != nil {
+		return err
+	}
+	published := map[engine.SnapshotID][]string{}
+	for _, template := range templates {
+		id := template.Manifest.Snapshot
+		published[id] = append(published[id], builds.NameOf(engine.TemplateRef{Name: template.Name, Tag: template.Tag}))
+	}
+	var found []snapshotInfo
+	wanted := query.Get("name")
+	for _, snapshot := range snapshots {
+		named := wanted == "" || slices.ContainsFunc(published[snapshot.ID], func(name string) bool { return name == wanted || strings.HasPrefix(name, wanted+":") })
+		if named && snapshot.State == engine.SnapshotReady {
+			found = append(found, snapshotInfo{SnapshotID: edge.Shorten(snapshot.ID), Names: append([]string{}, published[snapshot.ID]...)})
+		}
+	}
+	if found, err = page(c, found, func(info snapshotInfo) edge.ShortID { return info.SnapshotID }); err != nil {
+		return err
+	}
+	return edge.Reply(c.W, http.StatusOK, found)
+}

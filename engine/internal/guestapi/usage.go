@@ -1,0 +1,44 @@
+package guestapi
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"time"
+)
+
+// OpUsage is answered by a stream that holds a list of Usage in JSON.
+const OpUsage Op = "usage"
+
+// How often an agent samples, and how many samples it keeps: those of an hour.
+const (
+	UsageInterval   = 5 * time.Second
+	MaxUsageSamples = 720
+)
+
+// Usage is what a guest says of itself at one time. Sizes are in bytes.
+type Usage struct {
+	Time time.Time `json:"time"`
+	// CPUPercent is since the sample before. 100 is all CPUs.
+	CPUPercent   float64 `json:"cpu_percent"`
+	MemoryTotal  int64   `json:"memory_total"`
+	MemoryUsed   int64   `json:"memory_used"`
+	MemoryCached int64   `json:"memory_cached"`
+	DiskTotal    int64   `json:"disk_total"`
+	DiskUsed     int64   `json:"disk_used"`
+}
+
+// Usage returns the guest's samples, oldest first. They begin with the first call, so a guest that nobody asks stays idle.
+func (c *Client) Usage(ctx context.Context) ([]Usage, error) {
+	const maxSampleBytes = 512
+	stream, err := c.download(ctx, Request{Op: OpUsage})
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	var samples []Usage
+	if err := json.NewDecoder(io.LimitReader(stream, MaxUsageSamples*maxSampleBytes)).Decode(&samples); err != nil {
+		return nil, unavailable(ctx, err)
+	}
+	return samples[max(0, len(samples)-MaxUsageSamples):], nil
+}
