@@ -25,6 +25,8 @@ func serveFile(c *call, target files.Target) error {
 		return c.describe(target.MakeDir())
 	case guestapi.OpRemove:
 		return c.done(target.Remove(c.Recursive))
+	case guestapi.OpSync:
+		return c.done(target.Sync())
 	case guestapi.OpMove:
 		return c.done(target.Move(c.To))
 	case guestapi.OpList:
