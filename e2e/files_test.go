@@ -52,8 +52,16 @@ func TestFileWrittenThroughTheSDKIsTheUsers(t *testing.T) {
 	quick(t)
 	box := space.Create(t)
 	ctx, sdk := space.SDK(t)
-	_, err := sdk.Files(engine.SandboxID(box.ID)).Write(ctx, "/tmp/new/file", strings.NewReader("text"), 0)
+	files := sdk.Files(engine.SandboxID(box.ID))
+	watch, err := files.Watch(ctx, "/tmp", true)
 	h.Check(t, err)
+	defer watch.Close()
+	_, err = files.Write(ctx, "/tmp/new/file", strings.NewReader("text"), 0)
+	h.Check(t, err)
+	for event := (engine.FileEvent{}); event != (engine.FileEvent{Type: engine.FileWritten, Name: "new/file"}); {
+		event, err = watch.Next()
+		h.Check(t, err)
+	}
 	h.Equal(t, "after mv", box.Sh("mv /tmp/new/file ~/moved; rmdir /tmp/new; stat -c %U moved; cat moved"), "user\ntext")
 }
 

@@ -110,6 +110,11 @@ func processAndFileEndpoints() []endpoint {
 		summary: "List a folder, by name",
 		params:  fileParams(limitParam, cursorParam), reply: jsonOf[engine.Page[engine.FileInfo]](),
 	}, {
+		id: "watchFiles", method: http.MethodGet, path: filesPath + "/watch", serve: onFile(fileCall.watch),
+		summary: "Stream the changes in a folder",
+		doc:     "The watch has begun when the headers arrive. Each line is an event, or empty to keep the connection alive. The last one is an error.",
+		params:  fileParams(watchBelowParam), reply: content{linesType, reflect.TypeFor[engine.FileEvent]()},
+	}, {
 		id: "makeDirectory", method: http.MethodPost, path: filesPath + "/mkdir", serve: onFile(fileCall.makeDir),
 		summary: "Create a folder and its parents",
 		params:  fileParams(), reply: jsonOf[engine.FileInfo](),

@@ -30,6 +30,7 @@ var (
 	toParam         = param{name: "to", required: true, doc: "The new path."}
 	modeParam       = param{name: "mode", doc: "Permission bits in octal. By default those of the old file, or 0644."}
 	recursiveParam  = param{name: "recursive", kind: huma.TypeBoolean, doc: "Also removes all that is in a folder."}
+	watchBelowParam = param{name: "recursive", kind: huma.TypeBoolean, doc: "Also watches the folders below."}
 	followLinkParam = param{name: "follow", kind: huma.TypeBoolean, doc: "Describes what a link leads to."}
 	limitParam      = param{name: "limit", kind: huma.TypeInteger, doc: "From 1 to 1000. By default 100."}
 	cursorParam     = param{name: "cursor", doc: "The next_cursor of the page before."}
