@@ -3,44 +3,101 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
+	"iter"
 	"net/http"
-	"net/url"
-	"strconv"
+	"time"
+
+	"github.com/r3labs/sse/v2"
 
 	"example.com/space/engine"
 )
 
-// FileWatch is a stream of the changes in a folder.
-type FileWatch struct {
-	ctx   context.Context
-	body  io.ReadCloser
-	lines *json.Decoder
+const (
+	maxChangeBytes = 16 << 20
+	// silenceLimit is when a connection counts as dead though nobody closed it.
+	silenceLimit = 3 * engine.KeepAliveInterval
+)
+
+// WatchOptions says what a stream holds besides changes.
+type WatchOptions struct {
+	// Initial asks for the present state of everything, ahead of engine.ChangeSynced.
+	Initial bool
+	// Stats is the interval between samples. Zero asks for none.
+	Stats time.Duration
 }
 
-// Watch returns once a folder is watched, with recursive also those below it. The watch lasts until Close or the end of ctx.
-func (f *Files) Watch(ctx context.Context, path string, recursive bool) (*FileWatch, error) {
-	body, err := f.call(ctx, http.MethodGet, "/watch", url.Values{"path": {path}, "recursive": {strconv.FormatBool(recursive)}}, nil)
-	if err != nil {
-		return nil, err
+// Watch yields the organization's changes. It always ends with an error: that of ctx, the engine's refusal,
+// or ErrUnreachable once the connection is lost. The caller reconnects.
+func (c *Client) Watch(ctx context.Context, options WatchOptions) iter.Seq2[engine.Change, error] {
+	return func(yield func(engine.Change, error) bool) {
+		if err := c.watch(ctx, options, func(change engine.Change) bool { return yield(change, nil) }); err != nil {
+			yield(engine.Change{}, err)
+		}
 	}
-	return &FileWatch{ctx: ctx, body: body, lines: json.NewDecoder(body)}, nil
 }
 
-// Next waits for a change. After an error, changes may have been missed: watch again, and list the folder.
-func (w *FileWatch) Next() (engine.FileEvent, error) {
-	var line struct {
-		engine.FileEvent
-		Error *engine.Error `json:"error"`
+func (c *Client) watch(ctx context.Context, options WatchOptions, more func(engine.Change) bool) error {
+	r := c.api(http.MethodGet, "/v1/events")
+	r.header.Set("Accept", "text/event-stream")
+	if options.Initial {
+		r.query.Set("initial", "true")
 	}
-	if err := w.lines.Decode(&line); err != nil {
-		return engine.FileEvent{}, unreachable(w.ctx, err)
+	if options.Stats != 0 {
+		r.query.Set("stats", options.Stats.String())
 	}
-	if line.Error != nil {
-		return engine.FileEvent{}, line.Error
+	connection, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	silence := time.AfterFunc(silenceLimit, hangUp)
+	defer silence.Stop()
+	lost := func(err error) error {
+		switch {
+		case connection.Err() != nil:
+			return unreachable(ctx, fmt.Errorf("it has sent nothing for %s", silenceLimit))
+		case errors.Is(err, io.EOF):
+			return unreachable(ctx, errors.New("it closed the stream"))
+		}
+		return unreachable(ctx, err)
 	}
-	return line.FileEvent, nil
+	body, err := c.open(connection, r)
+	if errors.Is(err, context.Canceled) {
+		return lost(err)
+	} else if err != nil {
+		return err
+	}
+	defer body.Close()
+	reader := sse.NewEventStreamReader(body, maxChangeBytes)
+	for {
+		silence.Reset(silenceLimit)
+		block, err := reader.ReadEvent()
+		silence.Stop() // A slow caller is not a silent engine.
+		if err != nil {
+			return lost(err)
+		}
+		data := dataOf(block)
+		if data == nil {
+			continue
+		}
+		var event struct {
+			engine.Change
+			Error *engine.Error `json:"error"`
+		}
+		if err := json.Unmarshal(data, &event); err != nil {
+			return lost(fmt.Errorf("an event was cut short: %w", err))
+		}
+		if event.Error != nil {
+			return event.Error
+		}
+		if !more(event.Change) {
+			return nil
+		}
+	}
 }
 
-// Close ends the watch.
-func (w *FileWatch) Close() error { return w.body.Close() }
+// Stats samples the organization's sandboxes that have a VM. It wakes none.
+func (c *Client) Stats(ctx context.Context) ([]engine.SandboxStats, error) {
+	page, err := fetch[engine.Page[engine.SandboxStats]](ctx, c, c.api(http.MethodGet, "/v1/stats"))
+	return page.Data, err
+}
