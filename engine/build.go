@@ -28,6 +28,9 @@ type CreateBuild struct {
 	NoCache bool              `json:"no_cache,omitempty" doc:"Run every step again."`
 	Pull    bool              `json:"pull,omitempty" doc:"Ask the registries what the tags in FROM point to now."`
 
+	NoCacheFrom int      `json:"no_cache_from,omitempty" doc:"Run the steps from this line of the Dockerfile on again."`
+	Tags        []string `json:"tags,omitempty" doc:"More tags of the template's name, which move with the first."`
+
 	Start string `json:"start,omitempty" doc:"A shell command that is already running in each new sandbox."`
 	Ready string `json:"ready,omitempty" doc:"A shell command that succeeds once the start command is ready."`
 
@@ -41,6 +44,7 @@ type CreateBuild struct {
 // The bounds of what a build takes in.
 const (
 	MaxDockerfileBytes = 512 << 10
+	MaxBuildTags       = 64
 	MaxContextFiles    = 500_000
 	MaxContextBytes    = 16 << 30
 	// MaxImageBytes bounds an archive, and the layers of an image as the registry states them.
@@ -68,6 +72,15 @@ func (c CreateBuild) Validate() error {
 		return Errorf(CodeInvalidRequest, "the Dockerfile is over the limit of %d KiB", MaxDockerfileBytes>>10)
 	case c.Dockerfile == "" && (len(c.Args) > 0 || c.Target != ""):
 		return Errorf(CodeInvalidRequest, "args and target need a dockerfile")
+	case c.NoCacheFrom < 0 || c.NoCacheFrom > 0 && c.Dockerfile == "":
+		return Errorf(CodeInvalidRequest, "no_cache_from is a line of the dockerfile, counted from 1")
+	case len(c.Tags) > MaxBuildTags:
+		return Errorf(CodeInvalidRequest, "a build takes at most %d more tags", MaxBuildTags)
+	}
+	for _, tag := range c.Tags {
+		if !templateTag.MatchString(tag) {
+			return Errorf(CodeInvalidRequest, "%.200q is not a tag: write at most 128 letters, digits, dots, hyphens and underscores", tag)
+		}
 	}
 	if err := validateEnv(c.Args); err != nil {
 		return err

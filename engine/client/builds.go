@@ -49,6 +49,12 @@ func (c *Client) UploadContent(ctx context.Context, id engine.BuildID, content i
 	return err
 }
 
+// UploadContext sends a build's whole context as a tar, in place of a listing and its content.
+func (c *Client) UploadContext(ctx context.Context, id engine.BuildID, archive io.Reader) error {
+	_, err := c.upload(ctx, id, "context", "application/x-tar", archive)
+	return err
+}
+
 // UploadArchive sends the image or root filesystem to import.
 func (c *Client) UploadArchive(ctx context.Context, id engine.BuildID, archive io.Reader) error {
 	_, err := c.upload(ctx, id, "archive", "application/octet-stream", archive)

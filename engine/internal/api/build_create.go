@@ -52,7 +52,7 @@ func (s *Server) newBuild(c *call, id engine.BuildID, request engine.CreateBuild
 		return engine.Build{}, err
 	}
 	spec.Templates = inputs.templates
-	record := store.NewBuild{ID: id, Org: c.Org, CreatedBy: c.Owner.User, Template: ref, Needs: inputs.needs, Secrets: request.Secrets}
+	record := store.NewBuild{ID: id, Org: c.Org, CreatedBy: c.Owner.User, Template: ref, Tags: request.Tags, Needs: inputs.needs, Secrets: request.Secrets}
 	for _, base := range inputs.templates {
 		record.Bases = append(record.Bases, base.Digest)
 	}

@@ -26,6 +26,9 @@ func (s *Server) prune(c *call, in *pruneInput) (engine.Pruned, error) {
 		pruned.FreedBytes, err = s.Store.SweepBlobs(c, func(ctx context.Context, digest engine.Digest) error {
 			return s.Blobs.Delete(ctx, blob.RootfsKey(digest))
 		})
+		if in.Body != nil && in.Body.All {
+			err = errors.Join(err, s.Store.DropStashedBlobs(c, c.Org))
+		}
 		workers, workersErr := s.Store.Workers(c)
 		err = errors.Join(err, workersErr)
 		for _, worker := range workers {

@@ -29,6 +29,9 @@ func VolumePrefix(id engine.VolumeID) Prefix { return Prefix("volumes/" + id + "
 // BasePrefix holds the memory of a release's shapes, which captures are differences from.
 func BasePrefix(release engine.Digest) Prefix { return Prefix("bases/" + release.Hex() + "/") }
 
+// StashPrefix holds the objects of the store's stashed item with that id.
+func StashPrefix(id string) Prefix { return Prefix("stash/" + id + "/") }
+
 // Key names an object under the prefix.
 func (p Prefix) Key(name string) Key { return Key(string(p) + name) }
 

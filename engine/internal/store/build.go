@@ -25,6 +25,7 @@ type NewBuild struct {
 	Org       OrgID
 	CreatedBy engine.UserName
 	Template  engine.TemplateRef
+	Tags      []string
 	Needs     engine.BuildNeeds
 	Secrets   []string
 	// Bases are the releases that it reads.
@@ -65,9 +66,10 @@ func (s *Store) CreateBuild(ctx context.Context, build NewBuild) error {
 			return err
 		}
 		added, err := t.affect(`
-			INSERT INTO builds (id, org_id, created_by, template, state, needs, secrets, failure, worker_id, created_at)
-			VALUES ($1, $2, $3, $4, 'waiting', $5, $6, 'null', $7, $8) ON CONFLICT DO NOTHING`,
-			build.ID, build.Org, build.CreatedBy, build.Template.String(), asJSON(&build.Needs), asJSON(&build.Secrets), build.Worker, t.now)
+			INSERT INTO builds (id, org_id, created_by, template, state, needs, secrets, failure, worker_id, created_at, tags)
+			VALUES ($1, $2, $3, $4, 'waiting', $5, $6, 'null', $7, $8, $9) ON CONFLICT DO NOTHING`,
+			build.ID, build.Org, build.CreatedBy, build.Template.String(), asJSON(&build.Needs), asJSON(&build.Secrets), build.Worker, t.now,
+			asJSON(&build.Tags))
 		if err != nil || added == 0 {
 			return err
 		}

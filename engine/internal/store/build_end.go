@@ -28,7 +28,8 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 		}
 		var org OrgID
 		var template string
-		err := t.row(`SELECT org_id, template FROM builds WHERE id = $1`, result.ID).Scan(&org, &template)
+		var tags []string
+		err := t.row(`SELECT org_id, template, tags FROM builds WHERE id = $1`, result.ID).Scan(&org, &template, asJSON(&tags))
 		if errors.Is(err, sql.ErrNoRows) {
 			return noSuchBuild(result.ID)
 		}
@@ -46,6 +47,9 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 		ref, err := engine.ParseTemplateRef(template)
 		if err == nil {
 			_, err = t.publish(org, ref, result.Manifest)
+		}
+		for i := 0; err == nil && i < len(tags); i++ {
+			err = t.tag(org, engine.TemplateRef{Name: ref.Name, Tag: tags[i]}, digest)
 		}
 		return err
 	})

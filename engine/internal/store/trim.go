@@ -29,6 +29,9 @@ func (s *Store) Trim(ctx context.Context, at time.Time) error {
 			return err
 		}
 	}
+	if err := s.trimStash(ctx, at); err != nil {
+		return err
+	}
 	if err := s.trimAudit(ctx, "sandbox_id", auditPerSandbox); err != nil {
 		return err
 	}

@@ -140,7 +140,8 @@ func (b *build) change(ctx context.Context, at position, parent layer, report *r
 		}
 	}
 	k := in.key()
-	if files, hit := b.lookUp(k, !b.request.NoCache); hit {
+	forced := b.request.NoCache || b.request.NoCacheFrom > 0 && step.Line >= b.request.NoCacheFrom
+	if files, hit := b.lookUp(k, !forced); hit {
 		return files, true, nil
 	}
 	for _, part := range step.Copies {

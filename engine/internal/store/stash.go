@@ -1,0 +1,124 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+)
+
+// Shelf is one kind of what requests leave for later ones. Beyond its bounds, which each organization has to itself,
+// the items that were used longest ago go. All go HistoryRetention after their last use.
+type Shelf struct {
+	Kind     string
+	MaxItems int
+	MaxBytes int64
+}
+
+// Stashed is an item on a Shelf.
+type Stashed struct{ ID, Name, Value string }
+
+// Blobs is where the objects of an item from StashBlobs are.
+func (s Stashed) Blobs() blob.Prefix { return blob.StashPrefix(s.ID) }
+
+const insertStashed = `INSERT INTO stash (id, org_id, kind, name, value, has_blobs, size, used_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`
+
+func newStashID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Stash adds an item, which hides earlier ones of its name.
+func (s *Store) Stash(ctx context.Context, org OrgID, shelf Shelf, name, value string) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		if err := t.exec(insertStashed, newStashID(), org, shelf.Kind, name, value, false, len(value), t.now); err != nil {
+			return err
+		}
+		return t.boundShelf(org, shelf)
+	})
+}
+
+// StashBlobs is Stash for an item whose objects put stores. They are deleted with the item, or if put fails.
+func (s *Store) StashBlobs(ctx context.Context, org OrgID, shelf Shelf, name string, put func(blob.Prefix) (value string, size int64, err error)) error {
+	id := newStashID()
+	// The record comes first, so that Trim finds what a crash leaves.
+	err := s.write(ctx, s.durable, func(t *transaction) error { return t.exec(insertStashed, id, org, shelf.Kind, "", "", true, 0, t.now) })
+	if err != nil {
+		return err
+	}
+	value, size, err := put(blob.StashPrefix(id))
+	if err == nil {
+		err = s.write(ctx, s.durable, func(t *transaction) error {
+			if err := t.exec(`UPDATE stash SET name = $2, value = $3, size = $4, used_at = $5 WHERE id = $1`, id, name, value, size, t.now); err != nil {
+				return err
+			}
+			return t.boundShelf(org, shelf)
+		})
+	}
+	if err != nil {
+		// If this fails, the item runs out by itself.
+		_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.unstash(`id = $1`, id) })
+	}
+	return err
+}
+
+func scanStashed(row scanner) (item Stashed, err error) {
+	err = row.Scan(&item.ID, &item.Name, &item.Value)
+	return item, err
+}
+
+// Stashed returns the newest item of a name, or CodeNotFound.
+func (s *Store) Stashed(ctx context.Context, org OrgID, shelf Shelf, name string) (Stashed, error) {
+	item, err := scanStashed(s.row(ctx, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name = $3 AND name <> ''
+		ORDER BY id DESC LIMIT 1`, org, shelf.Kind, storable(name)))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = engine.Errorf(engine.CodeNotFound, "%s %.80q does not exist: one is kept for %d days", shelf.Kind, name, HistoryRetention/(24*time.Hour))
+	}
+	return item, err
+}
+
+// AllStashed lists a shelf, oldest first.
+func (s *Store) AllStashed(ctx context.Context, org OrgID, shelf Shelf) ([]Stashed, error) {
+	return list(ctx, s, scanStashed, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name <> '' ORDER BY id`, org, shelf.Kind)
+}
+
+// Restash counts as a use of an item, and sets its value. It reports false if the item has changed or gone since it was read.
+func (s *Store) Restash(ctx context.Context, item Stashed, value string) (done bool, err error) {
+	err = s.write(ctx, s.durable, func(t *transaction) error {
+		changed, err := t.affect(`UPDATE stash SET value = $3, size = size + $4, used_at = $5 WHERE id = $1 AND value = $2`,
+			item.ID, item.Value, value, len(value)-len(item.Value), t.now)
+		done = changed > 0
+		return err
+	})
+	return done, err
+}
+
+// DropStashedBlobs drops an organization's whole items that have blobs.
+func (s *Store) DropStashedBlobs(ctx context.Context, org OrgID) error {
+	return s.write(ctx, s.durable, func(t *transaction) error { return t.unstash(`org_id = $1 AND has_blobs AND name <> ''`, org) })
+}
+
+func (s *Store) trimStash(ctx context.Context, at time.Time) error {
+	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		return t.unstash(`used_at < $1 OR (name = '' AND used_at < $2)`, microsOf(at.Add(-HistoryRetention)), microsOf(at.Add(-holdLimit)))
+	})
+}
+
+func (t *transaction) boundShelf(org OrgID, shelf Shelf) error {
+	return t.unstash(`id IN (SELECT id FROM (
+		SELECT id, COUNT(*) OVER recent AS items, SUM(size) OVER recent AS total FROM stash WHERE org_id = $1 AND kind = $2 AND name <> ''
+		WINDOW recent AS (ORDER BY used_at DESC, id DESC)) counted WHERE items > $3 OR total > CAST($4 AS BIGINT))`,
+		org, shelf.Kind, shelf.MaxItems, shelf.MaxBytes)
+}
+
+func (t *transaction) unstash(condition string, args ...any) error {
+	ids, err := collect(t, scanOne[string], `DELETE FROM stash WHERE `+condition+` RETURNING CASE WHEN has_blobs THEN id ELSE '' END`, args...)
+	for i := 0; err == nil && i < len(ids); i++ {
+		if ids[i] != "" {
+			err = t.discard(blob.StashPrefix(ids[i]))
+		}
+	}
+	return err
+}
