@@ -1,0 +1,256 @@
+package builds
+
+import (
+	"cmp"
+	_ "embed" // the scripts
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	//go:embed scripts/tools.sh
+	toolsScript string
+	//go:embed scripts/account.sh
+	accountScript string
+	//go:embed scripts/sudo.sh
+	sudoScript string
+	//go:embed scripts/path.sh
+	pathScript string
+)
+
+const (
+	defaultUser = "user"
+	rootUser    = "root"
+)
+
+var (
+	loginShell = []string{"/bin/bash", "-l", "-c"}
+
+	userForm     = regexp.MustCompile(`^\w[\w.-]*(:\w[\w.-]*)?$`)
+	variableName = regexp.MustCompile(`^[\w.-]+$`)
+	modeForm     = regexp.MustCompile(`^0?[0-7]{1,4}$`)
+)
+
+// step is one of a build, as the SDKs send it.
+type step struct {
+	Type      string   `json:"type"`
+	Args      []string `json:"args"`
+	FilesHash string   `json:"filesHash"`
+	Force     bool     `json:"force"`
+	// These have had their effect in the client, on what it uploaded.
+	ForceUpload     bool `json:"forceUpload"`
+	ResolveSymlinks bool `json:"resolveSymlinks"`
+	Gzip            bool `json:"gzip"`
+}
+
+// base is what a build starts from.
+type base struct {
+	// from is the word after FROM.
+	from string
+	// provisioned means that it has the default user and bash.
+	provisioned bool
+	// user and workdir are empty where E2B's defaults apply.
+	user, workdir string
+}
+
+// recipe is a build as a Dockerfile.
+type recipe struct {
+	lines      []string
+	args       map[string]string
+	outline    outline
+	placements []placement
+	// forcedFrom is the line of the first step that must run again, or zero.
+	forcedFrom int
+
+	archives archives
+	user     string
+	// roaming means that no workdir has been set, so that each user works in their home.
+	roaming bool
+}
+
+func (r *recipe) dockerfile() string { return strings.Join(r.lines, "\n") + "\n" }
+
+func (r *recipe) add(instruction string, words ...string) {
+	r.lines = append(r.lines, instruction+" "+strings.Join(words, " "))
+}
+
+func (r *recipe) begin(name stepName, title string) {
+	r.outline = append(r.outline, section{Line: len(r.lines) + 1, Step: name, Title: fmt.Sprintf("%.300s", title)})
+}
+
+// translate fails with a *stepError.
+func translate(from base, steps []step, open archives) (*recipe, error) {
+	r := &recipe{archives: open, user: cmp.Or(from.user, defaultUser)}
+	r.roaming = from.workdir == "" || from.workdir == homeOf(r.user)
+	r.begin(baseStep, "FROM "+from.from)
+	r.add("FROM", from.from)
+	if !from.provisioned {
+		r.script(defaultUser, toolsScript, accountScript, sudoScript, pathScript)
+		r.add("WORKDIR", word(cmp.Or(from.workdir, homeOf(r.user)), ""))
+	}
+	r.add("SHELL", execForm(loginShell...))
+	for i, s := range steps {
+		name := stepName(strconv.Itoa(i + 1))
+		s.Type = strings.ToUpper(s.Type)
+		r.begin(name, s.title())
+		if s.Force && r.forcedFrom == 0 {
+			r.forcedFrom = len(r.lines) + 1
+		}
+		if err := r.translate(name, s); err != nil {
+			return nil, &stepError{name, err}
+		}
+	}
+	return r, nil
+}
+
+// title leaves out the values of variables, which may be secret.
+func (s step) title() string {
+	var shown []string
+	for i, arg := range s.Args {
+		if s.Type == "ENV" && i%2 == 0 || s.Type != "ENV" && i == 0 || s.Type == "COPY" && i == 1 {
+			shown = append(shown, arg)
+		}
+	}
+	return s.Type + " " + strings.Join(shown, " ")
+}
+
+func (r *recipe) translate(name stepName, s step) error {
+	if strings.ContainsRune(strings.Join(s.Args, ""), 0) {
+		return invalid("it holds a NUL character")
+	}
+	arg, count := slices.Concat(s.Args, make([]string, 4)), len(s.Args)
+	switch {
+	case s.Type == "RUN" && count >= 1 && count <= 2:
+		return r.run(arg[0], arg[1])
+	case s.Type == "COPY" && count >= 2 && count <= 4:
+		return r.copy(placement{step: name, hash: s.FilesHash, from: rootOf(arg[0])}, arg[1], cmp.Or(arg[2], r.user), arg[3])
+	case s.Type == "ENV" && count >= 2 && count%2 == 0:
+		return r.env(s.Args)
+	case s.Type == "WORKDIR" && count == 1:
+		r.roaming = false
+		r.add("WORKDIR", r.word(arg[0]))
+		return nil
+	case s.Type == "USER" && count == 1:
+		return r.become(arg[0])
+	default:
+		return invalid("space does not support a step %.20q with %d arguments: there are RUN command [user], COPY source destination [owner [mode]], "+
+			"ENV name value..., WORKDIR folder and USER name", s.Type, count)
+	}
+}
+
+func (r *recipe) word(text string) string {
+	if strings.ContainsAny(text, "\r\n") && r.args == nil {
+		r.args = map[string]string{lineFeedArg: "\n", returnArg: "\r"}
+		r.add("ARG", lineFeedArg, returnArg)
+	}
+	return word(text, homeOf(r.user))
+}
+
+func (r *recipe) runAs(user string, command ...string) {
+	r.add("USER", word(user, ""))
+	r.add("RUN", execForm(command...))
+	r.add("USER", word(r.user, ""))
+}
+
+// script runs scripts as root, with an account's name in $name.
+func (r *recipe) script(name string, scripts ...string) {
+	r.runAs(rootUser, "/bin/sh", "-c", "name=$1\n"+strings.Join(scripts, ""), "sh", name)
+}
+
+func (r *recipe) run(command, user string) error {
+	section := &r.outline[len(r.outline)-1]
+	section.User = fmt.Sprintf("%.80s", cmp.Or(user, r.user))
+	if user == "" || user == r.user {
+		r.add("RUN", execForm(append(slices.Clone(loginShell), command)...))
+		return nil
+	}
+	if r.roaming {
+		command = "cd ~ 2>/dev/null; " + command
+	}
+	r.runAs(user, append(slices.Clone(loginShell), command)...)
+	return checkUser(user)
+}
+
+func (r *recipe) env(pairs []string) error {
+	var words []string
+	var setsPath bool
+	for pair := range slices.Chunk(pairs, 2) {
+		if !variableName.MatchString(pair[0]) {
+			return invalid("%.80q is not the name of a variable: write letters, digits and underscores", pair[0])
+		}
+		words, setsPath = append(words, pair[0]+"="+r.word(pair[1])), setsPath || pair[0] == "PATH"
+	}
+	if setsPath {
+		r.script("", pathScript)
+	}
+	r.add("ENV", words...)
+	return nil
+}
+
+// become makes the user's account if there is none, as E2B does.
+func (r *recipe) become(user string) error {
+	r.user = user
+	name, _, _ := strings.Cut(user, ":")
+	if _, err := strconv.Atoi(name); err == nil || name == rootUser || name == defaultUser {
+		r.add("USER", word(user, ""))
+	} else {
+		r.script(name, accountScript)
+	}
+	if r.roaming {
+		r.add("WORKDIR", word(homeOf(user), ""))
+	}
+	return checkUser(user)
+}
+
+// copy gives each COPY a folder of the context that holds one entry, so that no name of the user's is read as a pattern.
+func (r *recipe) copy(p placement, dest, owner, mode string) error {
+	if mode != "" && !modeForm.MatchString(mode) {
+		return invalid("%.20q is not a mode: write it like 0755", mode)
+	}
+	link, err := r.archives.isLink(p.hash, p.from)
+	if err = cmp.Or(checkUser(owner), err); err != nil {
+		return err
+	}
+	source, name := string(p.step)+"/*", path.Base(p.from)
+	if name == "." {
+		name = "context"
+	}
+	// A Dockerfile's COPY follows a link that it names, and keeps one that is in a folder.
+	if link {
+		source = string(p.step) + "/"
+		if folder, last := path.Split(dest); last != "" && last != "." && last != ".." {
+			name, dest = last, cmp.Or(folder, "./")
+		}
+	}
+	p.to = path.Join(string(p.step), name)
+	r.placements = append(r.placements, p)
+	flags := "--chown=" + owner
+	if mode != "" {
+		flags += " --chmod=" + mode
+	}
+	r.add("COPY", flags, execForm(source, r.word(dest)))
+	return nil
+}
+
+func checkUser(user string) error {
+	if len(user) > 64 || !userForm.MatchString(user) {
+		return invalid("%.80q is not a user: write a name or a number, and optionally :group", user)
+	}
+	return nil
+}
+
+func homeOf(user string) string {
+	name, _, _ := strings.Cut(user, ":")
+	switch _, err := strconv.Atoi(name); {
+	case name == rootUser || name == "0":
+		return "/root"
+	case err == nil || checkUser(name) != nil:
+		return "/home/" + defaultUser
+	default:
+		return "/home/" + name
+	}
+}

@@ -1,0 +1,143 @@
+package builds
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/store"
+)
+
+const (
+	uploadsPath = "/templates/uploads/"
+	// uploadWindow is how long an upload's URL can be used to begin one.
+	uploadWindow = time.Hour
+	// An archive is kept in parts, since the blob store needs a size that a chunked upload does not tell.
+	partBytes = 16 << 20
+)
+
+// uploadShelf has the archives of COPY steps by their hash, which is the client's. An item's value is its count of parts.
+var uploadShelf = store.Shelf{Kind: "upload", MaxItems: 5000, MaxBytes: 20 << 30}
+
+var filesHash = regexp.MustCompile(`^[0-9a-zA-Z_-]+$`)
+
+type uploadOffer struct {
+	Present bool   `json:"present"`
+	URL     string `json:"url"`
+}
+
+// offerUpload gives a URL even for an archive that is present, which a client may want to replace.
+func (s service) offerUpload(c *edge.Call) error {
+	hash := c.R.PathValue("hash")
+	if len(hash) > 128 || !filesHash.MatchString(hash) {
+		return invalid("%.200q is not a hash of files: it has at most 128 letters and digits", hash)
+	}
+	var offer uploadOffer
+	item, err := s.Store.Stashed(c, c.Org, uploadShelf, hash)
+	if err == nil {
+		offer.Present, err = s.Store.Restash(c, item, item.Value)
+	}
+	if err != nil && !isMissing(err) {
+		return err
+	}
+	expires := strconv.FormatInt(time.Now().Add(uploadWindow).Unix(), 10)
+	query := url.Values{"expires": {expires}, "token": {s.Grant(edge.ForUpload, uploadSubject(hash, expires), c.Token)}}
+	address := url.URL{Scheme: "http", Host: c.R.Host, Path: uploadsPath + hash, RawQuery: query.Encode()}
+	if c.R.TLS != nil || c.R.Header.Get("X-Forwarded-Proto") == "https" {
+		address.Scheme = "https"
+	}
+	offer.URL = address.String()
+	return edge.Reply(c.W, http.StatusCreated, offer)
+}
+
+func uploadSubject(hash, expires string) edge.ShortID {
+	sum := sha256.Sum256([]byte(strconv.Quote(hash) + expires))
+	return edge.ShortID(hex.EncodeToString(sum[:16]))
+}
+
+func (s service) receiveUpload(w http.ResponseWriter, r *http.Request) error {
+	ctx, hash, expires := r.Context(), r.PathValue("hash"), r.URL.Query().Get("expires")
+	subject, principal, err := s.Redeem(ctx, edge.ForUpload, r.URL.Query().Get("token"))
+	if err != nil {
+		return err
+	}
+	if end, _ := strconv.ParseInt(expires, 10, 64); subject != uploadSubject(hash, expires) || time.Now().Unix() > end {
+		return engine.Errorf(engine.CodeUnauthorized, "the upload's URL has expired, or was changed: build again")
+	}
+	if r.ContentLength > engine.MaxContextBytes {
+		return errTooLarge()
+	}
+	return s.Store.StashBlobs(ctx, principal.Org, uploadShelf, hash, func(prefix blob.Prefix) (string, int64, error) {
+		return putParts(ctx, s.Blobs, prefix, r.Body)
+	})
+}
+
+func errTooLarge() error {
+	return edge.Errorf(http.StatusRequestEntityTooLarge, "the files are over the limit of %d GiB: list what the build does not need in .dockerignore",
+		engine.MaxContextBytes>>30)
+}
+
+func putParts(ctx context.Context, blobs blob.Store, prefix blob.Prefix, content io.Reader) (count string, size int64, err error) {
+	var part bytes.Buffer
+	for number := 0; ; number++ {
+		part.Reset()
+		n, err := part.ReadFrom(io.LimitReader(content, partBytes))
+		switch size += n; {
+		case err != nil:
+			return "", 0, invalid("the upload was cut short: %s", err)
+		case size > engine.MaxContextBytes:
+			return "", 0, errTooLarge()
+		case n == 0:
+			return strconv.Itoa(number), size, nil
+		}
+		if err := blobs.Put(ctx, prefix.Key(strconv.Itoa(number)), &part, n); err != nil {
+			return "", 0, err
+		}
+	}
+}
+
+// openUpload returns the bytes that were uploaded under a hash.
+func (s service) openUpload(c *edge.Call, hash string) (io.ReadCloser, error) {
+	item, err := s.Store.Stashed(c, c.Org, uploadShelf, hash)
+	if isMissing(err) {
+		return nil, invalid("its files have not been uploaded, or were pruned since: build again")
+	}
+	if err != nil {
+		return nil, err
+	}
+	count, err := strconv.Atoi(item.Value)
+	if err != nil {
+		return nil, err
+	}
+	return piped(func(w io.Writer) error {
+		for number := range count {
+			part, err := s.Blobs.Get(c, item.Blobs().Key(strconv.Itoa(number)))
+			if err != nil {
+				return err
+			}
+			_, err = io.Copy(w, part)
+			if err = errors.Join(err, part.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}), nil
+}
+
+// piped yields what write writes. Closing it makes further writes fail.
+func piped(write func(io.Writer) error) io.ReadCloser {
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(write(writer)) }()
+	return reader
+}
