@@ -95,7 +95,7 @@ func TestClusterPurgeLeavesNothingAndUpAvoidsWhatIsTaken(t *testing.T) {
 	h.Check(t, err)
 	h.Equal(t, "files in and beside the home", len(left), 0)
 
-	for _, address := range []string{"127.0.0.1:7410", "127.0.0.1:7411"} {
+	for _, address := range []string{"127.0.0.1:7410", "127.0.0.1:7411", "127.0.0.1:7415"} {
 		listener, err := net.Listen("tcp", address)
 		h.Check(t, err)
 		defer listener.Close()

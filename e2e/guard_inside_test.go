@@ -95,7 +95,7 @@ func (g *guard) enginePorts(t *testing.T) {
 		loopback.MoveTo(netip.MustParseAddr("127.0.0.1"))
 		rules, twins = []string{"private:" + loopback.Name}, append(twins, loopback.Name+":"+twin)
 		config := g.Config(t)
-		for _, listener := range []string{config.APIURL, config.DataPlaneURL} {
+		for _, listener := range []string{config.APIURL, config.DataPlaneURL, h.Decode[map[string]string](t, g.Must(t, "env", "--json"))["E2B_API_URL"]} {
 			location, err := url.Parse(listener)
 			h.Check(t, err)
 			targets = append(targets, engine.HostName+":"+location.Port(), loopback.Name+":"+location.Port())

@@ -139,3 +139,19 @@ func TestBadSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestEKSRoutesToTheE2BListenerOnlyWhenItHasAHost(t *testing.T) {
+	settings := Settings{Overlay: OverlayEKS, APIURL: "https://a", DataPlaneURL: "https://b", S3: S3{Bucket: "s3://bucket", RoleARN: "arn:role"}}
+	for url, routed := range map[string]bool{"": false, "https://c": true} {
+		settings.E2BURL = url
+		spec := string(must(json.Marshal(find(must(settings.objects()), kindIngress, "space").at("spec"))))
+		for _, part := range []string{`"host":"c"`, `"hosts":["c"]`, `"port":{"name":"e2b"}`, `"host":"a"`} {
+			if strings.Contains(spec, part) != (routed || part == `"host":"a"`) {
+				t.Errorf("with %q, %s is wrong in %s", url, part, spec)
+			}
+		}
+	}
+	if settings.E2BURL = "https://a"; settings.Check() == nil {
+		t.Error("one host was taken for two listeners")
+	}
+}

@@ -25,7 +25,7 @@ func (e *Engine) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(e.space, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{"SPACE_API_URL", "SPACE_DATA_PLANE_URL", "SPACE_API_TOKEN", "CI", "NO_COLOR", "TMUX"}, name)
+		return slices.Contains([]string{"SPACE_API_URL", "SPACE_DATA_PLANE_URL", "SPACE_API_TOKEN", "SPACE_E2B_URL", "CI", "NO_COLOR", "TMUX"}, name)
 	})
 	cmd.Env = append(cmd.Env, "SPACE_HOME="+e.Home, "TERM=xterm-256color")
 	return cmd

@@ -14,7 +14,7 @@ const unknownRoute = "unknown"
 
 func newRequests() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "space_http_requests_total", Help: "Requests that this process has answered on the management listener.",
+		Name: "space_http_requests_total", Help: "Requests that this process has answered on the management and E2B listeners.",
 	}, []string{"route", "status"})
 }
 
