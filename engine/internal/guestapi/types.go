@@ -47,6 +47,8 @@ type Identity struct {
 	// User and Workdir are the template's defaults, for files and processes. Empty means root, and the user's home.
 	User    string `json:"user,omitempty"`
 	Workdir string `json:"workdir,omitempty"`
+	// Env is the sandbox's own variables, for processes that started before it existed.
+	Env map[string]string `json:"env,omitempty"`
 	// Restored says that the guest is in a new VM, so the connections that it had at its freeze lead nowhere.
 	Restored bool `json:"restored,omitempty"`
 }

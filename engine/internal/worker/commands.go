@@ -36,11 +36,7 @@ func (w *Worker) CreateProcess(ctx context.Context, ref workerapi.ProcessRef, co
 // withDefaults lays the command over the sandbox's settings, those over the template's, and those over the engine's.
 func withDefaults(command engine.CreateCommand, spec workerapi.SandboxSpec, env map[string]string) engine.CreateCommand {
 	image := spec.Template.Manifest.Config
-	placeholders := map[string]string{}
-	for _, secret := range spec.Network.Secrets {
-		placeholders[secret.Name] = secret.Placeholder
-	}
-	for _, layer := range []map[string]string{image.Env, spec.Env, placeholders, command.Env} {
+	for _, layer := range []map[string]string{image.Env, ownEnv(spec), command.Env} {
 		maps.Copy(env, layer)
 	}
 	command.Env, command.User = env, cmp.Or(command.User, image.User)
@@ -48,6 +44,16 @@ func withDefaults(command engine.CreateCommand, spec workerapi.SandboxSpec, env 
 		command.Cwd = path.Join(image.Workdir, command.Cwd)
 	}
 	return command
+}
+
+// ownEnv is what a sandbox adds to its template's variables: those it was given, and its secrets' placeholders.
+func ownEnv(spec workerapi.SandboxSpec) map[string]string {
+	env := map[string]string{}
+	maps.Copy(env, spec.Env)
+	for _, secret := range spec.Network.Secrets {
+		env[secret.Name] = secret.Placeholder
+	}
+	return env
 }
 
 // Processes implements workerapi.Worker.

@@ -150,6 +150,7 @@ func (w *Worker) obtain(ctx context.Context, spec workerapi.SandboxSpec) (*machi
 
 func personaOf(spec workerapi.SandboxSpec) machine.Persona {
 	persona := shape.Anonymous(spec.Template)
+	persona.Env = ownEnv(spec)
 	persona.MachineID = strings.ReplaceAll(strings.TrimPrefix(string(spec.ID), engine.SandboxIDPrefix), "-", "")
 	persona.Hostname = strings.TrimRight(strings.NewReplacer("_", "-", ".", "-").Replace(spec.Name), "-")
 	if persona.Hostname == "" {

@@ -76,6 +76,10 @@ func (m *Machine) Activate(identity guestapi.Identity) error {
 	if err := m.identity.apply(identity); err != nil {
 		return err
 	}
+	// A guest that has filled or remounted /run must still wake.
+	if err := m.identity.publishEnv(identity.Env, identity.User); err != nil {
+		m.log.Warn("could not write the sandbox's variables", "error", err)
+	}
 	if identity.Restored {
 		if err := abort(m.outside); err != nil {
 			m.log.Warn("could not abort a connection from before the restore", "error", err)

@@ -26,6 +26,7 @@ type identity struct {
 	random                     *os.File
 	hostname, hosts, machineID *os.File
 	name                       string
+	env                        map[string]string
 }
 
 func newIdentity() (*identity, error) {

@@ -20,6 +20,7 @@ type Persona struct {
 	// MachineID is 32 hex digits. Empty means random.
 	MachineID     string
 	User, Workdir string
+	Env           map[string]string
 }
 
 // activationTimeout allows for a cold boot, emulated, on a crowded host.
@@ -78,7 +79,7 @@ func (m *Machine) activate(ctx context.Context, persona Persona, token guestapi.
 	err := m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error {
 		return agent.Activate(ctx, guestapi.Identity{
 			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored,
-			Hostname: persona.Hostname, MachineID: persona.MachineID, User: persona.User, Workdir: persona.Workdir,
+			Hostname: persona.Hostname, MachineID: persona.MachineID, User: persona.User, Workdir: persona.Workdir, Env: persona.Env,
 		})
 	})
 	if err != nil {
