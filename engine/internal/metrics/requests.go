@@ -67,5 +67,8 @@ func (w *observedWriter) FlushError() error {
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 
+// Flush is for libraries that look for an http.Flusher.
+func (w *observedWriter) Flush() { _ = w.FlushError() }
+
 // Unwrap lets http.ResponseController set deadlines.
 func (w *observedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
