@@ -68,8 +68,9 @@ func TestProjects(t *testing.T) {
 func TestStockTemplatesAreBuiltOnFirstUse(t *testing.T) {
 	needsMirrors(t)
 	for name, script := range map[string]string{
-		"python-data": "python -c 'import matplotlib, numpy, pandas; print(\"sum\", pandas.Series(numpy.arange(10)).sum() - 3)'",
-		"nodejs":      "npm --version && node -p '\"sum \" + 6 * 7'",
+		"python-data":         "python -c 'import matplotlib, numpy, pandas; print(\"sum\", pandas.Series(numpy.arange(10)).sum() - 3)'",
+		"nodejs":              "npm --version && node -p '\"sum \" + 6 * 7'",
+		"code-interpreter-v1": `curl -fsS localhost:49999/execute -d '{"code": "import pandas; print(\"sum\", pandas.Series([40, 2]).sum())"}'`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -57,7 +57,7 @@ func (s *Server) templateToUse(c *call, text string) (engine.TemplateRef, engine
 // buildStock starts the build of a stock template, and returns what to answer meanwhile.
 func (s *Server) buildStock(c *call, ref engine.TemplateRef) error {
 	recipe, _ := templates.Stock(ref.Name)
-	build, err := s.newBuild(c, engine.NewBuildID(), engine.CreateBuild{Template: ref.String(), Dockerfile: recipe})
+	build, err := s.newBuild(c, engine.NewBuildID(), engine.CreateBuild{Template: ref.String(), Dockerfile: recipe.Dockerfile, Start: recipe.Start, Ready: recipe.Ready})
 	if err != nil {
 		return err
 	}
