@@ -55,7 +55,10 @@ func startResolver(t *testing.T, address string, find lookup) *LoopbackResolver 
 
 // Command prepares a program in a mount namespace of its own, whose settings name this resolver.
 func (r *LoopbackResolver) Command(t *testing.T, args ...string) *exec.Cmd {
-	const script = `for file in resolv.conf nsswitch.conf; do mount --bind "$0/$file" /etc/$file; done; exec "$@"`
+	// The file that e2e/sealed has mounted is deleted, and nothing can be mounted on top of such a one.
+	const script = `[ -z "$SPACE_E2E_SEALED" ] || umount /etc/resolv.conf
+		for file in resolv.conf nsswitch.conf; do mount --bind "$0/$file" /etc/$file; done
+		exec "$@"`
 	return exec.CommandContext(t.Context(), "unshare", append([]string{"--mount", "sh", "-ec", script, r.settings}, args...)...)
 }
 
