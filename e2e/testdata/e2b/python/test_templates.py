@@ -60,6 +60,7 @@ def test_tags(built, space):
     assert NAME in space("template", "ls")
 
 
+@pytest.mark.long
 def test_a_failure_names_its_step():
     template = Template().from_template("base").set_envs({"A": "1"}).run_cmd("whoami", user="nobody-here")
     with pytest.raises(BuildException, match="failed to run command 'whoami'.*invalid username: 'nobody-here'") as failure:

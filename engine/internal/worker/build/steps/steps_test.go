@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -139,6 +140,24 @@ func TestCachedStepsNeedNoVM(t *testing.T) {
 	}
 	if b.built[0].id != "copied" || !slices.Equal(cached, []int{1, 2, 3, 4}) {
 		t.Errorf("got %+v, with the steps %v cached", b.built, cached)
+	}
+}
+
+func TestStepsRunAgainFromALine(t *testing.T) {
+	b := testBuild(t, "FROM base\nRUN x\nENV A=1\nCOPY src /")
+	b.request.NoCacheFrom = 3
+	mustPlan(t, b)
+	store(t, b.cache, b.inputsAt(position{0, 1}, layerID(digestOf("base").Hex())).key(), "ran")
+	store(t, b.cache, b.inputsAt(position{0, 3}, "ran").key(), "copied")
+	ran, cached, err := b.change(t.Context(), position{0, 1}, layer{id: layerID(digestOf("base").Hex())}, nil)
+	if err != nil || !cached || ran.id != "ran" {
+		t.Fatalf("the step before the line gave %+v: %v", ran, err)
+	}
+	// Asking for the disk to boot is the first thing that a step does to run.
+	running := errors.New("running")
+	b.TemplateImage = func(context.Context, workerapi.Release) (string, error) { return "", running }
+	if _, _, err := b.change(t.Context(), position{0, 3}, layer{id: "ran", template: &workerapi.Release{}}, nil); !errors.Is(err, running) {
+		t.Errorf("the step after the line gave %v", err)
 	}
 }
 
