@@ -35,7 +35,7 @@ func Stock(name string) (recipe StockRecipe, ok bool) {
 	if name == CodeInterpreter {
 		recipe.Start = "cd /opt/code-interpreter && exec python3 -m code_interpreter.server"
 		// Waiting in bash spares an emulated guest the start of a program for each try.
-		recipe.Ready = "bash -c 'until : </dev/tcp/127.0.0.1/49999; do sleep 0.5; done' 2>/dev/null"
+		recipe.Ready = "bash -c 'until : </dev/tcp/127.0.0.1/49999; do sleep 2; done' 2>/dev/null"
 	}
 	return recipe, true
 }

@@ -46,6 +46,7 @@ class KernelProcess:
         folder = tempfile.mkdtemp(prefix="kernel-")
         client = AsyncKernelClient(transport="ipc", ip=f"{folder}/socket", connection_file=f"{folder}/connection.json")
         client.context.setsockopt(zmq.RCVHWM, 0)  # a full queue would drop output
+        client.context.setsockopt(zmq.RECONNECT_IVL_MAX, 1000)  # milliseconds
         client.write_connection_file()
         command = [sys.executable, "-m", f"{__package__}.{language}_kernel", client.connection_file, cwd]
         process = await asyncio.create_subprocess_exec(
@@ -58,7 +59,7 @@ class KernelProcess:
         )
         client.start_channels(stdin=False, hb=False, control=False)
         kernel = cls(process, client, folder)
-        ready = asyncio.ensure_future(client.wait_for_ready())
+        ready = asyncio.create_task(kernel._await_ready())
         await asyncio.wait([ready, kernel._ended], return_when=asyncio.FIRST_COMPLETED)
         if not kernel.alive:
             ready.cancel()
@@ -98,6 +99,12 @@ class KernelProcess:
         if self.alive:
             self._signal(signal.SIGKILL)
         await self._ended
+
+    async def _await_ready(self) -> None:
+        # wait_for_ready alone asks each second, which slows a start that is slow already.
+        self._client.kernel_info()
+        await self._client.get_shell_msg()
+        await self._client.wait_for_ready()
 
     async def _interrupt_when(self, abandoned: asyncio.Event) -> None:
         await abandoned.wait()
