@@ -81,7 +81,10 @@ func fetch(requirements, packages string) error {
 		return err
 	}
 	compile(target, scratch)
-	return os.Rename(target, packages)
+	if err := os.Rename(target, packages); !errors.Is(err, fs.ErrExist) { // Another fetch may have come first.
+		return err
+	}
+	return nil
 }
 
 // trim drops the packages' own tests, and gives each file a time that survives a copy exactly, as bytecode requires.

@@ -17,7 +17,7 @@ import (
 	"example.com/space/engine/internal/metrics"
 )
 
-// Server is an http.Handler. Its own routes send no CORS headers and read no cookies, so a web page cannot drive them.
+// Server is an http.Handler. Its own routes read no cookies and, but for signed URLs, send no CORS headers, so a web page cannot drive them.
 type Server struct {
 	edge      *edge.Edge
 	metrics   *metrics.Metrics

@@ -26,6 +26,16 @@ test('a background command is listed, and reads its input to the end', async () 
   assert.equal((await cat.wait()).stdout, 'one, two')
 })
 
+test('streamed input arrives in order, and a stream to no process fails', async () => {
+  const cat = await commands.run('cat', { ...lifetime, background: true, stdin: true })
+  const input = commands.streamInput(cat.pid)
+  for (const piece of ['a', 'b', 'c']) await input.send(piece)
+  await input.close()
+  await cat.closeStdin()
+  assert.equal((await cat.wait()).stdout, 'abc')
+  await assert.rejects(commands.streamInput(999_999).close(), /not found/)
+})
+
 test('a command outlives its client, and can be joined and killed', async () => {
   const first = await commands.run('sleep 1000', { ...lifetime, background: true })
   await first.disconnect()

@@ -1,67 +1,10 @@
 package commands
 
 import (
-	"slices"
-
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/connectwire"
 	"example.com/space/engine/internal/e2b/edge"
 )
-
-const inputPieceBytes = 256 << 10
-
-type inputRequest struct {
-	target
-	Input struct {
-		Stdin []byte `json:"stdin"`
-		PTY   []byte `json:"pty"`
-	} `json:"input"`
-}
-
-func sendInput(c *connectwire.Call, in inputRequest) (none connectwire.Empty, err error) {
-	p, err := in.find(c, running)
-	if err != nil {
-		return none, err
-	}
-	data := in.Input.Stdin
-	switch {
-	case p.Terminal && in.Input.Stdin != nil:
-		return none, connectwire.Errorf(connectwire.FailedPrecondition, "process %d has a terminal: send its input through the SDK's pty module", p.PID)
-	case p.Terminal:
-		data = in.Input.PTY
-	case in.Input.PTY != nil:
-		return none, noTerminal(p)
-	case !p.Stdin:
-		return none, connectwire.Errorf(connectwire.FailedPrecondition, "stdin is not enabled for process %d: start it with stdin set to true", p.PID)
-	}
-	input, err := c.Agent.OpenInput(c, p.ID, "")
-	if err != nil {
-		return none, err
-	}
-	defer input.Close()
-	for piece := range slices.Chunk(data, inputPieceBytes) {
-		if err := input.Write(0, piece); err != nil {
-			return none, err
-		}
-	}
-	return none, nil
-}
-
-func closeStdin(c *connectwire.Call, in target) (none connectwire.Empty, err error) {
-	p, err := in.find(c, running)
-	if err != nil {
-		return none, err
-	}
-	if p.Terminal {
-		return none, connectwire.Errorf(connectwire.FailedPrecondition, "process %d has a terminal, which cannot be closed: send it Ctrl+D (0x04)", p.PID)
-	}
-	input, err := c.Agent.OpenInput(c, p.ID, "")
-	if err != nil {
-		return none, err
-	}
-	defer input.Close()
-	return none, input.CloseStdin()
-}
 
 // signal is an enum, which protobuf's JSON gives by name or by number.
 type signal engine.Signal

@@ -19,6 +19,6 @@ func Routes(e *edge.Edge) []edge.Route {
 		connectwire.Unary(e, service+"CloseStdin", closeStdin),
 		connectwire.Unary(e, service+"SendSignal", sendSignal),
 		connectwire.Unary(e, service+"Update", update),
-		connectwire.Refused(service + "StreamInput"),
+		connectwire.Collect(e, service+"StreamInput", streamInput),
 	}
 }

@@ -2,7 +2,9 @@
 package connectwire
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"math"
 	"net/http"
 	"strconv"
@@ -42,12 +44,24 @@ func Unary[In, Out any](e *edge.Edge, procedure string, handle func(*Call, In) (
 	}, options()...))
 }
 
-// Refused is a procedure that answers with an error that names it.
-func Refused(procedure string) edge.Route {
-	writer := connect.NewErrorWriter()
-	return edge.Route{Pattern: "POST " + procedure, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_ = writer.Write(w, r, Errorf(Unimplemented, "%s", edge.Unsupported("the procedure %s", procedure))) // The client has left.
-	})}
+// Collect is a procedure with many requests and one reply. It fails with the first error of a request or of the handler.
+func Collect[In any](e *edge.Edge, procedure string, handle func(*Call, iter.Seq[In]) error) edge.Route {
+	handler := connect.NewClientStreamHandlerSimple(procedure, func(ctx context.Context, stream *connect.ClientStream[In]) (*Empty, error) {
+		c, err := admit(ctx, e)
+		if err != nil {
+			return nil, translate(ctx, e, err)
+		}
+		err = handle(c, func(yield func(In) bool) {
+			for stream.Receive() && yield(*stream.Msg()) {
+			}
+		})
+		return &Empty{}, c.explain(e, cmp.Or(stream.Err(), err))
+	}, options()...)
+	return route(procedure, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise the server would hold a refusal back until the client has sent its last request.
+		w.Header().Set("Connection", "close")
+		handler.ServeHTTP(w, r)
+	}))
 }
 
 func options() []connect.HandlerOption {
