@@ -28,7 +28,7 @@ def built(tmp_path_factory):
         .copy("src/*", "app")
         .copy("tool", "/opt/bin/renamed", user="root", mode=0o755)
         .set_envs({"TEXT": TEXT, "PATH": "/opt/bin:$PATH"})
-        .run_cmd("echo built by $(whoami) in $PWD with $(renamed)", user="root")
+        .run_cmd(f"echo built by $(whoami) in $PWD with $(renamed) # for {NAME}, so not from the cache", user="root")
         .set_workdir("/srv/site")
         .set_start_cmd("whoami >started; sleep infinity", wait_for_file("/srv/site/started"))
     )

@@ -2,6 +2,8 @@ package ports
 
 import (
 	"net/http"
+	"path"
+	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
@@ -25,7 +27,7 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 	switch id := edge.Shorten(sandbox.ID); {
 	case err != nil || owned == id:
 		return sandbox, err
-	case target.Port == interpreter:
+	case target.Port == interpreter && !managesContexts(r):
 		return sandbox, edge.Errorf(http.StatusUnauthorized, "port %d runs code, so it needs the sandbox's access token in %s", interpreter, edge.AccessTokenHeader)
 	case edge.SettingsOf(sandbox.Sandbox).PublicTraffic:
 		return sandbox, nil
@@ -35,6 +37,12 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 		err = edge.Errorf(http.StatusForbidden, "the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
 	}
 	return sandbox, err
+}
+
+// managesContexts is true of the code interpreter's calls that run no code. The SDKs send those without the access token.
+func managesContexts(r *http.Request) bool {
+	asked := r.URL.EscapedPath()
+	return asked == path.Clean(r.URL.Path) && strings.HasPrefix(asked+"/", "/contexts/")
 }
 
 // holds returns the sandbox that a header's token opens, or "".
