@@ -129,7 +129,7 @@ def test_tags_keepalives_and_no_replay(sandbox):
 
 
 def test_refusals_name_their_cause(sandbox):
-    assert "StreamInput" in next(events(sandbox, "StreamInput", {}))["error"]["message"]
+    assert "before the start event" in next(events(sandbox, "StreamInput", {"data": {"input": {"stdin": "eA=="}}}))["error"]["message"]
     assert "surprise" in unary(sandbox, "List", {"surprise": 1})["message"]
     assert "SIGNAL_SIGHUP" in unary(sandbox, "SendSignal", {"process": {"pid": 1}, "signal": "SIGNAL_SIGHUP"})["message"]
     for body in (b"", b"\x08\x01"):
