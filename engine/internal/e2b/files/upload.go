@@ -110,9 +110,9 @@ func (u *uploader) writeParts(parts *multipart.Reader) error {
 	for {
 		part, err := parts.NextPart()
 		switch {
-		case err == io.EOF && len(u.files) > 0: //nolint:errorlint // A wrapped one is a body that broke off.
+		case err == io.EOF && len(u.files) > 0: // A wrapped one is a body that broke off.
 			return nil
-		case err == io.EOF: //nolint:errorlint // as above
+		case err == io.EOF:
 			return invalid(`the form has no file: send one in the field "file"`)
 		case err != nil:
 			return invalid("the form is malformed or broke off: %.200s", err)
