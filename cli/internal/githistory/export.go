@@ -1,0 +1,192 @@
+package githistory
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// sentFile, in the sandbox's .git, lists the commits that branches were at when the history went in.
+const sentFile = "space-sent"
+
+// Export is a new .git folder for a sandbox. It is put together from a list of what may go, and is never a copy of the host's.
+type Export struct {
+	source   *Repository
+	settings settings // the host's
+	root     string   // holds .git
+	git      git
+	notes    []string
+}
+
+// Export packs what the branches, tags, HEAD and index reach. Stashes, reflogs and dropped commits stay behind.
+func (r *Repository) Export(ctx context.Context) (*Export, error) {
+	root, err := os.MkdirTemp("", "space-history-")
+	if err != nil {
+		return nil, err
+	}
+	e := &Export{source: r, root: root}
+	e.git = git{dir: root}.with("GIT_DIR="+e.path(), "GIT_WORK_TREE="+root, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", borrowing(r.objects()))
+	for _, step := range []func(context.Context) error{e.writeConfig, e.writeRefs, e.writeExcludes, e.copyIndex, e.packObjects} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(fmt.Errorf("pack the git history of %s: %w", r.git.dir, err), e.Close())
+		}
+	}
+	return e, nil
+}
+
+// borrowing is the variable that lets git read the objects in dir. The quotes keep a colon from splitting it.
+func borrowing(dir string) string {
+	return `GIT_ALTERNATE_OBJECT_DIRECTORIES="` + configEscapes.Replace(dir) + `"`
+}
+
+// Notes says where the sandbox's repository differs from the host's. It is complete after WriteTar.
+func (e *Export) Notes() []string { return e.notes }
+
+// Close removes the export from the host.
+func (e *Export) Close() error { return os.RemoveAll(e.root) }
+
+func (e *Export) path(names ...string) string {
+	return filepath.Join(e.root, ".git", filepath.Join(names...))
+}
+
+func (e *Export) write(name, content string) error {
+	if err := os.MkdirAll(filepath.Dir(e.path(name)), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(e.path(name), []byte(content), 0o644)
+}
+
+// copy copies a file that need not exist.
+func (e *Export) copy(dir, name string) error {
+	content, err := os.ReadFile(filepath.Join(dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return e.write(name, string(content))
+}
+
+func (e *Export) writeConfig(ctx context.Context) (err error) {
+	if e.settings, err = e.source.settings(ctx); err != nil {
+		return err
+	}
+	for _, dir := range []string{"objects/pack", "refs/heads", "refs/tags"} {
+		if err := os.MkdirAll(e.path(dir), 0o755); err != nil {
+			return err
+		}
+	}
+	return e.write("config", e.settings.forSandbox(e.source.objectFormat).file())
+}
+
+func (e *Export) writeRefs(ctx context.Context) error {
+	host := e.source.git
+	listed, err := host.text(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/tags", "refs/remotes")
+	if err != nil {
+		return err
+	}
+	var packed, sent []string
+	for _, line := range records(listed, "\n") {
+		fields := strings.Split(line, " ")
+		id, name, target := fields[0], fields[1], fields[2]
+		if target != "" {
+			if err := e.write(name, "ref: "+target+"\n"); err != nil {
+				return err
+			}
+			continue
+		}
+		packed = append(packed, id+" "+name)
+		if !strings.HasPrefix(name, "refs/tags/") {
+			sent = append(sent, id)
+		}
+	}
+
+	branch, err := host.text(ctx, "symbolic-ref", "--quiet", "HEAD")
+	head := "ref: " + branch
+	if answeredNo(err) {
+		head, err = host.text(ctx, "rev-parse", "--verify", "HEAD")
+		sent = append(sent, head)
+	}
+	if err != nil {
+		return err
+	}
+	slices.Sort(sent)
+	return errors.Join(e.write("HEAD", head+"\n"), e.write("packed-refs", joined(packed, "\n")),
+		e.write(sentFile, joined(slices.Compact(sent), "\n")), e.copy(e.source.commonDir, "shallow"))
+}
+
+// writeExcludes joins the user's ignore rules and the repository's private ones, which outrank them.
+func (e *Export) writeExcludes(ctx context.Context) error {
+	personal := filepath.Join(os.Getenv("HOME"), ".config", "git", "ignore")
+	if dir := os.Getenv("XDG_CONFIG_HOME"); dir != "" {
+		personal = filepath.Join(dir, "git", "ignore")
+	}
+	if _, set := e.settings["core.excludesfile"]; set {
+		var err error
+		if personal, err = e.source.git.text(ctx, "config", "--path", "core.excludesfile"); err != nil {
+			return err
+		}
+		if !filepath.IsAbs(personal) {
+			personal = filepath.Join(e.source.git.dir, personal)
+		}
+	}
+	var rules []string
+	for _, file := range []string{personal, filepath.Join(e.source.commonDir, "info", "exclude")} {
+		if content, err := os.ReadFile(file); err == nil { // git too goes on without a file that it cannot read
+			rules = append(rules, strings.TrimPrefix(string(content), "\ufeff"))
+		}
+	}
+	return e.write("info/exclude", joined(rules, "\n"))
+}
+
+func (e *Export) packObjects(ctx context.Context) error {
+	// Deltas that exist are reused. Looking for more would take longer than sending the bytes.
+	args := []string{"pack-objects", "--quiet", "--all", "--indexed-objects", "--delta-base-offset", "--window=1", "--compression=1", "--non-empty"}
+	partial := len(e.settings.names("remote", "promisor")) > 0 || e.settings["extensions.partialclone"] != ""
+	if partial {
+		args = append(args, "--missing=allow-any")
+		e.notes = append(e.notes, "this is a partial clone: git in the sandbox needs to reach the remote for what the host has not fetched")
+	}
+	name, err := e.git.text(ctx, append(args, e.path("objects", "pack", "pack"))...)
+	if err != nil || !partial || name == "" {
+		return err
+	}
+	return e.write("objects/pack/pack-"+name+".promisor", "")
+}
+
+// WriteTar adds the folder .git to an archive of the workspace. omitted, which may be nil, says which tracked files the
+// archive lacks on purpose.
+func (e *Export) WriteTar(ctx context.Context, archive *tar.Writer, omitted func(path string) bool) error {
+	if err := e.hideDifferences(ctx, omitted); err != nil {
+		return err
+	}
+	files := os.DirFS(e.root)
+	return fs.WalkDir(files, ".git", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() {
+			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: info.ModTime()})
+		}
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: info.Size(), ModTime: info.ModTime()}); err != nil {
+			return err
+		}
+		file, err := files.Open(name)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(archive, file)
+		return errors.Join(err, file.Close())
+	})
+}

@@ -1,0 +1,101 @@
+package githistory
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/space/cli/internal/plain"
+)
+
+// git runs the host's git in one folder, with no hooks, no monitor and no network.
+type git struct {
+	dir   string
+	env   []string
+	stdin io.Reader
+}
+
+func (g git) with(env ...string) git {
+	g.env = slices.Concat(g.env, env)
+	return g
+}
+
+func (g git) reading(stdin io.Reader) git {
+	g.stdin = stdin
+	return g
+}
+
+// given feeds items to the command, each followed by end.
+func (g git) given(items []string, end string) git {
+	return g.reading(strings.NewReader(joined(items, end)))
+}
+
+func (g git) run(ctx context.Context, args ...string) error {
+	_, err := g.text(ctx, args...)
+	return err
+}
+
+// text returns what the command prints, less the last newline.
+func (g git) text(ctx context.Context, args ...string) (string, error) {
+	// Hooks may live in the working tree, where a sandbox's changes land.
+	inert := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}
+	cmd := exec.CommandContext(ctx, "git", append(inert, args...)...)
+	cmd.Dir, cmd.Stdin, cmd.WaitDelay = g.dir, g.stdin, time.Second
+	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), redirectsGit),
+		[]string{"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0"}, g.env)
+	var stdout bytes.Buffer
+	stderr := &firstBytes{room: 1 << 10}
+	cmd.Stdout, cmd.Stderr = &stdout, stderr
+	if err := cmd.Run(); err != nil {
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		return "", fmt.Errorf("git %s: %s (%w)", args[0], plain.Line(strings.TrimSpace(string(stderr.kept))), err)
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
+}
+
+// redirectsGit reports whether a variable could turn git to another repository, as those that a hook inherits do.
+func redirectsGit(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	harmless := []string{"GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH"}
+	return strings.HasPrefix(name, "GIT_") && !slices.Contains(harmless, name)
+}
+
+// answeredNo reports whether git exited with 1, which its queries use for "no" and "none".
+func answeredNo(err error) bool {
+	var exit *exec.ExitError
+	return errors.As(err, &exit) && exit.ExitCode() == 1
+}
+
+func records(text, end string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(text, end), end)
+}
+
+func joined(items []string, end string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return strings.Join(items, end) + end
+}
+
+// firstBytes keeps the start of what is written to it.
+type firstBytes struct {
+	kept []byte
+	room int
+}
+
+func (f *firstBytes) Write(p []byte) (int, error) {
+	f.kept = append(f.kept, p[:min(len(p), f.room-len(f.kept))]...)
+	return len(p), nil
+}

@@ -1,0 +1,144 @@
+package githistory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/space/cli/internal/plain"
+)
+
+// Guest runs a shell script in the sandbox's copy of the workspace, and fails if the script does. stdin may be nil.
+// What it answers is hostile.
+type Guest func(ctx context.Context, script string, stdin io.Reader, stdout io.Writer) error
+
+// tip is a commit that the sandbox has a name for.
+type tip struct{ commit, name string }
+
+const (
+	stashName   = "stash"
+	maxTipsSize = 4 << 20
+
+	// show-ref exits with 1 where there is no commit yet.
+	listTips = `[ -e .git ] && command -v git >/dev/null || exit 0
+git --git-dir=.git show-ref --head --heads || [ $? = 1 ] || exit
+[ ! -e .git/logs/refs/stash ] || git --git-dir=.git show-ref refs/stash
+[ ! -e .git/` + sentFile + ` ] || cat .git/` + sentFile
+)
+
+var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+// Pending names the sandbox's branches, and its stash or detached HEAD, that have commits which no ref of the host reaches.
+func (r *Repository) Pending(ctx context.Context, guest Guest) ([]string, error) {
+	tips, _, err := askTips(ctx, guest)
+	if err == nil {
+		tips, err = r.lacking(ctx, tips)
+	}
+	return namesOf(tips), err
+}
+
+// askTips returns the tips that differ from those that went in, with HEAD's first, and the commits that went in.
+func askTips(ctx context.Context, guest Guest) (tips []tip, sent []string, err error) {
+	var answer strings.Builder
+	limited := &limitedWriter{to: &answer, room: maxTipsSize, full: errors.New("their list is too long")}
+	if err := limited.explain(guest(ctx, listTips, nil, limited)); err != nil {
+		return nil, nil, fmt.Errorf("read the sandbox's git branches: %w", err)
+	}
+	wentIn := map[string]bool{}
+	for _, line := range records(answer.String(), "\n") {
+		commit, ref, named := strings.Cut(line, " ")
+		switch {
+		case !objectID.MatchString(commit):
+			return nil, nil, fmt.Errorf("read the sandbox's git branches: %.80q is not a commit's id", commit)
+		case !named:
+			sent, wentIn[commit] = append(sent, commit), true
+		case ref == "refs/stash":
+			tips = append(tips, tip{commit, stashName})
+		case len(tips) > 0 && tips[0] == tip{commit, "HEAD"}:
+			tips[0].name = branchName(ref)
+		default:
+			tips = append(tips, tip{commit, branchName(ref)})
+		}
+	}
+	return slices.DeleteFunc(tips, func(t tip) bool { return wentIn[t.commit] }), sent, nil
+}
+
+func branchName(ref string) string {
+	if ref == "refs/heads/"+stashName {
+		return "heads/" + stashName
+	}
+	return plain.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(ref, "refs/heads/")))
+}
+
+func namesOf(tips []tip) []string {
+	var names []string
+	for _, t := range tips {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+// lacking keeps the tips that no ref of the host reaches. An object that is merely there is not safe from `git gc`.
+func (r *Repository) lacking(ctx context.Context, tips []tip) ([]tip, error) {
+	var ids []string
+	for _, t := range tips {
+		ids = append(ids, t.commit)
+	}
+	present, err := commitsAmong(ctx, r.git, ids)
+	if err != nil || len(present) == 0 {
+		return tips, err
+	}
+	unreached, err := r.git.given(present, "\n").text(ctx, "rev-list", "--stdin", "--not", "--all")
+	if err != nil {
+		return nil, err
+	}
+	reached := map[string]bool{}
+	for _, id := range present {
+		reached[id] = true
+	}
+	for _, id := range records(unreached, "\n") {
+		delete(reached, id)
+	}
+	return slices.DeleteFunc(slices.Clone(tips), func(t tip) bool { return reached[t.commit] }), nil
+}
+
+// commitsAmong keeps the ids that are commits in g's repository.
+func commitsAmong(ctx context.Context, g git, ids []string) ([]string, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	listed, err := g.given(ids, "\n").text(ctx, "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	var commits []string
+	for _, line := range records(listed, "\n") {
+		if id, isCommit := strings.CutSuffix(line, " commit"); isCommit {
+			commits = append(commits, id)
+		}
+	}
+	return commits, err
+}
+
+// limitedWriter fails with full once it is given more than it has room for.
+type limitedWriter struct {
+	to   io.Writer
+	room int64
+	full error
+}
+
+func (w *limitedWriter) Write(p []byte) (int, error) {
+	if w.room -= int64(len(p)); w.room < 0 {
+		return 0, w.full
+	}
+	return w.to.Write(p)
+}
+
+// explain puts the limit, if it was passed, in place of whatever error that led to.
+func (w *limitedWriter) explain(err error) error {
+	if w.room < 0 {
+		return w.full
+	}
+	return err
+}
