@@ -7,12 +7,13 @@ import (
 	"os"
 
 	"example.com/space/engine/internal/guest"
+	"example.com/space/engine/internal/guest/builtin"
 	"example.com/space/engine/internal/guest/machine"
 	"example.com/space/engine/internal/guest/process"
 )
 
-// Main boots the VM and serves its worker, or loads the module that the kernel asks for, or is reboot, poweroff or halt.
-// It returns an exit code.
+// Main boots the VM and serves its worker, or loads the module that the kernel asks for, or is reboot, poweroff, halt
+// or a built-in program. It returns an exit code.
 func Main(args []string) int {
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("program", "space-guest")
 	// The kernel's command line is "LOADER -q -- NAME".
@@ -25,6 +26,13 @@ func Main(args []string) int {
 	if action, named := machine.PowerCommand(args[0]); named {
 		if err := action.Request(args[1:]); err != nil {
 			fmt.Fprintf(os.Stderr, "%s: %v\n", action, err)
+			return 1
+		}
+		return 0
+	}
+	if program, named := builtin.Find(args[0]); named {
+		if err := program(args[1:]); err != nil {
+			fmt.Fprintln(os.Stderr, "space:", err)
 			return 1
 		}
 		return 0

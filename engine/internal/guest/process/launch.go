@@ -14,6 +14,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/builtin"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -94,6 +95,9 @@ func (l launch) absolute(path string) string {
 // findProgram prefers a file that can run to an earlier one that cannot, as a shell does.
 func (l launch) findProgram() (string, error) {
 	name := l.Command[0]
+	if _, supplied := builtin.Find(name); supplied {
+		return builtin.Path, nil
+	}
 	if strings.Contains(name, "/") {
 		return name, nil
 	}
