@@ -50,12 +50,12 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Sleep, branches and storage", newPauseCommand(app), newSuspendCommand(app), newWakeCommand(app),
 		newForkCommand(app), newSnapshotCommand(app), newRollbackCommand(app), newVolumeCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
-		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app))
+		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app), newSSHConfigCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
 	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
 		newDfCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app))
-	root.AddCommand(newAsRootCommand(app))
+	root.AddCommand(newManCommand(), newAsRootCommand(app), newSSHProxyCommand(app))
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }
 

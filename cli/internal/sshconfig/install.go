@@ -1,0 +1,90 @@
+package sshconfig
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	ownFile = "space.conf"
+	include = "Include ~/.ssh/" + ownFile
+)
+
+// Folder is a user's ~/.ssh.
+type Folder string
+
+// Config is the path of the user's own configuration.
+func (f Folder) Config() string { return filepath.Join(string(f), "config") }
+
+// Included is the path of the file that Install writes.
+func (f Folder) Included() string { return filepath.Join(string(f), ownFile) }
+
+// Install writes text to a file of its own, and includes that in the first line of the user's, since in ssh the first value wins.
+// An Include that the user has moved stays where it is.
+func (f Folder) Install(text string) error {
+	lines, err := f.lines()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
+	if err := replace(f.Included(), text); err != nil || slices.ContainsFunc(lines, isInclude) {
+		return err
+	}
+	return replace(f.Config(), include+"\n"+strings.Join(lines, ""))
+}
+
+// Uninstall undoes Install.
+func (f Folder) Uninstall() error {
+	lines, err := f.lines()
+	if err == nil && slices.ContainsFunc(lines, isInclude) {
+		err = replace(f.Config(), strings.Join(slices.DeleteFunc(lines, isInclude), ""))
+	}
+	if err == nil {
+		err = os.Remove(f.Included())
+	}
+	return unlessMissing(err)
+}
+
+// lines keeps each line's ending. It drops a byte order mark, which ssh would take for part of a keyword.
+func (f Folder) lines() ([]string, error) {
+	content, err := os.ReadFile(f.Config())
+	return slices.Collect(strings.Lines(strings.TrimPrefix(string(content), "\ufeff"))), unlessMissing(err)
+}
+
+func isInclude(line string) bool { return strings.TrimSpace(line) == include }
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// replace writes a file whole or not at all. It keeps the mode, and a link to a file among the user's dotfiles.
+func replace(path, text string) error {
+	mode := fs.FileMode(0o600)
+	if _, err := os.Lstat(path); err == nil {
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+	}
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".space-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(text)
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
