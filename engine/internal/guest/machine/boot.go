@@ -81,8 +81,8 @@ func Boot(log *slog.Logger) (*Machine, error) {
 // Listener accepts the worker's connections.
 func (m *Machine) Listener() net.Listener { return m.listener }
 
-// Cgroup is the folder of the cgroup for the user's processes.
-func (m *Machine) Cgroup() *os.File { return m.users.folder }
+// Cgroup is the folder of the cgroup that commands start in.
+func (m *Machine) Cgroup() *os.File { return m.users.commands }
 
 // surviveSignals keeps `kill 1` from ending init, and so the kernel. They are caught, since children would inherit an ignored one.
 func surviveSignals() {

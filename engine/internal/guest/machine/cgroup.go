@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path"
 	"strconv"
 	"time"
 
@@ -13,8 +14,11 @@ import (
 const (
 	cgroupRoot = "/sys/fs/cgroup"
 	userCgroup = cgroupRoot + "/user"
+	// commandCgroup keeps userCgroup free of processes: only then can a container runtime make cgroups with limits there.
+	commandCgroup = userCgroup + "/commands"
 
 	freezerFile = "/cgroup.freeze"
+	allFrozen   = "frozen 1"
 	freezeLimit = 250 * time.Millisecond
 
 	// agentMemory is what the user's processes must leave to the agent and the kernel.
@@ -23,15 +27,15 @@ const (
 
 // cgroup holds the user's processes. Its limits leave the agent room, and the kernel never picks init for lack of memory.
 type cgroup struct {
-	folder  *os.File
-	freezer *os.File
-	frozen  bool
+	folder, commands *os.File
+	freezer          *os.File
+	frozen           bool
 	// neighbours are the other cgroups that freeze stopped.
 	neighbours []string
 }
 
 func newCgroup() (*cgroup, error) {
-	if err := os.Mkdir(userCgroup, 0o755); err != nil {
+	if err := os.MkdirAll(commandCgroup, 0o755); err != nil {
 		return nil, err
 	}
 	if err := limitUsers(); err != nil {
@@ -41,8 +45,12 @@ func newCgroup() (*cgroup, error) {
 	if err != nil {
 		return nil, err
 	}
+	commands, err := os.Open(commandCgroup)
+	if err != nil {
+		return nil, err
+	}
 	freezer, err := os.OpenFile(userCgroup+freezerFile, os.O_WRONLY, 0)
-	return &cgroup{folder: folder, freezer: freezer}, err
+	return &cgroup{folder: folder, commands: commands, freezer: freezer}, err
 }
 
 func limitUsers() error {
@@ -59,20 +67,23 @@ func limitUsers() error {
 	if err != nil {
 		return err
 	}
+	memory := max(free-agentMemory, free/2)
 	for _, limit := range []struct {
-		controller, file string
-		value            int64
+		cgroup, controller, file string
+		value                    int64
 	}{
-		{"memory", "memory.max", max(free-agentMemory, free/2)},
-		{"pids", "pids.max", min(threads, pids) * 3 / 4},
+		{userCgroup, "memory", "memory.max", memory},
+		// Runtimes such as Java's size their heaps by the limit of their own cgroup.
+		{commandCgroup, "memory", "memory.max", memory},
+		{userCgroup, "pids", "pids.max", min(threads, pids) * 3 / 4},
 		// However many the user's processes are, together they weigh as much as one of the agent's threads.
-		{"cpu", "cpu.weight", 100},
+		{userCgroup, "cpu", "cpu.weight", 100},
 	} {
 		// Another kernel may lack a controller.
-		if os.WriteFile(cgroupRoot+"/cgroup.subtree_control", []byte("+"+limit.controller), 0) != nil {
+		if os.WriteFile(path.Dir(limit.cgroup)+"/cgroup.subtree_control", []byte("+"+limit.controller), 0) != nil {
 			continue
 		}
-		if err := os.WriteFile(userCgroup+"/"+limit.file, strconv.AppendInt(nil, limit.value, 10), 0); err != nil {
+		if err := os.WriteFile(limit.cgroup+"/"+limit.file, strconv.AppendInt(nil, limit.value, 10), 0); err != nil {
 			return err
 		}
 	}
@@ -87,7 +98,7 @@ func readKernelNumber(name string) (int64, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-// freeze also takes in the cgroups that root has made beside this one, as Docker does.
+// freeze also takes in the cgroups that root has made beside this one, as Docker does by default.
 func (c *cgroup) freeze() error {
 	entries, _ := os.ReadDir(cgroupRoot) // root may have unmounted it
 	for _, entry := range entries {
@@ -102,7 +113,14 @@ func (c *cgroup) freeze() error {
 	}
 	c.frozen = true
 	// A process that takes longer is inside the kernel, perhaps waiting for a frozen FUSE server. It stops on its way out.
-	_ = c.await("frozen 1", freezeLimit)
+	deadline := time.Now().Add(freezeLimit)
+	_ = c.await(allFrozen, freezeLimit)
+	for _, dir := range c.neighbours {
+		if folder, err := os.Open(dir); err == nil {
+			_ = awaitEvent(folder, allFrozen, time.Until(deadline))
+			_ = folder.Close()
+		}
+	}
 	return nil
 }
 
@@ -119,9 +137,13 @@ func (c *cgroup) thaw() error {
 	return err
 }
 
-// await returns once cgroup.events has that line.
 func (c *cgroup) await(event string, limit time.Duration) error {
-	events, err := unix.Openat(int(c.folder.Fd()), "cgroup.events", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return awaitEvent(c.folder, event, limit)
+}
+
+// awaitEvent returns once a cgroup's cgroup.events has that line.
+func awaitEvent(folder *os.File, event string, limit time.Duration) error {
+	events, err := unix.Openat(int(folder.Fd()), "cgroup.events", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
