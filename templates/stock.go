@@ -11,7 +11,10 @@ import (
 // CodeInterpreter is the stock template that E2B's code interpreter SDKs ask for.
 const CodeInterpreter = "code-interpreter-v1"
 
-//go:embed */Dockerfile */install.sh */requirements.txt */code_interpreter/*.py
+// Docker is the stock template that runs containers.
+const Docker = "docker"
+
+//go:embed */Dockerfile */install.sh */requirements.txt */code_interpreter/*.py docker/daemon.json docker/runc.sh docker/trust.py
 var stock embed.FS
 
 // StockRecipe describes a template that is built on first use.
@@ -32,7 +35,11 @@ func Stock(name string) (recipe StockRecipe, ok bool) {
 		}
 		recipe.Dockerfile += line
 	}
-	if name == CodeInterpreter {
+	switch name {
+	case Docker:
+		recipe.Start = "exec sudo dockerd"
+		recipe.Ready = "curl -fs --unix-socket /run/docker.sock http://localhost/_ping"
+	case CodeInterpreter:
 		recipe.Start = "cd /opt/code-interpreter && exec python3 -m code_interpreter.server"
 		// Waiting in bash spares an emulated guest the start of a program for each try.
 		recipe.Ready = "bash -c 'until : </dev/tcp/127.0.0.1/49999; do sleep 2; done' 2>/dev/null"

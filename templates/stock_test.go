@@ -11,7 +11,7 @@ import (
 )
 
 func TestStockKnowsItsNamesAndNoOthers(t *testing.T) {
-	if names := StockNames(); !slices.Equal(names, []string{CodeInterpreter, "nodejs", "python-data"}) {
+	if names := StockNames(); !slices.Equal(names, []string{CodeInterpreter, Docker, "nodejs", "python-data"}) {
 		t.Errorf("got %q", names)
 	}
 	for _, name := range append(StockNames(), "", "base", "nodejs/../nodejs") {
