@@ -1,4 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX ?= /usr/local
 export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
 export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
 export SPACE_E2E_BIN := $(CURDIR)/bin
@@ -17,10 +18,16 @@ RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-dashboard bench-kind))
 
-.PHONY: build demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-kvm test-cluster bench bench-direct bench-gateway bench-dashboard bench-kind lint host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-dashboard bench-kind lint host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
+
+install: build ## Install under PREFIX, inside DESTDIR if that is set; with sudo only if the copy needs it
+	cmd/packaging/install bin "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+dist: build ## A tarball, a .deb and their checksums, in dist/
+	cmd/packaging/dist bin '$(VERSION)' dist
 
 demo: build ## Bring the engine up, and run Python in a sandbox
 	bin/space up --yes
@@ -52,6 +59,14 @@ test-e2b-kind: rig interpreter
 
 test-templates: runtime ## Dockerfiles as projects write them, and the stock templates, with packages from the host's mirrors
 	SPACE_E2E_PROJECTS=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
+
+test-bootstrap: build ## From an empty cache to a sandbox, in a root that poses as Fedora and has only what doctor asks for
+	$(SUDO) e2e/install-packages mmdebstrap
+	SPACE_TEST_BOOTSTRAP=1 go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/bootstrap
+
+test-install: host dist ## From the .deb, the tarball and a clone; then a fresh machine with systemd, in the KVM lab
+	$(if $(SHORT),,$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap)
+	SPACE_TEST_DIST=$(CURDIR)/dist go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/install $(SHORT_FLAG)
 
 test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
@@ -111,9 +126,9 @@ runtime: host
 image: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME) bin/spaced
 
-# What the tests of pull and import serve and make their images from.
+# What the tests of pull and import serve and make their images from, and the clients of the SSH tests.
 image-tools:
-	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl
+	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl ssh=openssh-client rsync
 
 $(E2B_SDKS)/installed: e2e/install-e2b-sdks $(wildcard e2e/testdata/e2b/requirements-*.txt e2e/testdata/e2b/js/package*.json)
 	e2e/install-e2b-sdks $(E2B_SDKS)
@@ -128,4 +143,4 @@ rig: image
 	go build -o .tools/kindrig ./e2e/cmd/kindrig
 
 clean:
-	$(SUDO) rm -rf bin .tools
+	$(SUDO) rm -rf bin dist .tools

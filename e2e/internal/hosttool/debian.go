@@ -17,6 +17,15 @@ func Bootstrap(ctx context.Context, suite, tree string, packages []string, custo
 		"--dpkgopt=path-exclude=/usr/share/locale/*",
 		`--customize-hook=chroot "$1" sh -c ` + Quote(customize),
 	}, options...)
+	return mmdebstrap(ctx, suite, tree, args)
+}
+
+// Extract unpacks Debian's packages and their dependencies into tree, and nothing else. It runs none of their scripts.
+func Extract(ctx context.Context, suite, tree string, packages []string) error {
+	return mmdebstrap(ctx, suite, tree, []string{"--mode=root", "--variant=extract", "--include=" + strings.Join(packages, ",")})
+}
+
+func mmdebstrap(ctx context.Context, suite, tree string, args []string) error {
 	args = append(args, suite, tree)
 	if mirror := hostMirror(ctx); mirror != "" {
 		args = append(args, mirror)

@@ -28,8 +28,11 @@ var (
 	sealScript string
 )
 
-// stagedKeyring is where stage.sh shows debootstrap the keyring. The path means nothing outside it.
-const stagedKeyring = "/var/tmp/keyring.gpg"
+// Where stage.sh shows debootstrap the keyring, and wget the host's CAs. The paths mean nothing outside it.
+const (
+	stagedKeyring = "/var/tmp/keyring.gpg"
+	stagedWgetrc  = "/var/tmp/wgetrc"
+)
 
 // Recipe returns the text that every root is made by, for the keys of entries that are made from one.
 func Recipe() string { return Suite + Architecture + stageScript + sealScript }
@@ -105,6 +108,9 @@ func (b *Builder) bootstrap(ctx context.Context, stage entry.Build, found tools,
 		"SUITE=" + Suite, "ARCHITECTURE=" + Architecture, "DEBS=" + b.aptDir("debs"),
 		"TARGET=" + stage.Out, "CA_BUNDLE=" + CABundle(),
 	}, net.proxy...)
+	if CABundle() != "" {
+		env = append(env, "WGET2RC="+stagedWgetrc) // Fedora's wget is Wget2, which ignores WGETRC.
+	}
 	err := command{
 		shown:    fmt.Sprintf("debootstrap --variant=minbase --keyring=%s %s DIR %s", found.keyring, Suite, net.main),
 		script:   stageScript,
