@@ -11,7 +11,7 @@ type Deadline struct {
 	Action IdleAction `json:"action"`
 }
 
-// SetDeadline asks for a Deadline. A pause or a suspend of the running sandbox removes it, unless it is part of a drain or a shutdown.
+// SetDeadline asks for a Deadline. A pause or a suspend that a client asks for removes it. Those of the engine keep it.
 type SetDeadline struct {
 	After      Duration   `json:"after" doc:"From now, or for a new sandbox from when it runs. 0s removes the deadline."`
 	Action     IdleAction `json:"action,omitempty" doc:"By default the last one that it had, or else delete."`

@@ -105,6 +105,27 @@ func TestOnlySleepRemovesADeadline(t *testing.T) {
 	})
 }
 
+func TestADeadlineOutlastsAnIdleSleepAndFiresInIt(t *testing.T) {
+	r := newRig(t)
+	worker := r.withSleepers(workerID)[0]
+	for action, asleep := range map[string]engine.SandboxState{"pause": engine.StatePaused, "suspend": engine.StateSuspended} {
+		idle := func() engine.SandboxID {
+			id := r.create(`{"template":"base","idle_timeout":"1ms","idle_action":"` + action + `","deadline":{"after":"1h"}}`)
+			r.eventually("the sandbox is "+string(asleep), func() bool {
+				r.hear(worker)
+				return r.sandbox(id).State == asleep
+			})
+			equal(t, r.sandbox(id).Deadline != nil, true)
+			return id
+		}
+		doomed, kept := idle(), idle()
+		r.setDeadline(doomed, `"after":"1us"`).expect(200)
+		r.becomes(doomed, engine.StateDeleted)
+		r.do(kept, ":"+action)
+		equal(t, r.sandbox(kept).Deadline, nil)
+	}
+}
+
 func TestAnnotationsMergeWithinBoundsAndPassToChildren(t *testing.T) {
 	r := newRig(t)
 	id := r.create(sandboxWithDeadline)

@@ -86,14 +86,15 @@ func (s *Store) QueueOverdue(ctx context.Context, id engine.SandboxID) error {
 	})
 }
 
-// adjustDeadline is what the end of an operation does to a deadline. was is the settled state before it.
-func (t *transaction) adjustDeadline(operation Operation, outcome Outcome, was engine.SandboxState, hasDeadline bool) error {
-	asleep := outcome.Sandbox == engine.StatePaused || outcome.Sandbox == engine.StateSuspended
+// adjustDeadline is what the end of an operation does to a deadline.
+func (t *transaction) adjustDeadline(operation Operation, outcome Outcome, hasDeadline bool) error {
+	sleeps := operation.Kind == engine.OpPauseSandbox || operation.Kind == engine.OpSuspendSandbox
+	byEngine := operation.Arguments.Unasked || !operation.Arguments.IdleSince.IsZero()
 	switch {
 	case hasDeadline && operation.Kind == engine.OpCreateSandbox:
 		t.announce(TopicDeadlines)
 		return t.exec(`UPDATE sandboxes SET deadline_at = deadline_at + ($1 - created_at) WHERE id = $2`, t.now, operation.Sandbox)
-	case hasDeadline && was == engine.StateRunning && asleep && !operation.Arguments.Unasked:
+	case hasDeadline && sleeps && !byEngine && outcome.Err == nil:
 		return t.exec(`UPDATE sandboxes SET deadline_at = NULL WHERE id = $1 AND deadline_generation < $2`, operation.Sandbox, operation.Generation)
 	case operation.Arguments.Overdue && outcome.Err != nil:
 		t.announce(TopicDeadlines)

@@ -67,7 +67,7 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 		if err := t.restartTimer(operation, outcome); err != nil {
 			return err
 		}
-		if err := t.adjustDeadline(operation, outcome, was, hasDeadline); err != nil {
+		if err := t.adjustDeadline(operation, outcome, hasDeadline); err != nil {
 			return err
 		}
 		_, err = t.show(operation.Sandbox, settled)

@@ -78,7 +78,7 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 		return err
 	}
 	if b.State == engine.StateSuspended || b.halted() {
-		return engine.Errorf(engine.CodeConflict, "sandbox %s is already paused", edge.Shorten(b.ID))
+		return s.keepPaused(c, b)
 	}
 	ctx, cancel := outlasting(c)
 	defer cancel()
@@ -92,6 +92,18 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 	// The SDKs take a 409 to mean that the sandbox is paused.
 	if code := engine.CodeOf(err); code == engine.CodeConflict || code == engine.CodeFailedPrecondition {
 		return edge.Errorf(http.StatusBadRequest, "%s", err)
+	}
+	return noContent(c, err)
+}
+
+// keepPaused removes the timeout of a sandbox that only the engine had stopped, since its client now counts on it to stay.
+func (s server) keepPaused(c *edge.Call, b sandbox) error {
+	if b.Deadline == nil {
+		return engine.Errorf(engine.CodeConflict, "sandbox %s is already paused", edge.Shorten(b.ID))
+	}
+	_, err := s.Native.UpdateSandbox(c, b.ID, engine.UpdateSandbox{Deadline: &engine.SetDeadline{}})
+	if engine.CodeOf(err) == engine.CodeConflict { // Its delete has begun.
+		err = engine.Errorf(engine.CodeNotFound, "%s", err)
 	}
 	return noContent(c, err)
 }

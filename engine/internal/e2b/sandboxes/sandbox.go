@@ -53,10 +53,10 @@ var never = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func (b sandbox) end() time.Time {
 	switch {
-	case b.state() == paused:
-		return b.UpdatedAt
 	case b.Deadline != nil:
 		return b.Deadline.At
+	case b.state() == paused:
+		return b.UpdatedAt
 	default:
 		return never
 	}

@@ -53,8 +53,10 @@ func (s server) extend(ctx context.Context, b sandbox, timeout seconds) error {
 }
 
 // mustRun answers as E2B does, where a paused sandbox is not among those that have a timeout.
+// One that the engine has put to sleep still has its own, which its client must be able to put off.
 func (b sandbox) mustRun() error {
-	if b.state() == running {
+	asleep := b.State == engine.StatePaused || b.State == engine.StateSuspended
+	if b.state() == running || b.Deadline != nil && (asleep || b.halted()) {
 		return nil
 	}
 	return engine.Errorf(engine.CodeNotFound, "sandbox %s is paused: connect to it first", edge.Shorten(b.ID))
