@@ -171,6 +171,18 @@ func TestInputIsDeduplicatedAndOrdered(t *testing.T) {
 	wantCode(t, a.input(deaf, "").Write(1, []byte("x")), engine.CodeFailedPrecondition)
 }
 
+func TestStrictInputFailsOnceStdinIsClosed(t *testing.T) {
+	a := newAgent(t)
+	command := shell("cat; exec sleep 300")
+	command.Stdin = true
+	r := a.start(command)
+	strict := must(a.OpenStrictInput(t.Context(), r.id))(t)
+	check(t, strict.Write(0, []byte("early")))
+	check(t, a.input(r, "").CloseStdin())
+	wantCode(t, strict.Write(0, []byte("late")), engine.CodeFailedPrecondition)
+	r.await("early")
+}
+
 func TestTerminal(t *testing.T) {
 	a := newAgent(t)
 	command := shell(`stty -echo; stty size >/dev/stdout; read x; stty size; echo ${#x} $TERM; wc -c`)

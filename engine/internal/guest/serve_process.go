@@ -4,6 +4,7 @@ import (
 	"net"
 	"time"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/process"
 	"example.com/space/engine/internal/guestapi"
 )
@@ -105,11 +106,11 @@ func feed(c *call, target *process.Process) {
 		if err != nil {
 			return
 		}
-		refusal = applyInput(target, c.InputID, frame)
+		refusal = applyInput(c, target, frame)
 	}
 }
 
-func applyInput(target *process.Process, writer string, frame guestapi.Frame) error {
+func applyInput(c *call, target *process.Process, frame guestapi.Frame) error {
 	switch frame.Type {
 	case guestapi.FrameCloseStdin:
 		target.CloseStdin()
@@ -119,7 +120,10 @@ func applyInput(target *process.Process, writer string, frame guestapi.Frame) er
 		if err != nil {
 			return err
 		}
-		return target.Write(writer, seq, data)
+		if c.Strict && target.InputClosed() {
+			return engine.Errorf(engine.CodeFailedPrecondition, "the process's stdin is closed, so it takes no more input")
+		}
+		return target.Write(c.InputID, seq, data)
 	default:
 		return frame.Unexpected()
 	}

@@ -15,7 +15,16 @@ type Input struct {
 
 // OpenInput connects to a started process. A non-empty inputID names the writer across reconnects.
 func (c *Client) OpenInput(ctx context.Context, id engine.ProcessID, inputID string) (*Input, error) {
-	call, err := c.open(ctx, Request{Op: OpInput, Process: id, InputID: inputID})
+	return c.openInput(ctx, Request{Op: OpInput, Process: id, InputID: inputID})
+}
+
+// OpenStrictInput is OpenInput for a writer that never repeats itself. Its writes fail once the input has been closed.
+func (c *Client) OpenStrictInput(ctx context.Context, id engine.ProcessID) (*Input, error) {
+	return c.openInput(ctx, Request{Op: OpInput, Process: id, Strict: true})
+}
+
+func (c *Client) openInput(ctx context.Context, request Request) (*Input, error) {
+	call, err := c.open(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -95,6 +95,7 @@ type Request struct {
 	Signal  engine.Signal        `json:"signal,omitempty"`
 	Size    engine.TerminalSize  `json:"size,omitzero"`
 	InputID string               `json:"input_id,omitempty"`
+	Strict  bool                 `json:"strict,omitempty"`
 
 	File      FileTarget `json:"file,omitzero"`
 	Follow    bool       `json:"follow,omitempty"`

@@ -128,6 +128,14 @@ def test_tags_keepalives_and_no_replay(sandbox):
     assert list(events(sandbox, "Connect", by_tag)) == [greeting, end, {}]
 
 
+def test_input_after_the_end_of_stdin_is_refused(sandbox):
+    command = sandbox.commands.run("cat; sleep 1000", background=True, stdin=True)
+    process = {"process": {"pid": command.pid}}
+    unary(sandbox, "CloseStdin", process)
+    assert "stdin is closed" in unary(sandbox, "SendInput", {**process, "input": {"stdin": "eA=="}})["message"]
+    assert command.kill()
+
+
 def test_refusals_name_their_cause(sandbox):
     assert "before the start event" in next(events(sandbox, "StreamInput", {"data": {"input": {"stdin": "eA=="}}}))["error"]["message"]
     assert "surprise" in unary(sandbox, "List", {"surprise": 1})["message"]

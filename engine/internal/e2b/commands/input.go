@@ -30,7 +30,7 @@ func (t typed) sendTo(c *connectwire.Call, p engine.Process) error {
 	case !p.Stdin:
 		return connectwire.Errorf(connectwire.FailedPrecondition, "stdin is not enabled for process %d: start it with stdin set to true", p.PID)
 	}
-	input, err := c.Agent.OpenInput(c, p.ID, "")
+	input, err := c.Agent.OpenStrictInput(c, p.ID)
 	if err != nil {
 		return err
 	}

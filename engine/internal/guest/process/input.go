@@ -29,6 +29,7 @@ type inputQueue struct {
 	pieces  [][]byte // an empty one is the end of input
 	cost    int
 	lastSeq map[string]engine.Seq
+	ended   bool // an end has been queued
 	dead    bool
 }
 
@@ -59,7 +60,15 @@ func (q *inputQueue) write(writer string, seq engine.Seq, data []byte) {
 func (q *inputQueue) end() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.ended = true
 	q.push(nil)
+}
+
+func (q *inputQueue) closed() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	_, isPipe := q.sink.(inputPipe)
+	return q.dead || q.ended && isPipe
 }
 
 func (q *inputQueue) push(piece []byte) {

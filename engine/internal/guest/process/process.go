@@ -157,6 +157,9 @@ func (p *Process) CloseStdin() {
 	}
 }
 
+// InputClosed reports whether Write would drop all input from now on.
+func (p *Process) InputClosed() bool { return p.input != nil && p.input.closed() }
+
 // killSession sweeps until it finds nobody new: Linux cannot signal a session, and its members may fork meanwhile.
 func killSession(leader int) {
 	_ = unix.Kill(-leader, unix.SIGKILL)
