@@ -98,3 +98,23 @@ func TestEveryRouteButThePublicOnesWantsCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestAStrangersMessageIsNotRead(t *testing.T) {
+	s := emptyServer(t)
+	for procedure, kind := range map[string]string{"List": "application/json", "Start": "application/connect+json"} {
+		body := strings.NewReader("{}")
+		request, reply := httptest.NewRequest(http.MethodPost, "http://localhost/process.Process/"+procedure, body), httptest.NewRecorder()
+		request.Header.Set("Content-Type", kind)
+		s.ServeHTTP(reply, request)
+		if body.Len() == 0 || !strings.Contains(reply.Body.String(), `"code":"unauthenticated"`) {
+			t.Errorf("%s: left %d bytes unread, and got %s", procedure, body.Len(), reply.Body)
+		}
+	}
+}
+
+func TestAMalformedFilterIsRefusedAndNotDropped(t *testing.T) {
+	reply := answer(emptyServer(t), http.MethodGet, "http://localhost/v2/sandboxes?metadata=a;b", "X-Api-Key", "admin")
+	if reply.Code != http.StatusBadRequest || !strings.Contains(reply.Body.String(), "malformed") {
+		t.Errorf("got %d %s", reply.Code, reply.Body)
+	}
+}

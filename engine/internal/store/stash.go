@@ -85,12 +85,14 @@ func (s *Store) AllStashed(ctx context.Context, org OrgID, shelf Shelf) ([]Stash
 }
 
 // Restash counts as a use of an item, and sets its value. It reports false if the item has changed or gone since it was read.
-func (s *Store) Restash(ctx context.Context, item Stashed, value string) (done bool, err error) {
+func (s *Store) Restash(ctx context.Context, org OrgID, shelf Shelf, item Stashed, value string) (done bool, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
 		changed, err := t.affect(`UPDATE stash SET value = $3, size = size + $4, used_at = $5 WHERE id = $1 AND value = $2`,
 			item.ID, item.Value, value, len(value)-len(item.Value), t.now)
-		done = changed > 0
-		return err
+		if done = changed > 0; err != nil || len(value) <= len(item.Value) {
+			return err
+		}
+		return t.boundShelf(org, shelf)
 	})
 	return done, err
 }

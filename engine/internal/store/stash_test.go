@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func TestStashIsBoundedAndTakesItsBlobsAlong(t *testing.T) {
 	a, err := s.Stashed(ctx, DefaultOrg, shelf, "a")
 	check(t, err)
 	for _, first := range []bool{true, false} {
-		done, err := s.Restash(ctx, a, "w")
+		done, err := s.Restash(ctx, DefaultOrg, shelf, a, "w")
 		check(t, err)
 		equal(t, done, first)
 	}
@@ -46,7 +47,13 @@ func TestStashIsBoundedAndTakesItsBlobsAlong(t *testing.T) {
 	check(t, errors.Join(put("d", 1, nil), s.Stash(ctx, DefaultOrg, shelf, "plain", "v"), s.Trim(ctx, time.Now())))
 	expectGone("cut", "b", "a")
 
-	_, err = s.Stashed(ctx, "another", shelf, "c")
+	plain, err := s.Stashed(ctx, DefaultOrg, shelf, "plain")
+	check(t, err)
+	_, err = s.Restash(ctx, DefaultOrg, shelf, plain, strings.Repeat("v", 70))
+	check(t, err)
+	expectGone("cut", "b", "a", "c")
+
+	_, err = s.Stashed(ctx, "another", shelf, "d")
 	equal(t, engine.CodeOf(err), engine.CodeNotFound)
 	check(t, s.Trim(ctx, time.Now().Add(HistoryRetention+time.Hour)))
 	expectGone("cut", "b", "a", "c", "d")

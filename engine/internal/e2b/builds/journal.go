@@ -63,7 +63,11 @@ type reason struct {
 	LogEntries []logEntry `json:"logEntries,omitempty"`
 }
 
-const maxLineBytes = 16 << 10
+const (
+	maxLineBytes = 16 << 10
+	// maxLines bounds the output in entries, each of which costs many times what a short line does.
+	maxLines = 100_000
+)
 
 // journal makes log entries of a build's events. More events only add entries, so that an offset keeps its meaning.
 type journal struct {
@@ -71,6 +75,7 @@ type journal struct {
 	entries []logEntry
 	// partial is output that has not reached the end of its line.
 	partial logEntry
+	lines   int
 	ended   *engine.Build
 }
 
@@ -127,7 +132,12 @@ func (j *journal) addOutput(entry logEntry, text string) {
 
 func (j *journal) flush() {
 	if j.partial.Message != "" {
-		j.entries = append(j.entries, j.partial)
+		if j.lines++; j.lines == maxLines {
+			j.partial.Level, j.partial.Message = levelWarn, "the rest of the output is left out: `space template logs` shows it"
+		}
+		if j.lines <= maxLines {
+			j.entries = append(j.entries, j.partial)
+		}
 	}
 	j.partial = logEntry{}
 }

@@ -28,3 +28,12 @@ func TestEntriesOnlyGrowHoweverOutputIsCut(t *testing.T) {
 		}
 	})
 }
+
+func TestAFloodOfShortLinesIsCutWithAWarning(t *testing.T) {
+	var j journal
+	j.add(engine.BuildEvent{Type: engine.BuildOutput, Text: strings.Repeat("y\n", 2*maxLines)})
+	j.add(engine.BuildEvent{Type: engine.BuildNotice, Text: "later"})
+	if len(j.entries) != maxLines+1 || j.entries[maxLines-1].Level != levelWarn || j.entries[maxLines].Message != "later" {
+		t.Errorf("got %d entries, ending in %v", len(j.entries), j.entries[len(j.entries)-2:])
+	}
+}

@@ -67,7 +67,7 @@ func (s service) recordInPath(c *edge.Call) (record, error) {
 // save fails if another call has changed the record since it was read.
 func (s service) save(c *edge.Call, r *record) error {
 	value := r.String()
-	saved, err := s.Store.Restash(c, r.item, value)
+	saved, err := s.Store.Restash(c, c.Org, buildShelf, r.item, value)
 	if err == nil && !saved {
 		return errStarted(*r)
 	}

@@ -46,7 +46,7 @@ func (s service) offerUpload(c *edge.Call) error {
 	var offer uploadOffer
 	item, err := s.Store.Stashed(c, c.Org, uploadShelf, hash)
 	if err == nil {
-		offer.Present, err = s.Store.Restash(c, item, item.Value)
+		offer.Present, err = s.Store.Restash(c, c.Org, uploadShelf, item, item.Value)
 	}
 	if err != nil && !isMissing(err) {
 		return err

@@ -34,7 +34,7 @@ type Empty struct{}
 
 // Unary is a procedure, such as "/process.Process/List", with one reply.
 func Unary[In, Out any](e *edge.Edge, procedure string, handle func(*Call, In) (Out, error)) edge.Route {
-	return route(procedure, connect.NewUnaryHandlerSimple(procedure, func(ctx context.Context, in *In) (*Out, error) {
+	return route(e, procedure, connect.NewUnaryHandlerSimple(procedure, func(ctx context.Context, in *In) (*Out, error) {
 		c, err := admit(ctx, e)
 		if err != nil {
 			return nil, translate(ctx, e, err)
@@ -57,7 +57,7 @@ func Collect[In any](e *edge.Edge, procedure string, handle func(*Call, iter.Seq
 		})
 		return &Empty{}, c.explain(e, cmp.Or(stream.Err(), err))
 	}, options()...)
-	return route(procedure, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return route(e, procedure, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Otherwise the server would hold a refusal back until the client has sent its last request.
 		w.Header().Set("Connection", "close")
 		handler.ServeHTTP(w, r)
@@ -73,8 +73,14 @@ func options() []connect.HandlerOption {
 
 type requestKey struct{}
 
-func route(procedure string, handler http.Handler) edge.Route {
+// route turns strangers away at once: the library would first unpack and decode their message, which can take much memory.
+func route(e *edge.Edge, procedure string, handler http.Handler) edge.Route {
+	refusals := connect.NewErrorWriter(options()...)
 	return edge.Route{Pattern: "POST " + procedure, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !e.Issued(edge.ForEnvd, r.Header.Get(edge.AccessTokenHeader)) {
+			_ = refusals.Write(w, r, connect.NewError(Unauthenticated, edge.NotIssued(edge.ForEnvd))) // The client has left.
+			return
+		}
 		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)))
 	})}
 }

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"example.com/space/engine"
@@ -33,8 +36,8 @@ type Route struct {
 	Handler http.Handler
 }
 
-// Keyed is a route that needs an API key. The handler may fail only before it has written.
-func (e *Edge) Keyed(pattern string, handle func(*Call) error) Route {
+// Keyed is a route that needs an API key, and takes those query parameters. The handler may fail only before it has written.
+func (e *Edge) Keyed(pattern string, handle func(*Call) error, parameters ...string) Route {
 	return e.Unkeyed(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		key := r.Header.Get("X-Api-Key")
 		if key == "" {
@@ -45,6 +48,9 @@ func (e *Edge) Keyed(pattern string, handle func(*Call) error) Route {
 		}
 		principal, err := e.Auth.Authenticate(r.Context(), e2bkey.Token(key))
 		if err != nil {
+			return err
+		}
+		if _, err := Query(r, parameters...); err != nil {
 			return err
 		}
 		return handle(NewCall(w, r, principal))
@@ -62,7 +68,7 @@ func (e *Edge) Unkeyed(pattern string, handle func(http.ResponseWriter, *http.Re
 
 const maxBodyBytes = 4 << 20
 
-// Body reads a JSON body, which may be absent. A field that T lacks is refused by name, so that nothing is accepted and ignored.
+// Body reads a JSON body, which may be absent.
 func Body[T any](r *http.Request) (T, error) {
 	var value T
 	text, err := io.ReadAll(io.LimitReader(r.Body, maxBodyBytes+1))
@@ -72,15 +78,39 @@ func Body[T any](r *http.Request) (T, error) {
 	case len(text) > maxBodyBytes:
 		return value, Errorf(http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", maxBodyBytes>>20)
 	}
+	err = Decode(text, &value)
+	return value, err
+}
+
+// Decode reads JSON, which may be empty. It refuses an unknown field by name, so that nothing is accepted and ignored.
+func Decode(text []byte, into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&value); err == nil || errors.Is(err, io.EOF) {
-		return value, nil
+	err := decoder.Decode(into)
+	if err == nil && len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
+		err = errors.New("more follows its JSON")
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		return nil
 	}
 	if field, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
-		return value, Unsupported("the field %.80s", field)
+		return Unsupported("the field %.80s", field)
 	}
-	return value, engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.200s", err)
+	return engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.200s", err)
+}
+
+// Query refuses a parameter that is not known, and one that is malformed: without its filter, a list would name every sandbox.
+func Query(r *http.Request, known ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, engine.Errorf(engine.CodeInvalidRequest, "the query is malformed: %.200s", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(known, name) && strings.Join(query[name], "") != "" {
+			return nil, Unsupported("the query parameter %.80q", name)
+		}
+	}
+	return query, nil
 }
 
 // Reply writes a JSON response. It returns nil, to end a handler with.

@@ -39,7 +39,7 @@ func (e *Edge) Grant(purpose Purpose, subject ShortID, key engine.TokenID) strin
 // Redeem returns what a token opens, and for whom. One that is forged, or whose key is revoked or expired, is CodeUnauthorized.
 func (e *Edge) Redeem(ctx context.Context, purpose Purpose, token string) (ShortID, api.Principal, error) {
 	if !e.Issued(purpose, token) {
-		return "", api.Principal{}, engine.Errorf(engine.CodeUnauthorized, "the %s token is missing, or not one of this engine's", purpose)
+		return "", api.Principal{}, NotIssued(purpose)
 	}
 	raw, _ := hex.DecodeString(token)
 	var key engine.TokenID
@@ -54,6 +54,11 @@ func (e *Edge) Redeem(ctx context.Context, purpose Purpose, token string) (Short
 func (e *Edge) Issued(purpose Purpose, token string) bool {
 	raw, err := hex.DecodeString(token)
 	return err == nil && len(raw) == 3*uuidBytes && hmac.Equal(raw[2*uuidBytes:], e.mac(purpose, raw[:2*uuidBytes]))
+}
+
+// NotIssued is the error for a token that Grant did not make.
+func NotIssued(purpose Purpose) error {
+	return engine.Errorf(engine.CodeUnauthorized, "the %s token is missing, or not one of this engine's", purpose)
 }
 
 func (e *Edge) mac(purpose Purpose, claims []byte) []byte {

@@ -50,7 +50,7 @@ func TestASignatureCoversAllOfItsRequest(t *testing.T) {
 
 func TestBadQueriesAreRefused(t *testing.T) {
 	for _, query := range []string{"path=a&path=b", "mode=1", "path=%ff", "path=a%00", "path=%zz"} {
-		if _, err := parseQuery(query); err == nil {
+		if _, err := parseQuery(&http.Request{URL: &url.URL{RawQuery: query}}); err == nil {
 			t.Errorf("%s was taken", query)
 		}
 	}

@@ -26,7 +26,7 @@ type transfers struct {
 
 func (t *transfers) route(pattern string, access access, serve func(transfer) error) edge.Route {
 	return t.edge.Unkeyed(pattern, func(w http.ResponseWriter, r *http.Request) error {
-		query, err := parseQuery(r.URL.RawQuery)
+		query, err := parseQuery(r)
 		if err != nil {
 			return err
 		}
@@ -52,17 +52,14 @@ func (t *transfers) route(pattern string, access access, serve func(transfer) er
 	})
 }
 
-func parseQuery(raw string) (url.Values, error) {
-	query, err := url.ParseQuery(raw)
+func parseQuery(r *http.Request) (url.Values, error) {
+	query, err := edge.Query(r, "path", "username", "signature", "signature_expiration")
 	if err != nil {
-		return nil, invalid("the query is malformed: %.200s", err)
+		return nil, err
 	}
 	for name, values := range query {
-		switch {
-		case name != "path" && name != "username" && name != "signature" && name != "signature_expiration":
-			return nil, edge.Unsupported("the query parameter %.80q", name)
-		case len(values) > 1:
-			return nil, invalid("the query has %s more than once: give one", name)
+		if len(values) > 1 {
+			return nil, invalid("the query has %.80s more than once: give one", name)
 		}
 	}
 	return query, checkPath(query.Get("path"))

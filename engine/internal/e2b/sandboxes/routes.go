@@ -3,7 +3,6 @@ package sandboxes
 
 import (
 	"net/http"
-	"slices"
 
 	"example.com/space/engine/internal/e2b/edge"
 )
@@ -15,26 +14,26 @@ func Routes(e *edge.Edge) []edge.Route {
 	s := server{e}
 	const one = "/sandboxes/{id}"
 	return []edge.Route{
-		s.route("POST /sandboxes", s.create(defaultTimeoutV1)),
-		s.route("POST /v2/sandboxes", s.create(defaultTimeoutV2)),
-		s.route("GET /sandboxes", s.listRunning, "metadata"),
-		s.route("GET /v2/sandboxes", s.list, "metadata", "state", "template", "startedAfter", "order", "limit", "nextToken"),
-		s.route("GET "+one, s.about(s.info)),
-		s.route("DELETE "+one, s.about(s.kill)),
-		s.route("POST "+one+"/connect", s.about(s.connect)),
-		s.route("POST /v2"+one+"/connect", s.about(s.connect)),
-		s.route("POST "+one+"/pause", s.about(s.pause)),
-		s.route("POST "+one+"/timeout", s.about(s.setTimeout)),
-		s.route("POST "+one+"/refreshes", s.about(s.refresh)),
-		s.route("PUT "+one+"/network", s.about(s.setNetwork)),
-		s.route("GET "+one+"/metrics", s.about(s.metrics), "start", "end"),
-		s.route("GET "+one+"/logs", s.about(s.logs), "start", "limit"),
-		s.route("POST "+one+"/fork", s.about(s.fork)),
-		s.route("POST "+one+"/snapshots", s.about(s.createSnapshot)),
-		s.route("GET /snapshots", s.listSnapshots, "sandboxID", "name", "limit", "nextToken"),
-		s.refuse("GET /sandboxes/metrics", "the metrics of several sandboxes at once"),
+		e.Keyed("POST /sandboxes", s.create(defaultTimeoutV1)),
+		e.Keyed("POST /v2/sandboxes", s.create(defaultTimeoutV2)),
+		e.Keyed("GET /sandboxes", s.listRunning, "metadata"),
+		e.Keyed("GET /v2/sandboxes", s.list, "metadata", "state", "template", "startedAfter", "order", "limit", "nextToken"),
+		e.Keyed("GET "+one, s.about(s.info)),
+		e.Keyed("DELETE "+one, s.about(s.kill)),
+		e.Keyed("POST "+one+"/connect", s.about(s.connect)),
+		e.Keyed("POST /v2"+one+"/connect", s.about(s.connect)),
+		e.Keyed("POST "+one+"/pause", s.about(s.pause)),
+		e.Keyed("POST "+one+"/timeout", s.about(s.setTimeout)),
+		e.Keyed("POST "+one+"/refreshes", s.about(s.refresh)),
+		e.Keyed("PUT "+one+"/network", s.about(s.setNetwork)),
+		e.Keyed("GET "+one+"/metrics", s.about(s.metrics), "start", "end"),
+		e.Keyed("GET "+one+"/logs", s.about(s.logs), "start", "limit"),
+		e.Keyed("POST "+one+"/fork", s.about(s.fork)),
+		e.Keyed("POST "+one+"/snapshots", s.about(s.createSnapshot)),
+		e.Keyed("GET /snapshots", s.listSnapshots, "sandboxID", "name", "limit", "nextToken"),
+		s.refuse("GET /sandboxes/metrics", "the metrics of several sandboxes at once", "sandbox_ids"),
 		s.refuse("PUT "+one+"/paused-retention", pausedRetention),
-		s.refuse("/secrets", e2bSecrets),
+		s.refuse("/secrets", e2bSecrets, "limit", "nextToken"),
 		s.refuse("/secrets/", e2bSecrets),
 	}
 }
@@ -45,21 +44,8 @@ const (
 	e2bSecrets      = "E2B's secrets (`space secret set` stores one that the gateway adds to requests)"
 )
 
-// route refuses the query parameters that are not listed.
-func (s server) route(pattern string, handle func(*edge.Call) error, parameters ...string) edge.Route {
-	return s.Keyed(pattern, func(c *edge.Call) error {
-		query := c.R.URL.Query()
-		for name := range query {
-			if query.Get(name) != "" && !slices.Contains(parameters, name) {
-				return edge.Unsupported("the query parameter %.80q", name)
-			}
-		}
-		return handle(c)
-	})
-}
-
-func (s server) refuse(pattern, feature string) edge.Route {
-	return s.Keyed(pattern, func(*edge.Call) error { return edge.Unsupported("%s", feature) })
+func (s server) refuse(pattern, feature string, parameters ...string) edge.Route {
+	return s.Keyed(pattern, func(*edge.Call) error { return edge.Unsupported("%s", feature) }, parameters...)
 }
 
 // about finds the sandbox that the path names.

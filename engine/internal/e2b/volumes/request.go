@@ -4,9 +4,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
-	"net/url"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -62,21 +60,8 @@ func (s server) content(pattern string, handle func(contentCall) error, paramete
 	})
 }
 
-func parseQuery(raw string, known ...string) (url.Values, error) {
-	query, err := url.ParseQuery(raw)
-	if err != nil {
-		return nil, invalid("the query is malformed: %.200s", err)
-	}
-	for name, values := range query {
-		if !slices.Contains(known, name) && strings.Join(values, "") != "" {
-			return nil, edge.Unsupported("the parameter %.80q", name)
-		}
-	}
-	return query, nil
-}
-
 func readOptions(r *http.Request, parameters []string) (options, error) {
-	query, err := parseQuery(r.URL.RawQuery, parameters...)
+	query, err := edge.Query(r, parameters...)
 	if err != nil {
 		return options{}, err
 	}

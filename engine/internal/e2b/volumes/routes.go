@@ -14,10 +14,10 @@ type server struct{ *edge.Edge }
 func Routes(e *edge.Edge) []edge.Route {
 	s := server{e}
 	return []edge.Route{
-		s.control("POST /volumes", s.create),
-		s.control("GET /volumes", s.list),
-		s.control("GET /volumes/{volume}", s.get),
-		s.control("DELETE /volumes/{volume}", s.delete),
+		e.Keyed("POST /volumes", s.create),
+		e.Keyed("GET /volumes", s.list),
+		e.Keyed("GET /volumes/{volume}", s.get),
+		e.Keyed("DELETE /volumes/{volume}", s.delete),
 		s.content("GET /volumecontent/{volume}/file", readFile),
 		s.content("PUT /volumecontent/{volume}/file", writeFile, "uid", "gid", "mode", "force"),
 		s.content("GET /volumecontent/{volume}/dir", listFolder, "depth"),
@@ -26,15 +26,6 @@ func Routes(e *edge.Edge) []edge.Route {
 		s.content("PATCH /volumecontent/{volume}/path", changePath),
 		s.content("DELETE /volumecontent/{volume}/path", removePath),
 	}
-}
-
-func (s server) control(pattern string, handle func(*edge.Call) error) edge.Route {
-	return s.Keyed(pattern, func(c *edge.Call) error {
-		if _, err := parseQuery(c.R.URL.RawQuery); err != nil {
-			return err
-		}
-		return handle(c)
-	})
 }
 
 type volumeReply struct {
