@@ -3,6 +3,7 @@ package harness
 import (
 	"io"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 
@@ -20,6 +21,12 @@ type Terminal struct {
 // Terminal starts `space args...` on a new pty.
 func (e *Engine) Terminal(t testing.TB, args ...string) *Terminal {
 	t.Helper()
+	return OnTerminal(t, e.Command(args...))
+}
+
+// OnTerminal starts a command on a new pty.
+func OnTerminal(t testing.TB, cmd *exec.Cmd) *Terminal {
+	t.Helper()
 	master, slave, err := pty.Open()
 	Check(t, err)
 	defer slave.Close()
@@ -27,7 +34,6 @@ func (e *Engine) Terminal(t testing.TB, args ...string) *Terminal {
 	Check(t, pty.Setsize(master, &pty.Winsize{Cols: 80, Rows: 24}))
 	term := &Terminal{master: master}
 	term.initial = term.modes(t)
-	cmd := e.Command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	term.Process = Start(t, cmd)
