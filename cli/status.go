@@ -57,6 +57,9 @@ func runStatus(ctx context.Context, app *app, asJSON bool) error {
 	go func() { components <- ownComponents(ctx, config) }()
 	report, err := fetchStatus(ctx, config)
 	report.Components = <-components
+	if err == nil {
+		defer app.noteOtherBuild(engineBuild(report.Status))
+	}
 	switch {
 	case err == nil && asJSON:
 		return app.JSON(report)

@@ -83,8 +83,10 @@ const (
 
 // Status describes a running engine.
 type Status struct {
-	Version string `json:"version"`
-	Mode    Mode   `json:"mode"`
+	Version     string `json:"version"`
+	Commit      string `json:"commit,omitempty" doc:"The commit that it was built from, if that is known."`
+	APIRevision int    `json:"api_revision,omitempty" doc:"Goes up when routes or fields are added."`
+	Mode        Mode   `json:"mode"`
 	Runtime
 	Nodes     []Node `json:"nodes"`
 	Pools     []Pool `json:"pools"`

@@ -162,6 +162,8 @@ func refusal(reply *http.Response) *engine.Error {
 		}
 		failure = engine.Errorf(code, "%s answered %d %s, and not as a space engine does: check the URLs against `space env`",
 			reply.Request.URL.Host, reply.StatusCode, http.StatusText(reply.StatusCode))
+	} else {
+		explainMismatch(reply, failure)
 	}
 	if failure.RequestID == "" {
 		failure.RequestID = reply.Header.Get("X-Request-Id")

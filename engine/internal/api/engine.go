@@ -20,7 +20,7 @@ func (s *Server) engineRoutes() {
 }
 
 func (s *Server) status(c *call, _ *struct{}) (engine.Status, error) {
-	status := engine.Status{Version: engine.Version(), Mode: s.Mode, Nodes: []engine.Node{}}
+	status := engine.Status{Version: engine.Version(), Commit: engine.Commit(), APIRevision: engine.APIRevision, Mode: s.Mode, Nodes: []engine.Node{}}
 	workers, err := s.Store.Workers(c)
 	if err != nil {
 		return status, err

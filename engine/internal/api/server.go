@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/google/uuid"
@@ -102,6 +103,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(requestIDHeader, "req_"+uuid.NewString())
+	w.Header().Set(engine.APIRevisionHeader, strconv.Itoa(engine.APIRevision))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	c := &call{Context: r.Context(), w: w, r: r}
 	if !isPublic(r) {
