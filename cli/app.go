@@ -16,6 +16,8 @@ import (
 type app struct {
 	*console.Console
 	connected *client.Client
+	// selected is what --label matched, so that a name that is reused meanwhile does not lead to another sandbox.
+	selected map[string]sandbox
 }
 
 // client is made on first use, so that help needs no engine.

@@ -1,14 +1,9 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"slices"
+	"io"
 
 	"github.com/spf13/cobra"
-
-	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 func newCompletionCommand(app *app) *cobra.Command {
@@ -22,7 +17,7 @@ func newCompletionCommand(app *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch root := cmd.Root(); args[0] {
 			case "bash":
-				return root.GenBashCompletionV2(app.Out, true)
+				return writeBashCompletion(root, app.Out)
 			case "zsh":
 				return root.GenZshCompletion(app.Out)
 			case "fish":
@@ -36,40 +31,24 @@ func newCompletionCommand(app *app) *cobra.Command {
 	}
 }
 
-// completeFrom offers what the engine lists for a command's first argument, or with repeated for all of them.
-func completeFrom[T any](a *app, repeated bool, list func(*client.Client, context.Context) ([]T, error), label func(T) string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		api, err := a.client()
-		if err != nil || len(args) > 0 && !repeated {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		items, _ := list(api, cmd.Context()) // completion has nowhere to report a failure
-		var labels []cobra.Completion
-		for _, item := range items {
-			if !slices.Contains(args, label(item)) {
-				labels = append(labels, label(item))
-			}
-		}
-		return labels, cobra.ShellCompDirectiveNoFileComp
+// bashFallback replaces the function that cobra's script calls where the package bash-completion is missing,
+// and which itself needs that package.
+const bashFallback = `
+__space_init_completion()
+{
+    COMPREPLY=()
+    local line=${COMP_LINE:0:COMP_POINT}
+    read -ra words <<<"$line"
+    [[ $line == *[[:space:]] ]] && words+=("")
+    cword=$((${#words[@]} - 1))
+    cur=${words[cword]} prev=${words[cword - 1]}
+}
+`
+
+func writeBashCompletion(root *cobra.Command, out io.Writer) error {
+	if err := root.GenBashCompletionV2(out, true); err != nil {
+		return err
 	}
-}
-
-func (a *app) completeSandboxes(repeated bool) cobra.CompletionFunc {
-	list := func(api *client.Client, ctx context.Context) ([]engine.Sandbox, error) { return api.Sandboxes(ctx) }
-	return completeFrom(a, repeated, list, engine.Sandbox.Label)
-}
-
-func (a *app) completeSnapshots(repeated bool) cobra.CompletionFunc {
-	list := func(api *client.Client, ctx context.Context) ([]engine.Snapshot, error) {
-		return api.Snapshots(ctx, "")
-	}
-	return completeFrom(a, repeated, list, func(s engine.Snapshot) string { return cmp.Or(orEmpty(s.Name), string(s.ID)) })
-}
-
-func (a *app) completeVolumes() cobra.CompletionFunc {
-	return completeFrom(a, true, (*client.Client).Volumes, func(v engine.Volume) string { return v.Name })
-}
-
-func (a *app) completeNodes() cobra.CompletionFunc {
-	return completeFrom(a, false, (*client.Client).Nodes, func(n engine.Node) string { return string(n.ID) })
+	_, err := io.WriteString(out, bashFallback)
+	return err
 }

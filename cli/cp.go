@@ -49,7 +49,8 @@ Devices, pipes and setuid bits are left out. A local DEST that is a link is foll
   space cp ./src/. dev:/home/user/app
   space cp dev:results ./results
   space cp dev:/var/log - | tar t`,
-		Args: takes("SOURCE", "DEST"),
+		Args:              takes("SOURCE", "DEST"),
+		ValidArgsFunction: app.completeCpPath,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.source, options.dest = parseCpPath(args[0]), parseCpPath(args[1])
 			switch {

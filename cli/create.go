@@ -14,6 +14,7 @@ import (
 type createOptions struct {
 	createFlags
 	operationFlags
+	workspace string
 }
 
 func newCreateCommand(app *app) *cobra.Command {
@@ -25,9 +26,10 @@ func newCreateCommand(app *app) *cobra.Command {
   space create base --cpus 4 --memory 4GiB --env-file .env --label team=search
   space create --net packages --allow api.github.com --secret GITHUB_TOKEN
   space create --idle 30m --idle-action delete --volume cache:/cache
+  space create --name dev --workspace .
   space create --from-snapshot before-upgrade`,
 		Args:              takes("[TEMPLATE]"),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				options.template = args[0]
@@ -36,6 +38,7 @@ func newCreateCommand(app *app) *cobra.Command {
 		},
 	}
 	options.createFlags.addTo(cmd.Flags())
+	addWorkspaceFlag(cmd.Flags(), &options.workspace)
 	options.operationFlags.addTo(cmd)
 	return cmd
 }
@@ -44,6 +47,15 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	create, err := options.request()
 	if err != nil {
 		return err
+	}
+	if options.noWait && options.workspace != "" {
+		return usageErrorf("--workspace has to wait for the sandbox: leave out --no-wait")
+	}
+	parcel, err := packWorkspace(ctx, options.workspace)
+	if err != nil {
+		return err
+	} else if parcel != nil {
+		defer parcel.Close()
 	}
 	created, ref, err := app.startCreating(ctx, create, options.waiting()...)
 	switch {
@@ -55,7 +67,10 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		_, err = fmt.Fprintln(app.Out, ref.OperationID)
 		return err
 	}
-	if _, err = created.api.Wait(ctx, ref); err != nil || ctx.Err() != nil {
+	if _, err = created.api.Wait(ctx, ref); err == nil && parcel != nil {
+		err = app.deliverWorkspace(ctx, parcel, created)
+	}
+	if err != nil || ctx.Err() != nil {
 		app.discard(ctx, created, create.Volumes) // nobody has been told its id
 		return fmt.Errorf("cannot create the sandbox: %w", cmp.Or(err, ctx.Err()))
 	}

@@ -44,7 +44,6 @@ meanwhile is not shown, except that --initial shows the present state again.`,
 	cmd.Flags().StringVar(&options.sandbox, "sandbox", "", "show only what concerns this `SANDBOX`")
 	cmd.Flags().BoolVar(&options.initial, "initial", false, "begin with the present state of everything")
 	addJSONFlag(cmd, &options.json)
-	_ = cmd.RegisterFlagCompletionFunc("sandbox", app.completeSandboxes(true)) // It fails only for a flag that does not exist.
 	return cmd
 }
 

@@ -22,11 +22,14 @@ type sandbox struct {
 	label string
 }
 
-// findSandbox asks the engine unless ref is a whole id.
+// findSandbox asks the engine unless ref is a whole id, or came from a selector.
 func (a *app) findSandbox(ctx context.Context, ref string) (sandbox, error) {
 	api, err := a.client()
 	if err != nil {
 		return sandbox{}, err
+	}
+	if match, ok := a.selected[ref]; ok {
+		return match, nil
 	}
 	if id, err := engine.ParseSandboxID(ref); err == nil {
 		return sandbox{api: api, id: id, label: string(id)}, nil

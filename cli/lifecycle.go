@@ -32,23 +32,28 @@ func (f *operationFlags) waiting() []client.OperationOption {
 // lifecycleOptions describe one operation on each of several sandboxes.
 type lifecycleOptions struct {
 	operationFlags
+	selector      selector
 	verb          string
 	start         func(*client.Client, context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
 	ignoreMissing bool
 	// restores is for an operation that may have to boot from the disk instead.
 	restores bool
+	// deletes is for an operation that would lose a workspace's unapplied work, which yes allows.
+	deletes, yes bool
 }
 
 func newRmCommand(app *app) *cobra.Command {
-	options := &lifecycleOptions{verb: "delete", start: (*client.Client).DeleteSandbox}
+	options := &lifecycleOptions{verb: "delete", start: (*client.Client).DeleteSandbox, deletes: true}
 	cmd := asLifecycle(app, options, &cobra.Command{
 		Use:     "rm SANDBOX...",
 		Aliases: []string{"delete"},
 		Short:   "Delete sandboxes and their disks",
+		Long:    "Delete sandboxes and their disks. If a workspace has changes or commits that are not applied, ask first.",
 		Example: `  space rm dev
-  space rm $(space ls -q --label team=search)`,
+  space rm --label team=search`,
 	})
-	cmd.Flags().BoolVarP(&options.ignoreMissing, "force", "f", false, "ignore sandboxes that do not exist")
+	cmd.Flags().BoolVarP(&options.ignoreMissing, "force", "f", false, "ignore sandboxes that do not exist, and do not ask")
+	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "delete unapplied work without asking")
 	return cmd
 }
 
@@ -57,12 +62,12 @@ func newRestartCommand(app *app) *cobra.Command {
 		Use:     "restart SANDBOX...",
 		Short:   "Boot sandboxes again from their disks",
 		Long:    "Boot sandboxes again from their disks. Files stay, and processes end. This also revives a failed or stopped sandbox.",
-		Example: "  space restart dev",
+		Example: "  space restart dev\n  space restart --label team=search",
 	})
 }
 
 func asLifecycle(app *app, options *lifecycleOptions, cmd *cobra.Command) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = takes("SANDBOX..."), app.completeSandboxes(true)
+	options.selector.addInPlaceOfNames(app, cmd, "SANDBOX...")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return runLifecycle(cmd.Context(), app, options, args) }
 	options.addTo(cmd)
 	return cmd
@@ -70,8 +75,17 @@ func asLifecycle(app *app, options *lifecycleOptions, cmd *cobra.Command) *cobra
 
 // runLifecycle goes on past a failure, unless the rest would fail alike.
 func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs []string) (failure error) {
-	if _, err := app.client(); err != nil {
+	refs, err := options.selector.choose(ctx, app, refs)
+	if err != nil {
 		return err
+	}
+	if options.deletes {
+		if !options.yes && !options.ignoreMissing {
+			if err := app.confirmLoss(ctx, refs); err != nil {
+				return err
+			}
+		}
+		defer app.sweepWorkspaces(ctx)
 	}
 	operations := []engine.OperationRef{}
 	apply := func(ctx context.Context, ref string) (applied, error) { return options.apply(ctx, app, ref) }

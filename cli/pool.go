@@ -25,7 +25,8 @@ func newPoolSetCommand(app *app) *cobra.Command {
 		Long:  "Set how many VMs of the default size wait for a template on each worker. The pool fills in the background; 0 removes it.",
 		Example: `  space pool set base 8
   space pool set base 0`,
-		Args: takes("TEMPLATE", "SIZE"),
+		Args:              takes("TEMPLATE", "SIZE"),
+		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			size, err := strconv.Atoi(args[1])
 			if err != nil || size < 0 || size > engine.MaxPoolSize {

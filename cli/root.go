@@ -18,6 +18,9 @@ func Main(args []string) int {
 func execute(ctx context.Context, app *app, args []string) int {
 	root := newRootCommand(app)
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	if len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd) {
+		app.prepareCompletion(root, args[1:])
+	}
 	if cmd, _, _ := root.Find(args); cmd.Annotations[processAnnotation] == "" {
 		var stop func()
 		ctx, stop = untilSignal(ctx)
@@ -46,16 +49,17 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
 	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
-		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app), newRestartCommand(app), newRmCommand(app))
+		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app), newRestartCommand(app), newWaitCommand(app), newRmCommand(app))
 	addGroup(root, "Sleep, branches and storage", newPauseCommand(app), newSuspendCommand(app), newWakeCommand(app),
 		newForkCommand(app), newSnapshotCommand(app), newRollbackCommand(app), newVolumeCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
 		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app), newSSHConfigCommand(app))
+	addGroup(root, "Workspaces", newDiffCommand(app), newApplyCommand(app), newSyncCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
-	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app))
+	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app), newMCPCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
-		newDfCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app))
-	root.AddCommand(newManCommand(), newAsRootCommand(app), newSSHProxyCommand(app))
+		newDfCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app), newUninstallCommand(app))
+	root.AddCommand(newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }
 

@@ -18,8 +18,9 @@ import (
 )
 
 type runOptions struct {
-	create createFlags
-	exec   execFlags
+	create    createFlags
+	exec      execFlags
+	workspace string
 }
 
 func newRunCommand(app *app) *cobra.Command {
@@ -28,13 +29,15 @@ func newRunCommand(app *app) *cobra.Command {
 		Use:   "run [TEMPLATE] [flags] [-- COMMAND...]",
 		Short: "Run a command in a new sandbox, then delete it",
 		Long: `Run a command in a new sandbox, delete the sandbox, and exit with the command's code.
-With no COMMAND, run the template's ENTRYPOINT and CMD. Detaching keeps the sandbox. So does -d, which prints its id.`,
+With no COMMAND, run the template's ENTRYPOINT and CMD. Detaching keeps the sandbox. So does -d, which prints its id.
+A sandbox whose --workspace has changes or commits is kept too, for space diff and space apply.`,
 		Example: `  space run -- uname -r
   space run --memory 2g -e TOKEN --timeout 5m -- python -c 'print(6 * 7)'
   space run -i -- python - < script.py
+  space run --workspace . -- make test
   space run my-app`,
 		Annotations:       map[string]string{processAnnotation: startsProcess},
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options.create.template, options.exec.command, err = splitCommand(cmd, args)
 			if err != nil {
@@ -52,6 +55,7 @@ With no COMMAND, run the template's ENTRYPOINT and CMD. Detaching keeps the sand
 	}
 	cmd.Flags().SetInterspersed(false)
 	options.create.addTo(cmd.Flags())
+	addWorkspaceFlag(cmd.Flags(), &options.workspace)
 	options.exec.addTo(cmd.Flags())
 	return cmd
 }
@@ -90,6 +94,12 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
+	parcel, err := packWorkspace(f.ctx, options.workspace)
+	if err != nil {
+		return err
+	} else if parcel != nil {
+		defer parcel.Close()
+	}
 	in, creation, err := f.app.startCreating(f.ctx, create, client.NoWait())
 	if engine.CodeOf(err) == engine.CodeNotFound && options.create.template != "" && strings.Contains(err.Error(), create.Template) {
 		return fmt.Errorf("%w\nIf %.80q is the command, put -- before it", err, create.Template)
@@ -97,14 +107,23 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
-	keep := false
+	keep, hasWorkspace := false, false
 	defer func() {
-		if keep {
+		if keep || hasWorkspace && f.keepsWork(in) {
 			f.app.Noticef("The sandbox is kept. To delete it: space rm %s", in.label)
-		} else {
-			f.app.discard(f.ctx, in, create.Volumes)
+		} else if f.app.discard(f.ctx, in, create.Volumes); hasWorkspace {
+			f.app.sweepWorkspaces(f.ctx)
 		}
 	}()
+	if parcel != nil {
+		if _, err := in.api.Wait(f.ctx, creation); err != nil {
+			return fmt.Errorf("cannot create the sandbox: %w", err)
+		}
+		if err := f.app.deliverWorkspace(f.ctx, parcel, in); err != nil {
+			return err
+		}
+		hasWorkspace = true
+	}
 	if options.exec.detach {
 		err = spawnAndReport(f, in, command)
 		keep = err == nil

@@ -13,7 +13,7 @@ import (
 
 type lsOptions struct {
 	listFlags
-	labels []string
+	labels selector
 }
 
 func newLsCommand(app *app) *cobra.Command {
@@ -29,7 +29,7 @@ space inspect says when and why.`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runLs(cmd.Context(), app, options) },
 	}
-	cmd.Flags().StringArrayVarP(&options.labels, "label", "l", nil, "list only those labelled `KEY=VALUE`, or KEY with any value")
+	options.labels.addTo(cmd, "list only those")
 	options.addTo(cmd, "ids")
 	return cmd
 }
@@ -57,13 +57,17 @@ func runLs(ctx context.Context, app *app, options lsOptions) error {
 
 // describeState does not pass off the last known state as the present one.
 func describeState(sandbox engine.Sandbox) string {
-	if slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway }) {
+	if workerIsAway(sandbox) {
 		return "unknown (worker away)"
 	}
 	if sandbox.ProcessesLost != nil {
 		return string(sandbox.State) + " (processes lost)"
 	}
 	return string(sandbox.State)
+}
+
+func workerIsAway(sandbox engine.Sandbox) bool {
+	return slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway })
 }
 
 func newInspectCommand(app *app) *cobra.Command {

@@ -60,6 +60,7 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		Example: `  space secret set API_KEY --host api.example.com
   space secret set API_KEY --host api.example.com --header X-Api-Key --rate 60/m < key.txt
   space secret set API_KEY < new-key.txt`,
+		ValidArgsFunction: app.completeSecrets(false),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 { // the usual message would quote a value given by mistake
 				return usageErrorf("give one NAME, and the value on stdin: as an argument it would show in the shell's history")
@@ -153,12 +154,13 @@ func runSecretLs(ctx context.Context, app *app, form listFlags) error {
 func newSecretRmCommand(app *app) *cobra.Command {
 	var scope scopeFlag
 	cmd := &cobra.Command{
-		Use:     "rm NAME...",
-		Short:   "Remove secrets",
-		Long:    "Remove secrets from one scope. Running sandboxes lose them at once, or get the next nearest of the same name.",
-		Example: "  space secret rm API_KEY",
-		Args:    takes("NAME..."),
-		RunE:    func(cmd *cobra.Command, names []string) error { return runSecretRm(cmd.Context(), app, names, scope) },
+		Use:               "rm NAME...",
+		Short:             "Remove secrets",
+		Long:              "Remove secrets from one scope. Running sandboxes lose them at once, or get the next nearest of the same name.",
+		Example:           "  space secret rm API_KEY",
+		Args:              takes("NAME..."),
+		ValidArgsFunction: app.completeSecrets(true),
+		RunE:              func(cmd *cobra.Command, names []string) error { return runSecretRm(cmd.Context(), app, names, scope) },
 	}
 	scope.addTo(cmd)
 	return cmd
@@ -197,7 +199,8 @@ func newSecretAuditCommand(app *app) *cobra.Command {
 		Short: "List the uses and refusals of secrets, newest first",
 		Example: `  space secret audit
   space secret audit API_KEY --limit 0 --json`,
-		Args: func(cmd *cobra.Command, args []string) error { return takes()(cmd, args[min(1, len(args)):]) },
+		Args:              func(cmd *cobra.Command, args []string) error { return takes()(cmd, args[min(1, len(args)):]) },
+		ValidArgsFunction: app.completeSecrets(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				flags.name = args[0]

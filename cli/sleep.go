@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -19,7 +21,7 @@ func newPauseCommand(app *app) *cobra.Command {
 		Short: "Stop sandboxes' CPUs, and keep them in memory",
 		Long: `Stop sandboxes' CPUs. They keep their memory, and wake when they are used.
 A power cut loses a paused sandbox's processes: space suspend saves them.`,
-		Example: "  space pause dev",
+		Example: "  space pause dev\n  space pause --label team=search",
 	})
 }
 
@@ -40,7 +42,7 @@ func newWakeCommand(app *app) *cobra.Command {
 		Short: "Let paused or suspended sandboxes carry on",
 		Long: `Let paused or suspended sandboxes carry on. Running a command, copying a file or reaching a port does the same.
 If the saved memory is damaged, or does not fit this host, the sandbox boots from its disk with a warning.`,
-		Example: "  space wake dev",
+		Example: "  space wake dev\n  space wake --label team=search",
 	})
 }
 
@@ -83,18 +85,18 @@ func (f *deadlineFlags) request() (*engine.SetDeadline, error) {
 func newUpdateCommand(app *app) *cobra.Command {
 	var idle idleFlags
 	var deadline deadlineFlags
+	var chosen selector
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "update SANDBOX",
-		Short: "Change a sandbox's idle settings or deadline",
+		Use:   "update SANDBOX...",
+		Short: "Change sandboxes' idle settings or deadlines",
 		Long: `Change what happens to a sandbox that is idle, and start its timer again.
 Commands, file copies, attached sessions and forwarded connections count as use. A background command does not.
-A deadline counts from now, whatever the sandbox does. Pausing or suspending the sandbox removes it.`,
+A deadline counts from now, whatever the sandbox does. Pausing or suspending the sandbox removes it.
+--json prints an object for one name, and an array for several or for --label.`,
 		Example: `  space update dev --idle never
   space update dev --idle 10m --idle-action pause
-  space update dev --deadline 2h --deadline-action suspend`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
+  space update --label team=search --deadline 2h --deadline-action suspend`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			set, err := deadline.request()
 			if err != nil {
@@ -107,36 +109,64 @@ A deadline counts from now, whatever the sandbox does. Pausing or suspending the
 			if err := update.Validate(); err != nil {
 				return usageError{err}
 			}
-			return runUpdate(cmd.Context(), app, args[0], update, asJSON)
+			return runUpdate(cmd.Context(), app, chosen, args, update, asJSON)
 		},
 	}
 	idle.addTo(cmd.Flags())
 	deadline.addTo(cmd.Flags())
+	chosen.addInPlaceOfNames(app, cmd, "SANDBOX...")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
 
-func runUpdate(ctx context.Context, app *app, ref string, update engine.UpdateSandbox, asJSON bool) error {
-	target, err := app.findSandbox(ctx, ref)
+// runUpdate goes on past a failure, unless the rest would fail alike.
+func runUpdate(ctx context.Context, app *app, chosen selector, named []string, update engine.UpdateSandbox, asJSON bool) (failure error) {
+	refs, err := chosen.choose(ctx, app, named)
 	if err != nil {
 		return err
 	}
-	updated, err := target.api.UpdateSandbox(ctx, target.id, update)
+	change := func(ctx context.Context, ref string) (engine.Sandbox, error) {
+		target, err := app.findSandbox(ctx, ref)
+		if err != nil {
+			return engine.Sandbox{}, err
+		}
+		return target.api.UpdateSandbox(ctx, target.id, update)
+	}
+	updated := []engine.Sandbox{}
+	for ref, done := range inParallel(ctx, refs, change) {
+		switch err := done.err; {
+		case err == nil && asJSON:
+			updated = append(updated, done.value)
+		case err == nil:
+			app.tellOfUpdate(update, done.value)
+		case len(named) == 1 || failsAlike(ctx, err):
+			return err
+		default:
+			app.printError(fmt.Errorf("cannot update %.80s: %w", ref, err))
+			failure = exitStatus(exitFailure)
+		}
+	}
 	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return app.JSON(updated)
+	case !asJSON:
+		return failure
+	case len(named) == 1:
+		return app.JSON(updated[0])
+	default:
+		return errors.Join(app.JSON(updated), failure)
+	}
+}
+
+func (a *app) tellOfUpdate(update engine.UpdateSandbox, updated engine.Sandbox) {
+	switch {
 	case update.IdleTimeout == nil && update.IdleAction == "":
 	case updated.IdleTimeout == 0:
-		app.Noticef("%s is left as it is, however long it is idle.", target.label)
+		a.Noticef("%s is left as it is, however long it is idle.", updated.Label())
 	default:
-		app.Noticef("The engine will %s %s once it has been idle for %s.", updated.IdleAction, target.label, updated.IdleTimeout)
+		a.Noticef("The engine will %s %s once it has been idle for %s.", updated.IdleAction, updated.Label(), updated.IdleTimeout)
 	}
 	if updated.Deadline != nil {
-		app.Noticef("The engine will %s %s at %s.", updated.Deadline.Action, target.label, updated.Deadline.At.Local().Format(time.DateTime))
+		a.Noticef("The engine will %s %s at %s.", updated.Deadline.Action, updated.Label(), updated.Deadline.At.Local().Format(time.DateTime))
 	} else if update.Deadline != nil {
-		app.Noticef("%s has no deadline.", target.label)
+		a.Noticef("%s has no deadline.", updated.Label())
 	}
-	return nil
 }

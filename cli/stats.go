@@ -17,6 +17,7 @@ import (
 const statsInterval = 2 * time.Second
 
 type statsOptions struct {
+	selector     selector
 	follow, json bool
 }
 
@@ -31,11 +32,10 @@ func newStatsCommand(app *app) *cobra.Command {
 uses neither, and is left out. --follow prints a table every 2 s, or with --json a line for each sandbox.`,
 		Example: `  space stats
   space stats dev --follow --json | jq .memory_bytes`,
-		Args:              takes("[SANDBOX...]"),
-		ValidArgsFunction: app.completeSandboxes(true),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runStats(cmd.Context(), app, args, options) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runStats(cmd.Context(), app, args, options) },
 	}
 	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on with new samples")
+	options.selector.addInPlaceOfNames(app, cmd, "[SANDBOX...]")
 	addJSONFlag(cmd, &options.json)
 	return cmd
 }
@@ -60,6 +60,15 @@ func runStats(ctx context.Context, app *app, refs []string, options statsOptions
 			return err
 		}
 		view.chosen = append(view.chosen, found.ID)
+	}
+	if len(options.selector) > 0 {
+		if refs, err = options.selector.choose(ctx, app, nil); err != nil {
+			return err
+		}
+		view.chosen = make([]engine.SandboxID, len(refs)) // Empty, unlike nil, means none.
+		for i, ref := range refs {
+			view.chosen[i] = app.selected[ref].id
+		}
 	}
 	if options.follow {
 		return watch(ctx, app, api, client.WatchOptions{Initial: !options.json, Stats: statsInterval}, view.apply)

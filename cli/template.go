@@ -62,11 +62,12 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 
 func newTemplateInspectCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "inspect TEMPLATE",
-		Short:   "Describe a template in JSON",
-		Example: "  space template inspect base | jq .digest",
-		Args:    takes("TEMPLATE"),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runTemplateInspect(cmd.Context(), app, args[0]) },
+		Use:               "inspect TEMPLATE",
+		Short:             "Describe a template in JSON",
+		Example:           "  space template inspect base | jq .digest",
+		Args:              takes("TEMPLATE"),
+		ValidArgsFunction: app.completeTemplates(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runTemplateInspect(cmd.Context(), app, args[0]) },
 	}
 	acceptJSONFlag(cmd)
 	return cmd
@@ -91,7 +92,8 @@ func newTemplateTagCommand(app *app) *cobra.Command {
 		Short: "Point a name at a template's release",
 		Example: `  space template tag app app:stable
   space template tag app@sha256:4f1c09d2a7b3 app`,
-		Args: takes("TEMPLATE", "NAME[:TAG]"),
+		Args:              takes("TEMPLATE", "NAME[:TAG]"),
+		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runTemplateTag(cmd.Context(), app, args[0], args[1], asJSON)
 		},
@@ -118,13 +120,14 @@ func runTemplateTag(ctx context.Context, app *app, source, target string, asJSON
 
 func newTemplateRmCommand(app *app) *cobra.Command {
 	return &cobra.Command{
-		Use:     "rm TEMPLATE...",
-		Aliases: []string{"remove", "delete"},
-		Short:   "Remove templates' tags",
-		Long:    "Remove templates' tags, with their warm pools. Their sandboxes carry on, and space prune frees the disk space once nothing needs it.",
-		Example: "  space template rm app:v1 app:v2",
-		Args:    takes("TEMPLATE..."),
-		RunE:    func(cmd *cobra.Command, args []string) error { return runTemplateRm(cmd.Context(), app, args) },
+		Use:               "rm TEMPLATE...",
+		Aliases:           []string{"remove", "delete"},
+		Short:             "Remove templates' tags",
+		Long:              "Remove templates' tags, with their warm pools. Their sandboxes carry on, and space prune frees the disk space once nothing needs it.",
+		Example:           "  space template rm app:v1 app:v2",
+		Args:              takes("TEMPLATE..."),
+		ValidArgsFunction: app.completeTemplates(true),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runTemplateRm(cmd.Context(), app, args) },
 	}
 }
 

@@ -60,7 +60,7 @@ func newTemplateLogsCommand(app *app) *cobra.Command {
 		Example: `  space template logs app
   space template logs -f "$(space template builds -q | head -1)"`,
 		Args:              takes("BUILD|TEMPLATE"),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runTemplateLogs(cmd.Context(), app, args[0], follow, asJSON)
 		},

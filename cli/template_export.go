@@ -32,7 +32,8 @@ It has the files and the Dockerfile's settings, but not the start command, size 
 		Example: `  space template export app -o app.tar
   space template export app | docker load
   space template export app --format rootfs | tar -t`,
-		Args: takes("TEMPLATE"),
+		Args:              takes("TEMPLATE"),
+		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runTemplateExport(cmd.Context(), app, args[0], file, exportFormat(format))
 		},
