@@ -1,6 +1,7 @@
 package githistory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -27,9 +28,9 @@ func (r *Repository) setBranch(ctx context.Context, from Sandbox, commit string)
 	if err != nil {
 		return "", err
 	}
-	base := headsPrefix + "space/" + from.Name
+	base := headsPrefix + "space/" + from.branchName()
 	if branches[headsPrefix+"space"] != "" { // git cannot have both space and space/NAME
-		base = headsPrefix + "space-" + from.Name
+		base = headsPrefix + "space-" + from.branchName()
 	}
 	// The reflog is the record of who moved a branch last.
 	signature := "space: commits of sandbox " + from.ID
@@ -53,6 +54,14 @@ func (r *Repository) setBranch(ctx context.Context, from Sandbox, commit string)
 		// With the old value given, this fails if the branch has moved meanwhile.
 		return strings.TrimPrefix(ref, headsPrefix), r.git.run(ctx, "update-ref", "--no-deref", "--create-reflog", "-m", signature, ref, commit, old)
 	}
+}
+
+// branchName gives up the dots of a name that git would refuse for them.
+func (s Sandbox) branchName() string {
+	if strings.Contains(s.Name, "..") || strings.HasSuffix(s.Name, ".") || strings.HasSuffix(s.Name, ".lock") {
+		return strings.ReplaceAll(s.Name, ".", "-")
+	}
+	return cmp.Or(s.Name, s.ID)
 }
 
 func hasBranchesUnder(branches map[string]string, ref string) bool {

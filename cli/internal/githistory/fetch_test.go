@@ -89,6 +89,16 @@ func TestABranchCalledSpaceIsNoObstacle(t *testing.T) {
 	}
 }
 
+func TestEverySandboxNameMakesABranch(t *testing.T) {
+	host, guest := pair(t)
+	for name, want := range map[string]string{"v1.2": "space/v1.2", "a..b": "space/a--b", "a.": "space/a-", "a.lock": "space/a-lock", "": "space/sb-1"} {
+		guest.sh("commit c")
+		if got, err := host.open().Fetch(t.Context(), guest.run, Sandbox{ID: "sb-1", Name: name}); err != nil || got.Branch != want {
+			t.Errorf("%q: %+v, %v, want %s", name, got, err, want)
+		}
+	}
+}
+
 func TestABadPackLeavesNoTrace(t *testing.T) {
 	const withGitFolder = `tree=$(printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:a) | git mktree); git update-ref HEAD $(git commit-tree -p HEAD -m x $tree)`
 	for name, test := range map[string]struct {
