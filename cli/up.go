@@ -15,7 +15,8 @@ import (
 
 type upOptions struct {
 	cluster.UpOptions
-	yes, asJSON bool
+	yes, asJSON        bool
+	service, noService bool
 }
 
 func newUpCommand(app *app) *cobra.Command {
@@ -32,8 +33,11 @@ directly, as one process. A home keeps its mode until it is purged. Your kubecon
 With --context it is deployed to a Kubernetes cluster that you have: see docs/kubernetes.md.
 
 This uses sudo if there is anything to build or install, and to start the engine in direct mode.
-The other choices are remembered for the next time.`,
-		Example: "  space up\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu\n" +
+The other choices are remembered for the next time.
+
+On a terminal where systemd runs, it offers once to install a service, which suspends the sandboxes at shutdown
+and brings them back at boot. --yes does not answer that; --service and --no-service do.`,
+		Example: "  space up\n  space up --yes --service\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu\n" +
 			"  space up --context staging --registry registry.example.com/space --s3-bucket s3://templates",
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -49,6 +53,9 @@ The other choices are remembered for the next time.`,
 			if opts.VMM, err = parseChoice("--vmm", vmm, cluster.VMMAuto, engine.VMMFirecracker, engine.VMMQEMU); err != nil {
 				return err
 			}
+			if opts.service && opts.noService {
+				return usageErrorf("give --service or --no-service, not both")
+			}
 			if cmd.Flags().Changed("kernel") {
 				opts.Kernel = &kernel
 			}
@@ -61,6 +68,8 @@ The other choices are remembered for the next time.`,
 	cmd.Flags().StringVar(&vmm, "vmm", "", "what runs the VMs: auto, firecracker or qemu")
 	cmd.Flags().StringVar(&kernel, "kernel", "", "a guest kernel `FILE`, ELF or bzImage; '' for Debian's")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install what this host lacks without asking")
+	cmd.Flags().BoolVar(&opts.service, "service", false, "install a systemd unit that keeps the sandboxes across reboots")
+	cmd.Flags().BoolVar(&opts.noService, "no-service", false, "remove that unit, and do not offer it again")
 	addContextFlags(cmd, &opts.Kubernetes)
 	addJSONFlag(cmd, &opts.asJSON)
 	return cmd
@@ -79,7 +88,10 @@ func runUp(ctx context.Context, app *app, opts upOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := app.operate(opts.yes, func(operator cluster.Operator) error { return home.Up(ctx, opts.UpOptions, operator) }); err != nil {
+	err = app.operate(opts.yes, func(operator cluster.Operator) error {
+		return home.UpWithService(ctx, opts.UpOptions, app.serviceChoice(opts), operator)
+	})
+	if err != nil {
 		return err
 	}
 	config, err := home.Connection()

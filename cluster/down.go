@@ -22,6 +22,9 @@ func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 		if err := operator.Confirm(ctx, fmt.Sprintf("Delete %s, with all its sandboxes, snapshots, volumes and templates?", h.Dir())); err != nil {
 			return err
 		}
+		if err := h.removeService(ctx, operator); err != nil {
+			return err
+		}
 	}
 	unlock, err := home.LockDir(ctx, h.Dir(), operator.noteWaiting)
 	if errors.Is(err, fs.ErrNotExist) {

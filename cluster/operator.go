@@ -9,6 +9,7 @@ import (
 	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/remote"
+	"example.com/space/cluster/internal/service"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
 )
@@ -48,6 +49,12 @@ func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) e
 		return kind.AsRoot.Serve(ctx, in, out)
 	case remote.AsRoot.Name:
 		return remote.AsRoot.Serve(ctx, in, out)
+	case service.AsRoot.Name:
+		return service.AsRoot.Serve(ctx, in, out)
+	case clearCache.Name:
+		return clearCache.Serve(ctx, in, out)
+	case kind.RemoveNodeImage.Name:
+		return kind.RemoveNodeImage.Serve(ctx, in, out)
 	default:
 		return fmt.Errorf("%s is run by space itself, and has no job %q: run `space up`", RootSubcommand, job)
 	}

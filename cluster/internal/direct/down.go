@@ -92,6 +92,7 @@ func clean(ctx context.Context, files home.Home, beside local.Programs, purge bo
 	if _, err := terminateEngine(ctx, files); err != nil {
 		return err
 	}
+	files = runsFrom(files)
 	args := []string{"clean", "--data-dir", files.EngineDir()}
 	if purge {
 		args = append(args, "--purge")

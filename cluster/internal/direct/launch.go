@@ -29,6 +29,7 @@ const (
 	startTimeout  = 5 * time.Minute // mounting a pool after a crash can be slow
 	startPoll     = 25 * time.Millisecond
 	shownLogLines = 15
+	logFlags      = os.O_CREATE | os.O_RDWR | os.O_APPEND | unix.O_NOFOLLOW
 )
 
 // Endpoints is what spaced writes once it serves.
@@ -74,6 +75,15 @@ func ensureServing(ctx context.Context, files home.Home, record home.Record) (En
 }
 
 func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints, error) {
+	log, err := os.OpenFile(files.EngineLog(), logFlags, 0o644)
+	if err != nil {
+		return Endpoints{}, err
+	}
+	defer func() { _ = log.Close() }()
+	return launchWithLog(ctx, runsFrom(files), record, log)
+}
+
+func launchWithLog(ctx context.Context, files home.Home, record home.Record, log *os.File) (Endpoints, error) {
 	installed, err := readJSON[local.Settings](files.SettingsFile())
 	if err != nil {
 		return Endpoints{}, err
@@ -81,11 +91,6 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	if err := os.RemoveAll(files.EndpointsFile()); err != nil {
 		return Endpoints{}, err
 	}
-	log, err := os.OpenFile(files.EngineLog(), os.O_CREATE|os.O_RDWR|os.O_APPEND|unix.O_NOFOLLOW, 0o644)
-	if err != nil {
-		return Endpoints{}, err
-	}
-	defer func() { _ = log.Close() }()
 	logged, err := log.Seek(0, io.SeekEnd)
 	if err != nil {
 		return Endpoints{}, err
@@ -98,7 +103,7 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	endpoints, err := awaitEndpoints(ctx, files, started)
 	if err != nil && ctx.Err() == nil {
 		return Endpoints{}, errors.Join(fmt.Errorf("%w. Its last lines:\n%s\nRun `space doctor` to check this host, or `space logs --engine` for the whole log",
-			err, lastLines(files.EngineLog(), logged)), started.terminate(ctx))
+			err, lastLines(descriptorPath(log), logged)), started.terminate(ctx))
 	}
 	return endpoints, err
 }

@@ -51,7 +51,8 @@ func findProcess(files home.Home) (*process, error) {
 func isEngine(pid int, files home.Home) bool {
 	dir := "/proc/" + strconv.Itoa(pid)
 	cmdline, _ := os.ReadFile(dir + "/cmdline")
-	if !strings.HasPrefix(string(cmdline), files.Spaced()+"\x00serve\x00") {
+	serves := func(from home.Home) bool { return strings.HasPrefix(string(cmdline), from.Spaced()+"\x00serve\x00") }
+	if !serves(files) && !serves(files.Anchor()) {
 		return false
 	}
 	info, err := os.Stat(dir)

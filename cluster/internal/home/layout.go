@@ -11,6 +11,7 @@
 //	    settings.json     the VMM that the runtime is for
 //	    restart-needed    present while the running spaced is older than these files
 //	    admin-token       read by spaced
+//	    service-key       by which the systemd unit knows this folder, if there is one
 //	    endpoints.json    written by spaced once it serves
 //	    ...               spaced's own: its lock, store, templates and disks
 //	    kind/             in Kind mode, in place of the above, all that outlives a cluster
@@ -20,7 +21,11 @@
 //	      nodes/ROLE/     one worker's pool of disks
 package home
 
-import "path/filepath"
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+)
 
 const (
 	recordName   = "space-home.json"
@@ -77,3 +82,16 @@ func (h Home) SharedBlobsDir() string { return filepath.Join(h.EngineDir(), "kin
 
 // NodeDir is mounted into one node, such as "worker2".
 func (h Home) NodeDir(role string) string { return filepath.Join(h.EngineDir(), "kind", "nodes", role) }
+
+// ServiceKeyFile holds a secret that the home's systemd unit also has.
+func (h Home) ServiceKeyFile() string { return filepath.Join(h.EngineDir(), "service-key") }
+
+// ID tells this home from the host's others, in the names of root's files.
+func (h Home) ID() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(h.Dir))) }
+
+// ServiceDir is root's folder for the home's systemd unit.
+func (h Home) ServiceDir() string { return filepath.Join("/var/lib/space/services", h.ID()) }
+
+// Anchor is closed to all but root. While the unit is active in direct mode, the engine's folder is mounted in there
+// and runs from there, since the user can rename whatever is on its way in the home.
+func (h Home) Anchor() Home { return Home{Dir: filepath.Join(h.ServiceDir(), "anchor")} }

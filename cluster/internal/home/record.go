@@ -43,6 +43,9 @@ type Record struct {
 	// StartedInBoot is the host's boot id when the engine was last started. It is empty after a clean stop.
 	StartedInBoot string `json:"started_in_boot,omitempty"`
 
+	// ServiceDeclined is set once the user has said no to the systemd unit, which is then not offered again.
+	ServiceDeclined bool `json:"service_declined,omitempty"`
+
 	Kind KindRecord `json:"kind,omitzero"`
 }
 

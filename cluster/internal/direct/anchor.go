@@ -1,0 +1,106 @@
+package direct
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/space/cluster/internal/home"
+)
+
+// anchored reports whether the engine's folder is mounted in the home's anchor. It needs root.
+func anchored(files home.Home) bool {
+	_, err := os.Lstat(files.Anchor().ServiceKeyFile())
+	return err == nil
+}
+
+// runsFrom returns the home by whose paths root runs the engine.
+func runsFrom(files home.Home) home.Home {
+	if anchored(files) {
+		return files.Anchor()
+	}
+	return files
+}
+
+func descriptorPath(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
+
+// openEngineDir opens the folder in which root left the key, and refuses any that was put in its place.
+func openEngineDir(files home.Home, key string) (*os.File, error) {
+	dir, err := os.OpenFile(files.EngineDir(), os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := dir.Stat(); err != nil || !rootsAlone(info) || !holdsKey(dir, filepath.Base(files.ServiceKeyFile()), key) {
+		_ = dir.Close()
+		return nil, fmt.Errorf("%s is not the folder that the service was installed for, or root is not alone in writing it: "+
+			"if you trust what it holds, run `space up --service`", files.EngineDir())
+	}
+	return dir, nil
+}
+
+func rootsAlone(info os.FileInfo) bool {
+	return info.Sys().(*syscall.Stat_t).Uid == 0 && info.Mode().Perm()&0o022 == 0
+}
+
+func holdsKey(dir *os.File, name, key string) bool {
+	file, err := os.OpenFile(filepath.Join(descriptorPath(dir), name), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	held, err := io.ReadAll(io.LimitReader(file, int64(len(key))+1))
+	return err == nil && key != "" && string(held) == key
+}
+
+// mountInAnchor goes by the descriptor, so that what is mounted is what was checked.
+func mountInAnchor(files home.Home, key string) error {
+	dir, err := openEngineDir(files, key)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	target := files.Anchor().EngineDir()
+	if err := os.MkdirAll(target, 0o700); err != nil {
+		return err
+	}
+	if err := unix.Mount(descriptorPath(dir), target, "", unix.MS_BIND, ""); err != nil {
+		return fmt.Errorf("mount %s at %s: %w", files.EngineDir(), target, err)
+	}
+	return unix.Mount("", target, "", unix.MS_PRIVATE, "") // keeps the pool's mount out of the home
+}
+
+// Unanchor undoes the mount, if there is one, and removes its empty place.
+func Unanchor(files home.Home) error {
+	target := files.Anchor().EngineDir()
+	if anchored(files) {
+		if err := unix.Unmount(target, 0); err != nil {
+			return fmt.Errorf("unmount %s: %w", target, err)
+		}
+	}
+	if err := os.Remove(target); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// openLogUnattended opens the log beside the true engine's folder, if it is a plain file of root's with no other name.
+// Otherwise the log goes to the anchor.
+func openLogUnattended(files home.Home, key string) (*os.File, error) {
+	if dir, err := openEngineDir(files, key); err == nil {
+		defer func() { _ = dir.Close() }()
+		// Not joined, which would drop the dots with the descriptor.
+		if log, err := os.OpenFile(descriptorPath(dir)+"/../"+filepath.Base(files.EngineLog()), logFlags|unix.O_NONBLOCK, 0o644); err == nil {
+			if info, err := log.Stat(); err == nil && info.Mode().IsRegular() && rootsAlone(info) && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+				return log, nil
+			}
+			_ = log.Close()
+		}
+	}
+	return os.OpenFile(files.Anchor().EngineLog(), logFlags, 0o600)
+}

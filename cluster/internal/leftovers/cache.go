@@ -1,0 +1,78 @@
+// Package leftovers tells what space has put in a cache folder from all else, since SPACE_CACHE can name any folder.
+package leftovers
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+)
+
+var (
+	hashedName = regexp.MustCompile(`^[a-z-]+-[0-9a-f]{16}$`)
+	knownEntry = regexp.MustCompile(`^(kernel|qemu|firecracker|base|engine|image-(root|runtime|spaced))-[0-9a-f]{16}$`)
+	bundleName = regexp.MustCompile(`^[0-9a-f]{16}\.pem$`)
+)
+
+// InCache returns the names of space's own in a cache. A user may not see all that root does.
+func InCache(dir string) (own []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); entry.IsDir() && isOwnFolder(dir, name) {
+			own = append(own, name)
+		}
+	}
+	// Its name is common, so it counts only beside the rest.
+	if info, err := os.Lstat(filepath.Join(dir, "mirrors.json")); err == nil && info.Mode().IsRegular() && len(own) > 0 {
+		own = append(own, info.Name())
+	}
+	return own
+}
+
+func isOwnFolder(dir, name string) bool {
+	inside := list(filepath.Join(dir, name))
+	switch name {
+	case "private":
+		locks := list(filepath.Join(dir, name, "locks"))
+		return slices.Contains(inside, "work") && slices.ContainsFunc(locks, hashedName.MatchString)
+	case "trust":
+		return len(inside) > 0 && !slices.ContainsFunc(inside, func(file string) bool { return !bundleName.MatchString(file) })
+	default:
+		// Each entry that was built here has left its lock.
+		_, err := os.Lstat(filepath.Join(dir, "private", "locks", name))
+		return knownEntry.MatchString(name) || hashedName.MatchString(name) && err == nil
+	}
+}
+
+func list(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+// Others returns the names in a cache that are not space's.
+func Others(dir string) []string {
+	own := InCache(dir)
+	return slices.DeleteFunc(list(dir), func(name string) bool { return slices.Contains(own, name) })
+}
+
+// ClearCache deletes what is space's, and then the folder if that was all. It needs root.
+func ClearCache(dir string) error {
+	own := InCache(dir)
+	if len(own) == 0 {
+		return nil
+	}
+	// The locks go last, since they vouch for the rest if this is interrupted.
+	if i := slices.Index(own, "private"); i >= 0 {
+		own = append(slices.Delete(own, i, i+1), "private")
+	}
+	var failures []error
+	for _, name := range own {
+		failures = append(failures, os.RemoveAll(filepath.Join(dir, name)))
+	}
+	_ = os.Remove(dir) // stays if it holds more, or is a mount point
+	return errors.Join(failures...)
+}
