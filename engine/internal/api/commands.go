@@ -38,13 +38,19 @@ func (s *Server) createCommand(c *call, in *createCommandInput) error {
 		return err
 	}
 	command, err := once(s, c, in.KeyParam, in.Body, func(seed seed) (engine.Command, error) {
-		sandbox, route, err := s.running(c, in.SandboxParam)
+		sandbox, err := s.sandbox(c, in.SandboxParam)
 		if err != nil {
 			return engine.Command{}, err
 		}
-		ref := workerapi.ProcessRef{Sandbox: sandbox, Process: engine.ProcessID(engine.ProcessIDPrefix + seed)}
-		process, err := route.Worker.CreateProcess(c, ref, in.Body)
-		return s.session(sandbox, process, true), err
+		route, err := s.router.Route(c, sandbox.ID)
+		if err != nil {
+			return engine.Command{}, err
+		}
+		create := in.Body
+		create.Cwd = sandbox.Annotations.Resolve(create.Cwd)
+		ref := workerapi.ProcessRef{Sandbox: sandbox.ID, Process: engine.ProcessID(engine.ProcessIDPrefix + seed)}
+		process, err := route.Worker.CreateProcess(c, ref, create)
+		return s.session(sandbox.ID, process, true), err
 	})
 	if err != nil {
 		return err

@@ -45,7 +45,9 @@ func jsonOf[T any]() content { return content{jsonType, reflect.TypeFor[T]()} }
 
 func fileParams(more ...param) []param { return append([]param{pathParam, userParam}, more...) }
 
-func endpoints() []endpoint { return slices.Concat(processAndFileEndpoints(), portEndpoints()) }
+func endpoints() []endpoint {
+	return slices.Concat(processAndFileEndpoints(), batchEndpoints(), portEndpoints())
+}
 
 func portEndpoints() []endpoint {
 	all := []endpoint{{

@@ -45,8 +45,24 @@ func serveFile(c *call, target files.Target) error {
 		return sendWalk(c, target)
 	case guestapi.OpReadFrom:
 		return sendFrom(c, target)
+	case guestapi.OpScan, guestapi.OpGather, guestapi.OpPrune:
+		return serveBatch(c, target)
 	default:
 		return c.done(target.Unpack(guestapi.NewStreamReader(c.frames.Next)))
+	}
+}
+
+func serveBatch(c *call, target files.Target) error {
+	batch, err := target.Batch(guestapi.NewStreamReader(c.frames.Next))
+	switch {
+	case err != nil:
+		return err
+	case c.Op == guestapi.OpScan:
+		return c.produce(batch.Scan)
+	case c.Op == guestapi.OpGather:
+		return c.produce(batch.Gather)
+	default:
+		return c.done(batch.Prune())
 	}
 }
 

@@ -76,6 +76,11 @@ func (u unpacker) add(header *tar.Header, content io.Reader) error {
 	default:
 		return nil
 	}
+	if _, made := u.folderTimes[filepath.Dir(path)]; made && header.Typeflag == tar.TypeReg {
+		if err := u.addNew(path, header, content); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
 	old, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err = u.makeFolders(filepath.Dir(path))

@@ -1,0 +1,49 @@
+package guestapi
+
+import (
+	"bytes"
+	"context"
+	"io"
+)
+
+// The operations on many paths. Each is followed by a stream of the paths, which NULs separate, and which are relative to the target.
+const (
+	// Answered by a stream.
+	OpScan   Op = "scan"
+	OpGather Op = "gather"
+
+	OpPrune Op = "prune"
+)
+
+// MaxBatchBytes bounds the paths of one operation.
+const MaxBatchBytes = 32 << 20
+
+// Scan returns the records of engine.ScannedFile for the entries of the folders.
+func (c *Client) Scan(ctx context.Context, target FileTarget, folders []byte) (io.ReadCloser, error) {
+	return c.exchange(ctx, Request{Op: OpScan, File: target}, folders)
+}
+
+// Gather returns a tar of the files and links.
+func (c *Client) Gather(ctx context.Context, target FileTarget, paths []byte) (io.ReadCloser, error) {
+	return c.exchange(ctx, Request{Op: OpGather, File: target}, paths)
+}
+
+// Prune removes the files, links and empty folders.
+func (c *Client) Prune(ctx context.Context, target FileTarget, paths []byte) error {
+	return c.feed(ctx, Request{Op: OpPrune, File: target}, bytes.NewReader(paths))
+}
+
+// exchange listens while it sends, so that it hears a refusal.
+func (c *Client) exchange(ctx context.Context, request Request, paths []byte) (io.ReadCloser, error) {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = SendStream(func(frame []byte) error { // the reader meets the same failure
+			_, err := call.conn.Write(frame)
+			return err
+		}, bytes.NewReader(paths))
+	}()
+	return call.stream()
+}
