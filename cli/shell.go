@@ -15,8 +15,10 @@ func newShellCommand(app *app) *cobra.Command {
 		Use:   "shell [SANDBOX]",
 		Short: "Open a shell in a sandbox, or in a throwaway one",
 		Long: `Open the user's login shell in a sandbox. With no SANDBOX, make one, and delete it when the shell exits.
-Ctrl-P Ctrl-Q detaches, and keeps both. If stdin is not a terminal, the shell runs it as a script.`,
+Ctrl-P Ctrl-Q detaches, and keeps both. If stdin is not a terminal, the shell runs it as a script.
+A sandbox whose --workspace has changes or commits is kept too, for space diff and space apply.`,
 		Example: `  space shell
+  space shell --workspace .
   space shell dev -u root
   space shell dev < setup.sh`,
 		Args:              takes("[SANDBOX]"),
@@ -35,6 +37,7 @@ Ctrl-P Ctrl-Q detaches, and keeps both. If stdin is not a terminal, the shell ru
 		},
 	}
 	options.create.addTo(creation)
+	addWorkspaceFlag(creation, &options.workspace)
 	creation.StringVar(&options.create.template, "template", "", "make the throwaway sandbox from this `TEMPLATE`")
 	cmd.Flags().AddFlagSet(creation)
 	options.exec.addPlaceTo(cmd.Flags())

@@ -1,0 +1,113 @@
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"regexp"
+	"slices"
+
+	"example.com/space/engine"
+)
+
+// baselineID is random, so a sandbox can name only the baselines that it has had.
+type baselineID string
+
+const firstBaseline baselineID = "first"
+
+var randomID = regexp.MustCompile(`^[A-Z2-7]{26}$`)
+
+// baseline is what the two sides last agreed on. It never changes: an apply or a sync makes a new one on top of it.
+type baseline struct {
+	id    baselineID
+	files tree
+}
+
+// baselineRecord has what differs from the parent.
+type baselineRecord struct {
+	Parent baselineID
+	Files  tree
+}
+
+// loadBaseline takes the first one for a name that the host never gave out.
+func (s *store) loadBaseline(bookmark string) (baseline, error) {
+	id := baselineID(bookmark)
+	if !randomID.MatchString(bookmark) {
+		id = firstBaseline
+	}
+	var layers []tree
+	for next := id; next != ""; {
+		record, err := load[baselineRecord](s.dir, string(next)+".baseline")
+		if errors.Is(err, fs.ErrNotExist) && next == id && id != firstBaseline {
+			return s.loadBaseline("")
+		} else if err != nil {
+			return baseline{}, err
+		}
+		layers, next = append(layers, record.Files), record.Parent
+	}
+	files := tree{}
+	for _, layer := range slices.Backward(layers) {
+		for name, version := range layer {
+			if files[name] = version; version.Kind == Absent {
+				delete(files, name)
+			}
+		}
+	}
+	return baseline{id: id, files: files}, nil
+}
+
+func (s *store) saveBaseline(parent baselineID, changes []Change) (baselineID, error) {
+	record := baselineRecord{Parent: parent, Files: tree{}}
+	for _, change := range changes {
+		record.Files[change.Path] = change.New
+	}
+	id := baselineID(rand.Text())
+	return id, save(s, string(id)+".baseline", record)
+}
+
+// sightings remember which version each file had under its last stamp, as git's index does. Losing them costs only time.
+type sightings struct {
+	Files map[string]sighting
+	name  string
+	dirty bool
+}
+
+type sighting struct {
+	Stamp   engine.FileStamp
+	Version Version
+}
+
+// The sightings of the host, and those that every sandbox of the workspace starts with.
+const (
+	seenOnHost  = "host"
+	seenAtFirst = "first"
+)
+
+func (s *store) loadSightings(name string) *sightings {
+	files, err := load[map[string]sighting](s.dir, name+".seen")
+	if err != nil && name != seenOnHost {
+		files, err = load[map[string]sighting](s.dir, seenAtFirst+".seen")
+	}
+	if err != nil {
+		files = map[string]sighting{}
+	}
+	return &sightings{Files: files, name: name}
+}
+
+func (s *store) saveSightings(seen *sightings) error {
+	if !seen.dirty {
+		return nil
+	}
+	seen.dirty = false
+	return save(s, seen.name+".seen", seen.Files)
+}
+
+func (s *sightings) lookUp(name string, stamp engine.FileStamp) (Version, bool) {
+	last := s.Files[name]
+	return last.Version, stamp.Changed != 0 && stamp == last.Stamp
+}
+
+// note takes a stamp from before the file was read, so that a write in between shows the next time.
+func (s *sightings) note(name string, stamp engine.FileStamp, version Version) {
+	s.Files[name], s.dirty = sighting{Stamp: stamp, Version: version}, true
+}

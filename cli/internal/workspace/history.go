@@ -1,0 +1,100 @@
+package workspace
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"example.com/space/cli/internal/githistory"
+	"example.com/space/engine"
+)
+
+// exportHistory lets the files go in without a history that cannot be had.
+func exportHistory(ctx context.Context, dir string) (export *githistory.Export, notes []string) {
+	repository, err := githistory.Open(ctx, dir)
+	if err == nil {
+		export, err = repository.Export(ctx)
+	}
+	if err != nil && !errors.Is(err, githistory.ErrNoRepository) {
+		return nil, []string{fmt.Sprintf("The workspace has no git history: %v", err)}
+	}
+	return export, nil
+}
+
+func (p *Parcel) packHistory(ctx context.Context, archive *tar.Writer) error {
+	if p.history == nil {
+		return nil
+	}
+	err := p.history.WriteTar(ctx, archive, p.omits)
+	p.Notes = append(p.Notes, p.history.Notes()...)
+	return err
+}
+
+// PendingCommits names the sandbox's branches with commits that the host lacks.
+func (w *Workspace) PendingCommits(ctx context.Context) ([]string, error) {
+	if !w.HasHistory {
+		return nil, nil
+	}
+	repository, err := githistory.Open(ctx, w.HostDir)
+	if err != nil {
+		return nil, err
+	}
+	return repository.Pending(ctx, w.runScript)
+}
+
+// FetchCommits brings the sandbox's commits back, a branch for each of its branches. It returns those that arrived also with an error.
+func (w *Workspace) FetchCommits(ctx context.Context, pending []string) (branches []githistory.Fetched, err error) {
+	if len(pending) == 0 {
+		return nil, nil
+	}
+	repository, err := githistory.Open(ctx, w.HostDir)
+	if err != nil {
+		return nil, err
+	}
+	for range pending {
+		fetched, err := repository.Fetch(ctx, w.runScript, githistory.Sandbox{ID: string(w.sandbox), Name: w.name})
+		if err != nil || fetched.Branch == "" {
+			return branches, err
+		}
+		if branches = append(branches, fetched); len(fetched.Left) == 0 {
+			break
+		}
+	}
+	return branches, nil
+}
+
+func (w *Workspace) runScript(ctx context.Context, script string, stdin io.Reader, stdout io.Writer) error {
+	session, err := w.api.Exec(ctx, w.sandbox, engine.CreateCommand{Command: []string{"sh", "-c", script}, Cwd: w.GuestDir, Stdin: stdin != nil})
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	if stdin != nil {
+		go func() {
+			_, _ = io.Copy(session.Stdin(), stdin) // the exit says whether the script missed it
+			_ = session.Stdin().Close()
+		}()
+	}
+	var complaint excerpt
+	exit, err := session.Copy(stdout, &complaint)
+	switch {
+	case err != nil:
+		return err
+	case exit.Code == engine.ExitCodeNotFound && exit.Message != "": // an image without sh is as one without git
+		return nil
+	case exit.Code != 0:
+		return fmt.Errorf("git failed in the sandbox with code %d: %s", exit.Code, strings.TrimSpace(string(complaint)+exit.Message))
+	}
+	return nil
+}
+
+// excerpt keeps the start of what it is given.
+type excerpt []byte
+
+func (e *excerpt) Write(data []byte) (int, error) {
+	*e = append(*e, data[:min(len(data), 1024-len(*e))]...)
+	return len(data), nil
+}

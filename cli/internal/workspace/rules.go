@@ -1,0 +1,163 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/space/cli/internal/workspace/ignore"
+)
+
+const (
+	gitignore      = ".gitignore"
+	spaceignore    = ".spaceignore"
+	maxIgnoreBytes = 1 << 20
+)
+
+// IsIgnoreFile reports whether a change to the path alters what the next sync sends.
+func IsIgnoreFile(name string) bool {
+	return path.Base(name) == gitignore || path.Base(name) == spaceignore
+}
+
+// hostRules are the ignore rules of the host's folder, as they are now.
+type hostRules struct {
+	dir   string
+	space *ignore.Layer
+	// hidden is .spaceignore alone, which also overrules what git tracks.
+	all, hidden ignore.Rules
+	// private are folders that no rule lets in: a repository that is not called .git, and space's own.
+	private []string
+	// err is a file that could not be read. Carrying on without it could send a secret.
+	err error
+}
+
+func readRules(ctx context.Context, dir string, private ...string) *hostRules {
+	r := &hostRules{dir: dir}
+	layer := func(name string) *ignore.Layer {
+		return &ignore.Layer{In: func(folder string) ignore.Patterns { return r.read(filepath.Join(dir, folder, name)) }}
+	}
+	fromGit := layer(gitignore)
+	top, repository := dir, filepath.Join(dir, ".git")
+	if found, err := git(ctx, dir, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"); err == nil {
+		top, repository, _ = strings.Cut(strings.TrimSuffix(found, "\n"), "\n")
+	}
+	fromGit.Outer = r.outer(ctx, top, repository)
+	r.space = layer(spaceignore)
+	r.all, r.hidden = ignore.New(r.space, fromGit), ignore.New(r.space)
+	for _, folder := range append(private, repository) {
+		if resolved, err := filepath.EvalSymlinks(folder); err == nil && strings.HasPrefix(resolved, dir+"/") {
+			r.private = append(r.private, resolved[len(dir)+1:])
+		}
+	}
+	return r
+}
+
+// outer returns the rules from above the folder, from the repository and from the user.
+func (r *hostRules) outer(ctx context.Context, top, repository string) (outer []ignore.Outer) {
+	var way []string
+	for above := r.dir; strings.HasPrefix(above, top) && above != top; {
+		way = append([]string{filepath.Base(above)}, way...)
+		above = filepath.Dir(above)
+		outer = append(outer, ignore.Outer{Patterns: r.read(filepath.Join(above, gitignore)), Way: way})
+	}
+	global, _ := git(ctx, r.dir, "config", "--path", "core.excludesFile")
+	if config, err := os.UserConfigDir(); err == nil {
+		global = cmp.Or(strings.TrimSuffix(global, "\n"), filepath.Join(config, "git", "ignore"))
+	}
+	for _, file := range []string{filepath.Join(repository, "info", "exclude"), global} {
+		if _, err := os.Stat(file); err == nil { // under sudo, the user's file may be out of reach
+			outer = append(outer, ignore.Outer{Patterns: r.read(file), Way: way})
+		}
+	}
+	if len(way) > 0 {
+		if _, err := git(ctx, r.dir, "check-ignore", "--quiet", "--no-index", r.dir); err == nil {
+			return nil // it is no part of the repository around it, whose rules would leave nothing
+		}
+	}
+	return outer
+}
+
+func (r *hostRules) read(file string) ignore.Patterns {
+	info, err := os.Stat(file)
+	if isGone(err) || err == nil && !info.Mode().IsRegular() {
+		return nil
+	}
+	var data []byte
+	if err == nil && info.Size() > maxIgnoreBytes {
+		err = fmt.Errorf("%s is over 1 MiB", file)
+	} else if err == nil {
+		data, err = os.ReadFile(file)
+	}
+	if err != nil && r.err == nil {
+		r.err = fmt.Errorf("cannot tell what to leave out: %w", err)
+	}
+	return ignore.Parse(data)
+}
+
+func (r *hostRules) isPrivate(name string) bool {
+	return slices.ContainsFunc(r.private, func(folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") })
+}
+
+func (r *hostRules) ignores(name string, folder bool) bool {
+	return r.isPrivate(name) || r.all.Ignores(name, folder)
+}
+
+// tracked returns the files that come although a .gitignore names them. Without git or a repository there are none.
+func (r *hostRules) tracked(ctx context.Context) []string {
+	listed, _ := git(ctx, r.dir, "ls-files", "-z", "--cached", "--recurse-submodules")
+	return slices.DeleteFunc(strings.Split(listed, "\x00"), func(name string) bool {
+		return !filepath.IsLocal(name) || name != path.Clean(name) || slices.ContainsFunc(strings.Split(name, "/"), isReserved) ||
+			r.isPrivate(name) || r.hidden.Ignores(name, false)
+	})
+}
+
+// inSandbox adds the sandbox's own .gitignore files, such as the one in a new .venv. They can leave out more, never less.
+func (r *hostRules) inSandbox(ctx context.Context, guest *view, pinned []string) selection {
+	var failure error
+	own := ignore.New(r.space, &ignore.Layer{In: func(folder string) ignore.Patterns {
+		version := guest.versions[path.Join(folder, gitignore)]
+		if version.Kind == Link || version.Size > maxIgnoreBytes {
+			return nil
+		}
+		data, err := guest.store.bytes(version)
+		failure = errors.Join(failure, err)
+		return ignore.Parse(data)
+	}})
+	return selection{
+		pinned: pinned,
+		ignores: func(name string, folder bool) bool {
+			ignored := r.ignores(name, folder) || own.Ignores(name, folder)
+			r.err = cmp.Or(r.err, failure)
+			return ignored
+		},
+		prepare: func(paths []string) error {
+			return guest.read(ctx, slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return path.Base(name) != gitignore }))
+		},
+	}
+}
+
+// git asks the host's git about dir, whatever repository the environment names.
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.fsmonitor=false"}, args...)...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_CONFIG")
+	})
+	output, err := cmd.Output()
+	return string(output), err
+}
+
+// adviseOnDenial says how to get past a file that cannot be read.
+func adviseOnDenial(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w: make it readable, or list it in %s", err, spaceignore)
+	}
+	return err
+}

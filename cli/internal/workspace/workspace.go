@@ -1,0 +1,178 @@
+// Package workspace copies a project into a sandbox, and carries later changes either way.
+//
+// Each side is compared with a baseline that the host keeps. A side reports a stamp for each file, and only files
+// with a new stamp are read. All that a sandbox says is hostile.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// Workspace is one sandbox's copy of a folder.
+type Workspace struct {
+	origin
+	shelf     Shelf
+	store     *store
+	host      hostSide
+	guest     remote
+	api       *client.Client
+	sandbox   engine.SandboxID
+	name      string
+	diskBytes int64
+}
+
+// Open returns the workspace of a sandbox. Close it when done.
+func (s Shelf) Open(api *client.Client, sandbox engine.Sandbox) (w *Workspace, err error) {
+	if !Has(sandbox) {
+		return nil, fmt.Errorf("%s has no workspace: `space create --workspace DIR` makes a sandbox with one", sandbox.Label())
+	}
+	dir := filepath.Join(s.Dir, string(idOf(sandbox)))
+	w = &Workspace{shelf: s, api: api, sandbox: sandbox.ID, diskBytes: int64(sandbox.Resources.DiskMiB) << 20}
+	if sandbox.Name != nil {
+		w.name = *sandbox.Name
+	}
+	rescue := fmt.Sprintf("`space cp %s:%s DIR` copies the files out", sandbox.Label(), sandbox.Annotations[engine.WorkdirAnnotation])
+	if w.origin, err = load[origin](dir, originFile); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s has no record of the workspace of %s: run this as the user, and on the machine, that created it, or %s", s.Dir, sandbox.Label(), rescue)
+	} else if err != nil {
+		return nil, err
+	}
+	w.guest = guestSide{files: api.Files(sandbox.ID), root: w.GuestDir}
+	if w.host.root, err = os.OpenRoot(w.HostDir); err != nil {
+		return nil, fmt.Errorf("cannot open the workspace's folder: %w: put it back, or %s", err, rescue)
+	}
+	if w.store, err = openStore(dir, 0); err != nil {
+		return nil, errors.Join(err, w.host.root.Close())
+	}
+	return w, nil
+}
+
+// Close releases the folder and the record.
+func (w *Workspace) Close() {
+	_ = w.host.root.Close()
+	_ = w.store.contents.Close()
+}
+
+func (w *Workspace) rules(ctx context.Context) *hostRules {
+	return readRules(ctx, w.HostDir, w.shelf.Dir, w.Home)
+}
+
+// look is one command's turn at the record, and its views of the two sides.
+type look struct {
+	base        baseline
+	host, guest *view
+}
+
+func (w *Workspace) inTurn(ctx context.Context, work func(look) error) error {
+	if err := w.store.lock(ctx); err != nil {
+		return err
+	}
+	defer w.store.unlock()
+	bookmark, err := w.guest.bookmark(ctx)
+	if err != nil {
+		return err
+	}
+	l := look{
+		host:  newView(w.host, w.store, w.store.loadSightings(seenOnHost), math.MaxInt64),
+		guest: newView(w.guest, w.store, w.store.loadSightings(string(w.sandbox)), w.diskBytes),
+	}
+	if l.base, err = w.store.loadBaseline(bookmark); err != nil {
+		return err
+	}
+	if err := work(l); err != nil {
+		_, _ = w.store.saveSightings(l.host.seen), w.store.saveSightings(l.guest.seen) // so that a second try need not read it all again
+		return err
+	}
+	return errors.Join(w.store.saveSightings(l.host.seen), w.store.saveSightings(l.guest.seen))
+}
+
+// Review is what a sandbox has changed, as it was at one moment.
+type Review struct {
+	Changes []Change
+	// Pending are the changes that the host lacks, and Conflicts those of them that apply would stop at.
+	Pending   []Change
+	Conflicts Conflicts
+	base      baselineID
+	guest     *view
+}
+
+// Review fetches the sandbox's changes.
+func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
+	err = w.inTurn(ctx, func(l look) error {
+		rules := w.rules(ctx)
+		files, _, err := l.guest.survey(ctx, rules.inSandbox(ctx, l.guest, slices.Collect(maps.Keys(l.base.files))))
+		if err = errors.Join(err, rules.err); err != nil {
+			return err
+		}
+		review = Review{Changes: compare(l.base.files, files), base: l.base.id, guest: l.guest}
+		plan, err := planFor(ctx, review.Changes, l.host, false)
+		review.Pending, review.Conflicts = plan.pending, plan.conflicts
+		return err
+	})
+	return review, err
+}
+
+// Apply writes what was reviewed, and nothing that the sandbox has done since. It looks at the host anew, since a question
+// may have waited for a long time. If the error is [Conflicts], nothing was written.
+func (w *Workspace) Apply(ctx context.Context, review Review) error {
+	return w.inTurn(ctx, func(l look) error {
+		if l.base.id != review.base {
+			return errors.New("another apply or sync came in between: run the command again")
+		}
+		_, err := w.carry(ctx, l.base, review.Changes, review.guest, l.host, false)
+		return err
+	})
+}
+
+// Sync sends the host's changes, and returns those that the sandbox lacked. With force they replace the sandbox's own.
+// If the error is [Conflicts], nothing was written.
+func (w *Workspace) Sync(ctx context.Context, force bool) (sent []Change, err error) {
+	err = w.inTurn(ctx, func(l look) error {
+		rules := w.rules(ctx)
+		tracked := rules.tracked(ctx)
+		files, _, err := l.host.survey(ctx, selection{pinned: slices.AppendSeq(slices.Clone(tracked), maps.Keys(l.base.files)), ignores: rules.ignores})
+		if err != nil {
+			return adviseOnDenial(err)
+		}
+		// A file that has come under a rule since it was sent may hold a secret by now.
+		changes := slices.DeleteFunc(compare(l.base.files, files), func(c Change) bool {
+			return c.New.Kind != Absent && rules.ignores(c.Path, false) && !slices.Contains(tracked, c.Path)
+		})
+		if rules.err != nil {
+			return rules.err
+		}
+		sent, err = w.carry(ctx, l.base, changes, l.host, l.guest, force)
+		return err
+	})
+	return sent, err
+}
+
+// carry moves the baseline last. If it is cut short, the next try finds the finished files equal on both sides.
+func (w *Workspace) carry(ctx context.Context, base baseline, changes []Change, source, target *view, force bool) ([]Change, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	plan, err := planFor(ctx, changes, target, force)
+	if err != nil {
+		return nil, err
+	}
+	if err := plan.carryOut(ctx, source, target); err != nil {
+		return nil, err
+	}
+	next, err := w.store.saveBaseline(base.id, changes)
+	if err != nil {
+		return nil, err
+	}
+	return plan.pending, w.guest.setBookmark(ctx, next)
+}

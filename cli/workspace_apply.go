@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/githistory"
+	"example.com/space/cli/internal/plain"
+	"example.com/space/cli/internal/workspace"
+)
+
+type applyOptions struct{ yes, commitsOnly, json bool }
+
+func newApplyCommand(app *app) *cobra.Command {
+	var options applyOptions
+	cmd := &cobra.Command{
+		Use:   "apply SANDBOX",
+		Short: "Bring a sandbox's changes back to its workspace's folder",
+		Long: `Write what space diff shows to the folder that the workspace came from, and bring the sandbox's commits back as the
+branch space/SANDBOX. If one of those files has changed here too, list them and write nothing.`,
+		Example: `  space apply dev
+  space apply dev --yes
+  space apply dev --commits-only`,
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runApply(cmd.Context(), app, options, args[0]) },
+	}
+	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "apply without asking")
+	cmd.Flags().BoolVar(&options.commitsOnly, "commits-only", false, "make the branch, and leave the folder's files alone")
+	addJSONFlag(cmd, &options.json)
+	return cmd
+}
+
+// carried is the JSON of apply and sync.
+type carried struct {
+	Files     []changedFile        `json:"files"`
+	Branches  []githistory.Fetched `json:"branches,omitempty"`
+	Conflicts workspace.Conflicts  `json:"conflicts,omitempty"`
+}
+
+func runApply(ctx context.Context, app *app, options applyOptions, ref string) error {
+	opened, label, err := app.openWorkspace(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	stop := func(conflicts workspace.Conflicts) error {
+		return app.stopAt(conflicts, options.json, "nothing was applied, since the host's copy changed too", fmt.Sprintf(
+			"Undo those changes here. Or merge from `space diff %s` by hand, run `space sync %[1]s --force`, and apply again.", label))
+	}
+	var review workspace.Review
+	if !options.commitsOnly {
+		if review, err = opened.Review(ctx); err != nil {
+			return fmt.Errorf("cannot compare the workspace of %s: %w", label, err)
+		}
+	}
+	if len(review.Conflicts) > 0 {
+		return stop(review.Conflicts)
+	}
+	// A broken repository in the sandbox must not hold the files back.
+	pending, historyErr := opened.PendingCommits(ctx)
+	if len(review.Pending)+len(pending) > 0 {
+		if err := confirmApply(ctx, app, opened, review.Pending, pending, options.yes); err != nil {
+			return err
+		}
+	}
+	if len(review.Changes) > 0 {
+		err = opened.Apply(ctx, review)
+	}
+	if conflicts, ok := errors.AsType[workspace.Conflicts](err); ok {
+		return stop(conflicts)
+	} else if err != nil {
+		return fmt.Errorf("the changes may be applied only in part: %w\nTo carry on: space apply %s", err, label)
+	}
+	branches, err := opened.FetchCommits(ctx, pending)
+	reportApplied(app, opened.HostDir, len(review.Pending), branches, pending)
+	if err = errors.Join(historyErr, err); err != nil {
+		return fmt.Errorf("cannot bring the commits of %s back: %w", label, err)
+	}
+	if options.json {
+		return app.JSON(carried{Files: describeChanges(review.Pending), Branches: branches})
+	}
+	return nil
+}
+
+func confirmApply(ctx context.Context, app *app, opened *workspace.Workspace, changes []workspace.Change, branches []string, yes bool) error {
+	for _, change := range changes {
+		var remark string
+		if change.New.Kind == workspace.Link {
+			target, err := opened.Target(change.New)
+			if err != nil {
+				return err
+			}
+			remark = " (a link to " + target + ")"
+		} else if workspace.IsIgnoreFile(change.Path) {
+			remark = " (decides what sync sends in)"
+		}
+		app.Noticef("  %-9s%s", change.Status(), plain.Line(change.Path+remark))
+	}
+	if len(branches) > 0 {
+		app.Noticef("  commits  on %s, to come back as a branch", strings.Join(branches, ", "))
+	}
+	return app.Confirm(ctx, "Apply this to "+opened.HostDir+"?", yes)
+}
+
+func reportApplied(app *app, dir string, files int, branches []githistory.Fetched, left []string) {
+	if files > 0 {
+		app.Noticef("Applied %s to %s.", english.Plural(files, "change", ""), dir)
+	} else if len(left) == 0 {
+		app.Noticef("There is nothing to apply.")
+	}
+	for _, fetched := range branches {
+		app.Noticef("Brought %s back as the branch %s.", english.Plural(fetched.Commits, "commit", ""), fetched.Branch)
+		left = fetched.Left
+	}
+	if len(left) > 0 {
+		app.Noticef("Commits on %s are still only in the sandbox.", strings.Join(left, ", "))
+	}
+}
+
+// stopAt makes an error of conflicts.
+func (a *app) stopAt(conflicts workspace.Conflicts, json bool, what, advice string) error {
+	var list strings.Builder
+	for _, conflict := range conflicts {
+		fmt.Fprintf(&list, "  %s (%s)\n", plain.Line(conflict.Path), plain.Line(conflict.Reason))
+	}
+	err := fmt.Errorf("%s:\n%s%s", what, list.String(), advice)
+	if json {
+		return errors.Join(err, a.JSON(carried{Files: []changedFile{}, Conflicts: conflicts}))
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/workspace"
+)
+
+type syncOptions struct{ force, json bool }
+
+func newSyncCommand(app *app) *cobra.Command {
+	var options syncOptions
+	cmd := &cobra.Command{
+		Use:   "sync SANDBOX",
+		Short: "Send later edits in to a sandbox's workspace",
+		Long: `Send what has changed in the workspace's folder, deletions too, in to the sandbox.
+If the sandbox has changed one of those files too, list them and write nothing.`,
+		Example: `  space sync dev
+  space sync dev --force`,
+		Args:              takes("SANDBOX"),
+		ValidArgsFunction: app.completeSandboxes(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return runSync(cmd.Context(), app, options, args[0]) },
+	}
+	cmd.Flags().BoolVarP(&options.force, "force", "f", false, "where both changed a file, replace the sandbox's")
+	addJSONFlag(cmd, &options.json)
+	return cmd
+}
+
+func runSync(ctx context.Context, app *app, options syncOptions, ref string) error {
+	opened, label, err := app.openWorkspace(ctx, ref)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	sent, err := opened.Sync(ctx, options.force)
+	conflicts, stopped := errors.AsType[workspace.Conflicts](err)
+	switch {
+	case stopped && options.force:
+		return app.stopAt(conflicts, options.json, "nothing was sent, since files of the sandbox are in the way",
+			fmt.Sprintf("Move them in `space shell %s`, and sync again.", label))
+	case stopped:
+		return app.stopAt(conflicts, options.json, "nothing was sent, since the sandbox's copy changed too",
+			fmt.Sprintf("`space diff %s` shows its edits, and `space sync %[1]s --force` replaces these with yours.", label))
+	case err != nil:
+		return fmt.Errorf("cannot sync %s: %w", label, err)
+	case options.json:
+		return app.JSON(carried{Files: describeChanges(sent)})
+	case len(sent) == 0:
+		app.Noticef("%s is up to date.", label)
+	default:
+		app.Noticef("Sent %s to %s.", english.Plural(len(sent), "change", ""), label)
+	}
+	return nil
+}
