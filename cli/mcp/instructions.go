@@ -10,7 +10,7 @@ import (
 // instructions tells the model what the operator has decided, so that it need not find out by failing.
 func (s *server) instructions() string {
 	lines := []string{
-		"Sandboxes are isolated Linux virtual machines, in which any command is safe to run. They share no files with the user's machine.",
+		"Sandboxes are isolated Linux virtual machines. They share no files with the user's machine.",
 		"Create one and reuse it: its files and processes last between calls. Fork it to try several things, and snapshot it before a risky step.",
 		fmt.Sprintf("You can have %d sandboxes at a time, and can reach only those made here.", s.MaxSandboxes),
 		"Network: " + describeNetwork(s.Sandbox) + ". The operator has fixed this, and no tool changes it.",
