@@ -148,7 +148,7 @@ func (e *Export) writeExcludes(ctx context.Context) error {
 
 func (e *Export) packObjects(ctx context.Context) error {
 	// Deltas that exist are reused. Looking for more would take longer than sending the bytes.
-	args := []string{"pack-objects", "--quiet", "--all", "--indexed-objects", "--delta-base-offset", "--window=1", "--compression=1", "--non-empty"}
+	args := []string{"pack-objects", "--quiet", "--all", "--indexed-objects", "--delta-base-offset", "--window=0", "--compression=1", "--non-empty"}
 	partial := len(e.settings.names("remote", "promisor")) > 0 || e.settings["extensions.partialclone"] != ""
 	if partial {
 		args = append(args, "--missing=allow-any")
