@@ -30,6 +30,8 @@ type Config struct {
 	MemoryMiB int
 	DiskMiB   int
 	Shares    []Share
+	// Systemd makes that the init. The image needs SystemdPackages.
+	Systemd bool
 }
 
 // Lab is a machine's hardware and disks. Only one Machine may run on it at a time.

@@ -40,6 +40,9 @@ func (l *Lab) Boot(ctx context.Context) (*Machine, error) {
 		return nil, err
 	}
 	script := prepareScript
+	if l.config.Systemd {
+		script = systemdPrepareScript
+	}
 	for i, share := range l.config.Shares {
 		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, hosttool.Quote(share.Path()))
 	}
@@ -101,9 +104,13 @@ func (l *Lab) powerOn() (*Machine, error) {
 }
 
 func (l *Lab) qemuArgs() []string {
+	initArgs := initPath
+	if l.config.Systemd {
+		initArgs = systemdInit()
+	}
 	// Told the clock's rate, the kernel skips a calibration that fails when the host is busy.
 	cmdline := fmt.Sprintf("root=/dev/vda rw rootflags=noinit_itable init=%s console=ttyS0 loglevel=5 panic=-1 "+
-		"tsc_early_khz=%d tsc=reliable no_timer_check mitigations=off", initPath, hostTSCKHz())
+		"tsc_early_khz=%d tsc=reliable no_timer_check mitigations=off", initArgs, hostTSCKHz())
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
 		// One thread: with several, QEMU 7.2 can run stale code while the kernel patches itself, as starting a VM makes it do.
