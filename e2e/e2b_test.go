@@ -17,7 +17,7 @@ import (
 	"example.com/space/e2e/internal/mocknet"
 )
 
-// TestE2B runs the tests in testdata/e2b through E2B's SDKs and CLI. On the engine that the suite shares, it runs only the quickstart.
+// TestE2B runs the tests in testdata/e2b through E2B's SDKs and CLI. On the engine that the suite shares, it runs only the quickstart and the example.
 func TestE2B(t *testing.T) {
 	sdks := os.Getenv("SPACE_E2E_SDKS")
 	if sdks == "" {
@@ -39,6 +39,7 @@ func TestE2B(t *testing.T) {
 		plain.pytest(t, "test_quickstart.py", "old", "new")
 		plain.node(t, "quickstart.test.js")
 	})
+	t.Run("example", plain.example)
 	if e == space {
 		return
 	}

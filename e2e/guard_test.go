@@ -57,6 +57,7 @@ func TestGuard(t *testing.T) {
 		{"secret as git's password", g.gitClone, false},
 		{"secret is not in the guest", g.scan, true},
 		{"secret in a fork, and after a suspend", g.inheritance, false},
+		{"the example of an agent", g.threeFixes, false},
 		{"a build", g.build, false},
 		{"secret's rotation and rate", g.rotation, false},
 		{"killed engine", g.killedEngine, false},
