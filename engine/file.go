@@ -35,6 +35,7 @@ type FileSession struct {
 	URL       string    `json:"url"`
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
+	Workdir   string    `json:"workdir,omitempty" doc:"Where the workdir annotation makes commands start. A client puts it before relative paths."`
 }
 
 // FileEventType is what happened to a file.

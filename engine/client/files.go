@@ -96,6 +96,11 @@ func (f *Files) call(ctx context.Context, method, route string, query url.Values
 		query.Set("user", f.user)
 	}
 	send := func(session *engine.FileSession) (io.ReadCloser, error) {
+		for _, key := range []string{"path", "to"} {
+			if path := query.Get(key); session.Workdir != "" && path != "" && path[0] != '/' {
+				query.Set(key, session.Workdir+"/"+path) // not cleaned, since a last "/." has a meaning
+			}
+		}
 		r := f.client.dataPlane(method, session.URL+route, session.Token)
 		r.query, r.stream = query, upload
 		return f.client.open(ctx, r)

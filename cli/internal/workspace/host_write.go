@@ -28,6 +28,9 @@ func (h hostSide) write(ctx context.Context, changes []Change, contents *store) 
 			return fs.ErrPermission
 		}
 		old, _ := folder.Lstat(name)
+		if old != nil && changes[i].Status() == Added { // it is new since the plan, or the filesystem takes .ENV for .env
+			return fs.ErrExist
+		}
 		_ = folder.Remove(stagedName)
 		err := stage(folder, changes[i].New, old, contents)
 		if err == nil {

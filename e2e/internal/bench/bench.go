@@ -31,6 +31,8 @@ type Options struct {
 type comparison struct {
 	title  string
 	target float64
+	// partOf names a comparison that brings this one along when it is chosen.
+	partOf string
 	// kind marks a comparison that makes clusters.
 	kind bool
 	// maxRounds, if set, caps the rounds of a slow comparison.
@@ -78,7 +80,7 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	case os.Geteuid() != 0:
 		return report, errors.New("the peers and the bare VMM need root: run `make bench`")
 	case options.Only != "":
-		names = []string{options.Only}
+		names = slices.DeleteFunc(names, func(name string) bool { return name != options.Only && comparisons[name].partOf != options.Only })
 	default:
 		names = slices.DeleteFunc(names, func(name string) bool { return comparisons[name].kind != (options.NodeImage != "") })
 	}

@@ -117,14 +117,17 @@ type createFileSessionInput struct {
 
 func (s *Server) createFileSession(c *call, in *createFileSessionInput) (engine.FileSession, error) {
 	return once(s, c, in.KeyParam, struct{}{}, func(seed seed) (engine.FileSession, error) {
-		sandbox, _, err := s.running(c, in.SandboxParam)
+		sandbox, err := s.sandbox(c, in.SandboxParam)
+		if err == nil {
+			_, err = s.router.Route(c, sandbox.ID)
+		}
 		if err != nil {
 			return engine.FileSession{}, err
 		}
-		grant := newGrant(engine.SessionID(engine.FileSessionIDPrefix+seed), sandbox, false)
+		grant := newGrant(engine.SessionID(engine.FileSessionIDPrefix+seed), sandbox.ID, false)
 		return engine.FileSession{
-			SessionID: grant.Session, SandboxID: sandbox, URL: sessionURL(grant.Session, "files"),
-			Token: s.Tokens.Sign(grant), ExpiresAt: grant.ExpiresAt,
+			SessionID: grant.Session, SandboxID: sandbox.ID, URL: sessionURL(grant.Session, "files"),
+			Token: s.Tokens.Sign(grant), ExpiresAt: grant.ExpiresAt, Workdir: sandbox.Annotations.Resolve(""),
 		}, nil
 	})
 }

@@ -1,0 +1,168 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func edit(t *rapid.T, dir string) {
+	names := rapid.SampledFrom([]string{"a", "a/b", "a/b/c", "a/d", "e", "-f g", "h\n\xff"})
+	texts := rapid.SampledFrom([]string{"", "", "one", "two", "#!one", "->/nowhere", "->missing"})
+	for range rapid.IntRange(0, 3).Draw(t, "edits") {
+		put(t, dir, contents{names.Draw(t, "name"): texts.Draw(t, "text")})
+	}
+}
+
+// merge is the three-way rule on plain maps.
+func merge(base, source, target contents) (merged contents, ok bool) {
+	merged = maps.Clone(target)
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(base)), maps.Keys(source)) {
+		switch {
+		case source[name] == base[name]:
+		case target[name] != base[name] && target[name] != source[name]:
+			return target, false
+		case source[name] == "":
+			delete(merged, name)
+		default:
+			merged[name] = source[name]
+		}
+	}
+	for name := range merged {
+		for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
+			if merged[above] != "" {
+				return target, false
+			}
+		}
+	}
+	return merged, true
+}
+
+func TestEachWayMergesOrWritesNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		base := contents{"a/b": "one", "a/d": "two", "e": "one"}
+		r := newRig(t, base)
+		for range 2 {
+			edit(t, r.here)
+			edit(t, r.there)
+			from, to, carry := r.there, r.here, func() error { return r.Apply(t.Context(), r.review()) }
+			if rapid.Bool().Draw(t, "sync") {
+				from, to, carry = to, from, func() error { _, err := r.Sync(t.Context(), false); return err }
+			}
+			source := contentsOf(t, from)
+			want, ok := merge(base, source, contentsOf(t, to))
+			mark := r.sandbox.mark
+			err := carry()
+			if ok && err == nil && rapid.Bool().Draw(t, "cut off before the baseline moved") {
+				r.sandbox.mark = mark
+				err = carry()
+			}
+			if _, stopped := errors.AsType[Conflicts](err); ok && err != nil || !ok && !stopped {
+				t.Fatalf("got %v, and the merge is clean: %v", err, ok)
+			}
+			if got := contentsOf(t, to); !maps.Equal(got, want) || !maps.Equal(contentsOf(t, from), source) {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+			if ok {
+				base = source
+			}
+		}
+	})
+}
+
+func TestApplyCarriesOnAfterAnInterruption(t *testing.T) {
+	r := newRig(t, contents{"a": "old", "b": "old", "c": "old"})
+	put(t, r.there, contents{"a": "new", "b": "new", "c/d": "new"})
+	put(t, r.here, contents{"a": "new", "c": "", stagedName: "ne"})
+	check(t, r.Apply(t.Context(), r.review()))
+	if got := contentsOf(t, r.here); !maps.Equal(got, contentsOf(t, r.there)) || len(r.review().Changes) > 0 {
+		t.Fatalf("got %q", got)
+	}
+}
+
+func TestApplyWritesWhatWasReviewedAndLooksAtTheHostAgain(t *testing.T) {
+	r := newRig(t, contents{"a": "old"})
+	put(t, r.there, contents{"a": "shown"})
+	review := r.review()
+	put(t, r.there, contents{"a": "never shown"})
+	put(t, r.here, contents{"a": "typed meanwhile"})
+	if _, stopped := errors.AsType[Conflicts](r.Apply(t.Context(), review)); !stopped {
+		t.Fatal("it overwrote an edit")
+	}
+	put(t, r.here, contents{"a": "old"})
+	check(t, r.Apply(t.Context(), review))
+	if got := contentsOf(t, r.here)["a"]; got != "shown" {
+		t.Fatalf("got %q", got)
+	}
+}
+
+func runGit(t *testing.T, dir string, input []byte, args ...string) {
+	t.Helper()
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip("git is not installed")
+	}
+	cmd := exec.Command("git", args...)
+	cmd.Dir, cmd.Stdin = dir, bytes.NewReader(input)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("git %s: %v: %s\n%s", args, err, output, input)
+	}
+}
+
+func TestIgnoreRules(t *testing.T) {
+	r := newRig(t, contents{
+		".gitignore": "*.log\nbuild/\n.env*\n", ".spaceignore": "\ufeffsecret\r\n!.env.test\r\n", "sub/.gitignore": "!keep.log\n",
+		"a.log": "x", "sub/keep.log": "x", "build/tracked": "x", "build/other": "x", "secret": "x", ".env": "mine", ".env.test": "x",
+		"excluded": "x", "config": "x",
+	}, func(dir string) {
+		runGit(t, dir, nil, "init", "-q")
+		runGit(t, dir, nil, "add", "-f", "build/tracked", "secret")
+		put(t, dir, contents{".git/info/exclude": "excluded"})
+	})
+	want := []string{".env.test", ".gitignore", ".spaceignore", "build/tracked", "config", "sub/.gitignore", "sub/keep.log"}
+	if got := slices.Sorted(maps.Keys(contentsOf(t, r.there))); !slices.Equal(got, want) {
+		t.Fatalf("%q went in", got)
+	}
+
+	put(t, r.there, contents{".gitignore": "dist", ".env": "theirs", "dist/x": "x", "build/new": "x", "build/tracked": "y", "venv/.gitignore": "*", "venv/x": "x"})
+	if got := pathsOf(r.review().Changes); !slices.Equal(got, []string{".gitignore", "build/tracked"}) {
+		t.Fatalf("%q changed", got)
+	}
+	check(t, r.Apply(t.Context(), r.review()))
+	if got := r.review().Conflicts; !slices.Equal(got, Conflicts{{".env", "added"}}) {
+		t.Fatalf("once .env is no longer ignored, the conflicts are %v", []Conflict(got))
+	}
+
+	put(t, r.here, contents{".gitignore": "*\n", "config": "a password"})
+	_, err := r.Sync(t.Context(), false)
+	if check(t, err); contentsOf(t, r.there)["config"] != "x" {
+		t.Fatal("a file that is ignored by now was sent")
+	}
+}
+
+func TestGitAppliesThePatch(t *testing.T) {
+	r := newRig(t, contents{"a": "1\n2\n3", "b c": "x\r\n", "gone": "x\n", "mode": "x", "link": "->a", "kind": "x", "bin": "\x00old"})
+	put(t, r.there, contents{
+		"a": "1\n-- two\n3\n", "b c": "y\r\n", "gone": "", "link": "->b c", "kind": "->a", "é\n\"\xff": "#!new\n",
+		"bin": "\x00" + strings.Repeat("new", 50), "newbin": "\x00",
+	})
+	check(t, os.Chmod(filepath.Join(r.there, "mode"), 0o755))
+	check(t, os.WriteFile(filepath.Join(r.there, "empty"), nil, 0o644))
+	patch := []byte(BinaryNotice(Change{Path: "named", New: Version{Kind: File}}))
+	for _, change := range r.review().Changes {
+		part, err := r.Patch(change)
+		check(t, err)
+		patch = append(patch, part...)
+	}
+	runGit(t, r.here, patch, "apply")
+	if got, want := contentsOf(t, r.here), contentsOf(t, r.there); !maps.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,50 @@
+package guest
+
+import (
+	"archive/tar"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/space/engine"
+)
+
+func (a *agent) scan(folders string) (paths []string) {
+	a.t.Helper()
+	body := must(a.Scan(a.t.Context(), at("."), []byte(folders)))(a.t)
+	defer body.Close()
+	for _, record := range strings.FieldsFunc(string(must(io.ReadAll(body))(a.t)), func(r rune) bool { return r == 0 }) {
+		paths = append(paths, must(engine.ParseScannedFile(record))(a.t).Path)
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+func TestBatchesPassOverWhatIsMissingAndKeepOddNames(t *testing.T) {
+	a := newAgent(t)
+	a.run(shell(`mkdir -p top/deep && ln -s top link && echo text >"top/$(printf '\377 x')" && touch top/deep/file`)).want(0, engine.ExitExited, "")
+	if got := a.scan("top\x00missing\x00link"); !slices.Equal(got, []string{"top/deep", "top/\xff x"}) {
+		t.Fatalf("the scan found %q", got)
+	}
+
+	body := must(a.Gather(t.Context(), at("."), []byte("missing\x00top\x00top/\xff x")))(t)
+	defer body.Close()
+	archive := tar.NewReader(body)
+	if header := must(archive.Next())(t); header.Name != "top/\xff x" || string(must(io.ReadAll(archive))(t)) != "text\n" {
+		t.Fatalf("got %+v", header)
+	}
+
+	if err := a.Prune(t.Context(), at("."), []byte("missing\x00top/\xff x\x00top/deep")); err != nil {
+		t.Fatal(err)
+	}
+	if got := a.scan("top"); !slices.Equal(got, []string{"top/deep"}) {
+		t.Fatalf("pruning left %q", got)
+	}
+	if _, err := a.Scan(t.Context(), at("missing"), []byte(".")); engine.CodeOf(err) != engine.CodeNotFound {
+		t.Fatalf("a missing root gave %v", err)
+	}
+	if err := a.Prune(t.Context(), at("top"), []byte("../link")); engine.CodeOf(err) != engine.CodeInvalidRequest {
+		t.Fatalf("a path that leads out gave %v", err)
+	}
+}
