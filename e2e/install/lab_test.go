@@ -54,7 +54,7 @@ func (l *laptop) sh(t *testing.T, script string) string {
 	t.Helper()
 	var output strings.Builder
 	code, err := l.machine.Run(t.Context(), kvmlab.Command{
-		Args: []string{"runuser", "-u", kvmlab.User, "--", "sh", "-ec", "exec 2>&1\n" + script},
+		Args: []string{"timeout", "20m", "runuser", "-u", kvmlab.User, "--", "sh", "-ec", "exec 2>&1\n" + script},
 		Env:  []string{"SPACE_CACHE=/mnt/cache", "TERM=dumb"}, Dir: "/home/" + kvmlab.User, Stdout: &output, Stderr: t.Output(),
 	})
 	h.Check(t, err)
@@ -96,10 +96,11 @@ func TestFreshMachineWithSystemd(t *testing.T) {
 	l := newLaptop(t)
 	h.Equal(t, "the init and cgroups", l.sh(t, "cat /proc/1/comm; stat -fc %T /sys/fs/cgroup"), "systemd\ncgroup2fs")
 	l.sh(t, "sudo dpkg -i /mnt/dist/*.deb; sudo chown "+kvmlab.User+": /mnt/cache")
-	h.Contains(t, l.typed(t, "space up --vmm qemu", "y/N", "n"), offer, "The engine is up in direct mode")
-	l.sh(t, "mkdir project; echo old >project/edited; space create --name w --workspace project")
+	h.Contains(t, l.typed(t, "space up --yes --vmm qemu", "y/N", "n"), "The engine is up in direct mode")
+	l.sh(t, "space create --name w")
 
-	t.Run("a no is remembered", func(t *testing.T) {
+	t.Run("the service is offered once, and not under --yes", func(t *testing.T) {
+		h.Contains(t, l.typed(t, "space up", "y/N", "n"), offer)
 		h.Equal(t, "asked again", strings.Contains(l.typed(t, "space up", "y/N", "n"), offer), false)
 		h.Equal(t, "what root has", l.sh(t, remains), "")
 	})
@@ -107,8 +108,9 @@ func TestFreshMachineWithSystemd(t *testing.T) {
 		h.Contains(t, l.typed(t, "space shell w", "[$#] ", "tty; echo $((6*7))th; exit"), "/dev/pts/", "42th")
 	})
 	t.Run("the user owns what comes out", func(t *testing.T) {
-		l.sh(t, `space exec w -- sh -ec 'echo new >edited; mkdir folder; echo added >folder/added; mkdir /tmp/out; echo copied >/tmp/out/file'
-			space cp w:/tmp/out copy; space apply --yes w`)
+		l.sh(t, "mkdir project; echo old >project/edited; space create --name p --workspace project")
+		l.sh(t, `space exec p -- sh -ec 'echo new >edited; mkdir folder; echo added >folder/added; mkdir /tmp/out; echo copied >/tmp/out/file'
+			space cp p:/tmp/out copy; space apply --yes p; space rm p`)
 		h.Equal(t, "the files", l.sh(t, "cat project/edited project/folder/added copy/file"), "new\nadded\ncopied")
 		h.Equal(t, "their owners", l.sh(t, `find project copy -printf '%u:%g\n' | sort -u`), "user:user")
 	})

@@ -11,7 +11,8 @@ import (
 var SystemdPackages = []string{"systemd", "systemd-sysv", "udev", "dbus"}
 
 // commandUnit takes the lab's commands. Like a login session, it is ended at shutdown with all that it started.
-const commandUnit = "[Service]\nExecStart=" + initPath + "\n"
+// Its mounts are left out, since they would hide systemd's.
+const commandUnit = "[Service]\nExecStart=/bin/bash -c 'mount() { :; }; . " + initPath + "'\n"
 
 const systemdPrepareScript = `set -e
 modprobe -a kvm-amd tun loop btrfs
