@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -29,7 +29,9 @@ func IsIgnoreFile(name string) bool {
 
 // hostRules are the ignore rules of the host's folder, as they are now.
 type hostRules struct {
-	dir   string
+	dir string
+	// top is the folder with the .git that dir belongs to, or else empty.
+	top   string
 	space *ignore.Layer
 	// hidden is .spaceignore alone, which also overrules what git tracks.
 	all, hidden ignore.Rules
@@ -40,14 +42,15 @@ type hostRules struct {
 }
 
 func readRules(ctx context.Context, dir string, private ...string) *hostRules {
-	r := &hostRules{dir: dir}
+	r := &hostRules{dir: dir, top: topOf(dir)}
 	layer := func(name string) *ignore.Layer {
 		return &ignore.Layer{In: func(folder string) ignore.Patterns { return r.read(filepath.Join(dir, folder, name)) }}
 	}
 	fromGit := layer(gitignore)
 	top, repository := dir, filepath.Join(dir, ".git")
-	if found, err := git(ctx, dir, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"); err == nil {
+	if found, err := r.git(ctx, "rev-parse", "--show-toplevel", "--git-common-dir"); err == nil {
 		top, repository, _ = strings.Cut(strings.TrimSuffix(found, "\n"), "\n")
+		repository = resolve(r.top, repository)
 	}
 	fromGit.Outer = r.outer(ctx, top, repository)
 	r.space = layer(spaceignore)
@@ -68,17 +71,17 @@ func (r *hostRules) outer(ctx context.Context, top, repository string) (outer []
 		above = filepath.Dir(above)
 		outer = append(outer, ignore.Outer{Patterns: r.read(filepath.Join(above, gitignore)), Way: way})
 	}
-	global, _ := git(ctx, r.dir, "config", "--path", "core.excludesFile")
+	global, _ := r.git(ctx, "config", "--path", "core.excludesFile")
 	if config, err := os.UserConfigDir(); err == nil {
 		global = cmp.Or(strings.TrimSuffix(global, "\n"), filepath.Join(config, "git", "ignore"))
 	}
-	for _, file := range []string{filepath.Join(repository, "info", "exclude"), global} {
+	for _, file := range []string{filepath.Join(repository, "info", "exclude"), resolve(top, global)} {
 		if _, err := os.Stat(file); err == nil { // under sudo, the user's file may be out of reach
 			outer = append(outer, ignore.Outer{Patterns: r.read(file), Way: way})
 		}
 	}
 	if len(way) > 0 {
-		if _, err := git(ctx, r.dir, "check-ignore", "--quiet", "--no-index", r.dir); err == nil {
+		if _, err := r.git(ctx, "check-ignore", "--quiet", "--no-index", r.dir); err == nil {
 			return nil // it is no part of the repository around it, whose rules would leave nothing
 		}
 	}
@@ -91,15 +94,27 @@ func (r *hostRules) read(file string) ignore.Patterns {
 		return nil
 	}
 	var data []byte
-	if err == nil && info.Size() > maxIgnoreBytes {
-		err = fmt.Errorf("%s is over 1 MiB", file)
-	} else if err == nil {
-		data, err = os.ReadFile(file)
+	if err == nil {
+		data, err = readIgnoreFile(file)
 	}
 	if err != nil && r.err == nil {
 		r.err = fmt.Errorf("cannot tell what to leave out: %w", err)
 	}
 	return ignore.Parse(data)
+}
+
+// readIgnoreFile does not go by the size, since an applied link may lead to a file that has none, as in /proc.
+func readIgnoreFile(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxIgnoreBytes+1))
+	if len(data) > maxIgnoreBytes {
+		return nil, fmt.Errorf("%s is over 1 MiB", name)
+	}
+	return data, err
 }
 
 func (r *hostRules) isPrivate(name string) bool {
@@ -112,8 +127,18 @@ func (r *hostRules) ignores(name string, folder bool) bool {
 
 // tracked returns the files that come although a .gitignore names them. Without git or a repository there are none.
 func (r *hostRules) tracked(ctx context.Context) []string {
-	listed, _ := git(ctx, r.dir, "ls-files", "-z", "--cached", "--recurse-submodules")
-	return slices.DeleteFunc(strings.Split(listed, "\x00"), func(name string) bool {
+	way, err := filepath.Rel(r.top, r.dir)
+	if err != nil {
+		return nil
+	}
+	listed, _ := r.git(ctx, "--literal-pathspecs", "ls-files", "-z", "--cached", "--recurse-submodules", "--", way)
+	var names []string
+	for name := range strings.SplitSeq(listed, "\x00") {
+		if name, inside := strings.CutPrefix(name, way+"/"); inside || way == "." {
+			names = append(names, name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
 		return !filepath.IsLocal(name) || name != path.Clean(name) || slices.ContainsFunc(strings.Split(name, "/"), isReserved) ||
 			r.isPrivate(name) || r.hidden.Ignores(name, false)
 	})
@@ -122,11 +147,13 @@ func (r *hostRules) tracked(ctx context.Context) []string {
 // inSandbox adds the sandbox's own .gitignore files, such as the one in a new .venv. They can leave out more, never less.
 func (r *hostRules) inSandbox(ctx context.Context, guest *view, pinned []string) selection {
 	var failure error
+	room := int64(maxIgnoreBytes) // for all of them, since patterns take many times their size in memory
 	own := ignore.New(r.space, &ignore.Layer{In: func(folder string) ignore.Patterns {
 		version := guest.versions[path.Join(folder, gitignore)]
-		if version.Kind == Link || version.Size > maxIgnoreBytes {
+		if version.Kind == Link || version.Size > room {
 			return nil
 		}
+		room -= version.Size
 		data, err := guest.store.bytes(version)
 		failure = errors.Join(failure, err)
 		return ignore.Parse(data)
@@ -142,16 +169,6 @@ func (r *hostRules) inSandbox(ctx context.Context, guest *view, pinned []string)
 			return guest.read(ctx, slices.DeleteFunc(slices.Clone(paths), func(name string) bool { return path.Base(name) != gitignore }))
 		},
 	}
-}
-
-// git asks the host's git about dir, whatever repository the environment names.
-func git(ctx context.Context, dir string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_CONFIG")
-	})
-	output, err := cmd.Output()
-	return string(output), err
 }
 
 // adviseOnDenial says how to get past a file that cannot be read.
