@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -21,7 +22,7 @@ func (f *Files) Scan(ctx context.Context, root string, folders []string, found f
 	defer body.Close()
 	for records := bufio.NewReaderSize(body, 64<<10); ; {
 		record, err := records.ReadSlice(0)
-		if err == io.EOF && len(record) == 0 {
+		if errors.Is(err, io.EOF) && len(record) == 0 {
 			return nil
 		} else if err != nil {
 			return err
