@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -157,19 +158,25 @@ func (s *server) listFiles(ctx context.Context, api *client.Client, in listArgum
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	files, err := api.Files(sandbox).List(ctx, cmp.Or(in.Path, "."))
-	return newListing(files, in.Offset, s.MaxOutput), err
+	return newListing(api.Files(sandbox).Entries(ctx, cmp.Or(in.Path, ".")), in.Offset, s.MaxOutput)
 }
 
-func newListing(files []engine.FileInfo, offset, room int) listing {
-	list := listing{Entries: []entry{}, Total: len(files)}
-	for _, file := range files[min(offset, len(files)):] {
+// newListing keeps what fits in room from offset on, and only counts the rest.
+func newListing(files iter.Seq2[engine.FileInfo, error], offset, room int) (listing, error) {
+	list := listing{Entries: []entry{}}
+	for file, err := range files {
+		if err != nil {
+			return listing{}, err
+		}
+		if list.Total++; list.Total <= offset || list.NextOffset > 0 {
+			continue
+		}
 		next := entry{fmt.Sprintf("%.255s", file.Name), fmt.Sprintf("%.20s", file.Type), file.Size, fmt.Sprintf("%.4096s", file.LinkTarget)}
 		if room -= entryOverhead + len(next.Name) + len(next.LinkTarget); room < 0 && len(list.Entries) > 0 {
 			list.NextOffset = offset + len(list.Entries)
-			break
+		} else {
+			list.Entries = append(list.Entries, next)
 		}
-		list.Entries = append(list.Entries, next)
 	}
-	return list
+	return list, nil
 }

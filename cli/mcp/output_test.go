@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -98,10 +99,24 @@ func TestAShortStreamIsNotCutForALongOne(t *testing.T) {
 }
 
 func TestAListingGoesOnWhereItWasCut(t *testing.T) {
-	files := []engine.FileInfo{{Name: "a"}, {Name: "b"}, {Name: "c"}}
-	first := newListing(files, 0, 2*(entryOverhead+1))
-	rest := newListing(files, first.NextOffset, 1)
-	if len(first.Entries) != 2 || len(rest.Entries) != 1 || rest.Entries[0].Name != "c" || rest.NextOffset != 0 {
-		t.Errorf("%+v, then %+v", first, rest)
+	files := func(yield func(engine.FileInfo, error) bool) {
+		for _, name := range []string{"a", "b", "c"} {
+			if !yield(engine.FileInfo{Name: name}, nil) {
+				return
+			}
+		}
+	}
+	for _, c := range []struct {
+		offset, room int
+		want         listing
+	}{
+		{0, 1, listing{[]entry{{Name: "a"}}, 3, 1}},
+		{0, 2 * (entryOverhead + 1), listing{[]entry{{Name: "a"}, {Name: "b"}}, 3, 2}},
+		{2, 1, listing{[]entry{{Name: "c"}}, 3, 0}},
+		{9, 1, listing{[]entry{}, 3, 0}},
+	} {
+		if got, err := newListing(files, c.offset, c.room); err != nil || !reflect.DeepEqual(got, c.want) {
+			t.Errorf("from %d in %d bytes: got %q, %v, want %q", c.offset, c.room, got, err, c.want)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -41,11 +42,38 @@ func (f *Files) Stat(ctx context.Context, path string, follow bool) (engine.File
 
 // List describes the entries of a folder, in name order.
 func (f *Files) List(ctx context.Context, path string) ([]engine.FileInfo, error) {
-	query := url.Values{"path": {path}}
-	return allPages(query, func() (engine.Page[engine.FileInfo], error) {
-		body, err := f.call(ctx, http.MethodGet, "/list", query, nil)
-		return decode[engine.Page[engine.FileInfo]](ctx, body, err)
-	})
+	all := []engine.FileInfo{}
+	for entry, err := range f.Entries(ctx, path) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entry)
+	}
+	return all, nil
+}
+
+// Entries is [Files.List] with one page in memory at a time, since the guest decides how many there are. An error ends it.
+func (f *Files) Entries(ctx context.Context, path string) iter.Seq2[engine.FileInfo, error] {
+	return func(yield func(engine.FileInfo, error) bool) {
+		query := url.Values{"path": {path}, "limit": {strconv.Itoa(engine.MaxPageSize)}}
+		for {
+			body, err := f.call(ctx, http.MethodGet, "/list", query, nil)
+			page, err := decode[engine.Page[engine.FileInfo]](ctx, body, err)
+			if err != nil {
+				yield(engine.FileInfo{}, err)
+				return
+			}
+			for _, entry := range page.Data {
+				if !yield(entry, nil) {
+					return
+				}
+			}
+			if page.NextCursor == nil {
+				return
+			}
+			query.Set("cursor", *page.NextCursor)
+		}
+	}
 }
 
 // MakeDir creates a folder and its parents.
