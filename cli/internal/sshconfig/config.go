@@ -14,9 +14,12 @@ import (
 // Suffix makes a host's name of a sandbox's.
 const Suffix = ".space"
 
+// signature starts the configuration, and so tells it from a file of the user's.
+const signature = `# Written by "space ssh-config"`
+
 // ssh hands the ProxyCommand to a shell, with the host's name as typed for %n. Only a single quote could end the quotes
 // around it, so a name with one does not match. %h would have lost its capitals.
-const layout = `# Written by "space ssh-config": NAME.space is the sandbox NAME.
+const layout = signature + `: NAME.space is the sandbox NAME.
 Match originalhost "*.space,!*'*%s"
   ProxyCommand %s '%%n'
   User %s

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -101,5 +102,36 @@ func TestInstallRepeatsAndIsUndone(t *testing.T) {
 	check(t, folder.Uninstall())
 	if _, err := os.Stat(folder.Included()); err == nil || read(t, dotfile) != own {
 		t.Errorf("the included file is left, or the user's holds %q", read(t, dotfile))
+	}
+}
+
+func TestAFileOfTheUsersIsLeftAlone(t *testing.T) {
+	const own = "Host rocket\n  Port 2200\n"
+	folder := Folder(t.TempDir())
+	check(t, os.WriteFile(folder.Included(), []byte(own), 0o600))
+	check(t, os.WriteFile(folder.Config(), []byte(include), 0o600))
+	if folder.Install(signature) == nil || folder.Uninstall() == nil {
+		t.Error("it was taken for space's")
+	}
+	if included, config := read(t, folder.Included()), read(t, folder.Config()); included != own || config != include {
+		t.Errorf("the files hold %q and %q", included, config)
+	}
+}
+
+func TestALinkToASpecialFileIsRefused(t *testing.T) {
+	folder, special := Folder(t.TempDir()), filepath.Join(t.TempDir(), "special")
+	check(t, syscall.Mknod(special, syscall.S_IFSOCK|0o600, 0))
+	check(t, os.Symlink(special, folder.Config()))
+	if err := folder.Install(signature); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheIncludeDoesNotBuryAByteOrderMark(t *testing.T) {
+	folder := Folder(t.TempDir())
+	check(t, os.WriteFile(folder.Config(), []byte("\ufeffPort 2200\r\n"), 0o600))
+	check(t, folder.Install(signature))
+	if got := read(t, folder.Config()); got != include+"\nPort 2200\r\n" {
+		t.Errorf("the user's file holds %q", got)
 	}
 }

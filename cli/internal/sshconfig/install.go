@@ -2,6 +2,7 @@ package sshconfig
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -51,10 +52,27 @@ func (f Folder) Uninstall() error {
 	return unlessMissing(err)
 }
 
-// lines keeps each line's ending. It drops a byte order mark, which ssh would take for part of a keyword.
+// lines returns the user's configuration with each line's ending. It fails if the included file is the user's too.
 func (f Folder) lines() ([]string, error) {
-	content, err := os.ReadFile(f.Config())
-	return slices.Collect(strings.Lines(strings.TrimPrefix(string(content), "\ufeff"))), unlessMissing(err)
+	included, err := readText(f.Included())
+	if err != nil {
+		return nil, err
+	}
+	if included != "" && !strings.Contains(included, signature) {
+		return nil, fmt.Errorf("%s was not written by space, so it was left alone", f.Included())
+	}
+	config, err := readText(f.Config())
+	return slices.Collect(strings.Lines(config)), err
+}
+
+// readText refuses what must not be replaced, like a link to /dev/null.
+// It drops a byte order mark, which ssh would take for part of a keyword.
+func readText(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file, so it was left alone", path)
+	}
+	content, err := os.ReadFile(path)
+	return strings.TrimPrefix(string(content), "\ufeff"), unlessMissing(err)
 }
 
 func isInclude(line string) bool { return strings.TrimSpace(line) == include }
