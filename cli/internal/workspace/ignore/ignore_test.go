@@ -23,7 +23,7 @@ func TestRulesAgreeWithGit(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	segment := rapid.SampledFrom([]string{"a", "b", "*", "**", "?", "*.o", "a*", "[ab]", "[!a]", "[a-c]b", "[[:digit:]]", `\#a`, `\!`, "a b", "[a"})
+	segment := rapid.SampledFrom([]string{"a", "b", "*", "**", "?", "*.o", "a*", "[ab]", "[!a]", "[a-c]b", "[[:digit:]]", `\#a`, `\!`, "a b", "[a", "[^/]*"})
 	line := rapid.Custom(func(t *rapid.T) string {
 		return rapid.SampledFrom([]string{"", "", "!", "/", "!/", "#"}).Draw(t, "start") +
 			strings.Join(rapid.SliceOfN(segment, 1, 3).Draw(t, "segments"), "/") + rapid.SampledFrom([]string{"", "/", " ", "\r"}).Draw(t, "end")
@@ -50,9 +50,15 @@ func TestRulesAgreeWithGit(t *testing.T) {
 }
 
 func TestFilesFromWindows(t *testing.T) {
-	for _, text := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00"} {
+	for _, text := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00", "\xff\xfea\x00\n\x00\x00\xd8", "#\ra\r", "\ufeff#\xe9\na"} {
 		if ignored, _ := Parse([]byte(text)).judge([]string{"a"}, false); !ignored {
 			t.Errorf("%q does not ignore a", text)
 		}
+	}
+}
+
+func TestASetMayHoldASlash(t *testing.T) {
+	if ignored, _ := Parse([]byte("keys/[^/]*.pem")).judge([]string{"keys", "a.pem"}, false); !ignored {
+		t.Error("keys/a.pem is not ignored")
 	}
 }

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"strings"
 
-	"example.com/space/cli/internal/textfile"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Patterns are the lines of one ignore file.
@@ -18,12 +19,14 @@ type pattern struct {
 
 // Parse reads an ignore file as git does, and also as Windows saves one.
 func Parse(data []byte) Patterns {
-	lines := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		lines, _ = textfile.Lines(data)
+	// Unlike textfile.Lines, this gives up no rule for the sake of a byte that is not text. Names need not be UTF-8.
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	end := "\n"
+	if !bytes.Contains(data, []byte(end)) { // beside newlines, a carriage return may be part of a name, as in macOS's Icon
+		end = "\r"
 	}
 	var patterns Patterns
-	for _, line := range lines {
+	for line := range strings.SplitSeq(string(data), end) {
 		line = strings.TrimSuffix(line, "\r")
 		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
 			line = line[:len(line)-1]
@@ -35,13 +38,30 @@ func Parse(data []byte) Patterns {
 		line, p.negated = strings.CutPrefix(line, "!")
 		line, p.foldersOnly = strings.CutSuffix(line, "/")
 		p.anchored = strings.Contains(line, "/")
-		p.segments = strings.Split(strings.TrimPrefix(line, "/"), "/")
+		p.segments = split(strings.TrimPrefix(line, "/"))
 		if p.anchored && spansFolders(p.segments[len(p.segments)-1]) { // "a/**" is what is inside a, and not a itself
 			p.segments = append(p.segments, "*")
 		}
 		patterns = append(patterns, p)
 	}
 	return patterns
+}
+
+// split cuts a pattern at its slashes, but for those in a set, as in [^/].
+func split(line string) (segments []string) {
+	start, sets := 0, true
+	for at := 0; at < len(line); at++ {
+		switch {
+		case line[at] == '/':
+			segments, start = append(segments, line[start:at]), at+1
+		case line[at] == '\\' && !strings.HasPrefix(line[at+1:], "/"):
+			at++
+		case line[at] == '[' && sets:
+			width, _ := matchSet(line[at:], 0)
+			at, sets = at+max(width-1, 0), width > 0 // after one that never ends, the pattern matches nothing
+		}
+	}
+	return append(segments, line[start:])
 }
 
 func spansFolders(segment string) bool { return len(segment) > 1 && strings.Trim(segment, "*") == "" }
@@ -102,7 +122,9 @@ func matchByte(glob string, b byte) int {
 	switch {
 	case glob == "":
 	case glob[0] == '[':
-		return matchSet(glob, b)
+		if width, matches := matchSet(glob, b); matches {
+			return width
+		}
 	case glob[0] == '\\':
 		if len(glob) > 1 && glob[1] == b {
 			return 2
@@ -119,7 +141,8 @@ var classes = map[string]string{
 	"lower": "az", "print": " ~", "punct": "!/:@[`{~", "space": "  \t\r", "upper": "AZ", "xdigit": "09AFaf",
 }
 
-func matchSet(glob string, b byte) int {
+// matchSet returns the width of the set at the glob's start, or 0 if it never ends, and whether b is in it.
+func matchSet(glob string, b byte) (width int, matches bool) {
 	at, found := 1, false
 	negated := strings.HasPrefix(glob, "[!") || strings.HasPrefix(glob, "[^")
 	if negated {
@@ -134,10 +157,7 @@ func matchSet(glob string, b byte) int {
 	}
 	for first := at; at < len(glob); {
 		if glob[at] == ']' && at > first {
-			if found == negated {
-				return 0
-			}
-			return at + 1
+			return at + 1, found != negated
 		}
 		if rest, isClass := strings.CutPrefix(glob[at:], "[:"); isClass {
 			if name, _, closed := strings.Cut(rest, ":]"); closed {
@@ -156,5 +176,5 @@ func matchSet(glob string, b byte) int {
 		}
 		found = found || low <= b && b <= high
 	}
-	return 0
+	return 0, false
 }
