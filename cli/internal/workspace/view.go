@@ -29,6 +29,7 @@ type side interface {
 const (
 	maxEntries   = 2_000_000
 	maxPathBytes = 4095
+	maxListBytes = 256 << 20
 )
 
 // view is what has been learnt of a side in one look at it. It believes nothing that the side says without checking it.
@@ -37,7 +38,9 @@ type view struct {
 	store *store
 	seen  *sightings
 	// budget is how many more bytes may be read.
-	budget  int64
+	budget int64
+	// room is how many more bytes of paths may be kept.
+	room    int
 	entries map[string]engine.ScannedFile
 	listed  map[string]bool
 	// versions has the entries that were read, or known by their stamps.
@@ -46,7 +49,7 @@ type view struct {
 
 func newView(of side, store *store, seen *sightings, budget int64) *view {
 	return &view{
-		side: of, store: store, seen: seen, budget: budget,
+		side: of, store: store, seen: seen, budget: budget, room: maxListBytes,
 		entries: map[string]engine.ScannedFile{".": {Mode: unix.S_IFDIR}}, listed: map[string]bool{}, versions: tree{},
 	}
 }
@@ -72,9 +75,12 @@ func (v *view) list(ctx context.Context, folders []string) (found []string, err 
 	err = v.side.scan(ctx, folders, func(file engine.ScannedFile) error {
 		name, parent := file.Path, path.Dir(file.Path)
 		_, twice := v.entries[name]
+		v.room -= len(name)
 		switch count++; {
 		case count > maxEntries:
 			return fmt.Errorf("there are over %d files: list the folders that do not matter in .spaceignore", maxEntries)
+		case v.room < 0:
+			return fmt.Errorf("the paths take over %d MiB: list the folders that do not matter in .spaceignore", maxListBytes>>20)
 		case len(name) > maxPathBytes || name != path.Clean(name) || name == "." || name == ".." || !asked[parent]:
 			return fmt.Errorf("%.200q cannot be a path in the workspace", name)
 		case !twice && v.isFolder(parent): // or else it was reached through a link
