@@ -58,7 +58,7 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
 	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app), newMCPCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
-		newDfCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app), newUninstallCommand(app))
+		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app), newUninstallCommand(app))
 	root.AddCommand(newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }

@@ -20,7 +20,8 @@ func newUninstallCommand(app *app) *cobra.Command {
 		Short: "Delete all that space has put on this host",
 		Long: `Delete this home with its sandboxes, snapshots, volumes and templates, its systemd service, Kind's node image,
 and the cache. It asks first, and ends by saying how to remove the programs themselves.
-Other homes stay, and so does whatever space did not make in the cache's folder.`,
+Other homes stay, and so does whatever space did not make in the cache's folder. To undo space ssh-config --install,
+run space ssh-config --uninstall.`,
 		Example: "  space uninstall\n  space uninstall --yes",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runUninstall(cmd.Context(), app, yes) },

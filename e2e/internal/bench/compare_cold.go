@@ -13,7 +13,7 @@ import (
 func init() {
 	register("cold", comparison{
 		title:  "A create and its first command, until the result has arrived",
-		target: 1.3, pool: 0,
+		target: 1.1, pool: 0,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			floor, err := r.bareVMM(ctx, "bare VMM", 1)
 			return []contender{{name: "space SDK, empty pool", take: r.createAndRun}, floor}, err

@@ -33,7 +33,7 @@ func init() {
 			r.beside = &rig{Options: r.Options, inKind: true, poolSize: engine.DefaultPoolSize}
 			r.atEnd(r.beside.close)
 			_, err := r.beside.open(ctx)
-			return []contender{{name: "Kind mode", take: r.beside.runFromPool}, {name: "direct mode", take: r.runFromPool}}, err
+			return []contender{{name: "Kind mode", take: r.beside.notingMisses(r.beside.runTrue)}, {name: "direct mode", take: r.notingMisses(r.runTrue)}}, err
 		},
 	})
 }

@@ -14,14 +14,14 @@ import (
 func init() {
 	register("warm", comparison{
 		title:  "A whole process that runs true in a new sandbox, two a second",
-		target: 1, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
+		target: 0.5, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			// Our sandboxes have no way out either, and gVisor starts sooner without one.
 			runsc, err := r.container(ctx, "runsc", "--network=none")
 			if err != nil {
 				return nil, err
 			}
-			contenders := []contender{{name: "space run -- true, warm pool", take: r.runFromPool}, runsc}
+			contenders := []contender{{name: "space run -- true, warm pool", take: r.notingMisses(r.runTrue)}, runsc}
 			runc, err := r.container(ctx, "runc")
 			if errors.Is(err, exec.ErrNotFound) {
 				fmt.Fprintln(r.Progress, "Skipping a row:", err)
@@ -32,12 +32,19 @@ func init() {
 	})
 }
 
-func (r *rig) runFromPool(ctx context.Context) (sample, error) {
-	pools, err := r.api.Pools(ctx)
-	if err != nil {
-		return sample{}, err
+func (r *rig) runTrue(ctx context.Context) (sample, error) {
+	return timeProcess(r.space(ctx, "run", "--", "true"))
+}
+
+// notingMisses marks the samples that begin with no VM waiting.
+func (r *rig) notingMisses(take func(context.Context) (sample, error)) func(context.Context) (sample, error) {
+	return func(ctx context.Context) (sample, error) {
+		pools, err := r.api.Pools(ctx)
+		if err != nil {
+			return sample{}, err
+		}
+		taken, err := take(ctx)
+		taken.poolMiss = waitingVMs(pools) == 0
+		return taken, err
 	}
-	taken, err := timeProcess(r.space(ctx, "run", "--", "true"))
-	taken.poolMiss = waitingVMs(pools) == 0
-	return taken, err
 }

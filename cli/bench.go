@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"example.com/space/cli/internal/bench"
+	"example.com/space/cli/internal/plain"
+	"example.com/space/engine"
+)
+
+func newBenchCommand(app *app) *cobra.Command {
+	options := bench.Options{Template: engine.DefaultTemplate, Pace: 500 * time.Millisecond}
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "bench [TEMPLATE]",
+		Short: "Measure the running engine",
+		Long: `Time creates, commands, transfers, suspends and forks, each until its result has arrived, and print percentiles.
+
+Creates come two a second while the warm pool refills, and those that find it empty are shown apart. The sandboxes count
+against your quota, and are deleted afterwards. No setting is changed. Other work on the engine slows the figures.`,
+		Example: `  space bench
+  space bench --rounds 100 --burst 50 --json | jq '.measures[] | {name, p50_ms}'`,
+		Args:              takes("[TEMPLATE]"),
+		ValidArgsFunction: app.completeTemplates(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				options.Template = args[0]
+			}
+			if options.Rounds < 1 || options.Burst < 0 {
+				return usageErrorf("--rounds must be at least 1, and --burst at least 0")
+			}
+			return runBench(cmd.Context(), app, options, asJSON)
+		},
+	}
+	cmd.Flags().IntVar(&options.Rounds, "rounds", 20, "take `N` samples of creates and commands, and a quarter as many of the rest")
+	cmd.Flags().IntVar(&options.Burst, "burst", 8, "end with `N` creates at once; 0 leaves that out")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func runBench(ctx context.Context, app *app, options bench.Options, asJSON bool) error {
+	api, err := app.client()
+	if err != nil {
+		return err
+	}
+	options.Starting = func(part string) { app.Noticef("Running %s", part) }
+	report, err := bench.Run(ctx, api, options)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return app.JSON(report)
+	}
+	lines := []string{fmt.Sprintf("Engine: %s in %s mode; %s with %d vCPU and %s",
+		report.Version, report.Mode, report.Template, report.Resources.VCPU, byteSize(int64(report.Resources.MemoryMiB)<<20))}
+	for _, host := range report.Hosts {
+		acceleration := "on KVM"
+		if host.Emulated {
+			acceleration = "emulated"
+		}
+		lines = append(lines, fmt.Sprintf("Host:   %s, %d CPUs; %s %s, %s", host.ID, host.Capacity.CPUs, host.VMM, host.VMMVersion, acceleration))
+	}
+	for _, line := range append(lines, "") {
+		if _, err := fmt.Fprintln(app.Out, plain.Line(line)); err != nil {
+			return err
+		}
+	}
+	var rows [][]string
+	ms := func(value float64) string { return fmt.Sprintf("%.1f ms", value) }
+	for _, m := range report.Measures {
+		rows = append(rows, []string{m.Title, strconv.Itoa(len(m.Samples)), ms(m.P50), ms(m.P90), ms(m.P99)})
+	}
+	return app.Table([]string{"MEASURE", "SAMPLES", "P50", "P90", "P99"}, rows)
+}
