@@ -56,14 +56,16 @@ func runBench(ctx context.Context, app *app, options bench.Options, asJSON bool)
 	if asJSON {
 		return app.JSON(report)
 	}
-	lines := []string{fmt.Sprintf("Engine: %s in %s mode; %s with %d vCPU and %s",
-		report.Version, report.Mode, report.Template, report.Resources.VCPU, byteSize(int64(report.Resources.MemoryMiB)<<20))}
+	acceleration := "on KVM"
+	if report.Runtime.Emulated {
+		acceleration = "emulated"
+	}
+	lines := []string{
+		fmt.Sprintf("Engine:  %s in %s mode, %s %s, %s", report.Version, report.Mode, report.Runtime.VMM, report.Runtime.VMMVersion, acceleration),
+		fmt.Sprintf("Sandbox: %s, %d vCPU, %s", report.Template, report.Resources.VCPU, byteSize(int64(report.Resources.MemoryMiB)<<20)),
+	}
 	for _, host := range report.Hosts {
-		acceleration := "on KVM"
-		if host.Emulated {
-			acceleration = "emulated"
-		}
-		lines = append(lines, fmt.Sprintf("Host:   %s, %d CPUs; %s %s, %s", host.ID, host.Capacity.CPUs, host.VMM, host.VMMVersion, acceleration))
+		lines = append(lines, fmt.Sprintf("Host:    %s, %d CPUs", host.ID, host.Capacity.CPUs))
 	}
 	for _, line := range append(lines, "") {
 		if _, err := fmt.Fprintln(app.Out, plain.Line(line)); err != nil {

@@ -14,13 +14,13 @@ func TestBenchReportsEachMeasureAndLeavesNothing(t *testing.T) {
 	org := unique("acme")
 	user := holder(t, space.Must(t, "token", "create", "--org", org))
 	report := h.Decode[struct {
-		Hosts    []struct{ VMM string }
+		Runtime  struct{ VMM string }
 		Measures []struct {
 			Name    string
 			Samples []float64 `json:"samples_ms"`
 		}
 	}](t, user("bench", "--rounds", "1", "--burst", "2", "--json").OK())
-	h.Equal(t, "the VMM", report.Hosts[0].VMM, string(space.Status(t).VMM))
+	h.Equal(t, "the VMM", report.Runtime.VMM, string(space.Status(t).VMM))
 	samples := map[string]int{}
 	for _, measure := range report.Measures {
 		if measure.Name != "create_call_hit" { // Other tests decide whether the pool has a VM.

@@ -78,7 +78,8 @@ func Run(ctx context.Context, api *client.Client, options Options) (_ Report, er
 		}
 	}
 	return Report{
-		Version: status.Version, Mode: status.Mode, Hosts: status.Nodes, Template: r.Template, Resources: subject.Resources, Measures: summarize(r.samples),
+		Version: status.Version, Mode: status.Mode, Runtime: status.Runtime, Hosts: status.Nodes,
+		Template: r.Template, Resources: subject.Resources, Measures: summarize(r.samples),
 	}, nil
 }
 

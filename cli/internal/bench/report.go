@@ -9,8 +9,10 @@ import (
 
 // Report is one run.
 type Report struct {
-	Version   string           `json:"version"`
-	Mode      engine.Mode      `json:"mode"`
+	Version string         `json:"version"`
+	Mode    engine.Mode    `json:"mode"`
+	Runtime engine.Runtime `json:"runtime"`
+	// Hosts is empty but for the administrator.
 	Hosts     []engine.Node    `json:"hosts"`
 	Template  string           `json:"template"`
 	Resources engine.Resources `json:"resources"`
@@ -68,4 +70,6 @@ func summarize(samples map[kind][]time.Duration) (measures []Measure) {
 	return measures
 }
 
-func nearestRank(sorted []float64, percent int) float64 { return sorted[(len(sorted)*percent+99)/100-1] }
+func nearestRank(sorted []float64, percent int) float64 {
+	return sorted[(len(sorted)*percent+99)/100-1]
+}
