@@ -18,8 +18,10 @@ const DefaultOrg OrgID = "org_default"
 const (
 	quotaColumns = `max_sandboxes, max_vcpu, max_memory_mib`
 	// A suspended sandbox counts as a sandbox, and holds no vCPUs or memory.
-	usageColumns = `COUNT(sandboxes.id), CAST(COALESCE(SUM(vcpu) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT),
+	heldColumns = `CAST(COALESCE(SUM(vcpu) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT),
 		CAST(COALESCE(SUM(memory_mib) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT)`
+	usageColumns   = `COUNT(sandboxes.id), ` + heldColumns
+	countSandboxes = `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`
 )
 
 // OrgQuery selects organizations. Zero fields, but for Limit, select all.
@@ -76,12 +78,16 @@ func (t *transaction) enforceQuota(org OrgID, added int) error {
 		return err
 	}
 	var usage engine.Usage
-	err = t.row(`SELECT `+usageColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&usage.Sandboxes, &usage.VCPU, &usage.MemoryMiB)
-	if err != nil {
-		return err
-	}
+	err = t.row(`SELECT `+heldColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL AND state <> 'suspended'`, org).
+		Scan(&usage.VCPU, &usage.MemoryMiB)
 	if added == 0 {
 		quota.MaxSandboxes = nil
+	}
+	if err == nil && quota.MaxSandboxes != nil { // Only this count grows with the suspended sandboxes.
+		err = t.row(countSandboxes, org).Scan(&usage.Sandboxes)
+	}
+	if err != nil {
+		return err
 	}
 	return exceeded(name, quota, usage)
 }

@@ -56,6 +56,9 @@ var idStart = regexp.MustCompile(`^[0-9a-f][0-9a-f-]{0,35}$`)
 // Sandboxes lists the organization's sandboxes that are not deleted, newest first.
 func (s *Store) Sandboxes(ctx context.Context, org OrgID, query SandboxQuery) ([]Sandbox, error) {
 	filter := sandboxFilter{}.and(`org_id = $%d`, org)
+	if len(query.Labels) == 1 && query.Ref == "" {
+		return s.labelled(ctx, filter, query)
+	}
 	for _, label := range query.Labels {
 		filter = filter.and(`id IN (SELECT sandbox_id FROM label_terms WHERE org_id = $1 AND term = $%d)`, label.term())
 	}
@@ -72,6 +75,17 @@ func (s *Store) Sandboxes(ctx context.Context, org OrgID, query SandboxQuery) ([
 	}
 	start := engine.SandboxIDPrefix + digits
 	return s.findSandboxes(ctx, filter.and(`id >= $%d`, start).and(`id < $%d`, start+"z"), query.Limit)
+}
+
+// labelled walks one label's index in order, and stops after a page. For an IN, SQLite first gathers all that have the label.
+func (s *Store) labelled(ctx context.Context, ofOrg sandboxFilter, query SandboxQuery) ([]Sandbox, error) {
+	filter := ofOrg.and(`term = $%d`, query.Labels[0].term())
+	if query.Before != "" {
+		filter = filter.and(`sandbox_id < $%[1]d AND id < $%[1]d`, query.Before)
+	}
+	return list(ctx, s, scanSandbox, fmt.Sprintf(`
+		SELECT %s FROM (SELECT sandbox_id, term FROM label_terms WHERE org_id = $1) AS terms CROSS JOIN sandboxes
+		WHERE id = sandbox_id AND deleted_at IS NULL%s ORDER BY sandbox_id DESC LIMIT %d`, sandboxColumns, filter.conditions, query.Limit), filter.args...)
 }
 
 type sandboxFilter struct {
@@ -92,6 +106,6 @@ func (s *Store) findSandboxes(ctx context.Context, filter sandboxFilter, limit i
 
 // CountSandboxes counts the organization's sandboxes that are not deleted.
 func (s *Store) CountSandboxes(ctx context.Context, org OrgID) (count int, err error) {
-	err = s.row(ctx, `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&count)
+	err = s.row(ctx, countSandboxes, org).Scan(&count)
 	return count, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 	"time"
 
 	"example.com/space/engine"
@@ -95,10 +96,15 @@ func (s *Store) Arrivals(ctx context.Context) ([]Arrival, error) {
 		err = row.Scan(&a.Worker, &a.Template, &a.Resources.VCPU, &a.Resources.MemoryMiB, &a.Resources.DiskMiB)
 		return a, err
 	}
+	// The BETWEEN only leads to an index, which PostgreSQL shuns for a range with one end. Nothing is placed on a worker that is away.
 	return list(ctx, s, scan, `
 		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
-		WHERE deleted_at IS NULL AND (state = 'creating' OR created_at > last_seen)
+		WHERE deleted_at IS NULL AND state = 'creating'
+		UNION ALL
+		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
+		WHERE deleted_at IS NULL AND state <> 'creating' AND created_at > last_seen
+			AND created_at BETWEEN (SELECT MIN(last_seen) FROM workers WHERE NOT away) AND $1
 		UNION ALL
 		SELECT destination, template_digest, vcpu, memory_mib, disk_mib FROM operations JOIN sandboxes ON sandboxes.id = sandbox_id
-		WHERE completed_at IS NULL AND destination <> ''`)
+		WHERE completed_at IS NULL AND destination <> ''`, int64(math.MaxInt64))
 }
