@@ -16,9 +16,9 @@ LINTER := .tools/golangci-lint-v2.12.2
 SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
-BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-dashboard bench-kind))
+BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind))
 
-.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-dashboard bench-kind lint host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind lint host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -104,6 +104,9 @@ bench-direct: host
 bench-gateway:
 	go build -o .tools/gatebench ./engine/internal/worker/gateway/gatebench
 	.tools/gatebench
+
+bench-store:
+	go test -run '^$$' -bench FullStore -benchtime 200x ./engine/internal/api
 
 bench-dashboard:
 	go test -p 1 -run '^$$' -bench Frame ./cli/tui ./cli/tui/internal/logview

@@ -51,10 +51,12 @@ func (r *rig) openStores() (front, back *store.Store) {
 		return state
 	}
 	if !suite.OnPostgres() {
-		state := closing(store.OpenSQLite(r.Context(), filepath.Join(r.TempDir(), "space.db")))
+		r.database = filepath.Join(r.TempDir(), "space.db")
+		state := closing(store.OpenSQLite(r.Context(), r.database))
 		return state, state
 	}
 	url, log := suite.NewDatabase(r), slog.New(slog.DiscardHandler)
+	r.database = url
 	return closing(store.OpenPostgres(r.Context(), url, log)), closing(store.OpenPostgres(r.Context(), url, log))
 }
 
@@ -67,6 +69,8 @@ type rig struct {
 	control         *controller.Controller
 	controllerStore *store.Store
 	stopController  func()
+	// database is SQLite's path, or PostgreSQL's URL.
+	database string
 }
 
 func newRig(t testing.TB) *rig {
