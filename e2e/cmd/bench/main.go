@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"example.com/space/e2e/internal/bench"
 )
@@ -23,8 +24,11 @@ func main() {
 	flag.StringVar(&options.Bin, "bin", "bin", "the `folder` of space, spaced and space-guest")
 	flag.StringVar(&options.Floor, "floor", ".tools/floor", "the built floor `program`")
 	flag.IntVar(&options.Rounds, "rounds", 40, "samples of each contender")
-	flag.StringVar(&options.Only, "only", "", "run one comparison: "+strings.Join(bench.Names(), ", "))
+	flag.StringVar(&options.Only, "only", "", "run these comparisons, with commas between them: "+strings.Join(bench.Names(), ", "))
 	flag.StringVar(&options.NodeImage, "node-image", os.Getenv("KINDRIG_NODE_IMAGE"), "run the comparisons of Kind mode, with this `image`")
+	flag.IntVar(&options.Sandboxes, "sandboxes", 0, "how many idle sandboxes, in place of 100 for memory and 200 for crowd")
+	flag.DurationVar(&options.Idle, "idle", 30*time.Second, "how long memory and crowd leave their sandboxes idle")
+	flag.IntVar(&options.BulkMiB, "mib", 128, "the size of a bulk transfer")
 	asJSON := flag.Bool("json", false, "print JSON, with every sample")
 	flag.Parse()
 	if flag.NArg() > 0 {

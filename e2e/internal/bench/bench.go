@@ -20,8 +20,13 @@ type Options struct {
 	Bin, Floor string
 	// Rounds is the number of samples of each contender.
 	Rounds int
-	// Only names one comparison. Empty means all.
+	// Only names comparisons, with commas between them. Empty means all.
 	Only string
+	// Sandboxes, if set, replaces the counts of memory and crowd, and Idle is how long those two leave them alone.
+	Sandboxes int
+	Idle      time.Duration
+	// BulkMiB is the size of a bulk transfer.
+	BulkMiB int
 	// NodeImage, if set, chooses the comparisons of Kind mode in place of the others, which a cluster would disturb.
 	NodeImage string
 	Progress  io.Writer
@@ -31,6 +36,8 @@ type Options struct {
 type comparison struct {
 	title  string
 	target float64
+	// spread, if set, is the most that the first contender's p90 may be, as a multiple of its median.
+	spread float64
 	// partOf names a comparison that brings this one along when it is chosen.
 	partOf string
 	// kind marks a comparison that makes clusters.
@@ -42,7 +49,7 @@ type comparison struct {
 	// A contender takes up to burst samples in its turn, starting one every pace. Zero means one sample.
 	burst int
 	pace  time.Duration
-	// contenders may leave work for the end of the run with rig.atEnd.
+	// contenders may leave work for the end of the run with rig.atEnd. What they keep or hold goes with the comparison.
 	contenders func(context.Context, *rig) ([]contender, error)
 }
 
@@ -69,18 +76,26 @@ func Names() []string {
 
 // Run brings up an engine, measures, and purges the engine, also when ctx ends.
 func Run(ctx context.Context, options Options) (report Report, err error) {
-	names := Names()
+	names, chosen := Names(), strings.FieldsFunc(options.Only, func(c rune) bool { return c == ',' })
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return report, fmt.Errorf("there is no comparison %q: choose from %s", name, strings.Join(names, ", "))
+		}
+		if comparisons[name].kind && options.NodeImage == "" {
+			return report, fmt.Errorf("%s needs Docker and --node-image: run `make bench-kind`", name)
+		}
+	}
 	switch {
 	case options.Rounds < 1:
 		return report, fmt.Errorf("--rounds must be at least 1, not %d", options.Rounds)
-	case options.Only != "" && !slices.Contains(names, options.Only):
-		return report, fmt.Errorf("there is no comparison %q: choose from %s", options.Only, strings.Join(names, ", "))
-	case comparisons[options.Only].kind && options.NodeImage == "":
-		return report, fmt.Errorf("%s needs Docker and --node-image: run `make bench-kind`", options.Only)
+	case options.BulkMiB < 1 || options.Idle <= 0 || options.Sandboxes < 0:
+		return report, errors.New("--mib, --idle and --sandboxes must be above zero")
 	case os.Geteuid() != 0:
 		return report, errors.New("the peers and the bare VMM need root: run `make bench`")
-	case options.Only != "":
-		names = slices.DeleteFunc(names, func(name string) bool { return name != options.Only && comparisons[name].partOf != options.Only })
+	case len(chosen) > 0:
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return !slices.Contains(chosen, name) && !slices.Contains(chosen, comparisons[name].partOf)
+		})
 	default:
 		names = slices.DeleteFunc(names, func(name string) bool { return comparisons[name].kind != (options.NodeImage != "") })
 	}
@@ -91,7 +106,11 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 	}
 	for _, name := range names {
 		fmt.Fprintf(options.Progress, "Measuring %s\n", name)
-		if err := r.measure(ctx, name, &report); err != nil {
+		err := r.measure(ctx, name, &report)
+		if (errors.Is(err, errTooLittleMemory) || errors.Is(err, errTooNoisy)) && len(names) > 1 { // the others' figures are still worth having
+			report.Refused, err = append(report.Refused, fmt.Sprintf("%s: %s", name, err)), nil
+		}
+		if err := errors.Join(err, r.tidy(ctx)); err != nil {
 			return report, fmt.Errorf("%s: %w", name, cmp.Or(context.Cause(ctx), err))
 		}
 	}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -39,8 +40,36 @@ func TestVerdicts(t *testing.T) {
 		{[]sample{miss}, 0, 0, "MISSED, since the pool did not keep up"},
 	} {
 		result := comparison{target: 1}.judge("", make([]contender, 2), [][]sample{c.ours, {hit(100)}})
-		if ours := result.Rows[0]; ours.P50 != c.p50 || ours.P90 != c.p90 || result.verdict() != c.verdict {
-			t.Errorf("%v: got %+v, %s; want %v, %v, %s", c.ours, ours, result.verdict(), c.p50, c.p90, c.verdict)
+		if ours := result.Rows[0]; ours.P50 != c.p50 || ours.P90 != c.p90 || result.verdict(result.Ratio, result.Target) != c.verdict {
+			t.Errorf("%v: got %+v, %s; want %v, %v, %s", c.ours, ours, result.verdict(result.Ratio, result.Target), c.p50, c.p90, c.verdict)
+		}
+	}
+}
+
+func TestASlowTailMissesThoughTheMedianIsMet(t *testing.T) {
+	for tail, met := range map[time.Duration]bool{150: true, 151: false} {
+		ours := []sample{{took: 100 * time.Millisecond}, {took: tail * time.Millisecond}}
+		result := comparison{target: 1, spread: 1.5}.judge("", make([]contender, 2), [][]sample{ours, {{took: time.Second}}})
+		if text := (Report{Results: []Result{result}}).String(); result.Met != met || strings.Contains(text, "MISSED") == met {
+			t.Errorf("with a p90 of %d ms, met is %t:\n%s", tail, result.Met, text)
+		}
+	}
+}
+
+func TestACrowdThatWouldNotFitIsRefusedEarly(t *testing.T) {
+	for _, c := range []struct {
+		spare, used float64
+		made        int
+		refused     bool
+	}{
+		{spare: 100, refused: true},
+		{spare: 4000, used: 900, made: 1},
+		{spare: 4000, used: 500, made: 10, refused: true},
+		{spare: 10_000, used: 500, made: 10},
+		{spare: 100, used: -50, made: 199, refused: true},
+	} {
+		if err := roomForRest(c.spare, c.used, c.made, 200); errors.Is(err, errTooLittleMemory) != c.refused {
+			t.Errorf("%+v: got %v", c, err)
 		}
 	}
 }

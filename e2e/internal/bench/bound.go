@@ -23,5 +23,5 @@ func (r Reading) String() string {
 	if !r.met() {
 		verdict = "MISSED"
 	}
-	return fmt.Sprintf("%s\n  %.1f %s, target at most %.4g: %s", r.Title, r.Value, r.Unit, r.Most, verdict)
+	return fmt.Sprintf("%s\n  %.2f %s, target at most %.4g: %s", r.Title, r.Value, r.Unit, r.Most, verdict)
 }

@@ -14,7 +14,7 @@ import (
 func init() {
 	register("warm", comparison{
 		title:  "A whole process that runs true in a new sandbox, two a second",
-		target: 0.5, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
+		target: 0.5, spread: 1.5, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			// Our sandboxes have no way out either, and gVisor starts sooner without one.
 			runsc, err := r.container(ctx, "runsc", "--network=none")

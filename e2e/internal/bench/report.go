@@ -14,6 +14,8 @@ type Report struct {
 	Runtime  engine.Runtime `json:"runtime"`
 	Results  []Result       `json:"results"`
 	Readings []Reading      `json:"readings"`
+	// Refused says which measures the host is too small or too busy for, and why.
+	Refused []string `json:"refused,omitempty"`
 }
 
 // Result is one comparison.
@@ -25,7 +27,10 @@ type Result struct {
 	// Ratio is that of the first two medians, and Target the most that it may be.
 	Ratio  float64 `json:"ratio"`
 	Target float64 `json:"target"`
-	// Met also needs most runs to have found the pool filled, or the ratio would describe a lucky few.
+	// Spread is our p90 over our median, where SpreadTarget bounds it.
+	Spread       float64 `json:"spread,omitempty"`
+	SpreadTarget float64 `json:"spread_target,omitempty"`
+	// Met covers both targets. It also needs most runs to have found the pool filled, or the ratio would describe a lucky few.
 	Met bool `json:"met"`
 }
 
@@ -63,7 +68,10 @@ func (c comparison) judge(name string, contenders []contender, samples [][]sampl
 		result.Rows = append(result.Rows, Row{Name: one.name, Timings: timingsOf(samples[i], false), PoolMisses: timingsOf(samples[i], true)})
 	}
 	result.Ratio = result.Rows[0].P50 / result.Rows[1].P50
-	result.Met = result.Ratio <= c.target && result.Rows[0].mostlyHit()
+	if ours := result.Rows[0]; c.spread > 0 && ours.P50 > 0 {
+		result.Spread, result.SpreadTarget = ours.P90/ours.P50, c.spread
+	}
+	result.Met = result.Ratio <= c.target && result.Spread <= c.spread && result.Rows[0].mostlyHit()
 	return result
 }
 
@@ -71,7 +79,7 @@ func (r Row) mostlyHit() bool { return len(r.Samples) > len(r.PoolMisses.Samples
 
 // Met reports whether every target was.
 func (r Report) Met() bool {
-	return !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Met }) &&
+	return len(r.Refused) == 0 && !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Met }) &&
 		!slices.ContainsFunc(r.Readings, func(reading Reading) bool { return !reading.met() })
 }
 
@@ -94,10 +102,16 @@ func (r Report) String() string {
 				text.WriteString(row.PoolMisses.line("  apart: those that found the pool empty"))
 			}
 		}
-		fmt.Fprintf(&text, "  p50 ratio %.3g, target at most %g: %s\n", result.Ratio, result.Target, result.verdict())
+		fmt.Fprintf(&text, "  p50 ratio %.3g, target at most %g: %s\n", result.Ratio, result.Target, result.verdict(result.Ratio, result.Target))
+		if result.SpreadTarget > 0 {
+			fmt.Fprintf(&text, "  p90 over p50 %.3g, target at most %g: %s\n", result.Spread, result.SpreadTarget, result.verdict(result.Spread, result.SpreadTarget))
+		}
 	}
 	for _, reading := range r.Readings {
 		fmt.Fprintf(&text, "\n%s\n", reading)
+	}
+	for _, refusal := range r.Refused {
+		fmt.Fprintf(&text, "\nNOT MEASURED: %s\n", refusal)
 	}
 	return text.String()
 }
@@ -106,12 +120,12 @@ func (t Timings) line(name string) string {
 	return fmt.Sprintf("  %-40s %7d %9.1f %9.1f\n", name, len(t.Samples), t.P50, t.P90)
 }
 
-func (r Result) verdict() string {
+func (r Result) verdict(value, most float64) string {
 	switch {
-	case r.Met:
-		return "met"
 	case !r.Rows[0].mostlyHit():
 		return "MISSED, since the pool did not keep up"
+	case value <= most:
+		return "met"
 	default:
 		return "MISSED"
 	}

@@ -34,6 +34,9 @@ type rig struct {
 	inKind bool
 	beside *rig
 	undo   []func() error
+	// kept are the sandboxes that stay from sample to sample.
+	kept  []engine.SandboxID
+	floor *floor
 }
 
 func (r *rig) home() string    { return filepath.Join(r.dir, "home") }
@@ -143,7 +146,7 @@ func (r *rig) inPool(ctx context.Context, status engine.Status, folder string) (
 	return len(entries), err
 }
 
-// settle waits until the engine has no sandbox, nothing to remove, and a full pool.
+// settle waits until the engine has no sandbox but the kept ones, nothing to remove, and a full pool.
 func (r *rig) settle(ctx context.Context) error {
 	// The kernel takes namespaces and cgroups apart after their last process has gone, and tells nobody when it is done.
 	const kernelTeardown, poll, patience = 300 * time.Millisecond, 50 * time.Millisecond, 3 * time.Minute
@@ -159,7 +162,7 @@ func (r *rig) settle(ctx context.Context) error {
 		if err := errors.Join(statusErr, machinesErr, trashErr); err != nil {
 			return err
 		}
-		if status.Sandboxes == 0 && trash == 0 && machines == r.poolSize && waitingVMs(status.Pools) == r.poolSize {
+		if status.Sandboxes == len(r.kept) && trash == 0 && machines == r.poolSize+len(r.kept) && waitingVMs(status.Pools) == r.poolSize {
 			return sleep(ctx, kernelTeardown)
 		}
 		if time.Now().After(deadline) {

@@ -48,6 +48,8 @@ type race struct {
 type lane struct {
 	start  func() time.Time
 	finish func()
+	// keep, if set, has the VM after its first command, until it returns.
+	keep func(*guest)
 }
 
 func (r *race) lane() lane {
@@ -136,8 +138,12 @@ func (o origin) measure(ctx context.Context, machine vmm.Machine, own lane) (at 
 		return at, fmt.Errorf("activate: %w", err)
 	}
 	at.Activated = time.Since(start)
-	err = runTrue(ctx, agent(machine.Cell.Network, identity.Token))
+	active := agent(machine.Cell.Network, identity.Token)
+	err = runTrue(ctx, active)
 	at.Exited = time.Since(start)
+	if err == nil && own.keep != nil {
+		own.keep(&guest{agent: active, namespace: machine.Cell.Network})
+	}
 	return at, err
 }
 
@@ -158,8 +164,8 @@ func agent(namespace *network.Namespace, token guestapi.Token) *guestapi.Client 
 	})
 }
 
-func runTrue(ctx context.Context, guest *guestapi.Client) error {
-	output, err := guest.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: []string{"true"}}})
+func runTrue(ctx context.Context, active *guestapi.Client) error {
+	output, err := active.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: []string{"true"}}})
 	if err != nil {
 		return fmt.Errorf("start true: %w", err)
 	}
