@@ -22,12 +22,12 @@ const (
 
 // BenchmarkFullStore compares each request's median time on a full store with that on one that holds a single page.
 func BenchmarkFullStore(b *testing.B) {
-	database, driver := "SQLite", "sqlite"
+	database := "SQLite"
 	if suite.OnPostgres() {
-		database, driver = "PostgreSQL", "pgx"
+		database = "PostgreSQL"
 	}
 	b.Run(database, func(b *testing.B) {
-		stores := [2]*stocked{stock(b, driver, onePage, onePage), stock(b, driver, fullSandboxes, fullOperations)}
+		stores := [2]*stocked{stock(b, onePage, onePage), stock(b, fullSandboxes, fullOperations)}
 		compare := func(name string, request func(*stocked) time.Duration) {
 			b.Run(name, func(b *testing.B) { interleave(b, stores, request) })
 		}
@@ -36,6 +36,10 @@ func BenchmarkFullStore(b *testing.B) {
 		compare("list", timeList("", engine.DefaultPageSize))
 		compare("list-by-name", timeList("?ref=model", 1))
 		compare("list-by-common-label", timeList("?label=team=a", engine.DefaultPageSize))
+		compare("e2b-list", timeE2BList("", engine.DefaultPageSize))
+		compare("e2b-list-by-common-metadata", timeE2BList("?metadata=team%3Da", engine.DefaultPageSize))
+		compare("e2b-list-running", timeE2BList("?state=running", 0))
+		compare("report", (*stocked).timeReport) // It checks every sandbox of its worker, and has no target.
 
 		limit := func(quota engine.Quota) {
 			for _, s := range stores {
@@ -87,10 +91,11 @@ type stocked struct {
 	reported time.Time
 	ids      []engine.SandboxID
 	gets     int
+	e2b      string
 }
 
 // stock makes one sandbox through the API and copies its rows, since each of 100,000 real operations would sync twice.
-func stock(b *testing.B, driver string, sandboxCount, operationCount int) *stocked {
+func stock(b testing.TB, sandboxCount, operationCount int) *stocked {
 	s := &stocked{rig: newRig(b)}
 	s.workers = s.withSleepers(workerID)
 	s.workers[0].shares = true // The copies are then in order without the worker having them.
@@ -98,6 +103,11 @@ func stock(b *testing.B, driver string, sandboxCount, operationCount int) *stock
 	s.do(model, ":suspend")
 	s.stopController()
 
+	// Each database does its upkeep by itself as rows arrive.
+	driver, upkeep := "sqlite", `PRAGMA wal_checkpoint(TRUNCATE)`
+	if suite.OnPostgres() {
+		driver, upkeep = "pgx", `VACUUM ANALYZE`
+	}
 	db, err := sql.Open(driver, s.database)
 	s.check(err)
 	defer db.Close()
@@ -117,14 +127,10 @@ func stock(b *testing.B, driver string, sandboxCount, operationCount int) *stock
 	equal(b, s.scalar(db, `SELECT COUNT(*) FROM sandboxes WHERE state = 'suspended'`), fmt.Sprint(sandboxCount))
 	equal(b, s.scalar(db, `SELECT COUNT(*) FROM operations`), fmt.Sprint(operationCount))
 
-	// Each database does this by itself as rows arrive.
-	upkeep := `PRAGMA wal_checkpoint(TRUNCATE)`
-	if suite.OnPostgres() {
-		upkeep = `VACUUM ANALYZE`
-	}
 	_, err = db.Exec(upkeep)
 	s.check(err)
 	s.startController()
+	s.e2b = s.serveE2B()
 	return s
 }
 
@@ -186,4 +192,20 @@ func timeList(query string, want int) func(*stocked) time.Duration {
 		equal(s, len(decode[engine.Page[engine.Sandbox]](reply, http.StatusOK).Data), want)
 		return took
 	}
+}
+
+func timeE2BList(query string, want int) func(*stocked) time.Duration {
+	return func(s *stocked) time.Duration {
+		start := time.Now()
+		reply := s.get(s.e2b + e2bSandboxes + query)
+		took := time.Since(start)
+		equal(s, len(decode[[]e2bListed](reply, http.StatusOK)), want)
+		return took
+	}
+}
+
+func (s *stocked) timeReport() time.Duration {
+	start := time.Now()
+	s.hear(s.workers...)
+	return time.Since(start)
 }

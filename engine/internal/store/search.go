@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/space/engine"
@@ -102,6 +104,14 @@ func (f sandboxFilter) and(condition string, arg any) sandboxFilter {
 func (s *Store) findSandboxes(ctx context.Context, filter sandboxFilter, limit int) ([]Sandbox, error) {
 	query := fmt.Sprintf(`SELECT %s FROM sandboxes WHERE deleted_at IS NULL%s ORDER BY id DESC LIMIT %d`, sandboxColumns, filter.conditions, limit)
 	return list(ctx, s, scanSandbox, query, filter.args...)
+}
+
+// UnsuspendedSandboxes lists all of the organization's sandboxes that are neither deleted nor suspended, newest first.
+func (s *Store) UnsuspendedSandboxes(ctx context.Context, org OrgID) ([]Sandbox, error) {
+	// An ORDER BY would lead the database to the index that has the suspended ones too.
+	found, err := list(ctx, s, scanSandbox, `SELECT `+sandboxColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL AND state <> 'suspended'`, org)
+	slices.SortFunc(found, func(a, b Sandbox) int { return cmp.Compare(b.ID, a.ID) })
+	return found, err
 }
 
 // CountSandboxes counts the organization's sandboxes that are not deleted.

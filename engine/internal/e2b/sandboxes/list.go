@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/builds"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/store"
 )
 
 type filter struct {
@@ -82,31 +83,60 @@ func (s server) parseFilter(c *edge.Call) (f filter, err error) {
 	return f, err
 }
 
-func (s server) matching(c *edge.Call) ([]summary, error) {
-	wanted, err := s.parseFilter(c)
-	if err != nil {
-		return nil, err
-	}
-	all, err := s.Native.Sandboxes(c)
+func (f filter) choose(stored []store.Sandbox) []summary {
 	found := []summary{}
-	for _, native := range all {
-		if b := withSettings(native); wanted.admits(b) {
+	for _, one := range stored {
+		if b := withSettings(one.Sandbox); f.admits(b) {
 			found = append(found, b.summary())
 		}
 	}
-	return found, err
+	return found
 }
 
-func onlyRunning(all []summary) []summary {
-	return slices.DeleteFunc(slices.Clone(all), func(b summary) bool { return b.State != running })
+// allRunning reads no suspended sandbox, since those pile up.
+func (s server) allRunning(c *edge.Call, wanted filter) ([]summary, error) {
+	stored, err := s.Store.UnsuspendedSandboxes(c, c.Org)
+	return slices.DeleteFunc(wanted.choose(stored), func(b summary) bool { return b.State != running }), err
+}
+
+// enoughFor returns the page's sandboxes and at least one more, if there is one. Only a page of the oldest reads them all.
+func (s server) enoughFor(c *edge.Call, wanted filter, asked paging) (found []summary, err error) {
+	query := store.SandboxQuery{Limit: maxPageSize + 1}
+	for key, value := range wanted.metadata { // One label narrows the search, and the filter checks the others.
+		query.Labels = []store.Label{{Key: key, Value: &value}}
+	}
+	newestFirst := asked.direction < 0
+	if newestFirst && asked.last != "" {
+		if query.Before, err = edge.SandboxID(string(asked.last)); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		stored, err := s.Store.Sandboxes(c, c.Org, query)
+		found = append(found, wanted.choose(stored)...)
+		if err != nil || len(stored) < query.Limit || newestFirst && len(found) > asked.size {
+			return found, err
+		}
+		query.Before = stored[len(stored)-1].ID
+	}
 }
 
 func (s server) list(c *edge.Call) error {
-	found, err := s.matching(c)
+	wanted, filterErr := s.parseFilter(c)
+	asked, pagingErr := parsePaging(c.R.URL.Query())
+	if err := cmp.Or(filterErr, pagingErr); err != nil {
+		return err
+	}
+	found, err := s.allRunning(c, wanted)
 	if err != nil {
 		return err
 	}
-	c.W.Header().Set("X-Total-Running", strconv.Itoa(len(onlyRunning(found))))
+	c.W.Header().Set("X-Total-Running", strconv.Itoa(len(found)))
+	if len(wanted.states) == 0 || slices.Contains(wanted.states, paused) {
+		if found, err = s.enoughFor(c, wanted, asked); err != nil {
+			return err
+		}
+	}
 	if found, err = page(c, found, func(b summary) edge.ShortID { return b.SandboxID }); err != nil {
 		return err
 	}
@@ -115,9 +145,13 @@ func (s server) list(c *edge.Call) error {
 
 // listRunning is the first version of the list, which has no pages.
 func (s server) listRunning(c *edge.Call) error {
-	found, err := s.matching(c)
+	wanted, err := s.parseFilter(c)
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, onlyRunning(found))
+	found, err := s.allRunning(c, wanted)
+	if err != nil {
+		return err
+	}
+	return edge.Reply(c.W, http.StatusOK, found)
 }

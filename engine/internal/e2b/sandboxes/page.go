@@ -11,30 +11,50 @@ import (
 
 const maxPageSize = 100
 
-// page returns the part of a list that the query asks for, and sets the header that leads to the next.
+// paging is the part of a list that a query asks for.
 // Ids rise with time, so a token is the last id that was sent, and holds when that one has gone.
-func page[T any](c *edge.Call, all []T, id func(T) edge.ShortID) ([]T, error) {
-	query := c.R.URL.Query()
+type paging struct {
+	size int
+	// direction is 1 for the oldest first, and -1 for the newest.
+	direction int
+	// last is empty for the first page.
+	last edge.ShortID
+}
+
+func parsePaging(query url.Values) (paging, error) {
 	limit, err := number(query, "limit", maxPageSize)
 	if err != nil || limit < 1 {
-		return nil, invalid("limit %.40q is not a page size: ask for 1 to %d", query.Get("limit"), maxPageSize)
+		return paging{}, invalid("limit %.40q is not a page size: ask for 1 to %d", query.Get("limit"), maxPageSize)
 	}
 	order := cmp.Or(query.Get("order"), "desc")
 	direction, known := map[string]int{"asc": 1, "desc": -1}[order]
 	if !known {
-		return nil, invalid("order %.40q is unknown: use asc or desc", order)
+		return paging{}, invalid("order %.40q is unknown: use asc or desc", order)
 	}
-	slices.SortFunc(all, func(a, b T) int { return direction * cmp.Compare(id(a), id(b)) })
+	asked := paging{size: int(min(limit, maxPageSize)), direction: direction}
 	if token := query.Get("nextToken"); token != "" {
 		last, valid := edge.Lengthen[string]("_", token)
 		if !valid {
-			return nil, invalid("nextToken %.80q is not from this engine: start the list again", token)
+			return paging{}, invalid("nextToken %.80q is not from this engine: start the list again", token)
 		}
-		all = slices.DeleteFunc(all, func(item T) bool { return direction*cmp.Compare(id(item), edge.Shorten(last)) <= 0 })
+		asked.last = edge.Shorten(last)
 	}
-	if size := int(min(limit, maxPageSize)); len(all) > size {
-		all = all[:size]
-		c.W.Header().Set("X-Next-Token", string(id(all[size-1])))
+	return asked, nil
+}
+
+// page returns the part of a list that the query asks for, and sets the header that leads to the next.
+func page[T any](c *edge.Call, all []T, id func(T) edge.ShortID) ([]T, error) {
+	asked, err := parsePaging(c.R.URL.Query())
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(all, func(a, b T) int { return asked.direction * cmp.Compare(id(a), id(b)) })
+	if asked.last != "" {
+		all = slices.DeleteFunc(all, func(item T) bool { return asked.direction*cmp.Compare(id(item), asked.last) <= 0 })
+	}
+	if len(all) > asked.size {
+		all = all[:asked.size]
+		c.W.Header().Set("X-Next-Token", string(id(all[asked.size-1])))
 	}
 	return append([]T{}, all...), nil
 }
