@@ -26,11 +26,24 @@ func (w *Worker) keepReporting(ctx context.Context, control workerapi.Control) {
 		if failing = err != nil; failing {
 			delay = retryDelay
 		}
+		w.awaitNews(ctx, delay)
+	}
+}
+
+// awaitNews returns when a report is asked for, or due. A report checks every sandbox and each create asks for one, so
+// it first rests for long enough that reports take a few percent of a core at most.
+func (w *Worker) awaitNews(ctx context.Context, dueIn time.Duration) {
+	const restPerSandbox = 500 * time.Microsecond
+	due, rested := time.After(dueIn), time.After(time.Duration(len(w.all()))*restPerSandbox)
+	for changed := (<-chan struct{})(nil); ; changed = w.changed {
 		select {
-		case <-w.changed:
-		case <-time.After(delay):
+		case <-rested:
+			continue
+		case <-changed:
+		case <-due:
 		case <-ctx.Done():
 		}
+		return
 	}
 }
 
