@@ -58,7 +58,7 @@ func bootArgs(emulated bool) []string {
 		// The guest's TSC is the host's, and calibrating it hangs on a busy host. An emulator does not speculate.
 		kernelArgs += fmt.Sprintf(" tsc_early_khz=%d tsc=reliable mitigations=off", tscKilohertz())
 	}
-	return []string{"-kernel", inJail(kernelFile), "-initrd", inJail(initramfsFile), "-append", kernelArgs}
+	return []string{"-S", "-kernel", inJail(kernelFile), "-initrd", inJail(initramfsFile), "-append", kernelArgs}
 }
 
 // restoreArgs loads what xen-save-devices-state wrote, which is a migration stream without its configuration or RAM.

@@ -46,12 +46,12 @@ func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) 
 		return nil, err
 	}
 	files := map[string]string{memoryFile: zeros, kernelFile: d.config.Kernel, initramfsFile: d.config.Initramfs}
-	return d.start(ctx, machine, files, bootArgs(d.config.Emulated))
+	return d.start(ctx, machine, files, bootArgs(d.config.Emulated), (*vm).powerOn)
 }
 
 // Restore implements vmm.Driver.
 func (d *Driver) Restore(ctx context.Context, machine vmm.Machine, from vmm.Snapshot) (vmm.VM, error) {
-	return d.start(ctx, machine, map[string]string{memoryFile: from.Memory, stateFile: from.State}, restoreArgs())
+	return d.start(ctx, machine, map[string]string{memoryFile: from.Memory, stateFile: from.State}, restoreArgs(), (*vm).awaitRunning)
 }
 
 // Adopt implements vmm.Driver.
@@ -59,7 +59,9 @@ func (d *Driver) Adopt(dir string, process *jail.Process) vmm.VM {
 	return &vm{dir: dir, process: process}
 }
 
-func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[string]string, args []string) (vmm.VM, error) {
+func (d *Driver) start(
+	ctx context.Context, machine vmm.Machine, files map[string]string, args []string, run func(*vm, context.Context) error,
+) (vmm.VM, error) {
 	files[diskFile], files[modulesFile] = machine.Disk, d.config.Modules
 	for i, drive := range machine.Drives {
 		files[vmm.DriveName(i)] = drive.Path
@@ -73,7 +75,7 @@ func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[strin
 		return nil, err
 	}
 	started := &vm{dir: machine.Dir, process: process}
-	if err := started.awaitRunning(ctx); err != nil {
+	if err := run(started, ctx); err != nil {
 		process.Kill()
 		return nil, err
 	}

@@ -17,13 +17,15 @@ type monitor struct {
 }
 
 type request struct {
-	Execute   string         `json:"execute"`
-	Arguments *saveArguments `json:"arguments,omitempty"`
+	Execute   string    `json:"execute"`
+	Arguments arguments `json:"arguments,omitzero"`
 }
 
-type saveArguments struct {
-	Filename string `json:"filename"`
-	Live     bool   `json:"live"`
+// arguments has those of every command, each of which takes only its own.
+type arguments struct {
+	Filename    string `json:"filename,omitempty"`
+	Live        *bool  `json:"live,omitempty"`
+	CommandLine string `json:"command-line,omitempty"`
 }
 
 // message is a greeting, an event or a reply; only a reply has one of these fields.
@@ -37,6 +39,15 @@ type message struct {
 type result struct {
 	Running bool   `json:"running"`
 	Status  string `json:"status"`
+}
+
+// UnmarshalJSON takes the text that a human-monitor-command prints as the Status.
+func (r *result) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, &r.Status)
+	}
+	type fields result
+	return json.Unmarshal(text, (*fields)(r))
 }
 
 // converse connects for the length of talk. QEMU accepts one client at a time, so none is kept.

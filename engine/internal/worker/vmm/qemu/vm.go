@@ -31,7 +31,7 @@ func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
 	if err := errors.Join(os.WriteFile(lent, nil, 0o600), os.Chmod(lent, 0o666)); err != nil {
 		return err
 	}
-	if err := v.execute(ctx, request{Execute: "xen-save-devices-state", Arguments: &saveArguments{Filename: inJail(savedFile)}}); err != nil {
+	if err := v.execute(ctx, request{Execute: "xen-save-devices-state", Arguments: arguments{Filename: inJail(savedFile), Live: new(false)}}); err != nil {
 		return err
 	}
 	if err := errors.Join(disk.Clone(lent, to.State), disk.Clone(v.file(memoryFile), to.Memory)); err != nil {
@@ -48,6 +48,21 @@ func (v *vm) file(name string) string { return filepath.Join(v.dir, filesDir, na
 func (v *vm) execute(ctx context.Context, command request) error {
 	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
 		_, err := m.call(command)
+		return err
+	})
+}
+
+// powerOn starts a VM that has not run yet. It first stops the PIT, as firmware may: from reset that timer wakes QEMU 36
+// times a second, though no kernel listens. Leaving the device out would make older snapshots unfit to restore.
+func (v *vm) powerOn(ctx context.Context) error {
+	const countOnce, fromOne = "o /b 0x43 0x10", "o /b 0x40 1"
+	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
+		for _, line := range []string{countOnce, fromOne} {
+			if _, err := m.call(request{Execute: "human-monitor-command", Arguments: arguments{CommandLine: line}}); err != nil {
+				return err
+			}
+		}
+		_, err := m.call(request{Execute: "cont"})
 		return err
 	})
 }
