@@ -8,7 +8,7 @@ import (
 // bounds are the measures that are held to a figure, and not to a contender. Each starts with the warm pool off.
 var bounds = map[string]func(*rig, context.Context) ([]Reading, error){}
 
-// Reading is one figure, and the most that it may be.
+// Reading is one figure, and the most that it may be. A Most of zero means that it has no target.
 type Reading struct {
 	Title string  `json:"title"`
 	Value float64 `json:"value"`
@@ -16,9 +16,12 @@ type Reading struct {
 	Unit  string  `json:"unit"`
 }
 
-func (r Reading) met() bool { return r.Value <= r.Most }
+func (r Reading) met() bool { return r.Most == 0 || r.Value <= r.Most }
 
 func (r Reading) String() string {
+	if r.Most == 0 {
+		return fmt.Sprintf("%s\n  %.2f %s", r.Title, r.Value, r.Unit)
+	}
 	verdict := "met"
 	if !r.met() {
 		verdict = "MISSED"

@@ -36,8 +36,10 @@ func (r *rig) crowd(ctx context.Context) ([]Reading, error) {
 	if err != nil {
 		return nil, err
 	}
+	hostBefore, beforeErr := hostCPUSeconds()
 	share, err := coreShare(ctx, pid, r.Idle)
-	if err := errors.Join(err, r.allAwake(), r.tidy(ctx)); err != nil {
+	hostAfter, afterErr := hostCPUSeconds()
+	if err := errors.Join(err, beforeErr, afterErr, r.allAwake(), r.tidy(ctx)); err != nil {
 		return nil, err
 	}
 	if err := r.timeCreates(ctx, half, empty); err != nil {
@@ -46,6 +48,8 @@ func (r *rig) crowd(ctx context.Context) ([]Reading, error) {
 	readings := []Reading{{
 		Title: fmt.Sprintf("crowd: The engine's CPU over %s, with %d idle sandboxes", r.Idle, count),
 		Value: 100 * share, Most: 2, Unit: "% of a core",
+	}, {
+		Title: "crowd: The whole host's CPU meanwhile", Value: 100 * (hostAfter - hostBefore) / r.Idle.Seconds(), Unit: "% of a core",
 	}}
 	for _, pool := range crowdPools {
 		among, alone := timingsOf(crowded[pool], false).P50, timingsOf(empty[pool], false).P50
