@@ -16,9 +16,9 @@ LINTER := .tools/golangci-lint-v2.12.2
 SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
-BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind))
+BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
 
-.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind lint host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -98,8 +98,22 @@ bench-kind: rig
 
 bench-direct: host
 	$(SUDO) e2e/install-packages runsc runc
+	if grep -qwE 'vmx|svm' /proc/cpuinfo && command -v npm >/dev/null; then e2e/install-microsandbox .tools/microsandbox; fi
 	go build -o .tools/floor ./engine/internal/worker/vmm/floor
 	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/floor $(BENCH_FLAGS)
+
+bench-lab: $(if $(SPACE_FIRECRACKER_DIR),runtime)
+ifeq ($(SPACE_FIRECRACKER_DIR),)
+	@echo 'Skipped: the comparisons in the KVM lab: set SPACE_FIRECRACKER_DIR to a folder with firecracker and jailer'
+else
+	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
+	e2e/install-microsandbox .tools/lab-bench/microsandbox
+	go build -o .tools/lab-bench/ ./e2e/cmd/bench ./engine/internal/worker/vmm/floor
+	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 60m --dir /mnt/bench \
+		--share bench=.tools/lab-bench --share bin=bin --share cache=$(SPACE_CACHE) --share firecracker=$(SPACE_TEST_RUNTIME)/firecracker/firecracker \
+		--env SPACE_CACHE=/mnt/cache --env SPACE_FIRECRACKER_DIR=/mnt/firecracker \
+		-- ./bench --bin /mnt/bin --floor ./floor --microsandbox microsandbox --only cold,msb-cold,msb-warm --rounds 20 $(BENCH_FLAGS)
+endif
 
 bench-gateway:
 	go build -o .tools/gatebench ./engine/internal/worker/gateway/gatebench

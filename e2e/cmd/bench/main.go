@@ -23,6 +23,7 @@ func main() {
 	options := bench.Options{Progress: os.Stderr}
 	flag.StringVar(&options.Bin, "bin", "bin", "the `folder` of space, spaced and space-guest")
 	flag.StringVar(&options.Floor, "floor", ".tools/floor", "the built floor `program`")
+	flag.StringVar(&options.Microsandbox, "microsandbox", ".tools/microsandbox", "the `folder` that e2e/install-microsandbox filled")
 	flag.IntVar(&options.Rounds, "rounds", 40, "samples of each contender")
 	flag.StringVar(&options.Only, "only", "", "run these comparisons, with commas between them: "+strings.Join(bench.Names(), ", "))
 	flag.StringVar(&options.NodeImage, "node-image", os.Getenv("KINDRIG_NODE_IMAGE"), "run the comparisons of Kind mode, with this `image`")

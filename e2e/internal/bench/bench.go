@@ -18,6 +18,8 @@ import (
 type Options struct {
 	// Bin is the folder of the built programs, and Floor is the built engine/internal/worker/vmm/floor.
 	Bin, Floor string
+	// Microsandbox is the folder that e2e/install-microsandbox fills.
+	Microsandbox string
 	// Rounds is the number of samples of each contender.
 	Rounds int
 	// Only names comparisons, with commas between them. Empty means all.
@@ -110,6 +112,9 @@ func Run(ctx context.Context, options Options) (report Report, err error) {
 		if (errors.Is(err, errTooLittleMemory) || errors.Is(err, errTooNoisy)) && len(names) > 1 { // the others' figures are still worth having
 			report.Refused, err = append(report.Refused, fmt.Sprintf("%s: %s", name, err)), nil
 		}
+		if errors.Is(err, errLacking) && len(chosen) == 0 {
+			report.Skipped, err = append(report.Skipped, fmt.Sprintf("%s: %s", name, err)), nil
+		}
 		if err := errors.Join(err, r.tidy(ctx)); err != nil {
 			return report, fmt.Errorf("%s: %w", name, cmp.Or(context.Cause(ctx), err))
 		}
@@ -128,7 +133,9 @@ func (r *rig) measure(ctx context.Context, name string, report *Report) error {
 		return err
 	}
 	result, err := r.compare(ctx, name)
-	report.Results = append(report.Results, result)
+	if err == nil {
+		report.Results = append(report.Results, result)
+	}
 	return err
 }
 

@@ -16,6 +16,8 @@ type Report struct {
 	Readings []Reading      `json:"readings"`
 	// Refused says which measures the host is too small or too busy for, and why.
 	Refused []string `json:"refused,omitempty"`
+	// Skipped says which comparisons cannot run on such a host, and what it lacks.
+	Skipped []string `json:"skipped,omitempty"`
 }
 
 // Result is one comparison.
@@ -102,7 +104,7 @@ func (r Report) String() string {
 				text.WriteString(row.PoolMisses.line("  apart: those that found the pool empty"))
 			}
 		}
-		fmt.Fprintf(&text, "  p50 ratio %.3g, target at most %g: %s\n", result.Ratio, result.Target, result.verdict(result.Ratio, result.Target))
+		fmt.Fprintf(&text, "  p50 ratio %.3g, target at most %.3g: %s\n", result.Ratio, result.Target, result.verdict(result.Ratio, result.Target))
 		if result.SpreadTarget > 0 {
 			fmt.Fprintf(&text, "  p90 over p50 %.3g, target at most %g: %s\n", result.Spread, result.SpreadTarget, result.verdict(result.Spread, result.SpreadTarget))
 		}
@@ -112,6 +114,9 @@ func (r Report) String() string {
 	}
 	for _, refusal := range r.Refused {
 		fmt.Fprintf(&text, "\nNOT MEASURED: %s\n", refusal)
+	}
+	for _, skip := range r.Skipped {
+		fmt.Fprintf(&text, "\nSkipped: %s\n", skip)
 	}
 	return text.String()
 }

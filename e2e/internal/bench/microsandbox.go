@@ -1,0 +1,65 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// errLacking marks a comparison that this host cannot run at all, which is no miss.
+var errLacking = errors.New("this host lacks")
+
+// microsandbox is the whole process of msb run, at the size of our sandboxes, on a local folder and with no way out.
+func (r *rig) microsandbox(ctx context.Context) (contender, error) {
+	status, err := r.api.Status(ctx)
+	if err != nil {
+		return contender{}, err
+	}
+	if status.Runtime.Emulated {
+		return contender{}, fmt.Errorf("%w working KVM, which microsandbox needs: `make bench-lab` has it", errLacking)
+	}
+	program, err := filepath.Abs(filepath.Join(r.Microsandbox, "bin", "msb"))
+	if err != nil {
+		return contender{}, err
+	}
+	libraries, _ := filepath.Glob(filepath.Join(filepath.Dir(program), "..", "lib", "libkrunfw.so.*"))
+	if len(libraries) == 0 {
+		return contender{}, fmt.Errorf("%w microsandbox: run `e2e/install-microsandbox %s`", errLacking, r.Microsandbox)
+	}
+	dir := filepath.Join(r.dir, "msb")
+	if err := writeMicrosandboxRoot(ctx, dir); err != nil {
+		return contender{}, fmt.Errorf("make a root for microsandbox: %w", err)
+	}
+	msb := func(args ...string) *exec.Cmd {
+		// It is left to finish, since its VM is a process of its own.
+		cmd := exec.Command(program, args...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		// None of the caller's settings, which could name a hosted backend.
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "MSB_HOME=" + dir, "MSB_PATH=" + program, "MSB_LIBKRUNFW_PATH=" + libraries[0]}
+		return cmd
+	}
+	version, err := msb("--version").CombinedOutput()
+	if err != nil {
+		return contender{}, fmt.Errorf("%s --version: %w: %s", program, err, version)
+	}
+	size := status.Runtime.DefaultResources()
+	name := fmt.Sprintf("msb run (%s)", strings.TrimSpace(strings.TrimPrefix(string(version), "msb")))
+	return contender{name: name, take: func(context.Context) (sample, error) {
+		return timeProcess(msb("run", "--quiet", "--no-tty", "--no-net", "--cpus", strconv.Itoa(size.VCPU), "--memory", fmt.Sprintf("%dM", size.MemoryMiB),
+			filepath.Join(dir, "rootfs"), "--", containerProgram))
+	}}, nil
+}
+
+// writeMicrosandboxRoot adds the one user, which its agent looks up, to the containers' root.
+func writeMicrosandboxRoot(ctx context.Context, dir string) error {
+	etc := filepath.Join(dir, "rootfs", "etc")
+	return errors.Join(writeBundle(ctx, dir), os.MkdirAll(etc, 0o755),
+		os.WriteFile(filepath.Join(etc, "passwd"), []byte("root:x:0:0::/:\n"), 0o644),
+		os.WriteFile(filepath.Join(etc, "group"), []byte("root:x:0:\n"), 0o644))
+}
