@@ -96,7 +96,7 @@ func newMockEngine(t *testing.T, exitCode *int, output ...engine.Event) *mockEng
 	})
 	m.HandleFunc("POST "+sandboxURL+"/commands", func(w http.ResponseWriter, r *http.Request) {
 		m.locked(func() { _ = json.NewDecoder(r.Body).Decode(&m.command) })
-		if r.Header.Get("Accept") == "text/event-stream" {
+		if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
 			m.serveEvents(w, r, engine.Event{Type: engine.EventCommand, Command: &session})
 		} else {
 			reply(session)(w, r)

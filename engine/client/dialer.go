@@ -84,6 +84,18 @@ func parseEvent(ctx context.Context, text []byte) (engine.Event, error) {
 	return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
 }
 
+// explainRecord tells a record that is wrong from a cut connection.
+func explainRecord(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, sessionwire.ErrMalformed):
+		return fmt.Errorf("the engine sent a %w", err)
+	default:
+		return unreachable(ctx, err)
+	}
+}
+
 // await reads up to an event of one type.
 func await(from link, wanted engine.EventType) (engine.Event, error) {
 	for {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
 )
 
 // maxFramesInFlight bounds the frames that await acceptance. Small writes beyond it are gathered into large frames.
@@ -70,6 +71,7 @@ func (in *input) queue(piece []byte) error {
 	}
 	if in.lastSeq == in.sealed || len(in.frames[len(in.frames)-1].Data)+len(piece) > engine.MaxInputBytes {
 		in.addFrame(engine.FrameInput)
+		in.frames[len(in.frames)-1].Data = sessionwire.Buffer(len(piece))[:0]
 	}
 	last := &in.frames[len(in.frames)-1]
 	last.Data = append(last.Data, piece...)
@@ -129,6 +131,7 @@ func (in *input) accept(seq engine.Seq) {
 	defer in.unlockAndWake()
 	for in.sent > 0 && in.frames[0].Seq <= seq {
 		in.bytes -= len(in.frames[0].Data)
+		sessionwire.Recycle(in.frames[0].Data)
 		in.frames[0] = engine.Frame{}
 		in.frames = in.frames[1:]
 		in.sent--

@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/http"
 
+	"github.com/coder/websocket"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/portwire"
 )
@@ -26,7 +28,7 @@ func (c *Client) DialPort(ctx context.Context, sandbox engine.SandboxID, port en
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.dialSocket(ctx, session.TunnelURL, http.Header{"Authorization": {"Bearer " + session.Token}})
+	conn, err := c.dialSocket(ctx, session.TunnelURL, &websocket.DialOptions{HTTPClient: c.http, HTTPHeader: http.Header{"Authorization": {"Bearer " + session.Token}}})
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
 )
 
 // request is one call to either listener.
@@ -46,6 +47,15 @@ func (r request) withJSON(body any) request {
 
 // open returns the body of a successful reply.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	reply, err := c.send(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return reply.Body, nil
+}
+
+// send returns a successful reply.
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	var body io.Reader
 	source := &watchedReader{reader: r.stream}
 	if r.stream != nil {
@@ -75,7 +85,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		defer reply.Body.Close()
 		return nil, refusal(reply)
 	}
-	return reply.Body, nil
+	return reply, nil
 }
 
 // fetch returns the JSON of a successful reply.
@@ -184,4 +194,11 @@ func (w *watchedReader) Read(buffer []byte) (int, error) {
 		w.failure.Store(new(err))
 	}
 	return n, err
+}
+
+// WriteTo spares a large upload the small chunks of net/http, each of which would travel to the guest as a frame.
+func (w *watchedReader) WriteTo(destination io.Writer) (int64, error) {
+	buffer := sessionwire.Buffer(engine.MaxInputBytes)
+	defer sessionwire.Recycle(buffer)
+	return io.CopyBuffer(struct{ io.Writer }{destination}, struct{ io.Reader }{w}, buffer)
 }

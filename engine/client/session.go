@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
 )
 
 // ErrStillRunning is what [Session.Copy] returns when a NoFollow session catches up with a process that has not exited.
@@ -116,6 +117,7 @@ func (s *Session) Copy(stdout, stderr io.Writer) (engine.Exit, error) {
 		if err != nil {
 			return engine.Exit{}, err
 		}
+		sessionwire.Recycle(event.Data)
 	}
 }
 

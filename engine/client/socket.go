@@ -21,6 +21,7 @@ type socket struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	conn     *websocket.Conn
+	wire     *gatherer
 	input    *input
 	sender   sync.WaitGroup
 	incoming bytes.Buffer
@@ -28,9 +29,9 @@ type socket struct {
 }
 
 // dialSocket opens a WebSocket on the data plane. ctx bounds only the handshake.
-func (c *Client) dialSocket(ctx context.Context, path string, header http.Header) (*websocket.Conn, error) {
+func (c *Client) dialSocket(ctx context.Context, path string, options *websocket.DialOptions) (*websocket.Conn, error) {
 	//nolint:bodyclose // Dial owns the body.
-	conn, reply, err := websocket.Dial(ctx, c.dataPlaneURL+path, &websocket.DialOptions{HTTPClient: c.http, HTTPHeader: header})
+	conn, reply, err := websocket.Dial(ctx, c.dataPlaneURL+path, options)
 	if err != nil {
 		if reply != nil && reply.Body != nil && reply.StatusCode != http.StatusSwitchingProtocols {
 			return nil, refusal(reply)
@@ -41,12 +42,14 @@ func (c *Client) dialSocket(ctx context.Context, path string, header http.Header
 }
 
 func (d *dialer) openSocket(ctx context.Context, input *input) (link, error) {
-	conn, err := d.client.dialSocket(ctx, d.command.Attach.URL, nil)
+	gathering, wire := *d.client.http, &gatherer{transport: d.client.http.Transport}
+	gathering.Transport = wire
+	conn, err := d.client.dialSocket(ctx, d.command.Attach.URL, &websocket.DialOptions{HTTPClient: &gathering, Subprotocols: []string{sessionwire.RawProtocol}})
 	if err != nil {
 		return nil, err
 	}
 	conn.SetReadLimit(sessionwire.MaxMessageBytes)
-	s := &socket{conn: conn, input: input}
+	s := &socket{conn: conn, wire: wire, input: input}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	err = s.write(engine.Frame{Type: engine.FrameAttach, Token: d.command.Attach.Token, After: d.after, InputID: input.id})
 	if err == nil {
@@ -77,7 +80,11 @@ func (s *socket) next() (engine.Event, error) {
 
 func (s *socket) read() (engine.Event, error) {
 	s.incoming.Reset()
-	_, message, err := s.conn.Reader(s.ctx)
+	kind, message, err := s.conn.Reader(s.ctx)
+	if err == nil && kind == websocket.MessageBinary {
+		event, err := sessionwire.ReadMessage(message, sessionwire.ReadRawEvent)
+		return event, explainRecord(s.ctx, err)
+	}
 	if err == nil {
 		_, err = s.incoming.ReadFrom(message)
 	}
@@ -110,10 +117,13 @@ func (s *socket) send() {
 }
 
 func (s *socket) write(frame engine.Frame) (err error) {
-	if s.outgoing, err = sessionwire.AppendFrame(s.outgoing[:0], frame); err != nil {
+	kind := websocket.MessageText
+	if frame.Type == engine.FrameInput && s.conn.Subprotocol() == sessionwire.RawProtocol {
+		kind, s.outgoing = websocket.MessageBinary, sessionwire.AppendRawInput(s.outgoing[:0], frame)
+	} else if s.outgoing, err = sessionwire.AppendFrame(s.outgoing[:0], frame); err != nil {
 		return err
 	}
-	if err := s.conn.Write(s.ctx, websocket.MessageText, s.outgoing); err != nil {
+	if err := s.wire.gather(func() error { return s.conn.Write(s.ctx, kind, s.outgoing) }); err != nil {
 		return unreachable(s.ctx, err)
 	}
 	return nil

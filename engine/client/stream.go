@@ -16,7 +16,7 @@ import (
 	"example.com/space/engine/internal/sessionwire"
 )
 
-// stream is a link over server-sent events.
+// stream is a link over server-sent events, which are all that an older engine sends.
 type stream struct {
 	ctx    context.Context
 	body   io.ReadCloser
@@ -53,13 +53,29 @@ func (d *dialer) createAndStream(ctx context.Context, create request) (link, err
 }
 
 func (c *Client) stream(ctx context.Context, r request) (link, error) {
-	r.header.Set("Accept", "text/event-stream")
-	body, err := c.open(ctx, r)
+	r.header.Set("Accept", sessionwire.RawType+", text/event-stream")
+	reply, err := c.send(ctx, r) //nolint:bodyclose // The link owns the body.
 	if err != nil {
 		return nil, err
 	}
-	return &stream{ctx: ctx, body: body, reader: sse.NewEventStreamReader(body, sessionwire.MaxMessageBytes)}, nil
+	if reply.Header.Get("Content-Type") == sessionwire.RawType {
+		return &rawStream{ctx: ctx, body: reply.Body}, nil
+	}
+	return &stream{ctx: ctx, body: reply.Body, reader: sse.NewEventStreamReader(reply.Body, sessionwire.MaxMessageBytes)}, nil
 }
+
+// rawStream is a link over a stream of records.
+type rawStream struct {
+	ctx  context.Context
+	body io.ReadCloser
+}
+
+func (s *rawStream) next() (engine.Event, error) {
+	event, err := sessionwire.ReadRawEvent(s.body)
+	return event, explainRecord(s.ctx, err)
+}
+
+func (s *rawStream) close() { _ = s.body.Close() }
 
 func (s *stream) next() (engine.Event, error) {
 	for {

@@ -2,12 +2,12 @@ package api
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -55,16 +55,12 @@ func (s *Server) createCommand(c *call, in *createCommandInput) error {
 	if err != nil {
 		return err
 	}
-	if wantsEvents(c.r) {
+	if dataplane.WantsEvents(c.r) {
 		s.DataPlane.ServeEvents(c.w, c.r, newGrant(command.SessionID, command.SandboxID, true), &command)
 	} else {
 		writeJSON(c.w, http.StatusCreated, command)
 	}
 	return nil
-}
-
-func wantsEvents(r *http.Request) bool {
-	return strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Accept"), ",")), eventStreamType)
 }
 
 type attachProcessInput struct {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
 )
 
 // handler returns an error only if it has not begun to answer.
@@ -82,14 +83,16 @@ func processAndFileEndpoints() []endpoint {
 		id: "streamSessionEvents", method: http.MethodGet, path: sessionPath + "/events", serve: (*Server).streamEvents,
 		summary: "Stream a process's events",
 		doc: "Starts the process if it is pending. Each event's name equals the type in its one line of JSON. " +
-			"The body ends after the closed event. A disconnect does not end the process.",
+			"The body ends after the closed event. A disconnect does not end the process. " +
+			"With Accept: " + sessionwire.RawType + ", the events are binary records.",
 		params: []param{lastEventParam, followOutputParam},
-		reply:  content{"text/event-stream", reflect.TypeFor[engine.Event]()},
+		reply:  content{eventStreamType, reflect.TypeFor[engine.Event]()},
 	}, {
 		id: "attachSession", method: http.MethodGet, path: sessionPath + "/attach", serve: (*Server).attachSocket,
 		summary: "Attach to a process with input",
 		doc: "A WebSocket of JSON text frames: the client sends Frame, and the server sends Event. " +
-			"The first frame is attach, with the session's token. An error with a seq refuses that frame alone.",
+			"The first frame is attach, with the session's token. An error with a seq refuses that frame alone. " +
+			"With the subprotocol " + sessionwire.RawProtocol + ", events are binary records, and input may be.",
 		socket: true, request: jsonOf[engine.Frame](), reply: jsonOf[engine.Event](),
 	}, {
 		id: "readFile", method: http.MethodGet, path: filesPath, serve: onFile(fileCall.read),

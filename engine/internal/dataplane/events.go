@@ -10,7 +10,6 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/sessiontoken"
-	"example.com/space/engine/internal/sessionwire"
 )
 
 func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) error {
@@ -33,7 +32,7 @@ func (s *Server) ServeEvents(w http.ResponseWriter, r *http.Request, grant sessi
 		}
 	}
 	requestID := w.Header().Get(requestIDHeader)
-	stream := startEventStream(w, lead, s.keepAlive)
+	stream := startEventStream(w, formOf(r), lead, s.keepAlive)
 	defer stream.stop()
 	if lead != nil {
 		attached, err = s.attach(r.Context(), grant, 0, false)
@@ -98,8 +97,9 @@ func (a *attachment) relay(send func(engine.Event) error) (reason string, err er
 	}
 }
 
-// eventStream writes server-sent events, and comments between them to keep the connection alive.
+// eventStream writes events, and something between them to keep the connection alive.
 type eventStream struct {
+	form      eventForm
 	mu        sync.Mutex
 	w         http.ResponseWriter
 	flusher   *http.ResponseController
@@ -108,11 +108,11 @@ type eventStream struct {
 	stopped   bool
 }
 
-func startEventStream(w http.ResponseWriter, lead *engine.Command, keepAlive time.Duration) *eventStream {
-	w.Header().Set("Content-Type", "text/event-stream")
+func startEventStream(w http.ResponseWriter, form eventForm, lead *engine.Command, keepAlive time.Duration) *eventStream {
+	w.Header().Set("Content-Type", form.mediaType)
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Accel-Buffering", "no")
-	stream := &eventStream{w: w, flusher: http.NewResponseController(w)}
+	stream := &eventStream{form: form, w: w, flusher: http.NewResponseController(w)}
 	if lead != nil {
 		w.WriteHeader(http.StatusCreated)
 		_ = stream.send(engine.Event{Type: engine.EventCommand, Command: lead}) // The next event finds a cut connection too.
@@ -122,25 +122,19 @@ func startEventStream(w http.ResponseWriter, lead *engine.Command, keepAlive tim
 	stream.keepAlive = time.AfterFunc(keepAlive, func() {
 		stream.mu.Lock()
 		defer stream.mu.Unlock()
-		if !stream.stopped && stream.write([]byte(": keep-alive\n\n")) == nil {
+		if !stream.stopped && stream.write(form.keepAlive) == nil {
 			stream.keepAlive.Reset(keepAlive)
 		}
 	})
 	return stream
 }
 
-func (e *eventStream) send(event engine.Event) error {
+func (e *eventStream) send(event engine.Event) (err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	text := append(append(e.buffer[:0], "event: "...), event.Type...)
-	if event.Type == engine.EventStdout || event.Type == engine.EventStderr || event.Type == engine.EventResyncRequired {
-		text = strconv.AppendUint(append(text, "\nid: "...), uint64(event.Seq), 10)
-	}
-	text, err := sessionwire.AppendEvent(append(text, "\ndata: "...), event)
-	if err != nil {
+	if e.buffer, err = e.form.append(e.buffer[:0], event); err != nil {
 		return err
 	}
-	e.buffer = append(text, "\n\n"...)
 	return e.write(e.buffer)
 }
 

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/sessionwire"
 )
 
 const (
@@ -134,6 +135,7 @@ func (h *frameHandler) feed(ctx context.Context) error {
 				return err
 			}
 			h.window.Release(int64(len(frame.Data)))
+			sessionwire.Recycle(frame.Data)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -34,6 +35,7 @@ var (
 type socket struct {
 	ctx      context.Context
 	conn     *websocket.Conn
+	raw      bool
 	incoming bytes.Buffer
 	explain  func(error) *engine.Error
 
@@ -51,12 +53,13 @@ func (s *Server) attachSocket(w http.ResponseWriter, r *http.Request) error {
 	}
 	requestID := w.Header().Get(requestIDHeader)
 	// Any origin may connect: a browser adds no credential by itself, as the token is in the first frame.
-	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true, Subprotocols: []string{sessionwire.RawProtocol}})
 	if err != nil {
 		return nil // Accept has answered.
 	}
 	defer func() { _ = conn.CloseNow() }()
 	client := &socket{ctx: r.Context(), conn: conn, explain: func(err error) *engine.Error { return s.explain(requestID, err) }}
+	client.raw = conn.Subprotocol() != ""
 	first, grant, err := s.admitSocket(client, session)
 	if err == nil {
 		err = s.serveSocket(client, first, grant)
@@ -149,6 +152,9 @@ func (a *attachment) release(ctx context.Context) error {
 func (c *socket) read() (engine.Frame, error) {
 	c.incoming.Reset()
 	kind, message, err := c.conn.Reader(c.ctx)
+	if err == nil && c.raw && kind == websocket.MessageBinary {
+		return readRawInput(message)
+	}
 	if err == nil {
 		_, err = c.incoming.ReadFrom(message)
 	}
@@ -165,13 +171,28 @@ func (c *socket) read() (engine.Frame, error) {
 	return frame, nil
 }
 
+func readRawInput(message io.Reader) (engine.Frame, error) {
+	frame, err := sessionwire.ReadMessage(message, sessionwire.ReadRawInput)
+	if errors.Is(err, sessionwire.ErrMalformed) {
+		return engine.Frame{}, engine.Errorf(engine.CodeInvalidRequest, "a binary frame must be one record of input: %s", err)
+	}
+	if err != nil {
+		return engine.Frame{}, errCutOff
+	}
+	return frame, nil
+}
+
 func (c *socket) send(event engine.Event) (err error) {
 	c.sending.Lock()
 	defer c.sending.Unlock()
-	if c.outgoing, err = sessionwire.AppendEvent(c.outgoing[:0], event); err != nil {
+	kind, appendEvent := websocket.MessageText, sessionwire.AppendEvent
+	if c.raw {
+		kind, appendEvent = websocket.MessageBinary, sessionwire.AppendRawEvent
+	}
+	if c.outgoing, err = appendEvent(c.outgoing[:0], event); err != nil {
 		return err
 	}
-	if c.conn.Write(c.ctx, websocket.MessageText, c.outgoing) != nil {
+	if c.conn.Write(c.ctx, kind, c.outgoing) != nil {
 		return errCutOff
 	}
 	return nil

@@ -50,6 +50,19 @@ func TestWrittenFilesAreTheUsers(t *testing.T) {
 	}
 }
 
+func TestLargeFilesArriveWhole(t *testing.T) {
+	a := newAgent(t)
+	for _, size := range []int{4 << 20, 6 << 20, 6<<20 + 4096, 6<<20 + 77} {
+		content := string(randomBytes(size))
+		a.write("from/file", 0, content)
+		a.write("from/next", 0, "next")
+		check(t, a.WriteArchive(t.Context(), at("to"), must(a.ReadArchive(t.Context(), at("from")))(t)))
+		if got := a.read("to/from/file"); got != content || a.read("to/from/next") != "next" {
+			t.Errorf("%d bytes came back as %d others", size, len(got))
+		}
+	}
+}
+
 func TestCutUploadKeepsTheOldFile(t *testing.T) {
 	a, cut := newAgent(t), errors.New("cut")
 	a.write("file", 0, "old")

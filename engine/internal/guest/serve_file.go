@@ -36,7 +36,7 @@ func serveFile(c *call, target files.Target) error {
 	case guestapi.OpReadArchive:
 		return c.produce(target.Pack)
 	case guestapi.OpWriteFile, guestapi.OpPutFile:
-		return c.describe(target.Write(c.Mode, c.Attributes, guestapi.NewStreamReader(c.frames.Next)))
+		return c.describe(target.Write(c.Mode, c.Attributes, c.frames.Stream()))
 	case guestapi.OpInspect:
 		return c.detail(target.Inspect(c.Follow))
 	case guestapi.OpChange:
@@ -48,7 +48,7 @@ func serveFile(c *call, target files.Target) error {
 	case guestapi.OpScan, guestapi.OpGather, guestapi.OpPrune:
 		return serveBatch(c, target)
 	default:
-		return c.done(target.Unpack(guestapi.NewStreamReader(c.frames.Next)))
+		return c.done(target.Unpack(c.frames.Stream()))
 	}
 }
 
@@ -107,7 +107,7 @@ func sendFrom(c *call, target files.Target) error {
 	if err := c.describe(target.Describe(file)); err != nil {
 		return err
 	}
-	return guestapi.SendStream(c.send, file)
+	return c.sendRest(file)
 }
 
 func sendList(c *call, target files.Target) error {
@@ -128,5 +128,5 @@ func sendFile(c *call, target files.Target) error {
 		return err
 	}
 	defer file.Close()
-	return guestapi.SendStream(c.send, file)
+	return c.sendRest(file)
 }

@@ -1,10 +1,11 @@
 package guest
 
 import (
-	"net"
+	"slices"
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guest/process"
 	"example.com/space/engine/internal/guestapi"
 )
@@ -48,9 +49,13 @@ func sendOutput(c *call, pid int, attachment *process.Attachment) {
 	}
 	frames, more := attachment.Take(false)
 	attached := guestapi.EncodeJSON(guestapi.FrameAttached, guestapi.Attached{PID: pid, Next: attachment.First})
-	batch := append(net.Buffers{attached}, frames...)
+	batch := append([]pages.Parcel{{Head: attached}}, frames...)
 	for {
-		if _, err := batch.WriteTo(c.conn); err != nil || !more {
+		if pages.SendCopies(c.conn, batch) != nil {
+			_ = c.conn.Close() // or a worker would wait for the rest, if only a pipe was lacking
+			return
+		}
+		if !more {
 			return
 		}
 		batch, more = attachment.Take(true)
@@ -102,29 +107,34 @@ func feed(c *call, target *process.Process) {
 		if c.send(answer) != nil {
 			return
 		}
-		frame, err := c.frames.Next()
+		frame, unread, err := c.frames.Begin(pages.WorthBytes)
 		if err != nil {
 			return
 		}
-		refusal = applyInput(c, target, frame)
+		rest, err := pages.Receive(c.conn, unread)
+		if err != nil {
+			return
+		}
+		refusal = applyInput(c, target, frame, rest)
 	}
 }
 
-func applyInput(c *call, target *process.Process, frame guestapi.Frame) error {
-	switch frame.Type {
-	case guestapi.FrameCloseStdin:
+// applyInput takes over data, which is what the frame's payload lacks.
+func applyInput(c *call, target *process.Process, frame guestapi.Frame, data pages.Parcel) error {
+	seq, head, err := frame.Numbered()
+	switch {
+	case frame.Type == guestapi.FrameCloseStdin:
 		target.CloseStdin()
-		return nil
-	case guestapi.FrameInput:
-		seq, data, err := frame.Numbered()
-		if err != nil {
-			return err
-		}
-		if c.Strict && target.InputClosed() {
-			return engine.Errorf(engine.CodeFailedPrecondition, "the process's stdin is closed, so it takes no more input")
-		}
-		return target.Write(c.InputID, seq, data)
+		err = nil
+	case frame.Type != guestapi.FrameInput:
+		err = frame.Unexpected()
+	case err != nil:
+	case c.Strict && target.InputClosed():
+		err = engine.Errorf(engine.CodeFailedPrecondition, "the process's stdin is closed, so it takes no more input")
 	default:
-		return frame.Unexpected()
+		data.Head = slices.Clone(head)
+		return target.Write(c.InputID, seq, data)
 	}
+	data.Body.Close()
+	return err
 }

@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"bufio"
 	"encoding/binary"
 	"io"
 	"runtime"
@@ -56,14 +55,6 @@ func (c *call) consume(read func(io.Reader) error) error {
 	}
 	_, err := io.Copy(io.Discard, stream)
 	return c.done(err)
-}
-
-func (c *call) produce(write func(io.Writer) error) error {
-	stream := bufio.NewWriterSize(guestapi.DataWriter{Conn: c.conn}, guestapi.MaxChunkBytes)
-	if err := write(stream); err != nil {
-		return err
-	}
-	return c.done(stream.Flush())
 }
 
 // inRoot runs serve on a thread that has a root of its own, which the processes that it starts inherit.

@@ -73,8 +73,13 @@ func (f Frame) Unexpected() error { return fmt.Errorf("unexpected frame of type 
 // PutHeader makes a frame of a buffer whose payload is already in place, behind HeaderBytes of room.
 func PutHeader(frame []byte, kind FrameType) []byte {
 	frame[0] = byte(kind)
-	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-HeaderBytes))
+	PutLength(frame, len(frame))
 	return frame
+}
+
+// PutLength sets the length in a header, for a frame of frameBytes in all.
+func PutLength(header []byte, frameBytes int) {
+	binary.BigEndian.PutUint32(header[1:], uint32(frameBytes-HeaderBytes))
 }
 
 // PutNumberedHeader is PutHeader for data that lies behind NumberedHeaderBytes of room.
@@ -117,22 +122,49 @@ func NewReader(source io.Reader, maxPayload int) *Reader {
 // Next returns a frame whose payload is valid until the next call. Every exchange ends with a frame that says so,
 // and so the end of the stream is io.ErrUnexpectedEOF wherever it comes.
 func (r *Reader) Next() (Frame, error) {
-	var header [HeaderBytes]byte
-	if err := r.fill(header[:]); err != nil {
+	kind, size, err := r.header()
+	if err != nil {
 		return Frame{}, err
 	}
-	size := int64(binary.BigEndian.Uint32(header[1:]))
-	if size > int64(r.maxPayload) {
-		return Frame{}, fmt.Errorf("frame of %d bytes is above the limit of %d", size, r.maxPayload)
+	return r.frame(kind, size)
+}
+
+// Begin is Next that leaves the end of a payload above large unread. The caller takes that many bytes from the source itself.
+// The frame has enough of its payload for Numbered.
+func (r *Reader) Begin(large int) (frame Frame, unread int, err error) {
+	kind, size, err := r.header()
+	if err != nil {
+		return Frame{}, 0, err
 	}
-	if size > int64(cap(r.payload)) {
-		r.payload = make([]byte, size, min(2*int(size), r.maxPayload))
+	if size > max(large, r.source.Size()) {
+		_, _ = r.source.Peek(seqBytes) // a failure comes again with the next read
+		unread = size - max(seqBytes, r.source.Buffered())
+	}
+	frame, err = r.frame(kind, size-unread)
+	return frame, unread, err
+}
+
+func (r *Reader) header() (kind FrameType, size int, err error) {
+	var header [HeaderBytes]byte
+	if err := r.fill(header[:]); err != nil {
+		return 0, 0, err
+	}
+	length := int64(binary.BigEndian.Uint32(header[1:]))
+	if length > int64(r.maxPayload) {
+		return 0, 0, fmt.Errorf("frame of %d bytes is above the limit of %d", length, r.maxPayload)
+	}
+	return FrameType(header[0]), int(length), nil
+}
+
+func (r *Reader) frame(kind FrameType, size int) (Frame, error) {
+	if size > cap(r.payload) {
+		r.payload = make([]byte, size, min(2*size, r.maxPayload))
 	}
 	payload := r.payload[:size]
 	if err := r.fill(payload); err != nil {
 		return Frame{}, err
 	}
-	return Frame{Type: FrameType(header[0]), Payload: payload}, nil
+	return Frame{Type: kind, Payload: payload}, nil
 }
 
 func (r *Reader) fill(buffer []byte) error {

@@ -9,8 +9,9 @@ import (
 
 // Input feeds a process's stdin or terminal. Close may be called while another method waits.
 type Input struct {
-	mu   sync.Mutex
-	call *call
+	mu    sync.Mutex
+	call  *call
+	frame []byte
 }
 
 // OpenInput connects to a started process. A non-empty inputID names the writer across reconnects.
@@ -41,15 +42,20 @@ func (i *Input) Write(seq engine.Seq, data []byte) error {
 	if len(data) > MaxWorkerPayload-seqBytes {
 		return engine.Errorf(engine.CodeInvalidRequest, "%d bytes of input are too many for one frame: send smaller pieces", len(data))
 	}
-	return i.exchange(EncodeNumbered(FrameInput, seq, data))
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.frame = append(append(i.frame[:0], make([]byte, NumberedHeaderBytes)...), data...)
+	return i.exchange(PutNumberedHeader(i.frame, FrameInput, seq))
 }
 
 // CloseStdin ends the input behind what is queued. On a terminal it sends the end-of-file character.
-func (i *Input) CloseStdin() error { return i.exchange(Encode(FrameCloseStdin, nil)) }
-
-func (i *Input) exchange(frame []byte) error {
+func (i *Input) CloseStdin() error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
+	return i.exchange(Encode(FrameCloseStdin, nil))
+}
+
+func (i *Input) exchange(frame []byte) error {
 	if err := i.call.send(frame); err != nil {
 		return err
 	}

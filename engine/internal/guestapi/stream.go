@@ -85,6 +85,39 @@ func (s *StreamReader) WriteTo(destination io.Writer) (total int64, err error) {
 	}
 }
 
+// Stream reads what SendStream sent, as a StreamReader does, but straight into the caller's buffer.
+func (r *Reader) Stream() io.Reader { return &directStream{frames: r} }
+
+type directStream struct {
+	frames *Reader
+	left   int // of the present frame
+	err    error
+}
+
+func (s *directStream) Read(buffer []byte) (int, error) {
+	for s.left == 0 && s.err == nil {
+		switch kind, size, err := s.frames.header(); {
+		case err != nil:
+			s.err = err
+		case kind == FrameData:
+			s.left = size
+		case kind == FrameDone && size == 0:
+			s.err = io.EOF
+		default:
+			s.err = Frame{Type: kind}.Unexpected()
+		}
+	}
+	if s.err != nil {
+		return 0, s.err
+	}
+	buffer = buffer[:min(len(buffer), s.left)]
+	if s.err = s.frames.fill(buffer); s.err != nil {
+		return 0, s.err
+	}
+	s.left -= len(buffer)
+	return len(buffer), nil
+}
+
 // DataWriter sends what is written to it as data frames, without copying it.
 type DataWriter struct {
 	Conn io.Writer

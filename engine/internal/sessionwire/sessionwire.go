@@ -1,4 +1,4 @@
-// Package sessionwire turns a session's events and frames into JSON and back.
+// Package sessionwire turns a session's events and frames into JSON or raw records, and back.
 // Those that carry data are nearly all of the traffic, so they skip reflection.
 package sessionwire
 

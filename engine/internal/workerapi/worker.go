@@ -117,7 +117,7 @@ type AttachRequest struct {
 // Output is a process's events, in order: EventProcessStarted unless it never started; EventStdout, EventStderr and,
 // in place of chunks that are gone, EventResyncRequired with the Seq of the last one; then EventProcessExited.
 type Output interface {
-	// Next waits for the next event. It returns io.EOF after the last.
+	// Next waits for the next event, whose Data is valid until the next call. It returns io.EOF after the last.
 	Next() (engine.Event, error)
 	Close() error
 }

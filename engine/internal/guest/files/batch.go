@@ -1,7 +1,6 @@
 package files
 
 import (
-	"archive/tar"
 	"errors"
 	"io"
 	"io/fs"
@@ -97,7 +96,7 @@ func (s *scanner) scan(path, prefix string) error {
 
 // Gather writes a tar of the files and links.
 func (b Batch) Gather(destination io.Writer) error {
-	p := packer{archive: tar.NewWriter(destination), names: b.accounts.Names(), buffer: make([]byte, 128<<10)}
+	p := newPacker(destination, b.accounts.Names())
 	for _, path := range b.paths {
 		info, err := describe(filepath.Join(b.path, path), false, p.names)
 		if err == nil && info.Type != engine.FileDirectory {

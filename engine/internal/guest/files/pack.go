@@ -11,11 +11,12 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/pages"
 )
 
 // Pack writes a tar of the file or folder. Links stay links; sockets, devices and FIFOs are left out.
 func (t Target) Pack(destination io.Writer) error {
-	p := packer{archive: tar.NewWriter(destination), names: t.accounts.Names(), buffer: make([]byte, 128<<10)}
+	p := newPacker(destination, t.accounts.Names())
 	root, err := describe(t.path, t.folder, p.names)
 	switch {
 	case err != nil:
@@ -34,10 +35,22 @@ func (t Target) Pack(destination io.Writer) error {
 	return p.archive.Close()
 }
 
+// Sink is a destination that can take a file's bytes without a copy.
+type Sink interface {
+	io.Writer
+	// MoveFrom takes up to limit bytes from the file's offset on, and may stop short for no reason.
+	MoveFrom(file *os.File, limit int64) (int64, error)
+}
+
 type packer struct {
-	archive *tar.Writer
-	names   account.Names
-	buffer  []byte
+	destination io.Writer
+	archive     *tar.Writer
+	names       account.Names
+	buffer      []byte
+}
+
+func newPacker(destination io.Writer, names account.Names) packer {
+	return packer{destination: destination, archive: tar.NewWriter(destination), names: names, buffer: make([]byte, 128<<10)}
 }
 
 func (p packer) add(info engine.FileInfo, name string) error {
@@ -87,12 +100,38 @@ func (p packer) addFile(header *tar.Header, path string) error {
 		return err
 	}
 	defer file.Close()
+	if sink, ok := p.destination.(Sink); ok && header.Size >= pages.WorthBytes {
+		return p.moveFile(sink, header, file)
+	}
 	if err := p.archive.WriteHeader(header); err != nil {
 		return err
 	}
-	n, err := io.CopyBuffer(p.archive, io.LimitReader(file, header.Size), p.buffer)
-	if err == nil && n < header.Size {
-		return engine.Errorf(engine.CodeConflict, "%s shrank while it was read: copy it again", path)
+	return p.copy(p.archive, file, header.Size)
+}
+
+// moveFile writes an entry past the archive's writer, which would insist on seeing its bytes.
+func (p packer) moveFile(sink Sink, header *tar.Header, file *os.File) error {
+	const blockBytes = 512
+	if err := p.archive.Flush(); err != nil {
+		return err
+	}
+	if err := tar.NewWriter(sink).WriteHeader(header); err != nil {
+		return err
+	}
+	moved, err := sink.MoveFrom(file, header.Size)
+	if err == nil {
+		err = p.copy(sink, file, header.Size-moved)
+	}
+	if err == nil {
+		_, err = sink.Write(make([]byte, -header.Size&(blockBytes-1)))
+	}
+	return err
+}
+
+func (p packer) copy(destination io.Writer, file *os.File, size int64) error {
+	n, err := io.CopyBuffer(destination, io.LimitReader(file, size), p.buffer)
+	if err == nil && n < size {
+		return engine.Errorf(engine.CodeConflict, "%s shrank while it was read: copy it again", file.Name())
 	}
 	return err
 }

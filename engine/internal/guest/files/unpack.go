@@ -19,7 +19,7 @@ func (t Target) Unpack(source io.Reader) error {
 	if _, err := t.makeFolders(t.path); err != nil {
 		return err
 	}
-	u := unpacker{Target: t, links: map[string]bool{}, folderTimes: map[string]time.Time{}, buffer: make([]byte, 256<<10)}
+	u := unpacker{Target: t, links: map[string]bool{}, folderTimes: map[string]time.Time{}}
 	archive := tar.NewReader(source)
 	for {
 		header, err := archive.Next()
@@ -48,7 +48,6 @@ type unpacker struct {
 	// links are the symbolic links that the archive made. Nothing is written through them.
 	links       map[string]bool
 	folderTimes map[string]time.Time
-	buffer      []byte
 }
 
 func (u unpacker) locate(name string) (string, error) {
@@ -94,7 +93,7 @@ func (u unpacker) add(header *tar.Header, content io.Reader) error {
 	if header.Typeflag == tar.TypeSymlink || header.Typeflag == tar.TypeLink {
 		return u.addLink(path, header)
 	}
-	if err := replace(path, u.attributes(old, mode), bufferedCopy{content, u.buffer}); err != nil {
+	if err := replace(path, u.attributes(old, mode), content); err != nil {
 		return err
 	}
 	return os.Chtimes(path, time.Time{}, header.ModTime)
@@ -133,14 +132,4 @@ func (u unpacker) addLink(path string, header *tar.Header) error {
 		return err
 	}
 	return os.Rename(staged, path)
-}
-
-// bufferedCopy makes io.Copy use one large buffer for all of an archive's files.
-type bufferedCopy struct {
-	io.Reader
-	buffer []byte
-}
-
-func (b bufferedCopy) WriteTo(destination io.Writer) (int64, error) {
-	return io.CopyBuffer(struct{ io.Writer }{destination}, b.Reader, b.buffer)
 }

@@ -18,6 +18,11 @@ func (u unpacker) addNew(path string, header *tar.Header, content io.Reader) err
 			_ = unix.Unlink(path)
 		}
 	}
+	return blame(path, err)
+}
+
+// blame names the file in the error of a bare system call.
+func blame(path string, err error) error {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		return &fs.PathError{Op: "write", Path: path, Err: errno}
 	}
@@ -25,7 +30,7 @@ func (u unpacker) addNew(path string, header *tar.Header, content io.Reader) err
 }
 
 func (u unpacker) fillNew(file int, path string, header *tar.Header, content io.Reader) error {
-	if _, err := io.CopyBuffer(rawFile(file), content, u.buffer); err != nil {
+	if err := writeContent(rawFile(file), content); err != nil {
 		return err
 	}
 	// A change of owner clears the setuid bit, so the mode comes after it.
@@ -36,18 +41,4 @@ func (u unpacker) fillNew(file int, path string, header *tar.Header, content io.
 		return err
 	}
 	return unix.UtimesNano(path, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Sec: header.ModTime.Unix(), Nsec: int64(header.ModTime.Nanosecond())}})
-}
-
-// rawFile spares the system calls with which an os.File joins the poller.
-type rawFile int
-
-func (d rawFile) Write(data []byte) (written int, err error) {
-	for written < len(data) {
-		n, err := unix.Write(int(d), data[written:])
-		if err != nil {
-			return written, err
-		}
-		written += n
-	}
-	return written, nil
 }

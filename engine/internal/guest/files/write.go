@@ -123,8 +123,8 @@ func fill(file *os.File, attr attributes, content io.Reader) error {
 	if err := writeAttributes(file, attr.extended); err != nil {
 		return err
 	}
-	if _, err := io.Copy(file, content); err != nil {
-		return err
+	if err := writeContent(rawFile(file.Fd()), content); err != nil {
+		return blame(file.Name(), err)
 	}
 	// A change of owner clears the setuid bit, so the mode comes last.
 	if err := file.Chown(int(attr.uid), int(attr.gid)); err != nil {

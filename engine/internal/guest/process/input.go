@@ -3,10 +3,10 @@ package process
 import (
 	"io"
 	"os"
-	"slices"
 	"sync"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -26,7 +26,7 @@ type inputQueue struct {
 
 	mu      sync.Mutex
 	changed *sync.Cond
-	pieces  [][]byte // an empty one is the end of input
+	pieces  []pages.Parcel // an empty one is the end of input
 	cost    int
 	lastSeq map[string]engine.Seq
 	ended   bool // an end has been queued
@@ -40,7 +40,8 @@ func startInputQueue(sink inputSink) *inputQueue {
 	return q
 }
 
-func (q *inputQueue) write(writer string, seq engine.Seq, data []byte) {
+// write reports whether it has kept data.
+func (q *inputQueue) write(writer string, seq engine.Seq, data pages.Parcel) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.cost >= inputQueueBytes && !q.dead {
@@ -48,20 +49,18 @@ func (q *inputQueue) write(writer string, seq engine.Seq, data []byte) {
 	}
 	if writer != "" {
 		if last, known := q.lastSeq[writer]; known && seq <= last {
-			return
+			return false
 		}
 		q.lastSeq[writer] = seq
 	}
-	if len(data) > 0 {
-		q.push(slices.Clone(data))
-	}
+	return data.Len() > 0 && q.push(data)
 }
 
 func (q *inputQueue) end() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.ended = true
-	q.push(nil)
+	q.push(pages.Parcel{})
 }
 
 func (q *inputQueue) closed() bool {
@@ -71,25 +70,26 @@ func (q *inputQueue) closed() bool {
 	return q.dead || q.ended && isPipe
 }
 
-func (q *inputQueue) push(piece []byte) {
+func (q *inputQueue) push(piece pages.Parcel) bool {
 	if !q.dead {
 		q.pieces = append(q.pieces, piece)
-		q.cost += guestapi.ChunkCost(len(piece))
+		q.cost += guestapi.ChunkCost(piece.Len())
 		q.changed.Broadcast()
 	}
+	return !q.dead
 }
 
-func (q *inputQueue) pop() (piece []byte, alive bool) {
+func (q *inputQueue) pop() (piece pages.Parcel, alive bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.pieces) == 0 && !q.dead {
 		q.changed.Wait()
 	}
 	if q.dead {
-		return nil, false
+		return pages.Parcel{}, false
 	}
-	piece, q.pieces[0], q.pieces = q.pieces[0], nil, q.pieces[1:]
-	q.cost -= guestapi.ChunkCost(len(piece))
+	piece, q.pieces[0], q.pieces = q.pieces[0], pages.Parcel{}, q.pieces[1:]
+	q.cost -= guestapi.ChunkCost(piece.Len())
 	q.changed.Broadcast()
 	return piece, true
 }
@@ -102,10 +102,10 @@ func (q *inputQueue) deliver() {
 		switch {
 		case !alive:
 			return
-		case len(piece) == 0:
+		case piece.Len() == 0:
 			err = q.sink.endInput()
 		default:
-			_, err = q.sink.Write(piece)
+			err = piece.MoveTo(q.sink)
 		}
 		if err != nil {
 			return
@@ -116,6 +116,9 @@ func (q *inputQueue) deliver() {
 // abandon drops what is queued and whatever comes later.
 func (q *inputQueue) abandon() {
 	q.mu.Lock()
+	for _, piece := range q.pieces {
+		piece.Body.Close()
+	}
 	q.dead, q.pieces = true, nil
 	q.changed.Broadcast()
 	q.mu.Unlock()

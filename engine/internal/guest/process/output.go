@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -20,7 +21,7 @@ type outputLog struct {
 	news    *sync.Cond // for the attachment
 	room    *sync.Cond // for the pumps
 	first   engine.Seq
-	frames  [][]byte
+	frames  []pages.Parcel
 	cost    int
 	lifted  bool
 	exit    *engine.Exit
@@ -35,8 +36,8 @@ func newOutputLog() *outputLog {
 	return log
 }
 
-func frameCost(frame []byte) int {
-	return guestapi.ChunkCost(len(frame) - guestapi.NumberedHeaderBytes)
+func frameCost(frame pages.Parcel) int {
+	return guestapi.ChunkCost(frame.Len() - guestapi.NumberedHeaderBytes)
 }
 
 func (l *outputLog) next() engine.Seq { return l.first + engine.Seq(len(l.frames)) }
@@ -48,9 +49,16 @@ func (l *outputLog) add(kind guestapi.FrameType, buffer *frameBuffer, size int) 
 		frame = slices.Clone(frame)
 		frameBuffers.Put(buffer)
 	}
+	l.addFrame(kind, pages.Parcel{Head: frame})
+}
+
+// addFrame is add for a frame that begins with room for its header.
+func (l *outputLog) addFrame(kind guestapi.FrameType, frame pages.Parcel) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.frames = append(l.frames, guestapi.PutNumberedHeader(frame, kind, l.next()))
+	guestapi.PutNumberedHeader(frame.Head, kind, l.next())
+	guestapi.PutLength(frame.Head, frame.Len())
+	l.frames = append(l.frames, frame)
 	l.cost += frameCost(frame)
 	l.news.Broadcast()
 	for l.cost >= guestapi.OutputWindow && !l.lifted {
@@ -82,13 +90,23 @@ func (l *outputLog) complete() bool {
 func (l *outputLog) drop(through engine.Seq) {
 	for ; l.first <= through; l.first++ {
 		frame := l.frames[0]
-		l.frames[0], l.frames = nil, l.frames[1:]
+		l.frames[0], l.frames = pages.Parcel{}, l.frames[1:]
 		l.cost -= frameCost(frame)
-		if cap(frame) == len(frameBuffer{}) && !l.shared {
-			frameBuffers.Put((*frameBuffer)(frame[:cap(frame)]))
+		frame.Body.Close()
+		if head := frame.Head; cap(head) == len(frameBuffer{}) && !l.shared {
+			frameBuffers.Put((*frameBuffer)(head[:cap(head)]))
 		}
 	}
 	l.room.Broadcast()
+}
+
+// discard closes the pipes of a complete log that will be read no more.
+func (l *outputLog) discard() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, frame := range l.frames {
+		frame.Body.Close()
+	}
 }
 
 // Attachment is the one reader of a process's output.
@@ -140,7 +158,7 @@ func (a *Attachment) Linger(limit time.Duration) {
 }
 
 // Take returns the frames that are new, and says whether more may follow. The last is the exit, if it is still attached.
-func (a *Attachment) Take(wait bool) (frames [][]byte, more bool) {
+func (a *Attachment) Take(wait bool) (frames []pages.Parcel, more bool) {
 	l := a.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -153,7 +171,7 @@ func (a *Attachment) Take(wait bool) (frames [][]byte, more bool) {
 	frames = slices.Clone(l.frames[a.next-l.first:])
 	a.next = l.next()
 	if l.exit != nil {
-		return append(frames, guestapi.EncodeJSON(guestapi.FrameExit, l.exit)), false
+		return append(frames, pages.Parcel{Head: guestapi.EncodeJSON(guestapi.FrameExit, l.exit)}), false
 	}
 	return frames, true
 }

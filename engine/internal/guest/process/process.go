@@ -11,6 +11,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -140,11 +141,13 @@ func (p *Process) Resize(size engine.TerminalSize) error {
 	return resize(p.terminal, size)
 }
 
-// Write queues input, and waits while the queue is full. It drops a named writer's repeats.
-func (p *Process) Write(writer string, seq engine.Seq, data []byte) error {
-	if p.input != nil {
-		p.input.write(writer, seq, data)
-	} else if !p.output.complete() {
+// Write takes over input and queues it, and waits while the queue is full. It drops a named writer's repeats.
+func (p *Process) Write(writer string, seq engine.Seq, data pages.Parcel) error {
+	if p.input != nil && p.input.write(writer, seq, data) {
+		return nil
+	}
+	data.Body.Close()
+	if p.input == nil && !p.output.complete() {
 		return engine.Errorf(engine.CodeFailedPrecondition, "the process takes no input: start it with stdin open (`space exec -i`)")
 	}
 	return nil

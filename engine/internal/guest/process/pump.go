@@ -6,9 +6,11 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -126,8 +128,39 @@ func (p *pump) discard() {
 	}
 }
 
-// read takes a buffer only for the moment, so that a quiet process holds none.
+// read puts at most one chunk into the log.
 func (p *pump) read(fd int) (int, error) {
+	if p.grown {
+		if n := p.move(fd); n > 0 {
+			return n, nil
+		}
+	}
+	return p.copy(fd)
+}
+
+// move takes a large chunk by reference, but for its last bytes, which show whether a character is cut.
+func (p *pump) move(fd int) int {
+	const lastBytes = utf8.UTFMax - 1
+	held, _ := unix.IoctlGetUint32(fd, unix.TIOCINQ)
+	if held < pages.WorthBytes {
+		return 0
+	}
+	body := pages.FromPipe(fd, min(int(held), guestapi.MaxChunkBytes-len(p.tail))-lastBytes)
+	if body == nil {
+		return 0
+	}
+	last := make([]byte, lastBytes)
+	n, _ := unix.Read(fd, last) // they are there, unless the process reads its own output
+	last = last[:max(n, 0)]
+	whole := guestapi.WholeCharacters(last)
+	head := append(make([]byte, guestapi.NumberedHeaderBytes), p.tail...)
+	p.tail = append(p.tail[:0], last[whole:]...)
+	p.log.addFrame(p.kind, pages.Parcel{Head: head, Body: body, Tail: last[:whole]})
+	return body.Len() + len(last)
+}
+
+// copy takes a buffer only for the moment, so that a quiet process holds none.
+func (p *pump) copy(fd int) (int, error) {
 	buffer := frameBuffers.Get().(*frameBuffer)
 	data := buffer[guestapi.NumberedHeaderBytes:]
 	held := copy(data, p.tail)

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -31,7 +32,7 @@ func TestChunksEndOnWholeCharacters(t *testing.T) {
 		}
 		var got []byte
 		for _, frame := range p.log.frames {
-			data := frame[guestapi.NumberedHeaderBytes:]
+			data := frame.Head[guestapi.NumberedHeaderBytes:]
 			if !utf8.Valid(data) || len(data) == 0 {
 				t.Fatalf("chunk %q", data)
 			}
@@ -41,6 +42,37 @@ func TestChunksEndOnWholeCharacters(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 	})
+}
+
+func TestMovedChunksEndOnWholeCharacters(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	defer writer.Close()
+	text := bytes.Repeat([]byte("a\u00e9\u20ac\U0001f600"), pages.WorthBytes)
+	p := &pump{kind: guestapi.FrameStdout, log: newOutputLog(), grown: true}
+	// The pieces end at different bytes of the pattern.
+	for piece := range slices.Chunk(text, pages.WorthBytes) {
+		_, _ = writer.Write(piece)
+		if n := p.move(int(reader.Fd())); n != len(piece) {
+			t.Fatalf("%d of %d bytes were moved", n, len(piece))
+		}
+	}
+	var got []byte
+	for _, frame := range p.log.frames {
+		var sent bytes.Buffer
+		err := frame.MoveTo(&sent)
+		data := sent.Bytes()[guestapi.NumberedHeaderBytes:]
+		if err != nil || !utf8.Valid(data) {
+			t.Fatalf("a chunk ends in %q, %v", data[len(data)-utf8.UTFMax:], err)
+		}
+		got = append(got, data...)
+	}
+	if !bytes.Equal(got, text) {
+		t.Fatalf("got %d bytes that differ from the %d written", len(got), len(text))
+	}
 }
 
 func TestAnUnfinishedCharacterIsReleased(t *testing.T) {
@@ -54,7 +86,7 @@ func TestAnUnfinishedCharacterIsReleased(t *testing.T) {
 	attachment, _ := p.Attach(0, nil)
 	_, _ = writer.WriteString("\xe2\x82")
 	frames, _ := attachment.Take(true)
-	if got := string(frames[0][guestapi.NumberedHeaderBytes:]); got != "\xe2\x82" {
+	if got := string(frames[0].Head[guestapi.NumberedHeaderBytes:]); got != "\xe2\x82" {
 		t.Fatalf("got %q", got)
 	}
 }

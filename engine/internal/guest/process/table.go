@@ -112,9 +112,11 @@ func (t *Table) lookup(id engine.ProcessID) (found *Process, finished bool) {
 func (t *Table) Finish(id engine.ProcessID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if found := t.processes[id]; found == nil || !found.output.complete() {
+	found := t.processes[id]
+	if found == nil || !found.output.complete() {
 		return
 	}
+	found.output.discard()
 	delete(t.processes, id)
 	t.finished = append(t.finished, id)
 	t.finished = t.finished[max(len(t.finished)-finishedKept, 0):]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sort"
 
 	"example.com/space/engine"
@@ -30,6 +31,7 @@ type Reader struct {
 	segment  segment
 	next     engine.Seq // the chunk at position
 	position Position
+	data     []byte
 }
 
 // Follow reads from behind chunk after until the log ends.
@@ -51,7 +53,8 @@ func (r *Reader) Locate() Position {
 	return r.position
 }
 
-// Next waits for the next chunk. It returns io.EOF at the end, and a *GapError in place of chunks that are gone.
+// Next waits for the next chunk, whose Data is valid until the next call.
+// It returns io.EOF at the end, and a *GapError in place of chunks that are gone.
 func (r *Reader) Next(ctx context.Context) (guestapi.Chunk, error) {
 	for r.after < r.until {
 		ended, changed, err := r.seek()
@@ -108,7 +111,8 @@ func (r *Reader) read() (guestapi.Chunk, error) {
 		case chunk.Seq <= r.after:
 			_, err = r.buffered.Discard(length)
 		default:
-			chunk.Data = make([]byte, length)
+			r.data = slices.Grow(r.data[:0], length)
+			chunk.Data = r.data[:length]
 			_, err = io.ReadFull(r.buffered, chunk.Data)
 		}
 		if err != nil {

@@ -12,6 +12,9 @@ import (
 const (
 	program         = "/usr/bin/qemu-system-x86_64"
 	firstDescriptor = 3
+	// Five-level paging makes every emulated TLB miss dearer, and the next features multiply the code to translate.
+	// The last make the guest copy with string instructions, which QEMU runs a byte at a time.
+	emulatedCPU = "max,la57=off,svm=off,smap=off,smep=off,pku=off,pks=off,mpx=off,erms=off,fsrm=off,fzrm=off,fsrs=off,fsrc=off"
 )
 
 func inJail(file string) string { return path.Join("/", filesDir, file) }
@@ -46,8 +49,7 @@ func machineArgs(machine vmm.Machine, emulated bool) []string {
 			"-device", fmt.Sprintf("virtio-net-device,netdev=%s,mac=%s", link.Tap, link.GuestMAC))
 	}
 	if emulated {
-		// Five-level paging makes every emulated TLB miss dearer, and the other features multiply the code to translate.
-		return append(args, "-accel", "tcg,tb-size=128", "-cpu", "max,la57=off,svm=off,smap=off,smep=off,pku=off,pks=off,mpx=off")
+		return append(args, "-accel", "tcg,tb-size=128", "-cpu", emulatedCPU)
 	}
 	return append(args, "-accel", "kvm", "-cpu", "host,svm=off,vmx=off")
 }

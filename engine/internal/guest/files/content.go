@@ -1,0 +1,90 @@
+package files
+
+import (
+	"errors"
+	"io"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// cachedBytes is how much of a new file goes through the page cache. The rest goes straight to the disk,
+	// which is faster, and does not fill the guest's memory.
+	cachedBytes = 4 << 20
+	// directBytes is the size of those writes, and of a huge page.
+	directBytes = 2 << 20
+)
+
+type contentBuffer [256 << 10]byte
+
+var contentBuffers = sync.Pool{New: func() any { return new(contentBuffer) }}
+
+// writeContent fills an empty file.
+func writeContent(file rawFile, content io.Reader) error {
+	buffer := contentBuffers.Get().(*contentBuffer)
+	defer contentBuffers.Put(buffer)
+	if n, err := io.CopyBuffer(file, io.LimitReader(content, cachedBytes), buffer[:]); err != nil || n < cachedBytes {
+		return err
+	}
+	aligned, err := unix.Mmap(-1, 0, directBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return err
+	}
+	defer unix.Munmap(aligned) //nolint:errcheck // fails only for what is no mapping
+	_ = unix.Madvise(aligned, unix.MADV_HUGEPAGE)
+	file.setDirect(true)
+	defer file.setDirect(false)
+	for {
+		n, err := readBlock(content, aligned)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err := file.writeDirect(aligned[:n]); err != nil || n < len(aligned) {
+			return err
+		}
+	}
+}
+
+// readBlock is not io.ReadFull, whose error for a short end is also that of a cut transfer.
+func readBlock(content io.Reader, block []byte) (filled int, err error) {
+	for filled < len(block) && err == nil {
+		var n int
+		n, err = content.Read(block[filled:])
+		filled += n
+	}
+	return filled, err
+}
+
+// rawFile spares the system calls with which an os.File joins the poller.
+type rawFile int
+
+func (d rawFile) Write(data []byte) (written int, err error) {
+	for written < len(data) {
+		n, err := unix.Write(int(d), data[written:])
+		if err != nil {
+			return written, err
+		}
+		written += n
+	}
+	return written, nil
+}
+
+// setDirect does nothing on a filesystem that always caches.
+func (d rawFile) setDirect(direct bool) {
+	flags := 0
+	if direct {
+		flags = unix.O_DIRECT
+	}
+	_, _ = unix.FcntlInt(uintptr(d), unix.F_SETFL, flags)
+}
+
+// writeDirect goes back to the cache for what is not whole blocks.
+func (d rawFile) writeDirect(data []byte) error {
+	n, err := d.Write(data)
+	if errors.Is(err, unix.EINVAL) {
+		d.setDirect(false)
+		_, err = d.Write(data[n:])
+	}
+	return err
+}
