@@ -39,8 +39,8 @@ func ParseTokenID(text string) (TokenID, error) {
 }
 
 var (
-	orgName  = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
-	userName = regexp.MustCompile(`^[a-z0-9][a-z0-9._+@-]{0,127}$`)
+	orgName  = pattern{regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`), 1, 63}
+	userName = pattern{regexp.MustCompile(`^[a-z0-9][a-z0-9._+@-]*$`), 1, 128}
 )
 
 // ParseOrgName checks the form of a name.
