@@ -203,7 +203,9 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.
 		return nil, err
 	}
 	defer done()
-	m, err := p.config.Shapes.Clone(ctx, spec.Template, spec.Resources, shape.Anonymous(spec.Template), true)
+	persona := shape.Anonymous(spec.Template)
+	persona.Hostname += "-pool" // rehearses the change of name that a claim makes
+	m, err := p.config.Shapes.Clone(ctx, spec.Template, spec.Resources, persona, true)
 	if err != nil {
 		return nil, err
 	}
