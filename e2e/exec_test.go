@@ -30,6 +30,15 @@ func TestBaseTemplate(t *testing.T) {
 	box.Sh(`for tool in bash python3 pip git curl; do command -v $tool; done; test -s /etc/ssl/certs/ca-certificates.crt`)
 }
 
+func TestCommandsDoNotInheritTheAgentsCoarseTimers(t *testing.T) {
+	quick(t)
+	box := space.Create(t)
+	h.Equal(t, "the agent's coarsest slack", box.Sh(`cd /proc/1/task; for id in *; do sudo cat /proc/$id/timerslack_ns; done | sort -n | tail -1`), "5000000")
+	for range 5 {
+		h.Equal(t, "a command's slack", box.Sh(`cat /proc/self/timerslack_ns`), "50000")
+	}
+}
+
 func TestExitCodesAndStreams(t *testing.T) {
 	quick(t)
 	box := space.Create(t)

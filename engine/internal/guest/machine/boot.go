@@ -62,6 +62,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
 		{name: "supply reboot, poweroff and halt", run: supplyPowerCommands, optional: true},
 		{name: "set limits", run: setLimits, optional: true},
+		{name: "calm the runtime's monitor", run: calmMonitor, optional: true},
 		{name: "make the user's cgroup", run: func() (err error) { m.users, err = newCgroup(); return err }},
 		{name: "prepare the identity", run: func() (err error) { m.identity, err = newIdentity(); return err }},
 		{name: "mount the files in /etc", run: func() error { return m.identity.mount() }, optional: true},

@@ -3,8 +3,12 @@ package process
 import (
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Reaper collects every child of this program, orphans too. A program has one, and waits for no child in another way.
@@ -46,6 +50,11 @@ func (r *Reaper) collect() bool {
 func (r *Reaper) spawn(program string, args []string, attr *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	// A child inherits its thread's timer slack, which is coarse on the threads that the runtime's monitor made.
+	const usualSlack = 50 * time.Microsecond
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0, 0)
 	pid, err := syscall.ForkExec(program, args, attr)
 	if err != nil {
 		return 0, nil, err
