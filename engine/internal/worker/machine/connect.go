@@ -8,8 +8,35 @@ import (
 	"time"
 )
 
+// ConnectAhead makes the connections of the next calls to the agent now.
+func (m *Machine) ConnectAhead(ctx context.Context, calls int) error {
+	for range calls {
+		conn, err := m.dial(ctx)
+		if err != nil {
+			return err
+		}
+		m.mu.Lock()
+		m.ahead = append(m.ahead, conn)
+		m.mu.Unlock()
+	}
+	return nil
+}
+
 // connect returns a connection that ends with the VMM: a guest that dies sends no reset.
 func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
+	var ready net.Conn
+	m.mu.Lock()
+	if len(m.ahead) > 0 && m.Running() {
+		ready, m.ahead = m.ahead[0], m.ahead[1:]
+	}
+	m.mu.Unlock()
+	if ready != nil {
+		return ready, nil
+	}
+	return m.dial(ctx)
+}
+
+func (m *Machine) dial(ctx context.Context) (net.Conn, error) {
 	// TCP repeats a lost SYN only after a second. A guest that is starting loses them, so try afresh sooner.
 	const firstPatience, lastPatience = 200 * time.Millisecond, 10 * time.Second
 	for patience := firstPatience; ; patience *= 2 {

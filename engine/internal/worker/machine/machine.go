@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,8 +41,9 @@ type Machine struct {
 	console *console
 	kit     *kit.Kit
 
-	mu     sync.Mutex // guards record.Token and restored
+	mu     sync.Mutex // guards record.Token, restored and ahead
 	record record
+	ahead  []net.Conn
 	// restored holds from a restore until the first activation.
 	restored bool
 }

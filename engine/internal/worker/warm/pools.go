@@ -214,6 +214,10 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.
 		// Until it is claimed, the start command has no network, and nobody takes its output.
 		err = m.Guest().Freeze(ctx)
 	}
+	if err == nil {
+		const activationAndFirstCommand = 2
+		err = m.ConnectAhead(ctx, activationAndFirstCommand)
+	}
 	if err != nil {
 		return nil, errors.Join(err, m.Destroy())
 	}
