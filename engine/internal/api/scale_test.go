@@ -139,13 +139,19 @@ func (s *stocked) scalar(db *sql.DB, query string) (value string) {
 	return value
 }
 
-// copyRows repeats a table's rows that match where, once for each tuple, whose values go into the replaced columns.
-func (s *stocked) copyRows(db *sql.DB, table, where string, tuples []string, replaced ...string) {
+func (s *stocked) columnsOf(db *sql.DB, table string) []string {
 	rows, err := db.Query(`SELECT * FROM ` + table + ` LIMIT 0`)
 	s.check(err)
+	defer rows.Close()
 	columns, err := rows.Columns()
 	s.check(err)
-	s.check(rows.Close())
+	s.check(rows.Err())
+	return columns
+}
+
+// copyRows repeats a table's rows that match where, once for each tuple, whose values go into the replaced columns.
+func (s *stocked) copyRows(db *sql.DB, table, where string, tuples []string, replaced ...string) {
+	columns := s.columnsOf(db, table)
 	for i, column := range replaced {
 		columns[slices.Index(columns, column)] = fmt.Sprint("column", i+1)
 	}
