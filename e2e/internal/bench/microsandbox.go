@@ -7,9 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // errLacking marks a comparison that this host cannot run at all, which is no miss.
@@ -21,7 +25,7 @@ func (r *rig) microsandbox(ctx context.Context) (contender, error) {
 	if err != nil {
 		return contender{}, err
 	}
-	if status.Runtime.Emulated {
+	if status.Emulated {
 		return contender{}, fmt.Errorf("%w working KVM, which microsandbox needs: `make bench-lab` has it", errLacking)
 	}
 	program, err := filepath.Abs(filepath.Join(r.Microsandbox, "bin", "msb"))
@@ -37,7 +41,7 @@ func (r *rig) microsandbox(ctx context.Context) (contender, error) {
 		return contender{}, fmt.Errorf("make a root for microsandbox: %w", err)
 	}
 	msb := func(args ...string) *exec.Cmd {
-		// It is left to finish, since its VM is a process of its own.
+		// An interrupt leaves it to finish, since its VM is a process of its own.
 		cmd := exec.Command(program, args...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		// None of the caller's settings, which could name a hosted backend.
@@ -48,12 +52,34 @@ func (r *rig) microsandbox(ctx context.Context) (contender, error) {
 	if err != nil {
 		return contender{}, fmt.Errorf("%s --version: %w: %s", program, err, version)
 	}
-	size := status.Runtime.DefaultResources()
+	size := status.DefaultResources()
 	name := fmt.Sprintf("msb run (%s)", strings.TrimSpace(strings.TrimPrefix(string(version), "msb")))
-	return contender{name: name, take: func(context.Context) (sample, error) {
-		return timeProcess(msb("run", "--quiet", "--no-tty", "--no-net", "--cpus", strconv.Itoa(size.VCPU), "--memory", fmt.Sprintf("%dM", size.MemoryMiB),
-			filepath.Join(dir, "rootfs"), "--", containerProgram))
+	run := []string{"run", "--quiet", "--no-tty", "--no-net", "--cpus", strconv.Itoa(size.VCPU), "--memory", fmt.Sprintf("%dM", size.MemoryMiB),
+		filepath.Join(dir, "rootfs"), "--", containerProgram}
+	// In the KVM lab its guest sometimes fails to boot, or hangs. Such a run is repeated, and does not count against it.
+	return contender{name: name, take: func(ctx context.Context) (taken sample, err error) {
+		const attempts, patience = 8, 25 * time.Second
+		for range attempts {
+			watchdog := time.AfterFunc(patience, func() { killWithVariable("MSB_HOME=" + dir) })
+			taken, err = timeProcess(msb(run...))
+			if watchdog.Stop(); err == nil || ctx.Err() != nil {
+				break
+			}
+			fmt.Fprintln(r.Progress, "Repeating a run of microsandbox that failed")
+			killWithVariable("MSB_HOME=" + dir)
+		}
+		return taken, err
 	}}, nil
+}
+
+// killWithVariable ends the processes that were started with a NAME=VALUE of this run's own.
+func killWithVariable(variable string) {
+	all, _ := procfs.AllProcs()
+	for _, process := range all {
+		if environment, _ := process.Environ(); slices.Contains(environment, variable) {
+			_ = syscall.Kill(process.PID, syscall.SIGKILL) // fails if it has just ended
+		}
+	}
 }
 
 // writeMicrosandboxRoot adds the one user, which its agent looks up, to the containers' root.
