@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"syscall"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -79,14 +80,20 @@ func addLinks(owner int) error {
 	return nil
 }
 
-func (l Link) add(handle *netlink.Handle, owner int) error {
-	tap, err := openTap(l.Tap)
+func makeTap(name string, owner int) error {
+	// A child that was forked meanwhile would hold the device until its exec, and the VMM would find it busy.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	tap, err := openTap(name)
 	if err != nil {
 		return err
 	}
 	fd := int(tap.Fd())
-	err = errors.Join(unix.IoctlSetInt(fd, unix.TUNSETOWNER, owner), unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1), tap.Close())
-	if err != nil {
+	return errors.Join(unix.IoctlSetInt(fd, unix.TUNSETOWNER, owner), unix.IoctlSetInt(fd, unix.TUNSETPERSIST, 1), tap.Close())
+}
+
+func (l Link) add(handle *netlink.Handle, owner int) error {
+	if err := makeTap(l.Tap, owner); err != nil {
 		return err
 	}
 	device, err := handle.LinkByName(l.Tap)
