@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,7 +39,8 @@ func (r *rig) createAlone(ctx context.Context) (_ sample, err error) {
 		return sample{}, err
 	}
 	defer r.remove(ctx, &err, created.SandboxID)
-	return sample{took: time.Since(start)}, nil
+	_, err = r.api.Wait(ctx, created)
+	return sample{took: time.Since(start)}, err
 }
 
 func (r *rig) createAtOnce(ctx context.Context) (_ sample, err error) {
@@ -50,7 +52,11 @@ func (r *rig) createAtOnce(ctx context.Context) (_ sample, err error) {
 			if created[i], err = r.api.CreateSandbox(ctx, engine.CreateSandbox{Template: template}); err != nil {
 				return err
 			}
-			return r.run(ctx, created[i].SandboxID, "true")
+			if err := r.run(ctx, created[i].SandboxID, "true"); err != nil {
+				_, cause := r.api.Wait(ctx, created[i])
+				return errors.Join(cause, err)
+			}
+			return nil
 		})
 	}
 	err = creates.Wait()
