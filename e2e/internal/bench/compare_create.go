@@ -24,7 +24,7 @@ func init() {
 	// 0.8 times the rate is 1.25 times the time.
 	register("burst", comparison{
 		title:  "100 creates at once, until the last one's command has ended",
-		target: 1.25, pool: 0, maxRounds: 2,
+		target: 1.25, pool: 0, maxRounds: 3,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			floor, err := r.bareVMM(ctx, "bare VMMs", burstSize)
 			return []contender{{name: "space SDK, empty pool", take: r.createAtOnce}, floor}, err
