@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 
@@ -42,7 +43,7 @@ func ParseHost(text string) (Host, error) {
 		return Host{Address: Normalize(address)}, nil
 	}
 	name, err := names.ToASCII(strings.TrimRight(text, ".。．｡"))
-	if err != nil || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" || endsInNumber(name) {
+	if err != nil || !utf8.ValidString(text) || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" || endsInNumber(name) {
 		return Host{}, engine.Errorf(engine.CodeInvalidRequest, "%.80q is not a host name or an address", text)
 	}
 	return Host{Name: name}, nil
