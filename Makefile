@@ -18,7 +18,7 @@ RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
 
-.PHONY: build install dist test-install demo test test-unit test-e2e test-guard fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-rough soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -45,6 +45,12 @@ test-e2e: runtime image-tools
 
 test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
 	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
+
+test-rough: runtime ## Guests that misbehave, beside one that must not notice
+	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRoughGuest'
+
+soak: runtime ## Mix LIVES lifecycles, and look for what has leaked
+	SPACE_E2E_SOAK=$(or $(LIVES),2000) SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 -timeout 4h ./e2e -v -run '^TestSoak'
 
 fuzz: ## Each parser's fuzz target for FUZZTIME; make test runs their seeds
 	e2e/fuzz $(or $(FUZZTIME),30s)
