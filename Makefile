@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PREFIX ?= /usr/local
+FROM ?= $(shell git describe --tags --abbrev=0 HEAD^ 2>/dev/null || echo HEAD~30)
 export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
 export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
 export SPACE_E2E_BIN := $(CURDIR)/bin
@@ -18,7 +19,7 @@ RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
 
-.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-rough soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-rough test-upgrade soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
@@ -48,6 +49,12 @@ test-guard: runtime ## The gateway's guard suite, among mocks in a network with 
 
 test-rough: runtime ## Guests that misbehave, beside one that must not notice
 	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRoughGuest'
+
+test-upgrade: runtime ## Fill a home with the build of commit FROM, and upgrade it to this one
+	rm -rf .tools/earlier && mkdir .tools/earlier
+	git archive '$(FROM)' | tar --extract --directory .tools/earlier
+	$(MAKE) --directory .tools/earlier build VERSION=earlier
+	SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 ./e2e -v -run '^TestUpgrade'
 
 soak: runtime ## Mix LIVES lifecycles, and look for what has leaked
 	SPACE_E2E_SOAK=$(or $(LIVES),2000) SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 -timeout 4h ./e2e -v -run '^TestSoak'

@@ -33,7 +33,9 @@ func FuzzTemplateRef(f *testing.F) {
 }
 
 func FuzzScannedFile(f *testing.F) {
-	format := func(file engine.ScannedFile) string { return strings.TrimSuffix(string(file.AppendRecord(nil)), "\x00") }
+	format := func(file engine.ScannedFile) string {
+		return strings.TrimSuffix(string(file.AppendRecord(nil)), "\x00")
+	}
 	readsBack(f, engine.ParseScannedFile, format, "81a4 5 2a 17 0 a b\xff", "-1 0 0 0 0 ", "1 2 3")
 }
 

@@ -43,6 +43,11 @@ func (e *Engine) Upgraded(t testing.TB) *Engine {
 		}
 		Check(t, os.WriteFile(filepath.Join(dir, name), program, 0o755))
 	}
+	return e.WithPrograms(dir)
+}
+
+// WithPrograms is this home as the build in dir sees it.
+func (e *Engine) WithPrograms(dir string) *Engine {
 	return &Engine{Home: e.Home, space: filepath.Join(dir, "space")}
 }
 
