@@ -16,9 +16,13 @@ import (
 
 // It judges by the modes from the home down, since the test's own folders above it are closed anyway.
 func TestDirectHomeIsClosedToOtherUsers(t *testing.T) {
+	h.Long(t)
 	direct(t)
-	space.Create(t).Sh("echo private > file")
-	h.Check(t, filepath.WalkDir(space.Home, func(path string, entry fs.DirEntry, err error) error {
+	own := suite.OwnEngine(t, "private")
+	own.Host(t)
+	own.Up(t)
+	own.Create(t).Sh("echo private > file")
+	h.Check(t, filepath.WalkDir(own.Home, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -26,7 +30,7 @@ func TestDirectHomeIsClosedToOtherUsers(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		name, mode := strings.TrimPrefix(path, space.Home), info.Mode()
+		name, mode := strings.TrimPrefix(path, own.Home), info.Mode()
 		switch {
 		case entry.IsDir() && mode&0o011 == 0:
 			return fs.SkipDir
