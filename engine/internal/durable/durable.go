@@ -3,28 +3,51 @@ package durable
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
 )
 
 // WriteFile replaces the file at path with data, readable by its owner alone.
 func WriteFile(path string, data []byte) error { return WriteFrom(path, bytes.NewReader(data)) }
 
 // WriteFrom replaces the file at path with content, readable by its owner alone.
+// Where the filesystem allows, the file has no name while it is written, so that a crash then leaves nothing.
 func WriteFrom(path string, content io.Reader) error {
-	staged, err := os.CreateTemp(filepath.Dir(path), ".staged-*")
+	staged := filepath.Join(filepath.Dir(path), ".staged-"+rand.Text())
+	defer os.Remove(staged)
+	file, err := os.OpenFile(filepath.Dir(path), os.O_WRONLY|unix.O_TMPFILE, 0o600)
+	nameless := err == nil
+	if !nameless {
+		if file, err = os.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return err
+		}
+	}
+	if _, err = io.Copy(file, content); err == nil {
+		err = file.Sync()
+	}
+	if err == nil && nameless {
+		err = Link(file, staged)
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return Rename(staged, path)
+}
+
+// Link gives a name to a file that was opened with O_TMPFILE.
+func Link(file *os.File, path string) error {
+	err := unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(file.Fd())), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 	if err != nil {
-		return err
+		return &fs.PathError{Op: "link", Path: path, Err: err}
 	}
-	defer os.Remove(staged.Name())
-	_, err = io.Copy(staged, content)
-	if err := errors.Join(err, staged.Sync(), staged.Close()); err != nil {
-		return err
-	}
-	return Rename(staged.Name(), path)
+	return nil
 }
 
 // Rename moves something that is already synced, and syncs its new name.

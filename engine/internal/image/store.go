@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/durable"
 )
 
 // store is a folder of blobs, named by digest, and of the digests that tags last had. Any file may be removed at any
@@ -62,9 +62,8 @@ func (s store) put(digest engine.Digest, write func(io.Writer) error) error {
 	if engine.DigestFromSum(sum.Sum(nil)) != digest {
 		return errMismatch
 	}
-	err = unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(file.Fd())), unix.AT_FDCWD, s.blobPath(digest), unix.AT_SYMLINK_FOLLOW)
-	if err != nil && !errors.Is(err, fs.ErrExist) { // another build may have been faster
-		return &fs.PathError{Op: "link", Path: s.blobPath(digest), Err: err}
+	if err := durable.Link(file, s.blobPath(digest)); !errors.Is(err, fs.ErrExist) { // another build may have been faster
+		return err
 	}
 	return nil
 }
