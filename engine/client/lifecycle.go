@@ -32,8 +32,8 @@ func (c *Client) UpdateSandbox(ctx context.Context, id engine.SandboxID, update 
 // ForkSandbox copies a sandbox with its memory, and without [NoWait] waits for every child.
 // If some fail, it returns their errors along with all the children, whose Operation says which were made.
 func (c *Client) ForkSandbox(ctx context.Context, id engine.SandboxID, fork engine.Fork, options ...OperationOption) (engine.Forked, error) {
-	r := c.api(http.MethodPost, sandboxPath(id)+":fork").withJSON(fork).with(options)
-	forked, err := fetch[engine.Forked](ctx, c, r)
+	r := c.api(http.MethodPost, sandboxPath(id)+":fork").withJSON(fork)
+	forked, err := submit[engine.Forked](ctx, c, r, options)
 	if err != nil || r.query.Get("wait") == noWait {
 		return forked, err
 	}

@@ -2,8 +2,13 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 
 	"example.com/space/engine"
 )
@@ -20,19 +25,33 @@ func NoWait() OperationOption {
 }
 
 // IdempotencyKey makes a repeat of the request, within 24 hours, return the first one's result.
+// Without it each call has a key of its own.
 func IdempotencyKey(key string) OperationOption {
 	return func(r *request) { r.header.Set("Idempotency-Key", key) }
 }
 
-func (r request) with(options []OperationOption) request {
+// submit sends a request that starts operations. If its answer is lost, the engine may have accepted it all the same,
+// so it is repeated under one key until the engine is back. An engine that it never reached is an error at once.
+func submit[T any](ctx context.Context, c *Client, r request, options []OperationOption) (T, error) {
+	IdempotencyKey(rand.Text())(&r)
 	for _, option := range options {
 		option(&r)
 	}
-	return r
+	var sent atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
+	for away := (outage{patience: c.patience}); ; {
+		answer, err := fetch[T](traced, c, r)
+		if !sent.Load() || !errors.Is(err, ErrUnreachable) {
+			return answer, err
+		}
+		if err := away.pause(ctx, err); err != nil {
+			return answer, fmt.Errorf("%w. The request may have been accepted, and is then carried out when the engine is back", err)
+		}
+	}
 }
 
 func (c *Client) startOperation(ctx context.Context, r request, options []OperationOption) (engine.OperationRef, error) {
-	return fetch[engine.OperationRef](ctx, c, r.with(options))
+	return submit[engine.OperationRef](ctx, c, r, options)
 }
 
 func operationPath(id engine.OperationID) string {

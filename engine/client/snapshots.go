@@ -16,7 +16,7 @@ func snapshotPath(id engine.SnapshotID) string {
 
 // CreateSnapshot starts to save a sandbox's memory and disk. [Client.Wait] returns when the snapshot is ready.
 func (c *Client) CreateSnapshot(ctx context.Context, id engine.SandboxID, create engine.CreateSnapshot, options ...OperationOption) (engine.SnapshotRef, error) {
-	return fetch[engine.SnapshotRef](ctx, c, c.api(http.MethodPost, sandboxPath(id)+"/snapshots").withJSON(create).with(options))
+	return submit[engine.SnapshotRef](ctx, c, c.api(http.MethodPost, sandboxPath(id)+"/snapshots").withJSON(create), options)
 }
 
 // RollbackSandbox starts to put a sandbox back to one of its snapshots.

@@ -30,7 +30,8 @@ func (s *Store) ClaimKey(ctx context.Context, org OrgID, key, fingerprint string
 	oldest := microsOf(time.Now().Add(-KeyRetention))
 	err := s.row(ctx, query, org, key, oldest).Scan(&first, &claim.Seed, &claim.Response)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = s.write(ctx, s.durable, func(t *transaction) error {
+		// The log is synced in order, so the claim is durable no later than what the request does.
+		err = s.write(ctx, s.relaxed, func(t *transaction) error {
 			err := t.exec(`
 				INSERT INTO idempotency_keys (org_id, name, fingerprint, seed, created_at) VALUES ($1, $2, $3, $4, $5)
 				ON CONFLICT (org_id, name) DO UPDATE SET fingerprint = $3, seed = $4, response = NULL, created_at = $5
