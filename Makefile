@@ -12,6 +12,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 # They call go and micromamba, which may not be on sudo's PATH.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH):/usr/sbin:/sbin")
 AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
+LINK_FLAGS := -s -w -X example.com/space/engine.version=$(VERSION)
 LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
@@ -19,10 +20,10 @@ RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
 
-.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-rough test-upgrade soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-crash test-rough test-upgrade soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint mortal host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
-	go build -ldflags '-s -w -X example.com/space/engine.version=$(VERSION)' -o bin/ ./cmd/...
+	go build -ldflags '$(LINK_FLAGS)' -o bin/ ./cmd/...
 
 install: build ## Install under PREFIX, inside DESTDIR if that is set; with sudo only if the copy needs it
 	cmd/packaging/install bin "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
@@ -46,6 +47,9 @@ test-e2e: runtime image-tools
 
 test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
 	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
+
+test-crash: mortal runtime ## Kill the engine at each labelled step of each operation
+	SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -tags e2e -count 1 -timeout 60m ./e2e -v -run '^TestCrash' $(SHORT_FLAG)
 
 test-rough: runtime ## Guests that misbehave, beside one that must not notice
 	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRoughGuest'
@@ -84,7 +88,7 @@ test-install: host dist ## From the .deb, the tarball and a clone; then a fresh 
 	$(if $(SHORT),,$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap)
 	SPACE_TEST_DIST=$(CURDIR)/dist go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/install $(SHORT_FLAG)
 
-test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
+test-kvm: $(if $(SHORT),runtime,image mortal) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 ./e2e/internal/kvmlab
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
@@ -93,7 +97,7 @@ test-kvm: $(if $(SHORT),runtime,image) ## The same on KVM, inside an emulated ma
 	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
 		$(if $(SHORT),-- ./kvm-suite short,--package podman -- ./kvm-suite)
-	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 -timeout 30m -v ./e2e/powercut)
+	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
 test-cluster: rig image-tools $(E2B_SDKS)/installed ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
 	$(RIG) -- true
@@ -148,6 +152,11 @@ lint: $(LINTER) ## go vet and golangci-lint, on tests too
 $(LINTER):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
 	mv .tools/golangci-lint $@
+
+# The programs, with an engine that a test can have die at its labelled steps.
+mortal: build
+	mkdir -p .tools/mortal && cp bin/space bin/space-guest .tools/mortal/
+	go build -ldflags '$(LINK_FLAGS) -X example.com/space/engine/internal/crashpoint.enabled=yes' -o .tools/mortal/ ./cmd/spaced
 
 host: build
 	bin/space doctor --fix --required --yes

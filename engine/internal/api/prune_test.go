@@ -154,14 +154,18 @@ func TestPruneFindsWhatACanceledBuildStored(t *testing.T) {
 	equal(t, r.hasBlob(engine.Template{Manifest: parsed}), false)
 }
 
-func TestABuildWhoseImageAnotherOrganizationPrunedLeavesNoRelease(t *testing.T) {
+func TestAnotherOrganizationsPruneSparesTheImageOfABuild(t *testing.T) {
 	r := newRig(t)
 	stranger := as(r.issue(`{"org":"other"}`))
 	same, id := r.release("same", stranger...), r.newBuild("mine", "FROM base")
+	for range 2 {
+		r.check(r.control.ClaimImage(r.Context(), workerapi.ImageClaim{Build: id, Rootfs: same.Manifest.Rootfs}))
+	}
 	r.remove("same", stranger...).expect(200)
 	r.prune(stranger...)
-	equal(t, r.hasBlob(same), false)
-	r.check(r.control.FinishBuild(r.Context(), workerapi.BuildResult{ID: id, State: engine.BuildSucceeded, Manifest: []byte(manifestOf("same", 1))}))
-	r.get(buildPath(id)).expect(200, `"failed"`, "build again")
-	r.get("/v1/templates?ref=mine").expect(404)
+	equal(t, r.hasBlob(same), true)
+	r.succeed(id, manifestOf("same", 1))
+	r.prune(stranger...)
+	equal(t, r.hasBlob(same), true)
+	r.get("/v1/templates?ref=mine").expect(200)
 }

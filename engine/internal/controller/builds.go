@@ -3,12 +3,10 @@ package controller
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -20,26 +18,14 @@ const (
 	recordGrace = 2 * time.Minute
 )
 
+// ClaimImage implements workerapi.Control.
+func (c *Controller) ClaimImage(ctx context.Context, claim workerapi.ImageClaim) error {
+	return c.store.ClaimImage(ctx, claim)
+}
+
 // FinishBuild implements workerapi.Control.
 func (c *Controller) FinishBuild(ctx context.Context, result workerapi.BuildResult) error {
-	manifest, _, manifestErr := store.ParseManifest(result.Manifest)
-	if result.State != engine.BuildSucceeded || manifestErr != nil {
-		return c.store.FinishBuild(ctx, result)
-	}
-	build, err := c.store.AnyBuild(ctx, result.ID)
-	if err != nil {
-		return err
-	}
-	// Another organization may have pruned the same bytes since the worker stored them. Once they are held, it no longer can.
-	return c.store.HoldBlob(ctx, build.Org, manifest.Rootfs, func(ctx context.Context) error {
-		_, err := c.blobs.Stat(ctx, blob.RootfsKey(manifest.Rootfs.Digest))
-		if errors.Is(err, fs.ErrNotExist) {
-			result = store.FailedBuild(result.ID, engine.Errorf(engine.CodeConflict, "a prune dropped the build's image just before the build ended: build again"))
-		} else if err != nil {
-			return engine.Errorf(engine.CodeServiceUnavailable, "the blob store does not answer: %v", err)
-		}
-		return c.store.FinishBuild(ctx, result)
-	})
+	return c.store.FinishBuild(ctx, result)
 }
 
 // buildDoubts is where a worker's last report and the store disagreed. It is lost at no cost but a later verdict.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -30,6 +31,7 @@ type result struct {
 
 // carryOut returns when the operation's end is recorded, or ctx ends.
 func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
+	crashpoint.At("queued " + string(operation.Kind))
 	started := time.Now()
 	progress := func(message string) {
 		c.warn(ctx, "record progress", c.store.ReportProgress(ctx, operation, started, message), "operation", operation.ID)
@@ -48,6 +50,7 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 		}
 		last = c.attempt(ctx, operation, progress)
 	}
+	crashpoint.At("answered " + string(operation.Kind))
 	outcome := last.conclude()
 	outcome.Started = started
 	c.warn(ctx, "carry out an operation", last.err, "operation", operation.ID, "kind", operation.Kind, "sandbox", operation.Sandbox)

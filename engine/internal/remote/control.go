@@ -12,6 +12,7 @@ import (
 func ControlHandler(control workerapi.Control, vault workerapi.Vault) http.Handler {
 	mux := http.NewServeMux()
 	serveAction(mux, reportMethod, control.Report)
+	serveAction(mux, claimImageMethod, control.ClaimImage)
 	serveAction(mux, finishBuildMethod, control.FinishBuild)
 	useSecretMethod.serve(mux, vault.UseSecret)
 	return mux
@@ -37,6 +38,11 @@ func (c *Control) Report(ctx context.Context, report workerapi.Report) error {
 		c.controller.transport.CloseIdleConnections() // a new connection may reach the copy that leads
 	}
 	return err
+}
+
+// ClaimImage implements workerapi.Control.
+func (c *Control) ClaimImage(ctx context.Context, claim workerapi.ImageClaim) error {
+	return claimImageMethod.do(ctx, c.controller, claim)
 }
 
 // FinishBuild implements workerapi.Control.

@@ -18,6 +18,7 @@ type nothing struct{}
 const (
 	reportMethod      method[workerapi.Report, nothing]                 = "/v1/report"
 	useSecretMethod   method[workerapi.SecretUse, workerapi.Credential] = "/v1/use-secret"
+	claimImageMethod  method[workerapi.ImageClaim, nothing]             = "/v1/claim-image"
 	finishBuildMethod method[workerapi.BuildResult, nothing]            = "/v1/finish-build"
 
 	startMethod         method[workerapi.SandboxSpec, nothing]            = "/v1/start"

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
 )
 
 // holdLimit bounds an upload, so that the hold of a process that crashed runs out.
@@ -43,6 +44,19 @@ func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, p
 	// If this fails, the hold runs out by itself.
 	_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.exec(letGo, hold) })
 	return err
+}
+
+// ClaimImage notes what a build is about to store, under the build's id. SweepBlobs spares it until the build has ended.
+func (s *Store) ClaimImage(ctx context.Context, claim workerapi.ImageClaim) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		if err := s.share(t, blobsLock); err != nil {
+			return err
+		}
+		return t.exec(`
+			INSERT INTO loose_blobs (id, org_id, digest, size, held_until)
+			SELECT id, org_id, CAST($2 AS TEXT), CAST($3 AS BIGINT), 0 FROM builds WHERE id = $1
+			ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, size = excluded.size`, claim.Build, claim.Rootfs.Digest, claim.Rootfs.Size)
+	})
 }
 
 // blobInUse is one statement, so that it cannot miss an upload or a build that turns into a release.

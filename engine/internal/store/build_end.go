@@ -44,6 +44,9 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 			_, err := t.loosen(org, manifest.Rootfs, 0)
 			return err
 		}
+		if err := t.exec(`DELETE FROM loose_blobs WHERE id = $1`, result.ID); err != nil { // the release takes the claim's place
+			return err
+		}
 		ref, err := engine.ParseTemplateRef(template)
 		if err == nil {
 			_, err = t.publish(org, ref, result.Manifest)

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
@@ -112,9 +113,11 @@ func (s *sandbox) install(next successor) error {
 	if err := s.installDrives(next.Machine, next.drives); err != nil {
 		return err
 	}
+	crashpoint.At("drives installed")
 	if err := replaceWithLink(next.Disk(), s.path(sandboxDiskFile)); err != nil {
 		return err
 	}
+	crashpoint.At("disk installed")
 	if s.state().Phase == "" {
 		s.syncSoon()
 		return nil
@@ -158,6 +161,7 @@ func (s *sandbox) beginBooted(ctx context.Context, spec workerapi.SandboxSpec, n
 	}
 	err := next.MountVolumes(ctx, mountPoints(next.drives))
 	if err == nil {
+		crashpoint.At("volumes mounted")
 		err = s.amend(func(r *sandboxRecord) { r.begin(spec, next.Machine) })
 	}
 	if err != nil {
@@ -166,6 +170,7 @@ func (s *sandbox) beginBooted(ctx context.Context, spec workerapi.SandboxSpec, n
 		_ = next.Guest().Shutdown(patience) // leaves clean what it has mounted, if it still answers
 		return errors.Join(err, next.Destroy())
 	}
+	crashpoint.At("boot recorded")
 	s.descendFrom("")
 	s.serve(next.Machine)
 	s.processes.Connect(next.Guest())
@@ -184,12 +189,14 @@ func (s *sandbox) switchToRestored(ctx context.Context, spec workerapi.SandboxSp
 		err = inherit()
 	}
 	if err == nil {
+		crashpoint.At("heritage taken")
 		err = s.amend(func(r *sandboxRecord) {
 			r.begin(spec, next.Machine)
 			r.Held = true
 		})
 	}
 	if err == nil {
+		crashpoint.At("restore recorded")
 		err = s.dropCapture()
 	}
 	if err != nil {
@@ -201,6 +208,7 @@ func (s *sandbox) switchToRestored(ctx context.Context, spec workerapi.SandboxSp
 		}
 		return errors.Join(err, next.Destroy())
 	}
+	crashpoint.At("capture dropped")
 	s.serve(next.Machine)
 	return s.letGo(ctx)
 }

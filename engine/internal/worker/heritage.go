@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
 )
@@ -34,6 +35,7 @@ func (s *sandbox) take(ctx context.Context, dir string, finished bool) error {
 	if err := capture.Take(ctx, s.currentMachine(), dir, about); err != nil {
 		return err
 	}
+	crashpoint.At("memory saved")
 	heritage := capture.Heritage(dir)
 	if err := os.MkdirAll(heritage, 0o700); err != nil {
 		return err

@@ -75,6 +75,9 @@ func (w *Worker) activation(
 		err = s.fence(spec.Generation)
 	}
 	if err == nil {
+		if spec.Create && before.Phase == workerapi.PhaseStopped { // a create that was cut short had no processes to lose
+			s.note(func(r *sandboxRecord) { r.Lost = nil })
+		}
 		err = act(s, spec)
 	}
 	if err != nil && before.Phase == "" {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
@@ -100,6 +101,7 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 	if err != nil {
 		return err
 	}
+	crashpoint.At("clone activated")
 	// The disk comes last: a folder without one is a create that never finished.
 	var record sandboxRecord
 	record.begin(spec, m)
@@ -108,11 +110,13 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 		err = shape.Inherit(m, s.processes, s.path(namesFile))
 	}
 	if err == nil {
+		crashpoint.At("clone recorded")
 		err = os.Link(m.Disk(), s.path(sandboxDiskFile))
 	}
 	if err != nil {
 		return errors.Join(err, m.Destroy())
 	}
+	crashpoint.At("clone's disk linked")
 	s.descendFrom(shape.BaseMemory(m))
 	s.mu.Lock()
 	s.record = record
@@ -167,6 +171,7 @@ func (w *Worker) Stop(ctx context.Context, id engine.SandboxID) error {
 func (w *Worker) stop(ctx context.Context, s *sandbox, reason string) error {
 	if m := s.currentMachine(); m != nil {
 		w.shutDownGuest(ctx, s, m)
+		crashpoint.At("guest shut down")
 		s.endMachine(workerapi.PhaseStopped, reason)
 	}
 	// Also without a machine: one that crashed, or a stop that was cut short, may have left writes in the host's cache.
@@ -187,6 +192,7 @@ func (w *Worker) shutDownGuest(ctx context.Context, s *sandbox, m *machine.Machi
 	if err := s.save(intent); err != nil {
 		w.log.Warn("cannot record that a sandbox is stopping", "sandbox", s.id, "error", err)
 	}
+	crashpoint.At("stop announced")
 	// Commands are told why they ended, instead of seeing the signal that the guest's shutdown sends them.
 	s.processes.Disconnect()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
@@ -210,6 +216,7 @@ func (w *Worker) Delete(ctx context.Context, id engine.SandboxID) error {
 	}
 	return w.ifKnown(ctx, id, func(s *sandbox) error {
 		s.discardMachine(ctx, deletedReason)
+		crashpoint.At("VM of the deleted ended")
 		w.forget(s)
 		return nil
 	})
@@ -249,6 +256,7 @@ func (w *Worker) throwAway(dir string) error {
 		// A full disk may refuse the new name. Done later, this could take the files of a repeated create.
 		return os.RemoveAll(dir)
 	}
+	crashpoint.At("folder in the trash")
 	w.later("empty the trash", func() error { return errors.Join(os.RemoveAll(doomed), w.shelf.DropUnusedBases()) })
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/workerapi"
@@ -54,9 +55,11 @@ func (s *sandbox) hold(ctx context.Context, sync bool) error {
 	if err := s.amend(func(r *sandboxRecord) { r.Held = true }); err != nil {
 		return err
 	}
+	crashpoint.At("hold announced")
 	s.processes.Disconnect()
 	err := s.currentMachine().Hold(ctx, sync)
 	if err == nil {
+		crashpoint.At("guest held")
 		return nil
 	}
 	if s.state().Phase == workerapi.PhasePaused {
@@ -79,6 +82,7 @@ func (s *sandbox) letGo(ctx context.Context) error {
 		s.endMachine(workerapi.PhaseCrashed, fmt.Sprintf("it did not carry on after a pause: %v", err))
 		return s.notRunning(s.state())
 	}
+	crashpoint.At("guest thawed")
 	s.note(func(r *sandboxRecord) { r.Phase, r.Held = workerapi.PhaseRunning, false })
 	s.processes.Connect(m.Guest())
 	return nil
@@ -146,18 +150,21 @@ func (w *Worker) suspend(ctx context.Context, s *sandbox, share bool) (workerapi
 		err = s.sync()
 	}
 	if err == nil {
+		crashpoint.At("suspend synced")
 		err = durable.Rename(staged, s.path(suspendedDir))
 	}
 	if err != nil {
 		// If only the new name's sync failed, the guest must not run on beside its capture.
 		return saved, errors.Join(err, w.throwAway(staged), s.dropCapture(), s.letGo(ctx))
 	}
+	crashpoint.At("suspend committed")
 	// A suspended sandbox leaves nothing of its VM behind, also not for a moment.
 	m := s.currentMachine()
 	s.dropMachine()
 	if err := m.Destroy(); err != nil {
 		w.log.Warn("cannot destroy a VM", "sandbox", s.id, "error", err)
 	}
+	crashpoint.At("VM of the suspended ended")
 	s.note(func(r *sandboxRecord) { r.Phase, r.Machine, r.Held = workerapi.PhaseSuspended, "", false })
 	return saved, nil
 }

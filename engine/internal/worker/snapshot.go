@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/machine"
@@ -33,6 +34,7 @@ func (k keeper) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (save
 	}
 	staged := dir + stagedExt
 	if err = k.takeSnapshot(ctx, spec, staged); err == nil {
+		crashpoint.At("snapshot staged")
 		saved, err = keep(staged) // while the sandbox carries on
 	}
 	if err == nil && spec.Fleeting {
@@ -164,5 +166,6 @@ func (s *sandbox) makeWay(ctx context.Context) error {
 		return err
 	}
 	s.discardMachine(ctx, "the sandbox was rolled back to a snapshot")
+	crashpoint.At("way made for a rollback")
 	return nil
 }

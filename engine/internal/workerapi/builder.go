@@ -62,6 +62,12 @@ type UploadTarget struct {
 	Kind  UploadKind     `json:"kind"`
 }
 
+// ImageClaim names the root filesystem that a build is about to store.
+type ImageClaim struct {
+	Build  engine.BuildID `json:"build"`
+	Rootfs engine.Rootfs  `json:"rootfs"`
+}
+
 // BuildResult is how a build ended.
 type BuildResult struct {
 	ID    engine.BuildID    `json:"id"`

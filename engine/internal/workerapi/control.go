@@ -12,6 +12,9 @@ type Control interface {
 	// Report registers the worker, or renews it. A worker reports when it starts, when a VM ends unasked,
 	// when a pool changes, and at least every ReportInterval.
 	Report(ctx context.Context, report Report) error
+	// ClaimImage keeps prunes from a root filesystem until its build ends, and lets them find it if no release comes of it.
+	// It comes before the build looks for that in the blob store. It can be repeated.
+	ClaimImage(ctx context.Context, claim ImageClaim) error
 	// FinishBuild records how a build ended, and moves its tag if it succeeded. It can be repeated.
 	// The result of a build that has already ended, as by a cancel, is dropped. Only CodeServiceUnavailable is worth a retry.
 	FinishBuild(ctx context.Context, result BuildResult) error

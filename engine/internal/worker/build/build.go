@@ -193,22 +193,26 @@ func failed(id engine.BuildID, manifest []byte, err error) workerapi.BuildResult
 	return workerapi.BuildResult{ID: id, State: engine.BuildFailed, Manifest: manifest, Failure: &failure}
 }
 
-// finish tries until the control plane answers. A worker that is stopping tries once.
 func (s *Service) finish(result workerapi.BuildResult) error {
+	return s.tell(s.ctx, func(ctx context.Context, control workerapi.Control) error { return control.FinishBuild(ctx, result) })
+}
+
+// tell repeats a call until the control plane answers. Once until has ended, it tries once.
+func (s *Service) tell(until context.Context, call func(context.Context, workerapi.Control) error) error {
 	select {
 	case <-s.connected:
-	case <-s.ctx.Done():
+	case <-until.Done():
 		if !isClosed(s.connected) {
-			return context.Cause(s.ctx)
+			return context.Cause(until)
 		}
 	}
 	for {
 		patience := time.Minute
-		if s.ctx.Err() != nil {
+		if until.Err() != nil {
 			patience = 2 * time.Second
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		err := s.control.FinishBuild(ctx, result)
+		err := call(ctx, s.control)
 		unanswered := engine.CodeOf(err) == engine.CodeServiceUnavailable || err != nil && ctx.Err() != nil
 		cancel()
 		if !unanswered {
@@ -216,7 +220,7 @@ func (s *Service) finish(result workerapi.BuildResult) error {
 		}
 		select {
 		case <-time.After(500 * time.Millisecond):
-		case <-s.ctx.Done():
+		case <-until.Done():
 			return err
 		}
 	}

@@ -59,6 +59,8 @@ func newRig(t *testing.T, dir string) *rig {
 	return r
 }
 
+func (r *rig) ClaimImage(context.Context, workerapi.ImageClaim) error { return nil }
+
 func (r *rig) FinishBuild(_ context.Context, result workerapi.BuildResult) error {
 	if r.unavailable.Add(-1) >= 0 {
 		return engine.Errorf(engine.CodeServiceUnavailable, "not now")

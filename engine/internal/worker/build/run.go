@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/image"
 	"example.com/space/engine/internal/worker/build/steps"
 	"example.com/space/engine/internal/worker/gateway"
@@ -51,6 +52,7 @@ func (b *build) run() (manifest []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
+	crashpoint.At("build's steps run")
 	return b.publish(result)
 }
 
@@ -72,14 +74,13 @@ func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), er
 func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	config := b.service.config
 	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + publishSteps}
-	rootfs, stored := b.storedRootfs(result.ID)
+	var rootfs engine.Rootfs
+	var stored bool
 	var release workerapi.Release
 
 	err = b.step(&step, "compress the image", func() (cached bool, err error) {
-		if !stored {
-			if rootfs, err = shape.Pack(b.ctx, result.Image, b.path(packedFile)); err != nil {
-				return false, err
-			}
+		if rootfs, stored, err = b.pack(result); err != nil {
+			return false, err
 		}
 		manifest, err = json.Marshal(engine.Manifest{
 			FormatVersion: engine.ManifestFormat, Architecture: engine.Architecture, Rootfs: rootfs, Config: configure(result.Config, b.spec),
@@ -93,6 +94,7 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 		return nil, err
 	}
 
+	crashpoint.At("image packed")
 	instruction := "boot and save the VM"
 	if release.Manifest.Config.Start != nil {
 		instruction = "boot, wait until ready, and save the VM"
@@ -105,6 +107,7 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 		return nil, err
 	}
 
+	crashpoint.At("shape made")
 	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
 		// This comes first, since a prune finds a shape by its release's image.
 		if err := config.Shapes.Adopt(b.ctx, release, result.Image); err != nil || stored {
@@ -113,6 +116,7 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 		if err := b.upload(rootfs); err != nil {
 			return false, err
 		}
+		crashpoint.At("image uploaded")
 		b.cache.rememberRootfs(result.ID, rootfs)
 		return false, nil
 	})
@@ -138,14 +142,26 @@ func (b *build) step(last *engine.BuildStep, instruction string, work func() (ca
 	return &steps.Failure{BuildFailure: failure}
 }
 
-// storedRootfs finds what an earlier build made of the same files, unless that has been pruned.
-func (b *build) storedRootfs(files string) (engine.Rootfs, bool) {
-	rootfs, err := b.cache.recallRootfs(files)
-	if err != nil {
-		return rootfs, false
+// pack compresses the image and claims the result, unless the blob store has what an earlier build made of the same files.
+func (b *build) pack(result steps.Result) (rootfs engine.Rootfs, stored bool, err error) {
+	if rootfs, err = b.cache.recallRootfs(result.ID); err == nil {
+		if err := b.claim(rootfs); err != nil {
+			return rootfs, false, err
+		}
+		if size, err := b.service.config.Blobs.Stat(b.ctx, blob.RootfsKey(rootfs.Digest)); err == nil && size == rootfs.Size {
+			return rootfs, true, nil
+		}
 	}
-	size, err := b.service.config.Blobs.Stat(b.ctx, blob.RootfsKey(rootfs.Digest))
-	return rootfs, err == nil && size == rootfs.Size
+	if rootfs, err = shape.Pack(b.ctx, result.Image, b.path(packedFile)); err != nil {
+		return rootfs, false, err
+	}
+	return rootfs, false, b.claim(rootfs)
+}
+
+func (b *build) claim(rootfs engine.Rootfs) error {
+	return b.service.tell(b.ctx, func(ctx context.Context, control workerapi.Control) error {
+		return control.ClaimImage(ctx, workerapi.ImageClaim{Build: b.spec.ID, Rootfs: rootfs})
+	})
 }
 
 func (b *build) upload(rootfs engine.Rootfs) error {

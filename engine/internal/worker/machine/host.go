@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/kit"
@@ -99,6 +100,7 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	if err := errors.Join(os.Chown(m.Disk(), m.record.UID, m.record.UID), m.cgroup.SetBackground(spec.Background), m.openConsole()); err != nil {
 		return err
 	}
+	crashpoint.At("jail made")
 	drives, err := m.placeDrives(spec.Drives)
 	if err != nil {
 		return err
@@ -125,6 +127,7 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	}
 	if err == nil {
 		m.record.Process = m.Process().ID()
+		crashpoint.At("VMM started")
 	}
 	return err
 }
