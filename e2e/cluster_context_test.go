@@ -58,15 +58,22 @@ func (c bareCluster) upArgs(namespace, registry string) []string {
 }
 
 // The rig has no provisioner. A local volume, like a cloud's, starts out as root's.
-const databaseVolume = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: database}, spec: {
-  capacity: {storage: 8Gi}, accessModes: [ReadWriteOnce], local: {path: /var/database},
+const databaseVolume = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {
+  capacity: {storage: 8Gi}, accessModes: [ReadWriteOnce], local: {path: /var/%[1]s},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/os, operator: Exists}]}]}}}}`
+
+func (c bareCluster) addDatabaseVolume(t *testing.T) {
+	name := unique("database")
+	c.onNode(t, "mkdir /var/"+name)
+	c.kubectl(t, fmt.Sprintf(databaseVolume, name), "apply", "-f", "-").OK()
+}
 
 func TestContext(t *testing.T) {
 	c := newBareCluster(t)
 	t.Run("manifests", c.testManifests)
 	t.Run("own database", c.testLifecycle)
 	t.Run("outside database", c.testOutsideDatabase)
+	t.Run("S3 outage", c.testS3Outage)
 }
 
 // testManifests has the API server judge each overlay, and its pods by the restricted standard.
@@ -91,8 +98,7 @@ func (c bareCluster) testManifests(t *testing.T) {
 }
 
 func (c bareCluster) testLifecycle(t *testing.T) {
-	c.onNode(t, "mkdir /var/database")
-	c.kubectl(t, databaseVolume, "apply", "-f", "-").OK()
+	c.addDatabaseVolume(t)
 	kubeconfig, err := os.ReadFile(c.kubeconfig)
 	h.Check(t, err)
 	own, registry := suite.OwnEngine(t, "own"), os.Getenv("KINDRIG_REGISTRY")

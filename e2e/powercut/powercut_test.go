@@ -2,7 +2,6 @@
 package powercut
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,18 +20,23 @@ type laptop struct {
 	env []string
 }
 
-func newLab(t *testing.T, runtime string) *kvmlab.Lab {
+// newLab returns a lab with the programs of that folder, and the runtime's folder.
+func newLab(t *testing.T, programs string) (*kvmlab.Lab, string) {
 	t.Helper()
+	runtime := os.Getenv("SPACE_TEST_RUNTIME")
+	if os.Getenv("SPACE_TEST_KVM_LAB") == "" || runtime == "" || programs == "" {
+		t.Skip("boots the KVM lab several times: run `make test-kvm`")
+	}
 	cache, err := hosttool.DefaultCache()
 	h.Check(t, err)
 	image, err := kvmlab.Build(t.Context(), cache, nil, t.Output())
 	h.Check(t, err)
 	lab, err := kvmlab.New(t.Context(), image, kvmlab.Config{Shares: []kvmlab.Share{
-		{Name: "bin", Dir: cmp.Or(os.Getenv("SPACE_E2E_BIN"), "../../bin")}, {Name: "runtime", Dir: runtime}, {Name: "cache", Dir: cache},
+		{Name: "bin", Dir: programs}, {Name: "runtime", Dir: runtime}, {Name: "cache", Dir: cache},
 	}})
 	h.Check(t, err)
 	t.Cleanup(func() { h.Check(t, lab.Close()) })
-	return lab
+	return lab, runtime
 }
 
 // powerOn boots the lab and brings the engine up, on Firecracker if the runtime has it.
@@ -74,11 +78,8 @@ func (l laptop) inspect(sandbox string) engine.Sandbox {
 
 // Nothing here syncs the lab itself. Each cut comes right behind the command whose promise it tests.
 func TestPowerCutKeepsWhatWasSuspendedOrSynced(t *testing.T) {
-	runtime := os.Getenv("SPACE_TEST_RUNTIME")
-	if os.Getenv("SPACE_TEST_KVM_LAB") == "" || runtime == "" {
-		t.Skip("boots the KVM lab three times: run `make test-kvm`")
-	}
-	lab, contents := newLab(t, runtime), h.CountScript(0)+"; cat file"
+	lab, runtime := newLab(t, os.Getenv("SPACE_E2E_BIN"))
+	contents := h.CountScript(0) + "; cat file"
 
 	l := powerOn(t, lab, runtime)
 	for _, name := range []string{"sleeper", "runner"} {

@@ -121,6 +121,12 @@ func (c Cluster) VMM(s Sandbox) int {
 	return vmmOf(c.t, record, "")
 }
 
+// Folders lists the ids of the sandboxes that a node's pool has.
+func (c Cluster) Folders(node string) []string {
+	c.t.Helper()
+	return strings.Fields(c.Docker("exec", node, "ls", filepath.Join(nodePool, "sandboxes")))
+}
+
 // Holdings returns a function that lists what is left of the containers, volumes, networks, processes, cgroups and
 // loop devices that the cluster has now.
 func (c Cluster) Holdings() func() []string {

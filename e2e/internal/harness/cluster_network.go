@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"strings"
+	"sync"
 )
 
 // ResolveAt makes the cluster's DNS pass every name that is not the cluster's own to a server, and cache nothing.
@@ -28,4 +29,18 @@ func (c Cluster) Listeners() []string {
 		c.t.Fatal("the engine's pods and services name no ports")
 	}
 	return listeners
+}
+
+// CutOff has a node drop every packet from or to the others, until heal is called or the test ends.
+func (c Cluster) CutOff(node string) (heal func()) {
+	c.t.Helper()
+	rules := func(action string) {
+		for _, rule := range []string{"PREROUTING -i eth0", "POSTROUTING -o eth0"} {
+			c.Docker(strings.Fields("exec " + node + " iptables -t mangle " + action + " " + rule + " -j DROP")...)
+		}
+	}
+	rules("-I")
+	heal = sync.OnceFunc(func() { rules("-D") })
+	c.t.Cleanup(heal)
+	return heal
 }

@@ -1,0 +1,41 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	h "example.com/space/e2e/internal/harness"
+)
+
+// The filler's blocks are only reserved, so the disk under the pool's sparse file keeps its room.
+func TestDirectAFullPoolLosesNothing(t *testing.T) {
+	h.Long(t)
+	direct(t)
+	own := suite.OwnEngine(t, "pool")
+	host := own.Host(t)
+	own.Up(t)
+	if _, err := os.Stat(host.InPool() + ".img"); err != nil {
+		t.Skip("needs a pool on a sparse file, and this disk has reflinks of its own")
+	}
+	writer, sleeper, doomed := worked(t, own), worked(t, own), own.Create(t)
+	sleeper.Do("suspend")
+	pool := smallDisk{t, host.InPool()}
+
+	fillers := []string{pool.fill(540)}
+	own.Run(t, "create").Fails(1, "MiB free", "space prune")
+	own.Run(t, "suspend", writer.ID).Fails(1, "MiB free")
+	writing := writer.Start("dd if=/dev/zero of=big bs=4M count=150 oflag=direct conv=fsync status=none && stat -c %s big")
+	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
+
+	fillers = append(fillers, pool.fill(0))
+	own.Must(t, "rm", "--force", doomed.ID)
+	for _, filler := range fillers {
+		h.Check(t, os.Remove(filler))
+	}
+	h.Equal(t, "what the writer wrote", writing.Wait().OK(), "629145600")
+	carriesOn(t, writer)
+	carriesOn(t, sleeper)
+}
