@@ -2,6 +2,7 @@ package qemu
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ type monitor struct {
 type request struct {
 	Execute   string    `json:"execute"`
 	Arguments arguments `json:"arguments,omitzero"`
+	ID        string    `json:"id"`
 }
 
 // arguments has those of every command, each of which takes only its own.
@@ -28,8 +30,9 @@ type arguments struct {
 	CommandLine string `json:"command-line,omitempty"`
 }
 
-// message is a greeting, an event or a reply; only a reply has one of these fields.
+// message is a greeting, an event or a reply; only a reply has any of these fields.
 type message struct {
+	ID     string  `json:"id"`
 	Return *result `json:"return"`
 	Error  *struct {
 		Description string `json:"desc"`
@@ -69,11 +72,14 @@ func converse(ctx context.Context, socket string, talk func(*monitor) error) err
 	return err
 }
 
+// call knows its reply by a random id: QEMU sends the reply to an abandoned command to the next client, which may be another engine.
 func (m *monitor) call(command request) (result, error) {
+	command.ID = rand.Text()
 	err := json.NewEncoder(m.conn).Encode(command)
 	for err == nil {
 		var reply message
 		switch err = m.replies.Decode(&reply); {
+		case reply.ID != command.ID && reply.ID != "": // an error has no id if QEMU could not read the command
 		case reply.Return != nil:
 			return *reply.Return, nil
 		case reply.Error != nil:
