@@ -1,8 +1,10 @@
 package blob
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -29,16 +31,24 @@ func Open(location, endpoint string) (Store, error) {
 	if err != nil || server.Host == "" || server.Scheme != "http" && server.Scheme != "https" {
 		return nil, fmt.Errorf("the S3 endpoint %q is not an http or https URL", endpoint)
 	}
-	providers := []credentials.Provider{&credentials.EnvAWS{}}
-	if endpoint == "" { // only AWS has roles
-		providers = append(providers, &credentials.IAM{})
-	}
 	client, err := minio.New(server.Host, &minio.Options{
-		Creds: credentials.NewChainCredentials(providers), Secure: server.Scheme == "https", Region: os.Getenv("AWS_REGION"),
+		Creds: login(endpoint == ""), Secure: server.Scheme == "https", Region: os.Getenv("AWS_REGION"),
 	})
 	bucket, prefix, _ := strings.Cut(rest, "/")
 	return bucketStore{client: client, bucket: bucket, prefix: prefix}, err
 }
+
+// login is no chain of providers, which would hide why a role failed and go on without a signature. Only AWS has roles.
+func login(onAWS bool) *credentials.Credentials {
+	keys := credentials.NewEnvAWS()
+	if found, _ := keys.GetWithContext(nil); onAWS && found.SignerType.IsAnonymous() { // variables cannot fail
+		return credentials.NewIAM("")
+	}
+	return keys
+}
+
+// partBytes is the most that the client sends in one request. It holds each part of a larger object in memory.
+const partBytes = 16 << 20
 
 type bucketStore struct {
 	client         *minio.Client
@@ -50,8 +60,24 @@ func (b bucketStore) object(key Key) string { return path.Join(b.prefix, string(
 func (b bucketStore) Put(ctx context.Context, key Key, content io.Reader, size int64) error {
 	// The client wraps or retries a failed read, and the reader's own error is the one that names the cause.
 	source := &failureKeeper{content: content}
-	_, err := b.client.PutObject(ctx, b.bucket, b.object(key), source, size, minio.PutObjectOptions{NumThreads: 1})
+	body, err := repeatable(source, size)
+	if err == nil {
+		_, err = b.client.PutObject(ctx, b.bucket, b.object(key), body, size, minio.PutObjectOptions{NumThreads: 1})
+	}
 	return cmp.Or(source.failure, b.explain(key, err))
+}
+
+// repeatable holds an object of one part in memory. S3 expects a request to be repeated after a 500 or a 503, and the
+// client repeats only one whose body it can rewind.
+func repeatable(content io.Reader, size int64) (io.Reader, error) {
+	if size < 0 || size > partBytes {
+		return content, nil
+	}
+	whole := make([]byte, size)
+	if n, _ := io.ReadFull(content, whole); n < len(whole) { // the caller keeps the reader's own error
+		return nil, io.ErrUnexpectedEOF
+	}
+	return bytes.NewReader(whole), nil
 }
 
 func (b bucketStore) Get(ctx context.Context, key Key) (io.ReadCloser, error) {
@@ -101,6 +127,8 @@ func (b bucketStore) explain(key Key, err error) error {
 	}
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		err = fs.ErrNotExist
+	} else if errors.Is(err, fs.ErrNotExist) { // a role's token is missing, and not the object
+		err = errors.New(err.Error())
 	}
 	return fmt.Errorf("s3://%s/%s: %w", b.bucket, b.object(key), err)
 }
