@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 )
 
@@ -20,9 +21,7 @@ func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 			return "", UnfitError{err}
 		}
 	}
-	if r.Runtime.Program == Podman && r.Start.NodeImage == "" {
-		image = "docker.io/" + image // Podman assumes no registry
-	}
+	image = r.Runtime.imageName(image)
 	if _, err := r.nodes.run(ctx, "image", "inspect", "--format", "{{.Id}}", image); err != nil {
 		r.report.Detail("pulling " + name)
 		if _, err := r.nodes.run(ctx, "pull", "--quiet", image); err != nil {
@@ -44,4 +43,25 @@ func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 		return "", UnfitError{fmt.Errorf("a privileged container of %s cannot serve as a node: %w", name, err)}
 	}
 	return name, nil
+}
+
+// imageName is the name by which Kind runs an image. Podman assumes no registry, and there a digest displaces the tag.
+func (r Runtime) imageName(image string) string {
+	if r.Program != Podman {
+		return image
+	}
+	name, digest, pinned := strings.Cut(image, "@")
+	if pinned {
+		folder, last := path.Split(name)
+		untagged, _, _ := strings.Cut(last, ":")
+		image = folder + untagged + "@" + digest
+	}
+	switch first, _, nested := strings.Cut(name, "/"); {
+	case !nested:
+		return "docker.io/library/" + image
+	case first == "localhost" || strings.ContainsAny(first, ".:"):
+		return image
+	default:
+		return "docker.io/" + image
+	}
 }

@@ -16,7 +16,7 @@ var RemoveNodeImage = sudo.Job[Runtime, struct{}]{Name: "node-image", Work: func
 	if err := runtime.enter(""); err != nil {
 		return struct{}{}, err
 	}
-	_, err := runtime.run(ctx, "image", "rm", defaults.Image)
+	_, err := runtime.run(ctx, "image", "rm", runtime.imageName(defaults.Image))
 	return struct{}{}, err
 }}
 
