@@ -18,6 +18,7 @@ type configuration struct {
 	v1.Platform
 	Config dockerspec.DockerOCIImageConfig `json:"config"`
 	RootFS struct {
+		Type string `json:"type"`
 		// DiffIDs are the digests of the layers, uncompressed.
 		DiffIDs []engine.Digest `json:"diff_ids"`
 	} `json:"rootfs"`
@@ -30,6 +31,8 @@ func parseConfiguration(document []byte, layers int) (configuration, error) {
 		return c, invalid("its configuration is malformed (%v): build the image again", err)
 	case !fits(c.Platform):
 		return c, wrongPlatform(c.String())
+	case c.RootFS.Type != "" && c.RootFS.Type != "layers":
+		return c, invalid("its root filesystem has the type %.100q, and only layers can be read: build the image again", c.RootFS.Type)
 	case layers > maxLayers:
 		return c, invalid("it has %d layers, and the limit is %d: merge some of its steps", layers, maxLayers)
 	case len(c.RootFS.DiffIDs) != layers || slices.ContainsFunc(c.RootFS.DiffIDs, func(d engine.Digest) bool { return !d.Valid() }):

@@ -22,11 +22,12 @@ const (
 
 // descriptor points to a document or a layer. Check it before its digest goes into a path.
 type descriptor struct {
-	MediaType   types.MediaType   `json:"mediaType"`
-	Digest      engine.Digest     `json:"digest"`
-	Size        int64             `json:"size"`
-	Platform    *v1.Platform      `json:"platform"`
-	Annotations map[string]string `json:"annotations"`
+	MediaType    types.MediaType   `json:"mediaType"`
+	ArtifactType types.MediaType   `json:"artifactType"`
+	Digest       engine.Digest     `json:"digest"`
+	Size         int64             `json:"size"`
+	Platform     *v1.Platform      `json:"platform"`
+	Annotations  map[string]string `json:"annotations"`
 }
 
 func (d descriptor) check(what string, limit int64) error {
@@ -44,6 +45,22 @@ func (d descriptor) check(what string, limit int64) error {
 func (d descriptor) isAttachment() bool {
 	return d.Annotations["vnd.docker.reference.type"] != "" || d.Annotations["io.containerd.manifest.subject"] != "" ||
 		d.Platform != nil && d.Platform.OS == "unknown"
+}
+
+// foreignType returns the type of an entry of an index that leads to no image, or "". A reader must pass over those.
+func (d descriptor) foreignType() types.MediaType {
+	switch {
+	case d.MediaType != "" && !d.MediaType.IsImage() && !d.MediaType.IsIndex() && !d.MediaType.IsSchema1():
+		return d.MediaType
+	case isImageConfig(d.ArtifactType): // some tools repeat it there
+		return ""
+	default:
+		return d.ArtifactType
+	}
+}
+
+func isImageConfig(kind types.MediaType) bool {
+	return kind == types.OCIConfigJSON || kind == types.DockerConfigJSON
 }
 
 func (d descriptor) mayFit() bool { return d.Platform == nil || fits(*d.Platform) }
@@ -107,9 +124,12 @@ func followEntry(ctx context.Context, from documents, entry descriptor, depth in
 // candidates returns the entries of an index that may fit, the best first, or else an error.
 func (m manifest) candidates() (fitting []descriptor, err error) {
 	var others []string
+	kind := m.ArtifactType
 	for _, entry := range m.Manifests {
 		switch {
 		case entry.isAttachment():
+		case entry.foreignType() != "":
+			kind = cmp.Or(kind, string(entry.foreignType()))
 		case entry.mayFit():
 			fitting = append(fitting, entry)
 		default:
@@ -119,7 +139,7 @@ func (m manifest) candidates() (fitting []descriptor, err error) {
 	if len(fitting) == 0 && len(others) > 0 {
 		return nil, wrongPlatform(others...)
 	} else if len(fitting) == 0 {
-		return nil, notAnImage(cmp.Or(m.ArtifactType, "index without images"))
+		return nil, notAnImage(cmp.Or(kind, "index without images"))
 	}
 	// The lowest variant runs on every CPU. An entry that names no platform is a last resort.
 	rank := func(d descriptor) string {
@@ -133,7 +153,7 @@ func (m manifest) candidates() (fitting []descriptor, err error) {
 }
 
 func (m manifest) read(ctx context.Context, from documents) (blueprint, error) {
-	if kind := m.Config.MediaType; kind != types.OCIConfigJSON && kind != types.DockerConfigJSON {
+	if kind := m.Config.MediaType; !isImageConfig(kind) {
 		return blueprint{}, notAnImage(cmp.Or(m.ArtifactType, string(kind)))
 	}
 	if err := cmp.Or(m.Config.check("configuration", maxDocumentBytes), checkLayers(m.Layers)); err != nil {
