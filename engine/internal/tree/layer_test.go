@@ -75,6 +75,19 @@ func TestLayerKeepsAttributes(t *testing.T) {
 	}
 }
 
+func TestALayerReplacesTheAttributesOfALowerFolder(t *testing.T) {
+	root, lower, upper := rootWith(t), items("named/ passed/"), items("named/ passed/file")
+	lower[0].PAXRecords = map[string]string{"SCHILY.xattr.user.dropped": "1", "SCHILY.xattr.user.changed": "1"}
+	lower[1].PAXRecords = map[string]string{"SCHILY.xattr.user.kept": "1"}
+	upper[0].PAXRecords = map[string]string{"SCHILY.xattr.user.changed": "2"}
+	check(t, tree.ApplyLayer(root, tarOf(t, lower)))
+	check(t, tree.ApplyLayer(root, tarOf(t, upper)))
+	got := [3]string{xattr(root+"/named", "user.dropped"), xattr(root+"/named", "user.changed"), xattr(root+"/passed", "user.kept")}
+	if want := [3]string{"", "2", "1"}; got != want {
+		t.Errorf("the attributes are %q, want %q", got, want)
+	}
+}
+
 func TestSparseEntriesStaySparse(t *testing.T) {
 	from := rootWith(t)
 	want := append(append(make([]byte, 4<<20), "middle"...), make([]byte, 4<<20)...)

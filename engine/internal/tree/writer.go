@@ -129,8 +129,10 @@ func (w *writer) addFolder(name string, header *tar.Header) error {
 	case err == nil && role(header.PAXRecords[roleRecord]) == rolePassing:
 		w.current().modified = &unix.Timespec{Nsec: unix.UTIME_NOW}
 		return nil
-	case err == nil:
+	case err == nil && w.origins != nil:
 		w.noteMerged()
+		err = clearXattrs(w.current().fd)
+	case err == nil:
 	case errors.Is(err, unix.ENOENT) || w.replace:
 		err = w.makeFolder(name)
 	default:
@@ -223,6 +225,26 @@ func setXattrs(header *tar.Header, set func(key string, value []byte) error) err
 		}
 	}
 	return nil
+}
+
+// clearXattrs lets a layer's entry for a folder replace what a lower one gave it. A label of SELinux cannot be removed.
+func clearXattrs(fd int) error {
+	size, err := unix.Flistxattr(fd, nil)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil
+	} else if err != nil || size == 0 {
+		return err
+	}
+	keys := make([]byte, size)
+	if size, err = unix.Flistxattr(fd, keys); err != nil {
+		return err
+	}
+	for key := range strings.SplitSeq(string(keys[:size]), "\x00") {
+		if key != "" && key != "security.selinux" {
+			err = errors.Join(err, unix.Fremovexattr(fd, key))
+		}
+	}
+	return err
 }
 
 func permissions(header *tar.Header) uint32 { return uint32(header.Mode & 0o7777) }
