@@ -12,11 +12,13 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 
 	"example.com/space/engine"
 )
@@ -45,7 +47,10 @@ func Write(w io.Writer, template engine.Template, rootfs io.Reader, spoolDir str
 	saved := tarball.Descriptor{Config: blobPath(config), Layers: []string{blobPath(layer)}}
 	if template.Tag != "" && dockerAccepts(template.Name) {
 		saved.RepoTags = []string{template.Name + ":" + template.Tag}
-		manifest.Annotations = map[string]string{"org.opencontainers.image.ref.name": saved.RepoTags[0]}
+		manifest.Annotations = map[string]string{
+			"org.opencontainers.image.ref.name": saved.RepoTags[0],
+			"io.containerd.image.name":          fullName(template.Name) + ":" + template.Tag,
+		}
 	}
 	a.addJSON("index.json", v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{manifest}})
 	a.addJSON("manifest.json", tarball.Manifest{saved})
@@ -60,27 +65,48 @@ func dockerAccepts(name string) bool {
 	return regexp.MustCompile(`^[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*$`).MatchString(name)
 }
 
-func configFile(template engine.Template, layer v1.Hash) v1.ConfigFile {
-	from := template.Manifest.Config
-	config := v1.Config{
-		User: from.User, WorkingDir: from.Workdir, Entrypoint: from.Entrypoint, Cmd: from.Cmd, Shell: from.Shell,
-		Labels: from.Labels, ExposedPorts: setOf(from.ExposedPorts), Volumes: setOf(from.Volumes), StopSignal: from.StopSignal,
+// fullName spells a name as Docker looks it up in containerd's store, which takes the archive's word for it.
+func fullName(name string) string {
+	host, path, nested := strings.Cut(name, "/")
+	if !nested || !strings.Contains(host, ".") && host != "localhost" {
+		host, path = "docker.io", name
 	}
+	if host == "index.docker.io" {
+		host = "docker.io"
+	}
+	if host == "docker.io" && !strings.Contains(path, "/") {
+		path = "library/" + path
+	}
+	return host + "/" + path
+}
+
+// configuration has Docker's own type for the settings, since the library's lacks a healthcheck's start interval.
+type configuration struct {
+	v1.ConfigFile
+	Config dockerspec.DockerOCIImageConfig `json:"config"`
+}
+
+func configFile(template engine.Template, layer v1.Hash) configuration {
+	from := template.Manifest.Config
+	var config dockerspec.DockerOCIImageConfig
+	config.User, config.WorkingDir, config.Labels, config.StopSignal = from.User, from.Workdir, from.Labels, from.StopSignal
+	config.Entrypoint, config.Cmd, config.Shell = from.Entrypoint, from.Cmd, from.Shell
+	config.ExposedPorts, config.Volumes = setOf(from.ExposedPorts), setOf(from.Volumes)
 	for _, name := range slices.Sorted(maps.Keys(from.Env)) {
 		config.Env = append(config.Env, name+"="+from.Env[name])
 	}
 	if check := from.Healthcheck; check != nil {
-		config.Healthcheck = &v1.HealthConfig{
-			Test: check.Test, Retries: check.Retries,
-			Interval: time.Duration(check.Interval), Timeout: time.Duration(check.Timeout), StartPeriod: time.Duration(check.StartPeriod),
+		config.Healthcheck = &dockerspec.HealthcheckConfig{
+			Test: check.Test, Retries: check.Retries, Interval: time.Duration(check.Interval), Timeout: time.Duration(check.Timeout),
+			StartPeriod: time.Duration(check.StartPeriod), StartInterval: time.Duration(check.StartInterval),
 		}
 	}
 	created := v1.Time{Time: template.CreatedAt}
-	return v1.ConfigFile{
-		OS: "linux", Architecture: template.Manifest.Architecture, Created: created, Config: config,
+	return configuration{Config: config, ConfigFile: v1.ConfigFile{
+		OS: "linux", Architecture: template.Manifest.Architecture, Created: created,
 		RootFS:  v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer}},
 		History: []v1.History{{Created: created, CreatedBy: fmt.Sprintf("space template export %s@%s", template.Name, template.Digest)}},
-	}
+	}}
 }
 
 func setOf(keys []string) map[string]struct{} {
