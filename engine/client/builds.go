@@ -13,8 +13,6 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/r3labs/sse/v2"
-
 	"example.com/space/engine"
 )
 
@@ -120,29 +118,28 @@ func (c *Client) BuildEvents(ctx context.Context, id engine.BuildID, follow bool
 func (c *Client) readBuildEvents(ctx context.Context, id engine.BuildID, follow bool, after engine.Seq, handle func(engine.BuildEvent) bool) error {
 	r := c.api(http.MethodGet, buildPath(id)+"/events")
 	r.query.Set("follow", strconv.FormatBool(follow))
-	r.header.Set("Accept", "text/event-stream")
 	if after > 0 {
 		r.header.Set("Last-Event-ID", strconv.FormatUint(uint64(after), 10))
 	}
-	body, err := c.open(ctx, r)
+	events, err := c.openServerSent(ctx, r, maxBuildEventBytes)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
-	for events := sse.NewEventStreamReader(body, maxBuildEventBytes); ; {
-		block, err := events.ReadEvent()
+	defer events.close()
+	for {
+		data, err := events.next()
 		switch {
 		case errors.Is(err, bufio.ErrTooLong):
 			return fmt.Errorf("the engine sent an event of over %d bytes", maxBuildEventBytes)
 		case errors.Is(err, io.EOF) && !follow:
-			return ctx.Err() // the reader reports a canceled context as an end
+			return nil
 		case err != nil:
 			return unreachable(ctx, err)
 		}
-		if data := dataOf(block); data != nil {
+		if len(data) > 0 {
 			var event engine.BuildEvent
 			if err := json.Unmarshal(data, &event); err != nil {
-				return unreachable(ctx, err) // it was cut off
+				return fmt.Errorf("the engine sent a malformed event: %w", err)
 			}
 			if !handle(event) {
 				return nil

@@ -2,15 +2,12 @@ package client
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
-
-	"github.com/r3labs/sse/v2"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/sessionwire"
@@ -19,8 +16,7 @@ import (
 // stream is a link over server-sent events, which are all that an older engine sends.
 type stream struct {
 	ctx    context.Context
-	body   io.ReadCloser
-	reader *sse.EventStreamReader
+	events *serverSent
 }
 
 func (d *dialer) openStream(ctx context.Context) (link, error) {
@@ -61,7 +57,11 @@ func (c *Client) stream(ctx context.Context, r request) (link, error) {
 	if reply.Header.Get("Content-Type") == sessionwire.RawType {
 		return &rawStream{ctx: ctx, body: reply.Body}, nil
 	}
-	return &stream{ctx: ctx, body: reply.Body, reader: sse.NewEventStreamReader(reply.Body, sessionwire.MaxMessageBytes)}, nil
+	events, err := readServerSent(reply, sessionwire.MaxMessageBytes)
+	if err != nil {
+		return nil, err
+	}
+	return &stream{ctx: ctx, events: events}, nil
 }
 
 // rawStream is a link over a stream of records.
@@ -79,27 +79,17 @@ func (s *rawStream) close() { _ = s.body.Close() }
 
 func (s *stream) next() (engine.Event, error) {
 	for {
-		block, err := s.reader.ReadEvent()
+		data, err := s.events.next()
 		if errors.Is(err, bufio.ErrTooLong) {
 			return engine.Event{}, fmt.Errorf("the engine sent an event of over %d bytes", sessionwire.MaxMessageBytes)
 		}
 		if err != nil {
 			return engine.Event{}, unreachable(s.ctx, err)
 		}
-		if data := dataOf(block); data != nil {
+		if len(data) > 0 {
 			return parseEvent(s.ctx, data)
 		}
 	}
 }
 
-func (s *stream) close() { _ = s.body.Close() }
-
-// dataOf returns an event's line of JSON, which repeats its name and id. A comment has none.
-func dataOf(block []byte) []byte {
-	for line := range bytes.Lines(block) {
-		if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-			return bytes.TrimSpace(data)
-		}
-	}
-	return nil
-}
+func (s *stream) close() { s.events.close() }

@@ -10,8 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/r3labs/sse/v2"
-
 	"example.com/space/engine"
 )
 
@@ -41,7 +39,6 @@ func (c *Client) Watch(ctx context.Context, options WatchOptions) iter.Seq2[engi
 
 func (c *Client) watch(ctx context.Context, options WatchOptions, more func(engine.Change) bool) error {
 	r := c.api(http.MethodGet, "/v1/events")
-	r.header.Set("Accept", "text/event-stream")
 	if options.Initial {
 		r.query.Set("initial", "true")
 	}
@@ -61,23 +58,21 @@ func (c *Client) watch(ctx context.Context, options WatchOptions, more func(engi
 		}
 		return unreachable(ctx, err)
 	}
-	body, err := c.open(connection, r)
+	events, err := c.openServerSent(connection, r, maxChangeBytes)
 	if errors.Is(err, context.Canceled) {
 		return lost(err)
 	} else if err != nil {
 		return err
 	}
-	defer body.Close()
-	reader := sse.NewEventStreamReader(body, maxChangeBytes)
+	defer events.close()
 	for {
 		silence.Reset(silenceLimit)
-		block, err := reader.ReadEvent()
+		data, err := events.next()
 		silence.Stop() // A slow caller is not a silent engine.
 		if err != nil {
 			return lost(err)
 		}
-		data := dataOf(block)
-		if data == nil {
+		if len(data) == 0 {
 			continue
 		}
 		var event struct {
@@ -85,7 +80,7 @@ func (c *Client) watch(ctx context.Context, options WatchOptions, more func(engi
 			Error *engine.Error `json:"error"`
 		}
 		if err := json.Unmarshal(data, &event); err != nil {
-			return lost(fmt.Errorf("an event was cut short: %w", err))
+			return lost(fmt.Errorf("an event is malformed: %w", err))
 		}
 		if event.Error != nil {
 			return event.Error
