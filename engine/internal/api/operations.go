@@ -147,6 +147,7 @@ type flusher struct{ w http.ResponseWriter }
 func startStream(w http.ResponseWriter, contentType string) flusher {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no") // Otherwise nginx holds events back until its buffer is full.
 	_ = http.NewResponseController(w).Flush() // The first write reports a client that has left.
 	return flusher{w}
 }

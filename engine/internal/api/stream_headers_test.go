@@ -1,0 +1,16 @@
+package api
+
+import (
+	"net/http/httptest"
+	"testing"
+)
+
+func TestAStreamAsksProxiesNotToHoldItBack(t *testing.T) {
+	w := httptest.NewRecorder()
+	startStream(w, eventStreamType)
+	reply := w.Result()
+	defer reply.Body.Close()
+	if got := reply.Header.Get("X-Accel-Buffering"); got != "no" {
+		t.Errorf("X-Accel-Buffering is %q", got)
+	}
+}
