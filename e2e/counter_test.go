@@ -164,3 +164,26 @@ func TestCounterContinuesOnAnotherWorkerAfterADrain(t *testing.T) {
 	box.Do("rm")
 	h.Equal(t, "the volume's file", cluster.Fsck(worker, volumeImage(volume), volumeFile), "before\nafter")
 }
+
+func TestCounterRollsBackOnAnotherWorkerAfterADrain(t *testing.T) {
+	h.Long(t)
+	if len(space.Cluster(t).Nodes) < 2 {
+		t.Skip("needs --workers 2")
+	}
+	box := worked(t, space)
+	restarted, snapshot, drained := box.Fork()[0], box.Snapshot(), box.Inspect().Worker
+	box.Count(5, 6)
+	space.Must(t, "suspend", box.ID, restarted.ID)
+	t.Cleanup(func() { space.Must(t, "node", "resume", string(drained)) })
+	space.Must(t, "node", "drain", string(drained))
+
+	box.Do("rollback", snapshot)
+	carriesOn(t, box)
+	restarted.Do("restart")
+	h.Equal(t, "the restarted one's file", restarted.Sh("cat file"), "kept")
+	for _, moved := range []h.Sandbox{box, restarted} {
+		if moved.Inspect().Worker == drained {
+			t.Errorf("%s is on the drained %s", moved.ID, drained)
+		}
+	}
+}

@@ -47,12 +47,12 @@ func (s *Server) drainNode(c *call, in *NodeParam) (engine.Drained, error) {
 		return drained, engine.Errorf(engine.CodeFailedPrecondition,
 			"no other worker can take the sandboxes of %s: add one, or let a drained one work again with `space node resume`", worker.ID)
 	}
-	placements, err := s.closeWorker(c, worker.ID)
+	residents, err := s.closeWorker(c, worker.ID)
 	if err != nil {
 		return drained, err
 	}
-	for _, placed := range placements {
-		move, err := s.Store.QueueMove(c, placed.ID)
+	for _, id := range residents {
+		move, err := s.Store.QueueMove(c, id)
 		if err != nil {
 			return drained, err
 		}
@@ -64,7 +64,7 @@ func (s *Server) drainNode(c *call, in *NodeParam) (engine.Drained, error) {
 }
 
 // closeWorker marks a worker as draining and lists its sandboxes, with those of a create that had just chosen it.
-func (s *Server) closeWorker(c *call, worker engine.WorkerID) ([]store.Placement, error) {
+func (s *Server) closeWorker(c *call, worker engine.WorkerID) ([]engine.SandboxID, error) {
 	select {
 	case s.placing <- struct{}{}:
 		defer func() { <-s.placing }()
@@ -74,7 +74,7 @@ func (s *Server) closeWorker(c *call, worker engine.WorkerID) ([]store.Placement
 	if err := s.Store.SetDraining(c, worker, true); err != nil {
 		return nil, err
 	}
-	return s.Store.Placements(c, worker)
+	return s.Store.Residents(c, worker)
 }
 
 func (s *Server) resumeNode(c *call, in *NodeParam) (engine.Node, error) {

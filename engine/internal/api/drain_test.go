@@ -125,3 +125,27 @@ func TestARestartSaysWhereTheSharedStoreHasASuspendedSandbox(t *testing.T) {
 	equal(t, fmt.Sprint(restart()), fmt.Sprint(stored.Shared))
 	equal(t, restart(), nil)
 }
+
+func TestASuspendedSandboxRestartsElsewhereWhenItsWorkerIsAway(t *testing.T) {
+	r, _, other, ids := newCluster(t, "box")
+	r.do(ids[0], ":suspend")
+	r.markAway(workerID)
+	r.do(ids[0], ":restart")
+	equal(t, r.sandbox(ids[0]).Worker, otherID)
+	equal(t, other.snapshot().starts[0].From.Shared != nil, true)
+}
+
+func TestADrainAlsoMovesASandboxThatIsWakingOnItsWorker(t *testing.T) {
+	r, host, other, ids := newCluster(t, "box")
+	r.do(ids[0], ":suspend")
+	r.markAway(workerID)
+	entered, release := other.hold("wake")
+	r.begin(http.MethodPost, pathOf(ids[0])+":wake", "")
+	<-entered
+	r.hear(host)
+	moves := decode[engine.Drained](r.post("/v1/nodes/other:drain", ""), 202).Moves
+	equal(t, len(moves), 1)
+	release()
+	r.finish(moves[0], engine.OpSucceeded)
+	equal(t, r.sandbox(ids[0]).Worker, workerID)
+}

@@ -97,7 +97,7 @@ func (w *memoryWorker) Start(ctx context.Context, spec workerapi.SandboxSpec) (e
 		}
 	}
 	w.edit(func(s *workerState) {
-		if _, known := s.sandboxes[spec.ID]; !known && !spec.Create {
+		if _, known := s.sandboxes[spec.ID]; !known && !spec.Create && spec.From.Shared == nil {
 			err = engine.Errorf(engine.CodeNotFound, "no disk")
 			return
 		}

@@ -48,11 +48,9 @@ func (c *Controller) workerOf(ctx context.Context, t task) (workerapi.Worker, er
 }
 
 func (c *Controller) boot(ctx context.Context, t task) (store.Outcome, error) {
-	worker, err := c.workerOf(ctx, t)
-	if err == nil {
-		err = worker.Start(ctx, t.spec)
-	}
-	return store.Outcome{Sandbox: engine.StateRunning}, err
+	return c.activate(ctx, t, t.sandbox.Portable(), func(worker workerapi.Worker) (store.Outcome, error) {
+		return store.Outcome{Sandbox: engine.StateRunning}, worker.Start(ctx, t.spec)
+	})
 }
 
 func createFailed(_ task, err error) store.Outcome {

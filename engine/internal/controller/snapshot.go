@@ -47,13 +47,11 @@ func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error)
 	if snapshot.Failure != nil {
 		return store.Outcome{}, notCaptured(snapshot)
 	}
-	worker, err := c.workerOf(ctx, t)
-	if err != nil {
-		return store.Outcome{}, err
-	}
 	t.spec.From = workerapi.Source{Snapshot: snapshot.ID, Shared: snapshot.Shared}
-	report, err := worker.Keeper().Restore(ctx, t.spec)
-	return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
+	return c.activate(ctx, t, t.sandbox.NeedsNoWorker(t.Kind) && snapshot.Shared != nil, func(worker workerapi.Worker) (store.Outcome, error) {
+		report, err := worker.Keeper().Restore(ctx, t.spec)
+		return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
+	})
 }
 
 // notCaptured passes on why a snapshot does not exist, as an error that is not tried again.

@@ -14,6 +14,13 @@ func (s *Store) SetDraining(ctx context.Context, worker engine.WorkerID, drainin
 	})
 }
 
+// Residents lists the sandboxes that a worker has, and those that have been sent to it.
+func (s *Store) Residents(ctx context.Context, worker engine.WorkerID) ([]engine.SandboxID, error) {
+	return list(ctx, s, scanOne[engine.SandboxID], `
+		SELECT id FROM sandboxes WHERE deleted_at IS NULL AND worker_id = $1
+		UNION SELECT sandbox_id FROM operations WHERE completed_at IS NULL AND destination = $1`, worker)
+}
+
 // QueueMove frees a sandbox from its worker: it is suspended, and if it ran it wakes on another.
 // The operation returned ends the move, and fails if any part has. It is nil for a sandbox that is being deleted.
 func (s *Store) QueueMove(ctx context.Context, id engine.SandboxID) (move *Operation, err error) {

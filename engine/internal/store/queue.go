@@ -47,8 +47,7 @@ func (t *transaction) request(request Request) (Operation, error) {
 	if err := expected.Allows(request.Kind); err != nil {
 		return Operation{}, err
 	}
-	needsNoWorker := current.Portable() && (request.Kind == engine.OpWakeSandbox || request.Kind == engine.OpSuspendSandbox)
-	if err := current.Reachable(); err != nil && !needsNoWorker {
+	if err := current.Reachable(); err != nil && !current.NeedsNoWorker(request.Kind) {
 		return Operation{}, err
 	}
 	return t.advance(request)

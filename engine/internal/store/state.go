@@ -55,6 +55,18 @@ func (s Sandbox) Allows(kind engine.OperationKind) error {
 	}
 }
 
+// NeedsNoWorker reports whether an operation of that kind can do without the worker that last had the sandbox.
+func (s Sandbox) NeedsNoWorker(kind engine.OperationKind) bool {
+	switch kind {
+	case engine.OpWakeSandbox, engine.OpSuspendSandbox, engine.OpRestartSandbox:
+		return s.Portable()
+	case engine.OpRollbackSandbox: // It keeps the named volumes as they are on that worker.
+		return s.Portable() && len(s.Volumes) == 0
+	default:
+		return false
+	}
+}
+
 // NotRunning is the error for a sandbox that no wake would bring back.
 func (s Sandbox) NotRunning() error {
 	cause, next := "is "+string(s.State), "boot it from its disk with `space restart"

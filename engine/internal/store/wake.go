@@ -42,8 +42,17 @@ func (s *Store) Destination(ctx context.Context, wake engine.OperationID) (engin
 }
 
 // SetDestination records the worker that a wake is about to be sent to, or with "" that this one has refused it.
+// It refuses a worker that has begun to drain, unless the sandbox is its own: the drain would miss it.
 func (s *Store) SetDestination(ctx context.Context, wake engine.OperationID, worker engine.WorkerID) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
+		open, err := t.affect(`UPDATE workers SET draining = draining WHERE id = $1 AND (NOT draining OR id IN (
+			SELECT worker_id FROM sandboxes JOIN operations ON sandboxes.id = sandbox_id WHERE operations.id = $2))`, worker, wake)
+		if err != nil {
+			return err
+		}
+		if open == 0 && worker != "" {
+			return engine.Errorf(engine.CodeServiceUnavailable, "worker %s has begun to drain", worker)
+		}
 		return t.exec(`UPDATE operations SET destination = $1 WHERE id = $2`, worker, wake)
 	})
 }
