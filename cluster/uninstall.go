@@ -15,8 +15,8 @@ import (
 	"example.com/space/engine"
 )
 
-var clearCache = sudo.Job[string, struct{}]{Name: "clear-cache", Work: func(_ context.Context, dir string, _ step.Reporter) (struct{}, error) {
-	return struct{}{}, leftovers.ClearCache(dir)
+var clearCache = sudo.Job[string, struct{}]{Name: "clear-cache", Work: func(ctx context.Context, dir string, report step.Reporter) (struct{}, error) {
+	return struct{}{}, leftovers.ClearCache(ctx, dir, func() { report.Detail("waiting for another process that is filling it") })
 }}
 
 // Uninstall asks, and then deletes the home, its service, Kind's node image and what the cache has of space's own.

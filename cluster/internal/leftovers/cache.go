@@ -2,11 +2,15 @@
 package leftovers
 
 import (
+	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"example.com/space/cluster/internal/assets/entry"
 )
 
 var (
@@ -60,18 +64,34 @@ func Others(dir string) []string {
 }
 
 // ClearCache deletes what is space's, and then the folder if that was all. It needs root.
-func ClearCache(dir string) error {
-	own := InCache(dir)
+// Homes share a cache, so it first waits for their builds. It calls waiting, which may be nil, if there are any.
+func ClearCache(ctx context.Context, dir string, waiting func()) error {
+	store, own := entry.Store{Dir: dir}, InCache(dir)
 	if len(own) == 0 {
 		return nil
 	}
-	// The locks go last, since they vouch for the rest if this is interrupted.
-	if i := slices.Index(own, "private"); i >= 0 {
-		own = append(slices.Delete(own, i, i+1), "private")
+	hasPrivate := slices.Contains(own, "private")
+	if hasPrivate {
+		unlock, err := store.Exclude(ctx, waiting)
+		if errors.Is(err, fs.ErrNotExist) { // another uninstall came first
+			return nil
+		} else if err != nil {
+			return err
+		}
+		defer unlock()
+		own = slices.DeleteFunc(InCache(dir), func(name string) bool { return name == "private" })
 	}
 	var failures []error
 	for _, name := range own {
-		failures = append(failures, os.RemoveAll(filepath.Join(dir, name)))
+		// Readers take no lock, and an entry that is half gone would pass for a finished one.
+		path, aside := filepath.Join(dir, name), store.PrivatePath("work", name+".old")
+		if hasPrivate && os.Rename(path, aside) == nil {
+			path = aside
+		}
+		failures = append(failures, os.RemoveAll(path))
+	}
+	if hasPrivate { // The locks go last, since they vouch for the rest if this is interrupted.
+		failures = append(failures, os.RemoveAll(store.PrivatePath()))
 	}
 	_ = os.Remove(dir) // stays if it holds more, or is a mount point
 	return errors.Join(failures...)

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Key names an entry: what it is, and a hash of how it is made.
@@ -27,7 +29,7 @@ func NewKey(name string, recipe ...string) Key {
 
 // Store is a folder of entries. Beside them it holds:
 //
-//	private/           closed to other users, since Debian roots hold setuid programs
+//	private/           closed to other users, since Debian roots hold setuid programs; every build shares a lock on it
 //	private/work/KEY   an entry being built, or the remains of an interrupted build
 //	private/locks/KEY  held while that entry is built
 type Store struct{ Dir string }
@@ -66,9 +68,11 @@ func (s Store) Ensure(ctx context.Context, recipe Recipe) (string, error) {
 	if isDir(dir) {
 		return dir, nil
 	}
-	if err := s.prepare(); err != nil {
+	leave, err := s.enter(ctx, recipe.Waiting)
+	if err != nil {
 		return "", fmt.Errorf("prepare the cache: %w", err)
 	}
+	defer leave()
 	s.sweep()
 	unlock, err := Lock(ctx, s.PrivatePath("locks", string(recipe.Key)), recipe.Waiting)
 	if err != nil {
@@ -108,6 +112,33 @@ func (s Store) build(recipe Recipe, dir string) (err error) {
 	return os.Rename(build.Out, dir)
 }
 
+// Exclude waits for the builds under way, and holds back new ones. Its holder may delete the store, with private/ last.
+func (s Store) Exclude(ctx context.Context, waiting func()) (unlock func(), err error) {
+	return await(ctx, waiting, func() (func(), error) { return tryLockFolder(s.PrivatePath(), unix.LOCK_EX) })
+}
+
+// enter keeps Exclude waiting until leave is called. It makes the store anew if that was deleted while it waited.
+func (s Store) enter(ctx context.Context, waiting func()) (leave func(), err error) {
+	leave, err = await(ctx, waiting, func() (func(), error) {
+		if err := s.prepare(); err != nil {
+			return nil, err
+		}
+		leave, err := tryLockFolder(s.PrivatePath(), unix.LOCK_SH)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, unix.EWOULDBLOCK
+		}
+		return leave, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.MkdirAll(s.PrivatePath("work"), 0o700), os.MkdirAll(s.PrivatePath("locks"), 0o700)); err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
+}
+
 func (s Store) prepare() error {
 	if err := mkdirAsParent(s.Dir); err != nil {
 		return err
@@ -124,12 +155,7 @@ func (s Store) prepare() error {
 		return fmt.Errorf("%s is not a folder: remove it", private)
 	}
 	// A cache that was copied or restored may have lost its owner and mode.
-	return errors.Join(
-		os.Lchown(private, os.Geteuid(), os.Getegid()),
-		os.Chmod(private, 0o700),
-		os.MkdirAll(s.PrivatePath("work"), 0o700),
-		os.MkdirAll(s.PrivatePath("locks"), 0o700),
-	)
+	return errors.Join(os.Lchown(private, os.Geteuid(), os.Getegid()), os.Chmod(private, 0o700))
 }
 
 // sweep clears the work of builders that were killed. What it cannot remove now, the next build tries again.
