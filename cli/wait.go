@@ -35,7 +35,7 @@ func newWaitCommand(app *app) *cobra.Command {
 		Use:   "wait SANDBOX...",
 		Short: "Wait for sandboxes to run, sleep or go, for a port, or for a process",
 		Long: `Wait until each sandbox has been in a state, and print it then. Waiting for a state wakes nothing.
-The wait fails at once if a sandbox fails or is deleted instead, and outlasts a restart of the engine.
+The wait fails at once if a sandbox fails, stops or is deleted instead, and outlasts a restart of the engine.
 
 --port waits until a TCP port accepts a connection, and so wakes a sandbox that sleeps.
 --process waits for a command to end, and exits with its code, or with 125 if that cannot be known.`,

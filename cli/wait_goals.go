@@ -68,6 +68,8 @@ func (w *waiter) judge(now engine.Sandbox) error {
 		return fmt.Errorf("%s will never be %s: it is %s", label, w.state, now.State)
 	case now.State == engine.StateFailed && w.state != engine.StateFailed:
 		return fmt.Errorf("%s has failed, and will not be %s: `space inspect %[1]s` says why, and `space restart %[1]s` boots it again", label, w.state)
+	case now.State == engine.StateStopped:
+		return fmt.Errorf("%s is stopped, and will not be %s: `space restart %[1]s` boots it again", label, w.state)
 	}
 	return nil
 }
