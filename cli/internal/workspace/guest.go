@@ -77,8 +77,8 @@ func (g guestSide) gather(ctx context.Context, paths []string, found func(string
 	}
 }
 
-func (g guestSide) prune(ctx context.Context, paths []string) error {
-	return g.files.Prune(ctx, g.root, paths)
+func (g guestSide) prune(ctx context.Context, removals []Change) error {
+	return g.files.Prune(ctx, g.root, pathsOf(removals))
 }
 
 // write dates the files now, so that make builds them again.

@@ -134,21 +134,6 @@ func (h hostSide) gather(ctx context.Context, paths []string, found func(string,
 		if err != nil {
 			return err
 		}
-		if info.Mode()&fs.ModeSymlink != 0 {
-			target, err := folder.Readlink(name)
-			if err != nil {
-				return err
-			}
-			return found(paths[i], info.Mode(), strings.NewReader(target))
-		}
-		if !info.Mode().IsRegular() {
-			return nil
-		}
-		file, err := folder.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		return found(paths[i], info.Mode(), file)
+		return readEntry(folder, name, info, func(content io.Reader) error { return found(paths[i], info.Mode(), content) })
 	})
 }

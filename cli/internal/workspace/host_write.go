@@ -9,10 +9,17 @@ import (
 	"syscall"
 )
 
-func (h hostSide) prune(ctx context.Context, paths []string) error {
-	return h.visit(ctx, paths, false, func(folder *os.Root, name string, _ int) error {
+func (h hostSide) prune(ctx context.Context, removals []Change) error {
+	return h.visit(ctx, pathsOf(removals), false, func(folder *os.Root, name string, i int) error {
 		if isReserved(name) {
 			return fs.ErrPermission
+		}
+		info, err := folder.Lstat(name)
+		if err == nil && !info.IsDir() {
+			err = checkUnedited(folder, name, removals[i].Old)
+		}
+		if err != nil {
+			return err
 		}
 		if err := folder.Remove(name); !errors.Is(err, syscall.ENOTEMPTY) {
 			return err
@@ -28,13 +35,13 @@ func (h hostSide) write(ctx context.Context, changes []Change, contents *store) 
 			return fs.ErrPermission
 		}
 		old, _ := folder.Lstat(name)
-		if old != nil && changes[i].Status() == Added { // it is new since the plan, or the filesystem takes .ENV for .env
-			return fs.ErrExist
-		}
 		_ = folder.Remove(stagedName)
 		err := stage(folder, changes[i].New, old, contents)
 		if err == nil {
 			inheritOwner(folder, stagedName, old)
+			err = checkUnedited(folder, name, changes[i].Old) // last, since staging waits for the disk
+		}
+		if err == nil {
 			err = folder.Rename(stagedName, name)
 		}
 		if err != nil {

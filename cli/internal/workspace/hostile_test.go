@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"crypto/sha256"
 	"io"
 	"io/fs"
 	"maps"
@@ -98,7 +99,8 @@ func TestWritingFollowsNoLink(t *testing.T) {
 			t.Errorf("%s was written", name)
 		}
 	}
-	_ = r.host.prune(t.Context(), []string{"in/config", "sub/.git/config"})
+	mine := Version{Kind: File, Digest: sha256.Sum256([]byte("mine"))}
+	_ = r.host.prune(t.Context(), []Change{{Path: "in/config", Old: mine}, {Path: "sub/.git/config", Old: mine}})
 	if after := contentsOf(t, r.here); !maps.Equal(before, after) {
 		t.Fatalf("%q became %q", before, after)
 	}

@@ -117,13 +117,20 @@ func (p plan) carryOut(ctx context.Context, source, target *view) error {
 			p.removed[folder] = true
 		}
 	}
-	if removed := slices.Sorted(maps.Keys(p.removed)); len(removed) > 0 {
-		slices.Reverse(removed)
-		if err := target.side.prune(ctx, removed); err != nil {
+	var removals, writes []Change
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.removed))) {
+		removals = append(removals, Change{Path: name, Old: target.versions[name]})
+	}
+	for _, change := range p.pending {
+		if change.New.Kind != Absent {
+			writes = append(writes, Change{Path: change.Path, Old: target.versions[change.Path], New: change.New})
+		}
+	}
+	if len(removals) > 0 {
+		if err := target.side.prune(ctx, removals); err != nil {
 			return err
 		}
 	}
-	writes := slices.DeleteFunc(slices.Clone(p.pending), func(c Change) bool { return c.New.Kind == Absent })
 	if len(writes) == 0 {
 		return nil
 	}

@@ -19,8 +19,8 @@ type side interface {
 	scan(ctx context.Context, folders []string, found func(engine.ScannedFile) error) error
 	// gather reads files and links, and passes over those that have gone.
 	gather(ctx context.Context, paths []string, found func(path string, mode fs.FileMode, content io.Reader) error) error
-	// prune removes files, links and empty folders.
-	prune(ctx context.Context, paths []string) error
+	// prune removes files, links and empty folders. Here and in write, Old is what this side was seen to have.
+	prune(ctx context.Context, removals []Change) error
 	// write replaces each path with its new version, whole or not at all.
 	write(ctx context.Context, changes []Change, contents *store) error
 }

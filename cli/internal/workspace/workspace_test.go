@@ -104,6 +104,34 @@ func TestApplyWritesWhatWasReviewedAndLooksAtTheHostAgain(t *testing.T) {
 	}
 }
 
+func TestApplySparesAnEditThatComesAfterItsPlan(t *testing.T) {
+	for name, c := range map[string]struct{ theirs, mine contents }{
+		"of a file to replace":  {contents{"d/a": "new"}, contents{"d/a": "odd"}},
+		"of a file to delete":   {contents{"d/a": ""}, contents{"d/a": "odd"}},
+		"of a link to replace":  {contents{"link": "->new"}, contents{"link": "->odd"}},
+		"that adds a file":      {contents{"b": "new"}, contents{"b": "odd"}},
+		"that deletes a file":   {contents{"d/a": "new"}, contents{"d/a": ""}},
+		"of a folder to delete": {contents{"d": ""}, contents{"d": "now a file"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, contents{"d/a": "old", "link": "->old"})
+			put(t, r.there, c.theirs)
+			review := r.review()
+			var edited contents
+			err := r.inTurn(t.Context(), func(l look) error {
+				plan, err := planFor(t.Context(), review.Changes, l.host, false)
+				check(t, err)
+				put(t, r.here, c.mine)
+				edited = contentsOf(t, r.here)
+				return plan.carryOut(t.Context(), review.guest, l.host)
+			})
+			if got := contentsOf(t, r.here); !maps.Equal(got, edited) || !errors.Is(err, errEdited) && !errors.Is(err, os.ErrExist) {
+				t.Fatalf("%q became %q: %v", edited, got, err)
+			}
+		})
+	}
+}
+
 func runGit(t *testing.T, dir string, input []byte, args ...string) {
 	t.Helper()
 	if _, err := exec.LookPath("git"); err != nil {
