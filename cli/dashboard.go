@@ -11,6 +11,7 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/tui"
 	"example.com/space/cluster"
+	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
 
@@ -64,6 +65,10 @@ func (thisHost) EngineLog(ctx context.Context, to io.Writer) error {
 		return err
 	}
 	return home.EngineLogs(ctx, true, lines, to)
+}
+
+func (thisHost) Unapplied(ctx context.Context, api *client.Client, of engine.Sandbox) string {
+	return unappliedWork(ctx, api, of).what
 }
 
 func (thisHost) Up(ctx context.Context, terminal *console.Console) error {

@@ -38,17 +38,18 @@ type lifecycleOptions struct {
 	ignoreMissing bool
 	// restores is for an operation that may have to boot from the disk instead.
 	restores bool
-	// deletes is for an operation that would lose a workspace's unapplied work, which yes allows.
+	// question is for an operation that would lose a workspace's unapplied work. yes answers it.
+	question     string
 	deletes, yes bool
 }
 
 func newRmCommand(app *app) *cobra.Command {
-	options := &lifecycleOptions{verb: "delete", start: (*client.Client).DeleteSandbox, deletes: true}
+	options := &lifecycleOptions{verb: "delete", start: (*client.Client).DeleteSandbox, deletes: true, question: "Delete it all the same?"}
 	cmd := asLifecycle(app, options, &cobra.Command{
 		Use:     "rm SANDBOX...",
 		Aliases: []string{"delete"},
 		Short:   "Delete sandboxes and their disks",
-		Long:    "Delete sandboxes and their disks. If a workspace has changes or commits that are not applied, ask first.",
+		Long:    "Delete sandboxes and their disks. If a workspace has work that is not applied, ask first.",
 		Example: `  space rm dev
   space rm --label team=search`,
 	})
@@ -79,12 +80,12 @@ func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs
 	if err != nil {
 		return err
 	}
-	if options.deletes {
-		if !options.yes && !options.ignoreMissing {
-			if err := app.confirmLoss(ctx, refs); err != nil {
-				return err
-			}
+	if options.question != "" && !options.yes && !options.ignoreMissing {
+		if err := app.confirmLoss(ctx, refs, options.question); err != nil {
+			return err
 		}
+	}
+	if options.deletes {
 		defer app.sweepWorkspaces(ctx)
 	}
 	operations := []engine.OperationRef{}

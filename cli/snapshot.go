@@ -185,12 +185,13 @@ func runSnapshotTemplate(ctx context.Context, app *app, ref string, publish engi
 }
 
 func newRollbackCommand(app *app) *cobra.Command {
-	options := &lifecycleOptions{verb: "roll back", restores: true}
+	options := &lifecycleOptions{verb: "roll back", restores: true, question: "What came after the snapshot is lost. Roll back all the same?"}
 	cmd := &cobra.Command{
 		Use:   "rollback SANDBOX SNAPSHOT",
 		Short: "Put a sandbox back to one of its snapshots",
 		Long: `Put a sandbox's memory and disk back to one of its snapshots. What it has done since is lost, and newer snapshots are kept.
-A volume is never rolled back, so a sandbox that has one boots from the snapshot's disk, without its processes.`,
+A volume is never rolled back, so a sandbox that has one boots from the snapshot's disk, without its processes.
+If its workspace has work that is not applied, ask first.`,
 		Example: "  space rollback dev before-upgrade",
 		Args:    takes("SANDBOX", "SNAPSHOT"),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, start string) ([]cobra.Completion, cobra.ShellCompDirective) {
@@ -206,6 +207,7 @@ A volume is never rolled back, so a sandbox that has one boots from the snapshot
 			return runLifecycle(cmd.Context(), app, options, args[:1])
 		},
 	}
+	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "drop unapplied work without asking")
 	options.addTo(cmd)
 	return cmd
 }

@@ -40,6 +40,7 @@ branch space/SANDBOX. If one of those files has changed here too, list them and 
 type carried struct {
 	Files     []changedFile        `json:"files"`
 	Branches  []githistory.Fetched `json:"branches,omitempty"`
+	Stranded  githistory.Stranded  `json:"stranded,omitzero"`
 	Conflicts workspace.Conflicts  `json:"conflicts,omitempty"`
 }
 
@@ -82,8 +83,12 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 	if err = errors.Join(historyErr, err); err != nil {
 		return fmt.Errorf("cannot bring the commits of %s back: %w", label, err)
 	}
+	var stranded githistory.Stranded
+	if !options.commitsOnly {
+		stranded = reportStranded(ctx, app, opened, review, label)
+	}
 	if options.json {
-		return app.JSON(carried{Files: describeChanges(review.Pending), Branches: branches})
+		return app.JSON(carried{Files: describeChanges(review.Pending), Branches: branches, Stranded: stranded})
 	}
 	return nil
 }
@@ -121,6 +126,17 @@ func reportApplied(app *app, dir string, files int, branches []githistory.Fetche
 	if len(left) > 0 {
 		app.Noticef("Commits on %s are still only in the sandbox.", strings.Join(left, ", "))
 	}
+}
+
+// reportStranded does not fail, since all that can be applied has been.
+func reportStranded(ctx context.Context, app *app, opened *workspace.Workspace, review workspace.Review, label string) githistory.Stranded {
+	stranded, err := opened.Stranded(ctx, review)
+	if phrases := stranded.Phrases(); len(phrases) > 0 {
+		app.Noticef("Still only in the sandbox: %s.\n"+strandedAdvice, strings.Join(phrases, "; "), label)
+	} else if err != nil {
+		app.Noticef("There may be more in the sandbox. The check failed: %v", err)
+	}
+	return stranded
 }
 
 // stopAt makes an error of conflicts.

@@ -60,7 +60,9 @@ func TestWorkspaceGoesInAndComesBack(t *testing.T) {
 	h.Equal(t, "the fork's diff", fork.Do("diff"), "")
 	h.Contains(t, s.Do("diff"), "+ONE", "old mode 100755")
 
-	s.Do("rollback", before)
+	s.Sh("echo later >later")
+	space.Run(t, "rollback", s.ID, before).Fails(1, "1 changed file", "--yes")
+	s.Do("rollback", before, "--yes")
 	h.Equal(t, "the diff after a rollback", s.Do("diff"), "")
 	s.Do("rm")
 }
@@ -79,5 +81,12 @@ func TestRunKeepsUnappliedWork(t *testing.T) {
 	s := space.Adopt(t, dirty)
 	s.Do("apply", "--yes")
 	h.Equal(t, "what came back", host.sh("cat fix; git log --format=%s space/"+dirty), "fix\nSecond\nFirst")
+
+	s.Sh(`git tag v1; echo aside >fix; git -c user.name=test -c user.email=test@example.com stash -q; echo forced >forced.log; git add -f forced.log`)
+	const stranded = "a stash; the tag v1; what is staged of forced.log"
+	space.Run(t, "rm", s.ID).Fails(1, stranded, "--yes")
+	space.Run(t, "apply", s.ID).Fails(0, "Still only in the sandbox: "+stranded)
+	s.Sh("git stash drop -q; git reset -q")
+	host.sh("git tag v1 space/" + dirty)
 	s.Do("rm")
 }

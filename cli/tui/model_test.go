@@ -19,6 +19,7 @@ import (
 	"example.com/space/cli/tui/internal/world"
 	"example.com/space/cluster"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 // hostWithoutKVM can only be examined.
@@ -27,6 +28,10 @@ type hostWithoutKVM struct{ Host }
 func (hostWithoutKVM) Local() bool { return true }
 
 func (hostWithoutKVM) EngineLog(context.Context, io.Writer) error { return errors.ErrUnsupported }
+
+func (hostWithoutKVM) Unapplied(_ context.Context, _ *client.Client, of engine.Sandbox) string {
+	return of.Annotations["loss"]
+}
 
 func (hostWithoutKVM) Examine(context.Context) (cluster.Report, error) {
 	return cluster.Report{OK: true, Checks: []cluster.Check{
@@ -158,6 +163,30 @@ func TestAFailureStaysUntilDismissedAndKeepsTheSelection(t *testing.T) {
 	}
 	if m.typeKeys("\x1b"); strings.Contains(m.text(t, 80, 24), "no room") || m.env.SelectedID != id(3) {
 		t.Errorf("with %s selected:\n%s", m.env.SelectedID, m.text(t, 80, 24))
+	}
+}
+
+func TestAQuestionSaysWhatAWorkspaceWouldLoseBeforeItTakesAYes(t *testing.T) {
+	for keys, want := range map[string]string{
+		"d": "dev has 2 changed files.", "b\r": "dev has 2 changed files.", "  d": "not applied: dev, try-a.", "Gd": "y delete",
+	} {
+		all := family()
+		for _, s := range all {
+			s.Annotations = engine.Annotations{"workspace": `{"id":"` + strings.Repeat("A", 26) + `"}`}
+		}
+		all[0].Annotations["loss"], all[2].Annotations["loss"] = "dev has 2 changed files.", "try-a has a stash."
+		m := onlineModel(t, all...)
+		m.typeKeys(keys + "y")
+		if shown := m.text(t, 80, 24); !strings.Contains(shown, "Looking for work") {
+			t.Fatalf("%q did not wait for the check:\n%s", keys, shown)
+		}
+		for strings.Contains(m.text(t, 80, 24), "Looking for work") {
+			<-m.loop.wake
+			m.Update(wakeMsg{})
+		}
+		if shown := m.text(t, 80, 24); !strings.Contains(shown, want) {
+			t.Errorf("%q does not say %q:\n%s", keys, want, shown)
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"example.com/space/cli/internal/console"
 	_ "example.com/space/cli/tui/internal/noquery"
 	"example.com/space/cluster"
+	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
 
@@ -26,6 +27,8 @@ type Host interface {
 	Examine(ctx context.Context) (cluster.Report, error)
 	// EngineLog writes the end of that engine's log, and follows it.
 	EngineLog(ctx context.Context, to io.Writer) error
+	// Unapplied returns a sentence about the work that would go with a sandbox's workspace, or nothing.
+	Unapplied(ctx context.Context, api *client.Client, of engine.Sandbox) string
 	// Up starts the engine. It has the terminal, for its steps, its questions and sudo.
 	Up(ctx context.Context, terminal *console.Console) error
 }

@@ -13,8 +13,11 @@ import (
 	"strings"
 )
 
-// sentFile, in the sandbox's .git, lists the commits that branches were at when the history went in.
-const sentFile = "space-sent"
+// These files, in the sandbox's .git, list the commits that branches were at when the history went in, and the tags.
+const (
+	sentFile     = "space-sent"
+	sentTagsFile = "space-sent-tags"
+)
 
 // Export is a new .git folder for a sandbox. It is put together from a list of what may go, and is never a copy of the host's.
 type Export struct {
@@ -117,9 +120,13 @@ func (e *Export) writeRefs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	tags, err := e.source.tags(ctx)
+	if err != nil {
+		return err
+	}
 	slices.Sort(sent)
 	return errors.Join(e.write("HEAD", head+"\n"), e.write("packed-refs", joined(packed, "\n")),
-		e.write(sentFile, joined(slices.Compact(sent), "\n")), e.copy(e.source.commonDir, "shallow"))
+		e.write(sentFile, joined(slices.Compact(sent), "\n")), e.write(sentTagsFile, joined(tags, "\n")), e.copy(e.source.commonDir, "shallow"))
 }
 
 // writeExcludes joins the user's ignore rules and the repository's private ones, which outrank them.

@@ -50,14 +50,13 @@ func (r *Repository) fetch(ctx context.Context, guest Guest, from Sandbox, limit
 	if err == nil {
 		tips, err = r.lacking(ctx, tips)
 	}
-	first := slices.IndexFunc(tips, func(t tip) bool { return t.name != stashName })
-	if err != nil || first < 0 {
+	if err != nil || len(tips) == 0 {
 		return Fetched{Left: namesOf(tips)}, err
 	}
 
-	fetched := Fetched{Commit: tips[first].commit}
+	fetched := Fetched{Commit: tips[0].commit}
 	if fetched.Commits, err = r.receive(ctx, guest, fetched.Commit, sent, limits); err != nil {
-		return Fetched{}, fmt.Errorf("the commits of %s stay in the sandbox: %w", tips[first].name, err)
+		return Fetched{}, fmt.Errorf("the commits of %s stay in the sandbox: %w", tips[0].name, err)
 	}
 	if fetched.Branch, err = r.setBranch(ctx, from, fetched.Commit); err != nil {
 		return Fetched{}, fmt.Errorf("make a branch for the sandbox's commits: %w", err)

@@ -37,13 +37,13 @@ func TestCommitsComeBackAsOneBranch(t *testing.T) {
 	guest.sh("git checkout -q HEAD^")
 	expectPending()
 	guest.sh("git checkout -qb aside; commit x; git checkout -q main; commit c; commit d; git tag v9; echo e >>a; git stash -q")
-	expectPending("main", "aside", "stash")
+	expectPending("main", "aside")
 
-	if got := fetch(host, guest); got.Branch != "space/dev" || got.Commits != 2 || !slices.Equal(got.Left, []string{"aside", "stash"}) {
+	if got := fetch(host, guest); got.Branch != "space/dev" || got.Commits != 2 || !slices.Equal(got.Left, []string{"aside"}) {
 		t.Errorf("fetched %+v", got)
 	}
 	host.expect("git for-each-ref --format='%(refname) %(subject)'; git status --porcelain", "refs/heads/main meanwhile\nrefs/heads/space/dev d")
-	guest.sh("git stash drop -q; commit e")
+	guest.sh("commit e")
 	for _, want := range []string{"space/dev", "space/dev.2", ""} {
 		if got := fetch(host, guest); got.Branch != want {
 			t.Errorf("fetched %+v, want the branch %q", got, want)
@@ -146,5 +146,8 @@ func TestASandboxWithoutGitHasNothingPending(t *testing.T) {
 	}
 	if pending, err := host.open().Pending(t.Context(), withoutGit); err != nil || len(pending) > 0 {
 		t.Errorf("pending: %v, %v", pending, err)
+	}
+	if stranded, err := host.open().Stranded(t.Context(), withoutGit, nil); err != nil || len(stranded.Phrases()) > 0 {
+		t.Errorf("stranded: %+v, %v", stranded, err)
 	}
 }

@@ -20,19 +20,18 @@ type Guest func(ctx context.Context, script string, stdin io.Reader, stdout io.W
 type tip struct{ commit, name string }
 
 const (
-	stashName   = "stash"
-	maxTipsSize = 4 << 20
+	maxListSize = 16 << 20
+
+	withGit = "[ -e .git ] && command -v git >/dev/null || exit 0\n"
 
 	// show-ref exits with 1 where there is no commit yet.
-	listTips = `[ -e .git ] && command -v git >/dev/null || exit 0
-git --git-dir=.git show-ref --head --heads || [ $? = 1 ] || exit
-[ ! -e .git/logs/refs/stash ] || git --git-dir=.git show-ref refs/stash
+	listTips = withGit + `git --git-dir=.git show-ref --head --heads || [ $? = 1 ] || exit
 [ ! -e .git/` + sentFile + ` ] || cat .git/` + sentFile
 )
 
 var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
-// Pending names the sandbox's branches, and its stash or detached HEAD, that have commits which no ref of the host reaches.
+// Pending names the sandbox's branches, and its detached HEAD, that have commits which no ref of the host reaches.
 func (r *Repository) Pending(ctx context.Context, guest Guest) ([]string, error) {
 	tips, _, err := askTips(ctx, guest)
 	if err == nil {
@@ -43,21 +42,18 @@ func (r *Repository) Pending(ctx context.Context, guest Guest) ([]string, error)
 
 // askTips returns the tips that differ from those that went in, with HEAD's first, and the commits that went in.
 func askTips(ctx context.Context, guest Guest) (tips []tip, sent []string, err error) {
-	var answer strings.Builder
-	limited := &limitedWriter{to: &answer, room: maxTipsSize, full: errors.New("their list is too long")}
-	if err := limited.explain(guest(ctx, listTips, nil, limited)); err != nil {
+	answer, err := ask(ctx, guest, listTips)
+	if err != nil {
 		return nil, nil, fmt.Errorf("read the sandbox's git branches: %w", err)
 	}
 	wentIn := map[string]bool{}
-	for _, line := range records(answer.String(), "\n") {
+	for _, line := range records(answer, "\n") {
 		commit, ref, named := strings.Cut(line, " ")
 		switch {
 		case !objectID.MatchString(commit):
 			return nil, nil, fmt.Errorf("read the sandbox's git branches: %.80q is not a commit's id", commit)
 		case !named:
 			sent, wentIn[commit] = append(sent, commit), true
-		case ref == "refs/stash":
-			tips = append(tips, tip{commit, stashName})
 		case len(tips) > 0 && tips[0] == tip{commit, "HEAD"}:
 			tips[0].name = branchName(ref)
 		default:
@@ -68,10 +64,17 @@ func askTips(ctx context.Context, guest Guest) (tips []tip, sent []string, err e
 }
 
 func branchName(ref string) string {
-	if ref == "refs/heads/"+stashName {
-		return "heads/" + stashName
-	}
-	return plain.Line(fmt.Sprintf("%.100s", strings.TrimPrefix(ref, "refs/heads/")))
+	return shown(strings.TrimPrefix(ref, "refs/heads/"))
+}
+
+func shown(name string) string { return plain.Line(fmt.Sprintf("%.100s", name)) }
+
+// ask returns what a script prints in the sandbox.
+func ask(ctx context.Context, guest Guest, script string) (string, error) {
+	var answer strings.Builder
+	limited := &limitedWriter{to: &answer, room: maxListSize, full: errors.New("their list is too long")}
+	err := limited.explain(guest(ctx, script, nil, limited))
+	return answer.String(), err
 }
 
 func namesOf(tips []tip) []string {
@@ -96,10 +99,7 @@ func (r *Repository) lacking(ctx context.Context, tips []tip) ([]tip, error) {
 	if err != nil {
 		return nil, err
 	}
-	reached := map[string]bool{}
-	for _, id := range present {
-		reached[id] = true
-	}
+	reached := setOf(present)
 	for _, id := range records(unreached, "\n") {
 		delete(reached, id)
 	}
@@ -108,17 +108,21 @@ func (r *Repository) lacking(ctx context.Context, tips []tip) ([]tip, error) {
 
 // commitsAmong keeps the ids that are commits in g's repository.
 func commitsAmong(ctx context.Context, g git, ids []string) ([]string, error) {
+	return objectsAmong(ctx, g, "commit", ids)
+}
+
+func objectsAmong(ctx context.Context, g git, kind string, ids []string) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
 	listed, err := g.given(ids, "\n").text(ctx, "cat-file", "--batch-check=%(objectname) %(objecttype)")
-	var commits []string
+	var found []string
 	for _, line := range records(listed, "\n") {
-		if id, isCommit := strings.CutSuffix(line, " commit"); isCommit {
-			commits = append(commits, id)
+		if id, matches := strings.CutSuffix(line, " "+kind); matches {
+			found = append(found, id)
 		}
 	}
-	return commits, err
+	return found, err
 }
 
 // limitedWriter fails with full once it is given more than it has room for.

@@ -45,6 +45,18 @@ func (w *Workspace) PendingCommits(ctx context.Context) ([]string, error) {
 	return repository.Pending(ctx, w.runScript)
 }
 
+// Stranded finds the git work that neither applying the review nor FetchCommits brings back.
+func (w *Workspace) Stranded(ctx context.Context, review Review) (githistory.Stranded, error) {
+	if !w.HasHistory {
+		return githistory.Stranded{}, nil
+	}
+	repository, err := githistory.Open(ctx, w.HostDir)
+	if err != nil {
+		return githistory.Stranded{}, err
+	}
+	return repository.Stranded(ctx, w.runScript, func(path string) bool { return review.files[path].Kind != Absent })
+}
+
 // FetchCommits brings the sandbox's commits back, a branch for each of its branches. It returns those that arrived also with an error.
 func (w *Workspace) FetchCommits(ctx context.Context, pending []string) (branches []githistory.Fetched, err error) {
 	if len(pending) == 0 {

@@ -104,6 +104,7 @@ type Review struct {
 	Pending   []Change
 	Conflicts Conflicts
 	base      baselineID
+	files     tree
 	guest     *view
 }
 
@@ -115,7 +116,7 @@ func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
 		if err = errors.Join(err, rules.err); err != nil {
 			return err
 		}
-		review = Review{Changes: compare(l.base.files, files), base: l.base.id, guest: l.guest}
+		review = Review{Changes: compare(l.base.files, files), base: l.base.id, files: files, guest: l.guest}
 		plan, err := planFor(ctx, review.Changes, l.host, false)
 		review.Pending, review.Conflicts = plan.pending, plan.conflicts
 		return err

@@ -20,6 +20,8 @@ func dialogBox(title, note string, lines []string, width, height int) []string {
 type Confirm struct {
 	// Title is the question, and Text names what goes.
 	Title, Text string
+	// Warning comes before Text. Awaiting says what is still being found out, and until it is empty there is no yes.
+	Warning, Awaiting string
 	// Verb is the hint for y.
 	Verb string
 	Yes  func()
@@ -27,13 +29,28 @@ type Confirm struct {
 
 // Bindings leave enter out, so that no habit confirms.
 func (c *Confirm) Bindings(env *Env) []Binding {
-	return []Binding{Bind("y Y", c.Verb, "", func() { env.Close(); c.Yes() }), Bind("n N q", "", "", env.Close)}
+	no := Bind("n N q", "", "", env.Close)
+	if c.Awaiting != "" {
+		return []Binding{no}
+	}
+	return []Binding{Bind("y Y", c.Verb, "", func() { env.Close(); c.Yes() }), no}
 }
 
 // View implements Dialog.
 func (c *Confirm) View(width, height int) []string {
 	width = min(width, dialogWidth)
-	lines := append(Wrap(c.Text, width-4), "", Accent.Render("y")+" "+c.Verb+"   "+Accent.Render("n")+" cancel")
+	var lines []string
+	if c.Warning != "" {
+		for _, line := range Wrap(c.Warning, width-4) {
+			lines = append(lines, Warn.Render(line))
+		}
+		lines = append(lines, "")
+	}
+	yes := Accent.Render("y") + " " + c.Verb
+	if c.Awaiting != "" {
+		yes = Safe(c.Awaiting)
+	}
+	lines = append(append(lines, Wrap(c.Text, width-4)...), "", yes+"   "+Accent.Render("n")+" cancel")
 	return dialogBox(c.Title, "", lines, width, height)
 }
 

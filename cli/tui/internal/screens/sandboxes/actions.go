@@ -75,7 +75,7 @@ func names(targets []*row) string {
 
 func (s *Screen) delete() {
 	targets := s.table.Targets()
-	s.env.Open(&ui.Confirm{
+	s.confirmLoss(targets, &ui.Confirm{
 		Title: "Delete " + subject(targets) + "?", Verb: "delete",
 		Text: "The files and processes of " + names(targets) + " go for good. Snapshots, forks and volumes stay.",
 		Yes:  func() { s.each("delete", "Deleted", targets, (*client.Client).DeleteSandbox) },
@@ -109,10 +109,11 @@ func (s *Screen) confirmRollback(sandbox engine.Sandbox, snapshot engine.Snapsho
 	start := func(c *client.Client, ctx context.Context, id engine.SandboxID, _ ...client.OperationOption) (engine.OperationRef, error) {
 		return c.RollbackSandbox(ctx, id, engine.Rollback{Snapshot: string(snapshot.ID)})
 	}
-	s.env.Open(&ui.Confirm{
+	targets := []*row{{Sandbox: sandbox}}
+	s.confirmLoss(targets, &ui.Confirm{
 		Title: "Roll " + name(sandbox) + " back?", Verb: "roll back",
 		Text: fmt.Sprintf("What it has done since %s, taken %s ago, is lost. Newer snapshots stay.",
 			snapshotName(snapshot), ui.Age(s.env.Now().Sub(snapshot.CreatedAt))),
-		Yes: func() { s.each("roll back", "Rolled back", []*row{{Sandbox: sandbox}}, start) },
+		Yes: func() { s.each("roll back", "Rolled back", targets, start) },
 	})
 }

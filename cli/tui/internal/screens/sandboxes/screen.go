@@ -18,16 +18,17 @@ const (
 
 // Screen is the table and the detail of its selected row.
 type Screen struct {
-	env   *ui.Env
-	table ui.Table[*row]
+	env       *ui.Env
+	table     ui.Table[*row]
+	unapplied Unapplied
 	// awaited is a sandbox just asked for, which gets the cursor when it appears.
 	awaited    engine.SandboxID
 	fullDetail bool
 }
 
 // New returns the screen.
-func New(env *ui.Env) *Screen {
-	return &Screen{env: env, table: ui.Table[*row]{
+func New(env *ui.Env, unapplied Unapplied) *Screen {
+	return &Screen{env: env, unapplied: unapplied, table: ui.Table[*row]{
 		Columns: columns(env), Key: func(r *row) string { return string(r.ID) }, Search: (*row).searchText, Arrange: asTree, Markable: true,
 	}}
 }

@@ -1,0 +1,54 @@
+package sandboxes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/space/cli/internal/workspace"
+	"example.com/space/cli/tui/internal/ui"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// Unapplied returns a sentence about the work that would go with a sandbox's workspace, or nothing.
+type Unapplied func(context.Context, *client.Client, engine.Sandbox) string
+
+// confirmLoss opens a question that takes no yes until it can say what the targets' workspaces would lose.
+func (s *Screen) confirmLoss(targets []*row, question *ui.Confirm) {
+	s.env.Open(question)
+	targets = slices.DeleteFunc(slices.Clone(targets), func(r *row) bool { return !workspace.Has(r.Sandbox) })
+	if len(targets) == 0 {
+		return
+	}
+	question.Awaiting = "Looking for work that is not applied."
+	losses := make([]string, len(targets))
+	s.env.Try(func(ctx context.Context, c *client.Client) error {
+		var group errgroup.Group
+		group.SetLimit(atOnce)
+		for i, target := range targets {
+			group.Go(func() error {
+				losses[i] = s.unapplied(ctx, c, target.Sandbox)
+				return nil
+			})
+		}
+		return group.Wait()
+	}, func(error) { question.Awaiting, question.Warning = "", summary(targets, losses) })
+}
+
+// summary fits a dialog, however many lose work.
+func summary(targets []*row, losses []string) string {
+	var losers []*row
+	var last string
+	for i, loss := range losses {
+		if loss != "" {
+			losers, last = append(losers, targets[i]), loss
+		}
+	}
+	if len(losers) > 1 {
+		return "These may have work that is not applied: " + names(losers) + "."
+	}
+	return fmt.Sprintf("%.300s", last)
+}

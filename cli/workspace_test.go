@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"example.com/space/engine"
+)
+
+// The host has no record of this workspace, so the check fails, which counts as a loss.
+func TestWhatWouldLoseWorkAsksFirst(t *testing.T) {
+	for line, question := range map[string]string{"rm dev": "Delete it all the same?", "rollback dev good": "Roll back all the same?"} {
+		m := newMockEngine(t, nil)
+		dev := inState(engine.StateRunning)
+		dev.Annotations = engine.Annotations{"workspace": `{"id":"` + strings.Repeat("A", 26) + `"}`}
+		m.ServeMux = http.NewServeMux()
+		m.Handle("GET /v1/sandboxes", page(dev))
+		m.Handle("GET "+sandboxURL, reply(dev))
+		m.Handle("/", reply(m.deletion))
+		acted := func() bool {
+			return strings.Contains(m.history(), "DELETE S") || strings.Contains(m.history(), "POST S:rollback")
+		}
+		if got := m.run(line); !got.matches(result{1, "", question}) || !strings.Contains(got.stderr, "dev may have work") || acted() {
+			t.Errorf("%s: got %+v after %s", line, got, m.history())
+		}
+		if got := m.run(line + " --yes"); !got.matches(result{0, "dev\n", ""}) || !acted() {
+			t.Errorf("%s --yes: got %+v after %s", line, got, m.history())
+		}
+	}
+}
+
+// The server deletes its sandboxes unasked, so it must have none with a workspace.
+func TestTheMCPServerTakesNoWorkspace(t *testing.T) {
+	if got := newMockEngine(t, nil).run("mcp --workspace ."); !got.matches(result{2, "", "unknown flag"}) {
+		t.Errorf("got %+v", got)
+	}
+}

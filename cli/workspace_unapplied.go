@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"example.com/space/cli/internal/workspace"
+	"example.com/space/engine"
+	"example.com/space/engine/client"
+)
+
+// checkTimeout bounds a look for unapplied work, which a sandbox can stall.
+const checkTimeout = 2 * time.Minute
+
+// strandedAdvice is for the git work that apply does not bring.
+const strandedAdvice = "Stashes, tags and the index do not come back: put what they hold on a branch in `space shell %s`, and apply that."
+
+// loss is what deleting a sandbox would lose, and how to keep it. The zero value is nothing.
+type loss struct{ what, advice string }
+
+// unappliedWork counts a check that fails as a loss.
+func unappliedWork(ctx context.Context, api *client.Client, of engine.Sandbox) loss {
+	if !workspace.Has(of) || of.State == engine.StateDeleting || of.State == engine.StateDeleted {
+		return loss{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	work, stranded, err := listUnapplied(ctx, api, of)
+	var advice []string
+	if len(work) > 0 {
+		advice = append(advice, applyAdvice(of.Label()))
+	}
+	if len(stranded) > 0 {
+		advice = append(advice, fmt.Sprintf(strandedAdvice, of.Label()))
+	}
+	switch work = append(work, stranded...); {
+	case len(work) > 0:
+		return loss{fmt.Sprintf("%s has work that is not applied: %s.", of.Label(), strings.Join(work, "; ")), strings.Join(advice, "\n")}
+	case err != nil:
+		return possibleLoss(of.Label(), err)
+	default:
+		return loss{}
+	}
+}
+
+func applyAdvice(label string) string {
+	return fmt.Sprintf("To see it: space diff %s\nTo bring it back: space apply %[1]s", label)
+}
+
+func possibleLoss(label string, failure error) loss {
+	return loss{fmt.Sprintf("%s may have work that is not applied. The check failed: %v", label, failure), applyAdvice(label)}
+}
+
+// listUnapplied returns phrases for what apply would bring back, and for what it would not.
+func listUnapplied(ctx context.Context, api *client.Client, of engine.Sandbox) (work, stranded []string, err error) {
+	opened, err := openWorkspaceOf(api, of)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer opened.Close()
+	review, err := opened.Review(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(review.Pending) > 0 {
+		work = append(work, english.Plural(len(review.Pending), "changed file", ""))
+	}
+	branches, branchesErr := opened.PendingCommits(ctx)
+	if len(branches) > 0 {
+		work = append(work, "commits on "+strings.Join(branches, ", "))
+	}
+	rest, err := opened.Stranded(ctx, review)
+	return work, rest.Phrases(), cmp.Or(branchesErr, err)
+}
+
+// keepsWork reports whether a throwaway sandbox has to stay, and says why. It looks even after an interruption. A further one keeps it.
+func (f *foreground) keepsWork(in sandbox) bool {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(f.ctx))
+	defer cancel()
+	go func() {
+		select {
+		case <-f.signals:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	var lost loss
+	if found, err := in.api.Sandbox(ctx, in.id); err == nil {
+		lost = unappliedWork(ctx, in.api, found)
+	} else if engine.CodeOf(err) != engine.CodeNotFound {
+		lost = possibleLoss(in.label, err)
+	}
+	if lost.what != "" {
+		f.app.Noticef("%s\n%s", lost.what, lost.advice)
+	}
+	return lost.what != ""
+}
+
+// confirmLoss asks the question once if sandboxes have unapplied work. One that cannot be found is left for the operation to report.
+func (a *app) confirmLoss(ctx context.Context, refs []string, question string) error {
+	api, err := a.client()
+	if err != nil {
+		return err
+	}
+	check := func(ctx context.Context, ref string) (string, error) {
+		found, err := api.FindSandbox(ctx, ref)
+		if code := engine.CodeOf(err); code == engine.CodeNotFound || code == engine.CodeInvalidRequest || code == engine.CodeConflict {
+			return "", nil
+		} else if err != nil {
+			return "", err
+		}
+		if lost := unappliedWork(ctx, api, found); lost.what != "" {
+			return lost.what + "\n" + lost.advice + "\n", nil
+		}
+		return "", nil
+	}
+	var losses string
+	for _, checked := range inParallel(ctx, refs, check) {
+		if err := errors.Join(checked.err, ctx.Err()); err != nil {
+			return err
+		}
+		losses += checked.value
+	}
+	return a.Confirm(ctx, losses+question, losses == "")
+}
