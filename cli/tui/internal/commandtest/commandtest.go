@@ -1,4 +1,4 @@
-// Package commandtest is an engine with one sandbox, whose commands a test scripts.
+// Package commandtest is an engine with one sandbox, whose commands a test scripts. Serve is for other routes.
 package commandtest
 
 import (
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +15,6 @@ import (
 
 	"example.com/space/cli/tui/internal/ui/uitest"
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 // Sandbox is the id of the sandbox, which is named dev.
@@ -54,19 +52,14 @@ func New(t *testing.T) *Engine {
 		return engine.Command{SandboxID: Sandbox, ProcessID: engine.ProcessID(id), Attach: engine.Attach{EventsURL: "/events/" + id, Token: "t"}}
 	})
 	e.Mux.HandleFunc("GET /events/{id}", e.serveOutput)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	e.Env.Client = Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		e.mu.Lock()
 		e.requests = append(e.requests, r.URL.RequestURI()+" "+string(body))
 		e.mu.Unlock()
 		e.Mux.ServeHTTP(w, r)
 	}))
-	t.Cleanup(server.Close)
-	api, err := client.New(client.Config{APIURL: server.URL, DataPlaneURL: server.URL, Token: "t"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	e.Env.Client, e.Env.SelectedID = api, Sandbox
+	e.Env.SelectedID = Sandbox
 	e.Become(engine.StateRunning)
 	return e
 }

@@ -5,35 +5,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"example.com/space/cli/tui/internal/commandtest"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/ui/uitest"
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 const hostile = "界面\x1b[2J\x1b]0;title\a\u202e"
 
 func init() { time.Local = time.UTC }
-
-func serve(t *testing.T, rig *uitest.Rig, mux *http.ServeMux) {
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	var err error
-	if rig.Env.Client, err = client.New(client.Config{APIURL: server.URL, DataPlaneURL: server.URL, Token: "test"}); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refuse(w http.ResponseWriter, message string) {
-	w.WriteHeader(http.StatusForbidden)
-	_ = json.NewEncoder(w).Encode(map[string]engine.Error{"error": {Code: engine.CodeInvalidRequest, Message: message}})
-}
 
 // gateway replays its log to each reader, as the engine does.
 type gateway struct {
@@ -59,7 +44,7 @@ func newRig(t *testing.T, g *gateway) *uitest.Rig {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if g.refusal != "" {
-			refuse(w, g.refusal)
+			commandtest.Refuse(w, g.refusal)
 			return
 		}
 		_ = json.NewEncoder(w).Encode(g.policy)
@@ -96,7 +81,7 @@ func newRig(t *testing.T, g *gateway) *uitest.Rig {
 	})
 	rig := uitest.New(t, engine.Change{Sandbox: &engine.Sandbox{ID: "sbx_1", Name: new("dev")}})
 	rig.Env.SelectedID = "sbx_1"
-	serve(t, rig, mux)
+	rig.Env.Client = commandtest.Serve(t, mux)
 	return rig
 }
 

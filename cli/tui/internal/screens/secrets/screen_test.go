@@ -6,36 +6,21 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"example.com/space/cli/tui/internal/commandtest"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/ui/uitest"
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 const hostile = "界面\x1b[2J\x1b]0;title\a\u202e"
 
 func init() { time.Local = time.UTC }
-
-func serve(t *testing.T, rig *uitest.Rig, mux *http.ServeMux) {
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	var err error
-	if rig.Env.Client, err = client.New(client.Config{APIURL: server.URL, DataPlaneURL: server.URL, Token: "test"}); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refuse(w http.ResponseWriter, message string) {
-	w.WriteHeader(http.StatusForbidden)
-	_ = json.NewEncoder(w).Encode(map[string]engine.Error{"error": {Code: engine.CodeInvalidRequest, Message: message}})
-}
 
 func newRig(t *testing.T, audit http.HandlerFunc) *uitest.Rig {
 	secret := func(name string, scope engine.SecretScope, format string, rate engine.SecretRate) engine.Change {
@@ -48,7 +33,7 @@ func newRig(t *testing.T, audit http.HandlerFunc) *uitest.Rig {
 		secret("API_KEY", engine.ScopeOrg, "Bearer {}", "60/m"), secret("API_KEY", engine.SandboxScope("sbx_1"), hostile+"{}", ""))
 	mux := http.NewServeMux()
 	mux.Handle("GET /v1/secrets:audit", audit)
-	serve(t, rig, mux)
+	rig.Env.Client = commandtest.Serve(t, mux)
 	rig.Show(New(rig.Env), ui.Target{})
 	return rig
 }
@@ -77,7 +62,7 @@ func TestEmptyAndFailedStates(t *testing.T) {
 	rig.Show(New(rig.Env), ui.Target{})
 	rig.Golden("empty")
 
-	rig = newRig(t, func(w http.ResponseWriter, _ *http.Request) { refuse(w, "the store is away") })
+	rig = newRig(t, func(w http.ResponseWriter, _ *http.Request) { commandtest.Refuse(w, "the store is away") })
 	rig.Await("the store is away")
 	rig.Golden("failed")
 }

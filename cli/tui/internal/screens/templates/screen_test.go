@@ -4,35 +4,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"example.com/space/cli/tui/internal/commandtest"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/ui/uitest"
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 )
 
 const hostile = "界面\x1b[2J\x1b]0;title\a\u202e"
 
 func init() { time.Local = time.UTC }
-
-func serve(t *testing.T, rig *uitest.Rig, mux *http.ServeMux) {
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	var err error
-	if rig.Env.Client, err = client.New(client.Config{APIURL: server.URL, DataPlaneURL: server.URL, Token: "test"}); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func refuse(w http.ResponseWriter, message string) {
-	w.WriteHeader(http.StatusForbidden)
-	_ = json.NewEncoder(w).Encode(map[string]engine.Error{"error": {Code: engine.CodeInvalidRequest, Message: message}})
-}
 
 var step = &engine.BuildStep{Number: 2, Total: 3, Line: 2, Instruction: "RUN make " + hostile}
 
@@ -50,7 +35,7 @@ func newRig(t *testing.T, mux *http.ServeMux, more ...engine.Change) *uitest.Rig
 	rig := uitest.New(t, append(more, app, template("base", engine.ImageConfig{}),
 		engine.Change{Sandbox: &engine.Sandbox{ID: "sbx_1", Name: new(hostile), TemplateDigest: &app.Template.Digest}},
 		engine.Change{Status: &engine.Status{Pools: []engine.Pool{{Template: "app", Size: 4, Ready: 3}}}})...)
-	serve(t, rig, mux)
+	rig.Env.Client = commandtest.Serve(t, mux)
 	rig.Show(New(rig.Env), ui.Target{})
 	return rig
 }
@@ -152,7 +137,7 @@ func TestTheFormKeepsItsTextAndItsBuildCanBeCanceled(t *testing.T) {
 
 func TestDeleteAsksFirstAndThePoolChecksItsSize(t *testing.T) {
 	mux := http.NewServeMux()
-	mux.HandleFunc("DELETE /v1/templates", func(w http.ResponseWriter, r *http.Request) { refuse(w, "not "+r.FormValue("ref")) })
+	mux.HandleFunc("DELETE /v1/templates", func(w http.ResponseWriter, r *http.Request) { commandtest.Refuse(w, "not "+r.FormValue("ref")) })
 	mux.HandleFunc("/v1/pools", func(w http.ResponseWriter, r *http.Request) {
 		var set engine.SetPool
 		if _ = json.NewDecoder(r.Body).Decode(&set); set != (engine.SetPool{Template: "app", Size: 2}) {
