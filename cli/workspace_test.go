@@ -2,9 +2,12 @@ package cli
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"example.com/space/cli/internal/workspace"
 	"example.com/space/engine"
 )
 
@@ -34,5 +37,23 @@ func TestWhatWouldLoseWorkAsksFirst(t *testing.T) {
 func TestTheMCPServerTakesNoWorkspace(t *testing.T) {
 	if got := newMockEngine(t, nil).run("mcp --workspace ."); !got.matches(result{2, "", "unknown flag"}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestUninstallDeletesTheBaselinesOfItsHomeAlone(t *testing.T) {
+	home, state := t.TempDir(), t.TempDir()
+	shelf := filepath.Join(state, "space", "workspaces")
+	for _, of := range []string{home, t.TempDir()} {
+		scratch := t.TempDir()
+		parcel, err := workspace.Shelf{Dir: scratch, Home: of}.Pack(t.Context(), t.TempDir())
+		check(t, err)
+		check(t, os.CopyFS(shelf, os.DirFS(scratch))) // closing an undelivered parcel deletes its record
+		parcel.Close()
+	}
+	cmd := newMockEngine(t, nil).space("uninstall", "--yes")
+	cmd.Env = append(cmd.Env, "SPACE_HOME="+home, "SPACE_CACHE="+t.TempDir(), "XDG_STATE_HOME="+state)
+	got := resultOf(cmd)
+	if left, err := os.ReadDir(shelf); got.code != 0 || len(left) != 1 {
+		t.Errorf("%d records are left, after %+v: %v", len(left), got, err)
 	}
 }
