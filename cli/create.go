@@ -25,7 +25,7 @@ func newCreateCommand(app *app) *cobra.Command {
 		Example: `  space create --name dev
   space create base --cpus 4 --memory 4GiB --env-file .env --label team=search
   space create --net packages --allow api.github.com --secret GITHUB_TOKEN
-  space create --idle 30m --idle-action delete --volume cache:/cache
+  space volume create cache && space create --idle 30m --idle-action delete --volume cache:/cache
   space create --name dev --workspace .
   space create --from-snapshot before-upgrade`,
 		Args:              takes("[TEMPLATE]"),

@@ -15,7 +15,8 @@ func newPruneCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Free the disk space of releases that nothing needs",
-		Long:  "Drop the releases of templates that have no tag, and that no sandbox needs.",
+		Long: `Drop the releases of templates that have no tag, and that no sandbox needs. With the administrator's token, also drop the
+saved VMs that no sandbox or pool uses: the next create of such a template and size has to boot it again.`,
 		Example: `  space prune
   space prune --all`,
 		Args: takes(),

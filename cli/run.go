@@ -34,7 +34,7 @@ A sandbox whose --workspace has changes or commits is kept too, for space diff a
 		Example: `  space run -- uname -r
   space run --memory 2g -e TOKEN --timeout 5m -- python -c 'print(6 * 7)'
   space run -i -- python - < script.py
-  space run --workspace . -- make test
+  space run --workspace . -- python -m unittest
   space run my-app`,
 		Annotations:       map[string]string{processAnnotation: startsProcess},
 		ValidArgsFunction: app.completeTemplates(false),

@@ -41,7 +41,7 @@ The wait fails at once if a sandbox fails, stops or is deleted instead, and outl
 --process waits for a command to end, and exits with its code, or with 125 if that cannot be known.`,
 		Example: `  space wait dev
   space wait dev --port 8000 --timeout 30s
-  space wait dev --process "$(space exec dev -d -- make test)"
+  space wait dev --process "$(space exec dev -d -- python -m unittest)"
   space wait --label team=search --for deleted`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags := cmd.Flags()

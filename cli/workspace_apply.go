@@ -79,7 +79,11 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 		return fmt.Errorf("the changes may be applied only in part: %w\nTo carry on: space apply %s", err, label)
 	}
 	branches, err := opened.FetchCommits(ctx, pending)
-	reportApplied(app, opened.HostDir, len(review.Pending), branches, pending)
+	if options.commitsOnly && len(pending) == 0 {
+		app.Noticef("There are no commits to bring back.")
+	} else {
+		reportApplied(app, opened.HostDir, len(review.Pending), branches, pending)
+	}
 	if err = errors.Join(historyErr, err); err != nil {
 		return fmt.Errorf("cannot bring the commits of %s back: %w", label, err)
 	}

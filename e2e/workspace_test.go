@@ -45,6 +45,7 @@ func TestWorkspaceGoesInAndComesBack(t *testing.T) {
 	h.Equal(t, "the changes", strings.Split(strings.TrimSpace(s.Do("diff", "--name-only")), "\n"), []string{"gone", "new/file", `odd\xff name`, "run", "src/a"})
 	space.Run(t, "rm", s.ID).Fails(1, "5 changed files", "space apply", "--yes")
 	space.Run(t, "apply", s.ID).Fails(1, "--yes")
+	space.Run(t, "apply", s.ID, "--commits-only").Is(0, "", "There are no commits to bring back.\n")
 
 	host.sh("echo clash >src/a")
 	space.Run(t, "apply", s.ID, "--yes").Fails(1, "src/a (modified)")
