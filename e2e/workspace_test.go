@@ -45,6 +45,7 @@ func TestWorkspaceGoesInAndComesBack(t *testing.T) {
 	h.Equal(t, "the changes", strings.Split(strings.TrimSpace(s.Do("diff", "--name-only")), "\n"), []string{"gone", "new/file", `odd\xff name`, "run", "src/a"})
 	space.Run(t, "rm", s.ID).Fails(1, "5 changed files", "space apply", "--yes")
 	space.Run(t, "apply", s.ID).Fails(1, "--yes")
+	space.Run(t, "apply", s.ID, "--commits-only").Is(0, "", "There are no commits to bring back.\n")
 
 	host.sh("echo clash >src/a")
 	space.Run(t, "apply", s.ID, "--yes").Fails(1, "src/a (modified)")
@@ -60,7 +61,9 @@ func TestWorkspaceGoesInAndComesBack(t *testing.T) {
 	h.Equal(t, "the fork's diff", fork.Do("diff"), "")
 	h.Contains(t, s.Do("diff"), "+ONE", "old mode 100755")
 
-	s.Do("rollback", before)
+	s.Sh("echo later >later")
+	space.Run(t, "rollback", s.ID, before).Fails(1, "1 changed file", "--yes")
+	s.Do("rollback", before, "--yes")
 	h.Equal(t, "the diff after a rollback", s.Do("diff"), "")
 	s.Do("rm")
 }
@@ -79,5 +82,12 @@ func TestRunKeepsUnappliedWork(t *testing.T) {
 	s := space.Adopt(t, dirty)
 	s.Do("apply", "--yes")
 	h.Equal(t, "what came back", host.sh("cat fix; git log --format=%s space/"+dirty), "fix\nSecond\nFirst")
+
+	s.Sh(`git tag v1; echo aside >fix; git -c user.name=test -c user.email=test@example.com stash -q; echo forced >forced.log; git add -f forced.log`)
+	const stranded = "a stash; the tag v1; what is staged of forced.log"
+	space.Run(t, "rm", s.ID).Fails(1, stranded, "--yes")
+	space.Run(t, "apply", s.ID).Fails(0, "Still only in the sandbox: "+stranded)
+	s.Sh("git stash drop -q; git reset -q")
+	host.sh("git tag v1 space/" + dirty)
 	s.Do("rm")
 }
