@@ -20,7 +20,7 @@ RIG := $(SUDO) .tools/kindrig
 E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
 
-.PHONY: build install dist test-install demo test test-unit test-e2e test-guard test-crash test-rough test-upgrade soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint mortal host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-race test-e2e test-guard test-crash test-rough test-upgrade soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint mortal servers host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '$(LINK_FLAGS)' -o bin/ ./cmd/...
@@ -37,10 +37,12 @@ demo: build ## Bring the engine up, and run Python in a sandbox
 
 test: test-unit test-e2e test-guard ## Unit tests, the drivers' conformance suite and the end-to-end suite, on real VMs
 
-test-unit: runtime
-	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
-	$(SUDO) e2e/install-packages docker-registry
+test-unit: runtime servers
 	go test $(AS_ROOT) -timeout 15m ./...
+
+test-race: runtime servers ## The unit tests under the race detector
+	$(SUDO) e2e/install-packages gcc
+	CGO_ENABLED=1 go test $(AS_ROOT) -race -timeout 60m ./...
 
 test-e2e: runtime image-tools
 	go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e
@@ -52,7 +54,7 @@ test-crash: mortal runtime ## Kill the engine at each labelled step of each oper
 	SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -tags e2e -count 1 -timeout 60m ./e2e -v -run '^TestCrash' $(SHORT_FLAG)
 
 test-rough: runtime ## Guests that misbehave, beside one that must not notice
-	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRoughGuest'
+	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRough' $(SHORT_FLAG)
 
 test-upgrade: runtime ## Fill a home with the build of commit FROM, and upgrade it to this one
 	rm -rf .tools/earlier && mkdir .tools/earlier
@@ -167,6 +169,10 @@ runtime: host
 # Nothing can be downloaded in the rig or the lab, so the engine's image is built first.
 image: host
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME) bin/spaced
+
+servers:
+	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
+	$(SUDO) e2e/install-packages docker-registry
 
 # What the tests of pull and import serve and make their images from, and the clients of the SSH tests.
 image-tools:
