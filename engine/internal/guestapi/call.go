@@ -52,7 +52,7 @@ func (c *call) Close() error {
 
 func (c *call) send(frame []byte) error {
 	if _, err := c.conn.Write(frame); err != nil {
-		return c.broken(err)
+		return c.cut(err)
 	}
 	return nil
 }
@@ -60,8 +60,10 @@ func (c *call) send(frame []byte) error {
 // receive returns the next frame, or the failure that it reports.
 func (c *call) receive() (Frame, error) {
 	frame, err := c.frames.Next()
-	if err != nil {
+	if errors.Is(err, errOversized) {
 		return Frame{}, c.broken(err)
+	} else if err != nil {
+		return Frame{}, c.cut(err)
 	}
 	if frame.Type != FrameFailure {
 		return frame, nil
@@ -86,10 +88,32 @@ func (c *call) expectDone() error {
 	return err
 }
 
-// broken gives up a connection that failed, or on which the agent broke the protocol.
-func (c *call) broken(cause error) error {
+// receiveData is receive for a stream.
+func (c *call) receiveData() (Frame, error) {
+	frame, err := c.receive()
+	if err == nil && frame.Type != FrameData && frame.Type != FrameDone {
+		return Frame{}, c.broken(frame.Unexpected())
+	}
+	return frame, err
+}
+
+// cut gives up a connection that failed.
+func (c *call) cut(cause error) error {
 	_ = c.Close()
 	return unavailable(c.ctx, cause)
+}
+
+// broken gives up a connection on which the agent broke the protocol.
+func (c *call) broken(cause error) error {
+	_ = c.Close()
+	return malformed(cause)
+}
+
+// ErrMalformed is in the chain of an error that the agent's reply is to blame for, and not the link.
+var ErrMalformed = errors.New("the sandbox's agent sent a malformed reply")
+
+func malformed(cause error) error {
+	return fmt.Errorf("%w: %w", ErrMalformed, engine.Errorf(engine.CodeServiceUnavailable, "%s", Printable(cause.Error())))
 }
 
 // unavailable keeps only the context's error in the chain, so that an io.EOF of the link never reads as a clean end.

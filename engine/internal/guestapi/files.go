@@ -142,13 +142,7 @@ func (c *Client) download(ctx context.Context, request Request) (io.ReadCloser, 
 
 // stream waits for the first frame, so that a file that cannot be opened is an error of the call itself.
 func (c *call) stream() (io.ReadCloser, error) {
-	stream := NewStreamReader(func() (Frame, error) {
-		frame, err := c.receive()
-		if err == nil && frame.Type != FrameData && frame.Type != FrameDone {
-			err = c.broken(frame.Unexpected())
-		}
-		return frame, err
-	})
+	stream := NewStreamReader(c.receiveData)
 	if err := stream.fill(); err != nil && !errors.Is(err, io.EOF) {
 		_ = c.Close()
 		return nil, err
@@ -183,7 +177,7 @@ func (c *call) upload(content io.Reader, answer FrameType) (Frame, error) {
 	}
 	<-replied
 	if replyErr == nil && sendErr != nil {
-		return Frame{}, c.broken(sendErr)
+		return Frame{}, c.cut(sendErr)
 	}
 	return reply, replyErr
 }

@@ -107,6 +107,8 @@ func EncodeJSON(kind FrameType, message any) []byte {
 	return Encode(kind, payload)
 }
 
+var errOversized = errors.New("a frame is too large")
+
 // Reader reads frames of a bounded size.
 type Reader struct {
 	source     *bufio.Reader
@@ -151,7 +153,7 @@ func (r *Reader) header() (kind FrameType, size int, err error) {
 	}
 	length := int64(binary.BigEndian.Uint32(header[1:]))
 	if length > int64(r.maxPayload) {
-		return 0, 0, fmt.Errorf("frame of %d bytes is above the limit of %d", length, r.maxPayload)
+		return 0, 0, fmt.Errorf("%w: %d bytes, where the limit is %d", errOversized, length, r.maxPayload)
 	}
 	return FrameType(header[0]), int(length), nil
 }

@@ -27,7 +27,7 @@ func (c *Client) Connect(ctx context.Context, port engine.Port) (*PortStream, er
 		}
 		return nil, err
 	}
-	return &PortStream{StreamReader: NewStreamReader(call.receive), call: call}, nil
+	return &PortStream{StreamReader: NewStreamReader(call.receiveData), call: call}, nil
 }
 
 func (p *PortStream) Write(data []byte) (int, error) {

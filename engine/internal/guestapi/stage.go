@@ -137,11 +137,13 @@ func (c *Client) FreezeDrive(ctx context.Context, drive Drive, size int64, free 
 		var extent Extent
 		if err := binary.Read(stream, binary.BigEndian, &extent); errors.Is(err, io.EOF) {
 			return nil
+		} else if errors.Is(err, io.ErrUnexpectedEOF) {
+			return malformed(errors.New("half a range of free blocks"))
 		} else if err != nil {
 			return err
 		}
 		if extent.Start < end || extent.Length < smallestBlock || extent.Length > size-extent.Start {
-			return unavailable(ctx, errors.New("impossible range of free blocks"))
+			return malformed(errors.New("impossible range of free blocks"))
 		}
 		if err := free(extent); err != nil {
 			return err

@@ -36,9 +36,20 @@ func (c *Client) Usage(ctx context.Context) ([]Usage, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	var samples []Usage
-	if err := json.NewDecoder(io.LimitReader(stream, MaxUsageSamples*maxSampleBytes)).Decode(&samples); err != nil {
-		return nil, unavailable(ctx, err)
+	text, err := io.ReadAll(io.LimitReader(stream, MaxUsageSamples*maxSampleBytes))
+	if err != nil {
+		return nil, err
 	}
-	return samples[max(0, len(samples)-MaxUsageSamples):], nil
+	// An array drops what is beyond it, where a slice would grow to many times the text's size.
+	var decoded [MaxUsageSamples]*Usage
+	if err := json.Unmarshal(text, &decoded); err != nil {
+		return nil, malformed(err)
+	}
+	var samples []Usage
+	for _, sample := range decoded {
+		if sample != nil {
+			samples = append(samples, *sample)
+		}
+	}
+	return samples, nil
 }

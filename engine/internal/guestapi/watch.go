@@ -91,6 +91,9 @@ func (c *Client) PollWatcher(ctx context.Context, id WatcherID) ([]WatchEvent, e
 		if err != nil {
 			return nil, err
 		}
+		if len(events) == MaxPendingEvents { // a tiny one takes ten times its size in memory
+			break
+		}
 		events, received = append(events, event), received+len(frame.Payload)
 	}
 	return nil, call.broken(errors.New("too many events"))

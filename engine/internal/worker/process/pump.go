@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,10 +14,10 @@ import (
 func (l *link) startPump(p *Process) {
 	l.pumps.Go(func() {
 		for delay := 10 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
-			switch err := p.pump(l.ctx, l.guest); engine.CodeOf(err) {
-			case "":
+			switch err := p.pump(l.ctx, l.guest); {
+			case err == nil:
 				return
-			case engine.CodeServiceUnavailable, engine.CodeInternal: // the link, or our own disk
+			case mayPass(err):
 				p.table.log.Debug("output interrupted", "process", p.id, "error", err)
 			default:
 				p.finish(engine.Exit{Code: engine.ExitCodeUnknown, Status: engine.ExitUnknown, Message: err.Error()})
@@ -29,6 +30,12 @@ func (l *link) startPump(p *Process) {
 			}
 		}
 	})
+}
+
+// mayPass reports whether the link or our own disk is to blame. An agent that talks nonsense would only do so again.
+func mayPass(err error) bool {
+	code := engine.CodeOf(err)
+	return (code == engine.CodeServiceUnavailable || code == engine.CodeInternal) && !errors.Is(err, guestapi.ErrMalformed)
 }
 
 func (p *Process) pump(ctx context.Context, guest *guestapi.Client) error {
