@@ -44,7 +44,8 @@ One side is SANDBOX:PATH, where a relative PATH starts in the sandbox's working 
 
 If DEST is a folder, the copy goes into it. Otherwise it becomes DEST, whose parent must exist.
 A SOURCE that ends in /. means a folder's contents. "-" is a tar stream on stdin or stdout.
-Devices, pipes and setuid bits are left out. A local DEST that is a link is followed only if written as DEST/.`,
+Devices, pipes and setuid bits are left out. A local DEST that is a link is followed only if written as DEST/.
+A copy from a sandbox stops before it leaves less than 1 GiB of the disk here, or a tenth of what was free if that is less.`,
 		Example: `  space cp data.csv dev:
   space cp ./src/. dev:/home/user/app
   space cp dev:results ./results

@@ -24,14 +24,18 @@ type Target struct {
 
 // Unpack writes a hostile tar to target and nowhere else. It never writes through a link, keeps only
 // permission bits and times, and replaces a file only once its new contents are whole.
-// It leaves out devices and pipes, and tells skipped of each.
-func Unpack(r io.Reader, target Target, skipped func(name string)) (err error) {
+// It leaves out devices and pipes, and tells skipped of each. It stops before it would fill this machine's disk or memory.
+func Unpack(r io.Reader, target Target, skipped func(name string)) error {
+	return unpack(r, target, skipped, newRoom())
+}
+
+func unpack(r io.Reader, target Target, skipped func(name string), room *room) (err error) {
 	root, err := os.OpenRoot(target.Folder)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	u := unpacker{Target: target, root: root, skipped: skipped, folders: map[string]attributes{}, files: map[string]bool{}}
+	u := unpacker{Target: target, root: root, skipped: skipped, folders: map[string]attributes{}, files: map[string]bool{}, room: room}
 	defer func() { err = errors.Join(err, u.finishFolders()) }()
 	entries := tar.NewReader(r)
 	for {
@@ -60,6 +64,7 @@ type unpacker struct {
 	Target
 	root    *os.Root
 	skipped func(name string)
+	room    *room
 	folders map[string]attributes // known to be real folders, which nothing here replaces
 	files   map[string]bool       // written by this archive, so a hard link may name them
 }
@@ -72,6 +77,9 @@ func (u *unpacker) add(header *tar.Header, contents io.Reader) error {
 	if err != nil {
 		return err
 	}
+	if err := u.room.takeName(name); err != nil {
+		return err
+	}
 	if err := u.ensureFolder(path.Dir(name)); err != nil {
 		return err
 	}
@@ -81,7 +89,7 @@ func (u *unpacker) add(header *tar.Header, contents io.Reader) error {
 		return u.addFolder(name, wanted)
 	case tar.TypeReg, tar.TypeGNUSparse:
 		u.files[name] = true
-		return u.replace(name, func(temporary string) error { return u.writeFile(temporary, contents, wanted) })
+		return u.replace(name, func(temporary string) error { return u.writeFile(temporary, header.Size, contents, wanted) })
 	case tar.TypeSymlink:
 		delete(u.files, name)
 		return u.replace(name, func(temporary string) error { return u.root.Symlink(header.Linkname, temporary) })
@@ -114,6 +122,9 @@ func (u *unpacker) ensureFolder(name string) error {
 		return nil
 	}
 	if err := u.ensureFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := u.room.takeName(name); err != nil {
 		return err
 	}
 	info, err := u.root.Lstat(name)
@@ -153,12 +164,14 @@ func (u *unpacker) replace(name string, create func(temporary string) error) err
 	return u.root.Rename(temporary, name)
 }
 
-func (u *unpacker) writeFile(name string, contents io.Reader, wanted attributes) error {
+func (u *unpacker) writeFile(name string, size int64, contents io.Reader, wanted attributes) error {
 	file, err := u.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, contents)
+	if err = u.room.admit(file, size); err == nil {
+		_, err = io.Copy(file, contents)
+	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}

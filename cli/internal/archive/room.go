@@ -1,0 +1,57 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxPathBytes = 4095
+	// maxNamesBytes is for all the paths that one copy remembers: about two million.
+	maxNamesBytes     = 384 << 20
+	nameOverheadBytes = 128
+	maxReserveBytes   = 1 << 30
+)
+
+// room is what an archive may take of this machine. The guest decides how long it goes on, and a sparse entry of a few
+// bytes can stand for a file of any size.
+type room struct {
+	namesBytes int
+	measure    func(fd int, disk *unix.Statfs_t) error
+	// reserves is what must stay free on each filesystem: a tenth of what was free at first, at most maxReserveBytes.
+	reserves map[unix.Fsid]int64
+}
+
+func newRoom() *room {
+	return &room{namesBytes: maxNamesBytes, measure: unix.Fstatfs, reserves: map[unix.Fsid]int64{}}
+}
+
+func (r *room) takeName(name string) error {
+	if len(name) > maxPathBytes {
+		return fmt.Errorf("its path is longer than %d bytes", maxPathBytes)
+	}
+	if r.namesBytes -= len(name) + nameOverheadBytes; r.namesBytes < 0 {
+		return errors.New("there are too many files for one copy: copy a part, or take a tar with `space cp SANDBOX:PATH -`")
+	}
+	return nil
+}
+
+// admit says whether an empty file may grow to size.
+func (r *room) admit(file *os.File, size int64) error {
+	var disk unix.Statfs_t
+	if r.measure(int(file.Fd()), &disk) != nil || disk.Blocks == 0 { // some filesystems do not tell
+		return nil
+	}
+	free := int64(disk.Bavail) * disk.Bsize
+	if _, known := r.reserves[disk.Fsid]; !known {
+		r.reserves[disk.Fsid] = min(free/10, maxReserveBytes)
+	}
+	if size > free-r.reserves[disk.Fsid] {
+		return fmt.Errorf("its %s would all but fill this disk, which has %s free", humanize.IBytes(uint64(size)), humanize.IBytes(uint64(free)))
+	}
+	return nil
+}
