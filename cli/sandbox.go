@@ -60,14 +60,19 @@ func describeState(sandbox engine.Sandbox) string {
 	if workerIsAway(sandbox) {
 		return "unknown (worker away)"
 	}
+	if hasReason(sandbox, engine.ReasonUnresponsive) {
+		return string(sandbox.State) + " (unresponsive)"
+	}
 	if sandbox.ProcessesLost != nil {
 		return string(sandbox.State) + " (processes lost)"
 	}
 	return string(sandbox.State)
 }
 
-func workerIsAway(sandbox engine.Sandbox) bool {
-	return slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway })
+func workerIsAway(sandbox engine.Sandbox) bool { return hasReason(sandbox, engine.ReasonWorkerAway) }
+
+func hasReason(sandbox engine.Sandbox, reason string) bool {
+	return slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == reason })
 }
 
 func newInspectCommand(app *app) *cobra.Command {

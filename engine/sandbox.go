@@ -94,6 +94,9 @@ const (
 // ReasonWorkerAway is why ConditionReady is unknown while the sandbox's worker does not report.
 const ReasonWorkerAway = "worker_away"
 
+// ReasonUnresponsive is why ConditionReady is false while a running sandbox's guest does not answer.
+const ReasonUnresponsive = "unresponsive"
+
 // ReasonPolicyPending is why ConditionNetworkReady is false while a running sandbox's policy is stored and not in force.
 const ReasonPolicyPending = "policy_pending"
 

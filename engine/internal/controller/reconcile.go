@@ -31,6 +31,9 @@ func (c *Controller) review(ctx context.Context, worker engine.WorkerID, placed 
 	if store.IsNewLoss(found.Lost, placed.ProcessesLost) {
 		c.warn(ctx, "record lost processes", c.store.RecordLoss(ctx, placed, found.Lost), "sandbox", placed.ID)
 	}
+	if placed.State == engine.StateRunning && found.Unresponsive != placed.Message {
+		c.warn(ctx, "record whether a sandbox answers", c.store.RecordUnresponsive(ctx, placed, found.Unresponsive), "sandbox", placed.ID)
+	}
 	switch {
 	case !agree(placed, found.Phase):
 		c.warn(ctx, "reconcile a sandbox", c.reconcile(ctx, worker, placed), "sandbox", placed.ID)
@@ -55,7 +58,7 @@ func (c *Controller) reconcile(ctx context.Context, worker engine.WorkerID, plac
 	case found.Phase == workerapi.PhaseCrashed:
 		return c.store.FailSandbox(ctx, placed, engine.FailureVMMExited, cmp.Or(found.Message, "its VMM exited"))
 	case found.Phase == workerapi.PhaseStopped:
-		return c.store.Revive(ctx, placed)
+		return c.store.Revive(ctx, placed, found.Lost)
 	case found.Phase == workerapi.PhaseSuspended && placed.State == engine.StateRunning:
 		return c.store.Rouse(ctx, placed)
 	case statesOf[found.Phase] != "":

@@ -22,16 +22,18 @@ type Placement struct {
 	Shared        bool
 	Idle          IdleTimer
 	ProcessesLost *engine.ProcessesLost
+	// Message is why it failed, or for a running one why it does not answer.
+	Message string
 }
 
 const selectPlacements = `
 	SELECT id, state, generation, network_revision, network_in_force, shared <> 'null', idle_timeout_ns, idle_action, active_at, processes_lost,
-		` + busyColumn + ` FROM sandboxes WHERE deleted_at IS NULL`
+		message, ` + busyColumn + ` FROM sandboxes WHERE deleted_at IS NULL`
 
 func scanPlacement(row scanner) (p Placement, err error) {
 	var active micros
 	err = row.Scan(&p.ID, &p.State, &p.Generation, &p.Network.Stored, &p.Network.InForce, &p.Shared,
-		&p.Idle.Timeout, &p.Idle.Action, &active, asJSON(&p.ProcessesLost), &p.Busy)
+		&p.Idle.Timeout, &p.Idle.Action, &active, asJSON(&p.ProcessesLost), &p.Message, &p.Busy)
 	p.Idle.Since = active.time()
 	return p, err
 }
@@ -71,15 +73,25 @@ func (s *Store) FailSandbox(ctx context.Context, seen Placement, code engine.Fai
 	})
 }
 
+// RecordUnresponsive notes why a running sandbox does not answer, or with "" that it does again.
+func (s *Store) RecordUnresponsive(ctx context.Context, seen Placement, why string) error {
+	return s.ifUnchanged(ctx, seen, func(t *transaction, _ OrgID) error {
+		return t.exec(`UPDATE sandboxes SET message = $1 WHERE id = $2`, storable(why), seen.ID)
+	})
+}
+
 // Adopt gives a sandbox the state that its worker says it has.
 func (s *Store) Adopt(ctx context.Context, seen Placement, state engine.SandboxState) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, _ OrgID) error { return t.settle(seen.ID, state, nil, "") })
 }
 
-// Revive queues a boot from the disk of a sandbox whose memory is gone, and records the loss.
-func (s *Store) Revive(ctx context.Context, seen Placement) error {
+// Revive queues a boot from the disk of a sandbox whose memory is gone, and records the loss, as its worker told it if it did.
+func (s *Store) Revive(ctx context.Context, seen Placement, told *engine.ProcessesLost) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, org OrgID) error {
 		lost := engine.ProcessesLost{At: t.now.time(), Reason: "its VM ended without being saved, as in a power cut or a restart of its host"}
+		if IsNewLoss(told, seen.ProcessesLost) {
+			lost = *told
+		}
 		if err := LoseProcesses(seen.ID, &lost)(t); err != nil {
 			return err
 		}

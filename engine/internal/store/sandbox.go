@@ -167,7 +167,9 @@ func scanSandbox(row scanner) (Sandbox, error) {
 
 func (s Sandbox) readiness() engine.Condition {
 	ready := engine.Condition{Type: engine.ConditionReady, Status: engine.ConditionFalse, Reason: string(s.State), Message: s.Message}
-	if s.State == engine.StateRunning {
+	if s.State == engine.StateRunning && s.Message != "" {
+		ready.Reason = engine.ReasonUnresponsive
+	} else if s.State == engine.StateRunning {
 		ready.Status = engine.ConditionTrue
 	}
 	if s.FailureCode != nil {

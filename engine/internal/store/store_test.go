@@ -169,7 +169,7 @@ func TestStateAndPendingOperationsAgree(t *testing.T) {
 			case "crash":
 				err = s.FailSandbox(ctx, placed, engine.FailureVMMExited, "\x00\xff")
 			case "revive":
-				err = s.Revive(ctx, placed)
+				err = s.Revive(ctx, placed, nil)
 			case "finish":
 				outcome := succeeded(engine.StateRunning)
 				if old.Kind == engine.OpDeleteSandbox {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -71,16 +72,19 @@ func (s *sandbox) reach(ctx context.Context, call func(context.Context, *machine
 			return s.notRunning(s.record)
 		})
 		if err == nil {
-			err = s.worker.stall(s.id, m)
+			err = s.unresponsive(m)
 		}
 		if err != nil {
 			return err
 		}
-		attempt, cancel := context.WithCancel(ctx)
+		attempt, cancel := m.WhileAnswering(ctx)
 		unwatch := context.AfterFunc(settled, cancel)
 		err = call(attempt, m)
 		unwatch()
 		cancel()
+		if err != nil && m.Silent() {
+			err = cmp.Or(s.unresponsive(m), err)
+		}
 		if err == nil || settled.Err() == nil || ctx.Err() != nil {
 			return err
 		}

@@ -191,11 +191,14 @@ func (w *Worker) shutDownGuest(ctx context.Context, s *sandbox, m *machine.Machi
 	s.processes.Disconnect()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	var err error
-	if intent.Phase == workerapi.PhasePaused || intent.Held {
-		err = m.Carry(patience, personaOf(intent.Spec))
+	err := s.unresponsive(m)
+	if err == nil {
+		if intent.Phase == workerapi.PhasePaused || intent.Held {
+			err = m.Carry(patience, personaOf(intent.Spec))
+		}
+		err = errors.Join(err, m.Guest().Shutdown(patience))
 	}
-	if err := errors.Join(err, m.Guest().Shutdown(patience)); err != nil {
+	if err != nil {
 		w.log.Warn("a guest did not sync its disk before it was stopped", "sandbox", s.id, "error", err)
 	}
 }

@@ -79,7 +79,7 @@ func (w *Worker) shortOfMemory() []engine.SandboxID {
 	for _, s := range w.all() {
 		report, mib := s.report(), w.ownMemoryMiB(s)
 		hasVM := report.Phase == workerapi.PhaseRunning || report.Phase == workerapi.PhasePaused
-		if hasVM && !report.LastActive.IsZero() && mib+captureOverheadMiB <= freeDiskMiB {
+		if hasVM && report.Unresponsive == "" && !report.LastActive.IsZero() && mib+captureOverheadMiB <= freeDiskMiB {
 			holders = append(holders, room.Holder{ID: s.id, LastActive: report.LastActive, MiB: mib})
 		}
 	}

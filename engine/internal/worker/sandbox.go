@@ -93,6 +93,11 @@ func (s *sandbox) report() workerapi.SandboxReport {
 	if s.currentGate() != nil {
 		report.Network = record.Spec.Network.Revision
 	}
+	if m := s.currentMachine(); m != nil {
+		if err := s.unresponsive(m); err != nil {
+			report.Unresponsive = err.Error()
+		}
+	}
 	return report
 }
 
@@ -112,6 +117,7 @@ func (s *sandbox) serve(m *machine.Machine) {
 		s.closeGate()
 		copying.Wait()
 	}
+	go s.watchForSilence(watching, m)
 	go func() {
 		select {
 		case <-m.Process().Done():

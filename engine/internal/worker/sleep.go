@@ -48,7 +48,7 @@ func (k keeper) Pause(ctx context.Context, step workerapi.Step) error {
 
 // hold stills the guest and the logs of its processes, until letGo. If it fails, the sandbox is as it was.
 func (s *sandbox) hold(ctx context.Context, sync bool) error {
-	if err := s.worker.stall(s.id, s.currentMachine()); err != nil {
+	if err := s.unresponsive(s.currentMachine()); err != nil {
 		return err
 	}
 	if err := s.amend(func(r *sandboxRecord) { r.Held = true }); err != nil {
@@ -61,6 +61,9 @@ func (s *sandbox) hold(ctx context.Context, sync bool) error {
 	}
 	if s.state().Phase == workerapi.PhasePaused {
 		return errors.Join(err, s.letGo(ctx))
+	}
+	if s.currentMachine().Silent() { // it stays held until it is revived
+		return s.unresponsive(s.currentMachine())
 	}
 	s.unheld() // a failed Hold leaves the guest running
 	return err

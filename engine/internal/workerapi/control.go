@@ -72,6 +72,8 @@ type SandboxReport struct {
 	Lost *engine.ProcessesLost `json:"lost,omitempty"`
 	// Message says what ended a crashed sandbox.
 	Message string `json:"message,omitempty"`
+	// Unresponsive says why the sandbox's guest does not answer, while that is so.
+	Unresponsive string `json:"unresponsive,omitempty"`
 }
 
 // Claims counts the creates that found a waiting VM, and those that did not.

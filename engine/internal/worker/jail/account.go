@@ -44,6 +44,20 @@ func (c Cgroup) MemoryUse() (MemoryUse, error) {
 	return MemoryUse{OwnBytes: counter(stat, "total_rss"), MappedBytes: counter(stat, "total_mapped_file")}, err
 }
 
+// RanOutOfMemory reports whether the kernel has killed the VMM for lack of memory, its own or all VMMs' or the host's.
+func (c Cgroup) RanOutOfMemory() bool {
+	h, err := c.parent.controlling("memory")
+	if err != nil {
+		return false
+	}
+	file := "memory.oom_control"
+	if h.unified {
+		file = "memory.events"
+	}
+	events, _ := os.ReadFile(filepath.Join(c.dir(h), file)) // a group that is gone tells nothing
+	return counter(events, "oom_kill") > 0
+}
+
 // WrittenBytes is how much the VMM has written to files since it started, or zero if it has ended.
 func (c Cgroup) WrittenBytes() (written int64) {
 	for _, pid := range c.members() {
@@ -66,6 +80,14 @@ func (c Cgroup) SetStalled(stalled bool) error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// Stalled reports whether the VMM is stopped, whichever engine did that.
+func (c Cgroup) Stalled() bool {
+	return slices.ContainsFunc(c.members(), func(pid int) bool {
+		status, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "status")) // it may have ended
+		return strings.Contains(string(status), "\nState:\tT")
+	})
 }
 
 func (c Cgroup) members() []int {

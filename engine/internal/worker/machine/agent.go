@@ -101,6 +101,8 @@ func (m *Machine) connected(ctx context.Context) (agent *guestapi.Client, hangUp
 func (m *Machine) firstCall(ctx context.Context, call func(context.Context, *guestapi.Client) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, activationTimeout, fmt.Errorf("its agent did not answer within %s", activationTimeout))
 	defer cancel()
+	ctx, unwatch := m.WhileAnswering(ctx)
+	defer unwatch()
 	for {
 		agent, hangUp, err := m.connected(ctx)
 		if err == nil {

@@ -22,8 +22,11 @@ func (m *Machine) ConnectAhead(ctx context.Context, calls int) error {
 	return nil
 }
 
-// connect returns a connection that ends with the VMM: a guest that dies sends no reset.
+// connect returns a connection that ends with the VMM, or with a silence: a guest that dies or hangs sends no reset.
 func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
+	if m.Silent() {
+		return nil, errSilent
+	}
 	var ready net.Conn
 	m.mu.Lock()
 	if len(m.ahead) > 0 && m.Running() {
@@ -31,9 +34,17 @@ func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
 	}
 	m.mu.Unlock()
 	if ready != nil {
-		return ready, nil
+		return m.pulse.watch(ready), nil
 	}
-	return m.dial(ctx)
+	ctx, cancel := m.WhileAnswering(ctx)
+	defer cancel()
+	conn, err := m.dial(ctx)
+	if err != nil && m.Silent() {
+		return nil, errSilent
+	} else if err != nil {
+		return nil, err
+	}
+	return m.pulse.watch(conn), nil
 }
 
 func (m *Machine) dial(ctx context.Context) (net.Conn, error) {
@@ -51,8 +62,11 @@ func (m *Machine) dial(ctx context.Context) (net.Conn, error) {
 		if err == nil {
 			return m.bind(conn), nil
 		}
-		if !timedOut || patience > lastPatience {
+		if !timedOut {
 			return nil, err
+		}
+		if patience > lastPatience {
+			return nil, errSilent
 		}
 	}
 }

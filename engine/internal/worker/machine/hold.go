@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/guestapi"
 )
@@ -19,7 +20,8 @@ const (
 )
 
 // Hold freezes the user's processes and pauses the VM. With sync it also leaves the disk and the volumes complete, with
-// nothing to recover. It takes a machine that is paused or held, too. If it fails, the guest runs.
+// nothing to recover. It takes a machine that is paused or held, too. If it fails, the guest runs, or is Silent
+// and needs Carry when it is back.
 func (m *Machine) Hold(ctx context.Context, sync bool) error {
 	disks := guestapi.DisksUntouched
 	if sync {
@@ -29,7 +31,11 @@ func (m *Machine) Hold(ctx context.Context, sync bool) error {
 		// The agent takes this up once the freeze has ended, even if nobody waits that long.
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
 		defer cancel()
-		return errors.Join(fmt.Errorf("hold the guest still: %w", err), m.Resume(undo), m.Guest().Thaw(undo, time.Now()))
+		resumeErr, thawErr := m.Resume(undo), m.Guest().Thaw(undo, time.Now())
+		if engine.CodeOf(thawErr) == engine.CodeServiceUnavailable && m.Running() {
+			m.pulse.fallSilent()
+		}
+		return errors.Join(fmt.Errorf("hold the guest still: %w", err), resumeErr, thawErr)
 	}
 	return nil
 }

@@ -159,7 +159,7 @@ func (h *Host) takeUID() int {
 }
 
 func (h *Host) machine(id ID) *Machine {
-	return &Machine{host: h, id: id, cgroup: h.Cgroups.Child(string(id))}
+	return &Machine{host: h, id: id, cgroup: h.Cgroups.Child(string(id)), pulse: newPulse()}
 }
 
 // Adopt takes over a machine that an earlier engine activated. If its VMM is gone, the error is jail.ErrExited, or

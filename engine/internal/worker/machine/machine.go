@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,6 +41,8 @@ type Machine struct {
 	network *network.Namespace
 	console *console
 	kit     *kit.Kit
+	pulse   *pulse
+	paused  atomic.Bool
 
 	mu     sync.Mutex // guards record.Token, restored and ahead
 	record record
@@ -112,6 +115,8 @@ func (m *Machine) Ending() string {
 		ending = "the guest powered off"
 	case farewell == FarewellReboot:
 		ending = "the guest rebooted"
+	case m.cgroup.RanOutOfMemory():
+		ending = "the host was out of memory for its VMs, and ended this one"
 	case strings.HasSuffix(ending, "status 0"):
 		ending = "the guest panicked, or rebooted without notice"
 	}

@@ -18,7 +18,7 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 		return nil, engine.Errorf(engine.CodeInvalidRequest, "cannot resume behind chunk %d: the process has written only %d", request.After, last)
 	}
 	a := &attachment{process: p}
-	a.ctx, a.cancel = context.WithCancel(ctx)
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	p.readers.Add(1)
 	if request.NoFollow {
 		// The exit is read first: if there is one, the log is complete.
@@ -35,6 +35,9 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 	if request.Owner {
 		a.turn = p.owner.arrive(0)
 	}
+	if p.snapshot().Exit == nil {
+		p.table.following.Store(a, nil)
+	}
 	err := p.table.start(p)
 	if err == nil && request.Owner && p.snapshot().Released {
 		err = p.change(func(r *record) { r.Released = false })
@@ -49,7 +52,7 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 type attachment struct {
 	process    *Process
 	ctx        context.Context
-	cancel     context.CancelFunc
+	cancel     context.CancelCauseFunc
 	endsAtExit bool
 	turn       turn // zero for a follower
 	standsIn   bool
@@ -62,6 +65,11 @@ type attachment struct {
 func (a *attachment) Next() (engine.Event, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	event, err := a.next()
+	return event, a.explain(err)
+}
+
+func (a *attachment) next() (engine.Event, error) {
 	p := a.process
 	if a.done {
 		return engine.Event{}, io.EOF
@@ -111,7 +119,8 @@ func (a *attachment) nextOutput() (engine.Event, error) {
 }
 
 func (a *attachment) Close() error {
-	a.cancel()
+	a.cancel(nil)
+	a.process.table.following.Delete(a)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.reader == nil {

@@ -30,9 +30,10 @@ const (
 
 // Table is the processes of one sandbox, in every state.
 type Table struct {
-	dir      string
-	log      *slog.Logger
-	revision atomic.Int64
+	dir       string
+	log       *slog.Logger
+	revision  atomic.Int64
+	following sync.Map // of *attachment
 
 	mu        sync.Mutex
 	processes map[engine.ProcessID]*Process

@@ -132,6 +132,10 @@ func (d *Disk) stallWriters(freeMiB int) error {
 		written := vm.WrittenBytes()
 		if before, seen := d.written[name]; !seen {
 			d.written[name] = written
+			if freeMiB < resumeMiB && vm.Stalled() { // by an earlier worker
+				d.anyStalled = true
+				d.stalled.Store(name, true)
+			}
 		} else if freeMiB < stallMiB && written-before > allowance {
 			d.anyStalled, err = true, errors.Join(err, vm.SetStalled(true))
 			d.stalled.Store(name, true)

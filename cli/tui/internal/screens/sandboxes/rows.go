@@ -107,6 +107,9 @@ func (r *row) state() (string, ui.Style) {
 	if slices.ContainsFunc(r.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway }) {
 		return "? unknown", ui.Warn
 	}
+	if slices.ContainsFunc(r.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonUnresponsive }) {
+		return "! no answer", ui.Warn
+	}
 	switch r.State {
 	case engine.StateRunning:
 		return "● running", ui.Good
