@@ -106,19 +106,52 @@ func TestDirectAFullDiskLosesNothing(t *testing.T) {
 	own.Create(t).Sh("touch new; sync")
 }
 
-func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
+func TestDirectAStalledSandboxHoldsUpNoEngine(t *testing.T) {
 	h.Long(t)
 	direct(t)
+	own, disk := engineOnSmallDisk(t)
+	host := own.Host(t)
+	own.Up(t)
+	writer := own.Create(t)
+	writer.Sh("echo kept > file; sync")
+	filler := disk.fill(540)
+	writer.Spawn("dd if=/dev/zero of=big bs=4M count=150 oflag=direct")
+	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
+
+	next := host.CrashEngine()
+	own.Run(t, "exec", writer.ID, "--", "true").Fails(125, "stalled", "space rm")
+	h.Contains(t, awaitUnresponsive(t, writer), "stalled")
+
+	own.Must(t, "down")
+	host.AwaitRelease()
+	h.Contains(t, next.Wait().Stderr, "a guest did not sync its disk before it was stopped", "is stalled")
+	h.Check(t, os.Remove(filler))
+	own.Up(t)
+	h.Equal(t, "what it had synced", writer.Sh("cat file"), "kept")
+	assertLostItsProcesses(t, writer, "MiB free")
+}
+
+// engineWithOneGiB ends the test unless the kernel holds the engine's VMs to that much.
+func engineWithOneGiB(t *testing.T) (*h.Engine, h.Host) {
 	own := suite.OwnEngine(t, "budget")
 	host := own.Host(t)
 	up := own.Command(h.UpArgs()...)
 	up.Env = append(up.Env, "SPACE_MEMORY_BUDGET=1GiB")
 	h.Start(t, up).Wait().OK()
+	if limit := host.MemoryLimit(); limit != 1<<30 {
+		t.Fatalf("the VMs' cgroup has a limit of %d bytes", limit)
+	}
+	return own, host
+}
+
+func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
+	h.Long(t)
+	direct(t)
+	own, host := engineWithOneGiB(t)
 	awaitWarm := func(what string, holds func(ready int) bool) {
 		h.Eventually(t, what, func() bool { return holds(own.Status(t).Pools[0].Ready) })
 	}
 	h.Equal(t, "the budget", own.Status(t).Nodes[0].Capacity.MemoryMiB, 1024)
-	h.Equal(t, "the limit of the VMs' cgroup", host.MemoryLimit(), 1<<30)
 	own.Run(t, "create", "--memory", "2GiB").Fails(1, "at most 1024 MiB")
 	awaitWarm("the pool fills", func(ready int) bool { return ready > 0 })
 

@@ -2,8 +2,10 @@ package harness
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -61,6 +63,12 @@ func (h Host) EnginePID() int {
 	return Decode[struct{ PID int }](h.t, h.read(h.dataDir(), "endpoints.json")).PID
 }
 
+// Descriptors counts the engine's open files and sockets.
+func (h Host) Descriptors() int {
+	h.t.Helper()
+	return len(glob(fmt.Sprintf("/proc/%d/fd/*", h.EnginePID())))
+}
+
 // VMM is the pid of a sandbox's VMM.
 func (h Host) VMM(s Sandbox) int {
 	h.t.Helper()
@@ -81,14 +89,35 @@ func vmmOf(t testing.TB, record, parentCgroup string) int {
 	return pids[0]
 }
 
-// Kill sends SIGKILL to one of this home's processes, and waits for its end.
-func (h Host) Kill(pid int) {
+// Signal signals one of this home's processes.
+func (h Host) Signal(pid int, signal syscall.Signal) {
 	h.t.Helper()
 	if !slices.Contains(h.Processes(), pid) {
 		h.t.Fatalf("process %d is not of %s", pid, h.home)
 	}
-	Check(h.t, syscall.Kill(pid, syscall.SIGKILL))
+	Check(h.t, syscall.Kill(pid, signal))
+}
+
+// Kill sends SIGKILL to one of this home's processes, and waits for its end.
+func (h Host) Kill(pid int) {
+	h.t.Helper()
+	h.Signal(pid, syscall.SIGKILL)
 	Eventually(h.t, "the process is gone", func() bool { return !slices.Contains(h.Processes(), pid) })
+}
+
+// CrashEngine kills the engine and starts it again as a service manager would, with none of the checks of `space up`.
+func (h Host) CrashEngine() *Process {
+	h.t.Helper()
+	pid := h.EnginePID()
+	args := strings.Split(strings.TrimSuffix(h.read("/proc", strconv.Itoa(pid), "cmdline"), "\x00"), "\x00")
+	h.Kill(pid)
+	next := Start(h.t, exec.Command(args[0], args[1:]...))
+	Eventually(h.t, "the next engine serves", func() bool {
+		endpoints, _ := os.ReadFile(filepath.Join(h.dataDir(), "endpoints.json")) // it is being replaced
+		var serving struct{ PID int }
+		return next.ended() || json.Unmarshal(endpoints, &serving) == nil && serving.PID == next.cmd.Process.Pid
+	})
+	return next
 }
 
 // Processes lists the engine and its VMMs.
