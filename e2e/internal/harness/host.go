@@ -105,17 +105,21 @@ func (h Host) Kill(pid int) {
 	Eventually(h.t, "the process is gone", func() bool { return !slices.Contains(h.Processes(), pid) })
 }
 
-// CrashEngine kills the engine and starts it again as a service manager would, with none of the checks of `space up`.
+// CrashEngine kills the engine and starts it again on its ports, as a service manager would, with none of the checks of `space up`.
 func (h Host) CrashEngine() *Process {
 	h.t.Helper()
 	pid := h.EnginePID()
 	args := strings.Split(strings.TrimSuffix(h.read("/proc", strconv.Itoa(pid), "cmdline"), "\x00"), "\x00")
+	endpoints := Decode[map[string]any](h.t, h.read(h.dataDir(), "endpoints.json"))
+	for flag, key := range map[string]string{"--api-addr": "api_url", "--data-plane-addr": "data_plane_url"} {
+		args = append(args, flag, strings.TrimPrefix(fmt.Sprint(endpoints[key]), "http://"))
+	}
 	h.Kill(pid)
 	next := Start(h.t, exec.Command(args[0], args[1:]...))
 	Eventually(h.t, "the next engine serves", func() bool {
-		endpoints, _ := os.ReadFile(filepath.Join(h.dataDir(), "endpoints.json")) // it is being replaced
+		published, _ := os.ReadFile(filepath.Join(h.dataDir(), "endpoints.json")) // it is being replaced
 		var serving struct{ PID int }
-		return next.ended() || json.Unmarshal(endpoints, &serving) == nil && serving.PID == next.cmd.Process.Pid
+		return next.ended() || json.Unmarshal(published, &serving) == nil && serving.PID == next.cmd.Process.Pid
 	})
 	return next
 }
