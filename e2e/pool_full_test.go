@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	h "example.com/space/e2e/internal/harness"
+	"example.com/space/engine"
 )
 
 // The filler's blocks are only reserved, so the disk under the pool's sparse file keeps its room.
@@ -20,8 +21,9 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	if _, err := os.Stat(host.InPool() + ".img"); err != nil {
 		t.Skip("needs a pool on a sparse file, and this disk has reflinks of its own")
 	}
-	writer, sleeper, doomed := worked(t, own), worked(t, own), own.Create(t)
+	writer, sleeper, latecomer, doomed := worked(t, own), worked(t, own), worked(t, own), own.Create(t)
 	sleeper.Do("suspend")
+	onQEMU := latecomer.Inspect().VMM == engine.VMMQEMU
 	pool := smallDisk{t, host.InPool()}
 
 	fillers := []string{pool.fill(540)}
@@ -31,6 +33,11 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
 
 	fillers = append(fillers, pool.fill(0))
+	// This one writes too little to be stalled, so its write meets the full pool. Firecracker would pass the error on.
+	if onQEMU {
+		latecomer.Start("head -c 512K /dev/urandom > late && sync late && touch synced")
+		awaitUnresponsive(t, latecomer)
+	}
 	own.Must(t, "rm", "--force", doomed.ID)
 	for _, filler := range fillers {
 		h.Check(t, os.Remove(filler))
@@ -38,4 +45,8 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	h.Equal(t, "what the writer wrote", writing.Wait().OK(), "629145600")
 	carriesOn(t, writer)
 	carriesOn(t, sleeper)
+	if onQEMU {
+		awaitResponsive(t, latecomer)
+		latecomer.Await("test -e synced")
+	}
 }

@@ -125,8 +125,10 @@ func TestDirectAStalledSandboxHoldsUpNoEngine(t *testing.T) {
 	own.Must(t, "down")
 	host.AwaitRelease()
 	h.Contains(t, next.Wait().Stderr, "a guest did not sync its disk before it was stopped", "is stalled")
-	h.Check(t, os.Remove(filler))
 	own.Up(t)
+	own.Must(t, "prune", "--all")
+	h.Check(t, os.Remove(filler))
+	h.Eventually(t, "the writer is back", func() bool { return own.Run(t, "restart", writer.ID).Code == 0 })
 	h.Equal(t, "what it had synced", writer.Sh("cat file"), "kept")
 	assertLostItsProcesses(t, writer, "MiB free")
 }

@@ -51,10 +51,11 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	if p.cache, err = assets.OpenCache(cacheDir); err != nil {
 		return nil, err
 	}
-	// An engine that is up has proved the host, and a disk that has filled since must not make up fail.
+	// An engine that is up has proved the host.
 	if record.StartedInBoot == local.BootID() && Running(m.Files) && p.installed() {
 		return p, nil
 	}
+	host.Installed = record.APIURL != ""
 	host.CacheFilled = len(p.cache.Missing(p.Bootstrapped()...)) == 0
 	p.fix, err = local.HostFix(doctor.Examine(host))
 	return p, err

@@ -26,6 +26,7 @@ type Host struct {
 
 	InNodes     bool // the engine is to run in Kind's nodes, with the tools of its own image
 	CacheFilled bool // nothing has to be bootstrapped
+	Installed   bool // the home has had an engine, which must start on a full disk too, since only it can free the pool
 	QEMUCached  bool
 	// Firecracker describes the programs at hand, and is empty if they have to be downloaded.
 	Firecracker    string

@@ -40,7 +40,11 @@ func (h Host) checkMemory() finding {
 }
 
 func (h Host) checkDisk() finding {
-	found := h.Home.check("SPACE_HOME", minHomeDisk)
+	need := uint64(minHomeDisk)
+	if h.Installed {
+		need = 0
+	}
+	found := h.Home.check("SPACE_HOME", need)
 	if found.ok && !h.CacheFilled {
 		if cache := h.Cache.check("SPACE_CACHE", minCacheDisk); !cache.ok {
 			return cache

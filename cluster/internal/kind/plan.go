@@ -85,6 +85,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	} else if warning != "" {
 		p.warnings = append(p.warnings, warning)
 	}
+	host.Installed = record.APIURL != ""
 	host.InNodes, host.CacheFilled = true, len(cache.Missing(spec.Bootstrapped()...)) == 0 && image.HasRoot(cache)
 	if p.Task.Fix, err = local.HostFix(doctor.Examine(host)); err != nil {
 		return nil, err

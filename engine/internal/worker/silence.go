@@ -33,11 +33,16 @@ func (s *sandbox) watchForSilence(ctx context.Context, m *machine.Machine) {
 	}
 	rounds := time.NewTicker(quietInUse)
 	defer rounds.Stop()
+	reliefs := s.worker.room.disk.Reliefs()
 	for lastHeard := time.Now(); ; {
 		select {
 		case <-rounds.C:
 		case <-ctx.Done():
 			return
+		}
+		if now := s.worker.room.disk.Reliefs(); now != reliefs {
+			reliefs = now
+			s.retryWrites(ctx, m)
 		}
 		due := s.activity.usedAfter(lastHeard) || s.state().Held || time.Since(lastHeard) > quietUnused
 		switch heard := m.Heard(); {
@@ -70,5 +75,21 @@ func (s *sandbox) revive(ctx context.Context, m *machine.Machine) {
 	}
 	if err := s.letGo(ctx); err != nil {
 		s.worker.log.Warn("a sandbox that was held did not carry on", "sandbox", s.id, "error", err)
+	}
+}
+
+// retryWrites resumes a VM that should be running. QEMU pauses one whose write finds the disk full, and repeats it then.
+func (s *sandbox) retryWrites(ctx context.Context, m *machine.Machine) {
+	if s.lock(ctx) != nil {
+		return
+	}
+	defer s.unlock()
+	if ctx.Err() != nil || s.state().Phase != workerapi.PhaseRunning {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, quietInUse)
+	defer cancel()
+	if err := m.Resume(ctx); err != nil {
+		s.worker.log.Warn("cannot resume a VM after the disk was full", "sandbox", s.id, "error", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/space/engine/internal/worker/disk"
@@ -42,6 +43,9 @@ type Disk struct {
 	// anyStalled starts true, since an earlier worker may have stalled VMs.
 	anyStalled bool
 	stalled    sync.Map // of cgroups' names
+
+	exhausted bool
+	reliefs   atomic.Int64
 }
 
 // NewDisk returns a guard that does nothing until it Runs.
@@ -71,6 +75,9 @@ func (d *Disk) Stalled(cgroup string) bool {
 	_, stalled := d.stalled.Load(cgroup)
 	return stalled
 }
+
+// Reliefs counts the times that room has come back after the disk was so full that a write may have been refused.
+func (d *Disk) Reliefs() int64 { return d.reliefs.Load() }
 
 // KeepWritable makes room for a small write on a disk that something else has filled.
 func (d *Disk) KeepWritable() error {
@@ -104,6 +111,10 @@ func (d *Disk) Run(ctx context.Context) {
 func (d *Disk) guard(freeMiB int) (err error) {
 	if freeMiB >= resumeMiB && d.anyStalled {
 		err = d.resumeAll()
+	}
+	if d.exhausted = d.exhausted || freeMiB < lastMiB; d.exhausted && freeMiB >= resumeMiB {
+		d.exhausted = false
+		d.reliefs.Add(1)
 	}
 	if freeMiB < DiskReserveMiB {
 		return errors.Join(err, d.stallWriters(freeMiB), d.KeepWritable())
