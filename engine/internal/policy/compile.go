@@ -8,6 +8,9 @@ import (
 	"example.com/space/engine"
 )
 
+// maxPolicyBytes keeps a series of changes from building what no one request could send.
+const maxPolicyBytes = 1 << 20
+
 // Policy is a compiled policy. It never changes.
 type Policy struct {
 	open        bool
@@ -56,7 +59,9 @@ func compile(source engine.NetworkPolicy) (p *Policy, canonical engine.NetworkPo
 	case egress.DefaultAction != engine.NetworkAllow && egress.DefaultAction != engine.NetworkDeny:
 		err = engine.Errorf(engine.CodeInvalidRequest, "default_action %.20q is unknown: use allow or deny", egress.DefaultAction)
 	case len(egress.Allow)+len(egress.Deny) > engine.MaxNetworkRules:
-		err = engine.Errorf(engine.CodeInvalidRequest, "the network policy has more than %d rules: use wildcards and ranges", engine.MaxNetworkRules)
+		err = tooManyRules()
+	case bytesOf(egress.Allow)+bytesOf(egress.Deny) > maxPolicyBytes:
+		err = engine.Errorf(engine.CodeInvalidRequest, "the network policy's rules are over %d MiB: use fewer or shorter paths", maxPolicyBytes>>20)
 	case slices.ContainsFunc(egress.Deny, func(d engine.Destination) bool { return d.Passthrough || d.Private }):
 		err = engine.Errorf(engine.CodeInvalidRequest, "a deny rule cannot be private or passthrough")
 	case slices.ContainsFunc(egress.Allow, isWholeHost):
@@ -70,6 +75,21 @@ func compile(source engine.NetworkPolicy) (p *Policy, canonical engine.NetworkPo
 		p.deny, egress.Deny, err = compileRules(egress.Deny, "the rule deny ")
 	}
 	return p, source, err
+}
+
+func tooManyRules() error {
+	return engine.Errorf(engine.CodeInvalidRequest, "the network policy has more than %d rules: use wildcards and ranges", engine.MaxNetworkRules)
+}
+
+// bytesOf is less than the rules' JSON takes.
+func bytesOf(destinations []engine.Destination) (total int) {
+	for _, d := range destinations {
+		total += len(d.IP) + len(d.CIDR) + len(d.Domain) + len(d.WildcardDomain) + 2*len(d.Ports)
+		for _, text := range slices.Concat(d.Methods, d.PathPrefixes) {
+			total += len(text) + 1
+		}
+	}
+	return total
 }
 
 func isWholeHost(d engine.Destination) bool {
@@ -91,16 +111,19 @@ func mirrorRule(mirror engine.Mirror) (rule, bool) {
 
 // Change adds rules to a policy. Allowing lifts the deny rule that says the same, and narrows nothing.
 func Change(source engine.NetworkPolicy, change engine.ChangeNetwork) (engine.NetworkPolicy, error) {
+	if len(change.Allow)+len(change.Deny) > engine.MaxNetworkRules {
+		return source, tooManyRules()
+	}
 	_, allowed, err := compileRules(change.Allow, "")
 	if err != nil {
 		return source, err
 	}
-	lifted := func(denied engine.Destination) bool {
-		return slices.ContainsFunc(allowed, func(d engine.Destination) bool {
-			d.Passthrough, d.Private = false, false
-			return d.String() == denied.String()
-		})
+	lifts := make(map[string]bool, len(allowed))
+	for _, d := range allowed {
+		d.Passthrough, d.Private = false, false
+		lifts[d.String()] = true
 	}
+	lifted := func(denied engine.Destination) bool { return lifts[denied.String()] }
 	source.Egress.Allow = slices.Concat(source.Egress.Allow, allowed)
 	source.Egress.Deny = slices.Concat(slices.DeleteFunc(slices.Clone(source.Egress.Deny), lifted), change.Deny)
 	return Canonical(source)

@@ -37,8 +37,14 @@ func (t Target) String() string { return net.JoinHostPort(t.Host.String(), strco
 // names maps as a browser does. Underscores and odd hyphens occur in real names, so the characters are checked below.
 var names = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
 
+// maxHostBytes has room for DNS's 253 letters in any script. Punycode's time grows with the square of a name.
+const maxHostBytes = 1024
+
 // ParseHost folds case, a trailing dot, international names, and IPv6 spellings of IPv4 addresses.
 func ParseHost(text string) (Host, error) {
+	if len(text) > maxHostBytes {
+		return Host{}, engine.Errorf(engine.CodeInvalidRequest, "%.80q is too long for a host name", text)
+	}
 	if address, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")); err == nil {
 		return Host{Address: Normalize(address)}, nil
 	}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"net/netip"
-	"slices"
 
 	"example.com/space/engine"
 )
@@ -83,7 +82,7 @@ func (p *Policy) Connection(target Target) (Verdict, Handling) {
 			verdict, handling = allowedBy(r), r.handling(target)
 		}
 	}
-	if _, found := slices.Concat(p.deny, p.secrets).find(func(r rule) bool { return r.matches(target) }); found {
+	if _, found := p.secrets.find(func(r rule) bool { return r.matches(target) }); found {
 		handling = min(handling, HTTPOrOpaque)
 	}
 	if _, found := p.deny.find(func(r rule) bool { return r.matches(target) }); found {
@@ -113,7 +112,8 @@ func remedyFor(target Target) string {
 }
 
 // Request judges one request on an inspected connection.
-func (p *Policy) Request(target Target, request Request) Verdict {
+func (p *Policy) Request(target Target, asked Request) Verdict {
+	request := &reading{Request: asked}
 	if denied, found := p.deny.find(func(r rule) bool { return r.matches(target) && r.forbids(request) }); found {
 		return deniedBy(denied)
 	}

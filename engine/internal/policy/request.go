@@ -20,8 +20,23 @@ type Request struct {
 	Overrides []string
 }
 
+// reading is a request with its path as the loosest servers read it. That is worked out once, when a rule first needs it.
+type reading struct {
+	Request
+	loose  string
+	climbs bool
+}
+
+func (r *reading) withPath() *reading {
+	if r.loose == "" {
+		parts := segments(r.Path)
+		r.loose, r.climbs = strings.ToLower(path.Clean("/"+strings.Join(parts, "/"))), slices.ContainsFunc(parts, isDots)
+	}
+	return r
+}
+
 // admits is strict, for an allow rule: a request that a server could read in two ways does not match.
-func (r rule) admits(request Request) bool {
+func (r rule) admits(request *reading) bool {
 	if len(r.Methods) > 0 {
 		reads := request.Method == http.MethodGet || request.Method == http.MethodHead
 		overridden := slices.ContainsFunc(request.Overrides, func(method string) bool { return !r.names(method) })
@@ -30,17 +45,16 @@ func (r rule) admits(request Request) bool {
 		}
 	}
 	return len(r.PathPrefixes) == 0 ||
-		!climbs(request.Path) && slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.Path, prefix) })
+		!request.withPath().climbs && slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.Path, prefix) })
 }
 
 // forbids is lenient, for a deny rule: a request matches if any server could read it so.
-func (r rule) forbids(request Request) bool {
+func (r rule) forbids(request *reading) bool {
 	if len(r.Methods) > 0 && !r.names(request.Method) && !slices.ContainsFunc(request.Overrides, r.names) {
 		return false
 	}
-	loose := strings.ToLower(path.Clean("/" + strings.Join(segments(request.Path), "/")))
-	return len(r.PathPrefixes) == 0 || climbs(request.Path) ||
-		slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(loose, strings.ToLower(prefix)) })
+	return len(r.PathPrefixes) == 0 || request.withPath().climbs ||
+		slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.loose, strings.ToLower(prefix)) })
 }
 
 func (r rule) names(method string) bool { return slices.Contains(r.Methods, strings.ToUpper(method)) }
@@ -51,9 +65,9 @@ func below(path, prefix string) bool {
 }
 
 // climbs reports whether any server could find a dot segment in the path.
-func climbs(path string) bool {
-	return slices.ContainsFunc(segments(path), func(segment string) bool { return segment == ".." || segment == "." })
-}
+func climbs(path string) bool { return slices.ContainsFunc(segments(path), isDots) }
+
+func isDots(segment string) bool { return segment == ".." || segment == "." }
 
 // escape is decoded one by one, since a server may pass over a stray % and decode the rest.
 var escape = regexp.MustCompile(`%[[:xdigit:]]{2}`)
