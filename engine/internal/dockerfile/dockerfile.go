@@ -22,6 +22,8 @@ const (
 	maxInstructions = 1024
 	maxSettings     = 2048
 	maxBaseBytes    = 1024
+	maxShellWords   = 64
+	maxWorkdirBytes = 4095
 )
 
 // File is a Dockerfile with its arguments and target. It is immutable.
@@ -94,6 +96,9 @@ func parseText(text string) (*parser.Result, error) {
 	}
 	if frontend, _, where, found := parser.DetectSyntax([]byte(text)); found && !standardFrontend.MatchString(frontend) {
 		return nil, errorAt(where[0].Start.Line, fmt.Errorf("the frontend %.100q is not supported: only docker/dockerfile is", frontend))
+	}
+	if err := checkHeredocLines(text); err != nil {
+		return nil, err
 	}
 	parsed, err := parser.Parse(strings.NewReader(text))
 	if err != nil {

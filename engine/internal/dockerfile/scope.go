@@ -87,6 +87,12 @@ func (s *scope) checkSize() error {
 	if len(s.vars.values)+len(s.config.Labels)+len(s.config.ExposedPorts)+len(s.config.Volumes) > maxSettings {
 		return fmt.Errorf("the stage has more than %d variables, labels, ports and volumes", maxSettings)
 	}
+	if len(s.config.Shell) > maxShellWords {
+		return fmt.Errorf("SHELL has more than %d words: put them in a script", maxShellWords)
+	}
+	if len(s.config.Workdir) > maxWorkdirBytes {
+		return fmt.Errorf("the working folder's path is over the limit of %d bytes", maxWorkdirBytes)
+	}
 	return nil
 }
 
