@@ -18,7 +18,6 @@ import (
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/metrics"
-	"example.com/space/engine/internal/mtls"
 	"example.com/space/engine/internal/remote"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
@@ -156,7 +155,7 @@ func runController(ctx context.Context, args []string) error {
 			return nil
 		})
 		group.Go(func() error {
-			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control, control), onlyTLS(p.identity.Serving(mtls.Worker))}, health())
+			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control, control), onlyTLS(remote.ControlTLS(p.identity))}, health())
 		})
 		return group.Wait()
 	})

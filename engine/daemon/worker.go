@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/mtls"
 	"example.com/space/engine/internal/remote"
 	"example.com/space/engine/internal/worker"
 	"example.com/space/engine/internal/worker/kit"
@@ -62,7 +61,7 @@ func runWorker(ctx context.Context, args []string) error {
 	pod := &workerPod{id: config.ID, worker: w, dir: dataDir(config.DataDir), exit: exit}
 	pod.report(ctx, control)
 	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
-	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(c.identity.Serving(mtls.API, mtls.Controller, mtls.DataPlane))}, health())
+	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(remote.WorkerTLS(c.identity))}, health())
 	pod.ending.Do(func() {
 		pod.stopReporting()
 		pod.haltErr = engine.Errorf(engine.CodeServiceUnavailable, "worker %s is restarting: try again", config.ID)

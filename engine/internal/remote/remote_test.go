@@ -25,9 +25,14 @@ import (
 
 // newAuthority returns a way to make identities that trust each other.
 func newAuthority(t *testing.T) func(mtls.Role) mtls.Identity {
+	identify := newDatedAuthority(t)
+	return func(role mtls.Role) mtls.Identity { return identify(role, time.Hour) }
+}
+
+// newDatedAuthority's identities last as long as it is told.
+func newDatedAuthority(t *testing.T) func(mtls.Role, time.Duration) mtls.Identity {
 	issue := func(template *x509.Certificate, parent *tls.Certificate) tls.Certificate {
 		key, keyErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		template.NotAfter = time.Now().Add(time.Hour)
 		if parent == nil {
 			parent = &tls.Certificate{Leaf: template, PrivateKey: key}
 		}
@@ -38,11 +43,11 @@ func newAuthority(t *testing.T) func(mtls.Role) mtls.Identity {
 		}
 		return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
 	}
-	ca := issue(&x509.Certificate{IsCA: true, BasicConstraintsValid: true}, nil)
+	ca := issue(&x509.Certificate{IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour)}, nil)
 	pool := x509.NewCertPool()
 	pool.AddCert(ca.Leaf)
-	return func(role mtls.Role) mtls.Identity {
-		return mtls.Identity{CA: pool, Certificate: issue(&x509.Certificate{DNSNames: []string{role.DNSName()}}, &ca)}
+	return func(role mtls.Role, life time.Duration) mtls.Identity {
+		return mtls.Identity{CA: pool, Certificate: issue(&x509.Certificate{DNSNames: []string{role.DNSName()}, NotAfter: time.Now().Add(life)}, &ca)}
 	}
 }
 
@@ -92,7 +97,7 @@ func serveWorker(t *testing.T, identity mtls.Identity, worker workerapi.Worker) 
 
 func serveHandler(t *testing.T, identity mtls.Identity, handler http.Handler) string {
 	server := httptest.NewUnstartedServer(handler)
-	server.EnableHTTP2, server.TLS, server.Config.HTTP2 = true, identity.Serving(mtls.API), HTTP2()
+	server.EnableHTTP2, server.TLS, server.Config.HTTP2 = true, WorkerTLS(identity), HTTP2()
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"math"
 	"net/http"
 
 	"example.com/space/engine"
@@ -49,11 +50,19 @@ func (s stream[Request]) serve(mux *http.ServeMux, open func(ctx context.Context
 	})
 }
 
+// maxRequestBytes has room for the report of a worker with 100,000 sandboxes.
+const maxRequestBytes = 64 << 20
+
 func serveLine[Request any](mux *http.ServeMux, path string, handle func(http.ResponseWriter, *http.Request, Request, io.Reader) error) {
 	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
 		var request Request
-		body := bufio.NewReader(r.Body)
+		limited := &io.LimitedReader{R: r.Body, N: maxRequestBytes}
+		body := bufio.NewReader(limited)
 		line, err := body.ReadBytes('\n')
+		if err != nil && limited.N == 0 {
+			err = engine.Errorf(engine.CodeInvalidRequest, "the call to %s is over the limit of %d MiB", path, maxRequestBytes>>20)
+		}
+		limited.N = math.MaxInt64 // What follows the line is streamed.
 		if err == nil {
 			err = json.Unmarshal(line, &request)
 		}
