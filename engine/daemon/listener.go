@@ -13,8 +13,13 @@ import (
 	"example.com/space/engine/internal/remote"
 )
 
-// drainTimeout is how long requests may take to end once their context has.
-const drainTimeout = 2 * time.Second
+const (
+	// drainTimeout is how long requests may take to end once their context has.
+	drainTimeout = 2 * time.Second
+	// These two bound what a client costs before it has shown a token.
+	maxHeaderBytes = 256 << 10
+	clientPatience = 30 * time.Second
+)
 
 // listener is a bound port, and then the server on it.
 type listener struct {
@@ -42,12 +47,15 @@ func (l *listener) url() string { return "http://" + l.Addr().String() }
 // serve answers requests in the background. They are canceled when ctx ends.
 func (l *listener) serve(ctx context.Context, handler http.Handler, log *slog.Logger, failed chan<- error) {
 	l.server = &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 30 * time.Second,
-		HTTP2:             remote.HTTP2(),
-		IdleTimeout:       5 * time.Minute,
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		Handler: withoutLingering(handler),
+		// The server's own answer to OPTIONS * would wait for a body too.
+		DisableGeneralOptionsHandler: true,
+		MaxHeaderBytes:               maxHeaderBytes,
+		ReadHeaderTimeout:            clientPatience,
+		HTTP2:                        remote.HTTP2(),
+		IdleTimeout:                  5 * time.Minute,
+		BaseContext:                  func(net.Listener) context.Context { return ctx },
+		ErrorLog:                     slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	go func() { failed <- fmt.Errorf("serve %s: %w", l.url(), l.server.Serve(l.Listener)) }()
 }
