@@ -32,6 +32,9 @@ func onFile(serve func(fileCall) error) handler {
 		if err != nil {
 			return err
 		}
+		if err := s.calls.Hold(r.Context(), grant.Sandbox); err != nil {
+			return err
+		}
 		route, err := s.route(r.Context(), grant.Sandbox)
 		if err != nil {
 			return err

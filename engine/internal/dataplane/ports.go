@@ -44,6 +44,9 @@ func (s *Server) admitPort(r *http.Request) (portGrant, error) {
 
 // connect returns a connection that lasts until ctx ends.
 func (s *Server) connect(ctx context.Context, grant portGrant) (*guestapi.PortStream, error) {
+	if err := s.ports.Hold(ctx, grant.sandbox); err != nil {
+		return nil, err
+	}
 	route, err := s.route(ctx, grant.sandbox)
 	if err != nil {
 		return nil, err

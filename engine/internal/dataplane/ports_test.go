@@ -236,7 +236,7 @@ func TestAPageCannotActOnTheDataPlanesOrigin(t *testing.T) {
 	got, err := io.ReadAll(conn)
 	r.check(err)
 	for part, want := range map[string]bool{
-		"Set-Cookie": false, "Clear-Site-Data": false, "img-src *": true, "Policy: " + pagePolicy + "\r": true, "nosniff": true, session.URL + "next": true,
+		"Set-Cookie": false, "Clear-Site-Data": false, "img-src *": true, "Policy: sandbox allow-scripts allow-forms\r": true, "nosniff": true, session.URL + "next": true,
 	} {
 		if strings.Contains(string(got), part) != want {
 			t.Errorf("%q should be there: %t\n%s", part, want, got)

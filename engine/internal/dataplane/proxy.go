@@ -12,9 +12,6 @@ import (
 	"example.com/space/engine/internal/portproxy"
 )
 
-// pagePolicy lacks allow-same-origin, so a sandbox's page gets an origin of its own, with no cookies, storage or service worker.
-const pagePolicy = "sandbox allow-scripts allow-forms"
-
 // withheldHeaders of a service's reply would act on the data plane's whole origin, or contradict the data plane's own.
 var withheldHeaders = []string{
 	"Set-Cookie", "Set-Cookie2", "Clear-Site-Data", "Service-Worker-Allowed", "Strict-Transport-Security", "Alt-Svc",
@@ -65,7 +62,7 @@ func (e exchange) confine(reply *http.Response) {
 	for _, name := range withheldHeaders {
 		reply.Header.Del(name)
 	}
-	reply.Header.Add("Content-Security-Policy", pagePolicy)
+	reply.Header.Add("Content-Security-Policy", portproxy.PagePolicy)
 	if location := reply.Header.Get("Location"); strings.HasPrefix(location, "/") && !strings.HasPrefix(location, "//") && !strings.HasPrefix(location, e.root) {
 		reply.Header.Set("Location", e.root+location)
 	}

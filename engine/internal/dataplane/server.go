@@ -17,6 +17,7 @@ import (
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/sessiontoken"
+	"example.com/space/engine/internal/slots"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -35,6 +36,8 @@ type Server struct {
 	log    *slog.Logger
 	mux    *http.ServeMux
 
+	ports, calls *slots.Table[engine.SandboxID]
+
 	keepAlive     time.Duration
 	attachTimeout time.Duration
 }
@@ -45,6 +48,7 @@ const requestIDHeader = "X-Request-Id"
 func New(config Config) *Server {
 	s := &Server{
 		tokens: config.Tokens, route: config.Route, log: config.Log, mux: http.NewServeMux(),
+		ports: slots.ForPorts(), calls: slots.ForCalls(),
 		keepAlive: 15 * time.Second, attachTimeout: 5 * time.Second,
 	}
 	if s.log == nil {
@@ -108,6 +112,9 @@ type attachment struct {
 
 // attach starts the grant's process if it is pending, and follows it until ctx ends.
 func (s *Server) attach(ctx context.Context, grant sessiontoken.Grant, after engine.Seq, noFollow bool) (*attachment, error) {
+	if err := s.calls.Hold(ctx, grant.Sandbox); err != nil {
+		return nil, err
+	}
 	route, err := s.route(ctx, grant.Sandbox)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,9 @@ import (
 
 const maxReplyHeaderBytes = 256 << 10
 
+// PagePolicy lacks allow-same-origin, so a sandbox's page gets an origin of its own, with no cookies, storage or service worker.
+const PagePolicy = "sandbox allow-scripts allow-forms"
+
 // Exchange is one request, on a connection of its own: one that stayed open would keep the sandbox awake.
 type Exchange struct {
 	// Service is closed when Serve returns.
