@@ -18,10 +18,27 @@ type CreateCommand struct {
 	Tag     string            `json:"tag,omitempty"`
 }
 
+// MaxCommandBytes bounds a command's arguments and variables together, at what Linux takes by default.
+const MaxCommandBytes = 2 << 20
+
+func (c CreateCommand) bytes() int {
+	total := len(c.Cwd) + len(c.User) + len(c.Tag)
+	for _, argument := range c.Command {
+		total += len(argument) + 1
+	}
+	for name, value := range c.Env {
+		total += len(name) + len(value) + 2
+	}
+	return total
+}
+
 // Validate reports the first invalid value.
 func (c CreateCommand) Validate() error {
 	if len(c.Command) == 0 || c.Command[0] == "" {
 		return Errorf(CodeInvalidRequest, `command is empty: give a program and its arguments, like ["ls", "-l"]`)
+	}
+	if c.bytes() > MaxCommandBytes {
+		return Errorf(CodeInvalidRequest, "the command and its variables are over %d MiB: send large data as a file or on stdin", MaxCommandBytes>>20)
 	}
 	hasNUL := func(text string) bool { return strings.ContainsRune(text, 0) }
 	if slices.ContainsFunc(c.Command, hasNUL) || hasNUL(c.Cwd) || hasNUL(c.User) {

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/jsonshape"
 )
 
 const (
@@ -44,8 +45,15 @@ func newHumaAPI(mux humago.Mux) huma.API {
 				SecuritySchemes: map[string]*huma.SecurityScheme{tokenScheme: {Type: "http", Scheme: "bearer"}},
 			},
 		},
-		Formats: map[string]huma.Format{jsonType: huma.DefaultJSONFormat},
+		Formats: map[string]huma.Format{jsonType: {Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshal}},
 	})
+}
+
+func unmarshal(text []byte, into any) error {
+	if err := jsonshape.Check(text); err != nil {
+		return err
+	}
+	return huma.DefaultJSONFormat.Unmarshal(text, into)
 }
 
 // metadataValue stands for engine.MetadataValue in the document.
