@@ -15,8 +15,6 @@ import (
 	"example.com/space/engine/internal/e2b/edge"
 )
 
-const maxMessageBytes = 32 << 20
-
 // Call is one request to a sandbox that runs. As a context it ends when the client leaves,
 // when Timeout runs out and, in a stream, when the sandbox is gone.
 type Call struct {
@@ -34,14 +32,14 @@ type Empty struct{}
 
 // Unary is a procedure, such as "/process.Process/List", with one reply.
 func Unary[In, Out any](e *edge.Edge, procedure string, handle func(*Call, In) (Out, error)) edge.Route {
-	return route(e, procedure, connect.NewUnaryHandlerSimple(procedure, func(ctx context.Context, in *In) (*Out, error) {
+	return route(e, procedure, oneMessage(connect.NewUnaryHandlerSimple(procedure, func(ctx context.Context, in *In) (*Out, error) {
 		c, err := admit(ctx, e)
 		if err != nil {
 			return nil, translate(ctx, e, err)
 		}
 		out, err := handle(c, *in)
 		return &out, c.explain(e, err)
-	}, options()...))
+	}, options()...)))
 }
 
 // Collect is a procedure with many requests and one reply. It fails with the first error of a request or of the handler.
@@ -67,27 +65,35 @@ func Collect[In any](e *edge.Edge, procedure string, handle func(*Call, iter.Seq
 func options() []connect.HandlerOption {
 	return []connect.HandlerOption{
 		connect.WithCodec(jsonCodec("json")), connect.WithCodec(jsonCodec("json; charset=utf-8")), connect.WithCodec(protobufRefusal{}),
-		connect.WithReadMaxBytes(maxMessageBytes), connect.WithCompressMinBytes(math.MaxInt),
+		connect.WithReadMaxBytes(maxMessageBytes), connect.WithCompressMinBytes(math.MaxInt), boundedGzip(),
 	}
 }
 
-type requestKey struct{}
+// entitled is a request whose token opens a sandbox.
+type entitled struct {
+	request *http.Request
+	sandbox edge.ShortID
+}
+
+type entitledKey struct{}
 
 // route turns strangers away at once: the library would first unpack and decode their message, which can take much memory.
 func route(e *edge.Edge, procedure string, handler http.Handler) edge.Route {
 	refusals := connect.NewErrorWriter(options()...)
 	return edge.Route{Pattern: "POST " + procedure, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !e.Issued(edge.ForEnvd, r.Header.Get(edge.AccessTokenHeader)) {
-			_ = refusals.Write(w, r, connect.NewError(Unauthenticated, edge.NotIssued(edge.ForEnvd))) // The client has left.
+		sandbox, err := e.Entitled(r)
+		if err != nil {
+			_ = refusals.Write(w, r, translate(r.Context(), e, err)) // The client has left.
 			return
 		}
-		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)))
+		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), entitledKey{}, entitled{r, sandbox})))
 	})}
 }
 
 func admit(ctx context.Context, e *edge.Edge) (*Call, error) {
-	r := ctx.Value(requestKey{}).(*http.Request)
-	guest, err := e.Admit(r)
+	known := ctx.Value(entitledKey{}).(entitled)
+	r := known.request
+	guest, err := e.Enter(r.Context(), known.sandbox)
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/e2bkey"
 	"example.com/space/engine/internal/api"
+	"example.com/space/engine/internal/jsonshape"
 )
 
 // Call is one request from a known caller. As a context, it makes Native act as that caller.
@@ -53,6 +55,9 @@ func (e *Edge) Keyed(pattern string, handle func(*Call) error, parameters ...str
 		if _, err := Query(r, parameters...); err != nil {
 			return err
 		}
+		if r.ContentLength != 0 { // The server lifts the deadline at the body's end.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyReadTimeout)) // Not every writer has deadlines.
+		}
 		return handle(NewCall(w, r, principal))
 	})
 }
@@ -66,7 +71,10 @@ func (e *Edge) Unkeyed(pattern string, handle func(http.ResponseWriter, *http.Re
 	})}
 }
 
-const maxBodyBytes = 4 << 20
+const (
+	maxBodyBytes    = 4 << 20
+	bodyReadTimeout = time.Minute
+)
 
 // Body reads a JSON body, which may be absent.
 func Body[T any](r *http.Request) (T, error) {
@@ -84,6 +92,9 @@ func Body[T any](r *http.Request) (T, error) {
 
 // Decode reads JSON, which may be empty. It refuses an unknown field by name, so that nothing is accepted and ignored.
 func Decode(text []byte, into any) error {
+	if err := jsonshape.Check(text); err != nil {
+		return err
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)

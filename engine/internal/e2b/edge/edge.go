@@ -5,11 +5,13 @@ import (
 	"log/slog"
 	"net/http"
 
+	"example.com/space/engine"
 	"example.com/space/engine/client"
 	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/sessiontoken"
+	"example.com/space/engine/internal/slots"
 	"example.com/space/engine/internal/store"
 )
 
@@ -29,7 +31,10 @@ type Config struct {
 type Edge struct {
 	Config
 	// Native reaches the management API, and not the data plane. Its calls need the context of a Call, and act as that caller.
-	Native   *client.Client
+	Native *client.Client
+	// Ports counts the connections to each sandbox's ports.
+	Ports    *slots.Table[engine.SandboxID]
+	calls    *slots.Table[engine.SandboxID]
 	grantKey []byte
 }
 
@@ -39,5 +44,5 @@ func New(config Config) (*Edge, error) {
 	native, err := client.New(client.Config{
 		APIURL: nowhere, DataPlaneURL: nowhere, Token: "unused", HTTPClient: &http.Client{Transport: inProcess{config.API}},
 	})
-	return &Edge{Config: config, Native: native, grantKey: config.Tokens.Derive("e2b grants")}, err
+	return &Edge{Config: config, Native: native, Ports: slots.ForPorts(), calls: slots.ForCalls(), grantKey: config.Tokens.Derive("e2b grants")}, err
 }

@@ -30,18 +30,35 @@ type Guest struct {
 
 // Admit opens the sandbox of a request's access token.
 func (e *Edge) Admit(r *http.Request) (*Guest, error) {
+	id, err := e.Entitled(r)
+	if err != nil {
+		return nil, err
+	}
+	return e.Enter(r.Context(), id)
+}
+
+// Entitled is the first half of Admit: it returns the sandbox that the request has a right to, and wakes nothing.
+func (e *Edge) Entitled(r *http.Request) (ShortID, error) {
 	subject, _, err := e.Redeem(r.Context(), ForEnvd, r.Header.Get(AccessTokenHeader))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if named := r.Header.Get(SandboxHeader); named != "" && ShortID(named) != subject {
-		return nil, engine.Errorf(engine.CodeUnauthorized, "the access token is another sandbox's")
+		return "", engine.Errorf(engine.CodeUnauthorized, "the access token is another sandbox's")
 	}
-	sandbox, err := e.Find(r.Context(), subject)
+	return subject, nil
+}
+
+// Enter is the second half of Admit. The call counts against the sandbox until ctx ends.
+func (e *Edge) Enter(ctx context.Context, id ShortID) (*Guest, error) {
+	sandbox, err := e.Find(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return e.Open(r.Context(), sandbox)
+	if err := e.calls.Hold(ctx, sandbox.ID); err != nil {
+		return nil, err
+	}
+	return e.Open(ctx, sandbox)
 }
 
 // Find returns a sandbox of any organization, or Gone.

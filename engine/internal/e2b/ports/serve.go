@@ -27,6 +27,9 @@ func serve(e *edge.Edge, w http.ResponseWriter, r *http.Request, target Target) 
 	if err != nil {
 		return err
 	}
+	if err := e.Ports.Hold(r.Context(), sandbox.ID); err != nil {
+		return err
+	}
 	guest, err := e.Open(r.Context(), sandbox)
 	if err != nil {
 		return err
@@ -39,7 +42,7 @@ func serve(e *edge.Edge, w http.ResponseWriter, r *http.Request, target Target) 
 		return err
 	}
 	rewriter := rewriter{edge: e, port: target.Port, mask: edge.SettingsOf(sandbox.Sandbox).MaskRequestHost}
-	exchange := portproxy.Exchange{Service: service, Rewrite: rewriter.rewrite, Confine: confine, Log: e.Log}
+	exchange := portproxy.Exchange{Service: service, Rewrite: rewriter.rewrite, Confine: target.confine, Log: e.Log}
 	if err := exchange.Serve(w, r); err != nil {
 		return target.failure("The sandbox's port gave no HTTP reply: " + guestapi.Printable(err.Error()))
 	}
@@ -88,7 +91,12 @@ func (rw rewriter) ownTokens(r *http.Request) (tokens []string) {
 }
 
 // confine keeps a reply from acting on the hosts of other sandboxes, which share its parent domain.
-func confine(reply *http.Response) {
+// One that a header asked for comes from the listener's own origin, so a browser must give it another.
+func (t Target) confine(reply *http.Response) {
+	if !t.ownOrigin {
+		reply.Header.Add("Content-Security-Policy", portproxy.PagePolicy)
+		reply.Header.Add("Vary", edge.PortHeader) // or a cache could show it for a plain visit to the same URL
+	}
 	for _, name := range []string{"Strict-Transport-Security", "Alt-Svc", "Clear-Site-Data", "Nel"} {
 		reply.Header.Del(name)
 	}

@@ -23,6 +23,8 @@ type Target struct {
 	// Sandbox is empty where only the request's token names it.
 	Sandbox edge.ShortID
 	Port    engine.Port
+	// ownOrigin is set if the request's host names the port.
+	ownOrigin bool
 }
 
 // portHost wants a long id, so that a name such as 10-lab.example can still be the listener's own.
@@ -35,7 +37,7 @@ func TargetOf(r *http.Request) (target Target, byHost bool, err error) {
 	if parts := portHost.FindStringSubmatch(strings.ToLower(r.Host)); parts != nil {
 		port, sandbox, byHost = parts[1], parts[2], true
 	}
-	target = Target{Sandbox: edge.ShortID(sandbox), Port: Agent}
+	target = Target{Sandbox: edge.ShortID(sandbox), Port: Agent, ownOrigin: byHost}
 	if port != "" {
 		if target.Port, err = engine.ParsePort(port); err != nil {
 			err = edge.Errorf(http.StatusBadRequest, "%.20q is not a sandbox's port: use a number from 1 to 65535", port)
