@@ -50,6 +50,9 @@ func TestAFailedCreateLeavesOnlyItsError(t *testing.T) {
 	equal(t, engine.CodeOf(err), engine.CodeCapacityUnavailable)
 	equal(t, err.Error(), "no room")
 	r.get(pathOf(ref.SandboxID)).expect(404)
+	commands := pathOf(ref.SandboxID) + "/commands"
+	r.post(commands, `{"command":["ls"]}`).expect(404, "could not be created: no room")
+	r.post(commands, `{"command":["ls"]}`, as(r.issue(`{"org":"other"}`))...).expect(404, "does not exist")
 	r.worker.onStart(nil)
 	r.create(named)
 }

@@ -24,7 +24,15 @@ func (s *Server) sandbox(c *call, in SandboxParam) (store.Sandbox, error) {
 	if err != nil {
 		return store.Sandbox{}, err
 	}
-	return s.Store.Sandbox(c, c.Org, id)
+	sandbox, err := s.Store.Sandbox(c, c.Org, id)
+	if engine.CodeOf(err) != engine.CodeNotFound {
+		return sandbox, err
+	}
+	// A create that fails deletes its sandbox, perhaps before its caller's next request.
+	if gone, lookup := s.Store.AnySandbox(c, id); lookup == nil && gone.Org == c.Org && gone.Message != "" {
+		err = engine.Errorf(engine.CodeNotFound, "sandbox %s could not be created: %s", gone.Label(), gone.Message)
+	}
+	return sandbox, err
 }
 
 // running returns the sandbox in the path and the way to it, once it runs.
