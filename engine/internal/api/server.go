@@ -17,6 +17,7 @@ import (
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/sessiontoken"
+	"example.com/space/engine/internal/slots"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
 )
@@ -137,9 +138,18 @@ func route[In, Out any](s *Server, operation huma.Operation, handle func(*call, 
 	})
 }
 
+// maxStreams bounds the open streams of one organization on one route.
+const maxStreams = 1024
+
 // stream declares an operation that writes its own response. The handler may fail only before it has written.
 func stream[In any](s *Server, operation huma.Operation, handle func(*call, *In) error) {
+	open := slots.New[store.OrgID]("organization", maxStreams, "streams of this kind")
 	register(s, operation, func(c *call, in *In) (*huma.StreamResponse, error) {
+		if operation.Method == http.MethodGet { // The data plane counts a command's stream, by its sandbox.
+			if err := open.Hold(c, c.Org); err != nil {
+				return nil, err
+			}
+		}
 		return &huma.StreamResponse{Body: func(huma.Context) {}}, handle(c, in)
 	})
 }
