@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -78,8 +79,18 @@ func (f *networkFlags) applyTo(create *engine.CreateSandbox) (err error) {
 	return err
 }
 
+// readUpTo stops by itself, since the name may be that of a pipe or a device.
+func readUpTo(name string, most int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, most))
+}
+
 func readPolicy(flag, file string) (engine.NetworkPolicy, error) {
-	data, err := os.ReadFile(file)
+	data, err := readUpTo(file, netpolicy.MaxBytes+1)
 	if err != nil {
 		return engine.NetworkPolicy{}, fmt.Errorf("cannot read %s: %w", flag, err)
 	}

@@ -19,7 +19,13 @@ import (
 // Parse reads a policy in YAML or JSON. A rule is an object, or a string for engine.ParseDestination. The engine checks the names.
 func Parse(data []byte) (engine.NetworkPolicy, error) {
 	policy := engine.NetworkPolicy{Version: engine.NetworkPolicyVersion}
+	if len(data) > MaxBytes {
+		return policy, errTooLarge
+	}
 	root, err := onlyDocument(data)
+	if err == nil {
+		err = new(expansion).add(root, 0)
+	}
 	if err != nil {
 		return policy, err
 	}
