@@ -125,7 +125,7 @@ func TestDirectAStalledSandboxHoldsUpNoEngine(t *testing.T) {
 	own.Must(t, "down")
 	host.AwaitRelease()
 	h.Contains(t, next.Wait().Stderr, "a guest did not sync its disk before it was stopped", "is stalled")
-	own.Up(t)
+	h.Contains(t, own.Run(t, h.UpArgs()...).Stderr, "space prune", "The engine is running")
 	own.Must(t, "prune", "--all")
 	h.Check(t, os.Remove(filler))
 	h.Eventually(t, "the writer is back", func() bool { return own.Run(t, "restart", writer.ID).Code == 0 })

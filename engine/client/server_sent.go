@@ -23,7 +23,7 @@ type serverSent struct {
 
 func (c *Client) openServerSent(ctx context.Context, r request, maxBytes int) (*serverSent, error) {
 	r.header.Set("Accept", "text/event-stream")
-	reply, err := c.send(ctx, r) //nolint:bodyclose // The events own the body.
+	reply, err := c.send(ctx, r)
 	if err != nil {
 		return nil, err
 	}

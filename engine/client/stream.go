@@ -50,7 +50,7 @@ func (d *dialer) createAndStream(ctx context.Context, create request) (link, err
 
 func (c *Client) stream(ctx context.Context, r request) (link, error) {
 	r.header.Set("Accept", sessionwire.RawType+", text/event-stream")
-	reply, err := c.send(ctx, r) //nolint:bodyclose // The link owns the body.
+	reply, err := c.send(ctx, r)
 	if err != nil {
 		return nil, err
 	}

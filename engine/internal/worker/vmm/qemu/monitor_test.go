@@ -45,10 +45,10 @@ func refusal(id, why string) string { return fmt.Sprintf(`{"error": {"desc": %q}
 func TestRepliesToAnEarlierConversationAreDropped(t *testing.T) {
 	var earlier string
 	v := answering(t, func(command, id string) string {
-		switch {
-		case command == "cont":
+		switch command {
+		case "cont":
 			return `{"event": "STOP"}` + refusal(id, "its own answer")
-		case command == "stop":
+		case "stop":
 			earlier = success(id) + refusal(id, "an old answer")
 		}
 		return earlier + success(id)
