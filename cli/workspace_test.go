@@ -17,7 +17,7 @@ func TestWhatWouldLoseWorkAsksFirst(t *testing.T) {
 		m := newMockEngine(t, nil)
 		dev := inState(engine.StateRunning)
 		dev.Annotations = engine.Annotations{"workspace": `{"id":"` + strings.Repeat("A", 26) + `"}`}
-		m.ServeMux = http.NewServeMux()
+		m.locked(func() { m.ServeMux = http.NewServeMux() })
 		m.Handle("GET /v1/sandboxes", page(dev))
 		m.Handle("GET "+sandboxURL, reply(dev))
 		m.Handle("/", reply(m.deletion))

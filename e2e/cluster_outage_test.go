@@ -65,8 +65,9 @@ func TestClusterOutlastsItsDatabase(t *testing.T) {
 	t.Cleanup(func() { scale("1") }) // if the test ends early
 	var children []h.Sandbox
 	streamThrough(t, cluster, func(awaitService func()) {
-		label := unique("forked")
-		space.Must(t, "fork", parent.ID, "--count", "2", "--name", label, "--no-wait")
+		for _, child := range h.Decode[[]engine.OperationRef](t, space.Must(t, "fork", parent.ID, "--count", "2", "--no-wait", "--json")) {
+			children = append(children, space.Adopt(t, string(child.SandboxID)))
+		}
 		space.Must(t, "suspend", sleeper.ID, "--no-wait")
 		space.Must(t, "rm", "--force", doomed.ID, "--no-wait")
 		scale("0")
@@ -79,11 +80,6 @@ func TestClusterOutlastsItsDatabase(t *testing.T) {
 		}
 		scale("1")
 		awaitService()
-		for _, listed := range listSandboxes(t, space) {
-			if strings.HasPrefix(listed.Label(), label) {
-				children = append(children, space.Adopt(t, string(listed.ID)))
-			}
-		}
 	})
 	h.Equal(t, "the children", len(children), 2)
 	sleeper.Becomes(engine.StateSuspended)

@@ -25,18 +25,23 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	sleeper.Do("suspend")
 	onQEMU := latecomer.Inspect().VMM == engine.VMMQEMU
 	pool := smallDisk{t, host.InPool()}
+	// Real data would have made btrfs take a chunk for metadata. A filler does not, and small files do.
+	h.Run(t, "sh", "-ec", `mkdir "$0"; head -c 16M /dev/zero | split -b 1K -a 4 - "$0/"; sync -f "$0"`, host.InPool("small")).OK()
 
-	fillers := []string{pool.fill(540)}
+	fillers := []string{pool.fill(2048 + 540)} // the first part is kept for metadata
 	own.Run(t, "create").Fails(1, "MiB free", "space prune")
 	own.Run(t, "suspend", writer.ID).Fails(1, "MiB free")
 	writing := writer.Start("dd if=/dev/zero of=big bs=4M count=150 oflag=direct conv=fsync status=none && stat -c %s big")
 	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
 
-	fillers = append(fillers, pool.fill(0))
-	// This one writes too little to be stalled, so its write meets the full pool. Firecracker would pass the error on.
+	// This one writes too little to be stalled, so a write meets the full pool. Firecracker would pass the error on.
 	if onQEMU {
-		latecomer.Start("head -c 512K /dev/urandom > late && sync late && touch synced")
-		awaitUnresponsive(t, latecomer)
+		latecomer.Spawn("until [ -e stop ]; do date >> late && sync late || exit; sleep 1; done; touch stopped")
+	}
+	fillers = append(fillers, pool.fill(0))
+	if onQEMU {
+		h.Eventually(t, "its VM is paused", func() bool { return own.Run(t, "cp", latecomer.ID+":/etc/hostname", t.TempDir()).Code != 0 })
+		h.Contains(t, awaitUnresponsive(t, latecomer), "does not answer")
 	}
 	own.Must(t, "rm", "--force", doomed.ID)
 	for _, filler := range fillers {
@@ -47,6 +52,7 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	carriesOn(t, sleeper)
 	if onQEMU {
 		awaitResponsive(t, latecomer)
-		latecomer.Await("test -e synced")
+		latecomer.Sh("touch stop")
+		latecomer.Await("test -e stopped")
 	}
 }

@@ -48,12 +48,14 @@ func (d smallDisk) fill(leftMiB int) (path string) {
 	file, err := os.CreateTemp(d.dir, "filler")
 	h.Check(d.t, err)
 	defer file.Close()
-	mib := d.freeMiB() - leftMiB
-	if leftMiB == 0 {
-		mib += 16
-	}
-	if err := unix.Fallocate(int(file.Fd()), 0, 0, int64(mib)<<20); !errors.Is(err, unix.ENOSPC) {
-		h.Check(d.t, err)
+	size, step := int64(0), int64(d.freeMiB()-leftMiB)<<20
+	for step >= 4096 && (size == 0 || leftMiB == 0) {
+		if err := unix.Fallocate(int(file.Fd()), 0, size, step); errors.Is(err, unix.ENOSPC) {
+			step /= 2
+		} else {
+			h.Check(d.t, err)
+			size += step
+		}
 	}
 	return file.Name()
 }

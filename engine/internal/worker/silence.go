@@ -89,7 +89,7 @@ func (s *sandbox) retryWrites(ctx context.Context, m *machine.Machine) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, quietInUse)
 	defer cancel()
-	if err := m.Resume(ctx); err != nil {
+	if err := m.VM.Resume(ctx); err != nil { // the machine's own Resume gives up on a guest that is silent
 		s.worker.log.Warn("cannot resume a VM after the disk was full", "sandbox", s.id, "error", err)
 	}
 }

@@ -73,14 +73,14 @@ func (p Pool) servesAsItIs() bool {
 	return os.WriteFile(probe, []byte{0}, 0o600) == nil && Clone(probe, probe+".clone") == nil
 }
 
-// format makes the file as large as the disk under it, which is the real limit.
+// format makes the file twice as large as the disk under it, so that the disk is the real limit even if chunks are half empty.
 func (p Pool) format(ctx context.Context) error {
 	const smallest, largest = 16 << 30, 2 << 40
 	var stat unix.Statfs_t
 	if err := unix.Statfs(p.dataDir, &stat); err != nil {
 		return err
 	}
-	size := min(max(int64(stat.Blocks)*stat.Bsize, smallest), largest) &^ (1<<20 - 1)
+	size := min(max(2*int64(stat.Blocks)*stat.Bsize, smallest), largest) &^ (1<<20 - 1)
 	staged := p.image() + ".staged"
 	defer os.Remove(staged)
 	if err := errors.Join(os.WriteFile(staged, nil, 0o600), os.Truncate(staged, size)); err != nil {

@@ -36,13 +36,20 @@ func ioctl[T any](file *os.File, request uintptr, argument *T) error {
 	return nil
 }
 
+// metadataBytes of a pool on a file are not counted as room. btrfs takes space in chunks of 1 GiB, and once data has
+// the last of them, not even a folder can be made.
+const metadataBytes = 2 << 30
+
 // FreeBytes is the room in the pool, or in the disk under its sparse file if that has less.
 func (p Pool) FreeBytes() (int64, error) {
 	var inside, under unix.Statfs_t
 	if err := errors.Join(unix.Statfs(p.Dir(), &inside), unix.Statfs(p.dataDir, &under)); err != nil {
 		return 0, err
 	}
-	free := min(int64(inside.Bavail)*inside.Bsize, int64(under.Bavail)*under.Bsize)
+	free := int64(inside.Bavail) * inside.Bsize
+	if inside.Fsid != under.Fsid {
+		free = min(free-metadataBytes, int64(under.Bavail)*under.Bsize)
+	}
 	if inside.Type == unix.BTRFS_SUPER_MAGIC {
 		free -= p.unwrittenBytes()
 	}
