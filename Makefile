@@ -60,7 +60,8 @@ test-upgrade: runtime ## Fill a home with the build of commit FROM, and upgrade 
 	rm -rf .tools/earlier && mkdir .tools/earlier
 	git archive '$(FROM)' | tar --extract --directory .tools/earlier
 	$(MAKE) --directory .tools/earlier build VERSION=earlier
-	SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 ./e2e -v -run '^TestUpgrade'
+	SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin SPACE_E2E_SHARED=no \
+		go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 ./e2e -v -run '^TestUpgrade'
 
 soak: runtime ## Mix LIVES lifecycles, and look for what has leaked
 	SPACE_E2E_SOAK=$(or $(LIVES),2000) SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 -timeout 4h ./e2e -v -run '^TestSoak'

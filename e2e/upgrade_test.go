@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	h "example.com/space/e2e/internal/harness"
+	"example.com/space/e2e/internal/mocknet"
 	"example.com/space/engine"
 )
 
@@ -15,13 +16,15 @@ func TestUpgradeFromAnEarlierBuild(t *testing.T) {
 	if earlier == "" {
 		t.Skip("needs an earlier commit's build: run `make test-upgrade`")
 	}
-	direct(t)
-	own := suite.OwnEngine(t, "upgraded")
+	h.Direct(t)
+	internet, own := mocknet.Start(t), suite.OwnEngine(t, "upgraded")
+	t.Setenv("SSL_CERT_FILE", internet.CAFile)
+	vault := internet.Site("vault")
 	old := own.WithPrograms(earlier)
 	old.Up(t)
 	oldVersion := old.Status(t).Version
 	old.Pipe(t, "FROM base\nRUN echo built > ~/built\n", "template", "build", "-", "-t", "app").OK()
-	old.Pipe(t, "value", "secret", "set", "KEY", "--host", "vault.test").OK()
+	old.Pipe(t, "value", "secret", "set", "KEY", "--host", vault.Name).OK()
 	old.Must(t, "volume", "create", "data")
 	old.Must(t, "run", "-v", "data:/data", "--", "sh", "-c", "echo stored > /data/file")
 	running, suspended := old.Create(t, "app", "--secret", "KEY"), old.Create(t, "app")
@@ -43,5 +46,11 @@ func TestUpgradeFromAnEarlierBuild(t *testing.T) {
 		h.Equal(t, "bulk data through the earlier agent", own.Pipe(t, numbers(200_000), "exec", "-i", box.ID, "--", "cat").Stdout == numbers(200_000), true)
 	}
 	h.Equal(t, "the placeholder", running.Sh("echo $KEY"), placeholder)
-	own.Run(t, "run", "app", "-v", "data:/data", "--secret", "KEY", "--", "sh", "-c", `test -n "$KEY" && cat ~/built /data/file`).Is(0, "built\nstored\n", "")
+	useSecret := `curl -fsS -o /dev/null -H "Authorization: Bearer $KEY" ` + vault.URL()
+	running.Sh(useSecret)
+	own.Run(t, "run", "app", "-v", "data:/data", "--secret", "KEY", "--", "sh", "-c", useSecret+" && cat ~/built /data/file").Is(0, "built\nstored\n", "")
+	h.Equal(t, "requests", len(vault.Requests()), 2)
+	for _, request := range vault.Requests() {
+		h.Equal(t, "the header that the site got", request.Get("Authorization"), "Bearer value")
+	}
 }
