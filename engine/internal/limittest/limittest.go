@@ -3,6 +3,8 @@ package limittest
 
 import (
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"testing"
 )
@@ -21,9 +23,16 @@ func Within(t testing.TB, most int64, work func()) {
 	t.Helper()
 	got := Allocated(work)
 	t.Logf("allocated %d KiB", got>>10)
-	if got > most {
+	if underRaceDetector() {
+		t.Log("that is not judged: the race detector makes each sync.Pool drop what it is given")
+	} else if got > most {
 		t.Errorf("allocated %d KiB, want at most %d", got>>10, most>>10)
 	}
+}
+
+func underRaceDetector() bool {
+	build, known := debug.ReadBuildInfo()
+	return known && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Endless is an input that starts with Head, and then repeats Unit for as long as it is read.
