@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"example.com/space/e2e/internal/hosttool"
 	"golang.org/x/sys/unix"
@@ -84,6 +85,12 @@ func (l *Lab) powerOn() (*Machine, error) {
 	}
 	m.control, m.stdout, m.stderr = newPort(hostEnds[0]), newPort(hostEnds[1]), newPort(hostEnds[2])
 
+	serial, err := m.qemu.StdinPipe()
+	if err != nil {
+		closeFiles(hostEnds)
+		return nil, err
+	}
+
 	started := make(chan error)
 	go func() {
 		// Pdeathsig fires when the starting thread ends, so that thread stays until QEMU has gone.
@@ -94,6 +101,7 @@ func (l *Lab) powerOn() (*Machine, error) {
 		err := m.qemu.Start()
 		started <- err
 		if err == nil {
+			go keepInterrupting(serial)
 			_ = m.qemu.Wait() // the console says more than the status
 		}
 	}()
@@ -101,6 +109,18 @@ func (l *Lab) powerOn() (*Machine, error) {
 		return nil, hosttool.Error(m.qemu, err, nil)
 	}
 	return m, nil
+}
+
+// keepInterrupting types a character that the terminal swallows, until QEMU has gone. With nested guests, QEMU 7.2 can
+// leave its CPU halted though the timer's interrupt is pending. The next interrupt ends that, and an idle lab has none.
+func keepInterrupting(serial io.Writer) {
+	const xon = "\x11"
+	for {
+		time.Sleep(time.Second)
+		if _, err := io.WriteString(serial, xon); err != nil {
+			return
+		}
+	}
 }
 
 func (l *Lab) qemuArgs() []string {
