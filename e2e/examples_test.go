@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	h "example.com/space/e2e/internal/harness"
@@ -71,7 +72,7 @@ func (g *guard) threeFixes(t *testing.T) {
 	agent := asReader(t, g.Engine, "sh three-fixes/agent.sh", "MODEL_URL="+model.URL()+"/v1/chat/completions", "MODEL=mock")
 	kept := g.Adopt(t, agent.OK())
 	h.Equal(t, "the kept fix", kept.Sh("cat project/median.py")+"\n", fixes["3"])
-	h.Equal(t, "the sandboxes that are left", g.Must(t, "ls", "-q"), kept.ID+"\n"+before)
+	h.Equal(t, "the one sandbox that it leaves", made(t, g.Engine, 1, strings.Fields(before)...)[0].ID, kept.ID)
 	h.Contains(t, agent.Stderr, "an even count", "any order")
 	h.Equal(t, "requests to the model", len(model.Requests()), 3)
 	for _, header := range model.Requests() {
