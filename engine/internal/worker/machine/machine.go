@@ -112,9 +112,9 @@ func (m *Machine) Ending() string {
 	ending := "the VMM " + m.Process().Ending()
 	switch farewell := m.Farewell(); {
 	case farewell == FarewellPowerOff:
-		ending = "the guest powered off"
+		return "the guest powered off"
 	case farewell == FarewellReboot:
-		ending = "the guest rebooted"
+		return "the guest rebooted"
 	case m.cgroup.RanOutOfMemory():
 		ending = "the host was out of memory for its VMs, and ended this one"
 	case strings.HasSuffix(ending, "status 0"):
