@@ -99,7 +99,7 @@ test-kvm: $(if $(SHORT),runtime,image mortal) ## The same on KVM, inside an emul
 	cp e2e/kvm-suite .tools/lab/
 	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
 		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
-		$(if $(SHORT),-- ./kvm-suite short,--package podman -- ./kvm-suite)
+		$(if $(SHORT),-- ./kvm-suite short,--package podman --package git -- ./kvm-suite)
 	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
 test-cluster: rig image-tools $(E2B_SDKS)/installed ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
