@@ -50,6 +50,9 @@ func powerOn(t *testing.T, lab *kvmlab.Lab, runtime string) laptop {
 		l.env, vmm = append(l.env, "SPACE_FIRECRACKER_DIR=/mnt/runtime/firecracker/firecracker"), engine.VMMFirecracker
 	}
 	t.Log("on", vmm)
+	// A cut can bring back the file that arms a mortal engine.
+	_, err = l.Run(t.Context(), kvmlab.Command{Args: []string{"sh", "-c", "rm -fv ~/.local/share/space/engine/bin/spaced.survived"}, Stdout: t.Output()})
+	h.Check(t, err)
 	l.space("up", "--yes", "--mode", "direct", "--vmm", string(vmm))
 	return l
 }
