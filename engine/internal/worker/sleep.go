@@ -30,7 +30,7 @@ func (k keeper) Pause(ctx context.Context, step workerapi.Step) error {
 	case workerapi.PhaseSuspended:
 		return engine.Errorf(engine.CodeFailedPrecondition, "sandbox %s is suspended, and has nothing to pause: `space wake` it first", s.id)
 	default:
-		return s.notRunning(record)
+		return s.nothingToKeep(record)
 	}
 	end, err := s.changeIfIdle(step.IdleSince)
 	if err != nil {
@@ -45,6 +45,14 @@ func (k keeper) Pause(ctx context.Context, step workerapi.Step) error {
 	}
 	s.connections.cut()
 	return nil
+}
+
+// nothingToKeep ends a step that finds no VM. A retry would hold up the boot that a stopped sandbox waits for.
+func (s *sandbox) nothingToKeep(record sandboxRecord) error {
+	if record.Phase != workerapi.PhaseStopped {
+		return s.notRunning(record)
+	}
+	return engine.Errorf(engine.CodeFailedPrecondition, "sandbox %s lost its memory first (%s), and boots from its disk", s.id, record.Message)
 }
 
 // hold stills the guest and the logs of its processes, until letGo. If it fails, the sandbox is as it was.
@@ -117,7 +125,7 @@ func (k keeper) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Sav
 		}
 		return saved, err
 	case s.currentMachine() == nil:
-		return workerapi.Saved{}, s.notRunning(record)
+		return workerapi.Saved{}, s.nothingToKeep(record)
 	}
 	end, err := s.changeIfIdle(step.IdleSince)
 	if err != nil {

@@ -57,7 +57,7 @@ func (w *Worker) takeSnapshot(ctx context.Context, spec workerapi.SnapshotSpec, 
 	if record := s.state(); record.Phase == workerapi.PhaseSuspended {
 		return capture.Copy(s.path(suspendedDir), dir)
 	} else if s.currentMachine() == nil {
-		return s.notRunning(record)
+		return s.nothingToKeep(record)
 	}
 	written, err := w.reserveCapture(ctx, s)
 	if err != nil {
