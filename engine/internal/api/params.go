@@ -30,7 +30,7 @@ func (s *Server) sandbox(c *call, in SandboxParam) (store.Sandbox, error) {
 	}
 	// A create that fails deletes its sandbox, perhaps before its caller's next request.
 	if gone, lookup := s.Store.AnySandbox(c, id); lookup == nil && gone.Org == c.Org && gone.Message != "" {
-		err = engine.Errorf(engine.CodeNotFound, "sandbox %s could not be created: %s", gone.Label(), gone.Message)
+		err = gone.NotCreated()
 	}
 	return sandbox, err
 }

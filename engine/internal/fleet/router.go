@@ -39,7 +39,7 @@ func (r Router) settled(ctx context.Context, id engine.SandboxID) (sandbox store
 	switch {
 	case err != nil:
 	case sandbox.State == engine.StateDeleted && sandbox.Message != "":
-		err = engine.Errorf(engine.CodeNotFound, "sandbox %s could not be created: %s", sandbox.Label(), sandbox.Message)
+		err = sandbox.NotCreated()
 	case sandbox.State == engine.StateDeleted || sandbox.State == engine.StateDeleting:
 		err = store.NoSuchSandbox(id)
 	default:

@@ -67,6 +67,11 @@ func (s Sandbox) NeedsNoWorker(kind engine.OperationKind) bool {
 	}
 }
 
+// NotCreated is the error for a sandbox that was deleted because its create failed.
+func (s Sandbox) NotCreated() error {
+	return engine.Errorf(engine.CodeNotFound, "sandbox %s could not be created: %s", s.Label(), s.Message)
+}
+
 // NotRunning is the error for a sandbox that no wake would bring back.
 func (s Sandbox) NotRunning() error {
 	cause, next := "is "+string(s.State), "boot it from its disk with `space restart"
