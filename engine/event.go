@@ -12,6 +12,7 @@ const (
 	EventStderr          EventType = "stderr"
 	EventProcessExited   EventType = "process_exited"
 	EventResyncRequired  EventType = "resync_required"
+	EventSandboxState    EventType = "sandbox_state"
 	EventError           EventType = "error"
 	EventClosed          EventType = "closed"
 	EventInputAccepted   EventType = "input_accepted"
@@ -33,21 +34,22 @@ type Seq uint64
 
 // Event is one message of a session's stream. Its type decides which fields are set.
 type Event struct {
-	Type            EventType  `json:"type"`
-	Command         *Command   `json:"command,omitempty"`
-	SessionID       SessionID  `json:"session_id,omitempty"`
-	RouteGeneration int64      `json:"route_generation,omitempty"`
-	CurrentNodeID   WorkerID   `json:"current_node_id,omitempty"`
-	ProcessID       ProcessID  `json:"process_id,omitempty"`
-	PID             int        `json:"pid,omitempty"`
-	Seq             Seq        `json:"seq,omitempty"`
-	Data            []byte     `json:"data_base64,omitempty"`
-	ExitCode        *int       `json:"exit_code,omitempty"`
-	Status          ExitStatus `json:"status,omitempty"`
-	Reason          string     `json:"reason,omitempty"`
-	Code            Code       `json:"code,omitempty"`
-	Message         string     `json:"message,omitempty"`
-	Retryable       *bool      `json:"retryable,omitempty"`
+	Type            EventType    `json:"type"`
+	Command         *Command     `json:"command,omitempty"`
+	SessionID       SessionID    `json:"session_id,omitempty"`
+	RouteGeneration int64        `json:"route_generation,omitempty"`
+	CurrentNodeID   WorkerID     `json:"current_node_id,omitempty"`
+	ProcessID       ProcessID    `json:"process_id,omitempty"`
+	PID             int          `json:"pid,omitempty"`
+	Seq             Seq          `json:"seq,omitempty"`
+	Data            []byte       `json:"data_base64,omitempty"`
+	ExitCode        *int         `json:"exit_code,omitempty"`
+	Status          ExitStatus   `json:"status,omitempty"`
+	State           SandboxState `json:"state,omitempty"`
+	Reason          string       `json:"reason,omitempty"`
+	Code            Code         `json:"code,omitempty"`
+	Message         string       `json:"message,omitempty"`
+	Retryable       *bool        `json:"retryable,omitempty"`
 }
 
 // FrameType names a message that a client sends on a session's WebSocket.

@@ -8,7 +8,7 @@ import (
 
 // APIRevision goes up with each release that adds a route or a field to either listener.
 // It is how a client tells a request that an engine is too old for from one that is wrong.
-const APIRevision = 1
+const APIRevision = 2
 
 // APIRevisionHeader carries APIRevision in every reply. An engine that sends none is at revision 0.
 const APIRevisionHeader = "Space-Api-Revision"

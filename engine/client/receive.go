@@ -72,6 +72,8 @@ func (s *Session) follow(current link, away *outage) error {
 			away.end()
 			s.dial.after = event.Seq
 			err = s.deliver(event)
+		case engine.EventSandboxState:
+			err = s.deliver(event)
 		case engine.EventProcessExited:
 			err = s.deliverExit(event)
 		case engine.EventInputAccepted, engine.EventControlAccepted:

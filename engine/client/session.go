@@ -81,6 +81,7 @@ func (s *Session) Reconnecting() <-chan bool { return s.outages }
 
 // Next waits for the next event: engine.EventProcessStarted once, unless the program could not start; then
 // EventStdout, EventStderr and EventResyncRequired; then EventProcessExited. After the last it returns io.EOF.
+// In between, EventSandboxState says that the sandbox was paused or suspended, or runs again.
 func (s *Session) Next() (engine.Event, error) {
 	if isClosed(s.leaving) {
 		return engine.Event{}, errSessionClosed
