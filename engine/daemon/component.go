@@ -98,7 +98,7 @@ func requireEnv(name string) (string, error) {
 	return "", errors.New(name + " is not set: see docs/kubernetes.md")
 }
 
-func openBlobs() (blob.Store, error) {
+func openBlobs(secret blob.SecretSource) (blob.Store, error) {
 	location, err := requireEnv("SPACE_BLOBS")
 	if err != nil {
 		return nil, err
@@ -107,5 +107,5 @@ func openBlobs() (blob.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("SPACE_BLOBS: %w", err)
 	}
-	return blobs, nil
+	return blob.Encrypted{Store: blobs, Secret: secret}, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/api"
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/fleet"
@@ -70,9 +71,9 @@ func runAPI(ctx context.Context, args []string) error {
 	mode := flags.String("mode", string(engine.ModeKubernetes), "")
 	return runControlPlane(ctx, flags, args, func(p controlPlane, ctx context.Context) error {
 		adminToken, tokenErr := requireEnv("SPACE_ADMIN_TOKEN")
-		blobs, blobsErr := openBlobs()
 		tokens, keyErr := signerFromEnv()
-		key, vaultErr := vaultKeyFromEnv()
+		key, storeSecret, vaultErr := vaultKeyFromEnv()
+		blobs, blobsErr := openBlobs(storeSecret.Source)
 		if err := errors.Join(tokenErr, blobsErr, keyErr, vaultErr); err != nil {
 			return err
 		}
@@ -124,22 +125,24 @@ func signerFromEnv() (*sessiontoken.Signer, error) {
 	return sessiontoken.NewSigner([]byte(key)), err
 }
 
-func vaultKeyFromEnv() (vault.Key, error) {
-	material, err := requireEnv("SPACE_VAULT_KEY")
+// vaultKeyFromEnv also derives the shared store's secret, so that an installation has one key to keep.
+func vaultKeyFromEnv() (vault.Key, blob.Secret, error) {
+	text, err := requireEnv("SPACE_VAULT_KEY")
 	if err != nil {
-		return vault.Key{}, err
+		return vault.Key{}, blob.Secret{}, err
 	}
-	key, err := vault.NewKey([]byte(strings.TrimSpace(strings.TrimPrefix(material, "\uFEFF"))))
+	material := []byte(strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")))
+	key, err := vault.NewKey(material)
 	if err != nil {
-		return key, fmt.Errorf("SPACE_VAULT_KEY: %w", err)
+		return key, blob.Secret{}, fmt.Errorf("SPACE_VAULT_KEY: %w", err)
 	}
-	return key, nil
+	return key, blob.NewSecret(material), nil
 }
 
 func runController(ctx context.Context, args []string) error {
 	return runControlPlane(ctx, flag.NewFlagSet("controller", flag.ContinueOnError), args, func(p controlPlane, ctx context.Context) error {
-		blobs, blobsErr := openBlobs()
-		key, keyErr := vaultKeyFromEnv()
+		key, storeSecret, keyErr := vaultKeyFromEnv()
+		blobs, blobsErr := openBlobs(storeSecret.Source)
 		if err := errors.Join(blobsErr, keyErr); err != nil {
 			return err
 		}
@@ -155,7 +158,8 @@ func runController(ctx context.Context, args []string) error {
 			return nil
 		})
 		group.Go(func() error {
-			return p.serve(ctx, endpoint{controllerAddress, remote.ControlHandler(control, control), onlyTLS(remote.ControlTLS(p.identity))}, health())
+			handler := remote.ControlHandler(control, control, storeSecret)
+			return p.serve(ctx, endpoint{controllerAddress, handler, onlyTLS(remote.ControlTLS(p.identity))}, health())
 		})
 		return group.Wait()
 	})

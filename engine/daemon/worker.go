@@ -41,7 +41,8 @@ func runWorker(ctx context.Context, args []string) error {
 		return err
 	}
 	config.VMM, config.Emulated, config.Log = source.VMM, source.Emulated, c.log
-	if config.Blobs, err = openBlobs(); err != nil {
+	control := remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort))
+	if config.Blobs, err = openBlobs(control.StoreSecret); err != nil {
 		return err
 	}
 	// Two pods may overlap on a node while one is being deleted.
@@ -50,7 +51,6 @@ func runWorker(ctx context.Context, args []string) error {
 		return err
 	}
 	defer lock.Close()
-	control := remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort))
 	config.Vault, config.IsEngine, config.Share = control, clusterPorts, true
 	w, err := worker.Open(ctx, config)
 	if err != nil {

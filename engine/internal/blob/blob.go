@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"example.com/space/engine"
@@ -52,8 +53,23 @@ type Store interface {
 	Stat(ctx context.Context, key Key) (int64, error)
 	// Delete is no error for a missing object.
 	Delete(ctx context.Context, key Key) error
-	// List returns the whole keys of all objects under a prefix, at any depth, in no set order.
+	// List returns the names under which a prefix's objects are stored, at any depth, in no set order.
+	// Those of an Encrypted store are hashes, which Get does not take.
 	List(ctx context.Context, prefix Prefix) ([]Key, error)
-	// DeletePrefix deletes all objects under a prefix. It is no error if there are none.
-	DeletePrefix(ctx context.Context, prefix Prefix) error
+	// DeletePrefix deletes all objects under a prefix, except those to keep. It is no error if there are none.
+	DeletePrefix(ctx context.Context, prefix Prefix, keep ...Key) error
+}
+
+// deleteEach is DeletePrefix, one object at a time.
+func deleteEach(ctx context.Context, store Store, prefix Prefix, keep []Key) error {
+	keys, err := store.List(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.DeleteFunc(keys, func(key Key) bool { return slices.Contains(keep, key) }) {
+		if err := store.Delete(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -68,7 +68,10 @@ func (f Folder) List(_ context.Context, prefix Prefix) (keys []Key, err error) {
 }
 
 // DeletePrefix implements Store.
-func (f Folder) DeletePrefix(_ context.Context, prefix Prefix) error {
+func (f Folder) DeletePrefix(ctx context.Context, prefix Prefix, keep ...Key) error {
+	if len(keep) > 0 {
+		return deleteEach(ctx, f, prefix, keep)
+	}
 	if err := prefix.Validate(); err != nil {
 		return err
 	}

@@ -108,17 +108,8 @@ func (b bucketStore) List(ctx context.Context, prefix Prefix) (keys []Key, err e
 	return keys, ctx.Err() // a cancelled listing just ends
 }
 
-func (b bucketStore) DeletePrefix(ctx context.Context, prefix Prefix) error {
-	keys, err := b.List(ctx, prefix)
-	if err != nil {
-		return err
-	}
-	for _, key := range keys {
-		if err := b.Delete(ctx, key); err != nil {
-			return err
-		}
-	}
-	return nil
+func (b bucketStore) DeletePrefix(ctx context.Context, prefix Prefix, keep ...Key) error {
+	return deleteEach(ctx, b, prefix, keep)
 }
 
 func (b bucketStore) explain(key Key, err error) error {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/limittest"
 	"example.com/space/engine/internal/mtls"
 	"example.com/space/engine/internal/workerapi"
@@ -89,7 +90,7 @@ func TestEveryInternalRouteRefusesAllButItsCallersRoles(t *testing.T) {
 		(&guarded{name: "a worker", role: mtls.Worker, callers: []mtls.Role{mtls.API, mtls.Controller, mtls.DataPlane}}).
 			serve(t, WorkerTLS(identify(mtls.Worker)), WorkerHandler("one", &scriptedWorker{}, nil)),
 		(&guarded{name: "the controller", role: mtls.Controller, callers: []mtls.Role{mtls.Worker}}).
-			serve(t, ControlTLS(identify(mtls.Controller)), ControlHandler(unusedControl{}, unusedControl{})),
+			serve(t, ControlTLS(identify(mtls.Controller)), ControlHandler(unusedControl{}, unusedControl{}, blob.Secret{})),
 	}
 	routes, served := declaredRoutes(t), map[string]int{}
 	for _, server := range servers {
@@ -135,7 +136,7 @@ func TestEveryInternalRouteRefusesAllButItsCallersRoles(t *testing.T) {
 func TestAnEndlessCallIsRefused(t *testing.T) {
 	line, reply := &limittest.Endless{Head: `"`, Unit: strings.Repeat("a", 4096)}, httptest.NewRecorder()
 	limittest.Within(t, 3*maxRequestBytes, func() {
-		ControlHandler(unusedControl{}, unusedControl{}).ServeHTTP(reply, httptest.NewRequest(http.MethodPost, string(reportMethod), line))
+		ControlHandler(unusedControl{}, unusedControl{}, blob.Secret{}).ServeHTTP(reply, httptest.NewRequest(http.MethodPost, string(reportMethod), line))
 	})
 	if reply.Code != http.StatusBadRequest || !strings.Contains(reply.Body.String(), "64 MiB") || line.Taken() > maxRequestBytes {
 		t.Errorf("got %d %s, after %d bytes", reply.Code, reply.Body, line.Taken())

@@ -3,25 +3,31 @@ package remote
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/mtls"
 	"example.com/space/engine/internal/workerapi"
 )
 
-// ControlHandler serves workers' reports, their builds' results, and their uses of secrets.
-func ControlHandler(control workerapi.Control, vault workerapi.Vault) http.Handler {
+const storeSecretMethod method[nothing, blob.Secret] = "/v1/store-secret"
+
+// ControlHandler serves workers' reports, their builds' results, their uses of secrets, and the shared store's secret.
+func ControlHandler(control workerapi.Control, vault workerapi.Vault, storeSecret blob.Secret) http.Handler {
 	mux := http.NewServeMux()
 	serveAction(mux, reportMethod, control.Report)
 	serveAction(mux, claimImageMethod, control.ClaimImage)
 	serveAction(mux, finishBuildMethod, control.FinishBuild)
 	useSecretMethod.serve(mux, vault.UseSecret)
+	storeSecretMethod.serve(mux, func(context.Context, nothing) (blob.Secret, error) { return storeSecret, nil })
 	return mux
 }
 
 // Control implements workerapi.Control and workerapi.Vault for a worker in another process.
 type Control struct {
-	controller peer
-	ownAddress string
+	controller  peer
+	ownAddress  string
+	storeSecret atomic.Pointer[blob.Secret]
 }
 
 // NewControl reports to the controller at one address that this worker takes calls at another.
@@ -53,4 +59,16 @@ func (c *Control) FinishBuild(ctx context.Context, result workerapi.BuildResult)
 // UseSecret implements workerapi.Vault.
 func (c *Control) UseSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
 	return useSecretMethod.call(ctx, c.controller, use)
+}
+
+// StoreSecret is a blob.SecretSource. A worker keeps the secret in memory alone, so no node's disk has it.
+func (c *Control) StoreSecret(ctx context.Context) (blob.Secret, error) {
+	if known := c.storeSecret.Load(); known != nil {
+		return *known, nil
+	}
+	secret, err := storeSecretMethod.call(ctx, c.controller, nothing{})
+	if err == nil {
+		c.storeSecret.Store(&secret)
+	}
+	return secret, err
 }

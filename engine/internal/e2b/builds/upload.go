@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"example.com/space/engine"
@@ -25,9 +26,12 @@ const (
 	uploadWindow = time.Hour
 	// An archive is kept in parts, since the blob store needs a size that a chunked upload does not tell.
 	partBytes = 16 << 20
+	// partStem leads the number in a part's name. Parts without it are from before the store was encrypted, and may be plaintext.
+	partStem = "part-"
 )
 
-// uploadShelf has the archives of COPY steps by their hash, which is the client's. An item's value is its count of parts.
+// uploadShelf has the archives of COPY steps by their hash, which is the client's. An item's value is the stem of
+// its parts' names, followed by their count.
 var uploadShelf = store.Shelf{Kind: "upload", MaxItems: 5000, MaxBytes: 20 << 30}
 
 var filesHash = regexp.MustCompile(`^[0-9a-zA-Z_-]+$`)
@@ -88,7 +92,7 @@ func errTooLarge() error {
 		engine.MaxContextBytes>>30)
 }
 
-func putParts(ctx context.Context, blobs blob.Store, prefix blob.Prefix, content io.Reader) (count string, size int64, err error) {
+func putParts(ctx context.Context, blobs blob.Store, prefix blob.Prefix, content io.Reader) (value string, size int64, err error) {
 	var part bytes.Buffer
 	for number := 0; ; number++ {
 		part.Reset()
@@ -99,9 +103,9 @@ func putParts(ctx context.Context, blobs blob.Store, prefix blob.Prefix, content
 		case size > engine.MaxContextBytes:
 			return "", 0, errTooLarge()
 		case n == 0:
-			return strconv.Itoa(number), size, nil
+			return partStem + strconv.Itoa(number), size, nil
 		}
-		if err := blobs.Put(ctx, prefix.Key(strconv.Itoa(number)), &part, n); err != nil {
+		if err := blobs.Put(ctx, prefix.Key(partStem+strconv.Itoa(number)), &part, n); err != nil {
 			return "", 0, err
 		}
 	}
@@ -116,13 +120,14 @@ func (s service) openUpload(c *edge.Call, hash string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	count, err := strconv.Atoi(item.Value)
+	stem := strings.TrimRight(item.Value, "0123456789")
+	count, err := strconv.Atoi(item.Value[len(stem):])
 	if err != nil {
 		return nil, err
 	}
 	return piped(func(w io.Writer) error {
 		for number := range count {
-			part, err := s.Blobs.Get(c, item.Blobs().Key(strconv.Itoa(number)))
+			part, err := s.Blobs.Get(c, item.Blobs().Key(stem+strconv.Itoa(number)))
 			if err != nil {
 				return err
 			}

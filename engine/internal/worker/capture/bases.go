@@ -31,12 +31,14 @@ func (s Shelf) shareBase(ctx context.Context, c *Capture) (image delta.Image, er
 		return image, err
 	}
 	find := func() error {
-		image = delta.Image{Runs: delta.Part{Digest: s.digestOfBase(info)}, Size: info.Size()}
-		if image.Runs.Digest == "" {
-			return fs.ErrNotExist
+		for _, digest := range s.digestsOfBase(info) {
+			size, err := s.Blobs.Stat(ctx, depot.Key(digest))
+			if !errors.Is(err, fs.ErrNotExist) {
+				image = delta.Image{Runs: delta.Part{Digest: digest, Size: size}, Size: info.Size()}
+				return err
+			}
 		}
-		image.Runs.Size, err = s.Blobs.Stat(ctx, depot.Key(image.Runs.Digest))
-		return err
+		return fs.ErrNotExist
 	}
 	err = s.findOrTransfer(ctx, find, func() error {
 		if image, err = depot.PutImage(ctx, c.dir, delta.Pair{File: c.BaseMemory}); err != nil {
@@ -47,15 +49,15 @@ func (s Shelf) shareBase(ctx context.Context, c *Capture) (image delta.Image, er
 	return image, err
 }
 
-// digestOfBase is empty for a file that BasesDir has no link to.
-func (s Shelf) digestOfBase(base fs.FileInfo) engine.Digest {
+// digestsOfBase returns the names of BasesDir's links to a file. One that was uploaded twice may have two.
+func (s Shelf) digestsOfBase(base fs.FileInfo) (digests []engine.Digest) {
 	entries, _ := os.ReadDir(s.BasesDir) // what cannot be found is uploaded again
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && os.SameFile(info, base) {
-			return engine.Digest("sha256:" + entry.Name())
+			digests = append(digests, engine.Digest("sha256:"+entry.Name()))
 		}
 	}
-	return ""
+	return digests
 }
 
 func (s Shelf) fetchBase(ctx context.Context, c *Capture, image delta.Image) error {

@@ -105,6 +105,9 @@ func (d Depot) open(ctx context.Context, digest engine.Digest, read func(io.Read
 			err = ctx.Err()
 		}
 	}
+	if errors.Is(err, blob.ErrDamaged) {
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
 	if err != nil {
 		return fmt.Errorf("read %s from the shared store: %w", d.Key(digest), err)
 	}

@@ -56,12 +56,7 @@ func (s *Store) upload(ctx context.Context, depot delta.Depot, id engine.VolumeI
 		return "", err
 	}
 	// What cannot be dropped now goes with the next upload, or with the volume.
-	keys, _ := s.blobs.List(ctx, depot.Prefix)
-	for _, key := range keys {
-		if key != depot.Key(digest) && key != depot.Key(image.Runs.Digest) {
-			_ = s.blobs.Delete(ctx, key)
-		}
-	}
+	_ = s.blobs.DeletePrefix(ctx, depot.Prefix, depot.Key(digest), depot.Key(image.Runs.Digest))
 	return digest, nil
 }
 
