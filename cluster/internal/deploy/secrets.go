@@ -1,17 +1,13 @@
 package deploy
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/hex"
-	"encoding/pem"
 	"fmt"
-	"time"
+
+	"example.com/space/engine/lib/pki"
 )
 
 // Role is one of the engine's components.
@@ -33,16 +29,10 @@ func (r Role) objectName() string { return "space-" + string(r) }
 
 // Secrets is made once for an engine. Its certificates also admit components to the database, which has no password.
 type Secrets struct {
-	CA           KeyPair          `json:"ca"`
-	Certificates map[Role]KeyPair `json:"certificates"`
-	SessionKey   string           `json:"session_key"`
-	VaultKey     string           `json:"vault_key,omitempty"`
-}
-
-// KeyPair is in PEM.
-type KeyPair struct {
-	Certificate string `json:"certificate"`
-	Key         string `json:"key"`
+	CA           pki.KeyPair          `json:"ca"`
+	Certificates map[Role]pki.KeyPair `json:"certificates"`
+	SessionKey   string               `json:"session_key"`
+	VaultKey     string               `json:"vault_key,omitempty"`
 }
 
 // IsZero reports whether there are no secrets.
@@ -60,47 +50,17 @@ func (s Secrets) vaultKey() string {
 
 // NewSecrets makes a CA, a certificate for each role, a session key and a vault key.
 func NewSecrets() (Secrets, error) {
-	ca := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "space"}, KeyUsage: x509.KeyUsageCertSign,
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-	}
-	caPair, caKey, err := issue(ca, ca, nil)
+	caPair, err := pki.NewCA("space components")
 	if err != nil {
 		return Secrets{}, fmt.Errorf("make the engine's CA: %w", err)
 	}
-	secrets := Secrets{CA: caPair, Certificates: map[Role]KeyPair{}, SessionKey: rand.Text() + rand.Text(), VaultKey: rand.Text() + rand.Text()}
-	for _, role := range roles {
-		name := string(role) + ".space.internal"
-		secrets.Certificates[role], _, err = issue(&x509.Certificate{
-			Subject: pkix.Name{CommonName: name}, DNSNames: []string{name, role.objectName()},
-			KeyUsage:    x509.KeyUsageDigitalSignature,
-			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-		}, ca, caKey)
-		if err != nil {
-			return Secrets{}, fmt.Errorf("make the certificate of %s: %w", role, err)
-		}
+	ca, err := pki.Load(caPair)
+	secrets := Secrets{CA: caPair, Certificates: map[Role]pki.KeyPair{}, SessionKey: rand.Text() + rand.Text(), VaultKey: rand.Text() + rand.Text()}
+	for i := 0; err == nil && i < len(roles); i++ {
+		secrets.Certificates[roles[i]], err = ca.IssueComponent(string(roles[i])+".space.internal", roles[i].objectName())
+	}
+	if err != nil {
+		return Secrets{}, fmt.Errorf("make the components' certificates: %w", err)
 	}
 	return secrets, nil
-}
-
-// issue signs a certificate for a new key, with that key itself if signer is nil.
-func issue(template, parent *x509.Certificate, signer *ecdsa.PrivateKey) (KeyPair, *ecdsa.PrivateKey, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return KeyPair{}, nil, err
-	}
-	if signer == nil {
-		signer = key
-	}
-	// A node's clock may be behind this host's.
-	template.NotBefore, template.NotAfter = time.Now().AddDate(0, 0, -1), time.Now().AddDate(10, 0, 0)
-	certificate, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
-	if err != nil {
-		return KeyPair{}, nil, err
-	}
-	encodedKey, err := x509.MarshalPKCS8PrivateKey(key)
-	return KeyPair{
-		Certificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})),
-		Key:         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey})),
-	}, key, err
 }

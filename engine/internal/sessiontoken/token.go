@@ -9,12 +9,14 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/pki"
 )
 
 // KeyBytes is the size that a Signer's key should have.
@@ -92,4 +94,9 @@ func (s *Signer) mac(claims []byte, session engine.SessionID) []byte {
 func (s *Signer) Derive(purpose string) []byte {
 	key, _ := hkdf.Key(sha256.New, s.key, nil, purpose, KeyBytes) // Only a far greater length fails.
 	return key
+}
+
+// ListenerCA returns the CA of the listeners that clients call, which is derived from the Signer's key.
+func (s *Signer) ListenerCA(node netip.Addr) (*pki.ListenerCA, error) {
+	return pki.NewListenerCA(s.key, node)
 }

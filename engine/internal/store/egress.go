@@ -10,8 +10,8 @@ import (
 	"reflect"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/authority"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/pki"
 )
 
 // Sealer encrypts with a key that is kept outside the database.
@@ -33,9 +33,11 @@ func (s *Store) Egress(ctx context.Context, key Sealer) (workerapi.Egress, error
 	if !errors.Is(err, sql.ErrNoRows) {
 		return egress, err
 	}
-	if egress.CACertificate, egress.CAKey, err = authority.Generate(); err != nil {
+	ca, err := pki.NewCA("space sandbox gateway")
+	if err != nil {
 		return egress, err
 	}
+	egress.CACertificate, egress.CAKey = ca.Certificate, ca.Key
 	err = s.write(ctx, s.durable, func(t *transaction) error {
 		return t.exec(`INSERT INTO egress (id, revision, sealed) VALUES (1, 1, $1) ON CONFLICT DO NOTHING`, sealEgress(egress, key))
 	})

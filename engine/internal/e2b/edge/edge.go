@@ -4,6 +4,7 @@ package edge
 import (
 	"log/slog"
 	"net/http"
+	"net/netip"
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -25,6 +26,8 @@ type Config struct {
 	Blobs  blob.Store
 	Tokens *sessiontoken.Signer
 	Log    *slog.Logger
+	// NodeAddress is where clients reach the listener's own TLS. It is zero if they do so only on loopback.
+	NodeAddress netip.Addr
 }
 
 // Edge is the engine as the E2B routes see it.
