@@ -71,7 +71,7 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
 		return nil, err
 	}
 	m := h.machine(ID(uuid.NewString()))
-	m.kit, m.restored, m.record = itsKit, spec.From != nil, record{Kit: itsKit.ID, UID: h.takeUID()}
+	m.kit, m.restored, m.record = itsKit, spec.From != nil, record{Kit: itsKit.ID, UID: h.takeUID(), NoNesting: true}
 	if spec.Origin != nil {
 		m.record.Token = spec.Origin.Token
 	}
@@ -123,7 +123,9 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	if spec.From == nil {
 		m.VM, err = m.kit.Driver.Boot(ctx, config)
 	} else {
-		m.VM, err = m.kit.Driver.Restore(ctx, config, *spec.From)
+		from := *spec.From
+		from.MayNest = spec.Origin != nil && !spec.Origin.NoNesting
+		m.VM, err = m.kit.Driver.Restore(ctx, config, from)
 	}
 	if err == nil {
 		m.record.Process = m.Process().ID()

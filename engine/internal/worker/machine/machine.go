@@ -58,6 +58,8 @@ type record struct {
 	Token   guestapi.Token `json:"token"`
 	// NextToken is set from Await until the first activation is known to have ended. The agent may already have it.
 	NextToken *guestapi.Token `json:"next_token,omitempty"`
+	// NoNesting is false in the records of builds that let Firecracker's guests have nested virtualization.
+	NoNesting bool `json:"no_nesting"`
 }
 
 func (m *Machine) path(name string) string { return filepath.Join(m.host.Dir, string(m.id), name) }

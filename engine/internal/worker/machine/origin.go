@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/worker/kit"
 )
@@ -22,13 +23,21 @@ type Origin struct {
 	// Fit is all that the memory depends on, as "NAME: VALUE" with fitSeparator between.
 	Fit   string         `json:"fit"`
 	Token guestapi.Token `json:"token"`
+	// NoNesting is false in captures from builds that let Firecracker's guests have nested virtualization.
+	NoNesting bool `json:"no_nesting"`
 }
 
 const fitSeparator = "; "
 
 // Origin describes the machine as it is now. Activate changes the token.
 func (m *Machine) Origin() Origin {
-	return Origin{Kit: m.kit.ID, Fit: fitOf(m.kit), Token: m.token()}
+	return Origin{Kit: m.kit.ID, Fit: fitOf(m.kit), Token: m.token(), NoNesting: !m.MayNest()}
+}
+
+// MayNest reports whether the guest may have nested virtualization, because an earlier build started its VM.
+// It loses that when it is saved and restored. QEMU's guests never had it.
+func (m *Machine) MayNest() bool {
+	return m.kit.Runtime.VMM == engine.VMMFirecracker && !m.record.NoNesting
 }
 
 // kitFor prefers the current kit, so that an old one can go. The agent is in the saved memory, and needs no match.

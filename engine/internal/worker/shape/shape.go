@@ -92,7 +92,7 @@ func Open(config Config) (*Store, error) {
 // SetProvision says what goes into guests from now on, and drops the shapes that no longer fit that, this host or
 // the kit. Running VMs keep their own links to them.
 func (s *Store) SetProvision(p provision.Provision) (changed bool, err error) {
-	next := &generation{provision: p, fit: digest(string(s.host.Kit.ID) + s.platform + p.Digest())}
+	next := &generation{provision: p, fit: digest(string(s.host.Kit.ID) + vmm.CPURevision + s.platform + p.Digest())}
 	if before := s.current.Load(); before != nil && before.fit == next.fit {
 		return false, nil
 	}

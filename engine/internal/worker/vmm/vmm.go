@@ -14,7 +14,7 @@ import (
 //
 // The guest sees the disk as /dev/vda and the modules as /dev/vdb, read-only; the machine's drives from /dev/vdc on; one
 // virtio NIC for each of network.Links, in that order; and a serial console. A reboot or a panic of the guest
-// ends the process.
+// ends the process. Its CPUs have neither VMX nor SVM, which would expose the host kernel's nested virtualization.
 type Driver interface {
 	// Boot starts the kernel, and returns while it boots.
 	Boot(ctx context.Context, machine Machine) (VM, error)
@@ -77,7 +77,13 @@ func DriveName(index int) string { return "drive" + strconv.Itoa(index) }
 // Snapshot is the paths of a saved VM's guest memory and device state.
 type Snapshot struct {
 	Memory, State string
+	// MayNest marks the snapshot of a VM whose CPUs may have had VMX or SVM. Restore takes those away, or fails.
+	MayNest bool
 }
+
+// CPURevision changes with what the drivers let a guest see of the CPU. A snapshot keeps what its guest saw at boot, so
+// a cache of snapshots has this in its keys.
+const CPURevision = "2"
 
 // KernelArgs is the part of the guest's command line that every driver passes. Huge pages would make each clone
 // copy 2 MiB for one write, and the guest has no policies for the security modules that are left out. Compaction ahead of

@@ -41,6 +41,24 @@ type machineConfig struct {
 	TrackDirtyPages bool `json:"track_dirty_pages"`
 }
 
+// cpuTemplate changes what the host's CPU offers to a guest that is about to boot.
+type cpuTemplate struct {
+	CPUID []cpuidModifier `json:"cpuid_modifiers"`
+}
+
+type cpuidModifier struct {
+	Leaf      string             `json:"leaf"`
+	Subleaf   string             `json:"subleaf"`
+	Flags     int                `json:"flags"`
+	Registers []registerModifier `json:"modifiers"`
+}
+
+type registerModifier struct {
+	Register string `json:"register"`
+	// Bitmap is "0b" and the bits from the highest on: 0 clears one, 1 sets it, and x leaves it.
+	Bitmap string `json:"bitmap"`
+}
+
 type bootSource struct {
 	Kernel    string `json:"kernel_image_path"`
 	Initramfs string `json:"initrd_path"`
@@ -117,6 +135,7 @@ type snapshotLoad struct {
 }
 
 func (machineConfig) route() (string, string) { return http.MethodPut, "/machine-config" }
+func (cpuTemplate) route() (string, string)   { return http.MethodPut, "/cpu-config" }
 func (bootSource) route() (string, string)    { return http.MethodPut, "/boot-source" }
 func (d drive) route() (string, string)       { return http.MethodPut, "/drives/" + d.ID }
 func (n networkInterface) route() (string, string) {

@@ -4,6 +4,8 @@ package firecracker
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
 
 	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/network"
@@ -25,6 +27,7 @@ func New(config vmm.Config) *Driver { return &Driver{config: config} }
 func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) {
 	requests := []request{
 		machineConfig{VCPUs: machine.VCPU, MemoryMiB: machine.MemoryMiB, TrackDirtyPages: true},
+		templateWithoutNesting(),
 		bootSource{Kernel: kernelFile, Initramfs: initramfsFile, Args: kernelArgs},
 		drive{ID: diskFile, Path: diskFile, Cache: cacheWriteback},
 		drive{ID: modulesFile, Path: modulesFile, ReadOnly: true},
@@ -41,6 +44,14 @@ func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) 
 
 // Restore implements vmm.Driver.
 func (d *Driver) Restore(ctx context.Context, machine vmm.Machine, from vmm.Snapshot) (vmm.VM, error) {
+	if from.MayNest {
+		// The snapshot stays as it is: others may be reading it, and its checksum is recorded.
+		masked := filepath.Join(machine.Dir, stateFile)
+		if err := copyWithoutNesting(from.State, masked, machine.VCPU); err != nil {
+			return nil, fmt.Errorf("remove nested virtualization from the saved state: %w", err)
+		}
+		from.State = masked
+	}
 	load := snapshotLoad{State: stateFile, Memory: memoryBackend{Type: fileBackend, Path: memoryFile}, TrackDirtyPages: true, Resume: true}
 	return d.start(ctx, machine, map[string]string{memoryFile: from.Memory, stateFile: from.State}, load)
 }
