@@ -163,11 +163,16 @@ func TestTablesAreEscaped(t *testing.T) {
 	}
 }
 
-func TestKillFindsAProcessByPidOrPrefix(t *testing.T) {
+func TestKillFindsAProcessByPidOrShortID(t *testing.T) {
 	m := newMockEngine(t, nil)
-	for _, ref := range []string{"42", "0190", "proc_0190"} {
+	for _, ref := range []string{"42", "00000002", engine.ShortID(mockProcess), "proc_01900000"} {
 		if got := m.run("kill dev " + ref + " --signal sigusr1"); got.code != 0 || <-m.signals != 10 {
 			t.Errorf("%s: got %+v", ref, got)
+		}
+	}
+	for _, missing := range []string{"01", "0190", "2", "01900000", "proc_"} {
+		if got := m.run("kill dev " + missing); got.code != exitFailure || !strings.Contains(got.stderr, "has no process") {
+			t.Errorf("%s: got %+v", missing, got)
 		}
 	}
 }

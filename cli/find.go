@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"example.com/space/cli/internal/commands"
@@ -47,7 +46,7 @@ func (s sandbox) output(process engine.ProcessID) commands.Output {
 	return commands.Output{API: s.api, Sandbox: s.id, Process: process}
 }
 
-// findProcess takes an id, a pid, or the start of one id.
+// findProcess takes a pid, or an id in a form that engine.ParseIDPattern reads. No pid has as many digits as that.
 func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, error) {
 	if id, err := engine.ParseProcessID(ref); err == nil {
 		return s.api.Process(ctx, s.id, id)
@@ -56,13 +55,13 @@ func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, e
 	if err != nil {
 		return engine.Process{}, err
 	}
-	prefix := engine.ProcessIDPrefix + strings.TrimPrefix(strings.ToLower(ref), engine.ProcessIDPrefix)
+	pattern, _ := engine.ParseIDPattern(engine.ProcessIDPrefix, ref) // the zero value matches no id
 	var matches []engine.Process
 	for _, process := range slices.Backward(processes) { // a reused pid means its latest process
 		if process.PID > 0 && strconv.Itoa(process.PID) == ref {
 			return process, nil
 		}
-		if ref != "" && ref != "0" && strings.HasPrefix(string(process.ID), prefix) {
+		if pattern.Matches(string(process.ID)) {
 			matches = append(matches, process)
 		}
 	}
@@ -72,7 +71,7 @@ func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, e
 	case 0:
 		return engine.Process{}, fmt.Errorf("%s has no process %.80q: `space ps -a %s` lists them", s.label, ref, s.label)
 	default:
-		return engine.Process{}, fmt.Errorf("%.80q starts the ids of %d processes: give a pid or more of the id, from `space ps -a %s`",
+		return engine.Process{}, fmt.Errorf("%.80q matches %d processes: give a pid or the whole id, from `space ps -a %s`",
 			ref, len(matches), s.label)
 	}
 }

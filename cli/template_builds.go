@@ -99,7 +99,7 @@ func runTemplateLogs(ctx context.Context, app *app, ref string, follow, asJSON b
 	return nil
 }
 
-// findBuild takes an id, the start of one id, or a template, for its last build.
+// findBuild takes a build's id with its prefix, a template for its last build, or the digest that a build made.
 func findBuild(ctx context.Context, api *client.Client, ref string) (engine.BuildID, error) {
 	if id, err := engine.ParseBuildID(ref); err == nil {
 		return id, nil
@@ -109,23 +109,28 @@ func findBuild(ctx context.Context, api *client.Client, ref string) (engine.Buil
 		return "", err
 	}
 	wanted, _ := engine.ParseTemplateRef(ref) // the zero value matches no build
-	var prefixed []engine.BuildID
+	digest := wanted.DigestPrefix
+	if bare, isDigest := wanted.BareDigest(); isDigest {
+		digest = bare
+	}
+	pattern, _ := engine.ParseIDPattern(engine.BuildIDPrefix, ref)
+	var matches []engine.BuildID
 	for _, build := range builds {
 		made, err := engine.ParseTemplateRef(build.Template)
-		byDigest := wanted.DigestPrefix != "" && build.Digest != nil && strings.HasPrefix(string(*build.Digest), wanted.DigestPrefix)
+		byDigest := digest != "" && build.Digest != nil && strings.HasPrefix(string(*build.Digest), digest)
 		if byDigest || (err == nil && made == wanted) {
 			return build.ID, nil
 		}
-		if strings.HasPrefix(ref, engine.BuildIDPrefix) && strings.HasPrefix(string(build.ID), ref) {
-			prefixed = append(prefixed, build.ID)
+		if !pattern.Bare && pattern.Matches(string(build.ID)) {
+			matches = append(matches, build.ID)
 		}
 	}
-	switch len(prefixed) {
+	switch len(matches) {
 	case 0:
 		return "", fmt.Errorf("there is no build of %.200q: `space template builds` lists them", ref)
 	case 1:
-		return prefixed[0], nil
+		return matches[0], nil
 	default:
-		return "", fmt.Errorf("%d builds start with %q: `space template builds` lists them", len(prefixed), ref)
+		return "", fmt.Errorf("%d builds match %q: `space template builds` lists them", len(matches), ref)
 	}
 }

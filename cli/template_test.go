@@ -136,7 +136,7 @@ func TestAFailedBuildNamesItsStep(t *testing.T) {
 	if got.code != 1 || event.Type != engine.BuildEnded {
 		t.Errorf("got %+v", got)
 	}
-	for _, ref := range []string{"app:latest", "bld_019", string(mockBuild)} {
+	for _, ref := range []string{"app:latest", engine.ShortID(mockBuild), string(mockBuild)} {
 		if got := m.run("template logs " + ref); got.code != 0 || !strings.Contains(got.stdout, "  no rule\nThe build of app failed at step 2") {
 			t.Errorf("%s: got %+v", ref, got)
 		}

@@ -54,7 +54,7 @@ type SnapshotRef struct {
 
 // Rollback asks to put a sandbox back to one of its snapshots. Newer snapshots are kept.
 type Rollback struct {
-	Snapshot string `json:"snapshot" doc:"A name, an id, or the start of an id."`
+	Snapshot string `json:"snapshot" doc:"A name, an id or a short id."`
 }
 
 // PublishSnapshot asks for a template whose sandboxes start from a snapshot.

@@ -75,6 +75,12 @@ func ParseTemplateRef(text string) (TemplateRef, error) {
 	return ref, nil
 }
 
+// BareDigest returns the digest, or its start, if the reference has that form: sha256:<hex> parses as a name and a tag.
+func (r TemplateRef) BareDigest() (string, bool) {
+	text := r.Name + ":" + r.Tag
+	return text, digestStart.MatchString(text)
+}
+
 // String returns the shortest text that ParseTemplateRef reads as r.
 func (r TemplateRef) String() string {
 	switch {

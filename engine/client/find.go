@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine"
 )
 
-// collection is a list whose members can be meant by a name, an id, or the start of an id.
+// collection is a list whose members can be meant by a name, an id or a short id.
 type collection[T any] struct {
 	path, noun, listHint string
 	id                   func(T) string
@@ -39,6 +39,6 @@ func (in collection[T]) find(ctx context.Context, c *Client, ref string) (none T
 	if page.NextCursor != nil {
 		matches = append(matches, "and more")
 	}
-	return none, engine.Errorf(engine.CodeConflict, "%.80q is ambiguous, as it matches %s: give a name or more of the id",
+	return none, engine.Errorf(engine.CodeConflict, "%.80q is ambiguous, as it matches %s: give a name or the whole id",
 		ref, strings.Join(matches, ", "))
 }

@@ -41,7 +41,7 @@ func (c *Client) Sandboxes(ctx context.Context, labels ...string) ([]engine.Sand
 	return fetchAll[engine.Sandbox](ctx, c, r)
 }
 
-// FindSandbox returns the sandbox that ref means: a name, an id, or the start of one id.
+// FindSandbox returns the sandbox that ref means: a name, or an id in a form that [engine.ParseIDPattern] reads.
 // No match is engine.CodeNotFound, and several are engine.CodeConflict.
 func (c *Client) FindSandbox(ctx context.Context, ref string) (engine.Sandbox, error) {
 	sandboxes := collection[engine.Sandbox]{

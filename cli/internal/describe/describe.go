@@ -15,6 +15,14 @@ import (
 // Digest is short, and still enough to name a release.
 func Digest(digest engine.Digest) string { return fmt.Sprintf("sha256:%.12s", digest.Hex()) }
 
+// Sandbox is a sandbox's name, or else its short id.
+func Sandbox(sandbox engine.Sandbox) string {
+	if sandbox.Name != nil {
+		return *sandbox.Name
+	}
+	return engine.ShortID(sandbox.ID)
+}
+
 // UnbuiltStock names the stock templates that are not among tags.
 func UnbuiltStock(tags []engine.Template) []string {
 	return slices.DeleteFunc(templates.StockNames(), func(name string) bool {

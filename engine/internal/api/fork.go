@@ -22,6 +22,9 @@ func (s *Server) fork(c *call, in *forkInput) (engine.Forked, error) {
 		return engine.Forked{}, err
 	}
 	return once(s, c, in.KeyParam, request, func(seed seed) (forked engine.Forked, err error) {
+		if err := s.Store.CheckName(c, c.Org, store.SandboxKind, request.Name); err != nil {
+			return forked, err
+		}
 		capture := engine.OperationID(engine.OperationIDPrefix + seed)
 		snapshot := store.NewSnapshot{ID: snapshotOf(capture), Operation: capture, Org: c.Org, Sandbox: parent}
 		creates, err := s.Store.Fork(c, store.NewFork{

@@ -49,7 +49,7 @@ func TestListsPageAndFilter(t *testing.T) {
 	}
 	for query, want := range map[string]string{
 		"": "43210", "label=odd=false": "420", "label=odd=true&label=k3": "3", "label=k1=a,b=c": "1", "label=odd=": "",
-		"ref=box2": "2", "ref=" + string(ids[1]): "1", "ref=" + string(ids[4][4:38]): "4", "ref=%25": "", "ref=%00": "",
+		"ref=box2": "2", "ref=" + string(ids[1]): "1", "ref=" + string(ids[4][:38]): "4", "ref=%25": "", "ref=%00": "",
 	} {
 		equal(t, query+" "+names(query), query+" "+want)
 	}

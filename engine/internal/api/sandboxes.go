@@ -41,6 +41,9 @@ func (s *Server) createSandbox(c *call, in *createSandboxInput) (engine.Operatio
 		return engine.OperationRef{}, err
 	}
 	return operate(s, c, in.OperationParams, in.Body, func(id engine.OperationID) (store.Operation, error) {
+		if err := s.Store.CheckName(c, c.Org, store.SandboxKind, in.Body.Name); err != nil {
+			return store.Operation{}, err
+		}
 		select {
 		case s.placing <- struct{}{}:
 			defer func() { <-s.placing }()
@@ -124,7 +127,7 @@ func (s *Server) getSandbox(c *call, in *SandboxParam) (engine.Sandbox, error) {
 
 type listSandboxesInput struct {
 	PageParams
-	Ref    string   `query:"ref" doc:"A name, an id, or the start of an id. An exact name is returned alone."`
+	Ref    string   `query:"ref" doc:"A name, an id, a short id, or the prefix and at least 8 digits of an id."`
 	Labels []string `query:"label,explode" maxItems:"32" doc:"KEY=VALUE, or KEY alone. All must match."`
 }
 

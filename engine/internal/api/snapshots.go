@@ -37,6 +37,9 @@ func (s *Server) createSnapshot(c *call, in *createSnapshotInput) (engine.Snapsh
 		return engine.SnapshotRef{}, err
 	}
 	ref, err := operate(s, c, in.OperationParams, request, func(id engine.OperationID) (store.Operation, error) {
+		if err := s.Store.CheckName(c, c.Org, store.SnapshotKind, request.Name); err != nil {
+			return store.Operation{}, err
+		}
 		return s.Store.QueueSnapshot(c, store.NewSnapshot{ID: snapshotOf(id), Operation: id, Org: c.Org, Sandbox: sandbox, Name: request.Name})
 	})
 	if err != nil {
@@ -67,7 +70,7 @@ func (s *Server) rollback(c *call, in *rollbackInput) (engine.OperationRef, erro
 
 type listSnapshotsInput struct {
 	PageParams
-	Ref     string `query:"ref" doc:"A name, an id, or the start of an id. An exact name is returned alone."`
+	Ref     string `query:"ref" doc:"A name, an id, a short id, or the prefix and at least 8 digits of an id."`
 	Sandbox string `query:"sandbox_id" doc:"Selects those of one sandbox, which may have been deleted."`
 }
 

@@ -38,7 +38,7 @@ func TestASnapshotOutlivesItsSandboxAndKeepsItsRelease(t *testing.T) {
 	r.discard(source)
 	r.remove("app").expect(200)
 	equal(t, r.prune(), "[]")
-	for _, query := range []string{"", "ref=good", "ref=" + string(id[5:20]), "sandbox_id=" + string(source)} {
+	for _, query := range []string{"", "ref=good", "ref=" + string(id[:20]), "sandbox_id=" + string(source)} {
 		r.get("/v1/snapshots?"+query).expect(200, `"name":"good","state":"ready"`, `"bytes":42`)
 	}
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/fleet"
@@ -61,6 +62,9 @@ type removeTemplateInput struct {
 func (s *Server) removeTemplate(c *call, in *removeTemplateInput) (acknowledgement, error) {
 	return once(s, c, in.KeyParam, in.TemplateParam, func(seed) (acknowledgement, error) {
 		ref, template, err := s.resolveTemplate(c, in.Ref)
+		if err == nil && strings.HasPrefix(in.Ref, "sha256:") && template.Tag == "" {
+			err = s.requireOneName(c, template)
+		}
 		if err == nil && c.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate {
 			err = c.requireAdmin("remove the template that every organization uses (`space up` brings it back)")
 		}
@@ -69,6 +73,15 @@ func (s *Server) removeTemplate(c *call, in *removeTemplateInput) (acknowledgeme
 		}
 		return acknowledgement{OK: true}, err
 	})
+}
+
+// requireOneName refuses to choose among the names of a release that was given by its digest alone.
+func (s *Server) requireOneName(c *call, template engine.Template) error {
+	refs, err := s.Store.ReleaseNames(c, c.Org, string(template.Digest))
+	if err == nil && len(refs) > 1 {
+		return invalid("the release has several names, such as %s and %s: give one as NAME@%s", refs[0].Name, refs[1].Name, template.Digest)
+	}
+	return err
 }
 
 func (s *Server) exportTemplate(c *call, in *TemplateParam) error {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -44,7 +45,25 @@ func (s *Server) resolveTemplate(c *call, text string) (engine.TemplateRef, engi
 		return ref, engine.Template{}, err
 	}
 	template, err := s.Store.Template(c, c.Org, ref)
+	if digest, isDigest := ref.BareDigest(); isDigest && engine.CodeOf(err) == engine.CodeNotFound {
+		return s.resolveDigest(c, digest)
+	}
 	return ref, template, withAdvice(ref, err)
+}
+
+// resolveDigest finds a release by its digest alone, as the lists print it. Any of the release's names will do.
+func (s *Server) resolveDigest(c *call, digest string) (ref engine.TemplateRef, template engine.Template, err error) {
+	refs, err := s.Store.ReleaseNames(c, c.Org, digest)
+	switch {
+	case err != nil:
+		return ref, template, err
+	case len(refs) == 0:
+		return ref, template, engine.Errorf(engine.CodeNotFound, "no template has the digest %s: see `space template ls`", digest)
+	case slices.ContainsFunc(refs, func(other engine.TemplateRef) bool { return other.DigestPrefix != refs[0].DigestPrefix }):
+		return ref, template, invalid("%s matches several releases: give more digits", digest)
+	}
+	template, err = s.Store.Template(c, c.Org, refs[0])
+	return refs[0], template, err
 }
 
 func releaseOf(template engine.Template) workerapi.Release {

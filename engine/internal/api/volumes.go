@@ -29,6 +29,9 @@ func (s *Server) createVolume(c *call, in *createVolumeInput) (engine.Volume, er
 		return engine.Volume{}, err
 	}
 	return once(s, c, in.KeyParam, in.Body, func(seed seed) (engine.Volume, error) {
+		if err := s.Store.CheckName(c, c.Org, store.VolumeKind, in.Body.Name); err != nil {
+			return engine.Volume{}, err
+		}
 		id := engine.VolumeID(engine.VolumeIDPrefix + seed)
 		volume, err := s.Store.CreateVolume(c, c.Org, id, in.Body.Name, cmp.Or(in.Body.SizeMiB, engine.DefaultVolumeMiB))
 		if err != nil && in.Key != "" {
@@ -43,7 +46,7 @@ func (s *Server) createVolume(c *call, in *createVolumeInput) (engine.Volume, er
 
 type listVolumesInput struct {
 	PageParams
-	Ref string `query:"ref" doc:"A name, an id, or the start of an id. An exact name is returned alone."`
+	Ref string `query:"ref" doc:"A name, an id, a short id, or the prefix and at least 8 digits of an id."`
 }
 
 func (s *Server) listVolumes(c *call, in *listVolumesInput) (engine.Page[engine.Volume], error) {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -45,15 +44,13 @@ func (t *transaction) indexLabels(sandbox NewSandbox) error {
 
 // SandboxQuery selects sandboxes. Zero fields, but for Limit, select all.
 type SandboxQuery struct {
-	// Ref is a name, an id, or the start of an id with or without its prefix. An exact name wins.
+	// Ref is a name, or text that engine.ParseIDPattern reads.
 	Ref    string
 	Labels []Label
 	// Before selects sandboxes older than this one.
 	Before engine.SandboxID
 	Limit  int
 }
-
-var idStart = regexp.MustCompile(`^[0-9a-f][0-9a-f-]{0,35}$`)
 
 // Sandboxes lists the organization's sandboxes that are not deleted, newest first.
 func (s *Store) Sandboxes(ctx context.Context, org OrgID, query SandboxQuery) ([]Sandbox, error) {
@@ -67,16 +64,8 @@ func (s *Store) Sandboxes(ctx context.Context, org OrgID, query SandboxQuery) ([
 	if query.Before != "" {
 		filter = filter.and(`id < $%d`, query.Before)
 	}
-	if query.Ref == "" {
-		return s.findSandboxes(ctx, filter, query.Limit)
-	}
-	named, err := s.findSandboxes(ctx, filter.and(`name = $%d`, storable(query.Ref)), 1)
-	digits := strings.TrimPrefix(strings.ToLower(query.Ref), engine.SandboxIDPrefix)
-	if err != nil || len(named) > 0 || !idStart.MatchString(digits) {
-		return named, err
-	}
-	start := engine.SandboxIDPrefix + digits
-	return s.findSandboxes(ctx, filter.and(`id >= $%d`, start).and(`id < $%d`, start+"z"), query.Limit)
+	existing := `SELECT ` + sandboxColumns + ` FROM sandboxes WHERE deleted_at IS NULL`
+	return byRef(ctx, s, scanSandbox, existing, filter, SandboxKind, query.Ref, query.Limit)
 }
 
 // labelled walks one label's index in order, and stops after a page. For an IN, SQLite first gathers all that have the label.
@@ -97,13 +86,15 @@ type sandboxFilter struct {
 
 // and adds a condition, whose %d becomes the number of its argument.
 func (f sandboxFilter) and(condition string, arg any) sandboxFilter {
-	args := append(f.args[:len(f.args):len(f.args)], arg)
-	return sandboxFilter{conditions: f.conditions + " AND " + fmt.Sprintf(condition, len(args)), args: args}
+	f, _ = f.withArg(arg)
+	f.conditions += " AND " + fmt.Sprintf(condition, len(f.args))
+	return f
 }
 
-func (s *Store) findSandboxes(ctx context.Context, filter sandboxFilter, limit int) ([]Sandbox, error) {
-	query := fmt.Sprintf(`SELECT %s FROM sandboxes WHERE deleted_at IS NULL%s ORDER BY id DESC LIMIT %d`, sandboxColumns, filter.conditions, limit)
-	return list(ctx, s, scanSandbox, query, filter.args...)
+// withArg adds an argument, and returns its placeholder.
+func (f sandboxFilter) withArg(arg any) (sandboxFilter, string) {
+	f.args = append(slices.Clip(f.args), arg)
+	return f, fmt.Sprintf("$%d", len(f.args))
 }
 
 // UnsuspendedSandboxes lists all of the organization's sandboxes that are neither deleted nor suspended, newest first.

@@ -45,7 +45,7 @@ func scanSnapshot(row scanner) (Snapshot, error) {
 
 // SnapshotQuery selects snapshots. Zero fields, but for Limit, select all.
 type SnapshotQuery struct {
-	// Ref is a name, an id, or the start of an id. An exact name wins.
+	// Ref is a name, or text that engine.ParseIDPattern reads.
 	Ref     string
 	Sandbox engine.SandboxID
 	Before  engine.SnapshotID
@@ -61,19 +61,12 @@ func (s *Store) Snapshots(ctx context.Context, org OrgID, query SnapshotQuery) (
 	if query.Before != "" {
 		filter = filter.and(`id < $%d`, query.Before)
 	}
-	return byRef(ctx, s, scanSnapshot, selectSnapshots+` WHERE hidden_at IS NULL`, filter, query.Ref, engine.SnapshotIDPrefix, query.Limit)
+	return byRef(ctx, s, scanSnapshot, selectSnapshots+` WHERE hidden_at IS NULL`, filter, SnapshotKind, query.Ref, query.Limit)
 }
 
 // Snapshot returns the organization's one snapshot that a SnapshotQuery's Ref means.
 func (s *Store) Snapshot(ctx context.Context, org OrgID, ref string) (Snapshot, error) {
-	if ref == "" {
-		return Snapshot{}, engine.Errorf(engine.CodeInvalidRequest, "no snapshot is named: give a name or an id from `space snapshot ls`")
-	}
-	found, err := s.Snapshots(ctx, org, SnapshotQuery{Ref: ref, Limit: 2})
-	if err != nil {
-		return Snapshot{}, err
-	}
-	return only(found, "snapshot", ref)
+	return only(SnapshotKind, ref, func() ([]Snapshot, error) { return s.Snapshots(ctx, org, SnapshotQuery{Ref: ref, Limit: 2}) })
 }
 
 // TemplateSnapshot returns the snapshot of one of the organization's releases, even if it was deleted.

@@ -135,18 +135,22 @@ func TestOneOfManyGetsTheName(t *testing.T) {
 	equal(t, count, 1)
 }
 
-func TestAnExactNameWinsOverAnIDPrefix(t *testing.T) {
+func TestASandboxsNameIsNeverTakenForAnID(t *testing.T) {
 	s := open(t)
-	prefix := string(create(t, s, "").Sandbox[4:5])
-	create(t, s, "")
-	found, err := s.Sandboxes(t.Context(), DefaultOrg, SandboxQuery{Ref: prefix, Limit: 9})
-	check(t, err)
-	equal(t, len(found), 2)
-	named := create(t, s, prefix)
-	found, err = s.Sandboxes(t.Context(), DefaultOrg, SandboxQuery{Ref: prefix, Labels: []Label{{Key: "team"}}, Limit: 9})
-	check(t, err)
-	equal(t, len(found), 1)
-	equal(t, found[0].ID, named.Sandbox)
+	other := create(t, s, "important").Sandbox
+	for _, name := range []string{string(other[4:6]), engine.ShortID(other)[4:]} {
+		named := create(t, s, name).Sandbox
+		found, err := s.Sandboxes(t.Context(), DefaultOrg, SandboxQuery{Ref: name, Labels: []Label{{Key: "team"}}, Limit: 9})
+		check(t, err)
+		equal(t, len(found), 1)
+		equal(t, found[0].ID, named)
+
+		_, err = s.durable.Exec(`UPDATE sandboxes SET deleted_at = 1 WHERE id = $1`, named)
+		check(t, err)
+		found, err = s.Sandboxes(t.Context(), DefaultOrg, SandboxQuery{Ref: name, Limit: 9})
+		check(t, err)
+		equal(t, len(found), 0)
+	}
 }
 
 // The controller and the router both rely on a sandbox being in a passing state exactly while an operation is pending.

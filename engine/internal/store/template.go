@@ -111,6 +111,17 @@ func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef)
 	return found[0], nil
 }
 
+// ReleaseNames lists the names of the releases whose digest starts so. Those that have a tag come first.
+func (s *Store) ReleaseNames(ctx context.Context, org OrgID, digestPrefix string) ([]engine.TemplateRef, error) {
+	scan := func(row scanner) (ref engine.TemplateRef, err error) {
+		err = row.Scan(&ref.Name, &ref.DigestPrefix)
+		return ref, err
+	}
+	return list(ctx, s, scan, `SELECT name, digest FROM releases`+visible+` AND digest LIKE $2 ORDER BY NOT EXISTS (
+		SELECT 1 FROM tags t WHERE t.org_id = releases.org_id AND t.name = releases.name AND t.digest = releases.digest), name`,
+		org, digestPrefix+"%")
+}
+
 // Templates lists the tags that the organization can use, by name and tag, starting behind after.
 func (s *Store) Templates(ctx context.Context, org OrgID, after engine.TemplateRef, limit int) ([]engine.Template, error) {
 	return list(ctx, s, scanTemplate, taggedReleases+visible+` AND (name, tag) > ($2, $3) ORDER BY name, tag LIMIT $4`,

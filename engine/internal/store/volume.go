@@ -57,7 +57,7 @@ func (s *Store) CreateVolume(ctx context.Context, org OrgID, id engine.VolumeID,
 
 // VolumeQuery selects volumes. Zero fields, but for Limit, select all.
 type VolumeQuery struct {
-	// Ref is a name, an id, or the start of an id. An exact name wins.
+	// Ref is a name, or text that engine.ParseIDPattern reads.
 	Ref    string
 	Before engine.VolumeID
 	Limit  int
@@ -69,16 +69,12 @@ func (s *Store) Volumes(ctx context.Context, org OrgID, query VolumeQuery) ([]Vo
 	if query.Before != "" {
 		filter = filter.and(`id < $%d`, query.Before)
 	}
-	return byRef(ctx, s, scanVolume, `SELECT `+volumeColumns+` FROM volumes WHERE deleted_at IS NULL`, filter, query.Ref, engine.VolumeIDPrefix, query.Limit)
+	return byRef(ctx, s, scanVolume, `SELECT `+volumeColumns+` FROM volumes WHERE deleted_at IS NULL`, filter, VolumeKind, query.Ref, query.Limit)
 }
 
-// Volume returns the organization's volume of exactly that name or id: a mistyped name must not pick another's data.
+// Volume returns the organization's one volume that a VolumeQuery's Ref means.
 func (s *Store) Volume(ctx context.Context, org OrgID, ref string) (Volume, error) {
-	volume, err := scanVolume(s.row(ctx, `SELECT `+volumeColumns+` FROM volumes WHERE org_id = $1 AND $2 IN (id, name) AND deleted_at IS NULL`, org, storable(ref)))
-	if errors.Is(err, sql.ErrNoRows) {
-		err = noSuch("volume", ref)
-	}
-	return volume, err
+	return only(VolumeKind, ref, func() ([]Volume, error) { return s.Volumes(ctx, org, VolumeQuery{Ref: ref, Limit: 2}) })
 }
 
 // DeleteVolume deletes a volume, unless a sandbox that is not deleted has it. The controller then drops its copies.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -44,7 +45,7 @@ func (s *Screen) each(verb, past string, targets []*row, start operation) {
 		default:
 			for i, err := range errs {
 				if err != nil {
-					errs[i] = fmt.Errorf("%s: %w", name(targets[i].Sandbox), err)
+					errs[i] = fmt.Errorf("%s: %w", describe.Sandbox(targets[i].Sandbox), err)
 				}
 			}
 			errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
@@ -55,7 +56,7 @@ func (s *Screen) each(verb, past string, targets []*row, start operation) {
 
 func subject(targets []*row) string {
 	if len(targets) == 1 {
-		return name(targets[0].Sandbox)
+		return describe.Sandbox(targets[0].Sandbox)
 	}
 	return fmt.Sprint(len(targets), " sandboxes")
 }
@@ -68,7 +69,7 @@ func names(targets []*row) string {
 		if len(strings.Join(listed, ", ")) > room {
 			return fmt.Sprintf("%s and %d more", strings.Join(listed, ", "), len(targets)-len(listed))
 		}
-		listed = append(listed, name(target.Sandbox))
+		listed = append(listed, describe.Sandbox(target.Sandbox))
 	}
 	return strings.Join(listed, ", ")
 }
@@ -99,10 +100,10 @@ func (s *Screen) rollBack(sandbox engine.Sandbox) {
 		})
 	}
 	if len(choices) == 0 {
-		s.env.Notify(name(sandbox) + " has no snapshot to go back to. Press c to take one.")
+		s.env.Notify(describe.Sandbox(sandbox) + " has no snapshot to go back to. Press c to take one.")
 		return
 	}
-	s.env.Open(ui.NewPicker("Roll "+name(sandbox)+" back to", choices))
+	s.env.Open(ui.NewPicker("Roll "+describe.Sandbox(sandbox)+" back to", choices))
 }
 
 func (s *Screen) confirmRollback(sandbox engine.Sandbox, snapshot engine.Snapshot) {
@@ -111,7 +112,7 @@ func (s *Screen) confirmRollback(sandbox engine.Sandbox, snapshot engine.Snapsho
 	}
 	targets := []*row{{Sandbox: sandbox}}
 	s.confirmLoss(targets, &ui.Confirm{
-		Title: "Roll " + name(sandbox) + " back?", Verb: "roll back",
+		Title: "Roll " + describe.Sandbox(sandbox) + " back?", Verb: "roll back",
 		Text: fmt.Sprintf("What it has done since %s, taken %s ago, is lost. Newer snapshots stay.",
 			snapshotName(snapshot), ui.Age(s.env.Now().Sub(snapshot.CreatedAt))),
 		Yes: func() { s.each("roll back", "Rolled back", targets, start) },

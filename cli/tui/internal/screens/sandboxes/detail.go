@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/world"
@@ -48,7 +49,7 @@ func (s *Screen) detail(r *row, width, height int) []string {
 
 func (s *Screen) box(r *row, lines []string, width, height int) []string {
 	state, style := r.state()
-	return ui.Box(ui.Safe(name(r.Sandbox)), style.Render(ui.Safe(state)), lines, width, height)
+	return ui.Box(ui.Safe(describe.Sandbox(r.Sandbox)), style.Render(ui.Safe(state)), lines, width, height)
 }
 
 func (s *Screen) facts(r *row, width int) (lines []string) {
@@ -69,7 +70,7 @@ func (s *Screen) facts(r *row, width int) (lines []string) {
 	}
 	add("Created", created)
 	if parent, found := s.env.World.Sandboxes[r.Parent]; found {
-		add("Fork of", name(parent))
+		add("Fork of", describe.Sandbox(parent))
 	} else {
 		add("Fork of", string(r.Parent))
 	}

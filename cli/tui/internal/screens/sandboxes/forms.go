@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -65,7 +66,7 @@ func (s *Screen) templates() []string {
 func (s *Screen) fork(sandbox engine.Sandbox) {
 	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "A fork has its parent's files and running processes. A name fits one fork only."}
 	count := &ui.Field{Label: "Count", Placeholder: "1", Help: fmt.Sprintf("Up to %d.", engine.MaxForks)}
-	form := &ui.Form{Title: "Fork " + name(sandbox), Verb: "fork", Fields: []*ui.Field{label, count}}
+	form := &ui.Form{Title: "Fork " + describe.Sandbox(sandbox), Verb: "fork", Fields: []*ui.Field{label, count}}
 	form.Submit = func() error {
 		fork := engine.Fork{Name: label.Value}
 		if err := readCount(count, &fork.Count); err != nil {
@@ -73,7 +74,7 @@ func (s *Screen) fork(sandbox engine.Sandbox) {
 		} else if err := fork.Validate(); err != nil {
 			return err
 		}
-		s.submit(form, "fork "+name(sandbox), "Forked "+name(sandbox)+".", func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+		s.submit(form, "fork "+describe.Sandbox(sandbox), "Forked "+describe.Sandbox(sandbox)+".", func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
 			forked, err := c.ForkSandbox(ctx, sandbox.ID, fork, client.NoWait())
 			return forked.Children, err
 		})
@@ -84,14 +85,14 @@ func (s *Screen) fork(sandbox engine.Sandbox) {
 
 func (s *Screen) snapshot(sandbox engine.Sandbox) {
 	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "It saves memory and disk, and the sandbox carries on."}
-	form := &ui.Form{Title: "Snapshot " + name(sandbox), Verb: "take it", Fields: []*ui.Field{label}}
+	form := &ui.Form{Title: "Snapshot " + describe.Sandbox(sandbox), Verb: "take it", Fields: []*ui.Field{label}}
 	form.Submit = func() error {
 		create := engine.CreateSnapshot{Name: label.Value}
 		if err := create.Validate(); err != nil {
 			return err
 		}
-		done := "Took a snapshot of " + name(sandbox) + ". Press b to roll back."
-		s.submit(form, "snapshot "+name(sandbox), done, func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+		done := "Took a snapshot of " + describe.Sandbox(sandbox) + ". Press b to roll back."
+		s.submit(form, "snapshot "+describe.Sandbox(sandbox), done, func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
 			ref, err := c.CreateSnapshot(ctx, sandbox.ID, create, client.NoWait())
 			return []engine.OperationRef{ref.OperationRef}, err
 		})

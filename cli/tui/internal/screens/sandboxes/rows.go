@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/world"
@@ -73,15 +74,6 @@ func asTree(rows []*row) []*row {
 	return tree
 }
 
-// name shows the end of an id, since those made in the same minute start alike.
-func name(sandbox engine.Sandbox) string {
-	const tail = 8
-	if sandbox.Name != nil || len(sandbox.ID) < 2*tail {
-		return sandbox.Label()
-	}
-	return engine.SandboxIDPrefix + "…" + string(sandbox.ID[len(sandbox.ID)-tail:])
-}
-
 func (r *row) template() string {
 	if r.Template == nil {
 		return "-"
@@ -99,7 +91,7 @@ func (r *row) labels() string {
 
 func (r *row) searchText() string {
 	state, _ := r.state()
-	return strings.Join([]string{r.Label(), string(r.ID), state, r.template(), r.labels(), string(r.Worker)}, " ")
+	return strings.Join([]string{describe.Sandbox(r.Sandbox), string(r.ID), state, r.template(), r.labels(), string(r.Worker)}, " ")
 }
 
 // state has a sign of its own for each kind, so that it reads without colour.
@@ -143,7 +135,7 @@ func columns(env *ui.Env) []ui.Column[*row] {
 	faint := func(*row) ui.Style { return ui.Faint }
 	return []ui.Column[*row]{
 		{
-			Title: "NAME", Width: 16, Grow: 3, Max: 36, Text: func(r *row) string { return r.branch + name(r.Sandbox) },
+			Title: "NAME", Width: 16, Grow: 3, Max: 36, Text: func(r *row) string { return r.branch + describe.Sandbox(r.Sandbox) },
 			Compare: func(a, b *row) int { return cmp.Compare(a.Label(), b.Label()) },
 		},
 		{
