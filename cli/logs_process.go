@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine/client"
 )
 
-const newProcessPoll = 300 * time.Millisecond
+const logsPoll = 300 * time.Millisecond
 
 // processLogs prints the output of a sandbox's processes.
 type processLogs struct {
@@ -46,8 +46,34 @@ func (l processLogs) printOne(ctx context.Context, ref string, follow bool) erro
 	if err := l.printer.EndHistory(); err != nil {
 		return err
 	}
-	_, err = l.print(ctx, process.ID, client.AttachOptions{After: last})
-	return err
+	return l.follow(ctx, process.ID, last)
+}
+
+// follow prints a process's output from behind a piece until it is closed. A stream ends at the exit, so the output of
+// background processes that outlive the command is polled for.
+func (l processLogs) follow(ctx context.Context, id engine.ProcessID, after engine.Seq) (err error) {
+	if after, err = l.print(ctx, id, client.AttachOptions{After: after}); err != nil {
+		return err
+	}
+	for {
+		process, err := l.in.api.Process(ctx, l.in.id, id)
+		if err == nil {
+			after, err = l.print(ctx, id, client.AttachOptions{After: after, NoFollow: true})
+		}
+		if err == nil && !process.OutputOpen || err != nil && !isOutage(err) {
+			return unlessGone(err)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(logsPoll):
+		}
+	}
+}
+
+// isOutage reports whether an error may pass, as when the engine restarts.
+func isOutage(err error) bool {
+	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err).Retryable()
 }
 
 func (l processLogs) printAll(ctx context.Context, follow bool) error {
@@ -60,7 +86,7 @@ func (l processLogs) printAll(ctx context.Context, follow bool) error {
 		if process.State == engine.ProcessPending {
 			continue
 		}
-		complete[process.ID] = process.State == engine.ProcessExited
+		complete[process.ID] = process.State == engine.ProcessExited && !process.OutputOpen
 		if printed[process.ID], err = l.print(ctx, process.ID, client.AttachOptions{NoFollow: true}); unlessGone(err) != nil {
 			return err
 		}
@@ -77,22 +103,19 @@ func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID
 	followers.Go(func() error {
 		for {
 			processes, err := l.in.processes(ctx, true)
-			if err != nil && !errors.Is(err, client.ErrUnreachable) && !engine.CodeOf(err).Retryable() { // it outlasts a restart
+			if err != nil && !isOutage(err) {
 				return unlessGone(err)
 			}
 			for _, process := range processes {
 				if process.State != engine.ProcessPending && !covered[process.ID] {
 					covered[process.ID] = true
-					followers.Go(func() error {
-						_, err := l.print(ctx, process.ID, client.AttachOptions{After: printed[process.ID]})
-						return unlessGone(err)
-					})
+					followers.Go(func() error { return unlessGone(l.follow(ctx, process.ID, printed[process.ID])) })
 				}
 			}
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-time.After(newProcessPoll):
+			case <-time.After(logsPoll):
 			}
 		}
 	})

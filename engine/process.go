@@ -114,6 +114,7 @@ type Process struct {
 	ExitCode   *int         `json:"exit_code,omitempty"`
 	ExitStatus ExitStatus   `json:"exit_status,omitempty"`
 	EndedAt    *time.Time   `json:"ended_at,omitempty"`
+	OutputOpen bool         `json:"output_open,omitempty" doc:"It has exited, and processes that it started still hold its output open. What they write is kept too."`
 }
 
 // Command is a session on a process.

@@ -99,12 +99,80 @@ func TestTimeout(t *testing.T) {
 	newAgent(t).run(command).want(124, engine.ExitTimedOut, "")
 }
 
-func TestDaemonNeitherDelaysTheExitNorBreaks(t *testing.T) {
+func TestOutputJustAfterTheExitIsDelivered(t *testing.T) {
 	a := newAgent(t)
-	const await = "for i in $(seq 3000); do test -e %s && break; sleep 0.02; done"
-	daemon := fmt.Sprintf("("+await+"; head -c 3000000 /dev/zero && touch survived) & echo started", "go")
-	a.run(shell(daemon)).want(0, engine.ExitExited, "started\n")
-	a.run(shell(fmt.Sprintf("touch go; "+await+"; ls survived", "survived"))).want(0, engine.ExitExited, "survived\n")
+	a.run(engine.CreateCommand{Command: []string{"bash", "-c", "exec > >(tee log) 2>&1; echo one; echo two"}}).
+		want(0, engine.ExitExited, "one\ntwo\n")
+
+	// The writer starts only once the command has gone.
+	late := shell(`trap '' HUP; (while kill -0 $$ 2>/dev/null; do :; done; printf late) & exit 3`)
+	for _, late.PTY = range []*engine.TerminalSize{nil, {Cols: 80, Rows: 24}} {
+		r := a.run(late)
+		if r.want(3, engine.ExitExited, "late"); r.OutputOpen() {
+			t.Error("the output is still open")
+		}
+	}
+}
+
+func TestASlowReaderCostsNoOutputAfterTheExit(t *testing.T) {
+	const size = 2 * guestapi.OutputWindow
+	r := newAgent(t).start(shell(fmt.Sprintf("head -c %d /dev/zero &", size)))
+	time.Sleep(3 * time.Second) // longer than the grace period
+	if r.wait(); r.stdout.Len() != size {
+		t.Fatalf("got %d of %d bytes", r.stdout.Len(), size)
+	}
+}
+
+const awaitFile = "for i in $(seq 3000); do test -e %s && break; sleep 0.02; done"
+
+// startDaemon runs a command that leaves a daemon behind, which writes size bytes once the file "go" exists.
+func (a *agent) startDaemon(size int) *running {
+	r := a.run(shell(fmt.Sprintf("("+awaitFile+"; head -c %d /dev/zero && touch survived) & echo started", "go", size)))
+	if r.want(0, engine.ExitExited, "started\n"); !r.OutputOpen() {
+		a.t.Fatal("the output is closed")
+	}
+	r.stdout.Reset()
+	r.exit = nil
+	return r
+}
+
+func (a *agent) awaitDaemon() {
+	a.run(shell(fmt.Sprintf("touch go; "+awaitFile+"; ls survived", "survived"))).want(0, engine.ExitExited, "survived\n")
+}
+
+func TestADaemonsOutputFollowsTheExit(t *testing.T) {
+	t.Parallel()
+	const size = 3 * guestapi.OutputWindow
+	a := newAgent(t)
+	r := a.startDaemon(size)
+	r.Output = must(a.Attach(t.Context(), r.id, r.last))(t)
+	if r.wait(); !r.OutputOpen() {
+		t.Fatal("a new attachment was not told of the exit")
+	}
+	a.write("go", 0, "")
+	r.exit = nil
+	if r.wait(); r.stdout.Len() != size || r.OutputOpen() {
+		t.Fatalf("got %d of %d bytes, and the output is open: %v", r.stdout.Len(), size, r.OutputOpen())
+	}
+}
+
+func TestADaemonThatNobodyReadsNeitherBlocksNorBreaks(t *testing.T) {
+	t.Parallel()
+	const size = 3 * guestapi.OutputWindow
+	a := newAgent(t)
+	check(t, a.startDaemon(size).Finish())
+	a.awaitDaemon()
+
+	a = newAgent(t)
+	r := a.startDaemon(size)
+	check(t, r.Close())
+	a.awaitDaemon()
+	for r.Output = must(a.Attach(t.Context(), r.id, r.last))(t); r.exit == nil || r.OutputOpen(); {
+		r.step()
+	}
+	if r.stdout.Len() < guestapi.OutputWindow/2 || !strings.Contains(r.stderr.String(), "were dropped") {
+		t.Fatalf("got %d bytes and %q", r.stdout.Len(), r.stderr.String())
+	}
 }
 
 func TestBulkDataSurvivesReattachment(t *testing.T) {

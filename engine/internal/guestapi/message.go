@@ -126,6 +126,13 @@ type Attached struct {
 	Next engine.Seq `json:"next"`
 }
 
+// Exited ends a process's output, unless OutputOpen is set. Then processes that outlive it hold its output open:
+// their chunks follow, and at last the same exit without OutputOpen.
+type Exited struct {
+	engine.Exit
+	OutputOpen bool `json:"output_open,omitempty"`
+}
+
 // Failure is an error that the agent reports.
 type Failure struct {
 	Code    engine.Code `json:"code"`

@@ -82,7 +82,7 @@ func (c *Client) attach(ctx context.Context, request Request) (*Output, error) {
 type Output struct {
 	call *call
 	pid  int
-	exit *engine.Exit
+	exit *Exited
 
 	sending sync.Mutex
 
@@ -97,9 +97,10 @@ type Output struct {
 func (o *Output) PID() int { return o.pid }
 
 // Next returns the next chunk, whose Data is valid until the next call, or finally the exit.
+// If OutputOpen holds after an exit, the caller may go on, until it gets the exit again.
 func (o *Output) Next() (Chunk, *engine.Exit, error) {
-	if o.exit != nil {
-		return Chunk{}, o.exit, nil
+	if o.exit != nil && !o.exit.OutputOpen {
+		return Chunk{}, &o.exit.Exit, nil
 	}
 	frame, err := o.call.receive()
 	if err != nil {
@@ -112,15 +113,20 @@ func (o *Output) Next() (Chunk, *engine.Exit, error) {
 	case FrameStderr:
 		chunk, err = o.admit(frame, Stderr)
 	case FrameExit:
-		o.exit, err = decodeExit(frame)
+		if o.exit, err = decodeExit(frame); err == nil {
+			return Chunk{}, &o.exit.Exit, nil
+		}
 	default:
 		err = frame.Unexpected()
 	}
 	if err != nil {
 		return Chunk{}, nil, o.call.broken(err)
 	}
-	return chunk, o.exit, nil
+	return chunk, nil, nil
 }
+
+// OutputOpen reports whether more output may follow the exit that Next has returned.
+func (o *Output) OutputOpen() bool { return o.exit != nil && o.exit.OutputOpen }
 
 func (o *Output) admit(frame Frame, stream Stream) (Chunk, error) {
 	seq, data, err := frame.Numbered()
@@ -141,8 +147,8 @@ func (o *Output) admit(frame Frame, stream Stream) (Chunk, error) {
 	return Chunk{Seq: seq, Stream: stream, Data: data}, nil
 }
 
-func decodeExit(frame Frame) (*engine.Exit, error) {
-	var exit engine.Exit
+func decodeExit(frame Frame) (*Exited, error) {
+	var exit Exited
 	if err := frame.Decode(&exit); err != nil {
 		return nil, err
 	}
@@ -177,7 +183,8 @@ func (o *Output) release(seq engine.Seq) (acked engine.Seq, due bool) {
 	return o.acked, due
 }
 
-// Finish says that the exit is recorded, so that the agent forgets the process. It awaits no answer. Close comes next.
+// Finish says that the exit is recorded, so that the agent forgets the process, and throws any later output away.
+// It awaits no answer. Close comes next.
 func (o *Output) Finish() error { return o.send(Encode(FrameFinish, nil)) }
 
 func (o *Output) send(frame []byte) error {

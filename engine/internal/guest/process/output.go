@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -23,9 +24,16 @@ type outputLog struct {
 	first   engine.Seq
 	frames  []pages.Parcel
 	cost    int
-	lifted  bool
-	exit    *engine.Exit
 	current *Attachment
+	written int64 // bytes, since the start
+
+	exit *engine.Exit
+	// exitAt is the number of the first chunk after the exit. Such chunks come from processes that outlive the command.
+	exitAt engine.Seq
+	// closed is set once no more chunks are added.
+	closed bool
+	// dropped counts the bytes after the exit that found the window full and no worker attached.
+	dropped int
 	// shared is set once a replaced attachment may still be sending frames, whose buffers then cannot be reused.
 	shared bool
 }
@@ -56,28 +64,64 @@ func (l *outputLog) add(kind guestapi.FrameType, buffer *frameBuffer, size int) 
 func (l *outputLog) addFrame(kind guestapi.FrameType, frame pages.Parcel) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	size := frame.Len() - guestapi.NumberedHeaderBytes
+	if l.closed || l.full() && !l.holdsUpWriters() {
+		frame.Body.Close()
+		l.dropped += size
+		return
+	}
+	l.reportDropped()
+	l.append(kind, frame)
+	l.written += int64(size)
+	for l.full() && l.holdsUpWriters() {
+		l.room.Wait()
+	}
+}
+
+func (l *outputLog) full() bool { return l.cost >= guestapi.OutputWindow }
+
+// holdsUpWriters is false for a daemon's output while no worker is attached, because none may ever come for it.
+func (l *outputLog) holdsUpWriters() bool { return !l.closed && (l.exit == nil || l.current != nil) }
+
+func (l *outputLog) append(kind guestapi.FrameType, frame pages.Parcel) {
 	guestapi.PutNumberedHeader(frame.Head, kind, l.next())
 	guestapi.PutLength(frame.Head, frame.Len())
 	l.frames = append(l.frames, frame)
 	l.cost += frameCost(frame)
 	l.news.Broadcast()
-	for l.cost >= guestapi.OutputWindow && !l.lifted {
-		l.room.Wait()
+}
+
+func (l *outputLog) reportDropped() {
+	if l.dropped > 0 {
+		const notice = "\nspace: %d bytes of background output were dropped while the engine was away\n"
+		l.append(guestapi.FrameStderr, pages.Parcel{Head: fmt.Appendf(make([]byte, guestapi.NumberedHeaderBytes), notice, l.dropped)})
+		l.dropped = 0
 	}
 }
 
-// lift ends the window's hold, for the last of an ended process's output.
-func (l *outputLog) lift() {
+// progress returns how many bytes were written, and whether the writers are waiting for the reader.
+func (l *outputLog) progress() (written int64, waiting bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lifted = true
+	return l.written, l.full()
+}
+
+// finish puts the exit behind the chunks so far. If the output is still open, close must follow.
+func (l *outputLog) finish(exit engine.Exit, open bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.exit, l.exitAt, l.closed = &exit, l.next(), !open
+	l.news.Broadcast()
 	l.room.Broadcast()
 }
 
-func (l *outputLog) finish(exit engine.Exit) {
+func (l *outputLog) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.exit = &exit
+	if !l.closed {
+		l.reportDropped()
+	}
+	l.closed = true
 	l.news.Broadcast()
 }
 
@@ -100,10 +144,12 @@ func (l *outputLog) drop(through engine.Seq) {
 	l.room.Broadcast()
 }
 
-// discard closes the pipes of a complete log that will be read no more.
+// discard frees a complete log that will be read no more. Later output is thrown away.
 func (l *outputLog) discard() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.closed = true
+	l.room.Broadcast()
 	for _, frame := range l.frames {
 		frame.Body.Close()
 	}
@@ -114,9 +160,10 @@ type Attachment struct {
 	// First is the number of the first chunk that it gives.
 	First engine.Seq
 
-	log   *outputLog
-	next  engine.Seq
-	evict func()
+	log      *outputLog
+	next     engine.Seq
+	tookExit bool
+	evict    func()
 }
 
 // Attach acknowledges the chunks up to after and replaces the earlier attachment. The next Attach calls evict.
@@ -138,7 +185,7 @@ func (p *Process) Attach(after engine.Seq, evict func()) (*Attachment, error) {
 }
 
 func (a *Attachment) idle() bool {
-	return a.log.current == a && a.next == a.log.next() && a.log.exit == nil
+	return a.log.current == a && a.next == a.log.next() && !a.log.closed && (a.log.exit == nil || a.tookExit)
 }
 
 // Linger waits for output or the exit, but no longer than limit.
@@ -158,6 +205,7 @@ func (a *Attachment) Linger(limit time.Duration) {
 }
 
 // Take returns the frames that are new, and says whether more may follow. The last is the exit, if it is still attached.
+// A process whose output stays open has a first exit too, in front of the later chunks.
 func (a *Attachment) Take(wait bool) (frames []pages.Parcel, more bool) {
 	l := a.log
 	l.mu.Lock()
@@ -169,11 +217,18 @@ func (a *Attachment) Take(wait bool) (frames []pages.Parcel, more bool) {
 		return nil, false
 	}
 	frames = slices.Clone(l.frames[a.next-l.first:])
-	a.next = l.next()
-	if l.exit != nil {
-		return append(frames, pages.Parcel{Head: guestapi.EncodeJSON(guestapi.FrameExit, l.exit)}), false
+	if l.exit != nil && !a.tookExit && (!l.closed || l.exitAt < l.next()) {
+		frames = slices.Insert(frames, int(max(l.exitAt, a.next)-a.next), l.exitFrame(true))
+	}
+	a.next, a.tookExit = l.next(), l.exit != nil
+	if l.closed {
+		return append(frames, l.exitFrame(false)), false
 	}
 	return frames, true
+}
+
+func (l *outputLog) exitFrame(open bool) pages.Parcel {
+	return pages.Parcel{Head: guestapi.EncodeJSON(guestapi.FrameExit, guestapi.Exited{Exit: *l.exit, OutputOpen: open})}
 }
 
 // Ack drops the chunks up to seq, as far as they were taken.
@@ -192,5 +247,6 @@ func (a *Attachment) Close() {
 	if a.log.current == a {
 		a.log.current = nil
 		a.log.news.Broadcast()
+		a.log.room.Broadcast()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -15,6 +16,14 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
+const (
+	// outputGrace is how long an exit waits for other processes that hold the command's output open, as tee does.
+	outputGrace = 2 * time.Second
+	graceTick   = 100 * time.Millisecond
+	// graceBytes is how much they may write before the time that a slow reader costs them counts too.
+	graceBytes = 32 << 20
+)
+
 // Process is a command, which leads a session of its own.
 type Process struct {
 	pid      int
@@ -22,15 +31,18 @@ type Process struct {
 	input    *inputQueue // nil if it takes none
 	terminal *os.File
 	timeout  *countdown
+	frozen   atomic.Bool
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// reaped is set when the command itself has exited, and ended when the wait for its output is over too.
+	reaped   bool
 	ended    bool
 	timedOut bool
 }
 
 func endedProcess(exit engine.Exit) *Process {
-	p := &Process{output: newOutputLog(), ended: true}
-	p.output.finish(exit)
+	p := &Process{output: newOutputLog(), reaped: true, ended: true}
+	p.output.finish(exit, false)
 	return p
 }
 
@@ -72,23 +84,68 @@ func (p *Process) connect(streams *stdio) []*pump {
 }
 
 func (p *Process) supervise(ended <-chan syscall.WaitStatus, streams *stdio, pumps []*pump) {
-	defer p.timeout.cancel()
-	exit := p.end(<-ended)
+	exit := p.reap(<-ended)
+	p.timeout.cancel()
 	streams.closeChild()
 	if p.input != nil {
 		p.input.abandon()
 	}
-	p.output.lift()
+	if p.awaitOutput(pumps) {
+		p.end(exit, false)
+		return
+	}
 	for _, pump := range pumps {
 		pump.flush()
 	}
-	p.output.finish(exit)
+	p.end(exit, true)
+	for _, pump := range pumps {
+		<-pump.done
+	}
+	p.output.close()
 }
 
-func (p *Process) end(status syscall.WaitStatus) engine.Exit {
+// awaitOutput waits for the streams to close, and reports whether they did so within the grace period.
+// The period is counted in ticks, so that it leaves out the time in which the writers cannot run.
+func (p *Process) awaitOutput(pumps []*pump) (closed bool) {
+	ticker := time.NewTicker(graceTick)
+	defer ticker.Stop()
+	atExit, _ := p.output.progress()
+	for left := outputGrace; len(pumps) > 0; {
+		select {
+		case <-pumps[0].done:
+			pumps = pumps[1:]
+		case <-ticker.C:
+			if written, waiting := p.output.progress(); p.frozen.Load() || waiting && written-atExit < graceBytes {
+				continue
+			}
+			if left -= graceTick; left <= 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (p *Process) end(exit engine.Exit, outputOpen bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
+	p.output.finish(exit, outputOpen)
+}
+
+// setFrozen stops or restarts the process's clocks.
+func (p *Process) setFrozen(frozen bool) {
+	if p.frozen.Store(frozen); frozen {
+		p.timeout.pause()
+	} else {
+		p.timeout.resume()
+	}
+}
+
+func (p *Process) reap(status syscall.WaitStatus) engine.Exit {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.reaped = true
 	switch {
 	case p.timedOut && status.Signaled():
 		return engine.Exit{Code: engine.ExitCodeTimedOut, Status: engine.ExitTimedOut}
@@ -102,7 +159,7 @@ func (p *Process) end(status syscall.WaitStatus) engine.Exit {
 func (p *Process) expire() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.ended {
+	if !p.reaped {
 		p.timedOut = true
 		killSession(p.pid)
 	}
@@ -132,7 +189,7 @@ func (p *Process) Signal(signal engine.Signal) error {
 func (p *Process) Resize(size engine.TerminalSize) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ended {
+	if p.reaped {
 		return nil
 	}
 	if p.terminal == nil {

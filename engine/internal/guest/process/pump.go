@@ -35,29 +35,36 @@ type pump struct {
 
 	flushing atomic.Bool
 	flushed  chan struct{}
+	// done is closed once the source has ended, and all that it held is in the log.
+	done chan struct{}
 }
 
 func startPump(source *os.File, kind guestapi.FrameType, log *outputLog) *pump {
-	p := &pump{source: source, kind: kind, log: log, flushed: make(chan struct{})}
+	p := &pump{source: source, kind: kind, log: log, flushed: make(chan struct{}), done: make(chan struct{})}
 	go p.run()
 	return p
 }
 
-// flush returns once the log has what the source holds now. Later output is thrown away.
+// flush returns once the log has what the source holds now. It is called at most once.
 func (p *pump) flush() {
 	p.flushing.Store(true)
 	_ = p.source.SetReadDeadline(time.Unix(1, 0))
-	<-p.flushed
+	select {
+	case <-p.flushed:
+	case <-p.done:
+	}
 }
 
 func (p *pump) run() {
+	defer close(p.done)
 	defer p.source.Close()
-	open := p.follow() && p.drain()
-	p.releaseTail()
-	close(p.flushed)
-	if open {
-		p.discard()
+	if p.follow() && p.drain() {
+		p.releaseTail()
+		p.flushing.Store(false)
+		close(p.flushed)
+		p.follow()
 	}
+	p.releaseTail()
 }
 
 // follow reads until flush is called, and reports whether the source is still open.
@@ -67,7 +74,7 @@ func (p *pump) follow() bool {
 		return false
 	}
 	// A deadline set here could undo that of flush, so the flag is read after each.
-	for timed := false; ; {
+	for timed := true; ; {
 		if holding := len(p.tail) > 0; holding {
 			_ = p.source.SetReadDeadline(time.Now().Add(characterWait))
 			timed = true
@@ -85,6 +92,7 @@ func (p *pump) follow() bool {
 		})
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
+			timed = true // also if it was the deadline of flush, which may land late
 			p.expireTail()
 		case err != nil || readErr != nil:
 			return false
@@ -117,15 +125,6 @@ func (p *pump) drain() bool {
 		return nil
 	})
 	return err == nil || errors.Is(err, unix.EAGAIN)
-}
-
-// discard spares a daemon that inherited the stream a SIGPIPE.
-func (p *pump) discard() {
-	// The deadline of flush may land late.
-	for err := os.ErrDeadlineExceeded; errors.Is(err, os.ErrDeadlineExceeded); {
-		_ = p.source.SetReadDeadline(time.Time{})
-		_, err = io.Copy(io.Discard, p.source)
-	}
 }
 
 // read puts at most one chunk into the log.

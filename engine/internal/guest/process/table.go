@@ -108,7 +108,7 @@ func (t *Table) lookup(id engine.ProcessID) (found *Process, finished bool) {
 	return found, found == nil && slices.Contains(t.finished, id)
 }
 
-// Finish forgets a process, if it has ended.
+// Finish forgets a process, if it has ended. Whatever is still written to its output is thrown away.
 func (t *Table) Finish(id engine.ProcessID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -124,18 +124,18 @@ func (t *Table) Finish(id engine.ProcessID) {
 
 // Hold makes starts wait until Release. A child born into a frozen cgroup would stall the agent, whose memory it borrows.
 // Timeouts stand still meanwhile.
-func (t *Table) Hold() { t.setHeld(true, (*countdown).pause) }
+func (t *Table) Hold() { t.setHeld(true) }
 
 // Release undoes Hold.
-func (t *Table) Release() { t.setHeld(false, (*countdown).resume) }
+func (t *Table) Release() { t.setHeld(false) }
 
-func (t *Table) setHeld(held bool, apply func(*countdown)) {
+func (t *Table) setHeld(held bool) {
 	t.admit(func() {
 		t.held = held
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		for _, p := range t.processes {
-			apply(p.timeout)
+			p.setFrozen(held)
 		}
 	})
 }

@@ -42,6 +42,7 @@ type Log struct {
 	last     engine.Seq
 	end      Position
 	ended    bool
+	endedAt  engine.Seq // the last chunk before End
 	changed  chan struct{}
 }
 
@@ -200,12 +201,17 @@ func (l *Log) closeFile() {
 	}
 }
 
-// End says that nothing more will come, so that readers stop waiting.
+// End makes the readers that follow the log stop behind its present last chunk, and closes its file.
+// Chunks may still be appended. Only readers that are made after them get those.
 func (l *Log) End() {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.closeFile()
-	l.update(func() { l.ended = true })
+	l.update(func() {
+		if !l.ended {
+			l.ended, l.endedAt = true, l.last
+		}
+	})
 }
 
 func (l *Log) update(change func()) {

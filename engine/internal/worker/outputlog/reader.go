@@ -25,6 +25,7 @@ type Reader struct {
 	log   *Log
 	after engine.Seq // the last chunk delivered
 	until engine.Seq // the last chunk to deliver
+	known engine.Seq // the last chunk that the log had when the reader was made
 
 	file     *os.File
 	buffered *bufio.Reader
@@ -36,13 +37,14 @@ type Reader struct {
 
 // Follow reads from behind chunk after until the log ends.
 func (l *Log) Follow(after engine.Seq) *Reader {
-	return &Reader{log: l, after: after, until: ^engine.Seq(0)}
+	last, _ := l.Last()
+	return &Reader{log: l, after: after, until: ^engine.Seq(0), known: last}
 }
 
 // Replay reads from behind chunk after to the newest one that there is now.
 func (l *Log) Replay(after engine.Seq) *Reader {
 	last, _ := l.Last()
-	return &Reader{log: l, after: after, until: last}
+	return &Reader{log: l, after: after, until: last, known: last}
 }
 
 // Locate returns how far the reader has come: the log's end if it has read everything.
@@ -80,7 +82,7 @@ func (r *Reader) seek() (ended bool, changed <-chan struct{}, err error) {
 	l := r.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r.after >= l.last {
+	if r.after >= l.last || l.ended && r.after >= max(l.endedAt, r.known) {
 		return l.ended, l.changed, nil
 	}
 	index := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].first > r.after+1 }) - 1

@@ -21,7 +21,7 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	p.readers.Add(1)
 	if request.NoFollow {
-		// The exit is read first: if there is one, the log is complete.
+		// The exit is read first: if there is one, the log has all that came before it.
 		a.endsAtExit = p.snapshot().Exit != nil
 		a.reader = p.output.Replay(request.After)
 		return a, nil
@@ -108,6 +108,9 @@ func (a *attachment) nextOutput() (engine.Event, error) {
 			return engine.Event{}, errDisconnected()
 		}
 		a.done = true
+		if a.turn != 0 {
+			p.owner.dismiss(a.turn) // output after the exit waits for nobody
+		}
 		return engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(exit.Code), Status: exit.Status, Message: exit.Message}, nil
 	case err != nil:
 		return engine.Event{}, err

@@ -26,7 +26,7 @@ func (t *Table) Bequeath(dir string, all bool) error {
 	for id, p := range t.processes {
 		p.mu.Lock()
 		var err error
-		if all || p.record.State == engine.ProcessRunning {
+		if all || p.record.expectsOutput() {
 			err = disk.CloneDir(p.dir, filepath.Join(dir, string(id)))
 		}
 		p.mu.Unlock()
@@ -42,7 +42,7 @@ func (t *Table) Bequeath(dir string, all bool) error {
 func (t *Table) Revive(bequest string) error {
 	return t.takeOver(bequest, func(r *record) bool {
 		r.Released = true
-		return r.State == engine.ProcessRunning
+		return r.expectsOutput()
 	})
 }
 

@@ -44,7 +44,12 @@ type record struct {
 	Exit      *engine.Exit         `json:"exit,omitempty"`
 	CreatedAt time.Time            `json:"created_at"`
 	EndedAt   *time.Time           `json:"ended_at,omitempty"`
+	// OutputOpen is set after the exit, for as long as processes that it started hold its output open.
+	OutputOpen bool `json:"output_open,omitempty"`
 }
+
+// expectsOutput reports whether the guest's agent has the process, and output must be collected from it.
+func (r record) expectsOutput() bool { return r.State == engine.ProcessRunning || r.OutputOpen }
 
 func (t *Table) newProcess(id engine.ProcessID, r record) *Process {
 	dir := filepath.Join(t.dir, string(id))
@@ -98,11 +103,18 @@ func (p *Process) snapshot() record {
 	return p.record
 }
 
-// finish records the first exit that it is given. Readers learn it even if the disk is full.
-func (p *Process) finish(exit engine.Exit) {
+// finish records the end of the output, and the exit unless there is one already.
+func (p *Process) finish(exit engine.Exit) { p.recordExit(exit, false) }
+
+// recordExit keeps the first exit that it is given. Readers learn it even if the disk is full.
+func (p *Process) recordExit(exit engine.Exit, outputOpen bool) {
 	p.mu.Lock()
-	if p.record.Exit == nil {
+	first := p.record.Exit == nil
+	if first {
 		p.record.State, p.record.Exit, p.record.EndedAt, p.record.Command.Env = engine.ProcessExited, &exit, new(time.Now().UTC()), nil
+	}
+	if first || p.record.OutputOpen != outputOpen {
+		p.record.OutputOpen = outputOpen
 		if err := p.save(); err != nil {
 			p.table.log.Warn("cannot record a process's exit", "process", p.id, "error", err)
 		}
@@ -122,7 +134,7 @@ func (p *Process) Describe() engine.Process {
 	described := engine.Process{
 		ID: p.id, PID: r.PID, Command: r.Command.Command, State: r.State, CreatedAt: r.CreatedAt, EndedAt: r.EndedAt,
 		Cwd: orNull(r.Command.Cwd), User: orNull(r.Command.User), Tag: orNull(r.Command.Tag),
-		Stdin: r.Command.Stdin, Terminal: r.Command.PTY != nil,
+		Stdin: r.Command.Stdin, Terminal: r.Command.PTY != nil, OutputOpen: r.OutputOpen,
 	}
 	if r.Exit != nil {
 		described.ExitCode, described.ExitStatus = new(r.Exit.Code), r.Exit.Status

@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// startPump moves the process's output from the agent to its log until it exits, reconnecting as often as it takes.
+// startPump moves the process's output from the agent to its log until it is closed, reconnecting as often as it takes.
 func (l *link) startPump(p *Process) {
 	l.pumps.Go(func() {
 		for delay := 10 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
@@ -50,6 +50,10 @@ func (p *Process) pump(ctx context.Context, guest *guestapi.Client) error {
 			return err
 		}
 		if exit != nil {
+			if output.OutputOpen() && p.table.mayStayOpen(p) {
+				p.recordExit(*exit, true)
+				continue
+			}
 			p.finish(*exit)
 			_ = output.Finish() // if this is lost, the agent only keeps a small record
 			return nil

@@ -24,6 +24,7 @@ import (
 const (
 	keptOutputBytes   = 32 << 20 // of each
 	maxUnfinished     = 1024
+	maxOpenOutputs    = 256 // of those that have exited
 	keptFinished      = 256
 	keptFinishedBytes = 256 << 20
 )
@@ -104,7 +105,7 @@ func (t *Table) Connect(guest *guestapi.Client) {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.link = &link{ctx: ctx, cancel: cancel, guest: guest}
 	for _, p := range t.processes {
-		if p.Describe().State == engine.ProcessRunning {
+		if p.snapshot().expectsOutput() {
 			p.owner.renewGrace()
 			t.link.startPump(p)
 		}
@@ -191,6 +192,9 @@ func (t *Table) trim() (unfinished int) {
 		var stale bool
 		switch described := p.Describe(); described.State {
 		case engine.ProcessExited:
+			if described.OutputOpen {
+				continue
+			}
 			finished, finishedBytes = finished+1, finishedBytes+p.output.Size()
 			// A reader may still be on its way to one that has only just ended.
 			stale = (finished > keptFinished || finishedBytes > keptFinishedBytes) && p.unread(*described.EndedAt)
@@ -209,6 +213,12 @@ func (t *Table) trim() (unfinished int) {
 		}
 	}
 	return unfinished
+}
+
+// mayStayOpen reports whether there is room to go on keeping the output of a process that has exited.
+func (t *Table) mayStayOpen(p *Process) bool {
+	others := slices.DeleteFunc(t.sorted(), func(other *Process) bool { return other == p || !other.snapshot().OutputOpen })
+	return len(others) < maxOpenOutputs
 }
 
 // Get returns a process, or CodeNotFound.
