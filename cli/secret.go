@@ -23,7 +23,7 @@ func newSecretCommand(app *app) *cobra.Command {
 type scopeFlag string
 
 func (f *scopeFlag) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar((*string)(f), "scope", string(engine.ScopeOrg), "org, user (the sandboxes that you create), or sandbox:SANDBOX")
+	cmd.Flags().StringVar((*string)(f), "scope", string(engine.ScopeOrg), "org, user (your own sandboxes, which other users then cannot use), or sandbox:SANDBOX")
 }
 
 func (f *scopeFlag) resolve(ctx context.Context, app *app) (engine.SecretScope, error) {
@@ -111,6 +111,10 @@ func runSecretSet(ctx context.Context, app *app, name string, flags secretSetFla
 	secret, err := api.SetSecret(ctx, name, request)
 	if err != nil {
 		return err
+	}
+	label := sandboxLabels(ctx, api)
+	for _, id := range secret.WithheldFrom {
+		app.Noticef("Sandbox %s does not get it, since other users have had access to it. A new sandbox will.", label(id))
 	}
 	if flags.json {
 		return app.JSON(secret)
@@ -233,7 +237,7 @@ func runSecretAudit(ctx context.Context, app *app, flags secretAuditFlags) error
 		}
 	}
 	return listing[engine.SecretAuditRecord]{
-		header: []string{"TIME", "SECRET", "SANDBOX", "RESULT", "REQUEST"},
+		header: []string{"TIME", "SECRET", "USER", "SANDBOX", "RESULT", "REQUEST"},
 		row:    auditRow,
 		empty:  "No secret has been used.",
 	}.print(app, listFlags{json: flags.json}, records)
@@ -242,5 +246,5 @@ func runSecretAudit(ctx context.Context, app *app, flags secretAuditFlags) error
 // auditRow puts the guest's text last, where it cannot pass for another column.
 func auditRow(r engine.SecretAuditRecord) []string {
 	result, request := describe.AuditResult(r), describe.Request(r.Method, r.Host, r.Port, r.Path)
-	return []string{r.Time.Local().Format(time.DateTime), r.Name, string(r.Sandbox) + string(r.Build), result, request}
+	return []string{r.Time.Local().Format(time.DateTime), r.Name, describe.AuditUsers(r), string(r.Sandbox) + string(r.Build), result, request}
 }

@@ -26,12 +26,14 @@ type Secret struct {
 	Rate      SecretRate    `json:"rate,omitempty"`
 	CreatedAt time.Time     `json:"created_at"`
 	UpdatedAt time.Time     `json:"updated_at"`
+	// WithheldFrom is set only in the reply to a SetSecret.
+	WithheldFrom []SandboxID `json:"withheld_from,omitempty" doc:"The caller's sandboxes that do not get this user-scoped secret, since other users had access to them."`
 }
 
 // SetSecret stores a secret. If its scope already has one of that name, what is left out stays as it was.
 type SetSecret struct {
 	Value  string        `json:"value" writeOnly:"true"`
-	Scope  SecretScope   `json:"scope,omitempty" doc:"org (the default), user, or sandbox:<id>."`
+	Scope  SecretScope   `json:"scope,omitempty" minLength:"1" doc:"org (the default), user, or sandbox:<id>."`
 	Hosts  []Destination `json:"hosts,omitempty" doc:"Names, wildcards or addresses, with optional ports. A new secret needs at least one."`
 	Header string        `json:"header,omitempty" doc:"Authorization by default."`
 	Format string        `json:"format,omitempty" doc:"The header's text, with {} for the value. 'Bearer {}' for Authorization, and otherwise '{}'."`
@@ -46,11 +48,14 @@ type SecretAuditRecord struct {
 	Scope   SecretScope   `json:"scope,omitempty" doc:"Absent if the sandbox had no secret of this name."`
 	Sandbox SandboxID     `json:"sandbox_id,omitempty"`
 	Build   BuildID       `json:"build_id,omitempty" doc:"In place of sandbox_id, for a build's request."`
-	Host    string        `json:"host"`
-	Port    uint16        `json:"port"`
-	Method  string        `json:"method"`
-	Path    string        `json:"path"`
-	Refusal string        `json:"refusal,omitempty" doc:"Why the secret was withheld. Absent if it was used."`
+	User    UserName      `json:"user" doc:"Who created the sandbox or build."`
+	// OtherUsers may include PublicUser.
+	OtherUsers []UserName `json:"other_users,omitempty" doc:"Who else had access to the sandbox by then, and so may have caused the request."`
+	Host       string     `json:"host"`
+	Port       uint16     `json:"port"`
+	Method     string     `json:"method"`
+	Path       string     `json:"path"`
+	Refusal    string     `json:"refusal,omitempty" doc:"Why the secret was withheld. Absent if it was used."`
 }
 
 // SecretAuditID starts with "use_".
@@ -72,7 +77,7 @@ type SecretScope string
 // The scopes that are wider than a sandbox.
 const (
 	ScopeOrg SecretScope = "org"
-	// ScopeUser is the sandboxes that the secret's owner has created.
+	// ScopeUser is the sandboxes that the secret's owner has created, and to which no other user has had access.
 	ScopeUser SecretScope = "user"
 )
 

@@ -23,6 +23,9 @@ const (
 	DefaultUser UserName = "default"
 )
 
+// PublicUser stands for whoever has reached a sandbox's public port without a token. No user can have this name.
+const PublicUser UserName = "(public)"
+
 // TokenIDPrefix starts every TokenID.
 const TokenIDPrefix = "tok_"
 
@@ -79,8 +82,8 @@ type IssuedToken struct {
 
 // CreateToken asks for a token. An organization or a user that does not exist is created with it.
 type CreateToken struct {
-	Org       OrgName   `json:"org,omitempty" doc:"The caller's, by default."`
-	User      UserName  `json:"user,omitempty" doc:"The caller, by default."`
+	Org       OrgName   `json:"org,omitempty" minLength:"1" doc:"The caller's, by default."`
+	User      UserName  `json:"user,omitempty" minLength:"1" doc:"The caller, by default."`
 	Name      string    `json:"name,omitempty" doc:"What the token is for."`
 	ExpiresIn *Duration `json:"expires_in,omitempty" doc:"Such as 30d. A token never outlives the one that asked for it."`
 }

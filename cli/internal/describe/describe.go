@@ -2,6 +2,7 @@
 package describe
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -46,6 +47,15 @@ func AuditResult(r engine.SecretAuditRecord) string {
 	}
 	cause, _, _ := strings.Cut(r.Refusal, ": ")
 	return "refused: " + cause
+}
+
+// AuditUsers names the creator of a record's sandbox or build, and then the other users who had access to it.
+func AuditUsers(r engine.SecretAuditRecord) string {
+	users := string(cmp.Or(r.User, "-"))
+	for _, other := range r.OtherUsers {
+		users += "," + string(other)
+	}
+	return users
 }
 
 // Request is where a guest wanted to go. A lookup has no port, and a connection no method.

@@ -123,7 +123,7 @@ func (s *Server) uploadRoute(kind workerapi.UploadKind, contentType string, sche
 }
 
 func (s *Server) upload(c *call, in BuildParam, kind workerapi.UploadKind) (missing engine.MissingContent, err error) {
-	build, err := s.build(c, in)
+	build, err := s.buildToChange(c, in)
 	switch {
 	case err != nil:
 		return missing, err
@@ -157,7 +157,7 @@ type startBuildInput struct {
 
 // startBuild takes no idempotency key: repeating it has no further effect, and nothing of its body may be stored.
 func (s *Server) startBuild(c *call, in *startBuildInput) (engine.Build, error) {
-	build, err := s.build(c, in.BuildParam)
+	build, err := s.buildToChange(c, in.BuildParam)
 	if err != nil || build.State != engine.BuildWaiting {
 		return build, err
 	}

@@ -24,6 +24,9 @@ func (s *Server) sandbox(c *call, in SandboxParam) (store.Sandbox, error) {
 	if err != nil {
 		return store.Sandbox{}, err
 	}
+	if c.admitted != nil && c.admitted.ID == id {
+		return *c.admitted, nil
+	}
 	sandbox, err := s.Store.Sandbox(c, c.Org, id)
 	if engine.CodeOf(err) != engine.CodeNotFound {
 		return sandbox, err

@@ -38,10 +38,16 @@ type setSecretInput struct {
 // setSecret takes no idempotency key: a key's fingerprint would be a plain hash of the value, and a repeat is harmless.
 func (s *Server) setSecret(c *call, in *setSecretInput) (engine.Secret, error) {
 	ref, err := c.secretRef(in.Name, in.Body.Scope)
+	if err == nil {
+		err = s.admitToScope(c, ref.Scope)
+	}
 	if err != nil {
 		return engine.Secret{}, err
 	}
 	secret, err := vault.Set(c, s.Store, s.Key, ref, in.Body)
+	if err == nil && ref.Scope == engine.ScopeUser {
+		secret.WithheldFrom, err = s.Store.WithheldFrom(c, ref)
+	}
 	if err != nil {
 		return engine.Secret{}, err
 	}
@@ -55,6 +61,9 @@ type deleteSecretInput struct {
 
 func (s *Server) deleteSecret(c *call, in *deleteSecretInput) (acknowledgement, error) {
 	ref, err := c.secretRef(in.Name, in.Scope)
+	if err == nil {
+		err = s.admitToScope(c, ref.Scope)
+	}
 	if err != nil {
 		return acknowledgement{}, err
 	}

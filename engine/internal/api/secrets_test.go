@@ -84,7 +84,8 @@ func TestTheNearestSecretWins(t *testing.T) {
 	equal(t, r.bound(mine)+r.bound(bobs), "2 [moved.test]2 [bob.test]")
 
 	scope := func(id engine.SandboxID) string { return `,"scope":"sandbox:` + string(id) + `"` }
-	r.setSecret("own", "own.test", scope(bobs)).expect(200)
+	r.setSecret("own", "own.test", scope(bobs)).expect(403)
+	r.setSecret("own", "own.test", scope(bobs), bob...).expect(200)
 	r.setSecret("late", "late.test", scope(without)).expect(200)
 	equal(t, r.bound(bobs)+r.bound(without)+r.outcome(v, without, "late.test"), "3 [own.test]2 [late.test]Bearer late")
 	r.send(http.MethodDelete, "/v1/secrets/KEY?scope=sandbox:"+string(without), "").expect(200)

@@ -92,6 +92,8 @@ type call struct {
 	Principal
 	w http.ResponseWriter
 	r *http.Request
+	// admitted is the sandbox in the path, if the admission check has already read it.
+	admitted *store.Sandbox
 }
 
 type callKey struct{}
@@ -156,8 +158,14 @@ func stream[In any](s *Server, operation huma.Operation, handle func(*call, *In)
 
 func register[In, Out any](s *Server, operation huma.Operation, handle func(*call, *In) (*Out, error)) {
 	operation.MaxBodyBytes, operation.BodyReadTimeout = maxBodyBytes, bodyReadTimeout
+	admit := admissionFor(operation)
 	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*Out, error) {
 		c := ctx.Value(callKey{}).(*call)
+		if target, hasSandbox := any(in).(sandboxInput); hasSandbox && admit != nil {
+			if err := s.checkAdmission(c, target.sandboxParam(), admit); err != nil {
+				return nil, s.refuse(c, err)
+			}
+		}
 		out, err := handle(c, in)
 		if err != nil {
 			return nil, s.refuse(c, err)

@@ -43,6 +43,7 @@ func (s *Server) admitRestore(c *call, request engine.CreateSandbox, ref engine.
 	if err := cmp.Or(err, s.checkSecrets(c, request.Secrets)); err != nil {
 		return store.NewSandbox{}, err
 	}
+	origin.SecretsNamed = request.Secrets != nil
 	choice, err := s.placeRestore(c, snapshot)
 	return store.NewSandbox{
 		ID: engine.NewSandboxID(), Org: c.Org, CreatedBy: c.Owner.User, Name: request.Name, Template: ref, Metadata: request.Metadata,

@@ -23,7 +23,9 @@ func (s *Store) BuildBindings(ctx context.Context, org OrgID, user engine.UserNa
 		}
 		sum := sha256.Sum256([]byte(string(org) + "/" + name))
 		placeholder := fmt.Sprintf("%s%x", placeholderPrefix, sum[:13])
-		bindings = append(bindings, workerapi.SecretBinding{Name: name, Placeholder: placeholder, Hosts: secret.Hosts, Header: secret.Header})
+		bindings = append(bindings, workerapi.SecretBinding{
+			Name: name, Placeholder: placeholder, Hosts: secret.Hosts, Header: secret.Header, Owner: secret.User,
+		})
 	}
 	return bindings, nil
 }
@@ -33,7 +35,12 @@ func (s *Store) BuildSecret(ctx context.Context, build Build, name string) (secr
 	if build.State.Done() || !slices.Contains(build.Secrets, name) {
 		return Secret{}, false, nil
 	}
-	return s.nearestSecret(ctx, build.Org, build.CreatedBy, name)
+	secret, found, err = s.nearestSecret(ctx, build.Org, build.CreatedBy, name)
+	if found && secret.Scope == engine.ScopeUser && secret.CreatedAt.After(build.CreatedAt) {
+		// The build was given the cache that all users can write, so it keeps the organization's secret.
+		return s.nearestSecret(ctx, build.Org, "", name)
+	}
+	return secret, found, err
 }
 
 func (s *Store) nearestSecret(ctx context.Context, org OrgID, user engine.UserName, name string) (secret Secret, found bool, err error) {

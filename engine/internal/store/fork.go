@@ -16,6 +16,8 @@ type Origin struct {
 	Published bool
 	// Parent is set for a fork's child.
 	Parent engine.SandboxID
+	// SecretsNamed is set if the request named the secrets. Otherwise they are the snapshot's.
+	SecretsNamed bool
 }
 
 // descend ties a new sandbox to its snapshot. The transaction must hold releasesLock.
@@ -28,6 +30,9 @@ func (t *transaction) descend(sandbox NewSandbox) error {
 		if err := t.lockSnapshot(sandbox.Org, origin.Snapshot); err != nil {
 			return err
 		}
+	}
+	if err := t.inheritSnapshotUsers(sandbox); err != nil {
+		return err
 	}
 	return t.inheritPlaceholders(sandbox)
 }

@@ -23,9 +23,11 @@ func (s *Store) RecordSecretUse(ctx context.Context, org OrgID, r engine.SecretA
 	text := func(text string) string { return storable(fmt.Sprintf("%.512s", text)) }
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
 		return t.exec(`
-			INSERT INTO secret_audit (id, org_id, sandbox_id, name, scope, host, port, method, path, refusal, created_at)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-			engine.NewSecretAuditID(), org, cmp.Or(string(r.Build), string(r.Sandbox)), text(r.Name), r.Scope, text(r.Host), r.Port, text(r.Method), text(r.Path), text(r.Refusal), t.now)
+			INSERT INTO secret_audit (id, org_id, sandbox_id, name, scope, host, port, method, path, refusal, created_at,
+				user_name, other_users)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+			engine.NewSecretAuditID(), org, cmp.Or(string(r.Build), string(r.Sandbox)), text(r.Name), r.Scope, text(r.Host), r.Port, text(r.Method), text(r.Path), text(r.Refusal), t.now,
+			r.User, asJSON(&r.OtherUsers))
 	})
 }
 
@@ -41,7 +43,8 @@ type AuditQuery struct {
 func (s *Store) SecretAudit(ctx context.Context, org OrgID, query AuditQuery) ([]engine.SecretAuditRecord, error) {
 	scan := func(row scanner) (r engine.SecretAuditRecord, err error) {
 		var created micros
-		err = row.Scan(&r.ID, &r.Sandbox, &r.Name, &r.Scope, &r.Host, &r.Port, &r.Method, &r.Path, &r.Refusal, &created)
+		err = row.Scan(&r.ID, &r.Sandbox, &r.Name, &r.Scope, &r.Host, &r.Port, &r.Method, &r.Path, &r.Refusal, &created,
+			&r.User, asJSON(&r.OtherUsers))
 		r.Time = created.time()
 		if strings.HasPrefix(string(r.Sandbox), engine.BuildIDPrefix) {
 			r.Build, r.Sandbox = engine.BuildID(r.Sandbox), ""
@@ -49,7 +52,7 @@ func (s *Store) SecretAudit(ctx context.Context, org OrgID, query AuditQuery) ([
 		return r, err
 	}
 	return list(ctx, s, scan, `
-		SELECT id, sandbox_id, name, scope, host, port, method, path, refusal, created_at FROM secret_audit
+		SELECT id, sandbox_id, name, scope, host, port, method, path, refusal, created_at, user_name, other_users FROM secret_audit
 		WHERE org_id = $1 AND $2 IN ('', name) AND $3 IN ('', sandbox_id) AND ($4 = '' OR id < $4) ORDER BY id DESC LIMIT $5`,
 		org, query.Name, query.Sandbox, query.Before, query.Limit)
 }

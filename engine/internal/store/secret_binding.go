@@ -17,7 +17,8 @@ const placeholderPrefix = "space-secret-placeholder-"
 
 const (
 	// isBound matches the secrets that a binding b of a row of sandboxes may stand for.
-	isBound = `secrets.org_id = sandboxes.org_id AND secrets.name = b.name AND user_name IN ('', sandboxes.created_by)
+	isBound = `secrets.org_id = sandboxes.org_id AND secrets.name = b.name
+		AND (secrets.user_name = '' OR (secrets.user_name = sandboxes.created_by AND ` + isUnshared + `))
 		AND (scope = 'sandbox:' || sandboxes.id OR (b.requested AND scope IN ('org', 'user')))`
 	nearestFirst = `ORDER BY CASE scope WHEN 'org' THEN 2 WHEN 'user' THEN 1 ELSE 0 END LIMIT 1`
 )

@@ -65,7 +65,10 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, fleeting bool) (Operat
 		err = engine.Errorf(engine.CodeConflict,
 			"a snapshot named %[1]s already exists: choose another name, or delete it with `space snapshot rm %[1]s`", snapshot.Name)
 	}
-	return operation, err
+	if err != nil {
+		return operation, err
+	}
+	return operation, t.recordSnapshotUsers(snapshot.ID, snapshot.Sandbox)
 }
 
 // QueueRollback queues a return to one of the sandbox's own snapshots, behind its other operations.
@@ -93,6 +96,9 @@ func RecordSnapshot(operation Operation, saved workerapi.Saved) Effect {
 		err := t.row(`
 			UPDATE snapshots SET state = 'ready', bytes = $1, shared = $2, worker_id = (SELECT worker_id FROM sandboxes WHERE id = $3)
 			WHERE id = $4 RETURNING worker_id`, saved.Bytes, asJSON(&saved.Shared), operation.Sandbox, id).Scan(&worker)
+		if err == nil {
+			err = t.recordLateUsers(id, operation.Sandbox)
+		}
 		if err != nil || saved.Shared != nil {
 			return err
 		}

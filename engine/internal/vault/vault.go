@@ -38,7 +38,7 @@ func New(state *store.Store, key Key) *Vault {
 
 // UseSecret implements workerapi.Vault. It gives no value whose use it could not record.
 func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
-	org, secret, found, err := v.find(ctx, use)
+	by, secret, found, err := v.find(ctx, use)
 	if err != nil {
 		return workerapi.Credential{}, err
 	}
@@ -49,19 +49,22 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 		refusal = engine.Errorf(engine.CodeForbidden, "%s", use.Refusal)
 	case !found && use.Build != "":
 		refusal = engine.Errorf(engine.CodeNotFound, "the build has ended, or has no secret of this name: see `space secret ls`")
+	case !found && len(by.others) > 0:
+		refusal = engine.Errorf(engine.CodeNotFound,
+			"the sandbox has no secret of this name: it gets no user-scoped secrets, since other users have had access to it")
 	case !found:
 		refusal = engine.Errorf(engine.CodeNotFound, "the sandbox has no secret of this name: see `space secret ls`")
 	default:
 		value, refusal = v.release(secret, use)
 	}
 	record := engine.SecretAuditRecord{
-		Name: use.Name, Scope: secret.Scope, Sandbox: use.Sandbox, Build: use.Build,
+		Name: use.Name, Scope: secret.Scope, Sandbox: use.Sandbox, Build: use.Build, User: by.user, OtherUsers: by.others,
 		Host: use.Host, Port: use.Port, Method: use.Method, Path: use.Path,
 	}
 	if refusal != nil {
 		record.Refusal = refusal.Error()
 	}
-	if err := v.store.RecordSecretUse(context.WithoutCancel(ctx), org, record); err != nil {
+	if err := v.store.RecordSecretUse(context.WithoutCancel(ctx), by.org, record); err != nil {
 		return workerapi.Credential{}, err
 	}
 	if refusal != nil {
@@ -70,20 +73,31 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 	return workerapi.Credential{Value: string(value), Format: secret.Format}, nil
 }
 
-// find returns the organization of the sandbox or build that asks, and the secret that it has under the name.
-func (v *Vault) find(ctx context.Context, use workerapi.SecretUse) (org store.OrgID, secret store.Secret, found bool, err error) {
+// requester is whose sandbox or build asks for a secret.
+type requester struct {
+	org    store.OrgID
+	user   engine.UserName
+	others []engine.UserName
+}
+
+// find returns who asks, and the secret that their sandbox or build has under the name.
+func (v *Vault) find(ctx context.Context, use workerapi.SecretUse) (by requester, secret store.Secret, found bool, err error) {
 	if use.Build != "" {
 		build, err := v.store.AnyBuild(ctx, use.Build)
 		if err == nil {
 			secret, found, err = v.store.BuildSecret(ctx, build, use.Name)
 		}
-		return build.Org, secret, found, err
+		return requester{org: build.Org, user: build.CreatedBy}, secret, found, err
 	}
 	sandbox, err := v.store.AnySandbox(ctx, use.Sandbox)
+	by = requester{org: sandbox.Org, user: sandbox.CreatedBy}
+	if err == nil {
+		by.others, err = v.store.OtherUsers(ctx, use.Sandbox)
+	}
 	if err == nil {
 		secret, found, err = v.store.BoundSecret(ctx, use.Sandbox, use.Name)
 	}
-	return sandbox.Org, secret, found, err
+	return by, secret, found, err
 }
 
 func (v *Vault) release(secret store.Secret, use workerapi.SecretUse) ([]byte, error) {

@@ -72,7 +72,7 @@ func options() []connect.HandlerOption {
 // entitled is a request whose token opens a sandbox.
 type entitled struct {
 	request *http.Request
-	sandbox edge.ShortID
+	access  edge.Access
 }
 
 type entitledKey struct{}
@@ -81,19 +81,19 @@ type entitledKey struct{}
 func route(e *edge.Edge, procedure string, handler http.Handler) edge.Route {
 	refusals := connect.NewErrorWriter(options()...)
 	return edge.Route{Pattern: "POST " + procedure, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		sandbox, err := e.Entitled(r)
+		access, err := e.Entitled(r)
 		if err != nil {
 			_ = refusals.Write(w, r, translate(r.Context(), e, err)) // The client has left.
 			return
 		}
-		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), entitledKey{}, entitled{r, sandbox})))
+		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), entitledKey{}, entitled{r, access})))
 	})}
 }
 
 func admit(ctx context.Context, e *edge.Edge) (*Call, error) {
 	known := ctx.Value(entitledKey{}).(entitled)
 	r := known.request
-	guest, err := e.Enter(r.Context(), known.sandbox)
+	guest, err := e.Enter(r.Context(), known.access)
 	if err != nil {
 		return nil, err
 	}

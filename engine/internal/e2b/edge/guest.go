@@ -30,28 +30,37 @@ type Guest struct {
 
 // Admit opens the sandbox of a request's access token.
 func (e *Edge) Admit(r *http.Request) (*Guest, error) {
-	id, err := e.Entitled(r)
+	access, err := e.Entitled(r)
 	if err != nil {
 		return nil, err
 	}
-	return e.Enter(r.Context(), id)
+	return e.Enter(r.Context(), access)
+}
+
+// Access is a sandbox that a token opens, and the user to whom the token was given.
+type Access struct {
+	Sandbox ShortID
+	User    engine.UserName
 }
 
 // Entitled is the first half of Admit: it returns the sandbox that the request has a right to, and wakes nothing.
-func (e *Edge) Entitled(r *http.Request) (ShortID, error) {
-	subject, _, err := e.Redeem(r.Context(), ForEnvd, r.Header.Get(AccessTokenHeader))
+func (e *Edge) Entitled(r *http.Request) (Access, error) {
+	subject, principal, err := e.Redeem(r.Context(), ForEnvd, r.Header.Get(AccessTokenHeader))
 	if err != nil {
-		return "", err
+		return Access{}, err
 	}
 	if named := r.Header.Get(SandboxHeader); named != "" && ShortID(named) != subject {
-		return "", engine.Errorf(engine.CodeUnauthorized, "the access token is another sandbox's")
+		return Access{}, engine.Errorf(engine.CodeUnauthorized, "the access token is another sandbox's")
 	}
-	return subject, nil
+	return Access{Sandbox: subject, User: principal.Owner.User}, nil
 }
 
 // Enter is the second half of Admit. The call counts against the sandbox until ctx ends.
-func (e *Edge) Enter(ctx context.Context, id ShortID) (*Guest, error) {
-	sandbox, err := e.Find(ctx, id)
+func (e *Edge) Enter(ctx context.Context, access Access) (*Guest, error) {
+	sandbox, err := e.Find(ctx, access.Sandbox)
+	if err == nil {
+		err = e.Store.AdmitUser(ctx, sandbox, access.User)
+	}
 	if err != nil {
 		return nil, err
 	}

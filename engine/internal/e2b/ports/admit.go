@@ -19,24 +19,40 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 		return store.Sandbox{}, err
 	}
 	if target.Sandbox == "" {
-		if target.Sandbox = owned; owned == "" {
+		if target.Sandbox = owned.Sandbox; target.Sandbox == "" {
 			return store.Sandbox{}, edge.Errorf(http.StatusBadRequest, "the request names a port and no sandbox: send %s too", edge.SandboxHeader)
 		}
 	}
 	sandbox, err := e.Find(r.Context(), target.Sandbox)
 	switch id := edge.Shorten(sandbox.ID); {
-	case err != nil || owned == id:
+	case err != nil:
 		return sandbox, err
+	case owned.Sandbox == id:
+		return sandbox, e.Store.AdmitUser(r.Context(), sandbox, owned.User)
 	case target.Port == interpreter && !managesContexts(r):
 		return sandbox, edge.Errorf(http.StatusUnauthorized, "port %d runs code, so it needs the sandbox's access token in %s", interpreter, edge.AccessTokenHeader)
 	case edge.SettingsOf(sandbox.Sandbox).PublicTraffic:
-		return sandbox, nil
+		return sandbox, admitPublic(e, r, sandbox)
 	}
 	opened, err := holds(e, r, edge.ForTraffic, trafficTokenHeader)
-	if err == nil && opened != edge.Shorten(sandbox.ID) {
-		err = edge.Errorf(http.StatusForbidden, "the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
+	switch {
+	case err != nil:
+		return sandbox, err
+	case opened.Sandbox != edge.Shorten(sandbox.ID):
+		return sandbox, edge.Errorf(http.StatusForbidden, "the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
+	default:
+		return sandbox, e.Store.AdmitUser(r.Context(), sandbox, opened.User)
 	}
-	return sandbox, err
+}
+
+// admitPublic does not tell a caller without a token whose sandbox it is.
+func admitPublic(e *edge.Edge, r *http.Request, sandbox store.Sandbox) error {
+	err := e.Store.AdmitUser(r.Context(), sandbox, engine.PublicUser)
+	if engine.CodeOf(err) == engine.CodeForbidden {
+		return edge.Errorf(http.StatusForbidden,
+			"the sandbox has a user-scoped secret, so its ports are not public: send its access token in %s", edge.AccessTokenHeader)
+	}
+	return err
 }
 
 // managesContexts is true of the code interpreter's calls that run no code. The SDKs send those without the access token.
@@ -45,14 +61,14 @@ func managesContexts(r *http.Request) bool {
 	return asked == path.Clean(r.URL.Path) && strings.HasPrefix(asked+"/", "/contexts/")
 }
 
-// holds returns the sandbox that a header's token opens, or "".
-func holds(e *edge.Edge, r *http.Request, purpose edge.Purpose, header string) (edge.ShortID, error) {
-	subject, _, err := e.Redeem(r.Context(), purpose, r.Header.Get(header))
+// holds returns what a header's token opens, or the zero value.
+func holds(e *edge.Edge, r *http.Request, purpose edge.Purpose, header string) (edge.Access, error) {
+	subject, principal, err := e.Redeem(r.Context(), purpose, r.Header.Get(header))
 	if err == nil {
-		return subject, nil
+		return edge.Access{Sandbox: subject, User: principal.Owner.User}, nil
 	}
 	if engine.CodeOf(err) == engine.CodeUnauthorized {
-		return "", nil
+		return edge.Access{}, nil
 	}
-	return "", err
+	return edge.Access{}, err
 }

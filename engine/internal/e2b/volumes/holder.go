@@ -90,6 +90,9 @@ func (s server) enter(c *edge.Call, volume engine.Volume) (mounted, error) {
 	if place < 0 {
 		return mounted{}, errHandover
 	}
+	if err := s.Store.AdmitUser(c, holder, c.Owner.User); err != nil {
+		return mounted{}, err
+	}
 	guest, err := s.Open(c, holder)
 	if err == nil {
 		found := mounted{agent: guest.Agent.In(holder.Volumes[place].Path)}

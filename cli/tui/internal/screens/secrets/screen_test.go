@@ -43,6 +43,7 @@ func TestUseIsShownForEachScope(t *testing.T) {
 		return engine.SecretAuditRecord{
 			ID: id, Time: uitest.Now.Add(-ago), Name: "API_KEY", Scope: engine.ScopeOrg, Sandbox: "sbx_1",
 			Host: "api.invalid", Port: 443, Method: "GET", Path: path, Refusal: refusal,
+			User: "ada", OtherUsers: []engine.UserName{"bob"},
 		}
 	}
 	rig := newRig(t, func(w http.ResponseWriter, _ *http.Request) {

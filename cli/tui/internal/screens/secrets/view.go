@@ -45,9 +45,9 @@ func (s *Screen) scope(scope engine.SecretScope) string {
 
 func (s *Screen) label(id engine.SandboxID) string {
 	if sandbox, found := s.env.World.Sandboxes[id]; found {
-		return sandbox.Label()
+		return describe.Sandbox(sandbox)
 	}
-	return string(id)
+	return engine.ShortID(id)
 }
 
 // View implements ui.Screen.
@@ -90,23 +90,27 @@ func (s *Screen) detail(r row, width, height int) []string {
 // records puts the guest's text last, where it cannot pass for another column.
 func (s *Screen) records(records []engine.SecretAuditRecord, width, height int) []string {
 	records = records[:min(len(records), max(height-1, 0))]
-	who := func(r engine.SecretAuditRecord) string { return ui.Safe(s.label(r.Sandbox) + string(r.Build)) }
-	whoWidth, resultWidth := len("SANDBOX"), len("RESULT")
+	who := func(r engine.SecretAuditRecord) string { return ui.Safe(s.label(r.Sandbox) + engine.ShortID(r.Build)) }
+	users := func(r engine.SecretAuditRecord) string { return ui.Safe(describe.AuditUsers(r)) }
+	userWidth, whoWidth, resultWidth := len("USER"), len("SANDBOX"), len("RESULT")
 	for _, r := range records {
+		userWidth = max(userWidth, min(ui.Width(users(r)), width/6))
 		whoWidth = max(whoWidth, min(ui.Width(who(r)), width/6))
 		resultWidth = max(resultWidth, min(ui.Width(describe.AuditResult(r)), width/4))
 	}
-	line := func(when, who, result string, style ui.Style, request string) string {
-		return strings.Join([]string{ui.Fit(when, len(time.Stamp)), ui.Fit(who, whoWidth), style.Render(ui.Fit(result, resultWidth)), request}, "  ")
+	line := func(when, user, who, result string, style ui.Style, request string) string {
+		return strings.Join([]string{
+			ui.Fit(when, len(time.Stamp)), ui.Fit(user, userWidth), ui.Fit(who, whoWidth), style.Render(ui.Fit(result, resultWidth)), request,
+		}, "  ")
 	}
-	lines := []string{ui.Faint.Render(line("TIME", "SANDBOX", "RESULT", ui.Plain, "REQUEST"))}
+	lines := []string{ui.Faint.Render(line("TIME", "USER", "SANDBOX", "RESULT", ui.Plain, "REQUEST"))}
 	for _, r := range records {
 		style := ui.Good
 		if r.Refusal != "" {
 			style = ui.Bad
 		}
 		request := describe.Request(r.Method, r.Host, r.Port, r.Path)
-		lines = append(lines, line(r.Time.Local().Format(time.Stamp), who(r), ui.Safe(describe.AuditResult(r)), style, ui.Safe(request)))
+		lines = append(lines, line(r.Time.Local().Format(time.Stamp), users(r), who(r), ui.Safe(describe.AuditResult(r)), style, ui.Safe(request)))
 	}
 	return lines
 }

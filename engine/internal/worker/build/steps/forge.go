@@ -93,7 +93,7 @@ func (b *build) cacheMounts(ctx context.Context) (string, error) {
 	if b.mounts != "" {
 		return b.mounts, nil
 	}
-	kept, hit := b.cache.get(mountsKey)
+	kept, hit := b.cache.get(b.mountsKey())
 	if !hit {
 		kept.path = b.cache.scratchPath()
 		if err := disk.Blank(ctx, kept.path, mountsMiB); err != nil {

@@ -20,8 +20,24 @@ const keyFormat = 1
 // key names all that a step's result depends on.
 type key string
 
-// mountsKey is that of the scope's cache mounts. Of two builds at once, the later to end leaves its own.
-const mountsKey key = "mounts"
+// cacheOwner is the user whose user-scoped secret the build has, or "". Another user's build could have left any code in
+// a cached step or a cache mount, and must not get what was fetched with the secret, so each owner has separate keys.
+func (b *build) cacheOwner() engine.UserName {
+	for _, secret := range b.Secrets {
+		if secret.Owner != "" {
+			return secret.Owner
+		}
+	}
+	return ""
+}
+
+// mountsKey is that of the cache mounts. Of two builds at once, the later to end leaves its own.
+func (b *build) mountsKey() key {
+	if owner := b.cacheOwner(); owner != "" {
+		return inputs{Owner: owner}.key()
+	}
+	return "mounts"
+}
 
 // layerID names the files of a stage at one moment. A step's is random, since running it again may give other files.
 type layerID string
@@ -41,6 +57,7 @@ type inputs struct {
 	// Content has a digest for each read of the context, and for each download without a checksum.
 	Content []engine.Digest
 	Stages  []layerID
+	Owner   engine.UserName `json:",omitempty"`
 }
 
 func (in inputs) key() key {
@@ -72,7 +89,7 @@ func (b *build) inputsAt(at position, parent layerID) inputs {
 			mount.From = withoutIndex(mount.From)
 			run.Mounts = append(run.Mounts, mount)
 		}
-		in.Run = &run
+		in.Run, in.Owner = &run, b.cacheOwner()
 	}
 	return in
 }

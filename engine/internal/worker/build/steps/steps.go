@@ -91,7 +91,7 @@ func (b *build) run(ctx context.Context) (Result, error) {
 func (b *build) finish() {
 	b.closeForge()
 	if b.mounts != "" {
-		b.cache.put(mountsKey, layer{id: newLayerID(), path: b.mounts})
+		b.cache.put(b.mountsKey(), layer{id: newLayerID(), path: b.mounts})
 	}
 	if err := errors.Join(b.untidy, b.cache.wait()); err != nil {
 		b.notice(fmt.Sprintf("some of this build could not be kept for the next one: %v", err))

@@ -81,6 +81,7 @@ func TestWhatAKeyDependsOn(t *testing.T) {
 		"an argument":      {run, arg("A"), true},
 		"the user":         {run, rewrite("ARG A", "USER web"), true},
 		"the network":      {run, rewrite("RUN", "RUN --network=none"), true},
+		"a user's secret":  {run, func(b *build) { b.Secrets = []workerapi.SecretBinding{{Name: "K", Owner: "ada"}} }, true},
 		"the disk":         {run, func(b *build) { b.Size.DiskMiB++ }, true},
 		"a source stage":   {copyStage, func(b *build) { b.built[0].id = "rebuilt" }, true},
 		"a time":           {copySource, put("src/a", touched), false},
