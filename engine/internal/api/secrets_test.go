@@ -111,6 +111,9 @@ func TestSandboxesShareASecretsRateAndAllIsAudited(t *testing.T) {
 	one, two := r.create(withKey), r.create(withKey)
 	_, err := v.UseSecret(t.Context(), workerapi.SecretUse{Sandbox: one, Name: "KEY", Host: "a.test", Port: 80, Refusal: "not TLS"})
 	equal(t, engine.CodeOf(err), engine.CodeForbidden)
+	masked, err := v.UseSecret(t.Context(), workerapi.SecretUse{Sandbox: one, Name: "KEY", Host: "a.test", Port: 443, MaskOnly: true})
+	r.check(err)
+	equal(t, masked.Value, "v") // It neither counts towards the rate nor is audited.
 	equal(t, r.outcome(v, one, "a.test")+r.outcome(v, two, "a.test"), "Bearer vBearer v")
 	r.setSecret("w", "", "").expect(200, `"rate":"2/d"`)
 	equal(t, r.outcome(v, two, "a.test"), "rate_limited")

@@ -64,8 +64,10 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 	if refusal != nil {
 		record.Refusal = refusal.Error()
 	}
-	if err := v.store.RecordSecretUse(context.WithoutCancel(ctx), by.org, record); err != nil {
-		return workerapi.Credential{}, err
+	if !use.MaskOnly {
+		if err := v.store.RecordSecretUse(context.WithoutCancel(ctx), by.org, record); err != nil {
+			return workerapi.Credential{}, err
+		}
 	}
 	if refusal != nil {
 		return workerapi.Credential{}, fmt.Errorf("secret %.128s was withheld: %w", use.Name, refusal)
@@ -108,8 +110,10 @@ func (v *Vault) release(secret store.Secret, use workerapi.SecretUse) ([]byte, e
 	if host, err := policy.ParseHost(use.Host); err != nil || !hosts.Contains(policy.Target{Host: host, Port: use.Port}) {
 		return nil, engine.Errorf(engine.CodeForbidden, "the secret is not bound to this host")
 	}
-	if err := v.spend(secret, time.Now()); err != nil {
-		return nil, err
+	if !use.MaskOnly {
+		if err := v.spend(secret, time.Now()); err != nil {
+			return nil, err
+		}
 	}
 	value, err := v.key.forSecret(secret).Open(secret.Sealed)
 	if err != nil {

@@ -58,6 +58,9 @@ type SecretUse struct {
 	Path   string         `json:"path"`
 	// Refusal is why the gateway has already withheld the secret. The vault records it, and answers CodeForbidden.
 	Refusal string `json:"refusal,omitempty"`
+	// MaskOnly asks for the value only to mask it in the reply, for a request to a bound host that does not carry it.
+	// The vault checks the hosts, and neither counts nor records a use.
+	MaskOnly bool `json:"mask_only,omitempty"`
 }
 
 // Credential is a secret's value, for one request.
