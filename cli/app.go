@@ -40,13 +40,20 @@ func connection() (client.Config, error) {
 		DataPlaneURL: os.Getenv("SPACE_DATA_PLANE_URL"),
 		Token:        os.Getenv("SPACE_API_TOKEN"),
 	}
-	if given.APIURL != "" && given.DataPlaneURL != "" && given.Token != "" {
+	complete := given.APIURL != "" && given.DataPlaneURL != "" && given.Token != ""
+	if complete && !strings.HasPrefix(given.APIURL, "https:") {
 		return given, nil
 	}
 	var own client.Config
 	home, err := cluster.DefaultHome()
 	if err == nil {
 		own, err = home.Connection()
+	}
+	if complete {
+		if given.CA = own.CA; own.CA == "" || strings.TrimRight(given.APIURL, "/") != own.APIURL {
+			given.CA, err = client.CAFromEnv()
+		}
+		return given, err
 	}
 	if given.APIURL != "" && strings.TrimRight(given.APIURL, "/") != own.APIURL {
 		return client.Config{}, errors.New("SPACE_API_URL names an engine other than this home's, so SPACE_DATA_PLANE_URL and " +

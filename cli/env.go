@@ -21,7 +21,8 @@ func newEnvCommand(app *app) *cobra.Command {
 		Use:   "env",
 		Short: "Print the variables with which programs reach the engine",
 		Long: "Print the variables with which programs reach the engine, E2B's SDKs among them. " +
-			"With SPACE_API_TOKEN set, they act as that token's holder.",
+			"With SPACE_API_TOKEN set, they act as that token's holder. " +
+			"For an engine that serves its own TLS, they also add its CA to what curl, Python and Node trust.",
 		Example: `  eval "$(space env)"
   eval "$(space env --tls)"`,
 		Args: takes(),
@@ -46,13 +47,11 @@ func runEnv(ctx context.Context, app *app, asJSON, withTLS bool) error {
 	}
 	all := variables{"SPACE_API_URL": config.APIURL, "SPACE_DATA_PLANE_URL": config.DataPlaneURL, "SPACE_API_TOKEN": config.Token}
 	maps.Copy(all, e2bVariables(listener, config.Token))
-	if withTLS {
-		trusting, err := trustVariables(ctx, listener)
-		if err != nil {
-			return err
-		}
-		maps.Copy(all, trusting)
+	trusting, err := trustVariables(ctx, config.CA, listener, withTLS)
+	if err != nil {
+		return err
 	}
+	maps.Copy(all, trusting)
 	if asJSON {
 		maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
 		return app.JSON(all)

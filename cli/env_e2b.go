@@ -49,13 +49,20 @@ func e2bVariables(listener *url.URL, token string) variables {
 	}
 }
 
-func trustVariables(ctx context.Context, listener *url.URL) (variables, error) {
-	if listener == nil || listener.Scheme != "http" || listener.Hostname() != "localhost" && !net.ParseIP(listener.Hostname()).IsLoopback() {
-		return nil, errors.New("--tls needs an E2B listener on this host, since its CA vouches for localhost alone: leave it out, or forward the listener's port and set SPACE_E2B_URL")
+// trustVariables has programs trust the engine's own CA, if it has one, or else with withTLS that of its E2B listener.
+func trustVariables(ctx context.Context, ca string, listener *url.URL, withTLS bool) (variables, error) {
+	if ca == "" && !withTLS {
+		return variables{"SPACE_CA_FILE": ""}, nil
 	}
 	home, err := cluster.DefaultHome()
 	if err != nil {
 		return nil, err
+	}
+	if ca != "" {
+		return home.TrustEngine(ca)
+	}
+	if listener == nil || listener.Scheme != "http" || listener.Hostname() != "localhost" && !net.ParseIP(listener.Hostname()).IsLoopback() {
+		return nil, errors.New("--tls needs an E2B listener on this host, since its CA vouches for localhost alone: leave it out, or forward the listener's port and set SPACE_E2B_URL")
 	}
 	return home.TrustListener(ctx, listener.String())
 }

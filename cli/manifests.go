@@ -61,4 +61,5 @@ func addDeploymentFlags(cmd *cobra.Command, opts *cluster.KubernetesOptions) {
 	flags.StringVar(&opts.APIURL, "api-url", "", "the `URL` at which an ingress serves the API")
 	flags.StringVar(&opts.DataPlaneURL, "data-plane-url", "", "the `URL` at which an ingress serves the data plane")
 	flags.StringVar(&opts.E2BURL, "e2b-url", "", "the `URL` at which an ingress serves the listener for E2B's SDKs")
+	flags.StringVar(&opts.NodeAddress, "node-address", "", "without an ingress: the node's `IP` that clients call, and that the engine's certificates name")
 }

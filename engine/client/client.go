@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"example.com/space/engine/lib/pki"
 )
 
 // ErrUnreachable matches the errors of requests that the engine did not answer.
@@ -27,6 +29,8 @@ type Config struct {
 	DataPlaneURL string
 	// Token is the management API's bearer token. It is never sent to the data plane.
 	Token string
+	// CA is optional: the PEM of the CA of an engine that serves its own TLS. The client then trusts no other.
+	CA string
 	// HTTPClient is optional. Its Timeout would cut streams short: bound calls with their contexts.
 	HTTPClient *http.Client
 }
@@ -55,16 +59,21 @@ func New(config Config) (*Client, error) {
 	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the engine's token is empty or holds a control character: `space env` prints it")
 	}
+	httpClient := directToLoopback(config.HTTPClient)
+	if httpClient.Transport, err = pki.Trusting(httpClient.Transport, config.CA); err != nil {
+		return nil, err
+	}
 	return &Client{
 		apiURL:       apiURL,
 		dataPlaneURL: dataPlaneURL,
 		token:        token,
-		http:         directToLoopback(config.HTTPClient),
+		http:         httpClient,
 		patience:     2 * time.Minute,
 	}, nil
 }
 
-// FromEnv returns a client for SPACE_API_URL, SPACE_DATA_PLANE_URL and SPACE_API_TOKEN, which `space env` prints.
+// FromEnv returns a client for SPACE_API_URL, SPACE_DATA_PLANE_URL, SPACE_API_TOKEN and the optional SPACE_CA_FILE,
+// which `space env` prints.
 func FromEnv() (*Client, error) {
 	var missing []string
 	get := func(name string) string {
@@ -78,7 +87,27 @@ func FromEnv() (*Client, error) {
 	if missing != nil {
 		return nil, fmt.Errorf("the environment lacks %s: run `eval \"$(space env)\"`", strings.Join(missing, ", "))
 	}
+	var err error
+	if config.CA, err = CAFromEnv(); err != nil {
+		return nil, err
+	}
 	return New(config)
+}
+
+// CAFromEnv returns the content of the file that SPACE_CA_FILE names, or "" if that is not set.
+func CAFromEnv() (string, error) {
+	path := os.Getenv("SPACE_CA_FILE")
+	if path == "" {
+		return "", nil
+	}
+	ca, err := os.ReadFile(path)
+	if err == nil && len(ca) == 0 {
+		err = fmt.Errorf("%s is empty", path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("read SPACE_CA_FILE: %w: unset it, and run `eval \"$(space env)\"`", err)
+	}
+	return strings.TrimPrefix(string(ca), "\ufeff"), nil
 }
 
 func baseURL(listener, text string) (string, error) {

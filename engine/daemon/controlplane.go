@@ -84,11 +84,17 @@ func runAPI(ctx context.Context, args []string) error {
 			Metrics:   metrics.New(prometheus.NewRegistry(), p.store, p),
 			Shutdown:  func(request engine.Shutdown) error { return p.haltWorkers(ctx, request) },
 		})
-		compatible, err := newE2B(management)
+		exposed, err := exposureFromEnv(tokens)
 		if err != nil {
 			return err
 		}
-		return p.serve(ctx, endpoint{address: apiAddress, handler: management}, endpoint{address: e2bAddress, handler: compatible, secure: compatible.WithTLS})
+		compatible, err := newE2BAt(management, exposed.node)
+		if err != nil {
+			return err
+		}
+		return p.serve(ctx,
+			endpoint{apiAddress, management, exposed.secure(apiListener, nil)},
+			endpoint{e2bAddress, compatible, exposed.secure(e2bListener, compatible.WithTLS)})
 	})
 }
 
@@ -109,7 +115,11 @@ func runDataPlane(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		return p.serve(ctx, endpoint{address: dataPlaneAddress, handler: p.dataPlane(tokens)})
+		exposed, err := exposureFromEnv(tokens)
+		if err != nil {
+			return err
+		}
+		return p.serve(ctx, endpoint{dataPlaneAddress, p.dataPlane(tokens), exposed.secure(dataPlaneListener, nil)})
 	})
 }
 

@@ -59,6 +59,7 @@ spec:
             - secretRef: {name: space-admin}
             - secretRef: {name: space-outbound, optional: true}
             - configMapRef: {name: space-blobs}
+            - configMapRef: {name: space-listeners}
           ports:
             - {name: http, containerPort: 7410}
             - {name: e2b, containerPort: 7415}
@@ -66,16 +67,16 @@ spec:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 1Gi}
           startupProbe: # It waits for the database.
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 600
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
             periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
             timeoutSeconds: 10
             failureThreshold: 6
           securityContext:

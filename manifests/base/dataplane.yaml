@@ -54,22 +54,23 @@ spec:
           envFrom:
             - secretRef: {name: space-database}
             - secretRef: {name: space-session}
+            - configMapRef: {name: space-listeners}
           ports:
             - {name: http, containerPort: 7411}
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 1Gi}
           startupProbe: # It waits for the database.
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 600
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
             periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
             timeoutSeconds: 10
             failureThreshold: 6
           securityContext:

@@ -42,8 +42,16 @@ func (s Settings) configMaps() []object {
 	if s.CABundle != "" {
 		blobs["SSL_CERT_FILE"] = trustDir + "bundle.crt"
 	}
+	listeners := map[string]string{}
+	if s.ServesTLS() {
+		listeners["SPACE_NODE_ADDRESS"], listeners["SPACE_TLS_LISTENERS"] = s.NodeAddress, "api dataplane"
+		if s.E2BURL == "" { // else an ingress calls it in plain HTTP
+			listeners["SPACE_TLS_LISTENERS"] += " e2b"
+		}
+	}
 	return []object{
 		dataObject(kindConfigMap, "space-blobs", blobs),
+		dataObject(kindConfigMap, "space-listeners", listeners),
 		dataObject(kindConfigMap, "space-trust", map[string]string{"bundle.crt": s.CABundle, "database.crt": s.Database.CA}),
 	}
 }
@@ -56,10 +64,13 @@ func (s Settings) secretObjects() []object {
 	if s.Database.CA != "" { // defaults, which the URL's own parameters override
 		database["PGSSLROOTCERT"], database["PGSSLMODE"] = trustDir+"database.crt", "verify-full"
 	}
+	// The database's secrets and the shared store are lost with this key, so a second set of printed Secrets must not replace it.
+	vault := dataObject(kindSecret, "space-vault", map[string]string{"SPACE_VAULT_KEY": s.Secrets.EffectiveVaultKey()})
+	vault["immutable"] = true
 	objects := []object{
 		dataObject(kindSecret, adminSecret, map[string]string{"SPACE_ADMIN_TOKEN": s.AdminToken}),
 		dataObject(kindSecret, "space-session", map[string]string{"SPACE_SESSION_KEY": s.Secrets.SessionKey}),
-		dataObject(kindSecret, "space-vault", map[string]string{"SPACE_VAULT_KEY": s.Secrets.vaultKey()}),
+		vault,
 		dataObject(kindSecret, "space-database", database),
 		dataObject(kindSecret, "space-outbound", map[string]string{
 			"AWS_ACCESS_KEY_ID": s.S3.AccessKeyID, "AWS_SECRET_ACCESS_KEY": s.S3.SecretAccessKey,

@@ -106,10 +106,14 @@ func (s Settings) placeholders() map[string]string {
 	if s.APIURL != "" {
 		serviceType = "ClusterIP"
 	}
+	scheme := "HTTP"
+	if s.ServesTLS() {
+		scheme = "HTTPS"
+	}
 	return map[string]string{
 		"${NAMESPACE}": s.namespace(), "${IMAGE}": s.Image, "${MODE}": string(mode), "${VMM}": cmp.Or(string(s.VMM), "auto"),
 		"${WORKER_DIR}": s.workerDir(), "${SERVICE_TYPE}": serviceType, "${S3_ROLE}": s.S3.RoleARN,
-		"${API_HOST}": hostOf(s.APIURL), "${DATA_PLANE_HOST}": hostOf(s.DataPlaneURL),
+		"${API_HOST}": hostOf(s.APIURL), "${DATA_PLANE_HOST}": hostOf(s.DataPlaneURL), "${SCHEME}": scheme,
 	}
 }
 

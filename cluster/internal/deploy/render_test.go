@@ -128,6 +128,7 @@ func TestBadSettings(t *testing.T) {
 		"--namespace":     func(s *Settings) { s.Namespace = "../kube-system" },
 		"--s3-bucket":     func(s *Settings) { s.S3.Bucket = "bucket" },
 		"--s3-endpoint":   func(s *Settings) { s.S3.Endpoint = "https://user:hidden@host" },
+		"--node-address":  func(s *Settings) { s.NodeAddress = "node.example" },
 		"give both":       func(s *Settings) { s.APIURL = "https://api" },
 		"percent-encoded": func(s *Settings) { s.Database.URL = "postgres://user:hidden%@host" },
 		"over TLS":        func(s *Settings) { s.Overlay = OverlayEKS },
@@ -153,5 +154,28 @@ func TestEKSRoutesToTheE2BListenerOnlyWhenItHasAHost(t *testing.T) {
 	}
 	if settings.E2BURL = "https://a"; settings.Check() == nil {
 		t.Error("one host was taken for two listeners")
+	}
+}
+
+func TestOnlyListenersOnNodePortsServeTLS(t *testing.T) {
+	for name, c := range map[string]struct {
+		change    func(*Settings)
+		listeners any
+	}{
+		"node ports":            {func(*Settings) {}, "api dataplane e2b"},
+		"an ingress for E2B":    {func(s *Settings) { s.E2BURL = "https://c" }, "api dataplane"},
+		"an ingress for it all": {func(s *Settings) { s.APIURL, s.DataPlaneURL = "https://a", "https://b" }, nil},
+		"kind":                  {func(s *Settings) { s.Overlay = OverlayKind }, nil},
+	} {
+		settings := generic()
+		c.change(&settings)
+		if got := find(must(settings.objects()), kindConfigMap, "space-listeners").at("data")["SPACE_TLS_LISTENERS"]; got != c.listeners {
+			t.Errorf("with %s, TLS is on %v", name, got)
+		}
+		for _, role := range []string{"api", "dataplane"} {
+			if pod := templates(settings)[role]; strings.Contains(pod, `"scheme":"HTTP"`) != (c.listeners == nil) {
+				t.Errorf("with %s, the probes do not fit: %s", name, pod)
+			}
+		}
 	}
 }

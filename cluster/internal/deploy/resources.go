@@ -40,8 +40,13 @@ type workload struct {
 
 type pod struct {
 	Metadata metadata
-	Spec     struct{ NodeName string }
-	Status   struct {
+	Spec     struct {
+		NodeName   string
+		Containers []struct {
+			ReadinessProbe struct{ HTTPGet struct{ Scheme string } }
+		}
+	}
+	Status struct {
 		Phase, HostIP     string
 		Conditions        []condition
 		ContainerStatuses []container

@@ -38,8 +38,8 @@ type Secrets struct {
 // IsZero reports whether there are no secrets.
 func (s Secrets) IsZero() bool { return s.SessionKey == "" }
 
-// vaultKey is the same at each deployment, also for Secrets saved without one: it then comes from the CA's key, which no pod has.
-func (s Secrets) vaultKey() string {
+// EffectiveVaultKey is the same at each deployment, also for Secrets saved without one: it then comes from the CA's key, which no pod has.
+func (s Secrets) EffectiveVaultKey() string {
 	if s.VaultKey != "" {
 		return s.VaultKey
 	}

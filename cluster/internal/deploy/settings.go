@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/pki"
 )
 
 // Overlay names a folder of manifests/overlays.
@@ -63,6 +65,22 @@ type Settings struct {
 	DataPlaneURL string `json:"data_plane_url,omitempty"`
 	// E2BURL is optional even then.
 	E2BURL string `json:"e2b_url,omitempty"`
+	// NodeAddress is the IP address at which clients reach the NodePorts, and which the listeners' certificates name.
+	NodeAddress string `json:"node_address,omitempty"`
+}
+
+// ServesTLS reports whether the engine's listeners are exposed on NodePorts, and so serve TLS themselves.
+// Kind's are reached only from its own host.
+func (s Settings) ServesTLS() bool { return s.Overlay == OverlayGeneric && s.APIURL == "" }
+
+// ListenerCA returns the PEM of the CA behind the engine's own TLS.
+func (s Settings) ListenerCA() (string, error) {
+	node, _ := netip.ParseAddr(s.NodeAddress) // Check refuses all but an address or none.
+	ca, err := pki.NewListenerCA([]byte(s.Secrets.SessionKey), node)
+	if err != nil {
+		return "", err
+	}
+	return string(ca.PEM()), nil
 }
 
 // Database is a PostgreSQL outside the engine. Zero means the engine's own.
@@ -117,7 +135,7 @@ func (s Settings) Check() error {
 	}
 	return cmp.Or(
 		checkHTTP("--s3-endpoint", s.S3.Endpoint), checkHTTP("--api-url", s.APIURL), checkHTTP("--data-plane-url", s.DataPlaneURL),
-		checkHTTP("--e2b-url", s.E2BURL), CheckNamespace(s.namespace()), s.Database.check(), s.checkEKS(),
+		checkHTTP("--e2b-url", s.E2BURL), CheckNamespace(s.namespace()), checkNodeAddress(s.NodeAddress), s.Database.check(), s.checkEKS(),
 	)
 }
 
@@ -142,6 +160,13 @@ func checkHTTP(flag, text string) error {
 	if text != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
 		parsed.User != nil || parsed.RawQuery != "" || strings.Trim(parsed.Path, "/") != "") {
 		return fmt.Errorf("%s must be of the form http[s]://HOST[:PORT]", flag)
+	}
+	return nil
+}
+
+func checkNodeAddress(text string) error {
+	if address, err := netip.ParseAddr(text); text != "" && (err != nil || address.Zone() != "" || address.IsUnspecified()) {
+		return fmt.Errorf("--node-address %.80q is not an IP address: for a host name, use an ingress and --api-url", text)
 	}
 	return nil
 }

@@ -1,13 +1,11 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
-	"slices"
-	"strconv"
 )
 
 const stateSecret, stateKey = "space-state", "state.json"
@@ -20,12 +18,15 @@ type State struct {
 	Settings   Settings `json:"settings"`
 	// HasData is set once the engine has served.
 	HasData bool `json:"has_data"`
+	// ChosenAddress is the node's address that serves unless the settings name one.
+	ChosenAddress string `json:"chosen_address,omitempty"`
 }
 
 // Deployment returns the settings to apply.
 func (s State) Deployment() Settings {
 	settings := s.Settings
 	settings.Secrets, settings.AdminToken, settings.Image = s.Secrets, s.AdminToken, s.Image
+	settings.NodeAddress = cmp.Or(settings.NodeAddress, s.ChosenAddress)
 	return settings
 }
 
@@ -79,38 +80,4 @@ func (c *Cluster) writeState(ctx context.Context, method, name string, state Sta
 		return fmt.Errorf("write the Secret %s/%s: %w", c.namespace, stateSecret, err)
 	}
 	return nil
-}
-
-// PortName names a port of a role's service.
-type PortName string
-
-// The ports that clients use.
-const (
-	HTTPPort PortName = "http"
-	E2BPort  PortName = "e2b" // the API's alone
-)
-
-type servicePort struct {
-	Name     PortName
-	NodePort int
-}
-
-// NodePortURL returns where a port of a role's service is, on the internal address of a node that runs it.
-func (c *Cluster) NodePortURL(ctx context.Context, role Role, name PortName) (string, error) {
-	service, err := get[struct {
-		Spec struct{ Ports []servicePort }
-	}](ctx, c, kindService, role.objectName())
-	if err != nil {
-		return "", err
-	}
-	pods, err := list[pod](ctx, c, kindPod, ours())
-	if err != nil {
-		return "", err
-	}
-	i := slices.IndexFunc(pods, func(p pod) bool { return p.Metadata.Labels[nameLabel] == role.objectName() && p.live() && p.ready() })
-	port := slices.IndexFunc(service.Spec.Ports, func(p servicePort) bool { return p.Name == name })
-	if i < 0 || port < 0 || service.Spec.Ports[port].NodePort == 0 {
-		return "", fmt.Errorf("%s has no ready pod, or no NodePort: see `space status`", role.objectName())
-	}
-	return "http://" + net.JoinHostPort(pods[i].Status.HostIP, strconv.Itoa(service.Spec.Ports[port].NodePort)), nil
 }

@@ -26,6 +26,8 @@ type Record struct {
 	APIURL        string      `json:"api_url,omitempty"`
 	DataPlaneURL  string      `json:"data_plane_url,omitempty"`
 	E2BURL        string      `json:"e2b_url,omitempty"`
+	// CA is the PEM of the listeners' own CA, if they serve TLS themselves.
+	CA string `json:"ca,omitempty"`
 
 	VMM      engine.VMMName `json:"vmm,omitempty"`
 	Emulated bool           `json:"emulated,omitempty"`
@@ -72,7 +74,7 @@ func (r Record) Unused() bool { return r.StartedInBoot == "" && r.APIURL == "" &
 
 // Connection says how to reach the engine.
 func (r Record) Connection() client.Config {
-	return client.Config{APIURL: r.APIURL, DataPlaneURL: r.DataPlaneURL, Token: r.Token}
+	return client.Config{APIURL: r.APIURL, DataPlaneURL: r.DataPlaneURL, Token: r.Token, CA: r.CA}
 }
 
 // Load reads the record.

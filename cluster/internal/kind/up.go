@@ -246,10 +246,10 @@ func awaited(ctx context.Context, record home.Record, workers int, since time.Ti
 	if len(ready) < workers {
 		return fmt.Sprintf("%d of %d workers have registered", len(ready), workers)
 	}
-	if !local.Healthy(ctx, record.DataPlaneURL) {
+	if !local.Healthy(ctx, record.DataPlaneURL, record.CA) {
 		return "the data plane does not answer at " + record.DataPlaneURL
 	}
-	if !local.Healthy(ctx, record.E2BURL) {
+	if !local.Healthy(ctx, record.E2BURL, record.CA) {
 		return "the E2B listener does not answer at " + record.E2BURL
 	}
 	return ""

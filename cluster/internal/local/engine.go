@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/pki"
 )
 
 const answerTimeout = 10 * time.Second
@@ -24,13 +25,18 @@ func Answers(ctx context.Context, connection client.Config) bool {
 	return err == nil
 }
 
-// Healthy reports whether the listener at a URL passes its health check.
-func Healthy(ctx context.Context, url string) bool {
+// Healthy reports whether the listener at a URL passes its health check. The CA is that of a client.Config.
+func Healthy(ctx context.Context, url, ca string) bool {
+	transport, err := pki.Trusting(http.DefaultTransport, ca)
+	if err != nil {
+		return false
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/healthz", nil)
 	if err != nil {
 		return false
 	}
-	response, err := http.DefaultClient.Do(request)
+	request.Close = true
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return false
 	}

@@ -35,8 +35,9 @@ func (p *plan) reach(ctx context.Context, record *home.Record, report step.Repor
 	return step.Poll(ctx, time.Second/2, func() (bool, error) {
 		err := serving(ctx, record.Connection(), workers)
 		if err != nil && time.Now().After(deadline) {
-			return false, fmt.Errorf("the engine's pods are ready, but %w\nIf this host cannot reach that address, route to the services "+
-				"space-api and space-dataplane, and run `space up --api-url URL --data-plane-url URL`", err)
+			return false, fmt.Errorf("the engine's pods are ready, but %w\nIf this host cannot reach that address, name another of a node with "+
+				"`space up --node-address IP`. Or route to the services space-api and space-dataplane, "+
+				"and run `space up --api-url URL --data-plane-url URL`", err)
 		} else if err != nil {
 			report.Detail(err.Error())
 		}
@@ -46,19 +47,23 @@ func (p *plan) reach(ctx context.Context, record *home.Record, report step.Repor
 
 func (p *plan) locate(ctx context.Context, record *home.Record) (err error) {
 	record.Token, record.APIURL, record.DataPlaneURL = p.state.AdminToken, p.state.Settings.APIURL, p.state.Settings.DataPlaneURL
-	record.E2BURL = p.state.Settings.E2BURL
+	record.E2BURL, record.CA = p.state.Settings.E2BURL, ""
 	if record.APIURL != "" {
 		return nil
 	}
-	if record.APIURL, err = p.cluster.NodePortURL(ctx, deploy.API, deploy.HTTPPort); err != nil {
+	settings := p.state.Deployment()
+	if record.APIURL, err = p.cluster.NodePortURL(ctx, settings.NodeAddress, deploy.API, deploy.HTTPPort); err != nil {
 		return err
 	}
 	if record.E2BURL == "" {
-		if record.E2BURL, err = p.cluster.NodePortURL(ctx, deploy.API, deploy.E2BPort); err != nil {
+		if record.E2BURL, err = p.cluster.NodePortURL(ctx, settings.NodeAddress, deploy.API, deploy.E2BPort); err != nil {
 			return err
 		}
 	}
-	record.DataPlaneURL, err = p.cluster.NodePortURL(ctx, deploy.DataPlane, deploy.HTTPPort)
+	if record.DataPlaneURL, err = p.cluster.NodePortURL(ctx, settings.NodeAddress, deploy.DataPlane, deploy.HTTPPort); err != nil {
+		return err
+	}
+	record.CA, err = settings.ListenerCA()
 	return err
 }
 
@@ -76,7 +81,7 @@ func serving(ctx context.Context, connection client.Config, workers *rollCall) e
 	if present := workers.present(status.Nodes); present < workers.wanted {
 		return fmt.Errorf("%d of %d workers have registered", present, workers.wanted)
 	}
-	if !local.Healthy(ctx, connection.DataPlaneURL) {
+	if !local.Healthy(ctx, connection.DataPlaneURL, connection.CA) {
 		return fmt.Errorf("the data plane at %s does not answer", connection.DataPlaneURL)
 	}
 	return nil

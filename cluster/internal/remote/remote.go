@@ -27,6 +27,8 @@ type target struct {
 	Settings deploy.Settings `json:"settings"`
 	// CA tells this home's engine from any other, wherever the context leads by now. It is empty until there is one.
 	CA string `json:"ca,omitempty"`
+	// VaultKey serves if the cluster has lost its own. A bucket and an outside database outlive the cluster, and need this key.
+	VaultKey string `json:"vault_key,omitempty"`
 	// Halted is set from when down asks the workers to stop until up has replaced them.
 	Halted bool `json:"halted,omitempty"`
 }

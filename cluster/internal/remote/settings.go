@@ -40,7 +40,7 @@ func Amend(settings deploy.Settings, options mode.Kubernetes) (deploy.Settings, 
 	for setting, given := range map[*string]string{
 		&settings.Namespace: options.Namespace, &settings.CABundle: s3CA,
 		&settings.APIURL: strings.TrimRight(options.APIURL, "/"), &settings.DataPlaneURL: strings.TrimRight(options.DataPlaneURL, "/"),
-		&settings.E2BURL:       strings.TrimRight(options.E2BURL, "/"),
+		&settings.E2BURL: strings.TrimRight(options.E2BURL, "/"), &settings.NodeAddress: options.NodeAddress,
 		&settings.Database.URL: options.DatabaseURL, &settings.Database.CA: databaseCA,
 		&settings.S3.Bucket: options.S3Bucket, &settings.S3.Endpoint: options.S3Endpoint,
 		&settings.S3.Region: options.S3Region, &settings.S3.RoleARN: options.S3Role,

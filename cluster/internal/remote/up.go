@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -67,8 +68,8 @@ func (p *plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (ho
 		return record, err
 	}
 	if !strings.HasPrefix(record.APIURL, "https:") || !strings.HasPrefix(record.DataPlaneURL, "https:") || strings.HasPrefix(record.E2BURL, "http:") {
-		root.Report.Note("Warning: the engine is reached over plain HTTP, so its token and all that sandboxes read and write cross the network " +
-			"unencrypted. Put a TLS ingress in front of it, and give --api-url and --data-plane-url.")
+		root.Report.Note("Warning: you gave the engine an http:// URL, so its token and all that sandboxes read and write cross the network " +
+			"unencrypted. Have your ingress serve TLS, and give its https:// URLs.")
 	}
 	record.StartedInBoot = local.BootID()
 	return record, p.files.Save(record)
@@ -102,11 +103,12 @@ func (p *plan) recordState(ctx context.Context, token string) error {
 		if p.state.Secrets, err = deploy.NewSecrets(); err != nil {
 			return err
 		}
+		p.state.Secrets.VaultKey = cmp.Or(p.target.VaultKey, p.state.Secrets.VaultKey)
 	}
 	if err := write(ctx, p.state); err != nil {
 		return err
 	}
-	p.target.CA = p.state.Secrets.CA.Certificate
+	p.target.CA, p.target.VaultKey = p.state.Secrets.CA.Certificate, p.state.Secrets.EffectiveVaultKey()
 	return p.target.save(p.files)
 }
 
@@ -121,8 +123,35 @@ func (p *plan) start(ctx context.Context, report step.Reporter) error {
 			return err
 		}
 	}
+	if _, err := p.chooseAddress(ctx); err != nil {
+		return err
+	}
+	if err := p.rollOut(ctx, report); err != nil {
+		return err
+	}
+	// A new engine's nodes are known only now, and its certificates must name one.
+	if changed, err := p.chooseAddress(ctx); err != nil || !changed {
+		return err
+	}
+	return p.rollOut(ctx, report)
+}
+
+func (p *plan) rollOut(ctx context.Context, report step.Reporter) error {
 	if err := p.cluster.Apply(ctx, p.state.Deployment()); err != nil {
 		return err
 	}
 	return p.cluster.Await(ctx, report.Detail)
+}
+
+// chooseAddress records a node for clients to reach the NodePorts on, unless the user has named one.
+func (p *plan) chooseAddress(ctx context.Context) (changed bool, err error) {
+	if !p.state.Settings.ServesTLS() || p.state.Settings.NodeAddress != "" {
+		return false, nil
+	}
+	address, err := p.cluster.ChooseAddress(ctx, p.state.ChosenAddress)
+	if err != nil || address == p.state.ChosenAddress {
+		return false, err
+	}
+	p.state.ChosenAddress = address
+	return true, p.cluster.UpdateState(ctx, p.state)
 }

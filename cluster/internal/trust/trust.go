@@ -1,4 +1,4 @@
-// Package trust makes the files through which programs on this host trust the E2B listener's CA.
+// Package trust makes the files through which programs on this host trust the CA of the engine's listeners.
 package trust
 
 import (
@@ -85,14 +85,21 @@ func Variables(user home.User, dir string, ca []byte) (map[string]string, error)
 		if !bytes.Contains(bundle, ca) {
 			bundle = slices.Concat(bundle, []byte("\n"), ca)
 		}
-		// Named by its content, so that no shell's file changes under it.
-		sum := sha256.Sum256(bundle)
-		variables[name] = filepath.Join(dir, fmt.Sprintf("%x.pem", sum[:8]))
-		if err := user.Publish(variables[name], bundle); err != nil {
-			return nil, fmt.Errorf("write the bundle of certificates: %w: set SPACE_CACHE to a folder of your own", err)
+		if variables[name], err = Publish(user, dir, bundle); err != nil {
+			return nil, err
 		}
 	}
 	return variables, nil
+}
+
+// Publish keeps certificates in dir, and returns their file. It is named by its content, so that no shell's file changes under it.
+func Publish(user home.User, dir string, certificates []byte) (string, error) {
+	sum := sha256.Sum256(certificates)
+	path := filepath.Join(dir, fmt.Sprintf("%x.pem", sum[:8]))
+	if err := user.Publish(path, certificates); err != nil {
+		return "", fmt.Errorf("write the bundle of certificates: %w: set SPACE_CACHE to a folder of your own", err)
+	}
+	return path, nil
 }
 
 func rootsIn(variable string, fallback []byte) ([]byte, error) {

@@ -25,7 +25,7 @@ func (e *Engine) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(e.space, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains([]string{"SPACE_API_URL", "SPACE_DATA_PLANE_URL", "SPACE_API_TOKEN", "SPACE_E2B_URL", "CI", "NO_COLOR", "TMUX"}, name)
+		return slices.Contains([]string{"SPACE_API_URL", "SPACE_DATA_PLANE_URL", "SPACE_API_TOKEN", "SPACE_CA_FILE", "SPACE_E2B_URL", "CI", "NO_COLOR", "TMUX"}, name)
 	})
 	cmd.Env = append(cmd.Env, "SPACE_HOME="+e.Home, "TERM=xterm-256color")
 	return cmd
@@ -89,7 +89,13 @@ func (e *Engine) Status(t testing.TB) engine.Status {
 func (e *Engine) Config(t testing.TB) client.Config {
 	t.Helper()
 	env := Decode[map[string]string](t, e.Must(t, "env", "--json"))
-	return client.Config{APIURL: env["SPACE_API_URL"], DataPlaneURL: env["SPACE_DATA_PLANE_URL"], Token: env["SPACE_API_TOKEN"]}
+	config := client.Config{APIURL: env["SPACE_API_URL"], DataPlaneURL: env["SPACE_DATA_PLANE_URL"], Token: env["SPACE_API_TOKEN"]}
+	if file := env["SPACE_CA_FILE"]; file != "" {
+		ca, err := os.ReadFile(file)
+		Check(t, err)
+		config.CA = string(ca)
+	}
+	return config
 }
 
 // SDK returns a client, and a context that bounds its calls.
