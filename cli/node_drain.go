@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/plain"
@@ -18,7 +22,8 @@ func newNodeDrainCommand(app *app) *cobra.Command {
 		Use:   "drain NODE",
 		Short: "Move a worker's sandboxes to other workers",
 		Long: `Keep new sandboxes off a worker, and move its own away with their processes and volumes.
-Each move is printed. If any fails, the exit code is 1, and the command can be repeated. The worker stays out of use until space node resume.`,
+Each move is printed. When the command succeeds, no sandbox or volume needs the worker's disk any more.
+If any fails, the exit code is 1, and the command can be repeated. The worker stays out of use until space node resume.`,
 		Example:           "  space node drain node-2",
 		Args:              takes("NODE"),
 		ValidArgsFunction: app.completeNodes(),
@@ -61,13 +66,50 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 	if failed > 0 {
 		err = fmt.Errorf("%d of %d moves failed, and %s gets no new sandboxes: try again with `space node drain %[3]s`, or give up with `space node resume %[3]s`",
 			failed, len(moves), node)
-	} else {
+	} else if err = awaitVolumes(ctx, app, api, node); err == nil {
 		app.Noticef("%s is drained. To use it again: space node resume %[1]s", plain.Line(string(node)))
 	}
 	if options.json {
 		return errors.Join(app.JSON(moves), err)
 	}
 	return err
+}
+
+// What a slow worker needs to put a volume in the shared store.
+const (
+	volumePatience       = 2 * time.Minute
+	volumePatiencePerGiB = time.Minute
+	volumePoll           = time.Second / 2
+)
+
+// awaitVolumes waits while the engine moves the volumes that no sandbox took along. It gives up when none leaves in time.
+func awaitVolumes(ctx context.Context, app *app, api *client.Client, node engine.WorkerID) error {
+	var deadline time.Time
+	for before := 0; ; {
+		left, err := api.NodeVolumes(ctx, node)
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		if len(left) != before {
+			largest := slices.MaxFunc(left, func(a, b engine.Volume) int { return cmp.Compare(a.SizeMiB, b.SizeMiB) })
+			before, deadline = len(left), time.Now().Add(volumePatience+time.Duration(largest.SizeMiB>>10)*volumePatiencePerGiB)
+			app.Noticef("Moving %s to the shared store.", english.Plural(len(left), "volume", "volumes"))
+		}
+		nodes, err := api.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		moving := slices.ContainsFunc(nodes, func(n engine.Node) bool { return n.ID == node && n.Ready && n.Draining })
+		if !moving || time.Now().After(deadline) {
+			return fmt.Errorf("%s still has the only copy of %s, such as %s: keep its disk, see `space node ls` and `space logs --engine`, and drain it again",
+				node, english.Plural(len(left), "volume", "volumes"), left[0].Name)
+		}
+		select {
+		case <-time.After(volumePoll):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // afterMove says what it can of a sandbox, which may be another organization's.

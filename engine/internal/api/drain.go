@@ -13,6 +13,7 @@ const nodePath = "/v1/nodes/{node_id}"
 func (s *Server) drainRoutes() {
 	route(s, op("drainNode", http.MethodPost, nodePath+":drain", http.StatusAccepted, "Move a worker's sandboxes away, and give it no new ones"), s.drainNode)
 	route(s, op("resumeNode", http.MethodPost, nodePath+":resume", http.StatusOK, "Let a drained worker take sandboxes again"), s.resumeNode)
+	route(s, get("listNodeVolumes", nodePath+"/volumes", "List the volumes whose only current copy is on a worker"), s.listNodeVolumes)
 }
 
 // NodeParam names a worker in the path.
@@ -84,4 +85,22 @@ func (s *Server) resumeNode(c *call, in *NodeParam) (engine.Node, error) {
 	}
 	worker.Draining = false
 	return worker.Node, s.Store.SetDraining(c, worker.ID, false)
+}
+
+type listNodeVolumesInput struct {
+	NodeParam
+	PageParams
+}
+
+func (s *Server) listNodeVolumes(c *call, in *listNodeVolumesInput) (engine.Page[engine.Volume], error) {
+	worker, _, err := s.node(c, in.NodeParam, "list a worker's volumes")
+	if err != nil {
+		return engine.Page[engine.Volume]{}, err
+	}
+	after, err := parseCursor(in.PageParams, engine.ParseVolumeID)
+	if err != nil {
+		return engine.Page[engine.Volume]{}, err
+	}
+	volumes, err := s.Store.ResidentVolumes(c, worker.ID, after, in.size()+1)
+	return pageOf(in.PageParams, volumes, func(last engine.Volume) string { return string(last.ID) }), err
 }

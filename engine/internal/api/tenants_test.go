@@ -52,7 +52,8 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"rollbackSandbox": {`{"snapshot":"private"}`, 404}, "publishSnapshot": {`{"template":"a"}`, 404}, "listSnapshots": {"", 200},
 		"createVolume": {`{"name":"own"}`, 201}, "listVolumes": {"", 200}, "getDiskUsage": {"", 200},
 		"updateSandbox": {`{"idle_action":"pause"}`, 404}, "drainNode": {"", 403}, "resumeNode": {"", 403},
-		"tagTemplate": {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
+		"listNodeVolumes": {"", 403},
+		"tagTemplate":     {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
 		"listStats": {"", 200}, "streamEvents": {"", 400},
 	}
 	document := decode[struct {

@@ -19,6 +19,7 @@ func (c *Controller) clearLeftovers(ctx context.Context) {
 	for {
 		c.warn(ctx, "retire snapshots", c.retireSnapshots(ctx))
 		c.warn(ctx, "delete the shared copies of volumes", c.sweepVolumes(ctx))
+		c.warn(ctx, "copy volumes out of deleted sandboxes' captures", c.extractVolumes(ctx))
 		select {
 		case <-changed:
 		case <-time.After(staleRetryDelay):

@@ -1,12 +1,15 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/worker/delta"
+	"example.com/space/engine/internal/worker/volume"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -29,26 +32,64 @@ func (c *Controller) withVolume(ctx context.Context, id engine.VolumeID, act fun
 
 // gatherVolumes puts a new sandbox's volumes within its worker's reach, and returns where that finds them.
 func (c *Controller) gatherVolumes(ctx context.Context, sandbox store.Sandbox) ([]workerapi.VolumeSpec, error) {
-	volumes, err := c.store.Attached(ctx, sandbox.ID)
-	if err != nil {
-		return nil, storeUnavailable(err)
-	}
-	for _, volume := range volumes {
-		err := c.withVolume(ctx, volume.ID, func() error {
+	// An extraction that finds its capture damaged puts the volume back on a worker, so all of those come first.
+	err := c.withAttached(ctx, sandbox.ID, func(volume store.Volume) error {
+		if volume.Shared == nil {
+			return nil
+		}
+		return c.extractVolume(ctx, volume.ID)
+	})
+	if err == nil {
+		err = c.withAttached(ctx, sandbox.ID, func(volume store.Volume) error {
 			if volume.Worker == "" || volume.Worker == sandbox.Worker {
 				return nil
 			}
 			return c.shareVolume(ctx, volume.ID, volume.Worker)
 		})
-		if err != nil {
-			return nil, fmt.Errorf("move volume %s from worker %s: %w", volume.Name, volume.Worker, err)
-		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	specs, err := c.store.VolumeSpecs(ctx, sandbox.ID)
 	if err != nil {
 		return nil, storeUnavailable(err)
 	}
 	return specs, nil
+}
+
+// withAttached calls move for each of a sandbox's volumes, within withVolume.
+func (c *Controller) withAttached(ctx context.Context, sandbox engine.SandboxID, move func(store.Volume) error) error {
+	volumes, err := c.store.Attached(ctx, sandbox)
+	if err != nil {
+		return storeUnavailable(err)
+	}
+	for _, volume := range volumes {
+		if err := c.withVolume(ctx, volume.ID, func() error { return move(volume) }); err != nil {
+			return fmt.Errorf("move volume %s from %s: %w", volume.Name, cmp.Or(string(volume.Worker), "the shared store"), err)
+		}
+	}
+	return nil
+}
+
+// extractVolumes copies volumes out of the captures of deleted sandboxes, so that those can be deleted too.
+func (c *Controller) extractVolumes(ctx context.Context) error {
+	captured, err := c.store.CapturedVolumes(ctx)
+	for _, id := range captured {
+		err = errors.Join(err, c.withVolume(ctx, id, func() error { return c.extractVolume(ctx, id) }))
+	}
+	return err
+}
+
+// extractVolume must be called within withVolume.
+func (c *Controller) extractVolume(ctx context.Context, id engine.VolumeID) error {
+	return c.store.ExtractVolume(ctx, id, func(captured store.CapturedVolume) (*workerapi.Shared, error) {
+		shared, err := volume.Extract(ctx, c.blobs, id, captured.Shared)
+		if errors.Is(err, delta.ErrDamaged) {
+			c.log.Warn("a volume's copy in the shared store is damaged, so its worker's is used", "volume", id, "worker", captured.LeftOn, "error", err)
+			return nil, nil
+		}
+		return &shared, err
+	})
 }
 
 // shareVolume must be called within withVolume.

@@ -114,7 +114,7 @@ func (c Choice) warmth(template engine.Digest) warmth {
 }
 
 // PlaceWake chooses the worker for a sandbox that any can wake: its own if that takes work, then one with the same
-// VMM, since another would lose its processes, then any. Its own is the last resort unless it must leave.
+// VMM, since another would lose its processes, then any. It never goes back to a worker that is draining, whose node may be about to go.
 func PlaceWake(workers []store.Worker, sandbox store.Sandbox, template workerapi.Release, leave bool) (store.Worker, error) {
 	var own store.Worker
 	var others, alike []store.Worker
@@ -135,13 +135,12 @@ func PlaceWake(workers []store.Worker, sandbox store.Sandbox, template workerapi
 	if err != nil {
 		choice, err = Place(others, template, sandbox.Resources)
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return choice.Worker, nil
-	case own.Ready && !leave:
-		return own, nil
-	default:
-		return store.Worker{}, engine.Errorf(engine.CodeCapacityUnavailable,
-			"no worker is ready and large enough for it: see `space node ls`, and try again")
 	}
+	advice := "see `space node ls`, and try again"
+	if own.Ready && own.Draining {
+		advice = "add one, or run `space node resume " + string(own.ID) + "`"
+	}
+	return store.Worker{}, engine.Errorf(engine.CodeCapacityUnavailable, "no worker is ready and large enough for it: %s", advice)
 }

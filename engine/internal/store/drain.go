@@ -21,6 +21,32 @@ func (s *Store) Residents(ctx context.Context, worker engine.WorkerID) ([]engine
 		UNION SELECT sandbox_id FROM operations WHERE completed_at IS NULL AND destination = $1`, worker)
 }
 
+// ResidentVolumes lists, in the order of their ids, the volumes whose only current copy is on a worker.
+// That of a sandbox that is suspended in the shared store is in its capture too.
+func (s *Store) ResidentVolumes(ctx context.Context, worker engine.WorkerID, after engine.VolumeID, limit int) ([]engine.Volume, error) {
+	scan := func(row scanner) (engine.Volume, error) {
+		volume, err := scanVolume(row)
+		return volume.Volume, err
+	}
+	return list(ctx, s, scan, `SELECT `+volumeColumns+` FROM volumes WHERE worker_id = $1 AND deleted_at IS NULL AND id > $2
+		AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE sandboxes.id = sandbox_id AND sandboxes.shared <> 'null') ORDER BY id LIMIT $3`,
+		worker, after, limit)
+}
+
+// keepOffDrained refuses an operation that would take a sandbox out of the shared store to run on its drained worker,
+// whose node may be removed at any moment. Only a rollback with named volumes cannot go to another.
+func (t *transaction) keepOffDrained(expected Sandbox, kind engine.OperationKind) error {
+	if kind != engine.OpRollbackSandbox || expected.Settled != engine.StateSuspended || len(expected.Volumes) == 0 {
+		return nil
+	}
+	draining, err := scanOne[bool](t.row(`SELECT EXISTS (SELECT 1 FROM workers WHERE id = $1 AND draining)`, expected.Worker))
+	if err != nil || !draining {
+		return err
+	}
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"sandbox %[1]s would roll back on the drained worker %[2]s, which has its volumes: move it first with `space wake %[1]s`", expected.Label(), expected.Worker)
+}
+
 // QueueMove frees a sandbox from its worker: it is suspended, and if it ran it wakes on another.
 // The operation returned ends the move, and fails if any part has. It is nil for a sandbox that is being deleted.
 func (s *Store) QueueMove(ctx context.Context, id engine.SandboxID) (move *Operation, err error) {

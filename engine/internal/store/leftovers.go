@@ -69,7 +69,7 @@ func (s *Store) RetiredSnapshots(ctx context.Context, ids []engine.SnapshotID) (
 // among them, nor one that has no recorded copy: the store may have come from a backup.
 func (s *Store) StaleVolumes(ctx context.Context, worker engine.WorkerID, ids []engine.VolumeID) ([]engine.VolumeID, error) {
 	return among(ctx, s, ids, `
-		SELECT id FROM volumes WHERE (deleted_at IS NOT NULL OR (worker_id <> $1 AND (worker_id <> '' OR shared <> 'null')
+		SELECT id FROM volumes WHERE (deleted_at IS NOT NULL OR (worker_id <> $1 AND (worker_id <> '' OR shared <> 'null') AND NOT `+isCaptured+`
 		AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE sandboxes.id = volumes.sandbox_id AND (sandboxes.worker_id = $1 OR `+busyColumn+`))))`, worker)
 }
 

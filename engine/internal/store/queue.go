@@ -50,6 +50,9 @@ func (t *transaction) request(request Request) (Operation, error) {
 	if err := current.Reachable(); err != nil && !current.NeedsNoWorker(request.Kind) {
 		return Operation{}, err
 	}
+	if err := t.keepOffDrained(expected, request.Kind); err != nil {
+		return Operation{}, err
+	}
 	return t.advance(request)
 }
 

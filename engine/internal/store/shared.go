@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
@@ -39,9 +41,20 @@ func (t *transaction) discardCaptures(sandbox engine.SandboxID) error {
 	return t.discard(blob.CapturePrefix(string(sandbox)))
 }
 
-// StalePrefixes lists the prefixes whose blobs should be deleted.
+// StalePrefixes lists the prefixes whose blobs should be deleted. One that holds a CapturedVolume is left for later.
 func (s *Store) StalePrefixes(ctx context.Context) ([]blob.Prefix, error) {
-	return list(ctx, s, scanOne[blob.Prefix], `SELECT prefix FROM stale_prefixes`)
+	stale, err := list(ctx, s, scanOne[blob.Prefix], `SELECT prefix FROM stale_prefixes`)
+	if err != nil || len(stale) == 0 {
+		return nil, err
+	}
+	// These are read second, since one commit makes both a CapturedVolume and its stale prefix.
+	needed, err := list(ctx, s, scanCaptured, `SELECT shared FROM volumes WHERE `+isCaptured)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(stale, func(prefix blob.Prefix) bool {
+		return slices.ContainsFunc(needed, func(volume CapturedVolume) bool { return strings.HasPrefix(volume.Prefix, string(prefix)) })
+	}), nil
 }
 
 // ForgetPrefix records that a stale prefix has no blobs left.

@@ -68,6 +68,9 @@ func (t *transaction) settleVolumes(sandbox engine.SandboxID) error {
 
 // releaseVolumes frees those of a deleted sandbox's volumes that no worker can still be writing. ReleaseVolumes does the rest.
 func (t *transaction) releaseVolumes(operation Operation, confirmed bool) error {
+	if err := t.leaveVolumesInCapture(operation.Sandbox); err != nil {
+		return err
+	}
 	_, err := t.announceEach(`
 		UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1
 		AND (worker_id = '' OR CASE WHEN worker_id = (SELECT worker_id FROM sandboxes WHERE id = $1) THEN CAST($2 AS BOOLEAN) ELSE CAST($3 AS BOOLEAN) END)

@@ -86,6 +86,18 @@ func (d Depot) Get(ctx context.Context, part Part, read func(io.Reader) error) e
 	})
 }
 
+// Copy puts a part in another depot, which gets it only if it is whole.
+func (d Depot) Copy(ctx context.Context, part Part, to Depot) error {
+	return d.open(ctx, part.Digest, func(object io.Reader) error {
+		content := &source{ctx: ctx, reader: blob.Verified(object, part.Digest, part.Size)}
+		err := to.Blobs.Put(ctx, to.Key(part.Digest), content, part.Size)
+		if content.failure != nil {
+			return fmt.Errorf("%w: it does not match its digest", ErrDamaged)
+		}
+		return err
+	})
+}
+
 func (d Depot) open(ctx context.Context, digest engine.Digest, read func(io.Reader) error) error {
 	if err := d.Prefix.Validate(); err != nil {
 		return err

@@ -48,15 +48,21 @@ func (s *Store) upload(ctx context.Context, depot delta.Depot, id engine.VolumeI
 	if err != nil {
 		return "", err
 	}
+	digest, err := putManifest(ctx, depot, image)
+	if err != nil {
+		return "", err
+	}
+	return digest, s.remember(id, digest)
+}
+
+// putManifest completes an upload, and drops the earlier ones.
+func putManifest(ctx context.Context, depot delta.Depot, image delta.Image) (engine.Digest, error) {
 	digest, err := delta.PutManifest(ctx, depot, manifestFormat, manifest{Image: image})
 	if err != nil {
 		return "", err
 	}
-	if err := s.remember(id, digest); err != nil {
-		return "", err
-	}
 	// What cannot be dropped now goes with the next upload, or with the volume.
-	_ = s.blobs.DeletePrefix(ctx, depot.Prefix, depot.Key(digest), depot.Key(image.Runs.Digest))
+	_ = depot.Blobs.DeletePrefix(ctx, depot.Prefix, depot.Key(digest), depot.Key(image.Runs.Digest))
 	return digest, nil
 }
 
