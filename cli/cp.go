@@ -39,15 +39,19 @@ func newCpCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cp SOURCE DEST",
 		Short: "Copy files and folders to or from a sandbox",
-		Long: `Copy a file or a folder, with its modes, times and links, as "docker cp" does.
+		Long: `Copy a file or a folder, with its modes, times, links, holes and extended attributes, as "cp -a" does.
 One side is SANDBOX:PATH, where a relative PATH starts in the sandbox's working directory.
 
 If DEST is a folder, the copy goes into it. Otherwise it becomes DEST, whose parent must exist.
 A SOURCE that ends in /. means a folder's contents. "-" is a tar stream on stdin or stdout.
-Devices, pipes and setuid bits are left out. A local DEST that is a link is followed only if written as DEST/.
+A local DEST that is a link is followed only if written as DEST/.
+
+The copy belongs to the user who receives it. Devices and sockets are left out. From a sandbox, so are setuid and
+setgid bits, and extended attributes outside user.*. Whatever is left out is named on stderr.
 A copy from a sandbox stops before it leaves less than 1 GiB of the disk here, or a tenth of what was free if that is less.`,
 		Example: `  space cp data.csv dev:
   space cp ./src/. dev:/home/user/app
+  space cp <(git diff) dev:fix.patch
   space cp dev:results ./results
   space cp dev:/var/log - | tar t`,
 		Args:              takes("SOURCE", "DEST"),
@@ -85,7 +89,7 @@ func runCp(ctx context.Context, app *app, options cpOptions) error {
 	copier := transfer.Copier{
 		Files:      in.api.Files(in.id).As(options.user),
 		FollowLink: options.followLink,
-		Skipped:    func(name string) { app.Noticef("space: left out %q, which is not a file, a folder or a link", name) },
+		Notice:     func(message string) { app.Noticef("space: %s", message) },
 	}
 	switch {
 	case dest.sandbox != "" && source.path == tarStream:

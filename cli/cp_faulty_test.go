@@ -34,8 +34,8 @@ func TestCpIsNotLedAstrayByAnArchive(t *testing.T) {
 		"a hard link":        {[]tar.Header{link(tar.TypeLink, "out/f", private)}, 1, "hard link"},
 		"to a symlink":       {[]tar.Header{link(tar.TypeSymlink, "out/f", private), link(tar.TypeLink, "out/g", "out/f")}, 1, "hard link"},
 		"devices":            {[]tar.Header{{Name: "out/c", Typeflag: tar.TypeChar}, {Name: "out/b", Typeflag: tar.TypeBlock}}, 0, "left out"},
-		"setuid":             {[]tar.Header{{Name: "out/d/", Mode: 0o7777}, {Name: "out/d/f", Mode: 0o6755}}, 0, ""},
-		"escapes, left out":  {[]tar.Header{{Name: "out/" + escapes, Typeflag: tar.TypeFifo}}, 0, "title"},
+		"setuid":             {[]tar.Header{{Name: "out/d/", Mode: 0o7777}, {Name: "out/d/f", Mode: 0o6755}}, 0, "setuid"},
+		"escapes, left out":  {[]tar.Header{{Name: "out/" + escapes, Typeflag: tar.TypeChar}}, 0, "title"},
 		"escapes, in a path": {[]tar.Header{{Name: "out/" + escapes}, {Name: "out/" + escapes + "/f"}}, 1, "title"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -61,7 +61,7 @@ func TestCpIsNotLedAstrayByAnArchive(t *testing.T) {
 					return err
 				}
 				known := path == top || path == here || path == private && info.Size() == 4 && info.Mode() == 0o600
-				copied := strings.HasPrefix(path+"/", here+"/out/") && info.Mode()&^(fs.ModePerm|fs.ModeDir|fs.ModeSymlink) == 0
+				copied := strings.HasPrefix(path+"/", here+"/out/") && info.Mode()&^(fs.ModePerm|fs.ModeDir|fs.ModeSymlink|fs.ModeSticky) == 0
 				if !known && !copied {
 					t.Errorf("%q is %s", path, info.Mode())
 				}

@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/cli/internal/archive"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/tarfs"
 )
 
 // serveFiles makes root the sandbox's working directory.
@@ -31,10 +32,12 @@ func (m *mockEngine) serveFiles(root string) {
 		reply(engine.FileInfo{Type: types[info.Mode().Type()], LinkTarget: target})(w, r)
 	})
 	m.HandleFunc("GET /files/archive", func(w http.ResponseWriter, r *http.Request) {
-		_ = archive.Pack(w, root+"/"+r.FormValue("path"), archive.RootName(r.FormValue("path")), nil)
+		packer := tarfs.NewPacker(w, tarfs.PackOptions{Keep: tarfs.KeepForCopy})
+		_, _ = packer.AddTree(root+"/"+r.FormValue("path"), archive.RootName(r.FormValue("path"))), packer.Close()
 	})
-	m.HandleFunc("PUT /files/archive", func(_ http.ResponseWriter, r *http.Request) {
+	m.HandleFunc("PUT /files/archive", func(w http.ResponseWriter, r *http.Request) {
 		_ = archive.Unpack(r.Body, archive.Target{Folder: root + "/" + r.URL.Query().Get("path"), From: ".", To: "."}, nil)
+		reply(struct{}{})(w, r)
 	})
 }
 
@@ -71,6 +74,19 @@ func TestCpPlacesAsDockerDoesInBothDirections(t *testing.T) {
 			if c.want == "" && got.code != 1 || c.want != "" && (got.code != 0 || string(data) != "data") {
 				t.Errorf("%v: got %+v, and %q in %q", args, got, data, c.want)
 			}
+		}
+	}
+}
+
+// The mock sends no reports, as the agent of the first release does.
+func TestCpSaysWhatAnOlderAgentDoesNotKeep(t *testing.T) {
+	guest, here := t.TempDir(), t.TempDir()
+	m := newMockEngine(t, nil)
+	m.serveFiles(guest)
+	check(t, os.WriteFile(guest+"/f", nil, 0o644))
+	for _, line := range []string{"cp dev:f " + here, "cp " + here + "/f dev:g"} {
+		if got := m.run(line); got.code != 0 || !strings.Contains(got.stderr, "extended attributes") || !strings.Contains(got.stderr, "space restart") {
+			t.Errorf("%s: got %+v", line, got)
 		}
 	}
 }

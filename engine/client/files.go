@@ -118,6 +118,22 @@ func (f *Files) WriteArchive(ctx context.Context, path string, archive io.Reader
 	return discard(f.call(ctx, http.MethodPut, "/archive", url.Values{"path": {path}}, archive))
 }
 
+// CopyOut is [Files.OpenArchive] with hard links, holes, extended attributes, named pipes and exact times.
+// An [engine.CopyReport] in JSON follows the end of the tar, unless the sandbox's agent is too old to keep these.
+func (f *Files) CopyOut(ctx context.Context, path string) (io.ReadCloser, error) {
+	return f.call(ctx, http.MethodGet, "/archive", url.Values{"path": {path}, "preserve": {"true"}}, nil)
+}
+
+// CopyIn is [Files.WriteArchive] that also keeps extended attributes and named pipes, and sets the modes and times of the
+// user's existing folders. It returns what was left out, or nil if the sandbox's agent is too old to keep these.
+func (f *Files) CopyIn(ctx context.Context, path string, archive io.Reader) (*engine.CopyReport, error) {
+	body, err := f.call(ctx, http.MethodPut, "/archive", url.Values{"path": {path}, "preserve": {"true"}}, archive)
+	reply, err := decode[struct {
+		Report *engine.CopyReport `json:"report"`
+	}](ctx, body, err)
+	return reply.Report, err
+}
+
 // call tries the session at hand, and a new one if that is refused. An upload cannot be sent twice, so it always gets a new one.
 func (f *Files) call(ctx context.Context, method, route string, query url.Values, upload io.Reader) (io.ReadCloser, error) {
 	if f.user != "" {

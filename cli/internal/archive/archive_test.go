@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"example.com/space/engine/lib/tarfs"
 )
 
 func must(t rapid.TB, errs ...error) {
@@ -89,7 +91,8 @@ func TestACopyKeepsModesTimesAndLinks(t *testing.T) {
 		os.Chtimes(source+"/hard", then, then), os.Chtimes(source+"/sub", then, then))
 	for range 2 { // the second copy lands on the first
 		var data bytes.Buffer
-		must(t, Pack(&data, source, "packed", nil), Unpack(&data, Target{dest, "packed", "renamed"}, nil))
+		packer := tarfs.NewPacker(&data, tarfs.PackOptions{Keep: tarfs.KeepForCopy})
+		must(t, packer.AddTree(source, "packed"), packer.Close(), Unpack(&data, Target{dest, "packed", "renamed"}, nil))
 		if got, want := describe(t, dest+"/renamed"), describe(t, source); !maps.Equal(got, want) {
 			t.Fatalf("got %q\nwant %q", got, want)
 		}
@@ -137,14 +140,14 @@ func TestAHostileArchiveChangesOnlyItsTarget(t *testing.T) {
 		var accepted []tar.Header
 		for range rapid.IntRange(1, 8).Draw(t, "entries") {
 			entries := append(accepted, tar.Header{Name: names.Draw(t, "name"), Linkname: names.Draw(t, "link"), Typeflag: kinds.Draw(t, "kind"), Mode: 0o6777})
-			if Unpack(tarOf(t, entries...), Target{folder, "t", "target"}, func(string) {}) == nil {
+			if Unpack(tarOf(t, entries...), Target{folder, "t", "target"}, nil) == nil {
 				accepted = entries
 			}
 		}
 		after := describe(t, top)
 		for name, entry := range after {
 			if mode, _, _ := strings.Cut(entry, " "); strings.HasPrefix(name+"/", "/a/b/folder/target/") {
-				if strings.Trim(mode, "-rwxdL") != "" || strings.Contains(entry, "beside") || strings.Contains(entry, "above") {
+				if strings.Trim(mode, "-rwxdLp") != "" || strings.Contains(entry, "beside") || strings.Contains(entry, "above") {
 					t.Fatalf("%s is %s", name, entry)
 				}
 				delete(after, name)

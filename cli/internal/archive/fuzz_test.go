@@ -25,7 +25,7 @@ func FuzzUnpack(f *testing.F) {
 		folder := top + "/folder"
 		must(t, writer.Close(), os.Mkdir(folder, 0o755), os.WriteFile(folder+"/keep", []byte("beside"), 0o600), os.WriteFile(top+"/keep", []byte("above"), 0o600))
 		before := describe(t, top)
-		_ = Unpack(&data, Target{folder, "t", "target"}, func(string) {}) // A refusal must change nothing outside either.
+		_ = Unpack(&data, Target{folder, "t", "target"}, nil) // A refusal must change nothing outside either.
 		after := describe(t, top)
 		maps.DeleteFunc(after, func(name, _ string) bool { return strings.HasPrefix(name+"/", "/folder/target/") })
 		if !maps.Equal(after, before) {

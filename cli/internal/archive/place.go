@@ -1,10 +1,12 @@
-// Package archive packs and unpacks the tar streams of `space cp`, and decides where a copy lands.
+// Package archive decides where a copy of `space cp` lands, and unpacks what comes from a sandbox.
 package archive
 
 import (
 	"fmt"
 	"path"
 	"strings"
+
+	"example.com/space/engine/lib/tarfs"
 )
 
 // Kind is what is at a path.
@@ -24,7 +26,7 @@ type End struct {
 }
 
 // Contents is the name of what a folder holds, without the folder itself.
-const Contents = "."
+const Contents = tarfs.Contents
 
 // RootName returns the name that an archive of path is rooted at: its last element, or Contents.
 func RootName(source string) string {

@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -17,8 +16,7 @@ const (
 	maxReserveBytes   = 1 << 30
 )
 
-// room is what an archive may take of this machine. The guest decides how long it goes on, and a sparse entry of a few
-// bytes can stand for a file of any size.
+// room is what an archive may take of this machine. The guest decides how long it goes on.
 type room struct {
 	namesBytes int
 	measure    func(fd int, disk *unix.Statfs_t) error
@@ -30,9 +28,10 @@ func newRoom() *room {
 	return &room{namesBytes: maxNamesBytes, measure: unix.Fstatfs, reserves: map[unix.Fsid]int64{}}
 }
 
-func (r *room) takeName(name string) error {
+// TakeName implements tarfs.Limits.
+func (r *room) TakeName(name string) error {
 	if len(name) > maxPathBytes {
-		return fmt.Errorf("its path is longer than %d bytes", maxPathBytes)
+		return fmt.Errorf("the path %.200q is longer than %d bytes", name, maxPathBytes)
 	}
 	if r.namesBytes -= len(name) + nameOverheadBytes; r.namesBytes < 0 {
 		return errors.New("there are too many files for one copy: copy a part, or take a tar with `space cp SANDBOX:PATH -`")
@@ -40,10 +39,10 @@ func (r *room) takeName(name string) error {
 	return nil
 }
 
-// admit says whether an empty file may grow to size.
-func (r *room) admit(file *os.File, size int64) error {
+// TakeSpace implements tarfs.Limits.
+func (r *room) TakeSpace(fd int, size int64) error {
 	var disk unix.Statfs_t
-	if r.measure(int(file.Fd()), &disk) != nil || disk.Blocks == 0 { // some filesystems do not tell
+	if r.measure(fd, &disk) != nil || disk.Blocks == 0 { // some filesystems do not tell
 		return nil
 	}
 	free := int64(disk.Bavail) * disk.Bsize

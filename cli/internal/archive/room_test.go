@@ -73,7 +73,7 @@ func TestEndlessNamesEndTheCopy(t *testing.T) {
 			const names = 100
 			dest, small := t.TempDir(), newRoom()
 			small.namesBytes = names * nameOverheadBytes
-			expectRefusal(t, unpack(endless(t, entry), Target{dest, Contents, Contents}, func(string) {}, small), "too many files")
+			expectRefusal(t, unpack(endless(t, entry), Target{dest, Contents, Contents}, nil, small), "too many files")
 			if made := len(describe(t, dest)); made > names {
 				t.Errorf("%d were made", made)
 			}

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"archive/tar"
 	"bufio"
 	"context"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"example.com/space/cli/internal/archive"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/tarfs"
 )
 
 // Download copies a file or folder out of the sandbox.
@@ -37,12 +39,7 @@ func (c Copier) Download(ctx context.Context, source, dest string) error {
 	if _, err := os.Stat(target.Folder); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no folder %s: create it first", target.Folder)
 	}
-	tar, err := c.openArchive(ctx, resolved)
-	if err != nil {
-		return err
-	}
-	defer tar.Close()
-	return archive.Unpack(bufio.NewReaderSize(tar, 256<<10), target, c.Skipped)
+	return c.copyOut(ctx, resolved, func(entries io.Reader) error { return archive.Unpack(entries, target, c.note) })
 }
 
 // DownloadTar writes a tar of a file or folder of the sandbox, as the guest made it.
@@ -51,20 +48,40 @@ func (c Copier) DownloadTar(ctx context.Context, source string, to io.Writer) er
 	if err != nil {
 		return err
 	}
-	tar, err := c.openArchive(ctx, resolved)
-	if err != nil {
-		return err
-	}
-	defer tar.Close()
-	_, err = io.Copy(to, tar)
-	return err
+	return c.copyOut(ctx, resolved, func(entries io.Reader) error {
+		// The archive is parsed only to find its end.
+		out := bufio.NewWriterSize(to, bufferBytes)
+		for headers := tar.NewReader(io.TeeReader(entries, out)); ; {
+			if _, err := headers.Next(); errors.Is(err, io.EOF) {
+				return out.Flush()
+			} else if err != nil {
+				return tarfs.ExplainFormat(err)
+			}
+		}
+	})
 }
 
-func (c Copier) openArchive(ctx context.Context, source string) (io.ReadCloser, error) {
+const bufferBytes = 256 << 10
+
+// copyOut hands an archive to take, which reads it to its end and no further, and then tells what was left out of it.
+func (c Copier) copyOut(ctx context.Context, source string, take func(io.Reader) error) error {
 	if archive.RootName(source) == archive.Contents && !strings.HasSuffix(source, "/.") {
 		source = strings.TrimRight(source, "/") + "/."
 	}
-	return c.Files.OpenArchive(ctx, source)
+	body, err := c.Files.CopyOut(ctx, source)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	stream := bufio.NewReaderSize(body, bufferBytes)
+	if err := take(stream); err != nil {
+		return err
+	}
+	report, err := tarfs.ReadReport(stream)
+	if err == nil {
+		c.tell(report, "hard links, holes of sparse files, extended attributes, named pipes, fractions of seconds, and contents of files in /proc")
+	}
+	return err
 }
 
 // resolve describes a path in the sandbox. With follow, or if only a folder can be meant, it follows a last link.

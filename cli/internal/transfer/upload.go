@@ -9,12 +9,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"example.com/space/cli/internal/archive"
+	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/tarfs"
 )
 
 // Copier copies to and from one sandbox.
@@ -22,12 +26,41 @@ type Copier struct {
 	Files *client.Files
 	// FollowLink copies what a source that is a link leads to.
 	FollowLink bool
-	// Skipped is told of each device, pipe or socket that is left out.
-	Skipped func(name string)
+	// Notice is told of whatever is left out. It may be called from another goroutine, but never from two at once.
+	Notice func(message string)
+}
+
+func (c Copier) note(notice engine.CopyNotice) {
+	c.Notice(fmt.Sprintf("%q: %s", notice.Path, plain.Line(notice.Message)))
+}
+
+// tell passes on what the sandbox's agent left out. An agent that sends no report is older than these features.
+func (c Copier) tell(report *engine.CopyReport, lostToAnOldAgent string) {
+	if report == nil {
+		c.Notice("this sandbox runs an older agent, so the copy lacks any " + lostToAnOldAgent + ". `space restart` updates the agent")
+		return
+	}
+	for _, notice := range report.Notices {
+		c.note(notice)
+	}
+	if report.Unlisted > 0 {
+		c.Notice(fmt.Sprintf("%d more things were left out", report.Unlisted))
+	}
+}
+
+func (c Copier) copyIn(ctx context.Context, folder string, tar io.Reader) error {
+	report, err := c.Files.CopyIn(ctx, folder, tar)
+	if err == nil {
+		c.tell(report, "holes of sparse files, extended attributes, named pipes, and times of links and of existing folders")
+	}
+	return err
 }
 
 // Upload copies a local file or folder into the sandbox.
 func (c Copier) Upload(ctx context.Context, source, dest string) (err error) {
+	if namesDescriptor(source) {
+		return c.uploadStream(ctx, source, dest)
+	}
 	resolved := source
 	if c.FollowLink {
 		if resolved, err = filepath.EvalSymlinks(source); err != nil {
@@ -48,14 +81,38 @@ func (c Copier) Upload(ctx context.Context, source, dest string) (err error) {
 	packed, packer := io.Pipe()
 	defer packed.Close()
 	go func() {
-		buffered := bufio.NewWriterSize(packer, 256<<10)
-		err := archive.Pack(buffered, resolved, name, c.Skipped)
+		entries := tarfs.NewPacker(packer, tarfs.PackOptions{Keep: tarfs.KeepForCopy, Report: c.note})
+		err := entries.AddTree(resolved, name)
 		if err == nil {
-			err = buffered.Flush()
+			err = entries.Close()
 		}
 		packer.CloseWithError(err)
 	}()
-	return c.Files.WriteArchive(ctx, folder, packed)
+	return c.copyIn(ctx, folder, packed)
+}
+
+// namesDescriptor reports whether a path stands for an open file, as the shell's <(COMMAND) does.
+// It looks like a link, but one that means nothing to any other process.
+func namesDescriptor(source string) bool {
+	return slices.ContainsFunc([]string{"/dev/stdin", "/dev/fd/*", "/proc/*/fd/*"}, func(pattern string) bool {
+		matched, _ := path.Match(pattern, source)
+		return matched
+	})
+}
+
+// uploadStream makes a file of all that can be read from source.
+func (c Copier) uploadStream(ctx context.Context, source, dest string) error {
+	folder, name, err := c.placeInSandbox(ctx, archive.End{Path: source, Kind: archive.File}, dest)
+	if err != nil {
+		return err
+	}
+	stream, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	_, err = c.Files.Write(ctx, strings.TrimSuffix(folder, "/")+"/"+name, stream, 0)
+	return err
 }
 
 func (c Copier) placeInSandbox(ctx context.Context, source archive.End, dest string) (folder, name string, err error) {
@@ -90,7 +147,7 @@ func (c Copier) UploadTar(ctx context.Context, tar io.Reader, folder string) (er
 	case strings.HasPrefix(string(start), "BZh") && strings.HasSuffix(string(start), "1AY&SY"):
 		tar = bzip2.NewReader(buffered)
 	}
-	return c.Files.WriteArchive(ctx, folder, tar)
+	return c.copyIn(ctx, folder, tar)
 }
 
 func (c Copier) requireFolder(ctx context.Context, folder string) error {

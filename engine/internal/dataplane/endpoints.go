@@ -131,10 +131,10 @@ func processAndFileEndpoints() []endpoint {
 		id: "readArchive", method: http.MethodGet, path: filesPath + "/archive", serve: onFile(fileCall.readArchive),
 		summary: "Download a file or folder as a tar",
 		doc:     `Entries are rooted at the path's base name. A path that ends in "/." gives a folder's contents. A failure midway aborts the connection.`,
-		params:  fileParams(), reply: content{mediaType: tarType},
+		params:  fileParams(preserveOutParam), reply: content{mediaType: tarType},
 	}, {
 		id: "writeArchive", method: http.MethodPut, path: filesPath + "/archive", serve: onFile(fileCall.writeArchive),
 		summary: "Unpack a tar into a folder", doc: "Creates the folder if it is missing.",
-		params: fileParams(), request: content{mediaType: tarType}, reply: jsonOf[dataPlaneOK](),
+		params: fileParams(preserveInParam), request: content{mediaType: tarType}, reply: jsonOf[archiveWritten](),
 	}}
 }

@@ -46,8 +46,6 @@ func onFile(serve func(fileCall) error) handler {
 
 func (c fileCall) read() error { return c.download(c.guest.ReadFile, bytesType) }
 
-func (c fileCall) readArchive() error { return c.download(c.guest.ReadArchive, tarType) }
-
 // download serves what a guest wrote as bytes that no browser will show or run.
 func (c fileCall) download(open func(context.Context, guestapi.FileTarget) (io.ReadCloser, error), contentType string) error {
 	contents, err := open(c.ctx, c.target)
@@ -75,10 +73,6 @@ func (c fileCall) write() error {
 		}
 	}
 	return c.reply(c.guest.WriteFile(c.ctx, c.target, uint32(mode), requestBody{c.r.Body}))
-}
-
-func (c fileCall) writeArchive() error {
-	return c.reply(dataPlaneOK{OK: true}, c.guest.WriteArchive(c.ctx, c.target, requestBody{c.r.Body}))
 }
 
 func (c fileCall) remove() error {

@@ -132,6 +132,26 @@ func TestArchiveRoundTrip(t *testing.T) {
 	}
 }
 
+func TestACopyKeepsMoreThanAnArchiveAndReportsTheRest(t *testing.T) {
+	a := newAgent(t)
+	a.run(shell(`mkdir src && cd src && seq 200000 >big && truncate -s 1G big && seq 50000 >>big && ln big hard && mkfifo fifo &&
+		chmod 1777 . && touch -d @1000000.123456789 big .`)).want(0, engine.ExitExited, "")
+	check(t, syscall.Mknod(a.workdir+"/src/socket", syscall.S_IFSOCK|0o600, 0))
+	check(t, os.Chtimes(a.workdir+"/src", time.Time{}, time.Unix(1000, 5)))
+	for range 2 { // the second copy lands on the first
+		stream := must(io.ReadAll(must(a.CopyOut(t.Context(), at("src")))(t)))(t)
+		if len(stream) > 2<<20 || !bytes.HasSuffix(stream, []byte(`/src/socket","message":"left out, since it is a socket"}]}`+"\n")) {
+			t.Fatalf("%d bytes end in %q", len(stream), stream[len(stream)-100:])
+		}
+		if report := must(a.CopyIn(t.Context(), at("to"), bytes.NewReader(stream)))(t); report == nil || len(report.Notices) > 0 {
+			t.Fatalf("got %+v", report)
+		}
+		a.run(shell(`cd to/src && stat -c '%n %a %.9Y' . big && test -p fifo -a -O fifo -a big -ef hard -a $(du -k big | cut -f1) -lt 4096 &&
+			cmp -n 2000000 big ../../src/big && tail -n 1 big`)).
+			want(0, engine.ExitExited, ". 1777 1000.000000005\nbig 644 1000000.123456789\n50000\n")
+	}
+}
+
 func TestBadArchives(t *testing.T) {
 	a := newAgent(t)
 	a.write("out/keep", 0, "old")

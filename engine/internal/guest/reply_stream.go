@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// replyStream is a stream of data frames that gathers small writes. It implements files.Sink.
+// replyStream is a stream of data frames that gathers small writes. It implements tarfs.Sink.
 type replyStream struct {
 	*bufio.Writer
 	conn net.Conn

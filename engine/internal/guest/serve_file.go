@@ -34,7 +34,7 @@ func serveFile(c *call, target files.Target) error {
 	case guestapi.OpReadFile:
 		return sendFile(c, target)
 	case guestapi.OpReadArchive:
-		return c.produce(target.Pack)
+		return c.produce(func(w io.Writer) error { return target.Pack(w, c.Preserve) })
 	case guestapi.OpWriteFile, guestapi.OpPutFile:
 		return c.describe(target.Write(c.Mode, c.Attributes, c.frames.Stream()))
 	case guestapi.OpInspect:
@@ -48,7 +48,11 @@ func serveFile(c *call, target files.Target) error {
 	case guestapi.OpScan, guestapi.OpGather, guestapi.OpPrune:
 		return serveBatch(c, target)
 	default:
-		return c.done(target.Unpack(c.frames.Stream()))
+		report, err := target.Unpack(c.frames.Stream(), c.Preserve)
+		if err != nil {
+			return err
+		}
+		return c.send(guestapi.EncodeJSON(guestapi.FrameDone, report))
 	}
 }
 

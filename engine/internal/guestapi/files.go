@@ -71,6 +71,11 @@ func (c *Client) ReadArchive(ctx context.Context, target FileTarget) (io.ReadClo
 	return c.download(ctx, Request{Op: OpReadArchive, File: target})
 }
 
+// CopyOut is ReadArchive with all that a copy keeps. An engine.CopyReport follows the archive, unless the agent is too old.
+func (c *Client) CopyOut(ctx context.Context, target FileTarget) (io.ReadCloser, error) {
+	return c.download(ctx, Request{Op: OpReadArchive, File: target, Preserve: true})
+}
+
 // WriteFile makes a file and its parents, or replaces it once all of content has arrived.
 // Mode 0 keeps the mode of the old file, or else is 0644.
 func (c *Client) WriteFile(ctx context.Context, target FileTarget, mode uint32, content io.Reader) (engine.FileInfo, error) {
@@ -95,14 +100,32 @@ func (c *Client) WriteArchive(ctx context.Context, target FileTarget, archive io
 	return c.feed(ctx, Request{Op: OpWriteArchive, File: target}, archive)
 }
 
+// CopyIn is WriteArchive with all that a copy keeps. The report is nil if the agent is too old for that, and has kept less.
+func (c *Client) CopyIn(ctx context.Context, target FileTarget, archive io.Reader) (*engine.CopyReport, error) {
+	return feedFor[engine.CopyReport](ctx, c, Request{Op: OpWriteArchive, File: target, Preserve: true}, archive)
+}
+
 func (c *Client) feed(ctx context.Context, request Request, content io.Reader) error {
+	_, err := feedFor[struct{}](ctx, c, request, content)
+	return err
+}
+
+// feedFor sends content, and returns what the FrameDone that answers it holds, or nil if that is empty.
+func feedFor[Reply any](ctx context.Context, c *Client, request Request, content io.Reader) (*Reply, error) {
 	call, err := c.open(ctx, request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer call.Close()
-	_, err = call.upload(content, FrameDone)
-	return err
+	frame, err := call.upload(content, FrameDone)
+	if err != nil || len(frame.Payload) == 0 {
+		return nil, err
+	}
+	reply := new(Reply)
+	if err := frame.Decode(reply); err != nil {
+		return nil, call.broken(err)
+	}
+	return reply, nil
 }
 
 func (c *Client) describe(ctx context.Context, request Request) (engine.FileInfo, error) {

@@ -39,7 +39,7 @@ const (
 	// Answered by a stream: any number of FrameData, then FrameDone.
 	OpReadFile    Op = "read_file"
 	OpReadArchive Op = "read_archive"
-	// Followed by a stream. A written file is answered by FrameFileInfo.
+	// Followed by a stream. A written file is answered by FrameFileInfo, and an archive's FrameDone holds an engine.CopyReport.
 	OpWriteFile    Op = "write_file"
 	OpWriteArchive Op = "write_archive"
 	OpPutFile      Op = "put_file"
@@ -104,6 +104,7 @@ type Request struct {
 	Limit     int        `json:"limit,omitempty"`
 	To        string     `json:"to,omitempty"`
 	Mode      uint32     `json:"mode,omitempty"`
+	Preserve  bool       `json:"preserve,omitempty"`
 
 	FileOp     Op         `json:"file_op,omitempty"`
 	Change     FileChange `json:"change,omitzero"`

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	mode "github.com/tonistiigi/dchapes-mode"
-	"golang.org/x/sys/unix"
 )
 
 // modeChange is a --chmod. The zero value changes nothing.
@@ -29,20 +28,6 @@ func parseMode(text string) (modeChange, error) {
 		return modeChange{}, invalid("--chmod=%.80q is not a mode: give an octal one up to 7777, or a symbolic one such as u+x,go=rX", text)
 	}
 	return modeChange{symbolic: &set}, nil
-}
-
-func modeBits(m fs.FileMode) int64 {
-	bits := int64(m.Perm())
-	if m&fs.ModeSetuid != 0 {
-		bits |= unix.S_ISUID
-	}
-	if m&fs.ModeSetgid != 0 {
-		bits |= unix.S_ISGID
-	}
-	if m&fs.ModeSticky != 0 {
-		bits |= unix.S_ISVTX
-	}
-	return bits
 }
 
 type ownership struct{ uid, gid int }

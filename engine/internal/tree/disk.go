@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -30,25 +29,6 @@ func (d disk) Open(name string) (fs.File, error) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	return os.NewFile(uintptr(fd), name), nil
-}
-
-func (d disk) xattrs(name string, scratch []byte) (map[string]string, error) {
-	size, err := unix.Llistxattr(d.path(name), scratch)
-	if errors.Is(err, unix.ENOTSUP) || err == nil && size == 0 {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, &fs.PathError{Op: "listxattr", Path: name, Err: err}
-	}
-	values := map[string]string{}
-	for key := range strings.SplitSeq(string(scratch[:size-1]), "\x00") {
-		size, err := unix.Lgetxattr(d.path(name), key, scratch)
-		if err != nil {
-			return nil, &fs.PathError{Op: "getxattr", Path: name, Err: err}
-		}
-		values[key] = string(scratch[:size])
-	}
-	return values, nil
 }
 
 // resolve follows the links in name as a chroot would, and returns a path with none in it, which need not exist.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"strings"
+
+	"example.com/space/engine/lib/tarfs"
 )
 
 // Decompress opens a stream that may be compressed. The caller brings it, which keeps the decoders out of the agent.
@@ -31,10 +33,7 @@ func (p *packer) addArchive(s source, decompress Decompress) (wasArchive bool, e
 		return true, err
 	}
 	for ; err == nil; header, err = nextEntry(archive) {
-		if err := p.archive.WriteHeader(repack(header)); err != nil {
-			return true, err
-		}
-		if _, err := io.CopyBuffer(p.archive, archiveReader{archive, s.path}, p.buffer); err != nil {
+		if err := p.archive.AddHeader(repack(header), archiveReader{archive, s.path}); err != nil {
 			return true, err
 		}
 	}
@@ -56,11 +55,11 @@ func repack(in *tar.Header) *tar.Header {
 		out.Typeflag, out.Size = tar.TypeReg, in.Size
 	}
 	if isSparse(in) {
-		setRecord(out, sparseRecord, "1")
+		tarfs.SetRecord(out, sparseRecord, "1")
 	}
 	for key, value := range in.PAXRecords {
 		if strings.HasPrefix(key, xattrRecord) {
-			setRecord(out, key, value)
+			tarfs.SetRecord(out, key, value)
 		}
 	}
 	return out

@@ -7,6 +7,8 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"example.com/space/engine/lib/tarfs"
 )
 
 // Place writes a stream from Pack or PackDir to c.Dest, which is resolved as if root were /.
@@ -138,7 +140,7 @@ func (p *placer) adjust(header *tar.Header) *tar.Header {
 	case p.mode.octal != nil:
 		header.Mode = *p.mode.octal
 	case p.mode.symbolic != nil:
-		header.Mode = modeBits(p.mode.symbolic.Apply(header.FileInfo().Mode()))
+		header.Mode = tarfs.ModeBits(p.mode.symbolic.Apply(header.FileInfo().Mode()))
 	}
 	return header
 }

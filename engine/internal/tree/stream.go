@@ -3,7 +3,8 @@ package tree
 import (
 	"archive/tar"
 	"errors"
-	"strings"
+
+	"example.com/space/engine/lib/tarfs"
 )
 
 // bufferSize is large since each system call is dear in an emulated guest.
@@ -13,7 +14,7 @@ const bufferSize = 512 << 10
 const (
 	roleRecord   = "SPACE.role"
 	sparseRecord = "SPACE.sparse"
-	xattrRecord  = "SCHILY.xattr."
+	xattrRecord  = tarfs.XattrRecord
 )
 
 // role is empty for an entry that belongs to the folder or archive that was opened last.
@@ -28,20 +29,8 @@ const (
 	roleEnd      role = "end"       // without it, a stream cut between two entries would look whole
 )
 
-func setRecord(header *tar.Header, key, value string) {
-	if header.PAXRecords == nil {
-		header.PAXRecords = map[string]string{}
-	}
-	header.PAXRecords[key] = value
-}
-
 func isSparse(header *tar.Header) bool {
-	for key := range header.PAXRecords {
-		if key == sparseRecord || strings.HasPrefix(key, "GNU.sparse.") {
-			return true
-		}
-	}
-	return header.Typeflag == tar.TypeGNUSparse
+	return header.PAXRecords[sparseRecord] != "" || tarfs.IsSparse(header)
 }
 
 func isRegular(header *tar.Header) bool {

@@ -13,6 +13,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/tarfs"
 )
 
 // Batch is many paths below one folder.
@@ -96,17 +97,18 @@ func (s *scanner) scan(path, prefix string) error {
 
 // Gather writes a tar of the files and links.
 func (b Batch) Gather(destination io.Writer) error {
-	p := newPacker(destination, b.accounts.Names())
-	for _, path := range b.paths {
-		info, err := describe(filepath.Join(b.path, path), false, p.names)
-		if err == nil && info.Type != engine.FileDirectory {
-			err = p.add(info, path)
+	packer := tarfs.NewPacker(destination, b.packOptions())
+	for _, name := range b.paths {
+		path := filepath.Join(b.path, name)
+		info, err := os.Lstat(path)
+		if err == nil && !info.IsDir() {
+			err = packer.Add(tarfs.Entry{Path: path, Name: name, Info: info})
 		}
 		if err != nil && !isGone(err) {
 			return err
 		}
 	}
-	return p.archive.Close()
+	return packer.Close()
 }
 
 // Prune removes the files, links and empty folders.

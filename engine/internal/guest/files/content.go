@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/lib/tarfs"
 )
 
 const (
@@ -21,10 +23,10 @@ type contentBuffer [256 << 10]byte
 var contentBuffers = sync.Pool{New: func() any { return new(contentBuffer) }}
 
 // writeContent fills an empty file.
-func writeContent(file rawFile, content io.Reader) error {
+func writeContent(fd int, content io.Reader) error {
 	buffer := contentBuffers.Get().(*contentBuffer)
 	defer contentBuffers.Put(buffer)
-	if n, err := io.CopyBuffer(file, io.LimitReader(content, cachedBytes), buffer[:]); err != nil || n < cachedBytes {
+	if n, err := io.CopyBuffer(tarfs.RawFile(fd), io.LimitReader(content, cachedBytes), buffer[:]); err != nil || n < cachedBytes {
 		return err
 	}
 	aligned, err := unix.Mmap(-1, 0, directBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
@@ -33,14 +35,14 @@ func writeContent(file rawFile, content io.Reader) error {
 	}
 	defer unix.Munmap(aligned) //nolint:errcheck // fails only for what is no mapping
 	_ = unix.Madvise(aligned, unix.MADV_HUGEPAGE)
-	file.setDirect(true)
-	defer file.setDirect(false)
+	setDirect(fd, true)
+	defer setDirect(fd, false)
 	for {
 		n, err := readBlock(content, aligned)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if err := file.writeDirect(aligned[:n]); err != nil || n < len(aligned) {
+		if err := writeDirect(fd, aligned[:n]); err != nil || n < len(aligned) {
 			return err
 		}
 	}
@@ -56,35 +58,21 @@ func readBlock(content io.Reader, block []byte) (filled int, err error) {
 	return filled, err
 }
 
-// rawFile spares the system calls with which an os.File joins the poller.
-type rawFile int
-
-func (d rawFile) Write(data []byte) (written int, err error) {
-	for written < len(data) {
-		n, err := unix.Write(int(d), data[written:])
-		if err != nil {
-			return written, err
-		}
-		written += n
-	}
-	return written, nil
-}
-
 // setDirect does nothing on a filesystem that always caches.
-func (d rawFile) setDirect(direct bool) {
+func setDirect(fd int, direct bool) {
 	flags := 0
 	if direct {
 		flags = unix.O_DIRECT
 	}
-	_, _ = unix.FcntlInt(uintptr(d), unix.F_SETFL, flags)
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
 }
 
 // writeDirect goes back to the cache for what is not whole blocks.
-func (d rawFile) writeDirect(data []byte) error {
-	n, err := d.Write(data)
+func writeDirect(fd int, data []byte) error {
+	n, err := tarfs.RawFile(fd).Write(data)
 	if errors.Is(err, unix.EINVAL) {
-		d.setDirect(false)
-		_, err = d.Write(data[n:])
+		setDirect(fd, false)
+		_, err = tarfs.RawFile(fd).Write(data[n:])
 	}
 	return err
 }

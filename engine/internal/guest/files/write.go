@@ -2,6 +2,7 @@ package files
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,7 +18,6 @@ import (
 const (
 	stagedPrefix    = ".space-upload-"
 	replacingPrefix = stagedPrefix + "over-"
-	stagedPattern   = stagedPrefix + "*"
 )
 
 // attributes are what a written file gets.
@@ -51,7 +51,7 @@ func (t Target) Write(mode uint32, extended guestapi.Attributes, content io.Read
 	if err == nil {
 		attr := t.attributes(old, mode)
 		attr.extended = extended
-		err = replace(path, attr, content)
+		err = replace(path, attr, content, moveIntoPlace)
 	}
 	if err != nil {
 		return engine.FileInfo{}, err
@@ -91,30 +91,47 @@ func followLinks(path string) (string, error) {
 	return "", &fs.PathError{Op: "write", Path: path, Err: syscall.ELOOP}
 }
 
-// replace stages content beside path, so that a transfer that fails leaves the old file as it was.
-func replace(path string, attr attributes, content io.Reader) (err error) {
+func stagedName(replaces bool) string {
+	if replaces {
+		return replacingPrefix + rand.Text()
+	}
+	return stagedPrefix + rand.Text()
+}
+
+// replace stages content beside path, so that a transfer that fails leaves the old file as it was. commit moves it there.
+func replace(path string, attr attributes, content io.Reader, commit func(staged, path string) error) (err error) {
 	defer func() {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			failed.Path = path // the staged name means nothing to the caller
 		}
 	}()
-	pattern := stagedPattern
-	if attr.replaces {
-		pattern = replacingPrefix + "*"
-	}
-	staged, err := os.CreateTemp(filepath.Dir(path), pattern)
+	staged, err := os.OpenFile(filepath.Join(filepath.Dir(path), stagedName(attr.replaces)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	defer staged.Close()
-	if err = fill(staged, attr, content); err == nil {
-		if err = os.Rename(staged.Name(), path); err == nil {
-			return nil
-		}
+	if err = cmp.Or(fill(staged, attr, content), staged.Close()); err == nil {
+		err = commit(staged.Name(), path)
 	}
-	defer os.Remove(staged.Name())
+	if err != nil {
+		_ = os.Remove(staged.Name())
+	}
+	return err
+}
+
+// moveIntoPlace renames a staged file, or copies it if path is a mount point, such as /etc/hosts.
+func moveIntoPlace(staged, path string) error {
+	err := syscall.Rename(staged, path)
 	if errors.Is(err, syscall.EBUSY) {
+		defer os.Remove(staged)
 		return overwrite(path, staged)
+	}
+	return blame(path, err)
+}
+
+// blame names the file in the error of a bare system call.
+func blame(path string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return &fs.PathError{Op: "write", Path: path, Err: errno}
 	}
 	return err
 }
@@ -123,7 +140,7 @@ func fill(file *os.File, attr attributes, content io.Reader) error {
 	if err := writeAttributes(file, attr.extended); err != nil {
 		return err
 	}
-	if err := writeContent(rawFile(file.Fd()), content); err != nil {
+	if err := writeContent(int(file.Fd()), content); err != nil {
 		return blame(file.Name(), err)
 	}
 	// A change of owner clears the setuid bit, so the mode comes last.
@@ -133,11 +150,12 @@ func fill(file *os.File, attr attributes, content io.Reader) error {
 	return syscall.Fchmod(int(file.Fd()), attr.mode)
 }
 
-// overwrite serves a file that is a mount point, such as /etc/hosts.
-func overwrite(path string, staged *os.File) error {
-	if _, err := staged.Seek(0, io.SeekStart); err != nil {
+func overwrite(path, source string) error {
+	staged, err := os.OpenFile(source, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
+	defer staged.Close()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0)
 	if err != nil {
 		return err
