@@ -2,17 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/space/cli/internal/commands"
 	"example.com/space/cli/internal/output"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
 
-const logsPoll = 300 * time.Millisecond
+const newProcessPoll = 300 * time.Millisecond
 
 // processLogs prints the output of a sandbox's processes.
 type processLogs struct {
@@ -21,17 +21,30 @@ type processLogs struct {
 	printer *output.Printer
 }
 
-func (l processLogs) print(ctx context.Context, process engine.ProcessID, options client.AttachOptions) (engine.Seq, error) {
-	return l.in.output(process).Read(ctx, options, func(event engine.Event) error {
+// printKept prints what a process has written so far, and returns the number of the last piece.
+func (l processLogs) printKept(ctx context.Context, process engine.ProcessID) (engine.Seq, error) {
+	return l.in.output(process).Read(ctx, client.AttachOptions{NoFollow: true}, l.printerOf(process))
+}
+
+func (l processLogs) follow(ctx context.Context, process engine.ProcessID, after engine.Seq) error {
+	_, err := l.in.output(process).Follow(ctx, after, l.printerOf(process))
+	return err
+}
+
+func (l processLogs) printerOf(process engine.ProcessID) func(engine.Event) error {
+	return func(event engine.Event) error {
 		switch event.Type {
 		case engine.EventResyncRequired:
 			l.app.Noticef("space: some output of %s is no longer kept", process)
+			return nil
+		case engine.EventSandboxState:
+			l.app.Noticef("space: %s", event.Message)
 			return nil
 		case engine.EventProcessExited:
 			return nil
 		}
 		return l.printer.Print(output.Source{Process: process, Stream: output.Stream(event.Type)}, event.Data)
-	})
+	}
 }
 
 func (l processLogs) printOne(ctx context.Context, ref string, follow bool) error {
@@ -39,7 +52,7 @@ func (l processLogs) printOne(ctx context.Context, ref string, follow bool) erro
 	if err != nil || process.State == engine.ProcessPending { // reading would start it
 		return err
 	}
-	last, err := l.print(ctx, process.ID, client.AttachOptions{NoFollow: true})
+	last, err := l.printKept(ctx, process.ID)
 	if err != nil || !follow {
 		return err
 	}
@@ -47,33 +60,6 @@ func (l processLogs) printOne(ctx context.Context, ref string, follow bool) erro
 		return err
 	}
 	return l.follow(ctx, process.ID, last)
-}
-
-// follow prints a process's output from behind a piece until it is closed. A stream ends at the exit, so the output of
-// background processes that outlive the command is polled for.
-func (l processLogs) follow(ctx context.Context, id engine.ProcessID, after engine.Seq) (err error) {
-	if after, err = l.print(ctx, id, client.AttachOptions{After: after}); err != nil {
-		return err
-	}
-	for {
-		process, err := l.in.api.Process(ctx, l.in.id, id)
-		if err == nil {
-			after, err = l.print(ctx, id, client.AttachOptions{After: after, NoFollow: true})
-		}
-		if err == nil && !process.OutputOpen || err != nil && !isOutage(err) {
-			return unlessGone(err)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(logsPoll):
-		}
-	}
-}
-
-// isOutage reports whether an error may pass, as when the engine restarts.
-func isOutage(err error) bool {
-	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err).Retryable()
 }
 
 func (l processLogs) printAll(ctx context.Context, follow bool) error {
@@ -87,7 +73,7 @@ func (l processLogs) printAll(ctx context.Context, follow bool) error {
 			continue
 		}
 		complete[process.ID] = process.State == engine.ProcessExited && !process.OutputOpen
-		if printed[process.ID], err = l.print(ctx, process.ID, client.AttachOptions{NoFollow: true}); unlessGone(err) != nil {
+		if printed[process.ID], err = l.printKept(ctx, process.ID); unlessGone(err) != nil {
 			return err
 		}
 	}
@@ -103,7 +89,7 @@ func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID
 	followers.Go(func() error {
 		for {
 			processes, err := l.in.processes(ctx, true)
-			if err != nil && !isOutage(err) {
+			if err != nil && !commands.IsOutage(err) {
 				return unlessGone(err)
 			}
 			for _, process := range processes {
@@ -115,7 +101,7 @@ func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-time.After(logsPoll):
+			case <-time.After(newProcessPoll):
 			}
 		}
 	})

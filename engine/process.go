@@ -99,6 +99,10 @@ type Exit struct {
 	Message string `json:"message,omitempty"`
 }
 
+// ReasonOutputOpen is the reason of an EventProcessExited behind which more output has come, or may come, from
+// processes that outlive the command. Attaching again gets what there is of it.
+const ReasonOutputOpen = "output_open"
+
 // Process is a command in a sandbox. Its environment is never reported.
 type Process struct {
 	ID         ProcessID    `json:"process_id"`

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
@@ -51,7 +52,8 @@ type Output struct {
 	Process engine.ProcessID
 }
 
-// Read hands each piece of output, each gap and the exit to take. It returns the number of the last piece.
+// Read hands each piece of output, each gap, each change of the sandbox's state and the exit to take.
+// It returns the number of the last piece.
 func (o Output) Read(ctx context.Context, options client.AttachOptions, take func(engine.Event) error) (engine.Seq, error) {
 	last := options.After
 	session, err := o.API.Attach(ctx, o.Sandbox, o.Process, options)
@@ -64,7 +66,7 @@ func (o Output) Read(ctx context.Context, options client.AttachOptions, take fun
 		switch event, err = session.Next(); event.Type {
 		case engine.EventStdout, engine.EventStderr, engine.EventResyncRequired:
 			last, err = event.Seq, take(event)
-		case engine.EventProcessExited:
+		case engine.EventProcessExited, engine.EventSandboxState:
 			err = take(event)
 		}
 	}
@@ -72,6 +74,34 @@ func (o Output) Read(ctx context.Context, options client.AttachOptions, take fun
 		return last, nil
 	}
 	return last, err
+}
+
+// Follow is Read from behind a piece until the output is closed. A stream ends at the exit, so Follow then polls for what
+// the command's background processes write, and take gets the exit again with each poll.
+func (o Output) Follow(ctx context.Context, after engine.Seq, take func(engine.Event) error) (last engine.Seq, err error) {
+	const interval = 300 * time.Millisecond
+	var open bool
+	watch := func(event engine.Event) error {
+		if event.Type == engine.EventProcessExited {
+			open = event.Reason == engine.ReasonOutputOpen
+		}
+		return take(event)
+	}
+	last, err = o.Read(ctx, client.AttachOptions{After: after}, watch)
+	for open && (err == nil || IsOutage(err)) {
+		select {
+		case <-ctx.Done():
+			return last, ctx.Err()
+		case <-time.After(interval):
+		}
+		last, err = o.Read(ctx, client.AttachOptions{After: last, NoFollow: true}, watch)
+	}
+	return last, err
+}
+
+// IsOutage reports whether an error may pass, as when the engine restarts.
+func IsOutage(err error) bool {
+	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err).Retryable()
 }
 
 // Replay returns what is kept, fit to be shown on a terminal again, and the number of its last piece.

@@ -50,6 +50,7 @@ func (l *commandLog) read(ctx context.Context, api *client.Client) error {
 		if err := c.read(ctx, false); err != nil {
 			return err
 		}
+		c.ended = c.ended || process.State == engine.ProcessExited && !process.OutputOpen
 		if !c.ended {
 			running = append(running, c)
 		}
@@ -75,7 +76,8 @@ type cursor struct {
 	label, command string
 	stdout, stderr *logview.Writer
 	after          engine.Seq
-	begun, ended   bool
+	// A process that has exited has not ended while its background processes hold its output open.
+	begun, exited, ended bool
 }
 
 func (l *commandLog) newCursor(process engine.Process) *cursor {
@@ -98,7 +100,12 @@ func (c *cursor) read(ctx context.Context, follow bool) (err error) {
 		c.buffer.Notef(c.label, "$ %.500s", c.command)
 		c.stdout, c.stderr, c.begun = c.buffer.Writer(c.label), c.buffer.Writer(c.label), true
 	}
-	c.after, err = c.output.Read(ctx, client.AttachOptions{After: c.after, NoFollow: !follow}, c.take)
+	if follow {
+		c.after, err = c.output.Follow(ctx, c.after, c.take)
+		c.ended = err == nil
+	} else {
+		c.after, err = c.output.Read(ctx, client.AttachOptions{After: c.after, NoFollow: true}, c.take)
+	}
 	if engine.CodeOf(err) == engine.CodeNotFound { // it was forgotten, to make room for newer ones
 		c.ended = true
 		return nil
@@ -115,8 +122,10 @@ func (c *cursor) take(event engine.Event) (err error) {
 	case engine.EventResyncRequired:
 		c.buffer.Notef(c.label, "[some output is no longer kept]")
 	case engine.EventProcessExited:
-		c.buffer.Notef(c.label, "[%s]", ending(event))
-		c.stdout, c.stderr, c.ended = nil, nil, true
+		if !c.exited {
+			c.buffer.Notef(c.label, "[%s]", ending(event))
+		}
+		c.exited = true
 	}
 	return err
 }

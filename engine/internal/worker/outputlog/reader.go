@@ -55,6 +55,12 @@ func (r *Reader) Locate() Position {
 	return r.position
 }
 
+// Behind reports whether the log has chunks that the reader has not given.
+func (r *Reader) Behind() bool {
+	last, _ := r.log.Last()
+	return r.after < last
+}
+
 // Next waits for the next chunk, whose Data is valid until the next call.
 // It returns io.EOF at the end, and a *GapError in place of chunks that are gone.
 func (r *Reader) Next(ctx context.Context) (guestapi.Chunk, error) {

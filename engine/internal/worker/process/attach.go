@@ -57,6 +57,8 @@ type attachment struct {
 	turn       turn // zero for a follower
 	standsIn   bool
 
+	announcement announcement
+
 	mu            sync.Mutex // lets Close interrupt Next
 	reader        *outputlog.Reader
 	greeted, done bool
@@ -97,21 +99,20 @@ func (a *attachment) nextOutput() (engine.Event, error) {
 		// Asking for more says that all before it was delivered.
 		p.owner.advance(a.turn, a.reader.Locate())
 	}
-	chunk, err := a.reader.Next(a.ctx)
+	announced, waiting := a.announcement.take(a.ctx)
+	if announced != nil {
+		return *announced, nil
+	}
+	chunk, err := a.reader.Next(waiting)
+	if errors.Is(err, context.Canceled) && a.ctx.Err() == nil { // by an announcement
+		return a.nextOutput()
+	}
 	if gap, ok := errors.AsType[*outputlog.GapError](err); ok {
 		return engine.Event{Type: engine.EventResyncRequired, Seq: gap.Last, Reason: engine.ReasonCursorOutOfWindow}, nil
 	}
 	switch {
 	case errors.Is(err, io.EOF) && a.endsAtExit:
-		exit := p.snapshot().Exit
-		if exit == nil {
-			return engine.Event{}, errDisconnected()
-		}
-		a.done = true
-		if a.turn != 0 {
-			p.owner.dismiss(a.turn) // output after the exit waits for nobody
-		}
-		return engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(exit.Code), Status: exit.Status, Message: exit.Message}, nil
+		return a.exit()
 	case err != nil:
 		return engine.Event{}, err
 	case chunk.Stream == guestapi.Stderr:
@@ -119,6 +120,23 @@ func (a *attachment) nextOutput() (engine.Event, error) {
 	default:
 		return engine.Event{Type: engine.EventStdout, Seq: chunk.Seq, Data: chunk.Data}, nil
 	}
+}
+
+func (a *attachment) exit() (engine.Event, error) {
+	p := a.process
+	r := p.snapshot()
+	if r.Exit == nil {
+		return engine.Event{}, errDisconnected()
+	}
+	a.done = true
+	if a.turn != 0 {
+		p.owner.dismiss(a.turn) // output after the exit waits for nobody
+	}
+	event := engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(r.Exit.Code), Status: r.Exit.Status, Message: r.Exit.Message}
+	if r.OutputOpen || a.reader.Behind() {
+		event.Reason = engine.ReasonOutputOpen
+	}
+	return event, nil
 }
 
 func (a *attachment) Close() error {

@@ -95,3 +95,28 @@ func TestTheNextEngineGoesOnCollectingADaemonsOutput(t *testing.T) {
 		expectChunks(t, attach(t, loaded, workerapi.AttachRequest{NoFollow: true}), 1, 2)
 	})
 }
+
+func TestAFollowerIsToldOfItsSandbox(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		next := make(chan struct{})
+		table, p := launchOn(t, func(_ int32, worker net.Conn) {
+			send(worker, attachedFrame)
+			<-next
+			send(worker, chunkFrame(1, 7), exitFrame)
+		})
+		follower := attach(t, p, workerapi.AttachRequest{})
+		go func() {
+			synctest.Wait()
+			table.Announce(engine.Event{Type: engine.EventSandboxState})
+		}()
+		for _, want := range []engine.EventType{engine.EventProcessStarted, engine.EventSandboxState} {
+			if event, err := follower.Next(); err != nil || event.Type != want {
+				t.Fatalf("got %+v and %v, want %s", event, err, want)
+			}
+		}
+		close(next)
+		if expectChunks(t, follower, 1); table.OutputBytes() != 7 {
+			t.Errorf("%d bytes were counted", table.OutputBytes())
+		}
+	})
+}

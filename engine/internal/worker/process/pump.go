@@ -99,5 +99,6 @@ func (p *Process) keep(ctx context.Context, chunk guestapi.Chunk) error {
 	if err := p.output.Append(chunk.Stream, chunk.Data); err != nil {
 		return fmt.Errorf("keep output: %w", err)
 	}
+	p.table.written.Add(int64(len(chunk.Data)))
 	return nil
 }

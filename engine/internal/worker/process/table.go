@@ -34,6 +34,7 @@ type Table struct {
 	dir       string
 	log       *slog.Logger
 	revision  atomic.Int64
+	written   atomic.Int64
 	following sync.Map // of *attachment
 
 	mu        sync.Mutex
@@ -220,6 +221,9 @@ func (t *Table) mayStayOpen(p *Process) bool {
 	others := slices.DeleteFunc(t.sorted(), func(other *Process) bool { return other == p || !other.snapshot().OutputOpen })
 	return len(others) < maxOpenOutputs
 }
+
+// OutputBytes counts the output that the table has collected since it was made or loaded.
+func (t *Table) OutputBytes() int64 { return t.written.Load() }
 
 // Get returns a process, or CodeNotFound.
 func (t *Table) Get(id engine.ProcessID) (*Process, error) {
