@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"example.com/space/cli/internal/peeruid"
 	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 )
@@ -35,11 +37,12 @@ func parsePortMapping(text string) (mapping portMapping, err error) {
 }
 
 func newForwardCommand(app *app) *cobra.Command {
-	return &cobra.Command{
+	var anyUser bool
+	cmd := &cobra.Command{
 		Use:   "forward SANDBOX [LOCAL:]PORT...",
 		Short: "Reach a sandbox's TCP ports from this machine",
 		Long: `Listen on 127.0.0.1, and carry each connection to a port of the sandbox, until interrupted.
-The service may be bound to the sandbox's loopback, and may start later. Any user of this machine can connect.
+The service may be bound to the sandbox's loopback, and may start later. Only you and root can connect.
 
 LOCAL is the same as PORT unless it is given, and 0 picks a free port. Each mapping is printed once it listens.`,
 		Example: `  space forward dev 8000
@@ -53,12 +56,14 @@ LOCAL is the same as PORT unless it is given, and 0 picks a free port. Each mapp
 					return err
 				}
 			}
-			return runForward(cmd.Context(), app, args[0], mappings)
+			return runForward(cmd.Context(), app, args[0], mappings, anyUser)
 		},
 	}
+	cmd.Flags().BoolVar(&anyUser, "any-user", false, "let every user of this machine connect")
+	return cmd
 }
 
-func runForward(ctx context.Context, app *app, ref string, mappings []portMapping) error {
+func runForward(ctx context.Context, app *app, ref string, mappings []portMapping, anyUser bool) error {
 	in, err := app.findSandbox(ctx, ref)
 	if err != nil {
 		return err
@@ -74,7 +79,7 @@ func runForward(ctx context.Context, app *app, ref string, mappings []portMappin
 			return err
 		}
 		defer listener.Close()
-		forwarders = append(forwarders, forwarder{app: app, in: in, port: mapping.remote, listener: listener})
+		forwarders = append(forwarders, forwarder{app: app, in: in, port: mapping.remote, listener: listener, anyUser: anyUser})
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, f := range forwarders {
@@ -102,6 +107,7 @@ type forwarder struct {
 	in       sandbox
 	port     engine.Port
 	listener *net.TCPListener
+	anyUser  bool
 }
 
 func (f forwarder) accept(ctx context.Context, group *errgroup.Group) error {
@@ -109,8 +115,11 @@ func (f forwarder) accept(ctx context.Context, group *errgroup.Group) error {
 	for {
 		local, err := f.listener.AcceptTCP()
 		switch {
-		case err == nil:
+		case err == nil && f.admit(local):
 			group.Go(func() error { return f.carry(ctx, local) })
+		case err == nil:
+			_ = local.SetLinger(0)
+			_ = local.Close()
 		case ctx.Err() != nil:
 			return ctx.Err()
 		default: // out of descriptors, which passes
@@ -118,6 +127,23 @@ func (f forwarder) accept(ctx context.Context, group *errgroup.Group) error {
 			time.Sleep(time.Second)
 		}
 	}
+}
+
+// admit reports whether a connection is this user's or root's, and prints why if it is not.
+func (f forwarder) admit(local *net.TCPConn) bool {
+	if f.anyUser {
+		return true
+	}
+	uid, err := peeruid.Of(local)
+	switch {
+	case err != nil:
+		f.report(fmt.Errorf("refused a connection from an unknown user (%w): --any-user admits every user", err))
+	case uid != 0 && int(uid) != os.Geteuid():
+		f.report(fmt.Errorf("refused a connection from uid %d: --any-user admits every user", uid))
+	default:
+		return true
+	}
+	return false
 }
 
 // carry fails only if no later connection can succeed either.
