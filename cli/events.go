@@ -35,9 +35,6 @@ meanwhile is not shown, except that --initial shows the present state again.`,
   space events --json | jq -c 'select(.type == "operation").operation'`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("sandbox") && options.sandbox == "" {
-				return usageErrorf("--sandbox is empty: give a name or an id from `space ls`")
-			}
 			return runEvents(cmd.Context(), app, options)
 		},
 	}

@@ -195,6 +195,9 @@ func splitCommand(cmd *cobra.Command, args []string) (subject string, command []
 	if len(args) == 0 || flags.ArgsLenAtDash() == 0 {
 		return "", args, nil
 	}
+	if args[0] == "" {
+		return "", nil, emptyValue("the first argument")
+	}
 	if len(args) == 1 {
 		return args[0], nil, nil
 	}
@@ -204,5 +207,5 @@ func splitCommand(cmd *cobra.Command, args []string) (subject string, command []
 	if help, _ := flags.GetBool("help"); help {
 		return "", nil, pflag.ErrHelp
 	}
-	return args[0], flags.Args(), nil
+	return args[0], flags.Args(), refuseEmptyFlags(cmd, nil)
 }

@@ -28,7 +28,7 @@ func (f *scopeFlag) addTo(cmd *cobra.Command) {
 
 func (f *scopeFlag) resolve(ctx context.Context, app *app) (engine.SecretScope, error) {
 	ref, isSandbox := engine.SecretScope(*f).Sandbox()
-	if *f == "" || isSandbox && ref == "" { // An unset variable in a script must not widen the scope.
+	if isSandbox && ref == "" { // An unset variable in a script must not widen the scope.
 		return "", usageErrorf("--scope names nothing: use org, user or sandbox:SANDBOX")
 	}
 	if isSandbox {
@@ -203,7 +203,7 @@ func newSecretAuditCommand(app *app) *cobra.Command {
 		Short: "List the uses and refusals of secrets, newest first",
 		Example: `  space secret audit
   space secret audit API_KEY --limit 0 --json`,
-		Args:              func(cmd *cobra.Command, args []string) error { return takes()(cmd, args[min(1, len(args)):]) },
+		Args:              takes("[NAME]"),
 		ValidArgsFunction: app.completeSecrets(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {

@@ -20,7 +20,7 @@ func (s *selector) addTo(cmd *cobra.Command, usage string) {
 func (s *selector) add(text string) error {
 	key, _, _ := strings.Cut(text, "=")
 	switch {
-	case strings.TrimSpace(key) == "" || strings.ContainsFunc(key, unicode.IsControl):
+	case strings.Trim(key, ", ") == "" || strings.ContainsFunc(key, unicode.IsControl):
 		return errors.New("it names no label: give KEY=VALUE, or KEY for any value")
 	case strings.HasPrefix(key, "!") || strings.HasSuffix(key, "!"):
 		return errors.New("labels cannot be negated: give KEY=VALUE, or KEY for any value")

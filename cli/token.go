@@ -37,12 +37,6 @@ func newTokenCreateCommand(app *app) *cobra.Command {
   space token create --name ci --expires 30d`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// An unset variable in a script must not yield a token of the caller's own organization.
-			for _, flag := range []string{"org", "user"} {
-				if given := cmd.Flag(flag); given.Changed && given.Value.String() == "" {
-					return usageErrorf("--%s is empty: give a name, or leave it out", flag)
-				}
-			}
 			if cmd.Flags().Changed("expires") {
 				request.ExpiresIn = new(engine.Duration(expires))
 			}

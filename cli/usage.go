@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,13 +25,36 @@ func takes(names ...string) cobra.PositionalArgs {
 		if len(args) > len(names) && !repeats {
 			return usageErrorf("unexpected argument %q", args[len(names)])
 		}
+		if i := slices.Index(args, ""); i >= 0 {
+			return emptyValue(strings.Trim(names[min(i, len(names)-1)], "[]."))
+		}
 		return nil
 	}
+}
+
+// selectingFlags choose what a command acts on, or as whom. Without one it takes everything, or a default.
+var selectingFlags = []string{
+	"sandbox", "process", "from-snapshot", "template", "target", "workspace", "org", "user", "scope", "context", "namespace",
+}
+
+// refuseEmptyFlags keeps an unset shell variable from making a command act as if the flag were absent.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
+	for _, name := range selectingFlags {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return emptyValue("--" + name)
+		}
+	}
+	return nil
+}
+
+func emptyValue(name string) error {
+	return usageErrorf("%s is empty: is a shell variable unset?", name)
 }
 
 // asParent makes cmd hold subcommands: alone it shows help, and an unknown subcommand is a usage error.
 func asParent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	cmd.AddCommand(children...)
+	cmd.PersistentPreRunE = refuseEmptyFlags
 	cmd.SuggestionsMinimumDistance = 2
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.Args = func(cmd *cobra.Command, args []string) error {

@@ -49,7 +49,7 @@ The wait fails at once if a sandbox fails, stops or is deleted instead, and outl
 			switch {
 			case len(goals) > 1:
 				return usageErrorf("--%s and --%s are two things to wait for: give one", goals[0], goals[1])
-			case flags.Changed("process") && (options.process == "" || len(args) != 1):
+			case flags.Changed("process") && len(args) != 1:
 				return usageErrorf("--process needs one SANDBOX, and an id or a pid from `space ps -a SANDBOX`")
 			}
 			return runWait(cmd.Context(), app, args, options)

@@ -60,7 +60,7 @@ func TestWaitForAState(t *testing.T) {
 		{"wait dev --timeout 0.3s", away, nil, result{124, "", "gave up"}},
 		{"wait dev --for pausing", nil, nil, result{2, "", "choose running"}},
 		{"wait dev --for paused --port 80", nil, nil, result{2, "", "give one"}},
-		{"wait dev --process=", nil, nil, result{2, "", "--process needs"}},
+		{"wait dev --process=", nil, nil, result{2, "", "--process is empty"}},
 	} {
 		m := newMockEngine(t, nil)
 		m.Handle("GET "+sandboxURL, reply(c.now))

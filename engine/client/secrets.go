@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
@@ -33,7 +34,7 @@ func (c *Client) DeleteSecret(ctx context.Context, name string, scope engine.Sec
 		return err
 	}
 	r := c.api(http.MethodDelete, secretsPath+"/"+name)
-	r.query.Set("scope", string(scope))
+	r.query.Set("scope", string(cmp.Or(scope, engine.ScopeOrg)))
 	return discard(c.open(ctx, r))
 }
 
@@ -41,8 +42,12 @@ func (c *Client) DeleteSecret(ctx context.Context, name string, scope engine.Sec
 func (c *Client) SecretAudit(ctx context.Context, name string, sandbox engine.SandboxID) iter.Seq2[engine.SecretAuditRecord, error] {
 	return func(yield func(engine.SecretAuditRecord, error) bool) {
 		r := c.api(http.MethodGet, secretsPath+":audit")
-		r.query.Set("name", name)
-		r.query.Set("sandbox_id", string(sandbox))
+		if name != "" {
+			r.query.Set("name", name)
+		}
+		if sandbox != "" {
+			r.query.Set("sandbox_id", string(sandbox))
+		}
 		r.query.Set("limit", strconv.Itoa(engine.MaxPageSize))
 		for {
 			page, err := fetch[engine.Page[engine.SecretAuditRecord]](ctx, c, r)

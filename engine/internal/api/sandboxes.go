@@ -142,6 +142,9 @@ func (s *Server) listSandboxes(c *call, in *listSandboxesInput) (engine.Page[eng
 		if key, value, hasValue := strings.Cut(text, "="); hasValue {
 			label = store.Label{Key: key, Value: &value}
 		}
+		if label.Key == "" {
+			return engine.Page[engine.Sandbox]{}, invalid("label %.80q has no key: give KEY=VALUE, or KEY for any value", text)
+		}
 		query.Labels = append(query.Labels, label)
 	}
 	found, err := s.Store.Sandboxes(c, c.Org, query)

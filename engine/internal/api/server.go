@@ -62,6 +62,7 @@ type Server struct {
 func New(config Config) *Server {
 	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux(), placing: make(chan struct{}, 1)}
 	s.api = newHumaAPI(s.mux)
+	s.api.UseMiddleware(s.checkQuery)
 	s.sandboxRoutes()
 	s.sleepRoutes()
 	s.snapshotRoutes()

@@ -2,32 +2,41 @@ package dataplane
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/querystring"
 	"example.com/space/engine/internal/sessiontoken"
 )
 
 // checkQuery refuses a token in the URL, which proxies and logs keep, even beside a good one in the header.
 // It also refuses a query that would be read only in part.
 func checkQuery(r *http.Request) error {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return engine.Errorf(engine.CodeInvalidRequest, "the query string is malformed (%.200s): percent-encode its values", err)
-	}
 	isToken := func(value string) bool { return strings.HasPrefix(value, "dpt_") }
-	for name, values := range query {
+	for name, values := range r.URL.Query() {
 		namesFile := name == pathParam.name || name == toParam.name || name == userParam.name
 		if strings.Contains(strings.ToLower(name), "token") || (!namesFile && slices.ContainsFunc(values, isToken)) {
 			return engine.Errorf(engine.CodeUnauthorized,
 				"a token in the query string is refused: send it as a bearer token, or in a WebSocket's attach frame")
 		}
 	}
-	return nil
+	return querystring.Check(r.URL.RawQuery, queryParams())
 }
+
+// queryParams are those of all endpoints together.
+var queryParams = sync.OnceValue(func() (all []querystring.Param) {
+	for _, e := range endpoints() {
+		for _, p := range e.params {
+			if param := (querystring.Param{Name: p.name, MayBeEmpty: p == cursorParam}); p.in == "" && !slices.Contains(all, param) {
+				all = append(all, param)
+			}
+		}
+	}
+	return all
+})
 
 // sessionParser reads the id of one kind of session, so that a token opens only the routes of its kind.
 type sessionParser func(text string) (engine.SessionID, error)

@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +15,7 @@ import (
 	"example.com/space/engine/e2bkey"
 	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/jsonshape"
+	"example.com/space/engine/internal/querystring"
 )
 
 // Call is one request from a known caller. As a context, it makes Native act as that caller.
@@ -40,6 +39,10 @@ type Route struct {
 
 // Keyed is a route that needs an API key, and takes those query parameters. The handler may fail only before it has written.
 func (e *Edge) Keyed(pattern string, handle func(*Call) error, parameters ...string) Route {
+	var known []querystring.Param
+	for _, name := range parameters {
+		known = append(known, querystring.Param{Name: name, Repeats: name == "state", MayBeEmpty: name == "nextToken"})
+	}
 	return e.Unkeyed(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		key := r.Header.Get("X-Api-Key")
 		if key == "" {
@@ -52,7 +55,7 @@ func (e *Edge) Keyed(pattern string, handle func(*Call) error, parameters ...str
 		if err != nil {
 			return err
 		}
-		if _, err := Query(r, parameters...); err != nil {
+		if err := querystring.Check(r.URL.RawQuery, known); err != nil {
 			return err
 		}
 		if r.ContentLength != 0 { // The server lifts the deadline at the body's end.
@@ -110,18 +113,19 @@ func Decode(text []byte, into any) error {
 	return engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.200s", err)
 }
 
-// Query refuses a parameter that is not known, and one that is malformed: without its filter, a list would name every sandbox.
-func Query(r *http.Request, known ...string) (url.Values, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return nil, engine.Errorf(engine.CodeInvalidRequest, "the query is malformed: %.200s", err)
+// Query reads the query of a route for files. The SDKs send an empty value there for one that is not set.
+func Query(r *http.Request, parameters ...string) (url.Values, error) {
+	var known []querystring.Param
+	for _, name := range parameters {
+		known = append(known, querystring.Param{Name: name, MayBeEmpty: true})
 	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(known, name) && strings.Join(query[name], "") != "" {
-			return nil, Unsupported("the query parameter %.80q", name)
+	query := r.URL.Query()
+	for name, values := range query {
+		if strings.Join(values, "") == "" {
+			known = append(known, querystring.Param{Name: name, MayBeEmpty: true})
 		}
 	}
-	return query, nil
+	return query, querystring.Check(r.URL.RawQuery, known)
 }
 
 // Reply writes a JSON response. It returns nil, to end a handler with.

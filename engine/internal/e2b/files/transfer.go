@@ -57,11 +57,6 @@ func parseQuery(r *http.Request) (url.Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, values := range query {
-		if len(values) > 1 {
-			return nil, invalid("the query has %.80s more than once: give one", name)
-		}
-	}
 	return query, checkPath(query.Get("path"))
 }
 

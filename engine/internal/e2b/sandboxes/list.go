@@ -2,6 +2,7 @@ package sandboxes
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -43,7 +44,13 @@ func parseMetadata(text string) (map[string]string, error) {
 	for escapedKey := range pairs {
 		key, keyErr := url.PathUnescape(escapedKey)
 		value, valueErr := url.PathUnescape(pairs.Get(escapedKey))
+		if _, repeated := metadata[key]; repeated || key == "" || len(pairs[escapedKey]) > 1 {
+			keyErr = errors.New("a key is empty, or is given twice")
+		}
 		metadata[key], err = value, cmp.Or(err, keyErr, valueErr)
+	}
+	if err == nil && text != "" && len(metadata) == 0 {
+		err = errors.New("it has no key")
 	}
 	if err != nil {
 		return nil, invalid("the metadata filter is not like key=value&other=value: %.200s", err)
@@ -53,11 +60,13 @@ func parseMetadata(text string) (map[string]string, error) {
 
 func (s server) parseFilter(c *edge.Call) (f filter, err error) {
 	query := c.R.URL.Query()
-	for _, text := range strings.FieldsFunc(strings.Join(query["state"], ","), func(r rune) bool { return r == ',' }) {
-		if state(text) != running && state(text) != paused {
-			return f, invalid("state %.40q is unknown: use running or paused", text)
+	for _, list := range query["state"] {
+		for text := range strings.SplitSeq(list, ",") {
+			if state(text) != running && state(text) != paused {
+				return f, invalid("state %.40q is unknown: use running or paused", text)
+			}
+			f.states = append(f.states, state(text))
 		}
-		f.states = append(f.states, state(text))
 	}
 	if text := query.Get("startedAfter"); text != "" {
 		if f.startedAfter, err = time.Parse(time.RFC3339, text); err != nil {
