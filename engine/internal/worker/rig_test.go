@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/authority"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/vmm/vmmtest"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/pki"
 )
 
 // rig is a real worker, which a test can replace as a restart of the engine would.
@@ -29,7 +29,8 @@ func newRig(t *testing.T, name engine.VMMName) *rig {
 	source := vmmtest.Source(t, name)
 	manifest, digest, compressed := vmmtest.BaseTemplate(t)
 	blobs := blob.Folder(t.TempDir())
-	certificate, key, err := authority.Generate()
+	pair, err := pki.NewCA("test")
+	certificate, key := pair.Certificate, pair.Key
 	must(t, err, blobs.Put(t.Context(), blob.RootfsKey(manifest.Rootfs.Digest), compressed, manifest.Rootfs.Size))
 	first := rig{
 		config:   Config{RuntimeDir: source.Dir, VMM: name, Emulated: source.Emulated, Blobs: blobs, Share: true, Log: slog.Default()},

@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/authority"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/provision"
 	"example.com/space/engine/internal/worker/vmm/vmmtest"
+	"example.com/space/engine/lib/pki"
 )
 
 const mirror = "http://mirror.invalid"
@@ -37,7 +37,8 @@ type rig struct {
 func onEachVMM(t *testing.T, test func(*testing.T, *rig)) {
 	for _, name := range []engine.VMMName{engine.VMMQEMU, engine.VMMFirecracker} {
 		t.Run(string(name), func(t *testing.T) {
-			certificate, _, err := authority.Generate()
+			pair, err := pki.NewCA("test")
+			certificate := pair.Certificate
 			must(t, err)
 			test(t, &rig{Bench: vmmtest.Open(t, name), provided: provision.Provision{GatewayCA: certificate, Mirrors: []engine.Mirror{
 				{Use: engine.MirrorPip, URL: mirror + "/simple"}, {Use: engine.MirrorDebian, URL: mirror + "/debian"},

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/authority"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/pki"
 )
 
 // Config is what a Gateway works with.
@@ -50,7 +50,7 @@ type Gateway struct {
 
 type settings struct {
 	workerapi.Egress
-	authority *authority.Authority
+	authority *pki.Authority
 	roots     *x509.CertPool
 	proxyFor  func(*url.URL) (*url.URL, error)
 }
@@ -82,7 +82,7 @@ func (g *Gateway) Settings() workerapi.Egress {
 
 // Configure applies the engine's settings to every gate, unless it has newer ones.
 func (g *Gateway) Configure(egress workerapi.Egress) error {
-	ca, err := authority.Load(egress.CACertificate, egress.CAKey)
+	ca, err := pki.Load(pki.KeyPair{Certificate: egress.CACertificate, Key: egress.CAKey})
 	if err != nil {
 		return err
 	}

@@ -246,5 +246,5 @@ func TestCloseLeavesNothingRunning(t *testing.T) {
 		}
 		r.expectCut(relayed)
 	})
-	(&rig{T: t}).await("the goroutines have ended", func() bool { return runtime.NumGoroutine() <= before })
+	(&rig{TB: t}).await("the goroutines have ended", func() bool { return runtime.NumGoroutine() <= before })
 }

@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/authority"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/pki"
 )
 
 const (
@@ -62,13 +62,13 @@ func (j *journal[T]) all() []T {
 
 // rig is a gate between a stand-in guest and mocks. Its resolver and dialer lead nowhere but to those mocks.
 type rig struct {
-	*testing.T
+	testing.TB
 	gateway  *Gateway
 	gate     *Gate
 	config   GateConfig
 	egress   workerapi.Egress
-	internet *authority.Authority // signs the mocks' certificates
-	roots    *x509.CertPool       // the guest's
+	internet *pki.Authority // signs the mocks' certificates
+	roots    *x509.CertPool // the guest's
 
 	zone   sync.Map // name to address, where it is not sharedAddress; empty if the name is missing
 	routes sync.Map // made-up address and port to a mock's
@@ -79,10 +79,10 @@ type rig struct {
 	vault                    func() (string, error)
 }
 
-func newAuthority() (loaded *authority.Authority, certificate, key string) {
-	certificate, key, err := authority.Generate()
+func newAuthority() (loaded *pki.Authority, certificate, key string) {
+	pair, err := pki.NewCA("test")
 	check(err)
-	return must(authority.Load(certificate, key)), certificate, key
+	return must(pki.Load(pair)), pair.Certificate, pair.Key
 }
 
 // rules takes destinations to allow, "!" and one to deny, "secret " and a secret's host, and "open".
@@ -104,8 +104,8 @@ func rules(words ...string) workerapi.Network {
 	return network
 }
 
-func newRig(t *testing.T, words ...string) *rig {
-	r := &rig{T: t, roots: x509.NewCertPool(), vault: func() (string, error) { return secretValue, nil }}
+func newRig(t testing.TB, words ...string) *rig {
+	r := &rig{TB: t, roots: x509.NewCertPool(), vault: func() (string, error) { return secretValue, nil }}
 	r.internet, r.egress.CABundle, _ = newAuthority()
 	_, r.egress.CACertificate, r.egress.CAKey = newAuthority()
 	r.roots.AppendCertsFromPEM([]byte(r.egress.CABundle + r.egress.CACertificate))

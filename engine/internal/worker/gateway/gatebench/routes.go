@@ -16,9 +16,9 @@ import (
 	"strconv"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/authority"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/pki"
 )
 
 const (
@@ -46,8 +46,9 @@ type route struct {
 }
 
 func newBench(dir string, size int64) (*bench, error) {
-	certificate, key, generateErr := authority.Generate()
-	ca, err := authority.Load(certificate, key)
+	pair, generateErr := pki.NewCA("test")
+	certificate, key := pair.Certificate, pair.Key
+	ca, err := pki.Load(pair)
 	if err := errors.Join(generateErr, err); err != nil {
 		return nil, err
 	}
