@@ -9,6 +9,8 @@ type NetworkAction string
 const (
 	NetworkAllow NetworkAction = "allow"
 	NetworkDeny  NetworkAction = "deny"
+	// NetworkMask occurs only in the network log. It says that the gateway masked a secret in the reply to a request.
+	NetworkMask NetworkAction = "mask"
 )
 
 // NetworkPolicyVersion is the only version of NetworkPolicy.
@@ -59,13 +61,13 @@ type ChangeNetwork struct {
 // NetworkDecision is one line of a sandbox's network log. Its text comes from the guest: escape it before showing it.
 type NetworkDecision struct {
 	Time   time.Time     `json:"time"`
-	Action NetworkAction `json:"action"`
+	Action NetworkAction `json:"action" doc:"allow, deny, or mask if a secret was masked in the reply to an allowed request."`
 	Host   string        `json:"host"`
 	Port   uint16        `json:"port"`
 	// Method and Path, which has no query, are set if the decision is about one HTTP request.
 	Method string `json:"method,omitempty"`
 	Path   string `json:"path,omitempty"`
-	Reason string `json:"reason" doc:"The rule that decided."`
+	Reason string `json:"reason" doc:"The rule that decided, or what was masked."`
 }
 
 // HostNetwork is what the engine learns of its operator's network, which a pod cannot see for itself.

@@ -134,13 +134,18 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict poli
 	}
 	f.once.Do(func() { f.transport = f.newTransport(r.ProtoMajor) })
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	var transport http.RoundTripper = f.transport
+	if hidden != nil {
+		masking := f.newMasking(hidden, request, record)
+		transport, w = masking, informationalWriter{ResponseWriter: w, masking: masking}
+	}
 	var body upload
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			f.rewrite(r)
 			body.watch(r.Out)
 		},
-		Transport: f.transport, BufferPool: &buffers, FlushInterval: 50 * time.Millisecond,
+		Transport: transport, BufferPool: &buffers, FlushInterval: 50 * time.Millisecond,
 		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		ModifyResponse: func(reply *http.Response) error {
 			record()
@@ -149,14 +154,14 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict poli
 			}
 			w.Header()["Content-Type"] = nil // or else the server would guess one
 			reply.Header.Del("Alt-Svc")      // it would send the client to try UDP
-			return hidden.scrubReply(reply)
+			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			body.closeIfUnfinished(w)
-			fail(w, r, hidden.scrubError(err))
+			fail(w, r, err)
 		},
 	}
-	proxy.ServeHTTP(hidden.scrubWriter(w), r)
+	proxy.ServeHTTP(w, r)
 }
 
 // rewrite undoes what a reverse proxy changes for a server of its own.

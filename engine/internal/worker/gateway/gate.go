@@ -18,6 +18,8 @@ const (
 	maxConnections = 1024
 	maxHandshakes  = 32
 	maxLookups     = 32
+	// maxDecompressors counts the xz, zstd and bzip2 files that are being searched for secrets.
+	maxDecompressors = 4
 )
 
 // GateConfig is one sandbox's end of the gateway. The gate closes the sockets.
@@ -45,7 +47,7 @@ type Gate struct {
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
 
-	slots, handshakes, lookups semaphore
+	slots, handshakes, lookups, decompressors semaphore
 
 	// mu makes judging something and noting it one step, so that a change of the rules misses nothing.
 	mu          sync.Mutex
@@ -65,6 +67,7 @@ func (g *Gateway) Open(config GateConfig) (*Gate, error) {
 	gate := &Gate{
 		gateway: g, config: config, connections: map[*connection]bool{},
 		slots: make(semaphore, maxConnections), handshakes: make(semaphore, maxHandshakes), lookups: make(semaphore, maxLookups),
+		decompressors: make(semaphore, maxDecompressors),
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -162,15 +165,19 @@ func (g *Gate) locked(judge func(*policy.Policy) policy.Verdict) policy.Verdict 
 }
 
 func (g *Gate) record(target policy.Target, verdict policy.Verdict, request policy.Request) {
-	const longestMethod, longestPath = 32, 512
-	decision := engine.NetworkDecision{
-		Time: time.Now().UTC(), Action: engine.NetworkDeny, Host: target.Host.String(), Port: target.Port, Reason: verdict.Reason,
-		Method: clip(request.Method, longestMethod), Path: clip(request.Path, longestPath),
-	}
+	action := engine.NetworkDeny
 	if verdict.Allowed {
-		decision.Action = engine.NetworkAllow
+		action = engine.NetworkAllow
 	}
-	g.config.Record(decision)
+	g.log(action, target, request, verdict.Reason)
+}
+
+func (g *Gate) log(action engine.NetworkAction, target policy.Target, request policy.Request, reason string) {
+	const longestMethod, longestPath = 32, 512
+	g.config.Record(engine.NetworkDecision{
+		Time: time.Now().UTC(), Action: action, Host: target.Host.String(), Port: target.Port, Reason: reason,
+		Method: clip(request.Method, longestMethod), Path: clip(request.Path, longestPath),
+	})
 }
 
 func clip(text string, most int) string { return text[:min(len(text), most)] }

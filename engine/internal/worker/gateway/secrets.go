@@ -10,62 +10,87 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/policy"
+	"example.com/space/engine/internal/worker/gateway/mask"
 	"example.com/space/engine/internal/workerapi"
 )
 
 // vaultPatience rides out a restart of the control plane.
 const vaultPatience = 20 * time.Second
 
-// addSecrets writes into the request's headers the secrets that are bound to its host, and returns what replies must
-// not show. The transport sends no header before it has verified the host's certificate.
-func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (hidden needles, err error) {
-	for _, s := range f.secretsFor(r) {
+// addSecrets writes into the request's headers the secrets that are bound to its host, and returns what the reply must
+// not show, or nil. The transport sends no header before it has verified the host's certificate.
+func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.Set, error) {
+	f.gate.mu.Lock()
+	secrets := f.gate.secrets
+	f.gate.mu.Unlock()
+	var hidden []mask.Secret
+	sent := r.Header.Clone()
+	for _, s := range secrets {
 		use := workerapi.SecretUse{
 			Sandbox: f.gate.config.Sandbox, Build: f.gate.config.Build, Name: s.Name, Host: f.target.Host.String(), Port: f.target.Port,
 			Method: clip(request.Method, 32), Path: clip(request.Path, 512),
 		}
-		if !s.hosts.Contains(f.target) {
-			use.Refusal = "the secret is not bound to this host"
-		} else if !f.secure {
-			use.Refusal = "the connection is not TLS"
+		bound, shown := s.hosts.Contains(f.target), slices.ContainsFunc(sent.Values(s.Header), s.standsIn)
+		if shown && !(bound && f.secure) {
+			refused := use
+			if refused.Refusal = "the connection is not TLS"; !bound {
+				refused.Refusal = "the secret is not bound to this host"
+			}
+			_, _ = f.gate.useSecret(r.Context(), refused) // the request goes on with its placeholder
 		}
+		if !bound {
+			continue
+		}
+		// A reply can show the secret even if this request does not carry it, as a log of earlier requests would.
+		use.MaskOnly = !f.secure || !shown && strings.Join(r.Header.Values(s.Header), "") != ""
 		credential, err := f.gate.useSecret(r.Context(), use)
-		if use.Refusal != "" {
-			continue // the request goes on with its placeholder
-		}
-		if err != nil {
+		if code := engine.CodeOf(err); use.MaskOnly && (code == engine.CodeNotFound || code == engine.CodeForbidden) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		header := compose(r.Header.Get(s.Header), s.Placeholder, credential)
-		r.Header.Set(s.Header, header)
-		hidden = hidden.with(credential.Value, header)
+		hidden = append(hidden, mask.Secret{Name: s.Name, Value: credential.Value})
+		if !use.MaskOnly {
+			s.write(r.Header, credential)
+			hidden = append(hidden, s.shortLogins(r.Header, credential)...)
+		}
 	}
-	if len(hidden) > 0 { // a compressed reply could not be searched
-		r.Header.Set("Accept-Encoding", "identity")
-		r.Header.Del("Grpc-Accept-Encoding")
-		r.Header.Del("Sec-WebSocket-Extensions")
+	if len(hidden) == 0 {
+		return nil, nil
 	}
-	return hidden, nil
+	return mask.NewSet(hidden...), nil
 }
 
-// secretsFor returns those whose placeholder the request shows, and for each other header the first that is bound here.
-func (f *forwarder) secretsFor(r *http.Request) (chosen []secret) {
-	f.gate.mu.Lock()
-	secrets := f.gate.secrets
-	f.gate.mu.Unlock()
-	for _, s := range secrets {
-		value := r.Header.Get(s.Header)
-		if login, _ := basicLogin(value); strings.Contains(value, s.Placeholder) || strings.Contains(login, s.Placeholder) {
-			chosen = append(chosen, s)
+// standsIn reports whether the secret's placeholder is in a header's value.
+func (s secret) standsIn(value string) bool {
+	login, _ := basicLogin(value)
+	return strings.Contains(value, s.Placeholder) || strings.Contains(login, s.Placeholder)
+}
+
+// write puts the value where the placeholder stands, or else writes the header, which is empty, as the format says.
+func (s secret) write(header http.Header, credential workerapi.Credential) {
+	values := header.Values(s.Header)
+	if !slices.ContainsFunc(values, s.standsIn) {
+		header.Set(s.Header, formatted(credential))
+		return
+	}
+	for i, value := range values {
+		if login, _ := basicLogin(value); strings.Contains(login, s.Placeholder) {
+			values[i] = basicHeader(strings.ReplaceAll(login, s.Placeholder, credential.Value))
+		} else {
+			values[i] = strings.ReplaceAll(value, s.Placeholder, credential.Value)
 		}
 	}
-	for _, s := range secrets {
-		taken := slices.ContainsFunc(chosen, func(other secret) bool { return strings.EqualFold(other.Header, s.Header) })
-		if f.secure && !taken && s.hosts.Contains(f.target) {
-			chosen = append(chosen, s)
+}
+
+// shortLogins returns the base64 of the Basic logins that hold a value too short to be looked for in any other base64.
+func (s secret) shortLogins(header http.Header, credential workerapi.Credential) (logins []mask.Secret) {
+	for _, value := range header.Values(s.Header) {
+		if login, encoded := basicLogin(value); len(credential.Value) < mask.ShortestEncoded && strings.Contains(login, credential.Value) {
+			logins = append(logins, mask.Secret{Name: s.Name, Value: strings.TrimRight(encoded, "=")})
 		}
 	}
-	return chosen
+	return logins
 }
 
 func (g *Gate) useSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
@@ -81,17 +106,13 @@ func (g *Gate) useSecret(ctx context.Context, use workerapi.SecretUse) (workerap
 
 const basicScheme = "Basic "
 
-// compose puts the value where the guest put the placeholder, or else writes the header as the secret's format says.
-func compose(header, placeholder string, credential workerapi.Credential) string {
-	encode := func(login string) string { return basicScheme + base64.StdEncoding.EncodeToString([]byte(login)) }
-	if login, _ := basicLogin(header); strings.Contains(login, placeholder) {
-		return encode(strings.ReplaceAll(login, placeholder, credential.Value))
-	}
-	if strings.Contains(header, placeholder) {
-		return strings.ReplaceAll(header, placeholder, credential.Value)
-	}
+func basicHeader(login string) string {
+	return basicScheme + base64.StdEncoding.EncodeToString([]byte(login))
+}
+
+func formatted(credential workerapi.Credential) string {
 	if login, isBasic := strings.CutPrefix(credential.Format, basicScheme); isBasic && strings.Contains(login, ":") {
-		return encode(strings.ReplaceAll(login, "{}", credential.Value))
+		return basicHeader(strings.ReplaceAll(login, "{}", credential.Value))
 	}
 	return strings.ReplaceAll(credential.Format, "{}", credential.Value)
 }

@@ -1,17 +1,13 @@
 package gateway
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 
 	"example.com/space/engine"
 )
@@ -34,6 +30,42 @@ func TestTheHeaderCarriesTheRealValue(t *testing.T) {
 			t.Errorf("the guest saw %q, and the vault %v", seen, uses)
 		}
 	}
+}
+
+func TestTheClientsOwnCredentialIsKept(t *testing.T) {
+	for _, c := range []struct{ sent, want []string }{
+		{nil, []string{"Bearer " + secretValue}},
+		{[]string{"Bearer my-own"}, []string{"Bearer my-own"}},
+		{[]string{basic("me:mine")}, []string{basic("me:mine")}},
+		{[]string{"", "Bearer my-own"}, []string{"", "Bearer my-own"}},
+		{[]string{"Bearer my-own", "token " + placeholder}, []string{"Bearer my-own", "token " + secretValue}},
+	} {
+		r, got := newRig(t, "secret a.test"), make(chan []string, 1)
+		r.serve(0, func(w http.ResponseWriter, request *http.Request) {
+			got <- request.Header.Values("Authorization")
+			say(w, "an earlier request had "+secretValue)
+		})
+		request := get("https://a.test")
+		request.Header["Authorization"] = c.sent
+		r.expect(r.client(1), request, http.StatusOK, "had "+masked)
+		if got, uses := <-got, r.uses.all(); !slices.Equal(got, c.want) || len(uses) != 1 || uses[0].MaskOnly != slices.Equal(c.sent, c.want) {
+			t.Errorf("for %q the server got %q, and the vault %+v", c.sent, got, uses)
+		}
+	}
+}
+
+func TestTheClientsOwnCredentialWorksAfterTheSecretIsRemoved(t *testing.T) {
+	r := newRig(t, "secret a.test")
+	r.serve(0, hello)
+	r.vault = func() (string, error) { return "", engine.Errorf(engine.CodeNotFound, "no such secret") }
+	r.expect(r.client(1), get("https://a.test", "Authorization", "Bearer my-own"), http.StatusOK, "hello")
+}
+
+func TestAShortPasswordIsMaskedInItsBasicLogin(t *testing.T) {
+	r := newRig(t, "secret a.test")
+	r.vault = func() (string, error) { return "pw1", nil }
+	r.serve(0, func(w http.ResponseWriter, request *http.Request) { say(w, request.Header.Get("Authorization")) })
+	r.expect(r.client(1), get("https://a.test", "Authorization", basic("me:"+placeholder)), http.StatusOK, "Basic ********")
 }
 
 func TestABodyKeepsItsPlaceholder(t *testing.T) {
@@ -67,83 +99,12 @@ func TestASecretGoesOnlyToItsVerifiedHost(t *testing.T) {
 	r.serve(0, hello)
 	r.expect(r.client(1), get("http://a.test", "Authorization", placeholder), http.StatusOK, "hello")
 	r.expect(r.client(1), get("https://b.test", "Authorization", placeholder), http.StatusOK, "hello")
-	if uses := r.uses.all(); len(uses) != 2 || !strings.Contains(uses[0].Refusal, "not TLS") || !strings.Contains(uses[1].Refusal, "not bound") {
+	if uses := r.uses.all(); len(uses) != 3 || !strings.Contains(uses[0].Refusal, "not TLS") || !uses[1].MaskOnly ||
+		!strings.Contains(uses[2].Refusal, "not bound") {
 		t.Error(uses)
 	}
 	r.egress.CABundle = ""
 	check(r.gateway.Configure(r.egress))
 	r.expect(r.client(1), get("https://a.test", "Authorization", placeholder), http.StatusBadGateway, "certificate")
 	r.expectOnly(&r.served, "a.test/ "+placeholder, "b.test/ "+placeholder)
-}
-
-func TestEchoesAreScrubbed(t *testing.T) {
-	eachVersion(t, func(t *testing.T, version int) {
-		r := newRig(t, "secret a.test")
-		r.serve(version, func(w http.ResponseWriter, request *http.Request) {
-			value := strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")
-			w.Header().Set("Echo", value)
-			switch request.URL.Path {
-			case "/split":
-				w.Header().Set("Trailer", "Late")
-				for _, character := range value {
-					say(w, string(character))
-				}
-				w.Header().Set("Late", value)
-			case "/escaped":
-				say(w, url.QueryEscape(value)+" "+strings.ReplaceAll(value, "/", `\/`))
-			case "/gzip":
-				w.Header().Set("Content-Encoding", "gzip")
-				packer := gzip.NewWriter(w)
-				fmt.Fprint(packer, value)
-				packer.Close()
-			case "/unchanged":
-				w.Header().Set("Content-Encoding", "gzip")
-				w.WriteHeader(http.StatusNotModified)
-			case "/brotli":
-				w.Header().Set("Content-Encoding", "br")
-				say(w, value)
-			}
-		})
-		for path, status := range map[string]int{"/split": 200, "/escaped": 200, "/gzip": 200, "/unchanged": 304, "/brotli": 502} {
-			part := map[int]string{200: masked[shortestHeld:], 502: "cannot be searched"}[status]
-			if seen := r.expect(r.client(version), get("https://a.test"+path), status, part); strings.Contains(seen, "0123456789") {
-				t.Errorf("%s: the guest saw %q", path, seen)
-			}
-		}
-	})
-}
-
-func TestScrubbingDoesNotDependOnHowAStreamIsCut(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringMatching(`[ab/]{4,12}`).Draw(t, "value")
-		hidden := needles(nil).with(value, "")
-		piece := rapid.OneOf(rapid.Just(value), rapid.Just(value[:len(value)-1]), rapid.Just(url.QueryEscape(value)), rapid.StringMatching(`[ab/x]{0,5}`))
-		text := strings.Join(rapid.SliceOfN(piece, 0, 8).Draw(t, "pieces"), "")
-		var writes []io.Reader
-		for rest := text; rest != ""; {
-			size := rapid.IntRange(1, len(rest)).Draw(t, "size")
-			writes, rest = append(writes, strings.NewReader(rest[:size])), rest[size:]
-		}
-		var got bytes.Buffer
-		body := &scrubbedBody{source: io.MultiReader(writes...), needles: hidden, atEnd: func() {}}
-		must(io.CopyBuffer(struct{ io.Writer }{&got}, body, make([]byte, rapid.IntRange(1, 64).Draw(t, "buffer"))))
-
-		// Each byte is masked if it lies in a secret, though the first few of one may have left already.
-		may, has := make([]bool, len(text)), make([]bool, len(text))
-		for _, needle := range hidden {
-			for start := range text {
-				for i := 0; i < len(needle) && strings.HasPrefix(text[start:], string(needle)); i++ {
-					may[start+i], has[start+i] = true, has[start+i] || i >= shortestHeld-1
-				}
-			}
-		}
-		if got.Len() != len(text) {
-			t.Fatalf("%q became %q", text, &got)
-		}
-		for i, character := range got.Bytes() {
-			if ok := character == '*' && may[i] || character == text[i] && !has[i]; !ok {
-				t.Fatalf("%q became %q", text, &got)
-			}
-		}
-	})
 }

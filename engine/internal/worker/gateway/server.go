@@ -23,13 +23,16 @@ func newServer(log *slog.Logger) *http.Server {
 		MaxHeaderBytes: 128 << 10, ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Minute, DisableGeneralOptionsHandler: true,
 		// A guest's malformed requests must not fill the engine's log.
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
+		ConnContext: func(base context.Context, conn net.Conn) context.Context {
 			secured, isTLS := conn.(*tls.Conn)
 			if isTLS {
 				conn = secured.NetConn()
 			}
 			c := conn.(*guestConn).owner
-			return context.WithValue(c.ctx, forwarderKey{}, newForwarder(c, isTLS))
+			// Only with the server in its context does a reverse proxy cut off a reply whose body has failed.
+			// Otherwise it would end the reply properly, and the guest would take a part for the whole.
+			ctx := context.WithValue(c.ctx, http.ServerContextKey, base.Value(http.ServerContextKey))
+			return context.WithValue(ctx, forwarderKey{}, newForwarder(c, isTLS))
 		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			r.Context().Value(forwarderKey{}).(*forwarder).ServeHTTP(w, r)

@@ -80,9 +80,27 @@ func TestEachEventArrivesBeforeTheNextIsSent(t *testing.T) {
 		})
 		reply := must(r.client(version).Get("https://a.test"))
 		defer reply.Body.Close()
-		for _, event := range []string{"data: 1\n\n", "data: task", "\n\n"} {
+		for _, event := range []string{"data: 1\n\n", "data: task\n\n", "data: 3", "\n\n"} {
 			events <- event
 			r.expectText(reply.Body, event)
+		}
+	})
+}
+
+func TestAReplyThatBreaksOffDoesNotLookComplete(t *testing.T) {
+	eachVersion(t, func(t *testing.T, version int) {
+		for _, word := range []string{"a.test", "secret a.test"} {
+			r, arrived := newRig(t, word), make(chan struct{})
+			r.serve(version, func(w http.ResponseWriter, _ *http.Request) {
+				say(w, "a part.")
+				<-arrived
+				panic(http.ErrAbortHandler)
+			})
+			reply := must(r.client(version).Get("https://a.test"))
+			r.expectText(reply.Body, "a part.")
+			close(arrived)
+			r.expectCut(reply.Body)
+			reply.Body.Close()
 		}
 	})
 }
@@ -97,7 +115,8 @@ func TestAFrameRightBehindThe101Arrives(t *testing.T) {
 			from := bufio.NewReader(conn)
 			must(http.ReadResponse(from, nil)).Body.Close()
 			r.expectText(from, frame)
-			r.expectEcho(conn)
+			must(io.WriteString(conn, frame))
+			r.expectText(from, frame)
 		}
 	}
 }

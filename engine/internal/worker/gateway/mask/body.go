@@ -1,0 +1,56 @@
+package mask
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+)
+
+const bufferSize = 32 << 10
+
+// UnsafeError says why a reply cannot be masked, and so must be refused.
+type UnsafeError struct{ Reason string }
+
+func (e *UnsafeError) Error() string { return e.Reason }
+
+// Unsafef returns an *UnsafeError.
+func Unsafef(format string, args ...any) error {
+	return &UnsafeError{Reason: fmt.Sprintf(format, args...)}
+}
+
+// Copier copies the body of one reply, and masks it on the way. After an error, what it held back is dropped.
+type Copier struct {
+	Set    *Set
+	Report Report
+	// Decompressors has an element for each running decompressor of those that can take many megabytes.
+	// Its capacity is their limit.
+	Decompressors chan struct{}
+}
+
+// Body copies a body that has no frames. If that is a compressed file, its bytes pass unchanged as long as its content
+// shows no secret. Otherwise the copy ends with an *UnsafeError, before the bytes that would give the secret away.
+func (c Copier) Body(ctx context.Context, to io.Writer, from io.Reader, pacing Pacing) error {
+	masked := c.Set.newStream(to, pacing, c.Report)
+	defer masked.abandon()
+	return c.copyContent(ctx, masked, bufio.NewReaderSize(from, bufferSize))
+}
+
+// copyContent copies a body or a message to its end.
+func (c Copier) copyContent(ctx context.Context, to *stream, from *bufio.Reader) error {
+	format, err := sniff(from, to.pacing)
+	if format != nil {
+		err = c.copyCompressed(ctx, to, from, format)
+	}
+	for err == nil {
+		if _, err = from.Peek(1); err == nil {
+			chunk, _ := from.Peek(from.Buffered()) // it is there
+			_, err = to.Write(chunk)
+			_, _ = from.Discard(len(chunk))
+		}
+	}
+	if err != io.EOF { //nolint:errorlint // a wrapped one is a cut
+		return err
+	}
+	return to.flush()
+}

@@ -1,0 +1,208 @@
+package mask
+
+import (
+	"encoding/base64"
+	"slices"
+)
+
+const (
+	// deepestEncoding is how many layers of base64 and hex are decoded.
+	deepestEncoding = 2
+	// ShortestEncoded is the shortest secret that is looked for in base64 and hex. A shorter one would be found by chance.
+	ShortestEncoded = 6
+)
+
+// match is a place in a text that spells a secret, or a fragment of it.
+type match struct {
+	start, end int
+	secret     string
+}
+
+// blank keeps line breaks, which may frame the text, and the NULs of UTF-16.
+func (m match) blank(text []byte) {
+	for i := m.start; i < m.end; i++ {
+		if b := text[i]; b != '\n' && b != '\r' && b != 0 {
+			text[i] = '*'
+		}
+	}
+}
+
+// searcher holds the buffers of a search, one set for each layer of encoding.
+type searcher struct {
+	*Set
+	layers [deepestEncoding + 1]struct{ unescaped, digits, decoded []byte }
+}
+
+// search returns matches that may overlap, in no order.
+func (s *searcher) search(text []byte) []match {
+	matches := s.searchLayer(text, 0)
+	for i := range matches {
+		// A backslash before an asterisk would be no valid JSON.
+		for m := &matches[i]; m.start > 0 && text[m.start-1] == '\\'; {
+			m.start--
+		}
+	}
+	return matches
+}
+
+func (s *searcher) searchLayer(text []byte, depth int) (matches []match) {
+	for start, end := nextRun(text, 0, &s.printable, s.shortest); start < end; start, end = nextRun(text, end, &s.printable, s.shortest) {
+		for _, m := range s.searchPrintable(text[start:end], depth) {
+			matches = append(matches, match{start + m.start, start + m.end, m.secret})
+		}
+	}
+	return matches
+}
+
+// nextRun finds the next stretch of at least least bytes of the set. It skips most of what is too short unread.
+func nextRun(text []byte, from int, set *byteSet, least int) (start, end int) {
+	for start = from; start+least <= len(text); {
+		i := start + least - 1
+		if least >= 4 && !set.hasFour(text[i-3:]) {
+			start = i - 2
+			continue
+		}
+		for i >= start && set[text[i]] {
+			i--
+		}
+		if i < start {
+			return start, start + least + set.span(text[start+least:])
+		}
+		start = i + 1
+	}
+	return len(text), len(text)
+}
+
+// searchPrintable searches the text as it is too, since what precedes a secret can make its start look like an escape.
+func (s *searcher) searchPrintable(text []byte, depth int) (matches []match) {
+	for _, h := range s.findAnchors(text, depth) {
+		matches = append(matches, h.spread(text, nil))
+	}
+	layer := &s.layers[depth]
+	layer.unescaped = unescape(layer.unescaped[:0], text, nil)
+	plain := layer.unescaped
+	var hits []hit
+	if len(plain) != len(text) { // every escape is longer than its meaning
+		hits = s.findAnchors(plain, depth)
+	}
+	var found []match
+	if depth < deepestEncoding {
+		found = slices.Concat(s.searchBase64(plain, depth), s.searchHex(plain, depth))
+	}
+	if len(hits)+len(found) == 0 {
+		return matches
+	}
+	origins := make([]origin, 0, len(plain))
+	unescape(nil, text, &origins)
+	for _, h := range hits {
+		found = append(found, h.spread(plain, origins))
+	}
+	for _, m := range found {
+		matches = append(matches, match{origins[m.start].start, origins[m.end-1].end, m.secret})
+	}
+	return matches
+}
+
+// hit is an anchor that starts at a place in a text.
+type hit struct {
+	*anchor
+	start int
+}
+
+func (s *Set) findAnchors(text []byte, depth int) (hits []hit) {
+	for i := 0; i+s.gramSize <= len(text); i += s.stride {
+		key := gramOf(text[i : i+s.gramSize])
+		if hash := hashOf(key); s.filter[hash/8]&(1<<(hash%8)) == 0 {
+			continue
+		}
+		for _, place := range s.grams[key] {
+			if start := i - place.at; start >= 0 && hasFoldedPrefix(text[start:], place.text) && (depth == 0 || place.length >= ShortestEncoded) {
+				hits = append(hits, hit{anchor: place.anchor, start: start})
+			}
+		}
+	}
+	return hits
+}
+
+func hasFoldedPrefix(text, prefix []byte) bool {
+	return len(text) >= len(prefix) && slices.EqualFunc(text[:len(prefix)], prefix, func(a, b byte) bool { return folded[a] == b })
+}
+
+// spread widens a hit to where the rest of its secret would be, as far as the secret's alphabet and the line go.
+func (h hit) spread(text []byte, origins []origin) match {
+	startsLine := func(i int) bool { return origins != nil && origins[i].startsLine }
+	start, end := h.start, h.start+len(h.text)
+	for first := max(0, h.start-h.offset); start > first && h.alphabet[text[start-1]] && !startsLine(start); {
+		start--
+	}
+	for last := min(len(text), h.start-h.offset+h.length); end < last && h.alphabet[text[end]] && !startsLine(end); {
+		end++
+	}
+	return match{start, end, h.name}
+}
+
+var (
+	base64Digits = setOf(alphanumerics + "+/-_")
+	hexText      = setOf("0123456789abcdefABCDEF :")
+	// standardDigit turns the URL alphabet into the standard one.
+	standardDigit = func() (table [256]byte) {
+		for b := range table {
+			table[b] = byte(b)
+		}
+		table['-'], table['_'] = '+', '/'
+		return table
+	}()
+)
+
+// searchBase64 decodes each run of digits in four ways, since any of its first four could start a group.
+func (s *searcher) searchBase64(text []byte, depth int) (matches []match) {
+	layer, least := &s.layers[depth], max(s.shortest, ShortestEncoded)*4/3
+	for start, end := nextRun(text, 0, &base64Digits, least); start < end; start, end = nextRun(text, end, &base64Digits, least) {
+		// Three zeros in front let each of the four ways use the run's first digits, and one behind its last.
+		layer.digits = append(append(append(layer.digits[:0], "AAA"...), text[start:end]...), 'A')
+		for i, digit := range layer.digits {
+			layer.digits[i] = standardDigit[digit]
+		}
+		for skipped := range 4 {
+			digits := layer.digits[skipped:]
+			if len(digits)%4 == 1 {
+				digits = digits[:len(digits)-1]
+			}
+			layer.decoded, _ = base64.RawStdEncoding.AppendDecode(layer.decoded[:0], digits) // all are digits
+			for _, m := range s.searchLayer(layer.decoded, depth+1) {
+				offset := start - 3 + skipped
+				matches = append(matches, match{max(start, offset+m.start*4/3), min(end, offset+(m.end*4+2)/3), m.secret})
+			}
+		}
+	}
+	return matches
+}
+
+// searchHex decodes each run of digits in two ways. Spaces and colons between the digits are passed over.
+func (s *searcher) searchHex(text []byte, depth int) (matches []match) {
+	layer, least := &s.layers[depth], max(s.shortest, ShortestEncoded)*2
+	for start, end := nextRun(text, 0, &hexText, least); start < end; start, end = nextRun(text, end, &hexText, least) {
+		layer.digits = layer.digits[:0]
+		for _, b := range text[start:end] {
+			if hexValue[b] < 16 {
+				layer.digits = append(layer.digits, hexValue[b])
+			}
+		}
+		var places []int // of the digits in text
+		for skipped := range 2 {
+			layer.decoded = layer.decoded[:0]
+			for i := skipped; i+1 < len(layer.digits); i += 2 {
+				layer.decoded = append(layer.decoded, layer.digits[i]<<4|layer.digits[i+1])
+			}
+			for _, m := range s.searchLayer(layer.decoded, depth+1) {
+				for i := start; len(places) < len(layer.digits); i++ {
+					if hexValue[text[i]] < 16 {
+						places = append(places, i)
+					}
+				}
+				matches = append(matches, match{places[skipped+2*m.start], places[skipped+2*m.end-1] + 1, m.secret})
+			}
+		}
+	}
+	return matches
+}
