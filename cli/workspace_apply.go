@@ -12,6 +12,7 @@ import (
 	"example.com/space/cli/internal/githistory"
 	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/workspace"
+	"example.com/space/engine/lib/swap"
 )
 
 type applyOptions struct{ yes, commitsOnly, json bool }
@@ -22,7 +23,8 @@ func newApplyCommand(app *app) *cobra.Command {
 		Use:   "apply SANDBOX",
 		Short: "Bring a sandbox's changes back to its workspace's folder",
 		Long: `Write what space diff shows to the folder that the workspace came from, and bring the sandbox's commits back as the
-branch space/SANDBOX. If one of those files has changed here too, list them and write nothing.`,
+branch space/SANDBOX. If one of those files has changed here too, list them and write nothing. A file that changes
+while apply runs, or is open for writing, stops it there.`,
 		Example: `  space apply dev
   space apply dev --yes
   space apply dev --commits-only`,
@@ -50,8 +52,9 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 		return err
 	}
 	defer opened.Close()
+	var written []workspace.Change
 	stop := func(conflicts workspace.Conflicts) error {
-		return app.stopAt(conflicts, options.json, "nothing was applied, since the host's copy changed too", fmt.Sprintf(
+		return app.stopAt(written, conflicts, options.json, "applied, since the host's copy changed too", fmt.Sprintf(
 			"Undo those changes here. Or merge from `space diff %s` by hand, run `space sync %[1]s --force`, and apply again.", label))
 	}
 	var review workspace.Review
@@ -71,18 +74,18 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 		}
 	}
 	if len(review.Changes) > 0 {
-		err = opened.Apply(ctx, review)
+		written, err = opened.Apply(ctx, review)
 	}
 	if conflicts, ok := errors.AsType[workspace.Conflicts](err); ok {
 		return stop(conflicts)
 	} else if err != nil {
-		return fmt.Errorf("the changes may be applied only in part: %w\nTo carry on: space apply %s", err, label)
+		return reportInterruptedApply(app, written, len(review.Pending), options.json, label, err)
 	}
 	branches, err := opened.FetchCommits(ctx, pending)
 	if options.commitsOnly && len(pending) == 0 {
 		app.Noticef("There are no commits to bring back.")
 	} else {
-		reportApplied(app, opened.HostDir, len(review.Pending), branches, pending)
+		reportApplied(app, opened.HostDir, len(written), branches, pending)
 	}
 	if err = errors.Join(historyErr, err); err != nil {
 		return fmt.Errorf("cannot bring the commits of %s back: %w", label, err)
@@ -92,9 +95,29 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 		stranded = reportStranded(ctx, app, opened, review, label)
 	}
 	if options.json {
-		return app.JSON(carried{Files: describeChanges(review.Pending), Branches: branches, Stranded: stranded})
+		return app.JSON(carried{Files: describeChanges(written), Branches: branches, Stranded: stranded})
 	}
 	return nil
+}
+
+// reportInterruptedApply prints its list itself, since the error of a Ctrl-C is not shown.
+func reportInterruptedApply(app *app, written []workspace.Change, total int, json bool, label string, cause error) error {
+	app.Noticef("The apply stopped after %d of %s.", len(written), english.Plural(total, "change", ""))
+	app.listWritten(written)
+	app.Noticef("To carry on: space apply %s", label)
+	if json {
+		return errors.Join(cause, app.JSON(carried{Files: describeChanges(written)}))
+	}
+	return cause
+}
+
+func (a *app) listWritten(written []workspace.Change) {
+	if len(written) > 0 {
+		a.Noticef("Already written:")
+	}
+	for _, change := range written {
+		a.Noticef("  %-9s%s", change.Status(), plain.Line(change.Path))
+	}
 }
 
 func confirmApply(ctx context.Context, app *app, opened *workspace.Workspace, changes []workspace.Change, branches []string, yes bool) error {
@@ -143,15 +166,22 @@ func reportStranded(ctx context.Context, app *app, opened *workspace.Workspace, 
 	return stranded
 }
 
-// stopAt makes an error of conflicts.
-func (a *app) stopAt(conflicts workspace.Conflicts, json bool, what, advice string) error {
+// stopAt makes an error of conflicts. why follows "nothing was".
+func (a *app) stopAt(written []workspace.Change, conflicts workspace.Conflicts, json bool, why, advice string) error {
+	what := "nothing was " + why
+	if a.listWritten(written); len(written) > 0 {
+		what = "nothing more was " + why
+	}
 	var list strings.Builder
 	for _, conflict := range conflicts {
 		fmt.Fprintf(&list, "  %s (%s)\n", plain.Line(conflict.Path), plain.Line(conflict.Reason))
+		if conflict.Reason == string(swap.InUse) {
+			advice = "A program has that file open, and what it writes next would be lost. Close it, and try again."
+		}
 	}
 	err := fmt.Errorf("%s:\n%s%s", what, list.String(), advice)
 	if json {
-		return errors.Join(err, a.JSON(carried{Files: []changedFile{}, Conflicts: conflicts}))
+		return errors.Join(err, a.JSON(carried{Files: describeChanges(written), Conflicts: conflicts}))
 	}
 	return err
 }

@@ -19,7 +19,8 @@ func newSyncCommand(app *app) *cobra.Command {
 		Use:   "sync SANDBOX",
 		Short: "Send later edits in to a sandbox's workspace",
 		Long: `Send what has changed in the workspace's folder, deletions too, in to the sandbox.
-If the sandbox has changed one of those files too, list them and write nothing.`,
+If the sandbox has changed one of those files too, list them and write nothing. A file that changes while sync runs,
+or is open for writing, stops it there.`,
 		Example: `  space sync dev
   space sync dev --force`,
 		Args:              takes("SANDBOX"),
@@ -41,10 +42,10 @@ func runSync(ctx context.Context, app *app, options syncOptions, ref string) err
 	conflicts, stopped := errors.AsType[workspace.Conflicts](err)
 	switch {
 	case stopped && options.force:
-		return app.stopAt(conflicts, options.json, "nothing was sent, since files of the sandbox are in the way",
+		return app.stopAt(sent, conflicts, options.json, "sent, since files of the sandbox are in the way",
 			fmt.Sprintf("Move them in `space shell %s`, and sync again.", label))
 	case stopped:
-		return app.stopAt(conflicts, options.json, "nothing was sent, since the sandbox's copy changed too",
+		return app.stopAt(sent, conflicts, options.json, "sent, since the sandbox's copy changed too",
 			fmt.Sprintf("`space diff %s` shows its edits, and `space sync %[1]s --force` replaces these with yours.", label))
 	case err != nil:
 		return fmt.Errorf("cannot sync %s: %w", label, err)

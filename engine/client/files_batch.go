@@ -49,6 +49,13 @@ func (f *Files) Prune(ctx context.Context, root string, paths []string) error {
 	return discard(f.batch(ctx, "/prune", root, paths))
 }
 
+// Update writes or removes the files and links of a tar below root, in order. It stops at the first path that is not what
+// its entry's [engine.ExpectRecord] says, or that is open for writing. What it writes is dated now.
+func (f *Files) Update(ctx context.Context, root string, archive io.Reader) (engine.FilesUpdated, error) {
+	body, err := f.call(ctx, http.MethodPost, "/update", url.Values{"path": {root}}, archive)
+	return decode[engine.FilesUpdated](ctx, body, err)
+}
+
 func (f *Files) batch(ctx context.Context, route, root string, paths []string) (io.ReadCloser, error) {
 	return f.call(ctx, http.MethodPost, route, url.Values{"path": {root}}, strings.NewReader(strings.Join(paths, "\x00")))
 }

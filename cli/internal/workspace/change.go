@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"example.com/space/engine"
 )
 
 // Kind is what is at a path, as far as git would tell it apart.
@@ -43,6 +45,14 @@ type Version struct {
 }
 
 func (v Version) same(other Version) bool { return v.Kind == other.Kind && v.Digest == other.Digest }
+
+func (v Version) fileVersion() engine.FileVersion {
+	if v.Kind == Absent {
+		return engine.NoFile
+	}
+	modes := [...]fs.FileMode{File: 0o644, Executable: 0o755, Link: fs.ModeSymlink}
+	return engine.NewFileVersion(modes[v.Kind], v.Digest)
+}
 
 // tree has the files and links of one side, by their clean relative paths.
 type tree map[string]Version

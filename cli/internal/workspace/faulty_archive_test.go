@@ -69,7 +69,7 @@ func TestApplyTakesFromAnArchiveOnlyWhatItAskedFor(t *testing.T) {
 			r.sandbox.side = faultyPacker{r.sandbox.side, guestSending(t, entries)}
 			review, err := r.Review(t.Context())
 			if err == nil {
-				err = r.Apply(t.Context(), review)
+				err = r.apply(review)
 			}
 			if (err == nil) != (name == "setuid") {
 				t.Errorf("got %v", err)

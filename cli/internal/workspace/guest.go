@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"strings"
-	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -18,6 +17,8 @@ import (
 // remote is a side that also remembers the name of its baseline.
 type remote interface {
 	side
+	// overwrite is update that does not check what it replaces.
+	overwrite(ctx context.Context, steps []Change, contents *store) (done int, err error)
 	bookmark(ctx context.Context) (string, error)
 	setBookmark(ctx context.Context, baseline baselineID) error
 }
@@ -77,24 +78,12 @@ func (g guestSide) gather(ctx context.Context, paths []string, found func(string
 	}
 }
 
-func (g guestSide) prune(ctx context.Context, removals []Change) error {
-	return g.files.Prune(ctx, g.root, pathsOf(removals))
-}
-
-// write dates the files now, so that make builds them again.
-func (g guestSide) write(ctx context.Context, changes []Change, contents *store) error {
-	return g.upload(ctx, func(archive *tar.Writer) error {
-		for _, change := range changes {
-			header := &tar.Header{Name: change.Path, ModTime: time.Now(), Format: tar.FormatPAX}
-			if err := pack(archive, header, change.New, contents); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 func (g guestSide) upload(ctx context.Context, fill func(*tar.Writer) error) error {
+	return g.stream(ctx, g.files.WriteArchive, fill)
+}
+
+// stream hands send the tar that fill writes meanwhile.
+func (g guestSide) stream(ctx context.Context, send func(context.Context, string, io.Reader) error, fill func(*tar.Writer) error) error {
 	packed, packer := io.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -107,7 +96,7 @@ func (g guestSide) upload(ctx context.Context, fill func(*tar.Writer) error) err
 		}
 		packer.CloseWithError(err)
 	}()
-	err := g.files.WriteArchive(ctx, g.root, packed)
+	err := send(ctx, g.root, packed)
 	_ = packed.Close()
 	<-done
 	return err

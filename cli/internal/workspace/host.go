@@ -137,3 +137,23 @@ func (h hostSide) gather(ctx context.Context, paths []string, found func(string,
 		return readEntry(folder, name, info, func(content io.Reader) error { return found(paths[i], info.Mode(), content) })
 	})
 }
+
+// readEntry hands over a file's content or a link's target, and passes over all else.
+func readEntry(folder *os.Root, name string, info fs.FileInfo, take func(io.Reader) error) error {
+	if info.Mode()&fs.ModeSymlink != 0 {
+		target, err := folder.Readlink(name)
+		if err != nil {
+			return err
+		}
+		return take(strings.NewReader(target))
+	}
+	if !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := folder.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return take(file)
+}

@@ -7,48 +7,46 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"example.com/space/engine/lib/swap"
 )
 
-func (h hostSide) prune(ctx context.Context, removals []Change) error {
-	return h.visit(ctx, pathsOf(removals), false, func(folder *os.Root, name string, i int) error {
-		if isReserved(name) {
-			return fs.ErrPermission
-		}
-		info, err := folder.Lstat(name)
-		if err == nil && !info.IsDir() {
-			err = checkUnedited(folder, name, removals[i].Old)
-		}
+func (h hostSide) update(ctx context.Context, steps []Change, contents *store) (done int, err error) {
+	for _, step := range steps {
+		err := h.visit(ctx, []string{step.Path}, step.New.Kind != Absent, func(folder *os.Root, name string, _ int) error {
+			return takeStep(folder, name, step, contents)
+		})
 		if err != nil {
-			return err
+			return done, err
 		}
-		if err := folder.Remove(name); !errors.Is(err, syscall.ENOTEMPTY) {
-			return err
-		}
-		return nil
-	})
+		done++
+	}
+	return done, nil
 }
 
-// write renames a staged file over the old one, which also leaves alone whatever that was a link or a hard link to.
-func (h hostSide) write(ctx context.Context, changes []Change, contents *store) error {
-	return h.visit(ctx, pathsOf(changes), true, func(folder *os.Root, name string, i int) error {
-		if isReserved(name) {
-			return fs.ErrPermission
-		}
-		old, _ := folder.Lstat(name)
-		_ = folder.Remove(stagedName)
-		err := stage(folder, changes[i].New, old, contents)
-		if err == nil {
-			inheritOwner(folder, stagedName, old)
-			err = checkUnedited(folder, name, changes[i].Old) // last, since staging waits for the disk
-		}
-		if err == nil {
-			err = folder.Rename(stagedName, name)
-		}
-		if err != nil {
-			_ = folder.Remove(stagedName)
-		}
+// takeStep swaps a staged file for the old one, which also leaves alone whatever that was a link or a hard link to.
+func takeStep(folder *os.Root, name string, step Change, contents *store) error {
+	if isReserved(name) {
+		return fs.ErrPermission
+	}
+	opened, err := folder.Open(".")
+	if err != nil {
 		return err
-	})
+	}
+	defer opened.Close()
+	_ = folder.Remove(stagedName)
+	if step.New.Kind == Absent {
+		return swap.Remove(int(opened.Fd()), stagedName, name, step.Old.fileVersion())
+	}
+	old, _ := folder.Lstat(name)
+	if err = stage(folder, step.New, old, contents); err == nil {
+		inheritOwner(folder, stagedName, old)
+		err = swap.Replace(int(opened.Fd()), stagedName, name, step.Old.fileVersion())
+	}
+	if err != nil {
+		_ = folder.Remove(stagedName)
+	}
+	return err
 }
 
 func stage(folder *os.Root, version Version, old fs.FileInfo, contents *store) error {

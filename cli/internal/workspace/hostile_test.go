@@ -76,7 +76,7 @@ func TestALyingSandboxReachesNothingItShouldNot(t *testing.T) {
 		}
 		before := guarded()
 		if review, err := r.Review(t.Context()); err == nil {
-			_ = r.Apply(t.Context(), review)
+			_ = r.apply(review)
 		}
 		if after := guarded(); !maps.Equal(before, after) {
 			t.Fatalf("%q became %q", before, after)
@@ -95,12 +95,12 @@ func TestWritingFollowsNoLink(t *testing.T) {
 	r := newRig(t, contents{"file": "x", "sub/.git/config": "mine", "in": "->sub/.git", "plain": "->sub"})
 	version, before := Version{Kind: File, Size: 1}, contentsOf(t, r.here)
 	for _, name := range []string{"in/config", "plain/new", "sub/.git/config", "sub/.Git", "../new", "file"} {
-		if r.host.write(t.Context(), []Change{{Path: name, New: version}}, r.store) == nil {
+		if _, err := r.host.update(t.Context(), []Change{{Path: name, New: version}}, r.store); err == nil {
 			t.Errorf("%s was written", name)
 		}
 	}
 	mine := Version{Kind: File, Digest: sha256.Sum256([]byte("mine"))}
-	_ = r.host.prune(t.Context(), []Change{{Path: "in/config", Old: mine}, {Path: "sub/.git/config", Old: mine}})
+	_, _ = r.host.update(t.Context(), []Change{{Path: "in/config", Old: mine}, {Path: "sub/.git/config", Old: mine}}, r.store)
 	if after := contentsOf(t, r.here); !maps.Equal(before, after) {
 		t.Fatalf("%q became %q", before, after)
 	}

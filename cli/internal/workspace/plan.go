@@ -15,7 +15,7 @@ type Conflict struct {
 	Reason string `json:"reason"`
 }
 
-// Conflicts is the error of an apply or a sync that wrote nothing.
+// Conflicts is the error of an apply or a sync that has stopped at them.
 type Conflicts []Conflict
 
 func (c Conflicts) Error() string { return fmt.Sprintf("%d files are in conflict", len(c)) }
@@ -107,32 +107,29 @@ func (p plan) clearWay(ctx context.Context, name string, target *view) (obstacle
 	return "", nil
 }
 
-// carryOut deletes first, since a file may take a folder's place. Folders that the source no longer has go once they are empty.
-func (p plan) carryOut(ctx context.Context, source, target *view) error {
-	if len(p.conflicts) > 0 {
-		return p.conflicts
-	}
+// steps deletes first, since a file may take a folder's place. Folders that the source no longer has go once they are empty.
+func (p plan) steps(source, target *view) (steps []Change) {
 	for _, folder := range foldersAbove(slices.Collect(maps.Keys(p.removed))) {
 		if !source.isFolder(folder) && target.isFolder(folder) {
 			p.removed[folder] = true
 		}
 	}
-	var removals, writes []Change
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(p.removed))) {
-		removals = append(removals, Change{Path: name, Old: target.versions[name]})
+		steps = append(steps, Change{Path: name, Old: target.versions[name]})
 	}
 	for _, change := range p.pending {
 		if change.New.Kind != Absent {
-			writes = append(writes, Change{Path: change.Path, Old: target.versions[change.Path], New: change.New})
+			steps = append(steps, Change{Path: change.Path, Old: target.versions[change.Path], New: change.New})
 		}
 	}
-	if len(removals) > 0 {
-		if err := target.side.prune(ctx, removals); err != nil {
-			return err
-		}
+	return steps
+}
+
+// without returns the changes that none of the steps is part of.
+func without(changes, steps []Change) []Change {
+	paths := make(map[string]bool, len(steps))
+	for _, step := range steps {
+		paths[step.Path] = true
 	}
-	if len(writes) == 0 {
-		return nil
-	}
-	return target.side.write(ctx, writes, target.store)
+	return slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return paths[change.Path] })
 }

@@ -35,6 +35,10 @@ func (s *folderSandbox) setBookmark(_ context.Context, id baselineID) error {
 	return nil
 }
 
+func (s *folderSandbox) overwrite(ctx context.Context, steps []Change, contents *store) (int, error) {
+	return s.update(ctx, steps, contents)
+}
+
 // contents maps paths to text. A leading "->" makes a link, and "#!" an executable.
 type contents map[string]string
 
@@ -65,7 +69,8 @@ func newRig(t testingT, files contents, setUp ...func(dir string)) *rig {
 	t.Cleanup(func() { _ = root.Close() })
 	r.Workspace, r.sandbox = parcel.Workspace, &folderSandbox{side: hostSide{root}}
 	r.guest, r.Workspace.sandbox, r.diskBytes = r.sandbox, "sandbox", 1<<20
-	check(t, r.guest.write(t.Context(), compare(nil, parcel.files), r.store))
+	_, err = r.guest.update(t.Context(), compare(nil, parcel.files), r.store)
+	check(t, err)
 	return r
 }
 
@@ -74,6 +79,11 @@ func (r *rig) review() Review {
 	review, err := r.Review(r.t.Context())
 	check(r.t, err)
 	return review
+}
+
+func (r *rig) apply(review Review) error {
+	_, err := r.Apply(r.t.Context(), review)
+	return err
 }
 
 // put clears whatever is in a file's way. Empty text only removes.

@@ -27,7 +27,7 @@ func TestAppliedFilesDoNotPassForARepository(t *testing.T) {
 				"HEAD": "ref: refs/heads/main\n", "objects/x": "x", "refs/x": "x", "index": string(index),
 				"config": "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\n",
 			})
-			check(t, r.Apply(t.Context(), r.review()))
+			check(t, r.apply(r.review()))
 			sent, err := r.Sync(t.Context(), false)
 			if check(t, err); len(sent) > 0 {
 				t.Fatalf("%q went in", pathsOf(sent))

@@ -19,10 +19,9 @@ type side interface {
 	scan(ctx context.Context, folders []string, found func(engine.ScannedFile) error) error
 	// gather reads files and links, and passes over those that have gone.
 	gather(ctx context.Context, paths []string, found func(path string, mode fs.FileMode, content io.Reader) error) error
-	// prune removes files, links and empty folders. Here and in write, Old is what this side was seen to have.
-	prune(ctx context.Context, removals []Change) error
-	// write replaces each path with its new version, whole or not at all.
-	write(ctx context.Context, changes []Change, contents *store) error
+	// update gives each path its New version, in order, and each whole or not at all. Removals come first, and one whose Old
+	// is Absent is of a folder, which goes if it is empty. It stops with a swap.Conflict at a path that no longer has its Old.
+	update(ctx context.Context, steps []Change, contents *store) (done int, err error)
 }
 
 // A sandbox can answer without end.
@@ -111,7 +110,7 @@ func (v *view) read(ctx context.Context, paths []string) error {
 	}
 	return v.side.gather(ctx, unknown, func(name string, mode fs.FileMode, content io.Reader) error {
 		if !awaited[name] {
-			return fmt.Errorf("%.200q came, and was not asked for", name)
+			return errNotAskedFor(name)
 		}
 		delete(awaited, name)
 		version, err := v.store.add(io.LimitReader(content, v.budget), v.seen.Files[name].Version)
@@ -127,6 +126,8 @@ func (v *view) read(ctx context.Context, paths []string) error {
 		return nil
 	})
 }
+
+func errNotAskedFor(name string) error { return fmt.Errorf("%.200q came, and was not asked for", name) }
 
 // selection says which paths of a side belong to the workspace.
 type selection struct {

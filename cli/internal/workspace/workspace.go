@@ -17,6 +17,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/swap"
 )
 
 // Workspace is one sandbox's copy of a folder.
@@ -125,19 +126,21 @@ func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
 }
 
 // Apply writes what was reviewed, and nothing that the sandbox has done since. It looks at the host anew, since a question
-// may have waited for a long time. If the error is [Conflicts], nothing was written.
-func (w *Workspace) Apply(ctx context.Context, review Review) error {
-	return w.inTurn(ctx, func(l look) error {
+// may have waited for a long time. It returns what it wrote, also with an error. [Conflicts] stop it before it writes
+// anything, unless a file is edited while it runs.
+func (w *Workspace) Apply(ctx context.Context, review Review) (written []Change, err error) {
+	err = w.inTurn(ctx, func(l look) error {
 		if l.base.id != review.base {
 			return errors.New("another apply or sync came in between: run the command again")
 		}
-		_, err := w.carry(ctx, l.base, review.Changes, review.guest, l.host, false)
+		written, err = w.carry(ctx, l.base, review.Changes, review.guest, l.host, false)
 		return err
 	})
+	return written, err
 }
 
 // Sync sends the host's changes, and returns those that the sandbox lacked. With force they replace the sandbox's own.
-// If the error is [Conflicts], nothing was written.
+// It stops at [Conflicts] as Apply does. After any other error, more may have been sent than it returns.
 func (w *Workspace) Sync(ctx context.Context, force bool) (sent []Change, err error) {
 	err = w.inTurn(ctx, func(l look) error {
 		rules := w.rules(ctx)
@@ -168,12 +171,34 @@ func (w *Workspace) carry(ctx context.Context, base baseline, changes []Change, 
 	if err != nil {
 		return nil, err
 	}
-	if err := plan.carryOut(ctx, source, target); err != nil {
-		return nil, err
+	if len(plan.conflicts) > 0 {
+		return nil, plan.conflicts
 	}
-	next, err := w.store.saveBaseline(base.id, changes)
+	update := target.side.update
+	if force {
+		update = w.guest.overwrite
+	}
+	steps, done := plan.steps(source, target), 0
+	if len(steps) > 0 {
+		done, err = update(ctx, steps, w.store)
+	}
+	written := without(plan.pending, steps[done:])
+	if conflict, ok := errors.AsType[swap.Conflict](err); ok {
+		target.seen.note(steps[done].Path, engine.FileStamp{}, steps[done].Old) // a write through a mapping may not show in the stamp
+		err = Conflicts{{Path: steps[done].Path, Reason: string(conflict)}}
+	} else if err != nil {
+		return written, err
+	}
+	return written, errors.Join(err, w.moveBaseline(ctx, base, without(changes, steps[done:])))
+}
+
+func (w *Workspace) moveBaseline(ctx context.Context, base baseline, agreed []Change) error {
+	if len(agreed) == 0 {
+		return nil
+	}
+	next, err := w.store.saveBaseline(base.id, agreed)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return plan.pending, w.guest.setBookmark(ctx, next)
+	return w.guest.setBookmark(ctx, next)
 }

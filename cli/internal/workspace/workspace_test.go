@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"example.com/space/engine/lib/swap"
 )
 
 func edit(t *rapid.T, dir string) {
@@ -53,7 +56,7 @@ func TestEachWayMergesOrWritesNothing(t *testing.T) {
 		for range 2 {
 			edit(t, r.here)
 			edit(t, r.there)
-			from, to, carry := r.there, r.here, func() error { return r.Apply(t.Context(), r.review()) }
+			from, to, carry := r.there, r.here, func() error { return r.apply(r.review()) }
 			if rapid.Bool().Draw(t, "sync") {
 				from, to, carry = to, from, func() error { _, err := r.Sync(t.Context(), false); return err }
 			}
@@ -82,7 +85,7 @@ func TestApplyCarriesOnAfterAnInterruption(t *testing.T) {
 	r := newRig(t, contents{"a": "old", "b": "old", "c": "old"})
 	put(t, r.there, contents{"a": "new", "b": "new", "c/d": "new"})
 	put(t, r.here, contents{"a": "new", "c": "", stagedName: "ne"})
-	check(t, r.Apply(t.Context(), r.review()))
+	check(t, r.apply(r.review()))
 	if got := contentsOf(t, r.here); !maps.Equal(got, contentsOf(t, r.there)) || len(r.review().Changes) > 0 {
 		t.Fatalf("got %q", got)
 	}
@@ -94,11 +97,11 @@ func TestApplyWritesWhatWasReviewedAndLooksAtTheHostAgain(t *testing.T) {
 	review := r.review()
 	put(t, r.there, contents{"a": "never shown"})
 	put(t, r.here, contents{"a": "typed meanwhile"})
-	if _, stopped := errors.AsType[Conflicts](r.Apply(t.Context(), review)); !stopped {
+	if _, stopped := errors.AsType[Conflicts](r.apply(review)); !stopped {
 		t.Fatal("it overwrote an edit")
 	}
 	put(t, r.here, contents{"a": "old"})
-	check(t, r.Apply(t.Context(), review))
+	check(t, r.apply(review))
 	if got := contentsOf(t, r.here)["a"]; got != "shown" {
 		t.Fatalf("got %q", got)
 	}
@@ -123,12 +126,52 @@ func TestApplySparesAnEditThatComesAfterItsPlan(t *testing.T) {
 				check(t, err)
 				put(t, r.here, c.mine)
 				edited = contentsOf(t, r.here)
-				return plan.carryOut(t.Context(), review.guest, l.host)
+				_, err = r.host.update(t.Context(), plan.steps(review.guest, l.host), r.store)
+				return err
 			})
-			if got := contentsOf(t, r.here); !maps.Equal(got, edited) || !errors.Is(err, errEdited) && !errors.Is(err, os.ErrExist) {
+			_, stopped := errors.AsType[swap.Conflict](err)
+			if got := contentsOf(t, r.here); !maps.Equal(got, edited) || !stopped {
 				t.Fatalf("%q became %q: %v", edited, got, err)
 			}
 		})
+	}
+}
+
+// editedMeanwhile is a sandbox that makes an edit between a sync's plan and its writes.
+type editedMeanwhile struct {
+	side
+	edit func()
+}
+
+func (s editedMeanwhile) update(ctx context.Context, steps []Change, contents *store) (int, error) {
+	s.edit()
+	return s.side.update(ctx, steps, contents)
+}
+
+func TestASyncThatStopsMidwayAgreesOnWhatItSent(t *testing.T) {
+	r := newRig(t, contents{"a": "old", "m": "old", "z": "old"})
+	put(t, r.here, contents{"a": "new", "m": "new", "z": "new"})
+	folder := r.sandbox.side
+	r.sandbox.side = editedMeanwhile{folder, func() { put(t, r.there, contents{"m": "odd"}) }}
+	sent, err := r.Sync(t.Context(), false)
+	conflicts, _ := errors.AsType[Conflicts](err)
+	if !slices.Equal(pathsOf(sent), []string{"a"}) || !slices.Equal(conflicts, Conflicts{{"m", "modified"}}) {
+		t.Fatalf("sent %q, and got %v", pathsOf(sent), err)
+	}
+	r.sandbox.side = folder
+	if got := pathsOf(r.review().Changes); !slices.Equal(got, []string{"m"}) || contentsOf(t, r.there)["m"] != "odd" {
+		t.Fatalf("the sandbox has changed %q", got)
+	}
+}
+
+func TestAnApplyThatFailsMidwayReturnsWhatItWrote(t *testing.T) {
+	r := newRig(t, contents{"a": "old", "gone": "old", "z/file": "old"})
+	put(t, r.there, contents{"a": "new", "gone": "", "z/file": "new"})
+	review := r.review()
+	put(t, r.here, contents{"z/" + stagedName + "/obstacle": "x"})
+	written, err := r.Apply(t.Context(), review)
+	if err == nil || !slices.Equal(pathsOf(written), []string{"a", "gone"}) {
+		t.Fatalf("wrote %q, and got %v", pathsOf(written), err)
 	}
 }
 
@@ -163,7 +206,7 @@ func TestIgnoreRules(t *testing.T) {
 	if got := pathsOf(r.review().Changes); !slices.Equal(got, []string{".gitignore", "build/tracked"}) {
 		t.Fatalf("%q changed", got)
 	}
-	check(t, r.Apply(t.Context(), r.review()))
+	check(t, r.apply(r.review()))
 	if got := r.review().Conflicts; !slices.Equal(got, Conflicts{{".env", "added"}}) {
 		t.Fatalf("once .env is no longer ignored, the conflicts are %v", []Conflict(got))
 	}

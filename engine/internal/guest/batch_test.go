@@ -2,6 +2,8 @@ package guest
 
 import (
 	"archive/tar"
+	"bytes"
+	"crypto/sha256"
 	"io"
 	"slices"
 	"strings"
@@ -46,5 +48,37 @@ func TestBatchesPassOverWhatIsMissingAndKeepOddNames(t *testing.T) {
 	}
 	if err := a.Prune(t.Context(), at("top"), []byte("../link")); engine.CodeOf(err) != engine.CodeInvalidRequest {
 		t.Fatalf("a path that leads out gave %v", err)
+	}
+}
+
+func TestAnUpdateStopsAtWhatHasChanged(t *testing.T) {
+	old := engine.NewFileVersion(0o644, sha256.Sum256([]byte("old\n")))
+	entry := func(name string, expected engine.FileVersion, remove string) tar.Header {
+		return tar.Header{Name: name, Mode: 0o644, PAXRecords: map[string]string{engine.ExpectRecord: string(expected), engine.RemoveRecord: remove}}
+	}
+	link := entry("new/link", engine.NoFile, "")
+	link.Typeflag, link.Linkname = tar.TypeSymlink, "../a"
+	for _, c := range []struct {
+		last     tar.Header
+		conflict string
+	}{
+		{entry("edited", old, ""), "modified"},
+		{entry("edited", old, "true"), "modified"},
+		{entry("edited", engine.NoFile, ""), "added"},
+		{entry("missing/file", old, ""), "deleted"},
+		{entry("open", old, ""), "open for writing"},
+	} {
+		a := newAgent(t)
+		a.run(shell("mkdir d; for f in a d/gone open; do echo old >$f; done; echo odd >edited")).want(0, engine.ExitExited, "")
+		a.start(shell("exec 3>>open; echo ready; exec sleep 300")).await("ready")
+		var data bytes.Buffer
+		archive := tar.NewWriter(&data)
+		for _, header := range []tar.Header{entry("d/gone", old, "true"), entry("d", engine.NoFile, "true"), entry("a", old, ""), link, c.last, entry("z", engine.NoFile, "")} {
+			check(t, archive.WriteHeader(&header))
+		}
+		if got := must(a.Update(t.Context(), at("."), &data))(t); got != (engine.FilesUpdated{Done: 4, Conflict: c.conflict}) {
+			t.Errorf("%s: got %+v", c.last.Name, got)
+		}
+		a.run(shell("ls -A; test -O a -a -O new && cat new/link edited open")).want(0, engine.ExitExited, "a\nedited\nnew\nopen\nodd\nold\n")
 	}
 }

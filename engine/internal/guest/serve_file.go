@@ -47,13 +47,21 @@ func serveFile(c *call, target files.Target) error {
 		return sendFrom(c, target)
 	case guestapi.OpScan, guestapi.OpGather, guestapi.OpPrune:
 		return serveBatch(c, target)
+	case guestapi.OpUpdate:
+		updated, err := target.Update(c.frames.Stream())
+		return doneWith(c, updated, err)
 	default:
 		report, err := target.Unpack(c.frames.Stream(), c.Preserve)
-		if err != nil {
-			return err
-		}
-		return c.send(guestapi.EncodeJSON(guestapi.FrameDone, report))
+		return doneWith(c, report, err)
 	}
+}
+
+// doneWith is call.done with a result.
+func doneWith[Result engine.CopyReport | engine.FilesUpdated](c *call, result Result, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.send(guestapi.EncodeJSON(guestapi.FrameDone, result))
 }
 
 func serveBatch(c *call, target files.Target) error {

@@ -177,7 +177,7 @@ func (s *Server) dispatch(c *call) error {
 	case guestapi.OpStat, guestapi.OpList, guestapi.OpMakeDir, guestapi.OpRemove, guestapi.OpMove,
 		guestapi.OpReadFile, guestapi.OpWriteFile, guestapi.OpReadArchive, guestapi.OpWriteArchive,
 		guestapi.OpPutFile, guestapi.OpInspect, guestapi.OpChange, guestapi.OpWalk, guestapi.OpReadFrom, guestapi.OpSync,
-		guestapi.OpScan, guestapi.OpGather, guestapi.OpPrune:
+		guestapi.OpScan, guestapi.OpGather, guestapi.OpPrune, guestapi.OpUpdate:
 		return s.file(c)
 	case guestapi.OpWatch, guestapi.OpAddWatcher, guestapi.OpPollWatcher, guestapi.OpRemoveWatcher:
 		return s.watch(c)

@@ -3,7 +3,10 @@ package guestapi
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+
+	"example.com/space/engine"
 )
 
 // The operations on many paths. Each is followed by a stream of the paths, which NULs separate, and which are relative to the target.
@@ -14,6 +17,9 @@ const (
 
 	OpPrune Op = "prune"
 )
+
+// OpUpdate is followed by a stream of a tar. Its FrameDone holds an engine.FilesUpdated.
+const OpUpdate Op = "update"
 
 // MaxBatchBytes bounds the paths of one operation.
 const MaxBatchBytes = 32 << 20
@@ -31,6 +37,17 @@ func (c *Client) Gather(ctx context.Context, target FileTarget, paths []byte) (i
 // Prune removes the files, links and empty folders.
 func (c *Client) Prune(ctx context.Context, target FileTarget, paths []byte) error {
 	return c.feed(ctx, Request{Op: OpPrune, File: target}, bytes.NewReader(paths))
+}
+
+// Update writes or removes a tar's files and links in order, until one is not what its engine.ExpectRecord says.
+func (c *Client) Update(ctx context.Context, target FileTarget, archive io.Reader) (engine.FilesUpdated, error) {
+	updated, err := feedFor[engine.FilesUpdated](ctx, c, Request{Op: OpUpdate, File: target}, archive)
+	if err != nil {
+		return engine.FilesUpdated{}, err
+	} else if updated == nil {
+		return engine.FilesUpdated{}, malformed(errors.New("an update has no result"))
+	}
+	return engine.FilesUpdated{Done: updated.Done, Conflict: Printable(updated.Conflict)}, nil
 }
 
 // exchange listens while it sends, so that it hears a refusal.
