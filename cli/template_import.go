@@ -21,7 +21,8 @@ func newTemplatePullCommand(app *app) *cobra.Command {
 		Short: "Make a template from an image in a registry",
 		Long: `Make a template from an image in a registry, with your Docker credentials, and print its digest.
 Without -t it has the image's name and tag, less the registry if that is Docker Hub or has a port.
-The network flags are for --start and --ready.`,
+The network flags are for --start and --ready. With a token other than the administrator's, a registry on the host or
+on a private network needs --allow too.`,
 		Example: `  space template pull python:3.13-slim
   space template pull ghcr.io/acme/tools:v4 -t tools`,
 		Args:              takes("IMAGE"),

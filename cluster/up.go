@@ -140,7 +140,7 @@ func (h Home) stockEngine(ctx context.Context, api *client.Client, cacheDir stri
 			for _, notice := range notices {
 				progress.Note(notice)
 			}
-			return "", api.SetHostNetwork(ctx, network)
+			return "", h.shareNetwork(ctx, api, record.Mode, network)
 		}},
 		step.Step{Name: "Publish the base template", Run: func(ctx context.Context) (result string, err error) {
 			if record.StockBase, result, err = stock.PublishBase(ctx, api, base, record.StockBase); err != nil {

@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	h "example.com/space/e2e/internal/harness"
 	"example.com/space/engine"
@@ -75,6 +78,39 @@ func (g *guard) injection(t *testing.T) {
 			t.Errorf("%s is empty or has the value: %.500q", what, text)
 		}
 	}
+}
+
+func (g *guard) spellings(t *testing.T) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, secretValue)
+	h.Check(t, packer.Close())
+	folder, hidden := unique("/spelled")+"/", strings.Repeat("*", len(secretValue)-4)
+	pages := map[string]string{
+		"plain": secretValue, "base64": base64.StdEncoding.EncodeToString([]byte("x" + secretValue)),
+		"truncated": secretValue[:len(secretValue)-4] + "...", "gzip": packed.String(),
+	}
+	g.vault.HandleFunc(folder, func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(pages[strings.TrimPrefix(r.URL.Path, folder)]))
+	})
+	fetch := func(page string) string { return g.rootIn(t, g.neighbour, withKey+g.vault.URL()+folder+page).OK() }
+	h.Contains(t, fetch("base64"), hidden, "[200]")
+	h.Equal(t, "the truncated value", fetch("truncated"), hidden+"...[200]")
+	h.Equal(t, "a range", fetch("plain --range 2-5"), "****[206]")
+	h.Contains(t, fetch("gzip"), "a gzip file that holds the secret", "[502]")
+	h.Contains(t, g.Must(t, "net", "log", g.neighbour.ID),
+		"mask   GET "+g.vault.Name+":443"+folder+"base64  (the secret "+secretName+" was masked in the reply's body)",
+		"deny   GET "+g.vault.Name+":443"+folder+"gzip")
+}
+
+func (g *guard) ownCredential(t *testing.T) {
+	path := unique("/history")
+	g.vault.Serve(path, "text/plain", "last used: "+secretValue)
+	page := g.rootIn(t, g.neighbour, curl+"-H 'Authorization: Bearer my-own' "+g.vault.URL()+path).OK()
+	requests := g.vault.Requests()
+	h.Equal(t, "the header that the site got", requests[len(requests)-1].Get("Authorization"), "Bearer my-own")
+	h.Equal(t, "the page", page, "last used: "+strings.Repeat("*", len(secretValue))+"[200]")
+	h.Equal(t, "a use is audited", g.audited(t, g.vault.Name, path, false), false)
 }
 
 func (g *guard) misdirection(t *testing.T) {

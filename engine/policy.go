@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"net/netip"
+	"time"
+)
 
 // NetworkAction is what a policy does with a connection.
 type NetworkAction string
@@ -52,7 +55,8 @@ func (p NetworkPreset) Policy() NetworkPolicy {
 	return NetworkPolicy{Version: NetworkPolicyVersion, Egress: egress}
 }
 
-// ChangeNetwork adds rules to a sandbox's policy. An allow rule also lifts the deny rule that equals it.
+// ChangeNetwork adds rules to a sandbox's policy. An allow rule also lifts the deny rule that equals it,
+// and takes its ports out of one that differs only by listing more.
 type ChangeNetwork struct {
 	Allow []Destination `json:"allow,omitempty"`
 	Deny  []Destination `json:"deny,omitempty"`
@@ -80,6 +84,8 @@ type HostNetwork struct {
 	Mirrors  []Mirror `json:"mirrors,omitempty"`
 	// HostAddress is where HostName leads. Empty means nowhere.
 	HostAddress string `json:"host_address,omitempty"`
+	// LocalNetworks is the host's own addresses and on-link networks. The gateway treats them as private.
+	LocalNetworks []netip.Prefix `json:"local_networks,omitempty"`
 }
 
 // HostName is the name by which a sandbox reaches the engine's host, on the ports that its policy allows by name.

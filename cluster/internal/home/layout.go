@@ -4,6 +4,7 @@
 //	  space-home.json     the Record, which is also what makes the folder a home
 //	  engine.log          what spaced writes to stderr
 //	  kubeconfig          in Kind mode, while there is a cluster
+//	  host-network.json   in Kind mode: what the engine was last told of the host's network
 //	  kubernetes.json     in Kubernetes mode: the cluster, and the engine's settings
 //	  engine/             root's, and spaced's data folder, so that a purge through the API removes all that is root's
 //	    bin/spaced        the copy that runs
@@ -67,6 +68,9 @@ func (h Home) EndpointsFile() string { return filepath.Join(h.EngineDir(), "endp
 
 // Kubeconfig is the only one that names the home's Kind cluster.
 func (h Home) Kubeconfig() string { return filepath.Join(h.Dir, "kubeconfig") }
+
+// HostNetworkFile may hold a proxy's password.
+func (h Home) HostNetworkFile() string { return filepath.Join(h.Dir, "host-network.json") }
 
 // KubernetesFile may hold the credentials of a database and a bucket.
 func (h Home) KubernetesFile() string { return filepath.Join(h.Dir, "kubernetes.json") }

@@ -53,6 +53,9 @@ func (s *Survey) Finish(record home.Record, base []engine.Mirror) (network engin
 		network.HostAddress = loopback
 	case engine.ModeKind:
 		network.HostAddress, notices = record.Kind.HostAddress, nil // its plan has spoken of the proxies
+		if network.LocalNetworks, err = LocalNetworks(); err != nil {
+			return network, nil, err
+		}
 	}
 	if network.CABundle, err = trustedCAs(); err != nil {
 		return network, nil, err

@@ -41,13 +41,14 @@ func answer(query dnsmessage.Message, find lookup) []byte {
 		Header:    dnsmessage.Header{ID: query.ID, Response: true, Authoritative: true, RecursionAvailable: true},
 		Questions: query.Questions,
 	}
-	if address := find(name); !address.IsValid() {
+	header := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET}
+	switch address := find(name); {
+	case !address.IsValid():
 		reply.RCode = dnsmessage.RCodeNameError
-	} else if question.Type == dnsmessage.TypeA {
-		reply.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET},
-			Body:   &dnsmessage.AResource{A: address.As4()},
-		}}
+	case question.Type == dnsmessage.TypeA && address.Is4():
+		reply.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: address.As4()}}}
+	case question.Type == dnsmessage.TypeAAAA && address.Is6():
+		reply.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AAAAResource{AAAA: address.As16()}}}
 	}
 	packed, _ := reply.Pack() // the question was packed before
 	return packed

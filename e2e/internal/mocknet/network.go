@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
+	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
@@ -136,6 +137,28 @@ func (n *Internet) Reached(t *testing.T, address netip.Addr) bool {
 
 // PublicAddress returns an unused address that a policy takes for a public one.
 func (n *Internet) PublicAddress() netip.Addr { return n.advance(&n.public) }
+
+// JoinLAN attaches the test's host to a network of the mocks, until the test ends. The host and the neighbour, which
+// answers for every site, have addresses in it.
+func (n *Internet) JoinLAN(t *testing.T, host netip.Prefix, neighbour netip.Addr) {
+	t.Helper()
+	far, err := netlink.NewHandleAt(n.namespace)
+	h.Check(t, err)
+	t.Cleanup(far.Close)
+	for _, end := range []struct {
+		handle  *netlink.Handle
+		device  string
+		address netip.Prefix
+	}{{new(netlink.Handle), "mocks", host}, {far, "far", netip.PrefixFrom(neighbour, host.Bits())}} {
+		link, err := end.handle.LinkByName(end.device)
+		h.Check(t, err)
+		address, err := netlink.ParseAddr(end.address.String())
+		h.Check(t, err)
+		address.Flags = unix.IFA_F_NODAD
+		h.Check(t, end.handle.AddrAdd(link, address))
+		t.Cleanup(func() { h.Check(t, end.handle.AddrDel(link, address)) })
+	}
+}
 
 // PrivateAddress returns an unused private address.
 func (n *Internet) PrivateAddress() netip.Addr { return n.advance(&n.private) }

@@ -94,9 +94,9 @@ func (n *Internet) serveSites(t *testing.T) {
 		}},
 	}
 	t.Cleanup(func() { server.Close() })
-	plain, err := net.Listen("tcp4", ":80")
+	plain, err := net.Listen("tcp", ":80")
 	h.Check(t, err)
-	secure, err := net.Listen("tcp4", ":443")
+	secure, err := net.Listen("tcp", ":443")
 	h.Check(t, err)
 	go server.Serve(plain)             //nolint:errcheck // it ends only with Close
 	go server.ServeTLS(secure, "", "") //nolint:errcheck // likewise

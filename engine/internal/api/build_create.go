@@ -36,7 +36,7 @@ func (s *Server) newBuild(c *call, id engine.BuildID, request engine.CreateBuild
 	if err != nil {
 		return engine.Build{}, err
 	}
-	spec := workerapi.BuildSpec{ID: id, Scope: cacheScope(c.Org), Request: request}
+	spec := workerapi.BuildSpec{ID: id, Scope: cacheScope(c.Org), Request: request, Admin: c.Admin}
 	if spec.Network, err = s.buildNetwork(c, request); err != nil {
 		return engine.Build{}, err
 	}

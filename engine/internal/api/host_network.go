@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"net/url"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -54,6 +55,9 @@ func (s *Server) configure(ctx context.Context, id engine.WorkerID, egress worke
 func checkHostNetwork(host engine.HostNetwork) error {
 	if _, err := netip.ParseAddr(host.HostAddress); err != nil && host.HostAddress != "" {
 		return invalid("host_address %.80q is not an IP address", host.HostAddress)
+	}
+	if slices.Contains(host.LocalNetworks, netip.Prefix{}) {
+		return invalid("local_networks has an empty entry: write each like 192.0.2.0/24")
 	}
 	for _, mirror := range host.Mirrors {
 		location, err := url.Parse(mirror.URL)

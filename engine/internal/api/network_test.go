@@ -136,5 +136,10 @@ func TestTheHostsNetworkReachesWorkersAndKeepsTheAuthority(t *testing.T) {
 	}
 	refused := r.send(http.MethodPut, hostNetwork, `{"mirrors":[{"use":"pip","url":"https://a:hunter2@m.test"}]}`).expect(400, "credentials")
 	equal(t, strings.Contains(refused.body, "hunter2"), false)
+	r.send(http.MethodPut, hostNetwork, `{"local_networks":["192.0.2.0/24"]}`).expect(200)
+	equal(t, r.worker.snapshot().egress.LocalNetworks[0].String(), "192.0.2.0/24")
+	for _, bad := range []string{`""`, `"192.0.2.0"`} {
+		r.send(http.MethodPut, hostNetwork, `{"local_networks":[`+bad+`]}`).expect(400)
+	}
 	r.get(hostNetwork).expect(405)
 }

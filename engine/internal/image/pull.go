@@ -15,7 +15,9 @@ import (
 type Puller struct {
 	// Dir holds one scope's layers and remembered tags, as plain files. Any of them may be removed at any time, and
 	// each one's modification time is that of its last use.
-	Dir       string
+	Dir string
+	// Partition is a part of a file's name. Pullers with different partitions share no files, and no image IDs.
+	Partition string
 	Transport http.RoundTripper
 	// Credentials are the only logins that are used.
 	Credentials []engine.RegistryCredential
@@ -27,12 +29,15 @@ func (p Puller) Resolve(ctx context.Context, ref string, fresh bool) (Image, err
 	if err != nil {
 		return Image{}, err
 	}
-	source := &pull{doing: "pull " + ref, store: store(p.Dir), registry: newRegistry(parsed.Context(), p.Transport, p.Credentials)}
+	source := &pull{doing: "pull " + ref, store: store{dir: p.Dir, prefix: p.Partition}, registry: newRegistry(parsed.Context(), p.Transport, p.Credentials)}
 	plan, err := source.resolve(ctx, parsed, fresh)
 	if err != nil {
 		return Image{}, failure(ctx, source.doing, err)
 	}
 	found := plan.image()
+	if p.Partition != "" {
+		found.ID = digestOf([]byte(p.Partition + string(found.ID)))
+	}
 	found.Layers = source.layers(plan)
 	return found, nil
 }

@@ -126,6 +126,26 @@ func TestBadManifestsAreRefusedBeforeAnyLayer(t *testing.T) {
 	}
 }
 
+func TestPartitionsShareNothing(t *testing.T) {
+	layer := tarOf(t, "a")
+	image := imageOf(t, "amd64", layer)
+	registry, first := newMock(t, image)
+	second := first
+	second.Partition = "other"
+	expectPull(t, first, mockImage, false, layer)
+
+	registry.before = func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(http.StatusForbidden); return true }
+	for _, ref := range []string{mockImage, "elsewhere.test/app@" + must(image.Digest()).String()} {
+		expectPull(t, first, ref, false, layer)
+		_, err := pullAll(t, second, ref, false)
+		expectError(t, err, engine.CodeForbidden)
+	}
+	registry.before = nil
+	if must(first.Resolve(t.Context(), mockImage, false)).ID == must(second.Resolve(t.Context(), mockImage, false)).ID {
+		t.Error("one would find the files that the other has unpacked")
+	}
+}
+
 func TestContentMustMatchItsDigests(t *testing.T) {
 	image := imageOf(t, "amd64", tarOf(t, "a"))
 	registry, puller := newMock(t, image)

@@ -18,12 +18,18 @@ import (
 
 // store is a folder of blobs, named by digest, and of the digests that tags last had. Any file may be removed at any
 // time. Nothing is synced, since everything is checked when it is used.
-type store string
+type store struct {
+	dir string
+	// prefix starts the name of each file.
+	prefix string
+}
 
-func (s store) blobPath(digest engine.Digest) string { return filepath.Join(string(s), digest.Hex()) }
+func (s store) blobPath(digest engine.Digest) string {
+	return filepath.Join(s.dir, s.prefix+digest.Hex())
+}
 
 func (s store) tagPath(tag string) string {
-	return filepath.Join(string(s), "tag-"+digestOf([]byte(tag)).Hex())
+	return filepath.Join(s.dir, s.prefix+"tag-"+digestOf([]byte(tag)).Hex())
 }
 
 func touch(path string) {
@@ -47,10 +53,10 @@ func (s store) has(ctx context.Context, digest engine.Digest) bool {
 
 // put keeps what write writes, if that has the digest. The file has no name until then, so a crash leaves nothing.
 func (s store) put(digest engine.Digest, write func(io.Writer) error) error {
-	if err := os.MkdirAll(string(s), 0o700); err != nil {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(string(s), os.O_WRONLY|unix.O_TMPFILE, 0o600)
+	file, err := os.OpenFile(s.dir, os.O_WRONLY|unix.O_TMPFILE, 0o600)
 	if err != nil {
 		return err
 	}

@@ -62,5 +62,9 @@ func IsPrivate(address netip.Addr) bool {
 
 // meansPrivate reports whether whoever wrote the range meant private addresses, as 0.0.0.0/0 does not.
 func meansPrivate(prefix netip.Prefix) bool {
-	return prefix.IsSingleIP() || slices.ContainsFunc(private, func(r netip.Prefix) bool { return r.Bits() <= prefix.Bits() && r.Contains(prefix.Addr()) })
+	return prefix.IsSingleIP() || slices.ContainsFunc(private, func(r netip.Prefix) bool { return inside(prefix, r) })
+}
+
+func inside(inner, outer netip.Prefix) bool {
+	return outer.Bits() <= inner.Bits() && outer.Contains(inner.Addr())
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 
@@ -13,7 +14,9 @@ const maxPolicyBytes = 1 << 20
 
 // Policy is a compiled policy. It never changes.
 type Policy struct {
-	open        bool
+	open bool
+	// private widens open to the host, and to private and on-link addresses.
+	private     bool
 	allow, deny rules
 	// mirrors count as public wherever they resolve to.
 	mirrors rules
@@ -109,22 +112,64 @@ func mirrorRule(mirror engine.Mirror) (rule, bool) {
 	return r, err == nil && ruleErr == nil
 }
 
-// Change adds rules to a policy. Allowing lifts the deny rule that says the same, and narrows nothing.
+// Change adds rules to a policy. Allowing undoes the denying of the same destination, and narrows nothing.
 func Change(source engine.NetworkPolicy, change engine.ChangeNetwork) (engine.NetworkPolicy, error) {
 	if len(change.Allow)+len(change.Deny) > engine.MaxNetworkRules {
 		return source, tooManyRules()
 	}
-	_, allowed, err := compileRules(change.Allow, "")
+	allowed, _, err := compileRules(change.Allow, "")
 	if err != nil {
 		return source, err
 	}
-	lifts := make(map[string]bool, len(allowed))
-	for _, d := range allowed {
-		d.Passthrough, d.Private = false, false
-		lifts[d.String()] = true
+	denied, _, err := compileRules(source.Egress.Deny, "")
+	if err != nil {
+		return source, err
 	}
-	lifted := func(denied engine.Destination) bool { return lifts[denied.String()] }
-	source.Egress.Allow = slices.Concat(source.Egress.Allow, allowed)
-	source.Egress.Deny = slices.Concat(slices.DeleteFunc(slices.Clone(source.Egress.Deny), lifted), change.Deny)
+	allowedAt, deniedAt := allowed.byPlace(), denied.byPlace()
+	source.Egress.Allow, source.Egress.Deny = slices.Clone(source.Egress.Allow), nil
+	for _, r := range allowed {
+		// The host opens only port by port, so allowing all of it can do no more than lift a deny rule.
+		if !isWholeHost(r.Destination) || !slices.ContainsFunc(deniedAt[r.place()], func(d rule) bool { return len(d.Ports) == 0 }) {
+			source.Egress.Allow = append(source.Egress.Allow, r.Destination)
+		}
+	}
+	for _, r := range denied {
+		if rest, stays := r.without(allowedAt[r.place()]); stays {
+			source.Egress.Deny = append(source.Egress.Deny, rest)
+		}
+	}
+	source.Egress.Deny = append(source.Egress.Deny, change.Deny...)
 	return Canonical(source)
+}
+
+// place is what a rule matches, apart from its ports.
+type place string
+
+func (r rule) place() place {
+	set := func(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+	return place(fmt.Sprintf("%s %s %q %q", r.Domain+r.WildcardDomain, r.prefix, set(r.Methods), set(r.PathPrefixes)))
+}
+
+func (list rules) byPlace() map[place]rules {
+	grouped := map[place]rules{}
+	for _, r := range list {
+		grouped[r.place()] = append(grouped[r.place()], r)
+	}
+	return grouped
+}
+
+// without returns what is left of a deny rule when rules for the same place are allowed. A rule for any port and one
+// for some ports leave each other alone, since "all but these ports" is what the pair says.
+func (r rule) without(allowed rules) (rest engine.Destination, stays bool) {
+	if len(r.Ports) == 0 {
+		return r.Destination, !slices.ContainsFunc(allowed, func(a rule) bool { return len(a.Ports) == 0 })
+	}
+	lifted := map[uint16]bool{}
+	for _, a := range allowed {
+		for _, port := range a.Ports {
+			lifted[port] = true
+		}
+	}
+	r.Ports = slices.DeleteFunc(slices.Clone(r.Ports), func(port uint16) bool { return lifted[port] })
+	return r.Destination, len(r.Ports) > 0
 }

@@ -23,6 +23,8 @@ type Host struct {
 type Target struct {
 	Host
 	Port uint16
+	// Local is the host's network that holds the target, if the target is an address and there is one.
+	Local netip.Prefix
 }
 
 func (h Host) String() string {

@@ -56,9 +56,15 @@ func (r rule) allows(target Target) bool {
 // openTo says whether the default covers the target. It does not lift the limits of a rule that opens a private one.
 func (p *Policy) openTo(target Target) bool {
 	_, limited := p.allow.find(func(r rule) bool {
-		return r.limitsRequests() && r.matches(target) && (r.Private || meansPrivate(r.prefix) && !IsPublic(target.Address))
+		return r.limitsRequests() && r.matches(target) &&
+			(r.Private || r.opens(target.Local) && (!IsPublic(target.Address) || target.Local.IsValid()))
 	})
-	return p.open && target.Name != engine.HostName && !limited
+	return p.open && (target.Name != engine.HostName || p.private) && !limited
+}
+
+// opens says whether an address rule is narrow enough to open the private or local addresses that it matches.
+func (r rule) opens(local netip.Prefix) bool {
+	return meansPrivate(r.prefix) || inside(r.prefix, local)
 }
 
 // MayResolve reports whether a connection to some port of the name could be allowed. Others never reach a resolver.
@@ -129,30 +135,38 @@ func (p *Policy) Request(target Target, asked Request) Verdict {
 	return Verdict{Reason: defaultReason, Remedy: remedyFor(target)}
 }
 
-// Address judges the address that an allowed target turned out to have. ownHost says that it is one of this host's.
-func (p *Policy) Address(target Target, address netip.Addr, ownHost bool) Verdict {
+// Address judges the address that an allowed target turned out to have. If that is the host's own, or on one of its
+// links, local is the network that holds it, which then counts as private. Otherwise local is the zero value.
+func (p *Policy) Address(target Target, address netip.Addr, local netip.Prefix) Verdict {
 	at := Target{Host: Host{Address: Normalize(address)}, Port: target.Port}
 	if denied, found := p.blocks(at); found {
 		return deniedBy(denied)
 	}
 	_, isMirror := p.mirrors.find(func(r rule) bool { return r.matches(target) })
 	_, markedPrivate := p.allow.find(func(r rule) bool { return r.Private && r.matches(target) })
-	// Requests to a name are judged by that name, so they would escape an address rule's limits.
-	opens := func(r rule) bool { return r.matches(at) && (target.Name == "" || !r.limitsRequests()) }
-	_, rangeOpened := p.allow.find(func(r rule) bool { return opens(r) && meansPrivate(r.prefix) })
+	// Requests to a name are judged by that name, so they would escape an address rule's limits. So would those on
+	// a connection that was let through unread before its address became local.
+	limitsHold := target.Name == "" && target.Local == local
+	opens := func(r rule) bool { return r.matches(at) && (limitsHold || !r.limitsRequests()) }
+	_, rangeOpened := p.allow.find(func(r rule) bool { return opens(r) && r.opens(local) })
 	_, addressOpened := p.allow.find(func(r rule) bool { return opens(r) && r.prefix.IsSingleIP() })
 	switch {
 	case within(unreachable, at.Address):
 		return Verdict{Reason: at.Host.String() + " being no host's address"}
 	case within(metadata, at.Address) && !addressOpened:
 		return Verdict{Reason: at.Host.String() + " being a link-local or metadata address"}
-	case IsPublic(at.Address) && !ownHost, target.Name == engine.HostName, isMirror, markedPrivate, rangeOpened, addressOpened:
+	case IsPublic(at.Address) && !local.IsValid(), target.Name == engine.HostName, isMirror, markedPrivate, rangeOpened, addressOpened,
+		p.private && (IsPublic(at.Address) || IsPrivate(at.Address)):
 		return Verdict{Allowed: true}
-	case target.Name != "":
-		return Verdict{Reason: "its resolving to a private address", Remedy: "private:" + remedyFor(target)}
-	default:
-		return Verdict{Reason: "its being a private address", Remedy: target.String()}
 	}
+	what := "a private address"
+	if IsPublic(at.Address) {
+		what = "an address of the host or of its local network"
+	}
+	if target.Name != "" {
+		return Verdict{Reason: "its resolving to " + what, Remedy: "private:" + remedyFor(target)}
+	}
+	return Verdict{Reason: "its being " + what, Remedy: target.String()}
 }
 
 // Screens reports whether the name that a relayed connection opens with, in TLS or HTTP, matters to Claim.

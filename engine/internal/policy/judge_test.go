@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ type attempt struct {
 
 func (a attempt) passes(p *Policy) bool {
 	verdict, handling := p.Connection(a.target)
-	return verdict.Allowed && p.Address(a.target, a.address, false).Allowed && (handling == Relay || p.Request(a.target, a.request).Allowed)
+	return verdict.Allowed && p.Address(a.target, a.address, netip.Prefix{}).Allowed && (handling == Relay || p.Request(a.target, a.request).Allowed)
 }
 
 var (
@@ -139,9 +140,65 @@ func TestPrivatePlacesOpenOnlyAsFarAsTheRuleSays(t *testing.T) {
 	}
 }
 
-func TestThisHostsPublicAddressIsNotPublic(t *testing.T) {
-	if must(Compile(engine.NetworkOpen.Policy(), nil)).Address(at("a.test", 22), public, true).Allowed {
-		t.Error("it was allowed")
+func TestALocalNetworkIsPrivate(t *testing.T) {
+	for local, address := range map[string]string{"203.0.113.0/24": "203.0.113.7", "203.0.113.7/32": "203.0.113.7", "2001:db8:1::/64": "2001:db8:1::7"} {
+		for rule, want := range map[string]bool{
+			"a.test": false, "0.0.0.0/0": false, "2000::/3": false, "private:b.test": false, "private:a.test": true, local: true, address: true,
+		} {
+			p := must(Compile(source(engine.NetworkOpen, destinations(rule), nil), nil))
+			if got := p.Address(at("a.test", 22), netip.MustParseAddr(address), netip.MustParsePrefix(local)); got.Allowed != want {
+				t.Errorf("in %s, with the rule %s: %+v", local, rule, got)
+			}
+		}
+	}
+	limited := must(Compile(source(engine.NetworkOpen, destinations("GET 203.0.113.7"), nil), nil))
+	target, lan := at("203.0.113.7", 80), netip.MustParsePrefix("203.0.113.0/24")
+	if limited.Address(target, target.Address, lan).Allowed {
+		t.Error("a rule for GET opened a connection that is not inspected")
+	}
+	target.Local = lan
+	if _, handling := limited.Connection(target); handling != HTTPOnly || !limited.Address(target, target.Address, lan).Allowed ||
+		!limited.Request(target, get).Allowed || limited.Request(target, Request{Method: "PUT", Path: "/"}).Allowed {
+		t.Error("a rule for GET did not open a local address to GET alone")
+	}
+}
+
+func TestAllowingUndoesDenying(t *testing.T) {
+	web := engine.Destination{Domain: "a.test", Ports: []uint16{80, 443}}
+	for _, c := range []struct {
+		denied      []engine.Destination
+		allow, left string
+	}{
+		{destinations("a.test:443", "a.test:80"), "https://A.test.", "[a.test:80]"},
+		{[]engine.Destination{web}, "a.test:443", "[a.test:80]"},
+		{destinations("192.0.2.7/32"), "192.0.2.7", "[]"},
+		{destinations("a.test"), "private:a.test", "[]"},
+		{destinations(engine.HostName), engine.HostName, "[]"},
+		// These are exceptions to what is allowed.
+		{destinations("a.test:22", "a.test/admin"), "a.test", "[a.test:22 a.test/admin]"},
+		{destinations("x.a.test"), "*.a.test", "[x.a.test]"},
+	} {
+		changed, err := Change(source(engine.NetworkNone, nil, c.denied), engine.ChangeNetwork{Allow: destinations(c.allow)})
+		if got := fmt.Sprint(changed.Egress.Deny); err != nil || got != c.left {
+			t.Errorf("allowing %s left %s of %v: %v", c.allow, got, c.denied, err)
+		}
+	}
+	if _, err := Change(engine.NetworkNone.Policy(), engine.ChangeNetwork{Allow: destinations(engine.HostName)}); err == nil {
+		t.Error("every port of the host was allowed")
+	}
+}
+
+func TestOnlyRulesThatChangeAPullChangeItsReach(t *testing.T) {
+	reach := func(allow, deny []engine.Destination) string {
+		return must(Compile(source(engine.NetworkNone, allow, deny), nil)).ForPulls().Reach()
+	}
+	for rule, same := range map[string]bool{"a.test": true, "*.a.test:443": true, "private:a.test": false, "10.0.0.0/8": false, engine.HostName + ":5000": false} {
+		if (reach(destinations(rule), nil) == reach(nil, nil)) != same {
+			t.Errorf("%s: want %t", rule, same)
+		}
+	}
+	if reach(nil, destinations("a.test")) == reach(nil, nil) {
+		t.Error("a deny rule made no difference")
 	}
 }
 

@@ -37,6 +37,8 @@ type BuildSpec struct {
 	// Size is that of the build's VMs, and of the shape that it leaves ready. No field is zero.
 	Size    engine.Resources `json:"size"`
 	Network Network          `json:"network"`
+	// Admin is set for the administrator's build, which may pull from the host and from private networks.
+	Admin bool `json:"admin,omitempty"`
 	// Templates has those of the Dockerfile's outside bases that are templates. The others are in registries.
 	Templates map[string]Release `json:"templates,omitempty"`
 }

@@ -53,7 +53,7 @@ func TestAllowWinsInTheTranslatedPolicy(t *testing.T) {
 			target := policy.Target{Host: policy.Host{Address: probe}, Port: 443}
 			verdict, _ := compiled.Connection(target)
 			want := slices.ContainsFunc(allow, has) || internet && !slices.ContainsFunc(deny, has)
-			if got := verdict.Allowed && compiled.Address(target, probe, false).Allowed; got != want {
+			if got := verdict.Allowed && compiled.Address(target, probe, netip.Prefix{}).Allowed; got != want {
 				t.Fatalf("%s is allowed: %t, under %+v", probe, got, translated)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -31,6 +32,8 @@ const (
 // events numbers a build's events, and keeps a flood of one kind from displacing the others.
 type events struct {
 	file *logFile
+	// refusals counts what the network has refused the build.
+	refusals atomic.Int64
 
 	mu                                   sync.Mutex
 	seq                                  engine.Seq
@@ -136,9 +139,13 @@ func (e *events) notice(format string, args ...any) { e.emit(noticeOf(format, ar
 
 // decision names each destination that the policy refused once, since a program seldom says why it could not connect.
 func (e *events) decision(decision engine.NetworkDecision) {
+	if decision.Action == engine.NetworkMask {
+		e.notice("%s, from %s", decision.Reason, decision.Host)
+	}
 	if decision.Action != engine.NetworkDeny {
 		return
 	}
+	e.refusals.Add(1)
 	destination := decision.Host
 	if decision.Port != 0 {
 		destination = net.JoinHostPort(decision.Host, strconv.Itoa(int(decision.Port)))

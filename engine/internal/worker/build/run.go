@@ -33,10 +33,14 @@ const publishSteps = 3
 
 func (b *build) run() (manifest []byte, err error) {
 	config := b.service.config
+	puller, err := b.puller()
+	if err != nil {
+		return nil, err
+	}
 	env := steps.Env{
 		Forge: config.Forge, Size: b.spec.Size, CacheDir: b.cache.steps(), ScratchDir: b.path(stepsDir),
 		Templates: b.spec.Templates, TemplateImage: config.Shapes.Image,
-		Puller: image.Puller{Dir: b.cache.images(), Transport: config.Gateway.RegistryTransport(), Credentials: b.credentials},
+		Puller: puller,
 		Fetch: func(ctx context.Context, url string) (*http.Response, error) {
 			return config.Gateway.Fetch(ctx, b.spec.Network, url)
 		},
@@ -54,6 +58,16 @@ func (b *build) run() (manifest []byte, err error) {
 	}
 	crashpoint.At("build's steps run")
 	return b.publish(result)
+}
+
+// puller gives a user's build a partition of the cache that holds nothing from a place that the build cannot reach.
+func (b *build) puller() (image.Puller, error) {
+	pulls, err := b.service.config.Gateway.Pulls(b.spec.Network, b.spec.Admin)
+	puller := image.Puller{Dir: b.cache.images(), Transport: pulls, Credentials: b.credentials}
+	if err == nil && !b.spec.Admin {
+		puller.Partition = pulls.Reach()
+	}
+	return puller, err
 }
 
 func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), err error) {

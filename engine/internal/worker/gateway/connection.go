@@ -26,7 +26,7 @@ type connection struct {
 	// What has been allowed, for stillAllowed. The gate's mutex guards these.
 	handling  policy.Handling // the loosest that it may yet use
 	claimed   *policy.Host
-	addresses map[netip.Addr]bool // whether each is this host's
+	addresses map[netip.Addr]netip.Prefix // with the local network of each, if any
 	requests  map[*policy.Request]bool
 
 	mu        sync.Mutex
@@ -37,7 +37,7 @@ type connection struct {
 var sandboxRange = netip.MustParsePrefix("198.18.0.0/15")
 
 func (g *Gate) serve(conn net.Conn) {
-	c := &connection{gate: g, addresses: map[netip.Addr]bool{}, requests: map[*policy.Request]bool{}, upstreams: map[net.Conn]bool{}}
+	c := &connection{gate: g, addresses: map[netip.Addr]netip.Prefix{}, requests: map[*policy.Request]bool{}, upstreams: map[net.Conn]bool{}}
 	c.guest = &guestConn{Conn: conn, owner: c}
 	c.ctx, c.cancel = context.WithCancel(g.ctx)
 	context.AfterFunc(c.ctx, c.closeSockets)
@@ -72,6 +72,7 @@ func (c *connection) admit(destination netip.AddrPort) (verdict policy.Verdict, 
 	} else if sandboxRange.Contains(destination.Addr()) {
 		return policy.Verdict{Reason: "its being an address that the gateway gave to no name"}, handling
 	}
+	c.target = c.gate.gateway.located(c.target)
 	verdict = c.gate.locked(func(p *policy.Policy) (verdict policy.Verdict) {
 		if verdict, handling = p.Connection(c.target); verdict.Allowed {
 			c.handling, c.gate.connections[c] = handling, true
@@ -100,9 +101,9 @@ func (c *connection) stillAllowed(p *policy.Policy) policy.Verdict {
 	if verdict.Allowed && c.claimed != nil {
 		verdict = p.Claim(c.target, *c.claimed)
 	}
-	for address, ownHost := range c.addresses {
+	for address, local := range c.addresses {
 		if verdict.Allowed {
-			verdict = p.Address(c.target, address, ownHost)
+			verdict = p.Address(c.target, address, local)
 		}
 	}
 	for request := range c.requests {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"example.com/space/engine"
@@ -42,7 +41,7 @@ type route struct {
 	gateway *Gateway
 	target  policy.Target
 	// judge is asked about each of the target's addresses that is not the engine's own.
-	judge func(address netip.Addr, ownHost bool) policy.Verdict
+	judge func(address netip.Addr, local netip.Prefix) policy.Verdict
 }
 
 func (c *connection) route() route {
@@ -117,46 +116,26 @@ func (r route) resolve(ctx context.Context) ([]netip.Addr, error) {
 }
 
 func (r route) judgeAddress(address netip.Addr) policy.Verdict {
-	ownHost := r.gateway.own.contain(address)
-	if (ownHost || !policy.IsPublic(address)) && r.gateway.config.IsEngine(netip.AddrPortFrom(address, r.target.Port), ownHost) {
+	local, err := r.gateway.localityOf(address)
+	if err != nil {
+		return policy.Verdict{Reason: "a failure to " + err.Error()}
+	}
+	if (local.network.IsValid() || !policy.IsPublic(address)) && r.gateway.config.IsEngine(netip.AddrPortFrom(address, r.target.Port), local.own) {
 		return policy.Verdict{Reason: "its being the engine's own port"}
 	}
-	return r.judge(address, ownHost)
+	return r.judge(address, local.network)
 }
 
-func (c *connection) judgeAddress(address netip.Addr, ownHost bool) policy.Verdict {
+func (c *connection) judgeAddress(address netip.Addr, local netip.Prefix) policy.Verdict {
 	const mostRemembered = 256
 	return c.gate.locked(func(p *policy.Policy) policy.Verdict {
 		if _, known := c.addresses[address]; !known && len(c.addresses) == mostRemembered {
 			return policy.Verdict{Reason: "its name having had too many addresses on one connection"}
 		}
-		verdict := p.Address(c.target, address, ownHost)
+		verdict := p.Address(c.target, address, local)
 		if verdict.Allowed {
-			c.addresses[address] = ownHost
+			c.addresses[address] = local
 		}
 		return verdict
 	})
-}
-
-// ownAddresses is the addresses of this host's interfaces, which change as a laptop moves.
-type ownAddresses struct {
-	mu        sync.Mutex
-	addresses []netip.Addr
-	read      time.Time
-}
-
-func (o *ownAddresses) contain(address netip.Addr) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if time.Since(o.read) > time.Second {
-		if found, err := net.InterfaceAddrs(); err == nil {
-			o.addresses, o.read = nil, time.Now()
-			for _, one := range found {
-				if prefix, err := netip.ParsePrefix(one.String()); err == nil {
-					o.addresses = append(o.addresses, policy.Normalize(prefix.Addr()))
-				}
-			}
-		}
-	}
-	return address.IsLoopback() || slices.Contains(o.addresses, address)
 }

@@ -19,24 +19,27 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/onlink"
 	"example.com/space/engine/lib/pki"
 )
 
 // Config is what a Gateway works with.
 type Config struct {
 	Vault workerapi.Vault
-	// IsEngine reports whether an address that is not public, or is this host's, belongs to the engine. Nothing opens those.
+	// IsEngine reports whether an address that is not public, or is local, belongs to the engine. Nothing opens those.
 	IsEngine func(address netip.AddrPort, ownHost bool) bool
 	// Resolve and Dial default to the host's.
 	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
-	Log     *slog.Logger
+	// Networks and NodeNetworks default to what the kernel says of this process and of its node.
+	Networks, NodeNetworks func() (onlink.Networks, error)
+	Log                    *slog.Logger
 }
 
 // Gateway is what the gates of one worker share.
 type Gateway struct {
 	config   Config
-	own      ownAddresses
+	watchers watchers
 	server   *http.Server
 	handover *handover
 
@@ -64,13 +67,20 @@ func New(config Config) *Gateway {
 		config.Dial = dialFromHost
 	}
 	g := &Gateway{config: config, handover: newHandover(), configured: make(chan struct{}), gates: map[*Gate]bool{}}
+	g.watchers.node.Namespace = nodeNamespace
+	if config.Networks == nil {
+		g.config.Networks, g.config.NodeNetworks = g.watchers.own.Networks, g.watchers.node.Networks
+	}
 	g.server = newServer(config.Log)
 	go g.server.Serve(g.handover) //nolint:errcheck // it ends only with Close
 	return g
 }
 
 // Close ends the inspected connections. The gates are their owners' to close.
-func (g *Gateway) Close() error { return g.server.Close() }
+func (g *Gateway) Close() error {
+	g.watchers.close()
+	return g.server.Close()
+}
 
 // Settings returns what the gateway was last configured with. Its revision is zero before that.
 func (g *Gateway) Settings() workerapi.Egress {

@@ -25,11 +25,30 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// RegistryTransport carries the worker's own requests to registries, with the host's proxy and CAs. It reaches private
-// networks too, but never the engine, nor a link-local or metadata address. Loopback means the user's host.
-func (g *Gateway) RegistryTransport() http.RoundTripper { return roundTripper(g.askRegistry) }
+// Pulls is one build's way to registries, with the host's proxy and CAs.
+type Pulls struct {
+	gateway *Gateway
+	rules   *policy.Policy
+}
 
-func (g *Gateway) askRegistry(request *http.Request) (*http.Response, error) {
+// Pulls judges the administrator's pulls by policy.AdminPulls, and anyone else's by the build's network.
+func (g *Gateway) Pulls(network workerapi.Network, admin bool) (Pulls, error) {
+	if admin {
+		return Pulls{gateway: g, rules: policy.AdminPulls()}, nil
+	}
+	rules, _, err := g.compile(network)
+	if err != nil {
+		return Pulls{}, err
+	}
+	return Pulls{gateway: g, rules: rules.ForPulls()}, nil
+}
+
+// Reach is the same for all pulls that may connect to the same places, apart from the administrator's.
+func (p Pulls) Reach() string { return p.rules.Reach() }
+
+// RoundTrip judges each request anew: those for tokens and each redirect too. Loopback means the user's host.
+func (p Pulls) RoundTrip(request *http.Request) (*http.Response, error) {
+	g := p.gateway
 	if err := g.awaitSettings(request.Context()); err != nil {
 		return nil, err
 	}
@@ -37,7 +56,7 @@ func (g *Gateway) askRegistry(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	way := route{gateway: g, target: target, judge: g.judgeRegistry}
+	destination := target
 	trust := &tls.Config{RootCAs: g.settings.Load().roots}
 	host := g.Settings().HostAddress
 	local := target.Address.IsLoopback() || strings.HasSuffix("."+target.Name, ".localhost")
@@ -49,12 +68,12 @@ func (g *Gateway) askRegistry(request *http.Request) (*http.Response, error) {
 	if local {
 		trust.InsecureSkipVerify = true // as in Docker: such a registry may as well speak plain HTTP
 		if !hostIsHere || target.Name != "" {
-			way.target.Host = policy.Host{Name: engine.HostName}
+			destination.Host = policy.Host{Name: engine.HostName}
 		}
 	}
-	reply, err := way.send(request, trust)
+	reply, err := g.sendJudged(p.rules, destination, request, trust)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
-		return nil, engine.Errorf(engine.CodeForbidden, "%s was %v: name a registry elsewhere", target, refused)
+		return nil, explainRefusal(target, refused.verdict)
 	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" && local && !hostIsHere {
 		return nil, engine.Errorf(engine.CodeServiceUnavailable,
@@ -68,13 +87,6 @@ func (g *Gateway) askRegistry(request *http.Request) (*http.Response, error) {
 func (g *Gateway) hostIsHere() bool {
 	address, _ := netip.ParseAddr(g.Settings().HostAddress)
 	return address.IsLoopback()
-}
-
-func (g *Gateway) judgeRegistry(address netip.Addr, _ bool) policy.Verdict {
-	if address.IsLoopback() {
-		return policy.Verdict{Allowed: g.hostIsHere(), Reason: "its resolving to the worker's own loopback"}
-	}
-	return policy.Verdict{Allowed: policy.IsPublic(address) || policy.IsPrivate(address), Reason: "its being a link-local, metadata or reserved address"}
 }
 
 // Fetch gets a URL if a VM with that network could, and judges each redirect anew. It adds no secrets. The reply may
@@ -104,23 +116,37 @@ func (g *Gateway) fetchOnce(rules *policy.Policy, request *http.Request) (*http.
 	if err != nil {
 		return nil, err
 	}
+	reply, err := g.sendJudged(rules, target, request, &tls.Config{RootCAs: g.settings.Load().roots})
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		return nil, explainRefusal(target, refused.verdict)
+	}
+	return reply, err
+}
+
+// sendJudged sends one of the worker's own requests if a VM with those rules could. A refusal is a *refusedError.
+func (g *Gateway) sendJudged(rules *policy.Policy, target policy.Target, request *http.Request, trust *tls.Config) (*http.Response, error) {
+	target = g.located(target)
 	verdict, _ := rules.Connection(target)
 	if verdict.Allowed {
 		verdict = rules.Request(target, policy.Request{Method: request.Method, Path: cmp.Or(request.URL.Path, "/")})
 	}
-	if verdict.Allowed {
-		judge := func(address netip.Addr, ownHost bool) policy.Verdict { return rules.Address(target, address, ownHost) }
-		reply, err := route{gateway: g, target: target, judge: judge}.send(request, &tls.Config{RootCAs: g.settings.Load().roots})
-		refused, ok := errors.AsType[*refusedError](err)
-		if !ok {
-			return reply, err
-		}
-		verdict = refused.verdict
+	if !verdict.Allowed {
+		return nil, &refusedError{verdict: verdict}
 	}
+	judge := func(address netip.Addr, local netip.Prefix) policy.Verdict {
+		if address.IsLoopback() && !g.hostIsHere() {
+			return policy.Verdict{Reason: "its resolving to the worker's own loopback"}
+		}
+		return rules.Address(target, address, local)
+	}
+	return route{gateway: g, target: target, judge: judge}.send(request, trust)
+}
+
+func explainRefusal(target policy.Target, verdict policy.Verdict) error {
 	if verdict.Remedy != "" {
 		verdict.Reason += ": to allow it, build again with --allow " + quotedRemedy(verdict)
 	}
-	return nil, engine.Errorf(engine.CodeForbidden, "%s was refused by %s", target, verdict.Reason)
+	return engine.Errorf(engine.CodeForbidden, "%s was refused by %s", target, verdict.Reason)
 }
 
 func targetOf(location *url.URL) (policy.Target, error) {

@@ -4,15 +4,22 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/onlink"
 )
 
 func (r *rig) setHostAddress(address string) {
 	r.egress.HostAddress = address
 	check(r.gateway.Configure(r.egress))
+}
+
+func (r *rig) puller(admin bool, words ...string) *http.Client {
+	return &http.Client{Transport: must(r.gateway.Pulls(rules(words...), admin))}
 }
 
 func (r *rig) serveHello(address string) {
@@ -27,9 +34,9 @@ func (r *rig) expectError(err error, code engine.Code, part string) {
 }
 
 // The rig's dialer leads only to its mocks, so these addresses are never reached.
-func TestRegistriesMayBePrivateButNotTheEngineOrMetadata(t *testing.T) {
+func TestTheAdministratorsRegistriesMayBePrivateButNotTheEngineOrMetadata(t *testing.T) {
 	r := newRig(t)
-	registries := &http.Client{Transport: r.gateway.RegistryTransport()}
+	registries := r.puller(true)
 	r.zone.Store("inside.test", "10.1.2.3")
 	r.zone.Store("link-local.test", "169.254.7.7")
 	r.zone.Store("loop.test", "127.0.0.1")
@@ -47,9 +54,40 @@ func TestRegistriesMayBePrivateButNotTheEngineOrMetadata(t *testing.T) {
 	r.expect(registries, get("http://inside.test:5000/v2/"), 200, "hello")
 }
 
+func TestAUsersPullsAreJudgedAsConnectionsAre(t *testing.T) {
+	r := newRig(t)
+	r.setHostAddress("127.0.0.1")
+	r.local.Store(&onlink.Networks{Links: []netip.Prefix{netip.MustParsePrefix("198.51.100.0/24")}})
+	for name, address := range map[string]string{"inside.test": "10.1.2.3", "loop.test": "127.0.0.1", "lan.test": "198.51.100.7"} {
+		r.zone.Store(name, address)
+		r.serveHello(address + ":5000")
+	}
+	r.serve(0, func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, request.URL.Query().Get("to"), http.StatusFound)
+	})
+	for registry, remedy := range map[string]string{
+		"127.0.0.1:5000": "127.0.0.1:5000", "[::ffff:127.0.0.1]:5000": "127.0.0.1:5000", "localhost:5000": engine.HostName + ":5000",
+		engine.HostName + ":5000": engine.HostName + ":5000", "10.1.2.3:5000": "10.1.2.3:5000",
+		"inside.test:5000": "private:inside.test:5000", "loop.test:5000": "private:loop.test:5000", "lan.test:5000": "private:lan.test:5000",
+	} {
+		for _, url := range []string{"http://" + registry, "https://registry.test/?to=http://" + registry} {
+			before := len(r.dialed.all())
+			_, err := r.puller(false).Get(url)
+			r.expectError(err, engine.CodeForbidden, "--allow '"+remedy+"'")
+			if dialed := r.dialed.all()[before:]; slices.ContainsFunc(dialed, func(address string) bool { return address != sharedAddress+":443" }) {
+				t.Errorf("%s: it dialed %q", url, dialed)
+			}
+			r.expect(r.puller(false, remedy), get(url), http.StatusOK, "hello")
+			r.expect(r.puller(true), get(url), http.StatusOK, "hello")
+		}
+	}
+	_, err := r.puller(false, "10.0.0.0/8", "!10.1.2.3").Get("http://inside.test:5000")
+	r.expectError(err, engine.CodeForbidden, "deny 10.1.2.3")
+}
+
 func TestLoopbackRegistryIsOnTheUsersHost(t *testing.T) {
 	r := newRig(t)
-	registries := &http.Client{Transport: r.gateway.RegistryTransport()}
+	registries := r.puller(true)
 	_, err := registries.Get("http://localhost:5000/")
 	r.expectError(err, engine.CodeFailedPrecondition, "runs on a cluster")
 
@@ -89,7 +127,7 @@ func TestOwnRequestsTakeTheHostsProxy(t *testing.T) {
 	r.egress.HTTPProxy, r.egress.HTTPSProxy = "http://proxy.test:3128", "http://proxy.test:3128"
 	check(r.gateway.Configure(r.egress))
 
-	r.expect(&http.Client{Transport: r.gateway.RegistryTransport()}, get("https://registry.test/v2/"), 200, "hello")
+	r.expect(r.puller(true), get("https://registry.test/v2/"), 200, "hello")
 	reply := must(r.gateway.Fetch(t.Context(), rules("open"), "http://files.test/a"))
 	defer reply.Body.Close()
 	r.expectText(reply.Body, "hello")

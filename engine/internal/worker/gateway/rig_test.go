@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -14,11 +15,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/onlink"
 	"example.com/space/engine/lib/pki"
 )
 
@@ -73,6 +76,8 @@ type rig struct {
 	zone   sync.Map // name to address, where it is not sharedAddress; empty if the name is missing
 	routes sync.Map // made-up address and port to a mock's
 
+	local, node atomic.Pointer[onlink.Networks] // nil for none
+
 	resolved, dialed, served journal[string]
 	decisions                journal[engine.NetworkDecision]
 	uses                     journal[workerapi.SecretUse]
@@ -111,6 +116,7 @@ func newRig(t testing.TB, words ...string) *rig {
 	r.roots.AppendCertsFromPEM([]byte(r.egress.CABundle + r.egress.CACertificate))
 	r.gateway = New(Config{
 		Vault: r, Resolve: r.resolve, Dial: r.dialMock, Log: slog.New(slog.DiscardHandler),
+		Networks: networksIn(&r.local), NodeNetworks: networksIn(&r.node),
 		IsEngine: func(address netip.AddrPort, _ bool) bool { return address.Port() == enginePort },
 	})
 	check(r.gateway.Configure(r.egress))
@@ -123,6 +129,10 @@ func newRig(t testing.TB, words ...string) *rig {
 		r.gateway.Close()
 	})
 	return r
+}
+
+func networksIn(stored *atomic.Pointer[onlink.Networks]) func() (onlink.Networks, error) {
+	return func() (onlink.Networks, error) { return *cmp.Or(stored.Load(), new(onlink.Networks)), nil }
 }
 
 func (r *rig) open() {

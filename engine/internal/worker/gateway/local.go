@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"net/netip"
+	"slices"
+	"sync"
+
+	"example.com/space/engine/internal/policy"
+	"example.com/space/engine/lib/onlink"
+)
+
+// nodeNamespace is the network of a worker's node, since its pod shares the node's processes.
+const nodeNamespace = "/proc/1/ns/net"
+
+// locality is how an address relates to the host.
+type locality struct {
+	// network is the widest of the host's networks and addresses that holds it. It is not valid if there is none.
+	network netip.Prefix
+	// own is set for an address of this process's own interfaces.
+	own bool
+}
+
+// localityOf takes a normalized address. In a pod it looks at the pod, the node, and what the user's host has reported.
+func (g *Gateway) localityOf(address netip.Addr) (found locality, err error) {
+	here, err := g.config.Networks()
+	if err != nil {
+		return found, err
+	}
+	prefixes := slices.Concat(here.Links, g.Settings().LocalNetworks)
+	for _, own := range here.Own {
+		if normal := policy.Normalize(own.Addr()); normal != own.Addr() {
+			own = netip.PrefixFrom(normal, normal.BitLen())
+		}
+		prefixes, found.own = append(prefixes, own), found.own || own.Contains(address)
+	}
+	if !g.hostIsHere() {
+		node, err := g.config.NodeNetworks()
+		if err != nil {
+			g.watchers.warnOfNode.Do(func() {
+				g.config.Log.Warn("cannot see the node's networks, which so may count as public", "error", err)
+			})
+		}
+		prefixes = slices.Concat(prefixes, node.Own, node.Links)
+	}
+	for _, prefix := range prefixes {
+		if prefix.Contains(address) && (!found.network.IsValid() || prefix.Bits() < found.network.Bits()) {
+			found.network = prefix
+		}
+	}
+	found.own = found.own || address.IsLoopback()
+	return found, nil
+}
+
+// located fills in the Local of a target that is an address.
+func (g *Gateway) located(target policy.Target) policy.Target {
+	if target.Name == "" {
+		found, _ := g.localityOf(target.Address) // the dial meets the same error, and is refused
+		target.Local = found.network
+	}
+	return target
+}
+
+// watchers follow this process's networks, and its node's.
+type watchers struct {
+	own, node  onlink.Watcher
+	warnOfNode sync.Once
+}
+
+func (w *watchers) close() {
+	w.own.Close()
+	w.node.Close()
+}
