@@ -74,7 +74,7 @@ func newNetAllowCommand(app *app) *cobra.Command {
 	return asRuleCommand(app, engine.NetworkAllow, &cobra.Command{
 		Use:   "allow SANDBOX DEST...",
 		Short: "Let a sandbox reach more destinations",
-		Long:  "Let a sandbox reach more destinations. This lifts a deny rule that says the same; any other still wins.\n" + destinationHelp,
+		Long:  "Let a sandbox reach more destinations. This undoes `space net deny` of the same DEST; any other deny rule still wins.\n" + destinationHelp,
 		Example: `  space net allow dev api.github.com '*.githubusercontent.com:443'
   space net allow dev passthrough:db.example.com:5432`,
 	})

@@ -21,6 +21,8 @@ func newNetLogCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "log SANDBOX",
 		Short: "Show what a sandbox tried to reach, and what was decided",
+		Long: "Show what a sandbox tried to reach, and what was decided: allow or deny. " +
+			"A line with the action mask says that a secret was masked in a reply.",
 		Example: `  space net log dev -f
   space net log dev --json | jq -r 'select(.action == "deny").host'`,
 		Args:              takes("SANDBOX"),

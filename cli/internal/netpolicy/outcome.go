@@ -15,6 +15,10 @@ func Outcome(sandbox string, change engine.ChangeNetwork, result engine.NetworkP
 		say("%s may not reach %s now.", sandbox, denied.String())
 	}
 	for _, allowed := range change.Allow {
+		if allowed.Domain == engine.HostName && len(allowed.Ports) == 0 { // this only lifts a deny rule
+			say("%s may reach the allowed ports of %s now.", sandbox, allowed.String())
+			continue
+		}
 		before := len(sentences)
 		for _, denied := range result.Egress.Deny {
 			if Overlap(allowed, denied) {

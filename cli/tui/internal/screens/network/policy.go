@@ -3,21 +3,29 @@ package network
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"example.com/space/engine"
 )
 
-// ruleFor is the change that `space net allow|deny SANDBOX HOST` makes.
+// changeFor allows or denies one port of a host. Allowing also lifts a deny rule for the whole host, which would win.
 // A guest chose the host, so text that would read as a wildcard, a range or an option is refused.
-func ruleFor(action engine.NetworkAction, host string) (engine.ChangeNetwork, error) {
-	rule, err := engine.ParseDestination(host)
-	switch {
-	case err != nil || cmp.Or(rule.Domain, rule.IP) != host:
+func changeFor(action engine.NetworkAction, host string, port uint16, denied []engine.Destination) (engine.ChangeNetwork, error) {
+	whole, err := engine.ParseDestination(host)
+	if err != nil || cmp.Or(whole.Domain, whole.IP) != host {
 		return engine.ChangeNetwork{}, fmt.Errorf("%.80q is not one name or address: write the rule yourself, with `space net %s`", host, action)
-	case action == engine.NetworkAllow:
-		return engine.ChangeNetwork{Allow: []engine.Destination{rule}}, nil
+	}
+	one := whole
+	one.Ports = []uint16{port}
+	switch {
+	case action == engine.NetworkDeny:
+		return engine.ChangeNetwork{Deny: []engine.Destination{one}}, nil
+	case !slices.ContainsFunc(denied, func(rule engine.Destination) bool { return rule.String() == whole.String() }):
+		return engine.ChangeNetwork{Allow: []engine.Destination{one}}, nil
+	case host == engine.HostName: // it opens only port by port
+		return engine.ChangeNetwork{Allow: []engine.Destination{whole, one}}, nil
 	default:
-		return engine.ChangeNetwork{Deny: []engine.Destination{rule}}, nil
+		return engine.ChangeNetwork{Allow: []engine.Destination{whole}}, nil
 	}
 }
 

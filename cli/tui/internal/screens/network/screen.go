@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/netpolicy"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -97,8 +98,8 @@ func (s *Screen) Bindings() []ui.Binding {
 		return s.Table.Bindings()
 	}
 	own := []ui.Binding{
-		ui.Bind("a", "allow", "allow the selected host", func() { s.rule(engine.NetworkAllow, selected.Host, selected.Port) }),
-		ui.Bind("d", "deny", "deny the selected host, and close its connections", func() { s.rule(engine.NetworkDeny, selected.Host, selected.Port) }),
+		ui.Bind("a", "allow", "allow the selected host and port", func() { s.rule(engine.NetworkAllow, selected.Host, selected.Port) }),
+		ui.Bind("d", "deny", "deny the selected host and port, and close its connections", func() { s.rule(engine.NetworkDeny, selected.Host, selected.Port) }),
 	}
 	if s.moved {
 		own = append(own, ui.Bind("f", "follow", "keep the newest in view", func() { s.Move(maxEntries) }))
@@ -111,14 +112,16 @@ func (s *Screen) Bindings() []ui.Binding {
 }
 
 func (s *Screen) rule(action engine.NetworkAction, host string, port uint16) {
-	what := fmt.Sprintf("%s %.80s", action, host)
-	change, err := ruleFor(action, host)
+	destination := describe.Request("", host, port, "")
+	what := fmt.Sprintf("%s %.80s", action, destination)
+	var denied []engine.Destination
+	if s.policy != nil {
+		denied = s.policy.Egress.Deny
+	}
+	change, err := changeFor(action, host, port, denied)
 	if err != nil {
 		s.env.Fail(what, err)
 		return
-	}
-	if host == engine.HostName && action == engine.NetworkAllow { // it opens only port by port
-		host, change.Allow[0].Ports = fmt.Sprintf("%s:%d", host, port), []uint16{port}
 	}
 	sandbox, _ := s.env.Selected()
 	apply := func() {
@@ -138,7 +141,7 @@ func (s *Screen) rule(action engine.NetworkAction, host string, port uint16) {
 		})
 	}
 	if action == engine.NetworkAllow && s.env.Now().Sub(s.slipped) < reactionTime {
-		s.env.Open(&ui.Confirm{Title: "Allow this host?", Text: "The selection has just moved to " + host + ".", Verb: "allow", Yes: apply})
+		s.env.Open(&ui.Confirm{Title: "Allow this host?", Text: "The selection has just moved to " + destination + ".", Verb: "allow", Yes: apply})
 		return
 	}
 	apply()

@@ -112,12 +112,34 @@ func TestKeysChangeThePolicyForTheSelectedHost(t *testing.T) {
 	rig.Await("everything else")
 	rig.Env.Now = time.Now
 	rig.Press("a")
-	rig.Await("dev may reach a.invalid now.")
+	rig.Await("dev may reach a.invalid:443 now.")
 	rig.Press("k", "a")
 	rig.Await("is not one name or address")
 	rig.Press("k", "d")
-	rig.Await("dev may not reach b.invalid now.")
+	rig.Await("dev may not reach b.invalid:443 now.")
 	rig.Golden("decisions")
+}
+
+func TestAllowUndoesDeny(t *testing.T) {
+	for _, host := range []string{"a.invalid", "192.0.2.7", engine.HostName} {
+		denial, _ := changeFor(engine.NetworkDeny, host, 8080, nil)
+		allowance, _ := changeFor(engine.NetworkAllow, host, 8080, denial.Deny)
+		if want := "[" + host + ":8080]"; fmt.Sprint(denial.Deny) != want || fmt.Sprint(allowance.Allow) != want {
+			t.Errorf("d denies %v, and a allows %v", denial.Deny, allowance.Allow)
+		}
+		whole, _ := engine.ParseDestination(host)
+		if allowance, _ = changeFor(engine.NetworkAllow, host, 8080, []engine.Destination{whole}); allowance.Allow[0].String() != host {
+			t.Errorf("%v does not lift the rule deny %s", allowance.Allow, host)
+		}
+	}
+}
+
+func TestAMaskingIsShown(t *testing.T) {
+	masking := decision(1, engine.NetworkMask, "a.invalid", "/echo")
+	masking.Reason = "the secret KEY was masked in the reply's body"
+	rig := newRig(t, &gateway{log: []engine.NetworkDecision{masking}})
+	rig.Show(New(rig.Env), ui.Target{})
+	rig.Await(masking.Reason)
 }
 
 func TestAHostThatSlipsUnderTheCursorNeedsConfirming(t *testing.T) {
@@ -128,9 +150,9 @@ func TestAHostThatSlipsUnderTheCursorNeedsConfirming(t *testing.T) {
 	g.more <- decision(2, engine.NetworkDeny, "b.invalid", "/")
 	rig.Await("2 of 2")
 	rig.Press("a")
-	rig.Await("The selection has just moved to b.invalid.")
+	rig.Await("The selection has just moved to b.invalid:443.")
 	rig.Press("y")
-	rig.Await("dev may reach b.invalid now.")
+	rig.Await("dev may reach b.invalid:443 now.")
 }
 
 func TestAReconnectionKeepsTheCountsAndTheCursorAndHidingHangsUp(t *testing.T) {

@@ -28,10 +28,14 @@ func newTable() ui.Table[entry] {
 func faint(entry) ui.Style { return ui.Faint }
 
 func styleOf(action engine.NetworkAction) ui.Style {
-	if action == engine.NetworkAllow {
+	switch action {
+	case engine.NetworkAllow:
 		return ui.Good
+	case engine.NetworkMask:
+		return ui.Warn
+	default:
+		return ui.Bad
 	}
-	return ui.Bad
 }
 
 // View implements ui.Screen.
