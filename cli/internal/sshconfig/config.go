@@ -27,6 +27,8 @@ Match originalhost "*.space,!*'*%s"
   StrictHostKeyChecking no
   UserKnownHostsFile /dev/null
   GlobalKnownHostsFile /dev/null
+  # It asks for no proof either. If -J leads to a real host instead, that unchecked host gets no key or password.
+  PreferredAuthentications none
   CheckHostIP no
   UpdateHostKeys no
   LogLevel ERROR

@@ -65,6 +65,13 @@ func TestOnlySandboxesMatch(t *testing.T) {
 	}
 }
 
+func TestAHostThatReplacesTheProxyGetsNoCredentials(t *testing.T) {
+	home := install(t, []string{"space"}, nil)
+	if settings := ssh(t, home, "-G", "-J", "jump.invalid", "real.space"); !strings.Contains(settings, "preferredauthentications none\n") {
+		t.Errorf("ssh would log in to a host whose key it does not check:\n%s", settings)
+	}
+}
+
 func TestWhatCannotBeQuotedIsRefused(t *testing.T) {
 	for _, text := range []string{"a\nHost *", `a\`} {
 		if _, err := Render([]string{text}, nil); err == nil {
