@@ -20,6 +20,7 @@ const (
 type Secret struct {
 	Name      string        `json:"name"`
 	Scope     SecretScope   `json:"scope"`
+	User      UserName      `json:"user,omitempty" doc:"The owner of a user-scoped secret."`
 	Hosts     []Destination `json:"hosts"`
 	Header    string        `json:"header"`
 	Format    string        `json:"format"`

@@ -18,7 +18,6 @@ type SecretRef struct {
 type Secret struct {
 	engine.Secret
 	Org    OrgID
-	User   engine.UserName
 	Sealed []byte
 }
 
@@ -41,12 +40,12 @@ func scanSecret(row scanner) (Secret, error) {
 func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([]engine.Secret, error) {
 	scan := func(row scanner) (secret engine.Secret, err error) {
 		var created, updated micros
-		err = row.Scan(&secret.Name, &secret.Scope, asJSON(&secret.Hosts), &secret.Header, &secret.Format, &secret.Rate, &created, &updated)
+		err = row.Scan(&secret.Name, &secret.Scope, &secret.User, asJSON(&secret.Hosts), &secret.Header, &secret.Format, &secret.Rate, &created, &updated)
 		secret.CreatedAt, secret.UpdatedAt = created.time(), updated.time()
 		return secret, err
 	}
 	return list(ctx, s, scan, `
-		SELECT name, scope, hosts, header, format, rate, created_at, updated_at FROM secrets WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
+		SELECT name, scope, user_name, hosts, header, format, rate, created_at, updated_at FROM secrets WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
 }
 
 // HasSecret reports whether a sandbox that the user creates would find a secret of this name.

@@ -28,7 +28,7 @@ func (s *Store) SetSecret(ctx context.Context, ref SecretRef, edit func(*Secret)
 		}
 		before, err := scanSecret(t.row(`SELECT `+secretColumns+` FROM secrets WHERE `+isSecret, ref.args()...))
 		if errors.Is(err, sql.ErrNoRows) {
-			before = Secret{Org: ref.Org, User: ref.User, Secret: engine.Secret{Name: ref.Name, Scope: ref.Scope, CreatedAt: t.now.time()}}
+			before = Secret{Org: ref.Org, Secret: engine.Secret{Name: ref.Name, Scope: ref.Scope, User: ref.User, CreatedAt: t.now.time()}}
 			err = t.admitSecret(ref)
 		}
 		if err != nil {

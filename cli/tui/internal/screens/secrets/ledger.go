@@ -98,7 +98,7 @@ func (l ledger) usageOf(secret engine.Secret) usage {
 	all, known := l.trails[secret.Name]
 	u := usage{trail: trail{cut: all.cut}, known: known}
 	for _, record := range all.records {
-		if record.Scope != secret.Scope {
+		if record.Scope != secret.Scope || (secret.Scope == engine.ScopeUser && record.User != secret.User) {
 			continue
 		}
 		u.records = append(u.records, record)

@@ -58,6 +58,16 @@ func TestUseIsShownForEachScope(t *testing.T) {
 	rig.Golden("unused")
 }
 
+func TestAUsersSecretCountsNoOtherUsersOfItsName(t *testing.T) {
+	use := func(user engine.UserName) engine.SecretAuditRecord {
+		return engine.SecretAuditRecord{Name: "KEY", Scope: engine.ScopeUser, User: user}
+	}
+	read := ledger{trails: map[string]trail{"KEY": {records: []engine.SecretAuditRecord{use("ada"), use("bob"), use("bob")}}}}
+	if got := read.usageOf(engine.Secret{Name: "KEY", Scope: engine.ScopeUser, User: "ada"}).used; got != 1 {
+		t.Errorf("got %d uses", got)
+	}
+}
+
 func TestEmptyAndFailedStates(t *testing.T) {
 	rig := uitest.New(t)
 	rig.Show(New(rig.Env), ui.Target{})
