@@ -78,6 +78,14 @@ func TestCutUploadKeepsTheOldFile(t *testing.T) {
 	}
 }
 
+func TestAnExclusiveWriteLeavesAFileThatExists(t *testing.T) {
+	a := newAgent(t)
+	must(a.CreateFile(t.Context(), at("file"), 0, strings.NewReader("first")))(t)
+	_, err := a.CreateFile(t.Context(), at("file"), 0, strings.NewReader("second"))
+	wantCode(t, err, engine.CodeConflict)
+	a.run(shell("ls -A; cat file")).want(0, engine.ExitExited, "file\nfirst")
+}
+
 func TestFileErrors(t *testing.T) {
 	a, ctx := newAgent(t), t.Context()
 	a.write("dir/file", 0, "x")

@@ -36,7 +36,7 @@ func serveFile(c *call, target files.Target) error {
 	case guestapi.OpReadArchive:
 		return c.produce(func(w io.Writer) error { return target.Pack(w, c.Preserve) })
 	case guestapi.OpWriteFile, guestapi.OpPutFile:
-		return c.describe(target.Write(c.Mode, c.Attributes, c.frames.Stream()))
+		return c.describe(target.Write(c.Mode, c.Attributes, c.Exclusive, c.frames.Stream()))
 	case guestapi.OpInspect:
 		return c.detail(target.Inspect(c.Follow))
 	case guestapi.OpChange:

@@ -82,6 +82,12 @@ func (c *Client) WriteFile(ctx context.Context, target FileTarget, mode uint32, 
 	return c.write(ctx, Request{Op: OpWriteFile, File: target, Mode: mode}, content)
 }
 
+// CreateFile is WriteFile, but fails with engine.CodeConflict if the path exists once all of content has arrived.
+// An agent from before Request.Exclusive replaces the file.
+func (c *Client) CreateFile(ctx context.Context, target FileTarget, mode uint32, content io.Reader) (engine.FileInfo, error) {
+	return c.write(ctx, Request{Op: OpWriteFile, File: target, Mode: mode, Exclusive: true}, content)
+}
+
 func (c *Client) write(ctx context.Context, request Request, content io.Reader) (engine.FileInfo, error) {
 	call, err := c.open(ctx, request)
 	if err != nil {

@@ -105,6 +105,7 @@ type Request struct {
 	To        string     `json:"to,omitempty"`
 	Mode      uint32     `json:"mode,omitempty"`
 	Preserve  bool       `json:"preserve,omitempty"`
+	Exclusive bool       `json:"exclusive,omitempty"`
 
 	FileOp     Op         `json:"file_op,omitempty"`
 	Change     FileChange `json:"change,omitzero"`

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
 )
@@ -29,7 +31,8 @@ type attributes struct {
 }
 
 // Write makes or replaces the file. A link is written through. Mode 0 keeps the old file's, or else is 0644.
-func (t Target) Write(mode uint32, extended guestapi.Attributes, content io.Reader) (engine.FileInfo, error) {
+// With exclusive it fails if the file exists once all of content has arrived.
+func (t Target) Write(mode uint32, extended guestapi.Attributes, exclusive bool, content io.Reader) (engine.FileInfo, error) {
 	if mode > permissionBits {
 		return engine.FileInfo{}, badMode(mode)
 	}
@@ -51,7 +54,11 @@ func (t Target) Write(mode uint32, extended guestapi.Attributes, content io.Read
 	if err == nil {
 		attr := t.attributes(old, mode)
 		attr.extended = extended
-		err = replace(path, attr, content, moveIntoPlace)
+		commit := moveIntoPlace
+		if exclusive {
+			commit = moveToFreePlace
+		}
+		err = replace(path, attr, content, commit)
 	}
 	if err != nil {
 		return engine.FileInfo{}, err
@@ -126,6 +133,10 @@ func moveIntoPlace(staged, path string) error {
 		return overwrite(path, staged)
 	}
 	return blame(path, err)
+}
+
+func moveToFreePlace(staged, path string) error {
+	return blame(path, unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE))
 }
 
 // blame names the file in the error of a bare system call.
