@@ -153,26 +153,40 @@ func (e *Export) writeExcludes(ctx context.Context) error {
 	return e.write("info/exclude", joined(rules, "\n"))
 }
 
+func (e *Export) isPartial() bool {
+	return len(e.settings.names("remote", "promisor")) > 0 || e.settings["extensions.partialclone"] != ""
+}
+
 func (e *Export) packObjects(ctx context.Context) error {
-	// Deltas that exist are reused. Looking for more would take longer than sending the bytes.
-	args := []string{"pack-objects", "--quiet", "--all", "--indexed-objects", "--delta-base-offset", "--window=0", "--compression=1", "--non-empty"}
-	partial := len(e.settings.names("remote", "promisor")) > 0 || e.settings["extensions.partialclone"] != ""
-	if partial {
-		args = append(args, "--missing=allow-any")
+	selection := []string{"--all", "--indexed-objects"}
+	if e.isPartial() {
+		selection = append(selection, "--missing=allow-any")
 		e.notes = append(e.notes, "this is a partial clone: git in the sandbox needs to reach the remote for what the host has not fetched")
 	}
-	name, err := e.git.text(ctx, append(args, e.path("objects", "pack", "pack"))...)
-	if err != nil || !partial || name == "" {
+	return e.pack(ctx, e.git, selection...)
+}
+
+// pack packs the objects that selection names, or else those on git's input.
+func (e *Export) pack(ctx context.Context, g git, selection ...string) error {
+	// Deltas that exist are reused. Looking for more would take longer than sending the bytes.
+	args := []string{"pack-objects", "--quiet", "--delta-base-offset", "--window=0", "--compression=1", "--non-empty"}
+	name, err := g.text(ctx, append(append(args, selection...), e.path("objects", "pack", "pack"))...)
+	if err != nil || !e.isPartial() || name == "" {
 		return err
 	}
 	return e.write("objects/pack/pack-"+name+".promisor", "")
 }
 
 // WriteTar adds the folder .git to an archive of the workspace. omitted, which may be nil, says which tracked files the
-// archive lacks on purpose.
+// archive lacks on purpose. The history then lacks their contents too.
 func (e *Export) WriteTar(ctx context.Context, archive *tar.Writer, omitted func(path string) bool) error {
 	if err := e.hideDifferences(ctx, omitted); err != nil {
 		return err
+	}
+	if omitted != nil {
+		if err := e.withhold(ctx, omitted); err != nil {
+			return fmt.Errorf("take the files of .spaceignore out of the git history: %w", err)
+		}
 	}
 	files := os.DirFS(e.root)
 	return fs.WalkDir(files, ".git", func(name string, entry fs.DirEntry, err error) error {

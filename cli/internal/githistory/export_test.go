@@ -97,9 +97,30 @@ func TestFilesThatTheSandboxWouldMisjudgeAreNotCommitted(t *testing.T) {
 		commit big; commit private; commit a; git add .; git commit -qm attributes`)
 	guest, notes := host.send(func(path string) bool { return path == "private" })
 	guest.expect("rm private; echo x >>a; git add -A; git status --porcelain", "M  a")
-	if !strings.Contains(notes, "LFS") || !strings.Contains(notes, "left out") {
+	if !strings.Contains(notes, "LFS") {
 		t.Errorf("notes: %s", notes)
 	}
+}
+
+func TestNoVersionOfAnOmittedFileIsInTheHistory(t *testing.T) {
+	host := newFolder(t, initialize+`put() { mkdir -p keys; echo "$2" >"$1"; git add "$1"; git commit -qm put; }
+		commit a; put keys/gone SECRET-0; git rm -q keys/gone; put keys/k "$(seq 500) SECRET-1"; put keys/same a
+		git checkout -qb side; put keys/k SECRET-2; commit b; git checkout -q main; put keys/k "$(seq 500) SECRET-3"
+		git merge -q side || put keys/k SECRET-merged; put public "$(seq 500)"; git gc -q
+		git branch other side~; echo SECRET-staged >keys/new; git add keys/new`)
+	guest, _ := host.send(func(path string) bool { return strings.HasPrefix(path, "keys/") })
+	guest.sh("rm -r keys; git config user.name T; git config user.email t@example.com")
+	guest.expect("GIT_NO_REPLACE_OBJECTS=1 git cat-file --batch-all-objects --batch | grep -ac SECRET- || true", "0")
+	guest.expect("git rev-parse main; git status --porcelain; git remote", host.sh("git rev-parse main; git status --porcelain"))
+	guest.expect("git show HEAD:keys/k; git show HEAD:a; git show HEAD:public | wc -l", placeholder+"a\n500")
+
+	commit := guest.sh(`git log -p --all >/dev/null; git commit -qm staged; echo x >>a; git stash -q; git stash pop -q; git commit -qam edit
+		git checkout -q other; rm -rf keys; git checkout -q main; git reset -q --hard; echo c >c; git add -A; git commit -qm c; git rev-parse HEAD`)
+	guest.expect("git status --porcelain", "")
+	if fetched := fetch(host, guest); fetched.Commit != commit || fetched.Commits != 3 {
+		t.Errorf("fetched %+v, want %s", fetched, commit)
+	}
+	host.expect("git fsck --no-dangling; git show "+commit+":keys/k "+commit+":keys/new", "SECRET-merged\nSECRET-staged")
 }
 
 func TestOpenTakesOnlyATopFolder(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -26,7 +25,8 @@ func (e *Export) copyIndex(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := e.git.run(ctx, "update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "--force-write-index"); err != nil {
+	err = e.git.run(ctx, "update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "--clear-resolve-undo", "--force-write-index")
+	if err != nil {
 		return err
 	}
 	for _, name := range shared {
@@ -49,7 +49,7 @@ func (e *Export) hideDifferences(ctx context.Context, omitted func(path string) 
 		return err
 	}
 	var hidden []string
-	var submodules, absent int
+	var submodules int
 	for _, entry := range records(listed, "\x00") {
 		facts, path, _ := strings.Cut(entry, "\t") // mode, id and stage
 		isSubmodule := strings.HasPrefix(facts, "160000 ")
@@ -58,15 +58,11 @@ func (e *Export) hideDifferences(ctx context.Context, omitted func(path string) 
 		case isSubmodule:
 			submodules++
 			hidden = append(hidden, path) // the folder of one that is not checked out may not arrive
-		case omitted != nil && omitted(path) && e.source.hasFile(path):
-			absent++
-			hidden = append(hidden, path)
-		case filtered[path]:
+		case omitted != nil && omitted(path), filtered[path]:
 			hidden = append(hidden, path)
 		}
 	}
 	e.note(submodules, "submodules go in as plain files, without their history")
-	e.note(absent, "tracked files that are left out can still be read from the git history")
 	e.note(len(filtered), "git in the sandbox does not see changes to files under LFS or another filter")
 	if len(hidden) == 0 {
 		return nil
@@ -78,11 +74,6 @@ func (e *Export) note(count int, text string) {
 	if count > 0 {
 		e.notes = append(e.notes, fmt.Sprintf("%s (%d)", text, count))
 	}
-}
-
-func (r *Repository) hasFile(path string) bool {
-	_, err := os.Lstat(filepath.Join(r.git.dir, path))
-	return err == nil
 }
 
 // filteredFiles finds the tracked files that a program of the host's rewrites on their way into a commit.

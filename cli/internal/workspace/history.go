@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"example.com/space/cli/internal/githistory"
@@ -28,7 +29,13 @@ func (p *Parcel) packHistory(ctx context.Context, archive *tar.Writer) error {
 	if p.history == nil {
 		return nil
 	}
-	err := p.history.WriteTar(ctx, archive, p.omits)
+	var omits func(path string) bool // stays nil without a .spaceignore, which spares a search of the whole history
+	for name := range p.entries {
+		if path.Base(name) == spaceignore {
+			omits = p.omits
+		}
+	}
+	err := p.history.WriteTar(ctx, archive, omits)
 	p.Notes = append(p.Notes, p.history.Notes()...)
 	return err
 }
