@@ -130,7 +130,7 @@ func confirmApply(ctx context.Context, app *app, opened *workspace.Workspace, ch
 			}
 			remark = " (a link to " + target + ")"
 		} else if workspace.IsIgnoreFile(change.Path) {
-			remark = " (decides what sync sends in)"
+			remark = " (decides what goes into sandboxes)"
 		}
 		app.Noticef("  %-9s%s", change.Status(), plain.Line(change.Path+remark))
 	}

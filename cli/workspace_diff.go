@@ -23,7 +23,7 @@ func newDiffCommand(app *app) *cobra.Command {
 		Use:   "diff SANDBOX",
 		Short: "Show what a sandbox changed in its workspace",
 		Long: `Show what a sandbox changed in its workspace and has not had applied, as a unified diff. Ignored files are left out.
-Piped, it is a patch for git apply. Binary files are only named, unless --binary is given.`,
+Piped, it is a patch for git apply. As with git diff, a patch that changes binary files needs --binary.`,
 		Example: `  space diff dev
   space diff dev --stat
   space diff dev --binary > fix.patch`,
@@ -138,19 +138,14 @@ func printStat(app *app, opened *workspace.Workspace, changes []workspace.Change
 	return err
 }
 
-// printPatch names the binary files first, where they do not keep git apply from the rest.
 func printPatch(app *app, opened *workspace.Workspace, changes []workspace.Change, binary bool) error {
 	out, terminal := bufio.NewWriter(app.Out), app.OutIsTerminal()
-	var shown []workspace.Change
+	named := 0
 	for _, change := range changes {
-		if binary || !opened.IsBinary(change) {
-			shown = append(shown, change)
-		} else {
-			fmt.Fprint(out, workspace.BinaryNotice(change))
+		if !binary && opened.IsBinary(change) {
+			named++
 		}
-	}
-	for _, change := range shown {
-		patch, err := opened.Patch(change)
+		patch, err := opened.Patch(change, binary)
 		if err != nil {
 			return err
 		}
@@ -160,8 +155,8 @@ func printPatch(app *app, opened *workspace.Workspace, changes []workspace.Chang
 			return err
 		}
 	}
-	if left := len(changes) - len(shown); left > 0 && !terminal {
-		app.Noticef("The patch only names %s: --binary includes the contents.", english.Plural(left, "binary file", ""))
+	if named > 0 && !terminal {
+		app.Noticef("The patch only names %s, so git apply will refuse it: --binary includes the contents.", english.Plural(named, "binary file", ""))
 	}
 	return out.Flush()
 }

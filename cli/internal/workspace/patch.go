@@ -5,6 +5,7 @@ import (
 	"compress/zlib"
 	"crypto/sha1"
 	"encoding/ascii85"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -36,12 +37,6 @@ func (w *Workspace) IsBinary(change Change) bool {
 	})
 }
 
-// BinaryNotice names a binary file. Ahead of the first patch, git apply passes over it.
-func BinaryNotice(change Change) string {
-	before, after := change.labels()
-	return fmt.Sprintf("Binary files %s and %s differ\n", before, after)
-}
-
 // Lines counts the lines that a change of text adds and removes.
 func (w *Workspace) Lines(change Change) (added, removed int, err error) {
 	hunks, err := w.hunks(change)
@@ -66,14 +61,14 @@ func (w *Workspace) hunks(change Change) ([]byte, error) {
 	return nil, err
 }
 
-// Patch returns a change as git diff would, with --binary for a binary file.
-func (w *Workspace) Patch(change Change) ([]byte, error) {
+// Patch returns a change as git diff would. Without binary it only names a binary file, and git apply then refuses the patch.
+func (w *Workspace) Patch(change Change, binary bool) ([]byte, error) {
 	if change.Status() == Modified && (change.Old.Kind == Link) != (change.New.Kind == Link) {
-		removal, err := w.Patch(Change{Path: change.Path, Old: change.Old})
+		removal, err := w.Patch(Change{Path: change.Path, Old: change.Old}, binary)
 		if err != nil {
 			return nil, err
 		}
-		addition, err := w.Patch(Change{Path: change.Path, New: change.New})
+		addition, err := w.Patch(Change{Path: change.Path, New: change.New}, binary)
 		return append(removal, addition...), err
 	}
 	patch := fmt.Appendf(nil, "diff --git %s %s\n", Quote("a/"+change.Path), Quote("b/"+change.Path))
@@ -85,12 +80,19 @@ func (w *Workspace) Patch(change Change) ([]byte, error) {
 	case change.Old.Kind != change.New.Kind:
 		patch = fmt.Appendf(patch, "old mode %s\nnew mode %s\n", change.Old.Kind.GitMode(), change.New.Kind.GitMode())
 	}
+	before, after := change.labels()
 	if w.IsBinary(change) {
-		return w.appendBinary(patch, change)
+		oldID, oldErr := w.blobID(change.Old)
+		newID, newErr := w.blobID(change.New)
+		if err := errors.Join(oldErr, newErr); err != nil {
+			return nil, err
+		} else if !binary {
+			return fmt.Appendf(patch, "index %.4x..%.4x\nBinary files %s and %s differ\n", oldID, newID, before, after), nil
+		}
+		return w.appendBinary(fmt.Appendf(patch, "index %x..%x\n", oldID, newID), change)
 	}
 	hunks, err := w.hunks(change)
 	if len(hunks) > 0 {
-		before, after := change.labels()
 		patch = fmt.Appendf(patch, "--- %s\n+++ %s\n%s", endName(before), endName(after), hunks)
 	}
 	return patch, err
@@ -137,11 +139,11 @@ func (w *Workspace) appendBinary(patch []byte, change Change) ([]byte, error) {
 	if max(change.Old.Size, change.New.Size) > maxBinaryBytes {
 		return nil, fmt.Errorf("%s is too large for a patch: use `space apply` or `space cp`", change.Path)
 	}
-	before, after, err := w.both(change)
+	after, err := w.store.bytes(change.New)
 	if err != nil {
 		return nil, err
 	}
-	patch = fmt.Appendf(patch, "index %x..%x\nGIT binary patch\nliteral %d\n", blobID(change.Old, before), blobID(change.New, after), len(after))
+	patch = fmt.Appendf(patch, "GIT binary patch\nliteral %d\n", len(after))
 	var deflated bytes.Buffer
 	deflater := zlib.NewWriter(&deflated)
 	_, _ = deflater.Write(after) // a buffer takes all
@@ -167,9 +169,12 @@ func (w *Workspace) appendBinary(patch []byte, change Change) ([]byte, error) {
 	return append(patch, '\n'), nil
 }
 
-func blobID(version Version, content []byte) (id [sha1.Size]byte) {
+func (w *Workspace) blobID(version Version) ([]byte, error) {
 	if version.Kind == Absent {
-		return id
+		return make([]byte, sha1.Size), nil
 	}
-	return sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...))
+	hash := sha1.New()
+	fmt.Fprintf(hash, "blob %d\x00", version.Size)
+	_, err := io.Copy(hash, w.store.open(version))
+	return hash.Sum(nil), err
 }

@@ -22,7 +22,7 @@ const (
 	maxIgnoreBytes = 1 << 20
 )
 
-// IsIgnoreFile reports whether a change to the path alters what the next sync sends.
+// IsIgnoreFile reports whether a path holds rules for what goes into a sandbox.
 func IsIgnoreFile(name string) bool {
 	return path.Base(name) == gitignore || path.Base(name) == spaceignore
 }
@@ -37,6 +37,8 @@ type hostRules struct {
 	all, hidden ignore.Rules
 	// private are folders that no rule lets in: a repository that is not called .git, and space's own.
 	private []string
+	// instead holds patterns that stand in for those of ignore files, by the files' full paths.
+	instead map[string]ignore.Patterns
 	// err is a file that could not be read. Carrying on without it could send a secret.
 	err error
 }
@@ -89,6 +91,13 @@ func (r *hostRules) outer(ctx context.Context, top, repository string) (outer []
 }
 
 func (r *hostRules) read(file string) ignore.Patterns {
+	if patterns, replaced := r.instead[file]; replaced {
+		return patterns
+	}
+	return ignore.Parse(r.readBytes(file))
+}
+
+func (r *hostRules) readBytes(file string) []byte {
 	info, err := os.Stat(file)
 	if isGone(err) || err == nil && !info.Mode().IsRegular() {
 		return nil
@@ -100,7 +109,7 @@ func (r *hostRules) read(file string) ignore.Patterns {
 	if err != nil && r.err == nil {
 		r.err = fmt.Errorf("cannot tell what to leave out: %w", err)
 	}
-	return ignore.Parse(data)
+	return data
 }
 
 // readIgnoreFile does not go by the size, since an applied link may lead to a file that has none, as in /proc.

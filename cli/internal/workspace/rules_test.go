@@ -29,8 +29,8 @@ func TestAppliedFilesDoNotPassForARepository(t *testing.T) {
 			})
 			check(t, r.apply(r.review()))
 			sent, err := r.Sync(t.Context(), false)
-			if check(t, err); len(sent) > 0 {
-				t.Fatalf("%q went in", pathsOf(sent))
+			if check(t, err); len(sent.Sent) > 0 {
+				t.Fatalf("%q went in", pathsOf(sent.Sent))
 			}
 		})
 	}

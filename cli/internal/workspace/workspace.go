@@ -133,19 +133,34 @@ func (w *Workspace) Apply(ctx context.Context, review Review) (written []Change,
 		if l.base.id != review.base {
 			return errors.New("another apply or sync came in between: run the command again")
 		}
+		if err := w.noteAppliedRules(review.Pending); err != nil {
+			return err
+		}
 		written, err = w.carry(ctx, l.base, review.Changes, review.guest, l.host, false)
 		return err
 	})
 	return written, err
 }
 
-// Sync sends the host's changes, and returns those that the sandbox lacked. With force they replace the sandbox's own.
+// Synced is what a sync did.
+type Synced struct {
+	// Sent are the changes that the sandbox lacked.
+	Sent []Change
+	// Withheld are the files and folders that were ignored until an ignore file from a sandbox was applied.
+	Withheld []string
+}
+
+// Sync sends the host's changes. With force they replace the sandbox's own.
 // It stops at [Conflicts] as Apply does. After any other error, more may have been sent than it returns.
-func (w *Workspace) Sync(ctx context.Context, force bool) (sent []Change, err error) {
+func (w *Workspace) Sync(ctx context.Context, force bool) (synced Synced, err error) {
 	err = w.inTurn(ctx, func(l look) error {
 		rules := w.rules(ctx)
 		tracked := rules.tracked(ctx)
-		files, _, err := l.host.survey(ctx, selection{pinned: slices.AppendSeq(slices.Clone(tracked), maps.Keys(l.base.files)), ignores: rules.ignores})
+		choice, err := w.selectionToSend(ctx, rules, tracked, l.base, &synced.Withheld)
+		if err != nil {
+			return err
+		}
+		files, _, err := l.host.survey(ctx, choice)
 		if err != nil {
 			return adviseOnDenial(err)
 		}
@@ -156,10 +171,10 @@ func (w *Workspace) Sync(ctx context.Context, force bool) (sent []Change, err er
 		if rules.err != nil {
 			return rules.err
 		}
-		sent, err = w.carry(ctx, l.base, changes, l.host, l.guest, force)
+		synced.Sent, err = w.carry(ctx, l.base, changes, l.host, l.guest, force)
 		return err
 	})
-	return sent, err
+	return synced, err
 }
 
 // carry moves the baseline last. If it is cut short, the next try finds the finished files equal on both sides.

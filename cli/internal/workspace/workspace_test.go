@@ -153,7 +153,8 @@ func TestASyncThatStopsMidwayAgreesOnWhatItSent(t *testing.T) {
 	put(t, r.here, contents{"a": "new", "m": "new", "z": "new"})
 	folder := r.sandbox.side
 	r.sandbox.side = editedMeanwhile{folder, func() { put(t, r.there, contents{"m": "odd"}) }}
-	sent, err := r.Sync(t.Context(), false)
+	synced, err := r.Sync(t.Context(), false)
+	sent := synced.Sent
 	conflicts, _ := errors.AsType[Conflicts](err)
 	if !slices.Equal(pathsOf(sent), []string{"a"}) || !slices.Equal(conflicts, Conflicts{{"m", "modified"}}) {
 		t.Fatalf("sent %q, and got %v", pathsOf(sent), err)
@@ -218,6 +219,36 @@ func TestIgnoreRules(t *testing.T) {
 	}
 }
 
+func TestASandboxCannotLiftTheRuleThatKeepsAFileOut(t *testing.T) {
+	for name, edits := range map[string][]contents{
+		"by an edit":      {{".gitignore": "other"}},
+		"by two":          {{".gitignore": "other"}, {".gitignore": "more"}},
+		"by a deletion":   {{".gitignore": ""}},
+		"by a link":       {{".gitignore": "->nowhere"}},
+		"by an exception": {{".spaceignore": "!.env"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, contents{".gitignore": ".env", ".env": "mine"})
+			for _, edit := range edits {
+				put(t, r.there, edit)
+				check(t, r.apply(r.review()))
+			}
+			put(t, r.here, contents{"new": "x"})
+			synced, err := r.Sync(t.Context(), false)
+			if check(t, err); !slices.Equal(pathsOf(synced.Sent), []string{"new"}) || !slices.Equal(synced.Withheld, []string{".env"}) {
+				t.Fatalf("got %+v", synced)
+			}
+			for name := range edits[0] {
+				put(t, r.here, contents{name: "!.env\n# the user's own\n"})
+			}
+			_, err = r.Sync(t.Context(), false)
+			if check(t, err); contentsOf(t, r.there)[".env"] != "mine" {
+				t.Fatal("the user's own rule was not honoured")
+			}
+		})
+	}
+}
+
 func TestGitAppliesThePatch(t *testing.T) {
 	r := newRig(t, contents{"a": "1\n2\n3", "b c": "x\r\n", "gone": "x\n", "mode": "x", "link": "->a", "kind": "x", "bin": "\x00old"})
 	put(t, r.there, contents{
@@ -226,11 +257,20 @@ func TestGitAppliesThePatch(t *testing.T) {
 	})
 	check(t, os.Chmod(filepath.Join(r.there, "mode"), 0o755))
 	check(t, os.WriteFile(filepath.Join(r.there, "empty"), nil, 0o644))
-	patch := []byte(BinaryNotice(Change{Path: "named", New: Version{Kind: File}}))
+	var patch, named []byte
 	for _, change := range r.review().Changes {
-		part, err := r.Patch(change)
+		part, err := r.Patch(change, true)
 		check(t, err)
 		patch = append(patch, part...)
+		if part, err = r.Patch(change, false); r.IsBinary(change) {
+			named = append(named, part...)
+		}
+		check(t, err)
+	}
+	partial := exec.Command("git", "apply")
+	partial.Dir, partial.Stdin = r.here, bytes.NewReader(named)
+	if output, err := partial.CombinedOutput(); err == nil || !strings.Contains(string(output), "binary patch") {
+		t.Fatalf("a patch that only names its binary files gave %v: %s", err, output)
 	}
 	runGit(t, r.here, patch, "apply")
 	if got, want := contentsOf(t, r.here), contentsOf(t, r.there); !maps.Equal(got, want) {
