@@ -61,7 +61,9 @@ func (t Target) update(header *tar.Header, content io.Reader) error {
 			return err
 		}
 	}
-	commit := func(staged, path string) error { return blame(path, swap.Replace(unix.AT_FDCWD, staged, path, expected)) }
+	commit := func(staged, path string) error {
+		return blame(path, swap.Replace(unix.AT_FDCWD, staged, path, expected))
+	}
 	if header.Typeflag == tar.TypeSymlink {
 		return t.replaceWithLink(aside, path, header.Linkname, commit)
 	}
