@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PREFIX ?= /usr/local
-FROM ?= $(shell git describe --tags --abbrev=0 HEAD^ 2>/dev/null || echo HEAD~30)
+# The last release, which the upgrade tests start from.
+FROM ?= e0db166
 export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
 export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
 export SPACE_E2E_BIN := $(CURDIR)/bin
@@ -17,10 +18,12 @@ LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
 RIG := $(SUDO) .tools/kindrig
+LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
+	--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE)
 E2B_SDKS := $(CURDIR)/.tools/e2b
 BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
 
-.PHONY: build install dist test-install demo test test-unit test-race test-e2e test-guard test-crash test-rough test-upgrade soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint mortal servers host runtime image image-tools interpreter rig clean
+.PHONY: build install dist test-install demo test test-unit test-race test-e2e test-guard test-crash test-rough test-upgrade test-upgrade-kvm soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint earlier lab-tests mortal servers host runtime image image-tools interpreter rig clean
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '$(LINK_FLAGS)' -o bin/ ./cmd/...
@@ -56,12 +59,13 @@ test-crash: mortal runtime ## Kill the engine at each labelled step of each oper
 test-rough: runtime ## Guests that misbehave, beside one that must not notice
 	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRough' $(SHORT_FLAG)
 
-test-upgrade: runtime ## Fill a home with the build of commit FROM, and upgrade it to this one
-	rm -rf .tools/earlier && mkdir .tools/earlier
-	git archive '$(FROM)' | tar --extract --directory .tools/earlier
-	$(MAKE) --directory .tools/earlier build VERSION=earlier
+test-upgrade: runtime earlier ## Fill a home with the build of commit FROM, and upgrade it to this one
 	SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin SPACE_E2E_SHARED=no \
-		go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 ./e2e -v -run '^TestUpgrade'
+		go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestUpgrade'
+
+test-upgrade-kvm: runtime earlier lab-tests ## The same on Firecracker, in the KVM lab
+	$(if $(SPACE_FIRECRACKER_DIR),,$(error Set SPACE_FIRECRACKER_DIR to a folder with firecracker and jailer))
+	$(LAB) --share earlier=.tools/earlier/bin --package git -- ./kvm-suite upgrade
 
 soak: runtime ## Mix LIVES lifecycles, and look for what has leaked
 	SPACE_E2E_SOAK=$(or $(LIVES),2000) SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 -timeout 4h ./e2e -v -run '^TestSoak'
@@ -91,15 +95,10 @@ test-install: host dist ## From the .deb, the tarball and a clone; then a fresh 
 	$(if $(SHORT),,$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap)
 	SPACE_TEST_DIST=$(CURDIR)/dist go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/install $(SHORT_FLAG)
 
-test-kvm: $(if $(SHORT),runtime,image mortal) ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
-	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
+test-kvm: $(if $(SHORT),runtime,image mortal) lab-tests ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
 	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 ./e2e/internal/kvmlab
-	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
-	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
-	cp e2e/kvm-suite .tools/lab/
-	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
-		--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE) \
-		$(if $(SHORT),-- ./kvm-suite short,--package podman --package git -- ./kvm-suite)
+	$(LAB) $(if $(SHORT),-- ./kvm-suite short,--package podman --package git -- ./kvm-suite)
+	$(if $(SPACE_FIRECRACKER_DIR),$(MAKE) test-upgrade-kvm)
 	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
 test-cluster: rig image-tools $(E2B_SDKS)/installed ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
@@ -155,6 +154,19 @@ lint: $(LINTER) ## go vet and golangci-lint, on tests too
 $(LINTER):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
 	mv .tools/golangci-lint $@
+
+# The programs of commit FROM. The tests have no network, so what those need is put in the cache too.
+earlier: host
+	git cat-file -e '$(FROM)' || git fetch --unshallow
+	$(SUDO) rm -rf .tools/earlier && mkdir -p .tools/earlier
+	git archive '$(FROM)' | tar --extract --directory .tools/earlier
+	$(MAKE) --directory .tools/earlier runtime VERSION=earlier
+
+lab-tests:
+	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
+	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
+	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
+	cp e2e/kvm-suite e2e/sealed .tools/lab/
 
 # The programs, with an engine that a test can have die at its labelled steps.
 mortal: build
