@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,10 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 			return nil, err
 		}
 		hidden = append(hidden, mask.Secret{Name: s.Name, Value: credential.Value})
+		// The value may be a login in base64, which its host decodes.
+		if login, _ := basicLogin(basicScheme + credential.Value); isLogin.MatchString(login) {
+			hidden = append(hidden, mask.Secret{Name: s.Name, Value: login})
+		}
 		if !use.MaskOnly {
 			s.write(r.Header, credential)
 			hidden = append(hidden, s.shortLogins(r.Header, credential)...)
@@ -105,6 +110,8 @@ func (g *Gate) useSecret(ctx context.Context, use workerapi.SecretUse) (workerap
 }
 
 const basicScheme = "Basic "
+
+var isLogin = regexp.MustCompile(`^[[:print:]]*:[[:print:]]*$`)
 
 func basicHeader(login string) string {
 	return basicScheme + base64.StdEncoding.EncodeToString([]byte(login))

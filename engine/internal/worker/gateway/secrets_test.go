@@ -68,6 +68,14 @@ func TestAShortPasswordIsMaskedInItsBasicLogin(t *testing.T) {
 	r.expect(r.client(1), get("https://a.test", "Authorization", basic("me:"+placeholder)), http.StatusOK, "Basic ********")
 }
 
+func TestALoginThatIsStoredInBase64IsMaskedWhenDecoded(t *testing.T) {
+	const password = "B4kWc8HyN3dFj6PsG1aUe5"
+	r := newRig(t, "secret a.test")
+	r.vault = func() (string, error) { return strings.TrimPrefix(basic("me:"+password), "Basic "), nil }
+	r.serve(0, func(w http.ResponseWriter, _ *http.Request) { say(w, "password "+password) })
+	r.expect(r.client(1), get("https://a.test"), http.StatusOK, "password "+strings.Repeat("*", len(password)))
+}
+
 func TestABodyKeepsItsPlaceholder(t *testing.T) {
 	r := newRig(t, "secret a.test")
 	r.serve(0, func(w http.ResponseWriter, request *http.Request) {

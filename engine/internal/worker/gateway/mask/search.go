@@ -1,9 +1,6 @@
 package mask
 
-import (
-	"encoding/base64"
-	"slices"
-)
+import "slices"
 
 const (
 	// deepestEncoding is how many layers of base64 and hex are decoded.
@@ -144,38 +141,73 @@ func (h hit) spread(text []byte, origins []origin) match {
 var (
 	base64Digits = setOf(alphanumerics + "+/-_")
 	hexText      = setOf("0123456789abcdefABCDEF :")
-	// standardDigit turns the URL alphabet into the standard one.
-	standardDigit = func() (table [256]byte) {
-		for b := range table {
-			table[b] = byte(b)
+	// base64Value is for both alphabets.
+	base64Value = func() (table [256]uint32) {
+		for value, digit := range []byte(alphanumerics + "+/") {
+			table[digit] = uint32(value)
 		}
-		table['-'], table['_'] = '+', '/'
+		table['-'], table['_'] = table['+'], table['/']
 		return table
 	}()
 )
 
-// searchBase64 decodes each run of digits in four ways, since any of its first four could start a group.
+// searchBase64 reads each run of digits in four ways, since any of its first four could start a group.
+// It decodes only the stretches that stand for text, of which base64 of binary data and ordinary words have few.
 func (s *searcher) searchBase64(text []byte, depth int) (matches []match) {
-	layer, least := &s.layers[depth], max(s.shortest, ShortestEncoded)*4/3
+	shortest := max(s.shortest, ShortestEncoded)
+	layer, least, wholeGroups := &s.layers[depth], shortest*4/3, (shortest-2)/3
 	for start, end := nextRun(text, 0, &base64Digits, least); start < end; start, end = nextRun(text, end, &base64Digits, least) {
-		// Three zeros in front let each of the four ways use the run's first digits, and one behind its last.
-		layer.digits = append(append(append(layer.digits[:0], "AAA"...), text[start:end]...), 'A')
-		for i, digit := range layer.digits {
-			layer.digits[i] = standardDigit[digit]
-		}
+		run := text[start:end]
 		for skipped := range 4 {
-			digits := layer.digits[skipped:]
-			if len(digits)%4 == 1 {
-				digits = digits[:len(digits)-1]
-			}
-			layer.decoded, _ = base64.RawStdEncoding.AppendDecode(layer.decoded[:0], digits) // all are digits
-			for _, m := range s.searchLayer(layer.decoded, depth+1) {
-				offset := start - 3 + skipped
-				matches = append(matches, match{max(start, offset+m.start*4/3), min(end, offset+(m.end*4+2)/3), m.secret})
+			for from, to := s.nextText(run, skipped, wholeGroups); from < to; from, to = s.nextText(run, to, wholeGroups) {
+				// The groups on either side may be text in part.
+				layer.decoded = appendGroups(layer.decoded[:0], run, from-4, to+4)
+				for _, m := range s.searchLayer(layer.decoded, depth+1) {
+					offset := start + from - 4
+					matches = append(matches, match{max(start, offset+m.start*4/3), min(end, offset+(m.end*4+2)/3), m.secret})
+				}
 			}
 		}
 	}
 	return matches
+}
+
+// nextText is nextRun for groups of four base64 digits that decode to printable bytes.
+func (s *Set) nextText(run []byte, from, leastGroups int) (start, end int) {
+	for start = from; start+4*leastGroups <= len(run); {
+		i := start + 4*(leastGroups-1)
+		for i >= start && s.isText(run[i:]) {
+			i -= 4
+		}
+		if i < start {
+			for end = start + 4*leastGroups; end+4 <= len(run) && s.isText(run[end:]); {
+				end += 4
+			}
+			return start, end
+		}
+		start = i + 4
+	}
+	return len(run), len(run)
+}
+
+func (s *Set) isText(group []byte) bool {
+	group = group[:4]
+	bits := base64Value[group[0]]<<18 | base64Value[group[1]]<<12 | base64Value[group[2]]<<6 | base64Value[group[3]]
+	return bit(s.printable[byte(bits>>16)])&bit(s.printable[byte(bits>>8)])&bit(s.printable[byte(bits)]) != 0
+}
+
+// appendGroups decodes run[from:to], and takes the digits beyond the run's ends for zeros.
+func appendGroups(out, run []byte, from, to int) []byte {
+	for ; from < to; from += 4 {
+		var bits uint32
+		for i := from; i < from+4; i++ {
+			if bits <<= 6; 0 <= i && i < len(run) {
+				bits |= base64Value[run[i]]
+			}
+		}
+		out = append(out, byte(bits>>16), byte(bits>>8), byte(bits))
+	}
+	return out
 }
 
 // searchHex decodes each run of digits in two ways. Spaces and colons between the digits are passed over.
