@@ -4,7 +4,9 @@ package e2b
 import (
 	"net"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
 
 	"example.com/space/engine/internal/e2b/builds"
 	"example.com/space/engine/internal/e2b/commands"
@@ -15,13 +17,14 @@ import (
 	"example.com/space/engine/internal/e2b/volumes"
 	"example.com/space/engine/internal/localtls"
 	"example.com/space/engine/internal/metrics"
+	"example.com/space/engine/lib/pki"
 )
 
 // Server is an http.Handler. Its own routes read no cookies and, but for signed URLs, send no CORS headers, so a web page cannot drive them.
 type Server struct {
 	edge      *edge.Edge
 	metrics   *metrics.Metrics
-	authority *localtls.Authority
+	authority *pki.ListenerCA
 	routes    []edge.Route
 	// agent has the routes that E2B's agent would serve inside a sandbox, and all has the control routes too.
 	agent, all *http.ServeMux
@@ -34,7 +37,7 @@ func New(config edge.Config, observer *metrics.Metrics) (*Server, error) {
 		return nil, err
 	}
 	// Sandboxes trust another CA, the gateway's. This one signs nothing for them.
-	authority, err := localtls.New(config.Tokens.Derive("e2b tls"))
+	authority, err := config.Tokens.ListenerCA(config.NodeAddress)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +100,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.edge.Fail(w, r, err)
 	case target.Port != ports.Agent:
 		s.metrics.Observe("e2b port", w, r, func(w http.ResponseWriter, r *http.Request) { ports.Serve(s.edge, w, r, target) })
+	case path.Clean(r.URL.Path) != "/"+strings.Trim(r.URL.Path, "/"):
+		// The mux would redirect /sandboxes//metrics, from an empty id, to another route.
+		s.edge.Fail(w, r, edge.Errorf(http.StatusBadRequest, "the path %.200q has an empty or a dot segment: is an id missing?", r.URL.Path))
 	case byHost:
 		r = r.Clone(r.Context())
 		r.Header.Set(edge.SandboxHeader, string(target.Sandbox))

@@ -1,3 +1,4 @@
+// Package localtls lets one port on this host serve both TLS and plain TCP.
 package localtls
 
 import (

@@ -1,7 +1,6 @@
 package localtls
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -9,7 +8,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"testing"
+
+	"example.com/space/engine/lib/pki"
 )
 
 func must[T any](value T, err error) T {
@@ -19,41 +21,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func rootsOf(a *Authority) *x509.CertPool {
+func rootsOf(a *pki.ListenerCA) *x509.CertPool {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(a.PEM())
 	return roots
 }
 
-func TestCopiesOfOneEngineAgreeOnTheCA(t *testing.T) {
-	first, second, other := must(New([]byte("one"))), must(New([]byte("one"))), must(New([]byte("two")))
-	if !bytes.Equal(first.PEM(), second.PEM()) || first.root.Subject.String() == other.root.Subject.String() {
-		t.Errorf("the CAs are\n%s%s%s", first.PEM(), second.PEM(), other.PEM())
-	}
-}
-
-func TestTheCAVouchesForLocalhostAlone(t *testing.T) {
-	a := must(New([]byte("secret")))
-	for name, valid := range map[string]bool{"localhost": true, "8000-abc.localhost": true, "example.test": false, "notlocalhost": false} {
-		_, err := must(a.mint(name)).Leaf.Verify(x509.VerifyOptions{DNSName: name, Roots: rootsOf(a)})
-		if (err == nil) != valid {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-}
-
-func TestNamesDoNotPileUp(t *testing.T) {
-	a := must(New([]byte("secret")))
-	for i := range maxLeaves + 1 {
-		must(a.leaf(&tls.ClientHelloInfo{ServerName: fmt.Sprintf("%d.localhost", i)}))
-	}
-	if len(a.leaves) > maxLeaves {
-		t.Errorf("%d certificates are kept", len(a.leaves))
-	}
-}
-
 func TestOnePortServesBothBesideASilentClient(t *testing.T) {
-	a := must(New([]byte("secret")))
+	a := must(pki.NewListenerCA([]byte("secret"), netip.Addr{}))
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, r.TLS != nil) }))
 	server.Listener = Optional(server.Listener, a.Config())
 	server.Start()
