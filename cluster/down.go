@@ -3,10 +3,10 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 
 	"example.com/space/cluster/internal/home"
+	"example.com/space/cluster/internal/remote"
 	"example.com/space/cluster/internal/step"
 )
 
@@ -19,7 +19,7 @@ func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 		return err
 	}
 	if purge {
-		if err := operator.Confirm(ctx, fmt.Sprintf("Delete %s, with all its sandboxes, snapshots, volumes and templates?", h.Dir())); err != nil {
+		if err := operator.Confirm(ctx, "Delete "+h.describePurge()+"?"); err != nil {
 			return err
 		}
 		if err := h.removeService(ctx, operator); err != nil {
@@ -47,4 +47,13 @@ func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 	return step.Run(ctx, operator.Progress, step.Step{Name: "Delete the home", Skip: !purge, Run: func(context.Context) (string, error) {
 		return "", h.files.Remove()
 	}})
+}
+
+// describePurge names a cluster's engine too, which other people may be using through homes of their own.
+func (h Home) describePurge() string {
+	const contents = ", with all its sandboxes, snapshots, volumes and templates"
+	if place := (remote.Mode{Files: h.files}).Place(); place != "" {
+		return h.Dir() + ", and for all its users the engine in " + place + contents
+	}
+	return h.Dir() + contents
 }

@@ -38,7 +38,7 @@ func (h Home) Uninstall(ctx context.Context, operator Operator) (found bool, err
 			doomed = append(doomed, what)
 		}
 	}
-	list(hasHome, h.Dir()+", with all its sandboxes, snapshots, volumes and templates")
+	list(hasHome, h.describePurge())
 	list(service.Installed(h.files), "the service "+service.Name(h.files))
 	list(hasImage, "Kind's node image, unless a container uses it")
 	list(hasCache, "what space keeps in "+cacheDir)

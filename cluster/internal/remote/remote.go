@@ -89,3 +89,11 @@ func (m Mode) Logs(ctx context.Context, _ home.Record, follow bool, tail int, w 
 	}
 	return cluster.Logs(ctx, follow, tail, w)
 }
+
+// Place names the cluster and the namespace that a purge of this home would empty, or is "" if it has deployed nothing.
+func (m Mode) Place() string {
+	if t, err := loadTarget(m.Files); err == nil && t.CA != "" {
+		return t.String()
+	}
+	return ""
+}
