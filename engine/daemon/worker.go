@@ -61,6 +61,11 @@ func runWorker(ctx context.Context, args []string) error {
 	pod := &workerPod{id: config.ID, worker: w, dir: dataDir(config.DataDir), exit: exit}
 	pod.report(ctx, control)
 	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
+	go func() {
+		if err := pod.watchHaltFile(ctx); err != nil {
+			c.log.Warn("only the API can stop this worker", "error", err)
+		}
+	}()
 	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(remote.WorkerTLS(c.identity))}, health())
 	pod.ending.Do(func() {
 		pod.stopReporting()

@@ -100,7 +100,11 @@ func (n nodes) intact(ctx context.Context, stamp string) bool {
 }
 
 func (n nodes) controlPlaneRuns(ctx context.Context) bool {
-	status, _ := n.run(ctx, "container", "inspect", "--format", "{{.State.Status}}", n.name+"-"+controlPlane)
+	return n.runs(ctx, n.name+"-"+controlPlane)
+}
+
+func (n nodes) runs(ctx context.Context, name string) bool {
+	status, _ := n.run(ctx, "container", "inspect", "--format", "{{.State.Status}}", name)
 	return status == "running"
 }
 
