@@ -17,7 +17,8 @@ func newDownCommand(app *app) *cobra.Command {
 		Use:   "down",
 		Short: "Suspend the sandboxes and stop the engine",
 		Long: `Suspend the sandboxes, then stop the engine and delete its Kind cluster, if it has one.
-After space up, those that were running carry on with their processes. Those that were paused stay suspended until they are used.`,
+After space up, those that were running carry on with their processes. Those that were paused stay suspended until they are used.
+In a cluster of your own, sandboxes and volumes also go to the shared store, so the nodes may be removed meanwhile.`,
 		Example: "  space down\n  space down --purge --yes",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },

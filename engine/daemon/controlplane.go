@@ -82,7 +82,13 @@ func runAPI(ctx context.Context, args []string) error {
 			Auth:      api.NewAuthenticator(p.store, adminToken),
 			DataPlane: api.DataPlane{ServeEvents: p.dataPlane(tokens).ServeEvents, Describe: dataplane.Describe},
 			Metrics:   metrics.New(prometheus.NewRegistry(), p.store, p),
-			Shutdown:  func(request engine.Shutdown) error { return p.haltWorkers(ctx, request) },
+			Shutdown: func(request engine.Shutdown) error {
+				halt := func() error { return p.haltWorkers(ctx, request) }
+				if request.Purge || engine.Mode(*mode) == engine.ModeKind { // its nodes' folders are in the home
+					return halt()
+				}
+				return fleet.Vacate(ctx, p.store, blobs, halt)
+			},
 		})
 		exposed, err := exposureFromEnv(tokens)
 		if err != nil {

@@ -20,6 +20,9 @@ spec:
       labels:
         app.kubernetes.io/name: space-worker
         app.kubernetes.io/part-of: space
+      annotations: # Sandboxes' disks are on the node.
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        karpenter.sh/do-not-disrupt: "true"
     spec:
       serviceAccountName: space-worker
       automountServiceAccountToken: false

@@ -10,6 +10,7 @@ import (
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine"
 )
 
 // Down removes the engine's pods. It needs no root.
@@ -82,6 +83,10 @@ func tolerate(ctx context.Context, err error, report step.Reporter) (string, err
 	if err == nil || ctx.Err() != nil {
 		return "", ctx.Err()
 	}
+	if engine.CodeOf(err) == engine.CodeFailedPrecondition { // The workers have stopped, and have kept something.
+		report.Note(fmt.Sprintf("The sandboxes are stopped, but %v", err))
+		return "partly on the nodes", nil
+	}
 	report.Note(fmt.Sprintf("Going on without a clean stop, so any VMs run until their nodes restart, and their disks stay under /var/lib/space there: %v", err))
 	return "not cleanly", nil
 }
@@ -91,6 +96,6 @@ func (p *plan) leftovers() string {
 	if settings.Database.URL != "" {
 		database = "your database, "
 	}
-	return fmt.Sprintf("Left for you to delete: %sthe templates, snapshots and suspended sandboxes in %s, the images in %s, and the namespace %s.",
+	return fmt.Sprintf("Left for you to delete: %sthe objects in %s, whose key is gone, the images in %s, and the namespace %s.",
 		database, settings.S3.Bucket, p.target.Registry, settings.Namespace)
 }

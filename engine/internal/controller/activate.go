@@ -66,6 +66,9 @@ func (c *Controller) destination(ctx context.Context, t task, workers []store.Wo
 	if i := slices.IndexFunc(workers, func(w store.Worker) bool { return w.ID == id }); i >= 0 {
 		return workers[i], nil
 	}
+	if t.Arguments.Unasked && t.Arguments.After == "" && isStarting(workers, t.sandbox.Worker) {
+		return store.Worker{}, engine.Errorf(engine.CodeServiceUnavailable, "the workers have not reported yet")
+	}
 	if len(workers) > 1 {
 		arrivals, err := c.store.Arrivals(ctx)
 		if err != nil {
@@ -87,4 +90,11 @@ func (c *Controller) destination(ctx context.Context, t task, workers []store.Wo
 		return store.Worker{}, storeUnavailable(err)
 	}
 	return chosen, nil
+}
+
+// isStarting reports whether a wake that nobody waits for should hold on, as after `space up`: no worker has reported
+// lately, or the sandbox's own has not, and has not been given up either.
+func isStarting(workers []store.Worker, own engine.WorkerID) bool {
+	return len(workers) > 0 && !slices.ContainsFunc(workers, func(w store.Worker) bool { return w.Ready }) ||
+		slices.ContainsFunc(workers, func(w store.Worker) bool { return w.ID == own && !w.Ready && !w.Away })
 }

@@ -49,7 +49,28 @@ func (t *transaction) keepOffDrained(expected Sandbox, kind engine.OperationKind
 
 // QueueMove frees a sandbox from its worker: it is suspended, and if it ran it wakes on another.
 // The operation returned ends the move, and fails if any part has. It is nil for a sandbox that is being deleted.
-func (s *Store) QueueMove(ctx context.Context, id engine.SandboxID) (move *Operation, err error) {
+func (s *Store) QueueMove(ctx context.Context, id engine.SandboxID) (*Operation, error) {
+	move, err := s.queueMove(ctx, id, true)
+	if move == nil {
+		return nil, err
+	}
+	return &move.Operation, err
+}
+
+// Move is the last operation that was queued to free a sandbox from its worker.
+type Move struct {
+	Operation
+	Org OrgID
+	// Ran is set if the sandbox would otherwise be running.
+	Ran bool
+}
+
+// QueueShare is QueueMove without the wake, which QueueReturn adds.
+func (s *Store) QueueShare(ctx context.Context, id engine.SandboxID) (*Move, error) {
+	return s.queueMove(ctx, id, false)
+}
+
+func (s *Store) queueMove(ctx context.Context, id engine.SandboxID, wake bool) (move *Move, err error) {
 	seen, err := s.AnySandbox(ctx, id)
 	if err != nil {
 		return nil, err
@@ -65,15 +86,30 @@ func (s *Store) QueueMove(ctx context.Context, id engine.SandboxID) (move *Opera
 		}
 		request := Request{ID: engine.NewOperationID(), Kind: engine.OpSuspendSandbox, Org: seen.Org, Sandbox: id, Arguments: Arguments{Unasked: true}}
 		last, err := t.advance(request)
-		if err == nil && expected.Settled == engine.StateRunning {
+		ran := expected.Settled == engine.StateRunning
+		if err == nil && ran && wake {
 			request.ID, request.Kind, request.Arguments.After = engine.NewOperationID(), engine.OpWakeSandbox, last.ID
 			last, err = t.advance(request)
 		}
-		move = &last
+		move = &Move{Operation: last, Org: seen.Org, Ran: ran}
 		return err
 	})
 	if engine.CodeOf(err) == engine.CodeNotFound {
 		return nil, nil
 	}
 	return move, err
+}
+
+// QueueReturn queues the wake of a sandbox that QueueShare has suspended, unless it is being deleted.
+func (s *Store) QueueReturn(ctx context.Context, org OrgID, id engine.SandboxID) error {
+	err := s.write(ctx, s.durable, func(t *transaction) error {
+		if state, err := t.lock(org, id); err != nil || state == engine.StateDeleting {
+			return err
+		}
+		return t.unasked(engine.OpWakeSandbox, org, id)
+	})
+	if engine.CodeOf(err) == engine.CodeNotFound {
+		return nil
+	}
+	return err
 }

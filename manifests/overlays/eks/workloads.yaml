@@ -47,10 +47,6 @@ metadata:
   name: space-worker
 spec:
   template:
-    metadata:
-      annotations: # Sandboxes' disks are on the node.
-        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
-        karpenter.sh/do-not-disrupt: "true"
     spec:
       nodeSelector:
         space/kvm: "true"
