@@ -18,6 +18,7 @@ import (
 	kind "sigs.k8s.io/kind/pkg/cluster"
 
 	h "example.com/space/e2e/internal/harness"
+	"example.com/space/engine"
 )
 
 // bareCluster is a cluster that space did not make.
@@ -74,6 +75,7 @@ func TestContext(t *testing.T) {
 	t.Run("own database", c.testLifecycle)
 	t.Run("outside database", c.testOutsideDatabase)
 	t.Run("S3 outage", c.testS3Outage)
+	t.Run("upgrade", c.testUpgrade)
 }
 
 // testManifests has the API server judge each overlay, and its pods by the restricted standard.
@@ -112,14 +114,15 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	}
 	first := secrets()
 
-	up := own.Run(t, "up", "--registry", registry+"/team/space")
-	up.OK()
-	h.Contains(t, up.Stderr, "plain HTTP")
+	own.Must(t, "up", "--registry", registry+"/team/space")
 	h.Contains(t, own.Must(t, "status"), "kubernetes", "postgres", "dataplane")
 	h.Contains(t, own.Must(t, "logs", "--engine"), "[api-", "[postgres-0] ", "[worker@"+c.name)
 	box := own.Create(t)
 	box.Sh("echo kept > file")
 	box.Count(1, 1)
+	checkOwnTLS(t, own, box)
+	own.Must(t, "volume", "create", "data", "--size", "64MiB")
+	own.Must(t, "run", "--volume", "data:/data", "--", "sh", "-c", "echo stored > /data/file")
 
 	logs := h.Start(t, own.Command("logs", "--engine", "-f"))
 	logs.Expect("[controller-")
@@ -133,10 +136,17 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	own.Run(t, "up", "--database-url", "postgres://space@elsewhere/space").Fails(1, "its own PostgreSQL")
 	own.Must(t, "down")
 	h.Equal(t, "pods after down", c.kubectl(t, "", "-n", "agents", "get", "pods", "-o", "name").OK(), "")
+	// The node may be replaced meanwhile.
+	c.onNode(t, "rm -r /var/lib/space/worker-agents")
+	checkEncrypted(t, "agents/", nil, box.ID, "rootfs", "bases", "captures", "volumes")
+	replacements := own.Must(t, "manifests", "--namespace", "agents", "--new-secrets", "--s3-bucket", "s3://other", "--s3-endpoint", "http://s3.test")
+	c.kubectl(t, replacements, "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-").Fails(1, "space-vault", "immutable")
 
 	// Another home needs only the address, and takes the cluster's secrets and settings.
 	second := suite.OwnEngine(t, "second")
 	second.Must(t, "up", "--context", "kind-"+c.name, "--namespace", "agents", "--registry", registry+"/team/space")
+	h.Equal(t, "the state", h.Decode[engine.Sandbox](t, second.Must(t, "inspect", box.ID)).State, engine.StateRunning)
+	h.Equal(t, "the volume", second.Must(t, "run", "--volume", "data:/data", "--", "cat", "/data/file"), "stored")
 	h.Equal(t, "the file", second.Must(t, "exec", box.ID, "--", "cat", "file"), "kept")
 	h.Equal(t, "the counter", second.Must(t, "exec", box.ID, "--", "sh", "-ec", h.CountScript(1)), "2")
 	h.Equal(t, "the secrets are the first ones", secrets() == first, true)

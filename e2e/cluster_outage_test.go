@@ -88,3 +88,41 @@ func TestClusterOutlastsItsDatabase(t *testing.T) {
 	}
 	h.Eventually(t, "the deleted sandbox is gone", func() bool { return !slices.Contains(cluster.Folders(cluster.Nodes[0]), doomed.ID) })
 }
+
+func TestClusterKeepsVolumesWhenADrainedWorkerGoes(t *testing.T) {
+	h.Long(t)
+	cluster := space.Cluster(t)
+	if len(cluster.Nodes) < 2 {
+		t.Skip("needs --workers 2")
+	}
+	// The control plane cannot be cut off, so the sandboxes must be on the other node.
+	node := cluster.Nodes[1]
+	space.Must(t, "node", "drain", cluster.Nodes[0])
+	held, loose := newVolume(t), newVolume(t)
+	sleeper := space.Create(t, "--volume", held.Name+":/data")
+	space.Must(t, "run", "--volume", loose.Name+":/data", "--", "sh", "-c", "echo loose > /data/file")
+	space.Must(t, "node", "resume", cluster.Nodes[0])
+	sleeper.Sh("echo held > /data/file")
+	sleeper.Do("suspend")
+
+	t.Cleanup(func() {
+		h.Eventually(t, node+" is back", func() bool { return !strings.Contains(space.Must(t, "node", "ls"), "away") })
+		space.Must(t, "node", "resume", node)
+	})
+	space.Must(t, "node", "drain", node)
+	cluster.CutOff(node)
+	sleeper.Do("rm")
+	space.Run(t, "run", "--volume", held.Name+":/held", "--volume", loose.Name+":/loose", "--", "cat", "/held/file", "/loose/file").
+		Is(0, "held\nloose\n", "")
+}
+
+func TestClusterGoesDownWithoutItsDatabaseAndKeepsProcesses(t *testing.T) {
+	h.Long(t)
+	cluster := space.Cluster(t)
+	box := worked(t, space)
+	cluster.Kubectl("scale", "statefulset", "space-postgres", "--replicas=0")
+	h.Eventually(t, "PostgreSQL is gone", func() bool { return len(cluster.Pods(h.Selector("postgres"))) == 0 })
+	space.Must(t, "down")
+	space.Up(t)
+	carriesOn(t, box)
+}

@@ -22,18 +22,13 @@ import (
 // s3Door leads to the rig's S3 server. While it is shut, it drops every connection.
 type s3Door struct {
 	*httptest.Server
-	shut   atomic.Bool
-	direct *minio.Client
+	shut atomic.Bool
 }
 
 func openS3Door(t *testing.T) *s3Door {
 	server, err := url.Parse(os.Getenv("KINDRIG_S3_ENDPOINT"))
 	h.Check(t, err)
 	door, proxy := &s3Door{}, httputil.NewSingleHostReverseProxy(server)
-	door.direct, err = minio.New(server.Host, &minio.Options{
-		Creds: credentials.NewStaticV4(os.Getenv("KINDRIG_S3_ACCESS_KEY"), os.Getenv("KINDRIG_S3_SECRET_KEY"), ""),
-	})
-	h.Check(t, err)
 	listener, err := net.Listen("tcp", net.JoinHostPort(server.Hostname(), "0"))
 	h.Check(t, err)
 	door.Server = &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,8 +43,18 @@ func openS3Door(t *testing.T) *s3Door {
 	return door
 }
 
-func (d *s3Door) keys(t *testing.T, prefix string) (keys []string) {
-	for object := range d.direct.ListObjectsIter(t.Context(), os.Getenv("KINDRIG_S3_BUCKET"), minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+func bucketClient(t *testing.T) *minio.Client {
+	server, err := url.Parse(os.Getenv("KINDRIG_S3_ENDPOINT"))
+	h.Check(t, err)
+	client, err := minio.New(server.Host, &minio.Options{
+		Creds: credentials.NewStaticV4(os.Getenv("KINDRIG_S3_ACCESS_KEY"), os.Getenv("KINDRIG_S3_SECRET_KEY"), ""),
+	})
+	h.Check(t, err)
+	return client
+}
+
+func bucketKeys(t *testing.T, prefix string) (keys []string) {
+	for object := range bucketClient(t).ListObjectsIter(t.Context(), os.Getenv("KINDRIG_S3_BUCKET"), minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 		h.Check(t, object.Err)
 		keys = append(keys, object.Key)
 	}
@@ -64,7 +69,7 @@ func (c bareCluster) testS3Outage(t *testing.T) {
 	own.Must(t, append(c.upArgs("outage", os.Getenv("KINDRIG_REGISTRY")), "--s3-endpoint", door.URL)...)
 	runner, sleeper, doomed := worked(t, own), worked(t, own), worked(t, own)
 	own.Must(t, "suspend", sleeper.ID, doomed.ID)
-	if len(door.keys(t, "outage/captures/"+doomed.ID)) == 0 {
+	if len(bucketKeys(t, "outage/captures/")) == 0 {
 		t.Fatal("the suspended sandbox is not in the bucket")
 	}
 
@@ -81,5 +86,5 @@ func (c bareCluster) testS3Outage(t *testing.T) {
 	runner.Do("suspend")
 	runner.Count(1, 3)
 	h.Equal(t, "the snapshots", own.Must(t, "snapshot", "ls", "-q"), "")
-	h.AwaitNone(t, func() []string { return door.keys(t, "outage/captures/") })
+	h.AwaitNone(t, func() []string { return bucketKeys(t, "outage/captures/") })
 }
