@@ -120,7 +120,7 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	box := own.Create(t)
 	box.Sh("echo kept > file")
 	box.Count(1, 1)
-	checkOwnTLS(t, own, box)
+	checkOwnTLS(t, own, "agents", box)
 	own.Must(t, "volume", "create", "data", "--size", "64MiB")
 	own.Must(t, "run", "--volume", "data:/data", "--", "sh", "-c", "echo stored > /data/file")
 

@@ -35,7 +35,7 @@ const box = await Sandbox.create(); await box.files.write("f", "node"); console.
 )
 
 // checkOwnTLS checks that an engine on NodePorts serves only TLS, and that each kind of client trusts it.
-func checkOwnTLS(t *testing.T, own *h.Engine, box h.Sandbox) {
+func checkOwnTLS(t *testing.T, own *h.Engine, namespace string, box h.Sandbox) {
 	t.Helper()
 	env := h.Decode[map[string]string](t, own.Must(t, "env", "--json"))
 	for _, name := range []string{"SPACE_API_URL", "SPACE_DATA_PLANE_URL", "E2B_API_URL"} {
@@ -47,6 +47,7 @@ func checkOwnTLS(t *testing.T, own *h.Engine, box h.Sandbox) {
 		h.Equal(t, "curl without the CA", h.Run(t, "curl", "-fsS", "--noproxy", "*", env[name]+"/healthz").Code, unknownCA)
 	}
 	afterEnv(t, own, `curl -fsS --noproxy '*' "$E2B_API_URL/ca.pem" | cmp - "$SPACE_CA_FILE"`).OK()
+	afterEnv(t, own, `kubectl get --raw "/api/v1/namespaces/$1/services/https:space-api:e2b/proxy/ca.pem" | cmp - "$SPACE_CA_FILE"`, namespace).OK()
 
 	h.Equal(t, "a WebSocket's echo", own.Pipe(t, "typed", "exec", "-i", box.ID, "--", "cat").OK(), "typed")
 	h.Contains(t, afterEnv(t, own, `unset SSL_CERT_FILE; SPACE_HOME=$1 space ls -q`, t.TempDir()).OK(), box.ID)
@@ -111,7 +112,7 @@ func (c bareCluster) testUpgrade(t *testing.T) {
 	plaintext := bucketKeys(t, "upgraded/")
 
 	own.Must(t, "up")
-	checkOwnTLS(t, own, own.Adopt(t, running))
+	checkOwnTLS(t, own, "upgraded", own.Adopt(t, running))
 	// With the node's disk gone, everything must come from the bucket.
 	own.Must(t, "down")
 	c.onNode(t, "rm -r /var/lib/space/worker-upgraded")
