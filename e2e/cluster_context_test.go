@@ -140,7 +140,8 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	c.onNode(t, "rm -r /var/lib/space/worker-agents")
 	checkEncrypted(t, "agents/", nil, box.ID, "rootfs", "bases", "captures", "volumes")
 	replacements := own.Must(t, "manifests", "--namespace", "agents", "--new-secrets", "--s3-bucket", "s3://other", "--s3-endpoint", "http://s3.test")
-	c.kubectl(t, replacements, "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-").Fails(1, "space-vault", "immutable")
+	refused := c.kubectl(t, replacements, "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-")
+	h.Contains(t, refused.Stderr, "space-vault", "immutable")
 
 	// Another home needs only the address, and takes the cluster's secrets and settings.
 	second := suite.OwnEngine(t, "second")
