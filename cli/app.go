@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"strings"
@@ -28,6 +29,10 @@ func (a *app) client() (*client.Client, error) {
 	config, err := connection()
 	if err != nil {
 		return nil, err
+	}
+	if home, err := cluster.DefaultHome(); err == nil {
+		// If the engine is away, the command itself says so, and the next one tries again.
+		_ = home.RefreshNetworks(context.Background())
 	}
 	a.connected, err = client.New(config)
 	return a.connected, err
