@@ -140,9 +140,13 @@ func (b *build) change(ctx context.Context, at position, parent layer, report *r
 		}
 	}
 	k := in.key()
+	in.Policy = &b.Policy
+	keyIfRefused := in.key()
 	forced := b.request.NoCache || b.request.NoCacheFrom > 0 && step.Line >= b.request.NoCacheFrom
-	if files, hit := b.lookUp(k, !forced); hit {
-		return files, true, nil
+	for _, k := range []key{keyIfRefused, k} {
+		if files, hit := b.lookUp(k, !forced); hit {
+			return files, true, nil
+		}
 	}
 	for _, part := range step.Copies {
 		if wanted := part.Download; wanted != nil && wanted.Checksum != "" {
@@ -154,11 +158,22 @@ func (b *build) change(ctx context.Context, at position, parent layer, report *r
 	if err := b.needForge(ctx, at, parent); err != nil {
 		return files, false, err
 	}
+	refusals := b.refusals()
 	if err := b.execute(ctx, step, downloads, report); err != nil {
 		return files, false, err
 	}
+	if b.refusals() > refusals {
+		k = keyIfRefused
+	}
 	files, err = b.checkpoint(ctx, k, newLayerID())
 	return files, false, err
+}
+
+func (b *build) refusals() int64 {
+	if b.Refusals == nil {
+		return 0
+	}
+	return b.Refusals()
 }
 
 // lookUp tries this build's own results first. They may not have reached the cache yet, and two stages that begin

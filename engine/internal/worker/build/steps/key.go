@@ -58,6 +58,8 @@ type inputs struct {
 	Content []engine.Digest
 	Stages  []layerID
 	Owner   engine.UserName `json:",omitempty"`
+	// Policy is set for a step that the network refused something, since another policy would give it another result.
+	Policy *engine.NetworkPolicy `json:",omitempty"`
 }
 
 func (in inputs) key() key {

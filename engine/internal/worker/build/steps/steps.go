@@ -34,6 +34,9 @@ type Env struct {
 	Fetch    func(ctx context.Context, url string) (*http.Response, error)
 	OpenGate func(m *machine.Machine, offline bool) (closeGate func(), err error)
 	Secrets  []workerapi.SecretBinding
+	// Policy is the build's. Refusals counts what the network has refused the build so far, and may be nil.
+	Policy   engine.NetworkPolicy
+	Refusals func() int64
 	// Emit is called by one goroutine at a time, and fills in Seq and Time.
 	Emit func(engine.BuildEvent)
 	// ExtraSteps are counted in each step's Total, and run by the caller afterwards.
