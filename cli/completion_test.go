@@ -18,6 +18,7 @@ import (
 func newStockedEngine(t *testing.T) *mockEngine {
 	m := newMockEngine(t, nil)
 	m.Handle("GET /v1/snapshots", page(engine.Snapshot{Name: new("before")}))
+	m.Handle("GET /v1/deleted-sandboxes", page(engine.DeletedSandbox{Name: new("dev")}))
 	m.Handle("GET /v1/volumes", page(engine.Volume{Name: "cache"}))
 	m.Handle("GET /v1/secrets", page(engine.Secret{Name: "API_KEY", Scope: engine.ScopeOrg}, engine.Secret{Name: "API_KEY", Scope: engine.ScopeUser}))
 	return m

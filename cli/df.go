@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 )
 
@@ -122,7 +123,10 @@ func (i heldItem) label() string {
 	if i.Kind == engine.UsageRuntime || i.Kind == engine.UsageBuildCache {
 		return i.Name
 	}
-	return cmp.Or(i.Name, fmt.Sprintf("%.22s", i.ID)) // commands take the start of an id or a digest
+	if digest := engine.Digest(i.ID); digest.Valid() {
+		return cmp.Or(i.Name, describe.Digest(digest))
+	}
+	return cmp.Or(i.Name, engine.ShortID(i.ID))
 }
 
 func kindName(kind engine.UsageKind) string { return strings.ReplaceAll(string(kind), "_", " ") }

@@ -49,7 +49,8 @@ func newRmCommand(app *app) *cobra.Command {
 		Use:     "rm SANDBOX...",
 		Aliases: []string{"delete"},
 		Short:   "Delete sandboxes and their disks",
-		Long:    "Delete sandboxes and their disks. If a workspace has work that is not applied, ask first.",
+		Long: `Delete sandboxes and their disks. If a workspace has work that is not applied, ask first.
+For 24 hours, space recover can bring back a sandbox that had a workspace.`,
 		Example: `  space rm dev
   space rm --label team=search`,
 	})

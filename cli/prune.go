@@ -14,9 +14,10 @@ func newPruneCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "prune",
-		Short: "Free the disk space of releases that nothing needs",
-		Long: `Drop the releases of templates that have no tag, and that no sandbox needs. With the administrator's token, also drop the
-saved VMs that no sandbox or pool uses: the next create of such a template and size has to boot it again.`,
+		Short: "Free the disk space of unused releases and deleted sandboxes",
+		Long: `Drop the releases of templates that have no tag, and that no sandbox needs. Erase the deleted sandboxes that
+space recover lists. With the administrator's token, also drop the saved VMs that no sandbox or pool uses: the next
+create of such a template and size has to boot it again.`,
 		Example: `  space prune
   space prune --all`,
 		Args: takes(),
@@ -33,12 +34,19 @@ func runPrune(ctx context.Context, app *app, prune engine.Prune, asJSON bool) er
 		return err
 	}
 	pruned, err := api.Prune(ctx, prune)
+	if len(pruned.Sandboxes) > 0 {
+		app.sweepWorkspaces(ctx)
+	}
 	switch {
 	case err != nil:
 		return err
 	case asJSON:
 		return app.JSON(pruned)
 	}
-	app.Noticef("Dropped %s, and freed about %s.", english.Plural(len(pruned.Releases), "release", ""), byteSize(pruned.FreedBytes))
+	dropped := english.Plural(len(pruned.Releases), "release", "")
+	if len(pruned.Sandboxes) > 0 {
+		dropped += " and " + english.Plural(len(pruned.Sandboxes), "deleted sandbox", "deleted sandboxes")
+	}
+	app.Noticef("Dropped %s, and freed about %s.", dropped, byteSize(pruned.FreedBytes))
 	return nil
 }

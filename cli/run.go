@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ func newRunCommand(app *app) *cobra.Command {
 		Short: "Run a command in a new sandbox, then delete it",
 		Long: `Run a command in a new sandbox, delete the sandbox, and exit with the command's code.
 With no COMMAND, run the template's ENTRYPOINT and CMD. Detaching keeps the sandbox. So does -d, which prints its id.
-A sandbox whose --workspace has changes or commits is kept too, for space diff and space apply.`,
+A sandbox whose --workspace has changes or commits is kept too, for space diff and space apply. If it has only
+other new files, such as ignored ones, it is deleted, and space recover can bring it back for 24 hours.`,
 		Example: `  space run -- uname -r
   space run --memory 2g -e TOKEN --timeout 5m -- python -c 'print(6 * 7)'
   space run -i -- python - < script.py
@@ -107,12 +109,23 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
-	keep, hasWorkspace := false, false
+	keep := false
+	var hasNewFiles func(context.Context) bool // set once the sandbox has its workspace
 	defer func() {
-		if keep || hasWorkspace && f.keepsWork(in) {
+		recoverable := false
+		if !keep && hasNewFiles != nil {
+			keep, recoverable = f.checkWork(in, hasNewFiles)
+		}
+		if keep {
 			f.app.Noticef("The sandbox is kept. To delete it: space rm %s", in.label)
-		} else if f.app.discard(f.ctx, in, create.Volumes); hasWorkspace {
+			return
+		}
+		if f.app.discard(f.ctx, in, create.Volumes); hasNewFiles != nil {
 			f.app.sweepWorkspaces(f.ctx)
+		}
+		if recoverable {
+			f.app.Noticef("The sandbox has new files that space diff does not show. To get it back within 24 hours: space recover %s",
+				cmp.Or(create.Name, engine.ShortID(in.id)))
 		}
 	}()
 	if parcel != nil {
@@ -122,7 +135,7 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 		if err := f.app.deliverWorkspace(f.ctx, parcel, in); err != nil {
 			return err
 		}
-		hasWorkspace = true
+		hasNewFiles = parcel.WatchForNewFiles(f.ctx, in.api.Files(in.id))
 	}
 	if options.exec.detach {
 		err = spawnAndReport(f, in, command)

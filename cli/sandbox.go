@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,9 @@ func describeState(sandbox engine.Sandbox) string {
 	}
 	if hasReason(sandbox, engine.ReasonUnresponsive) {
 		return string(sandbox.State) + " (unresponsive)"
+	}
+	if sandbox.SuspendReason != "" {
+		return string(sandbox.State) + " (" + strings.ReplaceAll(string(sandbox.SuspendReason), "_", " ") + ")"
 	}
 	if sandbox.ProcessesLost != nil {
 		return string(sandbox.State) + " (processes lost)"

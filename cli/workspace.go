@@ -67,7 +67,7 @@ func (a *app) deliverWorkspace(ctx context.Context, parcel *workspace.Parcel, to
 	return nil
 }
 
-// sweepWorkspaces drops the baselines of sandboxes that are gone. What it fails at is left for the next time.
+// sweepWorkspaces drops the baselines of sandboxes that are gone for good. What it fails at is left for the next time.
 func (a *app) sweepWorkspaces(ctx context.Context) {
 	api, err := a.client()
 	if err != nil {

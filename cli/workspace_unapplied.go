@@ -79,8 +79,9 @@ func listUnapplied(ctx context.Context, api *client.Client, of engine.Sandbox) (
 	return work, rest.Phrases(), cmp.Or(branchesErr, err)
 }
 
-// keepsWork reports whether a throwaway sandbox has to stay, and says why. It looks even after an interruption. A further one keeps it.
-func (f *foreground) keepsWork(in sandbox) bool {
+// checkWork reports whether a throwaway sandbox has to stay, and says why; or else whether it has other new files.
+// It looks even after an interruption. A further one keeps the sandbox.
+func (f *foreground) checkWork(in sandbox, hasNewFiles func(context.Context) bool) (keep, newFiles bool) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(f.ctx))
 	defer cancel()
 	go func() {
@@ -92,6 +93,9 @@ func (f *foreground) keepsWork(in sandbox) bool {
 	}()
 	var lost loss
 	if found, err := in.api.Sandbox(ctx, in.id); err == nil {
+		bounded, cancel := context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+		newFiles = hasNewFiles(bounded) // first, since the check for unapplied work runs git in the sandbox
 		lost = unappliedWork(ctx, in.api, found)
 	} else if engine.CodeOf(err) != engine.CodeNotFound {
 		lost = possibleLoss(in.label, err)
@@ -99,7 +103,7 @@ func (f *foreground) keepsWork(in sandbox) bool {
 	if lost.what != "" {
 		f.app.Noticef("%s\n%s", lost.what, lost.advice)
 	}
-	return lost.what != ""
+	return lost.what != "", newFiles
 }
 
 // confirmLoss asks the question once if sandboxes have unapplied work. One that cannot be found is left for the operation to report.

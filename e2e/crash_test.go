@@ -113,6 +113,26 @@ func crashOfDelete(t *testing.T, own *h.Engine) ([]string, func()) {
 	return []string{"rm", "--force", worked(t, own).ID}, func() { made(t, own, 0) }
 }
 
+// workedOnAWorkspace returns a sandbox that can be recovered, with a file that it has not synced.
+func workedOnAWorkspace(t *testing.T, own *h.Engine) h.Sandbox {
+	return worked(t, own, "--workspace", newWorkspaceDir(t, "touch a").dir)
+}
+
+func crashOfSoftDelete(t *testing.T, own *h.Engine) ([]string, func()) {
+	box := workedOnAWorkspace(t, own)
+	return []string{"rm", "--force", box.ID}, func() {
+		made(t, own, 0)
+		own.Must(t, "recover", box.ID)
+		h.Equal(t, "the file", made(t, own, 1)[0].Sh("cat file"), "kept")
+	}
+}
+
+func crashOfRecover(t *testing.T, own *h.Engine) ([]string, func()) {
+	box := workedOnAWorkspace(t, own)
+	box.Do("rm", "--force")
+	return []string{"recover", box.ID}, func() { h.Equal(t, "the file", made(t, own, 1)[0].Sh("cat file"), "kept") }
+}
+
 // A build does not outlive its engine. It must say so, leave no tag, and leave nothing that a prune cannot free.
 func crashOfBuild(t *testing.T, own *h.Engine) ([]string, func()) {
 	host, name := own.Host(t), unique("built")
@@ -154,6 +174,8 @@ var crashCases = []struct {
 	{"rollback", crashOfRollback, true},
 	{"restart", crashOfRestart, true},
 	{"create with a volume", crashOfCreateWithVolume, true},
+	{"delete with a workspace", crashOfSoftDelete, true},
+	{"recover", crashOfRecover, true},
 	{"build", crashOfBuild, true},
 }
 

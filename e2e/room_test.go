@@ -108,17 +108,27 @@ func TestDirectAFullDiskLosesNothing(t *testing.T) {
 	own.Create(t).Sh("touch new; sync")
 }
 
-func TestDirectAStalledSandboxHoldsUpNoEngine(t *testing.T) {
+// stalledWriter returns a sandbox that is stalled, and has a file that it has not synced. It also has unsyncedMiB of other data.
+func stalledWriter(t *testing.T, own *h.Engine, disk smallDisk, unsyncedMiB int) (writer h.Sandbox, filler string) {
+	host := own.Host(t)
+	writer = own.Create(t)
+	// Left to itself, the guest would write its cache out within half a minute.
+	own.Must(t, "exec", writer.ID, "--user", "root", "--", "sh", "-ec",
+		"cd /proc/sys/vm; echo 0 > dirty_writeback_centisecs; echo 80 > dirty_ratio; echo 70 > dirty_background_ratio")
+	writer.Sh(fmt.Sprintf("echo kept > file; head -c %dM /dev/zero > unsynced", unsyncedMiB))
+	filler = disk.fill(540)
+	writer.Spawn("dd if=/dev/zero of=big bs=4M count=150 oflag=direct")
+	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
+	return writer, filler
+}
+
+func TestDirectAStalledSandboxHoldsUpNoEngineAndLosesNothing(t *testing.T) {
 	h.Long(t)
 	direct(t)
 	own, disk := engineOnSmallDisk(t)
 	host := own.Host(t)
 	own.Up(t)
-	writer := own.Create(t)
-	writer.Sh("echo kept > file; sync")
-	filler := disk.fill(540)
-	writer.Spawn("dd if=/dev/zero of=big bs=4M count=150 oflag=direct")
-	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
+	writer, filler := stalledWriter(t, own, disk, 1)
 
 	next := host.CrashEngine()
 	own.Run(t, "exec", writer.ID, "--", "true").Fails(125, "stalled", "space rm")
@@ -126,13 +136,36 @@ func TestDirectAStalledSandboxHoldsUpNoEngine(t *testing.T) {
 
 	own.Must(t, "down")
 	host.AwaitRelease()
-	h.Contains(t, next.Wait().Stderr, "a guest did not sync its disk before it was stopped", "is stalled")
+	h.Equal(t, "whether a guest failed to sync", strings.Contains(next.Wait().Stderr, "did not sync"), false)
 	h.Contains(t, own.Run(t, h.UpArgs()...).Stderr, "space prune", "The engine is running")
 	own.Must(t, "prune", "--all")
 	h.Check(t, os.Remove(filler))
 	h.Eventually(t, "the writer is back", func() bool { return own.Run(t, "restart", writer.ID).Code == 0 })
-	h.Equal(t, "what it had synced", writer.Sh("cat file"), "kept")
-	assertLostItsProcesses(t, writer, "MiB free")
+	h.Equal(t, "what it had not synced", writer.Sh("cat file; stat -c %s unsynced"), fmt.Sprint("kept\n", 1<<20))
+}
+
+func TestDirectARestartOnANearlyFullDiskLosesNothing(t *testing.T) {
+	h.Long(t)
+	direct(t)
+	own, disk := engineOnSmallDisk(t)
+	own.Up(t)
+	writer, filler := stalledWriter(t, own, disk, 1)
+	writer.Do("restart")
+	h.Equal(t, "what it had not synced", writer.Sh("cat file"), "kept")
+	writer.Do("rm")
+	h.Check(t, os.Remove(filler))
+
+	// This one has more in its cache than the disk can take, so its VM must not end until there is room.
+	const unsyncedMiB = 450
+	writer, filler = stalledWriter(t, own, disk, unsyncedMiB)
+	own.Run(t, "down").Fails(1, "would lose", "space prune")
+	own.Run(t, "restart", writer.ID).Fails(1, "space prune")
+	writer.Is(engine.StateRunning)
+	h.Check(t, os.Remove(filler))
+	h.Eventually(t, "the writer carries on", func() bool { return own.Run(t, "exec", writer.ID, "--", "true").Code == 0 })
+	assertKeptItsProcesses(t, writer)
+	writer.Do("restart")
+	h.Equal(t, "what it had not synced", writer.Sh("cat file; stat -c %s unsynced"), fmt.Sprint("kept\n", unsyncedMiB<<20))
 }
 
 // engineWithOneGiB ends the test unless the kernel holds the engine's VMs to that much.
@@ -159,12 +192,12 @@ func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
 	own.Run(t, "create", "--memory", "2GiB").Fails(1, "at most 1024 MiB")
 	awaitWarm("the pool fills", func(ready int) bool { return ready > 0 })
 
-	// The hog takes the budget in steps, as far as is needed, so that the kernel never has to step in.
+	// The hog takes the budget in steps, as far as is needed, and not so far that it is suspended.
 	hog := own.Create(t)
 	own.Must(t, "exec", hog.ID, "--user", "root", "--", "mount", "-o", "remount,size=1g", "/dev/shm")
 	takeUpTo := func(mib int) {
 		for used := host.MemoryUsedMiB(); used < mib; used = host.MemoryUsedMiB() {
-			hog.Sh(fmt.Sprintf("head -c %dM /dev/zero >> /dev/shm/held", max((mib-used)/2, 24)))
+			hog.Sh(fmt.Sprintf("head -c %dM /dev/zero >> /dev/shm/held", max((mib-used)/2, 12)))
 		}
 	}
 	takeUpTo(800)

@@ -109,7 +109,7 @@ func TestIdleSandboxesSleepAndWakeOnUse(t *testing.T) {
 	h.Equal(t, "the default timeout", time.Duration(defaults.IdleTimeout), 6*time.Hour)
 	h.Equal(t, "the default action", defaults.IdleAction, engine.IdleSuspend)
 	server := box.Spawn("exec python3 -m http.server 3000")
-	appender := box.Spawn(`i=0; until [ -e stop ]; do i=$((i+1)); echo $i >> numbers; sleep 0.1; done; echo $i`)
+	appender := box.Spawn(`mkfifo gate; echo 1 > numbers; i=1; read _ < gate; until [ -e stop ]; do i=$((i+1)); echo $i >> numbers; sleep 0.1; done; echo $i`)
 	box.Await("curl -fs localhost:3000/numbers")
 
 	// The witness has the longest timeout and gets it last, so once it is gone the others have been passed over.
@@ -137,6 +137,7 @@ func TestIdleSandboxesSleepAndWakeOnUse(t *testing.T) {
 	box.Do("logs")
 	box.Is(engine.StateSuspended)
 
+	box.Sh("echo > gate")
 	api, data := space.HTTP(t)
 	web := h.Decode[engine.PortSession](t, api.Do("POST /v1/sandboxes/"+box.ID+"/port-sessions", `{"port":3000}`, 201).Body)
 	copied := filepath.Join(t.TempDir(), "numbers")

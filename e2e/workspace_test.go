@@ -73,7 +73,8 @@ func TestRunKeepsUnappliedWork(t *testing.T) {
 	host := newWorkspaceDir(t, `git init -q; echo '*.log' >.gitignore; echo kept >kept.log; git add -f .
 		git -c user.name=test -c user.email=test@example.com commit -qm First`)
 	clean, dirty := unique("clean"), unique("dirty")
-	space.Run(t, "run", "--name", clean, "--workspace", host.dir, "--", "sh", "-c", "cat kept.log; touch new.log; git status --short").Is(0, "kept\n", "")
+	space.Run(t, "run", "--name", clean, "--workspace", host.dir, "--", "sh", "-c", "cat kept.log; touch new.log; git status --short").
+		Is(0, "kept\n", "The sandbox has new files that space diff does not show. To get it back within 24 hours: space recover "+clean+"\n")
 	h.Eventually(t, "the clean sandbox is gone", func() bool { return !strings.Contains(space.Must(t, "ls"), clean) })
 
 	space.Run(t, "run", "--name", dirty, "--workspace", host.dir, "--", "sh", "-c",

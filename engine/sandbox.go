@@ -32,12 +32,36 @@ const (
 	FailureDiskLost    FailureCode = "disk_lost"
 )
 
+// SuspendReason says why the engine suspended a sandbox that nobody asked it to.
+type SuspendReason string
+
+// The reasons for a suspend.
+const (
+	// SuspendedForMemory is an idle sandbox whose worker was short of memory. Its next use wakes it.
+	SuspendedForMemory SuspendReason = "low_memory"
+	// SuspendedWaitingForMemory is a busy sandbox whose worker was about to run out. It also wakes when there is room.
+	SuspendedWaitingForMemory SuspendReason = "waiting_for_memory"
+)
+
+// Explain words the reason for a person. It is empty for the empty reason.
+func (r SuspendReason) Explain() string {
+	switch r {
+	case SuspendedForMemory:
+		return "it was idle and its host was short of memory, and it wakes when it is next used"
+	case SuspendedWaitingForMemory:
+		return "its host was about to run out of memory, and it wakes by itself when there is room"
+	default:
+		return ""
+	}
+}
+
 // Sandbox is one microVM with its disk.
 type Sandbox struct {
 	ID             SandboxID      `json:"id"`
 	Name           *string        `json:"name"`
 	State          SandboxState   `json:"state"`
 	FailureCode    *FailureCode   `json:"failure_code"`
+	SuspendReason  SuspendReason  `json:"suspend_reason,omitempty" doc:"Set while it is suspended because memory was short: low_memory or waiting_for_memory."`
 	Conditions     []Condition    `json:"conditions"`
 	Template       *string        `json:"template"`
 	TemplateDigest *Digest        `json:"template_digest"`

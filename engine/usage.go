@@ -10,6 +10,7 @@ const (
 	UsageSandbox    UsageKind = "sandbox"
 	UsageSnapshot   UsageKind = "snapshot"
 	UsageVolume     UsageKind = "volume"
+	UsageDeleted    UsageKind = "deleted_sandbox"
 	UsageBuildCache UsageKind = "build_cache"
 	UsageRuntime    UsageKind = "runtime"
 )

@@ -85,6 +85,14 @@ func (n *node) shutDown(request engine.Shutdown) error {
 	return n.dir.purge()
 }
 
+// prepareToEnd refuses a shutdown that would lose what guests have written. The engine then carries on.
+func prepareToEnd(ctx context.Context, w *worker.Worker, request engine.Shutdown) error {
+	if request.Purge {
+		return nil
+	}
+	return w.PrepareShutdown(ctx)
+}
+
 // endVMs suspends the sandboxes, unless a purge is about to delete them. That takes as long as their memory needs,
 // so the limit is for the client to set.
 func endVMs(ctx context.Context, w *worker.Worker, dataDir string, request engine.Shutdown) error {

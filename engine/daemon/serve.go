@@ -127,6 +127,9 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) error {
 		DataPlane: api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe},
 		Metrics:   metrics.New(prometheus.NewRegistry(), d.node.store, d.node.workers),
 		Shutdown: func(request engine.Shutdown) error {
+			if err := prepareToEnd(ctx, d.node.worker, request); err != nil {
+				return err
+			}
 			defer stop()
 			return d.shutDown(ctx, request)
 		},

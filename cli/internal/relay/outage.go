@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -37,6 +38,15 @@ func (r *relay) watchOutages() {
 		case <-r.done:
 			return
 		}
+	}
+}
+
+// tellState says why the process stands still, or that it goes on. Unlike an outage that can last, so a script's log gets it too.
+func (r *relay) tellState(event engine.Event) {
+	if r.Console.ErrIsTerminal() {
+		r.tell(plain.Line(event.Message))
+	} else {
+		r.Console.Noticef("space: %s", plain.Line(event.Message))
 	}
 }
 

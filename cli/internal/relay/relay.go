@@ -142,6 +142,8 @@ func (r *relay) copyOutput(event engine.Event) (engine.Exit, error) {
 			err = write(r.Console.Err, event.Data)
 		case engine.EventResyncRequired:
 			err = r.gap()
+		case engine.EventSandboxState:
+			r.tellState(event)
 		case engine.EventProcessExited:
 			exit := engine.Exit{Code: engine.ExitCodeUnknown, Status: event.Status, Message: event.Message}
 			if event.ExitCode != nil {

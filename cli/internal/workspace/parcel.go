@@ -110,7 +110,7 @@ func (p *Parcel) Deliver(ctx context.Context, api *client.Client, sandbox engine
 	if err != nil {
 		return err
 	}
-	annotations := engine.Annotations{annotationKey: string(note), engine.WorkdirAnnotation: guest.root}
+	annotations := engine.Annotations{engine.WorkspaceAnnotation: string(note), engine.WorkdirAnnotation: guest.root}
 	_, err = api.UpdateSandbox(ctx, sandbox, engine.UpdateSandbox{Annotations: annotations})
 	if p.delivered = err == nil; p.delivered {
 		p.store.unlock()

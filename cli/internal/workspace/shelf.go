@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -14,9 +15,6 @@ import (
 // ID names a workspace, which a sandbox shares with its forks.
 type ID string
 
-// annotationKey holds an annotation as JSON.
-const annotationKey = "workspace"
-
 // annotation only points at the host's record. Any client of the engine can write it, so it names no path.
 type annotation struct {
 	ID ID `json:"id"`
@@ -25,9 +23,11 @@ type annotation struct {
 // Has reports whether a sandbox has a workspace.
 func Has(sandbox engine.Sandbox) bool { return idOf(sandbox) != "" }
 
-func idOf(sandbox engine.Sandbox) ID {
+func idOf(sandbox engine.Sandbox) ID { return idIn(sandbox.Annotations) }
+
+func idIn(annotations engine.Annotations) ID {
 	var note annotation
-	if json.Unmarshal([]byte(sandbox.Annotations[annotationKey]), &note) != nil || !randomID.MatchString(string(note.ID)) {
+	if json.Unmarshal([]byte(annotations[engine.WorkspaceAnnotation]), &note) != nil || !randomID.MatchString(string(note.ID)) {
 		return ""
 	}
 	return note.ID
@@ -57,28 +57,43 @@ func DefaultDir() (string, error) {
 	return filepath.Join(home, ".local", "state", "space", "workspaces"), err
 }
 
-// Sweep deletes the records whose sandboxes are all gone, or on their way out.
-func (s Shelf) Sweep(ctx context.Context, api *client.Client) error {
+// HostDir returns the folder that a sandbox's workspace was copied from, or "" if this user has no record of it.
+func (s Shelf) HostDir(annotations engine.Annotations) string {
+	from, _ := load[origin](filepath.Join(s.Dir, string(idIn(annotations))), originFile)
+	return from.HostDir
+}
+
+// Sweep deletes the records whose sandboxes are all gone and cannot be recovered.
+func (s Shelf) Sweep(ctx context.Context, api *client.Client) (err error) {
 	// The locks come first, or a sandbox could get its workspace just after the engine has listed it without one.
 	idle := s.lockIdle(func(o origin) bool { return o.Viewer == s.Viewer })
 	defer closeAll(idle)
-	if len(idle) == 0 {
-		return nil
-	}
-	sandboxes, err := api.Sandboxes(ctx)
-	if err != nil {
+	unused := maps.Clone(idle)
+	keepLive := func() error {
+		sandboxes, err := api.Sandboxes(ctx)
+		for _, sandbox := range sandboxes {
+			delete(unused, idOf(sandbox))
+		}
 		return err
 	}
-	needed := map[ID]bool{}
-	for _, sandbox := range sandboxes {
-		if sandbox.State != engine.StateDeleting && sandbox.State != engine.StateDeleted {
-			needed[idOf(sandbox)] = true
+	keepDeleted := func() error {
+		sandboxes, err := api.DeletedSandboxes(ctx)
+		for _, sandbox := range sandboxes {
+			delete(unused, idIn(sandbox.Annotations))
+		}
+		return err
+	}
+	// A delete or a recovery moves a sandbox from one list to the other, and may come between two looks.
+	for _, keep := range []func() error{keepLive, keepDeleted, keepLive} {
+		if len(unused) == 0 {
+			return nil
+		}
+		if err := keep(); err != nil {
+			return err
 		}
 	}
-	for id, record := range idle {
-		if !needed[id] {
-			err = errors.Join(err, os.RemoveAll(record.dir))
-		}
+	for _, record := range unused {
+		err = errors.Join(err, os.RemoveAll(record.dir))
 	}
 	return err
 }

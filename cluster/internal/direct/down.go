@@ -2,6 +2,7 @@ package direct
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 
@@ -21,8 +22,8 @@ func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sud
 		err := step.Run(ctx, root.Report, step.Step{Name: local.ShutdownStep(purge), Run: func(ctx context.Context) (string, error) {
 			return "", shutdown(ctx, files, record.Connection(), purge, root.Report)
 		}})
-		if ctx.Err() != nil {
-			return ctx.Err()
+		if ctx.Err() != nil || local.RefusedToStop(err) {
+			return cmp.Or(ctx.Err(), err)
 		}
 		if stopped = err == nil; !stopped {
 			root.Report.Note(fmt.Sprintf("The engine did not stop by itself: %v", err))
@@ -83,6 +84,9 @@ func stopSandboxes(ctx context.Context, task Task, beside local.Programs, report
 	}
 	if err == nil || ctx.Err() != nil {
 		return "", ctx.Err()
+	}
+	if local.RefusedToStop(err) {
+		return "", err
 	}
 	report.Note(fmt.Sprintf("Ending the VMs that were not suspended, so their processes are lost, and maybe what they wrote last: %v", err))
 	return "not cleanly", clean(ctx, task.Home, beside, false)

@@ -59,6 +59,7 @@ func (r *run) removeCluster(ctx context.Context) error {
 	}
 	// Without its node, the port may be another program's, which must not be sent the token.
 	gently := !r.Purge && r.Record.StartedInBoot == local.BootID() && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
+	nodes, deployed := r.Record.Kind.Nodes, r.Record.Kind.Deployed
 	// From here on the cluster is past use, so up replaces it if this is interrupted.
 	if err := r.save(func(record *home.Record) { record.Kind.Nodes, record.Kind.Deployed = "", "" }); err != nil {
 		return err
@@ -80,6 +81,9 @@ func (r *run) removeCluster(ctx context.Context) error {
 			return r.nodes.name, r.nodes.delete(ctx)
 		}},
 	)
+	if local.RefusedToStop(err) {
+		return errors.Join(err, r.save(func(record *home.Record) { record.Kind.Nodes, record.Kind.Deployed = nodes, deployed }))
+	}
 	if err != nil {
 		return err
 	}
@@ -92,6 +96,9 @@ func (r *run) attempt(name string, wanted bool, cost string, try func(context.Co
 		err := try(ctx)
 		if err == nil || ctx.Err() != nil {
 			return "", ctx.Err()
+		}
+		if local.RefusedToStop(err) {
+			return "", err
 		}
 		r.report.Note(fmt.Sprintf("Going on without a clean stop, so %s: %v", cost, err))
 		return "not cleanly", nil

@@ -49,6 +49,10 @@ func ShutDown(ctx context.Context, connection client.Config, purge bool, report 
 	return err
 }
 
+// RefusedToStop reports whether ShutDown failed because stopping would lose what sandboxes have written.
+// The engine is still running then, and must not be ended by force.
+func RefusedToStop(err error) bool { return engine.CodeOf(err) == engine.CodeCapacityUnavailable }
+
 // shutdownLoad goes by the busiest worker, since they all work at once.
 func shutdownLoad(nodes []engine.Node) (sandboxes int, patience time.Duration) {
 	for _, node := range nodes {

@@ -146,3 +146,16 @@ func TestAnnotationsMergeWithinBoundsAndPassToChildren(t *testing.T) {
 		equal(t, child.Deadline != nil, want)
 	}
 }
+
+func TestADeadlineOutlastsAnIdleSuspendThatIsCanceled(t *testing.T) {
+	r := newRig(t)
+	worker := r.withSleepers(workerID)[0]
+	id := r.create(`{"template":"base","idle_timeout":"1ms"}`)
+	entered, release := worker.hold("suspend")
+	r.eventually("the idle suspend has begun", func() bool { r.hear(worker); return len(entered) > 0 })
+	r.send(http.MethodPatch, pathOf(id), `{"idle_timeout":"0s","deadline":{"after":"1ms","action":"suspend"}}`).expect(200)
+	r.eventually("the deadline has passed", func() bool { return r.sandbox(id).Deadline == nil })
+	worker.use(id, time.Now())
+	release()
+	r.becomes(id, engine.StateSuspended)
+}

@@ -20,6 +20,9 @@ type pruneInput struct {
 // prune goes from the records to the copies, so that whatever an interruption leaves is found by the next.
 func (s *Server) prune(c *call, in *pruneInput) (engine.Pruned, error) {
 	return once(s, c, in.KeyParam, in.Body, func(seed) (pruned engine.Pruned, err error) {
+		if pruned.Sandboxes, err = s.Store.PruneDeleted(c, c.Org); err != nil { // first, since they keep their releases
+			return pruned, err
+		}
 		if pruned.Releases, err = s.Store.PruneReleases(c, c.Org, c.Admin); err != nil {
 			return pruned, err
 		}
@@ -33,7 +36,7 @@ func (s *Server) prune(c *call, in *pruneInput) (engine.Pruned, error) {
 		err = errors.Join(err, workersErr)
 		for _, worker := range workers {
 			if worker.Ready {
-				freed, workerErr := s.pruneWorker(c, worker, pruned.Releases, in.Body != nil && in.Body.All)
+				freed, workerErr := s.pruneWorker(c, worker, pruned, in.Body != nil && in.Body.All)
 				pruned.FreedBytes, err = pruned.FreedBytes+freed, errors.Join(err, workerErr)
 			}
 		}
@@ -44,7 +47,8 @@ func (s *Server) prune(c *call, in *pruneInput) (engine.Pruned, error) {
 	})
 }
 
-func (s *Server) pruneWorker(c *call, worker store.Worker, dropped []engine.Digest, cacheToo bool) (int64, error) {
+func (s *Server) pruneWorker(c *call, worker store.Worker, pruned engine.Pruned, cacheToo bool) (int64, error) {
+	dropped := pruned.Releases
 	building, err := s.Store.UnfinishedBuilds(c, worker.ID)
 	if err != nil {
 		return 0, err
@@ -60,9 +64,16 @@ func (s *Server) pruneWorker(c *call, worker store.Worker, dropped []engine.Dige
 	if cacheToo {
 		spec.Cache = cacheScope(c.Org)
 	}
-	builder, err := s.builder(c, worker.ID)
+	client, err := s.Workers.Worker(c, worker.ID)
 	if err != nil {
 		return 0, err
 	}
-	return builder.Prune(c, spec)
+	var ofDeleted int64
+	if len(pruned.Sandboxes) > 0 {
+		if ofDeleted, err = client.Keeper().EraseDeleted(c, pruned.Sandboxes); err != nil {
+			return 0, err
+		}
+	}
+	freed, err := client.Builds().Prune(c, spec)
+	return ofDeleted + freed, err
 }

@@ -61,6 +61,7 @@ func (c *Controller) Run(ctx context.Context) {
 	loops.Go(func() { c.clearLeftovers(ctx) })
 	loops.Go(func() { c.tidyWorkers(ctx) })
 	loops.Go(func() { c.keepDeadlines(ctx) })
+	loops.Go(func() { c.reconcileDeleted(ctx) })
 	loops.Wait()
 }
 

@@ -14,5 +14,14 @@ func (c *Controller) relieve(ctx context.Context, placed store.Placement, found 
 		return nil
 	}
 	c.log.Info("suspending an idle sandbox, since its worker is short of memory", "sandbox", placed.ID)
-	return c.store.QueueIdle(ctx, placed, engine.OpSuspendSandbox, found.LastActive)
+	return c.store.SuspendForMemory(ctx, placed, found.LastActive)
+}
+
+// resume wakes a sandbox that waits for memory, once its worker has room for it or has forgotten that it waits.
+func (c *Controller) resume(ctx context.Context, placed store.Placement, found workerapi.SandboxReport, hasRoom bool) error {
+	forgotten := found.Phase == workerapi.PhaseSuspended && found.SuspendReason == ""
+	if placed.SuspendReason != engine.SuspendedWaitingForMemory || !hasRoom && !forgotten {
+		return nil
+	}
+	return c.store.WakeWaiting(ctx, placed)
 }

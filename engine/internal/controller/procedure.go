@@ -39,7 +39,7 @@ type task struct {
 }
 
 func (t task) step() workerapi.Step {
-	return workerapi.Step{ID: t.Sandbox, Generation: t.Generation, IdleSince: t.Arguments.IdleSince}
+	return workerapi.Step{ID: t.Sandbox, Generation: t.Generation, IdleSince: t.Arguments.IdleSince, Reason: t.Arguments.SuspendReason}
 }
 
 // workerOf returns the worker that has the task's sandbox.
@@ -59,6 +59,8 @@ func createFailed(_ task, err error) store.Outcome {
 
 func restartFailed(t task, err error) store.Outcome {
 	switch {
+	case workerapi.ErrDiskFull.In(err):
+		return store.Outcome{}
 	case t.sandbox.Settled == engine.StateSuspended: // Its capture may be whole. If not, the next report says so.
 		return store.Outcome{}
 	case engine.CodeOf(err) == engine.CodeNotFound:
@@ -66,19 +68,4 @@ func restartFailed(t task, err error) store.Outcome {
 	default:
 		return store.Outcome{Sandbox: engine.StateFailed, Failure: new(engine.FailureStartFailed)}
 	}
-}
-
-func (c *Controller) delete(ctx context.Context, t task) (store.Outcome, error) {
-	worker, err := c.workerOf(ctx, t)
-	if err == nil {
-		err = worker.Delete(ctx, t.Sandbox)
-	}
-	return store.Outcome{Sandbox: engine.StateDeleted}, err
-}
-
-func deleteFailed(_ task, err error) store.Outcome {
-	if unavailable(err) { // A worker that stays away drops a deleted sandbox when it next reports.
-		return store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateDeleted, Lingers: true}
-	}
-	return store.Outcome{Sandbox: engine.StateDeleting}
 }

@@ -59,6 +59,8 @@ func (c *Controller) reconcile(ctx context.Context, worker engine.WorkerID, plac
 		return c.store.FailSandbox(ctx, placed, engine.FailureVMMExited, cmp.Or(found.Message, "its VMM exited"))
 	case found.Phase == workerapi.PhaseStopped:
 		return c.store.Revive(ctx, placed, found.Lost)
+	case found.Phase == workerapi.PhaseSuspended && found.SuspendReason != "":
+		return c.store.AdoptSuspended(ctx, placed, found)
 	case found.Phase == workerapi.PhaseSuspended && placed.State == engine.StateRunning:
 		return c.store.Rouse(ctx, placed)
 	case statesOf[found.Phase] != "":

@@ -13,6 +13,9 @@ func (c *Controller) create(ctx context.Context, t task) (_ store.Outcome, err e
 	if t.Arguments.Snapshot != "" {
 		return c.restore(ctx, t)
 	}
+	if t.Arguments.Recovers != "" {
+		return c.recover(ctx, t)
+	}
 	if len(t.spec.Volumes) > 0 {
 		if t.spec.Volumes, err = c.gatherVolumes(ctx, t.sandbox); err != nil {
 			return store.Outcome{}, err

@@ -58,7 +58,7 @@ func (c *Controller) clear(ctx context.Context, found stray) (kept bool, err err
 	case err != nil && engine.CodeOf(err) != engine.CodeNotFound:
 		return false, err
 	case stored.State == engine.StateDeleted:
-		return false, worker.Delete(ctx, found.sandbox)
+		return false, deleteStray(ctx, worker, found, stored)
 	case stored.Worker == found.worker || stored.InTransit(): // It may be waking on this worker.
 		return false, nil
 	case present.Generation < stored.Arrival:

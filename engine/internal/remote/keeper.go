@@ -14,6 +14,8 @@ const (
 	wakeMethod           method[workerapi.SandboxSpec, workerapi.SandboxReport] = "/v1/wake"
 	snapshotMethod       method[workerapi.SnapshotSpec, workerapi.Saved]        = "/v1/snapshot"
 	restoreMethod        method[workerapi.SandboxSpec, workerapi.SandboxReport] = "/v1/restore"
+	softDeleteMethod     method[engine.SandboxID, bool]                         = "/v1/soft-delete"
+	eraseDeletedMethod   method[[]engine.SandboxID, int64]                      = "/v1/erase-deleted"
 	evictMethod          method[workerapi.Step, nothing]                        = "/v1/evict"
 	deleteSnapshotMethod method[engine.SnapshotID, nothing]                     = "/v1/delete-snapshot"
 	shareVolumeMethod    method[engine.VolumeID, workerapi.Shared]              = "/v1/share-volume"
@@ -29,6 +31,8 @@ func serveKeeper(mux *http.ServeMux, worker workerapi.Worker) {
 	wakeMethod.serve(mux, k.Wake)
 	snapshotMethod.serve(mux, k.Snapshot)
 	restoreMethod.serve(mux, k.Restore)
+	softDeleteMethod.serve(mux, k.SoftDelete)
+	eraseDeletedMethod.serve(mux, k.EraseDeleted)
 	serveAction(mux, evictMethod, k.Evict)
 	serveAction(mux, deleteSnapshotMethod, k.DeleteSnapshot)
 	shareVolumeMethod.serve(mux, k.ShareVolume)
@@ -61,6 +65,14 @@ func (k keeper) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (work
 
 func (k keeper) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
 	return restoreMethod.call(ctx, k.peer, spec)
+}
+
+func (k keeper) SoftDelete(ctx context.Context, id engine.SandboxID) (bool, error) {
+	return softDeleteMethod.call(ctx, k.peer, id)
+}
+
+func (k keeper) EraseDeleted(ctx context.Context, ids []engine.SandboxID) (int64, error) {
+	return eraseDeletedMethod.call(ctx, k.peer, ids)
 }
 
 func (k keeper) Evict(ctx context.Context, step workerapi.Step) error {

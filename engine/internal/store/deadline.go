@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 
 	"example.com/space/engine"
@@ -61,7 +62,8 @@ func (s *Store) QueueOverdue(ctx context.Context, id engine.SandboxID) error {
 		var current Sandbox
 		var action engine.IdleAction
 		err := t.row(`UPDATE sandboxes SET deadline_at = NULL, updated_at = $1 WHERE id = $2 AND deadline_at <= $1
-			RETURNING id, org_id, state, settled, deadline_action`, t.now, id).Scan(&current.ID, &current.Org, &current.State, &current.Settled, &action)
+			RETURNING id, org_id, state, settled, suspend_reason, deadline_action`, t.now, id).
+			Scan(&current.ID, &current.Org, &current.State, &current.Settled, &current.SuspendReason, &action)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
@@ -69,7 +71,9 @@ func (s *Store) QueueOverdue(ctx context.Context, id engine.SandboxID) error {
 			return err
 		}
 		t.announce(SandboxTopic(id))
-		expected, err := t.expected(current)
+		pending, err := t.pending(id)
+		// A use can still cancel an idle action, so the deadline does not rely on one.
+		expected := current.after(slices.DeleteFunc(pending, func(o Operation) bool { return !o.Arguments.IdleSince.IsZero() }))
 		request := Request{ID: engine.NewOperationID(), Org: current.Org, Sandbox: id, Arguments: Arguments{Overdue: true}}
 		switch {
 		case err != nil:
@@ -78,7 +82,8 @@ func (s *Store) QueueOverdue(ctx context.Context, id engine.SandboxID) error {
 		case action == engine.IdlePause && expected.Settled == engine.StateRunning:
 			request.Kind = engine.OpPauseSandbox
 			_, err = t.advance(request)
-		case action == engine.IdleSuspend && (expected.Settled == engine.StateRunning || expected.Settled == engine.StatePaused):
+		case action == engine.IdleSuspend && (expected.Settled == engine.StateRunning || expected.Settled == engine.StatePaused),
+			current.SuspendReason == engine.SuspendedWaitingForMemory: // A suspend ends its waiting, so it does not wake past its deadline.
 			request.Kind = engine.OpSuspendSandbox
 			_, err = t.advance(request)
 		}

@@ -22,6 +22,8 @@ type Outcome struct {
 	Effects []Effect
 	// Lingers is set if the sandbox ends up deleted without its worker's word, so that its VM may still run.
 	Lingers bool
+	// Recoverable is set if the sandbox ends up deleted, and its disk is kept.
+	Recoverable bool
 }
 
 // Effect is a further write that is committed with an operation's end, and not at all if it has ended already.
@@ -57,10 +59,15 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 			if err := t.releaseVolumes(operation, !outcome.Lingers); err != nil {
 				return err
 			}
-			return t.bury(operation.Sandbox, outcome.message())
+			return t.bury(operation.Sandbox, outcome.message(), outcome.Recoverable)
 		}
 		if outcome.Sandbox != "" {
 			if err := t.settle(operation.Sandbox, settled, outcome.Failure, outcome.message()); err != nil {
+				return err
+			}
+		}
+		if reason := operation.Arguments.SuspendReason; reason != "" && outcome.Sandbox == engine.StateSuspended {
+			if err := t.exec(`UPDATE sandboxes SET suspend_reason = $1 WHERE id = $2`, reason, operation.Sandbox); err != nil {
 				return err
 			}
 		}
@@ -106,7 +113,8 @@ func (t *transaction) end(operation Operation, outcome Outcome, settled engine.S
 // settle records the state that a sandbox has on its worker. Once it has run again, its shared capture is out of date.
 func (t *transaction) settle(sandbox engine.SandboxID, state engine.SandboxState, failure *engine.FailureCode, message string) error {
 	var stale, mounts bool
-	err := t.row(`UPDATE sandboxes SET settled = $1, state = $1, failure_code = $2, message = $3 WHERE id = $4 RETURNING shared <> 'null', mounts <> 'null'`,
+	err := t.row(`UPDATE sandboxes SET settled = $1, state = $1, failure_code = $2, message = $3, suspend_reason = ''
+		WHERE id = $4 RETURNING shared <> 'null', mounts <> 'null'`,
 		state, failure, message, sandbox).Scan(&stale, &mounts)
 	if err == nil && mounts && (state == engine.StateRunning || state == engine.StatePaused) {
 		err = t.settleVolumes(sandbox)
@@ -130,16 +138,16 @@ func (t *transaction) restartTimer(operation Operation, outcome Outcome) error {
 	return t.exec(`UPDATE sandboxes SET active_at = $1 WHERE id = $2 AND active_at < $1`, since, operation.Sandbox)
 }
 
-// bury marks a sandbox as deleted, and erases all but its record.
-func (t *transaction) bury(sandbox engine.SandboxID, message string) error {
+// bury marks a sandbox as deleted. Unless it is recoverable, all but its record is erased.
+func (t *transaction) bury(sandbox engine.SandboxID, message string, recoverable bool) error {
 	err := t.exec(`
-		UPDATE sandboxes SET state = 'deleted', settled = 'deleted', failure_code = NULL, message = $1, metadata = '{}', settings = '{}',
-			shared = 'null', annotations = '{}', deadline_at = NULL, deleted_at = $2
-		WHERE id = $3`, message, t.now, sandbox)
-	if err != nil {
-		return err
+		UPDATE sandboxes SET state = 'deleted', settled = 'deleted', failure_code = NULL, message = $1, deadline_at = NULL,
+			deleted_at = $2, recoverable_until = $3
+		WHERE id = $4`, message, t.now, t.deadlineAfter(engine.Duration(engine.RecoveryPeriod)), sandbox)
+	if err == nil && !recoverable {
+		err = Erase(sandbox)(t)
 	}
-	if err := t.discardCaptures(sandbox); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := t.dropSecrets(sandbox); err != nil {

@@ -25,6 +25,10 @@ type Arguments struct {
 	IdleSince time.Time `json:"idle_since,omitzero"`
 	// Unasked is set if the engine queued the operation to mend or move the sandbox. It then does not count as use.
 	Unasked bool `json:"unasked,omitempty"`
+	// SuspendReason is set for a suspend that a worker asked for.
+	SuspendReason engine.SuspendReason `json:"suspend_reason,omitempty"`
+	// Recovers is the deleted sandbox whose disk a create boots.
+	Recovers engine.SandboxID `json:"recovers,omitempty"`
 	// Overdue is set for the pause or suspend of a deadline.
 	Overdue bool `json:"overdue,omitempty"`
 	// After is the suspend that the wake of a move depends on.

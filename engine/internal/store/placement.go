@@ -23,17 +23,18 @@ type Placement struct {
 	Idle          IdleTimer
 	ProcessesLost *engine.ProcessesLost
 	// Message is why it failed, or for a running one why it does not answer.
-	Message string
+	Message       string
+	SuspendReason engine.SuspendReason
 }
 
 const selectPlacements = `
 	SELECT id, state, generation, network_revision, network_in_force, shared <> 'null', idle_timeout_ns, idle_action, active_at, processes_lost,
-		message, ` + busyColumn + ` FROM sandboxes WHERE deleted_at IS NULL`
+		message, suspend_reason, ` + busyColumn + ` FROM sandboxes WHERE deleted_at IS NULL`
 
 func scanPlacement(row scanner) (p Placement, err error) {
 	var active micros
 	err = row.Scan(&p.ID, &p.State, &p.Generation, &p.Network.Stored, &p.Network.InForce, &p.Shared,
-		&p.Idle.Timeout, &p.Idle.Action, &active, asJSON(&p.ProcessesLost), &p.Message, &p.Busy)
+		&p.Idle.Timeout, &p.Idle.Action, &active, asJSON(&p.ProcessesLost), &p.Message, &p.SuspendReason, &p.Busy)
 	p.Idle.Since = active.time()
 	return p, err
 }
@@ -83,6 +84,22 @@ func (s *Store) RecordUnresponsive(ctx context.Context, seen Placement, why stri
 // Adopt gives a sandbox the state that its worker says it has.
 func (s *Store) Adopt(ctx context.Context, seen Placement, state engine.SandboxState) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, _ OrgID) error { return t.settle(seen.ID, state, nil, "") })
+}
+
+// AdoptSuspended records that a worker has suspended a sandbox by itself, for its memory.
+func (s *Store) AdoptSuspended(ctx context.Context, seen Placement, found workerapi.SandboxReport) error {
+	return s.ifUnchanged(ctx, seen, func(t *transaction, _ OrgID) error {
+		if err := t.settle(seen.ID, engine.StateSuspended, nil, ""); err != nil {
+			return err
+		}
+		return t.exec(`UPDATE sandboxes SET suspend_reason = $1, active_at = $2 WHERE id = $3`,
+			found.SuspendReason, max(microsOf(found.LastActive), microsOf(seen.Idle.Since)), seen.ID)
+	})
+}
+
+// WakeWaiting queues a wake of a sandbox that has been waiting for memory.
+func (s *Store) WakeWaiting(ctx context.Context, seen Placement) error {
+	return s.ifUnchanged(ctx, seen, func(t *transaction, org OrgID) error { return t.unasked(engine.OpWakeSandbox, org, seen.ID) })
 }
 
 // Revive queues a boot from the disk of a sandbox whose memory is gone, and records the loss, as its worker told it if it did.

@@ -22,6 +22,8 @@ const (
 		OR EXISTS (SELECT 1 FROM pools WHERE ` + poolPinsRelease + `)
 		OR EXISTS (SELECT 1 FROM sandboxes
 			WHERE deleted_at IS NULL AND template_digest = releases.digest AND (sandboxes.org_id = releases.org_id OR ` + isShared + `))
+		OR EXISTS (SELECT 1 FROM sandboxes
+			WHERE recoverable_until IS NOT NULL AND template_digest = releases.digest AND (sandboxes.org_id = releases.org_id OR ` + isShared + `))
 		OR EXISTS (SELECT 1 FROM snapshots
 			WHERE retired_at IS NULL AND template_digest = releases.digest AND (snapshots.org_id = releases.org_id OR ` + isShared + `))
 		OR EXISTS (SELECT 1 FROM build_bases JOIN builds ON builds.id = build_id

@@ -26,6 +26,8 @@ type Sandbox struct {
 	Shared *workerapi.Shared
 	// Arrival is the generation at which it last came from another worker, or zero. Older copies are out of date.
 	Arrival workerapi.Generation
+	// Recoverable is set while it is deleted and its disk is kept.
+	Recoverable bool
 }
 
 // InTransit reports whether an operation is changing the state of a sandbox that will still exist afterwards.
@@ -36,7 +38,7 @@ func (s Sandbox) InTransit() bool {
 // Portable reports whether any worker can wake the sandbox.
 func (s Sandbox) Portable() bool { return s.Settled == engine.StateSuspended && s.Shared != nil }
 
-// Settings is the part of a sandbox that is never listed. It is erased when the sandbox is deleted.
+// Settings is the part of a sandbox that is never listed. It is erased when a deleted sandbox cannot be recovered.
 type Settings struct {
 	Template      workerapi.Release     `json:"template"`
 	Env           map[string]string     `json:"env,omitempty"`
@@ -63,6 +65,8 @@ type NewSandbox struct {
 	Annotations engine.Annotations
 	Origin      Origin
 	Mounts      []Mount
+	// Recovers is the deleted sandbox whose disk it gets, if any.
+	Recovers engine.SandboxID
 }
 
 // NoSuchSandbox is the error for a sandbox that is unknown, deleted or another organization's.
@@ -122,10 +126,15 @@ func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox New
 	if err := t.descend(sandbox); err != nil {
 		return Operation{}, err
 	}
+	if sandbox.Recovers != "" {
+		if err := t.inheritUsers(sandbox.ID, sandbox.Recovers); err != nil {
+			return Operation{}, err
+		}
+	}
 	if err := t.attach(sandbox); err != nil {
 		return Operation{}, err
 	}
-	arguments := Arguments{Snapshot: sandbox.Origin.Snapshot}
+	arguments := Arguments{Snapshot: sandbox.Origin.Snapshot, Recovers: sandbox.Recovers}
 	return t.queue(Request{ID: id, Kind: engine.OpCreateSandbox, Org: sandbox.Org, Sandbox: sandbox.ID, Arguments: arguments}, 1)
 }
 
@@ -134,7 +143,7 @@ const busyColumn = `EXISTS (SELECT 1 FROM operations WHERE operations.sandbox_id
 const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
 	settled, shared, arrival, idle_timeout_ns, idle_action, processes_lost, parent_id, mounts, deadline_at, deadline_action, annotations,
-	EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
+	suspend_reason, recoverable_until IS NOT NULL, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
 
 func scanSandbox(row scanner) (Sandbox, error) {
 	var s Sandbox
@@ -146,10 +155,13 @@ func scanSandbox(row scanner) (Sandbox, error) {
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
 		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
 		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent, asJSON(&s.Volumes),
-		&deadline, &action, asJSON(&s.Annotations), &s.WorkerAway)
+		&deadline, &action, asJSON(&s.Annotations), &s.SuspendReason, &s.Recoverable, &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.
 		s.FailureCode, s.Message = nil, ""
+	}
+	if s.State != engine.StateSuspended {
+		s.SuspendReason = ""
 	}
 	if deadline != nil {
 		s.Deadline = &engine.Deadline{At: deadline.time(), Action: action}
@@ -171,6 +183,9 @@ func (s Sandbox) readiness() engine.Condition {
 		ready.Reason = engine.ReasonUnresponsive
 	} else if s.State == engine.StateRunning {
 		ready.Status = engine.ConditionTrue
+	}
+	if s.SuspendReason != "" {
+		ready.Message = s.SuspendReason.Explain()
 	}
 	if s.FailureCode != nil {
 		ready.Reason = string(*s.FailureCode)

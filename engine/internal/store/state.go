@@ -40,6 +40,14 @@ var goals = map[engine.OperationKind]engine.SandboxState{
 	engine.OpSuspendSandbox:  engine.StateSuspended,
 }
 
+// after returns the sandbox with the settled state that it will have if the operations succeed.
+func (s Sandbox) after(operations []Operation) Sandbox {
+	for _, operation := range operations {
+		s.Settled = cmp.Or(goals[operation.Kind], s.Settled)
+	}
+	return s
+}
+
 // Allows fails if an operation of that kind cannot start from the sandbox's settled state.
 func (s Sandbox) Allows(kind engine.OperationKind) error {
 	switch {

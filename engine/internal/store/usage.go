@@ -21,6 +21,7 @@ func (s *Store) UsageNames(ctx context.Context, org OrgID, everyone bool) (map[U
 		engine.UsageSandbox:    `SELECT id, COALESCE(name, '') FROM sandboxes WHERE deleted_at IS NULL AND ` + own,
 		engine.UsageSnapshot:   `SELECT id, CASE WHEN hidden_at IS NULL THEN COALESCE(name, '') ELSE '' END FROM snapshots WHERE retired_at IS NULL AND ` + own,
 		engine.UsageVolume:     `SELECT id, name FROM volumes WHERE deleted_at IS NULL AND ` + own,
+		engine.UsageDeleted:    `SELECT id, COALESCE(name, '') FROM sandboxes WHERE recoverable_until IS NOT NULL AND ` + own,
 		engine.UsageBuildCache: `SELECT id, name FROM organizations WHERE id = $1 OR $2`,
 	}
 	names := map[UsageKey]string{}

@@ -26,6 +26,7 @@ type Worker struct {
 	Claims    workerapi.Claims
 	Templates []engine.Digest
 	Snapshots []engine.SnapshotID
+	Deleted   []engine.SandboxID
 }
 
 // TakesWork reports whether sandboxes and builds may be placed on the worker.
@@ -78,7 +79,7 @@ func scanWorker(row scanner) (Worker, error) {
 	var seen micros
 	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining)
 	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
-	w.Snapshots, w.Claims = report.Snapshots, report.Claims
+	w.Snapshots, w.Deleted, w.Claims = report.Snapshots, report.Deleted, report.Claims
 	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit
 	return w, err
 }

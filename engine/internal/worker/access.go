@@ -13,12 +13,17 @@ import (
 // change makes calls that need the guest wait until end is called, and interrupts those under way.
 // The caller holds busy.
 func (s *sandbox) change() (end func()) {
-	end, _ = s.changeIfIdle(time.Time{})
+	end, _ = s.changeIfIdle(context.Background(), time.Time{})
 	return end
 }
 
 // changeIfIdle is change, unless since is set and the sandbox has been used after it.
-func (s *sandbox) changeIfIdle(since time.Time) (end func(), err error) {
+func (s *sandbox) changeIfIdle(ctx context.Context, since time.Time) (end func(), err error) {
+	if !since.IsZero() {
+		if err := s.awaitWorkload(ctx); err != nil {
+			return nil, err
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !since.IsZero() && s.activity.usedAfter(since) {

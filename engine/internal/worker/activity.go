@@ -11,8 +11,8 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// activity is when a sandbox was last used. It is kept as the modification time of a file, which is set with each
-// report rather than with each request.
+// activity is when a client last used a sandbox, or its own processes last did any work. It is kept as the
+// modification time of a file, which is set with each report rather than with each request.
 type activity struct {
 	file string
 
@@ -82,7 +82,7 @@ func (a *activity) save() {
 	}
 }
 
-// lastActive is when a client last used the sandbox: now, while one is doing so.
+// lastActive is the present while a client is using the sandbox.
 func (s *sandbox) lastActive() time.Time { return s.activity.latest() }
 
 // activeOutput and activeConn keep their sandbox in use until they are closed.

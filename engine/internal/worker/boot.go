@@ -32,6 +32,10 @@ func (w *Worker) bootMachine(ctx context.Context, spec workerapi.SandboxSpec, pl
 		return successor{}, err
 	}
 	defer done()
+	return w.bootReserved(ctx, spec, placeDisk, drives)
+}
+
+func (w *Worker) bootReserved(ctx context.Context, spec workerapi.SandboxSpec, placeDisk func(string) error, drives []drive) (successor, error) {
 	m, err := w.host.Start(ctx, machine.Spec{Resources: spec.Resources, PlaceDisk: placeDisk, Drives: machineDrives(drives)})
 	if err != nil {
 		return successor{}, err
@@ -70,8 +74,12 @@ func (w *Worker) boot(ctx context.Context, s *sandbox, spec workerapi.SandboxSpe
 	if err != nil {
 		return err
 	}
-	next, err := w.bootMachine(ctx, spec, func(path string) error { return os.Link(s.path(sandboxDiskFile), path) }, drives)
+	done, err := w.reserveReboot(ctx, spec.Resources)
 	if err != nil {
+		return err
+	}
+	next, err := w.bootReserved(ctx, spec, func(path string) error { return os.Link(s.path(sandboxDiskFile), path) }, drives)
+	if done(); err != nil {
 		return err
 	}
 	return s.beginBooted(ctx, spec, next)

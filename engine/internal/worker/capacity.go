@@ -23,11 +23,10 @@ func (w *Worker) capacity() (engine.Capacity, error) {
 
 func (w *Worker) freeDiskMiB() (int, error) { return w.room.disk.FreeMiB() }
 
-// fits says why the host takes no VM of that size, whatever memory is free.
+// fits says why the host takes no new VM of that size, whatever memory is free.
 func (w *Worker) fits(size engine.Resources) error {
-	if budget := w.room.memory.BudgetMiB(); size.MemoryMiB > budget {
-		return engine.Errorf(engine.CodeInvalidRequest, "%d MiB of memory is more than the %d MiB that %s can give: ask for less with --memory",
-			size.MemoryMiB, budget, w.id)
+	if err := w.fitsBudget(size); err != nil {
+		return err
 	}
 	if free, err := w.freeDiskMiB(); err != nil || free > 0 {
 		return err
@@ -35,7 +34,15 @@ func (w *Worker) fits(size engine.Resources) error {
 	return w.outOfDisk(0)
 }
 
-func (w *Worker) outOfDisk(neededMiB int) error {
+func (w *Worker) fitsBudget(size engine.Resources) error {
+	if budget := w.room.memory.BudgetMiB(); size.MemoryMiB > budget {
+		return engine.Errorf(engine.CodeInvalidRequest, "%d MiB of memory is more than the %d MiB that %s can give: ask for less with --memory",
+			size.MemoryMiB, budget, w.id)
+	}
+	return nil
+}
+
+func (w *Worker) outOfDisk(neededMiB int) *engine.Error {
 	return engine.Errorf(engine.CodeCapacityUnavailable, "the disk of %s has under %d MiB free: make room with `space prune --all` or `space rm`, or delete other files",
 		w.id, room.DiskReserveMiB+neededMiB)
 }
@@ -46,6 +53,21 @@ func (w *Worker) reserve(ctx context.Context, size engine.Resources) (done func(
 	if err := w.fits(size); err != nil {
 		return nil, err
 	}
+	return w.reserveMemory(ctx)
+}
+
+// reserveReboot is reserve for a sandbox that boots on its own disk, which takes so little room that it may use the reserve.
+func (w *Worker) reserveReboot(ctx context.Context, size engine.Resources) (done func(), err error) {
+	if err := w.fitsBudget(size); err != nil {
+		return nil, err
+	}
+	if w.room.disk.Exhausted() {
+		return nil, w.outOfDisk(0)
+	}
+	return w.reserveMemory(ctx)
+}
+
+func (w *Worker) reserveMemory(ctx context.Context) (done func(), err error) {
 	for mayHelp := true; ; mayHelp = w.pools.Shed() {
 		if done, err = w.room.memory.Reserve(ctx); !errors.Is(err, room.ErrNone) {
 			return done, err
@@ -72,7 +94,11 @@ func (w *Worker) reserveWarm(ctx context.Context, spec workerapi.PoolSpec) (done
 	if err := w.fits(spec.Resources); err != nil {
 		return nil, err
 	}
-	if done, err = w.room.memory.ReserveSpare(ctx); errors.Is(err, room.ErrNone) {
+	err = room.ErrNone
+	if waiting, _ := w.nextWaiting(); waiting == nil {
+		done, err = w.room.memory.ReserveSpare(ctx)
+	}
+	if errors.Is(err, room.ErrNone) {
 		err = engine.Errorf(engine.CodeCapacityUnavailable, "%s is short of memory, so the pool fills when there is more", w.id)
 	}
 	return done, err
@@ -92,9 +118,9 @@ func (w *Worker) ownMemoryMiB(s *sandbox) int {
 }
 
 // reserveCapture holds room on the disk for a suspend or snapshot of the sandbox, until done is called.
-func (w *Worker) reserveCapture(ctx context.Context, s *sandbox) (done func(), err error) {
+func (w *Worker) reserveCapture(ctx context.Context, s *sandbox, useReserve bool) (done func(), err error) {
 	neededMiB := w.ownMemoryMiB(s) + captureOverheadMiB
-	if done, err = w.room.disk.Reserve(ctx, neededMiB); errors.Is(err, room.ErrNone) {
+	if done, err = w.room.disk.Reserve(ctx, neededMiB, useReserve); errors.Is(err, room.ErrNone) {
 		err = w.outOfDisk(neededMiB)
 	}
 	return done, err

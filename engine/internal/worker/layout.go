@@ -27,6 +27,7 @@ func (l layout) snapshots() string { return filepath.Join(l.pool().Dir(), "snaps
 func (l layout) forks() string     { return filepath.Join(l.pool().Dir(), "forks") }
 func (l layout) volumes() string   { return filepath.Join(l.pool().Dir(), "volumes") }
 func (l layout) bases() string     { return filepath.Join(l.pool().Dir(), "bases") }
+func (l layout) deleted() string   { return filepath.Join(l.pool().Dir(), "deleted") }
 func (l layout) trash() string     { return filepath.Join(l.pool().Dir(), "trash") }
 
 func (l layout) sandbox(id engine.SandboxID) string { return filepath.Join(l.sandboxes(), string(id)) }
@@ -52,7 +53,10 @@ const (
 const stagedExt = ".staged"
 
 func (l layout) makeDirs() error {
-	for _, dir := range []string{l.kits(), l.templates(), l.shapes(), l.machines(), l.sandboxes(), l.snapshots(), l.forks(), l.volumes(), l.bases(), l.trash()} {
+	for _, dir := range []string{
+		l.kits(), l.templates(), l.shapes(), l.machines(), l.sandboxes(), l.snapshots(), l.forks(), l.volumes(), l.bases(),
+		l.deleted(), l.trash(),
+	} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}

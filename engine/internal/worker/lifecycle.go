@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
@@ -17,9 +16,6 @@ import (
 	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
 )
-
-// shutdownTimeout is how long a guest has to sync its disk before its VM is killed anyway.
-const shutdownTimeout = 30 * time.Second
 
 // Start implements workerapi.Worker.
 func (w *Worker) Start(ctx context.Context, spec workerapi.SandboxSpec) error {
@@ -35,6 +31,9 @@ func (w *Worker) Start(ctx context.Context, spec workerapi.SandboxSpec) error {
 		}
 		if current.Phase == workerapi.PhaseSuspended {
 			return w.bootSuspended(ctx, s, spec, "")
+		}
+		if s.currentMachine() != nil && w.room.disk.Exhausted() { // it could not boot again
+			return workerapi.ErrDiskFull.Mark(w.outOfDisk(0))
 		}
 		if err := w.stop(ctx, s, restartedReason); err != nil {
 			return err
@@ -93,6 +92,9 @@ func (w *Worker) acquire(ctx context.Context, id engine.SandboxID, create bool) 
 func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxSpec) error {
 	if snapshot := spec.Template.Manifest.Snapshot; snapshot != "" {
 		return engine.Errorf(engine.CodeFailedPrecondition, "the template is made from snapshot %s, which must be restored and not started", snapshot)
+	}
+	if spec.From.Deleted != "" {
+		return w.createRecovered(ctx, s, spec)
 	}
 	if len(spec.Volumes) > 0 {
 		return w.createBooted(ctx, s, spec)
@@ -161,52 +163,6 @@ func personaOf(spec workerapi.SandboxSpec) machine.Persona {
 		persona.Hostname = "sbx-" + persona.MachineID[len(persona.MachineID)-8:]
 	}
 	return persona
-}
-
-// Stop implements workerapi.Worker.
-func (w *Worker) Stop(ctx context.Context, id engine.SandboxID) error {
-	return w.ifKnown(ctx, id, func(s *sandbox) error { return w.stop(ctx, s, stoppedReason) })
-}
-
-func (w *Worker) stop(ctx context.Context, s *sandbox, reason string) error {
-	if m := s.currentMachine(); m != nil {
-		w.shutDownGuest(ctx, s, m)
-		crashpoint.At("guest shut down")
-		s.endMachine(workerapi.PhaseStopped, reason)
-	}
-	// Also without a machine: one that crashed, or a stop that was cut short, may have left writes in the host's cache.
-	return s.sync()
-}
-
-// discardMachine ends a sandbox whose disk is not wanted any more. Its named volumes are left clean.
-func (s *sandbox) discardMachine(ctx context.Context, reason string) {
-	if m := s.currentMachine(); m != nil && len(s.state().Spec.Volumes) > 0 {
-		s.worker.shutDownGuest(ctx, s, m)
-	}
-	s.endMachine(workerapi.PhaseStopped, reason)
-}
-
-func (w *Worker) shutDownGuest(ctx context.Context, s *sandbox, m *machine.Machine) {
-	intent := s.state()
-	intent.Stopping = true
-	if err := s.save(intent); err != nil {
-		w.log.Warn("cannot record that a sandbox is stopping", "sandbox", s.id, "error", err)
-	}
-	crashpoint.At("stop announced")
-	// Commands are told why they ended, instead of seeing the signal that the guest's shutdown sends them.
-	s.processes.Disconnect()
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-	defer cancel()
-	err := s.unresponsive(m)
-	if err == nil {
-		if intent.Phase == workerapi.PhasePaused || intent.Held {
-			err = m.Carry(patience, personaOf(intent.Spec))
-		}
-		err = errors.Join(err, m.Guest().Shutdown(patience))
-	}
-	if err != nil {
-		w.log.Warn("a guest did not sync its disk before it was stopped", "sandbox", s.id, "error", err)
-	}
 }
 
 // Delete implements workerapi.Worker.

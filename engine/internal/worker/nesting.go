@@ -41,7 +41,7 @@ func (w *Worker) endNestingOf(ctx context.Context, id engine.SandboxID) {
 			}
 			defer w.reportSoon()
 			defer s.change()()
-			_, err := w.suspend(ctx, s, false)
+			_, err := w.suspend(ctx, s, suspendOptions{})
 			if err == nil {
 				s.note(func(r *sandboxRecord) { r.Parked = true })
 				return nil

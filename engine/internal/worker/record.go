@@ -29,6 +29,9 @@ type sandboxRecord struct {
 	// Parked means that the worker's shutdown suspended the sandbox, so that its wake is no activity.
 	Parked bool                  `json:"parked,omitempty"`
 	Lost   *engine.ProcessesLost `json:"lost,omitempty"`
+	// SuspendReason is set if the worker suspended the sandbox because memory was about to run out, which freed FreedMiB.
+	SuspendReason engine.SuspendReason `json:"suspend_reason,omitempty"`
+	FreedMiB      int                  `json:"freed_mib,omitempty"`
 }
 
 // begin makes it the record of a sandbox that runs on m.

@@ -55,17 +55,19 @@ func (w *Worker) report(ctx context.Context, control workerapi.Control) error {
 	report := workerapi.Report{
 		Worker: w.id, Runtime: w.host.Kit.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.shapes.Templates(),
 		Egress: w.gateway.Settings().Revision, Builds: w.builds.Unfinished(), Claims: w.pools.Claims(),
-		Snapshots: w.snapshots.list(), Volumes: w.volumes.List(), ShortOfMemory: w.shortOfMemory(),
+		Snapshots: w.snapshots.list(), Volumes: w.volumes.List(),
 	}
 	for _, s := range w.all() {
 		if m := s.currentMachine(); m != nil {
 			m.TrimLog()
 		}
+		s.sampleWorkloadIfDue()
 		if one := s.report(); one.Phase != "" {
 			s.activity.save()
 			report.Sandboxes = append(report.Sandboxes, one)
 		}
 	}
+	report.ShortOfMemory, report.RoomFor, report.Deleted = w.shortOfMemory(), w.roomFor(), w.deleted.list()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	return control.Report(ctx, report)

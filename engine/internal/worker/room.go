@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -12,10 +11,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-const (
-	pressureInterval = 250 * time.Millisecond
-	evictionInterval = 30 * time.Second
-)
+const evictionInterval = 30 * time.Second
 
 // hostRoom is what the worker may take of its host.
 type hostRoom struct {
@@ -24,7 +20,7 @@ type hostRoom struct {
 }
 
 func (w *Worker) openRoom(memoryBudgetMiB int) (err error) {
-	w.room.disk = room.NewDisk(w.layout.pool(), w.host.Cgroups, w.log)
+	w.room.disk = room.NewDisk(w.layout.pool(), w.host.Cgroups, w.eraseOldestDeleted, w.log)
 	w.room.memory, err = room.OpenMemory(w.host.Cgroups, memoryBudgetMiB)
 	return err
 }
@@ -39,51 +35,22 @@ func (w *Worker) KeepWritable() {
 // keepRoom watches the host's memory and disk until ctx ends.
 func (w *Worker) keepRoom(ctx context.Context) {
 	var watching sync.WaitGroup
-	watching.Go(func() { w.repeat(ctx, pressureInterval, "keep within the memory budget", w.relievePressure) })
-	watching.Go(func() {
-		w.repeat(ctx, evictionInterval, "evict unused shapes", func() error { return w.shapes.Evict(w.pools.Wanted(), w.room.disk.Low()) })
-	})
+	watching.Go(func() { w.guardMemory(ctx) })
+	watching.Go(func() { w.evictShapes(ctx) })
 	w.room.disk.Run(ctx)
 	watching.Wait()
 }
 
-func (w *Worker) repeat(ctx context.Context, interval time.Duration, doing string, step func() error) {
-	failures := room.Failures{Log: w.log, Doing: doing}
+func (w *Worker) evictShapes(ctx context.Context) {
+	failures := room.Failures{Log: w.log, Doing: "evict unused shapes"}
 	for {
 		select {
-		case <-time.After(interval):
-			failures.Note(step())
+		case <-time.After(evictionInterval):
+			failures.Note(w.shapes.Evict(w.pools.Wanted(), w.room.disk.Low()))
 		case <-ctx.Done():
 			return
 		}
 	}
-}
-
-// relievePressure gives up warm VMs. What that does not cover, the next report asks of idle sandboxes.
-func (w *Worker) relievePressure() error {
-	for {
-		if lackingMiB, err := w.room.memory.LackingMiB(); err != nil || lackingMiB == 0 || !w.pools.Shed() {
-			return errors.Join(err, w.room.memory.Tighten())
-		}
-	}
-}
-
-// shortOfMemory names the idle sandboxes that should be suspended to get back within the budget.
-func (w *Worker) shortOfMemory() []engine.SandboxID {
-	lackingMiB, err := w.room.memory.LackingMiB()
-	if err != nil || lackingMiB == 0 || !w.pools.Empty() {
-		return nil
-	}
-	freeDiskMiB, _ := w.freeDiskMiB() // the report itself fails with that error
-	var holders []room.Holder
-	for _, s := range w.all() {
-		report, mib := s.report(), w.ownMemoryMiB(s)
-		hasVM := report.Phase == workerapi.PhaseRunning || report.Phase == workerapi.PhasePaused
-		if hasVM && report.Unresponsive == "" && !report.LastActive.IsZero() && mib+captureOverheadMiB <= freeDiskMiB {
-			holders = append(holders, room.Holder{ID: s.id, LastActive: report.LastActive, MiB: mib})
-		}
-	}
-	return room.LongestIdle(holders, lackingMiB, time.Now())
 }
 
 // stall says why the sandbox's machine does not answer, if it waits for room on the disk.

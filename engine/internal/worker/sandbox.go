@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -31,6 +32,9 @@ type sandbox struct {
 
 	connections connections
 	load        loadMeter
+	workload    workloadMeter
+	// suspendRetry and wakeRetry pace what the worker does about memory.
+	suspendRetry, wakeRetry retryTimer
 
 	// busy is held by whoever starts or ends the machine.
 	busy chan struct{}
@@ -73,12 +77,29 @@ func (s *sandbox) lock(ctx context.Context) error {
 	}
 }
 
+func (s *sandbox) tryLock() bool {
+	select {
+	case s.busy <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
 func (s *sandbox) unlock() { <-s.busy }
 
 func (s *sandbox) currentMachine() *machine.Machine {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.machine
+}
+
+// label is what a person would type to mean the sandbox.
+func (s *sandbox) label() string { return cmp.Or(s.state().Spec.Name, string(s.id)) }
+
+// announce tells the attached clients of the sandbox's new state. The news follows its name in a sentence.
+func (s *sandbox) announce(state engine.SandboxState, news string) {
+	s.processes.Announce(engine.Event{Type: engine.EventSandboxState, State: state, Message: "sandbox " + s.label() + " " + news})
 }
 
 func (s *sandbox) describeCrash(cause string) string {
@@ -89,6 +110,7 @@ func (s *sandbox) report() workerapi.SandboxReport {
 	record := s.state()
 	report := workerapi.SandboxReport{
 		ID: s.id, Generation: record.Spec.Generation, Phase: record.Phase, Message: record.Message, LastActive: s.lastActive(), Lost: record.Lost,
+		SuspendReason: record.SuspendReason,
 	}
 	if s.currentGate() != nil {
 		report.Network = record.Spec.Network.Revision

@@ -29,7 +29,8 @@ func (s *sandbox) watchForSilence(ctx context.Context, m *machine.Machine) {
 	excused := func() bool {
 		record := s.state()
 		// Nothing ends a stall once the worker is closing, so whoever waits for that must be let go.
-		return record.Phase == workerapi.PhasePaused && !record.Held || s.worker.stall(s.id, m) != nil && !s.worker.closing.Load()
+		stalled := s.worker.stall(s.id, m) != nil || s.worker.room.memory.VMsStopped()
+		return record.Phase == workerapi.PhasePaused && !record.Held || stalled && !s.worker.closing.Load()
 	}
 	rounds := time.NewTicker(quietInUse)
 	defer rounds.Stop()
@@ -59,9 +60,13 @@ func (s *sandbox) watchForSilence(ctx context.Context, m *machine.Machine) {
 	}
 }
 
-// revive takes a guest that was silent back into use. One that fell silent while it was being held may be frozen.
+// revive takes a guest that answers back into use. One that fell silent or was stalled while it was being held may be frozen.
 func (s *sandbox) revive(ctx context.Context, m *machine.Machine) {
-	if !m.Silent() || s.lock(ctx) != nil {
+	if m.Silent() {
+		if s.lock(ctx) != nil {
+			return
+		}
+	} else if !s.state().Held || !s.tryLock() { // whoever has the lock may be holding it on purpose
 		return
 	}
 	defer s.unlock()

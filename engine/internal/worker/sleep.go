@@ -32,7 +32,7 @@ func (k keeper) Pause(ctx context.Context, step workerapi.Step) error {
 	default:
 		return s.nothingToKeep(record)
 	}
-	end, err := s.changeIfIdle(step.IdleSince)
+	end, err := s.changeIfIdle(ctx, step.IdleSince)
 	if err != nil {
 		return err
 	}
@@ -44,6 +44,7 @@ func (k keeper) Pause(ctx context.Context, step workerapi.Step) error {
 		return errors.Join(err, s.letGo(ctx))
 	}
 	s.connections.cut()
+	s.announce(engine.StatePaused, fmt.Sprintf("was paused; `space wake %s` resumes it", s.label()))
 	return nil
 }
 
@@ -117,33 +118,41 @@ func (k keeper) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Sav
 	switch {
 	case record.Phase == workerapi.PhaseSuspended && record.Saved != nil:
 		return *record.Saved, nil
-	case record.Phase == workerapi.PhaseSuspended: // by a shutdown, or by a call that was cut short
+	case record.Phase == workerapi.PhaseSuspended: // by a shutdown, for its memory, or by a call that was cut short
 		// A power cut can take the record. At generation 0, no worker would drop its older copy for this one.
 		saved, err := k.keep(ctx, s.path(suspendedDir), string(s.id), cmp.Or(record.Spec.Generation, step.Generation), k.share)
 		if err == nil {
-			s.note(func(r *sandboxRecord) { r.Saved, r.Parked = &saved, false })
+			s.note(func(r *sandboxRecord) { r.Saved, r.Parked, r.SuspendReason = &saved, false, "" })
 		}
 		return saved, err
 	case s.currentMachine() == nil:
 		return workerapi.Saved{}, s.nothingToKeep(record)
 	}
-	end, err := s.changeIfIdle(step.IdleSince)
+	end, err := s.changeIfIdle(ctx, step.IdleSince)
 	if err != nil {
 		return workerapi.Saved{}, err
 	}
 	defer end()
-	saved, err := k.suspend(ctx, s, k.share)
+	saved, err := k.suspend(ctx, s, suspendOptions{share: k.share, reason: step.Reason})
 	if err == nil {
 		s.note(func(r *sandboxRecord) { r.Saved = &saved })
 	}
 	return saved, err
 }
 
+type suspendOptions struct {
+	// share also puts the capture in the shared store.
+	share bool
+	// useDiskReserve is for a sandbox that would otherwise lose its processes.
+	useDiskReserve bool
+	reason         engine.SuspendReason
+}
+
 // suspend turns a sandbox's machine into a capture. The capture's rename is the commit: from then on it is the truth.
-func (w *Worker) suspend(ctx context.Context, s *sandbox, share bool) (workerapi.Saved, error) {
+func (w *Worker) suspend(ctx context.Context, s *sandbox, options suspendOptions) (workerapi.Saved, error) {
 	ctx, done := s.yieldToDelete(ctx)
 	defer done()
-	written, err := w.reserveCapture(ctx, s)
+	written, err := w.reserveCapture(ctx, s, options.useDiskReserve)
 	if err != nil {
 		return workerapi.Saved{}, err
 	}
@@ -155,7 +164,7 @@ func (w *Worker) suspend(ctx context.Context, s *sandbox, share bool) (workerapi
 	var saved workerapi.Saved
 	err = s.take(ctx, staged, w.share)
 	if err == nil {
-		saved, err = w.keep(ctx, staged, string(s.id), s.state().Spec.Generation, share)
+		saved, err = w.keep(ctx, staged, string(s.id), s.state().Spec.Generation, options.share)
 	}
 	if err == nil {
 		err = s.sync()
@@ -177,6 +186,11 @@ func (w *Worker) suspend(ctx context.Context, s *sandbox, share bool) (workerapi
 	}
 	crashpoint.At("VM of the suspended ended")
 	s.note(func(r *sandboxRecord) { r.Phase, r.Machine, r.Held = workerapi.PhaseSuspended, "", false })
+	if options.reason != "" {
+		s.announce(engine.StateSuspended, "was suspended: "+options.reason.Explain())
+	} else {
+		s.announce(engine.StateSuspended, fmt.Sprintf("was suspended; `space wake %s` resumes it", s.label()))
+	}
 	return saved, nil
 }
 

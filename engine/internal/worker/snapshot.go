@@ -59,7 +59,7 @@ func (w *Worker) takeSnapshot(ctx context.Context, spec workerapi.SnapshotSpec, 
 	} else if s.currentMachine() == nil {
 		return s.nothingToKeep(record)
 	}
-	written, err := w.reserveCapture(ctx, s)
+	written, err := w.reserveCapture(ctx, s, false)
 	if err != nil {
 		return err
 	}

@@ -55,6 +55,7 @@ func (w *Worker) usage(ctx context.Context) (engine.WorkerUsage, error) {
 	}
 	all.addEntries(engine.UsageSnapshot, w.layout.snapshots())
 	all.addEntries(engine.UsageVolume, w.layout.volumes())
+	all.addEntries(engine.UsageDeleted, w.layout.deleted())
 	all.addEntries(engine.UsageBuildCache, w.builds.CachesDir())
 	all.add(engine.UsageRuntime, string(w.id), w.layout.pool().Dir())
 	bytes, err := disk.Apportion(ctx, all.paths)

@@ -44,9 +44,9 @@ func mountPoints(drives []drive) (paths []string) {
 	return paths
 }
 
-func (s *sandbox) privateImage(index int) string {
-	return s.path(privateVolumeFile + strconv.Itoa(index))
-}
+func privateVolumeName(index int) string { return privateVolumeFile + strconv.Itoa(index) }
+
+func (s *sandbox) privateImage(index int) string { return s.path(privateVolumeName(index)) }
 
 // drives describes the further drives of the sandbox's machine, in order. The caller holds busy.
 func (s *sandbox) drives(spec workerapi.SandboxSpec) (drives []capture.Drive) {

@@ -28,10 +28,16 @@ func (k keeper) Wake(ctx context.Context, spec workerapi.SandboxSpec) (workerapi
 		default:
 			err = s.notRunning(record)
 		}
-		if err == nil && !record.Parked {
+		if err != nil {
+			return err
+		}
+		if !record.Parked {
 			s.activity.touch()
 		}
-		return err
+		if record.Phase == workerapi.PhasePaused || record.Phase == workerapi.PhaseSuspended {
+			s.announce(engine.StateRunning, "is running again")
+		}
+		return nil
 	})
 }
 
@@ -40,7 +46,7 @@ func (w *Worker) activationOfOwn(
 	ctx context.Context, spec workerapi.SandboxSpec, act func(*sandbox, workerapi.SandboxSpec) error,
 ) (workerapi.SandboxReport, error) {
 	shared := spec.From.Shared
-	if shared == nil || spec.From.Snapshot != "" {
+	if shared == nil || spec.From.Snapshot != "" || spec.From.Deleted != "" {
 		return w.activation(ctx, spec, spec.Create, act)
 	}
 	if err := (keeper{w}).Evict(ctx, workerapi.Step{ID: spec.ID, Generation: shared.Generation}); err != nil {

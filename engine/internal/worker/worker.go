@@ -14,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/build"
@@ -59,6 +57,7 @@ type Worker struct {
 	builds *build.Service
 
 	snapshots *snapshotStore
+	deleted   deletedDisks
 	volumes   *volume.Store
 	shelf     capture.Shelf
 	share     bool
@@ -88,6 +87,10 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	var err error
 	if w.host, err = w.layout.openHost(ctx, kit.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
 		return nil, err
+	}
+	w.deleted.dir = w.layout.deleted()
+	if err := w.deleted.clearUnfinished(); err != nil {
+		return nil, fmt.Errorf("clear the unfinished deletions: %w", err)
 	}
 	if err := w.openRoom(config.MemoryBudgetMiB); err != nil {
 		return nil, err
@@ -137,6 +140,7 @@ func (w *Worker) Run(ctx context.Context, control workerapi.Control) {
 	var running sync.WaitGroup
 	running.Go(func() { w.pools.Run(ctx) })
 	running.Go(func() { w.keepRoom(ctx) })
+	running.Go(func() { w.endNesting(ctx) })
 	running.Go(func() { w.builds.Run(ctx, control) })
 	running.Go(func() {
 		if err := w.keepClocks(ctx); err != nil {
@@ -164,36 +168,6 @@ func (w *Worker) Close() error {
 	}
 	w.chores.Wait()
 	return w.gateway.Close()
-}
-
-// Shutdown suspends every sandbox, and leaves no process, cgroup or mount.
-func (w *Worker) Shutdown(ctx context.Context) error {
-	w.closing.Store(true)
-	var stopping errgroup.Group
-	stopping.SetLimit(8)
-	for _, s := range w.all() {
-		stopping.Go(func() error {
-			// Even when time is up, the rest must be stopped.
-			return w.ifKnown(context.WithoutCancel(ctx), s.id, func(s *sandbox) error { return w.park(ctx, s) })
-		})
-	}
-	return errors.Join(stopping.Wait(), w.Close(), Clean(ctx, w.layout.dataDir))
-}
-
-// park suspends a sandbox on this worker alone, or failing that stops it cleanly.
-func (w *Worker) park(ctx context.Context, s *sandbox) error {
-	if s.currentMachine() == nil {
-		return s.sync()
-	}
-	defer s.change()()
-	_, err := w.suspend(ctx, s, false)
-	if err == nil {
-		s.note(func(r *sandboxRecord) { r.Parked = true })
-		return nil
-	}
-	w.log.Warn("cannot suspend a sandbox, so it is stopped", "sandbox", s.id, "error", err)
-	s.lose(fmt.Sprintf("it could not be suspended when the engine stopped: %v", err))
-	return w.stop(ctx, s, stoppedReason)
 }
 
 // Clean kills the VMs of a worker that is not running, and unmounts its pool. Sandboxes keep their disks.

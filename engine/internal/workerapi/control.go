@@ -41,6 +41,10 @@ type Report struct {
 	Volumes   []engine.VolumeID   `json:"volumes,omitempty"`
 	// ShortOfMemory asks for these idle sandboxes to be suspended, since the warm pools are already empty.
 	ShortOfMemory []engine.SandboxID `json:"short_of_memory,omitempty"`
+	// RoomFor is a sandbox that waits for memory, and should be woken now.
+	RoomFor engine.SandboxID `json:"room_for,omitempty"`
+	// Deleted lists the soft-deleted sandboxes whose disks the worker has.
+	Deleted []engine.SandboxID `json:"deleted,omitempty"`
 	// Templates lists the releases that the worker has fetched.
 	Templates []engine.Digest `json:"templates"`
 	// Builds lists each build from its CreateBuild until its FinishBuild has returned.
@@ -69,10 +73,12 @@ type SandboxReport struct {
 	Phase      Phase            `json:"phase"`
 	// Network is the revision of the rules in force, or zero while the sandbox has no network.
 	Network Revision `json:"network"`
-	// LastActive is when a client last used the sandbox: the time of the report, while one is doing so.
+	// LastActive is when a client last used the sandbox, or its own processes last did any work.
 	LastActive time.Time `json:"last_active,omitzero"`
 	// Lost is the last time that the sandbox booted from its disk though nobody asked for a restart.
 	Lost *engine.ProcessesLost `json:"lost,omitempty"`
+	// SuspendReason is set if the worker suspended the sandbox by itself, because memory was about to run out.
+	SuspendReason engine.SuspendReason `json:"suspend_reason,omitempty"`
 	// Message says what ended a crashed sandbox.
 	Message string `json:"message,omitempty"`
 	// Unresponsive says why the sandbox's guest does not answer, while that is so.

@@ -25,6 +25,11 @@ type Keeper interface {
 	// Restore runs the snapshot spec.From as a new sandbox if spec.Create is set, and otherwise in place of what the
 	// sandbox is now. If it fails, the sandbox is as it was.
 	Restore(ctx context.Context, spec SandboxSpec) (SandboxReport, error)
+	// SoftDelete is Worker.Delete that keeps the sandbox's disk for a Start with Source.Deleted. It reports whether the
+	// worker has that disk now. The worker erases such disks by itself when it needs their room.
+	SoftDelete(ctx context.Context, id engine.SandboxID) (kept bool, err error)
+	// EraseDeleted drops the disks that SoftDelete kept, and estimates the bytes freed. An unknown sandbox is no error.
+	EraseDeleted(ctx context.Context, ids []engine.SandboxID) (int64, error)
 	// Evict drops the worker's copy of a sandbox that has moved away, unless its generation is step's or later.
 	Evict(ctx context.Context, step Step) error
 	// DeleteSnapshot drops the worker's copy, if it has one. Sandboxes that were made from it carry on.
@@ -45,6 +50,8 @@ type Step struct {
 	Generation Generation       `json:"generation"`
 	// IdleSince, if set, makes the call fail with ErrActive if the sandbox has been used after it.
 	IdleSince time.Time `json:"idle_since,omitzero"`
+	// Reason is what attached clients are told of a suspend.
+	Reason engine.SuspendReason `json:"reason,omitempty"`
 }
 
 // SnapshotSpec is a snapshot to take.
@@ -77,6 +84,8 @@ type Shared struct {
 type Source struct {
 	// Snapshot is empty for a sandbox's own suspended state.
 	Snapshot engine.SnapshotID `json:"snapshot,omitempty"`
+	// Deleted is the soft-deleted sandbox whose disk a new one boots on.
+	Deleted engine.SandboxID `json:"deleted,omitempty"`
 	// Shared is where a worker that lacks it finds it.
 	Shared *Shared `json:"shared,omitempty"`
 }
@@ -101,13 +110,20 @@ const (
 	ErrAsleep Refusal = "asleep"
 	// ErrActive answers a Step whose IdleSince no longer holds.
 	ErrActive Refusal = "active"
+	// ErrDiskFull answers a call that would end a VM while the host's disk has no room for it to stop or boot safely.
+	// The sandbox is as it was.
+	ErrDiskFull Refusal = "disk_full"
 )
 
 func (r Refusal) detail() engine.Detail { return engine.Detail{Key: "refusal", Value: string(r)} }
 
 // For returns the error.
 func (r Refusal) For(id engine.SandboxID) error {
-	err := engine.Errorf(engine.CodeConflict, "sandbox %s is %s", id, r)
+	return r.Mark(engine.Errorf(engine.CodeConflict, "sandbox %s is %s", id, r))
+}
+
+// Mark makes err this refusal.
+func (r Refusal) Mark(err *engine.Error) error {
 	err.Details = append(err.Details, r.detail())
 	return err
 }

@@ -74,7 +74,7 @@ type SandboxSpec struct {
 	Env       map[string]string `json:"env,omitempty"`
 	Network   Network           `json:"network"`
 	Volumes   []VolumeSpec      `json:"volumes,omitempty"`
-	// From is for Keeper's Wake and Restore, and for the Start of a suspended sandbox.
+	// From is for Keeper's Wake and Restore, and for the Start of a suspended or a deleted sandbox.
 	From Source `json:"from,omitzero"`
 }
 

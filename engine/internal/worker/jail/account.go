@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -65,6 +67,18 @@ func (c Cgroup) WrittenBytes() (written int64) {
 		written += counter(counters, "write_bytes:")
 	}
 	return written
+}
+
+// RunQueueTime is how long the VMM's threads have waited for a CPU, or zero if it has ended.
+func (c Cgroup) RunQueueTime() (waited time.Duration) {
+	for _, pid := range c.members() {
+		threads, _ := procfs.AllThreads(pid)
+		for _, thread := range threads {
+			counters, _ := thread.Schedstat()
+			waited += time.Duration(counters.WaitingNanoseconds)
+		}
+	}
+	return waited
 }
 
 // SetStalled stops the VMM where it is, or lets it go on. It needs no help from the VMM or its guest.

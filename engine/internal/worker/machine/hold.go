@@ -40,6 +40,9 @@ func (m *Machine) Hold(ctx context.Context, sync bool) error {
 	return nil
 }
 
+// Flush is Hold with sync, for a VMM that may be stopped midway. If it fails, the guest needs Carry when it is back.
+func (m *Machine) Flush(ctx context.Context) error { return m.hold(ctx, guestapi.DisksClean) }
+
 func (m *Machine) hold(ctx context.Context, disks guestapi.Disks) error {
 	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
 	defer cancel()

@@ -1,11 +1,14 @@
 package room
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"example.com/space/engine"
@@ -15,8 +18,10 @@ import (
 const (
 	// MachineMiB is about what a fresh VM needs of its own, since it shares its template's pages.
 	MachineMiB = 128
-	// idleAfter is how long a sandbox must have been unused to be suspended for its memory.
-	idleAfter = time.Minute
+	// IdleAfter is how long a sandbox must have been inactive to count as idle when memory is short.
+	IdleAfter = time.Minute
+	// growthPerMiB is about the least time that guests need to touch a MiB of new memory.
+	growthPerMiB = 250 * time.Microsecond
 )
 
 // Memory is the budget that all VMs share.
@@ -26,6 +31,7 @@ type Memory struct {
 	budgetMiB  int
 	limitMiB   int // of the cgroup
 	ledger     ledger
+	stopped    atomic.Bool
 }
 
 // OpenMemory limits the VMs to all but the host's reserve, or to mostMiB if that is less and not zero.
@@ -90,10 +96,52 @@ func (m *Memory) FreeMiB() (int, error) {
 	return min(m.budgetMiB-int((use.OwnBytes+use.MappedBytes)>>20), availableMiB-m.reserveMiB), err
 }
 
-// LackingMiB is how much must be freed to have the margin again.
-func (m *Memory) LackingMiB() (int, error) {
+// LackingMiB is how much must be freed to have the margin again, and beyond it room for a sandbox that had usedMiB
+// when it was suspended. A large one need not get all of that, since it wakes on a file that the kernel can page out.
+func (m *Memory) LackingMiB(usedMiB int) (int, error) {
 	freeMiB, err := m.FreeMiB()
-	return max(m.marginMiB()-freeMiB, 0), err
+	return max(m.marginMiB()+min(usedMiB, (m.budgetMiB-m.marginMiB())/2)-freeMiB, 0), err
+}
+
+// Critical reports whether the kernel is about to end a VM for lack of memory, and how soon to ask again.
+// Only written pages count, since the kernel takes the others back first.
+func (m *Memory) Critical() (critical bool, checkIn time.Duration) {
+	const soonest, latest = 10 * time.Millisecond, 250 * time.Millisecond
+	use, useErr := m.cgroups.MemoryUse()
+	_, availableMiB, hostErr := hostMemory()
+	if useErr != nil || hostErr != nil { // FreeMiB reports it
+		return false, latest
+	}
+	spareMiB := min(m.budgetMiB-int(use.OwnBytes>>20), availableMiB-m.reserveMiB/4) - m.marginMiB()/3
+	if spareMiB < 0 {
+		return true, latest / 5
+	}
+	return false, min(max(time.Duration(spareMiB)*growthPerMiB, soonest), latest)
+}
+
+// StopVMsExcept keeps all VMs but the one with that cgroup from growing, until ReleaseVMs.
+func (m *Memory) StopVMsExcept(cgroup string) error {
+	m.stopped.Store(true)
+	names, err := m.cgroups.Children()
+	for _, name := range names {
+		err = errors.Join(err, m.cgroups.Child(name).SetStalled(name != cgroup))
+	}
+	return err
+}
+
+// VMsStopped reports whether StopVMsExcept is in force.
+func (m *Memory) VMsStopped() bool { return m.stopped.Load() }
+
+// ReleaseVMs undoes StopVMsExcept, but for the VMs that are stalled for another reason.
+func (m *Memory) ReleaseVMs(staysStalled func(cgroup string) bool) error {
+	if !m.stopped.Swap(false) {
+		return nil
+	}
+	names, err := m.cgroups.Children()
+	for _, name := range slices.DeleteFunc(names, staysStalled) {
+		err = errors.Join(err, m.cgroups.Child(name).SetStalled(false))
+	}
+	return err
 }
 
 // Reserve holds room for a VM until done is called, by when the VM's use must show. It fails with ErrNone.
@@ -114,13 +162,34 @@ func (m *Memory) ReserveSpare(ctx context.Context) (done func(), err error) {
 type Holder struct {
 	ID         engine.SandboxID
 	LastActive time.Time
+	Paused     bool
 	MiB        int
+}
+
+// Idle reports whether suspending the sandbox would hold up no work.
+func (h Holder) Idle(now time.Time) bool { return h.Paused || now.Sub(h.LastActive) >= IdleAfter }
+
+// SuspendOrder sorts the idle sandboxes first, the longest idle first. The busy ones follow, the largest first, so
+// that the fewest are held up.
+func SuspendOrder(holders []Holder, now time.Time) []Holder {
+	return slices.SortedFunc(slices.Values(holders), func(a, b Holder) int {
+		switch {
+		case a.Idle(now) && b.Idle(now):
+			return a.LastActive.Compare(b.LastActive)
+		case a.Idle(now):
+			return -1
+		case b.Idle(now):
+			return 1
+		default:
+			return cmp.Compare(b.MiB, a.MiB)
+		}
+	})
 }
 
 // LongestIdle chooses the sandboxes to suspend for lackingMiB, as far as the idle ones go.
 func LongestIdle(holders []Holder, lackingMiB int, now time.Time) (chosen []engine.SandboxID) {
-	for _, holder := range slices.SortedFunc(slices.Values(holders), func(a, b Holder) int { return a.LastActive.Compare(b.LastActive) }) {
-		if lackingMiB <= 0 || now.Sub(holder.LastActive) < idleAfter {
+	for _, holder := range SuspendOrder(holders, now) {
+		if lackingMiB <= 0 || !holder.Idle(now) {
 			break
 		}
 		chosen, lackingMiB = append(chosen, holder.ID), lackingMiB-holder.MiB

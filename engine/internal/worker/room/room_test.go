@@ -56,3 +56,19 @@ func TestOnlyAsManyIdleSandboxesAsNeededAreChosen(t *testing.T) {
 		}
 	}
 }
+
+func TestBusySandboxesAreSuspendedLastAndTheLargestFirst(t *testing.T) {
+	now := time.Now()
+	var got []engine.SandboxID
+	for _, holder := range SuspendOrder([]Holder{
+		{ID: "small and busy", LastActive: now.Add(-30 * time.Second), MiB: 100},
+		{ID: "paused", LastActive: now, Paused: true, MiB: 50},
+		{ID: "large and busy", LastActive: now, MiB: 900},
+		{ID: "idle", LastActive: now.Add(-time.Hour), MiB: 10},
+	}, now) {
+		got = append(got, holder.ID)
+	}
+	if want := []engine.SandboxID{"idle", "paused", "large and busy", "small and busy"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
