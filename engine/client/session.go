@@ -32,6 +32,9 @@ const (
 //
 // One goroutine reads, with Next or Copy. Others may use the other methods meanwhile.
 type Session struct {
+	// OnSandboxState, if it is set before Copy, is given each EventSandboxState that Copy meets.
+	OnSandboxState func(engine.Event)
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	sandbox engine.SandboxID
@@ -112,6 +115,8 @@ func (s *Session) Copy(stdout, stderr io.Writer) (engine.Exit, error) {
 			_, err = stdout.Write(event.Data)
 		case event.Type == engine.EventStderr && stderr != nil:
 			_, err = stderr.Write(event.Data)
+		case event.Type == engine.EventSandboxState && s.OnSandboxState != nil:
+			s.OnSandboxState(event)
 		case event.Type == engine.EventResyncRequired && s.dial.owner:
 			err = fmt.Errorf("part of the output of %s was dropped while this client was away: `space logs` shows what is kept", s.process)
 		}

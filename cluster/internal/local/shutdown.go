@@ -40,6 +40,9 @@ func ShutDown(ctx context.Context, connection client.Config, purge bool, report 
 		return fmt.Errorf("ask the engine what it runs: %w", err)
 	}
 	sandboxes, patience := shutdownLoad(status.Nodes)
+	if status.Mode == engine.ModeKubernetes && !purge {
+		patience += 30 * time.Minute // what the engine allows itself to put everything in the shared store
+	}
 	report.Detail(english.Plural(sandboxes, "sandbox", "sandboxes"))
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
