@@ -56,6 +56,21 @@ def test_callers_share_one_hidden_helper(volume, space):
     assert volume.exists(names[0])
 
 
+def test_one_of_several_writers_of_a_new_path_wins(volume):
+    def write(content):
+        try:
+            volume.write_file("/contested.bin", content)
+            return content
+        except VolumeException:
+            return None
+
+    with ThreadPoolExecutor(4) as pool:
+        written = [content for content in pool.map(write, [os.urandom(500_000) for _ in range(4)]) if content]
+    assert len(written) == 1
+    assert volume.read_file("/contested.bin", format="bytes") == written[0]
+    volume.remove("/contested.bin")
+
+
 def test_only_force_replaces_or_makes_parents(volume):
     data = os.urandom(300_000)
     with pytest.raises(NotFoundException):

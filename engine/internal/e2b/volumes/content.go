@@ -87,7 +87,11 @@ func writeFile(c contentCall) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.agent.WriteFile(c, target, *cmp.Or(c.change.Mode, new(uint32)), c.R.Body); err != nil {
+	write := c.agent.CreateFile // The path may be taken while the content arrives.
+	if c.force {
+		write = c.agent.WriteFile
+	}
+	if _, err := write(c, target, *cmp.Or(c.change.Mode, new(uint32)), c.R.Body); err != nil {
 		return err
 	}
 	return c.finish(http.StatusCreated)
