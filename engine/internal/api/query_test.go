@@ -81,3 +81,16 @@ func TestNoE2BRouteIgnoresAnEmptyOrMalformedFilter(t *testing.T) {
 	}
 	equal(t, r.sandbox(r.native).State, engine.StateRunning)
 }
+
+func TestAnEmptyPathSegmentReachesNoOtherE2BRoute(t *testing.T) {
+	r := newE2BRig(t)
+	for _, route := range r.routes("0") {
+		_, pattern, _ := strings.Cut(route.pattern, " ")
+		for _, place := range pathParameter.FindAllStringIndex(pattern, -1) {
+			target := pathParameter.ReplaceAllString(pattern[:place[0]]+pattern[place[1]:], "private")
+			if got := r.ask(route.method, target, "{}", as(r.owner)...); got.status < http.StatusBadRequest {
+				t.Errorf("%s %s: status %d: %s", route.method, target, got.status, got.body)
+			}
+		}
+	}
+}
