@@ -47,6 +47,9 @@ func (s *Server) recoverSandbox(c *call, in *recoverInput) (engine.OperationRef,
 		if err != nil {
 			return store.Operation{}, err
 		}
+		if err := s.Store.CheckName(c, c.Org, store.SandboxKind, request.Name); err != nil {
+			return store.Operation{}, err
+		}
 		ref, refErr := engine.ParseTemplateRef(deleted.Template)
 		worker, err := s.placeRecovery(c, deleted)
 		if err := cmp.Or(refErr, err); err != nil {

@@ -64,6 +64,7 @@ func New(config Config) *Server {
 	s.api = newHumaAPI(s.mux)
 	s.api.UseMiddleware(s.checkQuery)
 	s.sandboxRoutes()
+	s.deletedRoutes()
 	s.sleepRoutes()
 	s.snapshotRoutes()
 	s.volumeRoutes()

@@ -14,7 +14,6 @@ const usageTimeout = 45 * time.Second
 
 func (s *Server) usageRoutes() {
 	route(s, get("getDiskUsage", "/v1/usage", "Measure what takes up the workers' disks"), s.usage)
-	s.deletedRoutes()
 }
 
 func (s *Server) usage(c *call, _ *struct{}) (engine.DiskUsage, error) {

@@ -99,6 +99,9 @@ func troubles(r *row) (texts []string) {
 			texts = append(texts, condition.Message)
 		}
 	}
+	if r.SuspendReason != "" {
+		texts = append(texts, "It was suspended: "+r.SuspendReason.Explain())
+	}
 	if r.ProcessesLost != nil {
 		texts = append(texts, "It lost its processes: "+r.ProcessesLost.Reason)
 	}
