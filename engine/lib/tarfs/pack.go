@@ -51,12 +51,13 @@ type Sink interface {
 	MoveFrom(file *os.File, limit int64) (int64, error)
 }
 
-// Packer writes a tar. It uses tar.Writer for headers only, since that can neither skip holes nor pass a file to a Sink.
+// Packer writes a tar.
 type Packer struct {
 	PackOptions
-	out    io.Writer
-	flush  func() error
-	buffer []byte
+	out     io.Writer
+	flush   func() error
+	buffer  []byte
+	headers headerEncoder
 	// firstNames holds the files that have several names.
 	firstNames map[inode]string
 }
@@ -196,9 +197,7 @@ func (p *Packer) describe(entry Entry, kind byte) *tar.Header {
 	if header.ModTime.IsZero() {
 		header.ModTime = time.Now()
 	}
-	if p.Keep&KeepExactTimes != 0 {
-		header.Format = tar.FormatPAX
-	} else {
+	if p.Keep&KeepExactTimes == 0 {
 		header.ModTime = header.ModTime.Truncate(time.Second)
 	}
 	if entry.FS != nil {
@@ -252,7 +251,8 @@ func (p *Packer) write(header *tar.Header, entry Entry) (err error) {
 }
 
 func (p *Packer) writeHeader(header *tar.Header) error {
-	return tar.NewWriter(p.out).WriteHeader(header)
+	_, err := p.out.Write(p.headers.encode(header))
+	return err
 }
 
 func (p *Packer) pad(size int64) error {

@@ -74,28 +74,16 @@ func (p *Packer) writeSparseHeader(header *tar.Header, data []extent) error {
 	dataMap = fmt.Appendf(dataMap, "%d\n0\n", header.Size)
 	dataMap = append(dataMap, zeros[:padding(int64(len(dataMap)))]...)
 
-	// tar.Writer drops GNU's sparse records, so they pass through it under another name. They sort before all others.
-	const disguise = "GNU_sparse."
-	records := map[string]string{"major": "1", "minor": "0", "name": header.Name, "realsize": strconv.FormatInt(header.Size, 10)}
-	for key, value := range records {
-		SetRecord(header, disguise+key, value)
-	}
+	SetRecord(header, sparseRecords+"major", "1")
+	SetRecord(header, sparseRecords+"minor", "0")
+	SetRecord(header, sparseRecords+"name", header.Name)
+	SetRecord(header, sparseRecords+"realsize", strconv.FormatInt(header.Size, 10))
+	// A tool that does not know the format must not unpack the map and the extents under the file's name.
 	header.Name, header.Size = "GNUSparseFile.0/file", int64(len(dataMap))+totalLength(data)
-	var encoded bytes.Buffer
-	if err := tar.NewWriter(&encoded).WriteHeader(header); err != nil {
+	if err := p.writeHeader(header); err != nil {
 		return err
 	}
-	rest := encoded.Bytes()[blockBytes:]
-	for range records {
-		prefix, record, _ := bytes.Cut(rest, []byte(" "))
-		length, err := strconv.Atoi(string(prefix))
-		if err != nil || !bytes.HasPrefix(record, []byte(disguise)) {
-			return fmt.Errorf("cannot encode a sparse file: %.40q is not one of its records", rest)
-		}
-		copy(record, sparseRecords)
-		rest = rest[length:]
-	}
-	_, err := p.out.Write(append(encoded.Bytes(), dataMap...))
+	_, err := p.out.Write(dataMap)
 	return err
 }
 
