@@ -189,6 +189,19 @@ func TestLongFragmentsAreMasked(t *testing.T) {
 	})
 }
 
+func TestWeakKeysAreMaskedWithoutTheirEnds(t *testing.T) {
+	for _, value := range []string{
+		"value-m6wkpmbv-fjjsabcd", "sk-test-secret-value-1234567890", "correct-horse-battery-staple", "B4kWc8HyN3dFj6",
+		"9f86d081884c7d65", "9f86d081884c7d659a2feaa0c55ad015:x-oauth-basic",
+	} {
+		for _, fragment := range []string{value[:len(value)-4], value[4:]} {
+			if got := setFor(value).Text(fragment, ignore); got != stars(fragment) {
+				t.Errorf("%q became %q", fragment, got)
+			}
+		}
+	}
+}
+
 func TestOtherSpellings(t *testing.T) {
 	inBase64 := func(text string) string { return base64.RawStdEncoding.EncodeToString([]byte(text)) }
 	for _, c := range []struct{ value, text string }{
@@ -213,6 +226,8 @@ func TestPublicPartsOfAKeyAreNotMasked(t *testing.T) {
 		key: "Keys look like sk-ant-api03-XXXXXXXXXXXXXXXXXXXX, and yours is sk-ant-api03-R7v...2wY==",
 		claims + "B4kWc8HyN3dFj6PsG1aUe5XoV0iTqKbM2wY":         "a session: " + claims + "Zt9mL2xQv7RhC4nDr9SgE6uLf3AxO8pIv1t",
 		"someone.1987@example.com:B4kWc8HyN3dFj6PsG1aUe5XoV0i": "signed in as someone.1987@example.com: welcome",
+		"someone.1987@example.com:hunter2":                     "signed in as someone.1987@example.com",
+		"sk-ant-api03-abcd1234":                                "sk-ant-api03-...",
 		"my-production-database-key-B4kWc8HyN3dFj6PsG1":        "the production-database is up",
 	} {
 		if got := setFor(value).Text(text, func(string) { t.Errorf("%q was reported", text) }); got != text {

@@ -12,11 +12,14 @@ import (
 )
 
 const (
-	// anchorBits is the least estimated entropy of an anchor, unless it is a whole secret.
+	// anchorBits is the estimated entropy of an anchor. A weak secret has weaker ones, of 60% of its own.
 	anchorBits = 55
 	// strideBits is the estimated entropy between the starts of two anchors. Every fragment with
 	// anchorBits+strideBits holds an anchor: 16 characters of a typical key, or 21 hex digits.
 	strideBits = 30
+	// shortestAnchor keeps words out of the anchors of a weak secret. A secret that is shorter is found only whole.
+	shortestAnchor      = 10
+	longestVendorPrefix = 16
 )
 
 // Secret is a value that a reply must not show.
@@ -107,18 +110,28 @@ func anchorsOf(name string, value []byte) (anchors []anchor) {
 	add := func(start, end int) {
 		anchors = append(anchors, anchor{pattern: p, offset: start, text: text[start:end]})
 	}
-	first, last := publicLength(value, bits), len(value)
-	for sum := 0; sum < anchorBits; sum += bits[last] {
-		if last--; last < first {
-			add(0, len(value))
-			return anchors
-		}
+	first := publicLength(value, bits)
+	if len(value)-first < shortestAnchor {
+		add(0, len(value))
+		return anchors
 	}
-	for start := first; start < last; start = advance(bits, start, strideBits) {
-		add(start, advance(bits, start, anchorBits))
+	wanted := min(anchorBits, sum(bits[first:])*3/5)
+	last := len(value) - shortestAnchor
+	for sum(bits[last:]) < wanted {
+		last--
+	}
+	for start := first; start < last; start = advance(bits, start, wanted*strideBits/anchorBits) {
+		add(start, max(start+shortestAnchor, advance(bits, start, wanted)))
 	}
 	add(last, len(value))
 	return anchors
+}
+
+func sum(bits []int) (total int) {
+	for _, b := range bits {
+		total += b
+	}
+	return total
 }
 
 // advance returns the first position after start at which the bits in between add up to wanted, or else the end.
@@ -167,12 +180,11 @@ func estimateBits(value []byte) []int {
 
 // publicLength is the length of the value's start that is no secret by itself, and that ordinary replies may well hold.
 func publicLength(value []byte, bits []int) (length int) {
-	for _, prefix := range []*regexp.Regexp{loginPrefix, vendorPrefix} {
-		if end := length + len(prefix.Find(value[length:])); advance(bits, end, anchorBits) < len(value) {
-			length = end
-		}
+	// Some logins have the key in place of the user, and a fixed word as the password.
+	if login := loginPrefix.Find(value); sum(bits[len(login):]) >= anchorBits || bytes.ContainsRune(login, '@') {
+		length = len(login)
 	}
-	return length
+	return length + len(vendorPrefix.Find(value[length:min(len(value), length+longestVendorPrefix)]))
 }
 
 // spellingsOf returns the value, and its unescaped form if it happens to contain what reads as an escape.
