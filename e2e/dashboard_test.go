@@ -108,6 +108,13 @@ func TestDashboardOpensOnePortOfTheHost(t *testing.T) {
 	screen.Type("a")
 	screen.Shows("may reach " + place)
 	h.Equal(t, "the mock's answer", box.Sh("curl -s "+place), "from the host")
+
+	screen.Type("d")
+	screen.Shows("may not reach " + place)
+	h.Equal(t, "it is reached when denied", strings.Contains(box.Start("curl -s "+place).Wait().Stdout, "from the host"), false)
+	screen.Type("a")
+	screen.Shows("may reach " + place)
+	h.Equal(t, "the mock's answer when allowed again", box.Sh("curl -s "+place), "from the host")
 }
 
 func TestDashboardShowsAGuestsEscapesAsText(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 // build has RUN and ADD look names up through the host's private resolver, under the build's policy and with a secret.
 func (g *guard) build(t *testing.T) {
 	allowed, refused, name := g.net.Site("fetched"), g.net.Site("withheld"), unique("guarded")
+	flags := []string{"template", "build", "-", "-t", name, "--allow", allowed.Name, "--secret", secretName}
 	build := func(steps ...string) h.Result {
-		return g.Pipe(t, "FROM base\nUSER root\n"+strings.Join(steps, "\n"),
-			"template", "build", "-", "-t", name, "--allow", allowed.Name, "--secret", secretName)
+		return g.Pipe(t, "FROM base\nUSER root\n"+strings.Join(steps, "\n"), flags...)
 	}
 	build("RUN curl -fsS "+allowed.URL()+" >/by-run", "ADD --chmod=644 "+allowed.URL()+"/page /by-add",
 		"RUN "+withKey+g.vault.URL()+g.echo()+" >/echoed", "RUN "+curl+refused.URL()+" >/refused").OK()
@@ -28,4 +28,11 @@ func (g *guard) build(t *testing.T) {
 
 	build("ADD "+refused.URL()+"/page /page").Fails(1, "line 3", refused.Name)
 	g.untouched(t, refused)
+
+	// The step succeeds with the refusal's page, which the cache must not keep once the host is allowed.
+	fetch := "RUN " + curl + refused.URL() + " >/page"
+	build(fetch).OK()
+	flags = append(flags, "--allow", refused.Name)
+	build(fetch).OK()
+	h.Contains(t, g.Must(t, "run", name, "--", "cat", "/page"), refused.Greeting())
 }

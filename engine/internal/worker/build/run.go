@@ -45,6 +45,7 @@ func (b *build) run() (manifest []byte, err error) {
 			return config.Gateway.Fetch(ctx, b.spec.Network, url)
 		},
 		OpenGate: b.openGate, Secrets: b.spec.Network.Secrets, Emit: b.events.emit, ExtraSteps: publishSteps,
+		Policy: b.spec.Network.Policy, Refusals: b.events.refusals.Load,
 	}
 	if b.listing != nil {
 		env.Context = contextFS{root: b.listing.root, content: b.cache.content()}
