@@ -101,7 +101,7 @@ test-kvm: $(if $(SHORT),runtime,image mortal) lab-tests ## The same on KVM, insi
 	$(if $(SPACE_FIRECRACKER_DIR),$(MAKE) test-upgrade-kvm)
 	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
-test-cluster: rig image-tools $(E2B_SDKS)/installed ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
+test-cluster: rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier) ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
 	$(RIG) -- true
 	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -count 1 -run Interrupted ./e2e/internal/kindrig
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
@@ -109,7 +109,8 @@ test-cluster: rig image-tools $(E2B_SDKS)/installed ## The end-to-end suite in a
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
 	SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestGuard' $(SHORT_FLAG)
-	SPACE_E2E_SHARED=no $(RIG) --services -- .tools/e2e.test -test.v -test.timeout 20m -test.run '^TestContext' $(SHORT_FLAG)
+	SPACE_E2E_SDKS=$(E2B_SDKS) $(if $(SHORT),,SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin) SPACE_E2E_SHARED=no \
+		$(RIG) --services -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestContext' $(SHORT_FLAG)
 
 bench: ## Measure against the peers and the floors, each comparison in one run
 	$(MAKE) --keep-going --jobs 1 $(BENCHES)
