@@ -156,7 +156,8 @@ func printPatch(app *app, opened *workspace.Workspace, changes []workspace.Chang
 		}
 	}
 	if named > 0 && !terminal {
-		app.Noticef("The patch only names %s, so git apply will refuse it: --binary includes the contents.", english.Plural(named, "binary file", ""))
+		app.Noticef("The patch only names %s, so git apply will refuse it: --binary includes the contents.",
+			english.Plural(named, "binary file", ""))
 	}
 	return out.Flush()
 }

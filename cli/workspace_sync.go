@@ -41,7 +41,8 @@ func runSync(ctx context.Context, app *app, options syncOptions, ref string) err
 	synced, err := opened.Sync(ctx, options.force)
 	sent := synced.Sent
 	for _, name := range synced.Withheld {
-		app.Noticef("space: %q was not sent: it was ignored until a sandbox changed the rules. To accept those, edit that ignore file yourself.", name)
+		app.Noticef("space: %q was not sent: it was ignored until a sandbox changed the rules. "+
+			"To accept those, edit that ignore file yourself.", name)
 	}
 	conflicts, stopped := errors.AsType[workspace.Conflicts](err)
 	switch {

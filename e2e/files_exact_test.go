@@ -41,7 +41,7 @@ func TestCopyNamesWhatItLeavesOut(t *testing.T) {
 		space.Run(t, "cp", box.ID+":"+path, dest+"/f").Is(0, "", "")
 		data, err := os.ReadFile(dest + "/f")
 		h.Check(t, err)
-		h.Equal(t, path, string(data), space.Run(t, "exec", box.ID, "--", "cat", path).OK())
+		h.Equal(t, path, string(data), space.Run(t, "exec", box.ID, "--", "cat", path).Stdout)
 	}
 	space.Pipe(t, "data", "cp", "/dev/fd/0", box.ID+":piped").Is(0, "", "")
 	h.Equal(t, "what was piped", box.Sh("test ! -L piped && cat piped"), "data")

@@ -25,7 +25,8 @@ func (e *Export) copyIndex(ctx context.Context) error {
 			return err
 		}
 	}
-	err = e.git.run(ctx, "update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor", "--clear-resolve-undo", "--force-write-index")
+	err = e.git.run(ctx, "update-index", "--no-split-index", "--no-untracked-cache", "--no-fsmonitor",
+		"--clear-resolve-undo", "--force-write-index")
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ func (s *session) endInput() {
 func (s *session) relayOutput() {
 	defer close(s.finished)
 	defer s.channel.Close()
+	s.process.OnSandboxState = func(event engine.Event) { s.complain(event.Message) }
 	exit, err := s.process.Copy(&stdout{session: s}, s.channel.Stderr())
 	s.exited.Store(err == nil)
 	if err != nil {

@@ -79,7 +79,8 @@ func (c Copier) copyOut(ctx context.Context, source string, take func(io.Reader)
 	}
 	report, err := tarfs.ReadReport(stream)
 	if err == nil {
-		c.tell(report, "hard links, holes of sparse files, extended attributes, named pipes, fractions of seconds, and contents of files in /proc")
+		c.tell(report, "hard links, holes of sparse files, extended attributes, named pipes, "+
+			"fractions of seconds, and contents of files in /proc")
 	}
 	return err
 }

@@ -7,8 +7,9 @@ import (
 )
 
 var (
-	preserveOutParam = param{name: "preserve", kind: huma.TypeBoolean, doc: "Also keeps hard links, holes, extended attributes, named pipes and exact times. " +
-		"A JSON report of what was left out then follows the end of the tar, unless the sandbox's agent is too old to keep these."}
+	preserveOutParam = param{name: "preserve", kind: huma.TypeBoolean, doc: "Also keeps hard links, holes, " +
+		"extended attributes, named pipes and exact times. A JSON report of what was left out then follows the end " +
+		"of the tar, unless the sandbox's agent is too old to keep these."}
 	preserveInParam = param{name: "preserve", kind: huma.TypeBoolean, doc: "Also keeps extended attributes and named pipes, " +
 		"and gives the user's existing folders the archive's modes and times."}
 )

@@ -66,7 +66,10 @@ type inode struct{ device, number uint64 }
 
 // NewPacker returns a Packer, whose Close ends the archive.
 func NewPacker(w io.Writer, options PackOptions) *Packer {
-	p := &Packer{PackOptions: options, out: w, flush: func() error { return nil }, buffer: make([]byte, bufferBytes), firstNames: map[inode]string{}}
+	p := &Packer{
+		PackOptions: options, out: w, flush: func() error { return nil },
+		buffer: make([]byte, bufferBytes), firstNames: map[inode]string{},
+	}
 	if _, buffered := w.(Sink); !buffered {
 		out := bufio.NewWriterSize(w, 2*bufferBytes)
 		p.out, p.flush = out, out.Flush
@@ -189,7 +192,8 @@ func (p *Packer) kindOf(mode fs.FileMode) (kind byte, unkept string) {
 
 func (p *Packer) describe(entry Entry, kind byte) *tar.Header {
 	header := &tar.Header{
-		Typeflag: kind, Name: entry.Name, Mode: ModeBits(entry.Info.Mode()), ModTime: entry.Info.ModTime(), PAXRecords: maps.Clone(entry.Records),
+		Typeflag: kind, Name: entry.Name, Mode: ModeBits(entry.Info.Mode()), ModTime: entry.Info.ModTime(),
+		PAXRecords: maps.Clone(entry.Records),
 	}
 	if kind == tar.TypeDir {
 		header.Name += "/"

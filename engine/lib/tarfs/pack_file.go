@@ -71,7 +71,8 @@ func (p *Packer) addSmallFile(header *tar.Header, fd int, entry Entry) error {
 	return p.pad(header.Size)
 }
 
-var errEndless = engine.Errorf(engine.CodeInvalidRequest, "it goes on for over %d MiB beyond its stated size: read it with a command", maxUnsizedBytes>>20)
+var errEndless = engine.Errorf(engine.CodeInvalidRequest,
+	"it goes on for over %d MiB beyond its stated size: read it with a command", maxUnsizedBytes>>20)
 
 // readToEnd takes one read for a file that has its stated size.
 func readToEnd(fd int, content []byte, stated int64) ([]byte, error) {

@@ -43,7 +43,8 @@ func (r *reader) next() (archived, error) {
 	if r.source.on = false; err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 		return archived{}, err
 	}
-	if records := header.PAXRecords; header.Typeflag == tar.TypeReg && records[sparseRecords+"major"] == "1" && records[sparseRecords+"minor"] == "0" {
+	version := [2]string{header.PAXRecords[sparseRecords+"major"], header.PAXRecords[sparseRecords+"minor"]}
+	if header.Typeflag == tar.TypeReg && version == [2]string{"1", "0"} {
 		if data, ok := parseMap(r.source.read, header.Size); ok {
 			r.stored, r.padding = &io.LimitedReader{R: r.source, N: totalLength(data)}, padding(totalLength(data))
 			return archived{header, data, r.stored}, nil

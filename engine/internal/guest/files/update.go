@@ -47,7 +47,8 @@ func (t Target) update(header *tar.Header, content io.Reader) error {
 	aside := filepath.Join(filepath.Dir(path), stagedName(false))
 	switch {
 	case expected == "" || name == ".":
-		return engine.Errorf(engine.CodeInvalidRequest, "the entry %.200q needs a path below the folder, and the PAX record %s", header.Name, engine.ExpectRecord)
+		return engine.Errorf(engine.CodeInvalidRequest,
+			"the entry %.200q needs a path below the folder, and the PAX record %s", header.Name, engine.ExpectRecord)
 	case header.PAXRecords[engine.RemoveRecord] == "true":
 		return blame(path, swap.Remove(unix.AT_FDCWD, aside, path, expected))
 	case header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeSymlink:
