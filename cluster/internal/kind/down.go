@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"example.com/space/cluster/internal/home"
@@ -57,16 +58,17 @@ func (r *run) removeCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	mayRun := !r.Purge && r.Record.StartedInBoot == local.BootID() && slices.ContainsFunc(names, func(name string) bool { return r.nodes.runs(ctx, name) })
 	// Without its node, the port may be another program's, which must not be sent the token.
-	gently := !r.Purge && r.Record.StartedInBoot == local.BootID() && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
+	gently := mayRun && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
 	nodes, deployed := r.Record.Kind.Nodes, r.Record.Kind.Deployed
 	// From here on the cluster is past use, so up replaces it if this is interrupted.
 	if err := r.save(func(record *home.Record) { record.Kind.Nodes, record.Kind.Deployed = "", "" }); err != nil {
 		return err
 	}
 	err = step.Run(ctx, r.report,
-		r.attempt(local.ShutdownStep(false), gently, "running sandboxes lose their processes, and maybe what they wrote last", func(ctx context.Context) error {
-			return local.ShutDown(ctx, r.Record.Connection(), false, r.report)
+		r.attempt(local.ShutdownStep(false), mayRun, "running sandboxes lose their processes, and maybe what they wrote last", func(ctx context.Context) error {
+			return r.suspendSandboxes(ctx, gently)
 		}),
 		r.attempt("Stop the database", gently, "it will recover from its log", func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, stopTimeout)
