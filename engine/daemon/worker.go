@@ -68,6 +68,7 @@ func runWorker(ctx context.Context, args []string) error {
 	}()
 	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(remote.WorkerTLS(c.identity))}, health())
 	pod.ending.Do(func() {
+		pod.ended.Store(true)
 		pod.stopReporting()
 		pod.haltErr = engine.Errorf(engine.CodeServiceUnavailable, "worker %s is restarting: try again", config.ID)
 		err = errors.Join(err, w.Close())
@@ -84,7 +85,8 @@ type workerPod struct {
 	stopReporting func()
 	exit          context.CancelFunc
 	ending        sync.Once
-	haltErr       error // why the ending left sandboxes unstopped
+	ended         atomic.Bool // set when the ending begins
+	haltErr       error       // why the ending left sandboxes unstopped
 }
 
 func (p *workerPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -100,7 +102,13 @@ func (p *workerPod) report(ctx context.Context, control *remote.Control) {
 
 // halt can be repeated. Each call waits for the first, and has its outcome.
 func (p *workerPod) halt(ctx context.Context, request engine.Shutdown) error {
+	if !p.ended.Load() {
+		if err := prepareToEnd(ctx, p.worker, request); err != nil {
+			return err
+		}
+	}
 	p.ending.Do(func() {
+		p.ended.Store(true)
 		p.handler.Store(new(remote.HaltedHandler(p.id, p.halt)))
 		p.stopReporting()
 		p.haltErr = endVMs(context.WithoutCancel(ctx), p.worker, string(p.dir), request)

@@ -83,6 +83,9 @@ func tolerate(ctx context.Context, err error, report step.Reporter) (string, err
 	if err == nil || ctx.Err() != nil {
 		return "", ctx.Err()
 	}
+	if local.RefusedToStop(err) {
+		return "", err
+	}
 	if engine.CodeOf(err) == engine.CodeFailedPrecondition { // The workers have stopped, and have kept something.
 		report.Note(fmt.Sprintf("The sandboxes are stopped, but %v", err))
 		return "partly on the nodes", nil
