@@ -34,7 +34,7 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 	ids := strings.NewReplacer("/v1/sessions/{session_id}/files", files.URL, "{sandbox_id}", string(created.SandboxID), "{operation_id}", string(created.OperationID),
 		"/v1/sessions/{session_id}/http/{service_path}", port.URL, "/v1/sessions/{session_id}/tunnel", port.TunnelURL,
 		"{process_id}", string(command.ProcessID), "{session_id}", string(command.SessionID), "{token_id}", string(owner.ID), "{org}", "default", "{name}", "KEY",
-		"{snapshot_id}", string(snapshot), "{volume_id}", string(volume),
+		"{snapshot_id}", string(snapshot), "{volume_id}", string(volume), "{deleted_id}", string(created.SandboxID),
 		"{build_id}", string(r.newBuild("private", "FROM private")), "/v1/templates:export", "/v1/templates:export?ref=private")
 	// A route that names something in its path gives 404, unless it is listed.
 	known := map[string]struct {
@@ -52,8 +52,8 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"rollbackSandbox": {`{"snapshot":"private"}`, 404}, "publishSnapshot": {`{"template":"a"}`, 404}, "listSnapshots": {"", 200},
 		"createVolume": {`{"name":"own"}`, 201}, "listVolumes": {"", 200}, "getDiskUsage": {"", 200},
 		"updateSandbox": {`{"idle_action":"pause"}`, 404}, "drainNode": {"", 403}, "resumeNode": {"", 403},
-		"listNodeVolumes": {"", 403},
-		"tagTemplate":     {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
+		"listNodeVolumes": {"", 403}, "listDeletedSandboxes": {"", 200},
+		"tagTemplate": {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
 		"listStats": {"", 200}, "streamEvents": {"", 400},
 	}
 	document := decode[struct {

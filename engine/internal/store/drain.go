@@ -86,7 +86,7 @@ func (s *Store) queueMove(ctx context.Context, id engine.SandboxID, wake bool) (
 		}
 		request := Request{ID: engine.NewOperationID(), Kind: engine.OpSuspendSandbox, Org: seen.Org, Sandbox: id, Arguments: Arguments{Unasked: true}}
 		last, err := t.advance(request)
-		ran := expected.Settled == engine.StateRunning
+		ran := expected.Settled == engine.StateRunning || current.SuspendReason == engine.SuspendedWaitingForMemory
 		if err == nil && ran && wake {
 			request.ID, request.Kind, request.Arguments.After = engine.NewOperationID(), engine.OpWakeSandbox, last.ID
 			last, err = t.advance(request)

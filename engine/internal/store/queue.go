@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -59,10 +58,7 @@ func (t *transaction) request(request Request) (Operation, error) {
 // expected returns the sandbox with the settled state that it will have if its pending operations succeed.
 func (t *transaction) expected(sandbox Sandbox) (Sandbox, error) {
 	pending, err := t.pending(sandbox.ID)
-	for _, earlier := range pending {
-		sandbox.Settled = cmp.Or(goals[earlier.Kind], sandbox.Settled)
-	}
-	return sandbox, err
+	return sandbox.after(pending), err
 }
 
 // QueueRestart queues a boot from the sandbox's disk, behind its other operations.
