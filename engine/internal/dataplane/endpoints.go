@@ -47,7 +47,7 @@ func jsonOf[T any]() content { return content{jsonType, reflect.TypeFor[T]()} }
 func fileParams(more ...param) []param { return append([]param{pathParam, userParam}, more...) }
 
 func endpoints() []endpoint {
-	return slices.Concat(processAndFileEndpoints(), batchEndpoints(), portEndpoints())
+	return slices.Concat(processAndFileEndpoints(), batchEndpoints(), updateEndpoints(), portEndpoints())
 }
 
 func portEndpoints() []endpoint {

@@ -25,18 +25,7 @@ func batchEndpoints() []endpoint {
 		id: "pruneFiles", method: http.MethodPost, path: filesPath + "/prune", serve: onFile(fileCall.prune),
 		summary: "Remove many files and empty folders", doc: body + "Missing files, and folders that are not empty, are passed over.",
 		params: fileParams(), request: paths, reply: jsonOf[dataPlaneOK](),
-	}, {
-		id: "updateFiles", method: http.MethodPost, path: filesPath + "/update", serve: onFile(fileCall.update),
-		summary: "Write or remove many files, unless they have changed",
-		doc: "The body is a tar of files and links below the folder. Each entry has the PAX record " + engine.ExpectRecord +
-			`: "absent", or "file:", "executable:" or "link:" and the SHA-256 of what it replaces. With ` + engine.RemoveRecord +
-			"=true it removes that, or an empty folder. The update stops at the first path that differs, or is open for writing.",
-		params: fileParams(), request: content{mediaType: tarType}, reply: jsonOf[engine.FilesUpdated](),
 	}}
-}
-
-func (c fileCall) update() error {
-	return c.reply(c.guest.Update(c.ctx, c.target, requestBody{c.r.Body}))
 }
 
 func (c fileCall) scan() error { return c.downloadBatch(c.guest.Scan, bytesType) }

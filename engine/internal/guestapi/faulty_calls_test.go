@@ -86,7 +86,7 @@ var (
 func clientCalls() map[string]clientCall {
 	type cx = context.Context
 	var file FileTarget
-	done, info := doneFrame, infoFrame
+	done, info, result := doneFrame, infoFrame, Encode(FrameDone, []byte("{}"))
 	data := slices.Concat(Encode(FrameData, []byte("data")), done)
 	output := slices.Concat(attachedFrame, EncodeNumbered(FrameStdout, 1, []byte("x")), EncodeJSON(FrameExit, engine.Exit{Status: engine.ExitExited}))
 	extent := slices.Concat(Encode(FrameData, []byte{14: 4, 15: 0}), done)
@@ -117,6 +117,11 @@ func clientCalls() map[string]clientCall {
 		"BeginStep":     {done, func(ctx cx, c *Client) error { return c.BeginStep(ctx) }},
 		"Mount":         {done, func(ctx cx, c *Client) error { return c.Mount(ctx, Mount{}, x()) }},
 		"ThawDrive":     {done, func(ctx cx, c *Client) error { return c.ThawDrive(ctx, 0) }},
+
+		"CopyIn":     {result, func(ctx cx, c *Client) error { return only(c.CopyIn(ctx, file, x())) }},
+		"Update":     {result, func(ctx cx, c *Client) error { return only(c.Update(ctx, file, x())) }},
+		"CopyOut":    {data, func(ctx cx, c *Client) error { return drained(c.CopyOut(ctx, file)) }},
+		"CreateFile": {info, func(ctx cx, c *Client) error { return only(c.CreateFile(ctx, file, 0, x())) }},
 
 		"Stat":      {info, func(ctx cx, c *Client) error { return only(c.Stat(ctx, file, true)) }},
 		"MakeDir":   {info, func(ctx cx, c *Client) error { return only(c.MakeDir(ctx, file)) }},
