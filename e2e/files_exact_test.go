@@ -69,3 +69,14 @@ open("z.txt", "a").write("mine\n")'`)
 	box.Do("sync", "--force")
 	h.Equal(t, "after the forced sync", strings.Fields(box.Sh("ls -A; cat z.txt")), []string{"big", "z.txt", "new"})
 }
+
+func TestAFileOfSpaceignoreIsNotInTheSandboxsHistory(t *testing.T) {
+	quick(t)
+	host := newWorkspaceDir(t, `git init -q; git config user.name T; git config user.email t@example.com
+		echo SECRET >key; echo key >.spaceignore; echo one >a; git add -A; git commit -qm first`)
+	box := space.Create(t, "--workspace", host.dir)
+	h.Equal(t, "copies of the secret", box.Sh("git cat-file --batch-all-objects --batch | grep -ac SECRET || true"), "0")
+	h.Equal(t, "the commit", box.Sh("set -e; git status --porcelain; echo two >a; git commit -qam second; git gc -q; git show --format= --name-only"), "a")
+	box.Do("apply", "--commits-only", "--yes")
+	h.Equal(t, "the branch's key", host.sh("git show $(git for-each-ref --format='%(refname)' refs/heads/space):key"), "SECRET")
+}

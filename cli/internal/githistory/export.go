@@ -25,6 +25,7 @@ type Export struct {
 	settings settings // the host's
 	root     string   // holds .git
 	git      git
+	partial  bool // some objects are missing on purpose
 	notes    []string
 }
 
@@ -153,13 +154,10 @@ func (e *Export) writeExcludes(ctx context.Context) error {
 	return e.write("info/exclude", joined(rules, "\n"))
 }
 
-func (e *Export) isPartial() bool {
-	return len(e.settings.names("remote", "promisor")) > 0 || e.settings["extensions.partialclone"] != ""
-}
-
 func (e *Export) packObjects(ctx context.Context) error {
 	selection := []string{"--all", "--indexed-objects"}
-	if e.isPartial() {
+	e.partial = len(e.settings.names("remote", "promisor")) > 0 || e.settings["extensions.partialclone"] != ""
+	if e.partial {
 		selection = append(selection, "--missing=allow-any")
 		e.notes = append(e.notes, "this is a partial clone: git in the sandbox needs to reach the remote for what the host has not fetched")
 	}
@@ -171,7 +169,7 @@ func (e *Export) pack(ctx context.Context, g git, selection ...string) error {
 	// Deltas that exist are reused. Looking for more would take longer than sending the bytes.
 	args := []string{"pack-objects", "--quiet", "--delta-base-offset", "--window=0", "--compression=1", "--non-empty"}
 	name, err := g.text(ctx, append(append(args, selection...), e.path("objects", "pack", "pack"))...)
-	if err != nil || !e.isPartial() || name == "" {
+	if err != nil || !e.partial || name == "" {
 		return err
 	}
 	return e.write("objects/pack/pack-"+name+".promisor", "")

@@ -110,12 +110,13 @@ func TestNoVersionOfAnOmittedFileIsInTheHistory(t *testing.T) {
 		git branch other side~; echo SECRET-staged >keys/new; git add keys/new`)
 	guest, _ := host.send(func(path string) bool { return strings.HasPrefix(path, "keys/") })
 	guest.sh("rm -r keys; git config user.name T; git config user.email t@example.com")
-	guest.expect("GIT_NO_REPLACE_OBJECTS=1 git cat-file --batch-all-objects --batch | grep -ac SECRET- || true", "0")
+	guest.expect("git cat-file --batch-all-objects --batch | grep -ac SECRET- || true", "0")
 	guest.expect("git rev-parse main; git status --porcelain; git remote", host.sh("git rev-parse main; git status --porcelain"))
-	guest.expect("git show HEAD:keys/k; git show HEAD:a; git show HEAD:public | wc -l", placeholder+"a\n500")
+	guest.expect("! git show HEAD:keys/k; git show HEAD:a; git show HEAD:public | wc -l", "a\n500")
 
-	commit := guest.sh(`git log -p --all >/dev/null; git commit -qm staged; echo x >>a; git stash -q; git stash pop -q; git commit -qam edit
-		git checkout -q other; rm -rf keys; git checkout -q main; git reset -q --hard; echo c >c; git add -A; git commit -qm c; git rev-parse HEAD`)
+	commit := guest.sh(`git fsck --no-dangling; git log -p --all -- . ':!keys' >/dev/null; git commit -qm staged
+		echo x >>a; git stash -q; git stash pop -q; git commit -qam edit; git checkout -q other || git reset -q --hard
+		git checkout -qb more main; echo c >c; git add -A; git commit -qm c; git gc -q; git rev-parse HEAD`)
 	guest.expect("git status --porcelain", "")
 	if fetched := fetch(host, guest); fetched.Commit != commit || fetched.Commits != 3 {
 		t.Errorf("fetched %+v, want %s", fetched, commit)

@@ -36,8 +36,8 @@ type bounds struct {
 var defaultBounds = bounds{packSize: 1 << 30, objects: 1_000_000, allocation: 1 << 30, checkTime: 5 * time.Minute}
 
 // The list goes through a variable since a pipe would hide a failure of its first half. It passes over the blobs that the
-// host withheld, and check finds any other that is missing.
-const packCommits = `objects=$(git --git-dir=.git rev-list --objects --ignore-missing --missing=allow-any --stdin) || exit
+// host withheld.
+const packCommits = `objects=$(git --git-dir=.git rev-list --objects --ignore-missing --missing=allow-promisor --stdin) || exit
 { [ -z "$objects" ] || printf '%s\n' "$objects"; } | git --git-dir=.git pack-objects --quiet --stdout --delta-base-offset`
 
 // Fetch brings the commits of the sandbox's HEAD to a branch, or if that has none, those of its first branch that has.

@@ -2,56 +2,47 @@ package githistory
 
 import (
 	"context"
-	"maps"
 	"os"
 	"slices"
 	"strings"
 )
 
-// placeholder is what git in the sandbox shows in place of a file that is withheld.
-const placeholder = "This file is left out of the sandbox by .spaceignore.\n"
-
-// withhold takes every version of the omitted files out of the history. Commits keep their ids, and a replace ref leads
-// from each missing blob to a placeholder, so that `git show` and `git checkout` work.
-//
-// Git commits a tree with a missing blob only in a partial clone, so the repository names a remote that does not exist.
-// Its pack is not marked as that remote's, since git would then give up when the remote fails, and not use the placeholder.
+// withhold takes every version of the omitted files out of the history. Commits keep their ids, and the repository becomes a
+// partial clone of a remote that does not exist, so a command that needs such a file fails. A stand-in for the content
+// would let it go on, but could be checked out and committed in the file's place.
 func (e *Export) withhold(ctx context.Context, omitted func(path string) bool) error {
 	secret, err := e.blobsAt(ctx, omitted)
 	if err != nil || len(secret) == 0 {
 		return err
 	}
-	stand, err := e.git.reading(strings.NewReader(placeholder)).text(ctx, "hash-object", "-w", "--stdin")
+	promise, err := e.treeOf(ctx, secret)
 	if err != nil {
 		return err
 	}
-	delete(secret, stand)
 	listed, err := e.git.text(ctx, "rev-list", "--objects", "--all", "--indexed-objects", "--missing=allow-any")
 	if err != nil {
 		return err
 	}
-	objects := slices.DeleteFunc(append(records(listed, "\n"), stand), func(line string) bool {
+	objects := slices.DeleteFunc(append(records(listed, "\n"), promise), func(line string) bool {
 		id, _, _ := strings.Cut(line, " ")
 		return secret[id]
 	})
+	e.partial = true
 	if err := e.repack(ctx, objects); err != nil {
 		return err
 	}
-	refs, err := os.ReadFile(e.path("packed-refs"))
-	if err != nil {
-		return err
-	}
-	for _, id := range slices.Sorted(maps.Keys(secret)) {
-		refs = append(refs, stand+" refs/replace/"+id+"\n"...)
-	}
-	if err := e.write("packed-refs", string(refs)); err != nil {
-		return err
-	}
-	e.notes = append(e.notes, "git in the sandbox has a placeholder for each version of the tracked files that .spaceignore leaves out")
-	if err := e.git.run(ctx, "config", "gc.auto", "0"); err != nil { // it would fail for the missing blobs
-		return err
-	}
+	e.notes = append(e.notes, "the git history lacks the files that .spaceignore leaves out, so git commands that read them fail in the sandbox")
 	return e.git.run(ctx, "config", "extensions.partialClone", "files-withheld-by-spaceignore")
+}
+
+// treeOf makes a tree of the blobs. Git accepts the lack of an object only if a packed one refers to it, and for content
+// that is only staged there is no other.
+func (e *Export) treeOf(ctx context.Context, blobs map[string]bool) (string, error) {
+	var entries []string
+	for id := range blobs {
+		entries = append(entries, "100644 blob "+id+"\t"+id)
+	}
+	return e.git.given(entries, "\n").text(ctx, "mktree", "--missing")
 }
 
 // repack replaces the pack with one of just these objects.
