@@ -122,8 +122,8 @@ bench-kind: rig
 bench-direct: host
 	$(SUDO) e2e/install-packages runsc runc
 	if grep -qwE 'vmx|svm' /proc/cpuinfo && command -v npm >/dev/null; then e2e/install-microsandbox .tools/microsandbox; fi
-	go build -o .tools/floor ./engine/internal/worker/vmm/floor
-	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/floor $(BENCH_FLAGS)
+	go build -o .tools/vmbench ./engine/internal/devtools/vmbench
+	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/vmbench $(BENCH_FLAGS)
 
 bench-lab: $(if $(SPACE_FIRECRACKER_DIR),runtime)
 ifeq ($(SPACE_FIRECRACKER_DIR),)
@@ -131,16 +131,16 @@ ifeq ($(SPACE_FIRECRACKER_DIR),)
 else
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	e2e/install-microsandbox .tools/lab-bench/microsandbox
-	go build -o .tools/lab-bench/ ./e2e/cmd/bench ./engine/internal/worker/vmm/floor
+	go build -o .tools/lab-bench/ ./e2e/cmd/bench ./engine/internal/devtools/vmbench
 	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 60m --dir /mnt/bench \
 		--share bench=.tools/lab-bench --share bin=bin --share cache=$(SPACE_CACHE) --share firecracker=$(SPACE_TEST_RUNTIME)/firecracker/firecracker \
 		--env SPACE_CACHE=/mnt/cache --env SPACE_FIRECRACKER_DIR=/mnt/firecracker \
-		-- ./bench --bin /mnt/bin --floor ./floor --microsandbox microsandbox --only cold,msb-cold,msb-warm --rounds 10 $(BENCH_FLAGS)
+		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm --rounds 10 $(BENCH_FLAGS)
 endif
 
 bench-gateway:
-	go build -o .tools/gatebench ./engine/internal/worker/gateway/gatebench
-	.tools/gatebench
+	go build -o .tools/gatewaybench ./engine/internal/devtools/gatewaybench
+	.tools/gatewaybench
 
 bench-store:
 	go test -run '^$$' -bench FullStore -benchtime 200x ./engine/internal/api

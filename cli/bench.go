@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/bench"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 func newBenchCommand(app *app) *cobra.Command {
@@ -68,7 +68,7 @@ func runBench(ctx context.Context, app *app, options bench.Options, asJSON bool)
 		lines = append(lines, fmt.Sprintf("Host:    %s, %d CPUs", host.ID, host.Capacity.CPUs))
 	}
 	for _, line := range append(lines, "") {
-		if _, err := fmt.Fprintln(app.Out, plain.Line(line)); err != nil {
+		if _, err := fmt.Fprintln(app.Out, termtext.Line(line)); err != nil {
 			return err
 		}
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cluster"
+	"example.com/space/engine/lib/termtext"
 )
 
 type doctorOptions struct{ fix, required, yes, asJSON bool }
@@ -70,9 +70,9 @@ func (a *app) printChecks(report cluster.Report) {
 		} else if !check.OK {
 			verdict = palette.Yellow("warn")
 		}
-		fmt.Fprintf(a.Out, "%s  %-12s  %s\n", verdict, check.Name, plain.Line(check.Detail))
+		fmt.Fprintf(a.Out, "%s  %-12s  %s\n", verdict, check.Name, termtext.Line(check.Detail))
 		if check.Fix != "" {
-			fmt.Fprintf(a.Out, "%20sFix: %s\n", "", palette.Bold(plain.Line(check.Fix)))
+			fmt.Fprintf(a.Out, "%20sFix: %s\n", "", palette.Bold(termtext.Line(check.Fix)))
 		}
 	}
 	if report.OK {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 const reconnectPause = 500 * time.Millisecond
@@ -119,7 +119,7 @@ func describeChange(change engine.Change) string {
 	if change.Removed {
 		news = "removed"
 	}
-	return plain.Line(strings.TrimSpace(fmt.Sprintf("%s  %-9s  %s  %s", change.Time.Local().Format(time.DateTime), change.Type, subject, news)))
+	return termtext.Line(strings.TrimSpace(fmt.Sprintf("%s  %-9s  %s  %s", change.Time.Local().Format(time.DateTime), change.Type, subject, news)))
 }
 
 func summarizeChange(change engine.Change) (subject, news string) {

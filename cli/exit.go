@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -64,7 +64,7 @@ func (a *app) exitCode(ctx context.Context, cmd *cobra.Command, err error) int {
 }
 
 func (a *app) printError(err error) {
-	fmt.Fprintln(a.Err, a.ErrPalette().Red("space:"), plain.Lines(err.Error()+connectionAdvice(err)))
+	fmt.Fprintln(a.Err, a.ErrPalette().Red("space:"), termtext.Lines(err.Error()+connectionAdvice(err)))
 }
 
 // untilSignal returns a context that the first request to stop cancels, with an exitStatus as its cause.

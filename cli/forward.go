@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/cli/internal/peeruid"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // portMapping leads from a port here, or with 0 any free one, to a sandbox's.
@@ -167,7 +167,7 @@ func (f forwarder) carry(ctx context.Context, local *net.TCPConn) error {
 }
 
 func (f forwarder) report(err error) {
-	f.app.Noticef("space: %s: %s", f.listener.Addr(), plain.Lines(err.Error()))
+	f.app.Noticef("space: %s: %s", f.listener.Addr(), termtext.Lines(err.Error()))
 }
 
 type halfCloser interface {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 // operationFlags are those of every command that starts an operation.
@@ -98,7 +98,7 @@ func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs
 		case err == nil && options.noWait:
 			fmt.Fprintln(app.Out, done.value.OperationID)
 		case err == nil:
-			fmt.Fprintln(app.Out, plain.Line(ref))
+			fmt.Fprintln(app.Out, termtext.Line(ref))
 		case failsAlike(ctx, err):
 			return err
 		case !options.ignoreMissing || engine.CodeOf(err) != engine.CodeNotFound:
@@ -148,6 +148,6 @@ func lostIn(operation engine.Operation, after engine.Sandbox) *engine.ProcessesL
 func (a *app) tellOfLoss(label string, lost *engine.ProcessesLost) {
 	if lost != nil {
 		fmt.Fprintln(a.Err, a.ErrPalette().Yellow("Warning:"),
-			plain.Line(label+" booted from its disk, so it has its files but lost its processes: "+lost.Reason))
+			termtext.Line(label+" booted from its disk, so it has its files but lost its processes: "+lost.Reason))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 // listFlags choose the form of a list.
@@ -38,7 +38,7 @@ func (l listing[T]) print(app *app, form listFlags, items []T) error {
 	}
 	if form.quiet {
 		for _, row := range rows {
-			if _, err := fmt.Fprintln(app.Out, plain.Line(row[0])); err != nil {
+			if _, err := fmt.Fprintln(app.Out, termtext.Line(row[0])); err != nil {
 				return err
 			}
 		}

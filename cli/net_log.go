@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/describe"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 type netLogOptions struct {
@@ -57,5 +57,5 @@ func runNetLog(ctx context.Context, app *app, ref string, options netLogOptions)
 // describeDecision puts the verdict before any of the guest's text, which so cannot pass for it.
 func describeDecision(d engine.NetworkDecision) string {
 	target := describe.Request(d.Method, d.Host, d.Port, d.Path)
-	return plain.Line(fmt.Sprintf("%s  %-5s  %s  (%s)", d.Time.Local().Format(time.DateTime), d.Action, target, d.Reason))
+	return termtext.Line(fmt.Sprintf("%s  %-5s  %s  (%s)", d.Time.Local().Format(time.DateTime), d.Action, target, d.Reason))
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 func newNodeDrainCommand(app *app) *cobra.Command {
@@ -59,7 +59,7 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 			failed++
 			app.printError(fmt.Errorf("cannot move %s: %w", label, err))
 		} else if !options.json {
-			fmt.Fprintln(app.Out, plain.Line(label+": "+place))
+			fmt.Fprintln(app.Out, termtext.Line(label+": "+place))
 		}
 		app.tellOfLoss(label, lost)
 	}
@@ -67,7 +67,7 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 		err = fmt.Errorf("%d of %d moves failed, and %s gets no new sandboxes: try again with `space node drain %[3]s`, or give up with `space node resume %[3]s`",
 			failed, len(moves), node)
 	} else if err = awaitVolumes(ctx, app, api, node); err == nil {
-		app.Noticef("%s is drained. To use it again: space node resume %[1]s", plain.Line(string(node)))
+		app.Noticef("%s is drained. To use it again: space node resume %[1]s", termtext.Line(string(node)))
 	}
 	if options.json {
 		return errors.Join(app.JSON(moves), err)
@@ -155,6 +155,6 @@ func runNodeResume(ctx context.Context, app *app, id engine.WorkerID, asJSON boo
 	case asJSON:
 		return app.JSON(node)
 	}
-	app.Noticef("%s takes sandboxes again.", plain.Line(string(id)))
+	app.Noticef("%s takes sandboxes again.", termtext.Line(string(id)))
 	return nil
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/workspace"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 type recoverOptions struct {
@@ -94,7 +94,7 @@ func runRecover(ctx context.Context, app *app, options recoverOptions, ref strin
 		_, err = api.Wait(ctx, creation)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot recover %s: %w", plain.Line(ref), err)
+		return fmt.Errorf("cannot recover %s: %w", termtext.Line(ref), err)
 	}
 	if !options.json {
 		_, err = fmt.Fprintln(app.Out, creation.SandboxID)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/sshconfig"
 	"example.com/space/cli/internal/sshd"
+	"example.com/space/engine/lib/termtext"
 )
 
 const sshProxyName = "ssh-proxy"
@@ -59,7 +59,7 @@ func runSSHProxy(ctx context.Context, app *app, host string) error {
 	if app.ErrIsTerminal() { // ssh may have made it raw
 		ending = "\r\n"
 	}
-	notify := func(text string) { fmt.Fprint(app.Err, "space: "+plain.Line(text)+ending) }
+	notify := func(text string) { fmt.Fprint(app.Err, "space: "+termtext.Line(text)+ending) }
 	server := sshd.Server{API: api, Sandbox: found.ID, Label: found.Label(), Notify: notify}
 	return server.Serve(ctx, sshd.Over(app.In, app.Out))
 }

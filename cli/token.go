@@ -9,10 +9,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/engine"
 	"example.com/space/engine/e2bkey"
+	"example.com/space/engine/lib/termtext"
 )
 
 func newTokenCommand(app *app) *cobra.Command {
@@ -72,7 +72,7 @@ func runTokenCreate(ctx context.Context, app *app, request engine.CreateToken, a
 		return app.JSON(issuedToken{IssuedToken: token, E2BKey: e2bkey.Of(token.Secret)})
 	}
 	app.Noticef("Created %s for user %s of organization %s. The token is shown only this once.", token.ID, token.User, token.Org)
-	_, err = fmt.Fprintln(app.Out, plain.Line(token.Secret))
+	_, err = fmt.Fprintln(app.Out, termtext.Line(token.Secret))
 	return err
 }
 

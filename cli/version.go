@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // glanceTimeout bounds a question to the engine that a command can do without.
@@ -81,7 +81,7 @@ func (r versionReport) String() string {
 	if r.Engine == nil {
 		return text + "engine not reached: `space status` says why\n"
 	}
-	return text + fmt.Sprintf("engine %s\n  %s\n", plain.Line(r.Engine.Version), plain.Line(r.Engine.details()))
+	return text + fmt.Sprintf("engine %s\n  %s\n", termtext.Line(r.Engine.Version), termtext.Line(r.Engine.details()))
 }
 
 func (b buildInfo) details() string {
@@ -93,7 +93,7 @@ func (b buildInfo) details() string {
 
 // noteOtherBuild is no warning, since builds that differ work together until one asks for what the other lacks.
 func (a *app) noteOtherBuild(theirs buildInfo) {
-	switch own, version := ownBuild(), plain.Line(theirs.Version); {
+	switch own, version := ownBuild(), termtext.Line(theirs.Version); {
 	case theirs.APIRevision > own.APIRevision:
 		a.Noticef("The engine (%s) is newer than this program (%s). Install its version to use all that it offers.", version, own.Version)
 	case theirs.APIRevision < own.APIRevision:

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/typed"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // awaitableStates leaves out those that pass, since the stream of events may skip them.
@@ -165,7 +165,7 @@ func (w *waiter) index(id engine.SandboxID) int {
 func (w *waiter) arrive(result awaited) {
 	i := w.index(result.ID)
 	if !w.json && w.process == "" {
-		fmt.Fprintln(w.Out, plain.Line(w.pending[i].label))
+		fmt.Fprintln(w.Out, termtext.Line(w.pending[i].label))
 	}
 	w.pending, w.arrived = slices.Delete(w.pending, i, i+1), append(w.arrived, result)
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/githistory"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/workspace"
 	"example.com/space/engine/lib/swap"
+	"example.com/space/engine/lib/termtext"
 )
 
 type applyOptions struct{ yes, commitsOnly, json bool }
@@ -116,7 +116,7 @@ func (a *app) listWritten(written []workspace.Change) {
 		a.Noticef("Already written:")
 	}
 	for _, change := range written {
-		a.Noticef("  %-9s%s", change.Status(), plain.Line(change.Path))
+		a.Noticef("  %-9s%s", change.Status(), termtext.Line(change.Path))
 	}
 }
 
@@ -132,7 +132,7 @@ func confirmApply(ctx context.Context, app *app, opened *workspace.Workspace, ch
 		} else if workspace.IsIgnoreFile(change.Path) {
 			remark = " (decides what goes into sandboxes)"
 		}
-		app.Noticef("  %-9s%s", change.Status(), plain.Line(change.Path+remark))
+		app.Noticef("  %-9s%s", change.Status(), termtext.Line(change.Path+remark))
 	}
 	if len(branches) > 0 {
 		app.Noticef("  commits  on %s, to come back as a branch", strings.Join(branches, ", "))
@@ -174,7 +174,7 @@ func (a *app) stopAt(written []workspace.Change, conflicts workspace.Conflicts, 
 	}
 	var list strings.Builder
 	for _, conflict := range conflicts {
-		fmt.Fprintf(&list, "  %s (%s)\n", plain.Line(conflict.Path), plain.Line(conflict.Reason))
+		fmt.Fprintf(&list, "  %s (%s)\n", termtext.Line(conflict.Path), termtext.Line(conflict.Reason))
 		if conflict.Reason == string(swap.InUse) {
 			advice = "A program has that file open, and what it writes next would be lost. Close it, and try again."
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/console"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/workspace"
+	"example.com/space/engine/lib/termtext"
 )
 
 type diffOptions struct{ stat, nameOnly, binary, json bool }
@@ -65,7 +65,7 @@ func runDiff(ctx context.Context, app *app, options diffOptions, ref string) err
 		return nil
 	case options.nameOnly:
 		for _, change := range review.Changes {
-			if _, err := fmt.Fprintln(app.Out, plain.Line(change.Path)); err != nil {
+			if _, err := fmt.Fprintln(app.Out, termtext.Line(change.Path)); err != nil {
 				return err
 			}
 		}
@@ -168,7 +168,7 @@ func paintPatch(out io.Writer, palette console.Palette, patch string) {
 	for line := range strings.Lines(patch) {
 		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		for i, cell := range cells {
-			cells[i] = plain.Line(cell)
+			cells[i] = termtext.Line(cell)
 		}
 		line = strings.Join(cells, "\t")
 		inHunks = strings.HasPrefix(line, "@@") || inHunks && !strings.HasPrefix(line, "diff ")

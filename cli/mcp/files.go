@@ -14,9 +14,9 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 func (s *server) addFileTools(protocol *sdk.Server) {
@@ -143,7 +143,7 @@ func (l listing) String() string {
 		if e.LinkTarget != "" {
 			line += " -> " + e.LinkTarget
 		}
-		lines = append(lines, plain.Line(line))
+		lines = append(lines, termtext.Line(line))
 	}
 	if l.NextOffset > 0 {
 		lines = append(lines, fmt.Sprintf("[cut: call again with offset %d for more]", l.NextOffset))

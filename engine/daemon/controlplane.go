@@ -19,18 +19,18 @@ import (
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/metrics"
-	"example.com/space/engine/internal/remote"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/internal/workerrpc"
 )
 
 // controlPlane is a component that has the store, and calls workers.
 type controlPlane struct {
 	*component
 	store   *store.Store
-	clients remote.Workers
+	clients workerrpc.Workers
 }
 
 // runControlPlane runs a role once the database answers.
@@ -48,7 +48,7 @@ func runControlPlane(ctx context.Context, flags *flag.FlagSet, args []string, ro
 		switch {
 		case err == nil:
 			defer state.Close()
-			return role(controlPlane{component: c, store: state, clients: remote.NewWorkers(c.identity)}, ctx)
+			return role(controlPlane{component: c, store: state, clients: workerrpc.NewWorkers(c.identity)}, ctx)
 		case ctx.Err() != nil:
 		case engine.CodeOf(err) != engine.CodeServiceUnavailable:
 			return err
@@ -174,8 +174,8 @@ func runController(ctx context.Context, args []string) error {
 			return nil
 		})
 		group.Go(func() error {
-			handler := remote.ControlHandler(control, control, storeSecret)
-			return p.serve(ctx, endpoint{controllerAddress, handler, onlyTLS(remote.ControlTLS(p.identity))}, health())
+			handler := workerrpc.ControlHandler(control, control, storeSecret)
+			return p.serve(ctx, endpoint{controllerAddress, handler, onlyTLS(workerrpc.ControlTLS(p.identity))}, health())
 		})
 		return group.Wait()
 	})

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/vault"
+	"example.com/space/engine/lib/durable"
 )
 
 // dataDir holds all that an engine in direct mode stores.

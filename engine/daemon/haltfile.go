@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 // With these files in a worker's folder, `space down` has the worker suspend its sandboxes when the API cannot pass that on.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/space/engine/internal/remote"
+	"example.com/space/engine/internal/workerrpc"
 )
 
 const (
@@ -52,7 +52,7 @@ func (l *listener) serve(ctx context.Context, handler http.Handler, log *slog.Lo
 		DisableGeneralOptionsHandler: true,
 		MaxHeaderBytes:               maxHeaderBytes,
 		ReadHeaderTimeout:            clientPatience,
-		HTTP2:                        remote.HTTP2(),
+		HTTP2:                        workerrpc.HTTP2(),
 		IdleTimeout:                  5 * time.Minute,
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
 		ErrorLog:                     slog.NewLogLogger(log.Handler(), slog.LevelWarn),

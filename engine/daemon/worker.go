@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/remote"
 	"example.com/space/engine/internal/worker"
-	"example.com/space/engine/internal/worker/kit"
+	"example.com/space/engine/internal/worker/bundle"
+	"example.com/space/engine/internal/workerrpc"
 )
 
 // haltedFor is how long a halted worker waits to be deleted. Then it exits, so that an interrupted `space down` heals.
@@ -36,12 +36,12 @@ func runWorker(ctx context.Context, args []string) error {
 	if config.ID == "" || *ownHost == "" || *controller == "" || !filepath.IsAbs(config.DataDir) {
 		return fmt.Errorf("%w: a worker needs --node, --address, --controller and an absolute --data-dir", errUsage)
 	}
-	source, err := kit.Choose(config.RuntimeDir, engine.VMMName(*vmm))
+	source, err := bundle.Choose(config.RuntimeDir, engine.VMMName(*vmm))
 	if err != nil {
 		return err
 	}
 	config.VMM, config.Emulated, config.Log = source.VMM, source.Emulated, c.log
-	control := remote.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort))
+	control := workerrpc.NewControl(c.identity, *controller, net.JoinHostPort(*ownHost, workerPort))
 	if config.Blobs, err = openBlobs(control.StoreSecret); err != nil {
 		return err
 	}
@@ -60,13 +60,13 @@ func runWorker(ctx context.Context, args []string) error {
 	defer exit()
 	pod := &workerPod{id: config.ID, worker: w, dir: dataDir(config.DataDir), exit: exit}
 	pod.report(ctx, control)
-	pod.handler.Store(new(remote.WorkerHandler(config.ID, w, pod.halt)))
+	pod.handler.Store(new(workerrpc.WorkerHandler(config.ID, w, pod.halt)))
 	go func() {
 		if err := pod.watchHaltFile(ctx); err != nil {
 			c.log.Warn("only the API can stop this worker", "error", err)
 		}
 	}()
-	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(remote.WorkerTLS(c.identity))}, health())
+	err = c.serve(ctx, endpoint{":" + workerPort, pod, onlyTLS(workerrpc.WorkerTLS(c.identity))}, health())
 	pod.ending.Do(func() {
 		pod.ended.Store(true)
 		pod.stopReporting()
@@ -93,7 +93,7 @@ func (p *workerPod) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	(*p.handler.Load()).ServeHTTP(w, r)
 }
 
-func (p *workerPod) report(ctx context.Context, control *remote.Control) {
+func (p *workerPod) report(ctx context.Context, control *workerrpc.Control) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { p.worker.Run(ctx, control) })
@@ -109,7 +109,7 @@ func (p *workerPod) halt(ctx context.Context, request engine.Shutdown) error {
 	}
 	p.ending.Do(func() {
 		p.ended.Store(true)
-		p.handler.Store(new(remote.HaltedHandler(p.id, p.halt)))
+		p.handler.Store(new(workerrpc.HaltedHandler(p.id, p.halt)))
 		p.stopReporting()
 		p.haltErr = endVMs(context.WithoutCancel(ctx), p.worker, string(p.dir), request)
 		time.AfterFunc(haltedFor, p.exit)

@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // A slow transfer is mentioned this often, so that a log shows life without filling up.
@@ -40,14 +40,14 @@ func (l *lines) Show(event engine.BuildEvent) {
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
 		l.transfer(*event.Transfer, event.Time)
 	case event.Type == engine.BuildNotice:
-		fmt.Fprintln(l.to, plain.Lines(event.Text))
+		fmt.Fprintln(l.to, termtext.Lines(event.Text))
 	}
 }
 
 func (l *lines) transfer(t engine.Transfer, now time.Time) {
 	last, known := l.mentioned[t.Name]
 	if complete(t) || (known && now.Sub(last) >= transferInterval) {
-		l.indent([]string{plain.Line(t.Name) + ": " + amount(t)})
+		l.indent([]string{termtext.Line(t.Name) + ": " + amount(t)})
 	} else if known {
 		return
 	}

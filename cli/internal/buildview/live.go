@@ -11,9 +11,9 @@ import (
 	"golang.org/x/text/width"
 
 	"example.com/space/cli/internal/console"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -79,7 +79,7 @@ func (l *live) Show(event engine.BuildEvent) {
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
 		l.transfers = track(l.transfers, *event.Transfer)
 	case event.Type == engine.BuildNotice:
-		l.draw(strings.Split(plain.Lines(event.Text), "\n")...)
+		l.draw(strings.Split(termtext.Lines(event.Text), "\n")...)
 	}
 }
 
@@ -156,7 +156,7 @@ func (l *live) stepRow(mark string, step engine.BuildStep, result string) string
 
 func transferRow(t engine.Transfer, columns int) string {
 	const widestRest = len("    1000 MiB of 1000 MiB")
-	name, bar := fit(plain.Line(t.Name), max(12, columns/3)), ""
+	name, bar := fit(termtext.Line(t.Name), max(12, columns/3)), ""
 	if cells := min(barCells, columns-len(name)-widestRest); t.Total > 0 && cells > 0 {
 		filled := int(float64(cells) * float64(max(0, t.Bytes)) / float64(t.Total))
 		bar = strings.Repeat("█", filled) + strings.Repeat("░", cells-filled) + " "

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -58,7 +58,7 @@ func (p *Progress) Add(event engine.BuildEvent) {
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
 		p.transfers = track(p.transfers, *event.Transfer)
 	case event.Type == engine.BuildNotice:
-		p.keep(strings.Split(plain.Lines(event.Text), "\n"))
+		p.keep(strings.Split(termtext.Lines(event.Text), "\n"))
 	case event.Type == engine.BuildEnded && event.Build != nil:
 		if p.Ended = event.Build; p.Ended.EndedAt != nil {
 			event.Time = *p.Ended.EndedAt

@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/space/cli/internal/console"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 // View shows the events of one build. No text of theirs reaches a terminal as an escape sequence.
@@ -40,11 +40,11 @@ func Excerpt(failure engine.BuildFailure) string {
 			lines = append(lines[:maxInstructionLines], "...")
 		}
 		for _, line := range lines {
-			text.WriteString("\n  " + plain.Output(line))
+			text.WriteString("\n  " + termtext.Output(line))
 		}
 	}
 	for line := range strings.Lines(failure.Output) {
-		text.WriteString("\n  | " + plain.Output(strings.TrimSuffix(line, "\n")))
+		text.WriteString("\n  | " + termtext.Output(strings.TrimSuffix(line, "\n")))
 	}
 	return text.String()
 }
@@ -63,12 +63,12 @@ func counter(step engine.BuildStep) string {
 	if stage != "" && strings.Trim(stage, "0123456789") == "" { // an index: no name starts with a digit
 		stage = "stage-" + stage
 	}
-	return plain.Line("[" + strings.TrimSpace(fmt.Sprintf("%s %d/%d", stage, step.Number, step.Total)) + "]")
+	return termtext.Line("[" + strings.TrimSpace(fmt.Sprintf("%s %d/%d", stage, step.Number, step.Total)) + "]")
 }
 
 func title(step engine.BuildStep) string {
 	first, _, more := strings.Cut(strings.TrimSpace(step.Instruction), "\n")
-	if first = plain.Line(strings.Join(strings.Fields(first), " ")); more {
+	if first = termtext.Line(strings.Join(strings.Fields(first), " ")); more {
 		first += " ..."
 	}
 	return counter(step) + " " + first
@@ -100,7 +100,7 @@ func (b *lineBuffer) add(text string) (lines []string) {
 	text, b.partial = b.partial+text, ""
 	for line := range strings.Lines(text) {
 		if whole, ended := strings.CutSuffix(line, "\n"); ended || len(line) > maxLineBytes {
-			lines = append(lines, plain.Output(whole))
+			lines = append(lines, termtext.Output(whole))
 		} else {
 			b.partial = line
 		}
@@ -110,7 +110,7 @@ func (b *lineBuffer) add(text string) (lines []string) {
 
 // unfinished returns the line that is under way, if there is one.
 func (b *lineBuffer) unfinished() []string {
-	if line := plain.Output(b.partial); line != "" {
+	if line := termtext.Output(b.partial); line != "" {
 		return []string{line}
 	}
 	return nil

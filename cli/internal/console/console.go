@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Console is the three standard streams. Out carries results and nothing else.
@@ -40,7 +40,7 @@ func isTerminal(stream any) bool {
 
 // Noticef writes a line to Err, escaping what a terminal would act on.
 func (c *Console) Noticef(format string, args ...any) {
-	fmt.Fprintln(c.Err, plain.Lines(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.Err, termtext.Lines(fmt.Sprintf(format, args...)))
 }
 
 // ErrDeclined is a no to a question.
@@ -54,7 +54,7 @@ func (c *Console) Confirm(ctx context.Context, question string, yes bool) error 
 	if !c.InIsTerminal() || !c.ErrIsTerminal() {
 		return fmt.Errorf("%s\nThere is no terminal to ask on: run the command again with --yes", question)
 	}
-	fmt.Fprintf(c.Err, "%s [y/N] ", plain.Lines(question))
+	fmt.Fprintf(c.Err, "%s [y/N] ", termtext.Lines(question))
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(c.In).ReadString('\n')

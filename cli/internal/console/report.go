@@ -10,7 +10,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 // JSON writes value to Out, indented.
@@ -78,4 +78,4 @@ func align(rows [][]string) string {
 	return table.String()
 }
 
-func shown(cell string) string { return cmp.Or(plain.Line(cell), "-") }
+func shown(cell string) string { return cmp.Or(termtext.Line(cell), "-") }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 // git runs the host's git in one folder, with no hooks, no monitor and no network.
@@ -57,7 +57,7 @@ func (g git) text(ctx context.Context, args ...string) (string, error) {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		return "", fmt.Errorf("git %s: %s (%w)", args[0], plain.Line(strings.TrimSpace(string(stderr.kept))), err)
+		return "", fmt.Errorf("git %s: %s (%w)", args[0], termtext.Line(strings.TrimSpace(string(stderr.kept))), err)
 	}
 	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Guest runs a shell script in the sandbox's copy of the workspace, and fails if the script does. stdin may be nil.
@@ -67,7 +67,7 @@ func branchName(ref string) string {
 	return shown(strings.TrimPrefix(ref, "refs/heads/"))
 }
 
-func shown(name string) string { return plain.Line(fmt.Sprintf("%.100s", name)) }
+func shown(name string) string { return termtext.Line(fmt.Sprintf("%.100s", name)) }
 
 // ask returns what a script prints in the sandbox.
 func ask(ctx context.Context, guest Guest, script string) (string, error) {

@@ -3,14 +3,16 @@ package netpolicy
 import (
 	"fmt"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Outcome says what a change did for a sandbox, a sentence a line, given the policy that came of it.
 // It also reports whether a deny rule still wins over something that was allowed.
 func Outcome(sandbox string, change engine.ChangeNetwork, result engine.NetworkPolicy) (sentences []string, overruled bool) {
-	say := func(format string, a, b string) { sentences = append(sentences, plain.Line(fmt.Sprintf(format, a, b))) }
+	say := func(format string, a, b string) {
+		sentences = append(sentences, termtext.Line(fmt.Sprintf(format, a, b)))
+	}
 	for _, denied := range change.Deny {
 		say("%s may not reach %s now.", sandbox, denied.String())
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"example.com/space/cli/internal/console"
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -50,7 +50,7 @@ func (s *Steps) Start(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fail()
-	s.name, s.detail, s.started, s.shown = plain.Line(name), "", time.Now(), time.Now()
+	s.name, s.detail, s.started, s.shown = termtext.Line(name), "", time.Now(), time.Now()
 	if s.live {
 		s.draw()
 	} else {
@@ -62,7 +62,7 @@ func (s *Steps) Start(name string) {
 func (s *Steps) Detail(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.detail = plain.Line(text)
+	s.detail = termtext.Line(text)
 	if !s.live && s.name != "" && time.Since(s.shown) >= plainInterval {
 		s.shown = time.Now()
 		s.print("  " + s.detail)
@@ -73,7 +73,7 @@ func (s *Steps) Detail(text string) {
 func (s *Steps) Done(result string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if result = plain.Line(result); s.live {
+	if result = termtext.Line(result); s.live {
 		s.print(s.palette.Green("✓") + " " + s.name + s.palette.Dim(suffix(result)+s.elapsed()))
 	} else {
 		s.print(s.name + ": done" + suffix(result) + s.elapsed())
@@ -85,7 +85,7 @@ func (s *Steps) Done(result string) {
 func (s *Steps) Note(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for line := range strings.SplitSeq(plain.Lines(text), "\n") {
+	for line := range strings.SplitSeq(termtext.Lines(text), "\n") {
 		s.print(line)
 	}
 }

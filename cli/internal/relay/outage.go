@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 // quietOutage is how long the engine may be away before the person is told.
@@ -44,9 +44,9 @@ func (r *relay) watchOutages() {
 // tellState says why the process stands still, or that it goes on. Unlike an outage that can last, so a script's log gets it too.
 func (r *relay) tellState(event engine.Event) {
 	if r.Console.ErrIsTerminal() {
-		r.tell(plain.Line(event.Message))
+		r.tell(termtext.Line(event.Message))
 	} else {
-		r.Console.Noticef("space: %s", plain.Line(event.Message))
+		r.Console.Noticef("space: %s", termtext.Line(event.Message))
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
 
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -54,7 +54,7 @@ func (s *session) relayOutput() {
 }
 
 func (s *session) complain(message string) {
-	line := "space: " + plain.Line(message) + "\n"
+	line := "space: " + termtext.Line(message) + "\n"
 	if s.command.PTY != nil {
 		line = strings.ReplaceAll(line, "\n", "\r\n")
 	}

@@ -15,10 +15,10 @@ import (
 	"strings"
 
 	"example.com/space/cli/internal/archive"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 	"example.com/space/engine/lib/tarfs"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Copier copies to and from one sandbox.
@@ -31,7 +31,7 @@ type Copier struct {
 }
 
 func (c Copier) note(notice engine.CopyNotice) {
-	c.Notice(fmt.Sprintf("%q: %s", notice.Path, plain.Line(notice.Message)))
+	c.Notice(fmt.Sprintf("%q: %s", notice.Path, termtext.Line(notice.Message)))
 }
 
 // tell passes on what the sandbox's agent left out. An agent that sends no report is older than these features.

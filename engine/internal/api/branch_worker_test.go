@@ -137,61 +137,54 @@ func (w *branchWorker) Delete(ctx context.Context, id engine.SandboxID) error {
 	return w.memoryWorker.Delete(ctx, id)
 }
 
-func (w *branchWorker) Keeper() workerapi.Keeper { return branchKeeper{w: w} }
-
-type branchKeeper struct {
-	workerapi.Keeper
-	w *branchWorker
+func (w *branchWorker) share(ctx context.Context, prefix blob.Prefix, name string) (*workerapi.Shared, error) {
+	return &workerapi.Shared{Prefix: string(prefix), Digest: engine.Digest(name)}, w.blobs.Put(ctx, prefix.Key(name), strings.NewReader("x"), 1)
 }
 
-func (k branchKeeper) share(ctx context.Context, prefix blob.Prefix, name string) (*workerapi.Shared, error) {
-	return &workerapi.Shared{Prefix: string(prefix), Digest: engine.Digest(name)}, k.w.blobs.Put(ctx, prefix.Key(name), strings.NewReader("x"), 1)
-}
-
-func (k branchKeeper) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (saved workerapi.Saved, err error) {
-	if hook := k.w.held().beforeSnapshot; hook != nil {
+func (w *branchWorker) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (saved workerapi.Saved, err error) {
+	if hook := w.held().beforeSnapshot; hook != nil {
 		if err := hook(ctx); err != nil {
 			return saved, err
 		}
 	}
-	if _, err := k.w.Inspect(ctx, spec.ID); err != nil {
+	if _, err := w.Inspect(ctx, spec.ID); err != nil {
 		return saved, err
 	}
-	k.w.keep(func(k *keptState) { k.snapshots[spec.Snapshot] = true })
-	if saved.Bytes = 42; k.w.blobs != nil && !spec.Fleeting {
-		saved.Shared, err = k.share(ctx, blob.CapturePrefix(string(spec.Snapshot)), "manifest")
+	w.keep(func(k *keptState) { k.snapshots[spec.Snapshot] = true })
+	if saved.Bytes = 42; w.blobs != nil && !spec.Ephemeral {
+		saved.Shared, err = w.share(ctx, blob.CapturePrefix(string(spec.Snapshot)), "manifest")
 	}
 	return saved, err
 }
 
-func (k branchKeeper) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
-	if !k.w.held().snapshots[spec.From.Snapshot] && spec.From.Shared == nil {
-		return workerapi.SandboxReport{}, fmt.Errorf("worker %s lacks snapshot %s", k.w.id, spec.From.Snapshot)
+func (w *branchWorker) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
+	if !w.held().snapshots[spec.From.Snapshot] && spec.From.Shared == nil {
+		return workerapi.SandboxReport{}, fmt.Errorf("worker %s lacks snapshot %s", w.id, spec.From.Snapshot)
 	}
-	if err := k.w.memoryWorker.Start(ctx, spec); err != nil {
+	if err := w.memoryWorker.Start(ctx, spec); err != nil {
 		return workerapi.SandboxReport{}, err
 	}
-	k.w.keep(func(k *keptState) { k.snapshots[spec.From.Snapshot], k.restores[spec.ID] = true, spec })
-	return k.w.Inspect(ctx, spec.ID)
+	w.keep(func(k *keptState) { k.snapshots[spec.From.Snapshot], k.restores[spec.ID] = true, spec })
+	return w.Inspect(ctx, spec.ID)
 }
 
-func (k branchKeeper) DeleteSnapshot(_ context.Context, id engine.SnapshotID) error {
-	k.w.keep(func(k *keptState) { delete(k.snapshots, id) })
+func (w *branchWorker) DeleteSnapshot(_ context.Context, id engine.SnapshotID) error {
+	w.keep(func(k *keptState) { delete(k.snapshots, id) })
 	return nil
 }
 
-func (k branchKeeper) ShareVolume(ctx context.Context, id engine.VolumeID) (workerapi.Shared, error) {
-	shared, err := k.share(ctx, blob.VolumePrefix(id), k.w.held().volumes[id])
+func (w *branchWorker) ShareVolume(ctx context.Context, id engine.VolumeID) (workerapi.Shared, error) {
+	shared, err := w.share(ctx, blob.VolumePrefix(id), w.held().volumes[id])
 	return *shared, err
 }
 
-func (k branchKeeper) DeleteVolume(_ context.Context, id engine.VolumeID) error {
-	k.w.keep(func(k *keptState) { delete(k.volumes, id) })
+func (w *branchWorker) DeleteVolume(_ context.Context, id engine.VolumeID) error {
+	w.keep(func(k *keptState) { delete(k.volumes, id) })
 	return nil
 }
 
-func (k branchKeeper) Usage(context.Context) (usage engine.WorkerUsage, _ error) {
-	kept := k.w.held()
+func (w *branchWorker) Usage(context.Context) (usage engine.WorkerUsage, _ error) {
+	kept := w.held()
 	for id := range kept.snapshots {
 		usage.Items = append(usage.Items, engine.UsageItem{Kind: engine.UsageSnapshot, ID: string(id)})
 	}

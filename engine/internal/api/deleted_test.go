@@ -35,32 +35,25 @@ func (r *rig) withSoftDeleters(ids ...engine.WorkerID) (workers []softDeleter) {
 	return workers
 }
 
-func (w softDeleter) Keeper() workerapi.Keeper { return softKeeper{w.sleeper.Keeper(), w} }
-
 func (w softDeleter) kept() (ids []engine.SandboxID) {
 	w.edit(func(*workerState) { ids = slices.Collect(maps.Keys(w.disks)) })
 	return ids
 }
 
-type softKeeper struct {
-	workerapi.Keeper
-	worker softDeleter
-}
-
-func (k softKeeper) SoftDelete(_ context.Context, id engine.SandboxID) (kept bool, _ error) {
-	k.worker.edit(func(s *workerState) {
+func (w softDeleter) SoftDelete(_ context.Context, id engine.SandboxID) (kept bool, _ error) {
+	w.edit(func(s *workerState) {
 		if _, known := s.sandboxes[id]; known {
-			k.worker.disks[id] = true
+			w.disks[id] = true
 		}
 		delete(s.sandboxes, id)
-		kept = k.worker.disks[id]
+		kept = w.disks[id]
 	})
 	return kept, nil
 }
 
-func (k softKeeper) EraseDeleted(_ context.Context, ids []engine.SandboxID) (int64, error) {
-	k.worker.edit(func(*workerState) {
-		maps.DeleteFunc(k.worker.disks, func(id engine.SandboxID, _ bool) bool { return slices.Contains(ids, id) })
+func (w softDeleter) EraseDeleted(_ context.Context, ids []engine.SandboxID) (int64, error) {
+	w.edit(func(*workerState) {
+		maps.DeleteFunc(w.disks, func(id engine.SandboxID, _ bool) bool { return slices.Contains(ids, id) })
 	})
 	return 0, nil
 }

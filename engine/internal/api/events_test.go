@@ -174,11 +174,7 @@ func TestEventsEndWhenTheTokenExpires(t *testing.T) {
 // sampledWorker has a sample for whatever it is asked about.
 type sampledWorker struct{ workerapi.Worker }
 
-type sampledKeeper struct{ workerapi.Keeper }
-
-func (sampledWorker) Keeper() workerapi.Keeper { return sampledKeeper{} }
-
-func (sampledKeeper) Stats(_ context.Context, ids []engine.SandboxID) (stats []engine.SandboxStats, _ error) {
+func (sampledWorker) Stats(_ context.Context, ids []engine.SandboxID) (stats []engine.SandboxStats, _ error) {
 	for _, id := range ids {
 		stats = append(stats, engine.SandboxStats{ID: id})
 	}

@@ -23,11 +23,7 @@ import (
 // loadedWorker has each sandbox use half a core and a thousand bytes.
 type loadedWorker struct{ workerapi.Worker }
 
-type loadedKeeper struct{ workerapi.Keeper }
-
-func (loadedWorker) Keeper() workerapi.Keeper { return loadedKeeper{} }
-
-func (loadedKeeper) Stats(_ context.Context, ids []engine.SandboxID) (stats []engine.SandboxStats, _ error) {
+func (loadedWorker) Stats(_ context.Context, ids []engine.SandboxID) (stats []engine.SandboxStats, _ error) {
 	for _, id := range ids {
 		stats = append(stats, engine.SandboxStats{ID: id, CPUPercent: 50, MemoryBytes: 1000})
 	}

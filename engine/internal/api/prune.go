@@ -57,7 +57,7 @@ func (s *Server) pruneWorker(c *call, worker store.Worker, pruned engine.Pruned,
 	if len(building) == 0 {
 		dropped = slices.Concat(dropped, worker.Templates)
 	}
-	spec := workerapi.PruneSpec{Shapes: c.Admin}
+	spec := workerapi.PruneSpec{BootSnapshots: c.Admin}
 	if spec.Releases, err = s.Store.Unreleased(c, dropped); err != nil {
 		return 0, err
 	}
@@ -70,7 +70,7 @@ func (s *Server) pruneWorker(c *call, worker store.Worker, pruned engine.Pruned,
 	}
 	var ofDeleted int64
 	if len(pruned.Sandboxes) > 0 {
-		if ofDeleted, err = client.Keeper().EraseDeleted(c, pruned.Sandboxes); err != nil {
+		if ofDeleted, err = client.EraseDeleted(c, pruned.Sandboxes); err != nil {
 			return 0, err
 		}
 	}

@@ -158,42 +158,35 @@ func (w *sleeper) Signal(ctx context.Context, ref workerapi.ProcessRef, signal e
 	return w.memoryWorker.Signal(ctx, ref, signal)
 }
 
-func (w *sleeper) Keeper() workerapi.Keeper { return sleepKeeper{worker: w} }
-
-type sleepKeeper struct {
-	workerapi.Keeper
-	worker *sleeper
+func (w *sleeper) Pause(ctx context.Context, step workerapi.Step) error {
+	return w.shift(ctx, "pause", step, workerapi.PhasePaused, workerapi.PhaseRunning)
 }
 
-func (k sleepKeeper) Pause(ctx context.Context, step workerapi.Step) error {
-	return k.worker.shift(ctx, "pause", step, workerapi.PhasePaused, workerapi.PhaseRunning)
-}
-
-func (k sleepKeeper) Suspend(ctx context.Context, step workerapi.Step) (saved workerapi.Saved, err error) {
-	if k.worker.shares {
+func (w *sleeper) Suspend(ctx context.Context, step workerapi.Step) (saved workerapi.Saved, err error) {
+	if w.shares {
 		prefix := fmt.Sprintf("%s%d/", blob.CapturePrefix(string(step.ID)), step.Generation)
 		saved.Shared = &workerapi.Shared{Prefix: prefix, Generation: step.Generation}
 	}
-	return saved, k.worker.shift(ctx, "suspend", step, workerapi.PhaseSuspended, workerapi.PhaseRunning, workerapi.PhasePaused)
+	return saved, w.shift(ctx, "suspend", step, workerapi.PhaseSuspended, workerapi.PhaseRunning, workerapi.PhasePaused)
 }
 
-func (k sleepKeeper) Wake(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
+func (w *sleeper) Wake(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
 	from := []workerapi.Phase{workerapi.PhasePaused, workerapi.PhaseSuspended}
 	if spec.From.Shared != nil {
 		from = append(from, "")
 	}
-	err := k.worker.shift(ctx, "wake", workerapi.Step{ID: spec.ID, Generation: spec.Generation}, workerapi.PhaseRunning, from...)
+	err := w.shift(ctx, "wake", workerapi.Step{ID: spec.ID, Generation: spec.Generation}, workerapi.PhaseRunning, from...)
 	if err != nil {
 		return workerapi.SandboxReport{}, err
 	}
-	k.worker.edit(func(s *workerState) { s.networks[spec.ID] = spec.Network })
-	report := k.worker.snapshot().sandboxes[spec.ID]
+	w.edit(func(s *workerState) { s.networks[spec.ID] = spec.Network })
+	report := w.snapshot().sandboxes[spec.ID]
 	report.Network = spec.Network.Revision
 	return report, nil
 }
 
-func (k sleepKeeper) Evict(_ context.Context, step workerapi.Step) error {
-	k.worker.edit(func(s *workerState) {
+func (w *sleeper) Evict(_ context.Context, step workerapi.Step) error {
+	w.edit(func(s *workerState) {
 		if s.sandboxes[step.ID].Generation < step.Generation {
 			delete(s.sandboxes, step.ID)
 		}

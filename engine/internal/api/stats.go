@@ -35,7 +35,7 @@ func (s *Server) sample(ctx context.Context, org store.OrgID) ([]engine.SandboxS
 			var stats []engine.SandboxStats
 			worker, err := s.Workers.Worker(ctx, id)
 			if err == nil {
-				stats, err = worker.Keeper().Stats(ctx, sandboxes)
+				stats, err = worker.Stats(ctx, sandboxes)
 			}
 			if err != nil && ctx.Err() == nil && !engine.CodeOf(err).Retryable() {
 				s.Log.Warn("cannot sample a worker's sandboxes", "worker", id, "error", err)

@@ -42,7 +42,7 @@ func (s *Server) measure(c *call, found store.Worker) (usage engine.WorkerUsage)
 	defer cancel()
 	worker, err := s.Workers.Worker(ctx, found.ID)
 	if err == nil {
-		usage, err = worker.Keeper().Usage(ctx)
+		usage, err = worker.Usage(ctx)
 	}
 	if err != nil {
 		s.Log.Warn("cannot measure a worker's disk", "worker", found.ID, "error", err)

@@ -18,16 +18,9 @@ type measuredWorker struct {
 	items []engine.UsageItem
 }
 
-type measuredKeeper struct {
-	workerapi.Keeper
-	items []engine.UsageItem
-}
-
-func (w measuredWorker) Keeper() workerapi.Keeper { return measuredKeeper{items: w.items} }
-
-func (k measuredKeeper) Usage(context.Context) (engine.WorkerUsage, error) {
-	usage := engine.WorkerUsage{Worker: workerID, Items: slices.Clone(k.items)}
-	for _, item := range k.items {
+func (w measuredWorker) Usage(context.Context) (engine.WorkerUsage, error) {
+	usage := engine.WorkerUsage{Worker: workerID, Items: slices.Clone(w.items)}
+	for _, item := range w.items {
 		usage.UsedBytes += item.Bytes
 	}
 	return usage, nil

@@ -54,7 +54,7 @@ func newSuspendedWithVolume(t *testing.T) suspendedWithVolume {
 	s.check(err)
 	s.host.setPhase(s.id, workerapi.PhaseSuspended, "")
 	s.check(s.config.Store.Finish(t.Context(), suspend, store.Outcome{State: engine.OpSucceeded, Sandbox: engine.StateSuspended,
-		Effects: []store.Effect{store.Shelve(s.id, &workerapi.Shared{Prefix: string(depot.Prefix), Digest: digest})}}))
+		Effects: []store.Effect{store.RecordShared(s.id, &workerapi.Shared{Prefix: string(depot.Prefix), Digest: digest})}}))
 	s.startController()
 	s.drive = depot.Key(part.Digest)
 	return s

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 // Folder is a Store in the folder at this path.

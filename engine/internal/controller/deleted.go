@@ -22,7 +22,7 @@ func (c *Controller) delete(ctx context.Context, t task) (store.Outcome, error) 
 	switch {
 	case err != nil:
 	case hasWorkspace(t.sandbox):
-		deleted.Recoverable, err = worker.Keeper().SoftDelete(ctx, t.Sandbox)
+		deleted.Recoverable, err = worker.SoftDelete(ctx, t.Sandbox)
 		deleted.Recoverable = deleted.Recoverable || t.sandbox.Portable()
 	default:
 		err = worker.Delete(ctx, t.Sandbox)
@@ -42,7 +42,7 @@ func deleteStray(ctx context.Context, worker workerapi.Worker, found stray, stor
 	if !stored.Recoverable || stored.Worker != found.worker {
 		return worker.Delete(ctx, found.sandbox)
 	}
-	_, err := worker.Keeper().SoftDelete(ctx, found.sandbox)
+	_, err := worker.SoftDelete(ctx, found.sandbox)
 	return err
 }
 
@@ -92,13 +92,13 @@ func (c *Controller) reconcileDeletedOn(ctx context.Context, reported store.Work
 	}
 	var gone []engine.SandboxID
 	for _, id := range missing { // The report may be older than the delete, so the worker is asked again.
-		kept, err := worker.Keeper().SoftDelete(ctx, id)
+		kept, err := worker.SoftDelete(ctx, id)
 		if err != nil {
 			return err
 		} else if !kept {
 			gone = append(gone, id)
 		}
 	}
-	_, err = worker.Keeper().EraseDeleted(ctx, surplus)
+	_, err = worker.EraseDeleted(ctx, surplus)
 	return errors.Join(err, c.store.EraseDeleted(ctx, gone))
 }

@@ -36,7 +36,7 @@ func (c *Controller) retireSnapshots(ctx context.Context) error {
 	defer cancel()
 	for _, snapshot := range retired {
 		if worker, err := c.workers.Worker(ctx, snapshot.Worker); err == nil {
-			_ = worker.Keeper().DeleteSnapshot(ctx, snapshot.ID)
+			_ = worker.DeleteSnapshot(ctx, snapshot.ID)
 		}
 	}
 	return err
@@ -101,7 +101,7 @@ func (c *Controller) tidy(ctx context.Context, has holdings) error {
 	for _, id := range retired {
 		// A capture that was given up for lost may have been shared after all.
 		dropErr := c.blobs.DeletePrefix(ctx, blob.CapturePrefix(string(id)))
-		err = errors.Join(err, dropErr, worker.Keeper().DeleteSnapshot(ctx, id))
+		err = errors.Join(err, dropErr, worker.DeleteSnapshot(ctx, id))
 	}
 	return errors.Join(err, c.releaseVolumes(ctx, has.worker, worker), c.dropStaleVolumes(ctx, has.worker, worker, has.volumes))
 }

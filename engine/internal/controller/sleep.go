@@ -14,7 +14,7 @@ func (c *Controller) pause(ctx context.Context, t task) (store.Outcome, error) {
 	}
 	worker, err := c.workerOf(ctx, t)
 	if err == nil {
-		err = worker.Keeper().Pause(ctx, t.step())
+		err = worker.Pause(ctx, t.step())
 	}
 	return store.Outcome{Sandbox: engine.StatePaused}, err
 }
@@ -28,8 +28,8 @@ func (c *Controller) suspend(ctx context.Context, t task) (store.Outcome, error)
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	saved, err := worker.Keeper().Suspend(ctx, t.step())
-	return store.Outcome{Sandbox: engine.StateSuspended, Effects: []store.Effect{store.Shelve(t.Sandbox, saved.Shared)}}, err
+	saved, err := worker.Suspend(ctx, t.step())
+	return store.Outcome{Sandbox: engine.StateSuspended, Effects: []store.Effect{store.RecordShared(t.Sandbox, saved.Shared)}}, err
 }
 
 func (c *Controller) wake(ctx context.Context, t task) (store.Outcome, error) {
@@ -37,7 +37,7 @@ func (c *Controller) wake(ctx context.Context, t task) (store.Outcome, error) {
 		return store.Outcome{}, err
 	}
 	return c.activate(ctx, t, t.sandbox.Portable(), func(worker workerapi.Worker) (store.Outcome, error) {
-		woken, err := worker.Keeper().Wake(ctx, t.spec)
+		woken, err := worker.Wake(ctx, t.spec)
 		return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{
 			store.LoseProcesses(t.Sandbox, woken.Lost), store.Enforce(t.Sandbox, woken.Network),
 		}}, err

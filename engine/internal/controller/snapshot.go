@@ -29,7 +29,7 @@ func (c *Controller) snapshot(ctx context.Context, t task) (store.Outcome, error
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	saved, err := worker.Keeper().Snapshot(ctx, workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Fleeting: t.Arguments.Fleeting})
+	saved, err := worker.Snapshot(ctx, workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Ephemeral: t.Arguments.Ephemeral})
 	return store.Outcome{Effects: []store.Effect{store.RecordSnapshot(t.Operation, saved)}}, err
 }
 
@@ -52,7 +52,7 @@ func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error)
 	}
 	t.spec.From = workerapi.Source{Snapshot: snapshot.ID, Shared: snapshot.Shared}
 	return c.activate(ctx, t, t.sandbox.NeedsNoWorker(t.Kind) && snapshot.Shared != nil, func(worker workerapi.Worker) (store.Outcome, error) {
-		report, err := worker.Keeper().Restore(ctx, t.spec)
+		report, err := worker.Restore(ctx, t.spec)
 		return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
 	})
 }

@@ -62,7 +62,7 @@ func (c *Controller) clear(ctx context.Context, found stray) (kept bool, err err
 	case stored.Worker == found.worker || stored.InTransit(): // It may be waking on this worker.
 		return false, nil
 	case present.Generation < stored.Arrival:
-		return false, worker.Keeper().Evict(ctx, workerapi.Step{ID: found.sandbox, Generation: stored.Arrival})
+		return false, worker.Evict(ctx, workerapi.Step{ID: found.sandbox, Generation: stored.Arrival})
 	case present.Phase == workerapi.PhaseRunning || present.Phase == workerapi.PhasePaused:
 		err = worker.Stop(ctx, found.sandbox)
 		return err == nil, err

@@ -98,7 +98,7 @@ func (c *Controller) shareVolume(ctx context.Context, id engine.VolumeID, from e
 	if err != nil {
 		return err
 	}
-	return c.store.MoveVolume(ctx, id, from, func() (workerapi.Shared, error) { return worker.Keeper().ShareVolume(ctx, id) })
+	return c.store.MoveVolume(ctx, id, from, func() (workerapi.Shared, error) { return worker.ShareVolume(ctx, id) })
 }
 
 // evacuateVolumes moves the volumes that no sandbox has from a worker to the shared store, if it is being drained.
@@ -129,7 +129,7 @@ func (c *Controller) dropStaleVolumes(ctx context.Context, id engine.WorkerID, w
 			if still, err := c.store.StaleVolumes(ctx, id, []engine.VolumeID{volume}); err != nil || len(still) == 0 {
 				return err
 			}
-			return worker.Keeper().DeleteVolume(ctx, volume)
+			return worker.DeleteVolume(ctx, volume)
 		})
 		if engine.CodeOf(dropErr) != engine.CodeConflict { // A sandbox that has it there is on its way out.
 			err = errors.Join(err, dropErr)

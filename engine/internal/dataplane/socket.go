@@ -146,7 +146,7 @@ func (s *Server) serveSocket(client *socket, first engine.Frame, grant sessionto
 func (a *attachment) release(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	return a.route.Worker.Release(ctx, a.request.ProcessRef)
+	return a.route.Worker.DetachOwner(ctx, a.request.ProcessRef)
 }
 
 func (c *socket) read() (engine.Frame, error) {

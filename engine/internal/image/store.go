@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 // store is a folder of blobs, named by digest, and of the digests that tags last had. Any file may be removed at any

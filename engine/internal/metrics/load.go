@@ -50,7 +50,7 @@ func (m *Metrics) sample(ctx context.Context, id engine.WorkerID) ([]engine.Sand
 	if err != nil {
 		return nil, err
 	}
-	return worker.Keeper().Stats(ctx, awake)
+	return worker.Stats(ctx, awake)
 }
 
 // addLoad gives the CPU as a gauge: a sum of CPU seconds would fall whenever a VM ends.

@@ -122,7 +122,7 @@ func (t *transaction) settle(sandbox engine.SandboxID, state engine.SandboxState
 	if err != nil || !stale || (state != engine.StateRunning && state != engine.StatePaused) {
 		return err
 	}
-	return Shelve(sandbox, nil)(t)
+	return RecordShared(sandbox, nil)(t)
 }
 
 // restartTimer counts an operation as use, unless the engine queued it itself. An idle action that fails

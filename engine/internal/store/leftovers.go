@@ -22,8 +22,8 @@ const canRetire = `hidden_at IS NOT NULL AND retired_at IS NULL
 type Retired struct {
 	ID engine.SnapshotID
 	// Worker took it.
-	Worker   engine.WorkerID
-	fleeting bool
+	Worker    engine.WorkerID
+	ephemeral bool
 }
 
 // RetireSnapshots gives up the hidden snapshots that nothing uses, and with them their blobs and their hold on their releases.
@@ -47,13 +47,13 @@ func (s *Store) RetireSnapshots(ctx context.Context) (retired []Retired, err err
 
 func (t *transaction) retireSnapshots() ([]Retired, error) {
 	scan := func(row scanner) (r Retired, err error) {
-		err = row.Scan(&r.ID, &r.Worker, &r.fleeting)
+		err = row.Scan(&r.ID, &r.Worker, &r.ephemeral)
 		return r, err
 	}
 	retired, err := collect(t, scan,
 		`UPDATE snapshots SET retired_at = $1, settings = '{}', placeholders = '{}' WHERE `+canRetire+` RETURNING id, worker_id, fleeting`, t.now)
 	for i := 0; err == nil && i < len(retired); i++ {
-		if !retired[i].fleeting {
+		if !retired[i].ephemeral {
 			err = t.discard(blob.CapturePrefix(string(retired[i].ID)))
 		}
 	}

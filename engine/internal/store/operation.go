@@ -34,8 +34,8 @@ type Arguments struct {
 	// After is the suspend that the wake of a move depends on.
 	After engine.OperationID `json:"after,omitempty"`
 	// Snapshot is the one that the operation makes or restores. A fork's is Fleeting.
-	Snapshot engine.SnapshotID `json:"snapshot,omitempty"`
-	Fleeting bool              `json:"fleeting,omitempty"`
+	Snapshot  engine.SnapshotID `json:"snapshot,omitempty"`
+	Ephemeral bool              `json:"fleeting,omitempty"`
 }
 
 const operationColumns = `id, sandbox_id, generation, kind, state, progress, error_code, error, result_state,

@@ -11,7 +11,7 @@ import (
 )
 
 // Shelve records where the shared store has a suspended sandbox, if anywhere, and discards its former capture.
-func Shelve(sandbox engine.SandboxID, shared *workerapi.Shared) Effect {
+func RecordShared(sandbox engine.SandboxID, shared *workerapi.Shared) Effect {
 	return func(t *transaction) error {
 		var former *workerapi.Shared
 		if err := t.row(`SELECT shared FROM sandboxes WHERE id = $1`, sandbox).Scan(asJSON(&former)); err != nil {

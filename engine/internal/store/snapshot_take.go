@@ -34,13 +34,13 @@ func (s *Store) QueueSnapshot(ctx context.Context, snapshot NewSnapshot) (operat
 }
 
 // queueSnapshot leaves the organization's secrets and the sandbox locked. The sandbox keeps the release from being pruned meanwhile.
-func (t *transaction) queueSnapshot(snapshot NewSnapshot, fleeting bool) (Operation, error) {
+func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Operation, error) {
 	if err := t.lockSecrets(snapshot.Org); err != nil {
 		return Operation{}, err
 	}
 	operation, err := t.request(Request{
 		ID: snapshot.Operation, Kind: engine.OpSnapshotSandbox, Org: snapshot.Org, Sandbox: snapshot.Sandbox,
-		Arguments: Arguments{Snapshot: snapshot.ID, Fleeting: fleeting},
+		Arguments: Arguments{Snapshot: snapshot.ID, Ephemeral: ephemeral},
 	})
 	if err != nil {
 		return operation, err
@@ -50,7 +50,7 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, fleeting bool) (Operat
 		return operation, err
 	}
 	var hidden *micros
-	if fleeting {
+	if ephemeral {
 		hidden = &t.now
 	}
 	t.announce(snapshotTopic(snapshot.ID))
@@ -60,7 +60,7 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, fleeting bool) (Operat
 		SELECT $1, org_id, NULLIF($2, ''), 'creating', $3, id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
 			settings, idle_timeout_ns, idle_action, $4, worker_id, $5, $6
 		FROM sandboxes WHERE id = $7 ON CONFLICT (org_id, name) WHERE hidden_at IS NULL DO NOTHING`,
-		snapshot.ID, snapshot.Name, fleeting, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox)
+		snapshot.ID, snapshot.Name, ephemeral, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox)
 	if err == nil && inserted == 0 {
 		err = engine.Errorf(engine.CodeConflict,
 			"a snapshot named %[1]s already exists: choose another name, or delete it with `space snapshot rm %[1]s`", snapshot.Name)

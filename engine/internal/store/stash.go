@@ -14,7 +14,7 @@ import (
 
 // Shelf is one kind of what requests leave for later ones. Beyond its bounds, which each organization has to itself,
 // the items that were used longest ago go. All go HistoryRetention after their last use.
-type Shelf struct {
+type StashKind struct {
 	Kind     string
 	MaxItems int
 	MaxBytes int64
@@ -31,20 +31,20 @@ const insertStashed = `INSERT INTO stash (id, org_id, kind, name, value, has_blo
 func newStashID() string { return uuid.Must(uuid.NewV7()).String() }
 
 // Stash adds an item, which hides earlier ones of its name.
-func (s *Store) Stash(ctx context.Context, org OrgID, shelf Shelf, name, value string) error {
+func (s *Store) Stash(ctx context.Context, org OrgID, stash StashKind, name, value string) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
-		if err := t.exec(insertStashed, newStashID(), org, shelf.Kind, name, value, false, len(value), t.now); err != nil {
+		if err := t.exec(insertStashed, newStashID(), org, stash.Kind, name, value, false, len(value), t.now); err != nil {
 			return err
 		}
-		return t.boundShelf(org, shelf)
+		return t.boundStash(org, stash)
 	})
 }
 
 // StashBlobs is Stash for an item whose objects put stores. They are deleted with the item, or if put fails.
-func (s *Store) StashBlobs(ctx context.Context, org OrgID, shelf Shelf, name string, put func(blob.Prefix) (value string, size int64, err error)) error {
+func (s *Store) StashBlobs(ctx context.Context, org OrgID, stash StashKind, name string, put func(blob.Prefix) (value string, size int64, err error)) error {
 	id := newStashID()
 	// The record comes first, so that Trim finds what a crash leaves.
-	err := s.write(ctx, s.durable, func(t *transaction) error { return t.exec(insertStashed, id, org, shelf.Kind, "", "", true, 0, t.now) })
+	err := s.write(ctx, s.durable, func(t *transaction) error { return t.exec(insertStashed, id, org, stash.Kind, "", "", true, 0, t.now) })
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (s *Store) StashBlobs(ctx context.Context, org OrgID, shelf Shelf, name str
 			if err := t.exec(`UPDATE stash SET name = $2, value = $3, size = $4, used_at = $5 WHERE id = $1`, id, name, value, size, t.now); err != nil {
 				return err
 			}
-			return t.boundShelf(org, shelf)
+			return t.boundStash(org, stash)
 		})
 	}
 	if err != nil {
@@ -70,29 +70,29 @@ func scanStashed(row scanner) (item Stashed, err error) {
 }
 
 // Stashed returns the newest item of a name, or CodeNotFound.
-func (s *Store) Stashed(ctx context.Context, org OrgID, shelf Shelf, name string) (Stashed, error) {
+func (s *Store) Stashed(ctx context.Context, org OrgID, stash StashKind, name string) (Stashed, error) {
 	item, err := scanStashed(s.row(ctx, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name = $3 AND name <> ''
-		ORDER BY id DESC LIMIT 1`, org, shelf.Kind, storable(name)))
+		ORDER BY id DESC LIMIT 1`, org, stash.Kind, storable(name)))
 	if errors.Is(err, sql.ErrNoRows) {
-		err = engine.Errorf(engine.CodeNotFound, "%s %.80q does not exist: one is kept for %d days", shelf.Kind, name, HistoryRetention/(24*time.Hour))
+		err = engine.Errorf(engine.CodeNotFound, "%s %.80q does not exist: one is kept for %d days", stash.Kind, name, HistoryRetention/(24*time.Hour))
 	}
 	return item, err
 }
 
 // AllStashed lists a shelf, oldest first.
-func (s *Store) AllStashed(ctx context.Context, org OrgID, shelf Shelf) ([]Stashed, error) {
-	return list(ctx, s, scanStashed, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name <> '' ORDER BY id`, org, shelf.Kind)
+func (s *Store) AllStashed(ctx context.Context, org OrgID, stash StashKind) ([]Stashed, error) {
+	return list(ctx, s, scanStashed, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name <> '' ORDER BY id`, org, stash.Kind)
 }
 
 // Restash counts as a use of an item, and sets its value. It reports false if the item has changed or gone since it was read.
-func (s *Store) Restash(ctx context.Context, org OrgID, shelf Shelf, item Stashed, value string) (done bool, err error) {
+func (s *Store) Restash(ctx context.Context, org OrgID, stash StashKind, item Stashed, value string) (done bool, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
 		changed, err := t.affect(`UPDATE stash SET value = $3, size = size + $4, used_at = $5 WHERE id = $1 AND value = $2`,
 			item.ID, item.Value, value, len(value)-len(item.Value), t.now)
 		if done = changed > 0; err != nil || len(value) <= len(item.Value) {
 			return err
 		}
-		return t.boundShelf(org, shelf)
+		return t.boundStash(org, stash)
 	})
 	return done, err
 }
@@ -108,11 +108,11 @@ func (s *Store) trimStash(ctx context.Context, at time.Time) error {
 	})
 }
 
-func (t *transaction) boundShelf(org OrgID, shelf Shelf) error {
+func (t *transaction) boundStash(org OrgID, stash StashKind) error {
 	return t.unstash(`id IN (SELECT id FROM (
 		SELECT id, COUNT(*) OVER recent AS items, SUM(size) OVER recent AS total FROM stash WHERE org_id = $1 AND kind = $2 AND name <> ''
 		WINDOW recent AS (ORDER BY used_at DESC, id DESC)) counted WHERE items > $3 OR total > CAST($4 AS BIGINT))`,
-		org, shelf.Kind, shelf.MaxItems, shelf.MaxBytes)
+		org, stash.Kind, stash.MaxItems, stash.MaxBytes)
 }
 
 func (t *transaction) unstash(condition string, args ...any) error {

@@ -12,10 +12,10 @@ import (
 )
 
 func TestStashIsBoundedAndTakesItsBlobsAlong(t *testing.T) {
-	s, ctx, shelf := open(t), t.Context(), Shelf{Kind: "thing", MaxItems: 3, MaxBytes: 100}
+	s, ctx, stash := open(t), t.Context(), StashKind{Kind: "thing", MaxItems: 3, MaxBytes: 100}
 	prefixes := map[string]blob.Prefix{}
 	put := func(name string, size int64, failure error) error {
-		return s.StashBlobs(ctx, DefaultOrg, shelf, name, func(prefix blob.Prefix) (string, int64, error) {
+		return s.StashBlobs(ctx, DefaultOrg, stash, name, func(prefix blob.Prefix) (string, int64, error) {
 			prefixes[name] = prefix
 			return "v", size, failure
 		})
@@ -25,7 +25,7 @@ func TestStashIsBoundedAndTakesItsBlobsAlong(t *testing.T) {
 		stale, err := s.StalePrefixes(ctx)
 		check(t, err)
 		for name, prefix := range prefixes {
-			_, err := s.Stashed(ctx, DefaultOrg, shelf, name)
+			_, err := s.Stashed(ctx, DefaultOrg, stash, name)
 			equal(t, engine.CodeOf(err) == engine.CodeNotFound, slices.Contains(names, name))
 			equal(t, slices.Contains(stale, prefix), slices.Contains(names, name))
 		}
@@ -35,25 +35,25 @@ func TestStashIsBoundedAndTakesItsBlobsAlong(t *testing.T) {
 	equal(t, errors.Is(put("cut", 1, cut), cut), true)
 	expectGone("cut")
 
-	a, err := s.Stashed(ctx, DefaultOrg, shelf, "a")
+	a, err := s.Stashed(ctx, DefaultOrg, stash, "a")
 	check(t, err)
 	for _, first := range []bool{true, false} {
-		done, err := s.Restash(ctx, DefaultOrg, shelf, a, "w")
+		done, err := s.Restash(ctx, DefaultOrg, stash, a, "w")
 		check(t, err)
 		equal(t, done, first)
 	}
 	check(t, put("c", 40, nil))
 	expectGone("cut", "b")
-	check(t, errors.Join(put("d", 1, nil), s.Stash(ctx, DefaultOrg, shelf, "plain", "v"), s.Trim(ctx, time.Now())))
+	check(t, errors.Join(put("d", 1, nil), s.Stash(ctx, DefaultOrg, stash, "plain", "v"), s.Trim(ctx, time.Now())))
 	expectGone("cut", "b", "a")
 
-	plain, err := s.Stashed(ctx, DefaultOrg, shelf, "plain")
+	plain, err := s.Stashed(ctx, DefaultOrg, stash, "plain")
 	check(t, err)
-	_, err = s.Restash(ctx, DefaultOrg, shelf, plain, strings.Repeat("v", 70))
+	_, err = s.Restash(ctx, DefaultOrg, stash, plain, strings.Repeat("v", 70))
 	check(t, err)
 	expectGone("cut", "b", "a", "c")
 
-	_, err = s.Stashed(ctx, "another", shelf, "d")
+	_, err = s.Stashed(ctx, "another", stash, "d")
 	equal(t, engine.CodeOf(err), engine.CodeNotFound)
 	check(t, s.Trim(ctx, time.Now().Add(HistoryRetention+time.Hour)))
 	expectGone("cut", "b", "a", "c", "d")

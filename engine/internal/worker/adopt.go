@@ -8,13 +8,13 @@ import (
 	"slices"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/outputlog"
 	"example.com/space/engine/internal/worker/process"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 const hostRestartedReason = "the sandbox's host restarted"
@@ -26,7 +26,7 @@ func (w *Worker) adopt() error {
 		return err
 	}
 	var machines []machine.ID
-	kits, captures := []string{string(w.host.Kit.ID)}, w.snapshots.dirs()
+	bundles, captures := []string{string(w.host.Bundle.ID)}, w.snapshots.dirs()
 	for _, entry := range entries {
 		s := w.newSandbox(engine.SandboxID(entry.Name()))
 		if !exists(s.path(sandboxDiskFile)) && !exists(s.path(suspendedDir)) {
@@ -37,20 +37,20 @@ func (w *Worker) adopt() error {
 			return err
 		}
 		if m := s.currentMachine(); m != nil {
-			machines, kits = append(machines, m.ID()), append(kits, string(m.Kit()))
+			machines, bundles = append(machines, m.ID()), append(bundles, string(m.Bundle()))
 		} else if s.state().Phase == workerapi.PhaseSuspended {
 			captures = append(captures, s.path(suspendedDir))
 		}
 	}
 	for _, dir := range captures {
 		if saved, err := capture.Open(dir); err == nil {
-			kits = append(kits, string(saved.Origin.Kit))
+			bundles = append(bundles, string(saved.Origin.Bundle))
 		} else if isNewerFormat(err) {
 			return err
 		}
 	}
 	w.chores.Wait() // they remove what is in the trash, and the machines that have ended
-	return errors.Join(w.host.Sweep(machines), removeAllBut(w.layout.kits(), kits), removeAllBut(w.layout.trash(), nil))
+	return errors.Join(w.host.Sweep(machines), removeAllBut(w.layout.bundles(), bundles), removeAllBut(w.layout.trash(), nil))
 }
 
 func removeAllBut(dir string, keep []string) error {

@@ -40,7 +40,7 @@ func (w *Worker) bootReserved(ctx context.Context, spec workerapi.SandboxSpec, p
 	if err != nil {
 		return successor{}, err
 	}
-	if err := m.Activate(ctx, personaOf(spec)); err != nil {
+	if err := m.Activate(ctx, identityOf(spec)); err != nil {
 		return successor{}, errors.Join(err, m.Destroy())
 	}
 	return successor{m, drives}, nil
@@ -93,7 +93,7 @@ func (w *Worker) createBooted(ctx context.Context, s *sandbox, spec workerapi.Sa
 			return err
 		}
 	}
-	image, err := w.shapes.Image(ctx, spec.Template)
+	image, err := w.bootSnapshots.Image(ctx, spec.Template)
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (s *sandbox) lose(reason string) {
 func (s *sandbox) beginBooted(ctx context.Context, spec workerapi.SandboxSpec, next successor) error {
 	w := s.worker
 	// The disk is the user's, and may be full or rearranged: that must not keep them from it.
-	if err := w.shapes.Provision(ctx, next.Machine); err != nil {
+	if err := w.bootSnapshots.Provision(ctx, next.Machine); err != nil {
 		w.log.Warn("cannot bring a guest's CAs and mirrors up to date", "sandbox", s.id, "error", err)
 	}
 	err := next.MountVolumes(ctx, mountPoints(next.drives))
@@ -182,7 +182,7 @@ func (s *sandbox) beginBooted(ctx context.Context, spec workerapi.SandboxSpec, n
 	s.descendFrom("")
 	s.serve(next.Machine)
 	s.processes.Connect(next.Guest())
-	if _, err := w.shapes.Launch(s.processes, spec.Template.Manifest.Config); err != nil {
+	if _, err := w.bootSnapshots.Launch(s.processes, spec.Template.Manifest.Config); err != nil {
 		w.log.Warn("cannot run a template's start command", "sandbox", s.id, "error", err)
 	}
 	return nil

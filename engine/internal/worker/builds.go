@@ -4,7 +4,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/build"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -13,10 +13,10 @@ func (w *Worker) Builds() workerapi.Builder { return pruner{Builder: w.builds, w
 
 func (w *Worker) openBuilds(blobs blob.Store) (*build.Service, error) {
 	return build.Open(build.Config{
-		Dir: w.layout.builds(), Forge: forge.Config{Host: w.host, Provision: w.provision}, Shapes: w.shapes, Blobs: blobs,
+		Dir: w.layout.builds(), BuildVM: buildvm.Config{Host: w.host, Provision: w.provision}, BootSnapshots: w.bootSnapshots, Blobs: blobs,
 		Gateway: w.gateway, OpenGate: w.openGate, FreeDiskMiB: w.freeDiskMiB, Log: w.log,
 		Admit: func(size engine.Resources) error {
-			if err := w.shapes.Provisioned(); err != nil {
+			if err := w.bootSnapshots.Provisioned(); err != nil {
 				return err
 			}
 			return w.admit(size)

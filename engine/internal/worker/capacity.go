@@ -6,7 +6,7 @@ import (
 	"runtime"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/worker/room"
+	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -44,7 +44,7 @@ func (w *Worker) fitsBudget(size engine.Resources) error {
 
 func (w *Worker) outOfDisk(neededMiB int) *engine.Error {
 	return engine.Errorf(engine.CodeCapacityUnavailable, "the disk of %s has under %d MiB free: make room with `space prune --all` or `space rm`, or delete other files",
-		w.id, room.DiskReserveMiB+neededMiB)
+		w.id, capacity.DiskReserveMiB+neededMiB)
 }
 
 // reserve holds room for a VM that is about to boot or be restored, or says why there is none. Warm VMs make way for
@@ -69,7 +69,7 @@ func (w *Worker) reserveReboot(ctx context.Context, size engine.Resources) (done
 
 func (w *Worker) reserveMemory(ctx context.Context) (done func(), err error) {
 	for mayHelp := true; ; mayHelp = w.pools.Shed() {
-		if done, err = w.room.memory.Reserve(ctx); !errors.Is(err, room.ErrNone) {
+		if done, err = w.room.memory.Reserve(ctx); !errors.Is(err, capacity.ErrNone) {
 			return done, err
 		}
 		if !mayHelp {
@@ -94,11 +94,11 @@ func (w *Worker) reserveWarm(ctx context.Context, spec workerapi.PoolSpec) (done
 	if err := w.fits(spec.Resources); err != nil {
 		return nil, err
 	}
-	err = room.ErrNone
+	err = capacity.ErrNone
 	if waiting, _ := w.nextWaiting(); waiting == nil {
 		done, err = w.room.memory.ReserveSpare(ctx)
 	}
-	if errors.Is(err, room.ErrNone) {
+	if errors.Is(err, capacity.ErrNone) {
 		err = engine.Errorf(engine.CodeCapacityUnavailable, "%s is short of memory, so the pool fills when there is more", w.id)
 	}
 	return done, err
@@ -120,7 +120,7 @@ func (w *Worker) ownMemoryMiB(s *sandbox) int {
 // reserveCapture holds room on the disk for a suspend or snapshot of the sandbox, until done is called.
 func (w *Worker) reserveCapture(ctx context.Context, s *sandbox, useReserve bool) (done func(), err error) {
 	neededMiB := w.ownMemoryMiB(s) + captureOverheadMiB
-	if done, err = w.room.disk.Reserve(ctx, neededMiB, useReserve); errors.Is(err, room.ErrNone) {
+	if done, err = w.room.disk.Reserve(ctx, neededMiB, useReserve); errors.Is(err, capacity.ErrNone) {
 		err = w.outOfDisk(neededMiB)
 	}
 	return done, err

@@ -105,8 +105,8 @@ func (w *Worker) Attach(ctx context.Context, request workerapi.AttachRequest) (w
 	return output, nil
 }
 
-// Release implements workerapi.Worker.
-func (w *Worker) Release(ctx context.Context, ref workerapi.ProcessRef) error {
+// DetachOwner implements workerapi.Worker.
+func (w *Worker) DetachOwner(ctx context.Context, ref workerapi.ProcessRef) error {
 	_, p, err := w.findProcess(ctx, ref)
 	if err != nil {
 		return err

@@ -13,10 +13,10 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // deletedDisks has a folder for each deleted sandbox that can be recovered, with its disk and its private volumes
@@ -93,14 +93,14 @@ func disksIn(dir string) (savedDisks, error) {
 	return disks, err
 }
 
-// SoftDelete implements workerapi.Keeper.
-func (k keeper) SoftDelete(ctx context.Context, id engine.SandboxID) (kept bool, err error) {
-	if k.room.disk.Low() { // its disk would be erased again at once
-		err = k.Delete(ctx, id)
+// SoftDelete implements workerapi.Worker.
+func (w *Worker) SoftDelete(ctx context.Context, id engine.SandboxID) (kept bool, err error) {
+	if w.room.disk.Low() { // its disk would be erased again at once
+		err = w.Delete(ctx, id)
 	} else {
-		err = k.ifKnown(ctx, id, func(s *sandbox) error { return k.softDelete(ctx, s) })
+		err = w.ifKnown(ctx, id, func(s *sandbox) error { return w.softDelete(ctx, s) })
 	}
-	return err == nil && exists(k.deleted.path(id)), err
+	return err == nil && exists(w.deleted.path(id)), err
 }
 
 func (w *Worker) softDelete(ctx context.Context, s *sandbox) error {
@@ -117,23 +117,23 @@ func (w *Worker) softDelete(ctx context.Context, s *sandbox) error {
 	return nil
 }
 
-// EraseDeleted implements workerapi.Keeper.
-func (k keeper) EraseDeleted(_ context.Context, ids []engine.SandboxID) (freed int64, err error) {
+// EraseDeleted implements workerapi.Worker.
+func (w *Worker) EraseDeleted(_ context.Context, ids []engine.SandboxID) (freed int64, err error) {
 	var dirs []string
-	for _, id := range k.deleted.list() {
+	for _, id := range w.deleted.list() {
 		if slices.Contains(ids, id) {
-			dirs = append(dirs, k.deleted.path(id))
+			dirs = append(dirs, w.deleted.path(id))
 		}
 	}
 	if len(dirs) == 0 {
 		return 0, nil
 	}
-	others := []string{k.layout.templates(), k.layout.shapes()}
+	others := []string{w.layout.templates(), w.layout.bootSnapshots()}
 	freed = disk.Usage(append(others, dirs...)...) - disk.Usage(others...)
-	k.deleted.mu.Lock()
-	defer k.deleted.mu.Unlock()
+	w.deleted.mu.Lock()
+	defer w.deleted.mu.Unlock()
 	for _, dir := range dirs {
-		err = errors.Join(err, k.throwAway(dir))
+		err = errors.Join(err, w.throwAway(dir))
 	}
 	return freed, err
 }
@@ -186,7 +186,7 @@ func (w *Worker) copyDeleted(ctx context.Context, from workerapi.Source, dir str
 	if errors.Is(err, fs.ErrNotExist) && from.Shared != nil {
 		fetched := filepath.Join(dir, suspendedDir)
 		if err = os.MkdirAll(fetched, 0o700); err == nil {
-			err = w.shelf.Fetch(ctx, *from.Shared, fetched)
+			err = w.sharedStore.Fetch(ctx, *from.Shared, fetched)
 		}
 	}
 	if err != nil {

@@ -23,7 +23,7 @@ func (w *Worker) Configure(_ context.Context, egress workerapi.Egress) error {
 	if err := w.gateway.Configure(egress); err != nil {
 		return err
 	}
-	changed, err := w.shapes.SetProvision(w.provision())
+	changed, err := w.bootSnapshots.SetProvision(w.provision())
 	if changed {
 		w.pools.Flush()
 	}

@@ -26,8 +26,8 @@ func (s *sandbox) take(ctx context.Context, dir string, finished bool) error {
 	if exists(s.path(baseMemoryFile)) {
 		about.BaseMemory = s.path(baseMemoryFile)
 	}
-	if shapes := s.worker.shapes; slices.Contains(shapes.Templates(), spec.Template.Digest) {
-		about.BaseDisk, _ = shapes.Image(ctx, spec.Template) // without it, only the count of what changed is too high
+	if bootSnapshots := s.worker.bootSnapshots; slices.Contains(bootSnapshots.Templates(), spec.Template.Digest) {
+		about.BaseDisk, _ = bootSnapshots.Image(ctx, spec.Template) // without it, only the count of what changed is too high
 	}
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
@@ -36,22 +36,22 @@ func (s *sandbox) take(ctx context.Context, dir string, finished bool) error {
 		return err
 	}
 	crashpoint.At("memory saved")
-	heritage := capture.Heritage(dir)
-	if err := os.MkdirAll(heritage, 0o700); err != nil {
+	hostState := capture.HostState(dir)
+	if err := os.MkdirAll(hostState, 0o700); err != nil {
 		return err
 	}
 	return errors.Join(
-		s.processes.Bequeath(filepath.Join(heritage, processesDir), finished),
-		replaceWithClone(s.path(namesFile), filepath.Join(heritage, namesFile)),
+		s.processes.Export(filepath.Join(hostState, processesDir), finished),
+		replaceWithClone(s.path(namesFile), filepath.Join(hostState, namesFile)),
 	)
 }
 
 // inherit gives a sandbox the names of a capture, and its processes by way of the table's Revive or Resume.
-func (s *sandbox) inherit(dir string, takeProcesses func(bequest string) error) error {
-	heritage := capture.Heritage(dir)
+func (s *sandbox) inherit(dir string, takeProcesses func(exported string) error) error {
+	hostState := capture.HostState(dir)
 	return errors.Join(
-		takeProcesses(filepath.Join(heritage, processesDir)),
-		replaceWithClone(filepath.Join(heritage, namesFile), s.path(namesFile)),
+		takeProcesses(filepath.Join(hostState, processesDir)),
+		replaceWithClone(filepath.Join(hostState, namesFile), s.path(namesFile)),
 	)
 }
 

@@ -38,12 +38,12 @@ func (r *rig) testSleep(t *testing.T) {
 	_, attached := b.startCounter()
 	idle := b.step()
 	idle.IdleSince = b.inner().lastActive()
-	if err := r.Keeper().Pause(t.Context(), idle); !workerapi.ErrActive.In(err) {
+	if err := r.Pause(t.Context(), idle); !workerapi.ErrActive.In(err) {
 		t.Fatalf("an idle pause with a reader attached gave %v", err)
 	}
 	must(t, attached.Close())
 	idle.IdleSince = b.inner().lastActive()
-	must(t, r.Keeper().Pause(t.Context(), idle))
+	must(t, r.Pause(t.Context(), idle))
 	r.restart(t)
 	if report := b.expectPhase(workerapi.PhasePaused); !report.LastActive.Equal(idle.IdleSince) {
 		t.Errorf("a restart moved the last activity from %v to %v", idle.IdleSince, report.LastActive)
@@ -75,7 +75,7 @@ func (r *rig) testSleep(t *testing.T) {
 
 	suspended := make(chan error)
 	go func() {
-		_, err := r.Keeper().Suspend(t.Context(), b.step())
+		_, err := r.Suspend(t.Context(), b.step())
 		suspended <- err
 	}()
 	for s := b.inner(); s.state().Phase == workerapi.PhaseRunning && !s.state().Held; {
@@ -156,7 +156,7 @@ func (r *rig) testBranches(t *testing.T) {
 		child.spec.From = fork
 		making.Go(func() error { return child.restore(child.spec) })
 	}
-	must(t, making.Wait(), r.Keeper().DeleteSnapshot(t.Context(), fork.Snapshot))
+	must(t, making.Wait(), r.DeleteSnapshot(t.Context(), fork.Snapshot))
 
 	must(t, parent.restore(parent.next(named)))
 	if text, exit, err := drain(attached); text != "1\n2\n" || !strings.Contains(exit.Message, "rolled back") {
@@ -198,7 +198,7 @@ func (r *rig) testMove(t *testing.T) {
 	moveTo := func(target *rig) {
 		from := workerapi.Source{Shared: b.suspend().Shared}
 		b.rig = target
-		_, err := target.Keeper().Wake(t.Context(), b.next(from))
+		_, err := target.Wake(t.Context(), b.next(from))
 		must(t, err)
 	}
 	moveTo(other)
@@ -209,7 +209,7 @@ func (r *rig) testMove(t *testing.T) {
 	if engine.CodeOf(err) != engine.CodeServiceUnavailable {
 		t.Errorf("the reader of a sandbox that moved got %v", err)
 	}
-	must(t, other.Keeper().Evict(t.Context(), b.step()), r.Keeper().Evict(t.Context(), b.step()))
+	must(t, other.Evict(t.Context(), b.step()), r.Evict(t.Context(), b.step()))
 	if len(other.all()) > 0 {
 		t.Error("the old worker kept its copy")
 	}
@@ -273,7 +273,7 @@ func (r *rig) testVolumes(t *testing.T) {
 	if report := b.expectPhase(workerapi.PhaseRunning); report.Lost == nil {
 		t.Error("a rollback with a volume does not say that it booted")
 	}
-	if err := r.Keeper().DeleteVolume(t.Context(), volume.ID); engine.CodeOf(err) != engine.CodeConflict {
+	if err := r.DeleteVolume(t.Context(), volume.ID); engine.CodeOf(err) != engine.CodeConflict {
 		t.Errorf("deleting an attached volume gave %v", err)
 	}
 	b.pause()

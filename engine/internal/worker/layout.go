@@ -16,19 +16,19 @@ type layout struct {
 	dataDir string
 }
 
-func (l layout) pool() disk.Pool   { return disk.PoolIn(l.dataDir) }
-func (l layout) kits() string      { return filepath.Join(l.pool().Dir(), "kits") }
-func (l layout) templates() string { return filepath.Join(l.pool().Dir(), "templates") }
-func (l layout) shapes() string    { return filepath.Join(l.pool().Dir(), "shapes") }
-func (l layout) builds() string    { return filepath.Join(l.pool().Dir(), "builds") }
-func (l layout) machines() string  { return filepath.Join(l.pool().Dir(), "machines") }
-func (l layout) sandboxes() string { return filepath.Join(l.pool().Dir(), "sandboxes") }
-func (l layout) snapshots() string { return filepath.Join(l.pool().Dir(), "snapshots") }
-func (l layout) forks() string     { return filepath.Join(l.pool().Dir(), "forks") }
-func (l layout) volumes() string   { return filepath.Join(l.pool().Dir(), "volumes") }
-func (l layout) bases() string     { return filepath.Join(l.pool().Dir(), "bases") }
-func (l layout) deleted() string   { return filepath.Join(l.pool().Dir(), "deleted") }
-func (l layout) trash() string     { return filepath.Join(l.pool().Dir(), "trash") }
+func (l layout) pool() disk.Pool       { return disk.PoolIn(l.dataDir) }
+func (l layout) bundles() string       { return filepath.Join(l.pool().Dir(), "kits") }
+func (l layout) templates() string     { return filepath.Join(l.pool().Dir(), "templates") }
+func (l layout) bootSnapshots() string { return filepath.Join(l.pool().Dir(), "shapes") }
+func (l layout) builds() string        { return filepath.Join(l.pool().Dir(), "builds") }
+func (l layout) machines() string      { return filepath.Join(l.pool().Dir(), "machines") }
+func (l layout) sandboxes() string     { return filepath.Join(l.pool().Dir(), "sandboxes") }
+func (l layout) snapshots() string     { return filepath.Join(l.pool().Dir(), "snapshots") }
+func (l layout) forks() string         { return filepath.Join(l.pool().Dir(), "forks") }
+func (l layout) volumes() string       { return filepath.Join(l.pool().Dir(), "volumes") }
+func (l layout) bases() string         { return filepath.Join(l.pool().Dir(), "bases") }
+func (l layout) deleted() string       { return filepath.Join(l.pool().Dir(), "deleted") }
+func (l layout) trash() string         { return filepath.Join(l.pool().Dir(), "trash") }
 
 func (l layout) sandbox(id engine.SandboxID) string { return filepath.Join(l.sandboxes(), string(id)) }
 
@@ -54,7 +54,7 @@ const stagedExt = ".staged"
 
 func (l layout) makeDirs() error {
 	for _, dir := range []string{
-		l.kits(), l.templates(), l.shapes(), l.machines(), l.sandboxes(), l.snapshots(), l.forks(), l.volumes(), l.bases(),
+		l.bundles(), l.templates(), l.bootSnapshots(), l.machines(), l.sandboxes(), l.snapshots(), l.forks(), l.volumes(), l.bases(),
 		l.deleted(), l.trash(),
 	} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {

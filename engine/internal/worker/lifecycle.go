@@ -12,8 +12,8 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -55,7 +55,7 @@ func (w *Worker) mayStart(ctx context.Context) error {
 	if err := cmp.Or(w.open(), ctx.Err()); err != nil {
 		return err
 	}
-	return w.shapes.Provisioned()
+	return w.bootSnapshots.Provisioned()
 }
 
 // acquire returns the sandbox, locked.
@@ -109,7 +109,7 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 	record.begin(spec, m)
 	err = errors.Join(os.Mkdir(s.path(""), 0o700), s.save(record))
 	if err == nil && spec.Template.Manifest.Config.Start != nil {
-		err = shape.Inherit(m, s.processes, s.path(namesFile))
+		err = bootsnapshot.Inherit(m, s.processes, s.path(namesFile))
 	}
 	if err == nil {
 		crashpoint.At("clone recorded")
@@ -119,7 +119,7 @@ func (w *Worker) create(ctx context.Context, s *sandbox, spec workerapi.SandboxS
 		return errors.Join(err, m.Destroy())
 	}
 	crashpoint.At("clone's disk linked")
-	s.descendFrom(shape.BaseMemory(m))
+	s.descendFrom(bootsnapshot.BaseMemory(m))
 	s.mu.Lock()
 	s.record = record
 	s.mu.Unlock()
@@ -135,8 +135,8 @@ func (w *Worker) obtain(ctx context.Context, spec workerapi.SandboxSpec) (*machi
 	if err := w.fits(spec.Resources); err != nil { // a warm VM has its memory, but needs the disk as much as any
 		return nil, err
 	}
-	if m := w.pools.Claim(shape.Key{Template: spec.Template.Digest, Resources: spec.Resources}); m != nil {
-		err := errors.Join(m.Foreground(), m.Activate(ctx, personaOf(spec)))
+	if m := w.pools.Claim(bootsnapshot.Key{Template: spec.Template.Digest, Resources: spec.Resources}); m != nil {
+		err := errors.Join(m.Foreground(), m.Activate(ctx, identityOf(spec)))
 		if err == nil {
 			return m, nil
 		}
@@ -151,18 +151,18 @@ func (w *Worker) obtain(ctx context.Context, spec workerapi.SandboxSpec) (*machi
 		return nil, err
 	}
 	defer done()
-	return w.shapes.Clone(ctx, spec.Template, spec.Resources, personaOf(spec), false)
+	return w.bootSnapshots.Clone(ctx, spec.Template, spec.Resources, identityOf(spec), false)
 }
 
-func personaOf(spec workerapi.SandboxSpec) machine.Persona {
-	persona := shape.Anonymous(spec.Template)
-	persona.Env = ownEnv(spec)
-	persona.MachineID = strings.ReplaceAll(strings.TrimPrefix(string(spec.ID), engine.SandboxIDPrefix), "-", "")
-	persona.Hostname = strings.TrimRight(strings.NewReplacer("_", "-", ".", "-").Replace(spec.Name), "-")
-	if persona.Hostname == "" {
-		persona.Hostname = "sbx-" + persona.MachineID[len(persona.MachineID)-8:]
+func identityOf(spec workerapi.SandboxSpec) machine.Identity {
+	identity := bootsnapshot.Anonymous(spec.Template)
+	identity.Env = ownEnv(spec)
+	identity.MachineID = strings.ReplaceAll(strings.TrimPrefix(string(spec.ID), engine.SandboxIDPrefix), "-", "")
+	identity.Hostname = strings.TrimRight(strings.NewReplacer("_", "-", ".", "-").Replace(spec.Name), "-")
+	if identity.Hostname == "" {
+		identity.Hostname = "sbx-" + identity.MachineID[len(identity.MachineID)-8:]
 	}
-	return persona
+	return identity
 }
 
 // Delete implements workerapi.Worker.
@@ -216,7 +216,7 @@ func (w *Worker) throwAway(dir string) error {
 		return os.RemoveAll(dir)
 	}
 	crashpoint.At("folder in the trash")
-	w.later("empty the trash", func() error { return errors.Join(os.RemoveAll(doomed), w.shelf.DropUnusedBases()) })
+	w.later("empty the trash", func() error { return errors.Join(os.RemoveAll(doomed), w.sharedStore.DropUnusedBases()) })
 	return nil
 }
 

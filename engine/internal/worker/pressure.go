@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/worker/room"
+	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -16,7 +16,7 @@ const pressureRetryDelay = 10 * time.Second
 
 // guardMemory keeps the VMs within the budget until ctx ends. It looks more often the less room there is.
 func (w *Worker) guardMemory(ctx context.Context) {
-	failures := room.Failures{Log: w.log, Doing: "keep within the memory budget"}
+	failures := capacity.Failures{Log: w.log, Doing: "keep within the memory budget"}
 	for {
 		failures.Note(w.shedWarmVMs())
 		critical, checkIn := w.room.memory.Critical()
@@ -73,14 +73,14 @@ func (w *Worker) roomFor() engine.SandboxID {
 }
 
 // holders lists the sandboxes that can be suspended for their memory.
-func (w *Worker) holders() (holders []room.Holder) {
+func (w *Worker) holders() (holders []capacity.Holder) {
 	freeDiskMiB, _ := w.freeDiskMiB() // the next report fails with that error
 	mayGainDisk := len(w.deleted.list()) > 0
 	for _, s := range w.all() {
 		report, mib := s.report(), w.ownMemoryMiB(s)
 		hasVM := report.Phase == workerapi.PhaseRunning || report.Phase == workerapi.PhasePaused
 		if hasVM && report.Unresponsive == "" && (mib+captureOverheadMiB <= freeDiskMiB || mayGainDisk) {
-			holders = append(holders, room.Holder{
+			holders = append(holders, capacity.Holder{
 				ID: s.id, LastActive: report.LastActive, Paused: report.Phase == workerapi.PhasePaused, MiB: mib,
 			})
 		}
@@ -94,13 +94,13 @@ func (w *Worker) shortOfMemory() []engine.SandboxID {
 	if err != nil || lackingMiB == 0 || !w.pools.Empty() {
 		return nil
 	}
-	return room.LongestIdle(w.holders(), lackingMiB, time.Now())
+	return capacity.LongestIdle(w.holders(), lackingMiB, time.Now())
 }
 
 // suspendUntilSafe is the last remedy before the kernel ends a VM. There is no time to ask the control plane, which
 // learns of it from the next report. Other VMs stand still meanwhile, since they could outgrow what a suspend frees.
 func (w *Worker) suspendUntilSafe(ctx context.Context) {
-	for _, holder := range room.SuspendOrder(w.holders(), time.Now()) {
+	for _, holder := range capacity.SuspendOrder(w.holders(), time.Now()) {
 		if critical, _ := w.room.memory.Critical(); !critical || ctx.Err() != nil {
 			return
 		}
@@ -116,7 +116,7 @@ func (w *Worker) suspendUntilSafe(ctx context.Context) {
 	}
 }
 
-func (w *Worker) suspendForMemory(ctx context.Context, s *sandbox, holder room.Holder) error {
+func (w *Worker) suspendForMemory(ctx context.Context, s *sandbox, holder capacity.Holder) error {
 	m := s.currentMachine()
 	if m == nil {
 		return nil

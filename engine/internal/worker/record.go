@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // syncDelay keeps a create's syncs away from its first command, and spares them to a sandbox that is gone at once.

@@ -53,7 +53,7 @@ func (w *Worker) report(ctx context.Context, control workerapi.Control) error {
 		return err
 	}
 	report := workerapi.Report{
-		Worker: w.id, Runtime: w.host.Kit.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.shapes.Templates(),
+		Worker: w.id, Runtime: w.host.Bundle.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.bootSnapshots.Templates(),
 		Egress: w.gateway.Settings().Revision, Builds: w.builds.Unfinished(), Claims: w.pools.Claims(),
 		Snapshots: w.snapshots.list(), Volumes: w.volumes.List(),
 	}

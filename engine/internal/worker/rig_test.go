@@ -100,32 +100,32 @@ func (b *box) inner() *sandbox {
 	return s
 }
 
-func (b *box) pause() { must(b.t, b.Keeper().Pause(b.t.Context(), b.step())) }
+func (b *box) pause() { must(b.t, b.Pause(b.t.Context(), b.step())) }
 
 func (b *box) suspend() workerapi.Saved {
 	b.t.Helper()
-	saved, err := b.Keeper().Suspend(b.t.Context(), b.step())
+	saved, err := b.Suspend(b.t.Context(), b.step())
 	must(b.t, err)
 	return saved
 }
 
 func (b *box) wake() workerapi.SandboxReport {
 	b.t.Helper()
-	report, err := b.Keeper().Wake(b.t.Context(), b.next(workerapi.Source{}))
+	report, err := b.Wake(b.t.Context(), b.next(workerapi.Source{}))
 	must(b.t, err)
 	return report
 }
 
-func (b *box) snapshot(fleeting bool) workerapi.Source {
+func (b *box) snapshot(ephemeral bool) workerapi.Source {
 	b.t.Helper()
 	id := engine.NewSnapshotID()
-	saved, err := b.Keeper().Snapshot(b.t.Context(), workerapi.SnapshotSpec{Step: b.step(), Snapshot: id, Fleeting: fleeting})
+	saved, err := b.Snapshot(b.t.Context(), workerapi.SnapshotSpec{Step: b.step(), Snapshot: id, Ephemeral: ephemeral})
 	must(b.t, err)
 	return workerapi.Source{Snapshot: id, Shared: saved.Shared}
 }
 
 func (b *box) restore(spec workerapi.SandboxSpec) error {
-	_, err := b.Keeper().Restore(b.t.Context(), spec)
+	_, err := b.Restore(b.t.Context(), spec)
 	return err
 }
 

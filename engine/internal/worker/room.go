@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/room"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -15,13 +15,13 @@ const evictionInterval = 30 * time.Second
 
 // hostRoom is what the worker may take of its host.
 type hostRoom struct {
-	memory *room.Memory
-	disk   *room.Disk
+	memory *capacity.Memory
+	disk   *capacity.Disk
 }
 
 func (w *Worker) openRoom(memoryBudgetMiB int) (err error) {
-	w.room.disk = room.NewDisk(w.layout.pool(), w.host.Cgroups, w.eraseOldestDeleted, w.log)
-	w.room.memory, err = room.OpenMemory(w.host.Cgroups, memoryBudgetMiB)
+	w.room.disk = capacity.NewDisk(w.layout.pool(), w.host.Cgroups, w.eraseOldestDeleted, w.log)
+	w.room.memory, err = capacity.OpenMemory(w.host.Cgroups, memoryBudgetMiB)
 	return err
 }
 
@@ -36,17 +36,17 @@ func (w *Worker) KeepWritable() {
 func (w *Worker) keepRoom(ctx context.Context) {
 	var watching sync.WaitGroup
 	watching.Go(func() { w.guardMemory(ctx) })
-	watching.Go(func() { w.evictShapes(ctx) })
+	watching.Go(func() { w.evictBootSnapshots(ctx) })
 	w.room.disk.Run(ctx)
 	watching.Wait()
 }
 
-func (w *Worker) evictShapes(ctx context.Context) {
-	failures := room.Failures{Log: w.log, Doing: "evict unused shapes"}
+func (w *Worker) evictBootSnapshots(ctx context.Context) {
+	failures := capacity.Failures{Log: w.log, Doing: "evict unused shapes"}
 	for {
 		select {
 		case <-time.After(evictionInterval):
-			failures.Note(w.shapes.Evict(w.pools.Wanted(), w.room.disk.Low()))
+			failures.Note(w.bootSnapshots.Evict(w.pools.Wanted(), w.room.disk.Low()))
 		case <-ctx.Done():
 			return
 		}
@@ -72,9 +72,9 @@ type pruner struct {
 func (p pruner) Prune(ctx context.Context, spec workerapi.PruneSpec) (int64, error) {
 	defer p.worker.room.disk.Freed()
 	freed, err := p.Builder.Prune(ctx, spec)
-	if err != nil || !spec.Shapes {
+	if err != nil || !spec.BootSnapshots {
 		return freed, err
 	}
-	ofShapes, err := p.worker.shapes.DropUnused(p.worker.pools.Wanted())
-	return freed + ofShapes, err
+	ofBootSnapshots, err := p.worker.bootSnapshots.DropUnused(p.worker.pools.Wanted())
+	return freed + ofBootSnapshots, err
 }

@@ -10,8 +10,8 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/room"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -130,7 +130,7 @@ func (w *Worker) flushIfShort(ctx context.Context, s *sandbox) (flushed bool, er
 	if !m.Silent() {
 		s.note(func(r *sandboxRecord) { r.Held = true })
 		s.processes.Disconnect()
-		if err := w.room.disk.LetFlush(ctx, string(m.ID()), m.Flush); !errors.Is(err, room.ErrNone) {
+		if err := w.room.disk.LetFlush(ctx, string(m.ID()), m.Flush); !errors.Is(err, capacity.ErrNone) {
 			return err == nil, nil
 		}
 	} else if w.stall(s.id, m) == nil && !w.room.disk.Exhausted() { // it hangs, and room would not help
@@ -157,7 +157,7 @@ func (s *sandbox) shutDownGuest(ctx context.Context, m *machine.Machine) error {
 		return err
 	}
 	if intent.Phase == workerapi.PhasePaused || intent.Held {
-		err = m.Carry(patience, personaOf(intent.Spec))
+		err = m.Carry(patience, identityOf(intent.Spec))
 	}
 	return errors.Join(err, m.Guest().Shutdown(patience))
 }

@@ -11,14 +11,14 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
-// Pause implements workerapi.Keeper.
-func (k keeper) Pause(ctx context.Context, step workerapi.Step) error {
-	s, err := k.acquireAt(ctx, step)
+// Pause implements workerapi.Worker.
+func (w *Worker) Pause(ctx context.Context, step workerapi.Step) error {
+	s, err := w.acquireAt(ctx, step)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (s *sandbox) letGo(ctx context.Context) error {
 		s.unheld()
 		return nil
 	}
-	if err := m.Carry(ctx, personaOf(record.Spec)); err != nil {
+	if err := m.Carry(ctx, identityOf(record.Spec)); err != nil {
 		s.endMachine(workerapi.PhaseCrashed, fmt.Sprintf("it did not carry on after a pause: %v", err))
 		return s.notRunning(s.state())
 	}
@@ -107,9 +107,9 @@ func (s *sandbox) unheld() {
 	}
 }
 
-// Suspend implements workerapi.Keeper.
-func (k keeper) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Saved, error) {
-	s, err := k.acquireAt(ctx, step)
+// Suspend implements workerapi.Worker.
+func (w *Worker) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Saved, error) {
+	s, err := w.acquireAt(ctx, step)
 	if err != nil {
 		return workerapi.Saved{}, err
 	}
@@ -120,7 +120,7 @@ func (k keeper) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Sav
 		return *record.Saved, nil
 	case record.Phase == workerapi.PhaseSuspended: // by a shutdown, for its memory, or by a call that was cut short
 		// A power cut can take the record. At generation 0, no worker would drop its older copy for this one.
-		saved, err := k.keep(ctx, s.path(suspendedDir), string(s.id), cmp.Or(record.Spec.Generation, step.Generation), k.share)
+		saved, err := w.keep(ctx, s.path(suspendedDir), string(s.id), cmp.Or(record.Spec.Generation, step.Generation), w.share)
 		if err == nil {
 			s.note(func(r *sandboxRecord) { r.Saved, r.Parked, r.SuspendReason = &saved, false, "" })
 		}
@@ -133,7 +133,7 @@ func (k keeper) Suspend(ctx context.Context, step workerapi.Step) (workerapi.Sav
 		return workerapi.Saved{}, err
 	}
 	defer end()
-	saved, err := k.suspend(ctx, s, suspendOptions{share: k.share, reason: step.Reason})
+	saved, err := w.suspend(ctx, s, suspendOptions{share: w.share, reason: step.Reason})
 	if err == nil {
 		s.note(func(r *sandboxRecord) { r.Saved = &saved })
 	}
@@ -226,7 +226,7 @@ func (w *Worker) keep(ctx context.Context, dir, owner string, generation workera
 	if err != nil || !share {
 		return workerapi.Saved{Bytes: changed}, err
 	}
-	shared, err := w.shelf.Share(ctx, dir, owner, generation)
+	shared, err := w.sharedStore.Share(ctx, dir, owner, generation)
 	return workerapi.Saved{Bytes: changed, Shared: &shared}, err
 }
 

@@ -7,15 +7,15 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
-// Snapshot implements workerapi.Keeper.
-func (k keeper) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (saved workerapi.Saved, err error) {
-	loan, err := k.snapshots.borrow(spec.Snapshot)
+// Snapshot implements workerapi.Worker.
+func (w *Worker) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (saved workerapi.Saved, err error) {
+	loan, err := w.snapshots.borrow(spec.Snapshot)
 	if err != nil {
 		return saved, err
 	}
@@ -23,27 +23,27 @@ func (k keeper) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (save
 	loan.making.Lock()
 	defer loan.making.Unlock()
 	keep := func(dir string) (workerapi.Saved, error) {
-		if spec.Fleeting {
+		if spec.Ephemeral {
 			return workerapi.Saved{}, nil
 		}
-		return k.keep(ctx, dir, string(spec.Snapshot), spec.Generation, k.share)
+		return w.keep(ctx, dir, string(spec.Snapshot), spec.Generation, w.share)
 	}
-	dir := k.snapshots.dir(spec.Snapshot, spec.Fleeting)
+	dir := w.snapshots.dir(spec.Snapshot, spec.Ephemeral)
 	if exists(dir) {
 		return keep(dir)
 	}
 	staged := dir + stagedExt
-	if err = k.takeSnapshot(ctx, spec, staged); err == nil {
+	if err = w.takeSnapshot(ctx, spec, staged); err == nil {
 		crashpoint.At("snapshot staged")
 		saved, err = keep(staged) // while the sandbox carries on
 	}
-	if err == nil && spec.Fleeting {
+	if err == nil && spec.Ephemeral {
 		err = os.Rename(staged, dir)
 	} else if err == nil {
 		err = durable.Rename(staged, dir)
 	}
 	if err != nil {
-		return saved, errors.Join(err, k.throwAway(staged))
+		return saved, errors.Join(err, w.throwAway(staged))
 	}
 	return saved, nil
 }
@@ -66,36 +66,36 @@ func (w *Worker) takeSnapshot(ctx context.Context, spec workerapi.SnapshotSpec, 
 	defer written()
 	defer s.change()()
 	// A fork's disk never runs without its memory, which has what is not yet written.
-	if err := s.hold(ctx, !spec.Fleeting); err != nil {
+	if err := s.hold(ctx, !spec.Ephemeral); err != nil {
 		return err
 	}
 	return errors.Join(s.take(ctx, dir, false), s.letGo(ctx))
 }
 
-// DeleteSnapshot implements workerapi.Keeper.
-func (k keeper) DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error {
-	return k.snapshots.remove(ctx, id, k.throwAway)
+// DeleteSnapshot implements workerapi.Worker.
+func (w *Worker) DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error {
+	return w.snapshots.remove(ctx, id, w.throwAway)
 }
 
-// Restore implements workerapi.Keeper.
-func (k keeper) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
+// Restore implements workerapi.Worker.
+func (w *Worker) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
 	// The loan comes before the sandbox's lock, as in Snapshot.
-	loan, err := k.snapshots.borrow(spec.From.Snapshot)
+	loan, err := w.snapshots.borrow(spec.From.Snapshot)
 	if err != nil {
 		return workerapi.SandboxReport{}, err
 	}
 	defer loan.giveBack()
-	dir, missing := k.obtainSnapshot(ctx, loan, spec.From)
+	dir, missing := w.obtainSnapshot(ctx, loan, spec.From)
 	// A rollback needs nothing of the sandbox's present but its named volumes, so it can happen on any worker.
 	create := spec.Create || len(spec.Volumes) == 0 && spec.From.Shared != nil
-	return k.activation(ctx, spec, create, func(s *sandbox, spec workerapi.SandboxSpec) error {
+	return w.activation(ctx, spec, create, func(s *sandbox, spec workerapi.SandboxSpec) error {
 		if record := s.state(); record.Spec.Generation == spec.Generation && record.Phase == workerapi.PhaseRunning {
 			return nil
 		}
 		if missing != nil {
 			return missing
 		}
-		err := k.restore(ctx, s, spec, dir)
+		err := w.restore(ctx, s, spec, dir)
 		if errors.Is(err, capture.ErrCorrupt) {
 			return engine.Errorf(engine.CodeFailedPrecondition, "snapshot %s cannot be used: %v. Use another snapshot", spec.From.Snapshot, err)
 		} else if err == nil {
@@ -109,15 +109,15 @@ func (k keeper) Restore(ctx context.Context, spec workerapi.SandboxSpec) (worker
 func (w *Worker) obtainSnapshot(ctx context.Context, loan *snapshotLoan, from workerapi.Source) (string, error) {
 	loan.making.Lock()
 	defer loan.making.Unlock()
-	if fleeting := w.snapshots.dir(from.Snapshot, true); exists(fleeting) {
-		return fleeting, nil
+	if ephemeral := w.snapshots.dir(from.Snapshot, true); exists(ephemeral) {
+		return ephemeral, nil
 	}
 	dir := w.snapshots.dir(from.Snapshot, false)
 	return dir, durable.BuildDir(dir, func(staged string) error {
 		if from.Shared == nil {
 			return engine.Errorf(engine.CodeNotFound, "worker %s has no snapshot %s: list them with `space snapshot ls`", w.id, from.Snapshot)
 		}
-		return w.shelf.Fetch(ctx, *from.Shared, staged)
+		return w.sharedStore.Fetch(ctx, *from.Shared, staged)
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // snapshotStore is the worker's snapshots. One that is on loan is not removed.
 type snapshotStore struct {
 	// Fleeting snapshots are not synced, so their folder is named after this boot of the host, and goes with the next.
-	lasting, fleeting string
+	lasting, ephemeral string
 
 	mu    sync.Mutex
 	loans map[engine.SnapshotID]*snapshotLoan
@@ -38,27 +38,27 @@ func (l layout) openSnapshots() (*snapshotStore, error) {
 		return nil, err
 	}
 	boot := strings.TrimSpace(string(bootID))
-	store := &snapshotStore{lasting: l.snapshots(), fleeting: filepath.Join(l.forks(), boot), loans: map[engine.SnapshotID]*snapshotLoan{}}
-	if err := os.MkdirAll(store.fleeting, 0o700); err != nil {
+	store := &snapshotStore{lasting: l.snapshots(), ephemeral: filepath.Join(l.forks(), boot), loans: map[engine.SnapshotID]*snapshotLoan{}}
+	if err := os.MkdirAll(store.ephemeral, 0o700); err != nil {
 		return nil, err
 	}
 	var whole []string
 	for _, id := range store.list() {
 		whole = append(whole, string(id))
 	}
-	return store, errors.Join(removeAllBut(l.forks(), []string{boot}), removeAllBut(store.lasting, whole), removeAllBut(store.fleeting, whole))
+	return store, errors.Join(removeAllBut(l.forks(), []string{boot}), removeAllBut(store.lasting, whole), removeAllBut(store.ephemeral, whole))
 }
 
-func (t *snapshotStore) dir(id engine.SnapshotID, fleeting bool) string {
-	if fleeting {
-		return filepath.Join(t.fleeting, string(id))
+func (t *snapshotStore) dir(id engine.SnapshotID, ephemeral bool) string {
+	if ephemeral {
+		return filepath.Join(t.ephemeral, string(id))
 	}
 	return filepath.Join(t.lasting, string(id))
 }
 
 // dirs returns the folder of every whole snapshot.
 func (t *snapshotStore) dirs() (dirs []string) {
-	for _, parent := range []string{t.lasting, t.fleeting} {
+	for _, parent := range []string{t.lasting, t.ephemeral} {
 		names, _ := fs.Glob(os.DirFS(parent), "*") // the pattern is valid
 		for _, name := range names {
 			if _, err := engine.ParseSnapshotID(name); err == nil {

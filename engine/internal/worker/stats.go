@@ -43,10 +43,10 @@ func (l *loadMeter) read(id machine.ID, at time.Time, used time.Duration) (perce
 	return l.percent, l.known
 }
 
-// Stats implements workerapi.Keeper.
-func (k keeper) Stats(ctx context.Context, ids []engine.SandboxID) ([]engine.SandboxStats, error) {
+// Stats implements workerapi.Worker.
+func (w *Worker) Stats(ctx context.Context, ids []engine.SandboxID) ([]engine.SandboxStats, error) {
 	ids = slices.Sorted(slices.Values(ids))
-	sandboxes := slices.DeleteFunc(k.all(), func(s *sandbox) bool {
+	sandboxes := slices.DeleteFunc(w.all(), func(s *sandbox) bool {
 		_, asked := slices.BinarySearch(ids, s.id)
 		return !asked
 	})

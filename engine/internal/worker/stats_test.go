@@ -30,7 +30,7 @@ func TestLoadIsMeasuredOverAFittingSpanOfOneMachine(t *testing.T) {
 func (r *rig) testStats(t *testing.T) {
 	b := r.create(t)
 	sampled := func() []engine.SandboxStats {
-		stats, err := r.Keeper().Stats(t.Context(), []engine.SandboxID{b.spec.ID, engine.NewSandboxID()})
+		stats, err := r.Stats(t.Context(), []engine.SandboxID{b.spec.ID, engine.NewSandboxID()})
 		must(t, err)
 		return stats
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/disk"
-	"example.com/space/engine/internal/worker/shape"
 )
 
 // inventory is the items of a pool, each with its paths.
@@ -26,7 +26,7 @@ func (v *inventory) add(kind engine.UsageKind, id, path string) {
 	v.paths[v.index[item]] = append(v.paths[v.index[item]], path)
 }
 
-func (v *inventory) addReleases(kind engine.UsageKind, stored []shape.Stored) {
+func (v *inventory) addReleases(kind engine.UsageKind, stored []bootsnapshot.Stored) {
 	for _, one := range stored {
 		v.add(kind, string(one.Release), one.Dir)
 	}
@@ -45,8 +45,8 @@ func (v *inventory) addEntries(kind engine.UsageKind, dir string) {
 // usage measures the pool.
 func (w *Worker) usage(ctx context.Context) (engine.WorkerUsage, error) {
 	all := inventory{index: map[engine.UsageItem]int{}}
-	all.addReleases(engine.UsageTemplate, w.shapes.Images())
-	all.addReleases(engine.UsageShape, w.shapes.Shapes())
+	all.addReleases(engine.UsageTemplate, w.bootSnapshots.Images())
+	all.addReleases(engine.UsageShape, w.bootSnapshots.BootSnapshots())
 	all.addEntries(engine.UsageSandbox, w.layout.sandboxes())
 	for _, s := range w.all() {
 		if m := s.currentMachine(); m != nil { // it holds the memory that the sandbox was woken on

@@ -9,11 +9,11 @@ import (
 	"strconv"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // drive is a volume on its way into a machine. Named volumes come first, then the sandbox's private copies.
@@ -142,20 +142,20 @@ func attached(volumes []workerapi.VolumeSpec) (plain []workerapi.VolumeSpec) {
 	return plain
 }
 
-// ShareVolume implements workerapi.Keeper.
-func (k keeper) ShareVolume(ctx context.Context, id engine.VolumeID) (workerapi.Shared, error) {
-	if err := k.unattached(id); err != nil {
+// ShareVolume implements workerapi.Worker.
+func (w *Worker) ShareVolume(ctx context.Context, id engine.VolumeID) (workerapi.Shared, error) {
+	if err := w.unattached(id); err != nil {
 		return workerapi.Shared{}, err
 	}
-	return k.volumes.Share(ctx, id)
+	return w.volumes.Share(ctx, id)
 }
 
-// DeleteVolume implements workerapi.Keeper.
-func (k keeper) DeleteVolume(_ context.Context, id engine.VolumeID) error {
-	if err := k.unattached(id); err != nil {
+// DeleteVolume implements workerapi.Worker.
+func (w *Worker) DeleteVolume(_ context.Context, id engine.VolumeID) error {
+	if err := w.unattached(id); err != nil {
 		return err
 	}
-	return k.volumes.Delete(id)
+	return w.volumes.Delete(id)
 }
 
 func (w *Worker) unattached(id engine.VolumeID) error {

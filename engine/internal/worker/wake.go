@@ -7,24 +7,24 @@ import (
 	"os"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
-// Wake implements workerapi.Keeper.
-func (k keeper) Wake(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
-	return k.activationOfOwn(ctx, spec, func(s *sandbox, spec workerapi.SandboxSpec) error {
+// Wake implements workerapi.Worker.
+func (w *Worker) Wake(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
+	return w.activationOfOwn(ctx, spec, func(s *sandbox, spec workerapi.SandboxSpec) error {
 		record := s.state()
 		var err error
 		switch record.Phase {
 		case workerapi.PhaseRunning, workerapi.PhasePaused:
 			err = s.carryOn(ctx, spec)
 		case workerapi.PhaseSuspended:
-			err = k.wake(ctx, s, spec)
+			err = w.wake(ctx, s, spec)
 		case workerapi.PhaseStopped:
-			err = k.boot(ctx, s, spec)
+			err = w.boot(ctx, s, spec)
 		default:
 			err = s.notRunning(record)
 		}
@@ -49,7 +49,7 @@ func (w *Worker) activationOfOwn(
 	if shared == nil || spec.From.Snapshot != "" || spec.From.Deleted != "" {
 		return w.activation(ctx, spec, spec.Create, act)
 	}
-	if err := (keeper{w}).Evict(ctx, workerapi.Step{ID: spec.ID, Generation: shared.Generation}); err != nil {
+	if err := w.Evict(ctx, workerapi.Step{ID: spec.ID, Generation: shared.Generation}); err != nil {
 		return workerapi.SandboxReport{}, err
 	}
 	return w.activation(ctx, spec, true, func(s *sandbox, spec workerapi.SandboxSpec) error {
@@ -68,7 +68,7 @@ func (w *Worker) receive(ctx context.Context, s *sandbox, spec workerapi.Sandbox
 	if err := os.MkdirAll(staged, 0o700); err != nil {
 		return err
 	}
-	if err := w.shelf.Fetch(ctx, from, staged); err != nil {
+	if err := w.sharedStore.Fetch(ctx, from, staged); err != nil {
 		return fmt.Errorf("fetch sandbox %s from the shared store: %w", s.id, err)
 	}
 	if err := s.inherit(staged, s.processes.Resume); err != nil {

@@ -16,12 +16,12 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/build"
+	"example.com/space/engine/internal/worker/bundle"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/gateway"
-	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/worker/volume"
 	"example.com/space/engine/internal/worker/warm"
 	"example.com/space/engine/internal/workerapi"
@@ -47,20 +47,20 @@ type Config struct {
 
 // Worker implements workerapi.Worker.
 type Worker struct {
-	id     engine.WorkerID
-	log    *slog.Logger
-	layout layout
-	host   *machine.Host
-	shapes *shape.Store
-	pools  *warm.Pools
-	room   hostRoom
-	builds *build.Service
+	id            engine.WorkerID
+	log           *slog.Logger
+	layout        layout
+	host          *machine.Host
+	bootSnapshots *bootsnapshot.Store
+	pools         *warm.Pools
+	room          hostRoom
+	builds        *build.Service
 
-	snapshots *snapshotStore
-	deleted   deletedDisks
-	volumes   *volume.Store
-	shelf     capture.Shelf
-	share     bool
+	snapshots   *snapshotStore
+	deleted     deletedDisks
+	volumes     *volume.Store
+	sharedStore capture.SharedStore
+	share       bool
 
 	gateway     *gateway.Gateway
 	configuring sync.Mutex
@@ -85,7 +85,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	}
 	w.life, w.endLife = context.WithCancel(context.WithoutCancel(ctx))
 	var err error
-	if w.host, err = w.layout.openHost(ctx, kit.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
+	if w.host, err = w.layout.openHost(ctx, bundle.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
 		return nil, err
 	}
 	w.deleted.dir = w.layout.deleted()
@@ -95,14 +95,14 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	if err := w.openRoom(config.MemoryBudgetMiB); err != nil {
 		return nil, err
 	}
-	w.shapes, err = shape.Open(shape.Config{
-		Dir: w.layout.shapes(), TemplatesDir: w.layout.templates(), Blobs: config.Blobs, Host: w.host, OpenGate: w.openGate, Log: w.log,
+	w.bootSnapshots, err = bootsnapshot.Open(bootsnapshot.Config{
+		Dir: w.layout.bootSnapshots(), TemplatesDir: w.layout.templates(), Blobs: config.Blobs, Host: w.host, OpenGate: w.openGate, Log: w.log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.pools = warm.New(warm.Config{Shapes: w.shapes, Reserve: w.reserveWarm, Changed: w.reportSoon, Log: w.log})
-	w.shelf = capture.Shelf{Blobs: config.Blobs, BasesDir: w.layout.bases(), TemplateImage: w.shapes.Image}
+	w.pools = warm.New(warm.Config{BootSnapshots: w.bootSnapshots, Reserve: w.reserveWarm, Changed: w.reportSoon, Log: w.log})
+	w.sharedStore = capture.SharedStore{Blobs: config.Blobs, BasesDir: w.layout.bases(), TemplateImage: w.bootSnapshots.Image}
 	if w.snapshots, err = w.layout.openSnapshots(); err != nil {
 		return nil, fmt.Errorf("clear the unfinished snapshots: %w", err)
 	}
@@ -119,7 +119,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	return w, nil
 }
 
-func (l layout) openHost(ctx context.Context, source kit.Source) (*machine.Host, error) {
+func (l layout) openHost(ctx context.Context, source bundle.Source) (*machine.Host, error) {
 	if err := l.pool().Mount(ctx); err != nil {
 		return nil, err
 	}
@@ -130,8 +130,8 @@ func (l layout) openHost(ctx context.Context, source kit.Source) (*machine.Host,
 	if err := errors.Join(l.makeDirs(), cgroups.Prepare()); err != nil {
 		return nil, err
 	}
-	host := &machine.Host{Dir: l.machines(), Cgroups: cgroups, Shelf: kit.Shelf(l.kits())}
-	host.Kit, err = host.Shelf.Install(source)
+	host := &machine.Host{Dir: l.machines(), Cgroups: cgroups, Bundles: bundle.Dir(l.bundles())}
+	host.Bundle, err = host.Bundles.Install(source)
 	return host, err
 }
 
@@ -162,7 +162,7 @@ func (w *Worker) Close() error {
 	w.closing.Store(true)
 	w.endLife()
 	w.builds.Close()
-	w.shapes.Close()
+	w.bootSnapshots.Close()
 	for _, s := range w.all() {
 		s.detach()
 	}

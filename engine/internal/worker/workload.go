@@ -87,7 +87,7 @@ func (s *sandbox) sampleWorkload(span time.Duration) (known bool) {
 		now.runQueue = cgroup.RunQueueTime()
 	}
 	threshold := busyShare
-	if s.worker.host.Kit.Runtime.Emulated {
+	if s.worker.host.Bundle.Runtime.Emulated {
 		threshold = busyShareEmulated
 	}
 	if meter.latest = now; meter.compared && now.busySince(earlier, threshold) {

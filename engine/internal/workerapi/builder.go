@@ -85,7 +85,7 @@ type PruneSpec struct {
 	// Releases are those whose images and shapes nothing needs.
 	Releases []engine.Digest `json:"releases,omitempty"`
 	// Shapes also drops every shape that no pool, VM or capture uses, whoever made it.
-	Shapes bool `json:"shapes,omitempty"`
+	BootSnapshots bool `json:"shapes,omitempty"`
 	// Cache is the scope whose build cache goes, if any.
 	Cache CacheScope `json:"cache,omitempty"`
 }

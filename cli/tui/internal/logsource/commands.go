@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/cli/internal/commands"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/tui/internal/logview"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Commands is the output of one process of a sandbox, or of all if only is empty.
@@ -84,7 +84,7 @@ func (l *commandLog) newCursor(process engine.Process) *cursor {
 	c := &cursor{
 		output:  commands.Output{Sandbox: l.sandbox, Process: process.ID},
 		buffer:  l.buffer,
-		command: plain.Line(commands.Typed(process.Command)),
+		command: termtext.Line(commands.Typed(process.Command)),
 	}
 	if l.only == "" {
 		c.label = fmt.Sprintf("%5d │ ", process.PID)
@@ -136,7 +136,7 @@ func ending(exit engine.Event) string {
 		text = fmt.Sprintf("exited with %d", *exit.ExitCode)
 	}
 	if exit.Message != "" {
-		text += ": " + plain.Line(exit.Message)
+		text += ": " + termtext.Line(exit.Message)
 	}
 	return text
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"example.com/space/cli/internal/plain"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Safe makes outside text fit to show on one line: whatever could steer a terminal is written as an escape.
@@ -17,7 +17,7 @@ func Safe(text string) string {
 	if isPlainASCII(text) {
 		return text
 	}
-	return detach(plain.Line(text))
+	return detach(termtext.Line(text))
 }
 
 // detach escapes the characters that would merge with the padding beside them, such as a leading vowel sign,
@@ -89,7 +89,7 @@ func spaces(count int) string { return strings.Repeat(" ", max(count, 0)) }
 
 // Wrap makes outside text safe, and breaks it into lines of at most a width.
 func Wrap(text string, width int) []string {
-	return strings.Split(ansi.Wrap(detach(plain.Lines(text)), max(width, 2), ""), "\n")
+	return strings.Split(ansi.Wrap(detach(termtext.Lines(text)), max(width, 2), ""), "\n")
 }
 
 // Age is a duration in its largest unit.

@@ -111,7 +111,7 @@ func (w *Worker) Signal(_ context.Context, _ workerapi.ProcessRef, signal engine
 	return nil
 }
 
-// Release implements workerapi.Worker.
+// DetachOwner implements workerapi.Worker.
 func (w *Worker) Release(context.Context, workerapi.ProcessRef) error {
 	w.Do(func(s *State) { s.Releases++ })
 	return nil

@@ -32,7 +32,7 @@ func (s service) history(c *edge.Call) (history, error) {
 			made[build.ID] = release{IDOf(build.Template), *build.Digest}
 		}
 	}
-	items, err := s.Store.AllStashed(c, c.Org, buildShelf)
+	items, err := s.Store.AllStashed(c, c.Org, buildStash)
 	for _, item := range items {
 		if r, err := recordOf(item); err == nil {
 			h.ids[made[r.Native]] = buildID(item.Name)

@@ -14,7 +14,7 @@ import (
 	"example.com/space/engine/internal/store"
 )
 
-var buildShelf = store.Shelf{Kind: "build", MaxItems: 2000, MaxBytes: 16 << 20}
+var buildStash = store.StashKind{Kind: "build", MaxItems: 2000, MaxBytes: 16 << 20}
 
 // buildID is E2B's, a UUID. It is given out before there is a native build.
 type buildID string
@@ -49,7 +49,7 @@ func recordOf(item store.Stashed) (record, error) {
 }
 
 func (s service) record(c *edge.Call, templateName string, id buildID) (record, error) {
-	item, err := s.Store.Stashed(c, c.Org, buildShelf, string(id))
+	item, err := s.Store.Stashed(c, c.Org, buildStash, string(id))
 	if err != nil {
 		return record{}, err
 	}
@@ -67,7 +67,7 @@ func (s service) recordInPath(c *edge.Call) (record, error) {
 // save fails if another call has changed the record since it was read.
 func (s service) save(c *edge.Call, r *record) error {
 	value := r.String()
-	saved, err := s.Store.Restash(c, c.Org, buildShelf, r.item, value)
+	saved, err := s.Store.Restash(c, c.Org, buildStash, r.item, value)
 	if err == nil && !saved {
 		return errStarted(*r)
 	}
@@ -105,7 +105,7 @@ func (s service) request(c *edge.Call) error {
 		return err
 	}
 	id := uuid.NewString()
-	if err := s.Store.Stash(c, c.Org, buildShelf, id, r.String()); err != nil {
+	if err := s.Store.Stash(c, c.Org, buildStash, id, r.String()); err != nil {
 		return err
 	}
 	return edge.Reply(c.W, http.StatusAccepted, requestedBuild{identityOf(r.Name), buildID(id), swapTags(r.Tags)})

@@ -32,7 +32,7 @@ const (
 
 // uploadShelf has the archives of COPY steps by their hash, which is the client's. An item's value is the stem of
 // its parts' names, followed by their count.
-var uploadShelf = store.Shelf{Kind: "upload", MaxItems: 5000, MaxBytes: 20 << 30}
+var uploadStash = store.StashKind{Kind: "upload", MaxItems: 5000, MaxBytes: 20 << 30}
 
 var filesHash = regexp.MustCompile(`^[0-9a-zA-Z_-]+$`)
 
@@ -48,9 +48,9 @@ func (s service) offerUpload(c *edge.Call) error {
 		return invalid("%.200q is not a hash of files: it has at most 128 letters and digits", hash)
 	}
 	var offer uploadOffer
-	item, err := s.Store.Stashed(c, c.Org, uploadShelf, hash)
+	item, err := s.Store.Stashed(c, c.Org, uploadStash, hash)
 	if err == nil {
-		offer.Present, err = s.Store.Restash(c, c.Org, uploadShelf, item, item.Value)
+		offer.Present, err = s.Store.Restash(c, c.Org, uploadStash, item, item.Value)
 	}
 	if err != nil && !isMissing(err) {
 		return err
@@ -82,7 +82,7 @@ func (s service) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > engine.MaxContextBytes {
 		return errTooLarge()
 	}
-	return s.Store.StashBlobs(ctx, principal.Org, uploadShelf, hash, func(prefix blob.Prefix) (string, int64, error) {
+	return s.Store.StashBlobs(ctx, principal.Org, uploadStash, hash, func(prefix blob.Prefix) (string, int64, error) {
 		return putParts(ctx, s.Blobs, prefix, r.Body)
 	})
 }
@@ -113,7 +113,7 @@ func putParts(ctx context.Context, blobs blob.Store, prefix blob.Prefix, content
 
 // openUpload returns the bytes that were uploaded under a hash.
 func (s service) openUpload(c *edge.Call, hash string) (io.ReadCloser, error) {
-	item, err := s.Store.Stashed(c, c.Org, uploadShelf, hash)
+	item, err := s.Store.Stashed(c, c.Org, uploadStash, hash)
 	if isMissing(err) {
 		return nil, invalid("its files have not been uploaded, or were pruned since: build again")
 	}

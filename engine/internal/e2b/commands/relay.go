@@ -10,8 +10,8 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/connectwire"
-	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/termtext"
 )
 
 // relay turns a process's native events into E2B's.
@@ -105,7 +105,7 @@ func (u *unfinished) complete(data []byte) []byte {
 	if len(*u) > 0 {
 		data = slices.Concat(*u, data)
 	}
-	whole := guestapi.WholeCharacters(data)
+	whole := termtext.WholeCharacters(data)
 	*u = slices.Clone(data[whole:])
 	return data[:whole]
 }

@@ -46,7 +46,7 @@ func (s starter) start(c *connectwire.Call, in startRequest, send func(reply) er
 		// No SDK resumes a stream. If this fails, the process waits only for the owner's grace.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(c), releaseTimeout)
 		defer cancel()
-		_ = c.Worker.Release(ctx, ref)
+		_ = c.Worker.DetachOwner(ctx, ref)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -151,7 +152,7 @@ func (p *pump) move(fd int) int {
 	last := make([]byte, lastBytes)
 	n, _ := unix.Read(fd, last) // they are there, unless the process reads its own output
 	last = last[:max(n, 0)]
-	whole := guestapi.WholeCharacters(last)
+	whole := termtext.WholeCharacters(last)
 	head := append(make([]byte, guestapi.NumberedHeaderBytes), p.tail...)
 	p.tail = append(p.tail[:0], last[whole:]...)
 	p.log.addFrame(p.kind, pages.Parcel{Head: head, Body: body, Tail: last[:whole]})
@@ -179,7 +180,7 @@ func (p *pump) copy(fd int) (int, error) {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largePipeBytes)
 	}
 	data = data[:held+n]
-	whole := guestapi.WholeCharacters(data)
+	whole := termtext.WholeCharacters(data)
 	p.tail = append(p.tail[:0], data[whole:]...)
 	if whole == 0 {
 		frameBuffers.Put(buffer)

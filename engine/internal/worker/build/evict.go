@@ -168,7 +168,7 @@ func (s *Service) mayBeListed(cache scope, used time.Time) bool {
 // Prune implements workerapi.Builder.
 func (s *Service) Prune(_ context.Context, spec workerapi.PruneSpec) (freed int64, err error) {
 	if len(spec.Releases) > 0 {
-		if freed, err = s.config.Shapes.Drop(spec.Releases); err != nil {
+		if freed, err = s.config.BootSnapshots.Drop(spec.Releases); err != nil {
 			return freed, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -41,12 +41,12 @@ func (s *Service) Export(ctx context.Context, release workerapi.Release) (io.Rea
 	return exported{Reader: files, close: end}, nil
 }
 
-func (s *Service) openExport(ctx context.Context, release workerapi.Release, size engine.Resources) (*forge.Forge, io.ReadCloser, error) {
-	image, err := s.config.Shapes.Image(ctx, release)
+func (s *Service) openExport(ctx context.Context, release workerapi.Release, size engine.Resources) (*buildvm.BuildVM, io.ReadCloser, error) {
+	image, err := s.config.BootSnapshots.Image(ctx, release)
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := forge.Start(ctx, s.config.Forge, forge.Spec{Resources: size, Stage: image})
+	f, err := buildvm.Start(ctx, s.config.BuildVM, buildvm.Spec{Resources: size, Stage: image})
 	if err != nil {
 		return nil, nil, err
 	}

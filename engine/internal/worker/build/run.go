@@ -12,10 +12,10 @@ import (
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/image"
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/build/steps"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -38,8 +38,8 @@ func (b *build) run() (manifest []byte, err error) {
 		return nil, err
 	}
 	env := steps.Env{
-		Forge: config.Forge, Size: b.spec.Size, CacheDir: b.cache.steps(), ScratchDir: b.path(stepsDir),
-		Templates: b.spec.Templates, TemplateImage: config.Shapes.Image,
+		BuildVM: config.BuildVM, Size: b.spec.Size, CacheDir: b.cache.steps(), ScratchDir: b.path(stepsDir),
+		Templates: b.spec.Templates, TemplateImage: config.BootSnapshots.Image,
 		Puller: puller,
 		Fetch: func(ctx context.Context, url string) (*http.Response, error) {
 			return config.Gateway.Fetch(ctx, b.spec.Network, url)
@@ -116,7 +116,7 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	}
 	err = b.step(&step, instruction, func() (cached bool, err error) {
 		output := &stepOutput{events: b.events, step: step}
-		return config.Shapes.Make(b.ctx, release, b.spec.Size, result.Image, shape.Observer{Output: output, Decision: b.events.decision})
+		return config.BootSnapshots.Make(b.ctx, release, b.spec.Size, result.Image, bootsnapshot.Observer{Output: output, Decision: b.events.decision})
 	})
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	crashpoint.At("shape made")
 	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
 		// This comes first, since a prune finds a shape by its release's image.
-		if err := config.Shapes.Adopt(b.ctx, release, result.Image); err != nil || stored {
+		if err := config.BootSnapshots.Adopt(b.ctx, release, result.Image); err != nil || stored {
 			return stored, err
 		}
 		if err := b.upload(rootfs); err != nil {
@@ -151,7 +151,7 @@ func (b *build) step(last *engine.BuildStep, instruction string, work func() (ca
 		err = errDiskFull
 	}
 	failure := engine.BuildFailure{Code: engine.CodeOf(err), Message: err.Error(), Step: &step}
-	if startup, ok := errors.AsType[*shape.StartupError](err); ok {
+	if startup, ok := errors.AsType[*bootsnapshot.StartupError](err); ok {
 		failure.Message, failure.ExitCode, failure.Output = startup.Reason, startup.ExitCode, startup.Output
 	}
 	return &steps.Failure{BuildFailure: failure}
@@ -167,7 +167,7 @@ func (b *build) pack(result steps.Result) (rootfs engine.Rootfs, stored bool, er
 			return rootfs, true, nil
 		}
 	}
-	if rootfs, err = shape.Pack(b.ctx, result.Image, b.path(packedFile)); err != nil {
+	if rootfs, err = bootsnapshot.Pack(b.ctx, result.Image, b.path(packedFile)); err != nil {
 		return rootfs, false, err
 	}
 	return rootfs, false, b.claim(rootfs)

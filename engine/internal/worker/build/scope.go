@@ -7,8 +7,8 @@ import (
 	"regexp"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 const rootfsRecordFormat = 1

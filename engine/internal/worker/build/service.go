@@ -18,10 +18,10 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/bootsnapshot"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -31,11 +31,11 @@ const maxUnfinished = 32
 // Config is what a Service works with.
 type Config struct {
 	// Dir is in the pool.
-	Dir     string
-	Forge   forge.Config
-	Shapes  *shape.Store
-	Blobs   blob.Store
-	Gateway *gateway.Gateway
+	Dir           string
+	BuildVM       buildvm.Config
+	BootSnapshots *bootsnapshot.Store
+	Blobs         blob.Store
+	Gateway       *gateway.Gateway
 	// OpenGate adds the machine's sockets to the gate's settings.
 	OpenGate func(*machine.Machine, gateway.GateConfig) (*gateway.Gate, error)
 	// Admit says why the host cannot run another VM of that size, if it cannot.

@@ -11,20 +11,22 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/delta"
+	"example.com/space/engine/lib/durable"
 )
 
 // A base is a shape's memory. Once it has been uploaded or fetched, BasesDir has a hard link to it, named by the digest
 // of its part. That spares the next transfer, and lets the captures fetched later share its blocks.
 
-func (s Shelf) basePath(digest engine.Digest) string { return filepath.Join(s.BasesDir, digest.Hex()) }
+func (s SharedStore) basePath(digest engine.Digest) string {
+	return filepath.Join(s.BasesDir, digest.Hex())
+}
 
-func (s Shelf) baseDepot(c *Capture) delta.Depot {
+func (s SharedStore) baseDepot(c *Capture) delta.Depot {
 	return delta.Depot{Blobs: s.Blobs, Prefix: blob.BasePrefix(c.Template.Digest)}
 }
 
-func (s Shelf) shareBase(ctx context.Context, c *Capture) (image delta.Image, err error) {
+func (s SharedStore) shareBase(ctx context.Context, c *Capture) (image delta.Image, err error) {
 	depot := s.baseDepot(c)
 	info, err := os.Stat(c.BaseMemory)
 	if err != nil {
@@ -50,7 +52,7 @@ func (s Shelf) shareBase(ctx context.Context, c *Capture) (image delta.Image, er
 }
 
 // digestsOfBase returns the names of BasesDir's links to a file. One that was uploaded twice may have two.
-func (s Shelf) digestsOfBase(base fs.FileInfo) (digests []engine.Digest) {
+func (s SharedStore) digestsOfBase(base fs.FileInfo) (digests []engine.Digest) {
 	entries, _ := os.ReadDir(s.BasesDir) // what cannot be found is uploaded again
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && os.SameFile(info, base) {
@@ -60,7 +62,7 @@ func (s Shelf) digestsOfBase(base fs.FileInfo) (digests []engine.Digest) {
 	return digests
 }
 
-func (s Shelf) fetchBase(ctx context.Context, c *Capture, image delta.Image) error {
+func (s SharedStore) fetchBase(ctx context.Context, c *Capture, image delta.Image) error {
 	if !image.Runs.Digest.Valid() {
 		return ErrCorrupt
 	}
@@ -76,7 +78,7 @@ func (s Shelf) fetchBase(ctx context.Context, c *Capture, image delta.Image) err
 	})
 }
 
-func (s Shelf) keepBase(base string, digest engine.Digest) error {
+func (s SharedStore) keepBase(base string, digest engine.Digest) error {
 	if err := os.Link(base, s.basePath(digest)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -85,7 +87,7 @@ func (s Shelf) keepBase(base string, digest engine.Digest) error {
 
 // findOrTransfer calls transfer if find says fs.ErrNotExist. Transfers take turns, so that the many sandboxes of a drain
 // move their base once.
-func (s Shelf) findOrTransfer(ctx context.Context, find, transfer func() error) error {
+func (s SharedStore) findOrTransfer(ctx context.Context, find, transfer func() error) error {
 	if err := find(); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -116,7 +118,7 @@ func (s Shelf) findOrTransfer(ctx context.Context, find, transfer func() error) 
 }
 
 // DropUnusedBases removes the bases that no shape, sandbox or capture links. It is cheap, and safe at any time.
-func (s Shelf) DropUnusedBases() error {
+func (s SharedStore) DropUnusedBases() error {
 	entries, err := os.ReadDir(s.BasesDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -13,12 +13,12 @@ import (
 	"syscall"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // The names in a capture's folder, besides those of its drives.
@@ -30,7 +30,7 @@ const (
 	diskFile       = "disk"
 	baseMemoryFile = "base-memory"
 	baseDiskFile   = "base-disk" // only until it is sealed
-	heritageDir    = "heritage"
+	hostStateDir   = "heritage"
 	verifiedFile   = "verified"
 )
 
@@ -116,7 +116,7 @@ func Take(ctx context.Context, m Machine, dir string, about About) error {
 }
 
 // Heritage is the folder for what the worker must know of the saved guest. It may hold files and folders.
-func Heritage(dir string) string { return filepath.Join(dir, heritageDir) }
+func HostState(dir string) string { return filepath.Join(dir, hostStateDir) }
 
 // DiskIn is the disk of the capture in dir, for when even Open finds it corrupt.
 func DiskIn(dir string) string { return filepath.Join(dir, diskFile) }
@@ -179,7 +179,7 @@ func (r record) validate() error {
 	if r.Seal == nil {
 		return nil
 	}
-	return r.Seal.Heritage.validate()
+	return r.Seal.HostState.validate()
 }
 
 // files names what the folder must hold, besides the record and the heritage.

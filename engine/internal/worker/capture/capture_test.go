@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk/disktest"
+	"example.com/space/engine/lib/durable"
 )
 
 func TestSealCountsWhatChangedAndACopyStandsAlone(t *testing.T) {
 	r := newRig(t)
-	dir, copied := r.take(t, r.shape), filepath.Join(r.pool, "copy")
+	dir, copied := r.take(t, r.bootSnapshot), filepath.Join(r.pool, "copy")
 	must(t, verify(t, dir))
 	seal := func(dir string) {
 		if changed, err := Seal(t.Context(), dir); err != nil || changed != 4*page {
@@ -24,7 +24,7 @@ func TestSealCountsWhatChangedAndACopyStandsAlone(t *testing.T) {
 	must(t, Copy(dir, copied))
 	seal(copied)
 	expectEqual(t, dir, copied, everything...)
-	must(t, os.RemoveAll(dir), os.Remove(r.shape), verify(t, copied))
+	must(t, os.RemoveAll(dir), os.Remove(r.bootSnapshot), verify(t, copied))
 
 	c, err := Open(copied)
 	must(t, err)
@@ -51,7 +51,7 @@ func TestCorruptionIsFoundBeforeItRuns(t *testing.T) {
 		{"missing", memoryFile, os.Remove}, {"missing", stateFile, os.Remove}, {"missing", baseMemoryFile, os.Remove},
 		{"missing", "heritage/names", os.Remove}, {"missing", recordFile, os.Remove},
 	} {
-		dir := r.sealed(t, r.shape)
+		dir := r.sealed(t, r.bootSnapshot)
 		must(t, verify(t, dir), harm.do(filepath.Join(dir, harm.file)))
 		if err := verify(t, dir); !errors.Is(err, ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s, %s: %v", harm.file, harm.name, err)

@@ -17,14 +17,14 @@ import (
 var plaintextCapture = workerapi.Shared{Prefix: "captures/owner/1/", Digest: "sha256:d2ad87ffe3d9228a16fc72eff79cb6aa9f1d227a43b66d9da9d6832ae3c91444"}
 
 // newUpgradedShelf returns a worker's shelf on an encrypted store, whose folder starts as a copy of testdata/plaintext.
-func newUpgradedShelf(t *testing.T, r *rig) Shelf {
+func newUpgradedShelf(t *testing.T, r *rig) SharedStore {
 	must(t, os.CopyFS(string(r.blobs.Folder), os.DirFS("testdata/plaintext")), os.Truncate(r.template, 0))
 	shelf := r.newShelf(t)
 	shelf.Blobs = blob.Encrypted{Store: r.blobs.Folder, Secret: blob.NewSecret([]byte("a vault key")).Source}
 	return shelf
 }
 
-func fetchNamed(t *testing.T, r *rig, shelf Shelf, from workerapi.Shared) string {
+func fetchNamed(t *testing.T, r *rig, shelf SharedStore, from workerapi.Shared) string {
 	t.Helper()
 	dir := r.newDir(t)
 	shelf.BasesDir = filepath.Join(r.newDir(t), "bases")

@@ -48,15 +48,15 @@ type files struct{ dir string }
 func (f files) path(name string) string { return filepath.Join(f.dir, name) }
 func (f files) Disk() string            { return f.path(diskFile) }
 func (f files) Drive(index int) string  { return f.path(vmm.DriveName(index)) }
-func (f files) Origin() machine.Origin  { return machine.Origin{Kit: "kit", Fit: "fit"} }
+func (f files) Origin() machine.Origin  { return machine.Origin{Bundle: "kit", Fit: "fit"} }
 func (f files) Save(_ context.Context, to vmm.Snapshot) error {
 	return errors.Join(disk.Clone(f.path(memoryFile), to.Memory), disk.Clone(f.path(stateFile), to.State))
 }
 
 // rig is a pool with a template, a shape's memory, and a shared store.
 type rig struct {
-	pool, template, shape string
-	blobs                 *countingStore
+	pool, template, bootSnapshot string
+	blobs                        *countingStore
 }
 
 type countingStore struct {
@@ -81,7 +81,7 @@ func (c *countingStore) Get(ctx context.Context, key blob.Key) (io.ReadCloser, e
 func newRig(t *testing.T) *rig {
 	pool := disktest.Pool(t)
 	r := &rig{pool, filepath.Join(pool, "template"), filepath.Join(pool, "shape"), &countingStore{Folder: blob.Folder(t.TempDir())}}
-	must(t, disktest.Write(r.template, 0, noise(1<<20)), disktest.Write(r.shape, 0, noise(1<<20)), os.Truncate(r.shape, memoryBytes))
+	must(t, disktest.Write(r.template, 0, noise(1<<20)), disktest.Write(r.bootSnapshot, 0, noise(1<<20)), os.Truncate(r.bootSnapshot, memoryBytes))
 	return r
 }
 
@@ -92,8 +92,8 @@ func (r *rig) newDir(t *testing.T) string {
 }
 
 // newShelf stands for one worker.
-func (r *rig) newShelf(t *testing.T) Shelf {
-	return Shelf{Blobs: r.blobs, BasesDir: filepath.Join(r.newDir(t), "bases"),
+func (r *rig) newShelf(t *testing.T) SharedStore {
+	return SharedStore{Blobs: r.blobs, BasesDir: filepath.Join(r.newDir(t), "bases"),
 		TemplateImage: func(context.Context, workerapi.Release) (string, error) { return r.template, nil }}
 }
 
@@ -108,8 +108,8 @@ func (r *rig) take(t *testing.T, baseMemory string) string {
 		must(t, disktest.Write(path, changedAt, noise(page)))
 	}
 	about := About{Template: release, BaseMemory: baseMemory, BaseDisk: r.template, Drives: []Drive{{Volume: "vol_1", Path: "/data"}}}
-	must(t, Take(t.Context(), m, dir, about), os.MkdirAll(filepath.Join(Heritage(dir), "processes", "empty"), 0o700),
-		os.WriteFile(filepath.Join(Heritage(dir), "processes", "log"), noise(100), 0o600), os.WriteFile(filepath.Join(Heritage(dir), "names"), noise(9), 0o600))
+	must(t, Take(t.Context(), m, dir, about), os.MkdirAll(filepath.Join(HostState(dir), "processes", "empty"), 0o700),
+		os.WriteFile(filepath.Join(HostState(dir), "processes", "log"), noise(100), 0o600), os.WriteFile(filepath.Join(HostState(dir), "names"), noise(9), 0o600))
 	return dir
 }
 

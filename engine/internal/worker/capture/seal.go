@@ -11,8 +11,8 @@ import (
 	"slices"
 	"syscall"
 
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/delta"
+	"example.com/space/engine/lib/durable"
 )
 
 // seal is what Verify holds a capture to. The disks have no checksum: reading them would cost all that the sandbox ever
@@ -20,7 +20,7 @@ import (
 type seal struct {
 	Memory       delta.Sum `json:"memory"`
 	State        delta.Sum `json:"state"`
-	Heritage     inventory `json:"heritage,omitempty"`
+	HostState    inventory `json:"heritage,omitempty"`
 	ChangedBytes int64     `json:"changed_bytes"`
 }
 
@@ -47,7 +47,7 @@ func (c *Capture) measure(ctx context.Context) (_ *seal, err error) {
 	if s.Memory, s.State, err = c.sums(ctx); err != nil {
 		return nil, err
 	}
-	if s.Heritage, err = takeInventory(Heritage(c.dir)); err != nil {
+	if s.HostState, err = takeInventory(HostState(c.dir)); err != nil {
 		return nil, err
 	}
 	s.ChangedBytes = s.Memory.Bytes + s.State.Bytes
@@ -113,7 +113,7 @@ func (c *Capture) verify(ctx context.Context) error {
 	if sealed == nil {
 		return nil
 	}
-	if err := sealed.Heritage.check(Heritage(c.dir)); err != nil {
+	if err := sealed.HostState.check(HostState(c.dir)); err != nil {
 		return err
 	}
 	if earlier, err := os.ReadFile(c.path(verifiedFile)); err == nil && bytes.Equal(earlier, stamp) {

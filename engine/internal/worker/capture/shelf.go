@@ -8,15 +8,15 @@ import (
 	"os"
 
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 const manifestFormat = 1
 
 // Shelf carries captures to and from the shared store.
-type Shelf struct {
+type SharedStore struct {
 	Blobs blob.Store
 	// BasesDir is a folder in the pool for links to the shapes' memory that is in the shared store. It is made if need be.
 	BasesDir string
@@ -26,18 +26,18 @@ type Shelf struct {
 
 // manifest is a capture in the shared store. Base is under its release's prefix, and all else under the capture's own.
 type manifest struct {
-	Capture  record        `json:"capture"`
-	Base     *delta.Image  `json:"base_memory,omitempty"`
-	Memory   delta.Image   `json:"memory"`
-	State    delta.Image   `json:"state"`
-	Disk     delta.Image   `json:"disk"`
-	Drives   []delta.Image `json:"drives,omitempty"`
-	Heritage delta.Part    `json:"heritage"`
+	Capture   record        `json:"capture"`
+	Base      *delta.Image  `json:"base_memory,omitempty"`
+	Memory    delta.Image   `json:"memory"`
+	State     delta.Image   `json:"state"`
+	Disk      delta.Image   `json:"disk"`
+	Drives    []delta.Image `json:"drives,omitempty"`
+	HostState delta.Part    `json:"heritage"`
 }
 
 // Share uploads what a sealed capture does not have in common with its template and shape. The owner is the id of its
 // sandbox or snapshot. What a failure leaves behind goes with blob.CapturePrefix(owner).
-func (s Shelf) Share(ctx context.Context, dir string, owner string, generation workerapi.Generation) (workerapi.Shared, error) {
+func (s SharedStore) Share(ctx context.Context, dir string, owner string, generation workerapi.Generation) (workerapi.Shared, error) {
 	depot := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
 	shared := workerapi.Shared{Prefix: string(depot.Prefix), Generation: generation}
 	m, err := s.putParts(ctx, depot, dir)
@@ -50,7 +50,7 @@ func (s Shelf) Share(ctx context.Context, dir string, owner string, generation w
 	return shared, nil
 }
 
-func (s Shelf) putParts(ctx context.Context, depot delta.Depot, dir string) (m manifest, err error) {
+func (s SharedStore) putParts(ctx context.Context, depot delta.Depot, dir string) (m manifest, err error) {
 	c, err := Open(dir)
 	if err := errors.Join(err, depot.Prefix.Validate()); err != nil {
 		return m, err
@@ -75,7 +75,7 @@ func (s Shelf) putParts(ctx context.Context, depot delta.Depot, dir string) (m m
 			return m, err
 		}
 	}
-	m.Heritage, err = depot.Put(ctx, dir, func(stream io.Writer) error { return c.record.Seal.Heritage.pack(Heritage(dir), stream) })
+	m.HostState, err = depot.Put(ctx, dir, func(stream io.Writer) error { return c.record.Seal.HostState.pack(HostState(dir), stream) })
 	return m, err
 }
 
@@ -85,7 +85,7 @@ type storedFile struct {
 	pair  delta.Pair
 }
 
-func (s Shelf) disks(ctx context.Context, c *Capture, m *manifest) ([]storedFile, error) {
+func (s SharedStore) disks(ctx context.Context, c *Capture, m *manifest) ([]storedFile, error) {
 	template, err := s.TemplateImage(ctx, c.Template)
 	files := []storedFile{{&m.Disk, delta.Pair{File: c.Disk(), Base: template}}}
 	for i, drive := range c.Drives {
@@ -96,7 +96,7 @@ func (s Shelf) disks(ctx context.Context, c *Capture, m *manifest) ([]storedFile
 
 // Fetch makes dir, which exists and is empty, a sealed and synced capture. If only the memory, the devices' state or the
 // heritage is damaged, the disks still arrive, and Verify says ErrCorrupt. After a failure the caller removes dir.
-func (s Shelf) Fetch(ctx context.Context, from workerapi.Shared, dir string) error {
+func (s SharedStore) Fetch(ctx context.Context, from workerapi.Shared, dir string) error {
 	depot := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(from.Prefix)}
 	m, err := delta.GetManifest[manifest](ctx, depot, manifestFormat, from.Digest)
 	if err != nil {
@@ -120,12 +120,12 @@ func (s Shelf) Fetch(ctx context.Context, from workerapi.Shared, dir string) err
 		}
 	}
 	// The heritage holds the logs, which are worth having even if the memory is lost.
-	heritageErr := depot.Get(ctx, m.Heritage, func(stream io.Reader) error { return m.Capture.Seal.Heritage.unpack(stream, Heritage(dir)) })
-	if errors.Is(heritageErr, ErrCorrupt) {
-		heritageErr = os.RemoveAll(Heritage(dir))
+	hostStateErr := depot.Get(ctx, m.HostState, func(stream io.Reader) error { return m.Capture.Seal.HostState.unpack(stream, HostState(dir)) })
+	if errors.Is(hostStateErr, ErrCorrupt) {
+		hostStateErr = os.RemoveAll(HostState(dir))
 	}
-	if heritageErr != nil {
-		return heritageErr
+	if hostStateErr != nil {
+		return hostStateErr
 	}
 	if err := s.fetchMemory(ctx, depot, c, m); err != nil && !errors.Is(err, ErrCorrupt) {
 		return err
@@ -137,7 +137,7 @@ func (s Shelf) Fetch(ctx context.Context, from workerapi.Shared, dir string) err
 }
 
 // fetchMemory leaves out a damaged file, which is how Verify learns of it.
-func (s Shelf) fetchMemory(ctx context.Context, depot delta.Depot, c *Capture, m manifest) error {
+func (s SharedStore) fetchMemory(ctx context.Context, depot delta.Depot, c *Capture, m manifest) error {
 	if m.Base != nil {
 		if err := s.fetchBase(ctx, c, *m.Base); err != nil {
 			return err

@@ -18,7 +18,7 @@ import (
 func TestCapturesMoveAndTheirBaseMovesOnce(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	here, there := r.newShelf(t), r.newShelf(t)
-	originals := []string{r.sealed(t, r.shape), r.sealed(t, r.shape), r.sealed(t, r.shape), r.sealed(t, "")}
+	originals := []string{r.sealed(t, r.bootSnapshot), r.sealed(t, r.bootSnapshot), r.sealed(t, r.bootSnapshot), r.sealed(t, "")}
 	var fetched []string
 	var moves errgroup.Group
 	for _, original := range originals {
@@ -72,7 +72,7 @@ func TestCapturesMoveAndTheirBaseMovesOnce(t *testing.T) {
 
 func TestDisksArriveWhenTheRestIsDamaged(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
-	original := r.sealed(t, r.shape)
+	original := r.sealed(t, r.bootSnapshot)
 	share := func() (workerapi.Shared, delta.Depot, manifest) {
 		shared, err := r.newShelf(t).Share(ctx, original, "owner", 1)
 		must(t, err)
@@ -88,7 +88,7 @@ func TestDisksArriveWhenTheRestIsDamaged(t *testing.T) {
 		fatal bool
 	}{
 		{"memory", depot.Key(m.Memory.Runs.Digest), false}, {"state", depot.Key(m.State.Runs.Digest), false},
-		{"heritage", depot.Key(m.Heritage.Digest), false}, {"base", blob.BasePrefix(release.Digest).Key(m.Base.Runs.Digest.Hex()), false},
+		{"heritage", depot.Key(m.HostState.Digest), false}, {"base", blob.BasePrefix(release.Digest).Key(m.Base.Runs.Digest.Hex()), false},
 		{"disk", depot.Key(m.Disk.Runs.Digest), true}, {"drive", depot.Key(m.Drives[0].Runs.Digest), true}, {"manifest", depot.Key(shared.Digest), true},
 	} {
 		if again, _, _ := share(); again != shared { // which also mends the last damage
@@ -108,9 +108,9 @@ func TestDisksArriveWhenTheRestIsDamaged(t *testing.T) {
 	}
 
 	for name, edit := range map[string]func(*manifest){
-		"a path that leaves the folder": func(m *manifest) { m.Capture.Seal.Heritage[1].Path = "../../names" },
-		"an absolute path":              func(m *manifest) { m.Capture.Seal.Heritage[1].Path = filepath.Join(r.pool, "names") },
-		"an endless heritage":           func(m *manifest) { m.Capture.Seal.Heritage[1].Size = 1 << 60 },
+		"a path that leaves the folder": func(m *manifest) { m.Capture.Seal.HostState[1].Path = "../../names" },
+		"an absolute path":              func(m *manifest) { m.Capture.Seal.HostState[1].Path = filepath.Join(r.pool, "names") },
+		"an endless heritage":           func(m *manifest) { m.Capture.Seal.HostState[1].Size = 1 << 60 },
 		"an endless disk":               func(m *manifest) { m.Disk.Size = 1 << 60 },
 		"a path for a digest":           func(m *manifest) { m.Disk.Runs.Digest = "../other" },
 		"too few drives":                func(m *manifest) { m.Drives = nil },

@@ -21,9 +21,9 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/disk/disktest"
+	"example.com/space/engine/lib/durable"
 )
 
 func must(t rapid.TB, errs ...error) {

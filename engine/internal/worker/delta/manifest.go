@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 const mostManifestBytes = 16 << 20

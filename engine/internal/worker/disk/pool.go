@@ -14,7 +14,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 // Pool is a folder with reflinks: btrfs on a sparse loop file, unless the data folder already has them.

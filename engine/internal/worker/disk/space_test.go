@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/disk/disktest"
+	"example.com/space/engine/lib/durable"
 )
 
 func TestSharedBlocksCountOnce(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 // syntheticRange is set aside for benchmarks, so no real host has an address in it.

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // Persona is the part of a guest's identity that the caller chooses.
-type Persona struct {
+type Identity struct {
 	Hostname string
 	// MachineID is 32 hex digits. Empty means random.
 	MachineID     string
@@ -52,18 +52,18 @@ func (m *Machine) dialer(token guestapi.Token) guestapi.Dial {
 
 // Activate waits for the agent, and makes the guest its own machine: the time, fresh entropy, the persona, a new token.
 // After a restore it also aborts the connections that were saved with the guest, whose other ends are gone.
-func (m *Machine) Activate(ctx context.Context, persona Persona) error {
+func (m *Machine) Activate(ctx context.Context, identity Identity) error {
 	var token guestapi.Token
 	rand.Read(token[:])
-	if persona.MachineID == "" {
-		persona.MachineID = hex.EncodeToString(random(16))
+	if identity.MachineID == "" {
+		identity.MachineID = hex.EncodeToString(random(16))
 	}
-	return m.activate(ctx, persona, token)
+	return m.activate(ctx, identity, token)
 }
 
 // Quiesce readies an activated guest to be saved as the origin of clones. They will answer to the zero token alone.
-func (m *Machine) Quiesce(ctx context.Context, persona Persona) error {
-	if err := m.activate(ctx, persona, guestapi.Token{}); err != nil {
+func (m *Machine) Quiesce(ctx context.Context, identity Identity) error {
+	if err := m.activate(ctx, identity, guestapi.Token{}); err != nil {
 		return err
 	}
 	if err := m.Guest().Freeze(ctx); err != nil {
@@ -72,14 +72,14 @@ func (m *Machine) Quiesce(ctx context.Context, persona Persona) error {
 	return m.Pause(ctx)
 }
 
-func (m *Machine) activate(ctx context.Context, persona Persona, token guestapi.Token) error {
+func (m *Machine) activate(ctx context.Context, identity Identity, token guestapi.Token) error {
 	m.mu.Lock()
 	restored := m.restored
 	m.mu.Unlock()
 	err := m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error {
 		return agent.Activate(ctx, guestapi.Identity{
 			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored,
-			Hostname: persona.Hostname, MachineID: persona.MachineID, User: persona.User, Workdir: persona.Workdir, Env: persona.Env,
+			Hostname: identity.Hostname, MachineID: identity.MachineID, User: identity.User, Workdir: identity.Workdir, Env: identity.Env,
 		})
 	})
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/durable"
 )
 
 const (
@@ -57,14 +57,14 @@ func (m *Machine) hold(ctx context.Context, disks guestapi.Disks) error {
 
 // Carry undoes Hold on the same VM, which keeps its token and its connections. An empty persona.MachineID keeps that too.
 // It does no harm to a machine that runs. After Await it is Activate, and can be repeated by another engine.
-func (m *Machine) Carry(ctx context.Context, persona Persona) error {
+func (m *Machine) Carry(ctx context.Context, identity Identity) error {
 	if err := m.Resume(ctx); err != nil {
 		return err
 	}
 	m.mu.Lock()
 	token := *cmp.Or(m.record.NextToken, &m.record.Token)
 	m.mu.Unlock()
-	return m.activate(ctx, persona, token)
+	return m.activate(ctx, identity, token)
 }
 
 // Await returns once a restored guest's agent answers. The user's processes stay frozen, as do disks that Hold synced.

@@ -16,11 +16,11 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/internal/worker/bundle"
 	"example.com/space/engine/internal/worker/jail"
-	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/network"
 	"example.com/space/engine/internal/worker/vmm"
+	"example.com/space/engine/lib/durable"
 )
 
 // ID names a machine, its folder and its cgroup.
@@ -31,9 +31,9 @@ type Host struct {
 	// Dir is the folder, in the pool, that holds a folder for each machine.
 	Dir     string
 	Cgroups *jail.Cgroups
-	Shelf   kit.Shelf
+	Bundles bundle.Dir
 	// Kit is what new machines run on.
-	Kit *kit.Kit
+	Bundle *bundle.Bundle
 
 	uids sync.Map // of the uids in use
 }
@@ -66,17 +66,17 @@ const vmmOverheadMiB = 384
 
 // Start returns a machine whose VMM runs. Its agent may not answer yet: call Activate next.
 func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
-	itsKit, err := h.kitFor(spec.Origin)
+	itsBundle, err := h.bundleFor(spec.Origin)
 	if err != nil {
 		return nil, err
 	}
 	m := h.machine(ID(uuid.NewString()))
-	m.kit, m.restored, m.record = itsKit, spec.From != nil, record{Kit: itsKit.ID, UID: h.takeUID(), NoNesting: true}
+	m.bundle, m.restored, m.record = itsBundle, spec.From != nil, record{Bundle: itsBundle.ID, UID: h.takeUID(), NoNesting: true}
 	if spec.Origin != nil {
 		m.record.Token = spec.Origin.Token
 	}
 	if err := h.launch(ctx, m, spec); err != nil {
-		err = fmt.Errorf("start %s: %w%s", itsKit.Runtime.VMM, err, m.lastWords())
+		err = fmt.Errorf("start %s: %w%s", itsBundle.Runtime.VMM, err, m.lastWords())
 		return nil, errors.Join(err, m.Destroy())
 	}
 	return m, nil
@@ -121,11 +121,11 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Drives: drives, Console: console, Log: log,
 	}
 	if spec.From == nil {
-		m.VM, err = m.kit.Driver.Boot(ctx, config)
+		m.VM, err = m.bundle.Driver.Boot(ctx, config)
 	} else {
 		from := *spec.From
 		from.MayNest = spec.Origin != nil && !spec.Origin.NoNesting
-		m.VM, err = m.kit.Driver.Restore(ctx, config, from)
+		m.VM, err = m.bundle.Driver.Restore(ctx, config, from)
 	}
 	if err == nil {
 		m.record.Process = m.Process().ID()
@@ -182,7 +182,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.kit, err = h.Shelf.Load(m.record.Kit); err != nil {
+	if m.bundle, err = h.Bundles.Load(m.record.Bundle); err != nil {
 		return nil, err
 	}
 	if m.network, err = network.Of(m.record.Process.PID); errors.Is(err, fs.ErrNotExist) {
@@ -192,7 +192,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 	}
 	h.uids.Store(m.record.UID, true)
 	m.restored = m.record.NextToken != nil
-	m.VM = m.kit.Driver.Adopt(m.path(vmmDir), process)
+	m.VM = m.bundle.Driver.Adopt(m.path(vmmDir), process)
 	return m, m.openConsole()
 }
 

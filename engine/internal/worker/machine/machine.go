@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/bundle"
 	"example.com/space/engine/internal/worker/jail"
-	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/network"
 	"example.com/space/engine/internal/worker/vmm"
 )
@@ -40,7 +40,7 @@ type Machine struct {
 	cgroup  jail.Cgroup
 	network *network.Namespace
 	console *console
-	kit     *kit.Kit
+	bundle  *bundle.Bundle
 	pulse   *pulse
 	paused  atomic.Bool
 
@@ -52,7 +52,7 @@ type Machine struct {
 }
 
 type record struct {
-	Kit     kit.ID         `json:"kit"`
+	Bundle  bundle.ID      `json:"kit"`
 	UID     int            `json:"uid"`
 	Process jail.ProcessID `json:"process"`
 	Token   guestapi.Token `json:"token"`
@@ -68,7 +68,7 @@ func (m *Machine) path(name string) string { return filepath.Join(m.host.Dir, st
 func (m *Machine) ID() ID { return m.id }
 
 // Kit names what the machine runs on.
-func (m *Machine) Kit() kit.ID { return m.record.Kit }
+func (m *Machine) Bundle() bundle.ID { return m.record.Bundle }
 
 // Disk is the path of its disk. Link to it to keep the disk beyond Destroy.
 func (m *Machine) Disk() string { return m.path(diskFile) }

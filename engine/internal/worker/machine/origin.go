@@ -11,7 +11,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
-	"example.com/space/engine/internal/worker/kit"
+	"example.com/space/engine/internal/worker/bundle"
 )
 
 // ErrMisfit means that saved memory cannot run on this host, whatever is tried again.
@@ -19,7 +19,7 @@ var ErrMisfit = errors.New("the saved memory does not fit this worker")
 
 // Origin is what a restore must know of the machine that was saved.
 type Origin struct {
-	Kit kit.ID `json:"kit"`
+	Bundle bundle.ID `json:"kit"`
 	// Fit is all that the memory depends on, as "NAME: VALUE" with fitSeparator between.
 	Fit   string         `json:"fit"`
 	Token guestapi.Token `json:"token"`
@@ -31,24 +31,24 @@ const fitSeparator = "; "
 
 // Origin describes the machine as it is now. Activate changes the token.
 func (m *Machine) Origin() Origin {
-	return Origin{Kit: m.kit.ID, Fit: fitOf(m.kit), Token: m.token(), NoNesting: !m.MayNest()}
+	return Origin{Bundle: m.bundle.ID, Fit: fitOf(m.bundle), Token: m.token(), NoNesting: !m.MayNest()}
 }
 
 // MayNest reports whether the guest may have nested virtualization, because an earlier build started its VM.
 // It loses that when it is saved and restored. QEMU's guests never had it.
 func (m *Machine) MayNest() bool {
-	return m.kit.Runtime.VMM == engine.VMMFirecracker && !m.record.NoNesting
+	return m.bundle.Runtime.VMM == engine.VMMFirecracker && !m.record.NoNesting
 }
 
 // kitFor prefers the current kit, so that an old one can go. The agent is in the saved memory, and needs no match.
-func (h *Host) kitFor(origin *Origin) (*kit.Kit, error) {
-	if origin == nil || origin.Fit == fitOf(h.Kit) {
-		return h.Kit, nil
+func (h *Host) bundleFor(origin *Origin) (*bundle.Bundle, error) {
+	if origin == nil || origin.Fit == fitOf(h.Bundle) {
+		return h.Bundle, nil
 	}
-	if own, err := h.Shelf.Load(origin.Kit); err == nil && origin.Fit == fitOf(own) {
+	if own, err := h.Bundles.Load(origin.Bundle); err == nil && origin.Fit == fitOf(own) {
 		return own, nil
 	}
-	here := fitOf(h.Kit)
+	here := fitOf(h.Bundle)
 	return nil, fmt.Errorf("%w: it was saved with %q, and here is %q", ErrMisfit, without(origin.Fit, here), without(here, origin.Fit))
 }
 
@@ -59,7 +59,7 @@ func without(fit, other string) string {
 	return strings.Join(parts, fitSeparator)
 }
 
-func fitOf(k *kit.Kit) string {
+func fitOf(k *bundle.Bundle) string {
 	host := thisHost()
 	parts := []string{
 		fmt.Sprintf("VMM: %s %s", k.Runtime.VMM, k.Runtime.VMMVersion),

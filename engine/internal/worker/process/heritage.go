@@ -9,15 +9,15 @@ import (
 	"slices"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/lib/durable"
 )
 
 // retiredExt marks the folder of a process whose id has gone to another, until its readers have left.
 const retiredExt = ".retired"
 
 // Bequeath makes dir, with a reflinked copy of the running processes of a disconnected table, or with all of them.
-func (t *Table) Bequeath(dir string, all bool) error {
+func (t *Table) Export(dir string, all bool) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -39,27 +39,27 @@ func (t *Table) Bequeath(dir string, all bool) error {
 
 // Revive copies the running processes of a bequest into a disconnected table, whose guest was restored from the same
 // snapshot. They wait for no owner. Each replaces an ended process with its id, whose readers still get its end.
-func (t *Table) Revive(bequest string) error {
-	return t.takeOver(bequest, func(r *record) bool {
+func (t *Table) Revive(exported string) error {
+	return t.takeOver(exported, func(r *record) bool {
 		r.Released = true
 		return r.expectsOutput()
 	})
 }
 
 // Resume is Revive for the sandbox that made the bequest: it takes every process, and owners are waited for.
-func (t *Table) Resume(bequest string) error {
-	return t.takeOver(bequest, func(*record) bool { return true })
+func (t *Table) Resume(exported string) error {
+	return t.takeOver(exported, func(*record) bool { return true })
 }
 
-func (t *Table) takeOver(bequest string, admit func(*record) bool) error {
-	entries, err := os.ReadDir(bequest)
+func (t *Table) takeOver(exported string, admit func(*record) bool) error {
+	entries, err := os.ReadDir(exported)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, entry := range entries {
-		source := filepath.Join(bequest, entry.Name())
+		source := filepath.Join(exported, entry.Name())
 		r, err := durable.ReadRecord[record](filepath.Join(source, recordFile), recordFormat)
 		if err == nil && admit(&r) {
 			err = t.copyIn(engine.ProcessID(entry.Name()), source, r)

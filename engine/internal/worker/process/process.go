@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/outputlog"
+	"example.com/space/engine/lib/durable"
 )
 
 // The names in a process's folder, which also holds the segments of its output.

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // What a sandbox keeps of its commands.

@@ -8,9 +8,9 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 const manifestFormat = 1

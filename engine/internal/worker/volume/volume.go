@@ -12,9 +12,9 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/durable"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
 )
 
 // The names in a volume's folder. The volume is here if its image is.

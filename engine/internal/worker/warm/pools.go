@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // Config is what Pools needs.
 type Config struct {
-	Shapes *shape.Store
+	BootSnapshots *bootsnapshot.Store
 	// Reserve holds room for another VM until done is called, or says why there is none.
 	Reserve func(context.Context, workerapi.PoolSpec) (done func(), err error)
 	// Changed is called when Report would say something new.
@@ -50,8 +50,8 @@ type pool struct {
 	retryAt time.Time
 }
 
-func keyOf(spec workerapi.PoolSpec) shape.Key {
-	return shape.Key{Template: spec.Template.Digest, Resources: spec.Resources}
+func keyOf(spec workerapi.PoolSpec) bootsnapshot.Key {
+	return bootsnapshot.Key{Template: spec.Template.Digest, Resources: spec.Resources}
 }
 
 // New returns empty pools. Run fills them.
@@ -93,12 +93,12 @@ func (p *Pools) shrink(one *pool, size int) {
 	}
 }
 
-func (p *Pools) index(key shape.Key) int {
+func (p *Pools) index(key bootsnapshot.Key) int {
 	return slices.IndexFunc(p.pools, func(one *pool) bool { return keyOf(one.spec) == key })
 }
 
 // Claim takes a waiting VM of that shape, or returns nil.
-func (p *Pools) Claim(key shape.Key) (claimed *machine.Machine) {
+func (p *Pools) Claim(key bootsnapshot.Key) (claimed *machine.Machine) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, one := range p.pools {
@@ -203,9 +203,9 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.
 		return nil, err
 	}
 	defer done()
-	persona := shape.Anonymous(spec.Template)
-	persona.Hostname += "-pool" // rehearses the change of name that a claim makes
-	m, err := p.config.Shapes.Clone(ctx, spec.Template, spec.Resources, persona, true)
+	identity := bootsnapshot.Anonymous(spec.Template)
+	identity.Hostname += "-pool" // rehearses the change of name that a claim makes
+	m, err := p.config.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, identity, true)
 	if err != nil {
 		return nil, err
 	}

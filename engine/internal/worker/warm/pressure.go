@@ -3,8 +3,8 @@ package warm
 import (
 	"slices"
 
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 )
 
 // Shed destroys a waiting VM of the fullest pool, and reports whether there was one. Its memory is then free.
@@ -42,7 +42,7 @@ func (p *Pools) Empty() bool {
 }
 
 // Wanted lists the shapes that the pools are filled from.
-func (p *Pools) Wanted() (keys []shape.Key) {
+func (p *Pools) Wanted() (keys []bootsnapshot.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, one := range p.pools {

@@ -9,9 +9,9 @@ import (
 
 	"example.com/space/cli/internal/buildview"
 	"example.com/space/cli/internal/describe"
-	"example.com/space/cli/internal/plain"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // View implements ui.Screen.
@@ -107,7 +107,7 @@ func facts(r row, width int) (lines []string) {
 			if value == "" {
 				continue
 			}
-			for _, line := range ui.Wrap(plain.Line(value), width-labelWidth) {
+			for _, line := range ui.Wrap(termtext.Line(value), width-labelWidth) {
 				lines, label = append(lines, ui.Faint.Render(ui.Fit(label, labelWidth))+line), ""
 			}
 		}

@@ -25,7 +25,7 @@ type build struct {
 	// known has the results that this build has made or used.
 	known map[key]layer
 
-	forge *liveForge
+	buildVM *liveBuildVM
 	// mounts is the build's copy of the cache mounts, once a step needs them.
 	mounts string
 	// untidy is what went wrong in ending forges.
@@ -101,7 +101,7 @@ func (b *build) from(ctx context.Context, at position, report *reporter) (files 
 	if files, hit := b.lookUp(k, true); hit {
 		return files, true, nil
 	}
-	if err := b.needForge(ctx, at, b.emptyLayer()); err != nil {
+	if err := b.needBuildVM(ctx, at, b.emptyLayer()); err != nil {
 		return files, false, err
 	}
 	for _, imageLayer := range base.Layers {
@@ -120,7 +120,7 @@ func (b *build) applyLayer(ctx context.Context, imageLayer image.Layer, report *
 		return err
 	}
 	defer content.Close()
-	if err := b.forge.ApplyLayer(ctx, content); err != nil {
+	if err := b.buildVM.ApplyLayer(ctx, content); err != nil {
 		return fmt.Errorf("unpack the layer %s: %w", imageLayer.Name, err)
 	}
 	return nil
@@ -155,7 +155,7 @@ func (b *build) change(ctx context.Context, at position, parent layer, report *r
 			}
 		}
 	}
-	if err := b.needForge(ctx, at, parent); err != nil {
+	if err := b.needBuildVM(ctx, at, parent); err != nil {
 		return files, false, err
 	}
 	refusals := b.refusals()
@@ -189,10 +189,10 @@ func (b *build) lookUp(k key, earlierBuilds bool) (files layer, hit bool) {
 
 func (b *build) checkpoint(ctx context.Context, k key, id layerID) (layer, error) {
 	files := layer{id: id, path: b.cache.scratchPath()}
-	if err := b.forge.Checkpoint(ctx, files.path); err != nil {
+	if err := b.buildVM.Checkpoint(ctx, files.path); err != nil {
 		return layer{}, fmt.Errorf("save the step's result: %w", err)
 	}
-	b.forge.holds, b.known[k] = id, files
+	b.buildVM.holds, b.known[k] = id, files
 	b.cache.put(k, files)
 	return files, nil
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"example.com/space/engine/internal/durable"
+	"example.com/space/engine/lib/durable"
 )
 
 // An entry is the folder steps/KEY, with the one file ID.ext4. So the image and its id come and go together.

@@ -13,7 +13,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/buildvm"
 )
 
 func (b *build) execute(ctx context.Context, step dockerfile.Step, downloads map[*dockerfile.Download]download, report *reporter) error {
@@ -21,7 +21,7 @@ func (b *build) execute(ctx context.Context, step dockerfile.Step, downloads map
 		return b.runCommand(ctx, *step.Run, report)
 	}
 	if step.MakeDir != nil {
-		return b.forge.MakeDir(ctx, step.MakeDir.Path, step.MakeDir.Owner)
+		return b.buildVM.MakeDir(ctx, step.MakeDir.Path, step.MakeDir.Owner)
 	}
 	for _, part := range step.Copies {
 		if err := b.copyFiles(ctx, part, downloads[part.Download]); err != nil {
@@ -33,7 +33,7 @@ func (b *build) execute(ctx context.Context, step dockerfile.Step, downloads map
 
 func (b *build) copyFiles(ctx context.Context, part dockerfile.Copy, fetched download) (err error) {
 	if part.From != dockerfile.NoStage {
-		return b.forge.CopyFromDisk(ctx, b.forge.diskOf(part.From), part.Copy)
+		return b.buildVM.CopyFromDisk(ctx, b.buildVM.diskOf(part.From), part.Copy)
 	}
 	files := b.Context
 	// Each of these is alone in its folder, and its name could read as a pattern.
@@ -45,7 +45,7 @@ func (b *build) copyFiles(ctx context.Context, part dockerfile.Copy, fetched dow
 			return err
 		}
 	}
-	return b.forge.CopyFiles(ctx, files, part.Copy)
+	return b.buildVM.CopyFiles(ctx, files, part.Copy)
 }
 
 func (b *build) oneFile(name, content string, mode fs.FileMode) (fs.FS, error) {
@@ -55,7 +55,7 @@ func (b *build) oneFile(name, content string, mode fs.FileMode) (fs.FS, error) {
 }
 
 func (b *build) runCommand(ctx context.Context, run dockerfile.Run, report *reporter) error {
-	request := forge.Run{Command: run.Command, Env: b.environment(run), User: run.User, Cwd: run.Cwd, Offline: run.Offline}
+	request := buildvm.Run{Command: run.Command, Env: b.environment(run), User: run.User, Cwd: run.Cwd, Offline: run.Offline}
 	for _, mount := range run.Mounts {
 		if _, given := b.placeholder(mount.ID); mount.Kind == dockerfile.MountSecret && (!given || mount.Target == "") {
 			continue
@@ -66,7 +66,7 @@ func (b *build) runCommand(ctx context.Context, run dockerfile.Run, report *repo
 		}
 		request.Mounts = append(request.Mounts, made)
 	}
-	exit, err := b.forge.Run(ctx, request, report)
+	exit, err := b.buildVM.Run(ctx, request, report)
 	if exit.Code == 0 {
 		return err
 	}
@@ -94,22 +94,22 @@ func (b *build) environment(run dockerfile.Run) map[string]string {
 	return env
 }
 
-func (b *build) mount(wanted dockerfile.Mount) (mount forge.Mount, err error) {
+func (b *build) mount(wanted dockerfile.Mount) (mount buildvm.Mount, err error) {
 	const name = "file"
-	mount = forge.Mount{
-		Kind: forge.MountFiles, Target: wanted.Target, ReadOnly: wanted.ReadOnly, Source: wanted.Source,
+	mount = buildvm.Mount{
+		Kind: buildvm.MountFiles, Target: wanted.Target, ReadOnly: wanted.ReadOnly, Source: wanted.Source,
 		UID: wanted.UID, GID: wanted.GID, Mode: wanted.Mode, SizeBytes: wanted.SizeBytes,
 	}
 	switch wanted.Kind {
 	case dockerfile.MountCache:
-		mount.Kind, mount.ID = forge.MountCache, wanted.ID
+		mount.Kind, mount.ID = buildvm.MountCache, wanted.ID
 	case dockerfile.MountTmpfs:
-		mount.Kind = forge.MountTmpfs
+		mount.Kind = buildvm.MountTmpfs
 	case dockerfile.MountBind:
 		if wanted.From == dockerfile.NoStage {
 			mount.Files = b.Context
 		} else {
-			mount.Kind, mount.Disk = forge.MountDisk, b.forge.diskOf(wanted.From)
+			mount.Kind, mount.Disk = buildvm.MountDisk, b.buildVM.diskOf(wanted.From)
 		}
 	case dockerfile.MountSecret:
 		placeholder, _ := b.placeholder(wanted.ID)

@@ -7,16 +7,16 @@ import (
 	"slices"
 
 	"example.com/space/engine/internal/dockerfile"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/worker/disk"
-	"example.com/space/engine/internal/worker/forge"
 )
 
 // mountsMiB bounds a scope's cache mounts. The image is sparse.
 const mountsMiB = 32 << 10
 
 // liveForge is a running forge, and what it was started with.
-type liveForge struct {
-	*forge.Forge
+type liveBuildVM struct {
+	*buildvm.BuildVM
 	drives
 	holds layerID
 }
@@ -47,7 +47,7 @@ func (d drives) covers(other drives) bool {
 func drivesFor(steps []dockerfile.Step) (all drives) {
 	for _, step := range steps {
 		more := all.with(drivesOf(step))
-		if len(more.sources) > forge.MaxSources {
+		if len(more.sources) > buildvm.MaxSources {
 			break
 		}
 		all = more
@@ -56,13 +56,13 @@ func drivesFor(steps []dockerfile.Step) (all drives) {
 }
 
 // needForge makes b.forge one that holds these files and can run the step.
-func (b *build) needForge(ctx context.Context, at position, files layer) (err error) {
-	if b.forge != nil && b.forge.holds == files.id && b.forge.covers(drivesOf(b.step(at))) {
+func (b *build) needBuildVM(ctx context.Context, at position, files layer) (err error) {
+	if b.buildVM != nil && b.buildVM.holds == files.id && b.buildVM.covers(drivesOf(b.step(at))) {
 		return nil
 	}
-	b.closeForge()
+	b.closeBuildVM()
 	wanted := drivesFor(b.stages[at.stage].Steps[at.step:])
-	spec := forge.Spec{Resources: b.Size, OpenGate: b.OpenGate}
+	spec := buildvm.Spec{Resources: b.Size, OpenGate: b.OpenGate}
 	if !files.empty() {
 		if spec.Stage, err = b.pathOf(ctx, files); err != nil {
 			return err
@@ -80,11 +80,11 @@ func (b *build) needForge(ctx context.Context, at position, files layer) (err er
 			return err
 		}
 	}
-	started, err := forge.Start(ctx, b.Forge, spec)
+	started, err := buildvm.Start(ctx, b.BuildVM, spec)
 	if err != nil {
 		return fmt.Errorf("start the build's VM: %w", err)
 	}
-	b.forge = &liveForge{Forge: started, drives: wanted, holds: files.id}
+	b.buildVM = &liveBuildVM{BuildVM: started, drives: wanted, holds: files.id}
 	return nil
 }
 
@@ -104,12 +104,12 @@ func (b *build) cacheMounts(ctx context.Context) (string, error) {
 	return b.mounts, nil
 }
 
-func (b *build) closeForge() {
-	if b.forge != nil {
-		b.untidy = errors.Join(b.untidy, b.forge.Close())
-		b.forge = nil
+func (b *build) closeBuildVM() {
+	if b.buildVM != nil {
+		b.untidy = errors.Join(b.untidy, b.buildVM.Close())
+		b.buildVM = nil
 	}
 }
 
 // diskOf is a stage's index in the forge's sources.
-func (f *liveForge) diskOf(stage dockerfile.StageIndex) int { return slices.Index(f.sources, stage) }
+func (f *liveBuildVM) diskOf(stage dockerfile.StageIndex) int { return slices.Index(f.sources, stage) }

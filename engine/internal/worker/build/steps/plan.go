@@ -7,7 +7,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/image"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -98,9 +98,9 @@ func (b *build) resolve(ctx context.Context, stage dockerfile.Stage) (config eng
 // check makes sure that a step has what it reads, and notes the context's part of its key.
 func (b *build) check(at position) error {
 	step := b.step(at)
-	if count := len(step.StageReads()); count > forge.MaxSources {
+	if count := len(step.StageReads()); count > buildvm.MaxSources {
 		return engine.Errorf(engine.CodeInvalidRequest,
-			"a step can read from %d other images, not %d: gather some of them in a stage of their own", forge.MaxSources, count)
+			"a step can read from %d other images, not %d: gather some of them in a stage of their own", buildvm.MaxSources, count)
 	}
 	for _, mount := range step.Mounts() {
 		if _, given := b.placeholder(mount.ID); mount.Kind == dockerfile.MountSecret && mount.Required && !given {

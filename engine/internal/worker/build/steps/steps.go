@@ -10,16 +10,16 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/image"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/worker/disk"
-	"example.com/space/engine/internal/worker/forge"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
 )
 
 // Env is what a build runs with.
 type Env struct {
-	Forge forge.Config
-	Size  engine.Resources
+	BuildVM buildvm.Config
+	Size    engine.Resources
 	// CacheDir is one scope's. See Entries for what may be removed from it.
 	CacheDir string
 	// ScratchDir is the build's own, in the same pool. The caller makes and removes it.
@@ -92,7 +92,7 @@ func (b *build) run(ctx context.Context) (Result, error) {
 
 // finish never fails a build: the image is whole without the cache.
 func (b *build) finish() {
-	b.closeForge()
+	b.closeBuildVM()
 	if b.mounts != "" {
 		b.cache.put(b.mountsKey(), layer{id: newLayerID(), path: b.mounts})
 	}

@@ -15,7 +15,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
-	"example.com/space/engine/internal/worker/forge"
+	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -164,7 +164,7 @@ func TestStepsRunAgainFromALine(t *testing.T) {
 
 func TestAForgeGetsTheDrivesOfLaterStepsThatFit(t *testing.T) {
 	var stages, reads string
-	for i := range forge.MaxSources + 1 {
+	for i := range buildvm.MaxSources + 1 {
 		stages += "FROM base\n"
 		reads += fmt.Sprintf("COPY --from=%d a a\nCOPY --from=0 b b\n", i)
 	}

@@ -13,11 +13,11 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/worker/bootsnapshot"
+	"example.com/space/engine/internal/worker/bundle"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/jail"
-	"example.com/space/engine/internal/worker/kit"
 	"example.com/space/engine/internal/worker/machine"
-	"example.com/space/engine/internal/worker/shape"
 )
 
 // RuntimeVariable names the folder that cluster/internal/testruntime lays out.
@@ -34,9 +34,9 @@ type Bench struct {
 }
 
 // Source returns the runtime of that VMM, or skips the test and says what it lacks.
-func Source(t testing.TB, name engine.VMMName) kit.Source {
+func Source(t testing.TB, name engine.VMMName) bundle.Source {
 	t.Helper()
-	source := kit.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !kit.KVMWorks()}
+	source := bundle.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !bundle.KVMWorks()}
 	_, missing := os.Stat(source.Dir)
 	switch {
 	case os.Getenv(RuntimeVariable) == "" || os.Geteuid() != 0:
@@ -75,12 +75,12 @@ func Open(t testing.TB, name engine.VMMName) *Bench {
 	t.Cleanup(func() { Must(t, cgroups.Remove()) })
 	Must(t, cgroups.Prepare())
 
-	host := &machine.Host{Dir: filepath.Join(pool.Dir(), "machines"), Cgroups: cgroups, Shelf: kit.Shelf(filepath.Join(pool.Dir(), "kits"))}
-	host.Kit, err = host.Shelf.Install(source)
+	host := &machine.Host{Dir: filepath.Join(pool.Dir(), "machines"), Cgroups: cgroups, Bundles: bundle.Dir(filepath.Join(pool.Dir(), "kits"))}
+	host.Bundle, err = host.Bundles.Install(source)
 	Must(t, err)
 	manifest, _, compressed := BaseTemplate(t)
 	bench := &Bench{Host: host, Dir: pool.Dir(), Image: filepath.Join(pool.Dir(), "base.ext4"), Manifest: manifest}
-	Must(t, shape.Unpack(compressed, manifest.Rootfs, bench.Image))
+	Must(t, bootsnapshot.Unpack(compressed, manifest.Rootfs, bench.Image))
 	return bench
 }
 

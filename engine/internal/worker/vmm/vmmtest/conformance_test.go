@@ -37,7 +37,7 @@ func TestConformance(t *testing.T) {
 	for _, name := range []engine.VMMName{engine.VMMQEMU, engine.VMMFirecracker} {
 		t.Run(string(name), func(t *testing.T) {
 			s := &suite{Bench: Open(t, name)}
-			t.Logf("%+v", s.Kit.Runtime)
+			t.Logf("%+v", s.Bundle.Runtime)
 			if !t.Run("boots and saves", s.bootsAndSaves) {
 				return
 			}
@@ -67,7 +67,7 @@ func (s *suite) start(t testing.TB, spec machine.Spec, hostname string) *machine
 	m, err := s.Start(t.Context(), spec)
 	Must(t, err)
 	t.Cleanup(func() { Must(t, m.Destroy()) })
-	Must(t, m.Activate(t.Context(), machine.Persona{Hostname: hostname}))
+	Must(t, m.Activate(t.Context(), machine.Identity{Hostname: hostname}))
 	return m
 }
 
@@ -79,7 +79,7 @@ func (s *suite) save(t *testing.T, m *machine.Machine) capture {
 	t.Helper()
 	prefix := filepath.Join(s.Dir, rand.Text())
 	saved := capture{snapshot: vmm.Snapshot{Memory: prefix + ".memory", State: prefix + ".state"}, disk: prefix + ".disk"}
-	Must(t, m.Quiesce(t.Context(), machine.Persona{Hostname: "saved"}))
+	Must(t, m.Quiesce(t.Context(), machine.Identity{Hostname: "saved"}))
 	Must(t, errors.Join(m.Save(t.Context(), saved.snapshot), disk.Clone(m.Disk(), saved.disk)))
 	return saved
 }
@@ -104,7 +104,7 @@ func (s *suite) bootsAndSaves(t *testing.T) {
 	m := s.start(t, machine.Spec{Resources: size, PlaceDisk: func(path string) error {
 		return errors.Join(disk.Clone(s.Image, path), os.Truncate(path, int64(size.DiskMiB)<<20))
 	}}, "first")
-	expect(t, m, "uname -r", s.Kit.Runtime.Kernel)
+	expect(t, m, "uname -r", s.Bundle.Runtime.Kernel)
 	expect(t, m, "nproc; cat /sys/block/vda/ro /sys/block/vdb/ro; ls /sys/class/net | xargs", "1\n0\n1\neth0 lo")
 	expect(t, m, "test $(df -m --output=size / | tail -1) -gt 1800 && echo grown", "grown")
 	expect(t, m, "mkdir /tmp/o; cd /tmp/o; mkdir l u w m; mount -t overlay -o lowerdir=l,upperdir=u,workdir=w o m; umount m; echo loaded", "loaded")
@@ -173,7 +173,7 @@ func (s *suite) savesARestoredVM(t *testing.T) {
 	for _, round := range []string{"first", "second"} {
 		sum := shell(t, parent, "head -c 2M /dev/urandom >/dev/shm/"+round+"; cat /dev/shm/* | cksum")
 		saved := s.save(t, parent)
-		Must(t, errors.Join(parent.Resume(t.Context()), parent.Activate(t.Context(), machine.Persona{Hostname: "parent"})))
+		Must(t, errors.Join(parent.Resume(t.Context()), parent.Activate(t.Context(), machine.Identity{Hostname: "parent"})))
 		child := s.start(t, saved.spec(), "child")
 		expect(t, child, "cat /dev/shm/* | cksum", sum)
 		expect(t, parent, "cat /dev/shm/* | cksum; touch /writable; sync", sum)

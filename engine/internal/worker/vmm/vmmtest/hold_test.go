@@ -61,12 +61,12 @@ const busyGuest = `exec >/dev/null 2>&1
 	echo unsynced | tee /note /srv/data/note`
 
 func (s *suite) holdsABusyGuest(t *testing.T) {
-	persona := machine.Persona{Hostname: "busy", User: "user"}
+	identity := machine.Identity{Hostname: "busy", User: "user"}
 	parent := s.start(t, machine.Spec{
 		Resources: size, PlaceDisk: func(path string) error { return disk.Clone(s.Image, path) },
 		Drives: []machine.Drive{{Place: func(path string) error { return disk.Blank(t.Context(), path, 64) }}},
 	}, "busy")
-	Must(t, parent.Activate(t.Context(), persona))
+	Must(t, parent.Activate(t.Context(), identity))
 	if err := parent.MountVolumes(t.Context(), []string{"/etc/passwd"}); err == nil || !strings.Contains(err.Error(), "/etc/passwd") {
 		t.Errorf("mounting on a file: %v", err)
 	}
@@ -82,7 +82,7 @@ func (s *suite) holdsABusyGuest(t *testing.T) {
 	expectFile(t, images[0], "/note", "unsynced")
 	expectFile(t, images[1], "/files/note", "unsynced")
 
-	Must(t, parent.Carry(t.Context(), persona))
+	Must(t, parent.Carry(t.Context(), identity))
 	shell(t, parent, "touch /thawed /srv/data/thawed")
 	Must(t, parent.Guest().Shutdown(t.Context()))
 	parent.Process().Kill()
@@ -124,7 +124,7 @@ func (s *suite) leavesConnectionsBehind(t *testing.T) {
 
 	Must(t, parent.Hold(t.Context(), false))
 	spec, _ := s.capture(t, parent, 0)
-	Must(t, parent.Carry(t.Context(), machine.Persona{Hostname: "parent"}))
+	Must(t, parent.Carry(t.Context(), machine.Identity{Hostname: "parent"}))
 	expect(t, parent, ask+";"+identity, "failed:\n"+id)
 	if parent.Origin().Token != token {
 		t.Error("carrying on changed the token")
@@ -133,7 +133,7 @@ func (s *suite) leavesConnectionsBehind(t *testing.T) {
 	child, err := s.Start(t.Context(), spec)
 	Must(t, err)
 	defer func() { Must(t, child.Destroy()) }()
-	Must(t, errors.Join(child.Await(t.Context()), child.Activate(t.Context(), machine.Persona{Hostname: "child"})))
+	Must(t, errors.Join(child.Await(t.Context()), child.Activate(t.Context(), machine.Identity{Hostname: "child"})))
 	expect(t, child, ask+"; hostname", "failed: v4 v6\nchild")
 	for _, m := range []*machine.Machine{parent, child} {
 		output, err := m.Guest().Attach(t.Context(), reader, 0)
@@ -156,7 +156,7 @@ func (s *suite) keepsTheTime(t *testing.T) {
 	m := s.start(t, s.origin.spec(), "timely")
 	for name, correct := range map[string]func() error{
 		"SetClock": func() error { return m.SetClock(t.Context()) },
-		"Carry":    func() error { return errors.Join(m.Hold(t.Context(), true), m.Carry(t.Context(), machine.Persona{})) },
+		"Carry":    func() error { return errors.Join(m.Hold(t.Context(), true), m.Carry(t.Context(), machine.Identity{})) },
 	} {
 		shell(t, m, "date -s @1000000000")
 		earliest := time.Now().Unix()
@@ -191,7 +191,7 @@ func BenchmarkCapture(b *testing.B) {
 				timed("hold", func() { Must(b, m.Hold(b.Context(), false)) })
 				timed("sync", func() { Must(b, m.Hold(b.Context(), true)) })
 				timed("save", func() { s.capture(b, m, 0) })
-				timed("carry", func() { Must(b, m.Carry(b.Context(), machine.Persona{})) })
+				timed("carry", func() { Must(b, m.Carry(b.Context(), machine.Identity{})) })
 			}
 			for step, total := range spent {
 				b.ReportMetric(total.Seconds()*1000/float64(b.N), step+"-ms")

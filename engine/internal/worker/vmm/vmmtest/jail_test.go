@@ -61,8 +61,8 @@ func (s *suite) isJailed(t *testing.T) {
 }
 
 func (s *suite) hasSeccomp(t *testing.T) {
-	if s.Kit.Runtime.VMM == engine.VMMFirecracker {
-		program, err := os.ReadFile(s.Kit.Files.Dir + "/firecracker")
+	if s.Bundle.Runtime.VMM == engine.VMMFirecracker {
+		program, err := os.ReadFile(s.Bundle.Files.Dir + "/firecracker")
 		Must(t, err)
 		if bytes.Contains(program, []byte("GLIBC_TUNABLES")) {
 			t.Skip("needs a musl build of Firecracker: only those carry a seccomp filter")

@@ -1,0 +1,139 @@
+package bootsnapshot
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/klauspost/compress/zstd"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/disk"
+)
+
+// A packed image is plain zstd. Each aligned MiB of zeros is zeroFrame, which neither side has to compute.
+const chunkBytes = 1 << 20
+
+var zeroFrame = func() []byte {
+	const blockBytes = 128 << 10
+	frame := []byte{0x28, 0xb5, 0x2f, 0xfd, 0, (17 - 10) << 3} // the magic, no options, a window of one block
+	for left := chunkBytes - blockBytes; left >= 0; left -= blockBytes {
+		header := blockBytes<<3 | blockRepeated<<1
+		if left == 0 {
+			header |= lastBlock
+		}
+		frame = append(frame, byte(header), byte(header>>8), byte(header>>16), 0)
+	}
+	return frame
+}()
+
+// Pack compresses a sparse image into a new file. The result depends on the image's bytes, and not on where its holes are.
+func Pack(ctx context.Context, image, target string) (engine.Rootfs, error) {
+	from, err := os.Open(image)
+	if err != nil {
+		return engine.Rootfs{}, err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return engine.Rootfs{}, err
+	}
+	sum := sha256.New()
+	buffered := bufio.NewWriterSize(io.MultiWriter(to, sum), 256<<10)
+	imageSize, packErr := writeFrames(ctx, buffered, from)
+	flushErr := buffered.Flush()
+	size, seekErr := to.Seek(0, io.SeekCurrent)
+	rootfs := engine.Rootfs{Digest: engine.DigestFromSum(sum.Sum(nil)), Size: size, ImageSize: imageSize}
+	return rootfs, errors.Join(packErr, flushErr, seekErr, to.Close())
+}
+
+func writeFrames(ctx context.Context, w io.Writer, image *os.File) (size int64, err error) {
+	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(4<<20), zstd.WithEncoderConcurrency(2))
+	if err != nil {
+		return 0, err
+	}
+	inFrame := false
+	endFrame := func() error {
+		if !inFrame {
+			return nil
+		}
+		inFrame = false
+		return encoder.Close()
+	}
+	err = disk.ReadSparse(image, chunkBytes, func(chunk []byte, zero bool) error {
+		size += int64(len(chunk))
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if zero && len(chunk) == chunkBytes {
+			endErr := endFrame()
+			_, err := w.Write(zeroFrame)
+			return errors.Join(endErr, err)
+		}
+		if !inFrame {
+			encoder.Reset(w)
+			inFrame = true
+		}
+		_, err := encoder.Write(chunk)
+		return err
+	})
+	return size, errors.Join(err, endFrame())
+}
+
+// Unpack verifies a compressed root filesystem, and writes it as a sparse image.
+func Unpack(compressed io.Reader, rootfs engine.Rootfs, target string) error {
+	image, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := readFrames(image, bufio.NewReaderSize(blob.Verified(compressed, rootfs.Digest, rootfs.Size), 64<<10), rootfs.ImageSize)
+	if err == nil && size != rootfs.ImageSize {
+		err = fmt.Errorf("the image does not have the %d bytes that its manifest states", rootfs.ImageSize)
+	}
+	if err == nil {
+		err = image.Truncate(size)
+	}
+	return errors.Join(err, image.Close())
+}
+
+// readFrames stops once it is past limit.
+func readFrames(image *os.File, frames *bufio.Reader, limit int64) (size int64, err error) {
+	const largestWindow = 128 << 20
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderMaxWindow(largestWindow), zstd.WithDecoderLowmem(true))
+	if err != nil {
+		return 0, err
+	}
+	defer decoder.Close()
+	for size <= limit {
+		next, err := frames.Peek(len(zeroFrame))
+		switch {
+		case err != nil && !errors.Is(err, io.EOF):
+			return 0, err
+		case len(next) == 0:
+			return size, nil
+		case bytes.Equal(next, zeroFrame):
+			_, _ = frames.Discard(len(next)) // they are buffered
+			size += chunkBytes
+			continue
+		}
+		frame, err := newFrameReader(frames, next)
+		if err == nil {
+			err = decoder.Reset(frame)
+		}
+		if err != nil {
+			return 0, err
+		}
+		written, err := disk.WriteSparse(io.NewOffsetWriter(image, size), io.LimitReader(decoder, limit-size+1))
+		if err != nil {
+			return 0, err
+		}
+		size += written
+	}
+	return size, nil
+}

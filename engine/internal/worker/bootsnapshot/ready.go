@@ -1,0 +1,75 @@
+package bootsnapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
+)
+
+const (
+	readyTimeout   = 5 * time.Minute
+	readyInterval  = 250 * time.Millisecond
+	reportInterval = 15 * time.Second
+)
+
+// awaitReady repeats the command until it succeeds. Now and then it shows the output of a failure.
+func awaitReady(ctx context.Context, guest *guestapi.Client, ready engine.CreateCommand, output io.Writer) error {
+	patience, cancel := context.WithTimeout(ctx, readyTimeout)
+	defer cancel()
+	failure := &StartupError{Reason: "the ready command did not succeed within 5 minutes"}
+	var shown time.Time
+	for {
+		exit, said, err := attempt(patience, guest, ready)
+		if err == nil && exit.Code != 0 {
+			if time.Since(shown) > reportInterval {
+				shown = time.Now()
+				fmt.Fprintf(output, "%snot ready yet: the ready command %s\n", withLineEnd(said), describeExit(exit))
+			}
+			failure.ExitCode, failure.Output = &exit.Code, said
+		}
+		switch {
+		case err == nil && exit.Code == 0:
+			return nil
+		case err == nil && exit.Message != "":
+			failure.Reason = "the ready command " + describeExit(exit)
+			return failure
+		case err != nil && engine.CodeOf(err) != engine.CodeServiceUnavailable:
+			return err
+		case !sleep(patience, readyInterval):
+			return cmp.Or(ctx.Err(), error(failure))
+		}
+	}
+}
+
+func attempt(ctx context.Context, guest *guestapi.Client, command engine.CreateCommand) (engine.Exit, string, error) {
+	output, err := guest.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: command})
+	if err != nil {
+		return engine.Exit{}, "", err
+	}
+	defer output.Close()
+	var last tail
+	for {
+		chunk, exit, err := output.Next()
+		if exit != nil {
+			return *exit, last.String(), output.Finish()
+		}
+		last.add(chunk.Data)
+		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
+			return engine.Exit{}, "", err
+		}
+	}
+}
+
+func withLineEnd(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}

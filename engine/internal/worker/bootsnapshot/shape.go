@@ -1,0 +1,247 @@
+// Package shape turns templates into snapshots. A template is booted once for each size and kit, and saved;
+// every create after that is a restore.
+package bootsnapshot
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/gateway"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/provision"
+	"example.com/space/engine/internal/worker/vmm"
+	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/durable"
+)
+
+// The names in a shape's folder.
+const (
+	recordFile   = "shape.json"
+	recordFormat = 1
+	diskFile     = "disk"
+	memoryFile   = "memory"
+	stateFile    = "state"
+)
+
+// Key is what sets one shape of a worker apart from another.
+type Key struct {
+	Template  engine.Digest    `json:"template"`
+	Resources engine.Resources `json:"resources"`
+}
+
+// Config is what a Store works with.
+type Config struct {
+	// Dir holds the shapes, and TemplatesDir the images.
+	Dir, TemplatesDir string
+	Blobs             blob.Store
+	Host              *machine.Host
+	// OpenGate adds the machine's sockets to the gate's settings.
+	OpenGate func(*machine.Machine, gateway.GateConfig) (*gateway.Gate, error)
+	Log      *slog.Logger
+}
+
+// Store makes and keeps shapes, and the templates that they are made from.
+type Store struct {
+	dir, templatesDir string
+	blobs             blob.Store
+	host              *machine.Host
+	openGate          func(*machine.Machine, gateway.GateConfig) (*gateway.Gate, error)
+	log               *slog.Logger
+	platform          string
+	jobs              *jobs
+	current           atomic.Pointer[generation] // nil until SetProvision
+
+	mu    sync.Mutex
+	users map[string]int // of each folder that must not be evicted
+}
+
+// generation is all that a shape depends on besides its Key.
+type generation struct {
+	provision provision.Provision
+	// fit digests the provision, the kit and the platform, and starts the names of the shapes' folders.
+	fit string
+}
+
+// Open returns a store that makes no shape before SetProvision.
+func Open(config Config) (*Store, error) {
+	platform, err := describePlatform()
+	leftovers, _ := fs.Glob(os.DirFS(config.TemplatesDir), "*.*") // of fetches and removals that were cut short
+	for _, name := range leftovers {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(config.TemplatesDir, name)))
+	}
+	return &Store{
+		dir: config.Dir, templatesDir: config.TemplatesDir, blobs: config.Blobs, host: config.Host, openGate: config.OpenGate, log: config.Log,
+		platform: platform, jobs: newJobs(), users: map[string]int{},
+	}, err
+}
+
+// SetProvision says what goes into guests from now on, and drops the shapes that no longer fit that, this host or
+// the kit. Running VMs keep their own links to them.
+func (s *Store) SetProvision(p provision.Provision) (changed bool, err error) {
+	next := &generation{provision: p, fit: digest(string(s.host.Bundle.ID) + vmm.CPURevision + s.platform + p.Digest())}
+	if before := s.current.Load(); before != nil && before.fit == next.fit {
+		return false, nil
+	}
+	names, err := fs.Glob(os.DirFS(s.dir), "*")
+	for _, name := range names {
+		if !strings.HasPrefix(name, next.fit) || filepath.Ext(name) != "" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, name)))
+		}
+	}
+	s.current.Store(next)
+	return true, err
+}
+
+// Provisioned returns a retryable error until SetProvision has been called.
+func (s *Store) Provisioned() error {
+	if s.current.Load() == nil {
+		return engine.Errorf(engine.CodeServiceUnavailable, "the worker is waiting for its settings: try again")
+	}
+	return nil
+}
+
+// Provision prepares a guest that has just booted.
+func (s *Store) Provision(ctx context.Context, m *machine.Machine) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	return s.current.Load().provision.Apply(ctx, m.Guest())
+}
+
+// Close cancels the shapes being made, and waits for their VMs to end.
+func (s *Store) Close() { s.jobs.close() }
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (s *Store) bootSnapshotDir(key Key) string {
+	return filepath.Join(s.dir, s.current.Load().fit+"-"+digest(fmt.Sprint(key)))
+}
+
+// Make makes a shape unless it exists, and leaves no VM when ctx ends. The image is the release's, which need not
+// be in the blob store yet.
+func (s *Store) Make(ctx context.Context, template workerapi.Release, size engine.Resources, image string, observer Observer) (existed bool, err error) {
+	if err := s.Provisioned(); err != nil {
+		return false, err
+	}
+	key, existed := Key{Template: template.Digest, Resources: size}, true
+	defer s.use(s.bootSnapshotDir(key))()
+	err = s.jobs.own(ctx, s.bootSnapshotDir(key), func(ctx context.Context, staged string) error {
+		existed = false
+		return s.capture(ctx, template, image, key, staged, observer)
+	})
+	return existed, err
+}
+
+// Clone returns an activated machine restored from the shape, which is made first if need be. See also Inherit.
+func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engine.Resources, identity machine.Identity, background bool) (*machine.Machine, error) {
+	if err := s.Provisioned(); err != nil {
+		return nil, err
+	}
+	key := Key{Template: template.Digest, Resources: size}
+	dir := s.bootSnapshotDir(key)
+	defer s.use(dir)()
+	capture := func(ctx context.Context, staged string) error {
+		return s.capture(ctx, template, "", key, staged, nobody)
+	}
+	if err := s.jobs.ensure(ctx, dir, capture); err != nil {
+		return nil, err
+	}
+	m, err := s.host.Start(ctx, machine.Spec{
+		Resources: size, From: new(snapshotIn(dir)), Background: background,
+		PlaceDisk: func(path string) error {
+			err := disk.Clone(filepath.Join(dir, diskFile), path)
+			if err == nil {
+				err = bequeath(dir, hostStateBeside(path), template.Manifest.Config.Start != nil)
+			}
+			return err
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := m.Activate(ctx, identity); err != nil {
+		return nil, errors.Join(err, m.Destroy())
+	}
+	return m, nil
+}
+
+func snapshotIn(dir string) vmm.Snapshot {
+	return vmm.Snapshot{Memory: filepath.Join(dir, memoryFile), State: filepath.Join(dir, stateFile)}
+}
+
+// Anonymous is the persona of a template's VM that no sandbox has claimed.
+func Anonymous(template workerapi.Release) machine.Identity {
+	return machine.Identity{Hostname: "space", User: template.Manifest.Config.User, Workdir: template.Manifest.Config.Workdir}
+}
+
+// capture boots the template, and saves its memory and disk in one pause.
+func (s *Store) capture(ctx context.Context, template workerapi.Release, image string, key Key, dir string, observer Observer) (err error) {
+	if image == "" {
+		if image, err = s.Image(ctx, template); err != nil {
+			return err
+		}
+	}
+	m, err := s.host.Start(ctx, machine.Spec{Resources: key.Resources, PlaceDisk: func(path string) error {
+		// The guest grows its filesystem to fill the file.
+		return errors.Join(disk.Clone(image, path), os.Truncate(path, max(int64(key.Resources.DiskMiB)<<20, template.Manifest.Rootfs.ImageSize)))
+	}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, m.Destroy()) }()
+	if err := m.Activate(ctx, Anonymous(template)); err != nil {
+		return err
+	}
+	if err := s.Provision(ctx, m); err != nil {
+		return fmt.Errorf("make the guest trust the gateway: %w", err)
+	}
+	// What these read is in the page cache that all clones share. An image may have none of them.
+	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {
+		if err := m.Rehearse(ctx, command...); err != nil {
+			return err
+		}
+	}
+	if config := template.Manifest.Config; config.Start != nil {
+		if err := s.startUp(ctx, m, config, filepath.Join(dir, hostStateDir), observer); err != nil {
+			return err
+		}
+	}
+	if err := m.Quiesce(ctx, Anonymous(template)); err != nil {
+		return err
+	}
+	return errors.Join(
+		m.Save(ctx, snapshotIn(dir)),
+		disk.Clone(m.Disk(), filepath.Join(dir, diskFile)),
+		durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, key),
+	)
+}
+
+// describePlatform names the host's kernel and CPU: a memory image made under others may not run.
+func describePlatform() (string, error) {
+	release, releaseErr := os.ReadFile("/proc/sys/kernel/osrelease")
+	cpuinfo, cpuErr := os.ReadFile("/proc/cpuinfo")
+	platform := string(release)
+	firstCPU, _, _ := strings.Cut(string(cpuinfo), "\n\n")
+	for line := range strings.Lines(firstCPU) {
+		if strings.HasPrefix(line, "model") || strings.HasPrefix(line, "flags") {
+			platform += line
+		}
+	}
+	return platform, errors.Join(releaseErr, cpuErr)
+}

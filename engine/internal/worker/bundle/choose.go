@@ -1,0 +1,41 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/space/engine"
+)
+
+// Choose picks from a runtime folder the VMM that is asked for, or with "auto" the best that this host can run.
+func Choose(dir string, asked engine.VMMName) (Source, error) {
+	source := Source{Dir: dir, VMM: asked, Emulated: !KVMWorks()}
+	_, noFirecracker := os.Stat(filepath.Join(dir, string(engine.VMMFirecracker)))
+	switch {
+	case asked == "auto" && (source.Emulated || noFirecracker != nil):
+		source.VMM = engine.VMMQEMU
+	case asked == "auto":
+		source.VMM = engine.VMMFirecracker
+	case asked != engine.VMMFirecracker && asked != engine.VMMQEMU:
+		return source, fmt.Errorf("the VMM %q is unknown: use auto, firecracker or qemu", asked)
+	case asked == engine.VMMFirecracker && source.Emulated:
+		return source, errors.New("this node has no working /dev/kvm, which Firecracker needs: use a node that has, or `space up --vmm auto`")
+	}
+	return source, nil
+}
+
+// KVMWorks reports whether this host can boot a stock kernel on KVM. A paravirtual /dev/kvm opens, and cannot.
+func KVMWorks() bool {
+	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
+	if err != nil {
+		return false
+	}
+	device.Close()
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // unreadable counts as no
+	words := strings.Fields(string(cpuinfo))
+	return slices.Contains(words, "vmx") || slices.Contains(words, "svm")
+}

@@ -1,0 +1,23 @@
+package workerapi
+
+import (
+	"context"
+
+	"example.com/space/engine"
+)
+
+// Node changes the settings of a worker as a whole.
+type Node interface {
+	// Configure gives the worker the gateway's settings. Until its first call, Start is CodeServiceUnavailable,
+	// pools stay empty, and guests' connections wait.
+	Configure(ctx context.Context, egress Egress) error
+	// SetPools replaces the list of warm pools. They fill in the background.
+	SetPools(ctx context.Context, pools []PoolSpec) error
+}
+
+// PoolSpec asks for Size waiting VMs of one shape.
+type PoolSpec struct {
+	Template  Release          `json:"template"`
+	Resources engine.Resources `json:"resources"`
+	Size      int              `json:"size"`
+}
