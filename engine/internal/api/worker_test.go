@@ -194,7 +194,7 @@ func (w *memoryWorker) Attach(ctx context.Context, request workerapi.AttachReque
 	}, err
 }
 
-func (w *memoryWorker) Release(context.Context, workerapi.ProcessRef) error { return nil }
+func (w *memoryWorker) DetachOwner(context.Context, workerapi.ProcessRef) error { return nil }
 
 func (w *memoryWorker) Console(context.Context, engine.SandboxID, bool) (io.ReadCloser, error) {
 	return io.NopCloser(strings.NewReader("<html>\x1b[1mboot\xff")), nil

@@ -112,7 +112,7 @@ func (w *Worker) Signal(_ context.Context, _ workerapi.ProcessRef, signal engine
 }
 
 // DetachOwner implements workerapi.Worker.
-func (w *Worker) Release(context.Context, workerapi.ProcessRef) error {
+func (w *Worker) DetachOwner(context.Context, workerapi.ProcessRef) error {
 	w.Do(func(s *State) { s.Releases++ })
 	return nil
 }
