@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
 
 	"example.com/space/engine"
 )
@@ -77,7 +78,7 @@ const maxDetails = 10
 func rejection(status int, message string, problems ...error) *refusal {
 	body := invalid("%s", message)
 	var found []string
-	wrongShape := false
+	wrongShape, unknownField := false, false
 	for _, problem := range problems[:min(len(problems), maxDetails)] {
 		detail, ok := errors.AsType[*huma.ErrorDetail](problem)
 		if !ok {
@@ -86,6 +87,10 @@ func rejection(status int, message string, problems ...error) *refusal {
 		body.Details = append(body.Details, engine.Detail{Key: fmt.Sprintf("%.200s", detail.Location), Value: fmt.Sprintf("%.300s", detail.Message)})
 		found = append(found, fmt.Sprintf("%.200s: %.300s", detail.Location, detail.Message))
 		wrongShape = wrongShape || isAboutShape(detail)
+		unknownField = unknownField || detail.Message == validation.MsgUnexpectedProperty
+	}
+	if unknownField {
+		body.WithReason(engine.ReasonUnknownField)
 	}
 	switch {
 	case status == http.StatusUnsupportedMediaType:

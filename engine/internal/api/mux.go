@@ -41,11 +41,13 @@ func (m verbMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	refused := &refusal{
 		status: http.StatusNotFound,
-		body:   engine.Errorf(engine.CodeNotFound, "there is no route %.200q: see %s", r.URL.Path, documentPath),
+		body:   engine.Errorf(engine.CodeNotFound, "there is no route %.200q: see %s", r.URL.Path, documentPath).
+			WithReason(engine.ReasonUnknownRoute),
 	}
 	if methods := strings.Join(allowed, ", "); methods != "" {
 		w.Header().Set("Allow", methods)
 		refused = &refusal{status: http.StatusMethodNotAllowed, body: invalid("%.200q takes %s, not %.20s", r.URL.Path, methods, r.Method)}
+		refused.body.WithReason(engine.ReasonUnknownRoute)
 	}
 	refused.stamp(w.Header()).write(w)
 }

@@ -58,7 +58,8 @@ func (s *Server) resolveDigest(c *call, digest string) (ref engine.TemplateRef, 
 	case err != nil:
 		return ref, template, err
 	case len(refs) == 0:
-		return ref, template, engine.Errorf(engine.CodeNotFound, "no template has the digest %s: see `space template ls`", digest)
+		return ref, template, engine.Errorf(engine.CodeNotFound, "no template has the digest %s: see `space template ls`", digest).
+			WithReason(engine.ReasonNoTemplate)
 	case slices.ContainsFunc(refs, func(other engine.TemplateRef) bool { return other.DigestPrefix != refs[0].DigestPrefix }):
 		return ref, template, invalid("%s matches several releases: give more digits", digest)
 	}

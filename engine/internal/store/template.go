@@ -102,9 +102,11 @@ func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef)
 	case err != nil:
 		return engine.Template{}, err
 	case len(found) == 0 && ref.String() == engine.DefaultTemplate:
-		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist yet: run `space up` to install it", ref)
+		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist yet: run `space up` to install it", ref).
+			WithReason(engine.ReasonNoTemplate)
 	case len(found) == 0:
-		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist: see `space template ls`", ref)
+		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist: see `space template ls`", ref).
+			WithReason(engine.ReasonNoTemplate)
 	case len(found) > 1 && found[0].Digest != found[1].Digest:
 		return engine.Template{}, engine.Errorf(engine.CodeInvalidRequest, "template %s matches several releases: give more digits", ref)
 	}
