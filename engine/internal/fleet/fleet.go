@@ -15,6 +15,19 @@ type Route struct {
 	Generation workerapi.Generation
 }
 
+// Waker is a worker whose calls wake a paused or suspended sandbox when they need its guest.
+type Waker interface {
+	WithoutWake() workerapi.Worker
+}
+
+// WithoutWake returns a route whose calls fail with workerapi.ErrAsleep where they would wake the sandbox.
+func (r Route) WithoutWake() Route {
+	if waker, ok := r.Worker.(Waker); ok {
+		r.Worker = waker.WithoutWake()
+	}
+	return r
+}
+
 // Directory finds a worker by its id. One that cannot be reached is CodeServiceUnavailable.
 type Directory interface {
 	Worker(ctx context.Context, id engine.WorkerID) (workerapi.Worker, error)

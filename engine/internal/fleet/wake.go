@@ -71,6 +71,13 @@ type waker struct {
 	workerapi.Worker
 	router  Router
 	sandbox store.Sandbox
+	noWake  bool
+}
+
+// WithoutWake implements Waker.
+func (w waker) WithoutWake() workerapi.Worker {
+	w.noWake = true
+	return w
 }
 
 func withGuest[T any](ctx context.Context, w waker, call func(workerapi.Worker) (T, error)) (result T, err error) {
@@ -83,7 +90,7 @@ func withGuest[T any](ctx context.Context, w waker, call func(workerapi.Worker) 
 		}
 		var next Route
 		switch {
-		case workerapi.ErrAsleep.In(err) && ctx.Value(undisturbedKey{}) == nil:
+		case workerapi.ErrAsleep.In(err) && !w.noWake && ctx.Value(undisturbedKey{}) == nil:
 			if next, err = w.router.awake(ctx, id, w.sandbox.Generation); err != nil {
 				return result, err
 			}
@@ -95,7 +102,8 @@ func withGuest[T any](ctx context.Context, w waker, call func(workerapi.Worker) 
 		default:
 			return result, err
 		}
-		w = next.Worker.(waker)
+		moved := next.Worker.(waker)
+		w.Worker, w.sandbox = moved.Worker, moved.sandbox
 	}
 	return result, keepsSleeping(id)
 }
