@@ -126,8 +126,9 @@ type BuildNeeds struct {
 
 // BuildFailure says why a build did not succeed.
 type BuildFailure struct {
-	Code    Code   `json:"code"`
-	Message string `json:"message"`
+	Code    Code        `json:"code"`
+	Message string      `json:"message"`
+	Reason  ErrorReason `json:"reason,omitempty" doc:"Tells apart failures with the same code, such as no_such_user."`
 	// Step is nil if no one step is at fault.
 	Step     *BuildStep `json:"step,omitempty"`
 	ExitCode *int       `json:"exit_code,omitempty"`

@@ -11,20 +11,27 @@ type ErrorReason string
 
 // The reasons that clients act on.
 const (
+	// ReasonUnknownRoute means that the engine has no route with the request's path.
 	ReasonUnknownRoute ErrorReason = "unknown_route"
+	// ReasonUnknownField means that the request's body has a field that the engine does not know.
 	ReasonUnknownField ErrorReason = "unknown_field"
-	ReasonNoTemplate   ErrorReason = "no_such_template"
-	ReasonNoUser       ErrorReason = "no_such_user"
-	ReasonNoFile       ErrorReason = "no_such_file"
-	// ReasonGuestDiskFull is about a sandbox's own disk or volume, not its host's.
+	// ReasonNoTemplate means that the request names a template that does not exist.
+	ReasonNoTemplate ErrorReason = "no_such_template"
+	// ReasonNoUser means that the request names a user who is not in the sandbox's /etc/passwd.
+	ReasonNoUser ErrorReason = "no_such_user"
+	// ReasonNoFile means that nothing exists at a path in the sandbox, or that one of the path's parents is not a folder.
+	ReasonNoFile ErrorReason = "no_such_file"
+	// ReasonGuestDiskFull means that the sandbox's own disk or volume is full, not its host's disk.
 	ReasonGuestDiskFull ErrorReason = "guest_disk_full"
 )
 
 const reasonKey = "reason"
 
-// WithReason adds a reason to the error, and returns it.
+// WithReason adds a reason to the error, unless the reason is empty, and returns the error.
 func (e *Error) WithReason(reason ErrorReason) *Error {
-	e.Details = append(e.Details, Detail{Key: reasonKey, Value: string(reason)})
+	if reason != "" {
+		e.Details = append(e.Details, Detail{Key: reasonKey, Value: string(reason)})
+	}
 	return e
 }
 

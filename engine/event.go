@@ -33,6 +33,7 @@ const (
 type Seq uint64
 
 // Event is one message of a session's stream. Its type decides which fields are set.
+// In an EventError, and in the EventProcessExited of a program that could not start, Reason holds an ErrorReason.
 type Event struct {
 	Type            EventType    `json:"type"`
 	Command         *Command     `json:"command,omitempty"`

@@ -97,6 +97,8 @@ type Exit struct {
 	Status ExitStatus `json:"status"`
 	// Message says why the program could not start, or why its end is unknown.
 	Message string `json:"message,omitempty"`
+	// Reason is ReasonNoUser if the program could not start because its user does not exist, and otherwise empty.
+	Reason ErrorReason `json:"reason,omitempty"`
 }
 
 // ReasonOutputOpen is the reason of an EventProcessExited behind which more output has come, or may come, from

@@ -10,7 +10,7 @@ import (
 // It is how a client tells a request that an engine is too old for from one that is wrong.
 const APIRevision = 2
 
-// APIRevisionHeader carries APIRevision in every reply. An engine that sends none is at revision 0.
+// APIRevisionHeader carries APIRevision in every reply.
 const APIRevisionHeader = "Space-Api-Revision"
 
 // version is set by the linker.

@@ -50,12 +50,12 @@ func (e *BuildError) Error() string {
 	return fmt.Sprintf("the build of %s failed at %s: %s", e.Build.Template, place, failure.Message)
 }
 
-// Unwrap lets engine.CodeOf see the failure's code.
+// Unwrap lets [engine.CodeOf] and [engine.ReasonOf] see the failure.
 func (e *BuildError) Unwrap() error {
 	if e.Build.Failure == nil {
 		return nil
 	}
-	return engine.Errorf(e.Build.Failure.Code, "%s", e.Build.Failure.Message)
+	return engine.Errorf(e.Build.Failure.Code, "%s", e.Build.Failure.Message).WithReason(e.Build.Failure.Reason)
 }
 
 // Build creates a build, uploads what it needs, runs it, and returns it once it has ended. One that did not succeed

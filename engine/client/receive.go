@@ -133,7 +133,7 @@ func (s *Session) closedFor(reason string) error {
 }
 
 func errorOf(event engine.Event) *engine.Error {
-	failure := engine.Errorf(event.Code, "%s", event.Message)
+	failure := engine.Errorf(event.Code, "%s", event.Message).WithReason(engine.ErrorReason(event.Reason))
 	if event.Retryable != nil {
 		failure.Retryable = *event.Retryable
 	}

@@ -3,17 +3,18 @@ package client
 import (
 	"fmt"
 	"net/http"
+	"path"
+	"slices"
 	"strconv"
-	"strings"
 
 	"example.com/space/engine"
 )
 
-// explainMismatch rewrites the refusal of a route or a field by an engine of another API revision.
-// The code changes too, lest a missing route be taken for a missing sandbox.
+// explainMismatch rewrites the error with which an engine of another API revision refuses a route or a field.
+// It also changes the code, so that callers do not mistake a missing route for a missing sandbox.
 func explainMismatch(reply *http.Response, failure *engine.Error) {
-	revision, _ := strconv.Atoi(reply.Header.Get(engine.APIRevisionHeader))
-	if revision == engine.APIRevision || !isUnknownToEngine(reply.StatusCode, failure.Message) {
+	revision, err := strconv.Atoi(reply.Header.Get(engine.APIRevisionHeader))
+	if err != nil || revision == engine.APIRevision || !isUnknownToEngine(reply, revision, failure) {
 		return
 	}
 	relation, remedy := "older", "upgrade it by running this version's `space up` where the engine runs"
@@ -21,19 +22,25 @@ func explainMismatch(reply *http.Response, failure *engine.Error) {
 		relation, remedy = "newer", "install the version that `space version` shows for the engine"
 	}
 	failure.Code = engine.CodeFailedPrecondition
-	failure.Message = fmt.Sprintf("the engine is %s than this program (API revision %d, not %d), and does not know this request: %s\nIt said: %s",
+	failure.Message = fmt.Sprintf(
+		"the engine is %s than this program (API revision %d, not %d), and does not know this request: %s\nIt said: %s",
 		relation, revision, engine.APIRevision, remedy, failure.Message)
 	failure.Details = append(failure.Details, engine.Detail{Key: "api_revision", Value: strconv.Itoa(revision)})
 }
 
-// isUnknownToEngine goes by the words, since they are all that engines of every revision give.
-func isUnknownToEngine(status int, message string) bool {
-	switch status {
-	case http.StatusNotFound:
-		return strings.HasPrefix(message, "there is no route ") || strings.HasPrefix(message, "the data plane has no route ")
-	case http.StatusBadRequest, http.StatusUnprocessableEntity:
-		return strings.Contains(message, ": unexpected property") || strings.Contains(message, "json: unknown field")
-	default:
-		return status == http.StatusMethodNotAllowed
+// routesOfRevision2 are the routes that revision 1 lacks. That revision sends no reasons, so only the path can tell.
+var routesOfRevision2 = []string{deletedPath, deletedPath + "/*", "/v1/nodes/*/volumes", "/v1/sessions/*/files/update"}
+
+func isUnknownToEngine(reply *http.Response, revision int, failure *engine.Error) bool {
+	switch engine.ReasonOf(failure) {
+	case engine.ReasonUnknownRoute, engine.ReasonUnknownField:
+		return true
 	}
+	if revision == 1 && reply.StatusCode == http.StatusNotFound {
+		return slices.ContainsFunc(routesOfRevision2, func(pattern string) bool {
+			matches, _ := path.Match(pattern, reply.Request.URL.EscapedPath()) // It fails only for a malformed pattern.
+			return matches
+		})
+	}
+	return reply.StatusCode == http.StatusMethodNotAllowed
 }

@@ -186,6 +186,9 @@ func isClosed(signal <-chan struct{}) bool {
 
 func exitOf(event engine.Event) engine.Exit {
 	exit := engine.Exit{Code: engine.ExitCodeUnknown, Status: event.Status, Message: event.Message}
+	if event.Reason != engine.ReasonOutputOpen {
+		exit.Reason = engine.ErrorReason(event.Reason)
+	}
 	if event.ExitCode != nil {
 		exit.Code = *event.ExitCode
 	}

@@ -16,9 +16,16 @@ type dataPlaneError struct {
 }
 
 type dataPlaneFailure struct {
-	Code      engine.Code `json:"code"`
-	Message   string      `json:"message"`
-	Retryable bool        `json:"retryable"`
+	Code      engine.Code     `json:"code"`
+	Message   string          `json:"message"`
+	Retryable bool            `json:"retryable"`
+	Details   []engine.Detail `json:"details,omitempty" doc:"Holds the key \"reason\" if the error has one, such as no_such_file."`
+}
+
+// errorBody leaves out the details other than the reason, since those are internal to the engine.
+func errorBody(failure *engine.Error) dataPlaneError {
+	details := new(engine.Error).WithReason(engine.ReasonOf(failure)).Details
+	return dataPlaneError{dataPlaneFailure{Code: failure.Code, Message: failure.Message, Retryable: failure.Retryable, Details: details}}
 }
 
 type dataPlaneOK struct {
@@ -39,7 +46,7 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 	if failure.Code == engine.CodeUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	writeJSON(w, failure.Code.HTTPStatus(), dataPlaneError{Error: dataPlaneFailure{Code: failure.Code, Message: failure.Message, Retryable: failure.Retryable}})
+	writeJSON(w, failure.Code.HTTPStatus(), errorBody(failure))
 }
 
 // explain turns an error into what the client is told, and logs those that are the engine's own fault.
@@ -56,7 +63,10 @@ func (s *Server) explain(requestID string, err error) *engine.Error {
 }
 
 func errorEvent(failure *engine.Error) engine.Event {
-	return engine.Event{Type: engine.EventError, Code: failure.Code, Message: failure.Message, Retryable: &failure.Retryable}
+	return engine.Event{
+		Type: engine.EventError, Code: failure.Code, Reason: string(engine.ReasonOf(failure)),
+		Message: failure.Message, Retryable: &failure.Retryable,
+	}
 }
 
 func closedEvent(reason string) engine.Event {

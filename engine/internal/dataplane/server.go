@@ -64,7 +64,8 @@ func New(config Config) *Server {
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, dataPlaneOK{OK: true}) })
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, engine.Errorf(engine.CodeNotFound,
-			"the data plane has no route %.200q: it serves sessions, and the management API has a port of its own", r.URL.Path))
+			"the data plane has no route %.200q: it serves sessions, and the management API has a port of its own", r.URL.Path,
+		).WithReason(engine.ReasonUnknownRoute))
 	})
 	return s
 }

@@ -49,8 +49,7 @@ func (c fileCall) watch() error {
 		case <-time.After(watchKeepAlive):
 			_, _ = c.w.Write([]byte("\n"))
 		case err := <-ended:
-			failure := engine.AsError(err)
-			_ = lines.Encode(dataPlaneError{Error: dataPlaneFailure{Code: failure.Code, Message: failure.Message, Retryable: failure.Retryable}})
+			_ = lines.Encode(errorBody(engine.AsError(err)))
 			return nil
 		}
 	}

@@ -55,7 +55,7 @@ func TestFailureToStart(t *testing.T) {
 	}{
 		{"nope", "", "", 127, "command not found"},
 		{"ls -l", "", "", 127, "sh -c"},
-		{"./nope\x1b", "", "", 127, "./nope?: no such file"},
+		{"./nope\x1b", "", "", 127, `./nope\x1b: no such file`},
 		{"./crlf", "", "", 127, "line ending"},
 		{"./plain", "", "", 126, "permission denied"},
 		{"/", "", "", 126, "is a directory"},

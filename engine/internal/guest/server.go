@@ -181,9 +181,6 @@ func (s *Server) dispatch(c *call) error {
 		return s.file(c)
 	case guestapi.OpWatch, guestapi.OpAddWatcher, guestapi.OpPollWatcher, guestapi.OpRemoveWatcher:
 		return s.watch(c)
-	case guestapi.OpFromHome:
-		c.Op, c.FileOp = c.FileOp, ""
-		return s.dispatch(c)
 	case guestapi.OpUsage:
 		return s.reportUsage(c)
 	case guestapi.OpConnect:

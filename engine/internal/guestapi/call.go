@@ -21,9 +21,6 @@ type call struct {
 
 func (c *Client) open(ctx context.Context, request Request) (*call, error) {
 	request.Root = c.root
-	if request.File.FromHome {
-		request.Op, request.FileOp = OpFromHome, request.Op
-	}
 	encoded := EncodeJSON(FrameRequest, request)
 	if len(encoded)-HeaderBytes > MaxWorkerPayload {
 		return nil, engine.Errorf(engine.CodeInvalidRequest, "the request is above %d MiB: pass long data in a file or on stdin", MaxWorkerPayload>>20)

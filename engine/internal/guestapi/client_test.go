@@ -76,7 +76,7 @@ func TestMalformedOutputIsRefused(t *testing.T) {
 
 func TestFailuresAreMadeHarmless(t *testing.T) {
 	err := replying(EncodeJSON(FrameFailure, Failure{Code: engine.CodeUnauthorized, Message: "a\x1b[2J\u009b\u202e\nb"})).Ping(t.Context())
-	if engine.CodeOf(err) != engine.CodeInternal || err.Error() != "a?[2J???b" {
+	if engine.CodeOf(err) != engine.CodeInternal || err.Error() != `a\x1b[2J\u009b\u202e\nb` {
 		t.Fatalf("got %s %q", engine.CodeOf(err), err)
 	}
 }

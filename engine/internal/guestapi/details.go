@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"time"
 
 	"example.com/space/engine"
@@ -39,14 +38,6 @@ type FileChange struct {
 	UID  *uint32 `json:"uid,omitempty"`
 	GID  *uint32 `json:"gid,omitempty"`
 	Mode *uint32 `json:"mode,omitempty"`
-}
-
-// DiskFullAdvice ends the message of a call that found no room.
-const DiskFullAdvice = ": remove some files, or create a sandbox with a larger disk"
-
-// IsDiskFull reports whether a file call failed for lack of room. It goes by the message, which agents of every age send.
-func IsDiskFull(err error) bool {
-	return engine.CodeOf(err) == engine.CodeFailedPrecondition && strings.HasSuffix(err.Error(), DiskFullAdvice)
 }
 
 // Inspect is Stat with details.

@@ -1,9 +1,7 @@
 package guestapi
 
 import (
-	"strings"
 	"time"
-	"unicode"
 
 	"example.com/space/engine"
 )
@@ -49,8 +47,6 @@ const (
 	OpWalk    Op = "walk"
 	// Answered by FrameFileInfo and a stream.
 	OpReadFrom Op = "read_from"
-	// Stands for Request.FileOp, so that an agent that does not know FileTarget.FromHome refuses, and does not use another file.
-	OpFromHome Op = "from_home"
 
 	// Answered by FrameDone, and then FrameFileEvent until a failure or the end of the connection.
 	OpWatch Op = "watch"
@@ -107,7 +103,6 @@ type Request struct {
 	Preserve  bool       `json:"preserve,omitempty"`
 	Exclusive bool       `json:"exclusive,omitempty"`
 
-	FileOp     Op         `json:"file_op,omitempty"`
 	Change     FileChange `json:"change,omitzero"`
 	Attributes Attributes `json:"attributes,omitempty"`
 	Depth      int        `json:"depth,omitempty"`
@@ -133,40 +128,4 @@ type Attached struct {
 type Exited struct {
 	engine.Exit
 	OutputOpen bool `json:"output_open,omitempty"`
-}
-
-// Failure is an error that the agent reports.
-type Failure struct {
-	Code    engine.Code `json:"code"`
-	Message string      `json:"message"`
-}
-
-// EncodeFailure returns the bytes of the frame that reports err.
-func EncodeFailure(err error) []byte {
-	return EncodeJSON(FrameFailure, Failure{Code: engine.CodeOf(err), Message: Printable(err.Error())})
-}
-
-// asError keeps a guest from choosing a code that speaks of the caller's credentials or asks for a retry.
-func (f Failure) asError() *engine.Error {
-	switch f.Code {
-	case engine.CodeNotFound, engine.CodeForbidden, engine.CodeConflict, engine.CodeInvalidRequest, engine.CodeFailedPrecondition:
-	default:
-		f.Code = engine.CodeInternal
-	}
-	return engine.Errorf(f.Code, "%s", Printable(f.Message))
-}
-
-const maxMessageBytes = 2048
-
-// Printable returns a message cut to a sensible length, with no character that a terminal would act on.
-func Printable(message string) string {
-	if len(message) > maxMessageBytes {
-		message = message[:maxMessageBytes/2] + "..." + message[len(message)-maxMessageBytes/4:]
-	}
-	return strings.Map(func(r rune) rune {
-		if r == unicode.ReplacementChar || !unicode.IsGraphic(r) {
-			return '?'
-		}
-		return r
-	}, message)
 }

@@ -156,6 +156,9 @@ func decodeExit(frame Frame) (*Exited, error) {
 	if !known || exit.Code < 0 || exit.Code > math.MaxUint8 {
 		return nil, fmt.Errorf("impossible exit %d, %.20q", exit.Code, exit.Status)
 	}
+	if exit.Reason != engine.ReasonNoUser { // A guest may claim no other reason.
+		exit.Reason = legacyExitReason(exit.Exit)
+	}
 	exit.Message = Printable(exit.Message)
 	return &exit, nil
 }

@@ -74,11 +74,19 @@ func (r *relay) end(exit engine.Event) error {
 	case exit.Status == engine.ExitUnknown || exit.ExitCode == nil:
 		return engine.Errorf(engine.CodeServiceUnavailable, "the command's end is unknown: %s", exit.Message)
 	case !r.started:
-		return cannotStart(exit.Message)
+		return startError(engine.ErrorReason(exit.Reason), exit.Message)
 	case exit.Status == engine.ExitTimedOut && r.ownsTimeout:
 		return connectwire.Errorf(connectwire.DeadlineExceeded, "the command was killed at its timeout")
 	}
 	return r.send(reply{event{End: endOf(exit.Status, *exit.ExitCode)}})
+}
+
+// startError returns E2B's error for a command that could not start. The native API reports that as an exit.
+func startError(reason engine.ErrorReason, message string) error {
+	if reason == engine.ReasonNoUser {
+		return connectwire.Errorf(connectwire.Unauthenticated, "%s", message)
+	}
+	return connectwire.Errorf(connectwire.InvalidArgument, "the command cannot start: %s", message)
 }
 
 func endOf(status engine.ExitStatus, code int) *endEvent {

@@ -6,10 +6,9 @@ import (
 	"syscall"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/guestapi"
 )
 
-// Classify gives an error of the filesystem the code that tells a caller what to do about it.
+// Classify gives a filesystem error the code and the reason that tell a caller what to do about it.
 func Classify(err error) error {
 	errno, ok := errors.AsType[syscall.Errno](err)
 	if !ok {
@@ -30,7 +29,11 @@ func Classify(err error) error {
 	case syscall.ENOTDIR, syscall.EISDIR, syscall.EINVAL, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.EXDEV, syscall.EFBIG:
 		code = engine.CodeInvalidRequest
 	case syscall.ENOSPC, syscall.EDQUOT:
-		code, message = engine.CodeFailedPrecondition, message+guestapi.DiskFullAdvice
+		return engine.Errorf(engine.CodeFailedPrecondition, "%s: remove some files, or create a sandbox with a larger disk", message).
+			WithReason(engine.ReasonGuestDiskFull)
+	}
+	if errno == syscall.ENOENT || errno == syscall.ENOTDIR {
+		return engine.Errorf(code, "%s", message).WithReason(engine.ReasonNoFile)
 	}
 	return engine.Errorf(code, "%s", message)
 }

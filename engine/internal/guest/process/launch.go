@@ -170,7 +170,10 @@ func (l launch) explain(cause error) error {
 }
 
 func failedStart(err error) engine.Exit {
-	exit := engine.Exit{Code: engine.ExitCodeNotExecutable, Status: engine.ExitExited, Message: guestapi.Printable(err.Error())}
+	exit := engine.Exit{
+		Code: engine.ExitCodeNotExecutable, Status: engine.ExitExited,
+		Message: guestapi.Printable(err.Error()), Reason: engine.ReasonOf(err),
+	}
 	if _, missing := errors.AsType[notFoundError](err); missing {
 		exit.Code = engine.ExitCodeNotFound
 	}

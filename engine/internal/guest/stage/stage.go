@@ -149,7 +149,7 @@ func Explain(err error) error {
 	case errors.Is(err, unix.EIO):
 		return engine.Errorf(engine.CodeFailedPrecondition, "%s: the host's disk may be full, see `space doctor`", message)
 	case engine.CodeOf(err) != engine.CodeInternal:
-		return engine.Errorf(engine.CodeOf(err), "%s", message)
+		return engine.Errorf(engine.CodeOf(err), "%s", message).WithReason(engine.ReasonOf(err))
 	default:
 		return engine.Errorf(engine.CodeInvalidRequest, "%s", message)
 	}
