@@ -8,13 +8,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/textfile"
 )
 
 // Each step copies its stage's settings, so together these bound the memory of a plan.
@@ -85,10 +85,11 @@ func (f *File) Notices() []string { return f.notices }
 
 var standardFrontend = regexp.MustCompile(`^((index\.)?docker\.io/)?docker/dockerfile(-upstream)?(:[\w.-]+)?(@sha256:[0-9a-f]+)?$`)
 
-func parseText(text string) (*parser.Result, error) {
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
+func parseText(saved string) (*parser.Result, error) {
+	text, err := textfile.Decode([]byte(saved))
 	if err != nil {
-		return nil, errorAt(1, err)
+		isInvalid := func(line string) bool { return !utf8.ValidString(line) }
+		return nil, errorAt(slices.IndexFunc(strings.Split(saved, "\n"), isInvalid)+1, err)
 	}
 	text = strings.ReplaceAll(text, "\r\n", "\n")
 	if before, _, found := strings.Cut(text, "\x00"); found {

@@ -39,6 +39,7 @@ var refused = []struct {
 	{"FROM a\n\n# note\nRNU x", 4, "unknown instruction"},
 	{"FROM a\nRUN <<EOF\nx", 2, "unterminated heredoc"},
 	{"FROM a\nRUN \x00", 2, "NUL"},
+	{"FROM a\n\n# caf\xe9\nRUN true", 3, "save the file as UTF-8"},
 	{"FROM a\nRUN", 2, "needs a command"},
 	{"FROM a\nENV A=\"x", 2, "quote"},
 	{"FROM scratch\nWORKDIR ${A:?set A}", 2, "set A"},

@@ -46,7 +46,7 @@ func newRegistry(repository name.Repository, base http.RoundTripper, credentials
 
 // get hands the body at a path of the repository to read, which starts afresh each time that it is called.
 func (r *registry) get(ctx context.Context, path string, read func(body io.Reader) error) error {
-	if err := retry(ctx, func() error { return r.getOnce(ctx, path, read) }); err != nil {
+	if err := withRetries(ctx, func() error { return r.getOnce(ctx, path, read) }); err != nil {
 		return r.explain(err, path)
 	}
 	return nil

@@ -67,7 +67,8 @@ func TestOnlyLoopbackRegistriesGetPlainHTTPOrLoopback(t *testing.T) {
 	expectError(t, err, engine.CodeForbidden, "loopback")
 }
 
-// The clock is synctest's, so the pauses are exact and cost nothing.
+// The clock is synctest's, so the pauses cost nothing. Those of Retry-After are exact, and jitter shortens the others by
+// up to a quarter.
 func TestRetriesAreBoundedAndHonourRetryAfter(t *testing.T) {
 	for _, c := range []struct {
 		status, refusals int
@@ -84,12 +85,12 @@ func TestRetriesAreBoundedAndHonourRetryAfter(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			registry, puller := newMock(t, imageOf(t, "amd64"))
-			began, askedAt := time.Now(), []int{}
+			began, askedAt := time.Now(), []float64{}
 			registry.before = func(w http.ResponseWriter, r *http.Request) bool {
 				if r.URL.Path != mockManifest {
 					return false
 				}
-				if askedAt = append(askedAt, int(time.Since(began).Seconds())); len(askedAt) > c.refusals {
+				if askedAt = append(askedAt, time.Since(began).Seconds()); len(askedAt) > c.refusals {
 					return false
 				}
 				w.Header().Set("Retry-After", c.after)
@@ -102,7 +103,10 @@ func TestRetriesAreBoundedAndHonourRetryAfter(t *testing.T) {
 			} else if err != nil {
 				t.Error(err)
 			}
-			if !slices.Equal(askedAt, c.askedAt) {
+			onTime := func(got float64, want int) bool {
+				return got == float64(want) || c.after == "" && got < float64(want) && got >= 0.75*float64(want)
+			}
+			if !slices.EqualFunc(askedAt, c.askedAt, onTime) {
 				t.Errorf("%+v: it asked at %v", c, askedAt)
 			}
 		})

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -44,10 +46,11 @@ func asBusy(reply *http.Response) *busyError {
 	return busy
 }
 
-func retry(ctx context.Context, attempt func() error) error {
+func withRetries(ctx context.Context, attempt func() error) error {
+	backoff := retry.Backoff{First: firstPause, Max: longestPause}
 	for n := 1; ; n++ {
 		err := attempt()
-		pause := firstPause << (n - 1)
+		pause := backoff.Next()
 		busy, isBusy := errors.AsType[*busyError](err)
 		if isBusy {
 			pause = max(pause, busy.wait)
@@ -55,9 +58,7 @@ func retry(ctx context.Context, attempt func() error) error {
 		if !isBusy && !wasCut(err) || n == maxAttempts || pause > longestPause {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

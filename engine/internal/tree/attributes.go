@@ -2,12 +2,14 @@ package tree
 
 import (
 	"io/fs"
-	"math"
 	"path"
 	"strconv"
 	"strings"
 
 	mode "github.com/tonistiigi/dchapes-mode"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/passwd"
 )
 
 // modeChange is a --chmod. The zero value changes nothing.
@@ -35,52 +37,38 @@ type ownership struct{ uid, gid int }
 // lookUpOwner reads user[:group] as BuildKit does: without a group, a name brings its own, and a number is both ids.
 func lookUpOwner(root disk, spec string) (owner ownership, err error) {
 	user, group, _ := strings.Cut(spec, ":")
-	if id, numeric := parseID(user); numeric {
+	if id, numeric := passwd.ParseID(user); numeric {
 		owner = ownership{id, id}
 	} else if user != "" && user != "root" {
-		fields := findAccount(root, "passwd", user)
-		uid, hasUID := parseID(fields[2])
-		gid, hasGID := parseID(fields[3])
-		if !hasUID || !hasGID {
-			return owner, invalid("no user %.80q in the image's /etc/passwd: add it in an earlier step, or give a uid", user)
+		found, listed := passwd.FindUser(readAccounts(root, "passwd"), user)
+		if !listed || found.Gid == passwd.NoID {
+			return owner, engine.Errorf(engine.CodeInvalidRequest,
+				"no user %.80q in the image's /etc/passwd: add it in an earlier step, or give a uid", user).WithReason(engine.ReasonNoUser)
 		}
-		owner = ownership{uid, gid}
+		owner = ownership{found.Uid, found.Gid}
 	}
-	if id, numeric := parseID(group); numeric || group == "root" {
+	if id, numeric := passwd.ParseID(group); numeric || group == "root" {
 		owner.gid = id
 	} else if group != "" {
-		var found bool
-		if owner.gid, found = parseID(findAccount(root, "group", group)[2]); !found {
+		found, listed := passwd.FindGroup(readAccounts(root, "group"), group)
+		if !listed {
 			return owner, invalid("no group %.80q in the image's /etc/group: add it in an earlier step, or give a gid", group)
 		}
+		owner.gid = found.Gid
 	}
 	return owner, nil
 }
 
-// findAccount returns the first fields of name's line, which are empty if there is none.
-func findAccount(root disk, database, name string) (fields [4]string) {
+// readAccounts returns the image's /etc/passwd or /etc/group, or nil if that is not a regular file of a sane size.
+func readAccounts(root disk, name string) []byte {
 	const maxSize = 10 << 20
-	file, err := resolve(root, path.Join("etc", database), nil)
+	file, err := resolve(root, path.Join("etc", name), nil)
 	if err != nil {
-		return fields
+		return nil
 	}
 	if info, err := root.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
-		return fields
+		return nil
 	}
 	content, _ := fs.ReadFile(root, file)
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, name+":") {
-			copy(fields[:], strings.Split(line, ":"))
-			break
-		}
-	}
-	return fields
+	return content
 }
-
-func parseID(text string) (int, bool) {
-	id, err := strconv.Atoi(text)
-	return id, err == nil && isID(id)
-}
-
-// isID refuses the highest number, which system calls read as "leave it as it is".
-func isID(id int) bool { return id >= 0 && id < math.MaxUint32 }

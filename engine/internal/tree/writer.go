@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/internal/passwd"
 )
 
 // writer makes the entries of a tar below a root.
@@ -38,7 +40,7 @@ func write(root string, job func(*writer) error) error {
 func (w *writer) add(base string, header *tar.Header, content io.Reader) error {
 	full := path.Join(base, relative(header.Name))
 	switch {
-	case !isID(header.Uid) || !isID(header.Gid):
+	case !passwd.ValidID(header.Uid) || !passwd.ValidID(header.Gid):
 		return invalid("%.200q has the owner %d:%d, which is out of range: make the archive again", header.Name, header.Uid, header.Gid)
 	case full == base && header.Typeflag == tar.TypeDir:
 		// The mode of the folder that an archive was made in must not lock users out of the one that it lands in.

@@ -4,7 +4,6 @@ package account
 import (
 	"cmp"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/passwd"
 )
 
 // Account is who a process runs as, or who owns a new file.
@@ -61,103 +61,66 @@ func (d Database) Lookup(spec string) (Account, error) {
 		return account, err
 	}
 	account.Groups = []uint32{account.GID}
-	for _, entry := range d.read("group") {
-		member := account.Name != "" && slices.Contains(strings.Split(entry.field(3), ","), account.Name)
-		if member && !slices.Contains(account.Groups, entry.id) {
-			account.Groups = append(account.Groups, entry.id)
+	passwd.EachGroup(d.read("group"), func(group passwd.Group) {
+		gid := uint32(group.Gid)
+		if account.Name != "" && slices.Contains(group.List, account.Name) && !slices.Contains(account.Groups, gid) {
+			account.Groups = append(account.Groups, gid)
 		}
-	}
+	})
 	return account, nil
 }
 
 func (d Database) user(nameOrID string) (Account, error) {
 	const defaultShell = "/bin/sh"
-	if entry, found := find(d.read("passwd"), nameOrID); found {
-		gid, valid := parseID(entry.field(3))
-		if !valid {
+	if user, found := passwd.FindUser(d.read("passwd"), nameOrID); found {
+		if user.Gid == passwd.NoID {
 			return Account{}, engine.Errorf(engine.CodeInvalidRequest, "user %q has no valid group in the sandbox's /etc/passwd", nameOrID)
 		}
-		return Account{Name: entry.field(0), UID: entry.id, GID: gid, Home: cmp.Or(entry.field(5), "/"), Shell: cmp.Or(entry.field(6), defaultShell)}, nil
+		return Account{
+			Name: user.Name, UID: uint32(user.Uid), GID: uint32(user.Gid),
+			Home: cmp.Or(user.Home, "/"), Shell: cmp.Or(user.Shell, defaultShell),
+		}, nil
 	}
 	if nameOrID == "root" || nameOrID == "0" {
 		return Account{Name: "root", Home: "/root", Shell: defaultShell}, nil
 	}
-	if uid, numeric := parseID(nameOrID); numeric {
-		return Account{UID: uid, Home: "/", Shell: defaultShell}, nil
+	if uid, numeric := passwd.ParseID(nameOrID); numeric {
+		return Account{UID: uint32(uid), Home: "/", Shell: defaultShell}, nil
 	}
-	return Account{}, engine.Errorf(engine.CodeInvalidRequest, "no user %.80q in the sandbox's /etc/passwd: name one that exists, or give a uid", nameOrID)
+	return Account{}, engine.Errorf(engine.CodeInvalidRequest,
+		"no user %.80q in the sandbox's /etc/passwd: name one that exists, or give a uid", nameOrID).WithReason(engine.ReasonNoUser)
 }
 
 func (d Database) group(nameOrID string) (uint32, error) {
-	if gid, numeric := parseID(nameOrID); numeric {
-		return gid, nil
+	if gid, numeric := passwd.ParseID(nameOrID); numeric {
+		return uint32(gid), nil
 	}
-	if entry, found := find(d.read("group"), nameOrID); found || nameOrID == "root" {
-		return entry.id, nil
+	if group, found := passwd.FindGroup(d.read("group"), nameOrID); found || nameOrID == "root" {
+		return uint32(group.Gid), nil
 	}
 	return 0, engine.Errorf(engine.CodeInvalidRequest, "no group %.80q in the sandbox's /etc/group: name one that exists, or give a gid", nameOrID)
 }
 
-// Names gives ids their names, as they were when it was made.
+// Names maps uids and gids to the names that they had when the files were read.
 type Names struct {
-	users, groups []entry
+	users, groups map[int]string
 }
 
-// Names reads both files.
-func (d Database) Names() Names { return Names{users: d.read("passwd"), groups: d.read("group")} }
+// Names reads both files. If several entries have the same id, the first one names it.
+func (d Database) Names() Names {
+	n := Names{users: map[int]string{}, groups: map[int]string{}}
+	passwd.EachUser(d.read("passwd"), func(user passwd.User) { n.users[user.Uid] = cmp.Or(n.users[user.Uid], user.Name) })
+	passwd.EachGroup(d.read("group"), func(group passwd.Group) { n.groups[group.Gid] = cmp.Or(n.groups[group.Gid], group.Name) })
+	return n
+}
 
 // User returns a uid's name, or else the number.
-func (n Names) User(uid uint32) string { return nameOf(n.users, uid) }
+func (n Names) User(uid uint32) string { return cmp.Or(n.users[int(uid)], strconv.Itoa(int(uid))) }
 
 // Group returns a gid's name, or else the number.
-func (n Names) Group(gid uint32) string { return nameOf(n.groups, gid) }
+func (n Names) Group(gid uint32) string { return cmp.Or(n.groups[int(gid)], strconv.Itoa(int(gid))) }
 
-func nameOf(entries []entry, id uint32) string {
-	number := strconv.FormatUint(uint64(id), 10)
-	if entry, found := find(entries, number); found {
-		return entry.field(0)
-	}
-	return number
-}
-
-// entry is a line of either file. Both have the name first and the id third.
-type entry struct {
-	id     uint32
-	fields []string
-}
-
-func (e entry) field(index int) string {
-	if index >= len(e.fields) {
-		return ""
-	}
-	return e.fields[index]
-}
-
-func (d Database) read(name string) []entry {
+func (d Database) read(name string) []byte {
 	content, _ := os.ReadFile(filepath.Join(string(d), name))
-	var entries []entry
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
-		parsed := entry{fields: strings.Split(strings.TrimSpace(line), ":")}
-		var valid bool
-		if parsed.id, valid = parseID(parsed.field(2)); valid && !strings.HasPrefix(parsed.field(0), "#") {
-			entries = append(entries, parsed)
-		}
-	}
-	return entries
-}
-
-func find(entries []entry, nameOrID string) (entry, bool) {
-	id, numeric := parseID(nameOrID)
-	for _, candidate := range entries {
-		if numeric && candidate.id == id || !numeric && candidate.field(0) == nameOrID {
-			return candidate, true
-		}
-	}
-	return entry{}, false
-}
-
-// parseID refuses the highest number, which system calls read as "leave it as it is".
-func parseID(text string) (uint32, bool) {
-	id, err := strconv.ParseUint(text, 10, 32)
-	return uint32(id), err == nil && id != math.MaxUint32
+	return content
 }

@@ -3,7 +3,6 @@ package bootsnapshot
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -26,13 +26,14 @@ func awaitReady(ctx context.Context, guest *guestapi.Client, ready engine.Create
 	failure := &StartupError{Reason: "the ready command did not succeed within 5 minutes"}
 	var shown time.Time
 	for {
-		exit, said, err := attempt(patience, guest, ready)
+		var last tail
+		exit, err := guest.RunTo(patience, ready, &last)
 		if err == nil && exit.Code != 0 {
 			if time.Since(shown) > reportInterval {
 				shown = time.Now()
-				fmt.Fprintf(output, "%snot ready yet: the ready command %s\n", withLineEnd(said), describeExit(exit))
+				fmt.Fprintf(output, "%snot ready yet: the ready command %s\n", withLineEnd(last.String()), describeExit(exit))
 			}
-			failure.ExitCode, failure.Output = &exit.Code, said
+			failure.ExitCode, failure.Output = &exit.Code, last.String()
 		}
 		switch {
 		case err == nil && exit.Code == 0:
@@ -42,27 +43,8 @@ func awaitReady(ctx context.Context, guest *guestapi.Client, ready engine.Create
 			return failure
 		case err != nil && engine.CodeOf(err) != engine.CodeServiceUnavailable:
 			return err
-		case !sleep(patience, readyInterval):
+		case !retry.Sleep(patience, readyInterval):
 			return cmp.Or(ctx.Err(), error(failure))
-		}
-	}
-}
-
-func attempt(ctx context.Context, guest *guestapi.Client, command engine.CreateCommand) (engine.Exit, string, error) {
-	output, err := guest.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: command})
-	if err != nil {
-		return engine.Exit{}, "", err
-	}
-	defer output.Close()
-	var last tail
-	for {
-		chunk, exit, err := output.Next()
-		if exit != nil {
-			return *exit, last.String(), output.Finish()
-		}
-		last.add(chunk.Data)
-		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
-			return engine.Exit{}, "", err
 		}
 	}
 }

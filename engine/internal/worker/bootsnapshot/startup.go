@@ -19,6 +19,7 @@ import (
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/process"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -114,7 +115,7 @@ func (s *Store) startUp(ctx context.Context, m *machine.Machine, image engine.Im
 		}
 	})
 	if image.Start.Ready == "" {
-		sleep(waiting, startGrace)
+		retry.Sleep(waiting, startGrace)
 	} else {
 		err = awaitReady(waiting, m.Guest(), s.shellCommand(image, image.Start.Ready), observer.Output)
 	}
@@ -138,7 +139,7 @@ func watchStart(ctx context.Context, started *process.Process, output io.Writer)
 		case err != nil:
 			return err
 		case event.Type != engine.EventProcessExited:
-			last.add(event.Data)
+			_, _ = last.Write(event.Data)
 			_, _ = output.Write(event.Data) // only a report
 		case *event.ExitCode == 0:
 			return nil
@@ -156,21 +157,13 @@ func describeExit(exit engine.Exit) string {
 	return fmt.Sprintf("exited with code %d", exit.Code)
 }
 
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // tail is the end of some output.
 type tail []byte
 
-func (t *tail) add(data []byte) {
+func (t *tail) Write(data []byte) (int, error) {
 	*t = append(*t, data...)
 	*t = (*t)[max(0, len(*t)-tailBytes):]
+	return len(data), nil
 }
 
 func (t tail) String() string { return strings.ToValidUTF8(string(t), "\uFFFD") }

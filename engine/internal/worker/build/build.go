@@ -13,6 +13,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/build/steps"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -150,9 +151,7 @@ func (b *build) runInTurn() (manifest []byte, err error) {
 // watchDisk ends the build before it uses up the reserve, which running sandboxes need.
 func (b *build) watchDisk() {
 	for b.checkDisk() == nil {
-		select {
-		case <-time.After(diskCheckInterval):
-		case <-b.ctx.Done():
+		if !retry.Sleep(b.ctx, diskCheckInterval) {
 			return
 		}
 	}
@@ -215,12 +214,7 @@ func (s *Service) tell(until context.Context, call func(context.Context, workera
 		err := call(ctx, s.control)
 		unanswered := engine.CodeOf(err) == engine.CodeServiceUnavailable || err != nil && ctx.Err() != nil
 		cancel()
-		if !unanswered {
-			return err
-		}
-		select {
-		case <-time.After(500 * time.Millisecond):
-		case <-until.Done():
+		if !unanswered || !retry.Sleep(until, 500*time.Millisecond) {
 			return err
 		}
 	}

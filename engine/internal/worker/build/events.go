@@ -9,10 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/termtext"
 )
 
 // What a build's log keeps, in bytes as written. The starts and ends of steps are always kept.
@@ -176,13 +176,7 @@ func (o *stepOutput) Write(data []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	text := append(o.partial, data...)
-	whole := len(text)
-	for start := max(0, whole-utf8.UTFMax+1); start < whole; start++ {
-		if !utf8.FullRune(text[start:]) {
-			whole = start
-			break
-		}
-	}
+	whole := termtext.WholeCharacters(text)
 	o.partial = append([]byte(nil), text[whole:]...)
 	if whole > 0 {
 		o.events.emit(engine.BuildEvent{Type: engine.BuildOutput, Step: &o.step, Text: strings.ToValidUTF8(string(text[:whole]), "\uFFFD")})

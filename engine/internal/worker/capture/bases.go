@@ -13,6 +13,7 @@ import (
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/lib/durable"
+	"example.com/space/engine/lib/retry"
 )
 
 // A base is a shape's memory. Once it has been uploaded or fetched, BasesDir has a hard link to it, named by the digest
@@ -105,10 +106,8 @@ func (s SharedStore) findOrTransfer(ctx context.Context, find, transfer func() e
 		} else if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return &os.PathError{Op: "lock", Path: s.BasesDir, Err: err}
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 20*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 	if err := find(); !errors.Is(err, fs.ErrNotExist) {

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/policy"
 )
@@ -103,8 +105,13 @@ func (f *forwarder) deny(w http.ResponseWriter, verdict policy.Verdict) {
 	http.Error(w, message, http.StatusForbidden)
 }
 
+// quotedRemedy always quotes, so that the destination stands out from the sentence around it.
 func quotedRemedy(verdict policy.Verdict) string {
-	return "'" + strings.ReplaceAll(verdict.Remedy, "'", `'\''`) + "'"
+	quoted := shellescape.Quote(verdict.Remedy)
+	if quoted == verdict.Remedy {
+		return "'" + quoted + "'"
+	}
+	return quoted
 }
 
 func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict policy.Verdict, request policy.Request) {

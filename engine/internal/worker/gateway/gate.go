@@ -11,6 +11,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/policy"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 // What one sandbox may have under way.
@@ -188,7 +189,7 @@ func (g *Gate) acceptConnections() {
 		conn, err := g.config.TCP.Accept()
 		if err != nil {
 			g.slots.release()
-			sleep(g.ctx, 100*time.Millisecond) // out of descriptors, or closed
+			retry.Sleep(g.ctx, 100*time.Millisecond) // out of descriptors, or closed
 			continue
 		}
 		g.serving.Go(func() {
@@ -213,12 +214,3 @@ func (s semaphore) acquire(ctx context.Context) bool {
 }
 
 func (s semaphore) release() { <-s }
-
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

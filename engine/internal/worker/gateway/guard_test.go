@@ -30,7 +30,7 @@ func TestARefusalNamesTheRuleAndTheRemedy(t *testing.T) {
 	r.serve(0, hello)
 	r.expect(r.client(2), get("https://a.test/other"), http.StatusOK, "hello")
 	r.expect(r.client(2), get("https://a.test/it's?token=x"), http.StatusForbidden,
-		"space: a.test:443 was refused by the rule deny a.test/it's.\nTo allow it, run this outside the sandbox:\n  space net allow box 'a.test/it'\\''s'\n")
+		"space: a.test:443 was refused by the rule deny a.test/it's.\nTo allow it, run this outside the sandbox:\n  space net allow box 'a.test/it'\"'\"'s'\n")
 	r.expectOnly(&r.served, "a.test/other")
 	log := r.decisions.all()
 	if len(log) != 2 || log[0].Action != engine.NetworkAllow || log[1].Action != engine.NetworkDeny || log[1].Path != "/it's" {

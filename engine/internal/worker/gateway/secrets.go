@@ -13,6 +13,7 @@ import (
 	"example.com/space/engine/internal/policy"
 	"example.com/space/engine/internal/worker/gateway/mask"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 // vaultPatience rides out a restart of the control plane.
@@ -103,7 +104,7 @@ func (g *Gate) useSecret(ctx context.Context, use workerapi.SecretUse) (workerap
 	defer cancel()
 	for {
 		credential, err := g.gateway.config.Vault.UseSecret(patience, use)
-		if engine.CodeOf(err) != engine.CodeServiceUnavailable || !sleep(patience, 250*time.Millisecond) {
+		if engine.CodeOf(err) != engine.CodeServiceUnavailable || !retry.Sleep(patience, 250*time.Millisecond) {
 			return credential, err
 		}
 	}

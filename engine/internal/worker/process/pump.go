@@ -8,12 +8,14 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/retry"
 )
 
 // startPump moves the process's output from the agent to its log until it is closed, reconnecting as often as it takes.
 func (l *link) startPump(p *Process) {
 	l.pumps.Go(func() {
-		for delay := 10 * time.Millisecond; ; delay = min(2*delay, 2*time.Second) {
+		backoff := retry.Backoff{First: 10 * time.Millisecond, Max: 2 * time.Second}
+		for {
 			switch err := p.pump(l.ctx, l.guest); {
 			case err == nil:
 				return
@@ -23,9 +25,7 @@ func (l *link) startPump(p *Process) {
 				p.finish(engine.Exit{Code: engine.ExitCodeUnknown, Status: engine.ExitUnknown, Message: err.Error()})
 				return
 			}
-			select {
-			case <-time.After(delay):
-			case <-l.ctx.Done():
+			if !backoff.Wait(l.ctx) {
 				return
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/passwd"
 )
 
 // locations returns the mirrors of those uses that can be written into a settings file as one word.
@@ -67,7 +68,7 @@ func (p Provision) pointTools(ctx context.Context, g *guest, last map[string]str
 	}
 	// Go has no file for the whole system that would outlast its installation.
 	accounts, _ := g.read(ctx, "/etc/passwd")
-	for _, target := range goSettingsFiles(string(accounts)) {
+	for _, target := range goSettingsFiles(accounts) {
 		if len(proxies) > 0 || last[target.Path] != "" {
 			offer(target, setting("GOPROXY", proxies, ","))
 		}
@@ -86,17 +87,13 @@ func (g *guest) mayReplace(ctx context.Context, file, writtenDigest string) bool
 }
 
 // goSettingsFiles returns those of root and of the first few people in a passwd file.
-func goSettingsFiles(accounts string) (files []guestapi.FileTarget) {
+func goSettingsFiles(accounts []byte) (files []guestapi.FileTarget) {
 	const most = 4
-	for line := range strings.Lines(accounts) {
-		fields := strings.Split(line, ":")
-		if len(fields) != 7 || !path.IsAbs(fields[5]) || len(files) == most {
-			continue
+	passwd.EachUser(accounts, func(user passwd.User) {
+		if len(files) < most && path.IsAbs(user.Home) && (user.Uid == 0 || user.Uid >= 1000 && user.Uid < 60000) {
+			files = append(files, guestapi.FileTarget{Path: path.Join(user.Home, ".config/go/env"), User: strconv.Itoa(user.Uid)})
 		}
-		if uid, err := strconv.Atoi(fields[2]); err == nil && (uid == 0 || uid >= 1000 && uid < 60000) {
-			files = append(files, guestapi.FileTarget{Path: path.Join(fields[5], ".config/go/env"), User: fields[2]})
-		}
-	}
+	})
 	return files
 }
 

@@ -39,7 +39,7 @@ func TestPipSettings(t *testing.T) {
 }
 
 func TestGoSettingsAreForPeople(t *testing.T) {
-	got := goSettingsFiles("root:x:0:0::/root:/bin/sh\nbin:x:2:2::/bin:\nodd\nuser:x:1000:1000::/home/user:\nnobody:x:65534:65534::/none:\n")
+	got := goSettingsFiles([]byte("root:x:0:0::/root:/bin/sh\nbin:x:2:2::/bin:\nodd\nuser:x:1000:1000::/home/user:\nnobody:x:65534:65534::/none:\n"))
 	want := []guestapi.FileTarget{{Path: "/root/.config/go/env", User: "0"}, {Path: "/home/user/.config/go/env", User: "1000"}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)

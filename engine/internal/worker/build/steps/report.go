@@ -6,9 +6,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -60,13 +60,7 @@ func (r *reporter) Write(data []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	all := append(r.partial, data...)
-	whole := len(all)
-	for i := max(0, len(all)-utf8.UTFMax+1); i < len(all); i++ {
-		if !utf8.FullRune(all[i:]) {
-			whole = i
-			break
-		}
-	}
+	whole := termtext.WholeCharacters(all)
 	r.output(all[:whole])
 	r.partial = append(all[:0], all[whole:]...)
 	return len(data), nil

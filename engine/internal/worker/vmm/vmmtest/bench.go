@@ -4,7 +4,6 @@ package vmmtest
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -86,23 +85,9 @@ func Open(t testing.TB, name engine.VMMName) *Bench {
 
 // Run runs a command as root, and returns its output and its exit.
 func Run(ctx context.Context, guest *guestapi.Client, command ...string) (string, engine.Exit, error) {
-	spec := guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: command, User: "root"}}
-	output, err := guest.Start(ctx, spec)
-	if err != nil {
-		return "", engine.Exit{}, err
-	}
-	defer output.Close()
 	var text strings.Builder
-	for {
-		chunk, exit, err := output.Next()
-		if exit != nil {
-			return text.String(), *exit, output.Finish()
-		}
-		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
-			return text.String(), engine.Exit{}, err
-		}
-		text.Write(chunk.Data)
-	}
+	exit, err := guest.RunTo(ctx, engine.CreateCommand{Command: command, User: "root"}, &text)
+	return text.String(), exit, err
 }
 
 // Must ends the test on an error.
