@@ -115,8 +115,19 @@ func parseText(saved string) (*parser.Result, error) {
 	return parsed, nil
 }
 
+// LineError is a mistake on one line of a Dockerfile.
+type LineError struct {
+	Line    int
+	Problem string
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("Dockerfile line %d: %s", e.Line, e.Problem) }
+
+// Unwrap gives the error its code.
+func (e *LineError) Unwrap() error { return engine.Errorf(engine.CodeInvalidRequest, "%s", e.Error()) }
+
 func errorAt(line int, err error) error {
-	return engine.Errorf(engine.CodeInvalidRequest, "Dockerfile line %d: %.1000s", max(line, 1), err)
+	return &LineError{Line: max(line, 1), Problem: fmt.Sprintf("%.1000s", err)}
 }
 
 func outlineOf(stages []Stage) Outline {
