@@ -47,16 +47,16 @@ func Manifests(options ManifestOptions) ([]byte, error) {
 // withExamples fills in what an overlay cannot do without, so that it can be read before anything is set up.
 func withExamples(settings deploy.Settings) deploy.Settings {
 	if settings.Overlay != deploy.OverlayKind && settings.S3.Bucket == "" {
-		settings.S3.Bucket = "s3://amzn-s3-demo-bucket" // a name that AWS lets nobody own
+		settings.S3.Bucket = deploy.ExampleBucket
 	}
 	if settings.Overlay != deploy.OverlayEKS {
 		return settings
 	}
 	if settings.APIURL == "" && settings.DataPlaneURL == "" {
-		settings.APIURL, settings.DataPlaneURL = "https://api.space.example", "https://data.space.example"
+		settings.APIURL, settings.DataPlaneURL = "https://"+deploy.ExampleAPIHost, "https://"+deploy.ExampleDataPlaneHost
 	}
 	if settings.S3.RoleARN == "" {
-		settings.S3.RoleARN = "arn:aws:iam::000000000000:role/example"
+		settings.S3.RoleARN = deploy.ExampleRoleARN
 	}
 	return settings
 }

@@ -38,7 +38,7 @@ spec:
         kubernetes.io/os: linux
         kubernetes.io/arch: amd64
       dnsConfig:
-        options: # A query that is lost while the cluster starts would cost five seconds.
+        options: # By default, a DNS query that is lost while the cluster starts costs five seconds.
           - {name: timeout, value: "1"}
       securityContext:
         runAsNonRoot: true
@@ -48,7 +48,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: ${IMAGE}
+          image: registry.example/space
           imagePullPolicy: IfNotPresent
           args: [controller]
           envFrom:
@@ -62,7 +62,7 @@ spec:
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 1Gi}
-          startupProbe: # It waits for the database.
+          startupProbe: # The component waits for the database.
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1
             timeoutSeconds: 5

@@ -38,7 +38,7 @@ spec:
         kubernetes.io/os: linux
         kubernetes.io/arch: amd64
       dnsConfig:
-        options: # A query that is lost while the cluster starts would cost five seconds.
+        options: # By default, a DNS query that is lost while the cluster starts costs five seconds.
           - {name: timeout, value: "1"}
       securityContext:
         runAsNonRoot: true
@@ -48,7 +48,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: dataplane
-          image: ${IMAGE}
+          image: registry.example/space
           imagePullPolicy: IfNotPresent
           args: [dataplane]
           envFrom:
@@ -60,17 +60,17 @@ spec:
           resources:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 1Gi}
-          startupProbe: # It waits for the database.
-            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
+          startupProbe: # The component waits for the database.
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 600
           readinessProbe:
-            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http, scheme: "${SCHEME}"}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             timeoutSeconds: 10
             failureThreshold: 6
           securityContext:

@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: ${NAMESPACE}
+  name: space
   labels:
-    # For the worker alone. Every other pod meets the restricted standard.
+    # Only the worker needs this. Every other pod meets the restricted standard.
     pod-security.kubernetes.io/enforce: privileged

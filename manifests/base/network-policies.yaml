@@ -80,3 +80,16 @@ spec:
       to:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: space-controller}
+---
+# The workers' gateway filters the sandboxes' connections itself, so it may reach every TCP port but the database's.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-sandboxes
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [space-worker]}
+  policyTypes: [Egress]
+  egress:
+    - ports: [{port: 1, endPort: 7413}, {port: 7415, endPort: 65535}]

@@ -32,13 +32,13 @@ spec:
         kubernetes.io/os: linux
         kubernetes.io/arch: amd64
       dnsConfig:
-        options: # A query that is lost while the cluster starts would cost five seconds.
+        options: # By default, a DNS query that is lost while the cluster starts costs five seconds.
           - {name: timeout, value: "1"}
       # VMMs outlive this pod: they run in the node's process namespace, in cgroups of their own.
       hostPID: true
       containers:
         - name: worker
-          image: ${IMAGE}
+          image: registry.example/space
           imagePullPolicy: IfNotPresent
           args:
             - worker
@@ -46,9 +46,9 @@ spec:
             - --address=$(POD_IP)
             - --controller=space-controller:7412
             - --vmm
-            - ${VMM}
+            - auto
             - --data-dir
-            - ${WORKER_DIR}
+            - /var/lib/space/worker
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -62,7 +62,7 @@ spec:
             - {name: health, containerPort: 7419}
           resources: # For the worker itself. Its sandboxes are outside the pod's cgroup.
             requests: {cpu: 100m, memory: 128Mi}
-          startupProbe: # It mounts its pool and finds its sandboxes.
+          startupProbe: # The worker mounts its pool and finds its sandboxes.
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1
             timeoutSeconds: 5
@@ -82,7 +82,7 @@ spec:
             - {name: trust, mountPath: /etc/space/trust, readOnly: true}
             - {name: cgroup, mountPath: /sys/fs/cgroup}
             # The same path as on the node, so that the pool's mount and the jails outlive the pod.
-            - {name: data, mountPath: "${WORKER_DIR}", mountPropagation: Bidirectional}
+            - {name: data, mountPath: /var/lib/space/worker, mountPropagation: Bidirectional}
       volumes:
         - name: tls
           secret: {secretName: space-worker-tls, defaultMode: 0400}
@@ -91,4 +91,4 @@ spec:
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         - name: data
-          hostPath: {path: "${WORKER_DIR}", type: DirectoryOrCreate}
+          hostPath: {path: /var/lib/space/worker, type: DirectoryOrCreate}

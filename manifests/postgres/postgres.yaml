@@ -61,7 +61,7 @@ data:
   pg_hba.conf: |
     local    all    postgres       peer
     hostssl  space  space     all  cert map=components
-  pg_ident.conf: |
+  pg_ident.conf: |-
     components  api.space.internal         space
     components  controller.space.internal  space
     components  dataplane.space.internal   space
@@ -100,7 +100,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
       containers:
         - name: postgres
-          image: ${IMAGE}
+          image: registry.example/space
           imagePullPolicy: IfNotPresent
           command: [sh, /etc/space/postgres/start.sh]
           ports:

@@ -2,12 +2,15 @@ package deploy
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 )
 
 const fieldManager = "space"
@@ -40,11 +43,11 @@ func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 
 // ensureNamespace leaves an existing namespace as it is: it may hold more than the engine.
 func (c *Cluster) ensureNamespace(ctx context.Context, namespace object) error {
-	found, err := get[named](ctx, c, kindNamespace, "")
+	found, err := get[named](ctx, c, kindNamespace, c.namespace)
 	switch {
-	case isNotFound(err):
+	case apierrors.IsNotFound(err):
 		return c.apply(ctx, namespace)
-	case refusedWith(err, http.StatusForbidden): // the user's rights may lie only within it
+	case apierrors.IsForbidden(err): // the user's rights may lie only within it
 		return nil
 	case err == nil && found.Metadata.DeletionTimestamp != nil:
 		return fmt.Errorf("the namespace %s is being deleted: run `space up` again when it is gone", c.namespace)
@@ -53,8 +56,18 @@ func (c *Cluster) ensureNamespace(ctx context.Context, namespace object) error {
 }
 
 func (c *Cluster) apply(ctx context.Context, o object) error {
-	query := url.Values{"fieldManager": {fieldManager}, "force": {"true"}, "fieldValidation": {"Strict"}}
-	if err := c.do(ctx, request{http.MethodPatch, o.kind().path(c.namespace, o.name()), query, o}, nil); err != nil {
+	err := c.call(ctx, o.kind(), func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		encoded, err := json.Marshal(o)
+		if err != nil {
+			return err
+		}
+		// This is Patch because the options of Apply cannot ask for strict validation.
+		_, err = objects.Patch(ctx, o.name(), types.ApplyPatchType, encoded, metav1.PatchOptions{
+			FieldManager: fieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
+		})
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("apply the %s %s: %w", o.kind(), o.name(), err)
 	}
 	return nil

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"example.com/space/cluster/internal/step"
+	"example.com/space/engine/lib/termtext"
 )
 
 const (
@@ -115,7 +117,7 @@ func (c *Cluster) explain(ctx context.Context, stuck rollout) error {
 	report := []string{fmt.Sprintf("the component %s is stuck: %s", stuck.Name, stuck.Problem)}
 	podName := stuck.pod.Metadata.Name
 	if podName != "" {
-		report = append(report, fmt.Sprintf("Pod: %s/%s", c.namespace, printable(podName)))
+		report = append(report, fmt.Sprintf("Pod: %s/%s", c.namespace, termtext.Line(podName)))
 	}
 	report = append(report, c.warnings(ctx, Role(stuck.Name).objectName(), podName, "data-"+podName)...)
 	if podName != "" {
@@ -136,13 +138,13 @@ func (c *Cluster) warnings(ctx context.Context, names ...string) (lines []string
 		if name == "" {
 			continue
 		}
-		events, _ := list[event](ctx, c, kindEvent, url.Values{"fieldSelector": {"involvedObject.name=" + name}})
+		events, _ := list[event](ctx, c, kindEvent, metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
 		seen := map[string]bool{}
 		for i := len(events) - 1; i >= 0; i-- {
 			event := events[i]
 			if !seen[event.Reason] && (event.Type == "Warning" || strings.HasPrefix(name, "data-")) {
 				seen[event.Reason] = true
-				lines = append(lines, printable(event.Reason+": "+event.Message))
+				lines = append(lines, termtext.Line(event.Reason+": "+event.Message))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 )
 
@@ -73,11 +74,12 @@ func TestAStuckRolloutSaysWhy(t *testing.T) {
 		if last := r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:]; last == "log" {
 			_, _ = fmt.Fprintln(w, "2026-01-01T00:00:00.1Z last \x1b[2Jwords")
 		} else {
-			_, _ = w.Write(must(yaml.YAMLToJSON([]byte("{items: [" + items[last] + "]}"))))
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write(must(yaml.YAMLToJSON([]byte("{apiVersion: v1, kind: ItemList, items: [" + items[last] + "]}"))))
 		}
 	}))
 	defer server.Close()
-	err := (&Cluster{server: server.URL, namespace: "space", client: server.Client()}).Await(t.Context(), nil)
+	err := must(connect(&rest.Config{Host: server.URL}, "space")).Await(t.Context(), nil)
 	for _, want := range []string{"api is stuck: InvalidImageName", "space/space-api-1", "Failed: a warning", `  last \x1b[2Jwords`} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q in: %v", want, err)

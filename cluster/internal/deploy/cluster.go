@@ -1,13 +1,11 @@
 package deploy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -15,15 +13,21 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"example.com/space/engine/lib/termtext"
 )
 
 // Cluster is one namespace of a Kubernetes cluster.
 type Cluster struct {
 	server    string
 	namespace string
-	client    *http.Client
+	client    *rest.RESTClient
 }
 
 // Connect returns DefaultNamespace in a kubeconfig's current context. It does not call the cluster.
@@ -59,103 +63,79 @@ func ConnectContext(files []string, name, namespace string) (*Cluster, error) {
 
 func connect(config *rest.Config, namespace string) (*Cluster, error) {
 	config.UserAgent = fieldManager
-	client, err := rest.HTTPClientFor(config)
+	config.QPS = -1                           // the default of 5 requests a second would slow every rollout
+	config.WarningHandler = rest.NoWarnings{} // the default handler writes to stderr
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
 	if err != nil {
 		return nil, fmt.Errorf("use the kubeconfig's credentials: %w", err)
 	}
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return &Cluster{server: strings.TrimSuffix(server.String(), "/"), namespace: namespace, client: client}, nil
-}
-
-// refusal is an error that the API server answered with.
-type refusal struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-}
-
-func (r *refusal) Error() string { return printable(r.Message) }
-
-func refusedWith(err error, codes ...int) bool {
-	refused, ok := errors.AsType[*refusal](err)
-	return ok && slices.Contains(codes, refused.Code)
-}
-
-func isNotFound(err error) bool { return refusedWith(err, http.StatusNotFound) }
-
-type request struct {
-	method, path string
-	query        url.Values
-	body         object
-}
-
-// open returns the body of a successful response.
-func (c *Cluster) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	var body []byte
-	if r.body != nil {
-		var err error
-		if body, err = json.Marshal(r.body); err != nil {
-			return nil, err
-		}
-	}
-	call, err := http.NewRequestWithContext(ctx, r.method, c.server+r.path+"?"+r.query.Encode(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	call.Header.Set("Content-Type", "application/json")
-	if r.method == http.MethodPatch {
-		call.Header.Set("Content-Type", "application/apply-patch+yaml")
-	}
-	response, err := c.client.Do(call)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("reach Kubernetes at %s: %w", c.server, failed.Err)
-	} else if err != nil {
-		return nil, err
-	}
-	if response.StatusCode < http.StatusMultipleChoices {
-		return response.Body, nil
-	}
-	defer func() { _ = response.Body.Close() }()
-	refused := &refusal{Code: response.StatusCode, Message: response.Status}
-	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(refused) // a proxy's page leaves the status line
-	return nil, refused
+	return &Cluster{server: config.Host, namespace: namespace, client: client}, nil
 }
 
 const requestTimeout = 30 * time.Second
 
-// do decodes the response into result, unless that is nil.
-func (c *Cluster) do(ctx context.Context, r request, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+// call makes one request about a kind of object in the namespace.
+func (c *Cluster) call(ctx context.Context, kind kind, request func(context.Context, dynamic.ResourceInterface) error) error {
+	ctx, cancel := context.WithTimeout(withoutLogging(ctx), requestTimeout)
 	defer cancel()
-	body, err := c.open(ctx, r)
+	objects := dynamic.New(c.client).Resource(kind.resource())
+	if kind == kindNamespace {
+		return c.describe(request(ctx, objects))
+	}
+	return c.describe(request(ctx, objects.Namespace(c.namespace)))
+}
+
+// withoutLogging keeps client-go from writing to the user's terminal.
+func withoutLogging(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }
+
+// describe prepares an error from client-go for the user. The checks in apierrors still work on the result.
+func (c *Cluster) describe(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("reach Kubernetes at %s: %w", c.server, failed.Err)
+	}
+	if refused, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		refused.ErrStatus.Message = termtext.Line(refused.ErrStatus.Message)
+	}
+	return err
+}
+
+// decode copies an unstructured object or list into a struct that has only the fields of interest.
+func decode(from json.Marshaler, into any) error {
+	encoded, err := from.MarshalJSON()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = body.Close() }()
-	if result == nil {
-		_, err = io.Copy(io.Discard, body)
-		return err
-	}
-	return json.NewDecoder(body).Decode(result)
+	return json.Unmarshal(encoded, into)
 }
 
 func get[T any](ctx context.Context, c *Cluster, kind kind, name string) (found T, err error) {
-	err = c.do(ctx, request{method: http.MethodGet, path: kind.path(c.namespace, name)}, &found)
+	err = c.call(ctx, kind, func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		got, err := objects.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		return decode(got, &found)
+	})
 	return found, err
 }
 
-func list[T any](ctx context.Context, c *Cluster, kind kind, query url.Values) ([]T, error) {
+func list[T any](ctx context.Context, c *Cluster, kind kind, options metav1.ListOptions) ([]T, error) {
 	var found struct{ Items []T }
-	err := c.do(ctx, request{method: http.MethodGet, path: kind.path(c.namespace, ""), query: query}, &found)
+	err := c.call(ctx, kind, func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		got, err := objects.List(ctx, options)
+		if err != nil {
+			return err
+		}
+		return decode(got, &found)
+	})
 	return found.Items, err
 }
 
 func (c *Cluster) remove(ctx context.Context, kind kind, name string) error {
-	query := url.Values{"propagationPolicy": {"Background"}}
-	err := c.do(ctx, request{method: http.MethodDelete, path: kind.path(c.namespace, name), query: query}, nil)
-	if err != nil && !isNotFound(err) {
+	err := c.call(ctx, kind, func(ctx context.Context, objects dynamic.ResourceInterface) error {
+		return objects.Delete(ctx, name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete the %s %s: %w", kind, name, err)
 	}
 	return nil

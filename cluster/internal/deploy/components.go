@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"example.com/space/cluster/internal/mode"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Component is the health of one workload. Ready counts only pods of the newest revision, and Problem is printable.
@@ -71,7 +72,7 @@ func (c *Cluster) rollouts(ctx context.Context, workloads []workload) ([]rollout
 	rollouts := make([]rollout, len(workloads))
 	for i, workload := range workloads {
 		rollouts[i] = assess(workload, pods)
-		rollouts[i].Problem = printable(rollouts[i].text)
+		rollouts[i].Problem = termtext.Line(rollouts[i].text)
 	}
 	return rollouts, nil
 }

@@ -19,13 +19,9 @@ const (
 		"&sslrootcert=/etc/space/tls/ca.crt&sslcert=/etc/space/tls/tls.crt&sslkey=/etc/space/tls/tls.key"
 )
 
-func newObject(apiVersion string, kind kind, name string) object {
-	return object{"apiVersion": apiVersion, "kind": string(kind), "metadata": fields{"name": name}}
-}
-
 // dataObject makes a ConfigMap or a Secret of the values that are not empty.
 func dataObject(kind kind, name string, values map[string]string) object {
-	made := newObject("v1", kind, name)
+	made := object{"apiVersion": "v1", "kind": string(kind), "metadata": fields{"name": name}}
 	for key, value := range values {
 		if kind == kindSecret { // not stringData, whose keys a later apply could not remove
 			value = base64.StdEncoding.EncodeToString([]byte(value))
@@ -94,57 +90,39 @@ func (p Proxy) exceptions() string {
 	return strings.TrimPrefix(p.NoProxy+","+Controller.objectName()+",.svc,.cluster.local", ",")
 }
 
-// outsidePolicies opens the ports of what the settings name. A policy cannot name a host.
-func (s Settings) outsidePolicies() (policies []object) {
-	if !s.hasOwnDatabase() {
-		policies = append(policies, egressPolicy("space-to-database", []Role{API, Controller, DataPlane}, cmp.Or(s.Database.URL, ownDatabaseURL)))
-	}
-	outbound := []string{s.Proxy.HTTP, s.Proxy.HTTPS}
+// outboundURLs returns the proxies and the S3 server, which the API, the controller and the workers connect to.
+func (s Settings) outboundURLs() []string {
+	urls := []string{s.Proxy.HTTP, s.Proxy.HTTPS}
 	if s.S3.Bucket != "" {
-		outbound = append(outbound, cmp.Or(s.S3.Endpoint, "https://"))
+		urls = append(urls, cmp.Or(s.S3.Endpoint, "https://"))
 	}
-	if outbound = slices.DeleteFunc(outbound, func(target string) bool { return target == "" }); len(outbound) > 0 {
-		policies = append(policies, egressPolicy("space-outbound", []Role{API, Controller, Worker}, outbound...))
-	}
-	return append(policies, s.sandboxPolicy())
+	return slices.DeleteFunc(urls, func(target string) bool { return target == "" })
 }
 
-// sandboxPolicy lets the gateway, which judges sandboxes' connections, reach every TCP port but the database's.
-func (s Settings) sandboxPolicy() object {
+// setEgressPorts writes the ports of the database, the S3 server and the proxies into the network policies.
+func (s Settings) setEgressPorts(objects []object) {
 	database := portOf(cmp.Or(s.Database.URL, ownDatabaseURL))
-	var ports []any
+	if s.Database.URL == "" && !s.hasOwnDatabase() { // the URL is in a Secret that was applied earlier
+		database = portOf("postgres://")
+	}
+	ports := map[string][]any{"space-to-database": {fields{"port": database}}}
 	for _, span := range [][2]int{{1, database - 1}, {database + 1, math.MaxUint16}} {
 		if span[0] <= span[1] {
-			ports = append(ports, fields{"port": span[0], "endPort": span[1]})
+			ports["space-sandboxes"] = append(ports["space-sandboxes"], fields{"port": span[0], "endPort": span[1]})
 		}
 	}
-	return portsPolicy("space-sandboxes", []Role{Worker}, ports)
-}
-
-func egressPolicy(name string, from []Role, urls ...string) object {
-	var ports []any
 	open := map[int]bool{}
-	for _, target := range urls {
+	for _, target := range s.outboundURLs() {
 		open[portOf(target)] = true
 	}
 	for _, port := range slices.Sorted(maps.Keys(open)) {
-		ports = append(ports, fields{"port": port})
+		ports["space-outbound"] = append(ports["space-outbound"], fields{"port": port})
 	}
-	return portsPolicy(name, from, ports)
-}
-
-func portsPolicy(name string, from []Role, ports []any) object {
-	var names []any
-	for _, role := range from {
-		names = append(names, role.objectName())
+	for name, allowed := range ports {
+		if policy := find(objects, kindNetworkPolicy, name); policy != nil {
+			policy.at("spec")["egress"] = []any{fields{"ports": allowed}}
+		}
 	}
-	policy := newObject("networking.k8s.io/v1", kindNetworkPolicy, name)
-	policy["spec"] = fields{
-		"podSelector": fields{"matchExpressions": []any{fields{"key": nameLabel, "operator": "In", "values": names}}},
-		"policyTypes": []any{"Egress"},
-		"egress":      []any{fields{"ports": ports}},
-	}
-	return policy
 }
 
 func portOf(target string) int {

@@ -1,9 +1,11 @@
 package deploy
 
 import (
-	"net/url"
 	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // kind is a kind of Kubernetes object.
@@ -35,20 +37,16 @@ var (
 
 func (k kind) isWorkload() bool { return slices.Contains(workloadKinds, k) }
 
-// path returns the URL path of an object, or of its collection if name is empty.
-func (k kind) path(namespace, name string) string {
-	group, plural := "/api/v1", strings.ToLower(string(k))+"s"
-	switch {
-	case k == kindNamespace:
-		return "/api/v1/namespaces/" + url.PathEscape(namespace)
-	case k == kindNetworkPolicy:
-		group, plural = "/apis/networking.k8s.io/v1", "networkpolicies"
-	case k == kindIngress:
-		group, plural = "/apis/networking.k8s.io/v1", "ingresses"
-	case k.isWorkload():
-		group = "/apis/apps/v1"
+// resource returns the API resource of a kind. The guess is right for every kind above.
+func (k kind) resource() schema.GroupVersionResource {
+	group := ""
+	if k == kindNetworkPolicy || k == kindIngress {
+		group = "networking.k8s.io"
+	} else if k.isWorkload() {
+		group = "apps"
 	}
-	return strings.TrimSuffix(group+"/namespaces/"+url.PathEscape(namespace)+"/"+plural+"/"+url.PathEscape(name), "/")
+	plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Group: group, Version: "v1", Kind: string(k)})
+	return plural
 }
 
 const (
@@ -59,4 +57,4 @@ const (
 )
 
 // ours selects the engine's objects.
-func ours() url.Values { return url.Values{"labelSelector": {partOfLabel + "=" + partOf}} }
+func ours() metav1.ListOptions { return metav1.ListOptions{LabelSelector: partOfLabel + "=" + partOf} }

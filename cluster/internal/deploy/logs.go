@@ -6,16 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
-	"unicode"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"example.com/space/cluster/internal/step"
+	"example.com/space/engine/lib/termtext"
 )
 
 // longestLine is where a line of a log is split.
@@ -42,7 +43,7 @@ func (c *Cluster) Logs(ctx context.Context, follow bool, tail int, w io.Writer) 
 		err := c.readLog(ctx, pod.Metadata.Name, logQuery(false, tail), func(line logLine) {
 			lines = append(lines, logLine{line.at, pod.logPrefix() + line.text})
 		})
-		if err != nil && !isNotFound(err) {
+		if err != nil && !apierrors.IsNotFound(err) {
 			failures = errors.Join(failures, fmt.Errorf("read the log of %s: %w", pod.Metadata.Name, err))
 		}
 	}
@@ -60,7 +61,7 @@ func (p pod) logPrefix() string {
 	if p.Metadata.Labels[nameLabel] == Worker.objectName() {
 		name = string(Worker) + "@" + p.Spec.NodeName
 	}
-	return "[" + printable(name) + "] "
+	return "[" + termtext.Line(name) + "] "
 }
 
 // logStream is how far one pod's log has been followed.
@@ -127,9 +128,13 @@ func logQuery(follow bool, tail int) url.Values {
 }
 
 func (c *Cluster) readLog(ctx context.Context, podName string, query url.Values, emit func(logLine)) error {
-	body, err := c.open(ctx, request{method: http.MethodGet, path: kindPod.path(c.namespace, podName) + "/log", query: query})
+	request := c.client.Get().AbsPath("api/v1/namespaces", c.namespace, "pods", podName, "log").SetHeader("Accept", "*/*")
+	for name := range query {
+		request.Param(name, query.Get(name))
+	}
+	body, err := request.Stream(withoutLogging(ctx))
 	if err != nil {
-		return err
+		return c.describe(err)
 	}
 	defer func() { _ = body.Close() }()
 	reader := bufio.NewReaderSize(body, longestLine)
@@ -146,20 +151,7 @@ func (c *Cluster) readLog(ctx context.Context, podName string, query url.Values,
 		if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil && !continued {
 			line.at, text = at, rest
 		}
-		line.text, continued = printable(text), more
+		line.text, continued = termtext.Line(text), more // a worker's log may quote a guest
 		emit(line)
 	}
-}
-
-// printable escapes what a terminal would act on. A worker's log may quote a guest.
-func printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return safe.String()
 }

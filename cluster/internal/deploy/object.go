@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func (o object) name() string {
 	return name
 }
 
-// at returns a nested mapping, which it makes if need be.
+// at returns a nested mapping, and creates it if it is missing.
 func (o object) at(path ...string) fields {
 	here := fields(o)
 	for _, key := range path {
@@ -48,33 +47,55 @@ func find(objects []object, kind kind, name string) object {
 	return nil
 }
 
-// load parses a folder of manifests, and puts settings in place of their ${NAME}.
-func load(dir string, settings map[string]string) ([]object, error) {
-	files, err := fs.Glob(manifests.Files, dir+"/*.yaml")
+// kustomization is the part of a kustomization.yaml that is needed to assemble its objects.
+type kustomization struct {
+	Resources []string
+	Patches   []struct{ Path string }
+}
+
+// addFolder adds the objects in a folder of manifests, and applies its patches. It does not follow references to
+// other folders. A patch for an object that is left out, such as the built-in database, is ignored.
+func addFolder(objects []object, dir string) ([]object, error) {
+	listings, err := readDocuments[kustomization](dir + "/kustomization.yaml")
 	if err != nil {
 		return nil, err
 	}
-	var objects []object
-	for _, file := range files {
-		text, err := manifests.Files.ReadFile(file)
+	for _, file := range listings[0].Resources {
+		if strings.HasSuffix(file, ".yaml") {
+			added, err := readDocuments[object](dir + "/" + file)
+			if err != nil {
+				return nil, err
+			}
+			objects = append(objects, added...)
+		}
+	}
+	for _, file := range listings[0].Patches {
+		patches, err := readDocuments[object](dir + "/" + file.Path)
 		if err != nil {
 			return nil, err
 		}
-		for document := range strings.SplitSeq(string(text), "\n---\n") {
-			var parsed fields
-			if err := yaml.UnmarshalStrict([]byte(document), &parsed); err != nil {
-				return nil, fmt.Errorf("manifests/%s: %w", file, err)
+		for _, patch := range patches {
+			if target := find(objects, patch.kind(), patch.name()); target != nil {
+				merge(fields(target), fields(patch))
 			}
-			mapStrings(parsed, func(text string) string {
-				if value, isSetting := settings[text]; isSetting {
-					return value
-				}
-				return text
-			})
-			objects = append(objects, parsed)
 		}
 	}
 	return objects, nil
+}
+
+func readDocuments[T any](file string) ([]T, error) {
+	text, err := manifests.Files.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	documents := strings.Split(string(text), "\n---\n")
+	parsed := make([]T, len(documents))
+	for i, document := range documents {
+		if err := yaml.Unmarshal([]byte(document), &parsed[i]); err != nil {
+			return nil, fmt.Errorf("manifests/%s: %w", file, err)
+		}
+	}
+	return parsed, nil
 }
 
 // mapStrings replaces each string value, in place.

@@ -9,8 +9,6 @@ import (
 	"slices"
 
 	"sigs.k8s.io/yaml"
-
-	"example.com/space/engine"
 )
 
 // Render returns the manifests as YAML, in the order in which to apply them.
@@ -36,7 +34,7 @@ func (s Settings) objects() ([]object, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects = slices.Concat(objects, s.configMaps(), s.secretObjects(), s.outsidePolicies())
+	objects = slices.Concat(objects, s.configMaps(), s.secretObjects())
 	for _, object := range objects {
 		s.adopt(object)
 	}
@@ -63,25 +61,37 @@ func (s Settings) adopt(o object) {
 
 func (s Settings) hasOwnDatabase() bool { return s.Database.URL == "" && s.Overlay != OverlayEKS }
 
-func (s Settings) overlaid() ([]object, error) {
-	dirs := []string{"base", "overlays/" + string(s.Overlay)}
+// folders returns the folders of manifests to combine, in order. The settings choose the components, where kustomize
+// would take those that the overlay lists.
+func (s Settings) folders() []string {
+	dirs := []string{"base", "external-database"}
 	if s.hasOwnDatabase() {
-		dirs = slices.Insert(dirs, 1, "postgres")
+		dirs[1] = "postgres"
 	}
-	var objects []object
-	for _, dir := range dirs {
-		loaded, err := load(dir, s.placeholders())
-		if err != nil {
+	if len(s.outboundURLs()) > 0 {
+		dirs = append(dirs, "outbound")
+	}
+	return append(dirs, "overlays/"+string(s.Overlay))
+}
+
+// overlaid returns the objects in the manifests, with the settings in place of their example values.
+func (s Settings) overlaid() (objects []object, err error) {
+	for _, dir := range s.folders() {
+		if objects, err = addFolder(objects, dir); err != nil {
 			return nil, err
 		}
-		for _, next := range loaded {
-			if base := find(objects, next.kind(), next.name()); base != nil {
-				merge(fields(base), fields(next))
-			} else if next["apiVersion"] != nil { // else it patches something that is left out
-				objects = append(objects, next)
-			}
-		}
 	}
+	replacements := s.replacements()
+	for _, object := range objects {
+		mapStrings(fields(object), func(text string) string {
+			if value, found := replacements[text]; found {
+				return value
+			}
+			return text
+		})
+	}
+	find(objects, kindNamespace, DefaultNamespace).at("metadata")["name"] = s.namespace()
+	s.setEgressPorts(objects)
 	if ingress := find(objects, kindIngress, "space"); ingress != nil && s.E2BURL != "" {
 		routeE2B(ingress, hostOf(s.E2BURL))
 	}
@@ -98,23 +108,25 @@ func routeE2B(ingress object, host string) {
 	spec["rules"], spec["tls"] = append(rules, rule), append(secured, fields{"hosts": []any{host}})
 }
 
-func (s Settings) placeholders() map[string]string {
-	mode, serviceType := engine.ModeKubernetes, "NodePort"
-	if s.Overlay == OverlayKind {
-		mode = engine.ModeKind
+// The example values in the manifests, which stand for what each installation must supply.
+const (
+	ExampleImage         = "registry.example/space"
+	ExampleBucket        = "s3://amzn-s3-demo-bucket" // a name that AWS lets nobody own
+	ExampleRoleARN       = "arn:aws:iam::000000000000:role/example"
+	ExampleAPIHost       = "api.space.example"
+	ExampleDataPlaneHost = "data.space.example"
+)
+
+// replacements maps whole string values in the manifests to the values that the settings give them.
+func (s Settings) replacements() map[string]string {
+	values := map[string]string{
+		ExampleImage: s.Image, "auto": cmp.Or(string(s.VMM), "auto"), WorkerDir: s.workerDir(),
+		ExampleRoleARN: s.S3.RoleARN, ExampleAPIHost: hostOf(s.APIURL), ExampleDataPlaneHost: hostOf(s.DataPlaneURL),
 	}
-	if s.APIURL != "" {
-		serviceType = "ClusterIP"
+	if s.Overlay == OverlayGeneric && !s.ServesTLS() { // the user's ingress is in front
+		values["NodePort"], values["HTTPS"] = "ClusterIP", "HTTP"
 	}
-	scheme := "HTTP"
-	if s.ServesTLS() {
-		scheme = "HTTPS"
-	}
-	return map[string]string{
-		"${NAMESPACE}": s.namespace(), "${IMAGE}": s.Image, "${MODE}": string(mode), "${VMM}": cmp.Or(string(s.VMM), "auto"),
-		"${WORKER_DIR}": s.workerDir(), "${SERVICE_TYPE}": serviceType, "${S3_ROLE}": s.S3.RoleARN,
-		"${API_HOST}": hostOf(s.APIURL), "${DATA_PLANE_HOST}": hostOf(s.DataPlaneURL), "${SCHEME}": scheme,
-	}
+	return values
 }
 
 // checksum covers a workload's pod and the Secrets and ConfigMaps that it names, so that a change of one rolls the

@@ -1,6 +1,8 @@
 package deploy
 
-import "time"
+import (
+	"time"
+)
 
 // These types hold the few fields that are read of Kubernetes' objects.
 

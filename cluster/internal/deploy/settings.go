@@ -1,5 +1,5 @@
 // Package deploy renders the engine's manifests, applies them to a Kubernetes cluster, and watches over the result.
-// It speaks plain REST: a typed clientset would slow the start of every command.
+// It uses client-go's dynamic client, because a typed clientset would slow the start of every command.
 package deploy
 
 import (

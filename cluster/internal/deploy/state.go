@@ -5,7 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
 )
 
 const stateSecret, stateKey = "space-state", "state.json"
@@ -33,7 +37,7 @@ func (s State) Deployment() Settings {
 // State returns the namespace's state, which is zero if it has no engine.
 func (c *Cluster) State(ctx context.Context) (state State, err error) {
 	secret, err := get[struct{ Data map[string][]byte }](ctx, c, kindSecret, stateSecret)
-	if isNotFound(err) {
+	if apierrors.IsNotFound(err) {
 		return state, nil
 	} else if err != nil {
 		return state, err
@@ -47,7 +51,7 @@ func (c *Cluster) State(ctx context.Context) (state State, err error) {
 // HasSecrets reports whether an engine's secrets are there, as when printed manifests were applied by other means.
 func (c *Cluster) HasSecrets(ctx context.Context) (bool, error) {
 	_, err := get[named](ctx, c, kindSecret, adminSecret)
-	if isNotFound(err) {
+	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	return err == nil, err
@@ -62,21 +66,29 @@ func (c *Cluster) CreateState(ctx context.Context, state State) error {
 	if err := c.ensureNamespace(ctx, find(objects, kindNamespace, c.namespace)); err != nil {
 		return err
 	}
-	return c.writeState(ctx, http.MethodPost, "", state)
+	return c.writeState(ctx, state, true)
 }
 
 // UpdateState replaces the state.
 func (c *Cluster) UpdateState(ctx context.Context, state State) error {
-	return c.writeState(ctx, http.MethodPut, stateSecret, state)
+	return c.writeState(ctx, state, false)
 }
 
-func (c *Cluster) writeState(ctx context.Context, method, name string, state State) error {
+func (c *Cluster) writeState(ctx context.Context, state State, create bool) error {
 	encoded, err := json.Marshal(state)
 	if err != nil {
 		return err
 	}
-	secret := dataObject(kindSecret, stateSecret, map[string]string{stateKey: string(encoded)})
-	if err := c.do(ctx, request{method: method, path: kindSecret.path(c.namespace, name), body: secret}, nil); err != nil {
+	secret := &unstructured.Unstructured{Object: dataObject(kindSecret, stateSecret, map[string]string{stateKey: string(encoded)})}
+	err = c.call(ctx, kindSecret, func(ctx context.Context, secrets dynamic.ResourceInterface) (err error) {
+		if create {
+			_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+		} else {
+			_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("write the Secret %s/%s: %w", c.namespace, stateSecret, err)
 	}
 	return nil

@@ -3,18 +3,22 @@ package deploy
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 
 	"example.com/space/cluster/internal/step"
 )
 
 // RestartWorkers deletes the workers' pods, which come back. Await waits for the new ones.
 func (c *Cluster) RestartWorkers(ctx context.Context) error {
-	query := url.Values{"labelSelector": {nameLabel + "=" + Worker.objectName()}}
-	if err := c.do(ctx, request{method: http.MethodDelete, path: kindPod.path(c.namespace, ""), query: query}, nil); err != nil {
+	err := c.call(ctx, kindPod, func(ctx context.Context, pods dynamic.ResourceInterface) error {
+		workers := metav1.ListOptions{LabelSelector: nameLabel + "=" + Worker.objectName()}
+		return pods.DeleteCollection(ctx, metav1.DeleteOptions{}, workers)
+	})
+	if err != nil {
 		return fmt.Errorf("restart the workers: %w", err)
 	}
 	return nil

@@ -14,16 +14,16 @@ metadata:
 spec:
   ingressClassName: alb
   tls:
-    - hosts: ["${API_HOST}", "${DATA_PLANE_HOST}"]
+    - hosts: [api.space.example, data.space.example]
   rules:
-    - host: ${API_HOST}
+    - host: api.space.example
       http:
         paths:
           - path: /
             pathType: Prefix
             backend:
               service: {name: space-api, port: {name: http}}
-    - host: ${DATA_PLANE_HOST}
+    - host: data.space.example
       http:
         paths:
           - path: /

@@ -1,4 +1,5 @@
 # The control plane keeps its state in RDS and S3, so it runs in pairs.
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: space-api
@@ -13,6 +14,7 @@ spec:
           labelSelector:
             matchLabels: {app.kubernetes.io/name: space-api}
 ---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: space-dataplane
@@ -27,6 +29,7 @@ spec:
           labelSelector:
             matchLabels: {app.kubernetes.io/name: space-dataplane}
 ---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: space-controller
@@ -41,7 +44,8 @@ spec:
           labelSelector:
             matchLabels: {app.kubernetes.io/name: space-controller}
 ---
-# Give this label, and if you like this taint, to a node group whose instances have KVM.
+# Give this label, and optionally this taint, to a node group whose instances have KVM.
+apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: space-worker

@@ -1,12 +1,14 @@
-# NodePort with the engine's own TLS, or ClusterIP where the engine's URLs are given and so lead through an ingress of the user's.
+# Behind an ingress of your own (--api-url and --data-plane-url), these services are of type ClusterIP instead.
+apiVersion: v1
 kind: Service
 metadata:
   name: space-api
 spec:
-  type: ${SERVICE_TYPE}
+  type: NodePort
 ---
+apiVersion: v1
 kind: Service
 metadata:
   name: space-dataplane
 spec:
-  type: ${SERVICE_TYPE}
+  type: NodePort

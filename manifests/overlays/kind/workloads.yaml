@@ -1,4 +1,5 @@
 # The nodes' folders under /var/lib/space are the host's, so the data outlives the cluster.
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: space-api
@@ -11,12 +12,14 @@ spec:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       containers:
         - name: api
+          args: [api, --mode, kind]
           volumeMounts:
             - {name: blobs, mountPath: /var/lib/space/blobs}
       volumes:
         - name: blobs
           hostPath: {path: /var/lib/space/blobs, type: Directory}
 ---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: space-controller
@@ -35,6 +38,7 @@ spec:
         - name: blobs
           hostPath: {path: /var/lib/space/blobs, type: Directory}
 ---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: space-dataplane
@@ -46,6 +50,7 @@ spec:
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 ---
+apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: space-postgres
@@ -61,6 +66,7 @@ spec:
         - name: data
           hostPath: {path: /var/lib/space/postgres, type: Directory}
 ---
+apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: space-worker

@@ -1,0 +1,5 @@
+# Network access to S3 and to HTTP proxies.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - network-policy.yaml
