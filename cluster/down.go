@@ -6,7 +6,7 @@ import (
 	"io/fs"
 
 	"example.com/space/cluster/internal/home"
-	"example.com/space/cluster/internal/remote"
+	"example.com/space/cluster/internal/kubecontext"
 	"example.com/space/cluster/internal/step"
 )
 
@@ -52,7 +52,7 @@ func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 // describePurge names a cluster's engine too, which other people may be using through homes of their own.
 func (h Home) describePurge() string {
 	const contents = ", with all its sandboxes, snapshots, volumes and templates"
-	if place := (remote.Mode{Files: h.files}).Place(); place != "" {
+	if place := (kubecontext.Mode{Files: h.files}).Place(); place != "" {
 		return h.Dir() + ", and for all its users the engine in " + place + contents
 	}
 	return h.Dir() + contents

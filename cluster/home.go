@@ -8,9 +8,10 @@ import (
 	"io"
 	"io/fs"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/mode"
-	"example.com/space/cluster/internal/shell"
 	"example.com/space/engine/client"
 )
 
@@ -89,4 +90,4 @@ func (h Home) installed() (mode.Mode, home.Record, error) {
 }
 
 // ShellQuote returns text as one word of a POSIX shell.
-func ShellQuote(text string) string { return shell.Quote(text) }
+func ShellQuote(text string) string { return shellescape.Quote(text) }

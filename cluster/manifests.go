@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"example.com/space/cluster/internal/deploy"
+	"example.com/space/cluster/internal/kubecontext"
 	"example.com/space/cluster/internal/mode"
-	"example.com/space/cluster/internal/remote"
 	"example.com/space/engine"
 )
 
@@ -24,7 +24,7 @@ type ManifestOptions struct {
 
 // Manifests returns the engine's Kubernetes objects as YAML. It reads nothing of any home.
 func Manifests(options ManifestOptions) ([]byte, error) {
-	settings, err := remote.Amend(deploy.Settings{Image: options.Image, VMM: options.VMM}, options.KubernetesOptions)
+	settings, err := kubecontext.ApplyOptions(deploy.Settings{Image: options.Image, VMM: options.VMM}, options.KubernetesOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func Manifests(options ManifestOptions) ([]byte, error) {
 	if !options.NewSecrets {
 		return deploy.Render(withExamples(settings))
 	}
-	if settings, err = remote.AddCredentials(settings, options.KubernetesOptions); err != nil {
+	if settings, err = kubecontext.AddCredentials(settings, options.KubernetesOptions); err != nil {
 		return nil, err
 	}
 	settings.AdminToken = rand.Text() + rand.Text()

@@ -8,8 +8,8 @@ import (
 	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/kind"
+	"example.com/space/cluster/internal/kubecontext"
 	"example.com/space/cluster/internal/mode"
-	"example.com/space/cluster/internal/remote"
 	"example.com/space/engine"
 )
 
@@ -20,7 +20,7 @@ func (h Home) mode(name engine.Mode) (mode.Mode, error) {
 	case engine.ModeKind:
 		return kind.Mode{Files: h.files}, nil
 	case engine.ModeKubernetes:
-		return remote.Mode{Files: h.files}, nil
+		return kubecontext.Mode{Files: h.files}, nil
 	default:
 		return nil, fmt.Errorf("this build cannot run %s in %s mode: upgrade space, or set SPACE_HOME to another folder", h.Dir(), name)
 	}

@@ -7,8 +7,8 @@ import (
 
 	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/kind"
+	"example.com/space/cluster/internal/kubecontext"
 	"example.com/space/cluster/internal/local"
-	"example.com/space/cluster/internal/remote"
 	"example.com/space/cluster/internal/service"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
@@ -47,8 +47,8 @@ func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) e
 		return direct.AsRoot.Serve(ctx, in, out)
 	case kind.AsRoot.Name:
 		return kind.AsRoot.Serve(ctx, in, out)
-	case remote.AsRoot.Name:
-		return remote.AsRoot.Serve(ctx, in, out)
+	case kubecontext.AsRoot.Name:
+		return kubecontext.AsRoot.Serve(ctx, in, out)
 	case service.AsRoot.Name:
 		return service.AsRoot.Serve(ctx, in, out)
 	case clearCache.Name:

@@ -8,15 +8,15 @@ import (
 
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/kind"
-	"example.com/space/cluster/internal/leftovers"
 	"example.com/space/cluster/internal/service"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
+	"example.com/space/cluster/internal/uninstall"
 	"example.com/space/engine"
 )
 
 var clearCache = sudo.Job[string, struct{}]{Name: "clear-cache", Work: func(ctx context.Context, dir string, report step.Reporter) (struct{}, error) {
-	return struct{}{}, leftovers.ClearCache(ctx, dir, func() { report.Detail("waiting for another process that is filling it") })
+	return struct{}{}, uninstall.ClearCache(ctx, dir, func() { report.Detail("waiting for another process that is filling it") })
 }}
 
 // Uninstall asks, and then deletes the home, its service, Kind's node image and what the cache has of space's own.
@@ -30,22 +30,22 @@ func (h Home) Uninstall(ctx context.Context, operator Operator) (found bool, err
 	if err != nil && !errors.Is(err, home.ErrNoRecord) {
 		return false, err
 	}
-	hasHome, hasCache := err == nil, len(leftovers.InCache(cacheDir)) > 0
+	hasHome, hasCache := err == nil, len(uninstall.InCache(cacheDir)) > 0
 	hasImage := record.Mode == engine.ModeKind && record.Kind.Runtime != "" && record.Kind.NodeImage == ""
-	var doomed []string
+	var targets []string
 	list := func(present bool, what string) {
 		if present {
-			doomed = append(doomed, what)
+			targets = append(targets, what)
 		}
 	}
 	list(hasHome, h.describePurge())
 	list(service.Installed(h.files), "the service "+service.Name(h.files))
 	list(hasImage, "Kind's node image, unless a container uses it")
 	list(hasCache, "what space keeps in "+cacheDir)
-	if len(doomed) == 0 {
+	if len(targets) == 0 {
 		return false, nil
 	}
-	if err := operator.Confirm(ctx, "This deletes:\n  "+strings.Join(doomed, "\n  ")+"\nGo on?"); err != nil {
+	if err := operator.Confirm(ctx, "This deletes:\n  "+strings.Join(targets, "\n  ")+"\nGo on?"); err != nil {
 		return true, err
 	}
 	operator.Confirm = func(context.Context, string) error { return nil }
@@ -67,7 +67,7 @@ func (h Home) Uninstall(ctx context.Context, operator Operator) (found bool, err
 			if _, err := sudo.Call(ctx, operator.root(), "clear the cache", clearCache, cacheDir); err != nil {
 				return "", err
 			}
-			if others := leftovers.Others(cacheDir); len(others) > 0 {
+			if others := uninstall.Others(cacheDir); len(others) > 0 {
 				operator.Progress.Note(fmt.Sprintf("%s stays, since space did not make all that is in it, such as %q.", cacheDir, others[0]))
 			}
 			return "", nil

@@ -8,14 +8,13 @@ import (
 	"time"
 
 	"example.com/space/cluster/internal/assets"
-	"example.com/space/cluster/internal/comeback"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/hostnet"
 	"example.com/space/cluster/internal/kind"
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/mode"
+	"example.com/space/cluster/internal/ready"
 	"example.com/space/cluster/internal/step"
-	"example.com/space/cluster/internal/stock"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -64,12 +63,12 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	survey := hostnet.Begin(ctx, h.user, cacheDir)
+	discovery := hostnet.Discover(ctx, h.user, cacheDir)
 	record.Mode = plan.mode.name
 	started, err := plan.Up(ctx, record, operator.root())
-	if unfit, ok := errors.AsType[kind.UnfitError](err); ok && plan.mode.reason != "" {
+	if unsuitable, ok := errors.AsType[kind.UnsuitableError](err); ok && plan.mode.reason != "" {
 		operator.Progress.Done("no")
-		operator.Progress.Note(fmt.Sprintf("Using direct mode instead, because %v", unfit.Reason))
+		operator.Progress.Note(fmt.Sprintf("Using direct mode instead, because %v", unsuitable.Reason))
 		record.Mode, options.Mode, options.NodeImage = engine.ModeDirect, engine.ModeDirect, ""
 		if plan, err = h.plan(ctx, cacheDir, record, options, operator); err == nil {
 			started, err = plan.Up(ctx, record, operator.root())
@@ -82,18 +81,18 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	if err != nil {
 		return err
 	}
-	sandboxes, err := comeback.Begin(ctx, api, began)
+	sandboxes, err := ready.WatchSandboxes(ctx, api, began)
 	if err != nil {
 		return err
 	}
-	if err := h.stockEngine(ctx, api, cacheDir, started, survey, operator.Progress); err != nil {
+	if err := h.provision(ctx, api, cacheDir, started, discovery, operator.Progress); err != nil {
 		return err
 	}
 	return step.Run(ctx, operator.Progress,
 		step.Step{Name: "Bring the sandboxes back", Skip: seen.Unused(), Run: func(ctx context.Context) (string, error) {
 			return sandboxes.Await(ctx, operator.Progress)
 		}},
-		step.Step{Name: "Warm a VM", Run: func(ctx context.Context) (string, error) { return stock.AwaitPool(ctx, api) }},
+		step.Step{Name: "Warm a VM", Run: func(ctx context.Context) (string, error) { return ready.AwaitPool(ctx, api) }},
 	)
 }
 
@@ -122,7 +121,7 @@ type modePlan struct {
 	mode modeChoice
 }
 
-func (h Home) stockEngine(ctx context.Context, api *client.Client, cacheDir string, record home.Record, survey *hostnet.Survey, progress Progress) error {
+func (h Home) provision(ctx context.Context, api *client.Client, cacheDir string, record home.Record, discovery *hostnet.Discovery, progress Progress) error {
 	cache, err := assets.OpenCache(cacheDir)
 	if err != nil {
 		return err
@@ -133,7 +132,7 @@ func (h Home) stockEngine(ctx context.Context, api *client.Client, cacheDir stri
 	}
 	return step.Run(ctx, progress,
 		step.Step{Name: "Share the host's network settings", Run: func(ctx context.Context) (string, error) {
-			network, notices, err := survey.Finish(record, assets.BaseMirrors(base))
+			network, notices, err := discovery.Finish(record, assets.BaseMirrors(base))
 			if err != nil {
 				return "", err
 			}
@@ -143,7 +142,7 @@ func (h Home) stockEngine(ctx context.Context, api *client.Client, cacheDir stri
 			return "", h.shareNetwork(ctx, api, record.Mode, network)
 		}},
 		step.Step{Name: "Publish the base template", Run: func(ctx context.Context) (result string, err error) {
-			if record.StockBase, result, err = stock.PublishBase(ctx, api, base, record.StockBase); err != nil {
+			if record.StockBase, result, err = ready.PublishBase(ctx, api, base, record.StockBase); err != nil {
 				return "", err
 			}
 			return result, h.files.Save(record)

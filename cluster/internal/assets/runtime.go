@@ -28,8 +28,8 @@ func (o RuntimeOptions) vmms() (used, unused Asset) {
 	return AssetQEMU, AssetFirecracker
 }
 
-// bookkeeping is the folder, inside a runtime, of the lock, the staged part and each part's stamp.
-const bookkeeping = ".install"
+// installDir is the folder, inside a runtime, of the lock, the staged part and each part's stamp.
+const installDir = ".install"
 
 // RuntimeCurrent reports whether InstallRuntime would change nothing. It needs no privileges.
 func (c *Cache) RuntimeCurrent(dest string, opts RuntimeOptions) bool {
@@ -84,11 +84,11 @@ func runtimeCurrent(dest string, parts []part, opts RuntimeOptions) bool {
 }
 
 func installParts(ctx context.Context, dest string, parts []part, opts RuntimeOptions, progress Progress) (changed bool, err error) {
-	books := filepath.Join(dest, bookkeeping)
-	if err := errors.Join(os.MkdirAll(books, 0o755), os.Chmod(dest, 0o755), os.Chmod(books, 0o755)); err != nil {
+	metaDir := filepath.Join(dest, installDir)
+	if err := errors.Join(os.MkdirAll(metaDir, 0o755), os.Chmod(dest, 0o755), os.Chmod(metaDir, 0o755)); err != nil {
 		return false, err
 	}
-	unlock, err := entry.Lock(ctx, filepath.Join(books, "lock"), nil)
+	unlock, err := entry.Lock(ctx, filepath.Join(metaDir, "lock"), nil)
 	if err != nil {
 		return false, err
 	}
@@ -113,7 +113,7 @@ func installParts(ctx context.Context, dest string, parts []part, opts RuntimeOp
 	return true, errors.Join(os.RemoveAll(stampPath(dest, string(unused))), os.RemoveAll(filepath.Join(dest, string(unused))))
 }
 
-func stampPath(dest, name string) string { return filepath.Join(dest, bookkeeping, name+".stamp") }
+func stampPath(dest, name string) string { return filepath.Join(dest, installDir, name+".stamp") }
 
 func (p part) installedIn(dest string) bool {
 	stamp, err := os.ReadFile(stampPath(dest, p.name))
@@ -122,7 +122,7 @@ func (p part) installedIn(dest string) bool {
 }
 
 func (p part) install(dest string) (err error) {
-	staged, stamp := filepath.Join(dest, bookkeeping, "staged"), stampPath(dest, p.name)
+	staged, stamp := filepath.Join(dest, installDir, "staged"), stampPath(dest, p.name)
 	if err := os.RemoveAll(staged); err != nil {
 		return err
 	}
@@ -149,4 +149,24 @@ func replace(staged, target string) error {
 		return err
 	}
 	return os.Rename(staged, target)
+}
+
+// RuntimeStamp changes whenever what InstallRuntime installs would. It fails if the cache lacks a part.
+func (c *Cache) RuntimeStamp(opts RuntimeOptions) (string, error) {
+	parts, err := c.runtimeParts(context.Background(), opts)
+	stamp := ""
+	for _, part := range parts {
+		stamp += part.stamp + "\n"
+	}
+	return stamp, err
+}
+
+// RootStamp changes whenever RootTar's file does. It fails if that is not built.
+func (c *Cache) RootStamp(spec RootSpec) (string, error) {
+	key := spec.tarKey()
+	info, err := os.Stat(c.store.Path(key))
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s %d", key, info.ModTime().UnixNano()), nil
 }

@@ -86,7 +86,7 @@ func TestInstallRuntimeReplacesOnlyWhatChanged(t *testing.T) {
 	cache, opts := smallCache(t)
 	dest := filepath.Join(t.TempDir(), "runtime")
 	install(t, cache, dest, opts, true)
-	wantNames(t, dest, bookkeeping, "kernel", "qemu", "space-guest")
+	wantNames(t, dest, installDir, "kernel", "qemu", "space-guest")
 	wantNames(t, dest+"/kernel", "boot-modules", "modules.img", "release", "vmlinux")
 	install(t, cache, dest, opts, false)
 
@@ -110,7 +110,7 @@ func TestInstallRuntimeSwitchesVMM(t *testing.T) {
 	install(t, cache, dest, opts, true)
 	opts.Firecracker = true
 	install(t, cache, dest, opts, true)
-	wantNames(t, dest, bookkeeping, "firecracker", "kernel", "space-guest")
+	wantNames(t, dest, installDir, "firecracker", "kernel", "space-guest")
 	wantNames(t, dest+"/firecracker", "firecracker", "jailer", "version")
 	install(t, cache, dest, opts, false)
 }

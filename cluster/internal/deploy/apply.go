@@ -38,7 +38,7 @@ func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 		}
 	}
 	// These are the kinds of which other settings make other objects, and which hold no data themselves.
-	return c.removeOurs(ctx, objects, kindNetworkPolicy, kindIngress, kindStatefulSet)
+	return c.prune(ctx, objects, kindNetworkPolicy, kindIngress, kindStatefulSet)
 }
 
 // ensureNamespace leaves an existing namespace as it is: it may hold more than the engine.
@@ -73,10 +73,10 @@ func (c *Cluster) apply(ctx context.Context, o object) error {
 	return nil
 }
 
-// removeOurs deletes the engine's objects of some kinds, except those to keep.
-func (c *Cluster) removeOurs(ctx context.Context, keep []object, kinds ...kind) error {
+// prune deletes the engine's objects of some kinds, except those to keep.
+func (c *Cluster) prune(ctx context.Context, keep []object, kinds ...kind) error {
 	for _, kind := range kinds {
-		found, err := list[named](ctx, c, kind, ours())
+		found, err := list[named](ctx, c, kind, engineObjects())
 		if err != nil {
 			return fmt.Errorf("list the engine's %s objects: %w", kind, err)
 		}

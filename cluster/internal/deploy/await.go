@@ -17,13 +17,13 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// slowPollInterval is for a rollout that has taken longer than a good one does.
 	slowPollInterval = 2 * time.Second
-	outagePatience   = time.Minute
+	outageTimeout    = time.Minute
 )
 
-// patience is how long a component may have troubles of one severity. A failing one is given time for a retry: the
+// timeout is how long a component may have troubles of one severity. A failing one is given time for a retry: the
 // kubelet backs off for 10 and then 20 seconds.
-func (s severity) patience() time.Duration {
-	return [...]time.Duration{passing: 5 * time.Minute, doubtful: 2 * time.Minute, failing: 25 * time.Second, fatal: 0}[s]
+func (s severity) timeout() time.Duration {
+	return [...]time.Duration{transient: 5 * time.Minute, uncertain: 2 * time.Minute, failing: 25 * time.Second, fatal: 0}[s]
 }
 
 // Await waits until every component runs its newest revision and is ready. If one is stuck, the error has its pod's
@@ -40,7 +40,7 @@ func (c *Cluster) Await(ctx context.Context, progress func(string)) error {
 		}
 		pending, err := c.pending(ctx)
 		if err != nil {
-			if errors.Is(err, errNotDeployed) || time.Since(answered) > outagePatience {
+			if errors.Is(err, errNotDeployed) || time.Since(answered) > outageTimeout {
 				return false, err
 			}
 			return false, nil
@@ -103,7 +103,7 @@ func (w stuckWatch) observe(pending []rollout, now time.Time) (worst rollout, fo
 		}
 		// The others wait for the database, so it is the likelier cause.
 		worse := !found || r.severity > worst.severity || r.severity == worst.severity && r.Name == string(Postgres)
-		if now.Sub(w[key]) >= r.severity.patience() && worse {
+		if now.Sub(w[key]) >= r.severity.timeout() && worse {
 			worst, found = r, true
 		}
 	}

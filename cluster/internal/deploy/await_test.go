@@ -38,28 +38,28 @@ func TestAssess(t *testing.T) {
 		pods, says string
 		severity   severity
 	}{
-		{apiPod("new", readyStatus), "", passing},
-		{apiPod("old", readyStatus), "replacing", passing},
-		{apiPod("new", "phase: Failed"), "missing", doubtful},
-		{apiPod("new", `conditions: [{type: PodScheduled, status: "False", message: unbound claim}]`), "unbound claim", doubtful},
+		{apiPod("new", readyStatus), "", transient},
+		{apiPod("old", readyStatus), "replacing", transient},
+		{apiPod("new", "phase: Failed"), "missing", uncertain},
+		{apiPod("new", `conditions: [{type: PodScheduled, status: "False", message: unbound claim}]`), "unbound claim", uncertain},
 		{apiPod("old", readyStatus) + "," + waiting("ImagePullBackOff", ""), "ImagePullBackOff", failing},
 		{waiting("CrashLoopBackOff", "restartCount: 2, lastState: {terminated: {exitCode: 3}}"), "status 3", failing},
 	} {
 		got := assess(parse[workload](t, apiWorkload), parse[[]pod](t, "["+test.pods+"]"))
 		if !strings.Contains(got.text, test.says) || (got.text == "") != (test.says == "") || got.severity != test.severity {
-			t.Errorf("%s: got %+v", test.pods, got.trouble)
+			t.Errorf("%s: got %+v", test.pods, got.diagnosis)
 		}
 	}
 }
 
-func TestProgressRenewsPatience(t *testing.T) {
+func TestProgressRestartsTheTimeout(t *testing.T) {
 	watch, start := stuckWatch{}, time.Now()
 	slow := func(ready int) []rollout { return []rollout{{Component: Component{Name: "worker", Ready: ready}}} }
 	for _, moment := range []struct {
-		ready, patiences int
-		stuck            bool
+		ready, timeouts int
+		stuck           bool
 	}{{0, 0, false}, {1, 1, false}, {1, 2, true}} {
-		if _, stuck := watch.observe(slow(moment.ready), start.Add(time.Duration(moment.patiences)*passing.patience())); stuck != moment.stuck {
+		if _, stuck := watch.observe(slow(moment.ready), start.Add(time.Duration(moment.timeouts)*transient.timeout())); stuck != moment.stuck {
 			t.Errorf("%+v: stuck is %v", moment, stuck)
 		}
 	}

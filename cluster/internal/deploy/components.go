@@ -17,12 +17,12 @@ type Component = mode.Component
 // rollout is a component with what explains its problem.
 type rollout struct {
 	Component
-	trouble
+	diagnosis
 	pod pod // the one that has the trouble; may be zero
 }
 
-// trouble is why a component is not ready.
-type trouble struct {
+// diagnosis is why a component is not ready.
+type diagnosis struct {
 	text     string
 	severity severity
 }
@@ -31,10 +31,10 @@ type trouble struct {
 type severity int
 
 const (
-	passing  severity = iota // part of any rollout
-	doubtful                 // may pass, as when an autoscaler adds a node
-	failing                  // hardly passes
-	fatal                    // cannot pass
+	transient severity = iota // part of any rollout
+	uncertain                 // may pass, as when an autoscaler adds a node
+	failing                   // hardly passes
+	fatal                     // cannot pass
 )
 
 // Components returns the health of each component, by name. There are none if the engine is stopped.
@@ -54,7 +54,7 @@ func (c *Cluster) Components(ctx context.Context) ([]Component, error) {
 func (c *Cluster) workloads(ctx context.Context) ([]workload, error) {
 	var all []workload
 	for _, kind := range workloadKinds {
-		found, err := list[workload](ctx, c, kind, ours())
+		found, err := list[workload](ctx, c, kind, engineObjects())
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func (c *Cluster) workloads(ctx context.Context) ([]workload, error) {
 }
 
 func (c *Cluster) rollouts(ctx context.Context, workloads []workload) ([]rollout, error) {
-	pods, err := list[pod](ctx, c, kindPod, ours())
+	pods, err := list[pod](ctx, c, kindPod, engineObjects())
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +91,8 @@ func assess(w workload, pods []pod) rollout {
 		case pod.ready():
 			r.Ready++
 		default:
-			if found := pod.trouble(); r.text == "" || found.severity > r.severity {
-				r.trouble, r.pod = found, pod
+			if found := pod.diagnosis(); r.text == "" || found.severity > r.severity {
+				r.diagnosis, r.pod = found, pod
 			}
 		}
 	}
@@ -101,13 +101,13 @@ func assess(w workload, pods []pod) rollout {
 	case w.Status.ObservedGeneration < w.Metadata.Generation:
 		r.text = "waiting for Kubernetes"
 	case refused.Status == "True":
-		r.trouble = trouble{refused.Message, failing}
+		r.diagnosis = diagnosis{refused.Message, failing}
 	case r.Wanted == 0:
-		r.trouble = trouble{"no node can run it: check the nodes' labels and taints", doubtful}
+		r.diagnosis = diagnosis{"no node can run it: check the nodes' labels and taints", uncertain}
 	case outdated:
 		r.text = "replacing its pods"
 	case r.Ready < r.Wanted:
-		r.trouble = trouble{"a pod is missing", doubtful}
+		r.diagnosis = diagnosis{"a pod is missing", uncertain}
 	}
 	return r
 }
@@ -115,14 +115,14 @@ func assess(w workload, pods []pod) rollout {
 // crashesTolerated allows for a container that fails because another is not up yet.
 const crashesTolerated = 2
 
-// trouble says why a pod is not ready.
-func (p pod) trouble() trouble {
+// diagnosis says why a pod is not ready.
+func (p pod) diagnosis() diagnosis {
 	if scheduled := conditionOf(p.Status.Conditions, "PodScheduled"); scheduled.Status == "False" {
-		return trouble{scheduled.Reason + ": " + scheduled.Message, doubtful}
+		return diagnosis{scheduled.Reason + ": " + scheduled.Message, uncertain}
 	}
 	status := p.container()
 	if ended := cmp.Or(status.State.Terminated, status.LastState.Terminated); ended != nil && p.crashed() {
-		found := trouble{strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: exited with status %d (%s) %s", ended.ExitCode, ended.Reason, ended.Message)), doubtful}
+		found := diagnosis{strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: exited with status %d (%s) %s", ended.ExitCode, ended.Reason, ended.Message)), uncertain}
 		if status.RestartCount >= crashesTolerated {
 			found.severity = failing
 		}
@@ -130,18 +130,18 @@ func (p pod) trouble() trouble {
 	}
 	waiting := status.State.Waiting
 	if waiting == nil && status.ContainerID != "" {
-		return trouble{"running, but not ready", passing}
+		return diagnosis{"running, but not ready", transient}
 	} else if waiting == nil {
-		return trouble{"starting", passing}
+		return diagnosis{"starting", transient}
 	}
 	text := waiting.Reason + ": " + waiting.Message
 	switch waiting.Reason {
 	case "InvalidImageName", "ErrImageNeverPull":
-		return trouble{text, fatal}
+		return diagnosis{text, fatal}
 	case "ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError", "CreateContainerError":
-		return trouble{text, failing}
+		return diagnosis{text, failing}
 	default:
-		return trouble{"starting", passing}
+		return diagnosis{"starting", transient}
 	}
 }
 

@@ -56,5 +56,7 @@ const (
 	checksumAnnotation = "space/checksum"
 )
 
-// ours selects the engine's objects.
-func ours() metav1.ListOptions { return metav1.ListOptions{LabelSelector: partOfLabel + "=" + partOf} }
+// engineObjects selects the engine's objects.
+func engineObjects() metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: partOfLabel + "=" + partOf}
+}

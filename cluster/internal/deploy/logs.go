@@ -30,7 +30,7 @@ type logLine struct {
 // Logs writes the last tail lines of every pod, or all of them if tail is negative, each after its pod's name. With
 // follow it goes on until ctx ends, and takes in new pods and restarted containers.
 func (c *Cluster) Logs(ctx context.Context, follow bool, tail int, w io.Writer) error {
-	pods, err := list[pod](ctx, c, kindPod, ours())
+	pods, err := list[pod](ctx, c, kindPod, engineObjects())
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,8 @@ func (c *Cluster) follow(parent context.Context, pods []pod, tail int, w io.Writ
 				readers.Go(func() { c.resume(ctx, pod, stream, query, write) })
 			}
 		}
-		since = time.Unix(0, 0)                      // later pods are shown from their start
-		pods, _ = list[pod](ctx, c, kindPod, ours()) // a failure is tried again
+		since = time.Unix(0, 0)                               // later pods are shown from their start
+		pods, _ = list[pod](ctx, c, kindPod, engineObjects()) // a failure is tried again
 		return false, nil
 	})
 	if parent.Err() != nil {

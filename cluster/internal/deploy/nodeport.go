@@ -25,7 +25,7 @@ type servicePort struct {
 }
 
 func (c *Cluster) readyPods(ctx context.Context) ([]pod, error) {
-	pods, err := list[pod](ctx, c, kindPod, ours())
+	pods, err := list[pod](ctx, c, kindPod, engineObjects())
 	return slices.DeleteFunc(pods, func(p pod) bool { return !p.live() || !p.ready() }), err
 }
 

@@ -36,7 +36,7 @@ func (s Settings) objects() ([]object, error) {
 	}
 	objects = slices.Concat(objects, s.configMaps(), s.secretObjects())
 	for _, object := range objects {
-		s.adopt(object)
+		s.setOwnership(object)
 	}
 	for _, object := range objects {
 		if object.kind().isWorkload() {
@@ -51,8 +51,8 @@ func (s Settings) objects() ([]object, error) {
 	return objects, nil
 }
 
-// adopt marks an object as the engine's.
-func (s Settings) adopt(o object) {
+// setOwnership marks an object as the engine's.
+func (s Settings) setOwnership(o object) {
 	o.at("metadata", "labels")[partOfLabel] = partOf
 	if o.kind() != kindNamespace {
 		o.at("metadata")["namespace"] = s.namespace()

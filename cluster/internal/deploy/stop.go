@@ -24,18 +24,18 @@ func (c *Cluster) RestartWorkers(ctx context.Context) error {
 	return nil
 }
 
-// stopPatience is long past the pods' grace period. A pod that outlasts it is on a node that is away.
-const stopPatience = time.Minute
+// stopTimeout is long past the pods' grace period. A pod that outlasts it is on a node that is away.
+const stopTimeout = time.Minute
 
 // Stop ends every component, and keeps the data, the secrets and the services. Apply starts them again. VMs outlive
 // their worker, so the engine must have been shut down through its API first.
 func (c *Cluster) Stop(ctx context.Context) error {
-	if err := c.removeOurs(ctx, nil, workloadKinds...); err != nil {
+	if err := c.prune(ctx, nil, workloadKinds...); err != nil {
 		return err
 	}
-	deadline := time.Now().Add(stopPatience)
+	deadline := time.Now().Add(stopTimeout)
 	return step.Poll(ctx, pollInterval, func() (bool, error) {
-		pods, err := list[pod](ctx, c, kindPod, ours())
+		pods, err := list[pod](ctx, c, kindPod, engineObjects())
 		if len(pods) > 0 && time.Now().After(deadline) {
 			err = fmt.Errorf("the pod %s has not stopped: check its node, %s, and run `space down` again", pods[0].Metadata.Name, pods[0].Spec.NodeName)
 		}
@@ -49,7 +49,7 @@ func (c *Cluster) Purge(ctx context.Context) error {
 		return err
 	}
 	kinds := slices.DeleteFunc(slices.Clone(appliedKinds), func(k kind) bool { return k == kindNamespace || k.isWorkload() })
-	if err := c.removeOurs(ctx, nil, append(kinds, kindClaim)...); err != nil {
+	if err := c.prune(ctx, nil, append(kinds, kindClaim)...); err != nil {
 		return err
 	}
 	// The state goes last, so that an interrupted purge can be repeated.

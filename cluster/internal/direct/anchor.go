@@ -36,7 +36,7 @@ func openEngineDir(files home.Home, key string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := dir.Stat(); err != nil || !rootsAlone(info) || !holdsKey(dir, filepath.Base(files.ServiceKeyFile()), key) {
+	if info, err := dir.Stat(); err != nil || !writableOnlyByRoot(info) || !holdsKey(dir, filepath.Base(files.ServiceKeyFile()), key) {
 		_ = dir.Close()
 		return nil, fmt.Errorf("%s is not the folder that the service was installed for, or root is not alone in writing it: "+
 			"if you trust what it holds, run `space up --service`", files.EngineDir())
@@ -44,7 +44,7 @@ func openEngineDir(files home.Home, key string) (*os.File, error) {
 	return dir, nil
 }
 
-func rootsAlone(info os.FileInfo) bool {
+func writableOnlyByRoot(info os.FileInfo) bool {
 	return info.Sys().(*syscall.Stat_t).Uid == 0 && info.Mode().Perm()&0o022 == 0
 }
 
@@ -96,7 +96,7 @@ func openLogUnattended(files home.Home, key string) (*os.File, error) {
 		defer func() { _ = dir.Close() }()
 		// Not joined, which would drop the dots with the descriptor.
 		if log, err := os.OpenFile(descriptorPath(dir)+"/../"+filepath.Base(files.EngineLog()), logFlags|unix.O_NONBLOCK, 0o644); err == nil {
-			if info, err := log.Stat(); err == nil && info.Mode().IsRegular() && rootsAlone(info) && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+			if info, err := log.Stat(); err == nil && info.Mode().IsRegular() && writableOnlyByRoot(info) && info.Sys().(*syscall.Stat_t).Nlink == 1 {
 				return log, nil
 			}
 			_ = log.Close()

@@ -10,8 +10,10 @@ import (
 	"syscall"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"example.com/space/cluster/internal/logtail"
-	"example.com/space/cluster/internal/shell"
+	"example.com/space/engine/lib/textfile"
 )
 
 // Fix is commands for root to run.
@@ -37,7 +39,7 @@ func (f Fix) String() string {
 	var line strings.Builder
 	separator := ""
 	for _, command := range f.Commands {
-		line.WriteString(separator + "sudo " + shell.Join(command.Args...))
+		line.WriteString(separator + "sudo " + shellescape.QuoteCommand(command.Args))
 		if separator = " && "; command.MayFail {
 			separator = "; "
 		}
@@ -48,7 +50,7 @@ func (f Fix) String() string {
 // Apply runs the commands, naming each to progress. It needs root.
 func (f Fix) Apply(ctx context.Context, progress func(string)) error {
 	for _, command := range f.Commands {
-		line := shell.Join(command.Args...)
+		line := shellescape.QuoteCommand(command.Args)
 		progress(line)
 		// The shell looks the program up on the PATH given here, where exec would use this process's.
 		cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, command.Args...)...)
@@ -81,6 +83,7 @@ func (h Host) distribution() distribution {
 	if release == "" {
 		release = h.read("/usr/lib/os-release")
 	}
+	release, _ = textfile.Decode([]byte(release)) // a file that is not text names no distribution
 	for _, id := range slices.Concat(field(release, "ID", "="), field(release, "ID_LIKE", "=")) {
 		switch strings.Trim(id, `"'`) {
 		case "debian", "ubuntu":

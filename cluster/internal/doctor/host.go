@@ -46,7 +46,7 @@ func rooted(name string) string { return strings.TrimPrefix(path.Clean(name), "/
 // read returns "" for a file that cannot be read.
 func (h Host) read(name string) string {
 	data, _ := fs.ReadFile(h.Root, rooted(name))
-	return strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	return strings.TrimSpace(string(data))
 }
 
 func (h Host) exists(names ...string) bool {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,7 +30,8 @@ func (h Home) Inspect() (Record, error) {
 		return record, err
 	}
 	for _, entry := range entries {
-		if entry.Name() != recordName && entry.Name() != recordName+stagedSuffix {
+		// An interrupted first write of the record may have left a temporary file.
+		if name := entry.Name(); !strings.HasPrefix(name, ".staged-") && name != recordName && name != recordName+stagedSuffix {
 			return Record{}, fmt.Errorf("%s is not empty and is not a home of space (it has no %s), so it was left alone: "+
 				"set SPACE_HOME to a new or empty folder", h.Dir, recordName)
 		}

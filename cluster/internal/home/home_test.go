@@ -86,6 +86,7 @@ func TestOtherFoldersAreNeitherAdoptedNorRemoved(t *testing.T) {
 func TestAnInterruptedClaimIsFinishedAndThenKept(t *testing.T) {
 	h := Home{Dir: t.TempDir()}
 	must(t, os.WriteFile(h.RecordFile()+stagedSuffix, []byte("{"), 0o600))
+	must(t, os.WriteFile(filepath.Join(h.Dir, ".staged-ABC"), []byte("{"), 0o600))
 	first, unlock := claim(t, h, CurrentUser())
 	unlock()
 	second, unlock := claim(t, h, CurrentUser())

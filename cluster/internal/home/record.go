@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/textfile"
 )
 
 // RecordFormat is the newest format of Record that this build reads, and the one that it writes.
@@ -60,9 +61,9 @@ type KindRecord struct {
 	Workers int `json:"workers,omitempty"`
 	// NodeImage is empty for the default.
 	NodeImage string `json:"node_image,omitempty"`
-	// Nodes identifies the containers of a cluster that was made to the end, and Shape is what it was made for.
-	Nodes string `json:"nodes,omitempty"`
-	Shape string `json:"shape,omitempty"`
+	// Nodes identifies the containers of a cluster that was made to the end, and Topology is what it was made for.
+	Nodes    string `json:"nodes,omitempty"`
+	Topology string `json:"shape,omitempty"`
 	// HostAddress is this host's on the network of those containers.
 	HostAddress string `json:"host_address,omitempty"`
 	// Deployed identifies the settings that last rolled out in that cluster.
@@ -89,7 +90,10 @@ func (h Home) Load() (Record, error) {
 		return Record{}, fmt.Errorf("read the installation: %w: set SPACE_HOME to a folder", err)
 	}
 	var record Record
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &record)
+	text, err := textfile.Decode(data) // the user may have repaired the file in an editor
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &record)
+	}
 	if record.FormatVersion > RecordFormat {
 		return Record{}, fmt.Errorf("%s has format %d, and this build reads up to format %d: upgrade space",
 			h.RecordFile(), record.FormatVersion, RecordFormat)

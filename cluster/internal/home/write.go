@@ -1,39 +1,30 @@
 package home
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"example.com/space/engine/lib/durable"
 )
 
 // Root owns the engine's folder.
 var Root = User{}
 
-// WriteFile replaces path, durably and in one step, with a file of the user's. The caller holds a lock on its folder.
+// WriteFile atomically and durably replaces path with a file that the user owns. It sets the owner and the mode through
+// the open file, so that root never follows a link that a user has put in the folder.
 func (u User) WriteFile(path string, content io.Reader, mode fs.FileMode) error {
-	staged := path + stagedSuffix
-	if err := os.RemoveAll(staged); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(staged, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	if err = errors.Join(err, u.own(staged), file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(staged))
-	}
-	if err := os.Rename(staged, path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.Replace(path, 0o600, func(file *os.File) error {
+		_, err := io.Copy(file, content)
+		if err == nil && os.Geteuid() == 0 {
+			err = file.Chown(u.UID, u.GID)
+		}
+		return errors.Join(err, file.Chmod(mode))
+	})
 }
 
 // WritePrivate is WriteFile for a file that only the home's owner may read.
@@ -46,19 +37,13 @@ func (h Home) WritePrivate(path string, content io.Reader) error {
 	return User{UID: int(stat.Uid), GID: int(stat.Gid)}.WriteFile(path, content, 0o600)
 }
 
-// Publish puts a file that anyone may read at path, in one step, with its folders. It needs no lock.
+// Publish atomically writes a file that anyone may read, and creates its folders. It leaves an identical file alone.
 func (u User) Publish(path string, content []byte) error {
+	if existing, err := os.ReadFile(path); err == nil && bytes.Equal(existing, content) {
+		return nil
+	}
 	if err := u.mkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "*"+stagedSuffix)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(content)
-	if err = errors.Join(err, u.own(file.Name()), file.Chmod(0o644), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return u.WriteFile(path, bytes.NewReader(content), 0o644)
 }

@@ -5,12 +5,16 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"example.com/space/cluster/internal/assets/debian"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/onlink"
+	"example.com/space/engine/lib/textfile"
 )
 
 // Proxies reads the proxy variables. For pods it leaves out, with a warning, those that they cannot reach.
@@ -42,10 +46,11 @@ func ChosenCAs() (string, error) {
 		return "", nil
 	}
 	data, err := os.ReadFile(file)
-	if err != nil {
+	text, textErr := textfile.Decode(data)
+	if err = cmp.Or(err, textErr); err != nil {
 		return "", fmt.Errorf("read SSL_CERT_FILE: %w: correct or unset it", err)
 	}
-	return certificatesIn(data), nil
+	return certificatesIn([]byte(text)), nil
 }
 
 func trustedCAs() (string, error) {
@@ -59,10 +64,18 @@ func trustedCAs() (string, error) {
 // certificatesIn leaves out whatever else a bundle holds, such as a key.
 func certificatesIn(bundle []byte) string {
 	var certificates strings.Builder
-	for block, rest := pem.Decode([]byte(strings.TrimPrefix(string(bundle), "\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			certificates.Write(pem.EncodeToMemory(block))
 		}
 	}
 	return certificates.String()
+}
+
+// LocalNetworks returns the host's addresses and on-link networks that an engine would otherwise take for the internet.
+func LocalNetworks() ([]netip.Prefix, error) {
+	networks, err := onlink.Read()
+	return slices.DeleteFunc(onlink.Widest(slices.Concat(networks.Own, networks.Links)), func(prefix netip.Prefix) bool {
+		return !prefix.Addr().IsGlobalUnicast() || prefix.Addr().IsPrivate()
+	}), err
 }

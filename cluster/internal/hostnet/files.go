@@ -24,37 +24,37 @@ const (
 	mostPerIndex = 4
 )
 
-// sample is a page that every index of a kind has, and how it links to files.
-type sample struct {
+// samplePage is a page that every index of a kind has, and how it links to files.
+type samplePage struct {
 	project, page string
 	link          *regexp.Regexp
 }
 
-var samples = map[engine.MirrorUse]sample{
+var samples = map[engine.MirrorUse]samplePage{
 	engine.MirrorPip: {"pip", "/pip/", regexp.MustCompile(`href=["']([^"'#]+\.(?:whl|tar\.gz))[#?"']`)},
 	engine.MirrorNPM: {"npm", "/npm/latest", regexp.MustCompile(`"tarball"\s*:\s*"([^"]+)"`)},
 }
 
 // fileHosts returns the other places that an index sends its clients to. A failure is reported once, and not soon repeated.
-func (s *Survey) fileHosts(ctx context.Context, index engine.Mirror) ([]engine.Mirror, error) {
-	sample, isIndex := samples[index.Use]
-	question := "files of " + index.URL
-	if last, known := s.memory.recall(question); !isIndex || known && (last.Failed.IsZero() || time.Since(last.Failed) < retryAfter) {
+func (s *Discovery) fileHosts(ctx context.Context, index engine.Mirror) ([]engine.Mirror, error) {
+	samplePage, isIndex := samples[index.Use]
+	key := "files of " + index.URL
+	if last, known := s.cache.get(key); !isIndex || known && (last.Failed.IsZero() || time.Since(last.Failed) < retryAfter) {
 		return last.Mirrors, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, index.URL+sample.page, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, index.URL+samplePage.page, nil)
 	if err != nil || !hasRoute(request) {
 		return nil, err
 	}
 	page, at, err := fetch(request)
 	if err != nil {
-		s.memory.keep(question, fact{Failed: time.Now()})
+		s.cache.put(key, cacheEntry{Failed: time.Now()})
 		return nil, err
 	}
-	files := sample.places(index.URL, at, page)
-	s.memory.keep(question, fact{Mirrors: files})
+	files := samplePage.fileLocations(index.URL, at, page)
+	s.cache.put(key, cacheEntry{Mirrors: files})
 	return files, nil
 }
 
@@ -84,8 +84,8 @@ func fetch(request *http.Request) (page string, at *url.URL, err error) {
 	return string(body), response.Request.URL, err
 }
 
-// places returns the folders outside the index that the page's files are in.
-func (s sample) places(index string, at *url.URL, page string) []engine.Mirror {
+// fileLocations returns the folders outside the index that the page's files are in.
+func (s samplePage) fileLocations(index string, at *url.URL, page string) []engine.Mirror {
 	var found []string
 	for _, match := range s.link.FindAllStringSubmatch(page, -1) {
 		link, err := at.Parse(match[1])

@@ -16,10 +16,10 @@ import (
 
 const loopback = "127.0.0.1"
 
-// Survey is the questions put to the host's package managers. They are slow to start, so it runs beside other work.
-type Survey struct {
+// Discovery is the questions put to the host's package managers. They are slow to start, so it runs beside other work.
+type Discovery struct {
 	user    home.User
-	memory  *memory
+	cache   *cache
 	running sync.WaitGroup
 	answers []answer
 }
@@ -30,22 +30,22 @@ type answer struct {
 	notices []string
 }
 
-// Begin starts to ask. It writes nothing.
-func Begin(ctx context.Context, user home.User, cacheDir string) *Survey {
-	s := &Survey{user: user, memory: openMemory(cacheDir)}
+// Discover starts to ask. It writes nothing.
+func Discover(ctx context.Context, user home.User, cacheDir string) *Discovery {
+	s := &Discovery{user: user, cache: openCache(cacheDir)}
 	tools := []tool{{"apt", aptSources, s.askApt}, {"pip", pipSources, s.askPip}, {"npm", npmSources, s.askNPM}, {"go", goSources, s.askGo}}
 	s.answers = make([]answer, len(tools))
 	for i, t := range tools {
-		s.running.Go(func() { s.answers[i] = s.consult(ctx, t) })
+		s.running.Go(func() { s.answers[i] = s.queryTool(ctx, t) })
 	}
 	return s
 }
 
 // Finish returns the settings for the record's engine, and what the user should know of them. Base is the mirrors that
 // the base template names.
-func (s *Survey) Finish(record home.Record, base []engine.Mirror) (network engine.HostNetwork, notices []string, err error) {
+func (s *Discovery) Finish(record home.Record, base []engine.Mirror) (network engine.HostNetwork, notices []string, err error) {
 	s.running.Wait()
-	s.memory.save(s.user)
+	s.cache.save(s.user)
 	direct := record.Mode == engine.ModeDirect
 	network, notices = Proxies(!direct)
 	switch record.Mode {

@@ -34,7 +34,7 @@ func withTools(t *testing.T, scripts map[string]string) {
 }
 
 func survey(t *testing.T, cache string, mode engine.Mode, base ...engine.Mirror) (mirrors, notices []string) {
-	network, notices, err := Begin(t.Context(), home.User{UID: os.Geteuid(), GID: os.Getegid()}, cache).Finish(home.Record{Mode: mode}, base)
+	network, notices, err := Discover(t.Context(), home.User{UID: os.Geteuid(), GID: os.Getegid()}, cache).Finish(home.Record{Mode: mode}, base)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestWhereAnIndexKeepsItsFiles(t *testing.T) {
 		"mailto:pip-1.whl":                 "",
 	} {
 		got := ""
-		for _, place := range samples[engine.MirrorPip].places(index, at, `<a href="`+link+`">`) {
+		for _, place := range samples[engine.MirrorPip].fileLocations(index, at, `<a href="`+link+`">`) {
 			got += place.URL
 		}
 		if got != want {

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// answerLife bounds how long a setting goes unnoticed that is kept somewhere unusual.
-const answerLife = time.Hour
+// cacheTTL bounds how long a setting goes unnoticed that is kept somewhere unusual.
+const cacheTTL = time.Hour
 
 // sources is where a tool usually finds its settings. Asking the tools takes seconds, and looking at these does not.
 type sources struct {
@@ -49,9 +49,9 @@ func (s sources) stamp(userDir string) string {
 		}
 	}
 	for _, config := range []string{filepath.Join(userDir, ".config"), os.Getenv("XDG_CONFIG_HOME")} {
-		places := strings.NewReplacer("~", userDir, "CONFIG", config, "PREFIX", prefix)
+		fileLocations := strings.NewReplacer("~", userDir, "CONFIG", config, "PREFIX", prefix)
 		for _, pattern := range s.files {
-			matches, _ := filepath.Glob(places.Replace(pattern))
+			matches, _ := filepath.Glob(fileLocations.Replace(pattern))
 			files = append(files, matches...)
 		}
 	}

@@ -26,10 +26,10 @@ type tool struct {
 }
 
 // mirrorsOf falls back on the last answer of a tool that fails, since a change makes the engine boot its templates again.
-func (s *Survey) mirrorsOf(ctx context.Context, t tool) ([]engine.Mirror, error) {
-	last, _ := s.memory.recall(t.name)
+func (s *Discovery) mirrorsOf(ctx context.Context, t tool) ([]engine.Mirror, error) {
+	last, _ := s.cache.get(t.name)
 	stamp := t.sources.stamp(s.user.Dir)
-	if last.Stamp == stamp && time.Since(last.Asked).Abs() < answerLife {
+	if last.Stamp == stamp && time.Since(last.Asked).Abs() < cacheTTL {
 		return last.Mirrors, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, toolTimeout)
@@ -38,11 +38,11 @@ func (s *Survey) mirrorsOf(ctx context.Context, t tool) ([]engine.Mirror, error)
 	if err != nil && !errors.Is(err, exec.ErrNotFound) {
 		return last.Mirrors, err
 	}
-	s.memory.keep(t.name, fact{Mirrors: mirrors, Stamp: stamp, Asked: time.Now()})
+	s.cache.put(t.name, cacheEntry{Mirrors: mirrors, Stamp: stamp, Asked: time.Now()})
 	return mirrors, nil
 }
 
-func (s *Survey) consult(ctx context.Context, t tool) (found answer) {
+func (s *Discovery) queryTool(ctx context.Context, t tool) (found answer) {
 	mirrors, err := s.mirrorsOf(ctx, t)
 	if err != nil {
 		found.notices = []string{fmt.Sprintf("%s did not say which mirrors it uses (%v), so sandboxes get those last known, if any.", t.name, err)}
@@ -59,7 +59,7 @@ func (s *Survey) consult(ctx context.Context, t tool) (found answer) {
 }
 
 // run asks as the user, also under sudo, and outside any project that has settings of its own.
-func (s *Survey) run(ctx context.Context, program string, args ...string) (string, error) {
+func (s *Discovery) run(ctx context.Context, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "COLUMNS=1000", "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0")
@@ -71,7 +71,7 @@ func (s *Survey) run(ctx context.Context, program string, args ...string) (strin
 	return string(out), err
 }
 
-func (s *Survey) askApt(ctx context.Context) ([]engine.Mirror, error) {
+func (s *Discovery) askApt(ctx context.Context) ([]engine.Mirror, error) {
 	targets, err := s.run(ctx, "apt-get", debian.TargetsQuery()...)
 	if err != nil && !errors.Is(err, exec.ErrNotFound) {
 		return nil, err
@@ -86,7 +86,7 @@ func (s *Survey) askApt(ctx context.Context) ([]engine.Mirror, error) {
 		mirrorsAt(engine.MirrorApt, slices.Compact(others)...)), nil
 }
 
-func (s *Survey) askPip(ctx context.Context) ([]engine.Mirror, error) {
+func (s *Discovery) askPip(ctx context.Context) ([]engine.Mirror, error) {
 	pip, err := exec.LookPath("pip")
 	if err != nil {
 		if pip, err = exec.LookPath("pip3"); err != nil {
@@ -118,9 +118,9 @@ func pipSetting(settings, name string) []string {
 var pipDefaultIndex = regexp.MustCompile(`--index-url<[^(]*\(default:?(https?://[^)]+)\)`)
 
 // pipDefault is remembered, since it is built into pip, which is slow to start.
-func (s *Survey) pipDefault(ctx context.Context, pip string) ([]engine.Mirror, error) {
-	question := "default of " + pip
-	if last, known := s.memory.recall(question); known {
+func (s *Discovery) pipDefault(ctx context.Context, pip string) ([]engine.Mirror, error) {
+	key := "default of " + pip
+	if last, known := s.cache.get(key); known {
 		return last.Mirrors, nil
 	}
 	help, err := s.run(ctx, pip, "install", "--help")
@@ -129,16 +129,16 @@ func (s *Survey) pipDefault(ctx context.Context, pip string) ([]engine.Mirror, e
 		return nil, err
 	}
 	mirrors := mirrorsAt(engine.MirrorPip, match[1])
-	s.memory.keep(question, fact{Mirrors: mirrors})
+	s.cache.put(key, cacheEntry{Mirrors: mirrors})
 	return mirrors, nil
 }
 
-func (s *Survey) askNPM(ctx context.Context) ([]engine.Mirror, error) {
+func (s *Discovery) askNPM(ctx context.Context) ([]engine.Mirror, error) {
 	registry, err := s.run(ctx, "npm", "config", "get", "registry")
 	return mirrorsAt(engine.MirrorNPM, registry), err
 }
 
-func (s *Survey) askGo(ctx context.Context) ([]engine.Mirror, error) {
+func (s *Discovery) askGo(ctx context.Context) ([]engine.Mirror, error) {
 	settings, err := s.run(ctx, "go", "env", "GOPROXY", "GOSUMDB")
 	proxies, database, _ := strings.Cut(settings, "\n")
 	var locations []string

@@ -66,7 +66,7 @@ func recipes(cache *assets.Cache, options Options) ([]recipe, error) {
 		return nil, err
 	}
 	return []recipe{
-		{"root", rootStamp + strings.Join(bulk, " "), func(ctx context.Context, out *tar.Writer, _ string) error {
+		{"root", rootStamp + strings.Join(unusedPaths, " "), func(ctx context.Context, out *tar.Writer, _ string) error {
 			rootTar, err := cache.RootTar(ctx, rootSpec(), nil)
 			if err != nil {
 				return err
@@ -172,9 +172,9 @@ func dropOldLayers(store entry.Store, family string) {
 	slices.SortFunc(names, func(a, b string) int { return made[b].Compare(made[a]) })
 	for _, name := range names[min(olderLayersKept, len(names)):] {
 		// An entry is whole or absent, so it leaves by a rename, to where leftovers are swept.
-		doomed := store.PrivatePath("work", name+".old")
-		if os.Rename(store.Path(entry.Key(name)), doomed) == nil {
-			_ = os.RemoveAll(doomed)
+		aside := store.PrivatePath("work", name+".old")
+		if os.Rename(store.Path(entry.Key(name)), aside) == nil {
+			_ = os.RemoveAll(aside)
 		}
 	}
 }

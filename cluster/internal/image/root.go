@@ -23,9 +23,9 @@ func rootSpec() assets.RootSpec {
 	}
 }
 
-// bulk is what no component uses, and the private key that installing PostgreSQL generates. Each pattern covers all
+// unusedPaths is what no component uses, and the private key that installing PostgreSQL generates. Each pattern covers all
 // that is below it. The list of packages stays, for scanners.
-var bulk = []string{
+var unusedPaths = []string{
 	"dev/*", "etc/apt", "etc/ssl/private/*", "etc/ssl/certs/ssl-cert-snakeoil.pem",
 	"usr/bin/apt*", "usr/bin/dpkg*", "usr/bin/perl*", "usr/bin/sqv", "usr/bin/openssl",
 	"usr/bin/btrfs-*", "usr/bin/btrfstune", "usr/sbin/btrfs-*", "usr/sbin/btrfstune",
@@ -36,9 +36,9 @@ var bulk = []string{
 	"var/cache/*", "var/lib/apt", "var/lib/dpkg/info", "var/lib/dpkg/*-old", "var/log/*",
 }
 
-func isBulk(name string) bool {
+func isUnused(name string) bool {
 	for name = path.Clean(name); name != "." && name != "/"; name = path.Dir(name) {
-		if slices.ContainsFunc(bulk, func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }) {
+		if slices.ContainsFunc(unusedPaths, func(pattern string) bool { matched, _ := path.Match(pattern, name); return matched }) {
 			return true
 		}
 	}
@@ -60,7 +60,7 @@ func copyRoot(out *tar.Writer, rootTar string) error {
 		} else if err != nil {
 			return err
 		}
-		if isBulk(header.Name) || header.Typeflag == tar.TypeLink && isBulk(header.Linkname) {
+		if isUnused(header.Name) || header.Typeflag == tar.TypeLink && isUnused(header.Linkname) {
 			continue
 		}
 		if err := out.WriteHeader(&tar.Header{

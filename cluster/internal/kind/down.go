@@ -60,17 +60,17 @@ func (r *run) removeCluster(ctx context.Context) error {
 	}
 	mayRun := !r.Purge && r.Record.StartedInBoot == local.BootID() && slices.ContainsFunc(names, func(name string) bool { return r.nodes.runs(ctx, name) })
 	// Without its node, the port may be another program's, which must not be sent the token.
-	gently := mayRun && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
+	controlPlaneUp := mayRun && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
 	nodes, deployed := r.Record.Kind.Nodes, r.Record.Kind.Deployed
 	// From here on the cluster is past use, so up replaces it if this is interrupted.
 	if err := r.save(func(record *home.Record) { record.Kind.Nodes, record.Kind.Deployed = "", "" }); err != nil {
 		return err
 	}
 	err = step.Run(ctx, r.report,
-		r.attempt(local.ShutdownStep(false), mayRun, "running sandboxes lose their processes, and maybe what they wrote last", func(ctx context.Context) error {
-			return r.suspendSandboxes(ctx, gently)
+		r.bestEffort(local.ShutdownStep(false), mayRun, "running sandboxes lose their processes, and maybe what they wrote last", func(ctx context.Context) error {
+			return r.suspendSandboxes(ctx, controlPlaneUp)
 		}),
-		r.attempt("Stop the database", gently, "it will recover from its log", func(ctx context.Context) error {
+		r.bestEffort("Stop the database", controlPlaneUp, "it will recover from its log", func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 			defer cancel()
 			cluster, err := connect(r.Home)
@@ -92,8 +92,8 @@ func (r *run) removeCluster(ctx context.Context) error {
 	return errors.Join(r.nodes.deleteNetwork(ctx), os.RemoveAll(r.Home.Kubeconfig()))
 }
 
-// attempt is a step whose failure has a cost, and does not stop the rest.
-func (r *run) attempt(name string, wanted bool, cost string, try func(context.Context) error) step.Step {
+// bestEffort is a step whose failure has a cost, and does not stop the rest.
+func (r *run) bestEffort(name string, wanted bool, cost string, try func(context.Context) error) step.Step {
 	return step.Step{Name: name, Skip: !wanted, Run: func(ctx context.Context) (string, error) {
 		err := try(ctx)
 		if err == nil || ctx.Err() != nil {

@@ -25,12 +25,12 @@ type Mode struct{ Files home.Home }
 
 // Runtime returns the runtime that the home's nodes are in, or else one that they could be in, or why there is none.
 // With insist, root's Podman stands in for a rootless one.
-func (m Mode) Runtime(ctx context.Context, record home.Record, insist bool) (Runtime, error) {
+func (m Mode) Runtime(ctx context.Context, record home.Record, allowRootPodman bool) (Runtime, error) {
 	if strings.Contains(m.Files.Dir, ":") {
 		return Runtime{}, errors.New("the home's path has a colon, which a container's mounts cannot have")
 	}
 	if record.StartedInBoot == "" || record.Kind.Runtime == "" {
-		return findRuntime(ctx, insist, Docker, Podman)
+		return findRuntime(ctx, allowRootPodman, Docker, Podman)
 	}
 	// The user may have turned to another daemon since.
 	if err := os.Setenv("DOCKER_HOST", cmp.Or(record.Kind.Socket, os.Getenv("DOCKER_HOST"))); err != nil {

@@ -21,22 +21,22 @@ func TestWhichRuntimeWillDo(t *testing.T) {
 		return docker(socket, `printf '{"KernelVersion":"%s"`+fields+`}' "$kernel"`)
 	}
 	for name, test := range map[string]struct {
-		docker, podman string
-		insist         bool
-		want           Program
-		says           string
+		docker, podman  string
+		allowRootPodman bool
+		want            Program
+		says            string
 	}{
 		"none":             {says: "neither Docker nor Podman"},
 		"local":            {docker: local(""), want: Docker},
 		"remote":           {docker: docker("ssh://builder.test", "exit 1"), says: "remote, at ssh://builder.test"},
 		"Desktop":          {docker: local(`,"OperatingSystem":"Docker Desktop"`), says: "Desktop's VM"},
 		"another VM":       {docker: docker(socket, `echo '{"KernelVersion":"1.0"}'`), says: "another kernel"},
-		"rootless":         {docker: local(`,"SecurityOptions":["name=rootless"]`), insist: true, says: "rootless"},
+		"rootless":         {docker: local(`,"SecurityOptions":["name=rootless"]`), allowRootPodman: true, says: "rootless"},
 		"stopped":          {docker: local(`,"ServerErrors":["Cannot connect"]`), says: "does not answer"},
 		"Podman as docker": {docker: "echo podman version 5", podman: "echo {}", want: Podman},
-		"remote Podman":    {podman: `echo '{"host":{"serviceIsRemote":true}}'`, insist: true, says: "remote"},
+		"remote Podman":    {podman: `echo '{"host":{"serviceIsRemote":true}}'`, allowRootPodman: true, says: "remote"},
 		"rootless Podman":  {podman: `echo '{"host":{"security":{"rootless":true}}}'`, says: "rootless"},
-		"root's Podman":    {podman: `echo '{"host":{"security":{"rootless":true}}}'`, insist: true, want: Podman},
+		"root's Podman":    {podman: `echo '{"host":{"security":{"rootless":true}}}'`, allowRootPodman: true, want: Podman},
 	} {
 		dir := t.TempDir()
 		t.Setenv("PATH", dir)
@@ -48,7 +48,7 @@ func TestWhichRuntimeWillDo(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		found, err := findRuntime(t.Context(), test.insist, Docker, Podman)
+		found, err := findRuntime(t.Context(), test.allowRootPodman, Docker, Podman)
 		if found.Program != test.want || (err != nil) != (test.says != "") || err != nil && !strings.Contains(err.Error(), test.says) {
 			t.Errorf("%s: got %+v, %v", name, found, err)
 		}
@@ -86,7 +86,7 @@ func TestEachNodeHasItsOwnPoolAndOnlyTheFirstTheDatabaseAndPorts(t *testing.T) {
 
 func TestAnInterruptDoesNotWaitForKind(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
-	err := abandonable(ctx, func() error {
+	err := interruptible(ctx, func() error {
 		interrupt()
 		<-t.Context().Done()
 		return nil

@@ -154,7 +154,7 @@ func (n nodes) load(ctx context.Context, engineImage image.Image) error {
 			archive, writer := io.Pipe()
 			defer func() { _ = archive.Close() }()
 			go func() { writer.CloseWithError(engineImage.WriteArchive(writer)) }()
-			if err := abandonable(ctx, func() error { return nodeutils.LoadImageArchive(node, archive) }); err != nil {
+			if err := interruptible(ctx, func() error { return nodeutils.LoadImageArchive(node, archive) }); err != nil {
 				return fmt.Errorf("load the engine's image into %s: %w", node, err)
 			}
 			return nil
@@ -170,11 +170,11 @@ func withScratchKubeconfig(ctx context.Context, call func(path string) error) er
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	return abandonable(ctx, func() error { return call(filepath.Join(dir, "kubeconfig")) })
+	return interruptible(ctx, func() error { return call(filepath.Join(dir, "kubeconfig")) })
 }
 
-// abandonable makes a call into Kind, which takes no context. An interrupt leaves the call to end with this process.
-func abandonable(ctx context.Context, call func() error) error {
+// interruptible makes a call into Kind, which takes no context. An interrupt leaves the call to end with this process.
+func interruptible(ctx context.Context, call func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -30,8 +30,8 @@ type Spec struct {
 
 func (s *Spec) nodeImage() string { return cmp.Or(s.NodeImage, defaults.Image) }
 
-// shape covers what cannot change while a cluster, or the VMs in it, live. A cluster that maps no E2B port has another.
-func (s *Spec) shape() string {
+// topology covers what cannot change while a cluster, or the VMs in it, live. A cluster that maps no E2B port has another.
+func (s *Spec) topology() string {
 	return fmt.Sprintf("%d %s %s %t %d", s.Workers, s.NodeImage, s.Settings.VMM, s.Settings.Emulated, deploy.E2BNodePort)
 }
 
@@ -105,10 +105,10 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 func (p plan) serving(ctx context.Context, record home.Record, tag string) bool {
 	settings, err := p.Start.settings(p.Home, record, tag)
 	if err != nil || record.StartedInBoot != local.BootID() || record.Kind.Nodes == "" ||
-		record.Kind.Shape != p.Start.shape() || record.Kind.Deployed != fingerprint(settings) {
+		record.Kind.Topology != p.Start.topology() || record.Kind.Deployed != fingerprint(settings) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// Kubernetes takes most of a minute to miss a node.
 	if !p.Runtime.NeedsRoot {
@@ -122,7 +122,7 @@ func (p plan) serving(ctx context.Context, record home.Record, tag string) bool 
 			return false
 		}
 	}
-	return err == nil && len(components) > 0 && awaited(ctx, record, p.Start.Workers, anyTime) == ""
+	return err == nil && len(components) > 0 && notReadyReason(ctx, record, p.Start.Workers, anyTime) == ""
 }
 
 func (p plan) Fix() doctor.Fix { return p.Task.Fix }
@@ -139,8 +139,8 @@ func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (hom
 	}
 	p.Record = record
 	outcome, err := p.do(ctx, root, p.rootFor)
-	if err == nil && outcome.Unfit != "" {
-		err = UnfitError{errors.New(outcome.Unfit)}
+	if err == nil && outcome.Unsuitable != "" {
+		err = UnsuitableError{errors.New(outcome.Unsuitable)}
 	}
 	if err != nil {
 		return record, err
@@ -148,9 +148,9 @@ func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (hom
 	return p.Home.Load()
 }
 
-// UnfitError means that the runtime cannot run the nodes, and that nothing was changed.
-type UnfitError struct{ Reason error }
+// UnsuitableError means that the runtime cannot run the nodes, and that nothing was changed.
+type UnsuitableError struct{ Reason error }
 
-func (e UnfitError) Error() string {
+func (e UnsuitableError) Error() string {
 	return e.Reason.Error() + "\nPut that right, name another image with `space up --node-image IMAGE`, or run `space up --mode direct` on a new home"
 }

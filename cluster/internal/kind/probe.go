@@ -18,14 +18,14 @@ func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 	name, _, _ := strings.Cut(image, "@")
 	if r.Runtime.NeedsRoot { // the user could not ask it
 		if err := r.nodes.examine(ctx); err != nil {
-			return "", UnfitError{err}
+			return "", UnsuitableError{err}
 		}
 	}
 	image = r.Runtime.imageName(image)
 	if _, err := r.nodes.run(ctx, "image", "inspect", "--format", "{{.Id}}", image); err != nil {
 		r.report.Detail("pulling " + name)
 		if _, err := r.nodes.run(ctx, "pull", "--quiet", image); err != nil {
-			return "", UnfitError{fmt.Errorf("the node image %s cannot be had: %w", name, err)}
+			return "", UnsuitableError{fmt.Errorf("the node image %s cannot be had: %w", name, err)}
 		}
 	}
 	devices := []string{"/dev/net/tun", "/dev/loop-control"}
@@ -40,7 +40,7 @@ func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 		err = errors.New("it cannot open " + strings.ReplaceAll(lacking, "\n", ", "))
 	}
 	if err != nil {
-		return "", UnfitError{fmt.Errorf("a privileged container of %s cannot serve as a node: %w", name, err)}
+		return "", UnsuitableError{fmt.Errorf("a privileged container of %s cannot serve as a node: %w", name, err)}
 	}
 	return name, nil
 }

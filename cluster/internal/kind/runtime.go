@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,8 +14,10 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+	"golang.org/x/sys/unix"
+
 	"example.com/space/cluster/internal/logtail"
-	"example.com/space/cluster/internal/shell"
 )
 
 // Program is the command of a container runtime.
@@ -26,7 +29,7 @@ const (
 	Podman Program = "podman"
 )
 
-const inquiryTimeout = 30 * time.Second
+const queryTimeout = 30 * time.Second
 
 // Runtime is a Docker or Podman on this host.
 type Runtime struct {
@@ -39,7 +42,7 @@ type Runtime struct {
 
 // findRuntime returns the first of the programs that is local and rootful, or why none is. With insist, root's Podman
 // stands in for a rootless one.
-func findRuntime(ctx context.Context, insist bool, programs ...Program) (Runtime, error) {
+func findRuntime(ctx context.Context, allowRootPodman bool, programs ...Program) (Runtime, error) {
 	var reasons []string
 	for _, program := range programs {
 		path, err := exec.LookPath(string(program))
@@ -47,7 +50,7 @@ func findRuntime(ctx context.Context, insist bool, programs ...Program) (Runtime
 			continue
 		}
 		found := Runtime{Program: program, Dir: filepath.Dir(path)}
-		if err = found.examine(ctx); errors.Is(err, errRootlessPodman) && insist {
+		if err = found.examine(ctx); errors.Is(err, errRootlessPodman) && allowRootPodman {
 			found.NeedsRoot, err = true, nil
 		}
 		if err == nil || ctx.Err() != nil {
@@ -71,7 +74,7 @@ var (
 )
 
 func (r *Runtime) examine(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if r.Program == Podman {
 		return r.examinePodman(ctx)
@@ -83,7 +86,8 @@ func (r *Runtime) examine(ctx context.Context) error {
 	if r.Socket, err = r.run(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"); err != nil {
 		return err
 	}
-	if !strings.HasPrefix(r.Socket, "unix://") {
+	socketPath, isLocal := strings.CutPrefix(r.Socket, "unix://")
+	if !isLocal {
 		return fmt.Errorf("the Docker daemon is remote, at %s", r.Socket)
 	}
 	out, err := r.run(ctx, "info", "--format", "{{json .}}")
@@ -91,7 +95,7 @@ func (r *Runtime) examine(ctx context.Context) error {
 	if err == nil {
 		err = info.parse(out)
 	}
-	if err != nil && os.Geteuid() != 0 && strings.Contains(strings.ToLower(err.Error()), "permission denied") {
+	if err != nil && os.Geteuid() != 0 && errors.Is(unix.Access(socketPath, unix.W_OK), fs.ErrPermission) {
 		r.NeedsRoot = true
 		return nil
 	} else if err != nil {
@@ -168,7 +172,7 @@ func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("`%s %s` did not finish: %w", r.Program, args[0], ctx.Err())
 	}
 	if err != nil {
-		return "", fmt.Errorf("`%s %s` failed (%w): %s", r.Program, shell.Join(args...), err, bytes.TrimSpace(logtail.Last(stderr.Bytes(), 5)))
+		return "", fmt.Errorf("`%s %s` failed (%w): %s", r.Program, shellescape.QuoteCommand(args), err, bytes.TrimSpace(logtail.Last(stderr.Bytes(), 5)))
 	}
 	return string(bytes.TrimSpace(out)), nil
 }

@@ -25,7 +25,7 @@ type Task struct {
 }
 
 // Outcome carries the one failure that the caller must tell from the others.
-type Outcome struct{ Unfit string }
+type Outcome struct{ Unsuitable string }
 
 // do runs the task as root for that purpose, or as the user if there is none.
 func (t Task) do(ctx context.Context, root sudo.Caller, purpose string) (Outcome, error) {
@@ -63,8 +63,8 @@ func work(ctx context.Context, task Task, report step.Reporter) (Outcome, error)
 		return Outcome{}, r.down(ctx)
 	}
 	err = r.up(ctx)
-	if unfit, ok := errors.AsType[UnfitError](err); ok && ctx.Err() == nil {
-		return Outcome{Unfit: unfit.Reason.Error()}, nil
+	if unsuitable, ok := errors.AsType[UnsuitableError](err); ok && ctx.Err() == nil {
+		return Outcome{Unsuitable: unsuitable.Reason.Error()}, nil
 	}
 	return Outcome{}, err
 }

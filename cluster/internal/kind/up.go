@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	clusterPatience = 30 * time.Second
-	workersTimeout  = 5 * time.Minute
-	workersPoll     = 200 * time.Millisecond
+	clusterTimeout = 30 * time.Second
+	workersTimeout = 5 * time.Minute
+	workersPoll    = 200 * time.Millisecond
 )
 
 func (r *run) up(ctx context.Context) (err error) {
@@ -42,7 +42,7 @@ func (r *run) up(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if finishCluster.Skip = alive && r.Record.Kind.Shape == r.Start.shape(); alive && !finishCluster.Skip {
+	if finishCluster.Skip = alive && r.Record.Kind.Topology == r.Start.topology(); alive && !finishCluster.Skip {
 		r.report.Note("A change of workers, node image, ports or VMM takes a new cluster. Sandboxes are suspended meanwhile, and on another VMM they lose their processes.")
 		if finishCluster, err = r.replaceCluster(ctx); err != nil {
 			return err
@@ -68,7 +68,7 @@ func (r *run) clusterAlive(ctx context.Context) bool {
 		return false
 	}
 	// Replacing the cluster interrupts the sandboxes, so a busy one gets time to answer.
-	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
+	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
 	return step.Poll(ctx, time.Second, func() (bool, error) {
 		_, err := cluster.Components(ctx)
@@ -176,7 +176,7 @@ func (r *run) rememberCluster(made madeCluster) error {
 		record.APIURL, record.DataPlaneURL = loopbackURL(made.ports.api), loopbackURL(made.ports.dataPlane)
 		record.E2BURL = loopbackURL(made.ports.e2b)
 		record.Kind.Workers, record.Kind.NodeImage = r.Start.Workers, r.Start.NodeImage
-		record.Kind.Nodes, record.Kind.Shape, record.Kind.HostAddress = made.stamp, r.Start.shape(), made.host
+		record.Kind.Nodes, record.Kind.Topology, record.Kind.HostAddress = made.stamp, r.Start.topology(), made.host
 	})
 }
 
@@ -214,7 +214,7 @@ func (r *run) awaitWorkers(ctx context.Context, since time.Time) (string, error)
 	waiting, cancel := context.WithTimeout(ctx, workersTimeout)
 	defer cancel()
 	err := step.Poll(waiting, workersPoll, func() (bool, error) {
-		now := awaited(waiting, r.Record, r.Start.Workers, since)
+		now := notReadyReason(waiting, r.Record, r.Start.Workers, since)
 		if now != "" && now != lacking && waiting.Err() == nil {
 			lacking = now
 			r.report.Detail(lacking)
@@ -229,8 +229,8 @@ func (r *run) awaitWorkers(ctx context.Context, since time.Time) (string, error)
 
 var anyTime time.Time
 
-// awaited says what keeps the engine from being used through the host's ports, or returns "".
-func awaited(ctx context.Context, record home.Record, workers int, since time.Time) string {
+// notReadyReason says what keeps the engine from being used through the host's ports, or returns "".
+func notReadyReason(ctx context.Context, record home.Record, workers int, since time.Time) string {
 	// A node port can swallow connections until its rules are in place.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()

@@ -39,15 +39,15 @@ func ShutDown(ctx context.Context, connection client.Config, purge bool, report 
 	if err != nil {
 		return fmt.Errorf("ask the engine what it runs: %w", err)
 	}
-	sandboxes, patience := shutdownLoad(status.Nodes)
+	sandboxes, timeout := shutdownLoad(status.Nodes)
 	if status.Mode == engine.ModeKubernetes && !purge {
-		patience += 30 * time.Minute // what the engine allows itself to put everything in the shared store
+		timeout += 30 * time.Minute // what the engine allows itself to put everything in the shared store
 	}
 	report.Detail(english.Plural(sandboxes, "sandbox", "sandboxes"))
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err = api.Shutdown(waiting, engine.Shutdown{Purge: purge}); err != nil && waiting.Err() != nil && ctx.Err() == nil {
-		return fmt.Errorf("the engine had not finished after %v", patience)
+		return fmt.Errorf("the engine had not finished after %v", timeout)
 	}
 	return err
 }
@@ -57,11 +57,11 @@ func ShutDown(ctx context.Context, connection client.Config, purge bool, report 
 func RefusedToStop(err error) bool { return engine.CodeOf(err) == engine.CodeCapacityUnavailable }
 
 // shutdownLoad goes by the busiest worker, since they all work at once.
-func shutdownLoad(nodes []engine.Node) (sandboxes int, patience time.Duration) {
+func shutdownLoad(nodes []engine.Node) (sandboxes int, timeout time.Duration) {
 	for _, node := range nodes {
 		usedGiB := max(node.Capacity.MemoryMiB-node.Capacity.FreeMemoryMiB, 0) / 1024
-		patience = max(patience, time.Duration(node.Sandboxes)*shutdownPerSandbox+time.Duration(usedGiB)*shutdownPerGiB)
+		timeout = max(timeout, time.Duration(node.Sandboxes)*shutdownPerSandbox+time.Duration(usedGiB)*shutdownPerGiB)
 		sandboxes += node.Sandboxes
 	}
-	return sandboxes, shutdownBase + patience
+	return sandboxes, shutdownBase + timeout
 }

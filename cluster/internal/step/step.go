@@ -4,6 +4,8 @@ package step
 import (
 	"context"
 	"time"
+
+	"example.com/space/engine/lib/retry"
 )
 
 // Reporter shows steps, one at a time. A step that starts and is never done has failed. Detail may be called from any
@@ -50,10 +52,8 @@ func Poll(ctx context.Context, interval time.Duration, done func() (bool, error)
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, interval) {
 			return context.Cause(ctx)
-		case <-time.After(interval):
 		}
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"example.com/space/cluster/internal/home"
+	"example.com/space/engine/lib/textfile"
 )
 
 const (
@@ -103,12 +104,13 @@ func Publish(user home.User, dir string, certificates []byte) (string, error) {
 }
 
 func rootsIn(variable string, fallback []byte) ([]byte, error) {
-	roots, err := os.ReadFile(os.Getenv(variable))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	data, err := os.ReadFile(os.Getenv(variable))
+	if errors.Is(err, fs.ErrNotExist) {
 		return fallback, nil
-	case err != nil:
+	}
+	roots, textErr := textfile.Decode(data)
+	if err = cmp.Or(err, textErr); err != nil {
 		return nil, fmt.Errorf("%s: %w: set it to a file of certificates, or unset it", variable, err)
 	}
-	return bytes.TrimPrefix(roots, []byte("\ufeff")), nil
+	return []byte(roots), nil
 }

@@ -121,6 +121,13 @@ func (b *Builder) bootstrap(ctx context.Context, stage entry.Build, found tools,
 		for i, line := range failed.Tail {
 			failed.Tail[i] = strings.ReplaceAll(line, stagedKeyring, found.keyring)
 		}
+	}
+	return withHint(err)
+}
+
+// withHint adds advice to the failure of debootstrap or apt. Their output is the only sign of the cause.
+func withHint(err error) error {
+	if failed, ok := errors.AsType[*CommandError](err); ok {
 		return fmt.Errorf("%w\n%s", err, bootstrapHint(strings.Join(failed.Tail, "\n")))
 	}
 	return err

@@ -150,7 +150,7 @@ func (r *Root) updateOnce(ctx context.Context) error {
 	}
 	r.progress("updating the package lists")
 	if err := r.Run(ctx, "apt-get update", "apt-get update --error-on=any"); err != nil {
-		return fmt.Errorf("%w\n%s", err, bootstrapHint(err.Error()))
+		return withHint(err)
 	}
 	r.builder.updated = true
 	return nil

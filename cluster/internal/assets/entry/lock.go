@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/lib/retry"
 )
 
 // A blocking flock cannot be cancelled, so waiters poll.
@@ -32,10 +34,7 @@ func await(ctx context.Context, waiting func(), try func() (func(), error)) (unl
 			waiting()
 			waiting = nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(lockPoll):
-		}
+		retry.Sleep(ctx, lockPoll)
 	}
 }
 

@@ -1,4 +1,4 @@
-package comeback
+package ready
 
 import (
 	"encoding/json"
@@ -57,7 +57,7 @@ func TestAwaitSaysHowEachSandboxFared(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	watch, err := Begin(t.Context(), api, since)
+	watch, err := WatchSandboxes(t.Context(), api, since)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,6 @@
-// Package stock gives a running engine, in any mode, its base template and a warm VM of it.
-package stock
+// Package ready has the last steps of `space up`, in any mode: it publishes the base template, waits for a warm VM,
+// and waits for the sandboxes that were running before.
+package ready
 
 import (
 	"context"
@@ -20,7 +21,7 @@ const (
 	poolPoll    = 100 * time.Millisecond
 	poolTimeout = 10 * time.Minute
 	// A pool tries again every 5 seconds, so an error that lasts this long has come back several times.
-	poolPatience = 30 * time.Second
+	poolErrorTimeout = 30 * time.Second
 )
 
 // PublishBase points the tag base at the stock release in dir, unless the user has pointed it away from last, the
@@ -57,10 +58,10 @@ func PublishBase(ctx context.Context, api *client.Client, dir string, last engin
 
 // AwaitPool returns once the pool of base has a VM ready, or wants none.
 func AwaitPool(ctx context.Context, api *client.Client) (result string, err error) {
-	return awaitPool(ctx, api, poolPatience)
+	return awaitPool(ctx, api, poolErrorTimeout)
 }
 
-func awaitPool(ctx context.Context, api *client.Client, patience time.Duration) (result string, err error) {
+func awaitPool(ctx context.Context, api *client.Client, timeout time.Duration) (result string, err error) {
 	var failingSince time.Time
 	const next = "The engine is running: see `space logs --engine`"
 	ctx, cancel := context.WithTimeoutCause(ctx, poolTimeout, fmt.Errorf("no VM was ready after %v\n%s", poolTimeout, next))
@@ -79,7 +80,7 @@ func awaitPool(ctx context.Context, api *client.Client, patience time.Duration) 
 			failingSince = time.Time{}
 		case failingSince.IsZero():
 			failingSince = time.Now()
-		case time.Since(failingSince) >= patience:
+		case time.Since(failingSince) >= timeout:
 			return false, fmt.Errorf("the pool of %s cannot fill: %s\n%s", engine.DefaultTemplate, pools[i].Error, next)
 		}
 		return pools[i].Ready > 0, nil

@@ -1,6 +1,6 @@
-// Package remote runs the engine in a Kubernetes cluster that the user has. The cluster holds the engine's secrets and
+// Package kubecontext runs the engine in a Kubernetes cluster that the user has. The cluster holds the engine's secrets and
 // its settings, so several homes can manage one engine.
-package remote
+package kubecontext
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"example.com/space/cluster/internal/deploy"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/mode"
+	"example.com/space/engine/lib/textfile"
 )
 
 // Mode is Kubernetes mode for one home.
@@ -39,7 +40,11 @@ func loadTarget(files home.Home) (t target, err error) {
 	if err != nil {
 		return t, err
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &t); err != nil {
+	text, err := textfile.Decode(data)
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &t)
+	}
+	if err != nil {
 		return t, fmt.Errorf("%s is damaged (%w): delete it, and run `space up --context NAME` again", files.KubernetesFile(), err)
 	}
 	return t, nil

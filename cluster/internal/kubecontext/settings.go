@@ -1,4 +1,4 @@
-package remote
+package kubecontext
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/cluster/internal/deploy"
 	"example.com/space/cluster/internal/mode"
+	"example.com/space/engine/lib/textfile"
 )
 
 // The variables that hold credentials, which a command line would show to every user of the host. AWS's own are not
@@ -22,8 +23,8 @@ const (
 	secretKeyEnv = "SPACE_S3_SECRET_ACCESS_KEY"
 )
 
-// Amend lays the options that were given over earlier settings.
-func Amend(settings deploy.Settings, options mode.Kubernetes) (deploy.Settings, error) {
+// ApplyOptions lays the options that were given over earlier settings.
+func ApplyOptions(settings deploy.Settings, options mode.Kubernetes) (deploy.Settings, error) {
 	if parsed, err := url.Parse(options.DatabaseURL); err == nil {
 		if _, has := parsed.User.Password(); has || parsed.Query().Has("password") {
 			return settings, fmt.Errorf("--database-url holds a password, which other users of this host can see: put the URL in %s instead", databaseEnv)
@@ -77,12 +78,13 @@ func readCertificates(flag, path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	text, err := os.ReadFile(path)
-	if err != nil {
+	data, err := os.ReadFile(path)
+	text, textErr := textfile.Decode(data)
+	if err = cmp.Or(err, textErr); err != nil {
 		return "", fmt.Errorf("read %s: %w", flag, err)
 	}
 	var certificates []byte
-	for block, rest := pem.Decode([]byte(strings.TrimPrefix(string(text), "\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
 			certificates = append(certificates, pem.EncodeToMemory(block)...)
 		}

@@ -1,5 +1,5 @@
-// Package leftovers tells what space has put in a cache folder from all else, since SPACE_CACHE can name any folder.
-package leftovers
+// Package uninstall tells what space has put in a cache folder from all else, since SPACE_CACHE can name any folder.
+package uninstall
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package remote
+package kubecontext
 
 import (
 	"context"
@@ -44,17 +44,17 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 		return err
 	}
 	// Only a running worker can empty its node's folder.
-	revive := purge && p.state.HasData && (len(running) == 0 || p.target.Halted)
+	needsWorkers := purge && p.state.HasData && (len(running) == 0 || p.target.Halted)
 	err = step.Run(ctx, report,
-		step.Step{Name: "Start the workers, to delete their disks", Skip: !revive, Run: func(ctx context.Context) (string, error) {
+		step.Step{Name: "Start the workers, to delete their disks", Skip: !needsWorkers, Run: func(ctx context.Context) (string, error) {
 			err := p.start(ctx, report)
 			if err == nil {
-				err = p.reach(ctx, &record, report)
+				err = p.awaitReachable(ctx, &record, report)
 			}
-			return tolerate(ctx, err, report)
+			return continueAfter(ctx, err, report)
 		}},
-		step.Step{Name: local.ShutdownStep(purge), Skip: len(running) == 0 && !revive, Run: func(ctx context.Context) (string, error) {
-			return tolerate(ctx, p.shutDown(ctx, record, purge, report), report)
+		step.Step{Name: local.ShutdownStep(purge), Skip: len(running) == 0 && !needsWorkers, Run: func(ctx context.Context) (string, error) {
+			return continueAfter(ctx, p.shutDown(ctx, record, purge, report), report)
 		}},
 		step.Step{Name: "Stop the engine", Run: func(ctx context.Context) (string, error) { return "", p.cluster.Stop(ctx) }},
 		step.Step{Name: "Delete the engine from the cluster", Skip: !purge, Run: func(ctx context.Context) (string, error) {
@@ -62,13 +62,13 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 		}},
 	)
 	if err == nil && purge {
-		report.Note(p.leftovers())
+		report.Note(p.describeRemains())
 	}
 	return err
 }
 
 func (p *plan) shutDown(ctx context.Context, record home.Record, purge bool, report step.Reporter) error {
-	if err := p.locate(ctx, &record); err != nil {
+	if err := p.recordEndpoints(ctx, &record); err != nil {
 		return err
 	}
 	p.target.Halted = true
@@ -78,8 +78,8 @@ func (p *plan) shutDown(ctx context.Context, record home.Record, purge bool, rep
 	return local.ShutDown(ctx, record.Connection(), purge, report)
 }
 
-// tolerate lets a broken engine be taken down, and says what that costs.
-func tolerate(ctx context.Context, err error, report step.Reporter) (string, error) {
+// continueAfter lets a broken engine be taken down, and says what that costs.
+func continueAfter(ctx context.Context, err error, report step.Reporter) (string, error) {
 	if err == nil || ctx.Err() != nil {
 		return "", ctx.Err()
 	}
@@ -94,7 +94,7 @@ func tolerate(ctx context.Context, err error, report step.Reporter) (string, err
 	return "not cleanly", nil
 }
 
-func (p *plan) leftovers() string {
+func (p *plan) describeRemains() string {
 	settings, database := p.state.Settings, ""
 	if settings.Database.URL != "" {
 		database = "your database, "

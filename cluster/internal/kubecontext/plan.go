@@ -1,4 +1,4 @@
-package remote
+package kubecontext
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 		return nil, err
 	}
 	p := &plan{files: m.Files}
-	if p.target, err = remembered.amend(options.Kubernetes); err != nil {
+	if p.target, err = remembered.applyOptions(options.Kubernetes); err != nil {
 		return nil, err
 	}
 	if p.cluster, err = p.target.connect(); err != nil {
@@ -43,7 +43,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	if err := p.readState(ctx, remembered); err != nil {
 		return nil, err
 	}
-	if err := p.settle(options.Kubernetes); err != nil {
+	if err := p.mergeSettings(options.Kubernetes); err != nil {
 		return nil, err
 	}
 	if err := p.chooseBuild(ctx, cacheDir, record, options); err != nil {
@@ -52,8 +52,8 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	return p, nil
 }
 
-// amend settles where the engine is.
-func (t target) amend(options mode.Kubernetes) (_ target, err error) {
+// applyOptions settles where the engine is.
+func (t target) applyOptions(options mode.Kubernetes) (_ target, err error) {
 	if options.Context != "" {
 		t.Context, t.Kubeconfigs = options.Context, deploy.KubeconfigFiles()
 		for i, file := range t.Kubeconfigs {
@@ -68,7 +68,7 @@ func (t target) amend(options mode.Kubernetes) (_ target, err error) {
 	if t.Registry = cmp.Or(options.Registry, t.Registry); t.Registry == "" {
 		return t, errors.New("the nodes pull the engine's image from a registry: name a repository with --registry HOST/PATH")
 	}
-	if t.Settings, err = Amend(t.Settings, options); err != nil {
+	if t.Settings, err = ApplyOptions(t.Settings, options); err != nil {
 		return t, err
 	}
 	return t, cmp.Or(image.CheckRepository(t.Registry), deploy.CheckNamespace(t.Settings.Namespace))
@@ -95,11 +95,11 @@ func (p *plan) readState(ctx context.Context, remembered target) (err error) {
 	return err
 }
 
-// settle lays the options over the cluster's settings, which another home may have changed, or else over the home's.
-func (p *plan) settle(options mode.Kubernetes) (err error) {
+// mergeSettings lays the options over the cluster's settings, which another home may have changed, or else over the home's.
+func (p *plan) mergeSettings(options mode.Kubernetes) (err error) {
 	settings := p.target.Settings
 	if !p.state.Secrets.IsZero() {
-		if settings, err = Amend(p.state.Settings, options); err != nil {
+		if settings, err = ApplyOptions(p.state.Settings, options); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package remote
+package kubecontext
 
 import (
 	"cmp"
@@ -57,7 +57,7 @@ func (p *plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (ho
 			return "", p.start(ctx, root.Report)
 		}},
 		step.Step{Name: "Reach the engine", Run: func(ctx context.Context) (string, error) {
-			if err := p.reach(ctx, &record, root.Report); err != nil {
+			if err := p.awaitReachable(ctx, &record, root.Report); err != nil {
 				return "", err
 			}
 			p.state.HasData = true

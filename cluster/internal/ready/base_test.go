@@ -1,4 +1,4 @@
-package stock
+package ready
 
 import (
 	"encoding/json"

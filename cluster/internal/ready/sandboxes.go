@@ -1,5 +1,4 @@
-// Package comeback waits for the sandboxes that an engine wakes or boots when it starts, and says how they fared.
-package comeback
+package ready
 
 import (
 	"context"
@@ -14,9 +13,9 @@ import (
 )
 
 const (
-	poll = 200 * time.Millisecond
-	// patience starts again whenever a sandbox is back.
-	patience = 10 * time.Minute
+	sandboxPoll = 200 * time.Millisecond
+	// timeout starts again whenever a sandbox is back.
+	timeout = 10 * time.Minute
 )
 
 // Watch follows the sandboxes of an engine that has just been started.
@@ -29,13 +28,13 @@ type Watch struct {
 	reporting map[engine.WorkerID]bool
 }
 
-// Begin notes which sandboxes are on their way back. since is a time before the engine was started.
-func Begin(ctx context.Context, api *client.Client, since time.Time) (*Watch, error) {
+// WatchSandboxes notes which sandboxes are on their way back. since is a time before the engine was started.
+func WatchSandboxes(ctx context.Context, api *client.Client, since time.Time) (*Watch, error) {
 	w := &Watch{api: api, since: since, expected: map[engine.SandboxID]bool{}}
 	return w, w.expect(ctx)
 }
 
-func (w *Watch) look(ctx context.Context) ([]engine.Sandbox, error) {
+func (w *Watch) refresh(ctx context.Context) ([]engine.Sandbox, error) {
 	nodes, err := w.api.Nodes(ctx)
 	if err != nil {
 		return nil, err
@@ -48,9 +47,9 @@ func (w *Watch) look(ctx context.Context) ([]engine.Sandbox, error) {
 }
 
 func (w *Watch) expect(ctx context.Context) error {
-	sandboxes, err := w.look(ctx)
+	sandboxes, err := w.refresh(ctx)
 	for _, sandbox := range sandboxes {
-		if w.onItsWay(sandbox) {
+		if w.starting(sandbox) {
 			w.expected[sandbox.ID] = true
 		}
 	}
@@ -64,17 +63,17 @@ func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string,
 	}
 	var sandboxes []engine.Sandbox
 	left, advanced := 0, time.Now()
-	err = step.Poll(ctx, poll, func() (bool, error) {
-		if sandboxes, err = w.look(ctx); err != nil {
+	err = step.Poll(ctx, sandboxPoll, func() (bool, error) {
+		if sandboxes, err = w.refresh(ctx); err != nil {
 			return false, err
 		}
-		waiting := labels(sandboxes, func(s engine.Sandbox) bool { return w.expected[s.ID] && w.onItsWay(s) })
+		waiting := labels(sandboxes, func(s engine.Sandbox) bool { return w.expected[s.ID] && w.starting(s) })
 		if len(waiting) != left {
 			left, advanced = len(waiting), time.Now()
 			report.Detail(fmt.Sprintf("%d to go", left))
-		} else if time.Since(advanced) > patience {
+		} else if time.Since(advanced) > timeout {
 			return false, fmt.Errorf("after %v, these are not back: %s\nThe engine is running: see `space ls` and `space logs --engine`",
-				patience, strings.Join(waiting, ", "))
+				timeout, strings.Join(waiting, ", "))
 		}
 		return left == 0, nil
 	})
@@ -92,20 +91,20 @@ func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string,
 
 // notes has a line for each mishap, with the sandboxes that it befell.
 func (w *Watch) notes(sandboxes []engine.Sandbox) (notes []string) {
-	befell := map[string][]string{}
+	affected := map[string][]string{}
 	for _, sandbox := range sandboxes {
-		if mishap := w.mishap(sandbox); mishap != "" {
-			befell[mishap] = append(befell[mishap], sandbox.Label())
+		if problem := w.problem(sandbox); problem != "" {
+			affected[problem] = append(affected[problem], sandbox.Label())
 		}
 	}
-	for mishap, names := range befell {
-		notes = append(notes, mishap+": "+strings.Join(names, ", "))
+	for problem, names := range affected {
+		notes = append(notes, problem+": "+strings.Join(names, ", "))
 	}
 	slices.Sort(notes)
 	return notes
 }
 
-func (w *Watch) mishap(s engine.Sandbox) string {
+func (w *Watch) problem(s engine.Sandbox) string {
 	switch {
 	case w.stranded(s):
 		return fmt.Sprintf("Left on the worker %s, which does not report (see `space node ls`)", s.Worker)
@@ -120,7 +119,7 @@ func (w *Watch) mishap(s engine.Sandbox) string {
 	}
 }
 
-func (w *Watch) onItsWay(s engine.Sandbox) bool {
+func (w *Watch) starting(s engine.Sandbox) bool {
 	return (s.State == engine.StateStarting || s.State == engine.StateRestoring) && !w.stranded(s)
 }
 

@@ -1,4 +1,4 @@
-package remote
+package kubecontext
 
 import (
 	"context"
@@ -13,25 +13,25 @@ import (
 	"example.com/space/engine/client"
 )
 
-// reachPatience allows for a new load balancer.
-const reachPatience = 5 * time.Minute
+// connectTimeout allows for a new load balancer.
+const connectTimeout = 5 * time.Minute
 
-// reach puts the engine's URLs and token in the record, and waits until they work from this host.
-func (p *plan) reach(ctx context.Context, record *home.Record, report step.Reporter) (err error) {
-	if err := p.locate(ctx, record); err != nil {
+// awaitReachable puts the engine's URLs and token in the record, and waits until they work from this host.
+func (p *plan) awaitReachable(ctx context.Context, record *home.Record, report step.Reporter) (err error) {
+	if err := p.recordEndpoints(ctx, record); err != nil {
 		return err
 	}
 	components, err := p.cluster.Components(ctx)
 	if err != nil {
 		return err
 	}
-	workers := &rollCall{wanted: 1}
+	workers := &workerReports{wanted: 1}
 	for _, component := range components {
 		if component.Name == string(deploy.Worker) {
 			workers.wanted = component.Wanted
 		}
 	}
-	deadline := time.Now().Add(reachPatience)
+	deadline := time.Now().Add(connectTimeout)
 	return step.Poll(ctx, time.Second/2, func() (bool, error) {
 		err := serving(ctx, record.Connection(), workers)
 		if err != nil && time.Now().After(deadline) {
@@ -45,7 +45,7 @@ func (p *plan) reach(ctx context.Context, record *home.Record, report step.Repor
 	})
 }
 
-func (p *plan) locate(ctx context.Context, record *home.Record) (err error) {
+func (p *plan) recordEndpoints(ctx context.Context, record *home.Record) (err error) {
 	record.Token, record.APIURL, record.DataPlaneURL = p.state.AdminToken, p.state.Settings.APIURL, p.state.Settings.DataPlaneURL
 	record.E2BURL, record.CA = p.state.Settings.E2BURL, ""
 	if record.APIURL != "" {
@@ -67,7 +67,7 @@ func (p *plan) locate(ctx context.Context, record *home.Record) (err error) {
 	return err
 }
 
-func serving(ctx context.Context, connection client.Config, workers *rollCall) error {
+func serving(ctx context.Context, connection client.Config, workers *workerReports) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	api, err := client.New(connection)
@@ -87,14 +87,14 @@ func serving(ctx context.Context, connection client.Config, workers *rollCall) e
 	return nil
 }
 
-// rollCall waits for a new report from each worker, since the database remembers those of pods that are gone. It
+// workerReports waits for a new report from each worker, since the database remembers those of pods that are gone. It
 // compares the engine's times only with each other: this host's clock may differ.
-type rollCall struct {
+type workerReports struct {
 	wanted int
 	first  map[engine.WorkerID]time.Time
 }
 
-func (r *rollCall) present(nodes []engine.Node) (count int) {
+func (r *workerReports) present(nodes []engine.Node) (count int) {
 	if r.first == nil {
 		r.first = map[engine.WorkerID]time.Time{}
 		for _, node := range nodes {

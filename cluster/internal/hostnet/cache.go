@@ -12,16 +12,16 @@ import (
 	"example.com/space/engine"
 )
 
-// memory is what earlier surveys found, by question. Losing it only costs time, so its errors are dropped.
-type memory struct {
+// cache is what earlier surveys found, by question. Losing it only costs time, so its errors are dropped.
+type cache struct {
 	path string
 	read []byte
 
-	mu    sync.Mutex
-	facts map[string]fact
+	mu      sync.Mutex
+	entries map[string]cacheEntry
 }
 
-type fact struct {
+type cacheEntry struct {
 	Mirrors []engine.Mirror `json:"mirrors,omitempty"`
 	// Stamp is that of a tool's sources when it was Asked.
 	Stamp string    `json:"stamp,omitempty"`
@@ -30,30 +30,30 @@ type fact struct {
 	Failed time.Time `json:"failed,omitzero"`
 }
 
-func openMemory(cacheDir string) *memory {
-	m := &memory{path: filepath.Join(cacheDir, "mirrors.json")}
+func openCache(cacheDir string) *cache {
+	m := &cache{path: filepath.Join(cacheDir, "mirrors.json")}
 	m.read, _ = os.ReadFile(m.path)
-	if json.Unmarshal(m.read, &m.facts) != nil || m.facts == nil {
-		m.facts = map[string]fact{}
+	if json.Unmarshal(m.read, &m.entries) != nil || m.entries == nil {
+		m.entries = map[string]cacheEntry{}
 	}
 	return m
 }
 
-func (m *memory) recall(question string) (fact, bool) {
+func (m *cache) get(key string) (cacheEntry, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	found, known := m.facts[question]
+	found, known := m.entries[key]
 	return found, known
 }
 
-func (m *memory) keep(question string, found fact) {
+func (m *cache) put(key string, found cacheEntry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.facts[question] = found
+	m.entries[key] = found
 }
 
-func (m *memory) save(user home.User) {
-	if data, err := json.Marshal(m.facts); err == nil && !bytes.Equal(data, m.read) {
+func (m *cache) save(user home.User) {
+	if data, err := json.Marshal(m.entries); err == nil && !bytes.Equal(data, m.read) {
 		_ = user.WriteFile(m.path, bytes.NewReader(data), 0o600)
 	}
 }
