@@ -70,7 +70,7 @@ func connection() (client.Config, error) {
 
 // connectionAdvice returns the next step for a failure to reach the engine, as a line to add to its message.
 func connectionAdvice(err error) string {
-	unreachable := errors.Is(err, client.ErrUnreachable) && !strings.Contains(err.Error(), "`space up`")
+	unreachable := errors.Is(err, client.ErrUnreachable)
 	switch {
 	case unreachable && os.Getenv("SPACE_API_URL") != "":
 		return "\nStart it with `space up`, or check SPACE_API_URL, which says where to look."

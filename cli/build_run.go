@@ -8,9 +8,7 @@ import (
 	"syscall"
 
 	"example.com/space/cli/internal/buildview"
-	"example.com/space/cli/internal/interrupt"
-	"example.com/space/cli/internal/recipe"
-	"example.com/space/cli/internal/stock"
+	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -28,9 +26,7 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, asJSON boo
 	defer signal.Stop(catchSignals(syscall.SIGPIPE))
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	options.Credentials = func(registry string) (engine.RegistryCredential, error) {
-		return interrupt.Await(ctx, func() (engine.RegistryCredential, error) { return recipe.Login(registry) })
-	}
+	options.Credentials = templatebuild.Credentials(ctx)
 	build, err := onceStockIsBuilt(ctx, a, func() (engine.Build, error) {
 		if asJSON {
 			options.Progress = func(event engine.BuildEvent) {
@@ -71,7 +67,7 @@ func explainBuild(err error) error {
 
 // onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.
 func onceStockIsBuilt[T any](ctx context.Context, a *app, request func() (T, error)) (T, error) {
-	return stock.OnceBuilt(request, func(id engine.BuildID) error { return a.awaitStock(ctx, id) })
+	return templatebuild.RetryAfterStockBuild(request, func(id engine.BuildID) error { return a.awaitStock(ctx, id) })
 }
 
 // awaitStock leaves the build running if ctx ends, since others may be waiting for it.

@@ -19,7 +19,7 @@ func completeFrom[T any](a *app, repeated bool, list func(*client.Client, contex
 		if err != nil || len(args) > 0 && !repeated {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), glanceTimeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), optionalQueryTimeout)
 		defer cancel()
 		items, _ := list(api, ctx) // completion has nowhere to report a failure
 		var labels []cobra.Completion

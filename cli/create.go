@@ -51,11 +51,11 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	if options.noWait && options.workspace != "" {
 		return usageErrorf("--workspace has to wait for the sandbox: leave out --no-wait")
 	}
-	parcel, err := packWorkspace(ctx, options.workspace)
+	upload, err := packWorkspace(ctx, options.workspace)
 	if err != nil {
 		return err
-	} else if parcel != nil {
-		defer parcel.Close()
+	} else if upload != nil {
+		defer upload.Close()
 	}
 	created, ref, err := app.startCreating(ctx, create, options.waiting()...)
 	switch {
@@ -67,8 +67,8 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		_, err = fmt.Fprintln(app.Out, ref.OperationID)
 		return err
 	}
-	if _, err = created.api.Wait(ctx, ref); err == nil && parcel != nil {
-		err = app.deliverWorkspace(ctx, parcel, created)
+	if _, err = created.api.Wait(ctx, ref); err == nil && upload != nil {
+		err = app.deliverWorkspace(ctx, upload, created)
 	}
 	if err != nil || ctx.Err() != nil {
 		app.discard(ctx, created, create.Volumes) // nobody has been told its id
@@ -79,7 +79,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		if err != nil {
 			return fmt.Errorf("%s was created, but cannot be described: %w", created.id, err)
 		}
-		app.tellOfLoss(created.label, details.ProcessesLost)
+		app.warnProcessesLost(created.label, details.ProcessesLost)
 		if options.json {
 			return app.JSON(details)
 		}
@@ -95,7 +95,7 @@ func (a *app) startCreating(ctx context.Context, create engine.CreateSandbox, op
 		return sandbox{}, engine.OperationRef{}, err
 	}
 	ref, err := onceStockIsBuilt(ctx, a, func() (engine.OperationRef, error) {
-		ctx, cancel := outlast(ctx)
+		ctx, cancel := withGracePeriod(ctx)
 		defer cancel()
 		return api.CreateSandbox(ctx, create, options...)
 	})

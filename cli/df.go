@@ -129,6 +129,11 @@ func (i heldItem) label() string {
 	return cmp.Or(i.Name, engine.ShortID(i.ID))
 }
 
-func kindName(kind engine.UsageKind) string { return strings.ReplaceAll(string(kind), "_", " ") }
+func kindName(kind engine.UsageKind) string {
+	if kind == engine.UsageShape {
+		return "boot snapshot"
+	}
+	return strings.ReplaceAll(string(kind), "_", " ")
+}
 
 func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
-
-	"example.com/space/cluster"
 )
 
 // variables is an environment's changes. An empty value stands for a variable to unset.
@@ -66,7 +65,7 @@ func (v variables) script() string {
 		if v[name] == "" {
 			fmt.Fprintf(&script, "unset %s\n", name)
 		} else {
-			fmt.Fprintf(&script, "export %s=%s\n", name, cluster.ShellQuote(v[name]))
+			fmt.Fprintf(&script, "export %s=%s\n", name, shellescape.Quote(v[name]))
 		}
 	}
 	return script.String()

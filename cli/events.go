@@ -11,6 +11,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 	"example.com/space/engine/lib/termtext"
 )
 
@@ -89,9 +90,7 @@ func watch(ctx context.Context, app *app, api *client.Client, options client.Wat
 				app.Noticef("Reconnecting: %s", err)
 			}
 		}
-		select {
-		case <-time.After(reconnectPause):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, reconnectPause) {
 			return ctx.Err()
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/space/cli/internal/envfile"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/internal/tty"
-	"example.com/space/cli/internal/typed"
 	"example.com/space/engine"
 )
 
@@ -61,7 +61,7 @@ func (f *envFlags) read() (map[string]string, error) {
 // sizeFlags describe the size of a VM.
 type sizeFlags struct {
 	cpus         int
-	memory, disk typed.MiB
+	memory, disk flagvalue.MiB
 }
 
 func (f *sizeFlags) addTo(flags *pflag.FlagSet) {
@@ -145,7 +145,7 @@ type execFlags struct {
 	command                 []string
 	input, terminal, detach bool
 	workdir, user           string
-	timeout                 typed.Duration
+	timeout                 flagvalue.Duration
 }
 
 func (f *execFlags) addTo(flags *pflag.FlagSet) {

@@ -57,7 +57,7 @@ func (a *app) inForeground(parent context.Context, run func(*foreground) error) 
 }
 
 // outlast returns a context that ends cleanupTimeout after ctx does.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
 	return longer, func() { stop(); cancel() }

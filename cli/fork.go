@@ -50,7 +50,7 @@ func runFork(ctx context.Context, app *app, ref string, options forkOptions) err
 	if err != nil {
 		return err
 	}
-	asking, cancel := outlast(ctx) // only the answer says what there is to delete
+	asking, cancel := withGracePeriod(ctx) // only the answer says what there is to delete
 	defer cancel()
 	forked, err := parent.api.ForkSandbox(asking, parent.id, options.Fork, client.NoWait())
 	switch {

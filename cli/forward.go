@@ -178,15 +178,15 @@ type halfCloser interface {
 // join copies both ways, and closes remote once both have ended well.
 func join(ctx context.Context, local, remote halfCloser) error {
 	ended := make(chan error, 2)
-	pour := func(to, from halfCloser) {
+	copyAndCloseWrite := func(to, from halfCloser) {
 		_, err := io.Copy(to, from)
 		if err == nil {
 			err = to.CloseWrite()
 		}
 		ended <- err
 	}
-	go pour(local, remote)
-	go pour(remote, local)
+	go copyAndCloseWrite(local, remote)
+	go copyAndCloseWrite(remote, local)
 	for range 2 {
 		select {
 		case err := <-ended:

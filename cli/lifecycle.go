@@ -99,13 +99,13 @@ func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs
 			fmt.Fprintln(app.Out, done.value.OperationID)
 		case err == nil:
 			fmt.Fprintln(app.Out, termtext.Line(ref))
-		case failsAlike(ctx, err):
+		case abortsBatch(ctx, err):
 			return err
 		case !options.ignoreMissing || engine.CodeOf(err) != engine.CodeNotFound:
 			app.printError(fmt.Errorf("cannot %s %.80s: %w", options.verb, ref, err))
 			failure = exitStatus(exitFailure)
 		}
-		app.tellOfLoss(ref, done.value.lost)
+		app.warnProcessesLost(ref, done.value.lost)
 	}
 	if options.json {
 		return errors.Join(app.JSON(operations), failure)
@@ -145,7 +145,7 @@ func lostIn(operation engine.Operation, after engine.Sandbox) *engine.ProcessesL
 	return after.ProcessesLost
 }
 
-func (a *app) tellOfLoss(label string, lost *engine.ProcessesLost) {
+func (a *app) warnProcessesLost(label string, lost *engine.ProcessesLost) {
 	if lost != nil {
 		fmt.Fprintln(a.Err, a.ErrPalette().Yellow("Warning:"),
 			termtext.Line(label+" booted from its disk, so it has its files but lost its processes: "+lost.Reason))

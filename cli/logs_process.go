@@ -10,6 +10,7 @@ import (
 	"example.com/space/cli/internal/output"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 const newProcessPoll = 300 * time.Millisecond
@@ -98,10 +99,8 @@ func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID
 					followers.Go(func() error { return unlessGone(l.follow(ctx, process.ID, printed[process.ID])) })
 				}
 			}
-			select {
-			case <-ctx.Done():
+			if !retry.Sleep(ctx, newProcessPoll) {
 				return ctx.Err()
-			case <-time.After(newProcessPoll):
 			}
 		}
 	})

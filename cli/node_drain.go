@@ -13,6 +13,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 	"example.com/space/engine/lib/termtext"
 )
 
@@ -50,7 +51,7 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 	moves, failed := append([]engine.OperationRef{}, drained.Moves...), 0
 	for i, move := range moves {
 		operation, err := api.Wait(ctx, move)
-		if failsAlike(ctx, err) {
+		if abortsBatch(ctx, err) {
 			return err
 		}
 		moves[i].Operation = &operation
@@ -61,7 +62,7 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 		} else if !options.json {
 			fmt.Fprintln(app.Out, termtext.Line(label+": "+place))
 		}
-		app.tellOfLoss(label, lost)
+		app.warnProcessesLost(label, lost)
 	}
 	if failed > 0 {
 		err = fmt.Errorf("%d of %d moves failed, and %s gets no new sandboxes: try again with `space node drain %[3]s`, or give up with `space node resume %[3]s`",
@@ -77,9 +78,9 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 
 // What a slow worker needs to put a volume in the shared store.
 const (
-	volumePatience       = 2 * time.Minute
-	volumePatiencePerGiB = time.Minute
-	volumePoll           = time.Second / 2
+	volumeTimeout       = 2 * time.Minute
+	volumeTimeoutPerGiB = time.Minute
+	volumePoll          = time.Second / 2
 )
 
 // awaitVolumes waits while the engine moves the volumes that no sandbox took along. It gives up when none leaves in time.
@@ -92,7 +93,7 @@ func awaitVolumes(ctx context.Context, app *app, api *client.Client, node engine
 		}
 		if len(left) != before {
 			largest := slices.MaxFunc(left, func(a, b engine.Volume) int { return cmp.Compare(a.SizeMiB, b.SizeMiB) })
-			before, deadline = len(left), time.Now().Add(volumePatience+time.Duration(largest.SizeMiB>>10)*volumePatiencePerGiB)
+			before, deadline = len(left), time.Now().Add(volumeTimeout+time.Duration(largest.SizeMiB>>10)*volumeTimeoutPerGiB)
 			app.Noticef("Moving %s to the shared store.", english.Plural(len(left), "volume", "volumes"))
 		}
 		nodes, err := api.Nodes(ctx)
@@ -104,9 +105,7 @@ func awaitVolumes(ctx context.Context, app *app, api *client.Client, node engine
 			return fmt.Errorf("%s still has the only copy of %s, such as %s: keep its disk, see `space node ls` and `space logs --engine`, and drain it again",
 				node, english.Plural(len(left), "volume", "volumes"), left[0].Name)
 		}
-		select {
-		case <-time.After(volumePoll):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, volumePoll) {
 			return ctx.Err()
 		}
 	}

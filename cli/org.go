@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 )
 
@@ -106,7 +106,7 @@ func parseCount(text string) (int, error) {
 }
 
 func parseMiB(text string) (int, error) {
-	var size typed.MiB
+	var size flagvalue.MiB
 	err := size.Set(text)
 	return int(size), err
 }

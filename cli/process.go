@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/commands"
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 )
 
@@ -67,11 +67,11 @@ func summarize(command []string) string {
 
 type killOptions struct {
 	sandbox, process string
-	signal           typed.Signal
+	signal           flagvalue.Signal
 }
 
 func newKillCommand(app *app) *cobra.Command {
-	options := killOptions{signal: typed.Signal(engine.SignalKill)}
+	options := killOptions{signal: flagvalue.Signal(engine.SignalKill)}
 	cmd := &cobra.Command{
 		Use:   "kill SANDBOX PROCESS",
 		Short: "Kill a command and its children, or signal them",

@@ -60,14 +60,14 @@ func listDeleted(ctx context.Context, app *app, form listFlags) error {
 	if err != nil {
 		return err
 	}
-	shelf, err := workspaceShelf()
+	registry, err := workspaceRegistry()
 	if err != nil {
 		return err
 	}
 	return listing[engine.DeletedSandbox]{
 		header: []string{"ID", "NAME", "WORKSPACE", "DELETED", "EXPIRES"},
 		row: func(d engine.DeletedSandbox) []string {
-			return []string{string(d.ID), orEmpty(d.Name), shelf.HostDir(d.Annotations), age(d.DeletedAt), humanize.Time(d.ExpiresAt)}
+			return []string{string(d.ID), orEmpty(d.Name), registry.HostDir(d.Annotations), age(d.DeletedAt), humanize.Time(d.ExpiresAt)}
 		},
 		empty: "There is no deleted sandbox to recover. Only those with a workspace are kept, for 24 hours.",
 	}.print(app, form, deleted)
@@ -109,7 +109,7 @@ func runRecover(ctx context.Context, app *app, options recoverOptions, ref strin
 
 // deletedSandboxes lists them, the last deleted first. It waits for deletes that are under way, since run does not.
 func deletedSandboxes(ctx context.Context, api *client.Client) ([]engine.DeletedSandbox, error) {
-	onItsWay := func(s engine.Sandbox) bool {
+	beingDeleted := func(s engine.Sandbox) bool {
 		return s.State == engine.StateDeleting && workspace.Has(s) && !workerIsAway(s)
 	}
 	for deadline := time.Now().Add(unmountTimeout); ; time.Sleep(100 * time.Millisecond) {
@@ -117,7 +117,7 @@ func deletedSandboxes(ctx context.Context, api *client.Client) ([]engine.Deleted
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(live, onItsWay) || time.Now().After(deadline) {
+		if !slices.ContainsFunc(live, beingDeleted) || time.Now().After(deadline) {
 			break
 		}
 	}

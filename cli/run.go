@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -96,14 +95,14 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
-	parcel, err := packWorkspace(f.ctx, options.workspace)
+	upload, err := packWorkspace(f.ctx, options.workspace)
 	if err != nil {
 		return err
-	} else if parcel != nil {
-		defer parcel.Close()
+	} else if upload != nil {
+		defer upload.Close()
 	}
 	in, creation, err := f.app.startCreating(f.ctx, create, client.NoWait())
-	if engine.CodeOf(err) == engine.CodeNotFound && options.create.template != "" && strings.Contains(err.Error(), create.Template) {
+	if engine.ReasonOf(err) == engine.ReasonNoTemplate && options.create.template != "" {
 		return fmt.Errorf("%w\nIf %.80q is the command, put -- before it", err, create.Template)
 	}
 	if err != nil {
@@ -128,14 +127,14 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 				cmp.Or(create.Name, engine.ShortID(in.id)))
 		}
 	}()
-	if parcel != nil {
+	if upload != nil {
 		if _, err := in.api.Wait(f.ctx, creation); err != nil {
 			return fmt.Errorf("cannot create the sandbox: %w", err)
 		}
-		if err := f.app.deliverWorkspace(f.ctx, parcel, in); err != nil {
+		if err := f.app.deliverWorkspace(f.ctx, upload, in); err != nil {
 			return err
 		}
-		hasNewFiles = parcel.WatchForNewFiles(f.ctx, in.api.Files(in.id))
+		hasNewFiles = upload.WatchForNewFiles(f.ctx, in.api.Files(in.id))
 	}
 	if options.exec.detach {
 		err = spawnAndReport(f, in, command)
@@ -170,11 +169,11 @@ const unmountTimeout = 2 * time.Minute
 // discard starts to delete a sandbox that nobody asked to keep, even if ctx has ended.
 // It waits only if the sandbox has volumes, so that the next command finds them free.
 func (a *app) discard(ctx context.Context, unwanted sandbox, volumes []engine.VolumeMount) {
-	patience := cleanupTimeout
+	timeout := cleanupTimeout
 	if len(volumes) > 0 {
-		patience = unmountTimeout
+		timeout = unmountTimeout
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
 	deletion, err := unwanted.api.DeleteSandbox(ctx, unwanted.id, client.NoWait())
 	if err == nil && len(volumes) > 0 {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 )
 
@@ -49,7 +49,7 @@ func runLs(ctx context.Context, app *app, options lsOptions) error {
 		row: func(s engine.Sandbox) []string {
 			return []string{
 				string(s.ID), orEmpty(s.Name), describeState(s), orEmpty(s.Template),
-				strconv.Itoa(s.Resources.VCPU), typed.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
+				strconv.Itoa(s.Resources.VCPU), flagvalue.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
 			}
 		},
 		empty: "No sandboxes to list. `space create` makes one.",

@@ -25,8 +25,8 @@ func TestASecretIsReadAsPeopleSaveIt(t *testing.T) {
 	m := newMockEngine(t, nil)
 	taken := m.takeSecrets()
 	for stdin, complaint := range map[string]string{
-		"hunter": "", "hunter\n": "", "\uFEFFhunter\r\n": "",
-		"": "empty", "hunter\ntwo\n": "line break", "\xff\xfeh\x00": "UTF-16", "hunter\xff": "UTF-8", strings.Repeat("hunter", 9999): "too long",
+		"hunter": "", "hunter\n": "", "\uFEFFhunter\r\n": "", "\xff\xfeh\x00u\x00n\x00t\x00e\x00r\x00\r\x00\n\x00": "",
+		"": "empty", "hunter\ntwo\n": "line break", "h\x00u\x00": "control character", "hunter\xff": "UTF-8", strings.Repeat("hunter", 9999): "too long",
 	} {
 		cmd := m.space("secret", "set", "KEY", "--host", "a.test", "--scope", "sandbox:dev")
 		cmd.Stdin = strings.NewReader(stdin)

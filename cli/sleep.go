@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -48,7 +48,7 @@ If the saved memory is damaged, or does not fit this host, the sandbox boots fro
 
 // idleFlags say what becomes of a sandbox that is not used.
 type idleFlags struct {
-	timeout typed.Timeout
+	timeout flagvalue.Timeout
 	action  string
 }
 
@@ -62,7 +62,7 @@ func (f *idleFlags) addTo(flags *pflag.FlagSet) {
 
 // deadlineFlags say what becomes of a sandbox at a set time.
 type deadlineFlags struct {
-	after  typed.Timeout
+	after  flagvalue.Timeout
 	action string
 }
 
@@ -138,8 +138,8 @@ func runUpdate(ctx context.Context, app *app, chosen selector, named []string, u
 		case err == nil && asJSON:
 			updated = append(updated, done.value)
 		case err == nil:
-			app.tellOfUpdate(update, done.value)
-		case len(named) == 1 || failsAlike(ctx, err):
+			app.reportUpdate(update, done.value)
+		case len(named) == 1 || abortsBatch(ctx, err):
 			return err
 		default:
 			app.printError(fmt.Errorf("cannot update %.80s: %w", ref, err))
@@ -156,7 +156,7 @@ func runUpdate(ctx context.Context, app *app, chosen selector, named []string, u
 	}
 }
 
-func (a *app) tellOfUpdate(update engine.UpdateSandbox, updated engine.Sandbox) {
+func (a *app) reportUpdate(update engine.UpdateSandbox, updated engine.Sandbox) {
 	switch {
 	case update.IdleTimeout == nil && update.IdleAction == "":
 	case updated.IdleTimeout == 0:

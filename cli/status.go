@@ -158,7 +158,7 @@ func describeNode(node engine.Node) string {
 	if !node.Ready {
 		return fmt.Sprintf("%s: not ready, last seen %s", node.ID, humanize.Time(node.LastSeen))
 	}
-	room := node.Capacity
+	capacity := node.Capacity
 	return fmt.Sprintf("%s: %d CPUs, %s of %s memory free, %s disk free",
-		node.ID, room.CPUs, roughSize(room.FreeMemoryMiB), roughSize(room.MemoryMiB), roughSize(room.FreeDiskMiB))
+		node.ID, capacity.CPUs, roughSize(capacity.FreeMemoryMiB), roughSize(capacity.MemoryMiB), roughSize(capacity.FreeDiskMiB))
 }

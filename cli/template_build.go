@@ -2,13 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/interrupt"
-	"example.com/space/cli/internal/recipe"
+	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/engine/client"
 )
 
@@ -57,7 +58,7 @@ func runTemplateBuild(ctx context.Context, app *app, options templateBuildOption
 	switch {
 	case err != nil:
 		return err
-	case options.dir == recipe.Stdin && options.file != "" && options.file != recipe.Stdin:
+	case options.dir == templatebuild.Stdin && options.file != "" && options.file != templatebuild.Stdin:
 		return usageErrorf("with - as DIR the Dockerfile comes from stdin: leave out -f, or name a folder")
 	case slices.ContainsFunc(options.args, func(pair string) bool { return pair == "" || strings.HasPrefix(pair, "=") }):
 		return usageErrorf("a build argument has no name: write --build-arg NAME=VALUE")
@@ -65,11 +66,13 @@ func runTemplateBuild(ctx context.Context, app *app, options templateBuildOption
 	if create.Args, err = (&envFlags{pairs: options.args}).read(); err != nil {
 		return err
 	}
-	if (options.dir == recipe.Stdin || options.file == recipe.Stdin) && app.InIsTerminal() {
+	if (options.dir == templatebuild.Stdin || options.file == templatebuild.Stdin) && app.InIsTerminal() {
 		app.Noticef("Type the Dockerfile, then Ctrl-D.")
 	}
-	found, err := interrupt.Await(ctx, func() (recipe.Recipe, error) { return recipe.Read(options.dir, options.file, app.In) })
-	if err != nil {
+	found, err := templatebuild.Read(ctx, options.dir, options.file, app.In)
+	if _, missing := errors.AsType[templatebuild.NoDockerfileError](err); missing {
+		return fmt.Errorf("%w: name another folder, or the Dockerfile with -f", err)
+	} else if err != nil {
 		return err
 	}
 	create.Dockerfile, create.Target, create.Secrets = found.Dockerfile, options.target, options.secrets

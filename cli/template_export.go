@@ -13,6 +13,7 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/imagetar"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/durable"
 )
 
 type exportFormat string
@@ -105,13 +106,13 @@ func writeWhole(path string, write func(to io.Writer, spoolDir string) error) er
 		path = target
 	}
 	dir := filepath.Dir(path)
-	staged, err := os.CreateTemp(dir, ".space-export-*")
-	if err != nil {
+	started := false
+	err := durable.Replace(path, 0o600, func(file *os.File) error {
+		started = true
+		return write(file, dir)
+	})
+	if err != nil && !started {
 		return fmt.Errorf("cannot write in %s: %w", dir, errors.Unwrap(err))
 	}
-	defer os.Remove(staged.Name())
-	if err := errors.Join(write(staged, dir), staged.Sync(), staged.Close()); err != nil {
-		return err
-	}
-	return os.Rename(staged.Name(), path)
+	return err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 	"example.com/space/engine/e2bkey"
 	"example.com/space/engine/lib/termtext"
@@ -25,7 +25,7 @@ func newTokenCommand(app *app) *cobra.Command {
 
 func newTokenCreateCommand(app *app) *cobra.Command {
 	var request engine.CreateToken
-	var expires typed.Duration
+	var expires flagvalue.Duration
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "create",

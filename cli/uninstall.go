@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
@@ -72,9 +73,9 @@ func removalCommand(ctx context.Context, self string) string {
 		if _, err := os.Lstat(path); err != nil {
 			continue
 		}
-		words = append(words, cluster.ShellQuote(path))
+		words = append(words, shellescape.Quote(path))
 		if stem, isManual := strings.CutSuffix(path, ".1.gz"); isManual {
-			words = append(words, cluster.ShellQuote(stem)+"-*.1.gz")
+			words = append(words, shellescape.Quote(stem)+"-*.1.gz")
 		}
 	}
 	return strings.Join(words, " ")

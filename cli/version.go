@@ -13,7 +13,7 @@ import (
 )
 
 // glanceTimeout bounds a question to the engine that a command can do without.
-const glanceTimeout = 3 * time.Second
+const optionalQueryTimeout = 3 * time.Second
 
 type buildInfo struct {
 	Version     string `json:"version"`
@@ -53,7 +53,7 @@ func engineBuild(status engine.Status) buildInfo {
 
 func runVersion(ctx context.Context, app *app, asJSON bool) error {
 	report := versionReport{buildInfo: ownBuild(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	if status, err := glanceAtEngine(ctx, app); err != nil {
+	if status, err := queryEngineStatus(ctx, app); err != nil {
 		report.EngineError = err.Error()
 	} else {
 		report.Engine = new(engineBuild(status))
@@ -66,12 +66,12 @@ func runVersion(ctx context.Context, app *app, asJSON bool) error {
 	return err
 }
 
-func glanceAtEngine(ctx context.Context, app *app) (engine.Status, error) {
+func queryEngineStatus(ctx context.Context, app *app) (engine.Status, error) {
 	api, err := app.client()
 	if err != nil {
 		return engine.Status{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	ctx, cancel := context.WithTimeout(ctx, optionalQueryTimeout)
 	defer cancel()
 	return api.Status(ctx)
 }

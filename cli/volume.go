@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -22,7 +22,7 @@ func newVolumeCommand(app *app) *cobra.Command {
 }
 
 func newVolumeCreateCommand(app *app) *cobra.Command {
-	size := typed.MiB(engine.DefaultVolumeMiB)
+	size := flagvalue.MiB(engine.DefaultVolumeMiB)
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "create NAME",
@@ -92,7 +92,7 @@ func runVolumeLs(ctx context.Context, app *app, form listFlags) error {
 			if v.AttachedTo != nil {
 				holder = labelOf(*v.AttachedTo)
 			}
-			return []string{v.Name, typed.MiB(v.SizeMiB).String(), holder, age(v.CreatedAt)}
+			return []string{v.Name, flagvalue.MiB(v.SizeMiB).String(), holder, age(v.CreatedAt)}
 		},
 		empty: "No volumes. `space volume create NAME` makes one.",
 	}.print(app, form, volumes)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
 	"example.com/space/engine/lib/termtext"
 )
@@ -25,7 +25,7 @@ type waitOptions struct {
 	state    engine.SandboxState
 	port     engine.Port
 	process  string
-	timeout  typed.Duration
+	timeout  flagvalue.Duration
 	json     bool
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 // errAllArrived ends a watch that has seen what it waited for.
@@ -76,8 +77,8 @@ func (w *waiter) judge(now engine.Sandbox) error {
 
 // awaitPort has to poll, since a guest does not announce its listeners.
 func (w *waiter) awaitPort(ctx context.Context) error {
-	const firstPause, maxPause = 10 * time.Millisecond, 250 * time.Millisecond
-	knock := func(ctx context.Context, s sandbox) (bool, error) {
+	backoff := retry.Backoff{First: 10 * time.Millisecond, Max: 250 * time.Millisecond}
+	dial := func(ctx context.Context, s sandbox) (bool, error) {
 		conn, err := s.api.DialPort(ctx, s.id, w.port)
 		if err == nil {
 			go conn.Close() // The service need not hang up for the wait to end.
@@ -85,23 +86,21 @@ func (w *waiter) awaitPort(ctx context.Context) error {
 		return err == nil, err
 	}
 	answered := false
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
-		for s, knocked := range inParallel(ctx, slices.Clone(w.pending), knock) {
-			switch code := engine.CodeOf(knocked.err); {
-			case knocked.value:
+	for {
+		for s, dialed := range inParallel(ctx, slices.Clone(w.pending), dial) {
+			switch code := engine.CodeOf(dialed.err); {
+			case dialed.value:
 				w.arrive(awaited{ID: s.id, Port: w.port})
 			case code == engine.CodePortUnreachable || code == engine.CodeServiceUnavailable:
-			case !answered || !errors.Is(knocked.err, client.ErrUnreachable):
-				return fmt.Errorf("cannot wait for %s %s: %w", s.label, w.goal(), knocked.err)
+			case !answered || !errors.Is(dialed.err, client.ErrUnreachable):
+				return fmt.Errorf("cannot wait for %s %s: %w", s.label, w.goal(), dialed.err)
 			}
 			answered = true
 		}
 		if len(w.pending) == 0 {
 			return nil
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !backoff.Wait(ctx) {
 			return ctx.Err()
 		}
 	}

@@ -22,45 +22,45 @@ func addWorkspaceFlag(flags *pflag.FlagSet, dir *string) {
 }
 
 // workspaceShelf returns where this user keeps the baselines of workspaces.
-func workspaceShelf() (shelf workspace.Shelf, err error) {
+func workspaceRegistry() (registry workspace.Registry, err error) {
 	config, err := connection()
 	if err != nil {
-		return shelf, err
+		return registry, err
 	}
-	shelf.Viewer = fmt.Sprintf("%x", sha256.Sum256([]byte(config.Token)))
+	registry.Viewer = fmt.Sprintf("%x", sha256.Sum256([]byte(config.Token)))
 	if home, err := cluster.DefaultHome(); err == nil {
 		if own, err := home.Connection(); err == nil && own.APIURL == strings.TrimRight(config.APIURL, "/") {
-			shelf.Home = home.Dir()
+			registry.Home = home.Dir()
 		}
 	}
-	shelf.Dir, err = workspace.DefaultDir()
-	return shelf, err
+	registry.Dir, err = workspace.DefaultDir()
+	return registry, err
 }
 
 // packWorkspace comes before the sandbox, so that a bad folder costs none. Without a folder it returns nil.
-func packWorkspace(ctx context.Context, dir string) (*workspace.Parcel, error) {
+func packWorkspace(ctx context.Context, dir string) (*workspace.Upload, error) {
 	if dir == "" {
 		return nil, nil
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, usageErrorf("--workspace %s is not a folder: give a project's folder, or . for this one", dir)
 	}
-	shelf, err := workspaceShelf()
+	registry, err := workspaceRegistry()
 	if err != nil {
 		return nil, err
 	}
-	parcel, err := shelf.Pack(ctx, dir)
+	upload, err := registry.Pack(ctx, dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the workspace %s: %w", dir, err)
 	}
-	return parcel, nil
+	return upload, nil
 }
 
-func (a *app) deliverWorkspace(ctx context.Context, parcel *workspace.Parcel, to sandbox) error {
-	if err := parcel.Deliver(ctx, to.api, to.id); err != nil {
+func (a *app) deliverWorkspace(ctx context.Context, upload *workspace.Upload, to sandbox) error {
+	if err := upload.Deliver(ctx, to.api, to.id); err != nil {
 		return fmt.Errorf("cannot copy the workspace in: %w", err)
 	}
-	for _, note := range parcel.Notes {
+	for _, note := range upload.Notes {
 		a.Noticef("%s", note)
 	}
 	a.sweepWorkspaces(ctx)
@@ -75,8 +75,8 @@ func (a *app) sweepWorkspaces(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	if shelf, err := workspaceShelf(); err == nil {
-		_ = shelf.Sweep(ctx, api)
+	if registry, err := workspaceRegistry(); err == nil {
+		_ = registry.Sweep(ctx, api)
 	}
 }
 
@@ -85,7 +85,7 @@ func purgeWorkspaces(home cluster.Home) error {
 	if err != nil {
 		return nil // then nothing was ever kept
 	}
-	return workspace.Shelf{Dir: dir, Home: home.Dir()}.Purge()
+	return workspace.Registry{Dir: dir, Home: home.Dir()}.Purge()
 }
 
 // openWorkspace also returns what the person would type to mean the sandbox.
@@ -103,9 +103,9 @@ func (a *app) openWorkspace(ctx context.Context, ref string) (_ *workspace.Works
 }
 
 func openWorkspaceOf(api *client.Client, of engine.Sandbox) (*workspace.Workspace, error) {
-	shelf, err := workspaceShelf()
+	registry, err := workspaceRegistry()
 	if err != nil {
 		return nil, err
 	}
-	return shelf.Open(api, of)
+	return registry.Open(api, of)
 }

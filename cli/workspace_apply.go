@@ -39,7 +39,7 @@ while apply runs, or is open for writing, stops it there.`,
 }
 
 // carried is the JSON of apply and sync.
-type carried struct {
+type transferResult struct {
 	Files     []changedFile        `json:"files"`
 	Branches  []githistory.Fetched `json:"branches,omitempty"`
 	Stranded  githistory.Stranded  `json:"stranded,omitzero"`
@@ -95,7 +95,7 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 		stranded = reportStranded(ctx, app, opened, review, label)
 	}
 	if options.json {
-		return app.JSON(carried{Files: describeChanges(written), Branches: branches, Stranded: stranded})
+		return app.JSON(transferResult{Files: describeChanges(written), Branches: branches, Stranded: stranded})
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func reportInterruptedApply(app *app, written []workspace.Change, total int, jso
 	app.listWritten(written)
 	app.Noticef("To carry on: space apply %s", label)
 	if json {
-		return errors.Join(cause, app.JSON(carried{Files: describeChanges(written)}))
+		return errors.Join(cause, app.JSON(transferResult{Files: describeChanges(written)}))
 	}
 	return cause
 }
@@ -181,7 +181,7 @@ func (a *app) stopAt(written []workspace.Change, conflicts workspace.Conflicts, 
 	}
 	err := fmt.Errorf("%s:\n%s%s", what, list.String(), advice)
 	if json {
-		return errors.Join(err, a.JSON(carried{Files: describeChanges(written), Conflicts: conflicts}))
+		return errors.Join(err, a.JSON(transferResult{Files: describeChanges(written), Conflicts: conflicts}))
 	}
 	return err
 }

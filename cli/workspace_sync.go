@@ -55,7 +55,7 @@ func runSync(ctx context.Context, app *app, options syncOptions, ref string) err
 	case err != nil:
 		return fmt.Errorf("cannot sync %s: %w", label, err)
 	case options.json:
-		return app.JSON(carried{Files: describeChanges(sent)})
+		return app.JSON(transferResult{Files: describeChanges(sent)})
 	case len(sent) == 0:
 		app.Noticef("%s is up to date.", label)
 	default:

@@ -42,18 +42,18 @@ func TestTheMCPServerTakesNoWorkspace(t *testing.T) {
 
 func TestUninstallDeletesTheBaselinesOfItsHomeAlone(t *testing.T) {
 	home, state := t.TempDir(), t.TempDir()
-	shelf := filepath.Join(state, "space", "workspaces")
+	registry := filepath.Join(state, "space", "workspaces")
 	for _, of := range []string{home, t.TempDir()} {
 		scratch := t.TempDir()
-		parcel, err := workspace.Shelf{Dir: scratch, Home: of}.Pack(t.Context(), t.TempDir())
+		upload, err := workspace.Registry{Dir: scratch, Home: of}.Pack(t.Context(), t.TempDir())
 		check(t, err)
-		check(t, os.CopyFS(shelf, os.DirFS(scratch))) // closing an undelivered parcel deletes its record
-		parcel.Close()
+		check(t, os.CopyFS(registry, os.DirFS(scratch))) // closing an undelivered parcel deletes its record
+		upload.Close()
 	}
 	cmd := newMockEngine(t, nil).space("uninstall", "--yes")
 	cmd.Env = append(cmd.Env, "SPACE_HOME="+home, "SPACE_CACHE="+t.TempDir(), "XDG_STATE_HOME="+state)
 	got := resultOf(cmd)
-	if left, err := os.ReadDir(shelf); got.code != 0 || len(left) != 1 {
+	if left, err := os.ReadDir(registry); got.code != 0 || len(left) != 1 {
 		t.Errorf("%d records are left, after %+v: %v", len(left), got, err)
 	}
 }

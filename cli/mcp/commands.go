@@ -116,9 +116,9 @@ func (s *server) runCommand(ctx context.Context, api *client.Client, in runArgum
 	command.Timeout = engine.Duration(timeout)
 
 	// The guest keeps the time, but is not relied on to.
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout+patience, errors.New("the sandbox did not end the command at its timeout: it may be stuck"))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout+guestTimeout, errors.New("the sandbox did not end the command at its timeout: it may be stuck"))
 	defer cancel()
-	stdout, stderr := &ends{room: s.MaxOutput / 2}, &ends{room: s.MaxOutput / 2}
+	stdout, stderr := &headTail{limit: s.MaxOutput / 2}, &headTail{limit: s.MaxOutput / 2}
 	state, err := execute(ctx, api, sandbox, command, stdout, stderr)
 	if err != nil {
 		return runResult{}, err
@@ -131,7 +131,7 @@ func (s *server) runCommand(ctx context.Context, api *client.Client, in runArgum
 
 // execute runs a command to its end, and kills it if ctx ends first.
 func execute(ctx context.Context, api *client.Client, sandbox engine.SandboxID, command engine.CreateCommand, stdout, stderr io.Writer) (processState, error) {
-	longer, cancel := outlast(ctx)
+	longer, cancel := withGracePeriod(ctx)
 	defer cancel()
 	session, err := api.Exec(longer, sandbox, command)
 	if err != nil {

@@ -52,7 +52,7 @@ func (s *server) readFile(ctx context.Context, api *client.Client, in readArgume
 	if err != nil {
 		return page{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
 	defer cancel()
 	files := api.Files(sandbox)
 	info, err := files.Stat(ctx, in.Path, true)
@@ -108,7 +108,7 @@ func (s *server) writeFile(ctx context.Context, api *client.Client, in writeArgu
 	if in.Executable {
 		mode = 0o755
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
 	defer cancel()
 	info, err := api.Files(sandbox).Write(ctx, in.Path, bytes.NewReader(content), mode)
 	return written{fmt.Sprintf("%.4096s", info.Path), len(content)}, err
@@ -156,13 +156,13 @@ func (s *server) listFiles(ctx context.Context, api *client.Client, in listArgum
 	if err != nil {
 		return listing{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
 	defer cancel()
 	return newListing(api.Files(sandbox).Entries(ctx, cmp.Or(in.Path, ".")), in.Offset, s.MaxOutput)
 }
 
 // newListing keeps what fits in room from offset on, and only counts the rest.
-func newListing(files iter.Seq2[engine.FileInfo, error], offset, room int) (listing, error) {
+func newListing(files iter.Seq2[engine.FileInfo, error], offset, limit int) (listing, error) {
 	list := listing{Entries: []entry{}}
 	for file, err := range files {
 		if err != nil {
@@ -172,7 +172,7 @@ func newListing(files iter.Seq2[engine.FileInfo, error], offset, room int) (list
 			continue
 		}
 		next := entry{fmt.Sprintf("%.255s", file.Name), fmt.Sprintf("%.20s", file.Type), file.Size, fmt.Sprintf("%.4096s", file.LinkTarget)}
-		if room -= entryOverhead + len(next.Name) + len(next.LinkTarget); room < 0 && len(list.Entries) > 0 {
+		if limit -= entryOverhead + len(next.Name) + len(next.LinkTarget); limit < 0 && len(list.Entries) > 0 {
 			list.NextOffset = offset + len(list.Entries)
 		} else {
 			list.Entries = append(list.Entries, next)

@@ -6,30 +6,32 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"example.com/space/engine/lib/termtext"
 )
 
 const replacement = string(utf8.RuneError)
 
 // ends keeps the start and the end of a stream, however long it is.
-type ends struct {
-	room       int // for each
+type headTail struct {
+	limit      int // for each
 	head, tail []byte
 	size       int64
 }
 
-func (e *ends) Write(p []byte) (int, error) {
+func (e *headTail) Write(p []byte) (int, error) {
 	e.size += int64(len(p))
-	taken := min(len(p), e.room-len(e.head))
+	taken := min(len(p), e.limit-len(e.head))
 	e.head = append(e.head, p[:taken]...)
-	if e.tail = append(e.tail, p[taken:]...); len(e.tail) > 2*e.room {
-		e.tail = append(e.tail[:0], e.tail[len(e.tail)-e.room:]...)
+	if e.tail = append(e.tail, p[taken:]...); len(e.tail) > 2*e.limit {
+		e.tail = append(e.tail[:0], e.tail[len(e.tail)-e.limit:]...)
 	}
 	return len(p), nil
 }
 
 // text is the stream within limit bytes, which is at most twice the room. If that is not all of it, exactly, a mark
 // says so, and from which offset read_output has the rest.
-func (e *ends) text(limit int) (text string, cut bool) {
+func (e *headTail) text(limit int) (text string, cut bool) {
 	kept := append(bytes.Clone(e.head), e.tail...)
 	head, tail := kept, []byte(nil)
 	if e.size > int64(limit) {
@@ -59,17 +61,7 @@ func share(limit int, first, second int64) (int, int) {
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
 // withoutSplitEnd drops a last character that is not whole.
-func withoutSplitEnd(data []byte) []byte {
-	for i := len(data) - 1; i >= max(0, len(data)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(data[i]) {
-			if utf8.FullRune(data[i:]) {
-				break
-			}
-			return data[:i]
-		}
-	}
-	return data
-}
+func withoutSplitEnd(data []byte) []byte { return data[:termtext.WholeCharacters(data)] }
 
 // withoutSplitStart drops what is left of a character that began earlier.
 func withoutSplitStart(data []byte) []byte {
@@ -136,13 +128,13 @@ func (p page) String() string {
 // window keeps room bytes of a stream from an offset on.
 type window struct {
 	offset int64
-	room   int
+	limit  int
 	kept   []byte
 	size   int64
 }
 
 func (w *window) take(p []byte) {
 	wanted := p[min(int64(len(p)), max(0, w.offset-w.size)):]
-	w.kept = append(w.kept, wanted[:min(len(wanted), w.room-len(w.kept))]...)
+	w.kept = append(w.kept, wanted[:min(len(wanted), w.limit-len(w.kept))]...)
 	w.size += int64(len(p))
 }

@@ -31,9 +31,9 @@ func inPieces(t *rapid.T, data []byte, take func([]byte)) {
 }
 
 func shown(t *rapid.T, data []byte) (text string, cut bool, limit int) {
-	stream := &ends{room: rapid.IntRange(8, 100).Draw(t, "room")}
+	stream := &headTail{limit: rapid.IntRange(8, 100).Draw(t, "room")}
 	inPieces(t, data, func(piece []byte) { fmt.Fprintf(stream, "%s", piece) })
-	limit = rapid.IntRange(stream.room, 2*stream.room).Draw(t, "limit")
+	limit = rapid.IntRange(stream.limit, 2*stream.limit).Draw(t, "limit")
 	text, cut = stream.text(limit)
 	return text, cut, limit
 }
@@ -72,7 +72,7 @@ func TestPagesAddUpToTheWhole(t *testing.T) {
 		data, limit := someBytes(t), rapid.IntRange(8, 100).Draw(t, "limit")
 		var read []byte
 		for offset, more := int64(0), true; more; {
-			part := &window{offset: offset, room: limit + 1}
+			part := &window{offset: offset, limit: limit + 1}
 			inPieces(t, data, part.take)
 			p := newPage(part.kept, offset, part.size, limit)
 			content := []byte(p.Content)
@@ -107,16 +107,16 @@ func TestAListingGoesOnWhereItWasCut(t *testing.T) {
 		}
 	}
 	for _, c := range []struct {
-		offset, room int
-		want         listing
+		offset, limit int
+		want          listing
 	}{
 		{0, 1, listing{[]entry{{Name: "a"}}, 3, 1}},
 		{0, 2 * (entryOverhead + 1), listing{[]entry{{Name: "a"}, {Name: "b"}}, 3, 2}},
 		{2, 1, listing{[]entry{{Name: "c"}}, 3, 0}},
 		{9, 1, listing{[]entry{}, 3, 0}},
 	} {
-		if got, err := newListing(files, c.offset, c.room); err != nil || !reflect.DeepEqual(got, c.want) {
-			t.Errorf("from %d in %d bytes: got %q, %v, want %q", c.offset, c.room, got, err, c.want)
+		if got, err := newListing(files, c.offset, c.limit); err != nil || !reflect.DeepEqual(got, c.want) {
+			t.Errorf("from %d in %d bytes: got %q, %v, want %q", c.offset, c.limit, got, err, c.want)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func (s *server) readOutput(ctx context.Context, api *client.Client, in outputAr
 	if err != nil {
 		return outputPage{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
 	defer cancel()
 	// The state is read first, so that the output of a process that is said to have exited is whole.
 	state, err := stateOf(ctx, api, sandbox, process)
@@ -66,7 +66,7 @@ func (s *server) readOutput(ctx context.Context, api *client.Client, in outputAr
 		wanted = engine.EventStderr
 	}
 	result := outputPage{processState: state}
-	part := &window{offset: in.Offset, room: s.MaxOutput + 1}
+	part := &window{offset: in.Offset, limit: s.MaxOutput + 1}
 	for {
 		event, err := session.Next()
 		if errors.Is(err, io.EOF) {
@@ -102,7 +102,7 @@ func (s *server) killCommand(ctx context.Context, api *client.Client, in ofProce
 	if err != nil {
 		return killed{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
 	defer cancel()
 	return killed{process}, api.Kill(ctx, sandbox, process)
 }

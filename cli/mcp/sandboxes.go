@@ -9,7 +9,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"example.com/space/cli/internal/stock"
+	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -68,7 +68,7 @@ func (s *server) createSandbox(ctx context.Context, api *client.Client, in creat
 	if err != nil {
 		return sandboxInfo{}, err
 	}
-	started, err := stock.OnceBuilt(func() ([]engine.OperationRef, error) {
+	started, err := templatebuild.RetryAfterStockBuild(func() ([]engine.OperationRef, error) {
 		return s.start(ctx, api, 1, in.Name, func(ctx context.Context) ([]engine.OperationRef, error) {
 			ref, err := api.CreateSandbox(ctx, create, client.NoWait())
 			return []engine.OperationRef{ref}, err
@@ -126,7 +126,7 @@ func (s *server) start(ctx context.Context, api *client.Client, count int, name 
 		return engine.CodeOf(err) != engine.CodeNotFound && sandbox.State != engine.StateDeleted
 	}
 	err = s.sandboxes.admit(count, name, exists, func() (ids []engine.SandboxID, err error) {
-		ctx, cancel := outlast(ctx)
+		ctx, cancel := withGracePeriod(ctx)
 		defer cancel()
 		if started, err = send(ctx); err != nil {
 			return nil, err
@@ -147,7 +147,7 @@ func (s *server) await(ctx context.Context, api *client.Client, creation engine.
 		sandbox, err = api.Sandbox(ctx, creation.SandboxID)
 	}
 	if err != nil {
-		ctx, cancel := outlast(ctx)
+		ctx, cancel := withGracePeriod(ctx)
 		defer cancel()
 		if _, err := api.DeleteSandbox(ctx, creation.SandboxID, client.NoWait()); isGone(err) {
 			s.sandboxes.forget(creation.SandboxID)

@@ -22,8 +22,8 @@ const Label = "mcp"
 const (
 	// grace is how long a request to the engine may go on after its caller has left.
 	grace = 30 * time.Second
-	// patience is how long a guest may take over what should be quick.
-	patience = 2 * time.Minute
+	// guestTimeout bounds a request to a guest that should be quick.
+	guestTimeout = 2 * time.Minute
 )
 
 // Options is what the operator has decided. No tool call changes any of it.
@@ -118,7 +118,7 @@ func (s *server) deleteAll(ctx context.Context) error {
 func isGone(err error) bool { return err == nil || engine.CodeOf(err) == engine.CodeNotFound }
 
 // outlast returns a context that ends some time after ctx, for a request whose answer says what there is to clean up.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	return longer, func() { stop(); cancel() }

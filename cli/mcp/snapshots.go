@@ -47,7 +47,7 @@ func (s *server) snapshotSandbox(ctx context.Context, api *client.Client, in sna
 		_, err := api.Snapshot(ctx, id)
 		return engine.CodeOf(err) != engine.CodeNotFound
 	}
-	saving, cancel := outlast(ctx) // one that is half made cannot be cleaned up
+	saving, cancel := withGracePeriod(ctx) // one that is half made cannot be cleaned up
 	defer cancel()
 	var ref engine.SnapshotRef
 	err = s.snapshots.admit(1, in.Name, exists, func() (_ []engine.SnapshotID, err error) {

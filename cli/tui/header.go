@@ -5,18 +5,18 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
-	"example.com/space/cli/tui/internal/world"
 	"example.com/space/engine"
 )
 
 // header is three lines: the engine, its room, and the tabs.
 func (m *model) header() []string {
-	w, title := m.env.World, " "+ui.Bold.Render("space")+"  "
+	w, title := m.env.State, " "+ui.Bold.Render("space")+"  "
 	if w.Connections == 0 {
 		return []string{ui.Spread(title, health(w)+" ", m.width)}
 	}
-	second := room(w.Status, m.width)
+	second := capacityLine(w.Status, m.width)
 	if w.Lost != nil {
 		second = m.outage()
 	}
@@ -44,7 +44,7 @@ func runtime(status engine.Status, width int) string {
 	return text + " · " + ui.Warn.Render(warning)
 }
 
-func health(w *world.World) string {
+func health(w *state.State) string {
 	away := 0
 	for _, node := range w.Status.Nodes {
 		if !node.Ready {
@@ -71,14 +71,14 @@ func (m *model) outage() string {
 	if m.canBringUp() {
 		text += " Press u to bring it up."
 	}
-	const roomForCause = 24
-	if m.width-len(text) < roomForCause {
+	const causeWidth = 24
+	if m.width-len(text) < causeWidth {
 		return ui.Bad.Render(text)
 	}
-	return ui.Bad.Render(text) + "  " + ui.Faint.Render(ui.Safe(m.env.World.Lost.Error()))
+	return ui.Bad.Render(text) + "  " + ui.Faint.Render(ui.Safe(m.env.State.Lost.Error()))
 }
 
-func room(status engine.Status, width int) string {
+func capacityLine(status engine.Status, width int) string {
 	var total engine.Capacity
 	for _, node := range status.Nodes {
 		if node.Ready {
@@ -140,12 +140,12 @@ func pools(status engine.Status, width int) string {
 }
 
 func (m *model) tabLine() (line string) {
-	const roomForNames = 76
+	const namesWidth = 76
 	for i, tab := range tabs {
 		switch number := strconv.Itoa(i + 1); {
 		case tab == m.tab:
 			line += ui.Selected.Render(" " + number + " " + string(tab) + " ")
-		case m.width < roomForNames:
+		case m.width < namesWidth:
 			line += " " + ui.Faint.Render(number) + " " + string(tab[:3]) + " "
 		default:
 			line += " " + ui.Faint.Render(number) + " " + string(tab) + " "

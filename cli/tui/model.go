@@ -13,8 +13,8 @@ import (
 
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/tui/internal/screens/offline"
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
-	"example.com/space/cli/tui/internal/world"
 )
 
 const minWidth, minHeight = 50, 12
@@ -23,7 +23,7 @@ const minWidth, minHeight = 50, 12
 type model struct {
 	host    Host
 	loop    *loop
-	feed    *world.Feed
+	feed    *state.Feed
 	env     *ui.Env
 	stage   ui.Stage
 	screens map[ui.Tab]ui.Screen
@@ -36,8 +36,8 @@ type model struct {
 
 func newModel(ctx context.Context, terminal *console.Console, host Host) *model {
 	m := &model{host: host, loop: &loop{ctx: ctx, terminal: terminal, wake: make(chan struct{}, 1)}, hide: func() {}}
-	m.feed = &world.Feed{Connect: host.Connect, Wake: m.loop.Repaint}
-	m.env = &ui.Env{Loop: m.loop, Context: ctx, World: world.New(), Now: time.Now}
+	m.feed = &state.Feed{Connect: host.Connect, Wake: m.loop.Repaint}
+	m.env = &ui.Env{Loop: m.loop, Context: ctx, State: state.New(), Now: time.Now}
 	m.screens = newScreens(m.env, host)
 	m.stage = ui.Stage{Env: m.env, Back: m.back, Quit: func() { m.loop.command(tea.Quit) }}
 	if host.Local() {
@@ -80,11 +80,11 @@ func (m *model) resize(size tea.WindowSizeMsg) {
 }
 
 func (m *model) catchUp() {
-	connected, changed := m.feed.Drain(m.env.World)
+	connected, changed := m.feed.Drain(m.env.State)
 	if connected != nil {
 		m.env.Client = connected
 	}
-	if m.tab == "" && m.env.World.Connections > 0 {
+	if m.tab == "" && m.env.State.Connections > 0 {
 		m.show(ui.Target{Tab: ui.Sandboxes})
 	} else if changed {
 		m.stage.Screen.Refresh()
@@ -121,7 +121,7 @@ func (m *model) everywhere() (bindings []ui.Binding) {
 	return append(bindings, ui.Bind("ctrl+z", "", "to the background", m.suspend))
 }
 
-func (m *model) canBringUp() bool { return m.env.World.Lost != nil && m.host.Local() }
+func (m *model) canBringUp() bool { return m.env.State.Lost != nil && m.host.Local() }
 
 func (m *model) up() {
 	m.env.Exec(m.host.Up, func(err error) {

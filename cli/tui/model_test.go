@@ -14,9 +14,9 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"pgregory.net/rapid"
 
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/ui/uitest"
-	"example.com/space/cli/tui/internal/world"
 	"example.com/space/cluster"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -85,7 +85,7 @@ func samples(sandboxes []*engine.Sandbox, step int) engine.Change {
 
 func onlineModel(t testing.TB, sandboxes ...*engine.Sandbox) *model {
 	m := offlineModel(t)
-	w := m.env.World
+	w := m.env.State
 	w.Apply(engine.Change{Status: &engine.Status{
 		Mode: engine.ModeDirect, Runtime: engine.Runtime{VMM: engine.VMMQEMU, VMMVersion: "10.0.2", Emulated: true},
 		Nodes: []engine.Node{{Ready: true, Capacity: engine.Capacity{CPUs: 8, MemoryMiB: 30 << 10, FreeMemoryMiB: 21000, FreeDiskMiB: 200 << 10}}},
@@ -97,7 +97,7 @@ func onlineModel(t testing.TB, sandboxes ...*engine.Sandbox) *model {
 	for _, s := range sandboxes {
 		w.Apply(engine.Change{Sandbox: s})
 	}
-	for step := range world.HistoryLength + 10 {
+	for step := range state.HistoryLength + 10 {
 		w.Apply(samples(sandboxes, step))
 	}
 	w.Apply(engine.Change{Type: engine.ChangeSynced})
@@ -141,13 +141,13 @@ func TestGolden(t *testing.T) {
 	onlineModel(t).golden(t, "empty")
 
 	m := onlineModel(t, family()...)
-	m.env.World.Lost = errors.New("connection refused")
+	m.env.State.Lost = errors.New("connection refused")
 	m.Update(wakeMsg{})
 	m.env.Fail("suspend dev", errors.New("the engine cannot be reached: connection refused. Start it with `space up`, and try again"))
 	m.golden(t, "away")
 
 	m = offlineModel(t)
-	m.env.World.Lost = errors.New("connection refused")
+	m.env.State.Lost = errors.New("connection refused")
 	m.stage.Screen.Refresh()
 	<-m.loop.wake
 	m.Update(wakeMsg{})
@@ -193,7 +193,7 @@ func TestAQuestionSaysWhatAWorkspaceWouldLoseBeforeItTakesAYes(t *testing.T) {
 func TestTheSelectionStaysOnItsSandbox(t *testing.T) {
 	m := onlineModel(t, family()...)
 	m.typeKeys("jooo")
-	m.env.World.Apply(engine.Change{Sandbox: family()[0], Removed: true})
+	m.env.State.Apply(engine.Change{Sandbox: family()[0], Removed: true})
 	if m.stage.Screen.Refresh(); m.env.SelectedID != id(3) {
 		t.Errorf("%s is selected", m.env.SelectedID)
 	}
@@ -233,7 +233,7 @@ func BenchmarkFrame(b *testing.B) {
 	m.typeKeys("oooo")
 	b.ReportAllocs()
 	for step := 0; b.Loop(); step++ {
-		m.env.World.Apply(samples(all, step))
+		m.env.State.Apply(samples(all, step))
 		m.screens[ui.Sandboxes].Refresh()
 		m.View()
 	}

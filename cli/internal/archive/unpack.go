@@ -21,12 +21,12 @@ type Target struct {
 // its new contents are whole. It leaves out devices, set-id bits and extended attributes outside user.*, and reports each.
 // It stops before it would fill this machine's disk or memory.
 func Unpack(r io.Reader, target Target, report tarfs.Reporter) error {
-	return unpack(r, target, report, newRoom())
+	return unpack(r, target, report, newLimits())
 }
 
-func unpack(r io.Reader, target Target, report tarfs.Reporter, room *room) error {
+func unpack(r io.Reader, target Target, report tarfs.Reporter, limits *limits) error {
 	return tarfs.Unpack(r, tarfs.UnpackOptions{
-		Folder: target.Folder, Locate: target.localName, Preserve: true, Limits: room, Report: report,
+		Folder: target.Folder, Locate: target.localName, Preserve: true, Limits: limits, Report: report,
 		StagedName: func(bool) string { return ".space-cp-" + rand.Text() },
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -121,19 +122,12 @@ func (r *run) pool(ctx context.Context) (engine.Pool, error) {
 
 // awaitPool keeps the refill after one part out of the next. Others may be using the pool, so it gives up after a while.
 func (r *run) awaitPool(ctx context.Context) error {
-	const patience, poll = 20 * time.Second, 100 * time.Millisecond
-	for end := time.Now().Add(patience); ; {
+	const timeout, poll = 20 * time.Second, 100 * time.Millisecond
+	for end := time.Now().Add(timeout); ; {
 		pool, err := r.pool(ctx)
 		if err != nil || pool.Ready >= pool.Size || pool.Error != "" || time.Now().After(end) {
 			return err
 		}
-		sleep(ctx, poll)
-	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
+		retry.Sleep(ctx, poll)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 const bulkBytes = 16 << 20
@@ -87,7 +88,7 @@ func (r *run) pacedCreate(ctx context.Context, _ engine.SandboxID) error {
 		r.record(createMiss, took)
 	}
 	_, err = r.api.DeleteSandbox(ctx, id, client.NoWait())
-	sleep(ctx, r.Pace-time.Since(start))
+	retry.Sleep(ctx, r.Pace-time.Since(start))
 	return err
 }
 

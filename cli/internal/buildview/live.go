@@ -127,7 +127,7 @@ func (l *live) draw(staying ...string) {
 
 // frame fits the screen, since a row that wraps or scrolls away cannot be erased.
 func (l *live) frame() (rows []string) {
-	room := int(l.size().Rows) - 1
+	available := int(l.size().Rows) - 1
 	if l.step != nil {
 		turns := []rune(spinner)
 		turn := turns[time.Now().UnixMilli()/frameInterval.Milliseconds()%int64(len(turns))]
@@ -136,8 +136,8 @@ func (l *live) frame() (rows []string) {
 	for _, transfer := range l.transfers {
 		rows = append(rows, transferRow(transfer, l.columns()))
 	}
-	rows = rows[:min(len(rows), room)]
-	for _, line := range last(slices.Concat(l.tail, l.output.unfinished()), min(outputRows, room-len(rows))) {
+	rows = rows[:min(len(rows), available)]
+	for _, line := range last(slices.Concat(l.tail, l.output.unfinished()), min(outputRows, available-len(rows))) {
 		rows = append(rows, l.palette.Dim(fit("  "+line, l.columns())))
 	}
 	return rows
@@ -147,11 +147,11 @@ func (l *live) frame() (rows []string) {
 func (l *live) columns() int { return int(l.size().Cols) - 1 }
 
 func (l *live) stepRow(mark string, step engine.BuildStep, result string) string {
-	room := l.columns() - len("x   "+result)
-	if room < len("[1/1]") {
+	available := l.columns() - len("x   "+result)
+	if available < len("[1/1]") {
 		return fit(counter(step), l.columns())
 	}
-	return mark + " " + fit(title(step), room) + "  " + l.palette.Dim(result)
+	return mark + " " + fit(title(step), available) + "  " + l.palette.Dim(result)
 }
 
 func transferRow(t engine.Transfer, columns int) string {

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"time"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 // loginShellScript replaces itself with the user's shell from /etc/passwd, or with sh. It needs only sh and id.
@@ -29,13 +31,7 @@ func Typed(command []string) string {
 	if slices.Equal(command, LoginShell()) {
 		return "(login shell)"
 	}
-	words := slices.Clone(command)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n'\"") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return shellescape.QuoteCommand(command)
 }
 
 // List returns a sandbox's live processes, and with all also the others, oldest first.
@@ -89,10 +85,8 @@ func (o Output) Follow(ctx context.Context, after engine.Seq, take func(engine.E
 	}
 	last, err = o.Read(ctx, client.AttachOptions{After: after}, watch)
 	for open && (err == nil || IsOutage(err)) {
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, interval) {
 			return last, ctx.Err()
-		case <-time.After(interval):
 		}
 		last, err = o.Read(ctx, client.AttachOptions{After: last, NoFollow: true}, watch)
 	}

@@ -10,10 +10,11 @@ import (
 	"golang.org/x/term"
 
 	"example.com/space/cli/internal/tty"
+	"example.com/space/engine/lib/textfile"
 )
 
-// ReadSecret asks for a line without showing it, or reads In if that is no terminal. It drops a BOM and the last line ending.
-// A result longer than limit has been cut short.
+// ReadSecret prompts for a line without echo. If In is not a terminal, it reads all of In, less the last line ending.
+// The result may be longer than limit, so the caller must still validate it.
 func (c *Console) ReadSecret(ctx context.Context, prompt string, limit int) (string, error) {
 	read := func() (string, error) { return readPiped(c.In, limit) }
 	if c.InIsTerminal() {
@@ -42,16 +43,19 @@ func (c *Console) ReadSecret(ctx context.Context, prompt string, limit int) (str
 }
 
 func readPiped(in io.Reader, limit int) (string, error) {
-	const bom = "\uFEFF"
-	data, err := io.ReadAll(io.LimitReader(in, int64(limit+len(bom+"\r\n")+1)))
+	maxBytes := 2 * (limit + 3) // in UTF-16, with its mark and a CRLF
+	data, err := io.ReadAll(io.LimitReader(in, int64(maxBytes)+1))
+	if len(data) > maxBytes {
+		return "", fmt.Errorf("the value is too long: the limit is %d bytes", limit)
+	}
+	var text string
+	if err == nil {
+		text, err = textfile.Decode(data)
+	}
 	if err != nil {
-		return "", fmt.Errorf("read stdin: %w", err)
+		return "", fmt.Errorf("cannot read stdin: %w", err)
 	}
-	text := string(data)
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-		return "", errors.New("stdin is UTF-16: save the value as UTF-8")
-	}
-	return strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(text, bom), "\n"), "\r"), nil
+	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r"), nil
 }
 
 func readTyped(keyboard io.Reader) (string, error) {

@@ -1,28 +1,32 @@
 // Package envfile reads files of NAME=VALUE lines, as docker, dotenv libraries and shells write them.
 //
-// Nothing is expanded. Errors name the line and never quote it, since such files hold secrets.
+// Nothing is expanded. Errors name the line and never quote it, since such files hold secrets. That rules out
+// godotenv, which always expands $NAME outside single quotes, and quotes the file's text in its errors.
 package envfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
-	"example.com/space/cli/internal/textfile"
+	"example.com/space/engine/lib/textfile"
 )
 
 // Parse returns a file's variables. A name alone on its line takes the value that lookup gives, if there is one.
 func Parse(data []byte, lookup func(name string) (string, bool)) (map[string]string, error) {
-	lines, err := textfile.Lines(data)
+	lines, err := splitLines(data)
 	if err != nil {
 		return nil, err
 	}
 	validName := regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 	env := map[string]string{}
 	for i := 0; i < len(lines); i++ {
-		line := strings.TrimLeftFunc(lines[i], isBlank)
+		line := strings.TrimLeftFunc(lines[i], unicode.IsSpace)
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -47,8 +51,18 @@ func Parse(data []byte, lookup func(name string) (string, bool)) (map[string]str
 	return env, nil
 }
 
-// isBlank counts byte-order marks, which joining files leaves at the start of a line.
-func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }
+func splitLines(data []byte) ([]string, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		invalid := slices.IndexFunc(bytes.Split(data, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
+		return nil, fmt.Errorf("line %d: %w", invalid+1, err)
+	}
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.ContainsAny(line, "\x00\r") }); i >= 0 {
+		return nil, fmt.Errorf("line %d has a NUL or a lone carriage return: save the file as UTF-8, with LF or CRLF line ends", i+1)
+	}
+	return lines, nil
+}
 
 func withoutExport(name string) string {
 	if words := strings.Fields(name); len(words) == 2 && words[0] == "export" {
@@ -67,10 +81,7 @@ func withoutComment(text string) string {
 
 // parseValue reads what follows the "=". A quoted value may go on into the following lines.
 func parseValue(text string, following []string) (value string, extraLines int, err error) {
-	quoted := strings.TrimLeftFunc(text, isBlank)
-	if strings.HasPrefix(quoted, "“") || strings.HasPrefix(quoted, "‘") {
-		return "", 0, errors.New(`starts with a typographic quote: use " or '`)
-	}
+	quoted := strings.TrimLeftFunc(text, unicode.IsSpace)
 	if quoted == "" || quoted[0] != '"' && quoted[0] != '\'' {
 		return strings.TrimSpace(withoutComment(text)), 0, nil
 	}

@@ -24,6 +24,7 @@ SINGLE='a\n"'
 KEY="one
 # two"
 APOSTROPHE=it's
+CURLY=“a”
 HOST # a=b
 UNSET
 AGAIN=1
@@ -31,6 +32,7 @@ AGAIN=2`), hostEnv)
 	want := map[string]string{
 		"PLAIN": "a b=c", "SPACED": "x", "export": "word", "URL": "http://h/#top", "EMPTY": "", "ONLY_COMMENT": "",
 		"DOUBLE": "a # \"b\"\n\\d $HOME", "SINGLE": `a\n"`, "KEY": "one\n# two", "APOSTROPHE": "it's", "HOST": "from host", "AGAIN": "2",
+		"CURLY": "“a”",
 	}
 	if err != nil || !maps.Equal(got, want) {
 		t.Fatalf("got %q, %v\nwant %q", got, err, want)
@@ -39,7 +41,7 @@ AGAIN=2`), hostEnv)
 
 func TestErrorsNameTheLineAndKeepItSecret(t *testing.T) {
 	for _, line := range []string{
-		"A: hunter2", "=hunter2", "A B=hunter2", `A="hunter2`, `A='x'hunter2`, "A=hunter2\xe9", "A\x00=\x00hunter2", "A=“hunter2”",
+		"A: hunter2", "=hunter2", "A B=hunter2", `A="hunter2`, `A='x'hunter2`, "A=hunter2\xe9", "A\x00=\x00hunter2", "A=1\rB=hunter2",
 	} {
 		_, err := Parse([]byte("OK=1\r\n\r\n"+line+"\r\nB=2\r\n"), hostEnv)
 		if err == nil || !strings.Contains(err.Error(), "line 3") || strings.Contains(err.Error(), "hunter2") {
@@ -56,7 +58,7 @@ func TestEveryWayOfSavingReadsTheSame(t *testing.T) {
 		for name, value := range want {
 			text += prefix + name + `="` + quote.Replace(value) + "\"\n"
 		}
-		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))
+		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "line end"))
 		encodings := append(utf.All[:1:1], utf.UTF8BOM, utf.UTF16(utf.LittleEndian, utf.UseBOM), utf.UTF16(utf.BigEndian, utf.UseBOM))
 		data, err := rapid.SampledFrom(encodings).Draw(t, "encoding").NewEncoder().Bytes([]byte(text))
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // settings is git's configuration, by keys such as "remote.origin.url".
@@ -99,12 +100,12 @@ func (s settings) file() string {
 	return text.String()
 }
 
-var scpAddress = regexp.MustCompile(`^([\w.-]+@)?\w[\w.-]*:[\w.~/+-]+$`)
+var scpAddress = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w.-]+@)?\w[\w.-]*:[\w.~/+-]+$`) })
 
 // publicURL is a remote's address without what could be a credential. Folders of the host and helpers' addresses have none.
 func publicURL(address string) (string, bool) {
 	if !strings.Contains(address, "://") {
-		return address, scpAddress.MatchString(address)
+		return address, scpAddress().MatchString(address)
 	}
 	parsed, err := url.Parse(address)
 	// An @ further on is the end of a password with a slash or the like in it.

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/space/engine/lib/textfile"
 )
 
 // These files, in the sandbox's .git, list the commits that branches were at when the history went in, and the tags.
@@ -147,9 +149,15 @@ func (e *Export) writeExcludes(ctx context.Context) error {
 	}
 	var rules []string
 	for _, file := range []string{personal, filepath.Join(e.source.commonDir, "info", "exclude")} {
-		if content, err := os.ReadFile(file); err == nil { // git too goes on without a file that it cannot read
-			rules = append(rules, strings.TrimPrefix(string(content), "\ufeff"))
+		content, err := os.ReadFile(file)
+		if err != nil {
+			continue // git also skips a file that it cannot read
 		}
+		text, err := textfile.Decode(content)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		rules = append(rules, text)
 	}
 	return e.write("info/exclude", joined(rules, "\n"))
 }

@@ -112,7 +112,7 @@ func (r *Repository) request(ctx context.Context, commit string, sent []string) 
 }
 
 func download(ctx context.Context, guest Guest, request string, pack *os.File, limits bounds) error {
-	limited := &limitedWriter{to: pack, room: limits.packSize, full: fmt.Errorf("they take more than %d MiB", limits.packSize>>20)}
+	limited := &limitedWriter{to: pack, limit: limits.packSize, full: fmt.Errorf("they take more than %d MiB", limits.packSize>>20)}
 	if err := limited.explain(guest(ctx, packCommits, strings.NewReader(request), limited)); err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (g git) text(ctx context.Context, args ...string) (string, error) {
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), redirectsGit),
 		[]string{"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0"}, g.env)
 	var stdout bytes.Buffer
-	stderr := &firstBytes{room: 1 << 10}
+	stderr := &firstBytes{limit: 1 << 10}
 	cmd.Stdout, cmd.Stderr = &stdout, stderr
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
@@ -91,11 +91,11 @@ func joined(items []string, end string) string {
 
 // firstBytes keeps the start of what is written to it.
 type firstBytes struct {
-	kept []byte
-	room int
+	kept  []byte
+	limit int
 }
 
 func (f *firstBytes) Write(p []byte) (int, error) {
-	f.kept = append(f.kept, p[:min(len(p), f.room-len(f.kept))]...)
+	f.kept = append(f.kept, p[:min(len(p), f.limit-len(f.kept))]...)
 	return len(p), nil
 }

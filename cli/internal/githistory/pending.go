@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"example.com/space/engine/lib/termtext"
 )
@@ -29,7 +30,7 @@ const (
 [ ! -e .git/` + sentFile + ` ] || cat .git/` + sentFile
 )
 
-var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+var objectID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`) })
 
 // Pending names the sandbox's branches, and its detached HEAD, that have commits which no ref of the host reaches.
 func (r *Repository) Pending(ctx context.Context, guest Guest) ([]string, error) {
@@ -50,7 +51,7 @@ func askTips(ctx context.Context, guest Guest) (tips []tip, sent []string, err e
 	for _, line := range records(answer, "\n") {
 		commit, ref, named := strings.Cut(line, " ")
 		switch {
-		case !objectID.MatchString(commit):
+		case !objectID().MatchString(commit):
 			return nil, nil, fmt.Errorf("read the sandbox's git branches: %.80q is not a commit's id", commit)
 		case !named:
 			sent, wentIn[commit] = append(sent, commit), true
@@ -72,7 +73,7 @@ func shown(name string) string { return termtext.Line(fmt.Sprintf("%.100s", name
 // ask returns what a script prints in the sandbox.
 func ask(ctx context.Context, guest Guest, script string) (string, error) {
 	var answer strings.Builder
-	limited := &limitedWriter{to: &answer, room: maxListSize, full: errors.New("their list is too long")}
+	limited := &limitedWriter{to: &answer, limit: maxListSize, full: errors.New("their list is too long")}
 	err := limited.explain(guest(ctx, script, nil, limited))
 	return answer.String(), err
 }
@@ -127,13 +128,13 @@ func objectsAmong(ctx context.Context, g git, kind string, ids []string) ([]stri
 
 // limitedWriter fails with full once it is given more than it has room for.
 type limitedWriter struct {
-	to   io.Writer
-	room int64
-	full error
+	to    io.Writer
+	limit int64
+	full  error
 }
 
 func (w *limitedWriter) Write(p []byte) (int, error) {
-	if w.room -= int64(len(p)); w.room < 0 {
+	if w.limit -= int64(len(p)); w.limit < 0 {
 		return 0, w.full
 	}
 	return w.to.Write(p)
@@ -141,7 +142,7 @@ func (w *limitedWriter) Write(p []byte) (int, error) {
 
 // explain puts the limit, if it was passed, in place of whatever error that led to.
 func (w *limitedWriter) explain(err error) error {
-	if w.room < 0 {
+	if w.limit < 0 {
 		return w.full
 	}
 	return err

@@ -95,7 +95,7 @@ func (r *Repository) onlyStaged(ctx context.Context, index []string, carried fun
 	var candidates, ids []string
 	for entry := range slices.Chunk(index[:end], 2) {
 		facts := strings.Split(entry[0], " ") // two modes, two ids and a status
-		if len(entry) != 2 || len(facts) != 5 || !objectID.MatchString(facts[3]) {
+		if len(entry) != 2 || len(facts) != 5 || !objectID().MatchString(facts[3]) {
 			return nil, fmt.Errorf("read the sandbox's git index: %.80q is not an entry", entry[0])
 		}
 		if path := entry[1]; differs[path] || !carried(path) {

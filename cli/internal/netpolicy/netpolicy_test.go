@@ -39,20 +39,23 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 
 func TestAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		strings.Replace(sample, "methods", "method", 1):    `line 9: the key "method" is unknown`,
-		sample + "  deny: []":                              `line 12: the key "deny" is already on line 10`,
-		`{"egress": {"allow": [], "allow": []}}`:           `"allow" is already`,
-		strings.ReplaceAll(sample, `"`, ""):                "wildcard in quotes",
-		strings.Replace(sample, "ports: 4", "ports: x", 1): "line 8: a port",
-		strings.Replace(sample, "ports: 443", "ports:", 1): "line 8: ports is empty",
-		strings.Replace(sample, "[GET]", "[]", 1):          "line 9: methods is empty",
-		sample + "---\n" + sample:                          "second policy",
-		"egress: {deny: [a.test]}":                         "default_action",
-		"```yaml\n" + sample + "```":                       "Markdown",
-		strings.Replace(sample, " v1", "\u00a0v1", 1):      "non-breaking",
-		"// ours\n" + sample:                               "not //",
-		"# nothing\n":                                      "empty",
-		"- a.test":                                         "expected an object",
+		strings.Replace(sample, "methods", "method", 1):                    "line 9: field method not found",
+		sample + "  deny: []":                                              `line 12: mapping key "deny" already defined at line 10`,
+		`{"egress": {"allow": [], "allow": []}}`:                           `"allow" already defined`,
+		strings.ReplaceAll(sample, `"`, ""):                                "wildcard in quotes",
+		strings.Replace(sample, "ports: 4", "ports: x", 1):                 "line 8: a port",
+		strings.Replace(sample, "ports: 443", "ports:", 1):                 "line 8: ports is empty",
+		strings.Replace(sample, "[GET]", "[]", 1):                          "line 9: methods is empty",
+		sample + "---\n" + sample:                                          "second policy",
+		"egress: {deny: [a.test]}":                                         "default_action",
+		"```yaml\n" + sample + "```":                                       "not YAML",
+		strings.Replace(sample, " v1", "\u00a0v1", 1):                      "line 2",
+		"// ours\n" + sample:                                               "line 2",
+		"# nothing\n":                                                      "empty",
+		"- a.test":                                                         "line 1: cannot unmarshal !!seq",
+		strings.Replace(sample, "[GET]", "[~]", 1):                         "line 9: a list item",
+		strings.Replace(sample, "b.test", "b\xe9.test", 1):                 "not UTF-8",
+		"egress: {default_action: deny, allow: {domain: a.test, port: 1}}": "field port not found",
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

@@ -11,6 +11,7 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/termtext"
 )
 
 // Stream names where a log comes from.
@@ -126,13 +127,8 @@ func (p *Printer) Close() error {
 func (p *Printer) printWhole(source Source, data []byte) error {
 	data = slices.Concat(p.unfinished[source], data)
 	delete(p.unfinished, source)
-	for start := len(data) - 1; start >= max(0, len(data)-utf8.UTFMax); start-- {
-		if utf8.RuneStart(data[start]) {
-			if !utf8.FullRune(data[start:]) {
-				data, p.unfinished[source] = data[:start], data[start:]
-			}
-			break
-		}
+	if whole := termtext.WholeCharacters(data); whole < len(data) {
+		data, p.unfinished[source] = data[:whole], data[whole:]
 	}
 	return p.emit(source, data)
 }

@@ -42,7 +42,7 @@ func (r *relay) watchOutages() {
 }
 
 // tellState says why the process stands still, or that it goes on. Unlike an outage that can last, so a script's log gets it too.
-func (r *relay) tellState(event engine.Event) {
+func (r *relay) reportState(event engine.Event) {
 	if r.Console.ErrIsTerminal() {
 		r.tell(termtext.Line(event.Message))
 	} else {

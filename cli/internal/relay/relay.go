@@ -143,7 +143,7 @@ func (r *relay) copyOutput(event engine.Event) (engine.Exit, error) {
 		case engine.EventResyncRequired:
 			err = r.gap()
 		case engine.EventSandboxState:
-			r.tellState(event)
+			r.reportState(event)
 		case engine.EventProcessExited:
 			exit := engine.Exit{Code: engine.ExitCodeUnknown, Status: event.Status, Message: event.Message}
 			if event.ExitCode != nil {

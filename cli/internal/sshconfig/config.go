@@ -7,8 +7,9 @@ import (
 	"strings"
 	"unicode"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"example.com/space/cli/internal/sshd"
-	"example.com/space/cluster"
 )
 
 // Suffix makes a host's name of a sandbox's.
@@ -47,7 +48,7 @@ func Render(proxy, except []string) (string, error) {
 		if strings.ContainsFunc(word, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
 			return "", fmt.Errorf("ssh's configuration cannot hold the path %q: use one with no backslash or control character", word)
 		}
-		words = append(words, strings.ReplaceAll(cluster.ShellQuote(word), "%", "%%"))
+		words = append(words, strings.ReplaceAll(shellescape.Quote(word), "%", "%%"))
 	}
 	var excluded strings.Builder
 	for _, host := range except {

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"example.com/space/engine/lib/durable"
+	"example.com/space/engine/lib/textfile"
 )
 
 const (
@@ -66,13 +69,20 @@ func (f Folder) lines() ([]string, error) {
 }
 
 // readText refuses what must not be replaced, like a link to /dev/null.
-// It drops a byte order mark, which ssh would take for part of a keyword.
+
 func readText(path string) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a regular file, so it was left alone", path)
 	}
 	content, err := os.ReadFile(path)
-	return strings.TrimPrefix(string(content), "\ufeff"), unlessMissing(err)
+	if err != nil {
+		return "", unlessMissing(err)
+	}
+	text, err := textfile.Decode(content)
+	if err != nil {
+		return "", fmt.Errorf("%s was left alone: %w", path, err)
+	}
+	return text, nil
 }
 
 func isInclude(line string) bool { return strings.TrimSpace(line) == include }
@@ -95,14 +105,8 @@ func replace(path, text string) error {
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".space-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(text)
-	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return durable.Replace(path, mode, func(file *os.File) error {
+		_, err := file.WriteString(text)
+		return errors.Join(err, file.Chmod(mode)) // regardless of the umask
+	})
 }

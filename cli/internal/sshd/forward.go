@@ -44,7 +44,7 @@ func (s *Server) serveForward(ctx context.Context, offer ssh.NewChannel) {
 	delivered := make(chan struct{})
 	go func() {
 		defer close(delivered)
-		if pour(service.(halfCloser), channel) != nil {
+		if copyAndCloseWrite(service.(halfCloser), channel) != nil {
 			_, _ = io.Copy(io.Discard, channel) // The service reads no more, and its answer may still be on its way.
 		}
 	}()
@@ -53,7 +53,7 @@ func (s *Server) serveForward(ctx context.Context, offer ssh.NewChannel) {
 		<-delivered
 		_ = service.Close()
 	}()
-	if pour(channel, service) == nil {
+	if copyAndCloseWrite(channel, service) == nil {
 		<-delivered
 	}
 }
@@ -78,7 +78,7 @@ type halfCloser interface {
 	CloseWrite() error
 }
 
-func pour(to halfCloser, from io.Reader) error {
+func copyAndCloseWrite(to halfCloser, from io.Reader) error {
 	if _, err := io.Copy(to, from); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package sshd
 
 import (
-	"fmt"
 	"io"
 	"strings"
 	"syscall"
@@ -41,9 +40,6 @@ func (s *session) relayOutput() {
 	s.exited.Store(err == nil)
 	if err != nil {
 		exit = engine.Exit{Code: engine.ExitCodeUnknown, Message: err.Error()}
-	}
-	if exit.Code == engine.ExitCodeNotFound && strings.HasPrefix(exit.Message, s.command.Command[0]) {
-		exit.Message = fmt.Sprintf("%s runs an older agent, which cannot serve SSH: `space restart %[1]s` brings the current one", s.Label)
 	}
 	if exit.Message != "" {
 		s.complain(exit.Message)

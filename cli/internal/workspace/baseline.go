@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"sync"
 
 	"example.com/space/engine"
 )
@@ -15,7 +16,7 @@ type baselineID string
 
 const firstBaseline baselineID = "first"
 
-var randomID = regexp.MustCompile(`^[A-Z2-7]{26}$`)
+var randomID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z2-7]{26}$`) })
 
 // baseline is what the two sides last agreed on. It never changes: an apply or a sync makes a new one on top of it.
 type baseline struct {
@@ -32,7 +33,7 @@ type baselineRecord struct {
 // loadBaseline takes the first one for a name that the host never gave out.
 func (s *store) loadBaseline(bookmark string) (baseline, error) {
 	id := baselineID(bookmark)
-	if !randomID.MatchString(bookmark) {
+	if !randomID().MatchString(bookmark) {
 		id = firstBaseline
 	}
 	var layers []tree
@@ -66,48 +67,48 @@ func (s *store) saveBaseline(parent baselineID, changes []Change) (baselineID, e
 }
 
 // sightings remember which version each file had under its last stamp, as git's index does. Losing them costs only time.
-type sightings struct {
-	Files map[string]sighting
+type statCache struct {
+	Files map[string]statEntry
 	name  string
 	dirty bool
 }
 
-type sighting struct {
+type statEntry struct {
 	Stamp   engine.FileStamp
 	Version Version
 }
 
 // The sightings of the host, and those that every sandbox of the workspace starts with.
 const (
-	seenOnHost  = "host"
-	seenAtFirst = "first"
+	hostStatCache    = "host"
+	initialStatCache = "first"
 )
 
-func (s *store) loadSightings(name string) *sightings {
-	files, err := load[map[string]sighting](s.dir, name+".seen")
-	if err != nil && name != seenOnHost {
-		files, err = load[map[string]sighting](s.dir, seenAtFirst+".seen")
+func (s *store) loadStatCache(name string) *statCache {
+	files, err := load[map[string]statEntry](s.dir, name+".seen")
+	if err != nil && name != hostStatCache {
+		files, err = load[map[string]statEntry](s.dir, initialStatCache+".seen")
 	}
 	if err != nil {
-		files = map[string]sighting{}
+		files = map[string]statEntry{}
 	}
-	return &sightings{Files: files, name: name}
+	return &statCache{Files: files, name: name}
 }
 
-func (s *store) saveSightings(seen *sightings) error {
-	if !seen.dirty {
+func (s *store) saveStatCache(stats *statCache) error {
+	if !stats.dirty {
 		return nil
 	}
-	seen.dirty = false
-	return save(s, seen.name+".seen", seen.Files)
+	stats.dirty = false
+	return save(s, stats.name+".seen", stats.Files)
 }
 
-func (s *sightings) lookUp(name string, stamp engine.FileStamp) (Version, bool) {
+func (s *statCache) lookUp(name string, stamp engine.FileStamp) (Version, bool) {
 	last := s.Files[name]
 	return last.Version, stamp.Changed != 0 && stamp == last.Stamp
 }
 
 // note takes a stamp from before the file was read, so that a write in between shows the next time.
-func (s *sightings) note(name string, stamp engine.FileStamp, version Version) {
-	s.Files[name], s.dirty = sighting{Stamp: stamp, Version: version}, true
+func (s *statCache) note(name string, stamp engine.FileStamp, version Version) {
+	s.Files[name], s.dirty = statEntry{Stamp: stamp, Version: version}, true
 }

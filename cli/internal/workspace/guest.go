@@ -15,7 +15,7 @@ import (
 )
 
 // remote is a side that also remembers the name of its baseline.
-type remote interface {
+type sandboxSide interface {
 	side
 	// overwrite is update that does not check what it replaces.
 	overwrite(ctx context.Context, steps []Change, contents *store) (done int, err error)

@@ -25,7 +25,7 @@ func exportHistory(ctx context.Context, dir string) (export *githistory.Export, 
 	return export, nil
 }
 
-func (p *Parcel) packHistory(ctx context.Context, archive *tar.Writer) error {
+func (p *Upload) packHistory(ctx context.Context, archive *tar.Writer) error {
 	if p.history == nil {
 		return nil
 	}
@@ -97,15 +97,15 @@ func (w *Workspace) runScript(ctx context.Context, script string, stdin io.Reade
 			_ = session.Stdin().Close()
 		}()
 	}
-	var complaint excerpt
-	exit, err := session.Copy(stdout, &complaint)
+	var stderr excerpt
+	exit, err := session.Copy(stdout, &stderr)
 	switch {
 	case err != nil:
 		return err
 	case exit.Code == engine.ExitCodeNotFound && exit.Message != "": // an image without sh is as one without git
 		return nil
 	case exit.Code != 0:
-		return fmt.Errorf("git failed in the sandbox with code %d: %s", exit.Code, strings.TrimSpace(string(complaint)+exit.Message))
+		return fmt.Errorf("git failed in the sandbox with code %d: %s", exit.Code, strings.TrimSpace(string(stderr)+exit.Message))
 	}
 	return nil
 }

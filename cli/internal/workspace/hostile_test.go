@@ -117,7 +117,7 @@ func TestASandboxCannotSendMoreThanItsDiskHolds(t *testing.T) {
 func TestASandboxCannotListPathsWithoutEnd(t *testing.T) {
 	long := engine.ScannedFile{Path: strings.Repeat("x", maxPathBytes), Mode: unix.S_IFREG}
 	guest := newView(liar{entries: slices.Repeat([]engine.ScannedFile{long}, 3), blurts: true}, nil, nil, 0)
-	guest.room = 2 * maxPathBytes
+	guest.bytesLeft = 2 * maxPathBytes
 	if _, err := guest.list(t.Context(), []string{"."}); err == nil || !strings.Contains(err.Error(), "paths take") {
 		t.Fatalf("got %v", err)
 	}

@@ -22,7 +22,7 @@ var virtualFolders = []string{"dev", "proc", "run", "sys"}
 // WatchForNewFiles returns a check of whether the sandbox has got new files since this call, ignored ones included.
 // It goes by the times of the workspace's folders, of git's object store, and of the folders at the top of the disk
 // and in /home. If it cannot tell, it says yes.
-func (p *Parcel) WatchForNewFiles(ctx context.Context, files *client.Files) func(context.Context) bool {
+func (p *Upload) WatchForNewFiles(ctx context.Context, files *client.Files) func(context.Context) bool {
 	before, beforeErr := p.folderTimes(ctx, files)
 	return func(ctx context.Context) bool {
 		after, err := p.folderTimes(ctx, files)
@@ -30,7 +30,7 @@ func (p *Parcel) WatchForNewFiles(ctx context.Context, files *client.Files) func
 	}
 }
 
-func (p *Parcel) folderTimes(ctx context.Context, files *client.Files) (map[string]int64, error) {
+func (p *Upload) folderTimes(ctx context.Context, files *client.Files) (map[string]int64, error) {
 	top := p.GuestDir[1:]
 	parents := map[string]bool{".": true, "home": true, path.Dir(top): true, top: true, path.Join(top, ".git", "objects"): true}
 	for _, folder := range p.folders {

@@ -61,15 +61,15 @@ func newRig(t testingT, files contents, setUp ...func(dir string)) *rig {
 	for _, step := range setUp {
 		step(r.here)
 	}
-	parcel, err := Shelf{Dir: filepath.Join(top, "state")}.Pack(t.Context(), r.here)
+	upload, err := Registry{Dir: filepath.Join(top, "state")}.Pack(t.Context(), r.here)
 	check(t, err)
-	t.Cleanup(parcel.Close)
+	t.Cleanup(upload.Close)
 	root, err := os.OpenRoot(r.there)
 	check(t, err)
 	t.Cleanup(func() { _ = root.Close() })
-	r.Workspace, r.sandbox = parcel.Workspace, &folderSandbox{side: hostSide{root}}
+	r.Workspace, r.sandbox = upload.Workspace, &folderSandbox{side: hostSide{root}}
 	r.guest, r.Workspace.sandbox, r.diskBytes = r.sandbox, "sandbox", 1<<20
-	_, err = r.guest.update(t.Context(), compare(nil, parcel.files), r.store)
+	_, err = r.guest.update(t.Context(), compare(nil, upload.files), r.store)
 	check(t, err)
 	return r
 }

@@ -94,7 +94,11 @@ func (r *hostRules) read(file string) ignore.Patterns {
 	if patterns, replaced := r.instead[file]; replaced {
 		return patterns
 	}
-	return ignore.Parse(r.readBytes(file))
+	patterns, err := ignore.Parse(r.readBytes(file))
+	if err != nil && r.err == nil {
+		r.err = fmt.Errorf("cannot tell what to leave out: %s: %w", file, err)
+	}
+	return patterns
 }
 
 func (r *hostRules) readBytes(file string) []byte {
@@ -156,16 +160,17 @@ func (r *hostRules) tracked(ctx context.Context) []string {
 // inSandbox adds the sandbox's own .gitignore files, such as the one in a new .venv. They can leave out more, never less.
 func (r *hostRules) inSandbox(ctx context.Context, guest *view, pinned []string) selection {
 	var failure error
-	room := int64(maxIgnoreBytes) // for all of them, since patterns take many times their size in memory
+	bytesLeft := int64(maxIgnoreBytes) // for all of them, since patterns take many times their size in memory
 	own := ignore.New(r.space, &ignore.Layer{In: func(folder string) ignore.Patterns {
 		version := guest.versions[path.Join(folder, gitignore)]
-		if version.Kind == Link || version.Size > room {
+		if version.Kind == Link || version.Size > bytesLeft {
 			return nil
 		}
-		room -= version.Size
+		bytesLeft -= version.Size
 		data, err := guest.store.bytes(version)
 		failure = errors.Join(failure, err)
-		return ignore.Parse(data)
+		patterns, _ := ignore.Parse(data) // Without the sandbox's rules, more of its files are shown, and nothing more is sent.
+		return patterns
 	}})
 	return selection{
 		pinned: pinned,

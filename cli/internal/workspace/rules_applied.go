@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -50,7 +51,7 @@ func (r appliedRule) isAt(file string) bool {
 }
 
 // noteAppliedRules comes before the changes are written, so that an interruption leaves none unnoted.
-func (w *Workspace) noteAppliedRules(changes []Change) error {
+func (w *Workspace) recordAppliedRules(changes []Change) error {
 	changes = slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !IsIgnoreFile(change.Path) })
 	if len(changes) == 0 {
 		return nil
@@ -82,7 +83,12 @@ func (w *Workspace) selectionToSend(
 		earlier := w.rules(ctx)
 		earlier.instead = map[string]ignore.Patterns{}
 		for name, rule := range applied {
-			earlier.instead[filepath.Join(w.HostDir, name)] = ignore.Parse(rule.Before)
+			patterns, err := ignore.Parse(rule.Before)
+			if err != nil {
+				return choice, fmt.Errorf("cannot read the rules that %s had before a sandbox changed it (%w): "+
+					"edit that file to accept its current rules", name, err)
+			}
+			earlier.instead[filepath.Join(w.HostDir, name)] = patterns
 		}
 		choice.pinned = slices.DeleteFunc(choice.pinned, func(name string) bool { return earlier.hidden.Ignores(name, false) })
 		choice.ignores = func(name string, folder bool) bool {

@@ -16,12 +16,12 @@ func BenchmarkScale(b *testing.B) {
 			put(b, project, files)
 			b.ReportAllocs()
 			for b.Loop() {
-				parcel, err := Shelf{Dir: b.TempDir()}.Pack(b.Context(), project)
+				upload, err := Registry{Dir: b.TempDir()}.Pack(b.Context(), project)
 				check(b, err)
-				if len(parcel.files) != count {
-					b.Fatalf("packed %d files", len(parcel.files))
+				if len(upload.files) != count {
+					b.Fatalf("packed %d files", len(upload.files))
 				}
-				parcel.Close()
+				upload.Close()
 			}
 		})
 	}

@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/lib/durable"
+	"example.com/space/engine/lib/retry"
 )
 
 // The files of a store, beside its baselines and sightings.
@@ -45,10 +48,8 @@ func (s *store) tryLock() error { return unix.Flock(int(s.contents.Fd()), unix.L
 func (s *store) lock(ctx context.Context) error {
 	err := s.tryLock()
 	for ; errors.Is(err, unix.EWOULDBLOCK); err = s.tryLock() {
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, 20*time.Millisecond) {
 			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 	if err == nil {
@@ -89,14 +90,9 @@ func save[T any](s *store, name string, value T) error {
 		}
 		s.unsynced = false
 	}
-	file, err := os.OpenFile(filepath.Join(s.dir, "staged"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(gob.NewEncoder(file).Encode(value), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), filepath.Join(s.dir, name))
+	return durable.Replace(filepath.Join(s.dir, name), 0o600, func(file *os.File) error {
+		return gob.NewEncoder(file).Encode(value)
+	})
 }
 
 func load[T any](dir, name string) (value T, err error) {

@@ -35,20 +35,20 @@ const (
 type view struct {
 	side  side
 	store *store
-	seen  *sightings
+	stats *statCache
 	// budget is how many more bytes may be read.
 	budget int64
 	// room is how many more bytes of paths may be kept.
-	room    int
-	entries map[string]engine.ScannedFile
-	listed  map[string]bool
+	bytesLeft int
+	entries   map[string]engine.ScannedFile
+	listed    map[string]bool
 	// versions has the entries that were read, or known by their stamps.
 	versions tree
 }
 
-func newView(of side, store *store, seen *sightings, budget int64) *view {
+func newView(of side, store *store, stats *statCache, budget int64) *view {
 	return &view{
-		side: of, store: store, seen: seen, budget: budget, room: maxListBytes,
+		side: of, store: store, stats: stats, budget: budget, bytesLeft: maxListBytes,
 		entries: map[string]engine.ScannedFile{".": {Mode: unix.S_IFDIR}}, listed: map[string]bool{}, versions: tree{},
 	}
 }
@@ -74,11 +74,11 @@ func (v *view) list(ctx context.Context, folders []string) (found []string, err 
 	err = v.side.scan(ctx, folders, func(file engine.ScannedFile) error {
 		name, parent := file.Path, path.Dir(file.Path)
 		_, twice := v.entries[name]
-		v.room -= len(name)
+		v.bytesLeft -= len(name)
 		switch count++; {
 		case count > maxEntries:
 			return fmt.Errorf("there are over %d files: list the folders that do not matter in .spaceignore", maxEntries)
-		case v.room < 0:
+		case v.bytesLeft < 0:
 			return fmt.Errorf("the paths take over %d MiB: list the folders that do not matter in .spaceignore", maxListBytes>>20)
 		case len(name) > maxPathBytes || name != path.Clean(name) || name == "." || name == ".." || !asked[parent]:
 			return fmt.Errorf("%.200q cannot be a path in the workspace", name)
@@ -99,7 +99,7 @@ func (v *view) read(ctx context.Context, paths []string) error {
 		if _, done := v.versions[name]; done || !v.hasContent(name) {
 			continue
 		}
-		if version, known := v.seen.lookUp(name, v.entries[name].Stamp); known {
+		if version, known := v.stats.lookUp(name, v.entries[name].Stamp); known {
 			v.versions[name] = version
 		} else {
 			unknown, awaited[name] = append(unknown, name), true
@@ -113,7 +113,7 @@ func (v *view) read(ctx context.Context, paths []string) error {
 			return errNotAskedFor(name)
 		}
 		delete(awaited, name)
-		version, err := v.store.add(io.LimitReader(content, v.budget), v.seen.Files[name].Version)
+		version, err := v.store.add(io.LimitReader(content, v.budget), v.stats.Files[name].Version)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -122,7 +122,7 @@ func (v *view) read(ctx context.Context, paths []string) error {
 		}
 		version.Kind, version.Perm = kindOf(mode), mode.Perm()
 		v.versions[name] = version
-		v.seen.note(name, v.entries[name].Stamp, version)
+		v.stats.note(name, v.entries[name].Stamp, version)
 		return nil
 	})
 }

@@ -23,10 +23,10 @@ import (
 // Workspace is one sandbox's copy of a folder.
 type Workspace struct {
 	origin
-	shelf     Shelf
+	registry  Registry
 	store     *store
 	host      hostSide
-	guest     remote
+	guest     sandboxSide
 	api       *client.Client
 	sandbox   engine.SandboxID
 	name      string
@@ -34,12 +34,12 @@ type Workspace struct {
 }
 
 // Open returns the workspace of a sandbox. Close it when done.
-func (s Shelf) Open(api *client.Client, sandbox engine.Sandbox) (w *Workspace, err error) {
+func (s Registry) Open(api *client.Client, sandbox engine.Sandbox) (w *Workspace, err error) {
 	if !Has(sandbox) {
 		return nil, fmt.Errorf("%s has no workspace: `space create --workspace DIR` makes a sandbox with one", sandbox.Label())
 	}
 	dir := filepath.Join(s.Dir, string(idOf(sandbox)))
-	w = &Workspace{shelf: s, api: api, sandbox: sandbox.ID, diskBytes: int64(sandbox.Resources.DiskMiB) << 20}
+	w = &Workspace{registry: s, api: api, sandbox: sandbox.ID, diskBytes: int64(sandbox.Resources.DiskMiB) << 20}
 	if sandbox.Name != nil {
 		w.name = *sandbox.Name
 	}
@@ -66,16 +66,16 @@ func (w *Workspace) Close() {
 }
 
 func (w *Workspace) rules(ctx context.Context) *hostRules {
-	return readRules(ctx, w.HostDir, w.shelf.Dir, w.Home)
+	return readRules(ctx, w.HostDir, w.registry.Dir, w.Home)
 }
 
 // look is one command's turn at the record, and its views of the two sides.
-type look struct {
+type comparison struct {
 	base        baseline
 	host, guest *view
 }
 
-func (w *Workspace) inTurn(ctx context.Context, work func(look) error) error {
+func (w *Workspace) withComparison(ctx context.Context, work func(comparison) error) error {
 	if err := w.store.lock(ctx); err != nil {
 		return err
 	}
@@ -84,18 +84,18 @@ func (w *Workspace) inTurn(ctx context.Context, work func(look) error) error {
 	if err != nil {
 		return err
 	}
-	l := look{
-		host:  newView(w.host, w.store, w.store.loadSightings(seenOnHost), math.MaxInt64),
-		guest: newView(w.guest, w.store, w.store.loadSightings(string(w.sandbox)), w.diskBytes),
+	l := comparison{
+		host:  newView(w.host, w.store, w.store.loadStatCache(hostStatCache), math.MaxInt64),
+		guest: newView(w.guest, w.store, w.store.loadStatCache(string(w.sandbox)), w.diskBytes),
 	}
 	if l.base, err = w.store.loadBaseline(bookmark); err != nil {
 		return err
 	}
 	if err := work(l); err != nil {
-		_, _ = w.store.saveSightings(l.host.seen), w.store.saveSightings(l.guest.seen) // so that a second try need not read it all again
+		_, _ = w.store.saveStatCache(l.host.stats), w.store.saveStatCache(l.guest.stats) // so that a second try need not read it all again
 		return err
 	}
-	return errors.Join(w.store.saveSightings(l.host.seen), w.store.saveSightings(l.guest.seen))
+	return errors.Join(w.store.saveStatCache(l.host.stats), w.store.saveStatCache(l.guest.stats))
 }
 
 // Review is what a sandbox has changed, as it was at one moment.
@@ -111,7 +111,7 @@ type Review struct {
 
 // Review fetches the sandbox's changes.
 func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
-	err = w.inTurn(ctx, func(l look) error {
+	err = w.withComparison(ctx, func(l comparison) error {
 		rules := w.rules(ctx)
 		files, _, err := l.guest.survey(ctx, rules.inSandbox(ctx, l.guest, slices.Collect(maps.Keys(l.base.files))))
 		if err = errors.Join(err, rules.err); err != nil {
@@ -129,14 +129,14 @@ func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
 // may have waited for a long time. It returns what it wrote, also with an error. [Conflicts] stop it before it writes
 // anything, unless a file is edited while it runs.
 func (w *Workspace) Apply(ctx context.Context, review Review) (written []Change, err error) {
-	err = w.inTurn(ctx, func(l look) error {
+	err = w.withComparison(ctx, func(l comparison) error {
 		if l.base.id != review.base {
 			return errors.New("another apply or sync came in between: run the command again")
 		}
-		if err := w.noteAppliedRules(review.Pending); err != nil {
+		if err := w.recordAppliedRules(review.Pending); err != nil {
 			return err
 		}
-		written, err = w.carry(ctx, l.base, review.Changes, review.guest, l.host, false)
+		written, err = w.transfer(ctx, l.base, review.Changes, review.guest, l.host, false)
 		return err
 	})
 	return written, err
@@ -153,7 +153,7 @@ type Synced struct {
 // Sync sends the host's changes. With force they replace the sandbox's own.
 // It stops at [Conflicts] as Apply does. After any other error, more may have been sent than it returns.
 func (w *Workspace) Sync(ctx context.Context, force bool) (synced Synced, err error) {
-	err = w.inTurn(ctx, func(l look) error {
+	err = w.withComparison(ctx, func(l comparison) error {
 		rules := w.rules(ctx)
 		tracked := rules.tracked(ctx)
 		choice, err := w.selectionToSend(ctx, rules, tracked, l.base, &synced.Withheld)
@@ -171,14 +171,14 @@ func (w *Workspace) Sync(ctx context.Context, force bool) (synced Synced, err er
 		if rules.err != nil {
 			return rules.err
 		}
-		synced.Sent, err = w.carry(ctx, l.base, changes, l.host, l.guest, force)
+		synced.Sent, err = w.transfer(ctx, l.base, changes, l.host, l.guest, force)
 		return err
 	})
 	return synced, err
 }
 
 // carry moves the baseline last. If it is cut short, the next try finds the finished files equal on both sides.
-func (w *Workspace) carry(ctx context.Context, base baseline, changes []Change, source, target *view, force bool) ([]Change, error) {
+func (w *Workspace) transfer(ctx context.Context, base baseline, changes []Change, source, target *view, force bool) ([]Change, error) {
 	if len(changes) == 0 {
 		return nil, nil
 	}
@@ -199,7 +199,7 @@ func (w *Workspace) carry(ctx context.Context, base baseline, changes []Change, 
 	}
 	written := without(plan.pending, steps[done:])
 	if conflict, ok := errors.AsType[swap.Conflict](err); ok {
-		target.seen.note(steps[done].Path, engine.FileStamp{}, steps[done].Old) // a write through a mapping may not show in the stamp
+		target.stats.note(steps[done].Path, engine.FileStamp{}, steps[done].Old) // a write through a mapping may not show in the stamp
 		err = Conflicts{{Path: steps[done].Path, Reason: string(conflict)}}
 	} else if err != nil {
 		return written, err

@@ -56,17 +56,17 @@ func TestEachWayMergesOrWritesNothing(t *testing.T) {
 		for range 2 {
 			edit(t, r.here)
 			edit(t, r.there)
-			from, to, carry := r.there, r.here, func() error { return r.apply(r.review()) }
+			from, to, transfer := r.there, r.here, func() error { return r.apply(r.review()) }
 			if rapid.Bool().Draw(t, "sync") {
-				from, to, carry = to, from, func() error { _, err := r.Sync(t.Context(), false); return err }
+				from, to, transfer = to, from, func() error { _, err := r.Sync(t.Context(), false); return err }
 			}
 			source := contentsOf(t, from)
 			want, ok := merge(base, source, contentsOf(t, to))
 			mark := r.sandbox.mark
-			err := carry()
+			err := transfer()
 			if ok && err == nil && rapid.Bool().Draw(t, "cut off before the baseline moved") {
 				r.sandbox.mark = mark
-				err = carry()
+				err = transfer()
 			}
 			if _, stopped := errors.AsType[Conflicts](err); ok && err != nil || !ok && !stopped {
 				t.Fatalf("got %v, and the merge is clean: %v", err, ok)
@@ -121,7 +121,7 @@ func TestApplySparesAnEditThatComesAfterItsPlan(t *testing.T) {
 			put(t, r.there, c.theirs)
 			review := r.review()
 			var edited contents
-			err := r.inTurn(t.Context(), func(l look) error {
+			err := r.withComparison(t.Context(), func(l comparison) error {
 				plan, err := planFor(t.Context(), review.Changes, l.host, false)
 				check(t, err)
 				put(t, r.here, c.mine)

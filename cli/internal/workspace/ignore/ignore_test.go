@@ -40,7 +40,7 @@ func TestRulesAgreeWithGit(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		rules := New(&Layer{In: func(folder string) Patterns { return Parse([]byte(texts[folder])) }})
+		rules := New(&Layer{In: func(folder string) Patterns { return mustParse(t, texts[folder]) }})
 		for _, file := range files {
 			if want := !slices.Contains(strings.Split(string(kept), "\x00"), file); rules.Ignores(file, false) != want {
 				t.Fatalf("git ignores %s: %v, with %q", file, want, texts)
@@ -50,15 +50,33 @@ func TestRulesAgreeWithGit(t *testing.T) {
 }
 
 func TestFilesFromWindows(t *testing.T) {
-	for _, text := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00", "\xff\xfea\x00\n\x00\x00\xd8", "#\ra\r", "\ufeff#\xe9\na"} {
-		if ignored, _ := Parse([]byte(text)).judge([]string{"a"}, false); !ignored {
+	for _, text := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00", "\xff\xfea\x00\n\x00\x00\xd8", "Icon\r\r\nIcon[\r]\na"} {
+		if ignored, _ := mustParse(t, text).judge([]string{"a"}, false); !ignored {
 			t.Errorf("%q does not ignore a", text)
 		}
 	}
 }
 
+func TestAFileThatWouldBeMisreadIsRefused(t *testing.T) {
+	for text, cause := range map[string]string{
+		"#\ra\r": "carriage return", "#\ra\n": "carriage return", "a\x00\n\x00": "NUL", "\ufeff#\xe9\na": "not UTF-8",
+	} {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q: got %v, want %s", text, err, cause)
+		}
+	}
+}
+
+func mustParse(t rapid.TB, text string) Patterns {
+	patterns, err := Parse([]byte(text))
+	if err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	return patterns
+}
+
 func TestASetMayHoldASlash(t *testing.T) {
-	if ignored, _ := Parse([]byte("keys/[^/]*.pem")).judge([]string{"keys", "a.pem"}, false); !ignored {
+	if ignored, _ := mustParse(t, "keys/[^/]*.pem").judge([]string{"keys", "a.pem"}, false); !ignored {
 		t.Error("keys/a.pem is not ignored")
 	}
 }

@@ -1,11 +1,12 @@
 package ignore
 
 import (
-	"bytes"
+	"errors"
+	"regexp"
 	"strings"
+	"sync"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"example.com/space/engine/lib/textfile"
 )
 
 // Patterns are the lines of one ignore file.
@@ -17,16 +18,21 @@ type pattern struct {
 	anchored, negated, foldersOnly bool
 }
 
-// Parse reads an ignore file as git does, and also as Windows saves one.
-func Parse(data []byte) Patterns {
-	// Unlike textfile.Lines, this gives up no rule for the sake of a byte that is not text. Names need not be UTF-8.
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	end := "\n"
-	if !bytes.Contains(data, []byte(end)) { // beside newlines, a carriage return may be part of a name, as in macOS's Icon
-		end = "\r"
+// unreadable matches what would make rules silently match nothing: a NUL, or a carriage return between two rules.
+// One at the end of a name or of a set is allowed, since macOS has files named "Icon\r".
+var unreadable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x00|\r[^\r\n\]]`) })
+
+// Parse reads an ignore file with git's syntax. It fails rather than drop a rule, which could let a secret through.
+func Parse(data []byte) (Patterns, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsAny(text, "\x00\r") && unreadable().MatchString(text) {
+		return nil, errors.New("it has a NUL or a lone carriage return: save it as UTF-8, with LF or CRLF line ends")
 	}
 	var patterns Patterns
-	for line := range strings.SplitSeq(string(data), end) {
+	for line := range strings.SplitSeq(text, "\n") {
 		line = strings.TrimSuffix(line, "\r")
 		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
 			line = line[:len(line)-1]
@@ -44,7 +50,7 @@ func Parse(data []byte) Patterns {
 		}
 		patterns = append(patterns, p)
 	}
-	return patterns
+	return patterns, nil
 }
 
 // split cuts a pattern at its slashes, but for those in a set, as in [^/].

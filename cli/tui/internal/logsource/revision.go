@@ -1,7 +1,7 @@
 package logsource
 
 import (
-	"example.com/space/cli/tui/internal/world"
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/engine"
 )
 
@@ -15,7 +15,7 @@ type Revision struct {
 }
 
 // RevisionOf returns a sandbox's present revision.
-func RevisionOf(w *world.World, id engine.SandboxID) Revision {
+func RevisionOf(w *state.State, id engine.SandboxID) Revision {
 	sandbox := w.Sandboxes[id]
 	stats, _ := w.Stats(id)
 	return Revision{id, sandbox.State, sandbox.UpdatedAt.UnixNano(), stats.ProcessRevision, w.Connections}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -58,9 +60,7 @@ func (b *Buffer) Wait(ctx context.Context) bool {
 	b.mu.Lock()
 	early := repaintEvery - time.Since(b.repainted)
 	b.mu.Unlock()
-	select {
-	case <-time.After(early):
-	case <-ctx.Done():
+	if !retry.Sleep(ctx, early) {
 		return false
 	}
 	select {

@@ -38,8 +38,8 @@ func (l line) hang(width int) int {
 // wrapped parts a line into rows. Even an empty line has one.
 func wrapped(l line, width int) []span {
 	var rows []span
-	for text, at, room := l.text, 0, width; ; room = width - l.hang(width) {
-		end, _ := advance(text, at, room)
+	for text, at, available := l.text, 0, width; ; available = width - l.hang(width) {
+		end, _ := advance(text, at, available)
 		if end == at && at < len(text) { // wider than the screen
 			cluster, _ := ansi.FirstGraphemeCluster(text[at:], ansi.GraphemeWidth)
 			at += len(cluster)

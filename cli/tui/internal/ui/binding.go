@@ -1,8 +1,14 @@
 package ui
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/charmbracelet/bubbles/help"
+	"github.com/charmbracelet/bubbles/key"
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // Key is one press. Name is Bubble Tea's, such as "j", "enter" or "ctrl+d", or else "space", "wheelup", "wheeldown" or "paste".
@@ -12,20 +18,22 @@ type Key struct {
 	Text string
 }
 
-// Binding is a key and what it does. The hints and the help are derived from bindings.
+func (k Key) String() string { return k.Name }
+
+// Binding is a key and its action. The hints and the help dialog are derived from bindings.
 type Binding struct {
-	// Keys are names of keys. The hint shows the first.
-	Keys []string
-	// Hint is a word or two for the bottom line. Without one, only the help lists the binding.
-	Hint string
-	// Help is a phrase for the help, by default the hint.
-	Help string
-	Do   func()
+	// The help of the embedded binding is the hint for the bottom line: its first key, and a word or two.
+	// Without a hint, only the help dialog lists the binding.
+	key.Binding
+	// Description is a phrase for the help dialog.
+	Description string
+	Do          func()
 }
 
-// Bind makes a binding of keys that are separated by spaces.
-func Bind(keys, hint, help string, do func()) Binding {
-	return Binding{Keys: strings.Fields(keys), Hint: hint, Help: help, Do: do}
+// Bind makes a binding of keys that are separated by spaces. The description defaults to the hint.
+func Bind(keys, hint, description string, do func()) Binding {
+	names := strings.Fields(keys)
+	return Binding{key.NewBinding(key.WithKeys(names...), key.WithHelp(names[0], hint)), cmp.Or(description, hint), do}
 }
 
 // Movement is the keys that move through a list. move takes a number of lines, which may overshoot either end.
@@ -42,8 +50,8 @@ func Movement(page int, move func(by int)) []Binding {
 	}
 }
 
-func find(bindings []Binding, key Key) (Binding, bool) {
-	at := slices.IndexFunc(bindings, func(b Binding) bool { return slices.Contains(b.Keys, key.Name) })
+func find(bindings []Binding, pressed Key) (Binding, bool) {
+	at := slices.IndexFunc(bindings, func(b Binding) bool { return key.Matches(pressed, b.Binding) })
 	if at < 0 {
 		return Binding{}, false
 	}
@@ -52,19 +60,26 @@ func find(bindings []Binding, key Key) (Binding, bool) {
 
 // hints shows as many bindings as fit before the last ones, which are always shown.
 func hints(bindings, last []Binding, width int) string {
-	join := func(bindings []Binding, room int) (line string) {
-		for _, b := range bindings {
-			if b.Hint == "" {
-				continue
-			}
-			hint := " " + Accent.Render(b.Keys[0]) + " " + b.Hint + " "
-			if room -= Width(hint); room < 0 {
-				break
-			}
-			line += hint
+	right := hintLine(last, width)
+	return Spread(hintLine(bindings, width-Width(right)), right, width)
+}
+
+func hintLine(bindings []Binding, width int) string {
+	var hinted []key.Binding
+	for _, b := range bindings {
+		if b.Help().Desc != "" {
+			hinted = append(hinted, b.Binding)
 		}
-		return line
 	}
-	right := join(last, width)
-	return Spread(join(bindings, width-Width(right)), right, width)
+	// The help view overruns its width when less than two columns are left, so the line is cut as well.
+	line := ansi.Truncate(helpView(width-2).ShortHelpView(hinted), width-2, "")
+	if strings.TrimSpace(line) == "" {
+		return ""
+	}
+	return " " + line + " "
+}
+
+func helpView(width int) help.Model {
+	accent := lipgloss.NewStyle().Transform(Accent.Render)
+	return help.Model{Width: width, ShortSeparator: "  ", FullSeparator: " ", Styles: help.Styles{ShortKey: accent, FullKey: accent}}
 }

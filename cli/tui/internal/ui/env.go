@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/space/cli/internal/console"
-	"example.com/space/cli/tui/internal/world"
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -30,7 +30,7 @@ type Env struct {
 	Loop
 	// Context ends with the dashboard.
 	Context context.Context
-	World   *world.World
+	State   *state.State
 	// Client is replaced on each reconnection: read it on the loop, and hand the value to a goroutine.
 	Client *client.Client
 	Now    func() time.Time
@@ -44,7 +44,7 @@ type Env struct {
 
 // Selected is the sandbox that SelectedID names.
 func (e *Env) Selected() (engine.Sandbox, bool) {
-	sandbox, found := e.World.Sandboxes[e.SelectedID]
+	sandbox, found := e.State.Sandboxes[e.SelectedID]
 	return sandbox, found
 }
 

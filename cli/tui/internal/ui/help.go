@@ -1,38 +1,39 @@
 package ui
 
 import (
-	"cmp"
+	"slices"
 	"strings"
+
+	"github.com/charmbracelet/bubbles/key"
 )
 
-// help lists bindings in two columns where they fit, and scrolls if it must.
-type help struct {
+// helpDialog lists bindings in two columns where they fit, and scrolls if it must.
+type helpDialog struct {
 	bindings  []Binding
 	top, page int
 }
 
-func (h *help) Bindings(env *Env) []Binding {
+func (h *helpDialog) Bindings(env *Env) []Binding {
 	return append(Movement(h.page, func(by int) { h.top += by }), Bind("? q enter", "", "", env.Close))
 }
 
-func (h *help) View(width, height int) []string {
+func (h *helpDialog) View(width, height int) []string {
 	const keysWidth, narrowest, widest = 10, 36, 48
-	var entries []string
-	for _, b := range h.bindings {
-		if text := cmp.Or(b.Help, b.Hint); text != "" {
-			keys := strings.Join(b.Keys, " ")
-			if len(b.Keys) > 3 {
-				keys = b.Keys[0] + "…" + b.Keys[len(b.Keys)-1]
-			}
-			entries = append(entries, Accent.Render(keys)+spaces(max(keysWidth-Width(keys), 1))+text)
-		}
-	}
 	columns := min(max((width-4)/narrowest, 1), 2)
 	columnWidth := min((width-4)/columns, widest)
-	lines := make([]string, (len(entries)+columns-1)/columns)
-	for i, entry := range entries {
-		lines[i%len(lines)] += Fit(entry, columnWidth-1) + " "
+	var entries []key.Binding
+	for _, b := range h.bindings {
+		names := b.Keys()
+		keys := strings.Join(names, " ")
+		if len(names) > 3 {
+			keys = names[0] + "…" + names[len(names)-1]
+		}
+		if b.SetHelp(Fit(keys, keysWidth-1), Fit(b.Description, columnWidth-keysWidth-1)); b.Description != "" {
+			entries = append(entries, b.Binding)
+		}
 	}
+	groups := slices.Collect(slices.Chunk(entries, max((len(entries)+columns-1)/columns, 1)))
+	lines := strings.Split(helpView(0).FullHelpView(groups), "\n")
 	h.page = max(height-2, 1)
 	h.top = max(min(h.top, len(lines)-h.page), 0)
 	note := ""

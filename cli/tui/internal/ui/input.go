@@ -3,86 +3,64 @@ package ui
 import (
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/charmbracelet/bubbles/cursor"
+	"github.com/charmbracelet/bubbles/textinput"
+	tea "github.com/charmbracelet/bubbletea"
 )
 
 const maxInputRunes = 4096
 
+// editingKeys are the keys of textinput's key map that an Input takes. Tab and the vertical arrows are left to forms
+// and tables.
+var editingKeys = strings.Fields("left right home end backspace delete ctrl+a ctrl+b ctrl+d ctrl+e ctrl+f ctrl+h ctrl+k ctrl+u ctrl+w")
+
 // Input is a line of text being edited. The zero value is ready.
 type Input struct {
-	// Changed, if set, follows each edit.
+	// Changed, if set, is called after each edit.
 	Changed func()
-	text    []rune
-	cursor  int
+	model   textinput.Model
 }
 
 // Value is the text.
-func (in *Input) Value() string { return string(in.text) }
+func (in *Input) Value() string { return in.model.Value() }
 
 // Set replaces the text, without calling Changed.
 func (in *Input) Set(text string) {
-	in.text = []rune(text)
-	in.cursor = len(in.text)
+	in.model = textinput.New()
+	in.model.CharLimit = maxInputRunes
+	in.model.Cursor.SetMode(cursor.CursorStatic)
+	in.model.Focus()
+	in.model.SetValue(text)
 }
 
-// Edit reports whether the key is one that edits.
+// Edit applies a key, and reports whether it is one that edits.
 func (in *Input) Edit(key Key) bool {
-	before := in.Value()
-	switch key.Name {
-	case "left", "ctrl+b":
-		in.cursor = max(in.cursor-1, 0)
-	case "right", "ctrl+f":
-		in.cursor = min(in.cursor+1, len(in.text))
-	case "home", "ctrl+a":
-		in.cursor = 0
-	case "end", "ctrl+e":
-		in.cursor = len(in.text)
-	case "backspace", "ctrl+h":
-		in.remove(max(in.cursor-1, 0), in.cursor)
-	case "delete", "ctrl+d":
-		in.remove(in.cursor, min(in.cursor+1, len(in.text)))
-	case "ctrl+u":
-		in.remove(0, in.cursor)
-	case "ctrl+k":
-		in.remove(in.cursor, len(in.text))
-	case "ctrl+w":
-		head := strings.TrimRight(string(in.text[:in.cursor]), " ")
-		in.remove(len([]rune(head[:strings.LastIndex(head, " ")+1])), in.cursor)
-	default:
-		if key.Text == "" {
-			return false
-		}
-		in.insert(key.Text)
+	// As a paste, text matches no binding.
+	msg := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(strings.TrimRight(key.Text, "\r\n")), Paste: true}
+	if slices.Contains(editingKeys, key.Name) {
+		msg = tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(key.Name)} // textinput matches a key by its name
+	} else if key.Text == "" {
+		return false
 	}
-	if in.Changed != nil && in.Value() != before {
+	if !in.model.Focused() {
+		in.Set("")
+	}
+	before := in.Value()
+	if in.model, _ = in.model.Update(msg); in.Changed != nil && in.Value() != before {
 		in.Changed()
 	}
 	return true
 }
 
-func (in *Input) insert(text string) {
-	typed := []rune(strings.TrimRight(text, "\r\n"))
-	typed = typed[:min(len(typed), max(maxInputRunes-len(in.text), 0))]
-	for i, r := range typed {
-		if unicode.IsControl(r) {
-			typed[i] = ' '
-		}
-	}
-	in.text = slices.Insert(in.text, in.cursor, typed...)
-	in.cursor += len(typed)
-}
-
-func (in *Input) remove(from, to int) {
-	in.text, in.cursor = slices.Delete(in.text, from, to), from
-}
-
-// View shows the text around the cursor, in at most a width.
+// View shows the text around the cursor, in at most width columns. Unlike the view of textinput, it escapes unsafe text.
 func (in *Input) View(width int) string {
+	text, at := []rune(in.Value()), in.model.Position()
 	under, after := " ", ""
-	if in.cursor < len(in.text) {
-		under, after = Safe(string(in.text[in.cursor])), Safe(string(in.text[in.cursor+1:]))
+	if at < len(text) {
+		under, after = Safe(string(text[at])), Safe(string(text[at+1:]))
 	}
-	before := in.text[max(in.cursor-max(width, 0), 0):in.cursor]
+	before := text[max(at-max(width, 0), 0):at]
 	for len(before) > 0 && Width(Safe(string(before))+under) >= width {
 		before = before[1:]
 	}

@@ -1,6 +1,11 @@
 package ui
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
 
 func TestInputEdits(t *testing.T) {
 	var in Input
@@ -23,6 +28,26 @@ func TestInputEdits(t *testing.T) {
 	if in.Edit(Key{Name: "enter"}) {
 		t.Error("it took enter")
 	}
+}
+
+func TestInputFitsAfterAnyKeys(t *testing.T) {
+	keys := []Key{{Name: "space", Text: " "}, {Name: "世", Text: "世"}, {Name: "paste", Text: "left"}, {Name: "paste", Text: "\x1b[2J\u202e"}}
+	for _, name := range editingKeys {
+		keys = append(keys, Key{Name: name})
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		var in Input
+		width := rapid.IntRange(2, 20).Draw(t, "width")
+		for _, key := range rapid.SliceOf(rapid.SampledFrom(keys)).Draw(t, "keys") {
+			before := in.Value()
+			if !in.Edit(key) || key.Text == "" && len(in.Value()) > len(before) || key.Text == "left" && len(in.Value()) != len(before)+4 {
+				t.Fatalf("%+v turned %q into %q", key, before, in.Value())
+			}
+			if view := in.View(width); Width(view) > width || strings.Contains(view, "\x1b[2J") || strings.Contains(view, "\u202e") {
+				t.Fatalf("%q is shown as %q", in.Value(), view)
+			}
+		}
+	})
 }
 
 func TestSafeEscapesOnlyWhatWouldSteerOrShift(t *testing.T) {

@@ -80,7 +80,7 @@ func (s *Stage) escape() {
 
 func (s *Stage) help() {
 	first, last := s.general()
-	s.Env.Open(&help{bindings: slices.Concat(s.Screen.Bindings(), first, last)})
+	s.Env.Open(&helpDialog{bindings: slices.Concat(s.Screen.Bindings(), first, last)})
 }
 
 // Press handles a key. A failure stays in view while the user only moves about.
@@ -98,7 +98,7 @@ func (s *Stage) Press(key Key) {
 		return
 	}
 	if binding, found := find(slices.Concat(s.bindings()), key); found {
-		if binding.Hint != "" {
+		if binding.Help().Desc != "" {
 			s.Env.notice = notice{}
 		}
 		binding.Do()

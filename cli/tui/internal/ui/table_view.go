@@ -57,14 +57,14 @@ func (t *Table[R]) cells(widths []int, cell func(column int) (string, Style)) st
 }
 
 // widths gives zero to the columns that are dropped.
-func (t *Table[R]) widths(room int) []int {
+func (t *Table[R]) widths(available int) []int {
 	widths := make([]int, len(t.Columns))
-	room += columnGap
+	available += columnGap
 	for i, column := range t.Columns {
 		widths[i] = max(column.Width, Width(column.Title))
-		room -= widths[i] + columnGap
+		available -= widths[i] + columnGap
 	}
-	for room < 0 {
+	for available < 0 {
 		next := -1
 		for i, column := range t.Columns {
 			if widths[i] > 0 && column.Drop > 0 && (next < 0 || column.Drop >= t.Columns[next].Drop) {
@@ -74,17 +74,17 @@ func (t *Table[R]) widths(room int) []int {
 		if next < 0 {
 			break
 		}
-		room, widths[next] = room+widths[next]+columnGap, 0
+		available, widths[next] = available+widths[next]+columnGap, 0
 	}
-	for before := 0; room > 0 && room != before; {
-		before = room
+	for before := 0; available > 0 && available != before; {
+		before = available
 		for i, column := range t.Columns {
-			more := min(column.Grow, room)
+			more := min(column.Grow, available)
 			if column.Max > 0 {
 				more = min(more, column.Max-widths[i])
 			}
 			if widths[i] > 0 && more > 0 {
-				widths[i], room = widths[i]+more, room-more
+				widths[i], available = widths[i]+more, available-more
 			}
 		}
 	}

@@ -70,13 +70,13 @@ func (s *Screen) turnTo(of subject) {
 
 // Refresh implements ui.Screen.
 func (s *Screen) Refresh() {
-	_, exists := s.env.World.Sandboxes[s.subject.sandbox]
+	_, exists := s.env.State.Sandboxes[s.subject.sandbox]
 	// A stream that reconnected by itself could wake a sandbox that fell asleep meanwhile.
-	if s.subject.kind != ofEngine && !s.env.World.Online() || s.subject.sandbox != "" && !exists {
+	if s.subject.kind != ofEngine && !s.env.State.Online() || s.subject.sandbox != "" && !exists {
 		s.stopReading()
 		return
 	}
-	revision := logsource.RevisionOf(s.env.World, s.subject.sandbox)
+	revision := logsource.RevisionOf(s.env.State, s.subject.sandbox)
 	if s.subject.kind == ofConsole {
 		revision = revision.WithoutProcesses()
 	}

@@ -47,7 +47,7 @@ func (s *Screen) open() *logsource.Source {
 
 func (s *Screen) title() string {
 	name := string(s.subject.sandbox) + " (deleted)"
-	if sandbox, exists := s.env.World.Sandboxes[s.subject.sandbox]; exists {
+	if sandbox, exists := s.env.State.Sandboxes[s.subject.sandbox]; exists {
 		if name = sandbox.Label(); sandbox.State != engine.StateRunning {
 			name += " (" + string(sandbox.State) + ")"
 		}
@@ -56,7 +56,7 @@ func (s *Screen) title() string {
 	case of.kind == ofEngine:
 		return "The engine"
 	case of.kind == ofBuild:
-		return "Build of " + cmp.Or(s.env.World.Builds[of.build].Template, string(of.build))
+		return "Build of " + cmp.Or(s.env.State.Builds[of.build].Template, string(of.build))
 	case of.kind == ofConsole:
 		return "Console of " + name
 	case of.process != "":
@@ -68,7 +68,7 @@ func (s *Screen) title() string {
 // chooseSource offers the sources once the sandbox's commands are known, or known to be out of reach.
 func (s *Screen) chooseSource() {
 	sandbox, selected := s.env.Selected()
-	if !selected || !s.env.World.Online() {
+	if !selected || !s.env.State.Online() {
 		s.offer(nil)
 		return
 	}
@@ -111,7 +111,7 @@ func (s *Screen) offer(processes []engine.Process) {
 		}
 	}
 	newestFirst := func(a, b engine.Build) int { return b.CreatedAt.Compare(a.CreatedAt) }
-	for _, b := range slices.SortedFunc(maps.Values(s.env.World.Builds), newestFirst) {
+	for _, b := range slices.SortedFunc(maps.Values(s.env.State.Builds), newestFirst) {
 		detail := fmt.Sprintf("%s, %s", b.State, b.CreatedAt.In(s.env.Now().Location()).Format(time.Stamp))
 		add("Build of "+b.Template, detail, subject{kind: ofBuild, build: b.ID})
 	}

@@ -52,7 +52,7 @@ func (s *Screen) Show(ctx context.Context, _ ui.Target) {
 // Refresh follows the selected sandbox.
 func (s *Screen) Refresh() {
 	sandbox, found := s.env.Selected()
-	wanted := source{sandbox.ID, s.env.World.Connections}
+	wanted := source{sandbox.ID, s.env.State.Connections}
 	if wanted == s.source {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -35,7 +36,7 @@ func (s *stream) run(ctx context.Context, seen time.Time) {
 	for {
 		err := s.read(ctx, &seen)
 		s.deliver(ctx, func() { s.broke(err) })
-		if !sleep(ctx, retryDelay) {
+		if !retry.Sleep(ctx, retryDelay) {
 			return
 		}
 	}
@@ -67,23 +68,14 @@ func (s *stream) read(ctx context.Context, seen *time.Time) error {
 // watchPolicy asks again from time to time, since no event tells of a change made elsewhere.
 // An open log says nothing until there is a decision, so it counts as connected unless it fails at once.
 func (s *stream) watchPolicy(ctx context.Context, policy engine.NetworkPolicy) {
-	if !sleep(ctx, batchDelay) {
+	if !retry.Sleep(ctx, batchDelay) {
 		return
 	}
 	s.deliver(ctx, func() { s.connected(policy) })
-	for sleep(ctx, policyInterval) {
+	for retry.Sleep(ctx, policyInterval) {
 		if latest, err := s.api.Network(ctx, s.sandbox); err == nil { // The log reports an engine that fails.
 			s.deliver(ctx, func() { s.connected(latest) })
 		}
-	}
-}
-
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(delay):
-		return true
 	}
 }
 

@@ -29,7 +29,7 @@ func (s *Screen) Show(context.Context, ui.Target) {}
 
 // Refresh examines the host once it is clear that no engine answers.
 func (s *Screen) Refresh() {
-	if !s.asked && s.examine != nil && s.env.World.Lost != nil {
+	if !s.asked && s.examine != nil && s.env.State.Lost != nil {
 		s.check()
 	}
 }
@@ -52,7 +52,7 @@ func (s *Screen) Bindings() []ui.Binding {
 
 // View implements ui.Screen.
 func (s *Screen) View(width, height int) []string {
-	lost := s.env.World.Lost
+	lost := s.env.State.Lost
 	if lost == nil {
 		return ui.Message("Looking for the engine…", "", width, height)
 	} else if s.examine == nil {

@@ -63,10 +63,10 @@ func subject(targets []*row) string {
 
 // names lists as many as a dialog has room for.
 func names(targets []*row) string {
-	const room = 240
+	const limit = 240
 	var listed []string
 	for _, target := range targets {
-		if len(strings.Join(listed, ", ")) > room {
+		if len(strings.Join(listed, ", ")) > limit {
 			return fmt.Sprintf("%s and %d more", strings.Join(listed, ", "), len(targets)-len(listed))
 		}
 		listed = append(listed, describe.Sandbox(target.Sandbox))
@@ -94,7 +94,7 @@ func (s *Screen) restart() {
 
 func (s *Screen) rollBack(sandbox engine.Sandbox) {
 	var choices []ui.Choice
-	for _, snapshot := range snapshotsOf(s.env.World, sandbox.ID) {
+	for _, snapshot := range snapshotsOf(s.env.State, sandbox.ID) {
 		choices = append(choices, ui.Choice{
 			Label: snapshotName(snapshot), Detail: s.describeSnapshot(snapshot), Pick: func() { s.confirmRollback(sandbox, snapshot) },
 		})

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"example.com/space/cli/internal/describe"
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
-	"example.com/space/cli/tui/internal/world"
 	"example.com/space/engine"
 )
 
@@ -18,8 +18,8 @@ const labelWidth = 10
 func (s *Screen) summary(r *row, width int) []string {
 	inner := width - 4
 	lines := []string{ui.Spread(ui.Safe(string(r.ID)), resources(r.Resources), inner), ui.Faint.Render(ui.Safe(r.labels()))}
-	if troubles := troubles(r); len(troubles) > 0 {
-		lines[1] = ui.Warn.Render(ui.Safe(troubles[0]))
+	if problems := problems(r); len(problems) > 0 {
+		lines[1] = ui.Warn.Render(ui.Safe(problems[0]))
 	}
 	return s.box(r, append(lines, s.charts(r, inner, 2, true)...), width, belowHeight)
 }
@@ -27,8 +27,8 @@ func (s *Screen) summary(r *row, width int) []string {
 func (s *Screen) detail(r *row, width, height int) []string {
 	inner := width - 4
 	var lines []string
-	for _, trouble := range troubles(r) {
-		for _, line := range ui.Wrap(trouble, inner) {
+	for _, problem := range problems(r) {
+		for _, line := range ui.Wrap(problem, inner) {
 			lines = append(lines, ui.Warn.Render(line))
 		}
 	}
@@ -38,7 +38,7 @@ func (s *Screen) detail(r *row, width, height int) []string {
 	} else {
 		lines = append(lines, s.charts(r, inner, 2, true)...)
 	}
-	if snapshots := snapshotsOf(s.env.World, r.ID); len(snapshots) > 0 {
+	if snapshots := snapshotsOf(s.env.State, r.ID); len(snapshots) > 0 {
 		lines = append(lines, "", ui.Faint.Render("Snapshots"))
 		for _, snapshot := range snapshots[:min(len(snapshots), height)] {
 			lines = append(lines, ui.Spread(ui.Safe(snapshotName(snapshot)), "  "+s.describeSnapshot(snapshot), inner))
@@ -69,13 +69,13 @@ func (s *Screen) facts(r *row, width int) (lines []string) {
 		created += ", by user " + string(r.CreatedBy)
 	}
 	add("Created", created)
-	if parent, found := s.env.World.Sandboxes[r.Parent]; found {
+	if parent, found := s.env.State.Sandboxes[r.Parent]; found {
 		add("Fork of", describe.Sandbox(parent))
 	} else {
 		add("Fork of", string(r.Parent))
 	}
 	if r.IdleTimeout != 0 {
-		add("Idle", fmt.Sprintf("%s after %s", r.IdleAction, typed.Duration(r.IdleTimeout)))
+		add("Idle", fmt.Sprintf("%s after %s", r.IdleAction, flagvalue.Duration(r.IdleTimeout)))
 	}
 	if r.Deadline != nil {
 		add("Deadline", fmt.Sprintf("%s at %s", r.Deadline.Action, r.Deadline.At.Local().Format("2006-01-02 15:04:05")))
@@ -89,10 +89,10 @@ func (s *Screen) facts(r *row, width int) (lines []string) {
 }
 
 func resources(r engine.Resources) string {
-	return fmt.Sprintf("%d vCPU · %s · %s disk", r.VCPU, typed.MiB(r.MemoryMiB), typed.MiB(r.DiskMiB))
+	return fmt.Sprintf("%d vCPU · %s · %s disk", r.VCPU, flagvalue.MiB(r.MemoryMiB), flagvalue.MiB(r.DiskMiB))
 }
 
-func troubles(r *row) (texts []string) {
+func problems(r *row) (texts []string) {
 	for _, condition := range r.Conditions {
 		unusual := r.State == engine.StateRunning || r.State == engine.StateFailed || condition.Reason == engine.ReasonWorkerAway
 		if unusual && condition.Status != engine.ConditionTrue && condition.Message != "" && !slices.Contains(texts, condition.Message) {
@@ -121,7 +121,7 @@ func (s *Screen) charts(r *row, width, height int, sideBySide bool) []string {
 	if sideBySide {
 		width = (width - gap) / 2
 	}
-	history := s.env.World.History[r.ID]
+	history := s.env.State.History[r.ID]
 	var cpu, memory []float64
 	for _, sample := range history[max(len(history)-width, 0):] {
 		cpu, memory = append(cpu, sample.CPUPercent), append(memory, float64(sample.MemoryBytes))
@@ -142,7 +142,7 @@ func (s *Screen) charts(r *row, width, height int, sideBySide bool) []string {
 }
 
 // snapshotsOf is newest first.
-func snapshotsOf(w *world.World, id engine.SandboxID) (snapshots []engine.Snapshot) {
+func snapshotsOf(w *state.State, id engine.SandboxID) (snapshots []engine.Snapshot) {
 	for _, snapshot := range w.Snapshots {
 		if snapshot.SandboxID == id && snapshot.State == engine.SnapshotReady {
 			snapshots = append(snapshots, snapshot)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"example.com/space/cli/internal/describe"
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -56,7 +56,7 @@ func (s *Screen) create() {
 
 func (s *Screen) templates() []string {
 	refs := []string{engine.DefaultTemplate}
-	for ref := range s.env.World.Templates {
+	for ref := range s.env.State.Templates {
 		refs = append(refs, ref.String())
 	}
 	slices.Sort(refs)
@@ -137,7 +137,7 @@ func readSize(field *ui.Field, mib *int) error {
 	if field.Value == "" {
 		return nil
 	}
-	if err := (*typed.MiB)(mib).Set(field.Value); err != nil {
+	if err := (*flagvalue.MiB)(mib).Set(field.Value); err != nil {
 		return fmt.Errorf("%s: %w", field.Label, err)
 	}
 	return nil

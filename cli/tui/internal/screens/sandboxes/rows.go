@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"example.com/space/cli/internal/describe"
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
-	"example.com/space/cli/tui/internal/world"
 	"example.com/space/engine"
 )
 
@@ -25,7 +25,7 @@ type row struct {
 }
 
 // rowsOf is oldest first, so that a new sandbox moves no other.
-func rowsOf(w *world.World) []*row {
+func rowsOf(w *state.State) []*row {
 	rows := make([]*row, 0, len(w.Sandboxes))
 	for id, sandbox := range w.Sandboxes {
 		r := &row{Sandbox: sandbox}
@@ -126,7 +126,7 @@ func (r *row) cpu() string    { return r.figure(fmt.Sprintf("%.0f%%", r.stats.CP
 func (r *row) memory() string { return r.figure(byteSize(r.stats.MemoryBytes)) }
 
 func (r *row) size() string {
-	return fmt.Sprintf("%d × %s", r.Resources.VCPU, typed.MiB(r.Resources.MemoryMiB))
+	return fmt.Sprintf("%d × %s", r.Resources.VCPU, flagvalue.MiB(r.Resources.MemoryMiB))
 }
 
 func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
@@ -166,7 +166,7 @@ func columns(env *ui.Env) []ui.Column[*row] {
 	}
 }
 
-func tally(w *world.World) string {
+func tally(w *state.State) string {
 	counts := map[engine.SandboxState]int{}
 	for _, sandbox := range w.Sandboxes {
 		counts[sandbox.State]++

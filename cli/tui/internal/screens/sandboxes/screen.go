@@ -38,7 +38,7 @@ func (s *Screen) Show(context.Context, ui.Target) { s.table.Select(string(s.env.
 
 // Refresh implements ui.Screen.
 func (s *Screen) Refresh() {
-	s.table.SetRows(rowsOf(s.env.World))
+	s.table.SetRows(rowsOf(s.env.State))
 	if s.awaited != "" && s.table.Select(string(s.awaited)) {
 		s.awaited = ""
 	}
@@ -67,7 +67,7 @@ func (s *Screen) Escape() bool {
 
 // Bindings implements ui.Screen.
 func (s *Screen) Bindings() []ui.Binding {
-	if len(s.env.World.Sandboxes) == 0 && s.Input() == nil {
+	if len(s.env.State.Sandboxes) == 0 && s.Input() == nil {
 		return s.actions()
 	}
 	bindings := s.table.Bindings(s.actions()...)
@@ -123,7 +123,7 @@ func (s *Screen) View(width, height int) []string {
 	s.publishSelection() // Typing a filter moves the cursor too.
 	r, found := s.table.Selected()
 	switch {
-	case len(s.env.World.Sandboxes) == 0:
+	case len(s.env.State.Sandboxes) == 0:
 		advice := "Press n to create one. Those made by `space run`, `space create` or an SDK appear here as they start."
 		return ui.Box("Sandboxes", "", ui.Message("No sandboxes yet", advice, width-4, height-2), width, height)
 	case found && s.fullDetail:
@@ -138,5 +138,5 @@ func (s *Screen) View(width, height int) []string {
 }
 
 func (s *Screen) list(width, height int) []string {
-	return ui.Box(tally(s.env.World), s.table.Note(), s.table.View(width-4, height-2), width, height)
+	return ui.Box(tally(s.env.State), s.table.Note(), s.table.View(width-4, height-2), width, height)
 }

@@ -40,15 +40,15 @@ func (s *Screen) confirmLoss(targets []*row, question *ui.Confirm) {
 
 // summary fits a dialog, however many lose work.
 func summary(targets []*row, losses []string) string {
-	var losers []*row
+	var affected []*row
 	var last string
 	for i, loss := range losses {
 		if loss != "" {
-			losers, last = append(losers, targets[i]), loss
+			affected, last = append(affected, targets[i]), loss
 		}
 	}
-	if len(losers) > 1 {
-		return "These may have work that is not applied: " + names(losers) + "."
+	if len(affected) > 1 {
+		return "These may have work that is not applied: " + names(affected) + "."
 	}
 	return fmt.Sprintf("%.300s", last)
 }

@@ -27,10 +27,10 @@ type Screen struct {
 	env   *ui.Env
 	shown context.Context
 
-	ledger  ledger
-	reading bool
-	next    *time.Timer
-	failure error
+	auditCache auditCache
+	reading    bool
+	next       *time.Timer
+	failure    error
 }
 
 // New returns the screen.
@@ -49,8 +49,8 @@ func (s *Screen) Show(ctx context.Context, _ ui.Target) {
 // Refresh implements ui.Screen.
 func (s *Screen) Refresh() {
 	var rows []row
-	for _, secret := range s.env.World.Secrets {
-		rows = append(rows, row{secret, s.ledger.usageOf(secret)})
+	for _, secret := range s.env.State.Secrets {
+		rows = append(rows, row{secret, s.auditCache.usageOf(secret)})
 	}
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Or(strings.Compare(a.Name, b.Name), cmp.Compare(a.Scope, b.Scope)) })
 	s.SetRows(rows)
@@ -60,24 +60,24 @@ func (s *Screen) Refresh() {
 }
 
 func (s *Screen) readAudit() {
-	if s.reading || s.shown.Err() != nil || len(s.env.World.Secrets) == 0 {
+	if s.reading || s.shown.Err() != nil || len(s.env.State.Secrets) == 0 {
 		return
 	}
 	if s.next != nil {
 		s.next.Stop()
 	}
 	var names []string
-	for key := range s.env.World.Secrets {
+	for key := range s.env.State.Secrets {
 		names = append(names, key.Name)
 	}
 	slices.Sort(names)
 	s.reading = true
-	read := s.ledger
+	read := s.auditCache
 	s.env.Try(func(ctx context.Context, c *client.Client) (err error) {
 		read, err = read.refreshed(ctx, c, slices.Compact(names))
 		return err
 	}, func(err error) {
-		s.ledger, s.failure, s.reading = read, err, false
+		s.auditCache, s.failure, s.reading = read, err, false
 		s.next = time.AfterFunc(auditInterval, func() { s.env.Post(s.readAudit) })
 		s.Refresh()
 	})

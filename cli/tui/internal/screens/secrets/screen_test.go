@@ -62,7 +62,7 @@ func TestAUsersSecretCountsNoOtherUsersOfItsName(t *testing.T) {
 	use := func(user engine.UserName) engine.SecretAuditRecord {
 		return engine.SecretAuditRecord{Name: "KEY", Scope: engine.ScopeUser, User: user}
 	}
-	read := ledger{trails: map[string]trail{"KEY": {records: []engine.SecretAuditRecord{use("ada"), use("bob"), use("bob")}}}}
+	read := auditCache{trails: map[string]trail{"KEY": {records: []engine.SecretAuditRecord{use("ada"), use("bob"), use("bob")}}}}
 	if got := read.usageOf(engine.Secret{Name: "KEY", Scope: engine.ScopeUser, User: "ada"}).used; got != 1 {
 		t.Errorf("got %d uses", got)
 	}
@@ -95,7 +95,7 @@ func TestTheLedgerCountsEachUseOnce(t *testing.T) {
 	names := []string{"A", "B", "C"}
 	rapid.Check(t, func(t *rapid.T) {
 		var records audit
-		var read ledger
+		var read auditCache
 		counts := map[string]int{}
 		for range 3 {
 			name := rapid.SampledFrom(names).Draw(t, "name")

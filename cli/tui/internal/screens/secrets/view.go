@@ -44,7 +44,7 @@ func (s *Screen) scope(scope engine.SecretScope) string {
 }
 
 func (s *Screen) label(id engine.SandboxID) string {
-	if sandbox, found := s.env.World.Sandboxes[id]; found {
+	if sandbox, found := s.env.State.Sandboxes[id]; found {
 		return describe.Sandbox(sandbox)
 	}
 	return engine.ShortID(id)
@@ -54,9 +54,9 @@ func (s *Screen) label(id engine.SandboxID) string {
 func (s *Screen) View(width, height int) []string {
 	selected, found := s.Selected()
 	switch {
-	case s.env.World.Connections == 0:
+	case s.env.State.Connections == 0:
 		return ui.Box("Secrets", "", ui.Message("Loading the secrets…", "", width-4, height-2), width, height)
-	case len(s.env.World.Secrets) == 0:
+	case len(s.env.State.Secrets) == 0:
 		const advice = "A sandbox can use a secret without ever seeing it. To store one:\nspace secret set NAME --host HOST"
 		return ui.Box("Secrets", "", ui.Message("No secrets", advice, width-4, height-2), width, height)
 	case !found:

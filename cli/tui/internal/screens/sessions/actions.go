@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"example.com/space/cli/internal/commands"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/internal/tty"
-	"example.com/space/cli/internal/typed"
 	"example.com/space/cli/tui/internal/shell"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -102,8 +102,8 @@ var signals = []struct {
 func (s *Screen) askForSignal(sandbox engine.Sandbox, process engine.Process) {
 	var choices []ui.Choice
 	for _, signal := range signals {
-		what := fmt.Sprintf("SIG%s to %d", typed.Signal(signal.number), process.PID)
-		choices = append(choices, ui.Choice{Label: "SIG" + typed.Signal(signal.number).String(), Detail: signal.meaning, Pick: func() {
+		what := fmt.Sprintf("SIG%s to %d", flagvalue.Signal(signal.number), process.PID)
+		choices = append(choices, ui.Choice{Label: "SIG" + flagvalue.Signal(signal.number).String(), Detail: signal.meaning, Pick: func() {
 			s.act("send "+what, "Sent "+what+".", func(ctx context.Context, api *client.Client) error {
 				return api.Signal(ctx, sandbox.ID, process.ID, engine.Signal(signal.number))
 			})

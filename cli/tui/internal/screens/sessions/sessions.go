@@ -42,14 +42,14 @@ func (s *Screen) Refresh() {
 		s.sandbox, s.table = s.env.SelectedID, newTable(s.env)
 		s.loaded, s.some, s.failure = false, false, nil
 	}
-	if revision := logsource.RevisionOf(s.env.World, s.sandbox); revision != s.revision {
+	if revision := logsource.RevisionOf(s.env.State, s.sandbox); revision != s.revision {
 		s.revision = revision
 		s.list()
 	}
 }
 
 func (s *Screen) list() {
-	if _, selected := s.env.Selected(); !selected || !s.env.World.Online() || s.shown.Err() != nil {
+	if _, selected := s.env.Selected(); !selected || !s.env.State.Online() || s.shown.Err() != nil {
 		return
 	}
 	if s.stale = s.listing; s.listing {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"example.com/space/cli/internal/commands"
-	"example.com/space/cli/internal/typed"
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
 )
@@ -51,7 +51,7 @@ func state(p engine.Process) string {
 	case p.ExitStatus == engine.ExitTimedOut:
 		return fmt.Sprintf("timed out (%d)", *p.ExitCode)
 	case p.ExitStatus == engine.ExitSignaled && *p.ExitCode > 128:
-		return fmt.Sprintf("SIG%s (%d)", typed.Signal(*p.ExitCode-128), *p.ExitCode)
+		return fmt.Sprintf("SIG%s (%d)", flagvalue.Signal(*p.ExitCode-128), *p.ExitCode)
 	}
 	return fmt.Sprintf("exited (%d)", *p.ExitCode)
 }

@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/space/cli/internal/recipe"
-	"example.com/space/cli/internal/stock"
+	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -53,7 +52,7 @@ func pathFrom(dir, path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	if path == recipe.Stdin {
+	if path == templatebuild.Stdin {
 		return "./" + path
 	}
 	return path
@@ -104,7 +103,7 @@ func (s *Screen) askPool(r row) {
 
 func (s *Screen) setPool(set engine.SetPool) {
 	s.env.Do("set the pool of "+set.Template, func(ctx context.Context, c *client.Client) error {
-		_, err := stock.OnceBuilt(func() (engine.Pool, error) { return c.SetPool(ctx, set) }, func(id engine.BuildID) error {
+		_, err := templatebuild.RetryAfterStockBuild(func() (engine.Pool, error) { return c.SetPool(ctx, set) }, func(id engine.BuildID) error {
 			s.env.Post(func() {
 				s.env.Notify("Building " + set.Template + " first. Keep the dashboard open, and the pool is set afterwards.")
 			})

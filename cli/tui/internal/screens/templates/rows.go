@@ -36,7 +36,7 @@ func (r row) failed() bool {
 }
 
 func (s *Screen) collect() []row {
-	world, rows := s.env.World, map[engine.TemplateRef]row{}
+	current, rows := s.env.State, map[engine.TemplateRef]row{}
 	change := func(text string, edit func(*row)) {
 		if ref, err := engine.ParseTemplateRef(text); err == nil && ref.Tag != "" {
 			r := rows[ref]
@@ -46,22 +46,22 @@ func (s *Screen) collect() []row {
 		}
 	}
 	users := map[engine.Digest][]string{}
-	for _, sandbox := range world.Sandboxes {
+	for _, sandbox := range current.Sandboxes {
 		if digest := sandbox.TemplateDigest; digest != nil {
 			users[*digest] = append(users[*digest], sandbox.Label())
 		}
 	}
-	for ref, template := range world.Templates {
+	for ref, template := range current.Templates {
 		slices.Sort(users[template.Digest])
 		rows[ref] = row{ref: ref, template: &template, users: users[template.Digest]}
 	}
-	for _, name := range describe.UnbuiltStock(slices.Collect(maps.Values(world.Templates))) {
+	for _, name := range describe.UnbuiltStock(slices.Collect(maps.Values(current.Templates))) {
 		change(name, func(r *row) { r.stock = true })
 	}
-	for _, pool := range world.Status.Pools {
+	for _, pool := range current.Status.Pools {
 		change(pool.Template, func(r *row) { r.pool = pool })
 	}
-	for _, build := range world.Builds {
+	for _, build := range current.Builds {
 		change(build.Template, func(r *row) {
 			if r.build == nil || outranks(build, *r.build) {
 				r.build = &build
@@ -71,7 +71,7 @@ func (s *Screen) collect() []row {
 	for ref, run := range s.runs {
 		change(ref.String(), func(r *row) { r.run = run })
 	}
-	return slices.SortedFunc(slices.Values(slices.DeleteFunc(slices.Collect(maps.Values(rows)), s.bygone)), func(a, b row) int {
+	return slices.SortedFunc(slices.Values(slices.DeleteFunc(slices.Collect(maps.Values(rows)), s.obsolete)), func(a, b row) int {
 		return cmp.Or(strings.Compare(a.ref.Name, b.ref.Name), strings.Compare(a.ref.Tag, b.ref.Tag))
 	})
 }
@@ -84,7 +84,7 @@ func outranks(a, b engine.Build) bool {
 }
 
 // bygone is a name of which only old builds are left.
-func (s *Screen) bygone(r row) bool {
+func (s *Screen) obsolete(r row) bool {
 	justFailed := r.failed() && r.build.EndedAt != nil && r.build.EndedAt.After(s.opened)
 	return r.template == nil && !r.stock && !r.building() && !justFailed
 }

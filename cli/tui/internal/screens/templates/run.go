@@ -3,14 +3,12 @@ package templates
 import (
 	"context"
 	"errors"
-	"strings"
+	"fmt"
 	"sync"
 	"time"
 
 	"example.com/space/cli/internal/buildview"
-	"example.com/space/cli/internal/interrupt"
-	"example.com/space/cli/internal/recipe"
-	"example.com/space/cli/internal/stock"
+	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -61,12 +59,12 @@ func (s *Screen) watchSelected() {
 		s.unwatch()
 		return
 	}
-	if s.watched != nil && s.watched.id == r.build.ID && s.watched.connection == s.env.World.Connections {
+	if s.watched != nil && s.watched.id == r.build.ID && s.watched.connection == s.env.State.Connections {
 		return
 	}
 	s.unwatch()
 	ctx, cancel := context.WithCancel(s.shown)
-	watched := &run{cancel: cancel, id: r.build.ID, connection: s.env.World.Connections}
+	watched := &run{cancel: cancel, id: r.build.ID, connection: s.env.State.Connections}
 	s.watched = watched
 	watched.follow(s.env, func(c *client.Client, report func(engine.BuildEvent)) error {
 		ended, err := c.WaitBuild(ctx, watched.id, report)
@@ -125,21 +123,18 @@ func (s *Screen) showsBuildOf(ref engine.TemplateRef) bool {
 }
 
 func buildFolder(ctx context.Context, c *client.Client, ref engine.TemplateRef, dir, file string, report func(engine.BuildEvent)) (engine.Build, error) {
-	found, err := interrupt.Await(ctx, func() (recipe.Recipe, error) { return recipe.Read(dir, file, nil) })
-	if err != nil {
-		if advice, forFlag := strings.CutSuffix(err.Error(), " with -f"); forFlag {
-			err = errors.New(advice + " in the last field")
-		}
+	found, err := templatebuild.Read(ctx, dir, file, nil)
+	if _, missing := errors.AsType[templatebuild.NoDockerfileError](err); missing {
+		return engine.Build{}, fmt.Errorf("%w: name another folder, or the Dockerfile in the last field", err)
+	} else if err != nil {
 		return engine.Build{}, err
 	}
 	options := client.BuildOptions{
 		Request:    engine.CreateBuild{Template: ref.String(), Dockerfile: found.Dockerfile},
 		ContextDir: found.ContextDir, IgnoreFile: found.Ignore, Progress: report,
-		Credentials: func(registry string) (engine.RegistryCredential, error) {
-			return interrupt.Await(ctx, func() (engine.RegistryCredential, error) { return recipe.Login(registry) })
-		},
+		Credentials: templatebuild.Credentials(ctx),
 	}
-	return stock.OnceBuilt(func() (engine.Build, error) { return c.Build(ctx, options) }, func(id engine.BuildID) error {
+	return templatebuild.RetryAfterStockBuild(func() (engine.Build, error) { return c.Build(ctx, options) }, func(id engine.BuildID) error {
 		report(engine.BuildEvent{Type: engine.BuildNotice, Text: "Waiting for the first build of the stock template that it starts from."})
 		_, err := c.WaitBuild(ctx, id, nil)
 		return err

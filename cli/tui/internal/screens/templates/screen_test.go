@@ -73,7 +73,7 @@ func TestListInspectAndStates(t *testing.T) {
 	rig = uitest.New(t)
 	rig.Show(New(rig.Env), ui.Target{})
 	rig.Golden("empty")
-	rig.Env.World.Connections = 0
+	rig.Env.State.Connections = 0
 	rig.Golden("loading")
 }
 

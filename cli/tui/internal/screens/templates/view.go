@@ -18,7 +18,7 @@ import (
 func (s *Screen) View(width, height int) []string {
 	r, found := s.Selected()
 	switch {
-	case s.env.World.Connections == 0:
+	case s.env.State.Connections == 0:
 		return ui.Box("Templates", "", ui.Message("Loading the templates…", "", width-4, height-2), width, height)
 	case !found:
 		return ui.Box("Templates", s.Note(), s.Table.View(width-4, height-2), width, height)
@@ -36,7 +36,7 @@ func (s *Screen) pane(r row, width, height int) []string {
 		return ui.Box("Build of "+name, "", s.buildLines(r, width-4, height-2), width, height)
 	case r.template == nil:
 		advice := "It is built on first use: create a sandbox from it, or press p to give it a pool. Press n to build a template of your own."
-		if _, found := s.env.World.Templates[engine.TemplateRef{Name: engine.DefaultTemplate, Tag: engine.DefaultTag}]; !found {
+		if _, found := s.env.State.Templates[engine.TemplateRef{Name: engine.DefaultTemplate, Tag: engine.DefaultTag}]; !found {
 			advice = "It starts from base, which is missing. `space up` adds that. Press n to build a template of your own."
 		}
 		return ui.Box(name, "", ui.Message("A stock template, not built yet", advice, width-4, height-2), width, height)
@@ -68,14 +68,14 @@ func (s *Screen) buildLines(r row, width, height int) []string {
 	}
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	progress, room := &run.progress, height-len(ending)
+	progress, available := &run.progress, height-len(ending)
 	bars := progress.Bars(width)
-	output := progress.Output(room)
+	output := progress.Output(available)
 	if len(progress.Steps)+len(bars)+len(output)+len(ending) == 0 {
 		return ui.Message("Waiting for the first step…", "", width, height)
 	}
 	var lines []string
-	steps := min(len(progress.Steps), max(room-len(bars)-len(output), room/2, 0))
+	steps := min(len(progress.Steps), max(available-len(bars)-len(output), available/2, 0))
 	for _, step := range progress.Steps[len(progress.Steps)-steps:] {
 		mark := ui.Warn.Render("●")
 		if step.Finished {
@@ -85,8 +85,8 @@ func (s *Screen) buildLines(r row, width, height int) []string {
 		}
 		lines = append(lines, ui.Spread(mark+" "+step.Title, "  "+ui.Faint.Render(step.Result(s.env.Now())), width))
 	}
-	lines = append(lines, bars[:min(len(bars), max(room-len(lines), 0))]...)
-	for _, line := range progress.Output(room - len(lines)) {
+	lines = append(lines, bars[:min(len(bars), max(available-len(lines), 0))]...)
+	for _, line := range progress.Output(available - len(lines)) {
 		lines = append(lines, ui.Faint.Render("  "+line))
 	}
 	return append(lines, ending...)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
-	"example.com/space/cli/tui/internal/world"
 	"example.com/space/engine"
 )
 
@@ -42,7 +42,7 @@ type Rig struct {
 // New returns a rig that is online, with the changes applied.
 func New(t testing.TB, changes ...engine.Change) *Rig {
 	r := &Rig{t: t}
-	r.Env = &ui.Env{Loop: r, Context: t.Context(), World: world.New(), Now: func() time.Time { return Now }}
+	r.Env = &ui.Env{Loop: r, Context: t.Context(), State: state.New(), Now: func() time.Time { return Now }}
 	r.Stage = &ui.Stage{Env: r.Env, Back: func() {}, Quit: func() {}}
 	r.Apply(append(changes, engine.Change{Type: engine.ChangeSynced})...)
 	return r
@@ -58,7 +58,7 @@ func (r *Rig) Show(screen ui.Screen, target ui.Target) {
 // Apply changes the world.
 func (r *Rig) Apply(changes ...engine.Change) {
 	for _, change := range changes {
-		r.Env.World.Apply(change)
+		r.Env.State.Apply(change)
 	}
 	if r.Stage.Screen != nil {
 		r.Stage.Screen.Refresh()

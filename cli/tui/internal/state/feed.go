@@ -1,4 +1,4 @@
-package world
+package state
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -42,7 +43,8 @@ type batch struct {
 
 // Run reconnects until ctx ends.
 func (f *Feed) Run(ctx context.Context) {
-	for pause := firstRetry; ; pause = min(2*pause, slowestRetry) {
+	backoff := retry.Backoff{First: firstRetry, Max: slowestRetry}
+	for {
 		began := time.Now()
 		err := f.follow(ctx)
 		if ctx.Err() != nil {
@@ -51,11 +53,9 @@ func (f *Feed) Run(ctx context.Context) {
 			f.change(func(b *batch) { b.lost = err })
 		}
 		if time.Since(began) > slowestRetry {
-			pause = firstRetry
+			backoff.Reset()
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !backoff.Wait(ctx) {
 			return
 		}
 	}
@@ -98,7 +98,7 @@ func (f *Feed) change(edit func(*batch)) {
 }
 
 // Drain applies all that waits. After a new connection it also returns its client.
-func (f *Feed) Drain(w *World) (connected *client.Client, changed bool) {
+func (f *Feed) Drain(w *State) (connected *client.Client, changed bool) {
 	f.mu.Lock()
 	b := f.waiting
 	f.waiting = batch{}

@@ -1,5 +1,5 @@
-// Package world is the engine's state as the dashboard knows it, and the feed that keeps it current.
-package world
+// Package state is the engine's state as the dashboard knows it, and the feed that keeps it current.
+package state
 
 import (
 	"example.com/space/engine"
@@ -15,7 +15,7 @@ type SecretKey struct {
 }
 
 // World is folded from the engine's changes. It belongs to the dashboard's loop, and screens only read it.
-type World struct {
+type State struct {
 	Status    engine.Status
 	Sandboxes map[engine.SandboxID]engine.Sandbox
 	Templates map[engine.TemplateRef]engine.Template // by name and tag
@@ -32,8 +32,8 @@ type World struct {
 }
 
 // New returns a world that is still loading.
-func New() *World {
-	return &World{
+func New() *State {
+	return &State{
 		Sandboxes: map[engine.SandboxID]engine.Sandbox{},
 		Templates: map[engine.TemplateRef]engine.Template{},
 		Builds:    map[engine.BuildID]engine.Build{},
@@ -44,10 +44,10 @@ func New() *World {
 }
 
 // Online reports whether the state is current.
-func (w *World) Online() bool { return w.Connections > 0 && w.Lost == nil }
+func (w *State) Online() bool { return w.Connections > 0 && w.Lost == nil }
 
 // Stats is a sandbox's latest sample.
-func (w *World) Stats(id engine.SandboxID) (engine.SandboxStats, bool) {
+func (w *State) Stats(id engine.SandboxID) (engine.SandboxStats, bool) {
 	history := w.History[id]
 	if len(history) == 0 {
 		return engine.SandboxStats{}, false
@@ -56,7 +56,7 @@ func (w *World) Stats(id engine.SandboxID) (engine.SandboxStats, bool) {
 }
 
 // Apply folds in one change.
-func (w *World) Apply(c engine.Change) {
+func (w *State) Apply(c engine.Change) {
 	switch {
 	case c.Sandbox != nil:
 		put(w.Sandboxes, c.Sandbox.ID, *c.Sandbox, c.Removed || c.Sandbox.State == engine.StateDeleted)
@@ -87,7 +87,7 @@ func put[K comparable, V any](objects map[K]V, key K, value V, removed bool) {
 }
 
 // record forgets the sandboxes that were not sampled: they have no VM.
-func (w *World) record(samples []engine.SandboxStats) {
+func (w *State) record(samples []engine.SandboxStats) {
 	histories := make(map[engine.SandboxID][]engine.SandboxStats, len(samples))
 	for _, sample := range samples {
 		history := w.History[sample.ID]

@@ -41,18 +41,18 @@ func (t trail) with(newer []engine.SecretAuditRecord, name string) trail {
 
 // ledger is what has been read of the audit. Each name has its own trail, so a busy secret does not hide a quiet one.
 // It is never changed, only replaced.
-type ledger struct {
+type auditCache struct {
 	trails map[string]trail
 	newest engine.SecretAuditID
 }
 
 // refreshed reads what is new since l, and the past of the names that l lacks.
-func (l ledger) refreshed(ctx context.Context, api auditor, names []string) (ledger, error) {
+func (l auditCache) refreshed(ctx context.Context, api auditor, names []string) (auditCache, error) {
 	fresh, err := readTrail(ctx, api, "", l.newest)
 	if err != nil {
 		return l, err
 	}
-	next := ledger{trails: map[string]trail{}, newest: l.newest}
+	next := auditCache{trails: map[string]trail{}, newest: l.newest}
 	if len(fresh.records) > 0 {
 		next.newest = fresh.records[0].ID
 	}
@@ -94,7 +94,7 @@ type usage struct {
 	last          time.Time
 }
 
-func (l ledger) usageOf(secret engine.Secret) usage {
+func (l auditCache) usageOf(secret engine.Secret) usage {
 	all, known := l.trails[secret.Name]
 	u := usage{trail: trail{cut: all.cut}, known: known}
 	for _, record := range all.records {

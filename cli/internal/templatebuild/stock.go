@@ -1,13 +1,13 @@
-// Package stock waits for the templates that the engine builds on first use.
-package stock
+package templatebuild
 
 import (
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
 
-// OnceBuilt makes a request, and if that starts the first build of a stock template, awaits it and asks again.
-func OnceBuilt[T any](request func() (T, error), await func(engine.BuildID) error) (T, error) {
+// RetryAfterStockBuild makes a request. If that starts the first build of a stock template, it waits for the build
+// and repeats the request.
+func RetryAfterStockBuild[T any](request func() (T, error), await func(engine.BuildID) error) (T, error) {
 	for awaited := map[engine.BuildID]bool{}; ; {
 		result, err := request()
 		id, pending := client.PendingBuild(err)

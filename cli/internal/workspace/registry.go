@@ -27,7 +27,7 @@ func idOf(sandbox engine.Sandbox) ID { return idIn(sandbox.Annotations) }
 
 func idIn(annotations engine.Annotations) ID {
 	var note annotation
-	if json.Unmarshal([]byte(annotations[engine.WorkspaceAnnotation]), &note) != nil || !randomID.MatchString(string(note.ID)) {
+	if json.Unmarshal([]byte(annotations[engine.WorkspaceAnnotation]), &note) != nil || !randomID().MatchString(string(note.ID)) {
 		return ""
 	}
 	return note.ID
@@ -42,7 +42,7 @@ type origin struct {
 }
 
 // Shelf is the user's folder of workspaces' records.
-type Shelf struct {
+type Registry struct {
 	Dir string
 	// Home and Viewer are noted in new records, and say whose absence proves that a record is not needed.
 	Home, Viewer string
@@ -58,13 +58,13 @@ func DefaultDir() (string, error) {
 }
 
 // HostDir returns the folder that a sandbox's workspace was copied from, or "" if this user has no record of it.
-func (s Shelf) HostDir(annotations engine.Annotations) string {
+func (s Registry) HostDir(annotations engine.Annotations) string {
 	from, _ := load[origin](filepath.Join(s.Dir, string(idIn(annotations))), originFile)
 	return from.HostDir
 }
 
 // Sweep deletes the records whose sandboxes are all gone and cannot be recovered.
-func (s Shelf) Sweep(ctx context.Context, api *client.Client) (err error) {
+func (s Registry) Sweep(ctx context.Context, api *client.Client) (err error) {
 	// The locks come first, or a sandbox could get its workspace just after the engine has listed it without one.
 	idle := s.lockIdle(func(o origin) bool { return o.Viewer == s.Viewer })
 	defer closeAll(idle)
@@ -99,7 +99,7 @@ func (s Shelf) Sweep(ctx context.Context, api *client.Client) (err error) {
 }
 
 // Purge deletes the records of a home that has been deleted.
-func (s Shelf) Purge() (err error) {
+func (s Registry) Purge() (err error) {
 	idle := s.lockIdle(func(o origin) bool { return o.Home == s.Home })
 	defer closeAll(idle)
 	for _, record := range idle {
@@ -108,7 +108,7 @@ func (s Shelf) Purge() (err error) {
 	return err
 }
 
-func (s Shelf) lockIdle(chosen func(origin) bool) map[ID]*store {
+func (s Registry) lockIdle(chosen func(origin) bool) map[ID]*store {
 	idle := map[ID]*store{}
 	entries, _ := os.ReadDir(s.Dir)
 	for _, entry := range entries {

@@ -1,14 +1,23 @@
-package recipe
+package templatebuild
 
 import (
+	"context"
+
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"example.com/space/engine"
 )
 
-// Login finds a login where Docker or Podman keeps it, which may be in a credential helper.
-func Login(host string) (engine.RegistryCredential, error) {
+// Credentials returns a function that finds a registry's login where Docker or Podman keeps it, which may be in a
+// credential helper.
+func Credentials(ctx context.Context) func(host string) (engine.RegistryCredential, error) {
+	return func(host string) (engine.RegistryCredential, error) {
+		return interruptible(ctx, func() (engine.RegistryCredential, error) { return login(host) })
+	}
+}
+
+func login(host string) (engine.RegistryCredential, error) {
 	registry, err := name.NewRegistry(host)
 	if err != nil {
 		return engine.RegistryCredential{}, err

@@ -16,6 +16,7 @@ func TestABombIsRefusedUnexpanded(t *testing.T) {
 		"aliases of a list":  {repeats("{methods: [" + strings.Repeat("GET, ", 5000) + "GET]}"), "100000 values"},
 		"aliases of a text":  {repeats("a.test/" + strings.Repeat("a", 100_000)), "4 MiB"},
 		"an alias of itself": {head + "&r [*r]", "32 deep"},
+		"repeated keys":      {head + "{" + strings.Repeat("a: 1, ", 40_000) + "}", "too many keys"},
 		"nesting":            {head + strings.Repeat("[", 1<<20), "max depth"},
 		"size":               {strings.Repeat("#", MaxBytes+1), "4 MiB"},
 	} {

@@ -27,7 +27,7 @@ import (
 const guestParent = "/workspace"
 
 // Parcel is a folder that has been read, and waits for a sandbox.
-type Parcel struct {
+type Upload struct {
 	*Workspace
 	// Notes are for the user, once it is delivered.
 	Notes     []string
@@ -41,14 +41,14 @@ type Parcel struct {
 }
 
 // Pack reads a folder into a new record, which is the first baseline. Close the parcel when done.
-func (s Shelf) Pack(ctx context.Context, dir string) (_ *Parcel, err error) {
+func (s Registry) Pack(ctx context.Context, dir string) (_ *Upload, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return nil, err
 	}
-	p := &Parcel{id: ID(rand.Text()), Workspace: &Workspace{shelf: s, origin: origin{HostDir: dir, Home: s.Home, Viewer: s.Viewer}}}
+	p := &Upload{id: ID(rand.Text()), Workspace: &Workspace{registry: s, origin: origin{HostDir: dir, Home: s.Home, Viewer: s.Viewer}}}
 	if p.host.root, err = os.OpenRoot(dir); err != nil {
 		return nil, err
 	}
@@ -69,25 +69,25 @@ func (s Shelf) Pack(ctx context.Context, dir string) (_ *Parcel, err error) {
 	return p, nil
 }
 
-func (p *Parcel) fill(ctx context.Context) (err error) {
+func (p *Upload) fill(ctx context.Context) (err error) {
 	if err := p.store.lock(ctx); err != nil {
 		return err
 	}
 	if err := save(p.store, originFile, p.origin); err != nil {
 		return err
 	}
-	rules, host := p.rules(ctx), newView(p.host, p.store, p.store.loadSightings(seenOnHost), math.MaxInt64)
+	rules, host := p.rules(ctx), newView(p.host, p.store, p.store.loadStatCache(hostStatCache), math.MaxInt64)
 	if p.files, p.folders, err = host.survey(ctx, selection{pinned: rules.tracked(ctx), ignores: rules.ignores}); err != nil {
 		return err
 	}
 	p.entries, p.omits = host.entries, func(name string) bool { return rules.hidden.Ignores(name, false) }
-	return errors.Join(rules.err, save(p.store, string(firstBaseline)+".baseline", baselineRecord{Files: p.files}), p.store.saveSightings(host.seen))
+	return errors.Join(rules.err, save(p.store, string(firstBaseline)+".baseline", baselineRecord{Files: p.files}), p.store.saveStatCache(host.stats))
 }
 
 // Deliver copies the files into a sandbox, and makes its commands start among them.
-func (p *Parcel) Deliver(ctx context.Context, api *client.Client, sandbox engine.SandboxID) (err error) {
+func (p *Upload) Deliver(ctx context.Context, api *client.Client, sandbox engine.SandboxID) (err error) {
 	guest := guestSide{files: api.Files(sandbox)}
-	if guest.root, err = vacancy(ctx, guest.files, filepath.Base(p.HostDir)); err != nil {
+	if guest.root, err = freeGuestDir(ctx, guest.files, filepath.Base(p.HostDir)); err != nil {
 		return err
 	}
 	p.GuestDir, p.HasHistory = guest.root, p.history != nil
@@ -103,7 +103,7 @@ func (p *Parcel) Deliver(ctx context.Context, api *client.Client, sandbox engine
 	if err != nil {
 		return err
 	}
-	if err := p.noteStamps(ctx, guest); err != nil {
+	if err := p.cacheGuestStamps(ctx, guest); err != nil {
 		return err
 	}
 	note, err := json.Marshal(annotation{ID: p.id})
@@ -119,7 +119,7 @@ func (p *Parcel) Deliver(ctx context.Context, api *client.Client, sandbox engine
 }
 
 // vacancy keeps clear of what a template or a snapshot has there, which would pass for the sandbox's work.
-func vacancy(ctx context.Context, files *client.Files, name string) (string, error) {
+func freeGuestDir(ctx context.Context, files *client.Files, name string) (string, error) {
 	first := path.Join(guestParent, strings.ToValidUTF8(strings.ReplaceAll(name, "/", "root"), "_"))
 	for dir, n := first, 2; n < 100; dir, n = fmt.Sprintf("%s-%d", first, n), n+1 {
 		if _, err := files.Stat(ctx, dir, false); engine.CodeOf(err) == engine.CodeNotFound {
@@ -131,11 +131,11 @@ func vacancy(ctx context.Context, files *client.Files, name string) (string, err
 	return "", fmt.Errorf("the sandbox has %s already, and its numbered copies: start from another template", first)
 }
 
-func (p *Parcel) modified(name string) time.Time {
+func (p *Upload) modified(name string) time.Time {
 	return time.Unix(0, p.entries[name].Stamp.Modified).Truncate(time.Second)
 }
 
-func (p *Parcel) pack(archive *tar.Writer) error {
+func (p *Upload) pack(archive *tar.Writer) error {
 	for _, name := range p.folders {
 		mode := int64(fs.FileMode(p.entries[name].Mode).Perm() | 0o700)
 		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: mode, ModTime: p.modified(name), Format: tar.FormatGNU}); err != nil {
@@ -151,8 +151,8 @@ func (p *Parcel) pack(archive *tar.Writer) error {
 }
 
 // noteStamps spares the first diff from reading every file back. A file that still has the time it was given has not been written.
-func (p *Parcel) noteStamps(ctx context.Context, guest side) error {
-	arrived := newView(guest, p.store, p.store.loadSightings(seenAtFirst), 0)
+func (p *Upload) cacheGuestStamps(ctx context.Context, guest side) error {
+	arrived := newView(guest, p.store, p.store.loadStatCache(initialStatCache), 0)
 	if _, err := arrived.list(ctx, append([]string{"."}, p.folders...)); err != nil {
 		return err
 	}
@@ -161,13 +161,13 @@ func (p *Parcel) noteStamps(ctx context.Context, guest side) error {
 		if stamp.Size != version.Size || stamp.Modified != p.modified(name).UnixNano() {
 			stamp = engine.FileStamp{}
 		}
-		arrived.seen.note(name, stamp, version)
+		arrived.stats.note(name, stamp, version)
 	}
-	return p.store.saveSightings(arrived.seen)
+	return p.store.saveStatCache(arrived.stats)
 }
 
 // Close drops the record, unless a sandbox has got it.
-func (p *Parcel) Close() {
+func (p *Upload) Close() {
 	if p.history != nil {
 		_ = p.history.Close()
 	}

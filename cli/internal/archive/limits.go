@@ -17,19 +17,19 @@ const (
 )
 
 // room is what an archive may take of this machine. The guest decides how long it goes on.
-type room struct {
+type limits struct {
 	namesBytes int
 	measure    func(fd int, disk *unix.Statfs_t) error
 	// reserves is what must stay free on each filesystem: a tenth of what was free at first, at most maxReserveBytes.
 	reserves map[unix.Fsid]int64
 }
 
-func newRoom() *room {
-	return &room{namesBytes: maxNamesBytes, measure: unix.Fstatfs, reserves: map[unix.Fsid]int64{}}
+func newLimits() *limits {
+	return &limits{namesBytes: maxNamesBytes, measure: unix.Fstatfs, reserves: map[unix.Fsid]int64{}}
 }
 
 // TakeName implements tarfs.Limits.
-func (r *room) TakeName(name string) error {
+func (r *limits) TakeName(name string) error {
 	if len(name) > maxPathBytes {
 		return fmt.Errorf("the path %.200q is longer than %d bytes", name, maxPathBytes)
 	}
@@ -40,7 +40,7 @@ func (r *room) TakeName(name string) error {
 }
 
 // TakeSpace implements tarfs.Limits.
-func (r *room) TakeSpace(fd int, size int64) error {
+func (r *limits) TakeSpace(fd int, size int64) error {
 	var disk unix.Statfs_t
 	if r.measure(fd, &disk) != nil || disk.Blocks == 0 { // some filesystems do not tell
 		return nil

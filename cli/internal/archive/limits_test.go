@@ -39,9 +39,9 @@ func expectRefusal(t *testing.T, err error, why string) {
 	}
 }
 
-func TestAnEndlessArchiveLeavesRoomOnTheDisk(t *testing.T) {
+func TestAnEndlessArchiveLeavesLimitsOnTheDisk(t *testing.T) {
 	const blocks, blockBytes = 100, 1024
-	dest, small := t.TempDir(), newRoom()
+	dest, small := t.TempDir(), newLimits()
 	small.measure = func(_ int, disk *unix.Statfs_t) error {
 		files, err := os.ReadDir(dest) // with the empty one that is asked about
 		*disk = unix.Statfs_t{Blocks: blocks, Bsize: blockBytes, Bavail: uint64(blocks + 1 - len(files))}
@@ -71,7 +71,7 @@ func TestEndlessNamesEndTheCopy(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			const names = 100
-			dest, small := t.TempDir(), newRoom()
+			dest, small := t.TempDir(), newLimits()
 			small.namesBytes = names * nameOverheadBytes
 			expectRefusal(t, unpack(endless(t, entry), Target{dest, Contents, Contents}, nil, small), "too many files")
 			if made := len(describe(t, dest)); made > names {

@@ -1,12 +1,13 @@
-// Package typed reads sizes, durations and signals as people type them. Each type is a flag's value.
-package typed
+// Package flagvalue reads sizes, durations and signals as people type them. Each type is a flag's value.
+package flagvalue
 
 import (
 	"errors"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/docker/go-units"
 
 	"example.com/space/engine"
 )
@@ -18,21 +19,22 @@ const largestMiB = 1 << 20
 
 // Set reads 2g, 2GB, 2GiB, 1.5 G or 512m, rounding up to a whole MiB.
 func (m *MiB) Set(text string) error {
-	parts := regexp.MustCompile(`^(\d*\.?\d+)\s*(?:([kmgt])i?)?(b?)$`).FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
-	if parts == nil {
-		return errors.New("write a size like 512MiB, 2g or 1.5GB")
+	text = strings.ToLower(strings.TrimSpace(text))
+	if strings.HasSuffix(text, "i") { // as Kubernetes writes it
+		text += "b"
 	}
-	number, _ := strconv.ParseFloat(parts[1], 64)
-	size := number * map[string]float64{"": 1.0 / (1 << 20), "k": 1.0 / (1 << 10), "m": 1, "g": 1 << 10, "t": 1 << 20}[parts[2]]
+	size, err := units.RAMInBytes(text)
 	switch {
+	case err != nil || strings.ContainsAny(text, "enx"): // RAMInBytes also reads exponents, Inf, NaN and hexadecimal
+		return errors.New("write a size like 512MiB, 2g or 1.5GB")
 	case size == 0:
 		return errors.New("a size must be more than zero")
-	case parts[2]+parts[3] == "" && number <= largestMiB: // a larger number can only be bytes
-		return errors.New("give it a unit, like " + parts[1] + "MiB or " + parts[1] + "GiB")
-	case size > largestMiB:
+	case size < 0 || size > largestMiB*units.MiB: // negative after an overflow
 		return errors.New("the largest size is " + MiB(largestMiB).String())
+	case strings.Trim(text, "0123456789.") == "" && size <= largestMiB: // a larger number can only be bytes
+		return errors.New("give it a unit, like " + text + "MiB or " + text + "GiB")
 	}
-	*m = MiB(math.Ceil(size))
+	*m = MiB((size + units.MiB - 1) / units.MiB)
 	return nil
 }
 

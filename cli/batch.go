@@ -47,7 +47,7 @@ func inParallel[Item, T any](ctx context.Context, items []Item, work func(contex
 }
 
 // failsAlike reports whether a failure on one item would be that of all the others too.
-func failsAlike(ctx context.Context, err error) bool {
+func abortsBatch(ctx context.Context, err error) bool {
 	return ctx.Err() != nil || errors.Is(err, client.ErrUnreachable)
 }
 
@@ -61,7 +61,7 @@ func (a *app) removeEach(ctx context.Context, refs []string, remove func(api *cl
 		switch err := remove(api, ref); {
 		case err == nil:
 			a.Noticef("Removed %s.", ref)
-		case failsAlike(ctx, err):
+		case abortsBatch(ctx, err):
 			return err
 		default:
 			a.printError(err)
