@@ -49,7 +49,7 @@ func sendOutput(c *call, pid int, attachment *process.Attachment) {
 	}
 	frames, more := attachment.Take(false)
 	attached := guestapi.EncodeJSON(guestapi.FrameAttached, guestapi.Attached{PID: pid, Next: attachment.First})
-	batch := append([]pages.Parcel{{Head: attached}}, frames...)
+	batch := append([]pages.Payload{{Head: attached}}, frames...)
 	for {
 		if pages.SendCopies(c.conn, batch) != nil {
 			_ = c.conn.Close() // or a worker would wait for the rest, if only a pipe was lacking
@@ -120,7 +120,7 @@ func feed(c *call, target *process.Process) {
 }
 
 // applyInput takes over data, which is what the frame's payload lacks.
-func applyInput(c *call, target *process.Process, frame guestapi.Frame, data pages.Parcel) error {
+func applyInput(c *call, target *process.Process, frame guestapi.Frame, data pages.Payload) error {
 	seq, head, err := frame.Numbered()
 	switch {
 	case frame.Type == guestapi.FrameCloseStdin:

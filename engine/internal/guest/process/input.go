@@ -26,7 +26,7 @@ type inputQueue struct {
 
 	mu      sync.Mutex
 	changed *sync.Cond
-	pieces  []pages.Parcel // an empty one is the end of input
+	pieces  []pages.Payload // an empty one is the end of input
 	cost    int
 	lastSeq map[string]engine.Seq
 	ended   bool // an end has been queued
@@ -41,7 +41,7 @@ func startInputQueue(sink inputSink) *inputQueue {
 }
 
 // write reports whether it has kept data.
-func (q *inputQueue) write(writer string, seq engine.Seq, data pages.Parcel) bool {
+func (q *inputQueue) write(writer string, seq engine.Seq, data pages.Payload) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.cost >= inputQueueBytes && !q.dead {
@@ -60,7 +60,7 @@ func (q *inputQueue) end() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.ended = true
-	q.push(pages.Parcel{})
+	q.push(pages.Payload{})
 }
 
 func (q *inputQueue) closed() bool {
@@ -70,7 +70,7 @@ func (q *inputQueue) closed() bool {
 	return q.dead || q.ended && isPipe
 }
 
-func (q *inputQueue) push(piece pages.Parcel) bool {
+func (q *inputQueue) push(piece pages.Payload) bool {
 	if !q.dead {
 		q.pieces = append(q.pieces, piece)
 		q.cost += guestapi.ChunkCost(piece.Len())
@@ -79,16 +79,16 @@ func (q *inputQueue) push(piece pages.Parcel) bool {
 	return !q.dead
 }
 
-func (q *inputQueue) pop() (piece pages.Parcel, alive bool) {
+func (q *inputQueue) pop() (piece pages.Payload, alive bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.pieces) == 0 && !q.dead {
 		q.changed.Wait()
 	}
 	if q.dead {
-		return pages.Parcel{}, false
+		return pages.Payload{}, false
 	}
-	piece, q.pieces[0], q.pieces = q.pieces[0], pages.Parcel{}, q.pieces[1:]
+	piece, q.pieces[0], q.pieces = q.pieces[0], pages.Payload{}, q.pieces[1:]
 	q.cost -= guestapi.ChunkCost(piece.Len())
 	q.changed.Broadcast()
 	return piece, true

@@ -22,7 +22,7 @@ type outputLog struct {
 	news    *sync.Cond // for the attachment
 	room    *sync.Cond // for the pumps
 	first   engine.Seq
-	frames  []pages.Parcel
+	frames  []pages.Payload
 	cost    int
 	current *Attachment
 	written int64 // bytes, since the start
@@ -44,7 +44,7 @@ func newOutputLog() *outputLog {
 	return log
 }
 
-func frameCost(frame pages.Parcel) int {
+func frameCost(frame pages.Payload) int {
 	return guestapi.ChunkCost(frame.Len() - guestapi.NumberedHeaderBytes)
 }
 
@@ -57,11 +57,11 @@ func (l *outputLog) add(kind guestapi.FrameType, buffer *frameBuffer, size int) 
 		frame = slices.Clone(frame)
 		frameBuffers.Put(buffer)
 	}
-	l.addFrame(kind, pages.Parcel{Head: frame})
+	l.addFrame(kind, pages.Payload{Head: frame})
 }
 
 // addFrame is add for a frame that begins with room for its header.
-func (l *outputLog) addFrame(kind guestapi.FrameType, frame pages.Parcel) {
+func (l *outputLog) addFrame(kind guestapi.FrameType, frame pages.Payload) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	size := frame.Len() - guestapi.NumberedHeaderBytes
@@ -83,7 +83,7 @@ func (l *outputLog) full() bool { return l.cost >= guestapi.OutputWindow }
 // holdsUpWriters is false for a daemon's output while no worker is attached, because none may ever come for it.
 func (l *outputLog) holdsUpWriters() bool { return !l.closed && (l.exit == nil || l.current != nil) }
 
-func (l *outputLog) append(kind guestapi.FrameType, frame pages.Parcel) {
+func (l *outputLog) append(kind guestapi.FrameType, frame pages.Payload) {
 	guestapi.PutNumberedHeader(frame.Head, kind, l.next())
 	guestapi.PutLength(frame.Head, frame.Len())
 	l.frames = append(l.frames, frame)
@@ -94,7 +94,7 @@ func (l *outputLog) append(kind guestapi.FrameType, frame pages.Parcel) {
 func (l *outputLog) reportDropped() {
 	if l.dropped > 0 {
 		const notice = "\nspace: %d bytes of background output were dropped while the engine was away\n"
-		l.append(guestapi.FrameStderr, pages.Parcel{Head: fmt.Appendf(make([]byte, guestapi.NumberedHeaderBytes), notice, l.dropped)})
+		l.append(guestapi.FrameStderr, pages.Payload{Head: fmt.Appendf(make([]byte, guestapi.NumberedHeaderBytes), notice, l.dropped)})
 		l.dropped = 0
 	}
 }
@@ -134,7 +134,7 @@ func (l *outputLog) complete() bool {
 func (l *outputLog) drop(through engine.Seq) {
 	for ; l.first <= through; l.first++ {
 		frame := l.frames[0]
-		l.frames[0], l.frames = pages.Parcel{}, l.frames[1:]
+		l.frames[0], l.frames = pages.Payload{}, l.frames[1:]
 		l.cost -= frameCost(frame)
 		frame.Body.Close()
 		if head := frame.Head; cap(head) == len(frameBuffer{}) && !l.shared {
@@ -206,7 +206,7 @@ func (a *Attachment) Linger(limit time.Duration) {
 
 // Take returns the frames that are new, and says whether more may follow. The last is the exit, if it is still attached.
 // A process whose output stays open has a first exit too, in front of the later chunks.
-func (a *Attachment) Take(wait bool) (frames []pages.Parcel, more bool) {
+func (a *Attachment) Take(wait bool) (frames []pages.Payload, more bool) {
 	l := a.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -227,8 +227,8 @@ func (a *Attachment) Take(wait bool) (frames []pages.Parcel, more bool) {
 	return frames, true
 }
 
-func (l *outputLog) exitFrame(open bool) pages.Parcel {
-	return pages.Parcel{Head: guestapi.EncodeJSON(guestapi.FrameExit, guestapi.Exited{Exit: *l.exit, OutputOpen: open})}
+func (l *outputLog) exitFrame(open bool) pages.Payload {
+	return pages.Payload{Head: guestapi.EncodeJSON(guestapi.FrameExit, guestapi.Exited{Exit: *l.exit, OutputOpen: open})}
 }
 
 // Ack drops the chunks up to seq, as far as they were taken.

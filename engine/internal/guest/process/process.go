@@ -199,7 +199,7 @@ func (p *Process) Resize(size engine.TerminalSize) error {
 }
 
 // Write takes over input and queues it, and waits while the queue is full. It drops a named writer's repeats.
-func (p *Process) Write(writer string, seq engine.Seq, data pages.Parcel) error {
+func (p *Process) Write(writer string, seq engine.Seq, data pages.Payload) error {
 	if p.input != nil && p.input.write(writer, seq, data) {
 		return nil
 	}

@@ -155,7 +155,7 @@ func (p *pump) move(fd int) int {
 	whole := termtext.WholeCharacters(last)
 	head := append(make([]byte, guestapi.NumberedHeaderBytes), p.tail...)
 	p.tail = append(p.tail[:0], last[whole:]...)
-	p.log.addFrame(p.kind, pages.Parcel{Head: head, Body: body, Tail: last[:whole]})
+	p.log.addFrame(p.kind, pages.Payload{Head: head, Body: body, Tail: last[:whole]})
 	return body.Len() + len(last)
 }
 

@@ -35,8 +35,8 @@ func connect(t *testing.T) (near, far net.Conn) {
 	return near, far
 }
 
-// receive has data sent and received as one parcel.
-func receive(t *testing.T, near, far net.Conn, data []byte) Parcel {
+// receive has data sent and received as one payload.
+func receive(t *testing.T, near, far net.Conn, data []byte) Payload {
 	go far.Write(data) //nolint:errcheck // a failure shows in Receive
 	p, err := Receive(near, len(data))
 	check(t, err)
@@ -72,7 +72,7 @@ func TestAllIsCopiedOnceThePipesAreUsedUp(t *testing.T) {
 	}
 }
 
-func TestACutParcelIsAnError(t *testing.T) {
+func TestACutPayloadIsAnError(t *testing.T) {
 	near, far := connect(t)
 	_, err := far.Write([]byte("part"))
 	check(t, errors.Join(err, far.(*net.TCPConn).CloseWrite()))
@@ -81,14 +81,14 @@ func TestACutParcelIsAnError(t *testing.T) {
 	}
 }
 
-func TestAParcelCanBeSentAgainUntilItIsClosed(t *testing.T) {
+func TestAPayloadCanBeSentAgainUntilItIsClosed(t *testing.T) {
 	near, far := connect(t)
-	p, plain := receive(t, near, far, []byte("body")), Parcel{Head: []byte("|")}
+	p, plain := receive(t, near, far, []byte("body")), Payload{Head: []byte("|")}
 	p.Head, p.Tail = []byte("<"), []byte(">")
-	check(t, SendCopies(near, []Parcel{plain, p, p, plain, p}))
+	check(t, SendCopies(near, []Payload{plain, p, p, plain, p}))
 	p.Body.Close()
-	if err := SendCopies(near, []Parcel{p}); !errors.Is(err, os.ErrClosed) {
-		t.Errorf("a closed parcel gave %v", err)
+	if err := SendCopies(near, []Payload{p}); !errors.Is(err, os.ErrClosed) {
+		t.Errorf("a closed payload gave %v", err)
 	}
 	check(t, near.(*net.TCPConn).CloseWrite())
 	if got, err := io.ReadAll(far); err != nil || string(got) != "|<body><body>|<body>" {

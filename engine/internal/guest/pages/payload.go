@@ -9,32 +9,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Parcel is the bytes of Head, Body and Tail, any of which may be empty. Its owner closes Body.
-type Parcel struct {
+// Payload is the bytes of Head, Body and Tail, any of which may be empty. Its owner closes Body.
+type Payload struct {
 	Head []byte
 	Body *Run
 	Tail []byte
 }
 
 // Len is the number of its bytes.
-func (p Parcel) Len() int { return len(p.Head) + p.Body.Len() + len(p.Tail) }
+func (p Payload) Len() int { return len(p.Head) + p.Body.Len() + len(p.Tail) }
 
 // Receive waits for size bytes. The result has no Head.
-func Receive(conn net.Conn, size int) (Parcel, error) {
-	var p Parcel
+func Receive(conn net.Conn, size int) (Payload, error) {
+	var p Payload
 	if raw := rawOf(conn); raw != nil && size > 0 {
 		p.Body = fromSocket(raw, size)
 	}
 	p.Tail = make([]byte, size-p.Body.Len())
 	if _, err := io.ReadFull(conn, p.Tail); err != nil {
 		p.Body.Close()
-		return Parcel{}, err
+		return Payload{}, err
 	}
 	return p, nil
 }
 
-// MoveTo writes the parcel, and closes its Body.
-func (p Parcel) MoveTo(destination io.Writer) error {
+// MoveTo writes the payload, and closes its Body.
+func (p Payload) MoveTo(destination io.Writer) error {
 	defer p.Body.Close()
 	if err := write(destination, p.Head); err != nil {
 		return err
@@ -57,7 +57,7 @@ func Send(conn net.Conn, header []byte, body *Run) error {
 	defer body.Close()
 	raw := rawOf(conn)
 	if raw == nil {
-		return Parcel{Head: header, Body: body}.MoveTo(conn)
+		return Payload{Head: header, Body: body}.MoveTo(conn)
 	}
 	err := writeAll(raw, func(fd int) (done bool, err error) {
 		n, err := unix.SendmsgN(fd, header, nil, nil, unix.MSG_MORE)
@@ -70,11 +70,11 @@ func Send(conn net.Conn, header []byte, body *Run) error {
 	return body.moveTo(conn)
 }
 
-// SendCopies writes parcels that stay their owner's, who may close them meanwhile. That fails it.
-func SendCopies(conn net.Conn, parcels []Parcel) error {
+// SendCopies writes payloads that stay their owner's, who may close them meanwhile. That fails it.
+func SendCopies(conn net.Conn, payloads []Payload) error {
 	var plain net.Buffers
-	var before []byte // the Tail of the parcel before
-	for _, p := range parcels {
+	var before []byte // the Tail of the payload before
+	for _, p := range payloads {
 		if p.Body == nil {
 			plain, before = append(plain, before, p.Head), p.Tail
 			continue
