@@ -16,6 +16,7 @@ import (
 	"unicode"
 
 	"example.com/space/engine/lib/pki"
+	"example.com/space/engine/lib/textfile"
 )
 
 // ErrUnreachable matches the errors of requests that the engine did not answer.
@@ -100,14 +101,18 @@ func CAFromEnv() (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	ca, err := os.ReadFile(path)
-	if err == nil && len(ca) == 0 {
+	var ca string
+	data, err := os.ReadFile(path)
+	if err == nil {
+		ca, err = textfile.Decode(data)
+	}
+	if err == nil && ca == "" {
 		err = fmt.Errorf("%s is empty", path)
 	}
 	if err != nil {
 		return "", fmt.Errorf("read SPACE_CA_FILE: %w: unset it, and run `eval \"$(space env)\"`", err)
 	}
-	return strings.TrimPrefix(string(ca), "\ufeff"), nil
+	return ca, nil
 }
 
 func baseURL(listener, text string) (string, error) {

@@ -2,10 +2,8 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"example.com/space/engine"
@@ -69,19 +67,6 @@ func (d *dialer) release(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// parseEvent takes JSON that stops short for a cut connection:
-// the readers of both transports can hand over a cut-off last message as if it were whole.
-func parseEvent(ctx context.Context, text []byte) (engine.Event, error) {
-	event, err := sessionwire.ParseEvent(text)
-	if err == nil {
-		return event, nil
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset >= int64(len(text)) {
-		return engine.Event{}, unreachable(ctx, io.ErrUnexpectedEOF)
-	}
-	return engine.Event{}, fmt.Errorf("the engine sent a malformed event: %w", err)
 }
 
 // explainRecord tells a record that is wrong from a cut connection.

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/retry"
 )
 
 // outage paces the attempts to reach an engine that is away.
 type outage struct {
 	patience time.Duration
 	began    time.Time
-	delay    time.Duration
+	backoff  retry.Backoff
 }
 
 // end notes that the engine has answered, so that the next failure begins a new outage.
@@ -20,23 +21,20 @@ func (o *outage) end() { *o = outage{patience: o.patience} }
 
 // pause waits for the next attempt after a failure, or returns why there is to be none.
 func (o *outage) pause(ctx context.Context, failure error) error {
-	const firstDelay, maxDelay = 2 * time.Millisecond, time.Second
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if o.began.IsZero() {
-		o.began = time.Now()
+	first := o.began.IsZero()
+	if first {
+		o.began, o.backoff = time.Now(), retry.Backoff{First: 2 * time.Millisecond, Max: time.Second}
 	}
 	if !retryable(failure) || time.Since(o.began) > o.patience {
 		return failure
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(o.delay):
-		o.delay = min(max(2*o.delay, firstDelay), maxDelay)
-		return nil
+	if !first { // The first retry is immediate.
+		o.backoff.Wait(ctx)
 	}
+	return ctx.Err()
 }
 
 func retryable(err error) bool {

@@ -17,8 +17,8 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/dataplane/workertest"
+	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/sessiontoken"
-	"example.com/space/engine/internal/sessionwire"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -40,7 +40,6 @@ type rig struct {
 	// expired is how many of the next tokens are minted already expired.
 	expired atomic.Int32
 	mints   atomic.Int32
-	older   atomic.Bool
 }
 
 func newRig(t testing.TB) *rig {
@@ -56,7 +55,7 @@ func newRig(t testing.TB) *rig {
 	r.api.HandleFunc("POST /v1/sandboxes/{id}/file-sessions", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, engine.FileSession{URL: "/v1/sessions/fs_1/files", Token: r.tokens.Sign(r.grant("fs_1", false))})
 	})
-	api, plane := httptest.NewServer(r.inItsAge(r.api)), httptest.NewUnstartedServer(r.inItsAge(r.plane))
+	api, plane := httptest.NewServer(r.api), httptest.NewUnstartedServer(r.plane)
 	r.wires = &wires{Listener: plane.Listener}
 	plane.Listener = r.wires
 	plane.Start()
@@ -87,7 +86,7 @@ func (r *rig) createCommand(w http.ResponseWriter, request *http.Request) {
 	_ = json.NewDecoder(request.Body).Decode(new(engine.CreateCommand))
 	grant := r.grant(engine.SessionID(r.process), true)
 	if dataplane.WantsEvents(request) {
-		r.plane.ServeEvents(w, request, grant, r.command(grant))
+		r.plane.ServeCommand(w, request, grant, r.command(grant), fleet.Route{})
 		return
 	}
 	reply(w, r.command(grant))
@@ -156,24 +155,6 @@ func randomBytes(size int) []byte {
 func onBothTransports(t *testing.T, test func(t *testing.T, r *rig, socket bool)) {
 	t.Run("events", func(t *testing.T) { test(t, newRig(t), false) })
 	t.Run("socket", func(t *testing.T) { test(t, newRig(t), true) })
-	t.Run("older events", func(t *testing.T) { test(t, newRig(t).withoutRecords(), false) })
-	t.Run("older socket", func(t *testing.T) { test(t, newRig(t).withoutRecords(), true) })
-}
-
-// withoutRecords makes it an engine that speaks only JSON.
-func (r *rig) withoutRecords() *rig {
-	r.older.Store(true)
-	return r
-}
-
-func (r *rig) inItsAge(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if r.older.Load() {
-			request.Header.Del("Sec-WebSocket-Protocol")
-			request.Header.Set("Accept", strings.ReplaceAll(request.Header.Get("Accept"), sessionwire.RawType, ""))
-		}
-		next.ServeHTTP(w, request)
-	})
 }
 
 // wires is a listener whose connections can be cut.

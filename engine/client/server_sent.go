@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/r3labs/sse/v2"
@@ -27,11 +26,6 @@ func (c *Client) openServerSent(ctx context.Context, r request, maxBytes int) (*
 	if err != nil {
 		return nil, err
 	}
-	return readServerSent(reply, maxBytes)
-}
-
-// readServerSent takes over the reply's body.
-func readServerSent(reply *http.Response, maxBytes int) (*serverSent, error) {
 	// A proxy's sign-in page would pass for a stream without events.
 	if strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html") {
 		_ = reply.Body.Close()

@@ -51,7 +51,8 @@ func TestAWebPageIsNoStream(t *testing.T) {
 	for _, watching = range r.client.Watch(r.ctx, WatchOptions{}) {
 	}
 	_, building := buildTexts(t, "text/html", "<html>Sign in</html>\n\n")
-	for _, err := range []error{watching, building} {
+	_, attaching := r.client.stream(r.ctx, r.client.api(http.MethodGet, "/v1/events"))
+	for _, err := range []error{watching, building, attaching} {
 		if err == nil || retryable(err) || !strings.Contains(err.Error(), "not from a space engine") {
 			t.Errorf("got %v, want a refusal", err)
 		}

@@ -1,8 +1,8 @@
 package client
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"sync"
 	"time"
@@ -24,7 +24,6 @@ type socket struct {
 	wire     *gatherer
 	input    *input
 	sender   sync.WaitGroup
-	incoming bytes.Buffer
 	outgoing []byte
 }
 
@@ -44,7 +43,8 @@ func (c *Client) dialSocket(ctx context.Context, path string, options *websocket
 func (d *dialer) openSocket(ctx context.Context, input *input) (link, error) {
 	gathering, wire := *d.client.http, &gatherer{transport: d.client.http.Transport}
 	gathering.Transport = wire
-	conn, err := d.client.dialSocket(ctx, d.command.Attach.URL, &websocket.DialOptions{HTTPClient: &gathering, Subprotocols: []string{sessionwire.RawProtocol}})
+	options := &websocket.DialOptions{HTTPClient: &gathering, Subprotocols: []string{sessionwire.RawProtocol}}
+	conn, err := d.client.dialSocket(ctx, d.command.Attach.URL, options)
 	if err != nil {
 		return nil, err
 	}
@@ -79,19 +79,12 @@ func (s *socket) next() (engine.Event, error) {
 }
 
 func (s *socket) read() (engine.Event, error) {
-	s.incoming.Reset()
-	kind, message, err := s.conn.Reader(s.ctx)
-	if err == nil && kind == websocket.MessageBinary {
-		event, err := sessionwire.ReadMessage(message, sessionwire.ReadRawEvent)
-		return event, explainRecord(s.ctx, err)
-	}
-	if err == nil {
-		_, err = s.incoming.ReadFrom(message)
-	}
+	_, message, err := s.conn.Reader(s.ctx)
 	if err != nil {
 		return engine.Event{}, unreachable(s.ctx, err)
 	}
-	return parseEvent(s.ctx, s.incoming.Bytes())
+	event, err := sessionwire.ReadMessage(message, sessionwire.ReadRawEvent)
+	return event, explainRecord(s.ctx, err)
 }
 
 // send stops at a failure, and leaves it to the reading side: events may still be on their way.
@@ -118,12 +111,14 @@ func (s *socket) send() {
 
 func (s *socket) write(frame engine.Frame) (err error) {
 	kind := websocket.MessageText
-	if frame.Type == engine.FrameInput && s.conn.Subprotocol() == sessionwire.RawProtocol {
-		kind, s.outgoing = websocket.MessageBinary, sessionwire.AppendRawInput(s.outgoing[:0], frame)
-	} else if s.outgoing, err = sessionwire.AppendFrame(s.outgoing[:0], frame); err != nil {
+	var message []byte
+	if frame.Type == engine.FrameInput {
+		s.outgoing = sessionwire.AppendRawInput(s.outgoing[:0], frame)
+		kind, message = websocket.MessageBinary, s.outgoing
+	} else if message, err = json.Marshal(frame); err != nil {
 		return err
 	}
-	if err := s.wire.gather(func() error { return s.conn.Write(s.ctx, kind, s.outgoing) }); err != nil {
+	if err := s.wire.gather(func() error { return s.conn.Write(s.ctx, kind, message) }); err != nil {
 		return unreachable(s.ctx, err)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +11,6 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/sessionwire"
 )
-
-// stream is a link over server-sent events, which are all that an older engine sends.
-type stream struct {
-	ctx    context.Context
-	events *serverSent
-}
 
 func (d *dialer) openStream(ctx context.Context) (link, error) {
 	r := d.client.dataPlane(http.MethodGet, d.command.Attach.EventsURL, d.command.Attach.Token)
@@ -49,47 +42,27 @@ func (d *dialer) createAndStream(ctx context.Context, create request) (link, err
 }
 
 func (c *Client) stream(ctx context.Context, r request) (link, error) {
-	r.header.Set("Accept", sessionwire.RawType+", text/event-stream")
+	r.header.Set("Accept", sessionwire.RawType)
 	reply, err := c.send(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	if reply.Header.Get("Content-Type") == sessionwire.RawType {
-		return &rawStream{ctx: ctx, body: reply.Body}, nil
+	if mediaType := reply.Header.Get("Content-Type"); mediaType != sessionwire.RawType {
+		_ = reply.Body.Close()
+		return nil, fmt.Errorf("the reply is not from a space engine (its type is %.80q): check the URLs against `space env`", mediaType)
 	}
-	events, err := readServerSent(reply, sessionwire.MaxMessageBytes)
-	if err != nil {
-		return nil, err
-	}
-	return &stream{ctx: ctx, events: events}, nil
+	return &stream{ctx: ctx, body: reply.Body}, nil
 }
 
-// rawStream is a link over a stream of records.
-type rawStream struct {
+// stream is a link over an HTTP response that holds raw records.
+type stream struct {
 	ctx  context.Context
 	body io.ReadCloser
 }
 
-func (s *rawStream) next() (engine.Event, error) {
+func (s *stream) next() (engine.Event, error) {
 	event, err := sessionwire.ReadRawEvent(s.body)
 	return event, explainRecord(s.ctx, err)
 }
 
-func (s *rawStream) close() { _ = s.body.Close() }
-
-func (s *stream) next() (engine.Event, error) {
-	for {
-		data, err := s.events.next()
-		if errors.Is(err, bufio.ErrTooLong) {
-			return engine.Event{}, fmt.Errorf("the engine sent an event of over %d bytes", sessionwire.MaxMessageBytes)
-		}
-		if err != nil {
-			return engine.Event{}, unreachable(s.ctx, err)
-		}
-		if len(data) > 0 {
-			return parseEvent(s.ctx, data)
-		}
-	}
-}
-
-func (s *stream) close() { s.events.close() }
+func (s *stream) close() { _ = s.body.Close() }

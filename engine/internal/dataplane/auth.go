@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/querystring"
 	"example.com/space/engine/internal/sessiontoken"
 )
@@ -56,8 +57,8 @@ func fileSession(text string) (engine.SessionID, error) {
 
 // admit checks a request's bearer token against the session in its path.
 func (s *Server) admit(r *http.Request, parse sessionParser) (sessiontoken.Grant, error) {
-	token, ok := bearerToken(r)
-	if !ok {
+	token := httpserve.BearerToken(r)
+	if token == "" {
 		return sessiontoken.Grant{}, engine.Errorf(engine.CodeUnauthorized,
 			"the request has no token: send the session's token as `Authorization: Bearer TOKEN`")
 	}
@@ -66,12 +67,4 @@ func (s *Server) admit(r *http.Request, parse sessionParser) (sessiontoken.Grant
 		return sessiontoken.Grant{}, err
 	}
 	return s.tokens.Verify(session, token, time.Now())
-}
-
-func bearerToken(r *http.Request) (string, bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return "", false
-	}
-	return strings.TrimSpace(token), true
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/sessionwire"
 )
 
@@ -86,7 +87,7 @@ func processAndFileEndpoints() []endpoint {
 			"The body ends after the closed event. A disconnect does not end the process. " +
 			"With Accept: " + sessionwire.RawType + ", the events are binary records.",
 		params: []param{lastEventParam, followOutputParam},
-		reply:  content{eventStreamType, reflect.TypeFor[engine.Event]()},
+		reply:  content{httpserve.EventStreamType, reflect.TypeFor[engine.Event]()},
 	}, {
 		id: "attachSession", method: http.MethodGet, path: sessionPath + "/attach", serve: (*Server).attachSocket,
 		summary: "Attach to a process with input",

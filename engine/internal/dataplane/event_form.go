@@ -6,12 +6,11 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/sessionwire"
 )
 
-const eventStreamType = "text/event-stream"
-
-// eventForm is how a stream spells its events.
+// eventForm is the encoding of a stream: server-sent events or raw records.
 type eventForm struct {
 	mediaType string
 	append    func([]byte, engine.Event) ([]byte, error)
@@ -22,12 +21,12 @@ func formOf(r *http.Request) eventForm {
 	if accepts(r, sessionwire.RawType) {
 		return eventForm{sessionwire.RawType, sessionwire.AppendRawEvent, sessionwire.RawKeepAlive()}
 	}
-	return eventForm{eventStreamType, appendServerSent, []byte(": keep-alive\n\n")}
+	return eventForm{httpserve.EventStreamType, appendServerSent, []byte(httpserve.KeepAliveComment)}
 }
 
 // WantsEvents reports whether the request accepts a stream of events in either form.
 func WantsEvents(r *http.Request) bool {
-	return accepts(r, eventStreamType) || accepts(r, sessionwire.RawType)
+	return accepts(r, httpserve.EventStreamType) || accepts(r, sessionwire.RawType)
 }
 
 func accepts(r *http.Request, mediaType string) bool {
@@ -35,10 +34,10 @@ func accepts(r *http.Request, mediaType string) bool {
 }
 
 func appendServerSent(text []byte, event engine.Event) ([]byte, error) {
-	text = append(append(text, "event: "...), event.Type...)
+	var id string
 	if event.Type == engine.EventStdout || event.Type == engine.EventStderr || event.Type == engine.EventResyncRequired {
-		text = strconv.AppendUint(append(text, "\nid: "...), uint64(event.Seq), 10)
+		id = strconv.FormatUint(uint64(event.Seq), 10)
 	}
-	text, err := sessionwire.AppendEvent(append(text, "\ndata: "...), event)
-	return append(text, "\n\n"...), err
+	text, err := sessionwire.AppendEvent(httpserve.AppendEventStart(text, string(event.Type), id), event)
+	return append(text, httpserve.EventEnd...), err
 }

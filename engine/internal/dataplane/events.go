@@ -5,38 +5,48 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"sync"
-	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/sessiontoken"
 )
 
 func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	grant, err := s.admit(r, processSession)
+	if err != nil {
+		return err
+	}
+	attached, err := s.resume(r, grant)
 	if err == nil {
-		s.ServeEvents(w, r, grant, nil)
+		s.serveStream(w, r, nil, func() (*attachment, error) { return attached, nil })
 	}
 	return err
 }
 
-// ServeEvents answers with the event stream of a process that the caller has admitted the request to.
-// With lead it answers 201 and sends that command first, and any failure is an event.
+// ServeEvents is ServeCommand without a route.
 func (s *Server) ServeEvents(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command) {
-	var attached *attachment
-	var err error
-	if lead == nil {
-		if attached, err = s.resume(r, grant); err != nil {
-			s.fail(w, err)
-			return
-		}
-	}
+	s.ServeCommand(w, r, grant, lead, fleet.Route{})
+}
+
+// ServeCommand answers the request that created a command with status 201, the command itself, and then its events.
+// The caller has authorized the request. A zero route is looked up. Any failure is reported as an event.
+func (s *Server) ServeCommand(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command, route fleet.Route) {
+	s.serveStream(w, r, lead, func() (*attachment, error) { return s.attach(r.Context(), route, grant, 0, false) })
+}
+
+// serveStream sends lead, if there is one, and then the events of the process that attach returns.
+func (s *Server) serveStream(w http.ResponseWriter, r *http.Request, lead *engine.Command, attach func() (*attachment, error)) {
 	requestID := w.Header().Get(requestIDHeader)
-	stream := startEventStream(w, formOf(r), lead, s.keepAlive)
-	defer stream.stop()
+	form := formOf(r)
+	stream := &eventStream{form: form, Stream: httpserve.NewStream(w, form.mediaType)}
 	if lead != nil {
-		attached, err = s.attach(r.Context(), grant, 0, false)
+		w.WriteHeader(http.StatusCreated)
+		// If the connection is cut, the next event fails too.
+		_ = stream.send(engine.Event{Type: engine.EventCommand, Command: lead})
 	}
+	defer stream.KeepAlive(s.keepAlive, form.keepAlive)()
+	attached, err := attach()
 	var reason string
 	if err == nil {
 		defer attached.Close()
@@ -52,7 +62,7 @@ func (s *Server) ServeEvents(w http.ResponseWriter, r *http.Request, grant sessi
 	_ = stream.send(closedEvent(reason))
 }
 
-// resume attaches where the request asks to.
+// resume attaches at the position that the request names.
 func (s *Server) resume(r *http.Request, grant sessiontoken.Grant) (*attachment, error) {
 	follow, err := followOutputParam.boolean(r, true)
 	if err != nil {
@@ -64,10 +74,10 @@ func (s *Server) resume(r *http.Request, grant sessiontoken.Grant) (*attachment,
 			return nil, engine.Errorf(engine.CodeInvalidRequest, "Last-Event-ID %.40q is not the id of an event: send a number", text)
 		}
 	}
-	return s.attach(r.Context(), grant, engine.Seq(after), !follow)
+	return s.attach(r.Context(), fleet.Route{}, grant, engine.Seq(after), !follow)
 }
 
-// errCutOff says that the client can be told nothing more.
+// errCutOff means that nothing more can be sent to the client.
 var errCutOff = errors.New("the client's connection is cut")
 
 // relay sends the attached event and then the process's events, and returns the reason for closing.
@@ -97,58 +107,19 @@ func (a *attachment) relay(send func(engine.Event) error) (reason string, err er
 	}
 }
 
-// eventStream writes events, and something between them to keep the connection alive.
+// eventStream writes a session's events to a response. Only one goroutine may send.
 type eventStream struct {
-	form      eventForm
-	mu        sync.Mutex
-	w         http.ResponseWriter
-	flusher   *http.ResponseController
-	buffer    []byte
-	keepAlive *time.Timer
-	stopped   bool
-}
-
-func startEventStream(w http.ResponseWriter, form eventForm, lead *engine.Command, keepAlive time.Duration) *eventStream {
-	w.Header().Set("Content-Type", form.mediaType)
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
-	stream := &eventStream{form: form, w: w, flusher: http.NewResponseController(w)}
-	if lead != nil {
-		w.WriteHeader(http.StatusCreated)
-		_ = stream.send(engine.Event{Type: engine.EventCommand, Command: lead}) // The next event finds a cut connection too.
-	}
-	stream.mu.Lock()
-	defer stream.mu.Unlock()
-	stream.keepAlive = time.AfterFunc(keepAlive, func() {
-		stream.mu.Lock()
-		defer stream.mu.Unlock()
-		if !stream.stopped && stream.write(form.keepAlive) == nil {
-			stream.keepAlive.Reset(keepAlive)
-		}
-	})
-	return stream
+	*httpserve.Stream
+	form   eventForm
+	buffer []byte
 }
 
 func (e *eventStream) send(event engine.Event) (err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	if e.buffer, err = e.form.append(e.buffer[:0], event); err != nil {
 		return err
 	}
-	return e.write(e.buffer)
-}
-
-func (e *eventStream) write(text []byte) error {
-	if _, err := e.w.Write(text); err != nil || e.flusher.Flush() != nil {
+	if _, err := e.Write(e.buffer); err != nil {
 		return errCutOff
 	}
 	return nil
-}
-
-// stop makes sure that nothing is written after the handler returns.
-func (e *eventStream) stop() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.stopped = true
-	e.keepAlive.Stop()
 }

@@ -45,7 +45,7 @@ func newFrameHandler(client *socket, attached *attachment, inputID string) *fram
 	return &frameHandler{
 		client: client, attached: attached, inputID: inputID,
 		input:       newInput(guest, process, inputID),
-		terminal:    newTerminal(guest, process),
+		terminal:    newTerminal(guest, guestOf(attached.route.WithoutWake(), attached.request.Sandbox), process),
 		started:     started,
 		markStarted: sync.OnceFunc(func() { close(started) }),
 		window:      semaphore.NewWeighted(engine.InputWindowBytes),
@@ -172,7 +172,7 @@ func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func
 
 // write has any resize that was held back take effect first, since the input may depend on it.
 func (h *frameHandler) write(ctx context.Context, frame engine.Frame) error {
-	if err := h.terminal.flush(ctx); engine.CodeOf(err).Retryable() {
+	if err := h.terminal.flush(ctx, h.terminal.guest); engine.CodeOf(err).Retryable() {
 		return err
 	}
 	return h.input.write(ctx, frame)

@@ -55,7 +55,7 @@ func TestInputArrivesOnceAcrossACutConnection(t *testing.T) {
 func TestTheLastResizeOfASleepingSandboxArrivesAfterItsWake(t *testing.T) {
 	r := newRig(t)
 	asleep := true
-	tty := newTerminal(guestapi.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) {
+	tty := newTerminal(nil, guestapi.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) {
 		if asleep {
 			return nil, workerapi.ErrAsleep.For("sandbox")
 		}

@@ -11,6 +11,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/portwire"
 )
 
@@ -24,7 +25,7 @@ type portGrant struct {
 func (s *Server) admitPort(r *http.Request) (portGrant, error) {
 	token := r.Header.Get(portTokenParam.name)
 	if token == "" {
-		token, _ = bearerToken(r)
+		token = httpserve.BearerToken(r)
 	}
 	if token == "" {
 		return portGrant{}, engine.Errorf(engine.CodeUnauthorized,

@@ -111,12 +111,14 @@ type attachment struct {
 	request workerapi.AttachRequest
 }
 
-// attach starts the grant's process if it is pending, and follows it until ctx ends.
-func (s *Server) attach(ctx context.Context, grant sessiontoken.Grant, after engine.Seq, noFollow bool) (*attachment, error) {
-	if err := s.calls.Hold(ctx, grant.Sandbox); err != nil {
-		return nil, err
+// attach starts the grant's process if it is pending, and follows it until ctx ends. A zero route is looked up.
+func (s *Server) attach(
+	ctx context.Context, route fleet.Route, grant sessiontoken.Grant, after engine.Seq, noFollow bool,
+) (*attachment, error) {
+	err := s.calls.Hold(ctx, grant.Sandbox)
+	if err == nil && route.Worker == nil {
+		route, err = s.route(ctx, grant.Sandbox)
 	}
-	route, err := s.route(ctx, grant.Sandbox)
 	if err != nil {
 		return nil, err
 	}

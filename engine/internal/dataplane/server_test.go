@@ -16,6 +16,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dataplane/workertest"
+	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/sessiontoken"
 )
 
@@ -141,7 +142,8 @@ func TestALeadComesFirstEvenIfTheWorkerIsAway(t *testing.T) {
 	r := newRig(t)
 	r.Do(func(s *workertest.State) { s.Away = engine.Errorf(engine.CodeServiceUnavailable, "away") })
 	recorder := httptest.NewRecorder()
-	r.server.ServeEvents(recorder, httptest.NewRequest(http.MethodPost, "/", nil), grantFor(process, time.Hour), &engine.Command{SessionID: process})
+	request := httptest.NewRequest(http.MethodPost, "/", nil)
+	r.server.ServeCommand(recorder, request, grantFor(process, time.Hour), &engine.Command{SessionID: process}, fleet.Route{})
 	body := recorder.Body.String()
 	if recorder.Code != http.StatusCreated || !strings.HasPrefix(body, "event: command\n"+`data: {"type":"command","command":{"session_id":"`+process) ||
 		!strings.Contains(body, `{"type":"error","code":"service_unavailable","message":"away","retryable":true}`) {
@@ -183,7 +185,11 @@ func TestBadRequestsGetNestedErrorsAndStartNothing(t *testing.T) {
 		reply := r.request(test.method, test.path, test.token, test.lastEventID)
 		var body map[string]map[string]json.RawMessage
 		r.check(json.NewDecoder(reply.body).Decode(&body))
-		if reply.status != test.status || len(body["error"]) != 3 || reply.header.Get(requestIDHeader) == "" || reply.header.Get("Retry-After") != "" {
+		fields := 3
+		if name == "management route" { // It has a reason, and so details.
+			fields++
+		}
+		if reply.status != test.status || len(body["error"]) != fields || reply.header.Get(requestIDHeader) == "" || reply.header.Get("Retry-After") != "" {
 			t.Errorf("%s: got %d, %s, %v", name, reply.status, body, reply.header)
 		}
 	}

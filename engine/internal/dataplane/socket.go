@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/sessionwire"
 )
@@ -95,7 +96,7 @@ func (s *Server) admitSocket(client *socket, session engine.SessionID) (engine.F
 func (s *Server) serveSocket(client *socket, first engine.Frame, grant sessiontoken.Grant) error {
 	ctx, end := context.WithCancelCause(client.ctx)
 	defer end(nil)
-	attached, err := s.attach(ctx, grant, first.After, false)
+	attached, err := s.attach(ctx, fleet.Route{}, grant, first.After, false)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dataplane/workertest"
-	"example.com/space/engine/internal/sessionwire"
 )
 
 // dial opens a socket and sends frames on it.
@@ -42,8 +42,8 @@ func (r *rig) readAll(conn *websocket.Conn) []string {
 		if err != nil {
 			return append(seen, websocket.CloseStatus(err).String())
 		}
-		event, err := sessionwire.ParseEvent(text)
-		r.check(err)
+		var event engine.Event
+		r.check(json.Unmarshal(text, &event))
 		seen = append(seen, strings.TrimSuffix(fmt.Sprint(event.Type, ":", event.Code, event.Reason, ":", event.Seq), ":0"))
 	}
 }

@@ -6,17 +6,18 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 const resizeRetryDelay = time.Second
 
 // terminal passes a process its terminal's size. A resize wakes no sandbox: it is held back until that runs again.
 type terminal struct {
-	guest   *guestapi.Client
-	process engine.ProcessID
+	// A call through guest wakes the sandbox, and one through guestIfAwake does not.
+	guest, guestIfAwake *guestapi.Client
+	process             engine.ProcessID
 	// holding signals that a size has been held back.
 	holding chan struct{}
 
@@ -24,8 +25,8 @@ type terminal struct {
 	held *engine.TerminalSize
 }
 
-func newTerminal(guest *guestapi.Client, process engine.ProcessID) *terminal {
-	return &terminal{guest: guest, process: process, holding: make(chan struct{}, 1)}
+func newTerminal(guest, guestIfAwake *guestapi.Client, process engine.ProcessID) *terminal {
+	return &terminal{guest: guest, guestIfAwake: guestIfAwake, process: process, holding: make(chan struct{}, 1)}
 }
 
 func (t *terminal) resize(ctx context.Context, size engine.TerminalSize) error {
@@ -35,9 +36,9 @@ func (t *terminal) resize(ctx context.Context, size engine.TerminalSize) error {
 	return t.offer(ctx)
 }
 
-// offer is flush for a sandbox that may be asleep, and should stay so.
+// offer sends the held size if the sandbox is awake, and otherwise leaves it for catchUp.
 func (t *terminal) offer(ctx context.Context) error {
-	err := t.flush(fleet.WithoutWake(ctx))
+	err := t.flush(ctx, t.guestIfAwake)
 	if !workerapi.ErrAsleep.In(err) {
 		return err
 	}
@@ -49,13 +50,13 @@ func (t *terminal) offer(ctx context.Context) error {
 }
 
 // flush sends the size that is held back, if any.
-func (t *terminal) flush(ctx context.Context) error {
+func (t *terminal) flush(ctx context.Context, guest *guestapi.Client) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.held == nil {
 		return nil
 	}
-	err := t.guest.Resize(ctx, t.process, *t.held)
+	err := guest.Resize(ctx, t.process, *t.held)
 	if !workerapi.ErrAsleep.In(err) && !engine.CodeOf(err).Retryable() {
 		t.held = nil
 	}
@@ -70,11 +71,9 @@ func (t *terminal) catchUp(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case <-time.After(resizeRetryDelay):
-			_ = t.offer(ctx) // The next input tries again, and reports a failure.
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, resizeRetryDelay) {
 			return
 		}
+		_ = t.offer(ctx) // The next input tries again, and reports a failure.
 	}
 }

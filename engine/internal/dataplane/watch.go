@@ -2,11 +2,11 @@ package dataplane
 
 import (
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/httpserve"
 )
 
 const (
@@ -24,34 +24,17 @@ func (c fileCall) watch() error {
 		return err
 	}
 	defer events.Close()
-	changes, ended := make(chan engine.FileEvent), make(chan error, 1)
-	go func() {
-		for {
-			event, err := events.Next()
-			if err != nil {
-				ended <- err
-				return
-			}
-			select {
-			case changes <- event.FileEvent:
-			case <-c.ctx.Done():
-			}
+	stream := httpserve.NewStream(c.w, linesType)
+	defer stream.KeepAlive(watchKeepAlive, []byte("\n"))()
+	lines := json.NewEncoder(stream)
+	// The empty write sends the headers, which tell the client that the watch has begun.
+	for _, err = stream.Write(nil); err == nil; {
+		event, failure := events.Next()
+		if failure != nil {
+			_ = lines.Encode(errorBody(engine.AsError(failure)))
+			break
 		}
-	}()
-	c.w.Header().Set("Content-Type", linesType)
-	c.w.Header().Set("X-Accel-Buffering", "no")
-	lines, flusher := json.NewEncoder(c.w), http.NewResponseController(c.w)
-	// The flush finds a cut connection for each write.
-	for flusher.Flush() == nil {
-		select {
-		case change := <-changes:
-			_ = lines.Encode(change)
-		case <-time.After(watchKeepAlive):
-			_, _ = c.w.Write([]byte("\n"))
-		case err := <-ended:
-			_ = lines.Encode(errorBody(engine.AsError(err)))
-			return nil
-		}
+		err = lines.Encode(event.FileEvent)
 	}
 	return nil
 }

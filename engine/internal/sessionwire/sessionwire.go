@@ -1,5 +1,6 @@
-// Package sessionwire turns a session's events and frames into JSON or raw records, and back.
-// Those that carry data are nearly all of the traffic, so they skip reflection.
+// Package sessionwire encodes a session's events and frames: as raw records, which the Go SDK and the calls to workers
+// use, and as JSON for other clients. Output and input are nearly all of the traffic, so their JSON bypasses
+// encoding/json, which is slower: see the benchmarks.
 package sessionwire
 
 import (
@@ -28,27 +29,6 @@ func AppendEvent(buffer []byte, event engine.Event) ([]byte, error) {
 	}
 	text, err := json.Marshal(event)
 	return append(buffer, text...), err
-}
-
-// AppendFrame appends the frame as one line of JSON.
-func AppendFrame(buffer []byte, frame engine.Frame) ([]byte, error) {
-	if frame.Type == engine.FrameInput {
-		return appendChunk(buffer, string(frame.Type), frame.Seq, frame.Data), nil
-	}
-	text, err := json.Marshal(frame)
-	return append(buffer, text...), err
-}
-
-// ParseEvent reads an event. The result shares no memory with text.
-func ParseEvent(text []byte) (engine.Event, error) {
-	for _, kind := range [...]engine.EventType{engine.EventStdout, engine.EventStderr} {
-		if seq, data, ok := parseChunk(text, string(kind)); ok {
-			return engine.Event{Type: kind, Seq: seq, Data: data}, nil
-		}
-	}
-	var event engine.Event
-	err := json.Unmarshal(text, &event)
-	return event, err
 }
 
 // ParseFrame reads a frame. The result shares no memory with text.

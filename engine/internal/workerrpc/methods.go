@@ -1,4 +1,4 @@
-// Package remote carries workerapi between processes, as JSON over mutually authenticated HTTP/2.
+// Package workerrpc carries workerapi between processes, as JSON over mutually authenticated HTTP/2.
 // During an upgrade the two sides differ by a release, so a method's name and fields are only ever added to.
 package workerrpc
 
@@ -35,7 +35,8 @@ const (
 	setNetworkMethod    method[setNetworkRequest, nothing]                = "/v1/set-network"
 	haltMethod          method[engine.Shutdown, nothing]                  = "/v1/halt"
 
-	attachStream     stream[workerapi.AttachRequest] = "/v1/attach"
+	// attachStream carries sessionwire's raw records. Do not reuse /v1/attach, which the first release encodes differently.
+	attachStream     stream[workerapi.AttachRequest] = "/v1/attach-records"
 	consoleStream    stream[logRequest]              = "/v1/console"
 	networkLogStream stream[logRequest]              = "/v1/network-log"
 	// guestStream goes both ways: the rest of the request's body is passed to the agent.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 )
 
 func (m method[Request, Reply]) serve(mux *http.ServeMux, handle func(context.Context, Request) (Reply, error)) {
@@ -39,15 +40,21 @@ func (s stream[Request]) serve(mux *http.ServeMux, open func(ctx context.Context
 			return err
 		}
 		defer content.Close()
-		out := flushingWriter{w}
-		if _, err = out.Write(nil); err == nil {
-			_, err = io.Copy(out, content)
-		}
-		if err != nil {
-			panic(http.ErrAbortHandler) // a reset, so that the caller cannot take it for the end
-		}
+		streamReply(w, func(out io.Writer) error {
+			_, err := io.Copy(out, content)
+			return err
+		})
 		return nil
 	})
+}
+
+// streamReply sends the headers at once, and then what write writes.
+// If that fails, it resets the stream, so that the caller cannot mistake the failure for the end.
+func streamReply(w http.ResponseWriter, write func(io.Writer) error) {
+	out := httpserve.NewStream(w, "application/octet-stream")
+	if _, err := out.Write(nil); err != nil || write(out) != nil {
+		panic(http.ErrAbortHandler)
+	}
 }
 
 // maxRequestBytes has room for the report of a worker with 100,000 sandboxes.
@@ -82,14 +89,4 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 	refusal := engine.AsError(err)
 	w.WriteHeader(refusal.Code.HTTPStatus())
 	_ = json.NewEncoder(w).Encode(refusal) // fails only if the caller has left
-}
-
-type flushingWriter struct{ w http.ResponseWriter }
-
-func (f flushingWriter) Write(data []byte) (int, error) {
-	n, err := f.w.Write(data)
-	if err == nil {
-		err = http.NewResponseController(f.w).Flush()
-	}
-	return n, err
 }

@@ -79,7 +79,7 @@ func (w Worker) Attach(ctx context.Context, request workerapi.AttachRequest) (wo
 	if err != nil {
 		return nil, err
 	}
-	return eventDecoder{Closer: body, encoded: bufio.NewReader(body)}, nil
+	return eventDecoder{Closer: body, records: bufio.NewReader(body)}, nil
 }
 
 func (w Worker) Console(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error) {

@@ -30,9 +30,13 @@ func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(contex
 		return worker.CreateProcess(ctx, r.ProcessRef, r.Command)
 	})
 	serveAction(mux, signalMethod, func(ctx context.Context, r signalRequest) error { return worker.Signal(ctx, r.ProcessRef, r.Signal) })
-	attachStream.serve(mux, func(ctx context.Context, r workerapi.AttachRequest, _ io.Reader) (io.ReadCloser, error) {
-		output, err := worker.Attach(ctx, r)
-		return &eventEncoder{Output: output}, err
+	serveLine(mux, string(attachStream), func(w http.ResponseWriter, r *http.Request, request workerapi.AttachRequest, _ io.Reader) error {
+		output, err := worker.Attach(r.Context(), request)
+		if err == nil {
+			defer output.Close()
+			streamReply(w, func(out io.Writer) error { return writeEvents(out, output) })
+		}
+		return err
 	})
 	consoleStream.serve(mux, func(ctx context.Context, r logRequest, _ io.Reader) (io.ReadCloser, error) {
 		return worker.Console(ctx, r.Sandbox, r.Follow)

@@ -168,6 +168,15 @@ func TestEventsArriveWholeAndABreakIsNoEnd(t *testing.T) {
 	}
 }
 
+// During an upgrade, a worker may not have a method yet, or may have dropped it.
+func TestAMissingMethodIsRetryable(t *testing.T) {
+	worker := connect(t, &scriptedWorker{})
+	_, err := stream[workerapi.AttachRequest]("/v1/attach").open(t.Context(), worker.peer, workerapi.AttachRequest{}, nil)
+	if !engine.CodeOf(err).Retryable() {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAGuestConnectionOutlivesItsDial(t *testing.T) {
 	dialing, cancel := context.WithCancel(t.Context())
 	conn, err := connect(t, &scriptedWorker{}).DialGuest(dialing, "sbx")
