@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine"
 )
 
-// cancelTimeout bounds what a build must still do once its context has ended.
+// cancelTimeout limits the time for canceling a build after its context has ended.
 const cancelTimeout = 30 * time.Second
 
 // BuildOptions is a build with its inputs.
@@ -20,13 +20,13 @@ type BuildOptions struct {
 	ContextDir string
 	// IgnoreFile is the patterns of a .dockerignore.
 	IgnoreFile []string
-	// Archive is what Request.Archive announces. ArchiveSize is zero if it is unknown.
+	// Archive is the archive to import, if Request.Archive is set. ArchiveSize is zero if it is unknown.
 	Archive     io.Reader
 	ArchiveSize int64
-	// Credentials is asked about each registry that the build may pull from, and returns the zero value for no login.
-	// Its error is only a notice, since the image may be public. It is optional.
+	// Credentials is called for each registry that the build may pull from, and returns the zero value for no login.
+	// An error from it is only reported as a notice, since the image may be public. It is optional.
 	Credentials func(registry string) (engine.RegistryCredential, error)
-	// Progress is given one event at a time. It is optional.
+	// Progress is called with one event at a time. It is optional.
 	Progress func(engine.BuildEvent)
 }
 
@@ -58,7 +58,7 @@ func (e *BuildError) Unwrap() error {
 	return engine.Errorf(e.Build.Failure.Code, "%s", e.Build.Failure.Message).WithReason(e.Build.Failure.Reason)
 }
 
-// Build creates a build, uploads what it needs, runs it, and returns it once it has ended. One that did not succeed
+// Build creates a build, uploads what it needs, runs it, and returns it once it has ended. A build that did not succeed
 // comes with a [*BuildError]. If ctx ends or an upload fails, Build cancels the build and waits for that.
 func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build, error) {
 	switch {
@@ -70,7 +70,7 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build,
 		return engine.Build{}, ctx.Err()
 	}
 	report := reporter(options.Progress)
-	// Only the engine's answer says what there is to cancel, so it is heard out.
+	// The request outlives ctx, because the build cannot be canceled without the id in the reply.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelTimeout, stop) })()
@@ -86,7 +86,7 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build,
 	}
 	ended, cancelErr := c.abandon(ctx, build.ID)
 	if cancelErr != nil {
-		// The cause leaves the chain, so that nobody takes this for a clean interruption.
+		// The cause is not wrapped, so that callers do not mistake this for a clean cancellation.
 		return build, errors.Join(errors.New(err.Error()), fmt.Errorf("%s may still be running: %w", build.ID, cancelErr))
 	}
 	report.send(engine.BuildEvent{Type: engine.BuildEnded, Build: &ended})
@@ -96,7 +96,8 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build,
 	return ended, err
 }
 
-// WaitBuild follows a build to its end, which it returns as [Client.Build] does. It cancels nothing. progress is optional.
+// WaitBuild waits for a build to end, and returns it as [Client.Build] does. It never cancels the build.
+// progress is optional.
 func (c *Client) WaitBuild(ctx context.Context, id engine.BuildID, progress func(engine.BuildEvent)) (engine.Build, error) {
 	var ended *engine.Build
 	for event, err := range c.BuildEvents(ctx, id, true) {

@@ -86,7 +86,7 @@ func pipe(ctx context.Context, write func(io.Writer) error, upload func(io.Reade
 	err := upload(reader)
 	select {
 	case cause := <-failed:
-		if cause != nil && !errors.Is(cause, io.ErrClosedPipe) { // it knows more than the engine, which saw a short upload
+		if cause != nil && !errors.Is(cause, io.ErrClosedPipe) { // The engine saw only a short upload.
 			return cause
 		}
 	default:

@@ -18,13 +18,13 @@ import (
 
 const (
 	buildsPath = "/v1/builds"
-	// maxBuildEventBytes has room for a step that is a whole Dockerfile, escaped as JSON.
+	// maxBuildEventBytes is large enough for a step that is a whole Dockerfile, escaped as JSON.
 	maxBuildEventBytes = 16 * engine.MaxDockerfileBytes
 )
 
 func buildPath(id engine.BuildID) string { return buildsPath + "/" + url.PathEscape(string(id)) }
 
-// CreateBuild records a build, which waits for its uploads and [Client.StartBuild]. [Client.Build] does it all.
+// CreateBuild records a build, which waits for its uploads and [Client.StartBuild]. [Client.Build] does all these steps.
 func (c *Client) CreateBuild(ctx context.Context, create engine.CreateBuild) (engine.Build, error) {
 	return fetch[engine.Build](ctx, c, c.api(http.MethodPost, buildsPath).withJSON(create))
 }
@@ -66,12 +66,12 @@ func (c *Client) upload(ctx context.Context, id engine.BuildID, part, contentTyp
 	return fetch[engine.MissingContent](ctx, c, r)
 }
 
-// StartBuild returns while the build runs.
+// StartBuild starts a build, and does not wait for it.
 func (c *Client) StartBuild(ctx context.Context, id engine.BuildID, start engine.StartBuild) error {
 	return discard(c.open(ctx, c.api(http.MethodPost, buildPath(id)+":start").withJSON(start)))
 }
 
-// CancelBuild stops a build. One that has ended is no error.
+// CancelBuild stops a build. Canceling a build that has ended is not an error.
 func (c *Client) CancelBuild(ctx context.Context, id engine.BuildID) error {
 	return discard(c.open(ctx, c.api(http.MethodPost, buildPath(id)+":cancel")))
 }
@@ -86,8 +86,8 @@ func (c *Client) Builds(ctx context.Context) ([]engine.Build, error) {
 	return fetchAll[engine.Build](ctx, c, c.api(http.MethodGet, buildsPath))
 }
 
-// BuildEvents yields what is kept of a build's progress. With follow it goes on until engine.BuildEnded,
-// and outlasts a restart of the engine. An error ends it.
+// BuildEvents yields a build's stored progress events. With follow it continues until engine.BuildEnded,
+// also across a restart of the engine. An error ends the sequence.
 func (c *Client) BuildEvents(ctx context.Context, id engine.BuildID, follow bool) iter.Seq2[engine.BuildEvent, error] {
 	return func(yield func(engine.BuildEvent, error) bool) {
 		var last engine.Seq
@@ -115,7 +115,9 @@ func (c *Client) BuildEvents(ctx context.Context, id engine.BuildID, follow bool
 }
 
 // readBuildEvents reads one connection, until handle returns false.
-func (c *Client) readBuildEvents(ctx context.Context, id engine.BuildID, follow bool, after engine.Seq, handle func(engine.BuildEvent) bool) error {
+func (c *Client) readBuildEvents(
+	ctx context.Context, id engine.BuildID, follow bool, after engine.Seq, handle func(engine.BuildEvent) bool,
+) error {
 	r := c.api(http.MethodGet, buildPath(id)+"/events")
 	r.query.Set("follow", strconv.FormatBool(follow))
 	if after > 0 {
@@ -148,7 +150,7 @@ func (c *Client) readBuildEvents(ctx context.Context, id engine.BuildID, follow 
 	}
 }
 
-// PendingBuild returns the build that a refused request waits for: the first of a stock template.
+// PendingBuild returns the build that must finish before a refused request can succeed: a stock template's first build.
 // Repeat the request once [Client.WaitBuild] has returned.
 func PendingBuild(err error) (engine.BuildID, bool) {
 	if refused, ok := errors.AsType[*engine.Error](err); ok && refused.Retryable {

@@ -1,6 +1,7 @@
-// Package client is the Go SDK of the space engine. With package engine, it is all that is offered to other programs.
+// Package client is the Go SDK of the space engine. It and package engine are the only public packages.
 //
-// A failure that the engine reports is an [*engine.Error]. When the engine does not answer,
+// A failure that the engine reports is an [*engine.Error]: use [engine.CodeOf] and [engine.ReasonOf] to act on it,
+// since its message may change. When the engine does not answer,
 // the error matches [ErrUnreachable].
 package client
 
@@ -42,7 +43,7 @@ type Client struct {
 	dataPlaneURL string
 	token        string
 	http         *http.Client
-	// patience is how long waits and sessions outlast an engine that is away.
+	// patience is how long waits and sessions keep retrying while the engine is unreachable.
 	patience time.Duration
 }
 

@@ -37,7 +37,7 @@ func (d *dialer) connect(ctx context.Context) (link, error) {
 	return d.withToken(ctx, func(ctx context.Context) (link, error) { return d.openSocket(ctx, d.input) })
 }
 
-// withToken tries the token at hand, and a new one if that is refused.
+// withToken tries the current token, and a new one if that is refused.
 func (d *dialer) withToken(ctx context.Context, open func(context.Context) (link, error)) (link, error) {
 	if d.command.Attach.Token != "" {
 		opened, err := open(ctx)
@@ -54,7 +54,7 @@ func (d *dialer) withToken(ctx context.Context, open func(context.Context) (link
 	return open(ctx)
 }
 
-// release tells the engine that the owner has left on purpose, which only a WebSocket can.
+// release tells the engine that the owner has detached on purpose. Only a WebSocket can carry that message.
 func (d *dialer) release(ctx context.Context) error {
 	goodbye := newInput()
 	goodbye.sayGoodbye()
@@ -69,7 +69,7 @@ func (d *dialer) release(ctx context.Context) error {
 	return err
 }
 
-// explainRecord tells a record that is wrong from a cut connection.
+// explainRecord returns different errors for a malformed record and for a cut connection.
 func explainRecord(ctx context.Context, err error) error {
 	switch {
 	case err == nil:

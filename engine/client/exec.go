@@ -11,7 +11,7 @@ import (
 // Exec starts a command as its owner: the process waits for this session to read its output, so that none is lost.
 // The session lasts until ctx ends. Close it when done.
 //
-// A program that cannot start is no error here: it exits with 126 or 127, and a message.
+// A program that cannot start is not an error of Exec: it exits with 126 or 127, and a message.
 func (c *Client) Exec(ctx context.Context, sandbox engine.SandboxID, command engine.CreateCommand) (*Session, error) {
 	if command.Stdin || command.PTY != nil {
 		return c.execOnSocket(ctx, sandbox, command)
@@ -35,17 +35,17 @@ func (c *Client) createCommand(sandbox engine.SandboxID, command engine.CreateCo
 	return c.api(http.MethodPost, sandboxPath(sandbox)+"/commands").withJSON(command)
 }
 
-// AttachOptions says what a follower wants of a process.
+// AttachOptions are the options of [Client.Attach].
 type AttachOptions struct {
-	// After is the last chunk of output that the caller has. Zero replays what is kept.
+	// After is the last chunk of output that the caller has. Zero replays all the stored output.
 	After engine.Seq
 	// NoFollow ends the session with the output that is there now.
 	NoFollow bool
-	// Input enables [Session.Stdin] and [Session.Resize]. It excludes NoFollow.
+	// Input enables [Session.Stdin] and [Session.Resize]. It cannot be used with NoFollow.
 	Input bool
 }
 
-// Attach follows a process, running or exited. A follower holds up nobody, so a slow one can miss output:
+// Attach follows a process, running or exited. The process does not wait for this session, so a slow reader can miss output:
 // engine.EventResyncRequired marks the gap. The session lasts until ctx ends. Close it when done.
 func (c *Client) Attach(ctx context.Context, sandbox engine.SandboxID, process engine.ProcessID, options AttachOptions) (*Session, error) {
 	if options.Input && options.NoFollow {
@@ -81,7 +81,7 @@ func (c *Client) Spawn(ctx context.Context, sandbox engine.SandboxID, command en
 	if err != nil {
 		return "", err
 	}
-	// The process runs even if the goodbye fails: its worker soon stops waiting for an owner that is gone.
+	// The process runs even if Close fails: its worker soon stops waiting for an owner that is gone.
 	defer session.Close()
 	first, err := session.Next()
 	if err == nil && first.Type == engine.EventProcessExited {

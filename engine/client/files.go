@@ -13,7 +13,7 @@ import (
 	"example.com/space/engine"
 )
 
-// Files reaches the files of one sandbox. A relative path starts in the default working directory.
+// Files gives access to the files of one sandbox. A relative path starts in the default working directory.
 // It is safe for concurrent use.
 type Files struct {
 	client  *Client
@@ -52,7 +52,8 @@ func (f *Files) List(ctx context.Context, path string) ([]engine.FileInfo, error
 	return all, nil
 }
 
-// Entries is [Files.List] with one page in memory at a time, since the guest decides how many there are. An error ends it.
+// Entries is [Files.List] with one page in memory at a time, since the guest decides how many there are.
+// An error ends the sequence.
 func (f *Files) Entries(ctx context.Context, path string) iter.Seq2[engine.FileInfo, error] {
 	return func(yield func(engine.FileInfo, error) bool) {
 		query := url.Values{"path": {path}, "limit": {strconv.Itoa(engine.MaxPageSize)}}
@@ -97,7 +98,7 @@ func (f *Files) Open(ctx context.Context, path string) (io.ReadCloser, error) {
 	return f.call(ctx, http.MethodGet, "", url.Values{"path": {path}}, nil)
 }
 
-// Write creates or replaces a file, and creates its parents. A zero mode keeps an existing file's, or gives the default.
+// Write creates or replaces a file, and creates its parents. Mode 0 keeps an existing file's mode, and gives a new file 0644.
 func (f *Files) Write(ctx context.Context, path string, contents io.Reader, mode fs.FileMode) (engine.FileInfo, error) {
 	query := url.Values{"path": {path}}
 	if mode != 0 {
@@ -134,7 +135,8 @@ func (f *Files) CopyIn(ctx context.Context, path string, archive io.Reader) (*en
 	return reply.Report, err
 }
 
-// call tries the session at hand, and a new one if that is refused. An upload cannot be sent twice, so it always gets a new one.
+// call uses the cached session, and creates a new one if that is refused.
+// An upload cannot be sent twice, so it always gets a new session.
 func (f *Files) call(ctx context.Context, method, route string, query url.Values, upload io.Reader) (io.ReadCloser, error) {
 	if f.user != "" {
 		query.Set("user", f.user)
@@ -162,7 +164,7 @@ func (f *Files) call(ctx context.Context, method, route string, query url.Values
 	return send(&session)
 }
 
-// octal spells a mode as chmod does.
+// octal formats a mode as chmod does.
 func octal(mode fs.FileMode) string {
 	bits := uint64(mode.Perm())
 	for flag, bit := range map[fs.FileMode]uint64{fs.ModeSetuid: 0o4000, fs.ModeSetgid: 0o2000, fs.ModeSticky: 0o1000} {

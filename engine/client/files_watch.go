@@ -18,7 +18,8 @@ type FileWatch struct {
 	lines *json.Decoder
 }
 
-// Watch returns once a folder is watched, with recursive also those below it. The watch lasts until Close or the end of ctx.
+// Watch starts to watch a folder, and with recursive also its subfolders. It returns once the watch is active.
+// The watch lasts until Close or the end of ctx.
 func (f *Files) Watch(ctx context.Context, path string, recursive bool) (*FileWatch, error) {
 	body, err := f.call(ctx, http.MethodGet, "/watch", url.Values{"path": {path}, "recursive": {strconv.FormatBool(recursive)}}, nil)
 	if err != nil {

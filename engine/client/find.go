@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine"
 )
 
-// collection is a list whose members can be meant by a name, an id or a short id.
+// collection is a list whose members can be looked up by a name, an id or a short id.
 type collection[T any] struct {
 	path, noun, listHint string
 	id                   func(T) string

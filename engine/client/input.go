@@ -97,7 +97,8 @@ func (in *input) addFrame(kind engine.FrameType) {
 
 func (in *input) resize(size engine.TerminalSize) error {
 	if size.Cols == 0 || size.Rows == 0 {
-		return engine.Errorf(engine.CodeInvalidRequest, "a terminal of %dx%d is too small: it needs a column and a row", size.Cols, size.Rows)
+		return engine.Errorf(engine.CodeInvalidRequest,
+			"a terminal of %dx%d is too small: it needs a column and a row", size.Cols, size.Rows)
 	}
 	in.mu.Lock()
 	defer in.unlockAndWake()
@@ -161,7 +162,7 @@ func (in *input) connected() bool {
 	return in.online
 }
 
-// sayGoodbye refuses further writes, and puts a close frame behind those made.
+// sayGoodbye refuses further writes, and queues a close frame after the earlier ones.
 func (in *input) sayGoodbye() {
 	in.mu.Lock()
 	defer in.unlockAndWake()

@@ -19,7 +19,7 @@ func (c *Client) SuspendSandbox(ctx context.Context, id engine.SandboxID, option
 	return c.startOperation(ctx, c.api(http.MethodPost, sandboxPath(id)+":suspend"), options)
 }
 
-// WakeSandbox starts to undo a pause or a suspend. Using the sandbox does the same.
+// WakeSandbox starts to undo a pause or a suspend. Using the sandbox also wakes it.
 func (c *Client) WakeSandbox(ctx context.Context, id engine.SandboxID, options ...OperationOption) (engine.OperationRef, error) {
 	return c.startOperation(ctx, c.api(http.MethodPost, sandboxPath(id)+":wake"), options)
 }
@@ -31,7 +31,9 @@ func (c *Client) UpdateSandbox(ctx context.Context, id engine.SandboxID, update 
 
 // ForkSandbox copies a sandbox with its memory, and without [NoWait] waits for every child.
 // If some fail, it returns their errors along with all the children, whose Operation says which were made.
-func (c *Client) ForkSandbox(ctx context.Context, id engine.SandboxID, fork engine.Fork, options ...OperationOption) (engine.Forked, error) {
+func (c *Client) ForkSandbox(
+	ctx context.Context, id engine.SandboxID, fork engine.Fork, options ...OperationOption,
+) (engine.Forked, error) {
 	r := c.api(http.MethodPost, sandboxPath(id)+":fork").withJSON(fork)
 	forked, err := submit[engine.Forked](ctx, c, r, options)
 	if err != nil || r.query.Get("wait") == noWait {

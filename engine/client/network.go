@@ -19,18 +19,19 @@ func (c *Client) Network(ctx context.Context, id engine.SandboxID) (engine.Netwo
 	return fetch[engine.NetworkPolicy](ctx, c, c.api(http.MethodGet, networkPath(id)))
 }
 
-// SetNetwork replaces a sandbox's policy, and returns it normalized. By then it is in force, and the connections that it
-// revokes are closed. After engine.CodeServiceUnavailable it may be stored and not yet in force: call again.
+// SetNetwork replaces a sandbox's policy, and returns it normalized. On return the policy applies, and the connections that it
+// revokes are closed. After engine.CodeServiceUnavailable it may be stored but not yet applied: call again.
 func (c *Client) SetNetwork(ctx context.Context, id engine.SandboxID, policy engine.NetworkPolicy) (engine.NetworkPolicy, error) {
 	return fetch[engine.NetworkPolicy](ctx, c, c.api(http.MethodPut, networkPath(id)).withJSON(policy))
 }
 
-// ChangeNetwork is [Client.SetNetwork] for adding rules. Changes made at the same time all hold.
+// ChangeNetwork adds rules to a sandbox's policy, with the guarantees of [Client.SetNetwork]. Concurrent changes all apply.
 func (c *Client) ChangeNetwork(ctx context.Context, id engine.SandboxID, change engine.ChangeNetwork) (engine.NetworkPolicy, error) {
 	return fetch[engine.NetworkPolicy](ctx, c, c.api(http.MethodPost, networkPath(id)+":change").withJSON(change))
 }
 
-// NetworkLog yields what is kept of the gateway's decisions about a sandbox, and with follow those that come. An error ends it.
+// NetworkLog yields the gateway's stored decisions about a sandbox's connections, and with follow also new ones.
+// An error ends the sequence.
 func (c *Client) NetworkLog(ctx context.Context, id engine.SandboxID, follow bool) iter.Seq2[engine.NetworkDecision, error] {
 	return func(yield func(engine.NetworkDecision, error) bool) {
 		r := c.api(http.MethodGet, networkPath(id)+"/log")

@@ -8,14 +8,15 @@ import (
 	"example.com/space/engine"
 )
 
-// Nodes lists the workers. It is for the administrator.
+// Nodes lists the workers. It needs the administrator's token.
 func (c *Client) Nodes(ctx context.Context) ([]engine.Node, error) {
 	return fetchAll[engine.Node](ctx, c, c.api(http.MethodGet, "/v1/nodes"))
 }
 
 func nodePath(id engine.WorkerID) string { return "/v1/nodes/" + url.PathEscape(string(id)) }
 
-// DrainNode keeps new sandboxes off a worker, and starts to move its own away. [Client.Wait] follows each move.
+// DrainNode keeps new sandboxes off a worker, and starts to move its sandboxes to other workers.
+// [Client.Wait] waits for each move.
 func (c *Client) DrainNode(ctx context.Context, id engine.WorkerID) (engine.Drained, error) {
 	return fetch[engine.Drained](ctx, c, c.api(http.MethodPost, nodePath(id)+":drain"))
 }
@@ -28,4 +29,10 @@ func (c *Client) ResumeNode(ctx context.Context, id engine.WorkerID) (engine.Nod
 // DiskUsage returns what takes up the workers' disks.
 func (c *Client) DiskUsage(ctx context.Context) (engine.DiskUsage, error) {
 	return fetch[engine.DiskUsage](ctx, c, c.api(http.MethodGet, "/v1/usage"))
+}
+
+// NodeVolumes lists the volumes, of all organizations, whose only current copy is on a worker. A drain is complete when
+// its moves have succeeded and this is empty. It needs the administrator's token.
+func (c *Client) NodeVolumes(ctx context.Context, id engine.WorkerID) ([]engine.Volume, error) {
+	return fetchAll[engine.Volume](ctx, c, c.api(http.MethodGet, nodePath(id)+"/volumes"))
 }

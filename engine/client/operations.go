@@ -25,13 +25,13 @@ func NoWait() OperationOption {
 }
 
 // IdempotencyKey makes a repeat of the request, within 24 hours, return the first one's result.
-// Without it each call has a key of its own.
+// Without this option, each call gets a random key.
 func IdempotencyKey(key string) OperationOption {
 	return func(r *request) { r.header.Set("Idempotency-Key", key) }
 }
 
 // submit sends a request that starts operations. If its answer is lost, the engine may have accepted it all the same,
-// so it is repeated under one key until the engine is back. An engine that it never reached is an error at once.
+// so it is repeated under one key until the engine is back. If it was never sent, submit fails at once.
 func submit[T any](ctx context.Context, c *Client, r request, options []OperationOption) (T, error) {
 	IdempotencyKey(rand.Text())(&r)
 	for _, option := range options {
@@ -63,7 +63,7 @@ func (c *Client) Operation(ctx context.Context, id engine.OperationID) (engine.O
 	return fetch[engine.Operation](ctx, c, c.api(http.MethodGet, operationPath(id)))
 }
 
-// Wait returns the operation once it is done, with its Err. It outlasts a restart of the engine.
+// Wait waits for an operation to end, also across a restart of the engine. It returns the operation and its Err.
 func (c *Client) Wait(ctx context.Context, ref engine.OperationRef) (engine.Operation, error) {
 	var operation engine.Operation
 	if ref.Operation != nil {

@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine/lib/retry"
 )
 
-// outage paces the attempts to reach an engine that is away.
+// outage spaces out the attempts to reach an engine that does not answer.
 type outage struct {
 	patience time.Duration
 	began    time.Time
@@ -19,7 +19,7 @@ type outage struct {
 // end notes that the engine has answered, so that the next failure begins a new outage.
 func (o *outage) end() { *o = outage{patience: o.patience} }
 
-// pause waits for the next attempt after a failure, or returns why there is to be none.
+// pause waits for the next attempt after a failure, or returns an error if the caller should give up.
 func (o *outage) pause(ctx context.Context, failure error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()

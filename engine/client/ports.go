@@ -28,7 +28,8 @@ func (c *Client) DialPort(ctx context.Context, sandbox engine.SandboxID, port en
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.dialSocket(ctx, session.TunnelURL, &websocket.DialOptions{HTTPClient: c.http, HTTPHeader: http.Header{"Authorization": {"Bearer " + session.Token}}})
+	header := http.Header{"Authorization": {"Bearer " + session.Token}}
+	conn, err := c.dialSocket(ctx, session.TunnelURL, &websocket.DialOptions{HTTPClient: c.http, HTTPHeader: header})
 	if err != nil {
 		return nil, err
 	}

@@ -160,7 +160,7 @@ func refusal(reply *http.Response) *engine.Error {
 		engine.Error
 		Nested *engine.Error `json:"error"`
 	}
-	_ = json.NewDecoder(io.LimitReader(reply.Body, maxErrorBytes)).Decode(&body) // Without a code, the status speaks.
+	_ = json.NewDecoder(io.LimitReader(reply.Body, maxErrorBytes)).Decode(&body) // Without a code, the status is used.
 	failure := &body.Error
 	if body.Nested != nil {
 		failure = body.Nested
@@ -181,7 +181,7 @@ func refusal(reply *http.Response) *engine.Error {
 	return failure
 }
 
-// watchedReader tells the failure of an upload's source from that of the connection.
+// watchedReader records a failure of an upload's source, so that it is not reported as one of the connection.
 // It also hides Close from net/http: the source is the caller's.
 type watchedReader struct {
 	reader  io.Reader

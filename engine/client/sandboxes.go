@@ -24,7 +24,7 @@ func (c *Client) DeleteSandbox(ctx context.Context, id engine.SandboxID, options
 	return c.startOperation(ctx, c.api(http.MethodDelete, sandboxPath(id)), options)
 }
 
-// RestartSandbox starts to boot a sandbox from its disk. It also revives one that has failed or stopped.
+// RestartSandbox starts to boot a sandbox from its disk. It also works for one that has failed or stopped.
 func (c *Client) RestartSandbox(ctx context.Context, id engine.SandboxID, options ...OperationOption) (engine.OperationRef, error) {
 	return c.startOperation(ctx, c.api(http.MethodPost, sandboxPath(id)+":restart"), options)
 }
@@ -41,7 +41,7 @@ func (c *Client) Sandboxes(ctx context.Context, labels ...string) ([]engine.Sand
 	return fetchAll[engine.Sandbox](ctx, c, r)
 }
 
-// FindSandbox returns the sandbox that ref means: a name, or an id in a form that [engine.ParseIDPattern] reads.
+// FindSandbox returns the sandbox that ref refers to: a name, or an id in a form that [engine.ParseIDPattern] reads.
 // No match is engine.CodeNotFound, and several are engine.CodeConflict.
 func (c *Client) FindSandbox(ctx context.Context, ref string) (engine.Sandbox, error) {
 	sandboxes := collection[engine.Sandbox]{
@@ -51,7 +51,8 @@ func (c *Client) FindSandbox(ctx context.Context, ref string) (engine.Sandbox, e
 	return sandboxes.find(ctx, c, ref)
 }
 
-// Console returns what is kept of a sandbox's serial console, and with follow what comes. The guest writes these bytes.
+// Console returns the stored output of a sandbox's serial console, and with follow also new output.
+// The guest writes these bytes: escape them before showing them.
 func (c *Client) Console(ctx context.Context, sandbox engine.SandboxID, follow bool) (io.ReadCloser, error) {
 	r := c.api(http.MethodGet, sandboxPath(sandbox)+"/console")
 	r.query.Set("follow", strconv.FormatBool(follow))

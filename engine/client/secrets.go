@@ -12,7 +12,7 @@ import (
 
 const secretsPath = "/v1/secrets"
 
-// SetSecret stores a secret, or gives it a new value. Running sandboxes use that from their next request.
+// SetSecret stores a secret, or gives it a new value. Running sandboxes use the new value from their next request.
 func (c *Client) SetSecret(ctx context.Context, name string, secret engine.SetSecret) (engine.Secret, error) {
 	if err := engine.ValidateSecretName(name); err != nil {
 		return engine.Secret{}, err
@@ -23,7 +23,7 @@ func (c *Client) SetSecret(ctx context.Context, name string, secret engine.SetSe
 	return fetch[engine.Secret](ctx, c, c.api(http.MethodPut, secretsPath+"/"+name).withJSON(secret))
 }
 
-// Secrets lists those of the organization, of its sandboxes and of the caller, without their values.
+// Secrets lists the secrets of the organization, of its sandboxes and of the caller, without their values.
 func (c *Client) Secrets(ctx context.Context) ([]engine.Secret, error) {
 	return fetchAll[engine.Secret](ctx, c, c.api(http.MethodGet, secretsPath))
 }
@@ -38,7 +38,7 @@ func (c *Client) DeleteSecret(ctx context.Context, name string, scope engine.Sec
 	return discard(c.open(ctx, r))
 }
 
-// SecretAudit yields the uses and refusals of secrets, newest first. A name or a sandbox that is not empty selects among them.
+// SecretAudit yields the uses and refusals of secrets, newest first. name and sandbox filter them, unless they are empty.
 func (c *Client) SecretAudit(ctx context.Context, name string, sandbox engine.SandboxID) iter.Seq2[engine.SecretAuditRecord, error] {
 	return func(yield func(engine.SecretAuditRecord, error) bool) {
 		r := c.api(http.MethodGet, secretsPath+":audit")

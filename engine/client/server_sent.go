@@ -72,7 +72,7 @@ func dataOf(block []byte) (data []byte) {
 	return bytes.TrimSpace(data)
 }
 
-// endKeeper ends with io.EOF, and keeps the true reason.
+// endKeeper turns any read error into io.EOF, and records the real error.
 type endKeeper struct {
 	io.ReadCloser
 	end error

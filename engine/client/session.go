@@ -32,7 +32,7 @@ const (
 //
 // One goroutine reads, with Next or Copy. Others may use the other methods meanwhile.
 type Session struct {
-	// OnSandboxState, if it is set before Copy, is given each EventSandboxState that Copy meets.
+	// OnSandboxState, if it is set before Copy, is called with each EventSandboxState that Copy reads.
 	OnSandboxState func(engine.Event)
 
 	ctx     context.Context
@@ -101,8 +101,8 @@ func (s *Session) Next() (engine.Event, error) {
 	return engine.Event{}, s.err
 }
 
-// Copy writes the output until the process exits. A nil writer discards. A gap in the output is an error for an owner;
-// a follower passes over it.
+// Copy writes the output until the process exits. A nil writer discards. A gap in the output is an error in a
+// session from [Client.Exec], and is skipped in one from [Client.Attach].
 func (s *Session) Copy(stdout, stderr io.Writer) (engine.Exit, error) {
 	for {
 		event, err := s.Next()
@@ -127,7 +127,7 @@ func (s *Session) Copy(stdout, stderr io.Writer) (engine.Exit, error) {
 	}
 }
 
-// Stdin returns the process's input. Closing it closes the process's stdin, behind what was written.
+// Stdin returns the process's input. Closing it closes the process's stdin, after the data that was written.
 // As with a pipe, a write waits while the process does not read, so read the output from another goroutine.
 // Once the process has exited, writes fail with io.ErrClosedPipe.
 func (s *Session) Stdin() io.WriteCloser {
@@ -152,7 +152,7 @@ func (s *Session) Signal(signal engine.Signal) error {
 	return s.dial.client.Signal(ctx, s.sandbox, s.process, signal)
 }
 
-// Close leaves the process, which carries on without waiting for this session. It can be called more than once.
+// Close detaches from the process, which keeps running without waiting for this session. It can be called more than once.
 func (s *Session) Close() error { return s.closeOnce() }
 
 func (s *Session) leave() error {

@@ -15,12 +15,16 @@ func snapshotPath(id engine.SnapshotID) string {
 }
 
 // CreateSnapshot starts to save a sandbox's memory and disk. [Client.Wait] returns when the snapshot is ready.
-func (c *Client) CreateSnapshot(ctx context.Context, id engine.SandboxID, create engine.CreateSnapshot, options ...OperationOption) (engine.SnapshotRef, error) {
+func (c *Client) CreateSnapshot(
+	ctx context.Context, id engine.SandboxID, create engine.CreateSnapshot, options ...OperationOption,
+) (engine.SnapshotRef, error) {
 	return submit[engine.SnapshotRef](ctx, c, c.api(http.MethodPost, sandboxPath(id)+"/snapshots").withJSON(create), options)
 }
 
 // RollbackSandbox starts to put a sandbox back to one of its snapshots.
-func (c *Client) RollbackSandbox(ctx context.Context, id engine.SandboxID, rollback engine.Rollback, options ...OperationOption) (engine.OperationRef, error) {
+func (c *Client) RollbackSandbox(
+	ctx context.Context, id engine.SandboxID, rollback engine.Rollback, options ...OperationOption,
+) (engine.OperationRef, error) {
 	return c.startOperation(ctx, c.api(http.MethodPost, sandboxPath(id)+":rollback").withJSON(rollback), options)
 }
 
@@ -29,7 +33,7 @@ func (c *Client) Snapshot(ctx context.Context, id engine.SnapshotID) (engine.Sna
 	return fetch[engine.Snapshot](ctx, c, c.api(http.MethodGet, snapshotPath(id)))
 }
 
-// Snapshots lists those of one sandbox, or all if sandbox is empty, newest first.
+// Snapshots lists the snapshots of one sandbox, or all if sandbox is empty, newest first.
 func (c *Client) Snapshots(ctx context.Context, sandbox engine.SandboxID) ([]engine.Snapshot, error) {
 	r := c.api(http.MethodGet, snapshotsPath)
 	if sandbox != "" {
@@ -38,7 +42,7 @@ func (c *Client) Snapshots(ctx context.Context, sandbox engine.SandboxID) ([]eng
 	return fetchAll[engine.Snapshot](ctx, c, r)
 }
 
-// FindSnapshot is like [Client.FindSandbox].
+// FindSnapshot looks up a snapshot by its name or id, as [Client.FindSandbox] does a sandbox.
 func (c *Client) FindSnapshot(ctx context.Context, ref string) (engine.Snapshot, error) {
 	snapshots := collection[engine.Snapshot]{
 		path: snapshotsPath, noun: "snapshot", listHint: "`space snapshot ls` lists the snapshots",
@@ -47,7 +51,7 @@ func (c *Client) FindSnapshot(ctx context.Context, ref string) (engine.Snapshot,
 	return snapshots.find(ctx, c, ref)
 }
 
-// DeleteSnapshot deletes a snapshot. Sandboxes that were made from it are unharmed.
+// DeleteSnapshot deletes a snapshot. Sandboxes that were made from it are not affected.
 func (c *Client) DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error {
 	return discard(c.open(ctx, c.api(http.MethodDelete, snapshotPath(id))))
 }

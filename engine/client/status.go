@@ -22,7 +22,7 @@ func (c *Client) Pools(ctx context.Context) ([]engine.Pool, error) {
 	return fetchAll[engine.Pool](ctx, c, c.api(http.MethodGet, "/v1/pools"))
 }
 
-// SetPool sizes a template's warm pool, which fills in the background.
+// SetPool sets the size of a template's warm pool, which fills in the background.
 func (c *Client) SetPool(ctx context.Context, pool engine.SetPool) (engine.Pool, error) {
 	return fetch[engine.Pool](ctx, c, c.api(http.MethodPut, "/v1/pools").withJSON(pool))
 }

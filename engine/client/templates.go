@@ -56,7 +56,7 @@ func (c *Client) PublishTemplate(ctx context.Context, name string, manifest []by
 	return fetch[engine.Template](ctx, c, r)
 }
 
-// TagTemplate points target, a name or name:tag, at the release that source means.
+// TagTemplate points target, a name or name:tag, at the release that source refers to.
 func (c *Client) TagTemplate(ctx context.Context, source, target string) (engine.Template, error) {
 	body := map[string]string{"source": source, "target": target}
 	return fetch[engine.Template](ctx, c, c.api(http.MethodPost, templatesPath+":tag").withJSON(body))
@@ -69,14 +69,14 @@ func (c *Client) RemoveTemplate(ctx context.Context, ref string) error {
 	return discard(c.open(ctx, r))
 }
 
-// ExportTemplate returns a tar of a release's files. One that is cut off ends with an error.
+// ExportTemplate returns a tar of a release's files. If the transfer is cut short, reading fails.
 func (c *Client) ExportTemplate(ctx context.Context, ref string) (io.ReadCloser, error) {
 	r := c.api(http.MethodGet, templatesPath+":export")
 	r.query.Set("ref", ref)
 	return c.open(ctx, r)
 }
 
-// Prune drops the releases that nothing needs, and the build cache if asked.
+// Prune deletes unused releases and the disks of deleted sandboxes, and with All also the build cache.
 func (c *Client) Prune(ctx context.Context, prune engine.Prune) (engine.Pruned, error) {
 	return fetch[engine.Pruned](ctx, c, c.api(http.MethodPost, "/v1/prune").withJSON(prune))
 }

@@ -33,7 +33,8 @@ func (c *Client) Orgs(ctx context.Context) ([]engine.Org, error) {
 	return fetchAll[engine.Org](ctx, c, c.api(http.MethodGet, "/v1/orgs"))
 }
 
-// SetQuota changes the limits that are set in change, and removes those that are engine.Unlimited. It is for the administrator.
+// SetQuota changes the limits that are set in change, and removes those that are engine.Unlimited.
+// It needs the administrator's token.
 func (c *Client) SetQuota(ctx context.Context, org engine.OrgName, change engine.Quota) (engine.Org, error) {
 	if _, err := engine.ParseOrgName(string(org)); err != nil {
 		return engine.Org{}, err

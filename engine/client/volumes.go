@@ -20,7 +20,7 @@ func (c *Client) Volumes(ctx context.Context) ([]engine.Volume, error) {
 	return fetchAll[engine.Volume](ctx, c, c.api(http.MethodGet, volumesPath))
 }
 
-// FindVolume is like [Client.FindSandbox].
+// FindVolume looks up a volume by its name or id, as [Client.FindSandbox] does a sandbox.
 func (c *Client) FindVolume(ctx context.Context, ref string) (engine.Volume, error) {
 	volumes := collection[engine.Volume]{
 		path: volumesPath, noun: "volume", listHint: "`space volume ls` lists the volumes",
@@ -29,7 +29,7 @@ func (c *Client) FindVolume(ctx context.Context, ref string) (engine.Volume, err
 	return volumes.find(ctx, c, ref)
 }
 
-// DeleteVolume deletes a volume that no sandbox has, with its files.
+// DeleteVolume deletes a volume and its files. The volume must not be attached to a sandbox.
 func (c *Client) DeleteVolume(ctx context.Context, id engine.VolumeID) error {
 	return discard(c.open(ctx, c.api(http.MethodDelete, volumesPath+"/"+url.PathEscape(string(id)))))
 }

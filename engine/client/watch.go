@@ -21,7 +21,7 @@ const (
 
 // WatchOptions says what a stream holds besides changes.
 type WatchOptions struct {
-	// Initial asks for the present state of everything, ahead of engine.ChangeSynced.
+	// Initial asks for the current state of all objects, before engine.ChangeSynced.
 	Initial bool
 	// Stats is the interval between samples. Zero asks for none.
 	Stats time.Duration

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/sessionwire"
 )
 
-// handler returns an error only if it has not begun to answer.
+// handler serves an endpoint. It returns an error only if it has not started the response.
 type handler func(*Server, http.ResponseWriter, *http.Request) error
 
 // endpoint is a route, for both the mux and the OpenAPI document.
@@ -27,10 +27,10 @@ type endpoint struct {
 	serve          handler
 }
 
-// content is a body. Without a shape it is raw bytes.
+// content describes a body. Without a schema it is raw bytes.
 type content struct {
 	mediaType string
-	shape     reflect.Type
+	schema    reflect.Type
 }
 
 const (
@@ -63,7 +63,8 @@ func portEndpoints() []endpoint {
 		all = append(all, endpoint{
 			id: "proxy" + method, method: strings.ToUpper(method), path: proxyPath + "/{service_path}", serve: (*Server).proxy,
 			summary: "Send a request to an HTTP service on a port",
-			doc:     "Bodies stream both ways, and a WebSocket upgrade is passed on. The status is the service's, or 502 for a closed port.",
+			doc: "Bodies stream both ways, and a WebSocket upgrade is passed on. " +
+				"The status is the service's, or 502 for a closed port.",
 			params:  []param{servicePathParam, portTokenParam},
 			proxied: true, reply: content{mediaType: "*/*"},
 		})
@@ -71,7 +72,7 @@ func portEndpoints() []endpoint {
 	return all
 }
 
-// pattern is the path as the mux spells it.
+// pattern is the path in the syntax of http.ServeMux.
 func (e endpoint) pattern() string {
 	if e.proxied {
 		return strings.TrimSuffix(e.path, "}") + "...}"
@@ -93,7 +94,7 @@ func processAndFileEndpoints() []endpoint {
 		summary: "Attach to a process with input",
 		doc: "A WebSocket of JSON text frames: the client sends Frame, and the server sends Event. " +
 			"The first frame is attach, with the session's token. An error with a seq refuses that frame alone. " +
-			"With the subprotocol " + sessionwire.RawProtocol + ", events are binary records, and input may be.",
+			"With the subprotocol " + sessionwire.RawProtocol + ", events are binary records, and input may be sent as binary records too.",
 		socket: true, request: jsonOf[engine.Frame](), reply: jsonOf[engine.Event](),
 	}, {
 		id: "readFile", method: http.MethodGet, path: filesPath, serve: onFile(fileCall.read),
@@ -101,7 +102,7 @@ func processAndFileEndpoints() []endpoint {
 		params: fileParams(), reply: content{mediaType: bytesType},
 	}, {
 		id: "writeFile", method: http.MethodPut, path: filesPath, serve: onFile(fileCall.write),
-		summary: "Upload a file", doc: "Creates its parents. An old file is replaced only once all has arrived.",
+		summary: "Upload a file", doc: "Creates missing parent folders. An existing file is replaced only after the whole body has arrived.",
 		params: fileParams(modeParam), request: content{mediaType: bytesType}, reply: jsonOf[engine.FileInfo](),
 	}, {
 		id: "removeFile", method: http.MethodDelete, path: filesPath, serve: onFile(fileCall.remove),
@@ -118,8 +119,9 @@ func processAndFileEndpoints() []endpoint {
 	}, {
 		id: "watchFiles", method: http.MethodGet, path: filesPath + "/watch", serve: onFile(fileCall.watch),
 		summary: "Stream the changes in a folder",
-		doc:     "The watch has begun when the headers arrive. Each line is an event, or empty to keep the connection alive. The last one is an error.",
-		params:  fileParams(watchBelowParam), reply: content{linesType, reflect.TypeFor[engine.FileEvent]()},
+		doc: "The watch has begun when the headers arrive. Each line is an event, or empty to keep the connection alive. " +
+			"The last line is an error.",
+		params: fileParams(watchBelowParam), reply: content{linesType, reflect.TypeFor[engine.FileEvent]()},
 	}, {
 		id: "makeDirectory", method: http.MethodPost, path: filesPath + "/mkdir", serve: onFile(fileCall.makeDir),
 		summary: "Create a folder and its parents",
@@ -131,8 +133,9 @@ func processAndFileEndpoints() []endpoint {
 	}, {
 		id: "readArchive", method: http.MethodGet, path: filesPath + "/archive", serve: onFile(fileCall.readArchive),
 		summary: "Download a file or folder as a tar",
-		doc:     `Entries are rooted at the path's base name. A path that ends in "/." gives a folder's contents. A failure midway aborts the connection.`,
-		params:  fileParams(preserveOutParam), reply: content{mediaType: tarType},
+		doc: `Entries are rooted at the path's base name. A path that ends in "/." gives a folder's contents. ` +
+			`A failure midway aborts the connection.`,
+		params: fileParams(preserveOutParam), reply: content{mediaType: tarType},
 	}, {
 		id: "writeArchive", method: http.MethodPut, path: filesPath + "/archive", serve: onFile(fileCall.writeArchive),
 		summary: "Unpack a tar into a folder", doc: "Creates the folder if it is missing.",

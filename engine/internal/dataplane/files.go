@@ -21,7 +21,7 @@ type fileCall struct {
 	target guestapi.FileTarget
 }
 
-// onFile makes an endpoint's handler of a fileCall's method.
+// onFile turns a method of fileCall into an endpoint's handler.
 func onFile(serve func(fileCall) error) handler {
 	return func(s *Server, w http.ResponseWriter, r *http.Request) error {
 		grant, err := s.admit(r, fileSession)

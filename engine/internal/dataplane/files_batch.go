@@ -15,15 +15,16 @@ func batchEndpoints() []endpoint {
 	return []endpoint{{
 		id: "scanFolders", method: http.MethodPost, path: filesPath + "/scan", serve: onFile(fileCall.scan),
 		summary: "Describe the entries of many folders",
-		doc:     body + `Each entry is "MODE SIZE INODE MTIME CTIME PATH" and a NUL, in hexadecimal. CTIME is 0 for a file that has only just changed.`,
-		params:  fileParams(), request: paths, reply: content{mediaType: bytesType},
+		doc: body + `Each entry is "MODE SIZE INODE MTIME CTIME PATH" and a NUL, in hexadecimal. ` +
+			`CTIME is 0 for a file that has only just changed.`,
+		params: fileParams(), request: paths, reply: content{mediaType: bytesType},
 	}, {
 		id: "gatherFiles", method: http.MethodPost, path: filesPath + "/gather", serve: onFile(fileCall.gather),
-		summary: "Download many files and links as a tar", doc: body + "Folders and missing files are passed over.",
+		summary: "Download many files and links as a tar", doc: body + "Folders and missing files are skipped.",
 		params: fileParams(), request: paths, reply: content{mediaType: tarType},
 	}, {
 		id: "pruneFiles", method: http.MethodPost, path: filesPath + "/prune", serve: onFile(fileCall.prune),
-		summary: "Remove many files and empty folders", doc: body + "Missing files, and folders that are not empty, are passed over.",
+		summary: "Remove many files and empty folders", doc: body + "Missing files, and folders that are not empty, are skipped.",
 		params: fileParams(), request: paths, reply: jsonOf[dataPlaneOK](),
 	}}
 }
@@ -53,7 +54,8 @@ func (c fileCall) downloadBatch(open func(context.Context, guestapi.FileTarget, 
 func (c fileCall) paths() ([]byte, error) {
 	paths, err := io.ReadAll(io.LimitReader(requestBody{c.r.Body}, guestapi.MaxBatchBytes))
 	if len(paths) == guestapi.MaxBatchBytes {
-		return nil, engine.Errorf(engine.CodeInvalidRequest, "the paths take %d MiB or more: send them in several requests", guestapi.MaxBatchBytes>>20)
+		return nil, engine.Errorf(engine.CodeInvalidRequest,
+			"the paths take %d MiB or more: send them in several requests", guestapi.MaxBatchBytes>>20)
 	}
 	return paths, err
 }

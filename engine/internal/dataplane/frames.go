@@ -87,7 +87,8 @@ func (h *frameHandler) validate(frame engine.Frame) error {
 			return engine.Errorf(engine.CodeInvalidRequest, "input under an input_id needs a seq: number the frames from 1")
 		}
 		if len(frame.Data) > engine.MaxInputBytes {
-			return engine.Errorf(engine.CodeInvalidRequest, "an input frame holds %d bytes: send at most %d in each", len(frame.Data), engine.MaxInputBytes)
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"an input frame holds %d bytes: send at most %d in each", len(frame.Data), engine.MaxInputBytes)
 		}
 	case engine.FrameResize:
 		if frame.Cols == 0 || frame.Rows == 0 {
@@ -112,7 +113,7 @@ func (h *frameHandler) enqueue(ctx context.Context, frame engine.Frame) error {
 	return put(ctx, h.queue, &frame)
 }
 
-// leave gives the queued input a moment to reach the process. feed ends the session when it comes to the close frame.
+// leave gives the queued input a short time to reach the process. feed ends the session when it comes to the close frame.
 func (h *frameHandler) leave(ctx context.Context, frame engine.Frame) {
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
 	defer cancel()
@@ -170,7 +171,7 @@ func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func
 	return put(ctx, h.answers, &answer)
 }
 
-// write has any resize that was held back take effect first, since the input may depend on it.
+// write first applies any resize that was held back, since the input may depend on it.
 func (h *frameHandler) write(ctx context.Context, frame engine.Frame) error {
 	if err := h.terminal.flush(ctx, h.terminal.guest); engine.CodeOf(err).Retryable() {
 		return err

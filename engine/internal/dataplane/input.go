@@ -15,7 +15,7 @@ type input struct {
 	guest   *guestapi.Client
 	process engine.ProcessID
 	conn    *guestapi.Input
-	// writer is the name under which the agent drops a frame that it has had before.
+	// writer identifies the client to the agent, which drops the frames that a writer repeats.
 	writer string
 	// counted is set for a client that names no writer, and so need not number its frames.
 	counted *engine.Seq

@@ -45,7 +45,7 @@ func (e endpoint) describe(schemas huma.Registry) *huma.Operation {
 		})
 	}
 	if e.socket {
-		if e.request.shape != nil { // Its first frame has the token.
+		if e.request.schema != nil { // Its first frame has the token.
 			operation.Security = []map[string][]string{{}}
 		}
 		operation.Responses["101"] = &huma.Response{Description: "Switching Protocols", Content: e.reply.describe(schemas)}
@@ -61,8 +61,8 @@ func (e endpoint) describe(schemas huma.Registry) *huma.Operation {
 
 func (c content) describe(schemas huma.Registry) map[string]*huma.MediaType {
 	schema := &huma.Schema{Type: huma.TypeString, Format: "binary"}
-	if c.shape != nil {
-		schema = schemas.Schema(c.shape, true, "")
+	if c.schema != nil {
+		schema = schemas.Schema(c.schema, true, "")
 	}
 	return map[string]*huma.MediaType{c.mediaType: {Schema: schema}}
 }

@@ -21,22 +21,30 @@ type param struct {
 }
 
 var (
-	sessionParam      = param{name: "session_id", in: "path", required: true}
-	lastEventParam    = param{name: "Last-Event-ID", in: "header", doc: "Resumes right after that event. Without it, the kept output replays."}
+	sessionParam   = param{name: "session_id", in: "path", required: true}
+	lastEventParam = param{
+		name: "Last-Event-ID", in: "header", doc: "Resumes after that event. Without it, all stored output is replayed.",
+	}
 	followOutputParam = param{name: "follow", kind: huma.TypeBoolean, doc: "With false, the stream ends at the present end of the output."}
 
 	pathParam       = param{name: "path", required: true, doc: "A relative path starts in the default working directory."}
-	userParam       = param{name: "user", doc: "Who acts, and owns what is written. By default the template's user."}
+	userParam       = param{name: "user", doc: "The user who owns new files. The default is the template's user."}
 	toParam         = param{name: "to", required: true, doc: "The new path."}
-	modeParam       = param{name: "mode", doc: "Permission bits in octal. By default those of the old file, or 0644."}
-	recursiveParam  = param{name: "recursive", kind: huma.TypeBoolean, doc: "Also removes all that is in a folder."}
-	watchBelowParam = param{name: "recursive", kind: huma.TypeBoolean, doc: "Also watches the folders below."}
-	followLinkParam = param{name: "follow", kind: huma.TypeBoolean, doc: "Describes what a link leads to."}
-	limitParam      = param{name: "limit", kind: huma.TypeInteger, doc: "From 1 to 1000. By default 100."}
-	cursorParam     = param{name: "cursor", doc: "The next_cursor of the page before."}
+	modeParam       = param{name: "mode", doc: "Permission bits in octal. The default is the existing file's mode, or 0644."}
+	recursiveParam  = param{name: "recursive", kind: huma.TypeBoolean, doc: "Also removes a folder's contents."}
+	watchBelowParam = param{name: "recursive", kind: huma.TypeBoolean, doc: "Also watches subfolders."}
+	followLinkParam = param{name: "follow", kind: huma.TypeBoolean, doc: "Describes the target of a symbolic link."}
+	limitParam      = param{name: "limit", kind: huma.TypeInteger, doc: "The page size, from 1 to 1000 (default 100)."}
+	cursorParam     = param{name: "cursor", doc: "The next_cursor of the previous page."}
 
-	servicePathParam = param{name: "service_path", in: "path", required: true, doc: "The path that the service sees. It may be empty, or hold slashes."}
-	portTokenParam   = param{name: engine.PortTokenHeader, in: "header", doc: "The session's token, in place of the bearer token. Authorization then goes to the service."}
+	servicePathParam = param{
+		name: "service_path", in: "path", required: true,
+		doc: "The path that the service sees. It may be empty, or hold slashes.",
+	}
+	portTokenParam = param{
+		name: engine.PortTokenHeader, in: "header",
+		doc: "The session's token, in place of the bearer token. Authorization then goes to the service.",
+	}
 )
 
 func (p param) text(r *http.Request) string { return r.URL.Query().Get(p.name) }

@@ -38,10 +38,14 @@ func (s *Server) proxy(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	e := exchange{portGrant: grant, root: strings.Replace(proxyPath, "{"+sessionParam.name+"}", url.PathEscape(r.PathValue(sessionParam.name)), 1)}
+	e := exchange{
+		portGrant: grant,
+		root:      strings.Replace(proxyPath, "{"+sessionParam.name+"}", url.PathEscape(r.PathValue(sessionParam.name)), 1),
+	}
 	if err := (portproxy.Exchange{Service: service, Rewrite: e.rewrite, Confine: e.confine, Log: s.log}).Serve(w, r); err != nil {
 		return engine.Errorf(engine.CodePortUnreachable,
-			"port %d of the sandbox gave no HTTP reply (%.200s): for another protocol, use the session's tunnel_url", grant.port, guestapi.Printable(err.Error()))
+			"port %d of the sandbox gave no HTTP reply (%.200s): for another protocol, use the session's tunnel_url",
+			grant.port, guestapi.Printable(err.Error()))
 	}
 	return nil
 }
@@ -63,7 +67,8 @@ func (e exchange) confine(reply *http.Response) {
 		reply.Header.Del(name)
 	}
 	reply.Header.Add("Content-Security-Policy", portproxy.PagePolicy)
-	if location := reply.Header.Get("Location"); strings.HasPrefix(location, "/") && !strings.HasPrefix(location, "//") && !strings.HasPrefix(location, e.root) {
+	location := reply.Header.Get("Location")
+	if strings.HasPrefix(location, "/") && !strings.HasPrefix(location, "//") && !strings.HasPrefix(location, e.root) {
 		reply.Header.Set("Location", e.root+location)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine"
 )
 
-// These types lend their names to schemas in the document that both listeners share.
+// The names of these types become schema names in the OpenAPI document, which covers both listeners.
 
 type dataPlaneError struct {
 	Error dataPlaneFailure `json:"error"`

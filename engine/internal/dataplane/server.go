@@ -104,7 +104,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []endp
 	}})
 }
 
-// attachment is a reader's hold on a process.
+// attachment is one reader of a process's output.
 type attachment struct {
 	workerapi.Output
 	route   fleet.Route

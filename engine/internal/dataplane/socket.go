@@ -26,7 +26,7 @@ const (
 	releaseTimeout = 10 * time.Second
 )
 
-// The ends of a socket that are no failure.
+// The normal reasons for a socket to close.
 var (
 	errClientClosed  = errors.New("the client left")
 	errProcessExited = errors.New("the process exited")
@@ -50,7 +50,8 @@ func (s *Server) attachSocket(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		return engine.Errorf(engine.CodeInvalidRequest, "this route is a WebSocket: to read output over plain HTTP, use the session's events_url")
+		return engine.Errorf(engine.CodeInvalidRequest,
+			"this route is a WebSocket: to read output over plain HTTP, use the session's events_url")
 	}
 	requestID := w.Header().Get(requestIDHeader)
 	// Any origin may connect: a browser adds no credential by itself, as the token is in the first frame.
@@ -163,7 +164,8 @@ func (c *socket) read() (engine.Frame, error) {
 		return engine.Frame{}, errCutOff
 	}
 	if kind != websocket.MessageText {
-		return engine.Frame{}, engine.Errorf(engine.CodeInvalidRequest, "a binary frame is refused: send JSON text, with input in data_base64")
+		return engine.Frame{}, engine.Errorf(engine.CodeInvalidRequest,
+			"a binary frame is refused: send JSON text, with input in data_base64")
 	}
 	frame, err := sessionwire.ParseFrame(c.incoming.Bytes())
 	if err != nil {

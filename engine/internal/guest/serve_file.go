@@ -56,7 +56,7 @@ func serveFile(c *call, target files.Target) error {
 	}
 }
 
-// doneWith is call.done with a result.
+// doneWith reports success with a result, unless there is an error to return.
 func doneWith[Result engine.CopyReport | engine.FilesUpdated](c *call, result Result, err error) error {
 	if err != nil {
 		return err

@@ -59,7 +59,7 @@ func (s *Server) activate(c *call) error {
 	return nil
 }
 
-// dropCallsBut ends the calls that were saved with the guest. Their callers spoke to another VM.
+// dropCallsBut ends the calls that were saved with the guest. Their callers were connected to the VM that was saved.
 func (s *Server) dropCallsBut(keep *call) {
 	s.mu.Lock()
 	for c := range s.calls {
@@ -92,10 +92,12 @@ func (s *Server) mountVolumes(paths []string, defaults account.Defaults) error {
 	}
 	for i, path := range paths {
 		if err := s.makeDir(path, defaults); err != nil {
-			return engine.Errorf(engine.CodeInvalidRequest, "a volume cannot be mounted at %.200q (%v): give a folder, or a path that is free", path, err)
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"a volume cannot be mounted at %.200q (%v): give a folder, or a path that is free", path, err)
 		}
 		if err := s.machine.MountVolume(guestapi.Drive(i), path, owner); err != nil {
-			return engine.Errorf(engine.CodeFailedPrecondition, "the volume for %.200q does not mount (%v): its filesystem may be damaged, see the sandbox's console", path, err)
+			return engine.Errorf(engine.CodeFailedPrecondition,
+				"the volume for %.200q does not mount (%v): its filesystem may be damaged, see the sandbox's console", path, err)
 		}
 	}
 	return nil

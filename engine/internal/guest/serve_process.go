@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// startLinger is how long the news of a start waits for company, so that a short command's answer is one packet.
+// startLinger is how long the reply to a start waits for output or the exit, so that a short command's answer is one packet.
 const startLinger = 20 * time.Millisecond
 
 func (s *Server) attach(c *call) error {

@@ -54,7 +54,10 @@ type Server struct {
 
 // NewServer returns a Server that has the zero token.
 func NewServer(machine Machine, config process.Config) *Server {
-	s := &Server{machine: machine, accounts: config.Accounts, processes: process.NewTable(config), stage: stage.New(machine), calls: map[*call]struct{}{}}
+	s := &Server{
+		machine: machine, accounts: config.Accounts, processes: process.NewTable(config),
+		stage: stage.New(machine), calls: map[*call]struct{}{},
+	}
 	s.thawed = sync.NewCond(&s.lifecycle)
 	return s
 }
@@ -189,6 +192,7 @@ func (s *Server) dispatch(c *call) error {
 		guestapi.OpBeginStep, guestapi.OpMount, guestapi.OpEndStep, guestapi.OpFreezeDrive, guestapi.OpThawDrive, guestapi.OpExportStage:
 		return stage.Explain(serveStage(c, s.stage))
 	default:
-		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent is too old for %.40q: run `space restart` on the sandbox", c.Op)
+		return engine.Errorf(engine.CodeFailedPrecondition,
+			"the sandbox's agent is too old for %.40q: run `space restart` on the sandbox", c.Op)
 	}
 }

@@ -50,7 +50,7 @@ func (c *Client) Update(ctx context.Context, target FileTarget, archive io.Reade
 	return engine.FilesUpdated{Done: updated.Done, Conflict: Printable(updated.Conflict)}, nil
 }
 
-// exchange listens while it sends, so that it hears a refusal.
+// exchange reads the reply while it sends, so that it notices an early refusal.
 func (c *Client) exchange(ctx context.Context, request Request, paths []byte) (io.ReadCloser, error) {
 	call, err := c.open(ctx, request)
 	if err != nil {

@@ -23,7 +23,8 @@ func (c *Client) open(ctx context.Context, request Request) (*call, error) {
 	request.Root = c.root
 	encoded := EncodeJSON(FrameRequest, request)
 	if len(encoded)-HeaderBytes > MaxWorkerPayload {
-		return nil, engine.Errorf(engine.CodeInvalidRequest, "the request is above %d MiB: pass long data in a file or on stdin", MaxWorkerPayload>>20)
+		return nil, engine.Errorf(engine.CodeInvalidRequest,
+			"the request is above %d MiB: pass long data in a file or on stdin", MaxWorkerPayload>>20)
 	}
 	conn, err := c.dial(ctx)
 	if err != nil {
@@ -85,7 +86,7 @@ func (c *call) expectDone() error {
 	return err
 }
 
-// receiveData is receive for a stream.
+// receiveData returns the next frame of a stream: FrameData or FrameDone.
 func (c *call) receiveData() (Frame, error) {
 	frame, err := c.receive()
 	if err == nil && frame.Type != FrameData && frame.Type != FrameDone {
@@ -106,7 +107,7 @@ func (c *call) broken(cause error) error {
 	return malformed(cause)
 }
 
-// ErrMalformed is in the chain of an error that the agent's reply is to blame for, and not the link.
+// ErrMalformed matches the errors that are caused by the agent's reply, and not by the connection.
 var ErrMalformed = errors.New("the sandbox's agent sent a malformed reply")
 
 func malformed(cause error) error {

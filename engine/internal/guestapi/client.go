@@ -20,7 +20,7 @@ type Client struct {
 	root string
 }
 
-// NewClient connects nothing yet.
+// NewClient returns a Client. It opens no connection.
 func NewClient(dial Dial) *Client { return &Client{dial: dial} }
 
 // In returns a client whose file calls and processes have that folder of the guest as their root, with its accounts.
@@ -29,7 +29,7 @@ func (c *Client) In(root string) *Client { return &Client{dial: c.dial, root: ro
 // Ping returns once the agent answers.
 func (c *Client) Ping(ctx context.Context) error { return c.do(ctx, Request{Op: OpPing}) }
 
-// Freeze is Hold with DisksSynced.
+// Freeze stops the user's processes and syncs the disks: it calls Hold with DisksSynced.
 func (c *Client) Freeze(ctx context.Context) error { return c.Hold(ctx, DisksSynced) }
 
 // Hold stops the user's processes and their timeouts, before a capture. It can be repeated. Activate or Thaw undoes it.

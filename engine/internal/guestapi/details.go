@@ -23,13 +23,13 @@ func (a Attributes) Bytes() (total int) {
 	return total
 }
 
-// FileDetails is all that the agent tells of a file.
+// FileDetails is the agent's full description of a file.
 type FileDetails struct {
 	engine.FileInfo
 	AccessedAt time.Time  `json:"accessed_at"`
 	ChangedAt  time.Time  `json:"changed_at"`
 	Attributes Attributes `json:"attributes,omitempty"`
-	// Resolved is where a link leads in the end, if it leads anywhere.
+	// Resolved describes a link's final target, if that exists.
 	Resolved *engine.FileInfo `json:"resolved,omitempty"`
 }
 
@@ -40,7 +40,7 @@ type FileChange struct {
 	Mode *uint32 `json:"mode,omitempty"`
 }
 
-// Inspect is Stat with details.
+// Inspect describes a file in detail, or with follow a link's target.
 func (c *Client) Inspect(ctx context.Context, target FileTarget, follow bool) (FileDetails, error) {
 	return c.detail(ctx, Request{Op: OpInspect, File: target, Follow: follow})
 }
@@ -73,12 +73,14 @@ func (c *Client) Walk(ctx context.Context, target FileTarget, depth int, visit f
 	}
 }
 
-// PutFile is WriteFile for a file that has these attributes, and no others, from the moment that it appears.
-func (c *Client) PutFile(ctx context.Context, target FileTarget, mode uint32, attributes Attributes, content io.Reader) (engine.FileInfo, error) {
+// PutFile writes a file as WriteFile does. The file has exactly these attributes from the moment that it appears.
+func (c *Client) PutFile(
+	ctx context.Context, target FileTarget, mode uint32, attributes Attributes, content io.Reader,
+) (engine.FileInfo, error) {
 	return c.write(ctx, Request{Op: OpPutFile, File: target, Mode: mode, Attributes: attributes}, content)
 }
 
-// ReadFrom is ReadFile from an offset. It also describes the file, as it was when it was opened.
+// ReadFrom returns a file's content from an offset. It also describes the file, as it was when it was opened.
 func (c *Client) ReadFrom(ctx context.Context, target FileTarget, offset int64) (engine.FileInfo, io.ReadCloser, error) {
 	call, err := c.open(ctx, Request{Op: OpReadFrom, File: target, Offset: offset})
 	if err != nil {
@@ -131,7 +133,7 @@ func (d *FileDetails) vet() bool {
 	return vetFile(&d.FileInfo) && (d.Resolved == nil || vetFile(d.Resolved)) && d.Attributes.Bytes() <= 3*MaxAttributeBytes
 }
 
-// vetFile reports whether a description can be true, and gives it a known type.
+// vetFile reports whether a description is plausible, and replaces an unknown type with engine.FileOther.
 func vetFile(info *engine.FileInfo) bool {
 	const maxTextBytes = 16 << 10 // a path and a link's target, and then some
 	if info.Type != engine.FileRegular && info.Type != engine.FileDirectory && info.Type != engine.FileSymlink {

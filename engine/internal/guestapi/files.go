@@ -30,7 +30,7 @@ func (c *Client) Move(ctx context.Context, target FileTarget, to string) error {
 	return c.do(ctx, Request{Op: OpMove, File: target, To: to})
 }
 
-// List returns a folder's entries behind afterName, by name. A limit outside 1 to MaxListEntries means MaxListEntries.
+// List returns a folder's entries after afterName, by name. A limit outside 1 to MaxListEntries means MaxListEntries.
 func (c *Client) List(ctx context.Context, target FileTarget, afterName string, limit int) ([]engine.FileInfo, error) {
 	if limit <= 0 || limit > MaxListEntries {
 		limit = MaxListEntries
@@ -83,7 +83,7 @@ func (c *Client) WriteFile(ctx context.Context, target FileTarget, mode uint32, 
 }
 
 // CreateFile is WriteFile, but fails with engine.CodeConflict if the path exists once all of content has arrived.
-// An agent from before Request.Exclusive replaces the file.
+// The first release's agent ignores Request.Exclusive, and replaces the file.
 func (c *Client) CreateFile(ctx context.Context, target FileTarget, mode uint32, content io.Reader) (engine.FileInfo, error) {
 	return c.write(ctx, Request{Op: OpWriteFile, File: target, Mode: mode, Exclusive: true}, content)
 }
@@ -182,7 +182,7 @@ func (c *call) stream() (io.ReadCloser, error) {
 	}{stream, c}, nil
 }
 
-// upload listens while it sends, so that a refusal ends a long transfer early.
+// upload reads the reply while it sends, so that a refusal ends a long transfer early.
 func (c *call) upload(content io.Reader, answer FrameType) (Frame, error) {
 	var (
 		reply             Frame
@@ -209,4 +209,9 @@ func (c *call) upload(content io.Reader, answer FrameType) (Frame, error) {
 		return Frame{}, c.cut(sendErr)
 	}
 	return reply, replyErr
+}
+
+// Sync returns once all that was written to the filesystem of a folder is on its drive.
+func (c *Client) Sync(ctx context.Context, folder FileTarget) error {
+	return c.do(ctx, Request{Op: OpSync, File: folder})
 }

@@ -37,7 +37,7 @@ const (
 const (
 	HeaderBytes         = 5
 	NumberedHeaderBytes = HeaderBytes + seqBytes
-	// MaxWorkerPayload leaves room for the longest command line and environment that Linux takes.
+	// MaxWorkerPayload is large enough for the longest command line and environment that Linux takes.
 	MaxWorkerPayload = 8 << 20
 	// MaxAgentPayload bounds what a guest can make the worker hold.
 	MaxAgentPayload = seqBytes + MaxChunkBytes
@@ -67,10 +67,10 @@ func (f Frame) Numbered() (engine.Seq, []byte, error) {
 	return engine.Seq(binary.BigEndian.Uint64(f.Payload)), f.Payload[seqBytes:], nil
 }
 
-// Unexpected is the error for a frame that has no place where it came.
+// Unexpected is the error for a frame that the protocol does not allow at this point.
 func (f Frame) Unexpected() error { return fmt.Errorf("unexpected frame of type %d", f.Type) }
 
-// PutHeader makes a frame of a buffer whose payload is already in place, behind HeaderBytes of room.
+// PutHeader writes the header into the first HeaderBytes of a buffer that already holds the payload after them.
 func PutHeader(frame []byte, kind FrameType) []byte {
 	frame[0] = byte(kind)
 	PutLength(frame, len(frame))
@@ -82,7 +82,7 @@ func PutLength(header []byte, frameBytes int) {
 	binary.BigEndian.PutUint32(header[1:], uint32(frameBytes-HeaderBytes))
 }
 
-// PutNumberedHeader is PutHeader for data that lies behind NumberedHeaderBytes of room.
+// PutNumberedHeader writes the header and seq into the first NumberedHeaderBytes of a buffer that holds data after them.
 func PutNumberedHeader(frame []byte, kind FrameType, seq engine.Seq) []byte {
 	binary.BigEndian.PutUint64(frame[HeaderBytes:], uint64(seq))
 	return PutHeader(frame, kind)
@@ -131,7 +131,7 @@ func (r *Reader) Next() (Frame, error) {
 	return r.frame(kind, size)
 }
 
-// Begin is Next that leaves the end of a payload above large unread. The caller takes that many bytes from the source itself.
+// Begin is like Next, but leaves the end of a payload above large bytes unread. The caller reads the rest from the source.
 // The frame has enough of its payload for Numbered.
 func (r *Reader) Begin(large int) (frame Frame, unread int, err error) {
 	kind, size, err := r.header()

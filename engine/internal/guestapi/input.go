@@ -19,7 +19,7 @@ func (c *Client) OpenInput(ctx context.Context, id engine.ProcessID, inputID str
 	return c.openInput(ctx, Request{Op: OpInput, Process: id, InputID: inputID})
 }
 
-// OpenStrictInput is OpenInput for a writer that never repeats itself. Its writes fail once the input has been closed.
+// OpenStrictInput connects a writer that never resends input. Its writes fail once the input has been closed.
 func (c *Client) OpenStrictInput(ctx context.Context, id engine.ProcessID) (*Input, error) {
 	return c.openInput(ctx, Request{Op: OpInput, Process: id, Strict: true})
 }
@@ -48,7 +48,7 @@ func (i *Input) Write(seq engine.Seq, data []byte) error {
 	return i.exchange(PutNumberedHeader(i.frame, FrameInput, seq))
 }
 
-// CloseStdin ends the input behind what is queued. On a terminal it sends the end-of-file character.
+// CloseStdin ends the input after the queued data. On a terminal it sends the end-of-file character.
 func (i *Input) CloseStdin() error {
 	i.mu.Lock()
 	defer i.mu.Unlock()

@@ -30,6 +30,7 @@ const (
 
 	OpRemove Op = "remove"
 	OpMove   Op = "move"
+	OpSync   Op = "sync"
 	// Answered by FrameFileInfo: one, or for a list any number and then FrameDone.
 	OpStat    Op = "stat"
 	OpMakeDir Op = "make_dir"
@@ -58,7 +59,7 @@ const (
 	// Answered by FrameDone, and then a stream goes each way. Once both have ended, the agent sends one more FrameDone.
 	OpConnect Op = "connect"
 
-	// What a forge does to its stage. The arguments are in Request.Stage.
+	// The operations of a build VM on its stage. The arguments are in Request.Stage.
 	OpOpenStage     Op = "open_stage"
 	OpCopyFromDrive Op = "copy_from_drive"
 	OpMakeWorkdir   Op = "make_workdir"

@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine/internal/tree"
 )
 
-// StageRoot is where a forge's agent mounts the image that is being built, apart from its own root.
+// StageRoot is where a build VM's agent mounts the image that is being built, separately from its own root.
 const StageRoot = "/forge/stage"
 
 // Drive numbers a machine's further drives: 0 is /dev/vdc.
@@ -44,7 +44,7 @@ const (
 // MountedFiles is the Dest of the Copy of a mount of files.
 const MountedFiles = "/content"
 
-// Mount is there for one step. Only writes to a cache outlast it.
+// Mount is a mount that lasts for one step. Only writes to a cache are kept afterwards.
 type Mount struct {
 	Kind     MountKind `json:"kind"`
 	Target   string    `json:"target"`

@@ -24,7 +24,7 @@ func SendStream(send func(frame []byte) error, source io.Reader) error {
 		if err != nil {
 			return err
 		}
-		// Most files are small, and fresh memory is dear in a guest.
+		// Most files are small, and new memory is expensive in a guest.
 		if HeaderBytes+n == len(buffer) && n < MaxChunkBytes {
 			buffer = make([]byte, HeaderBytes+MaxChunkBytes)
 		}

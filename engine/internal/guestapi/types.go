@@ -1,6 +1,6 @@
 // Package guestapi is the protocol between a worker and the agent in a VM.
 //
-// A memory snapshot holds the agent of its day, so the protocol is versioned like a stored format.
+// A memory snapshot contains the agent that was running when it was taken, so the protocol is versioned like a stored format.
 // The client trusts nothing that the agent says.
 package guestapi
 
@@ -37,7 +37,7 @@ const BootModulesDir = "boot-modules"
 // Ping, Freeze and Activate, and which Activate replaces.
 type Token [32]byte
 
-// Identity is what makes a clone of a snapshot its own machine.
+// Identity holds the values that distinguish a clone of a snapshot from the other clones.
 type Identity struct {
 	Token     Token     `json:"token"`
 	Time      time.Time `json:"time"`
@@ -49,7 +49,7 @@ type Identity struct {
 	Workdir string `json:"workdir,omitempty"`
 	// Env is the sandbox's own variables, for processes that started before it existed.
 	Env map[string]string `json:"env,omitempty"`
-	// Restored says that the guest is in a new VM, so the connections that it had at its freeze lead nowhere.
+	// Restored says that the guest is in a new VM, so the connections that it had when it was frozen are dead.
 	Restored bool `json:"restored,omitempty"`
 }
 

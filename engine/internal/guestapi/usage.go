@@ -16,7 +16,7 @@ const (
 	MaxUsageSamples = 720
 )
 
-// Usage is what a guest says of itself at one time. Sizes are in bytes.
+// Usage is one sample of a guest's resource use, as the guest reports it. Sizes are in bytes.
 type Usage struct {
 	Time time.Time `json:"time"`
 	// CPUPercent is since the sample before. 100 is all CPUs.

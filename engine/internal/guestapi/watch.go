@@ -8,7 +8,7 @@ import (
 	"example.com/space/engine"
 )
 
-// The limits of watching. A watch that exceeds one ends with an error, behind the events that it had.
+// The limits of watching. A watch that exceeds one ends with an error, after the events that it had collected.
 const (
 	MaxWatches       = 64
 	MaxWatchedDirs   = 16384

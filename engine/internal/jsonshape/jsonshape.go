@@ -30,7 +30,8 @@ func Check(text []byte) error {
 			return engine.Errorf(engine.CodeInvalidRequest, "the JSON nests more than %d deep", MaxDepth)
 		}
 		if values > MaxValues {
-			return engine.Errorf(engine.CodeInvalidRequest, "the JSON has more than %d values: send large data as a file or on stdin", MaxValues)
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"the JSON has more than %d values: send large data as a file or on stdin", MaxValues)
 		}
 	}
 	return nil

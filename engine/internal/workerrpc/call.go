@@ -71,7 +71,8 @@ func post[Request any](ctx context.Context, p peer, path string, request Request
 	defer reply.Body.Close()
 	var refusal engine.Error
 	if json.NewDecoder(reply.Body).Decode(&refusal) != nil || refusal.Code == "" {
-		return nil, engine.Errorf(engine.CodeServiceUnavailable, "%s answered %s with %s: it may be in the middle of an upgrade", p.name, path, reply.Status)
+		return nil, engine.Errorf(engine.CodeServiceUnavailable,
+			"%s answered %s with %s: it may be in the middle of an upgrade", p.name, path, reply.Status)
 	}
 	return nil, &refusal
 }
@@ -102,7 +103,7 @@ func (m method[Request, Reply]) call(ctx context.Context, p peer, request Reques
 	return m.send(ctx, p, request, nil)
 }
 
-// send is call with more after the request.
+// send calls the method, and streams more after the request.
 func (m method[Request, Reply]) send(ctx context.Context, p peer, request Request, more io.ReadCloser) (reply Reply, err error) {
 	body, err := post(ctx, p, string(m), request, more)
 	if err != nil {
@@ -112,7 +113,7 @@ func (m method[Request, Reply]) send(ctx context.Context, p peer, request Reques
 	return reply, json.NewDecoder(body).Decode(&reply)
 }
 
-// do is call for a method with nothing to return.
+// do calls a method that returns nothing.
 func (m method[Request, Reply]) do(ctx context.Context, p peer, request Request) error {
 	_, err := m.call(ctx, p, request)
 	return err

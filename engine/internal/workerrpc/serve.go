@@ -57,7 +57,7 @@ func streamReply(w http.ResponseWriter, write func(io.Writer) error) {
 	}
 }
 
-// maxRequestBytes has room for the report of a worker with 100,000 sandboxes.
+// maxRequestBytes is large enough for the report of a worker with 100,000 sandboxes.
 const maxRequestBytes = 64 << 20
 
 func serveLine[Request any](mux *http.ServeMux, path string, handle func(http.ResponseWriter, *http.Request, Request, io.Reader) error) {

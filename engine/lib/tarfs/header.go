@@ -60,7 +60,8 @@ func (e *headerEncoder) text(field []byte, key, value string) {
 	}
 }
 
-// number is text for a number. Without a key the value always fits, as modes and Linux's device numbers do.
+// number fills a numeric field, and adds a record if the value does not fit.
+// Without a key the value always fits, as modes and Linux's device numbers do.
 func (e *headerEncoder) number(field []byte, key string, value int64) {
 	if !putOctal(field, value) && key != "" {
 		e.record(key, strconv.FormatInt(value, 10))

@@ -141,7 +141,7 @@ func (u *unpacker) add(entry archived) error {
 	return u.blame(name, err)
 }
 
-// blame names the entry in the error of a bare system call.
+// blame adds the entry's name to the error of a raw system call.
 func (u *unpacker) blame(name string, err error) error {
 	if errno, bare := err.(unix.Errno); bare { //nolint:errorlint // a wrapped one has its context already
 		return &fs.PathError{Op: "write", Path: u.path(name), Err: errno}

@@ -49,7 +49,8 @@ func (r *relay) run(output workerapi.Output) error {
 		case engine.EventStderr:
 			err = r.data(dataEvent{Stderr: r.stderr.complete(next.Data)})
 		case engine.EventResyncRequired:
-			err = connectwire.Errorf(connectwire.DataLoss, "this reader fell behind, and the output that it lacks is no longer kept: connect again")
+			err = connectwire.Errorf(connectwire.DataLoss,
+				"this reader fell behind, and the output that it lacks is no longer kept: connect again")
 		case engine.EventProcessExited:
 			return r.end(next)
 		}

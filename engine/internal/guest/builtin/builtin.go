@@ -25,5 +25,5 @@ func Find(name string) (Program, bool) {
 	}
 }
 
-// goHome stays where it is if the user has no home, as many an image's user has none.
+// goHome changes to the user's home, if that exists. In many images it does not.
 func goHome() { _ = os.Chdir(os.Getenv("HOME")) }

@@ -29,7 +29,7 @@ func login(args []string) error {
 	return fmt.Errorf("%s: %w", shell, syscall.Exec(shell, words, os.Environ()))
 }
 
-// findShell passes over a shell that only refuses: whoever may run commands as the user needs no login.
+// findShell skips a shell that only refuses logins, since the caller can already run commands as the user.
 func findShell() (string, error) {
 	user, _ := account.Database("/etc").Lookup(strconv.Itoa(os.Getuid()))
 	for _, shell := range []string{user.Shell, "/bin/sh", "sh"} {

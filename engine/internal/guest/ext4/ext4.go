@@ -91,20 +91,22 @@ type mapping struct {
 	_                               [3]uint64
 }
 
-// mapQuery is its struct fsmap_head, with room for the answer.
+// mapQuery is its struct fsmap_head, with a buffer for the answer.
 type mapQuery struct {
-	_            [2]uint32
-	room, filled uint32
-	_            [6]uint64
-	from, to     mapping
-	mappings     [1024]mapping
+	_                [2]uint32
+	capacity, filled uint32
+	_                [6]uint64
+	from, to         mapping
+	mappings         [1024]mapping
 }
 
 // FreeExtents lists the ranges of the device that a frozen filesystem does not use, in order.
 func FreeExtents(dir string) ([]guestapi.Extent, error) {
 	const specialOwner, lastMapping, ownedByNobody = 0x10, 0x20, 1
-	query := &mapQuery{to: mapping{device: math.MaxUint32, flags: math.MaxUint32, physical: math.MaxUint64, owner: math.MaxUint64, offset: math.MaxUint64}}
-	query.room = uint32(len(query.mappings))
+	query := &mapQuery{
+		to: mapping{device: math.MaxUint32, flags: math.MaxUint32, physical: math.MaxUint64, owner: math.MaxUint64, offset: math.MaxUint64},
+	}
+	query.capacity = uint32(len(query.mappings))
 	var free []guestapi.Extent
 	for {
 		if err := control(dir, getFSMap, unsafe.Pointer(query)); err != nil {

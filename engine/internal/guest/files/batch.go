@@ -22,7 +22,7 @@ type Batch struct {
 	paths []string
 }
 
-// Batch reads the paths, which NULs separate. The folder must exist, lest its loss pass for that of each file.
+// Batch reads the paths, which NULs separate. The folder must exist, or every file would seem to have been deleted.
 func (t Target) Batch(source io.Reader) (Batch, error) {
 	list, err := io.ReadAll(io.LimitReader(source, guestapi.MaxBatchBytes))
 	if err != nil {
@@ -38,12 +38,12 @@ func (t Target) Batch(source io.Reader) (Batch, error) {
 	return Batch{Target: t, paths: paths}, err
 }
 
-// isGone also covers a folder that has given way to a file or a link.
+// isGone is also true if a parent folder has been replaced by a file or a link.
 func isGone(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-// Scan writes a record for each entry of each folder. It costs one system call an entry, which is what an emulated guest feels.
+// Scan writes a record for each entry of each folder. It makes one system call for each entry, the main cost under emulation.
 func (b Batch) Scan(destination io.Writer) error {
 	s := scanner{destination: destination, entries: make([]byte, 32<<10)}
 	for _, folder := range b.paths {

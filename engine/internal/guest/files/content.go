@@ -48,7 +48,7 @@ func writeContent(fd int, content io.Reader) error {
 	}
 }
 
-// readBlock is not io.ReadFull, whose error for a short end is also that of a cut transfer.
+// readBlock replaces io.ReadFull, which returns the same error for a short last block as for a cut transfer.
 func readBlock(content io.Reader, block []byte) (filled int, err error) {
 	for filled < len(block) && err == nil {
 		var n int

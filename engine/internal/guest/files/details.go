@@ -47,19 +47,19 @@ func inspect(path string, follow bool, names account.Names) (guestapi.FileDetail
 // readAttributes gives none where the filesystem has none.
 func readAttributes(path string) guestapi.Attributes {
 	list := sized(func(buffer []byte) (int, error) { return unix.Listxattr(path, buffer) })
-	attributes, room := guestapi.Attributes{}, guestapi.MaxAttributeBytes
+	attributes, bytesLeft := guestapi.Attributes{}, guestapi.MaxAttributeBytes
 	for full := range strings.SplitSeq(list, "\x00") {
 		if name, ours := strings.CutPrefix(full, userNamespace); ours {
 			value := sized(func(buffer []byte) (int, error) { return unix.Getxattr(path, full, buffer) })
-			if size := len(name) + len(value); size <= room {
-				attributes[name], room = value, room-size
+			if size := len(name) + len(value); size <= bytesLeft {
+				attributes[name], bytesLeft = value, bytesLeft-size
 			}
 		}
 	}
 	return attributes
 }
 
-// sized asks for the size first, since most files have nothing to tell.
+// sized asks for the size first, since most files have no attributes.
 func sized(read func([]byte) (int, error)) string {
 	size, err := read(nil)
 	if err != nil || size == 0 {
@@ -77,9 +77,11 @@ func writeAttributes(file *os.File, attributes guestapi.Attributes) error {
 		err := unix.Fsetxattr(int(file.Fd()), userNamespace+name, []byte(value), 0)
 		switch {
 		case errors.Is(err, syscall.ENOTSUP):
-			return engine.Errorf(engine.CodeInvalidRequest, "the filesystem of %s keeps no extended attributes: write the file elsewhere", filepath.Dir(file.Name()))
-		case errors.Is(err, syscall.ERANGE), errors.Is(err, syscall.E2BIG), errors.Is(err, syscall.ENOSPC) && hasRoom(file):
-			return engine.Errorf(engine.CodeInvalidRequest, "the extended attribute %.80q does not fit: a name has up to 250 bytes, and a file about 4000 for all of them", name)
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"the filesystem of %s keeps no extended attributes: write the file elsewhere", filepath.Dir(file.Name()))
+		case errors.Is(err, syscall.ERANGE), errors.Is(err, syscall.E2BIG), errors.Is(err, syscall.ENOSPC) && hasFreeSpace(file):
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"the extended attribute %.80q does not fit: a name has up to 250 bytes, and a file about 4000 for all of them", name)
 		case err != nil:
 			return &fs.PathError{Op: "setxattr", Path: file.Name(), Err: err}
 		}
@@ -87,8 +89,8 @@ func writeAttributes(file *os.File, attributes guestapi.Attributes) error {
 	return nil
 }
 
-// hasRoom tells a full disk from a file's full block of attributes, which ext4 reports alike.
-func hasRoom(file *os.File) bool {
+// hasFreeSpace distinguishes a full disk from a file's full block of attributes, which ext4 reports alike.
+func hasFreeSpace(file *os.File) bool {
 	var disk unix.Statfs_t
 	return unix.Fstatfs(int(file.Fd()), &disk) == nil && disk.Bavail > 0
 }

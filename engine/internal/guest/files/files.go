@@ -13,6 +13,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/ext4"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -67,7 +68,7 @@ func (t Target) Stat(follow bool) (engine.FileInfo, error) {
 	return describe(t.path, follow || t.folder, t.accounts.Names())
 }
 
-// List describes up to limit of the folder's entries behind afterName.
+// List describes up to limit of the folder's entries after afterName.
 func (t Target) List(afterName string, limit int) ([]engine.FileInfo, error) {
 	folder, err := os.OpenFile(t.path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
@@ -166,7 +167,8 @@ func (t Target) Move(to string) error {
 	}
 	err = os.Rename(t.path, destination)
 	if errors.Is(err, syscall.EXDEV) {
-		return engine.Errorf(engine.CodeInvalidRequest, "%s and %s are on different filesystems: run mv in the sandbox", t.path, destination)
+		return engine.Errorf(engine.CodeInvalidRequest,
+			"%s and %s are on different filesystems: run mv in the sandbox", t.path, destination)
 	}
 	return err
 }
@@ -195,3 +197,6 @@ func requireRegular(path string, info fs.FileInfo) error {
 	}
 	return nil
 }
+
+// Sync writes out the folder's whole filesystem.
+func (t Target) Sync() error { return ext4.Sync(t.path) }

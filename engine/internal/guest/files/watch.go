@@ -38,7 +38,7 @@ func (t Target) Watch(options guestapi.WatchOptions) (*Watch, error) {
 	}
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
-		return nil, engine.Errorf(engine.CodeFailedPrecondition, "the sandbox has no room for another watch (%v): end some", err)
+		return nil, engine.Errorf(engine.CodeFailedPrecondition, "the sandbox cannot start another watch (%v): end some", err)
 	}
 	w := &Watch{target: t, options: options, inotify: os.NewFile(uintptr(fd), "inotify"), changed: make(chan struct{}, 1)}
 	if w.tree, err = newTree(fd, t.path, options.Recursive, w.queue); err == nil {
@@ -70,7 +70,8 @@ func requireWatchable(path string, remote bool) error {
 	switch disk.Type {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC:
 		if !remote {
-			return engine.Errorf(engine.CodeInvalidRequest, "%s is on a network filesystem, where a watch misses changes: watch a local folder", path)
+			return engine.Errorf(engine.CodeInvalidRequest,
+				"%s is on a network filesystem, where a watch misses changes: watch a local folder", path)
 		}
 	}
 	return nil

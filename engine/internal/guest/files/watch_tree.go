@@ -56,7 +56,8 @@ func (t *tree) add(name string, announce bool) error {
 	added, err := unix.InotifyAddWatch(t.fd, path, mask)
 	switch {
 	case errors.Is(err, syscall.ENOSPC) || len(t.folders) > guestapi.MaxWatchedDirs:
-		return engine.Errorf(engine.CodeFailedPrecondition, "%s has more folders than the sandbox can watch (at most %d): watch a part of it", t.root, guestapi.MaxWatchedDirs)
+		return engine.Errorf(engine.CodeFailedPrecondition,
+			"%s has more folders than the sandbox can watch (at most %d): watch a part of it", t.root, guestapi.MaxWatchedDirs)
 	case name != "." && (errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR)):
 		return nil // It has gone again, and its parent says so.
 	case err != nil:
@@ -141,7 +142,7 @@ func (t *tree) handle(from descriptor, mask, cookie uint32, base string) error {
 		return errOverflow
 	case mask&unix.IN_IGNORED != 0:
 		delete(t.folders, from)
-	case !known, base == "" && folder != ".": // A folder's parent speaks for it.
+	case !known, base == "" && folder != ".": // The watch on the folder's parent reports this event.
 	case strings.HasPrefix(base, stagedPrefix):
 		if mask&unix.IN_MOVED_FROM != 0 && len(t.uploads) < guestapi.MaxPendingEvents {
 			t.uploads[cookie] = strings.HasPrefix(base, replacingPrefix)
@@ -154,7 +155,8 @@ func (t *tree) handle(from descriptor, mask, cookie uint32, base string) error {
 		}
 		return t.report(name, engine.FileRenamed)
 	case mask&unix.IN_MOVE_SELF != 0:
-		return cmp.Or[error](t.report(name, engine.FileRenamed), engine.Errorf(engine.CodeNotFound, "the watch has ended, because %s was moved: watch its new path", t.root))
+		return cmp.Or[error](t.report(name, engine.FileRenamed), engine.Errorf(engine.CodeNotFound,
+			"the watch has ended, because %s was moved: watch its new path", t.root))
 	case mask&(unix.IN_DELETE|unix.IN_DELETE_SELF|unix.IN_UNMOUNT) != 0:
 		return t.report(name, engine.FileRemoved)
 	case mask&unix.IN_MODIFY != 0:

@@ -139,7 +139,7 @@ func moveToFreePlace(staged, path string) error {
 	return blame(path, unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, path, unix.RENAME_NOREPLACE))
 }
 
-// blame names the file in the error of a bare system call.
+// blame adds the file's path to the error of a raw system call.
 func blame(path string, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return &fs.PathError{Op: "write", Path: path, Err: errno}

@@ -50,7 +50,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 	steps := []struct {
 		name string
 		run  func() error
-		// A sandbox is of use even if an optional step fails.
+		// A sandbox is usable even if an optional step fails.
 		optional bool
 	}{
 		{name: "load the boot modules", run: loadBootModules},

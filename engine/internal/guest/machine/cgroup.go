@@ -25,7 +25,7 @@ const (
 	agentMemory = 48 << 20
 )
 
-// cgroup holds the user's processes. Its limits leave the agent room, and the kernel never picks init for lack of memory.
+// cgroup holds the user's processes. Its limits reserve resources for the agent, and the kernel never picks init for lack of memory.
 type cgroup struct {
 	folder, commands *os.File
 	freezer          *os.File
@@ -98,7 +98,7 @@ func readKernelNumber(name string) (int64, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-// freeze also takes in the cgroups that root has made beside this one, as Docker does by default.
+// freeze also freezes the cgroups that root has made beside this one, as Docker does by default.
 func (c *cgroup) freeze() error {
 	entries, _ := os.ReadDir(cgroupRoot) // root may have unmounted it
 	for _, entry := range entries {

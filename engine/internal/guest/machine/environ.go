@@ -10,7 +10,8 @@ import (
 	"example.com/space/engine/internal/guest/account"
 )
 
-// environPath tells the sandbox's variables to a start command, which is older than they are. Its form is that of /proc/PID/environ.
+// environPath holds the sandbox's variables for the template's start command, which started before they were set.
+// It has the format of /proc/PID/environ.
 const environPath = identityDir + "/environ"
 
 // publishEnv does nothing unless the variables have changed, so a sandbox without any pays nothing.

@@ -33,7 +33,7 @@ func (m *Machine) SetClock(now time.Time) error {
 // Shutdown ends every process but init and leaves the disk and the volumes clean.
 func (m *Machine) Shutdown() error {
 	_ = m.Thaw()
-	// Interactive shells ignore SIGTERM, and a stopped process hears nothing until it continues.
+	// Interactive shells ignore SIGTERM, and a stopped process handles no signal until it continues.
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGCONT} {
 		_ = unix.Kill(everyone, signal)
 	}
@@ -43,7 +43,7 @@ func (m *Machine) Shutdown() error {
 	return errors.Join(sealRoot(), m.volumes.each(ext4.Freeze))
 }
 
-// KillAll kills every process but init. It is patient, since one may be deep in a write to a slow disk.
+// KillAll kills every process but init. It waits for a long time, since a process may be blocked in a write to a slow disk.
 func (m *Machine) KillAll() error { return m.killAll(10 * killLimit) }
 
 func (m *Machine) killAll(limit time.Duration) error {

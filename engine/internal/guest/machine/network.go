@@ -25,8 +25,14 @@ type link struct {
 }
 
 var (
-	guestLink = link{name: "eth0", mac: guestapi.GuestMAC, ip: guestapi.GuestIP, peerMAC: guestapi.GatewayMAC, peerIP: guestapi.GatewayIP, mtu: 1500}
-	agentLink = link{name: "agent0", mac: guestapi.AgentMAC, ip: guestapi.AgentIP, peerMAC: guestapi.WorkerMAC, peerIP: guestapi.WorkerIP, mtu: guestapi.AgentLinkMTU}
+	guestLink = link{
+		name: "eth0", mac: guestapi.GuestMAC, ip: guestapi.GuestIP,
+		peerMAC: guestapi.GatewayMAC, peerIP: guestapi.GatewayIP, mtu: 1500,
+	}
+	agentLink = link{
+		name: "agent0", mac: guestapi.AgentMAC, ip: guestapi.AgentIP,
+		peerMAC: guestapi.WorkerMAC, peerIP: guestapi.WorkerIP, mtu: guestapi.AgentLinkMTU,
+	}
 )
 
 // setUpNetwork deals with the agent's device first, since it may hold the name eth0.

@@ -40,7 +40,7 @@ func PowerCommand(program string) (PowerAction, bool) {
 // Request asks init for the action. It is the whole of that command.
 func (a PowerAction) Request(options []string) error {
 	for _, option := range options {
-		// Every way to an end is quick, and a halt is a power-off.
+		// Every action is immediate, and halt is treated as poweroff.
 		if option != "-f" && option != "--force" && (option != "-p" || a == Reboot) {
 			return fmt.Errorf("%q is not an option in a sandbox: run %s without it", option, a)
 		}
@@ -72,7 +72,7 @@ func listenForPower() <-chan os.Signal {
 	return heard
 }
 
-// AwaitPowerRequest returns once a process has asked for an end, and has had a moment to exit by itself.
+// AwaitPowerRequest returns once a process has asked for a PowerAction, and has had a moment to exit by itself.
 func (m *Machine) AwaitPowerRequest() PowerAction {
 	for {
 		heard := <-m.power
@@ -92,7 +92,7 @@ func hasBusybox() bool {
 	})
 }
 
-// Do ends the kernel, whose last words on the console tell the worker how.
+// Do reboots or stops the kernel. The worker learns which from the kernel's last message on the console.
 func (a PowerAction) Do() error {
 	if a == Reboot {
 		return unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)

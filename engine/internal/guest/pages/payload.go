@@ -70,7 +70,7 @@ func Send(conn net.Conn, header []byte, body *Run) error {
 	return body.moveTo(conn)
 }
 
-// SendCopies writes payloads that stay their owner's, who may close them meanwhile. That fails it.
+// SendCopies writes payloads without taking ownership. It fails if the owner closes one meanwhile.
 func SendCopies(conn net.Conn, payloads []Payload) error {
 	var plain net.Buffers
 	var before []byte // the Tail of the payload before

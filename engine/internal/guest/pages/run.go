@@ -1,4 +1,4 @@
-// Package pages moves bulk data between pipes, sockets and files by reference, since a copy is dear in an emulated guest.
+// Package pages moves bulk data between pipes, sockets and files by reference, since a copy is expensive in an emulated guest.
 // Where that cannot be done it takes less than it was asked for, or nothing, and the caller copies the rest.
 package pages
 
@@ -162,7 +162,7 @@ func rawOf(stream any) syscall.RawConn {
 	return nil
 }
 
-// writeAll repeats write until it is done, and waits for room in between.
+// writeAll repeats write until it is done, and waits for the descriptor to be writable in between.
 func writeAll(destination syscall.RawConn, write func(fd int) (done bool, err error)) (err error) {
 	closed := destination.Write(func(fd uintptr) bool {
 		var done bool

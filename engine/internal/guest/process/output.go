@@ -11,21 +11,21 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// frameBuffer has room for the largest chunk and its header, so that output is sent from where it was read.
+// frameBuffer holds the largest chunk and its header, so that output is sent from where it was read.
 type frameBuffer [guestapi.NumberedHeaderBytes + guestapi.MaxChunkBytes]byte
 
 var frameBuffers = sync.Pool{New: func() any { return new(frameBuffer) }}
 
 // outputLog is the output that no worker has acknowledged, as encoded frames.
 type outputLog struct {
-	mu      sync.Mutex
-	news    *sync.Cond // for the attachment
-	room    *sync.Cond // for the pumps
-	first   engine.Seq
-	frames  []pages.Payload
-	cost    int
-	current *Attachment
-	written int64 // bytes, since the start
+	mu       sync.Mutex
+	readable *sync.Cond // for the attachment
+	writable *sync.Cond // for the pumps
+	first    engine.Seq
+	frames   []pages.Payload
+	cost     int
+	current  *Attachment
+	written  int64 // bytes, since the start
 
 	exit *engine.Exit
 	// exitAt is the number of the first chunk after the exit. Such chunks come from processes that outlive the command.
@@ -40,7 +40,7 @@ type outputLog struct {
 
 func newOutputLog() *outputLog {
 	log := &outputLog{first: 1}
-	log.news, log.room = sync.NewCond(&log.mu), sync.NewCond(&log.mu)
+	log.readable, log.writable = sync.NewCond(&log.mu), sync.NewCond(&log.mu)
 	return log
 }
 
@@ -50,7 +50,7 @@ func frameCost(frame pages.Payload) int {
 
 func (l *outputLog) next() engine.Seq { return l.first + engine.Seq(len(l.frames)) }
 
-// add takes over a buffer that holds size bytes of data, and then waits until the window has room.
+// add takes over a buffer that holds size bytes of data, and then waits until the window is no longer full.
 func (l *outputLog) add(kind guestapi.FrameType, buffer *frameBuffer, size int) {
 	frame := buffer[:guestapi.NumberedHeaderBytes+size]
 	if size < guestapi.MaxChunkBytes/2 {
@@ -60,7 +60,7 @@ func (l *outputLog) add(kind guestapi.FrameType, buffer *frameBuffer, size int) 
 	l.addFrame(kind, pages.Payload{Head: frame})
 }
 
-// addFrame is add for a frame that begins with room for its header.
+// addFrame adds a frame whose first bytes are reserved for its header, and waits as add does.
 func (l *outputLog) addFrame(kind guestapi.FrameType, frame pages.Payload) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -74,7 +74,7 @@ func (l *outputLog) addFrame(kind guestapi.FrameType, frame pages.Payload) {
 	l.append(kind, frame)
 	l.written += int64(size)
 	for l.full() && l.holdsUpWriters() {
-		l.room.Wait()
+		l.writable.Wait()
 	}
 }
 
@@ -88,7 +88,7 @@ func (l *outputLog) append(kind guestapi.FrameType, frame pages.Payload) {
 	guestapi.PutLength(frame.Head, frame.Len())
 	l.frames = append(l.frames, frame)
 	l.cost += frameCost(frame)
-	l.news.Broadcast()
+	l.readable.Broadcast()
 }
 
 func (l *outputLog) reportDropped() {
@@ -106,13 +106,13 @@ func (l *outputLog) progress() (written int64, waiting bool) {
 	return l.written, l.full()
 }
 
-// finish puts the exit behind the chunks so far. If the output is still open, close must follow.
+// finish puts the exit after the chunks so far. If the output is still open, close must follow.
 func (l *outputLog) finish(exit engine.Exit, open bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.exit, l.exitAt, l.closed = &exit, l.next(), !open
-	l.news.Broadcast()
-	l.room.Broadcast()
+	l.readable.Broadcast()
+	l.writable.Broadcast()
 }
 
 func (l *outputLog) close() {
@@ -122,7 +122,7 @@ func (l *outputLog) close() {
 		l.reportDropped()
 	}
 	l.closed = true
-	l.news.Broadcast()
+	l.readable.Broadcast()
 }
 
 func (l *outputLog) complete() bool {
@@ -141,7 +141,7 @@ func (l *outputLog) drop(through engine.Seq) {
 			frameBuffers.Put((*frameBuffer)(head[:cap(head)]))
 		}
 	}
-	l.room.Broadcast()
+	l.writable.Broadcast()
 }
 
 // discard frees a complete log that will be read no more. Later output is thrown away.
@@ -149,7 +149,7 @@ func (l *outputLog) discard() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
-	l.room.Broadcast()
+	l.writable.Broadcast()
 	for _, frame := range l.frames {
 		frame.Body.Close()
 	}
@@ -180,7 +180,7 @@ func (p *Process) Attach(after engine.Seq, evict func()) (*Attachment, error) {
 	}
 	l.drop(after)
 	l.current = &Attachment{First: l.first, log: l, next: l.first, evict: evict}
-	l.news.Broadcast()
+	l.readable.Broadcast()
 	return l.current, nil
 }
 
@@ -195,12 +195,12 @@ func (a *Attachment) Linger(limit time.Duration) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		expired = true
-		l.news.Broadcast()
+		l.readable.Broadcast()
 	}).Stop()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for a.idle() && !expired {
-		l.news.Wait()
+		l.readable.Wait()
 	}
 }
 
@@ -211,7 +211,7 @@ func (a *Attachment) Take(wait bool) (frames []pages.Payload, more bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for wait && a.idle() {
-		l.news.Wait()
+		l.readable.Wait()
 	}
 	if l.current != a {
 		return nil, false
@@ -246,7 +246,7 @@ func (a *Attachment) Close() {
 	defer a.log.mu.Unlock()
 	if a.log.current == a {
 		a.log.current = nil
-		a.log.news.Broadcast()
-		a.log.room.Broadcast()
+		a.log.readable.Broadcast()
+		a.log.writable.Broadcast()
 	}
 }

@@ -210,7 +210,7 @@ func (p *Process) Write(writer string, seq engine.Seq, data pages.Payload) error
 	return nil
 }
 
-// CloseStdin ends the input behind what is queued.
+// CloseStdin ends the input after the queued data.
 func (p *Process) CloseStdin() {
 	if p.input != nil {
 		p.input.end()
@@ -220,7 +220,7 @@ func (p *Process) CloseStdin() {
 // InputClosed reports whether Write would drop all input from now on.
 func (p *Process) InputClosed() bool { return p.input != nil && p.input.closed() }
 
-// killSession sweeps until it finds nobody new: Linux cannot signal a session, and its members may fork meanwhile.
+// killSession repeats until it finds no new process: Linux cannot signal a session, and its members may fork meanwhile.
 func killSession(leader int) {
 	_ = unix.Kill(-leader, unix.SIGKILL)
 	killed := map[int]bool{}
@@ -235,7 +235,7 @@ func killSession(leader int) {
 			if session, err := unix.Getsid(pid); err != nil || session != leader {
 				continue
 			}
-			// A group dies at one stroke, however fast it forks.
+			// One signal kills a whole group, however fast it forks.
 			if group, err := unix.Getpgid(pid); err == nil && group > 1 {
 				_ = unix.Kill(-group, unix.SIGKILL)
 			}

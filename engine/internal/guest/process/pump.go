@@ -21,7 +21,7 @@ const (
 	// A pipe that delivers busyPipeBytes at once is grown to largePipeBytes.
 	busyPipeBytes  = 16 << 10
 	largePipeBytes = 1 << 20
-	// terminalBacklog bounds what a terminal holds beyond what it owns up to.
+	// terminalBacklog bounds the bytes that a terminal holds beyond those that it reports as readable.
 	terminalBacklog = 128 << 10
 )
 

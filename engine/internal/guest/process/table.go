@@ -82,12 +82,12 @@ func (t *Table) Get(id engine.ProcessID) (*Process, error) {
 	return nil, engine.Errorf(engine.CodeNotFound, "the sandbox runs no process %.80s: see `space ps`", id)
 }
 
-// Control is Get for signals and input: in place of a process that was finished lately it returns one that has ended.
+// Control returns a process for signals and input. For a recently finished id, it returns a process that has ended.
 func (t *Table) Control(id engine.ProcessID) (*Process, error) {
 	if found, _ := t.lookup(id); found != nil {
 		return found, nil
 	}
-	// A caller can hear of a process before its start is through.
+	// A caller can learn a process's id before its start has completed.
 	t.starting.Lock()
 	found, finished := t.lookup(id)
 	t.starting.Unlock()

@@ -1,4 +1,4 @@
-// Package stage is the agent's side of a forge: the image that is being built, and the drives around it.
+// Package stage is the agent's side of a build VM: the image that is being built, and the drives around it.
 package stage
 
 import (
@@ -55,7 +55,7 @@ func mountPoint(drive guestapi.Drive) string {
 	return path.Join(drivesDir, drive.Device())
 }
 
-// mountDrive needs s.mu.
+// mountDrive must be called with s.mu held.
 func (s *Stage) mountDrive(drive guestapi.Drive, writable bool) (string, error) {
 	dir, name := mountPoint(drive), drive.Device()
 	if s.mounted[drive] {
@@ -135,7 +135,7 @@ func (s *Stage) Thaw(drive guestapi.Drive) error {
 	return ext4.Thaw(mountPoint(drive))
 }
 
-// Explain words an error for the author of a build, who knows paths as the image has them.
+// Explain rewrites an error for the author of a build, who knows paths as the image has them.
 func Explain(err error) error {
 	if err == nil {
 		return nil
