@@ -49,7 +49,7 @@ func (h Home) Down(ctx context.Context, purge bool, operator Operator) error {
 	}})
 }
 
-// describePurge names a cluster's engine too, which other people may be using through homes of their own.
+// describePurge says what a purge deletes. That includes an engine in a cluster, which other people may be using.
 func (h Home) describePurge() string {
 	const contents = ", with all its sandboxes, snapshots, volumes and templates"
 	if place := (kubecontext.Mode{Files: h.files}).Place(); place != "" {

@@ -37,7 +37,7 @@ func (h Home) Dir() string { return h.files.Dir }
 // Connection says how to reach the home's engine. It does not check that the engine answers.
 func (h Home) Connection() (client.Config, error) {
 	record, err := h.files.Load()
-	// The ports of a stopped engine may be another program's by now, which must not be sent the token.
+	// Another program may have taken a stopped engine's ports, and it must not receive the token.
 	if errors.Is(err, home.ErrNoRecord) || err == nil && (record.APIURL == "" || record.StartedInBoot == "") {
 		return client.Config{}, ErrNotUp
 	}

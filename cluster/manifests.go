@@ -44,7 +44,7 @@ func Manifests(options ManifestOptions) ([]byte, error) {
 	return deploy.Render(settings)
 }
 
-// withExamples fills in what an overlay cannot do without, so that it can be read before anything is set up.
+// withExamples gives required settings example values, so that an overlay can be printed before anything is set up.
 func withExamples(settings deploy.Settings) deploy.Settings {
 	if settings.Overlay != deploy.OverlayKind && settings.S3.Bucket == "" {
 		settings.S3.Bucket = deploy.ExampleBucket

@@ -26,7 +26,7 @@ func (h Home) mode(name engine.Mode) (mode.Mode, error) {
 	}
 }
 
-// modeChoice has a reason if it was left to Up.
+// modeChoice is the mode to run. It has a reason if Up chose it and not the user.
 type modeChoice struct {
 	name   engine.Mode
 	reason string
@@ -47,7 +47,7 @@ func (h Home) chooseMode(ctx context.Context, record home.Record, options UpOpti
 	}
 	forKubernetes := options.Kubernetes != mode.Kubernetes{}
 	if forKubernetes && asked != "" && asked != engine.ModeKubernetes {
-		return modeChoice{}, fmt.Errorf("--context and its settings are for a cluster of your own, and not for %s mode: leave out --mode", asked)
+		return modeChoice{}, fmt.Errorf("--context and its settings are for a cluster of your own, and not for %s mode: omit --mode", asked)
 	} else if forKubernetes {
 		asked = engine.ModeKubernetes
 	}
@@ -66,10 +66,10 @@ func (h Home) chooseMode(ctx context.Context, record home.Record, options UpOpti
 		if err != nil {
 			return modeChoice{engine.ModeDirect, err.Error()}, ctx.Err()
 		}
-		return modeChoice{engine.ModeKind, "a local, rootful " + string(runtime.Program) + " is here"}, nil
+		return modeChoice{engine.ModeKind, "a local, rootful " + string(runtime.Program) + " is available"}, nil
 	}
 	if chosen.name != engine.ModeKind && (options.Workers > 1 || options.NodeImage != "") {
-		return chosen, errors.New("--workers and --node-image are for kind mode, and this is " + chosen.String() + ": leave them out")
+		return chosen, errors.New("--workers and --node-image are for kind mode, and this is " + chosen.String() + ": omit them")
 	}
 	return chosen, nil
 }

@@ -21,12 +21,13 @@ type ServiceChoice struct {
 	Offer func(ctx context.Context, question string) (accepted bool, err error)
 }
 
-const serviceQuestion = "Install a systemd service that suspends the sandboxes at shutdown, and brings them back at boot?"
+const serviceQuestion = "Install a systemd service that suspends the sandboxes at shutdown, and resumes them at boot?"
 
-// UpWithService is Up that also installs, renews or removes the home's unit.
+// UpWithService brings the engine up, and also installs, updates or removes the home's systemd unit.
 func (h Home) UpWithService(ctx context.Context, options UpOptions, choice ServiceChoice, operator Operator) error {
 	if choice.Install && !service.SystemdRuns() {
-		return errors.New("--service needs systemd, which is not this host's init: leave it out, and run `space down` before a shutdown and `space up` after it")
+		return errors.New("--service needs systemd, which is not this host's init: " +
+			"omit it, and run `space down` before a shutdown and `space up` after it")
 	}
 	if choice.Install && options.Kubernetes != (mode.Kubernetes{}) {
 		return errServiceInKubernetes
@@ -57,7 +58,7 @@ func (h Home) UpWithService(ctx context.Context, options UpOptions, choice Servi
 	if err != nil || active && spec.Current() && !choice.Install {
 		return err
 	}
-	// A direct engine runs from other paths under the service, so it starts anew.
+	// A direct engine runs from other paths under the service, so it must restart.
 	handOver := !active && record.Mode == engine.ModeDirect
 	if handOver {
 		if err := h.Down(ctx, false, operator); err != nil {
@@ -91,7 +92,8 @@ func (h Home) offerService(ctx context.Context, record home.Record, choice Servi
 	})
 }
 
-var errServiceInKubernetes = errors.New("an engine in a cluster of your own outlives this host's reboots, and has no service: leave out --service")
+var errServiceInKubernetes = errors.New("an engine in your own cluster is not affected by this host's reboots, " +
+	"and needs no service: omit --service")
 
 // checkService says why the home cannot have a unit. In Kind mode that runs as the user, since the cluster is made
 // from the user's files.
@@ -103,7 +105,7 @@ func (h Home) checkService(ctx context.Context, record home.Record) error {
 		runtime, err := kind.Mode{Files: h.files}.Runtime(ctx, record, true)
 		if err == nil && (runtime.NeedsRoot || runtime.Program == kind.Podman && h.user.UID != 0) {
 			err = fmt.Errorf("in Kind mode the service runs as you, and you need sudo for %s: "+
-				"use a Docker whose group you are in, or `space up --mode direct` on a new home", runtime.Program)
+				"use Docker as a member of its group, or `space up --mode direct` on a new home", runtime.Program)
 		}
 		return err
 	default:

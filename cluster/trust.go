@@ -17,7 +17,8 @@ func (h Home) TrustListener(ctx context.Context, url string) (map[string]string,
 	return h.trustVariables(ca, false)
 }
 
-// TrustEngine is TrustListener for the CA of an engine that serves its own TLS, which SPACE_CA_FILE then names too.
+// TrustEngine returns the variables with which programs trust the CA of an engine that serves its own TLS.
+// They include SPACE_CA_FILE.
 func (h Home) TrustEngine(ca string) (map[string]string, error) {
 	return h.trustVariables([]byte(ca), true)
 }

@@ -15,9 +15,10 @@ import (
 	"example.com/space/engine"
 )
 
-var clearCache = sudo.Job[string, struct{}]{Name: "clear-cache", Work: func(ctx context.Context, dir string, report step.Reporter) (struct{}, error) {
-	return struct{}{}, uninstall.ClearCache(ctx, dir, func() { report.Detail("waiting for another process that is filling it") })
-}}
+var clearCache = sudo.Job[string, struct{}]{Name: "clear-cache",
+	Work: func(ctx context.Context, dir string, report step.Reporter) (struct{}, error) {
+		return struct{}{}, uninstall.ClearCache(ctx, dir, func() { report.Detail("waiting for another process that is filling it") })
+	}}
 
 // Uninstall asks, and then deletes the home, its service, Kind's node image and what the cache has of space's own.
 // It reports whether there was any of that.
@@ -45,7 +46,7 @@ func (h Home) Uninstall(ctx context.Context, operator Operator) (found bool, err
 	if len(targets) == 0 {
 		return false, nil
 	}
-	if err := operator.Confirm(ctx, "This deletes:\n  "+strings.Join(targets, "\n  ")+"\nGo on?"); err != nil {
+	if err := operator.Confirm(ctx, "This deletes:\n  "+strings.Join(targets, "\n  ")+"\nContinue?"); err != nil {
 		return true, err
 	}
 	operator.Confirm = func(context.Context, string) error { return nil }
@@ -58,7 +59,7 @@ func (h Home) Uninstall(ctx context.Context, operator Operator) (found bool, err
 	return true, step.Run(ctx, operator.Progress,
 		step.Step{Name: "Delete Kind's node image", Skip: !hasImage, Run: func(ctx context.Context) (string, error) {
 			if err := (kind.Mode{Files: h.files}).DeleteNodeImage(ctx, record, operator.root()); err != nil {
-				operator.Progress.Note(fmt.Sprintf("The image stays: %v", err))
+				operator.Progress.Note(fmt.Sprintf("The image was not deleted: %v", err))
 				return "kept", ctx.Err()
 			}
 			return "", nil
@@ -68,7 +69,8 @@ func (h Home) Uninstall(ctx context.Context, operator Operator) (found bool, err
 				return "", err
 			}
 			if others := uninstall.Others(cacheDir); len(others) > 0 {
-				operator.Progress.Note(fmt.Sprintf("%s stays, since space did not make all that is in it, such as %q.", cacheDir, others[0]))
+				operator.Progress.Note(fmt.Sprintf("%s was kept, because it has files that space did not create, such as %q.",
+					cacheDir, others[0]))
 			}
 			return "", nil
 		}},

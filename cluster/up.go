@@ -19,7 +19,7 @@ import (
 	"example.com/space/engine/client"
 )
 
-// The choices that leave it to Up.
+// These values let Up choose the best that the host can run.
 const (
 	ModeAuto = mode.Auto
 	VMMAuto  = mode.VMMAuto
@@ -89,14 +89,16 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 		return err
 	}
 	return step.Run(ctx, operator.Progress,
-		step.Step{Name: "Bring the sandboxes back", Skip: seen.Unused(), Run: func(ctx context.Context) (string, error) {
+		step.Step{Name: "Resume the sandboxes", Skip: seen.Unused(), Run: func(ctx context.Context) (string, error) {
 			return sandboxes.Await(ctx, operator.Progress)
 		}},
-		step.Step{Name: "Warm a VM", Run: func(ctx context.Context) (string, error) { return ready.AwaitPool(ctx, api) }},
+		step.Step{Name: "Start a warm VM", Run: func(ctx context.Context) (string, error) { return ready.AwaitPool(ctx, api) }},
 	)
 }
 
-func (h Home) plan(ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator) (plan modePlan, err error) {
+func (h Home) plan(
+	ctx context.Context, cacheDir string, record home.Record, options UpOptions, operator Operator,
+) (plan modePlan, err error) {
 	err = step.Run(ctx, operator.Progress, step.Step{Name: "Check the host", Run: func(ctx context.Context) (string, error) {
 		if plan.mode, err = h.chooseMode(ctx, record, options); err != nil {
 			return "", err
@@ -121,7 +123,9 @@ type modePlan struct {
 	mode modeChoice
 }
 
-func (h Home) provision(ctx context.Context, api *client.Client, cacheDir string, record home.Record, discovery *hostnet.Discovery, progress Progress) error {
+func (h Home) provision(
+	ctx context.Context, api *client.Client, cacheDir string, record home.Record, discovery *hostnet.Discovery, progress Progress,
+) error {
 	cache, err := assets.OpenCache(cacheDir)
 	if err != nil {
 		return err

@@ -104,7 +104,8 @@ func TestAUsedHomeKeepsItsMode(t *testing.T) {
 		{used(engine.ModeDirect), UpOptions{Workers: 2}, "", "space down --purge"},
 	} {
 		chosen, err := h.chooseMode(t.Context(), test.record, test.options)
-		if err == nil && chosen.String() != test.want || err != nil && (test.refusal == "" || !strings.Contains(err.Error(), test.refusal)) {
+		if err == nil && chosen.String() != test.want || err != nil &&
+			(test.refusal == "" || !strings.Contains(err.Error(), test.refusal)) {
 			t.Errorf("%+v: got %v, %v", test, chosen, err)
 		}
 	}

@@ -97,7 +97,7 @@ func (c *Cache) key(ctx context.Context, asset Asset) (entry.Key, error) {
 	}
 }
 
-// ensure returns an entry's folder. What names the entry in messages.
+// ensure returns an entry's folder, building it if needed. Messages call the entry by the name in what.
 func (c *Cache) ensure(ctx context.Context, what string, recipe entry.Recipe, progress Progress) (string, error) {
 	recipe.Waiting = func() { progress.report("waiting for another process that is preparing " + what) }
 	dir, err := c.store.Ensure(ctx, recipe)

@@ -27,7 +27,7 @@ var rootName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]*$`)
 // RootTar returns an uncompressed tar file of the root, which holds nothing of this host's identity or credentials.
 func (c *Cache) RootTar(ctx context.Context, spec RootSpec, progress Progress) (string, error) {
 	if !rootName.MatchString(spec.Name) {
-		return "", fmt.Errorf("%q cannot name a root: use lower-case letters, digits and hyphens", spec.Name)
+		return "", fmt.Errorf("%q is not a valid name for a root filesystem: use lower-case letters, digits and hyphens", spec.Name)
 	}
 	recipe := c.inRoot(ctx, spec.tarKey(), progress, func(root *debian.Root, _ string) error {
 		if err := spec.apply(ctx, root, progress); err != nil {

@@ -20,7 +20,7 @@ type RuntimeOptions struct {
 	Kernel      string // an ELF or bzImage file to use instead of Debian's kernel
 }
 
-// vmms returns the VMM to install, and the other one.
+// vmms returns the VMM to install, and the one to remove.
 func (o RuntimeOptions) vmms() (used, unused Asset) {
 	if o.Firecracker {
 		return AssetFirecracker, AssetQEMU

@@ -15,7 +15,7 @@ import (
 
 const fieldManager = "space"
 
-// Apply makes the cluster's objects those of the settings, by server-side apply. It does not wait for pods.
+// Apply updates the cluster's objects to match the settings, by server-side apply. It does not wait for pods.
 func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 	settings.Namespace = c.namespace
 	objects, err := settings.objects()
@@ -37,7 +37,7 @@ func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 			return err
 		}
 	}
-	// These are the kinds of which other settings make other objects, and which hold no data themselves.
+	// Earlier settings may have created objects of these kinds that are no longer wanted. None of them holds data.
 	return c.prune(ctx, objects, kindNetworkPolicy, kindIngress, kindStatefulSet)
 }
 
@@ -47,7 +47,7 @@ func (c *Cluster) ensureNamespace(ctx context.Context, namespace object) error {
 	switch {
 	case apierrors.IsNotFound(err):
 		return c.apply(ctx, namespace)
-	case apierrors.IsForbidden(err): // the user's rights may lie only within it
+	case apierrors.IsForbidden(err): // the user's permissions may be limited to the namespace's contents
 		return nil
 	case err == nil && found.Metadata.DeletionTimestamp != nil:
 		return fmt.Errorf("the namespace %s is being deleted: run `space up` again when it is gone", c.namespace)

@@ -15,12 +15,12 @@ import (
 
 const (
 	pollInterval = 250 * time.Millisecond
-	// slowPollInterval is for a rollout that has taken longer than a good one does.
+	// slowPollInterval applies once a rollout has taken longer than usual.
 	slowPollInterval = 2 * time.Second
 	outageTimeout    = time.Minute
 )
 
-// timeout is how long a component may have troubles of one severity. A failing one is given time for a retry: the
+// timeout is how long a component may have a problem of this severity. A failing one is given time for a retry: the
 // kubelet backs off for 10 and then 20 seconds.
 func (s severity) timeout() time.Duration {
 	return [...]time.Duration{transient: 5 * time.Minute, uncertain: 2 * time.Minute, failing: 25 * time.Second, fatal: 0}[s]
@@ -85,7 +85,7 @@ func summary(pending []rollout) string {
 	return "waiting for " + strings.Join(names, ", ")
 }
 
-// stuckWatch remembers when each trouble was first seen. One more ready pod is progress, and starts the time anew.
+// stuckWatch records when each problem was first seen. Another ready pod counts as progress, and restarts the timeout.
 type stuckWatch map[stuckKey]time.Time
 
 type stuckKey struct {
@@ -94,14 +94,14 @@ type stuckKey struct {
 	severity  severity
 }
 
-// observe returns the worst of the rollouts whose time is up.
+// observe returns the most severe of the rollouts that have timed out.
 func (w stuckWatch) observe(pending []rollout, now time.Time) (worst rollout, found bool) {
 	for _, r := range pending {
 		key := stuckKey{r.Name, r.Ready, r.severity}
 		if _, seen := w[key]; !seen {
 			w[key] = now
 		}
-		// The others wait for the database, so it is the likelier cause.
+		// The other components wait for the database, so it is the likelier cause.
 		worse := !found || r.severity > worst.severity || r.severity == worst.severity && r.Name == string(Postgres)
 		if now.Sub(w[key]) >= r.severity.timeout() && worse {
 			worst, found = r, true
@@ -112,7 +112,7 @@ func (w stuckWatch) observe(pending []rollout, now time.Time) (worst rollout, fo
 
 const linesReported = 15
 
-// explain adds what can be had of warnings and logs.
+// explain returns the error for a stuck rollout, with any warnings and log lines that can be read.
 func (c *Cluster) explain(ctx context.Context, stuck rollout) error {
 	report := []string{fmt.Sprintf("the component %s is stuck: %s", stuck.Name, stuck.Problem)}
 	podName := stuck.pod.Metadata.Name
@@ -129,10 +129,11 @@ func (c *Cluster) explain(ctx context.Context, stuck rollout) error {
 			report = append(append(report, "Its last lines:"), lines...)
 		}
 	}
-	return errors.New(strings.Join(append(report, "Fix the cause and run `space up` again. `space logs --engine` has every component's log."), "\n"))
+	report = append(report, "Fix the cause and run `space up` again. `space logs --engine` has every component's log.")
+	return errors.New(strings.Join(report, "\n"))
 }
 
-// warnings returns the last event of each reason about the named objects. The event of a claim says why it is unbound.
+// warnings returns the last event of each reason about the named objects. The event of a volume claim says why it is unbound.
 func (c *Cluster) warnings(ctx context.Context, names ...string) (lines []string) {
 	for _, name := range names {
 		if name == "" {

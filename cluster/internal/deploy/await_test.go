@@ -26,7 +26,8 @@ const (
 )
 
 func apiPod(revision, status string) string {
-	return fmt.Sprintf(`{metadata: {name: space-api-1, labels: {%s: space-api}, annotations: {space/checksum: %s}}, status: {%s}}`, nameLabel, revision, status)
+	return fmt.Sprintf(`{metadata: {name: space-api-1, labels: {%s: space-api}, annotations: {space/checksum: %s}}, status: {%s}}`,
+		nameLabel, revision, status)
 }
 
 func waiting(reason, more string) string {
@@ -59,7 +60,8 @@ func TestProgressRestartsTheTimeout(t *testing.T) {
 		ready, timeouts int
 		stuck           bool
 	}{{0, 0, false}, {1, 1, false}, {1, 2, true}} {
-		if _, stuck := watch.observe(slow(moment.ready), start.Add(time.Duration(moment.timeouts)*transient.timeout())); stuck != moment.stuck {
+		if _, stuck := watch.observe(slow(moment.ready),
+			start.Add(time.Duration(moment.timeouts)*transient.timeout())); stuck != moment.stuck {
 			t.Errorf("%+v: stuck is %v", moment, stuck)
 		}
 	}

@@ -78,12 +78,18 @@ const requestTimeout = 30 * time.Second
 func (c *Cluster) call(ctx context.Context, kind kind, request func(context.Context, dynamic.ResourceInterface) error) error {
 	ctx, cancel := context.WithTimeout(withoutLogging(ctx), requestTimeout)
 	defer cancel()
-	objects := dynamic.New(c.client).Resource(kind.resource())
+	objects := dynamic.New(failFast{c.client}).Resource(kind.resource())
 	if kind == kindNamespace {
 		return c.describe(request(ctx, objects))
 	}
 	return c.describe(request(ctx, objects.Namespace(c.namespace)))
 }
+
+// failFast turns off client-go's retries of a read whose connection was reset, which would make a command wait ten
+// seconds for a cluster that is down. Callers that can wait poll for themselves.
+type failFast struct{ rest.Interface }
+
+func (f failFast) Get() *rest.Request { return f.Interface.Get().MaxRetries(0) }
 
 // withoutLogging keeps client-go from writing to the user's terminal.
 func withoutLogging(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }

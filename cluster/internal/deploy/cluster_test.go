@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -93,7 +94,8 @@ func TestStateAndRestartRequests(t *testing.T) {
 	found, err := cluster.State(t.Context())
 	state := State{Settings: generic(), Secrets: must(NewSecrets())}
 	state.Settings.Namespace = "agents"
-	err = errors.Join(err, cluster.CreateState(t.Context(), state), cluster.UpdateState(t.Context(), state), cluster.RestartWorkers(t.Context()))
+	err = errors.Join(err, cluster.CreateState(t.Context(), state), cluster.UpdateState(t.Context(), state),
+		cluster.RestartWorkers(t.Context()))
 	if err != nil || !found.Secrets.IsZero() || api.index("PATCH", "") >= 0 {
 		t.Fatalf("got %+v and %v after:\n%.150s", found, err, api.requests)
 	}
@@ -111,5 +113,18 @@ func TestARefusalIsSafeToPrint(t *testing.T) {
 	_, cluster := serveAPI(t, map[string]int{"GET /api/v1/namespaces/agents/secrets/space-state": http.StatusForbidden})
 	if _, err := cluster.State(t.Context()); !apierrors.IsForbidden(err) || err.Error() != `no\x1b` {
 		t.Errorf("got %q", err)
+	}
+}
+
+func TestABrokenConnectionIsNotRetried(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		requests.Add(1)
+		panic(http.ErrAbortHandler)
+	}))
+	defer server.Close()
+	_, err := must(connect(&rest.Config{Host: server.URL}, "space")).Components(t.Context())
+	if err == nil || !strings.HasPrefix(err.Error(), "reach Kubernetes at "+server.URL) || requests.Load() != 1 {
+		t.Errorf("got %v after %d requests", err, requests.Load())
 	}
 }

@@ -18,7 +18,7 @@ type Component = mode.Component
 type rollout struct {
 	Component
 	diagnosis
-	pod pod // the one that has the trouble; may be zero
+	pod pod // the pod that has the problem; may be zero
 }
 
 // diagnosis is why a component is not ready.
@@ -27,14 +27,14 @@ type diagnosis struct {
 	severity severity
 }
 
-// severity says how likely a trouble is to pass by itself.
+// severity says how likely a problem is to resolve by itself.
 type severity int
 
 const (
 	transient severity = iota // part of any rollout
-	uncertain                 // may pass, as when an autoscaler adds a node
-	failing                   // hardly passes
-	fatal                     // cannot pass
+	uncertain                 // may resolve, as when an autoscaler adds a node
+	failing                   // rarely resolves
+	fatal                     // cannot resolve
 )
 
 // Components returns the health of each component, by name. There are none if the engine is stopped.
@@ -122,7 +122,8 @@ func (p pod) diagnosis() diagnosis {
 	}
 	status := p.container()
 	if ended := cmp.Or(status.State.Terminated, status.LastState.Terminated); ended != nil && p.crashed() {
-		found := diagnosis{strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: exited with status %d (%s) %s", ended.ExitCode, ended.Reason, ended.Message)), uncertain}
+		found := diagnosis{strings.TrimSpace(fmt.Sprintf("CrashLoopBackOff: exited with status %d (%s) %s", ended.ExitCode,
+			ended.Reason, ended.Message)), uncertain}
 		if status.RestartCount >= crashesTolerated {
 			found.severity = failing
 		}
@@ -147,5 +148,6 @@ func (p pod) diagnosis() diagnosis {
 
 func (p pod) crashed() bool {
 	state := p.container().State
-	return state.Terminated != nil || state.Waiting != nil && (state.Waiting.Reason == "CrashLoopBackOff" || state.Waiting.Reason == "RunContainerError")
+	return state.Terminated != nil ||
+		state.Waiting != nil && (state.Waiting.Reason == "CrashLoopBackOff" || state.Waiting.Reason == "RunContainerError")
 }

@@ -49,7 +49,8 @@ func TestKustomizeBuildsTheSameObjects(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), filepath.Join(dir, "overlays", name))
+			built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(),
+				filepath.Join(dir, "overlays", name))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -89,7 +89,8 @@ func (c *Cluster) follow(parent context.Context, pods []pod, tail int, w io.Writ
 			if streams[pod.Metadata.UID] == nil {
 				streams[pod.Metadata.UID] = &logStream{last: since}
 			}
-			if stream, query := streams[pod.Metadata.UID], logQuery(true, tail); pod.container().ContainerID != "" && stream.open.TryLock() {
+			stream, query := streams[pod.Metadata.UID], logQuery(true, tail)
+			if pod.container().ContainerID != "" && stream.open.TryLock() {
 				readers.Go(func() { c.resume(ctx, pod, stream, query, write) })
 			}
 		}
@@ -128,7 +129,7 @@ func logQuery(follow bool, tail int) url.Values {
 }
 
 func (c *Cluster) readLog(ctx context.Context, podName string, query url.Values, emit func(logLine)) error {
-	request := c.client.Get().AbsPath("api/v1/namespaces", c.namespace, "pods", podName, "log").SetHeader("Accept", "*/*")
+	request := failFast{c.client}.Get().AbsPath("api/v1/namespaces", c.namespace, "pods", podName, "log").SetHeader("Accept", "*/*")
 	for name := range query {
 		request.Param(name, query.Get(name))
 	}

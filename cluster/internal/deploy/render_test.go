@@ -20,7 +20,8 @@ func must[T any](value T, err error) T {
 }
 
 func generic() Settings {
-	return Settings{Overlay: OverlayGeneric, Image: "image", AdminToken: "token", Secrets: must(NewSecrets()), S3: S3{Bucket: "s3://bucket"}}
+	return Settings{Overlay: OverlayGeneric, Image: "image", AdminToken: "token", Secrets: must(NewSecrets()),
+		S3: S3{Bucket: "s3://bucket"}}
 }
 
 func TestNoOverlayLeavesAPlaceholderOrASecret(t *testing.T) {
@@ -142,7 +143,8 @@ func TestBadSettings(t *testing.T) {
 }
 
 func TestEKSRoutesToTheE2BListenerOnlyWhenItHasAHost(t *testing.T) {
-	settings := Settings{Overlay: OverlayEKS, APIURL: "https://a", DataPlaneURL: "https://b", S3: S3{Bucket: "s3://bucket", RoleARN: "arn:role"}}
+	settings := Settings{Overlay: OverlayEKS, APIURL: "https://a", DataPlaneURL: "https://b",
+		S3: S3{Bucket: "s3://bucket", RoleARN: "arn:role"}}
 	for url, routed := range map[string]bool{"": false, "https://c": true} {
 		settings.E2BURL = url
 		spec := string(must(json.Marshal(find(must(settings.objects()), kindIngress, "space").at("spec"))))

@@ -4,7 +4,7 @@ import (
 	"time"
 )
 
-// These types hold the few fields that are read of Kubernetes' objects.
+// These types hold the few fields of Kubernetes objects that this package reads.
 
 type metadata struct {
 	Name, UID           string
@@ -69,7 +69,7 @@ type container struct {
 
 func (p pod) ready() bool { return conditionOf(p.Status.Conditions, "Ready").Status == "True" }
 
-// live is false of a pod that is on its way out, or was evicted.
+// live is false for a pod that is terminating, or was evicted.
 func (p pod) live() bool {
 	return p.Metadata.DeletionTimestamp == nil && p.Status.Phase != "Failed" && p.Status.Phase != "Succeeded"
 }

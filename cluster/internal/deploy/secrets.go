@@ -38,7 +38,8 @@ type Secrets struct {
 // IsZero reports whether there are no secrets.
 func (s Secrets) IsZero() bool { return s.SessionKey == "" }
 
-// EffectiveVaultKey is the same at each deployment, also for Secrets saved without one: it then comes from the CA's key, which no pod has.
+// EffectiveVaultKey returns a key that is the same at each deployment. For Secrets that were saved without a vault key,
+// it is derived from the CA's key, which no pod has.
 func (s Secrets) EffectiveVaultKey() string {
 	if s.VaultKey != "" {
 		return s.VaultKey
@@ -52,15 +53,16 @@ func (s Secrets) EffectiveVaultKey() string {
 func NewSecrets() (Secrets, error) {
 	caPair, err := pki.NewCA("space components")
 	if err != nil {
-		return Secrets{}, fmt.Errorf("make the engine's CA: %w", err)
+		return Secrets{}, fmt.Errorf("create the engine's CA: %w", err)
 	}
 	ca, err := pki.Load(caPair)
-	secrets := Secrets{CA: caPair, Certificates: map[Role]pki.KeyPair{}, SessionKey: rand.Text() + rand.Text(), VaultKey: rand.Text() + rand.Text()}
+	secrets := Secrets{CA: caPair, Certificates: map[Role]pki.KeyPair{}, SessionKey: rand.Text() + rand.Text(),
+		VaultKey: rand.Text() + rand.Text()}
 	for i := 0; err == nil && i < len(roles); i++ {
 		secrets.Certificates[roles[i]], err = ca.IssueComponent(string(roles[i])+".space.internal", roles[i].objectName())
 	}
 	if err != nil {
-		return Secrets{}, fmt.Errorf("make the components' certificates: %w", err)
+		return Secrets{}, fmt.Errorf("create the components' certificates: %w", err)
 	}
 	return secrets, nil
 }

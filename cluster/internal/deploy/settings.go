@@ -1,4 +1,4 @@
-// Package deploy renders the engine's manifests, applies them to a Kubernetes cluster, and watches over the result.
+// Package deploy renders the engine's manifests, applies them to a Kubernetes cluster, and waits for the rollout.
 // It uses client-go's dynamic client, because a typed clientset would slow the start of every command.
 package deploy
 
@@ -26,7 +26,7 @@ const (
 	OverlayEKS     Overlay = "eks"
 )
 
-// What the manifests fix. The ports and all folders but WorkerDir are the kind overlay's.
+// Values that are fixed in the manifests. The ports, and all folders except WorkerDir, apply only to the kind overlay.
 const (
 	DefaultNamespace = "space"
 
@@ -63,7 +63,7 @@ type Settings struct {
 	// The URLs at which an ingress serves the engine. Without them its services are NodePorts.
 	APIURL       string `json:"api_url,omitempty"`
 	DataPlaneURL string `json:"data_plane_url,omitempty"`
-	// E2BURL is optional even then.
+	// E2BURL is optional, even with an ingress.
 	E2BURL string `json:"e2b_url,omitempty"`
 	// NodeAddress is the IP address at which clients reach the NodePorts, and which the listeners' certificates name.
 	NodeAddress string `json:"node_address,omitempty"`
@@ -104,7 +104,7 @@ type Proxy struct{ HTTP, HTTPS, NoProxy string }
 
 func (s Settings) namespace() string { return cmp.Or(s.Namespace, DefaultNamespace) }
 
-// workerDir keeps apart two engines that share nodes.
+// workerDir differs by namespace, so that two engines can share nodes.
 func (s Settings) workerDir() string {
 	if s.Overlay == OverlayKind || s.namespace() == DefaultNamespace {
 		return WorkerDir
@@ -125,11 +125,11 @@ func (s Settings) Check() error {
 	case !slices.Contains([]engine.VMMName{"", "auto", engine.VMMFirecracker, engine.VMMQEMU}, s.VMM):
 		return fmt.Errorf("there is no VMM %q: use auto, firecracker or qemu", s.VMM)
 	case s.Overlay != OverlayKind && s.S3.Bucket == "":
-		return errors.New("the workers share templates through S3: name a bucket with --s3-bucket s3://BUCKET[/PREFIX]")
+		return errors.New("the workers share templates through S3: specify a bucket with --s3-bucket s3://BUCKET[/PREFIX]")
 	case s.S3.Bucket != "" && !s3Bucket.MatchString(s.S3.Bucket):
 		return fmt.Errorf("--s3-bucket %q is not of the form s3://BUCKET[/PREFIX]", s.S3.Bucket)
 	case (s.APIURL == "") != (s.DataPlaneURL == ""):
-		return errors.New("--api-url and --data-plane-url go together: give both")
+		return errors.New("--api-url and --data-plane-url must be used together: give both")
 	case s.S3.RoleARN != "" && s.Overlay != OverlayEKS:
 		return errors.New("--s3-role is for EKS: add --overlay eks")
 	}
@@ -142,7 +142,7 @@ func (s Settings) Check() error {
 // CheckNamespace refuses what cannot name a namespace.
 func CheckNamespace(name string) error {
 	if !dnsLabel.MatchString(name) {
-		return fmt.Errorf("--namespace %q is not a namespace's name: use up to 63 lower-case letters, digits and hyphens", name)
+		return fmt.Errorf("--namespace %q is not a valid namespace name: use up to 63 lower-case letters, digits and hyphens", name)
 	}
 	return nil
 }
@@ -150,7 +150,7 @@ func CheckNamespace(name string) error {
 // CheckDatabase refuses settings that leave the engine with no database. Check does so only if they have secrets.
 func (s Settings) CheckDatabase() error {
 	if s.Database.URL == "" && !s.hasOwnDatabase() {
-		return errors.New("the eks overlay has no database of its own: set SPACE_DATABASE_URL to that of RDS")
+		return errors.New("the eks overlay has no database of its own: set SPACE_DATABASE_URL to the URL of your RDS database")
 	}
 	return nil
 }
@@ -175,7 +175,8 @@ func checkNodeAddress(text string) error {
 func (d Database) check() error {
 	parsed, err := url.Parse(d.URL)
 	if d.URL != "" && (err != nil || parsed.Scheme != "postgres" && parsed.Scheme != "postgresql" || parsed.Hostname() == "") {
-		return errors.New("the database's URL must be of the form postgres://USER:PASSWORD@HOST[:PORT]/DATABASE, with special characters percent-encoded")
+		return errors.New("the database's URL must be of the form postgres://USER:PASSWORD@HOST[:PORT]/DATABASE, " +
+			"with special characters percent-encoded")
 	}
 	return nil
 }
@@ -184,9 +185,11 @@ func (s Settings) checkEKS() error {
 	switch {
 	case s.Overlay != OverlayEKS:
 		return nil
-	case !strings.HasPrefix(s.APIURL, "https://") || !strings.HasPrefix(s.DataPlaneURL, "https://") || hostOf(s.APIURL) == hostOf(s.DataPlaneURL):
+	case !strings.HasPrefix(s.APIURL, "https://") || !strings.HasPrefix(s.DataPlaneURL, "https://") ||
+		hostOf(s.APIURL) == hostOf(s.DataPlaneURL):
 		return errors.New("the eks overlay serves two host names over TLS: give --api-url https://HOST and --data-plane-url https://OTHER")
-	case s.E2BURL != "" && (!strings.HasPrefix(s.E2BURL, "https://") || slices.Contains([]string{hostOf(s.APIURL), hostOf(s.DataPlaneURL)}, hostOf(s.E2BURL))):
+	case s.E2BURL != "" && (!strings.HasPrefix(s.E2BURL, "https://") ||
+		slices.Contains([]string{hostOf(s.APIURL), hostOf(s.DataPlaneURL)}, hostOf(s.E2BURL))):
 		return errors.New("the eks overlay serves E2B's SDKs on a third host name, over TLS: give --e2b-url https://THIRD")
 	case !strings.HasPrefix(s.S3.RoleARN, "arn:"):
 		return errors.New("the eks overlay reaches S3 through an IAM role: give its ARN with --s3-role")

@@ -14,7 +14,7 @@ import (
 
 const stateSecret, stateKey = "space-state", "state.json"
 
-// State is what a cluster remembers of its engine, in a Secret that no pod mounts. Whoever deploys next starts from it.
+// State is an engine's settings and secrets, stored in a Secret that no pod mounts. The next deployment starts from it.
 type State struct {
 	Secrets    Secrets  `json:"secrets"`
 	AdminToken string   `json:"admin_token"`
@@ -22,7 +22,7 @@ type State struct {
 	Settings   Settings `json:"settings"`
 	// HasData is set once the engine has served.
 	HasData bool `json:"has_data"`
-	// ChosenAddress is the node's address that serves unless the settings name one.
+	// ChosenAddress is the node address that clients use, unless the settings name one.
 	ChosenAddress string `json:"chosen_address,omitempty"`
 }
 
@@ -57,7 +57,7 @@ func (c *Cluster) HasSecrets(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
-// CreateState fails if there is one, so that two first deployments cannot mix their secrets.
+// CreateState stores the state. It fails if a state exists, so that two first deployments cannot mix their secrets.
 func (c *Cluster) CreateState(ctx context.Context, state State) error {
 	objects, err := state.Deployment().objects()
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"example.com/space/cluster/internal/step"
 )
 
-// RestartWorkers deletes the workers' pods, which come back. Await waits for the new ones.
+// RestartWorkers deletes the workers' pods, which Kubernetes then recreates. Await waits for the new ones.
 func (c *Cluster) RestartWorkers(ctx context.Context) error {
 	err := c.call(ctx, kindPod, func(ctx context.Context, pods dynamic.ResourceInterface) error {
 		workers := metav1.ListOptions{LabelSelector: nameLabel + "=" + Worker.objectName()}
@@ -24,7 +24,7 @@ func (c *Cluster) RestartWorkers(ctx context.Context) error {
 	return nil
 }
 
-// stopTimeout is long past the pods' grace period. A pod that outlasts it is on a node that is away.
+// stopTimeout is far longer than the pods' grace period. A pod that outlasts it is on an unreachable node.
 const stopTimeout = time.Minute
 
 // Stop ends every component, and keeps the data, the secrets and the services. Apply starts them again. VMs outlive
@@ -37,7 +37,8 @@ func (c *Cluster) Stop(ctx context.Context) error {
 	return step.Poll(ctx, pollInterval, func() (bool, error) {
 		pods, err := list[pod](ctx, c, kindPod, engineObjects())
 		if len(pods) > 0 && time.Now().After(deadline) {
-			err = fmt.Errorf("the pod %s has not stopped: check its node, %s, and run `space down` again", pods[0].Metadata.Name, pods[0].Spec.NodeName)
+			err = fmt.Errorf("the pod %s has not stopped: check its node, %s, and run `space down` again", pods[0].Metadata.Name,
+				pods[0].Spec.NodeName)
 		}
 		return len(pods) == 0, err
 	})

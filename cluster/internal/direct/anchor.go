@@ -14,13 +14,14 @@ import (
 	"example.com/space/cluster/internal/home"
 )
 
-// anchored reports whether the engine's folder is mounted in the home's anchor. It needs root.
+// anchored reports whether the engine's folder is mounted in the anchor, the root-only folder that the systemd unit
+// runs the engine from. It needs root.
 func anchored(files home.Home) bool {
 	_, err := os.Lstat(files.Anchor().ServiceKeyFile())
 	return err == nil
 }
 
-// runsFrom returns the home by whose paths root runs the engine.
+// runsFrom returns the folder that root runs the engine from: the anchor if it is mounted, or else the home.
 func runsFrom(files home.Home) home.Home {
 	if anchored(files) {
 		return files.Anchor()
@@ -38,8 +39,8 @@ func openEngineDir(files home.Home, key string) (*os.File, error) {
 	}
 	if info, err := dir.Stat(); err != nil || !writableOnlyByRoot(info) || !holdsKey(dir, filepath.Base(files.ServiceKeyFile()), key) {
 		_ = dir.Close()
-		return nil, fmt.Errorf("%s is not the folder that the service was installed for, or root is not alone in writing it: "+
-			"if you trust what it holds, run `space up --service`", files.EngineDir())
+		return nil, fmt.Errorf("%s is not the folder that the service was installed for, or users other than root can write to it: "+
+			"if you trust its contents, run `space up --service`", files.EngineDir())
 	}
 	return dir, nil
 }
@@ -58,7 +59,7 @@ func holdsKey(dir *os.File, name, key string) bool {
 	return err == nil && key != "" && string(held) == key
 }
 
-// mountInAnchor goes by the descriptor, so that what is mounted is what was checked.
+// mountInAnchor bind-mounts the engine's folder by its descriptor, so that the folder mounted is the folder checked.
 func mountInAnchor(files home.Home, key string) error {
 	dir, err := openEngineDir(files, key)
 	if err != nil {
@@ -75,7 +76,7 @@ func mountInAnchor(files home.Home, key string) error {
 	return unix.Mount("", target, "", unix.MS_PRIVATE, "") // keeps the pool's mount out of the home
 }
 
-// Unanchor undoes the mount, if there is one, and removes its empty place.
+// Unanchor undoes the mount, if there is one, and removes the mount point.
 func Unanchor(files home.Home) error {
 	target := files.Anchor().EngineDir()
 	if anchored(files) {
@@ -89,14 +90,16 @@ func Unanchor(files home.Home) error {
 	return nil
 }
 
-// openLogUnattended opens the log beside the true engine's folder, if it is a plain file of root's with no other name.
+// openLogUnattended opens the log beside the verified engine folder, if it is a regular file that root owns, with one link.
 // Otherwise the log goes to the anchor.
 func openLogUnattended(files home.Home, key string) (*os.File, error) {
 	if dir, err := openEngineDir(files, key); err == nil {
 		defer func() { _ = dir.Close() }()
-		// Not joined, which would drop the dots with the descriptor.
-		if log, err := os.OpenFile(descriptorPath(dir)+"/../"+filepath.Base(files.EngineLog()), logFlags|unix.O_NONBLOCK, 0o644); err == nil {
-			if info, err := log.Stat(); err == nil && info.Mode().IsRegular() && writableOnlyByRoot(info) && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+		// filepath.Join would cancel the ".." against the descriptor's path.
+		path := descriptorPath(dir) + "/../" + filepath.Base(files.EngineLog())
+		if log, err := os.OpenFile(path, logFlags|unix.O_NONBLOCK, 0o644); err == nil {
+			if info, err := log.Stat(); err == nil && info.Mode().IsRegular() && writableOnlyByRoot(info) &&
+				info.Sys().(*syscall.Stat_t).Nlink == 1 {
 				return log, nil
 			}
 			_ = log.Close()

@@ -27,7 +27,8 @@ func TestOnlyTheFolderThatRootMarkedIsOpened(t *testing.T) {
 		},
 	} {
 		files := home.Home{Dir: t.TempDir()}
-		if err := errors.Join(os.Mkdir(files.EngineDir(), 0o755), os.WriteFile(files.ServiceKeyFile(), []byte(key), 0o600), spoil(files)); err != nil {
+		if err := errors.Join(os.Mkdir(files.EngineDir(), 0o755), os.WriteFile(files.ServiceKeyFile(), []byte(key), 0o600),
+			spoil(files)); err != nil {
 			t.Fatal(err)
 		}
 		dir, err := openEngineDir(files, key)

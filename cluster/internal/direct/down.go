@@ -32,7 +32,7 @@ func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sud
 	if !stopped && mayHaveVMs(files, record) || purge && local.Exists(files.EngineDir()) {
 		beside, _ := local.FindPrograms() // needed only if the installed spaced is missing
 		task := Task{RootTask: local.RootTask{Home: files, Record: record}, Stop: &StopTask{Purge: purge, Programs: beside}}
-		if _, err := sudo.Call(ctx, root, "clear what the engine left", AsRoot, task); err != nil {
+		if _, err := sudo.Call(ctx, root, "clean up after the engine", AsRoot, task); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,7 @@ func stopSandboxes(ctx context.Context, task Task, beside local.Programs, report
 	if local.RefusedToStop(err) {
 		return "", err
 	}
-	report.Note(fmt.Sprintf("Ending the VMs that were not suspended, so their processes are lost, and maybe what they wrote last: %v", err))
+	report.Note(fmt.Sprintf("Killing the VMs that were not suspended. Their processes are lost, and possibly their latest writes: %v", err))
 	return "not cleanly", clean(ctx, task.Home, beside, false)
 }
 
@@ -101,7 +101,7 @@ func clean(ctx context.Context, files home.Home, beside local.Programs, purge bo
 	if purge {
 		args = append(args, "--purge")
 	}
-	// The build that made the folder knows it best. The one beside space serves if that is missing or broken.
+	// Prefer the spaced that created the folder. The one beside space is the fallback if that is missing or broken.
 	var failure error
 	for _, spaced := range []string{files.Spaced(), beside.Spaced} {
 		if !local.Exists(spaced) {
@@ -111,7 +111,7 @@ func clean(ctx context.Context, files home.Home, beside local.Programs, purge bo
 		if err == nil || ctx.Err() != nil {
 			return ctx.Err()
 		}
-		failure = fmt.Errorf("`spaced clean` failed (%w): %s\nPut that right, then run the command again", err, bytes.TrimSpace(out))
+		failure = fmt.Errorf("`spaced clean` failed (%w): %s\nFix that, then run the command again", err, bytes.TrimSpace(out))
 	}
 	if failure == nil {
 		_, failure = local.FindPrograms()

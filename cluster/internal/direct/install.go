@@ -37,7 +37,9 @@ func sameContent(a, b string) bool {
 }
 
 // install fills the engine's folder, and leaves the restart marker if it changed anything.
-func (i installation) install(ctx context.Context, files home.Home, cache *assets.Cache, progress assets.Progress) (changed bool, err error) {
+func (i installation) install(
+	ctx context.Context, files home.Home, cache *assets.Cache, progress assets.Progress,
+) (changed bool, err error) {
 	if i.current(files, cache) {
 		return false, nil
 	}

@@ -102,21 +102,24 @@ func launchWithLog(ctx context.Context, files home.Home, record home.Record, log
 	defer started.close()
 	endpoints, err := awaitEndpoints(ctx, files, started)
 	if err != nil && ctx.Err() == nil {
-		return Endpoints{}, errors.Join(fmt.Errorf("%w. Its last lines:\n%s\nRun `space doctor` to check this host, or `space logs --engine` for the whole log",
+		return Endpoints{}, errors.Join(fmt.Errorf("%w. Its last lines:\n%s\n"+
+			"Run `space doctor` to check this host, or `space logs --engine` for the whole log",
 			err, lastLines(descriptorPath(log), logged)), started.terminate(ctx))
 	}
 	return endpoints, err
 }
 
 func serveArgs(files home.Home, installed local.Settings, earlier home.Record) []string {
-	args := []string{"serve", "--data-dir", files.EngineDir(), "--runtime-dir", files.RuntimeDir(), "--vmm", string(installed.VMM), "--any-port"}
+	args := []string{"serve", "--data-dir", files.EngineDir(), "--runtime-dir", files.RuntimeDir(), "--vmm", string(installed.VMM),
+		"--any-port"}
 	if installed.Emulated {
 		args = append(args, "--emulated")
 	}
 	if installed.MemoryBudgetMiB > 0 {
 		args = append(args, "--memory-budget-mib", strconv.Itoa(installed.MemoryBudgetMiB))
 	}
-	for _, listener := range [][2]string{{"--api-addr", earlier.APIURL}, {"--data-plane-addr", earlier.DataPlaneURL}, {"--e2b-addr", earlier.E2BURL}} {
+	for _, listener := range [][2]string{{"--api-addr", earlier.APIURL}, {"--data-plane-addr", earlier.DataPlaneURL},
+		{"--e2b-addr", earlier.E2BURL}} {
 		if address, err := url.Parse(listener[1]); err == nil && address.Port() != "" {
 			args = append(args, listener[0], address.Host)
 		}
@@ -124,7 +127,7 @@ func serveArgs(files home.Home, installed local.Settings, earlier home.Record) [
 	return args
 }
 
-// startDetached leaves the program nothing of this process: not its session, folder, environment or descriptors.
+// startDetached starts a program that inherits no session, working folder, environment or descriptors from this process.
 func startDetached(program string, args []string, log *os.File) (*process, error) {
 	inherited, err := os.ReadDir("/proc/self/fd")
 	if err != nil {

@@ -64,7 +64,8 @@ func TestTheEngineIsDetachedAndKeepsItsPorts(t *testing.T) {
 	log, _ := os.ReadFile(files.EngineLog())
 	lines := strings.Split(string(log), "\n")
 	if !strings.HasSuffix(lines[1], "--emulated --api-addr 127.0.0.1:4001 --data-plane-addr 127.0.0.1:4002") || lines[2] != "/" ||
-		!slices.Contains(lines, "https_proxy=http://proxy.test") || slices.Contains(lines, "SPACE_API_TOKEN=private") || slices.Contains(lines, "leaked") {
+		!slices.Contains(lines, "https_proxy=http://proxy.test") || slices.Contains(lines, "SPACE_API_TOKEN=private") ||
+		slices.Contains(lines, "leaked") {
 		t.Errorf("the log:\n%s", log)
 	}
 }

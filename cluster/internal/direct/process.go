@@ -21,10 +21,10 @@ const (
 	exitGrace = 30 * time.Second
 )
 
-// process is a running spaced. It holds a pidfd, so it never comes to mean another process with the same pid.
+// process is a running spaced. It holds a pidfd, so it never refers to another process that reuses the pid.
 type process struct{ pid, fd int }
 
-// findProcess returns the home's engine, or nil. It goes by the command line, which anyone can read and which no
+// findProcess returns the home's engine, or nil. It matches on the command line, which anyone can read and which no
 // crash or reboot leaves stale, as it would a pid file.
 func findProcess(files home.Home) (*process, error) {
 	entries, err := os.ReadDir("/proc")

@@ -21,11 +21,11 @@ type Unattended struct {
 	Home home.Home
 	// Key is what root left in the engine's folder.
 	Key string
-	// Listeners has only the URLs, whose ports are used again if they are free.
+	// Listeners holds only the URLs. Their ports are reused if they are free.
 	Listeners home.Record
 }
 
-// Start leaves the engine serving, and bringing its sandboxes back.
+// Start returns once the engine is serving. Its sandboxes may still be resuming.
 func (u Unattended) Start(ctx context.Context) error {
 	if !anchored(u.Home) {
 		if Running(u.Home) || hasMachines(u.Home) && poolMounted(u.Home) {
@@ -47,7 +47,7 @@ func (u Unattended) Stop(ctx context.Context, report step.Reporter) error {
 	anchor := u.Home.Anchor()
 	if Running(anchor) || hasMachines(anchor) {
 		if err := u.suspend(ctx, report); err != nil {
-			report.Note(fmt.Sprintf("Ending the VMs that were not suspended, so their processes are lost: %v", err))
+			report.Note(fmt.Sprintf("Killing the VMs that were not suspended. Their processes are lost: %v", err))
 		}
 	}
 	if err := clean(ctx, anchor, local.Programs{}, false); err != nil {
@@ -91,7 +91,7 @@ func hasMachines(files home.Home) bool {
 	return len(machines) > 0
 }
 
-// poolMounted tells the machines of this boot from those that a power cut left in a pool that is a plain folder.
+// poolMounted distinguishes machines of the current boot from those that a power cut left in a pool that is a plain folder.
 func poolMounted(files home.Home) bool {
 	mounted, _ := mountinfo.Mounted(poolDir(files))
 	return mounted

@@ -23,7 +23,7 @@ func (m Mode) Components(context.Context, home.Record) ([]mode.Component, error)
 	if Running(m.Files) {
 		return []mode.Component{{Name: "spaced", Ready: 1, Wanted: 1}}, nil
 	}
-	return []mode.Component{{Name: "spaced", Wanted: 1, Problem: "it has no process"}}, nil
+	return []mode.Component{{Name: "spaced", Wanted: 1, Problem: "its process is not running"}}, nil
 }
 
 // Logs reads the log in the home, which outlives the engine.
@@ -51,7 +51,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	if p.cache, err = assets.OpenCache(cacheDir); err != nil {
 		return nil, err
 	}
-	// An engine that is up has proved the host.
+	// A running engine shows that the host is suitable, so the checks are skipped.
 	if record.StartedInBoot == local.BootID() && Running(m.Files) && p.installed() {
 		return p, nil
 	}
@@ -68,14 +68,15 @@ func (p plan) installed() bool {
 }
 
 func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (_ home.Record, err error) {
-	outcome := Outcome{Build: p.Build, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL, E2BURL: record.E2BURL}}
+	outcome := Outcome{Build: p.Build, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL,
+		E2BURL: record.E2BURL}}
 	healthy := record.StartedInBoot == local.BootID() && p.installed() && local.Answers(ctx, record.Connection())
 	if healthy {
 		root.Report.Start("Start the engine")
 		root.Report.Done("already running")
 	} else {
 		task := Task{RootTask: local.RootTask{Home: p.files, Record: record, Fix: p.fix}, Start: &p.Build}
-		// Saved first, so that down knows to look for an engine however this ends.
+		// The record is saved first, so that `space down` looks for an engine even if this fails.
 		record.StartedInBoot = local.BootID()
 		if err := p.files.Save(record); err != nil {
 			return record, err

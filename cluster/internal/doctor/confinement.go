@@ -16,11 +16,13 @@ func (h Host) checkSELinux() finding {
 		return pass("permissive")
 	}
 	label := strings.TrimRight(h.read("/proc/self/attr/current"), "\x00\n")
-	if parts := strings.Split(label, ":"); len(parts) > 2 && slices.Contains([]string{"unconfined_t", "unconfined_service_t", "spc_t", "sysadm_t"}, parts[2]) {
+	if parts := strings.Split(label, ":"); len(parts) > 2 &&
+		slices.Contains([]string{"unconfined_t", "unconfined_service_t", "spc_t", "sysadm_t"}, parts[2]) {
 		return pass("enforcing, and this shell is unconfined")
 	}
 	return finding{
-		detail: "enforcing, and this shell is confined as " + label + ", which may keep the engine from mounting and from making namespaces",
+		detail: "enforcing, and this shell is confined as " + label + ", which may stop the engine from mounting " +
+			"filesystems and creating namespaces",
 		advice: "run `space up` from a login mapped to unconfined_u (see `sudo semanage login -l`); `sudo ausearch -m avc` lists denials",
 	}
 }
@@ -38,7 +40,8 @@ func (h Host) checkAppArmor() finding {
 		return pass("enabled, and this shell is unconfined")
 	}
 	return finding{
-		detail: "this shell is confined by the profile " + profile + ", which may keep the engine from mounting and from making namespaces",
+		detail: "this shell is confined by the profile " + profile + ", which may stop the engine from mounting " +
+			"filesystems and creating namespaces",
 		advice: "run `space up` from a terminal outside that profile; in a container, start it with --privileged",
 	}
 }

@@ -10,7 +10,7 @@ type Check struct {
 	// Required is set if sandboxes cannot run unless the check is OK.
 	Required bool   `json:"required"`
 	Detail   string `json:"detail"`
-	// Fix is for people, and is empty if the check is OK.
+	// Fix is advice for the user, and is empty if the check is OK.
 	Fix string `json:"fix"`
 	// Automatic is set if Report.Fix covers this check.
 	Automatic bool `json:"automatic"`
@@ -82,7 +82,7 @@ func (r Report) Blockers() Report {
 	return r
 }
 
-// Fix returns all that can be put right automatically.
+// Fix returns the commands for every problem that can be fixed automatically.
 func (r Report) Fix() Fix {
 	var all Fix
 	for _, check := range r.Checks {

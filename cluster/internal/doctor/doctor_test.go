@@ -47,7 +47,8 @@ func laptop() *fixture {
 		"proc/sys/fs/inotify/max_user_watches":   "524288\n",
 		"proc/sys/fs/inotify/max_user_instances": "1024\n",
 		"sys/fs/cgroup/cgroup.controllers":       "cpuset cpu io memory pids\n",
-		modulesDep:                               "kernel/net/tun.ko.xz:\nkernel/block/loop.ko.xz:\nkernel/fs/btrfs.ko.xz: kernel/xor.ko.xz\nkernel/net/nf_tables.ko.xz:\n",
+		modulesDep: "kernel/net/tun.ko.xz:\nkernel/block/loop.ko.xz:\n" +
+			"kernel/fs/btrfs.ko.xz: kernel/xor.ko.xz\nkernel/net/nf_tables.ko.xz:\n",
 	} {
 		f.write(name, text)
 	}
@@ -111,12 +112,14 @@ func TestChecks(t *testing.T) {
 		{"kernel upgraded, not rebooted", "btrfs", config("CONFIG_BTRFS_FS=m\n"), blocks, "reboot"},
 		{"loaded", "btrfs", writes(modulesDep, "x.ko:", "proc/filesystems", "nodev\ttmpfs\n\tbtrfs\n"), passes, "loaded"},
 		{"a kernel that shows nothing", "nftables", lacks(modulesDep), passes, "assumed"},
-		{"no loop devices, but reflinks", "loop", func(f *fixture) { f.remove("dev/loop-control"); f.Reflinks = true }, warns, "modprobe loop"},
+		{"no loop devices, but reflinks", "loop", func(f *fixture) { f.remove("dev/loop-control"); f.Reflinks = true }, warns,
+			"modprobe loop"},
 		{"no memory controller", "cgroups", writes("sys/fs/cgroup/cgroup.controllers", "cpu pids"), blocks, "cgroup_enable=memory"},
 		{"read-only cgroups", "cgroups", writes("proc/self/mounts", "cgroup /sys/fs/cgroup cgroup2 ro 0 0"), blocks, "--privileged"},
 		{"cgroup v1", "cgroups", func(f *fixture) {
 			f.remove("sys/fs/cgroup/cgroup.controllers")
-			f.write("proc/self/mounts", "c /a cgroup rw,cpu,cpuacct 0 0\nc /b cgroup rw,memory 0 0\nc /c cgroup rw,pids 0 0\nc /d cgroup2 rw 0 0")
+			f.write("proc/self/mounts", "c /a cgroup rw,cpu,cpuacct 0 0\nc /b cgroup rw,memory 0 0\n"+
+				"c /c cgroup rw,pids 0 0\nc /d cgroup2 rw 0 0")
 		}, passes, "v1"},
 		{"little memory", "memory", writes("proc/meminfo", "MemTotal: 524288 kB"), blocks, "512 MiB"},
 		{"full home", "disk", func(f *fixture) { f.Home.FreeBytes = 1 << 20 }, blocks, "SPACE_HOME"},
@@ -124,17 +127,23 @@ func TestChecks(t *testing.T) {
 		{"full cache that is filled", "disk", func(f *fixture) { f.Cache.FreeBytes, f.CacheFilled = 0, true }, passes, "100 GiB"},
 		{"noexec home", "disk", func(f *fixture) { f.Home.NoExec = true }, blocks, "noexec"},
 		{"no debootstrap", "debootstrap", lacks("usr/sbin/debootstrap"), blocks, "apt-get install -y --no-install-recommends debootstrap"},
-		{"no debootstrap, cache filled", "debootstrap", func(f *fixture) { f.remove("usr/sbin/debootstrap"); f.CacheFilled = true }, passes, "not needed"},
+		{"no debootstrap, cache filled", "debootstrap",
+			func(f *fixture) { f.remove("usr/sbin/debootstrap"); f.CacheFilled = true }, passes, "not needed"},
 		{"a keyring that is not there", "debootstrap", func(f *fixture) { f.env["SPACE_DEBIAN_KEYRING"] = "/nowhere" }, blocks, "/nowhere"},
 		{"no mkfs", "mkfs.btrfs", lacks("usr/sbin/mkfs.btrfs"), blocks, "btrfs-progs"},
 		{"no mke2fs", "mke2fs", lacks("usr/sbin/mke2fs"), blocks, "e2fsprogs"},
-		{"no mkfs, but reflinks", "mkfs.btrfs", func(f *fixture) { f.remove("usr/sbin/mkfs.btrfs"); f.Reflinks = true }, passes, "not needed"},
+		{"no mkfs, but reflinks", "mkfs.btrfs", func(f *fixture) { f.remove("usr/sbin/mkfs.btrfs"); f.Reflinks = true }, passes,
+			"not needed"},
 		{"no sudo", "root", lacks("usr/bin/sudo"), blocks, "as root"},
 		{"no container engine", "containers", lacks("usr/bin/podman"), warns, "docker.io"},
-		{"low inotify limit", "inotify", writes("proc/sys/fs/inotify/max_user_instances", "128"), warns, "sysctl -w fs.inotify.max_user_instances=512"},
-		{"Fedora's default", "selinux", writes("sys/fs/selinux/enforce", "1", "proc/self/attr/current", "unconfined_u:unconfined_r:unconfined_t:s0\x00"), passes, "unconfined"},
-		{"confined user", "selinux", writes("sys/fs/selinux/enforce", "1", "proc/self/attr/current", "staff_u:staff_r:staff_t:s0\x00"), warns, "staff_t"},
-		{"confined shell", "apparmor", writes("sys/module/apparmor/parameters/enabled", "Y\n", "proc/self/attr/current", "docker-default (enforce)\n"), warns, "docker-default"},
+		{"low inotify limit", "inotify", writes("proc/sys/fs/inotify/max_user_instances", "128"), warns,
+			"sysctl -w fs.inotify.max_user_instances=512"},
+		{"Fedora's default", "selinux", writes("sys/fs/selinux/enforce", "1", "proc/self/attr/current",
+			"unconfined_u:unconfined_r:unconfined_t:s0\x00"), passes, "unconfined"},
+		{"confined user", "selinux", writes("sys/fs/selinux/enforce", "1", "proc/self/attr/current",
+			"staff_u:staff_r:staff_t:s0\x00"), warns, "staff_t"},
+		{"confined shell", "apparmor", writes("sys/module/apparmor/parameters/enabled", "Y\n", "proc/self/attr/current",
+			"docker-default (enforce)\n"), warns, "docker-default"},
 		{"ARM", "architecture", func(f *fixture) { f.Architecture = "arm64" }, blocks, "arm64"},
 	}
 	for _, test := range tests {

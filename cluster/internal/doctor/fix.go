@@ -25,7 +25,7 @@ type Fix struct {
 // Command is one step of a Fix.
 type Command struct {
 	Args []string
-	// MayFail marks a preparation that the next command can often do without.
+	// MayFail marks a preparatory command whose failure is ignored, since the next one often works anyway.
 	MayFail bool
 }
 
@@ -63,7 +63,7 @@ func (f Fix) Apply(ctx context.Context, progress func(string)) error {
 			return ctx.Err()
 		}
 		if err != nil && !command.MayFail {
-			return fmt.Errorf("`%s` failed (%w):\n%sPut that right, then run `sudo %[1]s`", line, err, logtail.Last(out, 10))
+			return fmt.Errorf("`%s` failed (%w):\n%sFix that, then run `sudo %[1]s`", line, err, logtail.Last(out, 10))
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ type Host struct {
 	CacheFilled bool // nothing has to be bootstrapped
 	Installed   bool // the home has had an engine, which must start on a full disk too, since only it can free the pool
 	QEMUCached  bool
-	// Firecracker describes the programs at hand, and is empty if they have to be downloaded.
+	// Firecracker describes the installed programs, and is empty if they have to be downloaded.
 	Firecracker    string
 	FirecrackerErr error
 }
@@ -61,7 +61,8 @@ func (h Host) program(names ...string) string {
 	for _, name := range names {
 		for _, dir := range filepath.SplitList(h.Getenv("PATH") + ":" + SystemPath) {
 			file := path.Join(dir, name)
-			if info, err := fs.Stat(h.Root, rooted(file)); path.IsAbs(file) && err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			if info, err := fs.Stat(h.Root, rooted(file)); path.IsAbs(file) && err == nil && info.Mode().IsRegular() &&
+				info.Mode()&0o111 != 0 {
 				return file
 			}
 		}

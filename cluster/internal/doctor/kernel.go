@@ -17,8 +17,9 @@ type feature struct {
 }
 
 var (
-	tun      = feature{module: "tun", option: "CONFIG_TUN", device: "/dev/net/tun", listedIn: "/proc/misc", listedAs: "tun"}
-	loop     = feature{module: "loop", option: "CONFIG_BLK_DEV_LOOP", device: "/dev/loop-control", listedIn: "/proc/misc", listedAs: "loop-control"}
+	tun  = feature{module: "tun", option: "CONFIG_TUN", device: "/dev/net/tun", listedIn: "/proc/misc", listedAs: "tun"}
+	loop = feature{module: "loop", option: "CONFIG_BLK_DEV_LOOP", device: "/dev/loop-control", listedIn: "/proc/misc",
+		listedAs: "loop-control"}
 	btrfs    = feature{module: "btrfs", option: "CONFIG_BTRFS_FS", listedIn: "/proc/filesystems", listedAs: "btrfs"}
 	nftables = feature{module: "nf_tables", option: "CONFIG_NF_TABLES"}
 )
@@ -33,7 +34,7 @@ const (
 	// A module whose file is gone, as after an upgrade of the kernel's package.
 	uninstalled presence = "is a module that is not installed"
 	// A container often shows neither the configuration nor the modules.
-	unknown presence = "is assumed, since this kernel does not show what it has"
+	unknown presence = "is assumed to be present, since this kernel does not list its features"
 )
 
 // kernel is what the running kernel says that it has.
@@ -105,11 +106,12 @@ func (h Host) checkDevice(k kernel, f feature) finding {
 	case !found.ok:
 		return found
 	case h.exists(f.device):
-		return pass(f.device + " is there, and " + found.detail)
+		return pass(f.device + " exists, and " + found.detail)
 	case k.find(f) == loadable:
 		return finding{detail: "there is no " + f.device + ", since " + f.module + " is not loaded", remedy: run("modprobe", f.module)}
 	default:
-		return finding{detail: "there is no " + f.device, advice: "run `sudo modprobe " + f.module + "`; in a container, start it with --privileged"}
+		return finding{detail: "there is no " + f.device,
+			advice: "run `sudo modprobe " + f.module + "`; in a container, start it with --privileged"}
 	}
 }
 

@@ -44,7 +44,8 @@ func (h Host) findKVM() finding {
 	loaded := h.exists("/sys/module/" + module)
 	switch {
 	case h.exists("/sys/module/kvm_pvm") && !loaded:
-		return finding{detail: "/dev/kvm is paravirtual, and cannot boot a stock kernel", advice: "replace the module kvm_pvm with " + module}
+		return finding{detail: "/dev/kvm is paravirtual, and cannot boot a stock kernel",
+			advice: "replace the module kvm_pvm with " + module}
 	case h.exists("/dev/kvm"):
 		return h.tryKVM(extension)
 	case loaded:
@@ -60,10 +61,11 @@ func (h Host) tryKVM(extension string) finding {
 	case err == nil:
 		return pass("/dev/kvm works, with " + extension)
 	case errors.Is(err, syscall.EACCES) && !h.IsRoot:
-		return pass("/dev/kvm is there, with " + extension + "; you may not open it, but the engine runs as root")
+		return pass("/dev/kvm exists, with " + extension + "; you may not open it, but the engine runs as root")
 	case errors.Is(err, syscall.EBUSY):
-		return finding{detail: "another hypervisor holds " + extension, advice: "stop the VMs of VirtualBox or VMware"}
+		return finding{detail: "another hypervisor is using " + extension, advice: "stop the VMs of VirtualBox or VMware"}
 	default:
-		return finding{detail: "/dev/kvm does not work (" + err.Error() + ")", advice: "see `sudo dmesg`; in a container, start it with --privileged"}
+		return finding{detail: "/dev/kvm does not work (" + err.Error() + ")",
+			advice: "see `sudo dmesg`; in a container, start it with --privileged"}
 	}
 }

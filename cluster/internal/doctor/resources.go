@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine"
 )
 
-// The least with which one sandbox of the default size can start.
+// The minimum resources for one sandbox of the default size.
 const (
 	minMemory    = 1536 << 20
 	minHomeDisk  = 1 << 30
@@ -24,7 +24,7 @@ func (h Host) checkArchitecture() finding {
 	return pass("x86_64")
 }
 
-// checkMemory judges the total: what is free changes by the minute, and the engine admits each sandbox by that.
+// checkMemory checks total memory. Free memory keeps changing, and the engine checks it for each sandbox.
 func (h Host) checkMemory() finding {
 	meminfo := h.read("/proc/meminfo")
 	totalKiB, known := firstNumber(field(meminfo, "MemTotal", ":"))
@@ -62,12 +62,12 @@ func (v Volume) check(variable string, need uint64) finding {
 	case v.NoExec:
 		return finding{detail: v.Dir + " is on a filesystem mounted noexec, and programs run from there", advice: elsewhere}
 	case v.FreeBytes < need:
-		return finding{detail: detail + ", which needs " + humanize.IBytes(need), advice: "free some space, or " + elsewhere}
+		return finding{detail: detail + ", which needs " + humanize.IBytes(need), advice: "free some disk space, or " + elsewhere}
 	}
 	return pass(detail)
 }
 
-// Under least, which Kind advises, nodes can run out of watches. Under perNode for each, they cannot start.
+// Below least, the value that Kind recommends, nodes can run out of watches. Below perNode for each node, they cannot start.
 var inotifyLimits = []struct {
 	name           string
 	least, perNode uint64
@@ -89,7 +89,8 @@ func (h Host) checkInotify() finding {
 	if len(low) == 0 {
 		return pass(strings.Join(values, ", "))
 	}
-	found.detail = strings.Join(low, ", ") + ": low for a Kind cluster, whose pods may fail with \"too many open files\"; direct mode does not mind"
+	found.detail = strings.Join(low, ", ") + ": low for a Kind cluster, " +
+		"whose pods may fail with \"too many open files\"; direct mode is not affected"
 	return found
 }
 

@@ -68,7 +68,8 @@ func (h Host) bootstrapTools() finding {
 	if own := h.Getenv(bootstrap.KeyringEnv); own == "" {
 		tools = append([]tool{keyring}, tools...)
 	} else if strings.HasPrefix(own, "/") && !h.exists(own) {
-		return finding{detail: bootstrap.KeyringEnv + " names " + own + ", which does not exist", advice: "correct or unset " + bootstrap.KeyringEnv}
+		return finding{detail: bootstrap.KeyringEnv + " names " + own + ", which does not exist",
+			advice: "correct or unset " + bootstrap.KeyringEnv}
 	}
 	if found, lacks := h.lacking("needed to fill the cache", tools...); lacks {
 		return found
@@ -80,7 +81,7 @@ func (h Host) checkMkfs() finding {
 	if h.Reflinks {
 		return pass("not needed, since the home's filesystem has reflinks")
 	}
-	if found, lacks := h.lacking("needed to make the pool of disks", mkfsBtrfs); lacks {
+	if found, lacks := h.lacking("needed to create the disk pool", mkfsBtrfs); lacks {
 		return found
 	}
 	return pass(h.program("mkfs.btrfs"))
@@ -110,7 +111,7 @@ func (h Host) checkQEMU() finding {
 	if h.QEMUCached {
 		return pass("in the cache")
 	}
-	return pass("`space up` will take it from Debian's packages if Firecracker cannot be used")
+	return pass("`space up` will install it from Debian's packages if Firecracker cannot be used")
 }
 
 func (h Host) checkContainers() finding {

@@ -21,7 +21,8 @@ import (
 // A blocking flock cannot be cancelled, so waiters poll.
 const lockPoll = 50 * time.Millisecond
 
-// Inspect is Load that tells a vacant place, for which it returns ErrNoRecord, from a folder of other things.
+// Inspect loads the record. It returns ErrNoRecord for a missing or empty folder, and another error for a folder that
+// holds unrelated files.
 func (h Home) Inspect() (Record, error) {
 	// Listing comes first because the record is the first file of a new home.
 	entries, _ := os.ReadDir(h.Dir) // Load reports a folder that cannot be read
@@ -39,11 +40,11 @@ func (h Home) Inspect() (Record, error) {
 	return Record{}, ErrNoRecord
 }
 
-// Claim locks the home and returns its record. If the place is vacant, it makes a home there for the user.
+// Claim locks the home and returns its record. If the folder is missing or empty, it creates a home for the user.
 func (h Home) Claim(ctx context.Context, user User, mode engine.Mode, waiting func()) (record Record, unlock func(), err error) {
 	for unlock == nil {
 		if err := user.mkdirAll(h.Dir); err != nil {
-			return Record{}, nil, fmt.Errorf("make the home: %w: set SPACE_HOME to a folder that you can write", err)
+			return Record{}, nil, fmt.Errorf("create the home: %w: set SPACE_HOME to a folder that you can write to", err)
 		}
 		// The folder is gone if the lock's holder purged it.
 		if unlock, err = LockDir(ctx, h.Dir, waiting); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -64,7 +65,7 @@ func (h Home) Claim(ctx context.Context, user User, mode engine.Mode, waiting fu
 	return record, unlock, nil
 }
 
-// LockDir locks a folder itself, which leaves no file in it. It calls waiting once if another holder is in the way.
+// LockDir locks a folder itself, which leaves no file in it. It calls waiting once if another process holds the lock.
 func LockDir(ctx context.Context, dir string, waiting func()) (unlock func(), err error) {
 	waiting = sync.OnceFunc(waiting)
 	err = step.Poll(ctx, lockPoll, func() (bool, error) {
@@ -98,9 +99,9 @@ func (h Home) Remove() error {
 	if _, err := h.Load(); err != nil {
 		return err
 	}
-	// Only the engine knows what is mounted in there.
+	// Only the engine may delete its folder, since only it knows what is mounted there.
 	if _, err := os.Lstat(h.EngineDir()); err == nil {
-		return fmt.Errorf("%s is still there: run `space down --purge` again", h.EngineDir())
+		return fmt.Errorf("%s still exists: run `space down --purge` again", h.EngineDir())
 	}
 	entries, err := os.ReadDir(h.Dir)
 	for _, entry := range entries {

@@ -71,7 +71,8 @@ func TestOtherFoldersAreNeitherAdoptedNorRemoved(t *testing.T) {
 		h := Home{Dir: t.TempDir()}
 		path := filepath.Join(h.Dir, test.file)
 		must(t, os.WriteFile(path, []byte(test.content), 0o600))
-		if _, _, err := h.Claim(t.Context(), CurrentUser(), engine.ModeDirect, func() {}); err == nil || !strings.Contains(err.Error(), test.says) {
+		if _, _, err := h.Claim(t.Context(), CurrentUser(), engine.ModeDirect, func() {}); err == nil ||
+			!strings.Contains(err.Error(), test.says) {
 			t.Errorf("%+v: Claim: %v", test, err)
 		}
 		if h.Remove() == nil {

@@ -33,7 +33,7 @@ const (
 	stagedSuffix = ".new"
 )
 
-// Home is the place of an installation, which may not exist yet.
+// Home is the folder of an installation, which may not exist yet.
 type Home struct {
 	// Dir is absolute and free of symbolic links, so that one home has one name.
 	Dir string
@@ -66,7 +66,7 @@ func (h Home) TokenFile() string { return filepath.Join(h.EngineDir(), "admin-to
 // EndpointsFile is where spaced writes its addresses.
 func (h Home) EndpointsFile() string { return filepath.Join(h.EngineDir(), "endpoints.json") }
 
-// Kubeconfig is the only one that names the home's Kind cluster.
+// Kubeconfig is the only kubeconfig file that names the home's Kind cluster.
 func (h Home) Kubeconfig() string { return filepath.Join(h.Dir, "kubeconfig") }
 
 // HostNetworkFile may hold a proxy's password.
@@ -90,12 +90,12 @@ func (h Home) NodeDir(role string) string { return filepath.Join(h.EngineDir(), 
 // ServiceKeyFile holds a secret that the home's systemd unit also has.
 func (h Home) ServiceKeyFile() string { return filepath.Join(h.EngineDir(), "service-key") }
 
-// ID tells this home from the host's others, in the names of root's files.
+// ID distinguishes this home from others on the host, in the names of root's files.
 func (h Home) ID() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(h.Dir))) }
 
 // ServiceDir is root's folder for the home's systemd unit.
 func (h Home) ServiceDir() string { return filepath.Join("/var/lib/space/services", h.ID()) }
 
-// Anchor is closed to all but root. While the unit is active in direct mode, the engine's folder is mounted in there
-// and runs from there, since the user can rename whatever is on its way in the home.
+// Anchor is a folder that only root can access. While the unit is active in direct mode, the engine's folder is mounted there
+// and the engine runs from there, because the user could rename any folder on its path in the home.
 func (h Home) Anchor() Home { return Home{Dir: filepath.Join(h.ServiceDir(), "anchor")} }

@@ -19,7 +19,7 @@ const RecordFormat = 1
 // ErrNoRecord means that the folder is missing, or is not a home.
 var ErrNoRecord = errors.New("no installation")
 
-// Record is what is remembered of an installation.
+// Record is the saved state of an installation.
 type Record struct {
 	FormatVersion int         `json:"format_version"`
 	Mode          engine.Mode `json:"mode"`
@@ -32,7 +32,7 @@ type Record struct {
 
 	VMM      engine.VMMName `json:"vmm,omitempty"`
 	Emulated bool           `json:"emulated,omitempty"`
-	// VMMPinned is set if the user named the VMM, which then never gives way to the other.
+	// VMMPinned is set if the user named the VMM, which disables the fallback to the other.
 	VMMPinned bool `json:"vmm_pinned,omitempty"`
 	// FirecrackerDir is where the user's own Firecracker was last found.
 	FirecrackerDir string `json:"firecracker_dir,omitempty"`
@@ -52,7 +52,7 @@ type Record struct {
 	Kind KindRecord `json:"kind,omitzero"`
 }
 
-// KindRecord is what Kind mode remembers.
+// KindRecord is the saved state of Kind mode.
 type KindRecord struct {
 	// Runtime is docker or podman, and Socket is Docker's.
 	Runtime string `json:"runtime,omitempty"`
@@ -61,10 +61,10 @@ type KindRecord struct {
 	Workers int `json:"workers,omitempty"`
 	// NodeImage is empty for the default.
 	NodeImage string `json:"node_image,omitempty"`
-	// Nodes identifies the containers of a cluster that was made to the end, and Topology is what it was made for.
+	// Nodes identifies the containers of a fully created cluster, and Topology the settings that it was created with.
 	Nodes    string `json:"nodes,omitempty"`
 	Topology string `json:"shape,omitempty"`
-	// HostAddress is this host's on the network of those containers.
+	// HostAddress is this host's address on the network of those containers.
 	HostAddress string `json:"host_address,omitempty"`
 	// Deployed identifies the settings that last rolled out in that cluster.
 	Deployed string `json:"deployed,omitempty"`

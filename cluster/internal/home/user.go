@@ -10,7 +10,7 @@ import (
 	"strconv"
 )
 
-// User is whom an installation is for. Under sudo that is the user who ran sudo, not root.
+// User is the owner of an installation. Under sudo that is the user who ran sudo, not root.
 type User struct {
 	UID, GID int
 	Dir      string // the user's own home folder; empty if unknown

@@ -27,7 +27,7 @@ func (u User) WriteFile(path string, content io.Reader, mode fs.FileMode) error 
 	})
 }
 
-// WritePrivate is WriteFile for a file that only the home's owner may read.
+// WritePrivate atomically writes a file that only the home's owner may read.
 func (h Home) WritePrivate(path string, content io.Reader) error {
 	info, err := os.Stat(h.Dir)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine"
 )
 
-// cache is what earlier surveys found, by question. Losing it only costs time, so its errors are dropped.
+// cache holds the results of earlier discoveries, by key. Losing it only costs time, so its errors are ignored.
 type cache struct {
 	path string
 	read []byte
@@ -23,10 +23,10 @@ type cache struct {
 
 type cacheEntry struct {
 	Mirrors []engine.Mirror `json:"mirrors,omitempty"`
-	// Stamp is that of a tool's sources when it was Asked.
+	// Stamp is the hash of a tool's configuration sources at the time Asked.
 	Stamp string    `json:"stamp,omitempty"`
 	Asked time.Time `json:"asked,omitzero"`
-	// Failed is when the question last went unanswered.
+	// Failed is when the query last failed.
 	Failed time.Time `json:"failed,omitzero"`
 }
 

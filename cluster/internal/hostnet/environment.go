@@ -24,7 +24,7 @@ func Proxies(forPods bool) (network engine.HostNetwork, warnings []string) {
 		if !forPods || !onLoopback(variable(name)) {
 			return variable(name)
 		}
-		warnings = append(warnings, name+" is on this host's loopback address, which pods cannot reach, so the engine goes without it.")
+		warnings = append(warnings, name+" is on this host's loopback address, which pods cannot reach, so the engine will not use it.")
 		return ""
 	}
 	network = engine.HostNetwork{HTTPProxy: proxy("HTTP_PROXY"), HTTPSProxy: proxy("HTTPS_PROXY"), NoProxy: variable("NO_PROXY")}

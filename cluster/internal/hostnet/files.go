@@ -24,7 +24,7 @@ const (
 	mostPerIndex = 4
 )
 
-// samplePage is a page that every index of a kind has, and how it links to files.
+// samplePage is a page that every package index of one kind has, with the pattern of its links to files.
 type samplePage struct {
 	project, page string
 	link          *regexp.Regexp
@@ -35,7 +35,8 @@ var samples = map[engine.MirrorUse]samplePage{
 	engine.MirrorNPM: {"npm", "/npm/latest", regexp.MustCompile(`"tarball"\s*:\s*"([^"]+)"`)},
 }
 
-// fileHosts returns the other places that an index sends its clients to. A failure is reported once, and not soon repeated.
+// fileHosts returns the other locations that an index serves files from. A failure is reported once, and retried
+// only after retryAfter.
 func (s *Discovery) fileHosts(ctx context.Context, index engine.Mirror) ([]engine.Mirror, error) {
 	samplePage, isIndex := samples[index.Use]
 	key := "files of " + index.URL
@@ -58,7 +59,7 @@ func (s *Discovery) fileHosts(ctx context.Context, index engine.Mirror) ([]engin
 	return files, nil
 }
 
-// hasRoute spares a host with no way out the wait for its resolver.
+// hasRoute reports whether the request can leave this host, so that an offline host does not wait for DNS.
 func hasRoute(request *http.Request) bool {
 	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil || onLoopback(request.URL.String()) {
 		return true
@@ -78,7 +79,7 @@ func fetch(request *http.Request) (page string, at *url.URL, err error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNotFound {
-		return "", nil, fmt.Errorf("it answered %d", response.StatusCode)
+		return "", nil, fmt.Errorf("the server returned HTTP status %d", response.StatusCode)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, largestPage))
 	return string(body), response.Request.URL, err
@@ -89,11 +90,11 @@ func (s samplePage) fileLocations(index string, at *url.URL, page string) []engi
 	var found []string
 	for _, match := range s.link.FindAllStringSubmatch(page, -1) {
 		link, err := at.Parse(match[1])
-		// An index elsewhere has no say over this host's own ports.
+		// A remote index must not be able to open this host's own ports to sandboxes.
 		if err != nil || strings.HasPrefix(link.String(), index+"/") || onLoopback(link.String()) && !onLoopback(index) {
 			continue
 		}
-		// The folder is the first in which the link parts from the index, unless that is the project's own.
+		// Use the first folder in which the link differs from the index, unless that is the project's own folder.
 		folders := strings.Split(link.EscapedPath(), "/")
 		place := link.Scheme + "://" + link.Host
 		for _, folder := range folders[min(1, len(folders)-1) : len(folders)-1] {

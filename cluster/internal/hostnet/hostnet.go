@@ -16,7 +16,7 @@ import (
 
 const loopback = "127.0.0.1"
 
-// Discovery is the questions put to the host's package managers. They are slow to start, so it runs beside other work.
+// Discovery asks the host's package managers for their mirrors. They are slow to start, so it runs in the background.
 type Discovery struct {
 	user    home.User
 	cache   *cache
@@ -30,7 +30,7 @@ type answer struct {
 	notices []string
 }
 
-// Discover starts to ask. It writes nothing.
+// Discover starts the queries. It writes no files.
 func Discover(ctx context.Context, user home.User, cacheDir string) *Discovery {
 	s := &Discovery{user: user, cache: openCache(cacheDir)}
 	tools := []tool{{"apt", aptSources, s.askApt}, {"pip", pipSources, s.askPip}, {"npm", npmSources, s.askNPM}, {"go", goSources, s.askGo}}
@@ -52,7 +52,7 @@ func (s *Discovery) Finish(record home.Record, base []engine.Mirror) (network en
 	case engine.ModeDirect:
 		network.HostAddress = loopback
 	case engine.ModeKind:
-		network.HostAddress, notices = record.Kind.HostAddress, nil // its plan has spoken of the proxies
+		network.HostAddress, notices = record.Kind.HostAddress, nil // Kind's plan has already warned about the proxies
 		if network.LocalNetworks, err = LocalNetworks(); err != nil {
 			return network, nil, err
 		}
@@ -77,7 +77,8 @@ func (s *Discovery) Finish(record home.Record, base []engine.Mirror) (network en
 // add drops repeats. Guests are pointed at the first Debian mirror, and may read from later ones.
 func add(mirrors []engine.Mirror, mirror engine.Mirror) []engine.Mirror {
 	isDebian := mirror.Use == engine.MirrorDebian || mirror.Use == engine.MirrorDebianSecurity
-	if isDebian && !slices.Contains(mirrors, mirror) && slices.ContainsFunc(mirrors, func(m engine.Mirror) bool { return m.Use == mirror.Use }) {
+	if isDebian && !slices.Contains(mirrors, mirror) &&
+		slices.ContainsFunc(mirrors, func(m engine.Mirror) bool { return m.Use == mirror.Use }) {
 		mirror.Use = engine.MirrorApt
 	}
 	repeats := func(m engine.Mirror) bool {
@@ -92,7 +93,8 @@ func add(mirrors []engine.Mirror, mirror engine.Mirror) []engine.Mirror {
 // mirrorsAt keeps the web addresses among texts, less their credentials and queries.
 func mirrorsAt(use engine.MirrorUse, texts ...string) (mirrors []engine.Mirror) {
 	for _, text := range texts {
-		if at, err := url.Parse(strings.TrimSpace(text)); err == nil && (at.Scheme == "http" || at.Scheme == "https") && at.Hostname() != "" {
+		if at, err := url.Parse(strings.TrimSpace(text)); err == nil && (at.Scheme == "http" || at.Scheme == "https") &&
+			at.Hostname() != "" {
 			bare := url.URL{Scheme: at.Scheme, Host: at.Host, Path: at.Path, RawPath: at.RawPath}
 			mirrors = append(mirrors, engine.Mirror{Use: use, URL: strings.TrimRight(bare.String(), "/")})
 		}
@@ -107,7 +109,8 @@ func forGuests(mirror engine.Mirror, direct bool) (engine.Mirror, error) {
 		return mirror, err
 	}
 	if !direct || at.Scheme != "http" || at.Hostname() != loopback && at.Hostname() != "localhost" {
-		return mirror, fmt.Errorf("sandboxes go without the %s mirror at %s: on this host's loopback they reach only http://%s, in direct mode",
+		return mirror, fmt.Errorf("sandboxes cannot use the %s mirror at %s: "+
+			"the only loopback address that they can reach is http://%s, and only in direct mode",
 			mirror.Use, mirror.URL, loopback)
 	}
 	at.Host = engine.HostName + ":" + cmp.Or(at.Port(), "80")

@@ -34,7 +34,8 @@ func withTools(t *testing.T, scripts map[string]string) {
 }
 
 func survey(t *testing.T, cache string, mode engine.Mode, base ...engine.Mirror) (mirrors, notices []string) {
-	network, notices, err := Discover(t.Context(), home.User{UID: os.Geteuid(), GID: os.Getegid()}, cache).Finish(home.Record{Mode: mode}, base)
+	network, notices, err := Discover(t.Context(), home.User{UID: os.Geteuid(), GID: os.Getegid()},
+		cache).Finish(home.Record{Mode: mode}, base)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,20 +11,21 @@ import (
 	"time"
 )
 
-// cacheTTL bounds how long a setting goes unnoticed that is kept somewhere unusual.
+// cacheTTL limits how long a change goes unnoticed if it is in none of the usual configuration sources.
 const cacheTTL = time.Hour
 
 // sources is where a tool usually finds its settings. Asking the tools takes seconds, and looking at these does not.
 type sources struct {
 	programs []string
-	// variables are the starts of names, in upper case. One that names a file counts with that file.
+	// variables are prefixes of names, in upper case. If a value is a file's path, that file is a source too.
 	variables []string
 	// files are patterns, in which ~ is the user's home, CONFIG their folder of settings, and PREFIX the program's.
 	files []string
 }
 
 var (
-	aptSources = sources{[]string{"apt-get"}, []string{"APT_", "SPACE_DEBIAN_"}, []string{"/etc/apt/*", "/etc/apt/*.d/*", "/var/lib/apt/lists"}}
+	aptSources = sources{[]string{"apt-get"}, []string{"APT_", "SPACE_DEBIAN_"},
+		[]string{"/etc/apt/*", "/etc/apt/*.d/*", "/var/lib/apt/lists"}}
 	pipSources = sources{[]string{"pip", "pip3"}, []string{"PIP_", "PYENV_", "VIRTUAL_ENV"},
 		[]string{"/etc/pip.conf", "/etc/xdg/pip/pip.conf", "~/.pip/pip.conf", "CONFIG/pip/pip.conf", "PREFIX/pip.conf"}}
 	npmSources = sources{[]string{"npm"}, []string{"NPM_"}, []string{"/etc/npmrc", "~/.npmrc", "PREFIX/etc/npmrc"}}

@@ -45,13 +45,15 @@ func (s *Discovery) mirrorsOf(ctx context.Context, t tool) ([]engine.Mirror, err
 func (s *Discovery) queryTool(ctx context.Context, t tool) (found answer) {
 	mirrors, err := s.mirrorsOf(ctx, t)
 	if err != nil {
-		found.notices = []string{fmt.Sprintf("%s did not say which mirrors it uses (%v), so sandboxes get those last known, if any.", t.name, err)}
+		found.notices = []string{fmt.Sprintf("Could not read %s's mirror settings (%v), "+
+			"so sandboxes get the last known mirrors, if any.", t.name, err)}
 	}
 	found.mirrors = slices.Clone(mirrors)
 	for _, mirror := range mirrors {
 		files, err := s.fileHosts(ctx, mirror)
 		if found.mirrors = append(found.mirrors, files...); err != nil {
-			found.notices = append(found.notices, fmt.Sprintf("Could not learn where %s keeps its files (%v), so `--net packages` may refuse them. "+
+			found.notices = append(found.notices, fmt.Sprintf("Could not find out where %s hosts its files (%v), "+
+				"so `--net packages` may block them. "+
 				"A later `space up` tries again.", mirror.URL, err))
 		}
 	}
@@ -62,7 +64,8 @@ func (s *Discovery) queryTool(ctx context.Context, t tool) (found answer) {
 func (s *Discovery) run(ctx context.Context, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "COLUMNS=1000", "GOTOOLCHAIN=local", "npm_config_update_notifier=false", "npm_config_logs_max=0")
+	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "COLUMNS=1000", "GOTOOLCHAIN=local", "npm_config_update_notifier=false",
+		"npm_config_logs_max=0")
 	if os.Geteuid() == 0 && s.user.UID != 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(s.user.UID), Gid: uint32(s.user.GID)}}
 		cmd.Env = append(cmd.Env, "HOME="+s.user.Dir)

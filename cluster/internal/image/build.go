@@ -47,7 +47,7 @@ func (r recipe) key() entry.Key { return entry.NewKey(r.family(), layout, r.stam
 // recipes returns the layers, those that change least first. It fails if the cache lacks an asset.
 func recipes(cache *assets.Cache, options Options) ([]recipe, error) {
 	if len(options.runtimes()) == 0 {
-		return nil, errors.New("it needs a VMM")
+		return nil, errors.New("no VMM was selected")
 	}
 	rootStamp, err := cache.RootStamp(rootSpec())
 	if err != nil {
@@ -156,7 +156,7 @@ func Current(cache *assets.Cache, options Options) (tag string, built bool) {
 	return image.Tag, err == nil
 }
 
-// olderLayersKept spares what another home, with another build or VMM, may be loading just now.
+// olderLayersKept keeps recent layers, which another home, with another build or VMM, may be loading right now.
 const olderLayersKept = 2
 
 // dropOldLayers leaves what it cannot remove to the next build.
@@ -171,7 +171,7 @@ func dropOldLayers(store entry.Store, family string) {
 	}
 	slices.SortFunc(names, func(a, b string) int { return made[b].Compare(made[a]) })
 	for _, name := range names[min(olderLayersKept, len(names)):] {
-		// An entry is whole or absent, so it leaves by a rename, to where leftovers are swept.
+		// An entry must be complete or absent, so it is first renamed into the work folder, which later builds clean.
 		aside := store.PrivatePath("work", name+".old")
 		if os.Rename(store.Path(entry.Key(name)), aside) == nil {
 			_ = os.RemoveAll(aside)

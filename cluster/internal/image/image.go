@@ -16,7 +16,7 @@ import (
 	"example.com/space/cluster/internal/assets/entry"
 )
 
-// repository is on a host that no node can be led to pull from.
+// repository is on a reserved host name, so no node can ever pull it from the network.
 const repository = "space.invalid/engine"
 
 // Image is the engine's image, in the cache.

@@ -75,7 +75,8 @@ func TestTheArchiveAndThePushHoldTheSameImage(t *testing.T) {
 }
 
 func TestARepositoryNeedsItsHost(t *testing.T) {
-	for _, repository := range []string{"space", "team/space", "registry.example", "https://registry.example/space", "registry.example/space:1", "registry.example/Space"} {
+	for _, repository := range []string{"space", "team/space", "registry.example", "https://registry.example/space",
+		"registry.example/space:1", "registry.example/Space"} {
 		if CheckRepository(repository) == nil {
 			t.Errorf("%s was accepted", repository)
 		}

@@ -16,7 +16,8 @@ import (
 // Docker Hub by accident.
 func CheckRepository(repository string) error {
 	if _, err := name.NewRepository(repository, name.StrictValidation); err != nil || strings.Contains(repository, "://") {
-		return fmt.Errorf("%q is not a repository: give a host and a lower-case path, with no scheme or tag, like registry.example.com/team/space", repository)
+		return fmt.Errorf("%q is not a repository: give a host and a lower-case path, with no scheme or tag, "+
+			"like registry.example.com/team/space", repository)
 	}
 	return nil
 }

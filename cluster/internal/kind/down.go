@@ -23,7 +23,7 @@ func (m Mode) Down(ctx context.Context, record home.Record, purge bool, root sud
 		task.Runtime, err = m.Runtime(ctx, record, true)
 		uninstalled := errors.Is(err, errNotInstalled) && record.StartedInBoot != local.BootID()
 		if err != nil && !uninstalled {
-			return fmt.Errorf("the cluster cannot be deleted, because %w\nPut that right, then run the command again", err)
+			return fmt.Errorf("the cluster cannot be deleted, because %w\nFix that, then run the command again", err)
 		}
 	} else if !purge || !local.Exists(m.Files.EngineDir()) {
 		return nil
@@ -52,24 +52,27 @@ func (r *run) down(ctx context.Context) error {
 	}})
 }
 
-// removeCluster stops what still runs as gently as it can, and deletes the nodes.
+// removeCluster stops what still runs as cleanly as it can, and deletes the nodes.
 func (r *run) removeCluster(ctx context.Context) error {
 	names, err := r.nodes.list(ctx)
 	if err != nil {
 		return err
 	}
-	mayRun := !r.Purge && r.Record.StartedInBoot == local.BootID() && slices.ContainsFunc(names, func(name string) bool { return r.nodes.runs(ctx, name) })
-	// Without its node, the port may be another program's, which must not be sent the token.
+	mayRun := !r.Purge && r.Record.StartedInBoot == local.BootID() && slices.ContainsFunc(names, func(name string) bool {
+		return r.nodes.runs(ctx, name)
+	})
+	// If the node is not running, another program may have its port, and must not receive the token.
 	controlPlaneUp := mayRun && local.Exists(r.Home.Kubeconfig()) && r.nodes.controlPlaneRuns(ctx)
 	nodes, deployed := r.Record.Kind.Nodes, r.Record.Kind.Deployed
-	// From here on the cluster is past use, so up replaces it if this is interrupted.
+	// From here on the cluster is unusable, so `space up` replaces it if this is interrupted.
 	if err := r.save(func(record *home.Record) { record.Kind.Nodes, record.Kind.Deployed = "", "" }); err != nil {
 		return err
 	}
 	err = step.Run(ctx, r.report,
-		r.bestEffort(local.ShutdownStep(false), mayRun, "running sandboxes lose their processes, and maybe what they wrote last", func(ctx context.Context) error {
-			return r.suspendSandboxes(ctx, controlPlaneUp)
-		}),
+		r.bestEffort(local.ShutdownStep(false), mayRun, "running sandboxes lose their processes, and possibly their latest writes",
+			func(ctx context.Context) error {
+				return r.suspendSandboxes(ctx, controlPlaneUp)
+			}),
 		r.bestEffort("Stop the database", controlPlaneUp, "it will recover from its log", func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 			defer cancel()
@@ -92,7 +95,7 @@ func (r *run) removeCluster(ctx context.Context) error {
 	return errors.Join(r.nodes.deleteNetwork(ctx), os.RemoveAll(r.Home.Kubeconfig()))
 }
 
-// bestEffort is a step whose failure has a cost, and does not stop the rest.
+// bestEffort returns a step whose failure is reported, with its cost, and does not stop later steps.
 func (r *run) bestEffort(name string, wanted bool, cost string, try func(context.Context) error) step.Step {
 	return step.Step{Name: name, Skip: !wanted, Run: func(ctx context.Context) (string, error) {
 		err := try(ctx)
@@ -102,7 +105,7 @@ func (r *run) bestEffort(name string, wanted bool, cost string, try func(context
 		if local.RefusedToStop(err) {
 			return "", err
 		}
-		r.report.Note(fmt.Sprintf("Going on without a clean stop, so %s: %v", cost, err))
+		r.report.Note(fmt.Sprintf("Continuing without a clean stop, so %s: %v", cost, err))
 		return "not cleanly", nil
 	}}
 }

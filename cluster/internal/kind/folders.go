@@ -40,7 +40,9 @@ func allFolders(files home.Home, workers int) (folders []folder) {
 }
 
 func hasFolders(files home.Home, workers int) bool {
-	return local.Exists(files.KeysFile()) && !slices.ContainsFunc(allFolders(files, workers), func(f folder) bool { return !local.Exists(f.host) })
+	return local.Exists(files.KeysFile()) && !slices.ContainsFunc(allFolders(files, workers), func(f folder) bool {
+		return !local.Exists(f.host)
+	})
 }
 
 // makeFolders also makes the keys, last. It needs root unless everything is there.
@@ -73,7 +75,8 @@ func readKeys(files home.Home) (secrets deploy.Secrets, err error) {
 		err = json.Unmarshal(data, &secrets)
 	}
 	if err != nil {
-		return secrets, fmt.Errorf("read the engine's keys, %s: %w: restore them, or start again with `space down --purge`", files.KeysFile(), err)
+		return secrets, fmt.Errorf("read the engine's keys, %s: %w: restore them, or start again with `space down --purge`",
+			files.KeysFile(), err)
 	}
 	return secrets, nil
 }

@@ -18,7 +18,7 @@ const haltScript = `cd "$0"
 [ -n "$(ls pool/machines 2>/dev/null)" ] || exit 0
 rm -f halted; touch halt
 for second in $(seq 20); do [ -e halt ] || break; sleep 1; done
-if rm halt 2>/dev/null; then echo 'its worker does not run' >&2; exit 1; fi
+if rm halt 2>/dev/null; then echo 'its worker is not running' >&2; exit 1; fi
 until [ -e halted ]; do sleep 0.2; done
 cat halted >&2; [ ! -s halted ]`
 
@@ -31,7 +31,7 @@ func (r *run) suspendSandboxes(ctx context.Context, askAPI bool) error {
 			return err
 		}
 	}
-	r.report.Detail("asking each worker, since the API cannot")
+	r.report.Detail("asking each worker directly, since the API is unavailable")
 	ctx, cancel := context.WithTimeout(ctx, haltTimeout)
 	defer cancel()
 	var mu sync.Mutex

@@ -24,7 +24,7 @@ const MaxWorkers = 16
 type Mode struct{ Files home.Home }
 
 // Runtime returns the runtime that the home's nodes are in, or else one that they could be in, or why there is none.
-// With insist, root's Podman stands in for a rootless one.
+// With allowRootPodman, root's Podman is used if the user's is rootless.
 func (m Mode) Runtime(ctx context.Context, record home.Record, allowRootPodman bool) (Runtime, error) {
 	if strings.Contains(m.Files.Dir, ":") {
 		return Runtime{}, errors.New("the home's path has a colon, which a container's mounts cannot have")
@@ -32,7 +32,7 @@ func (m Mode) Runtime(ctx context.Context, record home.Record, allowRootPodman b
 	if record.StartedInBoot == "" || record.Kind.Runtime == "" {
 		return findRuntime(ctx, allowRootPodman, Docker, Podman)
 	}
-	// The user may have turned to another daemon since.
+	// The user may have switched to another Docker daemon since.
 	if err := os.Setenv("DOCKER_HOST", cmp.Or(record.Kind.Socket, os.Getenv("DOCKER_HOST"))); err != nil {
 		return Runtime{}, err
 	}
@@ -59,14 +59,14 @@ func (m Mode) Components(ctx context.Context, _ home.Record) ([]mode.Component, 
 	return cluster.Components(ctx)
 }
 
-// Logs merges those of the pods, which end with the cluster.
+// Logs merges the pods' logs, which are deleted with the cluster.
 func (m Mode) Logs(ctx context.Context, _ home.Record, follow bool, tail int, w io.Writer) error {
 	cluster, err := connect(m.Files)
 	if err != nil {
 		return err
 	}
 	if err = cluster.Logs(ctx, follow, tail, w); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%w\nIf the cluster is not running, `space up` makes it again", err)
+		return fmt.Errorf("%w\nIf the cluster is not running, `space up` recreates it", err)
 	}
 	return err
 }

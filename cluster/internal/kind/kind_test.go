@@ -79,7 +79,8 @@ func TestEachNodeHasItsOwnPoolAndOnlyTheFirstTheDatabaseAndPorts(t *testing.T) {
 			}
 		}
 	}
-	if len(mounted) != 5 || mounted[files.SharedBlobsDir()] != 3 || mounted[files.PostgresDir()] != 1 || mounted[files.NodeDir("worker2")] != 1 {
+	if len(mounted) != 5 || mounted[files.SharedBlobsDir()] != 3 || mounted[files.PostgresDir()] != 1 ||
+		mounted[files.NodeDir("worker2")] != 1 {
 		t.Errorf("mounted: %v", mounted)
 	}
 }
@@ -103,11 +104,13 @@ func TestTheHostsProxyAndCAs(t *testing.T) {
 	if err := os.WriteFile(bundle, []byte(saved), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for name, value := range map[string]string{"SSL_CERT_FILE": bundle, "HTTP_PROXY": "localhost:3128", "HTTPS_PROXY": "", "https_proxy": "http://proxy.test"} {
+	for name, value := range map[string]string{"SSL_CERT_FILE": bundle, "HTTP_PROXY": "localhost:3128", "HTTPS_PROXY": "",
+		"https_proxy": "http://proxy.test"} {
 		t.Setenv(name, value)
 	}
 	network, warnings, err := readHostNetwork()
-	if err != nil || network.CABundle != certificate || network.Proxy.HTTP != "" || network.Proxy.HTTPS != "http://proxy.test" || len(warnings) != 1 {
+	if err != nil || network.CABundle != certificate || network.Proxy.HTTP != "" || network.Proxy.HTTPS != "http://proxy.test" ||
+		len(warnings) != 1 {
 		t.Errorf("got %+v, %q, %v", network, warnings, err)
 	}
 }

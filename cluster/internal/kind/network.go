@@ -116,10 +116,11 @@ const loopback = "127.0.0.1"
 
 func loopbackURL(port int) string { return "http://" + net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
-// choosePorts keeps those of the earlier URLs, or else the defaults, and gives way to free ones.
+// choosePorts prefers the ports of the earlier URLs, or else the defaults, and falls back to free ones.
 func choosePorts(apiURL, dataPlaneURL, e2bURL string) (ports, error) {
 	var chosen [3]int
-	for i, earlier := range []string{cmp.Or(apiURL, loopbackURL(7410)), cmp.Or(dataPlaneURL, loopbackURL(7411)), cmp.Or(e2bURL, loopbackURL(7415))} {
+	for i, earlier := range []string{cmp.Or(apiURL, loopbackURL(7410)), cmp.Or(dataPlaneURL, loopbackURL(7411)),
+		cmp.Or(e2bURL, loopbackURL(7415))} {
 		port := "0"
 		if address, err := url.Parse(earlier); err == nil {
 			port = address.Port()

@@ -11,7 +11,8 @@ import (
 
 func TestSubnetsAvoidTheHostsRoutesAndEachOther(t *testing.T) {
 	route := rapid.Custom(func(t *rapid.T) netip.Prefix {
-		near := netip.MustParseAddr(rapid.SampledFrom([]string{"10.244.3.0", "10.96.0.0", "10.245.0.9", "10.255.255.0", "172.31.0.0", "192.168.1.0"}).Draw(t, "near"))
+		near := netip.MustParseAddr(rapid.SampledFrom([]string{"10.244.3.0", "10.96.0.0", "10.245.0.9", "10.255.255.0",
+			"172.31.0.0", "192.168.1.0"}).Draw(t, "near"))
 		return netip.PrefixFrom(near, rapid.IntRange(8, 32).Draw(t, "bits")).Masked()
 	})
 	rapid.Check(t, func(t *rapid.T) {

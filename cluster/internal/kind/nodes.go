@@ -113,7 +113,8 @@ func (n nodes) create(ctx context.Context, config *v1alpha4.Cluster, progress fu
 	provider := n.provider(cluster.ProviderWithLogger(progressLogger{ctx, progress}))
 	err = withScratchKubeconfig(ctx, func(path string) error {
 		// Retained, so that an abandoned call cannot delete the next one's cluster.
-		return provider.Create(n.name, cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithKubeconfigPath(path), cluster.CreateWithRetain(true))
+		return provider.Create(n.name, cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithKubeconfigPath(path),
+			cluster.CreateWithRetain(true))
 	})
 	if err == nil && n.Program == Docker {
 		// Docker would start the nodes after a reboot, with other addresses. Only up starts the engine.
@@ -147,7 +148,8 @@ func (n nodes) load(ctx context.Context, engineImage image.Image) error {
 	for _, node := range listed {
 		group.Go(func() error {
 			// Unlike `images list`, this leaves out an image whose import was cut short.
-			whole, _ := n.run(ctx, "exec", node.String(), "ctr", "--namespace=k8s.io", "images", "check", "--quiet", "name=="+engineImage.Tag)
+			whole, _ := n.run(ctx, "exec", node.String(), "ctr", "--namespace=k8s.io", "images", "check", "--quiet",
+				"name=="+engineImage.Tag)
 			if slices.Contains(strings.Fields(whole), engineImage.Tag) {
 				return nil
 			}

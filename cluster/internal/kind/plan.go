@@ -23,21 +23,22 @@ import (
 type Spec struct {
 	local.Build
 	Workers int
-	// NodeImage is empty for the default, which moves on with new builds.
+	// NodeImage is empty for the default, which can change with a new build.
 	NodeImage string
 	Network   hostNetwork
 }
 
 func (s *Spec) nodeImage() string { return cmp.Or(s.NodeImage, defaults.Image) }
 
-// topology covers what cannot change while a cluster, or the VMs in it, live. A cluster that maps no E2B port has another.
+// topology encodes the settings that cannot change during the life of a cluster or its VMs.
 func (s *Spec) topology() string {
 	return fmt.Sprintf("%d %s %s %t %d", s.Workers, s.NodeImage, s.Settings.VMM, s.Settings.Emulated, deploy.E2BNodePort)
 }
 
 func (s *Spec) imageOptions() image.Options {
 	firecracker := s.Settings.VMM == engine.VMMFirecracker
-	return image.Options{Spaced: s.Programs.Spaced, GuestAgent: s.Programs.Guest, Kernel: s.Kernel, Firecracker: firecracker, QEMU: !firecracker}
+	return image.Options{Spaced: s.Programs.Spaced, GuestAgent: s.Programs.Guest, Kernel: s.Kernel, Firecracker: firecracker,
+		QEMU: !firecracker}
 }
 
 type plan struct {
@@ -52,8 +53,8 @@ type plan struct {
 func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, options mode.Options) (mode.Plan, error) {
 	spec := &Spec{Workers: cmp.Or(options.Workers, record.Kind.Workers, 1), NodeImage: cmp.Or(options.NodeImage, record.Kind.NodeImage)}
 	if spec.Workers < record.Kind.Workers {
-		return nil, fmt.Errorf("%s has %d workers, and each keeps the disks of its own sandboxes, which fewer would strand: "+
-			"leave out --workers, or delete everything with `space down --purge` first", m.Files.Dir, record.Kind.Workers)
+		return nil, fmt.Errorf("%s has %d workers, and removing one would make its sandboxes' disks unreachable: "+
+			"omit --workers, or delete everything with `space down --purge` first", m.Files.Dir, record.Kind.Workers)
 	}
 	host, err := doctor.ThisHost(ctx, m.Files.Dir, cacheDir)
 	if err != nil {
@@ -62,7 +63,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	p := plan{Task: Task{RootTask: local.RootTask{Home: m.Files}, Start: spec}}
 	if p.Runtime, err = m.Runtime(ctx, record, true); err != nil {
 		return nil, fmt.Errorf("kind mode needs a local, rootful Docker or Podman, but %w\n"+
-			"Put that right, or run `space up --mode direct` on a new home", err)
+			"Fix that, or run `space up --mode direct` on a new home", err)
 	}
 	if spec.Build, err = local.Choose(ctx, cacheDir, record, options, host.KVM()); err != nil {
 		return nil, err
@@ -76,7 +77,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	}
 	tag, built := image.Current(cache, spec.imageOptions())
 	built = built && len(cache.Missing(assets.AssetBaseTemplate)) == 0
-	// An engine that is up has proved the host, and a disk that has filled since must not make up fail.
+	// A running engine shows that the host is suitable. `space up` must not fail because the disk has filled since.
 	if p.healthy = built && p.serving(ctx, record, tag); p.healthy {
 		return p, nil
 	}
@@ -110,7 +111,7 @@ func (p plan) serving(ctx context.Context, record home.Record, tag string) bool 
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	// Kubernetes takes most of a minute to miss a node.
+	// Kubernetes takes most of a minute to notice that a node is gone.
 	if !p.Runtime.NeedsRoot {
 		if nodes, err := openNodes(p.Runtime, p.Home); err != nil || !nodes.intact(ctx, record.Kind.Nodes) {
 			return false
@@ -152,5 +153,6 @@ func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (hom
 type UnsuitableError struct{ Reason error }
 
 func (e UnsuitableError) Error() string {
-	return e.Reason.Error() + "\nPut that right, name another image with `space up --node-image IMAGE`, or run `space up --mode direct` on a new home"
+	return e.Reason.Error() + "\nFix that, name another image with `space up --node-image IMAGE`, " +
+		"or run `space up --mode direct` on a new home"
 }

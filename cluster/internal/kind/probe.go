@@ -16,7 +16,7 @@ const probeScript = `for device; do (exec 3<>"$device") 2>/dev/null || echo "$de
 func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 	image := r.Start.nodeImage()
 	name, _, _ := strings.Cut(image, "@")
-	if r.Runtime.NeedsRoot { // the user could not ask it
+	if r.Runtime.NeedsRoot { // the check could not run without root
 		if err := r.nodes.examine(ctx); err != nil {
 			return "", UnsuitableError{err}
 		}
@@ -25,7 +25,7 @@ func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 	if _, err := r.nodes.run(ctx, "image", "inspect", "--format", "{{.Id}}", image); err != nil {
 		r.report.Detail("pulling " + name)
 		if _, err := r.nodes.run(ctx, "pull", "--quiet", image); err != nil {
-			return "", UnsuitableError{fmt.Errorf("the node image %s cannot be had: %w", name, err)}
+			return "", UnsuitableError{fmt.Errorf("the node image %s cannot be pulled: %w", name, err)}
 		}
 	}
 	devices := []string{"/dev/net/tun", "/dev/loop-control"}
@@ -34,7 +34,8 @@ func (r *run) getNodeImage(ctx context.Context) (result string, err error) {
 	}
 	mount := `type=bind,"source=` + strings.ReplaceAll(r.Home.Dir, `"`, `""`) + `",target=/space,readonly` // CSV
 	lacking, err := r.nodes.run(ctx, append([]string{
-		"run", "--rm", "--privileged", "--userns=host", "--network=none", "--mount", mount, "--entrypoint=/bin/sh", image, "-c", probeScript, "sh",
+		"run", "--rm", "--privileged", "--userns=host", "--network=none", "--mount", mount, "--entrypoint=/bin/sh", image, "-c",
+		probeScript, "sh",
 	}, devices...)...)
 	if err == nil && lacking != "" {
 		err = errors.New("it cannot open " + strings.ReplaceAll(lacking, "\n", ", "))

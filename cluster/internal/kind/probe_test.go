@@ -22,7 +22,8 @@ func TestTheImageThatIsTriedIsTheOneThatKindRuns(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		t.Setenv("PATH", dir)
-		if err := os.WriteFile(filepath.Join(dir, string(c.program)), []byte("#!/bin/sh\n"+`echo "$@" >> "$PATH/calls"`), 0o755); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, string(c.program)), []byte("#!/bin/sh\n"+`echo "$@" >> "$PATH/calls"`),
+			0o755); err != nil {
 			t.Fatal(err)
 		}
 		runtime := Runtime{Program: c.program}

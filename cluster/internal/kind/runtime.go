@@ -34,14 +34,14 @@ const queryTimeout = 30 * time.Second
 // Runtime is a Docker or Podman on this host.
 type Runtime struct {
 	Program Program
-	// Dir and Socket lead root, which has another PATH and other contexts, to the same runtime.
+	// Dir and Socket let root, which has another PATH and other Docker contexts, find the same runtime.
 	Dir, Socket string
 	// NeedsRoot is set if the user may not use it directly.
 	NeedsRoot bool
 }
 
-// findRuntime returns the first of the programs that is local and rootful, or why none is. With insist, root's Podman
-// stands in for a rootless one.
+// findRuntime returns the first of the programs that is local and rootful, or why none is. With allowRootPodman, root's
+// Podman is used if the user's is rootless.
 func findRuntime(ctx context.Context, allowRootPodman bool, programs ...Program) (Runtime, error) {
 	var reasons []string
 	for _, program := range programs {
@@ -80,7 +80,7 @@ func (r *Runtime) examine(ctx context.Context) error {
 		return r.examinePodman(ctx)
 	}
 	if version, _ := r.run(ctx, "-v"); strings.HasPrefix(version, "podman") {
-		return errors.New("docker is only another name for Podman")
+		return errors.New("the docker command is an alias for Podman")
 	}
 	var err error
 	if r.Socket, err = r.run(ctx, "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"); err != nil {
@@ -172,7 +172,8 @@ func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
 		return "", fmt.Errorf("`%s %s` did not finish: %w", r.Program, args[0], ctx.Err())
 	}
 	if err != nil {
-		return "", fmt.Errorf("`%s %s` failed (%w): %s", r.Program, shellescape.QuoteCommand(args), err, bytes.TrimSpace(logtail.Last(stderr.Bytes(), 5)))
+		return "", fmt.Errorf("`%s %s` failed (%w): %s", r.Program, shellescape.QuoteCommand(args), err,
+			bytes.TrimSpace(logtail.Last(stderr.Bytes(), 5)))
 	}
 	return string(bytes.TrimSpace(out)), nil
 }

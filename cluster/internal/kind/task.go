@@ -24,7 +24,7 @@ type Task struct {
 	Purge   bool
 }
 
-// Outcome carries the one failure that the caller must tell from the others.
+// Outcome carries an UnsuitableError's reason back from root's process, since the caller handles that error specially.
 type Outcome struct{ Unsuitable string }
 
 // do runs the task as root for that purpose, or as the user if there is none.
@@ -35,7 +35,7 @@ func (t Task) do(ctx context.Context, root sudo.Caller, purpose string) (Outcome
 	return sudo.Call(ctx, root, purpose, AsRoot, t)
 }
 
-// run is a task under way.
+// run is a task in progress.
 type run struct {
 	Task
 	nodes  nodes

@@ -12,13 +12,14 @@ import (
 )
 
 // RemoveNodeImage deletes the default node image, which the runtime refuses while a container uses it.
-var RemoveNodeImage = sudo.Job[Runtime, struct{}]{Name: "node-image", Work: func(ctx context.Context, runtime Runtime, _ step.Reporter) (struct{}, error) {
-	if err := runtime.enter(""); err != nil {
+var RemoveNodeImage = sudo.Job[Runtime, struct{}]{Name: "node-image",
+	Work: func(ctx context.Context, runtime Runtime, _ step.Reporter) (struct{}, error) {
+		if err := runtime.enter(""); err != nil {
+			return struct{}{}, err
+		}
+		_, err := runtime.run(ctx, "image", "rm", runtime.imageName(defaults.Image))
 		return struct{}{}, err
-	}
-	_, err := runtime.run(ctx, "image", "rm", runtime.imageName(defaults.Image))
-	return struct{}{}, err
-}}
+	}}
 
 // DeleteNodeImage does RemoveNodeImage in the runtime that a record's cluster was last in.
 func (m Mode) DeleteNodeImage(ctx context.Context, record home.Record, root sudo.Caller) error {

@@ -43,7 +43,8 @@ func (r *run) up(ctx context.Context) (err error) {
 		return err
 	}
 	if finishCluster.Skip = alive && r.Record.Kind.Topology == r.Start.topology(); alive && !finishCluster.Skip {
-		r.report.Note("A change of workers, node image, ports or VMM takes a new cluster. Sandboxes are suspended meanwhile, and on another VMM they lose their processes.")
+		r.report.Note("Changing the workers, node image, ports or VMM requires a new cluster. " +
+			"Sandboxes are suspended in the meantime, and lose their processes if the VMM changes.")
 		if finishCluster, err = r.replaceCluster(ctx); err != nil {
 			return err
 		}
@@ -51,7 +52,9 @@ func (r *run) up(ctx context.Context) (err error) {
 	began := time.Now()
 	return step.Run(ctx, r.report,
 		finishCluster,
-		step.Step{Name: "Load the image into the nodes", Run: func(ctx context.Context) (string, error) { return "", r.nodes.load(ctx, engineImage) }},
+		step.Step{Name: "Load the image into the nodes", Run: func(ctx context.Context) (string, error) {
+			return "", r.nodes.load(ctx, engineImage)
+		}},
 		step.Step{Name: "Deploy the engine", Run: func(ctx context.Context) (string, error) { return r.deploy(ctx, engineImage.Tag) }},
 		step.Step{Name: "Wait for the workers", Run: func(ctx context.Context) (string, error) {
 			if finishCluster.Skip { // the pods that were replaced may have reported since
@@ -104,7 +107,7 @@ func (r *run) replaceCluster(ctx context.Context) (finish step.Step, err error) 
 	if err := makeFolders(r.Home, r.Start.Workers); err != nil {
 		return finish, err
 	}
-	// Saved first, so that down knows to look for nodes however this ends.
+	// The record is saved first, so that `space down` looks for nodes even if this fails.
 	err = r.save(func(record *home.Record) {
 		record.StartedInBoot, record.Kind.Runtime, record.Kind.Socket = local.BootID(), string(r.Runtime.Program), r.Runtime.Socket
 	})
@@ -151,7 +154,8 @@ func (r *run) makeCluster(ctx context.Context, progress func(string)) (made made
 			made.ports, err = choosePorts(r.Record.APIURL, r.Record.DataPlaneURL, r.Record.E2BURL)
 		}
 		if err == nil {
-			made.kubeconfig, err = r.nodes.create(ctx, clusterConfig(r.Home, r.Start.Workers, r.Start.nodeImage(), addresses, made.ports), progress)
+			made.kubeconfig, err = r.nodes.create(ctx,
+				clusterConfig(r.Home, r.Start.Workers, r.Start.nodeImage(), addresses, made.ports), progress)
 		}
 		if err == nil {
 			made.host = addresses.nodes.Addr().Next().String()
@@ -208,7 +212,7 @@ func (r *run) deploy(ctx context.Context, tag string) (result string, err error)
 	return result, r.save(func(record *home.Record) { record.Kind.Deployed = fingerprint(settings) })
 }
 
-// awaitWorkers wants a report from each since then, since the database remembers those of pods that are gone.
+// awaitWorkers waits for each worker to report after since, because the database keeps the reports of deleted pods.
 func (r *run) awaitWorkers(ctx context.Context, since time.Time) (string, error) {
 	lacking := ""
 	waiting, cancel := context.WithTimeout(ctx, workersTimeout)

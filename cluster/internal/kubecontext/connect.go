@@ -35,7 +35,8 @@ func (p *plan) awaitReachable(ctx context.Context, record *home.Record, report s
 	return step.Poll(ctx, time.Second/2, func() (bool, error) {
 		err := serving(ctx, record.Connection(), workers)
 		if err != nil && time.Now().After(deadline) {
-			return false, fmt.Errorf("the engine's pods are ready, but %w\nIf this host cannot reach that address, name another of a node with "+
+			return false, fmt.Errorf("the engine's pods are ready, but %w\n"+
+				"If this host cannot reach that address, give another node address with "+
 				"`space up --node-address IP`. Or route to the services space-api and space-dataplane, "+
 				"and run `space up --api-url URL --data-plane-url URL`", err)
 		} else if err != nil {
@@ -87,7 +88,7 @@ func serving(ctx context.Context, connection client.Config, workers *workerRepor
 	return nil
 }
 
-// workerReports waits for a new report from each worker, since the database remembers those of pods that are gone. It
+// workerReports waits for a new report from each worker, since the database keeps those of deleted pods. It
 // compares the engine's times only with each other: this host's clock may differ.
 type workerReports struct {
 	wanted int

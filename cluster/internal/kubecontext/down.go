@@ -33,7 +33,7 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 		p.state, err = p.cluster.State(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("look into %s: %w\nIf that cluster is gone for good, delete %s", p.target, err, p.files.Dir)
+		return fmt.Errorf("read the engine's state in %s: %w\nIf that cluster no longer exists, delete %s", p.target, err, p.files.Dir)
 	}
 	if p.state.Secrets.CA.Certificate != p.target.CA {
 		report.Note(fmt.Sprintf("This home's engine is no longer in %s, so nothing there was touched.", p.target))
@@ -45,6 +45,7 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 	}
 	// Only a running worker can empty its node's folder.
 	needsWorkers := purge && p.state.HasData && (len(running) == 0 || p.target.Halted)
+	stopped := len(running) == 0 && !needsWorkers
 	err = step.Run(ctx, report,
 		step.Step{Name: "Start the workers, to delete their disks", Skip: !needsWorkers, Run: func(ctx context.Context) (string, error) {
 			err := p.start(ctx, report)
@@ -53,7 +54,7 @@ func (p *plan) down(ctx context.Context, record home.Record, purge bool, report 
 			}
 			return continueAfter(ctx, err, report)
 		}},
-		step.Step{Name: local.ShutdownStep(purge), Skip: len(running) == 0 && !needsWorkers, Run: func(ctx context.Context) (string, error) {
+		step.Step{Name: local.ShutdownStep(purge), Skip: stopped, Run: func(ctx context.Context) (string, error) {
 			return continueAfter(ctx, p.shutDown(ctx, record, purge, report), report)
 		}},
 		step.Step{Name: "Stop the engine", Run: func(ctx context.Context) (string, error) { return "", p.cluster.Stop(ctx) }},
@@ -78,7 +79,7 @@ func (p *plan) shutDown(ctx context.Context, record home.Record, purge bool, rep
 	return local.ShutDown(ctx, record.Connection(), purge, report)
 }
 
-// continueAfter lets a broken engine be taken down, and says what that costs.
+// continueAfter turns an error into a note about its consequences, so that a broken engine can still be taken down.
 func continueAfter(ctx context.Context, err error, report step.Reporter) (string, error) {
 	if err == nil || ctx.Err() != nil {
 		return "", ctx.Err()
@@ -90,7 +91,8 @@ func continueAfter(ctx context.Context, err error, report step.Reporter) (string
 		report.Note(fmt.Sprintf("The sandboxes are stopped, but %v", err))
 		return "partly on the nodes", nil
 	}
-	report.Note(fmt.Sprintf("Going on without a clean stop, so any VMs run until their nodes restart, and their disks stay under /var/lib/space there: %v", err))
+	report.Note(fmt.Sprintf("Continuing without a clean stop, so any VMs run until their nodes restart, "+
+		"and their disks stay under /var/lib/space there: %v", err))
 	return "not cleanly", nil
 }
 
@@ -99,6 +101,7 @@ func (p *plan) describeRemains() string {
 	if settings.Database.URL != "" {
 		database = "your database, "
 	}
-	return fmt.Sprintf("Left for you to delete: %sthe objects in %s, whose key is gone, the images in %s, and the namespace %s.",
+	return fmt.Sprintf("Left for you to delete: %sthe objects in %s (their encryption key is deleted), the images in %s, "+
+		"and the namespace %s.",
 		database, settings.S3.Bucket, p.target.Registry, settings.Namespace)
 }

@@ -19,16 +19,16 @@ import (
 // Mode is Kubernetes mode for one home.
 type Mode struct{ Files home.Home }
 
-// target is what the home remembers of the cluster.
+// target is the home's saved description of the cluster.
 type target struct {
 	Kubeconfigs []string `json:"kubeconfigs"`
 	Context     string   `json:"context"`
 	Registry    string   `json:"registry"`
-	// Settings serve if the cluster has lost its own.
+	// Settings are used if the cluster has lost its copy.
 	Settings deploy.Settings `json:"settings"`
-	// CA tells this home's engine from any other, wherever the context leads by now. It is empty until there is one.
+	// CA identifies this home's engine, even if the context now points elsewhere. It is empty before the first deployment.
 	CA string `json:"ca,omitempty"`
-	// VaultKey serves if the cluster has lost its own. A bucket and an outside database outlive the cluster, and need this key.
+	// VaultKey is used if the cluster has lost its copy. A bucket and an external database outlive the cluster, and need it.
 	VaultKey string `json:"vault_key,omitempty"`
 	// Halted is set from when down asks the workers to stop until up has replaced them.
 	Halted bool `json:"halted,omitempty"`
@@ -86,7 +86,7 @@ func (m Mode) Components(ctx context.Context, _ home.Record) (components []mode.
 	return components, nil
 }
 
-// Logs merges those of the pods.
+// Logs merges the pods' logs.
 func (m Mode) Logs(ctx context.Context, _ home.Record, follow bool, tail int, w io.Writer) error {
 	cluster, err := m.connect()
 	if err != nil {

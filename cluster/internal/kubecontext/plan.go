@@ -52,7 +52,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	return p, nil
 }
 
-// applyOptions settles where the engine is.
+// applyOptions sets the context, the registry and the settings from the options.
 func (t target) applyOptions(options mode.Kubernetes) (_ target, err error) {
 	if options.Context != "" {
 		t.Context, t.Kubeconfigs = options.Context, deploy.KubeconfigFiles()
@@ -76,12 +76,12 @@ func (t target) applyOptions(options mode.Kubernetes) (_ target, err error) {
 
 func (p *plan) readState(ctx context.Context, remembered target) (err error) {
 	if p.state, err = p.cluster.State(ctx); err != nil {
-		return fmt.Errorf("look into %s: %w", p.target, err)
+		return fmt.Errorf("read the engine's state in %s: %w", p.target, err)
 	}
 	isNew := p.state.Secrets.IsZero()
 	sameAddress := remembered.Context == p.target.Context && remembered.Settings.Namespace == p.target.Settings.Namespace
 	if remembered.CA != "" && remembered.CA != p.state.Secrets.CA.Certificate && (!isNew || !sameAddress) {
-		return fmt.Errorf("this home's engine was deployed to %s, and is not what %s holds now: "+
+		return fmt.Errorf("this home's engine was deployed to %s, and is not the engine that is now in %s: "+
 			"remove it with `space down --purge`, or set SPACE_HOME to another folder to have both", remembered, p.target)
 	}
 	if !isNew {
@@ -95,7 +95,7 @@ func (p *plan) readState(ctx context.Context, remembered target) (err error) {
 	return err
 }
 
-// mergeSettings lays the options over the cluster's settings, which another home may have changed, or else over the home's.
+// mergeSettings applies the options to the cluster's settings, which another home may have changed, or else to the home's.
 func (p *plan) mergeSettings(options mode.Kubernetes) (err error) {
 	settings := p.target.Settings
 	if !p.state.Secrets.IsZero() {

@@ -23,11 +23,12 @@ const (
 	secretKeyEnv = "SPACE_S3_SECRET_ACCESS_KEY"
 )
 
-// ApplyOptions lays the options that were given over earlier settings.
+// ApplyOptions overrides earlier settings with the options that were given.
 func ApplyOptions(settings deploy.Settings, options mode.Kubernetes) (deploy.Settings, error) {
 	if parsed, err := url.Parse(options.DatabaseURL); err == nil {
 		if _, has := parsed.User.Password(); has || parsed.Query().Has("password") {
-			return settings, fmt.Errorf("--database-url holds a password, which other users of this host can see: put the URL in %s instead", databaseEnv)
+			return settings, fmt.Errorf("--database-url holds a password, which other users of this host can see: "+
+				"put the URL in %s instead", databaseEnv)
 		}
 	}
 	databaseCA, err := readCertificates("--database-ca", options.DatabaseCA)
@@ -53,7 +54,7 @@ func ApplyOptions(settings deploy.Settings, options mode.Kubernetes) (deploy.Set
 	return settings, nil
 }
 
-// AddCredentials takes those that the environment has.
+// AddCredentials adds the credentials that are set in the environment.
 func AddCredentials(settings deploy.Settings, options mode.Kubernetes) (deploy.Settings, error) {
 	// A value that was read from a file may end in a carriage return.
 	env := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
@@ -62,7 +63,7 @@ func AddCredentials(settings deploy.Settings, options mode.Kubernetes) (deploy.S
 	case id != "" && key != "":
 		settings.S3.AccessKeyID, settings.S3.SecretAccessKey = id, key
 	case id != "" || key != "":
-		return settings, fmt.Errorf("%s and %s go together: set both", accessKeyEnv, secretKeyEnv)
+		return settings, fmt.Errorf("%s and %s must be used together: set both", accessKeyEnv, secretKeyEnv)
 	}
 	if settings.S3.Endpoint != "" && settings.S3.AccessKeyID == "" {
 		return settings, fmt.Errorf("the S3 server needs a key: set %s and %s", accessKeyEnv, secretKeyEnv)
@@ -95,7 +96,7 @@ func readCertificates(flag, path string) (string, error) {
 	return string(certificates), nil
 }
 
-// checkMove refuses settings that would part an engine from its data.
+// checkMove refuses settings that would separate an engine from its data.
 func checkMove(state deploy.State, settings deploy.Settings) error {
 	was := state.Settings
 	switch {
@@ -103,9 +104,9 @@ func checkMove(state deploy.State, settings deploy.Settings) error {
 		return nil
 	case was.Database.URL == "" && settings.Database.URL != "":
 		return errors.New("this engine's data is in its own PostgreSQL, and another database would not know its sandboxes: " +
-			"unset " + databaseEnv + " and leave out --database-url, or start again after `space down --purge`")
+			"unset " + databaseEnv + " and omit --database-url, or start again after `space down --purge`")
 	case strings.TrimRight(was.S3.Bucket, "/") != strings.TrimRight(settings.S3.Bucket, "/"):
-		return fmt.Errorf("this engine's templates are in %s: leave out --s3-bucket, or start again after `space down --purge`", was.S3.Bucket)
+		return fmt.Errorf("this engine's templates are in %s: omit --s3-bucket, or start again after `space down --purge`", was.S3.Bucket)
 	}
 	return nil
 }

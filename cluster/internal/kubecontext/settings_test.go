@@ -52,7 +52,8 @@ func TestRefusalsComeBeforeAnyCall(t *testing.T) {
 
 func TestOnlyAnEngineWithoutDataCanMove(t *testing.T) {
 	was := deploy.Settings{S3: deploy.S3{Bucket: "s3://one"}}
-	for _, next := range []deploy.Settings{{S3: deploy.S3{Bucket: "s3://two"}}, {S3: was.S3, Database: deploy.Database{URL: "postgres://db"}}} {
+	for _, next := range []deploy.Settings{{S3: deploy.S3{Bucket: "s3://two"}},
+		{S3: was.S3, Database: deploy.Database{URL: "postgres://db"}}} {
 		for _, hasData := range []bool{false, true} {
 			if err := checkMove(deploy.State{Settings: was, HasData: hasData}, next); (err != nil) != hasData {
 				t.Errorf("%+v, with data %v: %v", next, hasData, err)

@@ -56,7 +56,7 @@ func (p *plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (ho
 			}
 			return "", p.start(ctx, root.Report)
 		}},
-		step.Step{Name: "Reach the engine", Run: func(ctx context.Context) (string, error) {
+		step.Step{Name: "Connect to the engine", Run: func(ctx context.Context) (string, error) {
 			if err := p.awaitReachable(ctx, &record, root.Report); err != nil {
 				return "", err
 			}
@@ -67,9 +67,10 @@ func (p *plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (ho
 	if err != nil {
 		return record, err
 	}
-	if !strings.HasPrefix(record.APIURL, "https:") || !strings.HasPrefix(record.DataPlaneURL, "https:") || strings.HasPrefix(record.E2BURL, "http:") {
-		root.Report.Note("Warning: you gave the engine an http:// URL, so its token and all that sandboxes read and write cross the network " +
-			"unencrypted. Have your ingress serve TLS, and give its https:// URLs.")
+	if !strings.HasPrefix(record.APIURL, "https:") || !strings.HasPrefix(record.DataPlaneURL, "https:") ||
+		strings.HasPrefix(record.E2BURL, "http:") {
+		root.Report.Note("Warning: you gave the engine an http:// URL, so its token and all sandbox data " +
+			"cross the network unencrypted. Have your ingress serve TLS, and give its https:// URLs.")
 	}
 	record.StartedInBoot = local.BootID()
 	return record, p.files.Save(record)

@@ -21,7 +21,7 @@ import (
 type Settings struct {
 	VMM      engine.VMMName `json:"vmm"`
 	Emulated bool           `json:"emulated"`
-	// MemoryBudgetMiB is zero for the engine's own.
+	// MemoryBudgetMiB is zero for the engine's default.
 	MemoryBudgetMiB int `json:"memory_budget_mib,omitempty"`
 }
 
@@ -33,7 +33,7 @@ func (s Settings) SameVMM(other Settings) bool {
 // Build is what an engine is made of.
 type Build struct {
 	Settings Settings
-	// Pinned keeps QEMU from standing in for a Firecracker that cannot be had.
+	// Pinned disables the fallback to QEMU when Firecracker is not available.
 	Pinned         bool
 	Programs       Programs
 	Kernel         string
@@ -41,7 +41,7 @@ type Build struct {
 	FirecrackerDir string
 }
 
-// Choose settles the build. NoKVM is why KVM does not work, if it does not.
+// Choose selects the VMM, the kernel and the programs. NoKVM is why KVM does not work, if it does not.
 func Choose(ctx context.Context, cacheDir string, record home.Record, options mode.Options, noKVM error) (Build, error) {
 	chosen, err := chooseVMM(options.VMM, record, noKVM)
 	if err != nil {
@@ -78,7 +78,7 @@ func (b Build) Bootstrapped() []assets.Asset {
 	return needed
 }
 
-// Fetch fills the cache, which needs root. It changes the VMM to QEMU if that has to stand in.
+// Fetch fills the cache, which needs root. It falls back to QEMU if Firecracker is not available.
 func (b *Build) Fetch(ctx context.Context, cache *assets.Cache, report step.Reporter) error {
 	if b.FirecrackerDir != "" {
 		if err := os.Setenv(firecracker.DirEnv, b.FirecrackerDir); err != nil {
@@ -107,14 +107,15 @@ func (b *Build) fetchVMM(ctx context.Context, cache *assets.Cache, report step.R
 		if err == nil || b.Pinned || ctx.Err() != nil {
 			return "Firecracker", err
 		}
-		report.Note(fmt.Sprintf("Using QEMU with KVM, because Firecracker cannot be had: %v\nTo try again, run `space up --vmm auto`.", err))
+		report.Note(fmt.Sprintf("Using QEMU with KVM, because Firecracker is not available: %v\n"+
+			"To try again, run `space up --vmm auto`.", err))
 		b.Settings.VMM = engine.VMMQEMU
 	}
 	_, err := cache.QEMU(ctx, report.Detail)
 	return "QEMU", err
 }
 
-// Programs is the paths of the two that come with space.
+// Programs holds the paths of the two programs that ship with space.
 type Programs struct{ Spaced, Guest string }
 
 // FindPrograms looks beside this program.
@@ -127,7 +128,8 @@ func FindPrograms() (Programs, error) {
 	found := Programs{Spaced: filepath.Join(dir, "spaced"), Guest: filepath.Join(dir, "space-guest")}
 	for _, program := range []string{found.Spaced, found.Guest} {
 		if info, err := os.Stat(program); err != nil || !info.Mode().IsRegular() {
-			return found, fmt.Errorf("%s is missing: keep space, spaced and space-guest in one folder, as `make build` leaves them", program)
+			return found, fmt.Errorf("%s is missing: keep space, spaced and space-guest in one folder, "+
+				"as `make build` leaves them", program)
 		}
 	}
 	return found, nil

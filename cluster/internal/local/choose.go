@@ -17,7 +17,7 @@ type choice struct {
 	pinned bool
 }
 
-// chooseVMM picks the VMM. Nothing asked keeps the earlier choice, and noKVM is why KVM does not work, if it does not.
+// chooseVMM picks the VMM. An empty asked keeps the earlier choice. noKVM is the reason that KVM is unusable, or nil.
 func chooseVMM(asked engine.VMMName, record home.Record, noKVM error) (choice, error) {
 	if asked == "" && record.VMMPinned {
 		asked = record.VMM
@@ -62,7 +62,8 @@ func chooseKernel(asked *string, record home.Record) (string, error) {
 		return "", nil
 	}
 	if _, err := vmlinux.Load(path); err != nil {
-		return "", fmt.Errorf("cannot use the guest kernel: %w\nName another with `space up --kernel FILE`, or use Debian's with `space up --kernel ''`", err)
+		return "", fmt.Errorf("cannot use the guest kernel: %w\n"+
+			"Name another with `space up --kernel FILE`, or use Debian's with `space up --kernel ''`", err)
 	}
 	return filepath.Abs(path)
 }

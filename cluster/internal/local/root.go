@@ -16,9 +16,10 @@ import (
 )
 
 // Repair applies a fix.
-var Repair = sudo.Job[doctor.Fix, struct{}]{Name: "repair", Work: func(ctx context.Context, fix doctor.Fix, report step.Reporter) (struct{}, error) {
-	return struct{}{}, RootTask{Fix: fix}.repair(ctx, report)
-}}
+var Repair = sudo.Job[doctor.Fix, struct{}]{Name: "repair",
+	Work: func(ctx context.Context, fix doctor.Fix, report step.Reporter) (struct{}, error) {
+		return struct{}{}, RootTask{Fix: fix}.repair(ctx, report)
+	}}
 
 // RootTask is how all of root's work on a home starts. A command gives root one task, so that sudo is asked once.
 type RootTask struct {
@@ -49,10 +50,10 @@ func (t RootTask) Begin(ctx context.Context, report step.Reporter) (unlock func(
 	return unlock, nil
 }
 
-// Lock waits out root's half of an earlier command, which goes on for a moment after the user's is killed. It needs
+// Lock waits for the root process of an earlier command, which runs on briefly after the user's is killed. It needs
 // no privileges.
 func (t RootTask) Lock(ctx context.Context, report step.Reporter) (unlock func(), err error) {
-	return home.LockDir(ctx, t.Home.EngineDir(), func() { report.Note("Waiting for an earlier `space up` or `space down` to end.") })
+	return home.LockDir(ctx, t.Home.EngineDir(), func() { report.Note("Waiting for an earlier `space up` or `space down` to finish.") })
 }
 
 func (t RootTask) repair(ctx context.Context, report step.Reporter) error {
@@ -71,7 +72,8 @@ func HostFix(report doctor.Report) (doctor.Fix, error) {
 		}
 	}
 	if len(unfixable) > 0 {
-		return doctor.Fix{}, errors.New("this host cannot run sandboxes:\n" + strings.Join(unfixable, "\n") + "\nRun `space doctor` to check again")
+		return doctor.Fix{}, errors.New("this host cannot run sandboxes:\n" + strings.Join(unfixable, "\n") +
+			"\nRun `space doctor` to check again")
 	}
 	return blockers.Fix(), nil
 }
@@ -83,7 +85,7 @@ func checkEngineDir(files home.Home) error {
 		return err
 	}
 	if !info.IsDir() || info.Sys().(*syscall.Stat_t).Uid != 0 || info.Mode().Perm()&0o022 != 0 {
-		return fmt.Errorf("%s must be a folder that root alone can write: if you trust what it holds, "+
+		return fmt.Errorf("%s must be a folder that only root can write to: if you trust its contents, "+
 			"give it back to root with `chown root:` and `chmod 755`, or else move it away", files.EngineDir())
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine/client"
 )
 
-// What a slow worker needs to suspend its sandboxes.
+// The time that a slow worker needs to suspend its sandboxes.
 const (
 	shutdownBase       = 5 * time.Minute
 	shutdownPerSandbox = 10 * time.Second
@@ -37,7 +37,7 @@ func ShutDown(ctx context.Context, connection client.Config, purge bool, report 
 	defer cancel()
 	status, err := api.Status(asking)
 	if err != nil {
-		return fmt.Errorf("ask the engine what it runs: %w", err)
+		return fmt.Errorf("get the engine's status: %w", err)
 	}
 	sandboxes, timeout := shutdownLoad(status.Nodes)
 	if status.Mode == engine.ModeKubernetes && !purge {
@@ -56,7 +56,7 @@ func ShutDown(ctx context.Context, connection client.Config, purge bool, report 
 // The engine is still running then, and must not be ended by force.
 func RefusedToStop(err error) bool { return engine.CodeOf(err) == engine.CodeCapacityUnavailable }
 
-// shutdownLoad goes by the busiest worker, since they all work at once.
+// shutdownLoad bases the timeout on the busiest worker, since the workers suspend in parallel.
 func shutdownLoad(nodes []engine.Node) (sandboxes int, timeout time.Duration) {
 	for _, node := range nodes {
 		usedGiB := max(node.Capacity.MemoryMiB-node.Capacity.FreeMemoryMiB, 0) / 1024

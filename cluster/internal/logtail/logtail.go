@@ -1,4 +1,4 @@
-// Package logtail reads a log file that is appended to, and now and then cut short.
+// Package logtail reads a log file that is appended to, and occasionally truncated.
 package logtail
 
 import (

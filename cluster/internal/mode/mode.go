@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine"
 )
 
-// The choices that leave it to up, whatever the host can run best.
+// These values let `space up` choose the best that the host can run.
 const (
 	Auto    engine.Mode    = "auto"
 	VMMAuto engine.VMMName = "auto"
@@ -62,7 +62,7 @@ type Component struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Kubernetes is the user's choices for a cluster of their own, as they typed them. An empty field keeps what was.
+// Kubernetes is the user's choices for a cluster of their own, as they typed them. An empty field keeps the earlier value.
 type Kubernetes struct {
 	Context, Registry, Namespace, Overlay     string
 	APIURL, DataPlaneURL, E2BURL, NodeAddress string

@@ -24,9 +24,11 @@ const (
 	poolErrorTimeout = 30 * time.Second
 )
 
-// PublishBase points the tag base at the stock release in dir, unless the user has pointed it away from last, the
+// PublishBase points the tag "base" at the stock release in dir, unless the user has moved the tag away from last, the
 // stock release that was published before. It returns what to pass as last the next time.
-func PublishBase(ctx context.Context, api *client.Client, dir string, last engine.Digest) (published engine.Digest, result string, err error) {
+func PublishBase(
+	ctx context.Context, api *client.Client, dir string, last engine.Digest,
+) (published engine.Digest, result string, err error) {
 	manifest, err := os.ReadFile(filepath.Join(dir, assets.ManifestFile))
 	if err != nil {
 		return last, "", err
@@ -43,7 +45,7 @@ func PublishBase(ctx context.Context, api *client.Client, dir string, last engin
 	case tagged.Digest == stock:
 		return stock, "up to date", nil
 	case tagged.Digest != last:
-		return last, "kept your own", nil
+		return last, "kept your own version", nil
 	}
 	rootfs, err := os.Open(filepath.Join(dir, assets.RootfsFile))
 	if err != nil {
@@ -56,7 +58,7 @@ func PublishBase(ctx context.Context, api *client.Client, dir string, last engin
 	return stock, "", nil
 }
 
-// AwaitPool returns once the pool of base has a VM ready, or wants none.
+// AwaitPool returns once the base template's warm pool has a VM ready, or has size zero.
 func AwaitPool(ctx context.Context, api *client.Client) (result string, err error) {
 	return awaitPool(ctx, api, poolErrorTimeout)
 }
@@ -74,7 +76,7 @@ func awaitPool(ctx context.Context, api *client.Client, timeout time.Duration) (
 		i := slices.IndexFunc(pools, isBase)
 		switch {
 		case i < 0 || pools[i].Size == 0:
-			result = "the pool is off"
+			result = "the warm pool is disabled"
 			return true, nil
 		case pools[i].Ready > 0 || pools[i].Error == "":
 			failingSince = time.Time{}

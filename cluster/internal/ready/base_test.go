@@ -66,7 +66,8 @@ func TestTheTagMovesOnlyFromTheStockRelease(t *testing.T) {
 			}
 			return http.StatusOK, engine.Page[engine.Template]{Data: []engine.Template{{Digest: test.tagged}}}
 		})
-		if got, _, err := PublishBase(t.Context(), api, dir, test.last); err != nil || got != test.want || published.Load() != test.publishes {
+		if got, _, err := PublishBase(t.Context(), api, dir, test.last); err != nil || got != test.want ||
+			published.Load() != test.publishes {
 			t.Errorf("%s: got %q, published %v: %v", test.name, got, published.Load(), err)
 		}
 	}
@@ -90,7 +91,8 @@ func TestAwaitPool(t *testing.T) {
 			return http.StatusOK, engine.Page[engine.Pool]{Data: test.replies[n-1 : n]}
 		})
 		_, err := awaitPool(t.Context(), api, 0)
-		if (err != nil) != (test.fails != "") || err != nil && !strings.Contains(err.Error(), test.fails) || int(asked.Load()) != len(test.replies) {
+		if (err != nil) != (test.fails != "") || err != nil && !strings.Contains(err.Error(), test.fails) ||
+			int(asked.Load()) != len(test.replies) {
 			t.Errorf("%+v: asked %d times: %v", test, asked.Load(), err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 const (
 	sandboxPoll = 200 * time.Millisecond
-	// timeout starts again whenever a sandbox is back.
+	// timeout restarts whenever a sandbox has resumed.
 	timeout = 10 * time.Minute
 )
 
@@ -22,13 +22,13 @@ const (
 type Watch struct {
 	api   *client.Client
 	since time.Time
-	// expected is those that were seen on their way back.
+	// expected holds the sandboxes that were seen starting or restoring.
 	expected map[engine.SandboxID]bool
-	// reporting is the workers that were heard from lately. The engine takes longer to give one up.
+	// reporting holds the workers that reported recently. The engine itself waits longer before it declares one lost.
 	reporting map[engine.WorkerID]bool
 }
 
-// WatchSandboxes notes which sandboxes are on their way back. since is a time before the engine was started.
+// WatchSandboxes records which sandboxes are starting or restoring. since is a time before the engine was started.
 func WatchSandboxes(ctx context.Context, api *client.Client, since time.Time) (*Watch, error) {
 	w := &Watch{api: api, since: since, expected: map[engine.SandboxID]bool{}}
 	return w, w.expect(ctx)
@@ -56,7 +56,7 @@ func (w *Watch) expect(ctx context.Context) error {
 	return err
 }
 
-// Await returns once none is on its way, with a count of those that run. It notes each that is not as it was left.
+// Await waits until no sandbox is starting, and returns how many run. It reports each one that did not resume intact.
 func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string, err error) {
 	if err := w.expect(ctx); err != nil { // a worker may have reported since
 		return "", err
@@ -70,9 +70,10 @@ func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string,
 		waiting := labels(sandboxes, func(s engine.Sandbox) bool { return w.expected[s.ID] && w.starting(s) })
 		if len(waiting) != left {
 			left, advanced = len(waiting), time.Now()
-			report.Detail(fmt.Sprintf("%d to go", left))
+			report.Detail(fmt.Sprintf("%d remaining", left))
 		} else if time.Since(advanced) > timeout {
-			return false, fmt.Errorf("after %v, these are not back: %s\nThe engine is running: see `space ls` and `space logs --engine`",
+			return false, fmt.Errorf("after %v, these sandboxes have not resumed: %s\n"+
+				"The engine is running: see `space ls` and `space logs --engine`",
 				timeout, strings.Join(waiting, ", "))
 		}
 		return left == 0, nil
@@ -83,13 +84,14 @@ func (w *Watch) Await(ctx context.Context, report step.Reporter) (result string,
 	for _, note := range w.notes(sandboxes) {
 		report.Note(note)
 	}
-	if running := labels(sandboxes, func(s engine.Sandbox) bool { return s.State == engine.StateRunning && !w.stranded(s) }); running != nil {
+	running := labels(sandboxes, func(s engine.Sandbox) bool { return s.State == engine.StateRunning && !w.stranded(s) })
+	if running != nil {
 		return fmt.Sprintf("%d running", len(running)), nil
 	}
 	return "none to run", nil
 }
 
-// notes has a line for each mishap, with the sandboxes that it befell.
+// notes returns a line for each problem, with the sandboxes that it affects.
 func (w *Watch) notes(sandboxes []engine.Sandbox) (notes []string) {
 	affected := map[string][]string{}
 	for _, sandbox := range sandboxes {
@@ -107,13 +109,13 @@ func (w *Watch) notes(sandboxes []engine.Sandbox) (notes []string) {
 func (w *Watch) problem(s engine.Sandbox) string {
 	switch {
 	case w.stranded(s):
-		return fmt.Sprintf("Left on the worker %s, which does not report (see `space node ls`)", s.Worker)
+		return fmt.Sprintf("Left on the worker %s, which is not responding (see `space node ls`)", s.Worker)
 	case s.State == engine.StateFailed && (w.expected[s.ID] || s.UpdatedAt.After(w.since)):
-		return "Failed to come back (`space inspect` says why, and `space restart` tries again)"
+		return "Failed to resume (`space inspect` says why, and `space restart` tries again)"
 	case s.State == engine.StateSuspended && w.expected[s.ID]:
 		return "Still suspended (`space wake` tries again)"
 	case s.ProcessesLost != nil && s.ProcessesLost.At.After(w.since):
-		return fmt.Sprintf("Back with files but without processes (%s)", s.ProcessesLost.Reason)
+		return fmt.Sprintf("Restarted with files but without processes (%s)", s.ProcessesLost.Reason)
 	default:
 		return ""
 	}

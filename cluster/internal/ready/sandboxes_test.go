@@ -64,9 +64,9 @@ func TestAwaitSaysHowEachSandboxFared(t *testing.T) {
 	var report notebook
 	result, err := watch.Await(t.Context(), &report)
 	want := []string{
-		"Back with files but without processes (a power cut): booted",
-		"Failed to come back (`space inspect` says why, and `space restart` tries again): broken",
-		"Left on the worker w2, which does not report (see `space node ls`): stranded",
+		"Failed to resume (`space inspect` says why, and `space restart` tries again): broken",
+		"Left on the worker w2, which is not responding (see `space node ls`): stranded",
+		"Restarted with files but without processes (a power cut): booted",
 		"Still suspended (`space wake` tries again): unwoken",
 	}
 	if err != nil || result != "2 running" || !slices.Equal(report.notes, want) {

@@ -90,7 +90,7 @@ func copyProgram(from, to string) error {
 func (s Spec) writeSettings() error {
 	settings := direct.Unattended{Home: s.Home, Key: rand.Text(), Listeners: s.Listeners}
 	if earlier, err := Load(s.Home); err == nil {
-		settings.Key = earlier.Key // so that an interruption cannot leave the two apart
+		settings.Key = earlier.Key // so that an interruption cannot leave the two files with different keys
 	}
 	encoded, err := json.Marshal(settings)
 	if err != nil {
@@ -119,7 +119,7 @@ func remove(ctx context.Context, files home.Home) error {
 		if err := systemctl(ctx, "stop", Name(files)); err != nil {
 			return err
 		}
-		_ = systemctl(ctx, "reset-failed", Name(files)) // fails unless the unit had
+		_ = systemctl(ctx, "reset-failed", Name(files)) // fails unless the unit has failed
 	}
 	// This fails while the engine's folder is mounted in the anchor, which must not be deleted through.
 	if err := direct.Unanchor(files); err != nil {

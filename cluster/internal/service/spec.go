@@ -52,14 +52,15 @@ func NewSpec(files home.Home, user home.User, record home.Record) (Spec, error) 
 		spec.CacheDir, spec.Environment = cacheDir, []string{"SPACE_CACHE=" + cacheDir}
 	}
 	for _, name := range sudo.NetworkVariables {
-		// Those of the CAs name files, which may be the user's.
+		// The CA variables name files that the user may control, so root's unit does not get them.
 		if value := os.Getenv(name); value != "" && (asUser || !strings.HasPrefix(name, "SSL_")) {
 			spec.Environment = append(spec.Environment, name+"="+value)
 		}
 	}
 	for _, path := range []string{files.Dir, spec.CacheDir} {
 		if !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) {
-			return Spec{}, fmt.Errorf("a systemd unit cannot name %q: use a folder with a plainer name", path)
+			return Spec{}, fmt.Errorf("a systemd unit cannot refer to %q: "+
+				"use a folder whose name is UTF-8 with no control characters", path)
 		}
 	}
 	return spec, nil

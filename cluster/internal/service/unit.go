@@ -24,7 +24,7 @@ const Subcommand = "as-service"
 // Action is one command of the unit.
 type Action string
 
-// Root starts and stops a direct engine. The rest is done as the user.
+// StartEngine and StopEngine run as root, in direct mode. The other actions run as the user.
 const (
 	StartEngine Action = "start-engine"
 	StopEngine  Action = "stop-engine"
@@ -61,7 +61,8 @@ func Installed(files home.Home) bool {
 
 func (s Spec) unit() string {
 	command := func(action Action) string {
-		return fmt.Sprintf("%s %s %s %s", filepath.Join(binDir(s.Home), "space"), Subcommand, action, strings.ReplaceAll(quote(s.Home.Dir), "$", "$$"))
+		return fmt.Sprintf("%s %s %s %s", filepath.Join(binDir(s.Home), "space"), Subcommand, action,
+			strings.ReplaceAll(quote(s.Home.Dir), "$", "$$"))
 	}
 	// The VMMs are in cgroups of their own, which systemd leaves alone until every unit has stopped.
 	anchorMount := strings.ReplaceAll(strings.TrimPrefix(s.Home.Anchor().EngineDir(), "/"), "/", "-")

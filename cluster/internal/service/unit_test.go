@@ -17,7 +17,8 @@ func TestRootRunsOnlyItsOwnCopy(t *testing.T) {
 	files := home.Home{Dir: awkwardDir}
 	for mode, wantAsRoot := range map[engine.Mode]int{engine.ModeDirect: 3, engine.ModeKind: 0} {
 		unit := Spec{Home: files, Mode: mode, UID: 1000, CacheDir: "/cache"}.unit()
-		if strings.Count(unit, "=+") != wantAsRoot || strings.Count(unit, "=+"+files.ServiceDir()+"/") != wantAsRoot || !strings.Contains(unit, "\nUser=1000\n") {
+		if strings.Count(unit, "=+") != wantAsRoot || strings.Count(unit, "=+"+files.ServiceDir()+"/") != wantAsRoot ||
+			!strings.Contains(unit, "\nUser=1000\n") {
 			t.Errorf("in %s mode:\n%s", mode, unit)
 		}
 	}
@@ -31,7 +32,8 @@ func TestSystemdReadsTheHomeAsText(t *testing.T) {
 	for _, mode := range []engine.Mode{engine.ModeDirect, engine.ModeKind} {
 		unit := Spec{Home: files, Mode: mode, UID: 1000, CacheDir: "/cache"}.unit()
 		path := filepath.Join(t.TempDir(), Name(files))
-		if err := os.WriteFile(path, []byte(strings.ReplaceAll(unit, filepath.Join(binDir(files), "space"), "/bin/true")), 0o644); err != nil {
+		if err := os.WriteFile(path, []byte(strings.ReplaceAll(unit, filepath.Join(binDir(files), "space"), "/bin/true")),
+			0o644); err != nil {
 			t.Fatal(err)
 		}
 		verify := exec.CommandContext(t.Context(), "systemd-analyze", "verify", "--man=no", path)

@@ -65,7 +65,9 @@ type Caller struct {
 
 // Call does the work in this process if that is root's, and otherwise in one that serves the same job.
 // Purpose completes the sentence "sudo is needed to".
-func Call[Request, Result any](ctx context.Context, caller Caller, purpose string, job Job[Request, Result], request Request) (result Result, err error) {
+func Call[Request, Result any](
+	ctx context.Context, caller Caller, purpose string, job Job[Request, Result], request Request,
+) (result Result, err error) {
 	if os.Geteuid() == 0 {
 		return job.run(ctx, request, caller.Report)
 	}

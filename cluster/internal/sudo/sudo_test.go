@@ -83,7 +83,8 @@ func TestCancellingWaitsForTheWorkToCleanUp(t *testing.T) {
 
 func TestARefusalIsPassedOn(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), "/bin/sh", "-c", "echo a password is required >&2; exit 1")
-	if _, err := exchange[string, string](t.Context(), cmd, "", recorder(nil)); err == nil || !strings.Contains(err.Error(), "a password is required") {
+	if _, err := exchange[string, string](t.Context(), cmd, "", recorder(nil)); err == nil ||
+		!strings.Contains(err.Error(), "a password is required") {
 		t.Errorf("got %v", err)
 	}
 }

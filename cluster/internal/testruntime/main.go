@@ -62,7 +62,8 @@ func buildImage(ctx context.Context, agent, spaced, archivePath string) error {
 		return err
 	}
 	firecracker := os.Getenv("SPACE_FIRECRACKER_DIR") != ""
-	built, err := image.Build(ctx, cache, image.Options{Spaced: spaced, GuestAgent: agent, QEMU: !firecracker, Firecracker: firecracker}, nil)
+	built, err := image.Build(ctx, cache, image.Options{Spaced: spaced, GuestAgent: agent, QEMU: !firecracker,
+		Firecracker: firecracker}, nil)
 	if err != nil {
 		return err
 	}

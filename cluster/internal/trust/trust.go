@@ -28,7 +28,7 @@ const (
 	maxCABytes   = 16 << 10
 )
 
-// systemRoots are where the distributions keep theirs.
+// systemRoots lists where Linux distributions keep their root certificates.
 var systemRoots = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
 	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem",
@@ -53,7 +53,8 @@ func Fetch(ctx context.Context, listener string) ([]byte, error) {
 			return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw}), nil
 		}
 	}
-	return nil, fmt.Errorf("%s gave no CA that is limited to localhost, so nothing was trusted: check the address with `space status`", listener)
+	return nil, fmt.Errorf("%s returned no CA that is limited to localhost, so nothing was trusted: "+
+		"check the address with `space status`", listener)
 }
 
 func onlyLocal(ca *x509.Certificate) bool {
@@ -74,11 +75,13 @@ func Variables(user home.User, dir string, ca []byte) (map[string]string, error)
 		}
 	}
 	if err != nil || len(general) == 0 {
-		return nil, cmp.Or(err, errors.New("this host's root certificates were not found: install ca-certificates, or name them in SSL_CERT_FILE"))
+		return nil, cmp.Or(err, errors.New("this host's root certificates were not found: "+
+			"install ca-certificates, or name them in SSL_CERT_FILE"))
 	}
 	variables := map[string]string{}
 	// Node adds its file to its own roots. The others replace theirs.
-	for name, fallback := range map[string][]byte{"SSL_CERT_FILE": general, "REQUESTS_CA_BUNDLE": general, "CURL_CA_BUNDLE": general, "NODE_EXTRA_CA_CERTS": nil} {
+	for name, fallback := range map[string][]byte{"SSL_CERT_FILE": general, "REQUESTS_CA_BUNDLE": general,
+		"CURL_CA_BUNDLE": general, "NODE_EXTRA_CA_CERTS": nil} {
 		bundle, err := rootsIn(name, fallback)
 		if err != nil {
 			return nil, err
@@ -93,7 +96,8 @@ func Variables(user home.User, dir string, ca []byte) (map[string]string, error)
 	return variables, nil
 }
 
-// Publish keeps certificates in dir, and returns their file. It is named by its content, so that no shell's file changes under it.
+// Publish writes certificates to dir, and returns the path. The file is named by its content, so that a file that some
+// shell's variables refer to never changes.
 func Publish(user home.User, dir string, certificates []byte) (string, error) {
 	sum := sha256.Sum256(certificates)
 	path := filepath.Join(dir, fmt.Sprintf("%x.pem", sum[:8]))

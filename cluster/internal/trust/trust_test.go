@@ -62,7 +62,8 @@ func TestEachVariableKeepsItsRootsAndASecondRunAddsNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"SSL_CERT_FILE": "general\nCA", "REQUESTS_CA_BUNDLE": "own\nCA", "CURL_CA_BUNDLE": "general\nCA", "NODE_EXTRA_CA_CERTS": "\nCA"} {
+	for name, want := range map[string]string{"SSL_CERT_FILE": "general\nCA", "REQUESTS_CA_BUNDLE": "own\nCA",
+		"CURL_CA_BUNDLE": "general\nCA", "NODE_EXTRA_CA_CERTS": "\nCA"} {
 		if got, err := os.ReadFile(first[name]); string(got) != want {
 			t.Errorf("%s holds %q, %v", name, got, err)
 		}

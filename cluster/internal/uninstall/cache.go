@@ -1,4 +1,5 @@
-// Package uninstall tells what space has put in a cache folder from all else, since SPACE_CACHE can name any folder.
+// Package uninstall finds and deletes the files that space created in a cache folder. It leaves all other files alone,
+// since SPACE_CACHE can name any folder.
 package uninstall
 
 import (
@@ -19,7 +20,7 @@ var (
 	bundleName = regexp.MustCompile(`^[0-9a-f]{16}\.pem$`)
 )
 
-// InCache returns the names of space's own in a cache. A user may not see all that root does.
+// InCache returns the names of the entries that space created. An ordinary user may see fewer than root does.
 func InCache(dir string) (own []string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -27,7 +28,7 @@ func InCache(dir string) (own []string) {
 			own = append(own, name)
 		}
 	}
-	// Its name is common, so it counts only beside the rest.
+	// This file's name is common, so it counts as ours only if other entries do.
 	if info, err := os.Lstat(filepath.Join(dir, "mirrors.json")); err == nil && info.Mode().IsRegular() && len(own) > 0 {
 		own = append(own, info.Name())
 	}
@@ -90,7 +91,7 @@ func ClearCache(ctx context.Context, dir string, waiting func()) error {
 		}
 		failures = append(failures, os.RemoveAll(path))
 	}
-	if hasPrivate { // The locks go last, since they vouch for the rest if this is interrupted.
+	if hasPrivate { // The locks go last, since they identify the other entries if this is interrupted.
 		failures = append(failures, os.RemoveAll(store.PrivatePath()))
 	}
 	_ = os.Remove(dir) // stays if it holds more, or is a mount point

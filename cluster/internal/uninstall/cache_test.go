@@ -30,7 +30,9 @@ func write(t *testing.T, dir string, files ...string) {
 func fill(t *testing.T, dir string) {
 	t.Helper()
 	for _, name := range []string{"kernel", "of-a-later-build"} {
-		_, err := entry.Store{Dir: dir}.Ensure(t.Context(), entry.Recipe{Key: entry.NewKey(name), Make: func(entry.Build) error { return nil }})
+		_, err := entry.Store{Dir: dir}.Ensure(t.Context(), entry.Recipe{Key: entry.NewKey(name), Make: func(entry.Build) error {
+			return nil
+		}})
 		must(t, err)
 	}
 	write(t, dir, "mirrors.json", "trust/0123456789abcdef.pem")
@@ -63,7 +65,8 @@ func TestOnlyTheCacheGoesFromASharedFolder(t *testing.T) {
 	write(t, elsewhere, "kept")
 	must(t, os.Symlink(elsewhere, filepath.Join(dir, "qemu-0123456789abcdef")))
 	must(t, ClearCache(t.Context(), dir, nil))
-	if want := []string{"notes", "qemu-0123456789abcdef", "serde-0123456789abcdef"}; !slices.Equal(Others(dir), want) || len(list(dir)) != 3 || len(list(elsewhere)) != 1 {
+	if want := []string{"notes", "qemu-0123456789abcdef", "serde-0123456789abcdef"}; !slices.Equal(Others(dir), want) ||
+		len(list(dir)) != 3 || len(list(elsewhere)) != 1 {
 		t.Errorf("%v is left, and %v behind the link; want %v", list(dir), list(elsewhere), want)
 	}
 }

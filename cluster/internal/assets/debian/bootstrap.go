@@ -28,13 +28,13 @@ var (
 	sealScript string
 )
 
-// Where stage.sh shows debootstrap the keyring, and wget the host's CAs. The paths mean nothing outside it.
+// The paths at which stage.sh gives debootstrap the keyring, and wget the host's CAs. They exist only inside that script.
 const (
 	stagedKeyring = "/var/tmp/keyring.gpg"
 	stagedWgetrc  = "/var/tmp/wgetrc"
 )
 
-// Recipe returns the text that every root is made by, for the keys of entries that are made from one.
+// Recipe returns the inputs that every root is built from. They are part of the cache key of anything built in a root.
 func Recipe() string { return Suite + Architecture + stageScript + sealScript }
 
 // Builder makes roots. Its methods need root.

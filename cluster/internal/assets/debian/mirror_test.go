@@ -22,8 +22,10 @@ func TestArchiveDiscovery(t *testing.T) {
 				"Debian-Security|https://company.test/security/\nDebian|https://company.test/debian/\nDebian|http://second.test/\n",
 			want: company, shipped: company,
 		},
-		"credentials": {targets: "Debian|https://me:secret@company.test/d/\n", want: archive{main: "https://me:secret@company.test/d"}, shipped: standard},
-		"loopback":    {override: "http://127.0.0.1:3142/d/", targets: "Debian|https://company.test/d/\n", want: archive{main: "http://127.0.0.1:3142/d"}, shipped: standard},
+		"credentials": {targets: "Debian|https://me:secret@company.test/d/\n",
+			want: archive{main: "https://me:secret@company.test/d"}, shipped: standard},
+		"loopback": {override: "http://127.0.0.1:3142/d/", targets: "Debian|https://company.test/d/\n",
+			want: archive{main: "http://127.0.0.1:3142/d"}, shipped: standard},
 	} {
 		got, err := chooseArchive(c.override, hostArchive(c.targets), fallback)
 		if shipped := shippedArchive(got, fallback); err != nil || got != c.want || shipped != c.shipped {

@@ -119,7 +119,7 @@ func (r *Root) Unpack(ctx context.Context, metapackage string) error {
 	return r.runApt(ctx, "apt-get download", script, []string{metapackage})
 }
 
-// Seal readies the root to be shipped.
+// Seal runs the final clean-up of a root, before it is packed into an image.
 func (r *Root) Seal(ctx context.Context) error { return r.Run(ctx, "seal.sh", sealScript) }
 
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9.+-]+$`)

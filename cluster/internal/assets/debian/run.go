@@ -62,7 +62,7 @@ func (c command) run(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case cmd.Process == nil:
-		return fmt.Errorf("make namespaces to build in, which needs root (and --privileged, in a container): %w", err)
+		return fmt.Errorf("create namespaces for the build, which needs root (and --privileged, in a container): %w", err)
 	}
 	out.endLine()
 	return &CommandError{Command: redact(c.shown), Tail: out.tail, Err: err}

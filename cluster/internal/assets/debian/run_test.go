@@ -31,16 +31,19 @@ func TestProgressComesFromDebootstrapAndApt(t *testing.T) {
 	} {
 		_, _ = io.WriteString(out, piece)
 	}
-	if want := []string{"downloading libc6", "unpacking libstdc++6", "downloading git", "configuring python3.13"}; !slices.Equal(got, want) {
+	if want := []string{"downloading libc6", "unpacking libstdc++6", "downloading git",
+		"configuring python3.13"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestAFailureShowsItsLastLinesWithoutCredentials(t *testing.T) {
 	needRoot(t)
-	err := command{shown: "get http://me:secret@mirror.test", script: "seq 100; printf http://me:secret@mirror.test/x; exit 3"}.run(t.Context())
+	err := command{shown: "get http://me:secret@mirror.test",
+		script: "seq 100; printf http://me:secret@mirror.test/x; exit 3"}.run(t.Context())
 	failed, ok := errors.AsType[*CommandError](err)
-	if !ok || len(failed.Tail) != tailLines || !strings.HasSuffix(err.Error(), "100\n    http://mirror.test/x") || strings.Contains(err.Error(), "secret") {
+	if !ok || len(failed.Tail) != tailLines || !strings.HasSuffix(err.Error(), "100\n    http://mirror.test/x") ||
+		strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // A blocking flock cannot be cancelled, so waiters poll.
 const lockPoll = 50 * time.Millisecond
 
-// Lock takes the lock file at path. It calls waiting, which may be nil, once if another holder is in the way.
+// Lock takes the lock file at path. It calls waiting, which may be nil, once if another process holds the lock.
 func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
 	return await(ctx, waiting, func() (func(), error) { return tryLock(path) })
 }
@@ -63,7 +63,7 @@ func tryLockFolder(path string, how int) (unlock func(), err error) {
 	return unlock, nil
 }
 
-// flock takes the file over.
+// flock locks the file and takes ownership of it: a failure or the unlock closes it.
 func flock(file *os.File, how int) (unlock func(), err error) {
 	if err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB); err != nil {
 		_ = file.Close()

@@ -117,7 +117,8 @@ func (s Store) Exclude(ctx context.Context, waiting func()) (unlock func(), err 
 	return await(ctx, waiting, func() (func(), error) { return tryLockFolder(s.PrivatePath(), unix.LOCK_EX) })
 }
 
-// enter keeps Exclude waiting until leave is called. It makes the store anew if that was deleted while it waited.
+// enter takes a shared lock, which blocks Exclude until leave is called. It recreates the store if that was deleted
+// during the wait.
 func (s Store) enter(ctx context.Context, waiting func()) (leave func(), err error) {
 	leave, err = await(ctx, waiting, func() (func(), error) {
 		if err := s.prepare(); err != nil {

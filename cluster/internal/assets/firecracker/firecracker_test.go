@@ -83,7 +83,8 @@ func TestDownloadTakesTheTwoPrograms(t *testing.T) {
 	if err := release.Download(t.Context(), entry.Build{Out: dir}, func(string) {}); err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"firecracker": "firecracker-v1.16.2-x86_64", "jailer": "jailer-v1.16.2-x86_64", "version": "1.16.2\n"} {
+	for name, want := range map[string]string{"firecracker": "firecracker-v1.16.2-x86_64", "jailer": "jailer-v1.16.2-x86_64",
+		"version": "1.16.2\n"} {
 		if got, err := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
 			t.Errorf("%s holds %q (%v)", name, got, err)
 		}

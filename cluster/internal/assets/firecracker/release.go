@@ -46,7 +46,8 @@ func (r Release) Download(ctx context.Context, build entry.Build, progress func(
 	progress("downloading Firecracker " + r.Version.String())
 	archive, err := r.fetch(ctx)
 	if err != nil {
-		return fmt.Errorf("download %s: %w\nRun `space up` again, or unpack that archive yourself and set %s to its folder", r.URL, err, DirEnv)
+		return fmt.Errorf("download %s: %w\nRun `space up` again, or unpack that archive yourself and set %s to its folder", r.URL,
+			err, DirEnv)
 	}
 	if err := unpack(archive, build.Out); err != nil {
 		return fmt.Errorf("unpack %s: %w", r.URL, err)
@@ -67,7 +68,7 @@ func (r Release) fetch(ctx context.Context) ([]byte, error) {
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		return nil, fmt.Errorf("the server returned %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	archive, err := io.ReadAll(io.LimitReader(response.Body, maxArchive))
 	if err != nil {

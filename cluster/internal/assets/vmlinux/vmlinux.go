@@ -93,7 +93,7 @@ func bzImagePayload(image []byte) ([]byte, error) {
 	start := (sectors+1)*sectorSize + int64(binary.LittleEndian.Uint32(image[payloadOffsetAt:]))
 	end := start + int64(binary.LittleEndian.Uint32(image[payloadLengthAt:]))
 	if end > int64(len(image)) || end-start < 8 {
-		return nil, errors.New("the bzImage is cut short")
+		return nil, errors.New("the bzImage is truncated")
 	}
 	return image[start:end], nil
 }
@@ -123,7 +123,7 @@ func decompress(payload []byte) ([]byte, error) {
 	size := int64(binary.LittleEndian.Uint32(payload[len(payload)-4:]))
 	image, err := io.ReadAll(io.LimitReader(reader, min(size, maxSize)+1))
 	if err == nil && int64(len(image)) != size {
-		err = errors.New("its size is not the one recorded")
+		err = errors.New("its size does not match the recorded size")
 	}
 	return image, err
 }

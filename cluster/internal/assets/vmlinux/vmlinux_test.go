@@ -71,12 +71,12 @@ func TestEveryFormYieldsTheELFImage(t *testing.T) {
 func TestOtherFilesAreRefusedByCause(t *testing.T) {
 	whole := bzImage(gzipped())
 	for cause, image := range map[string][]byte{
-		"neither an ELF":         []byte("text"),
-		"cut short":              whole[:len(whole)-30],
-		"not zstd, xz or gzip":   bzImage([]byte("BZh91AY&SY")),
-		"not the one recorded":   bzImage(sized(zstd.EncodeTo(nil, sample[1:]))),
-		"not x86_64":             elfImage(elf.EM_AARCH64, "Linux version 6.1 ("),
-		"but not a Linux kernel": elfImage(elf.EM_X86_64, ""),
+		"neither an ELF":                   []byte("text"),
+		"truncated":                        whole[:len(whole)-30],
+		"not zstd, xz or gzip":             bzImage([]byte("BZh91AY&SY")),
+		"does not match the recorded size": bzImage(sized(zstd.EncodeTo(nil, sample[1:]))),
+		"not x86_64":                       elfImage(elf.EM_AARCH64, "Linux version 6.1 ("),
+		"but not a Linux kernel":           elfImage(elf.EM_X86_64, ""),
 	} {
 		if _, err := parse(image); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
