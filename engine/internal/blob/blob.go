@@ -1,4 +1,5 @@
-// Package blob is the store of large immutable objects that the API and all workers share.
+// Package blob is the shared store: a folder or an S3 bucket of large immutable objects. It holds templates' root
+// filesystems, captures, volumes and stashed uploads. The API and all workers read and write it.
 package blob
 
 import (
@@ -18,7 +19,7 @@ type Key string
 // RootfsKey is where the compressed root filesystem with that digest is kept.
 func RootfsKey(digest engine.Digest) Key { return Key("rootfs/" + digest.Hex() + ".ext4.zst") }
 
-// Prefix is the start of some keys, up to and with a slash.
+// Prefix is a key prefix that ends in a slash.
 type Prefix string
 
 // CapturePrefix holds what was saved of the sandbox or the snapshot with that id.
@@ -27,7 +28,7 @@ func CapturePrefix(owner string) Prefix { return Prefix("captures/" + owner + "/
 // VolumePrefix holds a volume.
 func VolumePrefix(id engine.VolumeID) Prefix { return Prefix("volumes/" + id + "/") }
 
-// BasePrefix holds the memory of a release's shapes, which captures are differences from.
+// BasePrefix holds the memory files of a release's boot snapshots. Captures are stored as differences from them.
 func BasePrefix(release engine.Digest) Prefix { return Prefix("bases/" + release.Hex() + "/") }
 
 // StashPrefix holds the objects of the store's stashed item with that id.
@@ -36,7 +37,7 @@ func StashPrefix(id string) Prefix { return Prefix("stash/" + id + "/") }
 // Key names an object under the prefix.
 func (p Prefix) Key(name string) Key { return Key(string(p) + name) }
 
-// Validate refuses a prefix that could reach further than was meant, as one made from an empty id would.
+// Validate rejects a prefix that could match more keys than intended, such as one made from an empty id.
 func (p Prefix) Validate() error {
 	if dir, closed := strings.CutSuffix(string(p), "/"); !closed || dir == "." || !fs.ValidPath(dir) {
 		return fmt.Errorf("%.200q is not a prefix of keys: it must be names that each end in a slash", p)

@@ -93,7 +93,7 @@ func (e Encrypted) Put(ctx context.Context, key Key, content io.Reader, size int
 	header := make([]byte, headerBytes)
 	header[0] = encryptionVersion
 	rand.Read(header[1:])
-	source := &failureKeeper{content: content}
+	source := &errorRecorder{content: content}
 	stream, err := sio.EncryptReader(io.MultiReader(bytes.NewReader(header[:1]), source), secret.cipher(key, header[1:]))
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (e Encrypted) Get(ctx context.Context, key Key) (io.ReadCloser, error) {
 }
 
 func (s Secret) decrypt(key Key, object io.Reader) (io.Reader, error) {
-	source := &failureKeeper{content: object}
+	source := &errorRecorder{content: object}
 	header := make([]byte, headerBytes)
 	if _, err := io.ReadFull(source, header); err != nil {
 		return nil, source.explain(err)
@@ -144,7 +144,7 @@ func (s Secret) decrypt(key Key, object io.Reader) (io.Reader, error) {
 	return &cipherReader{stream: stream, source: source}, nil
 }
 
-// Stat implements Store. It does not find plaintext objects, so a caller that uploads what is missing encrypts them anew.
+// Stat implements Store. It does not find plaintext objects, so a caller that uploads what is missing encrypts them again.
 func (e Encrypted) Stat(ctx context.Context, key Key) (int64, error) {
 	secret, err := e.Secret(ctx)
 	if err != nil {
@@ -207,7 +207,7 @@ func (e Encrypted) secretFor(ctx context.Context, prefix Prefix) (Secret, error)
 // read after their own.
 type cipherReader struct {
 	stream io.Reader
-	source *failureKeeper
+	source *errorRecorder
 	ended  error
 }
 
@@ -222,8 +222,8 @@ func (c *cipherReader) Read(buffer []byte) (n int, err error) {
 	return n, c.ended
 }
 
-// explain tells a failed read, which may be tried again, from content that is wrong.
-func (f *failureKeeper) explain(err error) error {
+// explain distinguishes a failed read, which can be retried, from damaged content.
+func (f *errorRecorder) explain(err error) error {
 	if f.failure != nil {
 		return f.failure
 	}

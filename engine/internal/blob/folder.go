@@ -27,7 +27,7 @@ func (f Folder) Put(_ context.Context, key Key, content io.Reader, _ int64) erro
 	if err := durable.WriteFrom(f.path(key), content); err != nil {
 		return err
 	}
-	return f.handOver(key)
+	return f.chownToOwner(key)
 }
 
 // Get implements Store.

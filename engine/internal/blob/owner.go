@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// handOver gives an object that root has put, and the folders above it, to the store's owner.
+// chownToOwner gives an object that root has put, and the folders above it, to the store's owner.
 // In Kind the workers are root, and the control plane, which reads and deletes what they put, is not.
-func (f Folder) handOver(key Key) error {
+func (f Folder) chownToOwner(key Key) error {
 	if os.Geteuid() != 0 {
 		return nil
 	}

@@ -38,7 +38,7 @@ func Open(location, endpoint string) (Store, error) {
 	return bucketStore{client: client, bucket: bucket, prefix: prefix}, err
 }
 
-// login is no chain of providers, which would hide why a role failed and go on without a signature. Only AWS has roles.
+// login picks one credential provider. A chain would hide why a role failed, and continue unsigned. Only AWS has roles.
 func login(onAWS bool) *credentials.Credentials {
 	keys := credentials.NewEnvAWS()
 	if found, _ := keys.GetWithContext(nil); onAWS && found.SignerType.IsAnonymous() { // variables cannot fail
@@ -59,7 +59,7 @@ func (b bucketStore) object(key Key) string { return path.Join(b.prefix, string(
 
 func (b bucketStore) Put(ctx context.Context, key Key, content io.Reader, size int64) error {
 	// The client wraps or retries a failed read, and the reader's own error is the one that names the cause.
-	source := &failureKeeper{content: content}
+	source := &errorRecorder{content: content}
 	body, err := repeatable(source, size)
 	if err == nil {
 		_, err = b.client.PutObject(ctx, b.bucket, b.object(key), body, size, minio.PutObjectOptions{NumThreads: 1})
@@ -67,8 +67,8 @@ func (b bucketStore) Put(ctx context.Context, key Key, content io.Reader, size i
 	return cmp.Or(source.failure, b.explain(key, err))
 }
 
-// repeatable holds an object of one part in memory. S3 expects a request to be repeated after a 500 or a 503, and the
-// client repeats only one whose body it can rewind.
+// repeatable buffers a single-part object in memory. S3 expects a request to be retried after a 500 or a 503, and the
+// client retries only a request whose body it can rewind.
 func repeatable(content io.Reader, size int64) (io.Reader, error) {
 	if size < 0 || size > partBytes {
 		return content, nil
@@ -118,18 +118,18 @@ func (b bucketStore) explain(key Key, err error) error {
 	}
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		err = fs.ErrNotExist
-	} else if errors.Is(err, fs.ErrNotExist) { // a role's token is missing, and not the object
+	} else if errors.Is(err, fs.ErrNotExist) { // a role's token file is missing, and not the object
 		err = errors.New(err.Error())
 	}
 	return fmt.Errorf("s3://%s/%s: %w", b.bucket, b.object(key), err)
 }
 
-type failureKeeper struct {
+type errorRecorder struct {
 	content io.Reader
 	failure error
 }
 
-func (f *failureKeeper) Read(buffer []byte) (int, error) {
+func (f *errorRecorder) Read(buffer []byte) (int, error) {
 	n, err := f.content.Read(buffer)
 	if err != io.EOF {
 		f.failure = cmp.Or(f.failure, err)

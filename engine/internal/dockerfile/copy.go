@@ -44,7 +44,10 @@ func (s *scope) add(command *instructions.AddCommand) ([]Copy, error) {
 	if err := errors.Join(command.Expand(s.expand), command.ExpandRaw(s.expandHeredoc)); err != nil {
 		return nil, err
 	}
-	options := tree.Copy{Owner: command.Chown, Mode: command.Chmod, Excludes: command.ExcludePatterns, Extract: command.Unpack == nil || *command.Unpack}
+	options := tree.Copy{
+		Owner: command.Chown, Mode: command.Chmod, Excludes: command.ExcludePatterns,
+		Extract: command.Unpack == nil || *command.Unpack,
+	}
 	parts, err := s.copies(command.SourcesAndDest, options, NoStage)
 	if err != nil {
 		return nil, err

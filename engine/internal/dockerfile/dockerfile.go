@@ -1,4 +1,4 @@
-// Package dockerfile turns a Dockerfile into steps with BuildKit's meaning. It does no I/O.
+// Package dockerfile turns a Dockerfile into steps with BuildKit's semantics. It does no I/O.
 package dockerfile
 
 import (
@@ -45,7 +45,7 @@ type Outline struct {
 	Sources []string
 }
 
-// Parse reports every mistake that shows without the bases' configurations.
+// Parse reports every error that can be found without the base images' configurations.
 func Parse(text string, args map[string]string, target string) (*File, error) {
 	parsed, err := parseText(text)
 	if err != nil {
@@ -80,7 +80,7 @@ func Parse(text string, args map[string]string, target string) (*File, error) {
 // Outline returns what the target needs from outside.
 func (f *File) Outline() Outline { return f.outline }
 
-// Notices are things that the author should know, and that do not stop a build.
+// Notices returns warnings that do not stop a build.
 func (f *File) Notices() []string { return f.notices }
 
 var standardFrontend = regexp.MustCompile(`^((index\.)?docker\.io/)?docker/dockerfile(-upstream)?(:[\w.-]+)?(@sha256:[0-9a-f]+)?$`)
@@ -110,7 +110,8 @@ func parseText(saved string) (*parser.Result, error) {
 		return nil, errorAt(line, err)
 	}
 	if nodes := parsed.AST.Children; len(nodes) > maxInstructions {
-		return nil, errorAt(nodes[maxInstructions].StartLine, fmt.Errorf("there are more than %d instructions: join some of them", maxInstructions))
+		return nil, errorAt(nodes[maxInstructions].StartLine,
+			fmt.Errorf("there are more than %d instructions: join some of them", maxInstructions))
 	}
 	return parsed, nil
 }

@@ -24,7 +24,8 @@ func checkHeredocLines(text string) error {
 			continue
 		}
 		joined.WriteString(line)
-		if whole := joined.String(); strings.Contains(whole, "<<") && len(modifier.FindAllStringIndex(whole, maxHeredocModifiers+1)) > maxHeredocModifiers {
+		if whole := joined.String(); strings.Contains(whole, "<<") &&
+			len(modifier.FindAllStringIndex(whole, maxHeredocModifiers+1)) > maxHeredocModifiers {
 			return errorAt(number, fmt.Errorf("an instruction with << has more than %d forms like ${A:-b}: split it", maxHeredocModifiers))
 		}
 		joined.Reset()

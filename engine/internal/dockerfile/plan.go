@@ -10,7 +10,7 @@ import (
 // StageIndex is a place in the result of Plan.
 type StageIndex int
 
-// NoStage stands where files come from something other than a stage.
+// NoStage means that files come from something other than a stage.
 const NoStage StageIndex = -1
 
 // Stage is a FROM and what follows it. With neither Parent nor Base, it starts empty.
@@ -64,7 +64,7 @@ type InlineFile struct{ Name, Content string }
 type Run struct {
 	Command []string
 	Env     map[string]string
-	// Proxies are the predefined arguments, whose values do not make a step run again.
+	// Proxies are the predefined proxy arguments, which are not part of the step's cache key.
 	Proxies   map[string]string
 	User, Cwd string
 	// InheritedUser reports that User is the base's, and no USER chose it.
@@ -73,7 +73,7 @@ type Run struct {
 	Mounts        []Mount
 }
 
-// MountKind is what a Mount shows.
+// MountKind is the type of a Mount.
 type MountKind string
 
 // The kinds of Mount.
@@ -150,8 +150,8 @@ func (s Step) StageReads() []StageIndex {
 }
 
 // Plan returns the stages that the target needs, in an order to build them, with the target last.
-// bases has the configuration of each of Outline.Bases. If it is nil the plan is a draft: it has the right
-// stages and steps, and is not fit to run.
+// bases has the configuration of each of Outline.Bases. If it is nil, the plan is a draft: it has the right stages and
+// steps, but must not be run.
 func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
 	stages := make([]Stage, len(f.stages))
 	scopes := make([]*scope, len(f.stages))
@@ -177,7 +177,10 @@ func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
 			steps = append(steps, step)
 		}
 		scopes[i], budget = current, current.vars.budget
-		stages[i] = Stage{Label: def.label, Parent: def.parent, Base: def.base, Implicit: def.implicit, Steps: steps, Config: current.config}
+		stages[i] = Stage{
+			Label: def.label, Parent: def.parent, Base: def.base, Implicit: def.implicit, Steps: steps,
+			Config: current.config,
+		}
 	}
 	return stages, nil
 }

@@ -61,7 +61,10 @@ func withHeredocs(line instructions.ShellDependantCmdLine) (instructions.ShellDe
 		line.CmdLine = []string{script}
 		return line, nil
 	}
-	mount := &Mount{Kind: MountScript, From: NoStage, Target: path.Join(scriptDir, fileName(line.Files[0].Name)), ReadOnly: true, Script: script}
+	mount := &Mount{
+		Kind: MountScript, From: NoStage, Target: path.Join(scriptDir, fileName(line.Files[0].Name)),
+		ReadOnly: true, Script: script,
+	}
 	line.CmdLine = []string{mount.Target}
 	return line, mount
 }
@@ -106,7 +109,8 @@ func (s *scope) mount(written *instructions.Mount) (Mount, error) {
 		mount.Source = contextPath(source)
 	case instructions.MountTypeCache, instructions.MountTypeTmpfs:
 		if written.From != "" || contextPath(written.Source) != "." {
-			return mount, fmt.Errorf("from and source are not supported in a %s mount: it starts empty, so fill it from a bind mount", written.Type)
+			return mount, fmt.Errorf(
+				"from and source are not supported in a %s mount: it starts empty, so fill it from a bind mount", written.Type)
 		}
 		// Each build has the caches to itself while it runs, which satisfies every kind of sharing.
 		mount.ID = cmp.Or(written.CacheID, path.Clean(written.Target))

@@ -43,7 +43,8 @@ func split(nodes []*parser.Node) (stages []*definition, globalArgs []*instructio
 			return nil, nil, errorAt(node.StartLine, err)
 		}
 		if from, ok := parsed.(*instructions.Stage); ok {
-			stages = append(stages, &definition{position: len(stages), name: from.Name, line: node.StartLine, text: textOf(node), from: from})
+			stages = append(stages,
+				&definition{position: len(stages), name: from.Name, line: node.StartLine, text: textOf(node), from: from})
 		} else if len(stages) > 0 {
 			current := stages[len(stages)-1]
 			current.nodes = append(current.nodes, node)
@@ -98,7 +99,8 @@ func findTarget(all []*definition, target string) (*definition, error) {
 			names = append(names, stage.name)
 		}
 	}
-	return nil, engine.Errorf(engine.CodeInvalidRequest, "the Dockerfile has no stage named %.100q to be the target; its named stages are: %.1000s",
+	return nil, engine.Errorf(engine.CodeInvalidRequest,
+		"the Dockerfile has no stage named %.100q to be the target; its named stages are: %.1000s",
 		target, cmp.Or(strings.Join(names, ", "), "none"))
 }
 

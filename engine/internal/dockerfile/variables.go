@@ -19,7 +19,7 @@ const unknown = "\x00"
 // maxVariableBytes bounds what expansion yields in one plan: `ENV A=$A$A` doubles at each line.
 const maxVariableBytes = 4 << 20
 
-// variables is what one word is expanded with.
+// variables is the environment that a word is expanded in.
 type variables struct {
 	values map[string]string
 	// partial means that the base may set more.
@@ -52,7 +52,8 @@ func (v *variables) expand(lexer *shell.Lex, word string) (string, error) {
 	expanded, _, err := lexer.ProcessWord(word, v)
 	switch {
 	case v.budget < 0 || len(expanded) > maxVariableBytes:
-		return "", fmt.Errorf("the variables could expand to more than %d MiB: use shorter values, or set them in a RUN", maxVariableBytes>>20)
+		return "", fmt.Errorf("the variables could expand to more than %d MiB: use shorter values, or set them in a RUN",
+			maxVariableBytes>>20)
 	case v.guessed:
 		return unknown, nil
 	}

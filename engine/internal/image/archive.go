@@ -55,7 +55,8 @@ func (a archive) image(ctx context.Context) (Image, error) {
 	}
 }
 
-// decode reports whether a member is there, and is JSON of that form. A root filesystem may have a namesake.
+// decode reports whether a member exists, and is JSON of that form. A root filesystem may have an unrelated file of
+// that name.
 func (a archive) decode(name string, into any) bool {
 	content, err := a.document(name, name)
 	return err == nil && json.Unmarshal(content, into) == nil
@@ -73,7 +74,8 @@ func (a archive) fromLayout(ctx context.Context, index manifest) (Image, error) 
 	if slices.ContainsFunc(candidates, func(d descriptor) bool { return d.Digest != candidates[0].Digest }) {
 		var names []string
 		for _, d := range candidates {
-			names = append(names, cmp.Or(d.Annotations["io.containerd.image.name"], d.Annotations["org.opencontainers.image.ref.name"], string(d.Digest)))
+			names = append(names, cmp.Or(d.Annotations["io.containerd.image.name"],
+				d.Annotations["org.opencontainers.image.ref.name"], string(d.Digest)))
 		}
 		return Image{}, severalImages(names)
 	}

@@ -85,7 +85,7 @@ func TestBadArchivesNameTheirFault(t *testing.T) {
 		says    string
 	}{
 		{nil, "holds no files"},
-		{[]byte("FROM scratch\n"), "no tar"},
+		{[]byte("FROM scratch\n"), "not a tar"},
 		{a[:512], "cut short"},
 		{zipped[:len(zipped)-4], "cut short"},
 		{imagetest.Saved(t, map[string]v1.Image{"app:1": image, "other:1": other}), "other:1"},

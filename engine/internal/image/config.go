@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine"
 )
 
-// configuration is an image's own account of itself.
+// configuration is an image's config document.
 type configuration struct {
 	id engine.Digest
 	v1.Platform
@@ -29,7 +29,7 @@ func parseConfiguration(document []byte, layers int) (configuration, error) {
 	switch err := json.Unmarshal(document, &c); {
 	case err != nil:
 		return c, invalid("its configuration is malformed (%v): build the image again", err)
-	case !fits(c.Platform):
+	case !matchesPlatform(c.Platform):
 		return c, wrongPlatform(c.String())
 	case c.RootFS.Type != "" && c.RootFS.Type != "layers":
 		return c, invalid("its root filesystem has the type %.100q, and only layers can be read: build the image again", c.RootFS.Type)
@@ -42,7 +42,7 @@ func parseConfiguration(document []byte, layers int) (configuration, error) {
 	}
 }
 
-// image has no layers yet.
+// image converts the configuration to an Image without layers.
 func (c configuration) image() Image {
 	from := c.Config
 	config := engine.ImageConfig{

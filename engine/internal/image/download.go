@@ -13,10 +13,10 @@ import (
 	"example.com/space/engine"
 )
 
-// downloadsAtOnce counts the layer that is wanted, and those behind it.
+// downloadsAtOnce is the number of concurrent downloads: the requested layer and the next ones.
 const downloadsAtOnce = 4
 
-// downloads brings one image's layers into the store, ahead of their use.
+// downloads prefetches one image's layers into the store.
 type downloads struct {
 	*pull
 	mu      sync.Mutex
@@ -31,7 +31,7 @@ type download struct {
 	err             error
 }
 
-func (p *pull) layers(plan blueprint) (layers []Layer) {
+func (p *pull) layers(plan resolvedImage) (layers []Layer) {
 	all := &downloads{pull: p, started: map[engine.Digest]*download{}}
 	for i, layer := range plan.layers {
 		name, window := shortName(layer.Digest), plan.layers[i:min(i+downloadsAtOnce, len(plan.layers))]
@@ -96,7 +96,8 @@ func (d *downloads) fetch(one *download) error {
 	return d.registry.get(one.ctx, "blobs/"+string(one.layer.Digest), func(body io.Reader) error {
 		one.bytes.Store(0)
 		return d.store.put(one.layer.Digest, func(file io.Writer) error {
-			_, err := io.Copy(file, meter{ctx: one.ctx, from: io.LimitReader(body, one.layer.Size), count: func(n int) { one.bytes.Add(int64(n)) }})
+			_, err := io.Copy(file,
+				meter{ctx: one.ctx, from: io.LimitReader(body, one.layer.Size), count: func(n int) { one.bytes.Add(int64(n)) }})
 			return err
 		})
 	})

@@ -38,7 +38,7 @@ func corrupt(what string, cause error) error {
 	return invalid("%s is corrupt (%v): push or save the image again", what, cause)
 }
 
-// failure puts what was being done before an error, and explains a full disk.
+// failure prefixes an error with the operation that failed, and explains a full disk.
 func failure(ctx context.Context, doing string, err error) error {
 	switch {
 	case ctx.Err() != nil:

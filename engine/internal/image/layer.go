@@ -30,7 +30,7 @@ func digestOfStream(ctx context.Context, content io.Reader) (engine.Digest, erro
 	return engine.DigestFromSum(sum.Sum(nil)), err
 }
 
-// meter ends with its context, and reports each read to count, if there is one.
+// meter is a reader that fails once its context ends. It reports the size of each read to count, if that is set.
 type meter struct {
 	ctx   context.Context
 	from  io.Reader
@@ -58,7 +58,7 @@ type layerReader struct {
 	file   io.Closer
 }
 
-// openLayer reads stored, which is in file, and closes that in the end.
+// openLayer decompresses stored, which reads from file. Closing the result closes file.
 func openLayer(ctx context.Context, name string, diffID engine.Digest, stored io.Reader, file io.Closer) (io.ReadCloser, error) {
 	l := &layerReader{ctx: ctx, name: name, diffID: diffID, sum: sha256.New(), file: file}
 	var err error

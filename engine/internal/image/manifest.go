@@ -33,7 +33,8 @@ type descriptor struct {
 func (d descriptor) check(what string, limit int64) error {
 	switch {
 	case !d.Digest.Valid() || d.Size < 0:
-		return invalid("its %s has the digest %.80q and the size %d, and needs a SHA-256 digest and a size: build the image again", what, d.Digest, d.Size)
+		return invalid("its %s has the digest %.80q and the size %d, and needs a SHA-256 digest and a size: build the image again",
+			what, d.Digest, d.Size)
 	case d.Size > limit:
 		return tooLarge("its "+what, limit)
 	default:
@@ -47,7 +48,7 @@ func (d descriptor) isAttachment() bool {
 		d.Platform != nil && d.Platform.OS == "unknown"
 }
 
-// foreignType returns the type of an entry of an index that leads to no image, or "". A reader must pass over those.
+// foreignType returns the type of an index entry that leads to no image, or "". Such entries must be skipped.
 func (d descriptor) foreignType() types.MediaType {
 	switch {
 	case d.MediaType != "" && !d.MediaType.IsImage() && !d.MediaType.IsIndex() && !d.MediaType.IsSchema1():
@@ -63,9 +64,9 @@ func isImageConfig(kind types.MediaType) bool {
 	return kind == types.OCIConfigJSON || kind == types.DockerConfigJSON
 }
 
-func (d descriptor) mayFit() bool { return d.Platform == nil || fits(*d.Platform) }
+func (d descriptor) mayMatchPlatform() bool { return d.Platform == nil || matchesPlatform(*d.Platform) }
 
-func fits(p v1.Platform) bool {
+func matchesPlatform(p v1.Platform) bool {
 	return cmp.Or(p.OS, "linux")+"/"+cmp.Or(p.Architecture, engine.Architecture) == wantedPlatform
 }
 
@@ -84,44 +85,44 @@ type documents interface {
 	config(ctx context.Context, d descriptor) ([]byte, error)
 }
 
-// blueprint is an image whose layers have not been read.
-type blueprint struct {
+// resolvedImage is an image's configuration and layer descriptors, before any layer is read.
+type resolvedImage struct {
 	configuration
 	layers []descriptor
 }
 
 // follow finds the image for the guests' platform in a manifest or an index.
-func follow(ctx context.Context, from documents, document []byte, depth int) (blueprint, error) {
+func follow(ctx context.Context, from documents, document []byte, depth int) (resolvedImage, error) {
 	var m manifest
 	switch err := json.Unmarshal(document, &m); {
 	case err != nil:
-		return blueprint{}, invalid("its manifest is malformed (%v): check that this is a container image", err)
+		return resolvedImage{}, invalid("its manifest is malformed (%v): check that this is a container image", err)
 	case m.SchemaVersion == 1:
-		return blueprint{}, invalid("it has Docker's retired manifest format 1: use a newer tag, or push it again with a current tool")
+		return resolvedImage{}, invalid("it has Docker's retired manifest format 1: use a newer tag, or push it again with a current tool")
 	case m.Config != nil:
 		return m.read(ctx, from)
 	case depth == maxNesting:
-		return blueprint{}, invalid("its indexes are nested more than %d deep: name the image by its own digest", maxNesting)
+		return resolvedImage{}, invalid("its indexes are nested more than %d deep: name the image by its own digest", maxNesting)
 	}
 	candidates, err := m.candidates()
 	if err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
 	return followEntry(ctx, from, candidates[0], depth+1)
 }
 
-func followEntry(ctx context.Context, from documents, entry descriptor, depth int) (blueprint, error) {
+func followEntry(ctx context.Context, from documents, entry descriptor, depth int) (resolvedImage, error) {
 	if err := entry.check("manifest", maxDocumentBytes); err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
 	document, err := from.manifest(ctx, entry)
 	if err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
 	return follow(ctx, from, document, depth)
 }
 
-// candidates returns the entries of an index that may fit, the best first, or else an error.
+// candidates returns the entries of an index that may match the guests' platform, best first, or else an error.
 func (m manifest) candidates() (fitting []descriptor, err error) {
 	var others []string
 	kind := m.ArtifactType
@@ -130,7 +131,7 @@ func (m manifest) candidates() (fitting []descriptor, err error) {
 		case entry.isAttachment():
 		case entry.foreignType() != "":
 			kind = cmp.Or(kind, string(entry.foreignType()))
-		case entry.mayFit():
+		case entry.mayMatchPlatform():
 			fitting = append(fitting, entry)
 		default:
 			others = append(others, entry.Platform.String())
@@ -152,19 +153,19 @@ func (m manifest) candidates() (fitting []descriptor, err error) {
 	return fitting, nil
 }
 
-func (m manifest) read(ctx context.Context, from documents) (blueprint, error) {
+func (m manifest) read(ctx context.Context, from documents) (resolvedImage, error) {
 	if kind := m.Config.MediaType; !isImageConfig(kind) {
-		return blueprint{}, notAnImage(cmp.Or(m.ArtifactType, string(kind)))
+		return resolvedImage{}, notAnImage(cmp.Or(m.ArtifactType, string(kind)))
 	}
 	if err := cmp.Or(m.Config.check("configuration", maxDocumentBytes), checkLayers(m.Layers)); err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
 	document, err := from.config(ctx, *m.Config)
 	if err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
 	config, err := parseConfiguration(document, len(m.Layers))
-	return blueprint{configuration: config, layers: m.Layers}, err
+	return resolvedImage{configuration: config, layers: m.Layers}, err
 }
 
 func checkLayers(layers []descriptor) error {

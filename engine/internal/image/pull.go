@@ -29,7 +29,10 @@ func (p Puller) Resolve(ctx context.Context, ref string, fresh bool) (Image, err
 	if err != nil {
 		return Image{}, err
 	}
-	source := &pull{doing: "pull " + ref, store: store{dir: p.Dir, prefix: p.Partition}, registry: newRegistry(parsed.Context(), p.Transport, p.Credentials)}
+	source := &pull{
+		doing: "pull " + ref, store: store{dir: p.Dir, prefix: p.Partition},
+		registry: newRegistry(parsed.Context(), p.Transport, p.Credentials),
+	}
 	plan, err := source.resolve(ctx, parsed, fresh)
 	if err != nil {
 		return Image{}, failure(ctx, source.doing, err)
@@ -49,11 +52,11 @@ type pull struct {
 	registry *registry
 }
 
-func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (blueprint, error) {
+func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (resolvedImage, error) {
 	if _, pinned := ref.(name.Digest); pinned {
 		return followEntry(ctx, p, descriptor{Digest: engine.Digest(ref.Identifier())}, 0)
 	}
-	if digest, found := p.store.recall(ref.Name()); found && !fresh {
+	if digest, found := p.store.lookUpTag(ref.Name()); found && !fresh {
 		if document, found := p.store.document(ctx, digest); found {
 			return follow(ctx, p, document, 0)
 		}
@@ -63,13 +66,13 @@ func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (blu
 		err = p.store.putDocument(ctx, digestOf(document), document)
 	}
 	if err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
 	plan, err := follow(ctx, p, document, 0)
 	if err != nil {
-		return blueprint{}, err
+		return resolvedImage{}, err
 	}
-	return plan, p.store.remember(ref.Name(), digestOf(document))
+	return plan, p.store.saveTag(ref.Name(), digestOf(document))
 }
 
 func (p *pull) manifest(ctx context.Context, d descriptor) ([]byte, error) {

@@ -25,7 +25,8 @@ func parseReference(text string) (name.Reference, error) {
 	if err == nil {
 		repository := "/" + ref.Context().RepositoryStr()
 		_, pinned := ref.(name.Digest)
-		if path.Clean(repository) == repository && (pinned && engine.Digest(ref.Identifier()).Valid() || !pinned && ref.Identifier()[0] != '.') {
+		if path.Clean(repository) == repository &&
+			(pinned && engine.Digest(ref.Identifier()).Valid() || !pinned && ref.Identifier()[0] != '.') {
 			if isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname()) {
 				return name.ParseReference(text, name.Insecure)
 			}

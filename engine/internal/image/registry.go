@@ -21,9 +21,10 @@ import (
 	"example.com/space/engine"
 )
 
-const acceptedManifests = types.OCIImageIndex + "," + types.DockerManifestList + "," + types.OCIManifestSchema1 + "," + types.DockerManifestSchema2
+const acceptedManifests = types.OCIImageIndex + "," + types.DockerManifestList + "," +
+	types.OCIManifestSchema1 + "," + types.DockerManifestSchema2
 
-// registry is one repository's server. It logs in on first use.
+// registry is the client for one repository. It logs in on first use.
 type registry struct {
 	repository name.Repository
 	login      authn.Authenticator
@@ -36,15 +37,19 @@ type registry struct {
 func newRegistry(repository name.Repository, base http.RoundTripper, credentials []engine.RegistryCredential) *registry {
 	r := &registry{repository: repository, login: authn.Anonymous, base: base}
 	for _, c := range credentials {
-		login := authn.AuthConfig{Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}
-		if named, err := name.NewRegistry(c.Registry, name.StrictValidation); err == nil && named.Name() == repository.RegistryStr() && login != (authn.AuthConfig{}) {
+		login := authn.AuthConfig{
+			Username: c.Username, Password: c.Password, IdentityToken: c.IdentityToken,
+			RegistryToken: c.RegistryToken,
+		}
+		if named, err := name.NewRegistry(c.Registry, name.StrictValidation); err == nil &&
+			named.Name() == repository.RegistryStr() && login != (authn.AuthConfig{}) {
 			r.login = authn.FromConfig(login)
 		}
 	}
 	return r
 }
 
-// get hands the body at a path of the repository to read, which starts afresh each time that it is called.
+// get passes the body at a path of the repository to read. A retry calls read again, from the start.
 func (r *registry) get(ctx context.Context, path string, read func(body io.Reader) error) error {
 	if err := withRetries(ctx, func() error { return r.getOnce(ctx, path, read) }); err != nil {
 		return r.explain(err, path)
@@ -82,7 +87,8 @@ func (r *registry) connect(ctx context.Context) (*http.Client, error) {
 	defer r.mu.Unlock()
 	if r.client == nil {
 		base := transport.NewUserAgent(r, "space/"+engine.Version())
-		authorized, err := transport.NewWithContext(ctx, r.repository.Registry, r.login, base, []string{r.repository.Scope(transport.PullScope)})
+		authorized, err := transport.NewWithContext(ctx, r.repository.Registry, r.login, base,
+			[]string{r.repository.Scope(transport.PullScope)})
 		if err != nil {
 			return nil, err
 		}
@@ -91,12 +97,13 @@ func (r *registry) connect(ctx context.Context) (*http.Client, error) {
 	return r.client, nil
 }
 
-// RoundTrip lies under the login, so it sees the requests for tokens and each redirect too.
+// RoundTrip is the transport below authentication, so it also sees token requests and redirects.
 func (r *registry) RoundTrip(request *http.Request) (*http.Response, error) {
 	host := r.repository.RegistryStr()
 	if !isLoopback((&url.URL{Host: host}).Hostname()) {
 		if isLoopback(request.URL.Hostname()) {
-			return nil, engine.Errorf(engine.CodeForbidden, "%s sent the request on to this machine's loopback, which is not followed: tell its owner", host)
+			return nil, engine.Errorf(engine.CodeForbidden,
+				"%s redirected the request to this machine's loopback, which is not allowed: tell the registry's owner", host)
 		}
 		if request.URL.Scheme != "https" && (request.URL.Host == host || request.Header.Get("Authorization") != "") {
 			return nil, errors.New("plain HTTP is only for registries on loopback")
@@ -147,7 +154,8 @@ func (r *registry) explain(err error, path string) error {
 	if failed, ok := err.(*url.Error); ok { //nolint:errorlint // only an outermost one, whose URL may be signed
 		err = failed.Err
 	}
-	return engine.Errorf(engine.CodeServiceUnavailable, "cannot reach %s (%.400q): check its name, the network and any proxy, and try again", host, err)
+	return engine.Errorf(engine.CodeServiceUnavailable,
+		"cannot reach %s (%.400q): check its name, the network and any proxy, and try again", host, err)
 }
 
 func (r *registry) explainRefusal(refusal *transport.Error, host, path string) error {
@@ -157,11 +165,14 @@ func (r *registry) explainRefusal(refusal *transport.Error, host, path string) e
 	}
 	switch denied := refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden; {
 	case denied && r.login == authn.Anonymous:
-		return engine.Errorf(engine.CodeForbidden, "%s wants a login, or has no such image (%s): check the name, or run `docker login %[1]s`", host, answer)
+		return engine.Errorf(engine.CodeForbidden,
+			"%s wants a login, or has no such image (%s): check the name, or run `docker login %[1]s`", host, answer)
 	case denied:
-		return engine.Errorf(engine.CodeForbidden, "%s refused your login, or has no such image (%s): check the name, or run `docker login %[1]s` again", host, answer)
+		return engine.Errorf(engine.CodeForbidden,
+			"%s refused your login, or has no such image (%s): check the name, or run `docker login %[1]s` again", host, answer)
 	case refusal.StatusCode == http.StatusNotFound && strings.HasPrefix(path, "blobs/"):
-		return engine.Errorf(engine.CodeNotFound, "%s lacks a part of the image (%s): pull its tag anew, or push it again", host, answer)
+		return engine.Errorf(engine.CodeNotFound,
+			"%s is missing a part of the image (%s): pull its tag again, or push it again", host, answer)
 	case refusal.StatusCode == http.StatusNotFound:
 		return engine.Errorf(engine.CodeNotFound, "%s has no such image (%s): check the name and the tag", host, answer)
 	default:

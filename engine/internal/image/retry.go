@@ -22,7 +22,7 @@ const (
 	longestPause = time.Minute
 )
 
-// busyError is an answer that may be different later.
+// busyError is an HTTP status that is worth retrying.
 type busyError struct {
 	status int
 	wait   time.Duration
@@ -55,7 +55,7 @@ func withRetries(ctx context.Context, attempt func() error) error {
 		if isBusy {
 			pause = max(pause, busy.wait)
 		}
-		if !isBusy && !wasCut(err) || n == maxAttempts || pause > longestPause {
+		if !isBusy && !wasInterrupted(err) || n == maxAttempts || pause > longestPause {
 			return err
 		}
 		if !retry.Sleep(ctx, pause) {
@@ -64,13 +64,14 @@ func withRetries(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// wasCut reports whether a transfer broke off. An address where nothing listens is not worth a wait.
-func wasCut(err error) bool {
+// wasInterrupted reports whether a transfer broke off. A failed dial is not worth retrying.
+func wasInterrupted(err error) bool {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return lookup.IsTemporary
 	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return false
 	}
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, os.ErrDeadlineExceeded)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) ||
+		errors.Is(err, os.ErrDeadlineExceeded)
 }

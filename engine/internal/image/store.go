@@ -36,7 +36,7 @@ func touch(path string) {
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // at worst it is evicted early
 }
 
-// has reports whether the blob is there and sound. It drops one that is not sound.
+// has reports whether the blob exists and matches its digest. It removes one that does not match.
 func (s store) has(ctx context.Context, digest engine.Digest) bool {
 	file, err := os.Open(s.blobPath(digest))
 	if err != nil {
@@ -92,13 +92,13 @@ func (s store) putDocument(ctx context.Context, digest engine.Digest, content []
 	})
 }
 
-// recall returns the digest that a tag last had, if it is known.
-func (s store) recall(tag string) (digest engine.Digest, found bool) {
+// lookUpTag returns the digest that a tag last had, if it is known.
+func (s store) lookUpTag(tag string) (digest engine.Digest, found bool) {
 	content, _ := os.ReadFile(s.tagPath(tag)) // a missing or half-written file is no digest
 	touch(s.tagPath(tag))
 	return engine.Digest(content), engine.Digest(content).Valid()
 }
 
-func (s store) remember(tag string, digest engine.Digest) error {
+func (s store) saveTag(tag string, digest engine.Digest) error {
 	return os.WriteFile(s.tagPath(tag), []byte(digest), 0o600)
 }

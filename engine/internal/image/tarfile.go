@@ -20,7 +20,7 @@ const (
 	maxLinkHops   = 8
 )
 
-// tarFile is an uncompressed tar, whose members are read where they lie. Their names and links are only keys of a map.
+// tarFile is an uncompressed tar, whose members are read in place. Their names and links are only used as map keys.
 type tarFile struct {
 	path    string
 	size    int64
@@ -78,7 +78,8 @@ func unreadable(err error) error {
 	if _, ofTheDisk := errors.AsType[*fs.PathError](err); ofTheDisk {
 		return err
 	}
-	return invalid("it is corrupt, cut short or no tar (%v): give the output of `docker save`, an OCI archive, or a tar of a root filesystem", err)
+	return invalid("it is corrupt, cut short or not a tar (%v): "+
+		"give the output of `docker save`, an OCI archive, or a tar of a root filesystem", err)
 }
 
 func (t *tarFile) index(ctx context.Context, content *io.SectionReader) error {
@@ -93,7 +94,8 @@ func (t *tarFile) index(ctx context.Context, content *io.SectionReader) error {
 			return unreadable(err)
 		}
 		name := memberName(header.Name)
-		if len(t.members) >= maxMembers && path.Dir(name) != "/" || len(t.members) >= 2*maxMembers || max(len(name), len(header.Linkname)) > maxMemberName {
+		if len(t.members) >= maxMembers && path.Dir(name) != "/" || len(t.members) >= 2*maxMembers ||
+			max(len(name), len(header.Linkname)) > maxMemberName {
 			continue
 		}
 		switch header.Typeflag {

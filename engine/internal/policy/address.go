@@ -18,9 +18,10 @@ var (
 	sixToFour = netip.MustParsePrefix("2002::/16")
 	globalV6  = netip.MustParsePrefix("2000::/3")
 
-	// unreachable is not for TCP at all.
+	// unreachable has the addresses that TCP cannot connect to.
 	unreachable = prefixes("0.0.0.0/8", "224.0.0.0/3", "::/128", "ff00::/8")
-	// metadata hands out a cloud machine's credentials. Only a rule for that one address opens it.
+	// metadata has the addresses that serve a cloud machine's credentials. Only a rule for that exact address allows
+	// one.
 	metadata = prefixes("169.254.0.0/16", "100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32", "fd00:ec2::/32", "fd20:ce::254/128")
 	private  = prefixes("10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16", "198.18.0.0/15",
 		"::1/128", "2001::/32", "fc00::/7", "fe80::/10")
@@ -52,7 +53,8 @@ func within(ranges []netip.Prefix, address netip.Addr) bool {
 
 // IsPublic reports whether a normalized address is on the public internet.
 func IsPublic(address netip.Addr) bool {
-	return (address.Is4() || globalV6.Contains(address)) && !within(unreachable, address) && !within(metadata, address) && !within(private, address)
+	return (address.Is4() || globalV6.Contains(address)) && !within(unreachable, address) && !within(metadata, address) &&
+		!within(private, address)
 }
 
 // IsPrivate reports whether a normalized address is on a private network. Link-local and metadata addresses are not.
@@ -60,7 +62,7 @@ func IsPrivate(address netip.Addr) bool {
 	return within(private, address) && !within(metadata, address) && !address.IsLinkLocalUnicast()
 }
 
-// meansPrivate reports whether whoever wrote the range meant private addresses, as 0.0.0.0/0 does not.
+// meansPrivate reports whether a range is clearly meant to cover private addresses, which 0.0.0.0/0 is not.
 func meansPrivate(prefix netip.Prefix) bool {
 	return prefix.IsSingleIP() || slices.ContainsFunc(private, func(r netip.Prefix) bool { return inside(prefix, r) })
 }

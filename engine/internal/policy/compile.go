@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine"
 )
 
-// maxPolicyBytes keeps a series of changes from building what no one request could send.
+// maxPolicyBytes keeps a series of changes from building a larger policy than one request could send.
 const maxPolicyBytes = 1 << 20
 
 // Policy is a compiled policy. It never changes.
@@ -58,13 +58,15 @@ func compile(source engine.NetworkPolicy) (p *Policy, canonical engine.NetworkPo
 	egress := &source.Egress
 	switch {
 	case source.Version != engine.NetworkPolicyVersion:
-		err = engine.Errorf(engine.CodeInvalidRequest, "network policy version %.20q is unknown: use %s", source.Version, engine.NetworkPolicyVersion)
+		err = engine.Errorf(engine.CodeInvalidRequest, "network policy version %.20q is unknown: use %s", source.Version,
+			engine.NetworkPolicyVersion)
 	case egress.DefaultAction != engine.NetworkAllow && egress.DefaultAction != engine.NetworkDeny:
 		err = engine.Errorf(engine.CodeInvalidRequest, "default_action %.20q is unknown: use allow or deny", egress.DefaultAction)
 	case len(egress.Allow)+len(egress.Deny) > engine.MaxNetworkRules:
 		err = tooManyRules()
 	case bytesOf(egress.Allow)+bytesOf(egress.Deny) > maxPolicyBytes:
-		err = engine.Errorf(engine.CodeInvalidRequest, "the network policy's rules are over %d MiB: use fewer or shorter paths", maxPolicyBytes>>20)
+		err = engine.Errorf(engine.CodeInvalidRequest,
+			"the network policy's rules are over %d MiB: use fewer or shorter paths", maxPolicyBytes>>20)
 	case slices.ContainsFunc(egress.Deny, func(d engine.Destination) bool { return d.Passthrough || d.Private }):
 		err = engine.Errorf(engine.CodeInvalidRequest, "a deny rule cannot be private or passthrough")
 	case slices.ContainsFunc(egress.Allow, isWholeHost):
@@ -81,10 +83,11 @@ func compile(source engine.NetworkPolicy) (p *Policy, canonical engine.NetworkPo
 }
 
 func tooManyRules() error {
-	return engine.Errorf(engine.CodeInvalidRequest, "the network policy has more than %d rules: use wildcards and ranges", engine.MaxNetworkRules)
+	return engine.Errorf(engine.CodeInvalidRequest, "the network policy has more than %d rules: use wildcards and ranges",
+		engine.MaxNetworkRules)
 }
 
-// bytesOf is less than the rules' JSON takes.
+// bytesOf returns a lower bound on the size of the rules as JSON.
 func bytesOf(destinations []engine.Destination) (total int) {
 	for _, d := range destinations {
 		total += len(d.IP) + len(d.CIDR) + len(d.Domain) + len(d.WildcardDomain) + 2*len(d.Ports)
@@ -112,7 +115,8 @@ func mirrorRule(mirror engine.Mirror) (rule, bool) {
 	return r, err == nil && ruleErr == nil
 }
 
-// Change adds rules to a policy. Allowing undoes the denying of the same destination, and narrows nothing.
+// Change adds rules to a policy. An allow rule removes a deny rule for the same destination, and never narrows the
+// policy.
 func Change(source engine.NetworkPolicy, change engine.ChangeNetwork) (engine.NetworkPolicy, error) {
 	if len(change.Allow)+len(change.Deny) > engine.MaxNetworkRules {
 		return source, tooManyRules()
@@ -125,16 +129,16 @@ func Change(source engine.NetworkPolicy, change engine.ChangeNetwork) (engine.Ne
 	if err != nil {
 		return source, err
 	}
-	allowedAt, deniedAt := allowed.byPlace(), denied.byPlace()
+	allowedAt, deniedAt := allowed.byKey(), denied.byKey()
 	source.Egress.Allow, source.Egress.Deny = slices.Clone(source.Egress.Allow), nil
 	for _, r := range allowed {
 		// The host opens only port by port, so allowing all of it can do no more than lift a deny rule.
-		if !isWholeHost(r.Destination) || !slices.ContainsFunc(deniedAt[r.place()], func(d rule) bool { return len(d.Ports) == 0 }) {
+		if !isWholeHost(r.Destination) || !slices.ContainsFunc(deniedAt[r.ruleKey()], func(d rule) bool { return len(d.Ports) == 0 }) {
 			source.Egress.Allow = append(source.Egress.Allow, r.Destination)
 		}
 	}
 	for _, r := range denied {
-		if rest, stays := r.without(allowedAt[r.place()]); stays {
+		if rest, stays := r.without(allowedAt[r.ruleKey()]); stays {
 			source.Egress.Deny = append(source.Egress.Deny, rest)
 		}
 	}
@@ -142,24 +146,24 @@ func Change(source engine.NetworkPolicy, change engine.ChangeNetwork) (engine.Ne
 	return Canonical(source)
 }
 
-// place is what a rule matches, apart from its ports.
-type place string
+// ruleKey identifies what a rule matches, apart from its ports.
+type ruleKey string
 
-func (r rule) place() place {
+func (r rule) ruleKey() ruleKey {
 	set := func(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
-	return place(fmt.Sprintf("%s %s %q %q", r.Domain+r.WildcardDomain, r.prefix, set(r.Methods), set(r.PathPrefixes)))
+	return ruleKey(fmt.Sprintf("%s %s %q %q", r.Domain+r.WildcardDomain, r.prefix, set(r.Methods), set(r.PathPrefixes)))
 }
 
-func (list rules) byPlace() map[place]rules {
-	grouped := map[place]rules{}
+func (list rules) byKey() map[ruleKey]rules {
+	grouped := map[ruleKey]rules{}
 	for _, r := range list {
-		grouped[r.place()] = append(grouped[r.place()], r)
+		grouped[r.ruleKey()] = append(grouped[r.ruleKey()], r)
 	}
 	return grouped
 }
 
-// without returns what is left of a deny rule when rules for the same place are allowed. A rule for any port and one
-// for some ports leave each other alone, since "all but these ports" is what the pair says.
+// without returns what is left of a deny rule after rules with the same key are allowed. A rule for all ports and a
+// rule for some ports do not cancel out, since together they mean "all but these ports".
 func (r rule) without(allowed rules) (rest engine.Destination, stays bool) {
 	if len(r.Ports) == 0 {
 		return r.Destination, !slices.ContainsFunc(allowed, func(a rule) bool { return len(a.Ports) == 0 })

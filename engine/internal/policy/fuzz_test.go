@@ -8,7 +8,7 @@ import (
 	"example.com/space/engine"
 )
 
-// A name that changed when it was read again would be judged as one host and dialed as another.
+// A name that changed when it was read again would be checked as one host and dialed as another.
 func FuzzHost(f *testing.F) {
 	for _, seed := range []string{"A.Test.", "bücher.test", "xn--bcher-kva.test", "[::ffff:192.0.2.1]", "0x7f.1", "a。test", "fe80::1%eth0"} {
 		f.Add(seed)

@@ -1,4 +1,4 @@
-// Package policy judges a sandbox's connections and requests. It does no I/O.
+// Package policy decides which connections and requests a sandbox's network policy allows. It does no I/O.
 package policy
 
 import (
@@ -13,7 +13,7 @@ import (
 	"example.com/space/engine"
 )
 
-// Host is a name or an address, in the one spelling that is judged. Exactly one field is set.
+// Host is a name or an address, in canonical form. Exactly one field is set.
 type Host struct {
 	Name    string
 	Address netip.Addr
@@ -39,7 +39,7 @@ func (t Target) String() string { return net.JoinHostPort(t.Host.String(), strco
 // names maps as a browser does. Underscores and odd hyphens occur in real names, so the characters are checked below.
 var names = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false), idna.VerifyDNSLength(true))
 
-// maxHostBytes has room for DNS's 253 letters in any script. Punycode's time grows with the square of a name.
+// maxHostBytes allows for DNS's 253 characters in any script. Punycode takes quadratic time in a name's length.
 const maxHostBytes = 1024
 
 // ParseHost folds case, a trailing dot, international names, and IPv6 spellings of IPv4 addresses.

@@ -73,7 +73,7 @@ func TestPathsAreStrictToAllowAndLenientToDeny(t *testing.T) {
 }
 
 func TestMethods(t *testing.T) {
-	reading := must(Compile(source(engine.NetworkNone, destinations("get,HEAD a.test"), nil), nil))
+	parsedRequest := must(Compile(source(engine.NetworkNone, destinations("get,HEAD a.test"), nil), nil))
 	keeping := must(Compile(source(engine.NetworkOpen, nil, destinations("DELETE a.test")), nil))
 	for _, c := range []struct {
 		request      Request
@@ -87,8 +87,8 @@ func TestMethods(t *testing.T) {
 		{Request{Method: "GET", Upgrade: true}, false, true},
 		{Request{Method: "GET", Overrides: []string{"GET", "delete"}}, false, false},
 	} {
-		if a := (attempt{at("a.test", 443), public, c.request}); a.passes(reading) != c.reads || a.passes(keeping) != c.keeps {
-			t.Errorf("%+v: got %v and %v", c, a.passes(reading), a.passes(keeping))
+		if a := (attempt{at("a.test", 443), public, c.request}); a.passes(parsedRequest) != c.reads || a.passes(keeping) != c.keeps {
+			t.Errorf("%+v: got %v and %v", c, a.passes(parsedRequest), a.passes(keeping))
 		}
 	}
 }

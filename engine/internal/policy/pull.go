@@ -20,8 +20,8 @@ func (p *Policy) ForPulls() *Policy {
 // AdminPulls is the policy of the administrator's pulls. It also allows the host, and private and on-link addresses.
 func AdminPulls() *Policy { return &Policy{open: true, private: true} }
 
-// Reach names the places that an open policy allows. It leaves out the rules that only repeat the default, and the
-// host's mirrors. So what was fetched under one policy may be shown under another with the same reach.
+// Reach returns a hash of the destinations that an open policy allows. It leaves out the rules that only repeat the
+// default, and the host's mirrors. So what was fetched under one policy may be reused under another with the same hash.
 func (p *Policy) Reach() string {
 	var deciding [2][]engine.Destination
 	for _, r := range p.allow {

@@ -20,23 +20,24 @@ type Request struct {
 	Overrides []string
 }
 
-// reading is a request with its path as the loosest servers read it. That is worked out once, when a rule first needs it.
-type reading struct {
+// parsedRequest is a request with its path as the most lenient servers read it. The path is parsed once, when a rule
+// first needs it.
+type parsedRequest struct {
 	Request
-	loose  string
-	climbs bool
+	loose         string
+	hasDotSegment bool
 }
 
-func (r *reading) withPath() *reading {
+func (r *parsedRequest) withPath() *parsedRequest {
 	if r.loose == "" {
 		parts := segments(r.Path)
-		r.loose, r.climbs = strings.ToLower(path.Clean("/"+strings.Join(parts, "/"))), slices.ContainsFunc(parts, isDots)
+		r.loose, r.hasDotSegment = strings.ToLower(path.Clean("/"+strings.Join(parts, "/"))), slices.ContainsFunc(parts, isDots)
 	}
 	return r
 }
 
 // admits is strict, for an allow rule: a request that a server could read in two ways does not match.
-func (r rule) admits(request *reading) bool {
+func (r rule) admits(request *parsedRequest) bool {
 	if len(r.Methods) > 0 {
 		reads := request.Method == http.MethodGet || request.Method == http.MethodHead
 		overridden := slices.ContainsFunc(request.Overrides, func(method string) bool { return !r.names(method) })
@@ -45,15 +46,16 @@ func (r rule) admits(request *reading) bool {
 		}
 	}
 	return len(r.PathPrefixes) == 0 ||
-		!request.withPath().climbs && slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.Path, prefix) })
+		!request.withPath().hasDotSegment &&
+			slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.Path, prefix) })
 }
 
 // forbids is lenient, for a deny rule: a request matches if any server could read it so.
-func (r rule) forbids(request *reading) bool {
+func (r rule) forbids(request *parsedRequest) bool {
 	if len(r.Methods) > 0 && !r.names(request.Method) && !slices.ContainsFunc(request.Overrides, r.names) {
 		return false
 	}
-	return len(r.PathPrefixes) == 0 || request.withPath().climbs ||
+	return len(r.PathPrefixes) == 0 || request.withPath().hasDotSegment ||
 		slices.ContainsFunc(r.PathPrefixes, func(prefix string) bool { return below(request.loose, strings.ToLower(prefix)) })
 }
 
@@ -64,8 +66,8 @@ func below(path, prefix string) bool {
 	return found && (rest == "" || rest[0] == '/' || prefix == "/")
 }
 
-// climbs reports whether any server could find a dot segment in the path.
-func climbs(path string) bool { return slices.ContainsFunc(segments(path), isDots) }
+// hasDotSegment reports whether any server could find a dot segment in the path.
+func hasDotSegment(path string) bool { return slices.ContainsFunc(segments(path), isDots) }
 
 func isDots(segment string) bool { return segment == ".." || segment == "." }
 

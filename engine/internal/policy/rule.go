@@ -50,7 +50,7 @@ func newRule(d engine.Destination) (rule, error) {
 		r.Methods = append(r.Methods, method)
 	}
 	for _, prefix := range d.PathPrefixes {
-		if !strings.HasPrefix(prefix, "/") || strings.ContainsAny(prefix, "*?#%\\") || climbs(prefix) {
+		if !strings.HasPrefix(prefix, "/") || strings.ContainsAny(prefix, "*?#%\\") || hasDotSegment(prefix) {
 			return invalid("a path prefix starts with /, and has no wildcard, query, escape or dot segment")
 		}
 		r.PathPrefixes = append(r.PathPrefixes, path.Clean(prefix))
@@ -93,7 +93,7 @@ func (list rules) find(wanted func(rule) bool) (rule, bool) {
 	return rule{}, false
 }
 
-// Hosts is the places that a secret is bound to.
+// Hosts is the set of hosts that a secret is bound to.
 type Hosts struct{ rules rules }
 
 // CompileHosts checks a secret's hosts, and returns them normalized too.

@@ -1,5 +1,5 @@
-// Package tree is what layers, COPY and ADD mean for a tree of files. The guest does the writing, and the
-// worker uses the same rules to pick files from a build's context.
+// Package tree applies image layers, COPY and ADD to a tree of files. The guest does the writing, and the worker uses
+// the same rules to pick files from a build's context.
 package tree
 
 // Copy is one COPY or ADD, with its variables expanded.

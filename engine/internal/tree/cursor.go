@@ -18,9 +18,9 @@ type folder struct {
 	// path is absolute in the image, and has no links in it.
 	path, name string
 	// modified is the time that the folder is given when the cursor leaves it.
-	modified *unix.Timespec
-	origin   origin
-	births   births
+	modified     *unix.Timespec
+	origin       origin
+	fileDefaults fileDefaults
 }
 
 // cursor keeps the current folder and those above it open, so that neighbours in an archive cost no look-ups.
@@ -29,7 +29,8 @@ type cursor struct {
 	stack []*folder
 	// at is the name by which the current folder was reached, if that still leads there.
 	at string
-	// keepTimes gives the folders that are written in their old times back, so their entries may come in any order.
+	// keepTimes restores the modification times of the folders that are written to, so their entries may come in any
+	// order.
 	keepTimes bool
 	// origins is nil unless this is a layer.
 	origins map[string]origin
@@ -137,7 +138,7 @@ func (c *cursor) push(name string) error {
 	return nil
 }
 
-// prepare comes before each change to the names in the current folder.
+// prepare saves the current folder's modification time. Call it before each change to the folder's entries.
 func (c *cursor) prepare() error {
 	here := c.current()
 	if !c.keepTimes || here.modified != nil {

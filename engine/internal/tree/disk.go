@@ -22,7 +22,7 @@ func (d disk) Lstat(name string) (fs.FileInfo, error)     { return os.Lstat(d.pa
 func (d disk) ReadLink(name string) (string, error)       { return os.Readlink(d.path(name)) }
 func (d disk) ReadDir(name string) ([]fs.DirEntry, error) { return os.ReadDir(d.path(name)) }
 
-// Open spares the calls with which os.Open offers each file to the poller.
+// Open avoids the system calls with which os.Open registers each file with the poller.
 func (d disk) Open(name string) (fs.File, error) {
 	fd, err := unix.Open(d.path(name), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {

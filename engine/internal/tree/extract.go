@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine/lib/tarfs"
 )
 
-// Decompress opens a stream that may be compressed. The caller brings it, which keeps the decoders out of the agent.
+// Decompress opens a stream that may be compressed. The caller supplies it, which keeps the decoders out of the agent.
 type Decompress func(io.Reader) (io.ReadCloser, error)
 
 // addArchive packs the entries of s if it is a tar. As in Docker, it is one if its first header can be read.

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// births is how the last file that was made in a folder came out. The next one with that mode comes out the same,
-// whatever the umask and the folder's group or ACL, so most files need no chown or chmod.
-type births struct {
+// fileDefaults records the mode and owner that the last new file in a folder got. The next one with that mode gets the
+// same, whatever the umask and the folder's group or ACL, so most files need no chown or chmod.
+type fileDefaults struct {
 	known      bool
 	asked, got uint32
 	owner      ownership
@@ -26,7 +26,7 @@ func (w *writer) addFile(name string, header *tar.Header, content io.Reader) err
 		return err
 	}
 	if err = w.fill(fd, header, content); err == nil {
-		err = setFile(fd, header, &here.births)
+		err = setFile(fd, header, &here.fileDefaults)
 	}
 	if closeErr := unix.Close(fd); err == nil {
 		err = closeErr
@@ -37,20 +37,20 @@ func (w *writer) addFile(name string, header *tar.Header, content io.Reader) err
 	return setTime(here.fd, name, timespec(header))
 }
 
-func setFile(fd int, header *tar.Header, born *births) error {
-	if asked := permissions(header) & 0o777; !born.known || born.asked != asked {
+func setFile(fd int, header *tar.Header, defaults *fileDefaults) error {
+	if asked := permissions(header) & 0o777; !defaults.known || defaults.asked != asked {
 		var status unix.Stat_t
 		if err := unix.Fstat(fd, &status); err != nil {
 			return err
 		}
-		*born = births{known: true, asked: asked, got: status.Mode & 0o7777, owner: ownership{int(status.Uid), int(status.Gid)}}
+		*defaults = fileDefaults{known: true, asked: asked, got: status.Mode & 0o7777, owner: ownership{int(status.Uid), int(status.Gid)}}
 	}
-	if born.owner != (ownership{header.Uid, header.Gid}) {
+	if defaults.owner != (ownership{header.Uid, header.Gid}) {
 		if err := unix.Fchown(fd, header.Uid, header.Gid); err != nil {
 			return err
 		}
 	}
-	if born.got != permissions(header) {
+	if defaults.got != permissions(header) {
 		if err := unix.Fchmod(fd, permissions(header)); err != nil {
 			return err
 		}

@@ -8,7 +8,8 @@ import (
 	"example.com/space/engine/lib/tarfs"
 )
 
-// keptOfStages is what is kept of a real tree. An exported one does without holes, which not every reader of images knows.
+// keptOfStages is the metadata that is packed from a tree on disk. An export has no sparse entries, since not every
+// tool can read them.
 const keptOfStages = tarfs.KeepExactTimes | tarfs.KeepOwners | tarfs.KeepHardLinks | tarfs.KeepXattrs | tarfs.KeepPipes | tarfs.KeepDevices
 
 // Pack writes the stream for Place. Files belong to root, except for those from an archive that c extracts.
@@ -90,8 +91,8 @@ func (p *packer) addSource(s source, alone bool) error {
 
 func (p *packer) addContents(s source) error {
 	return s.walk(func(e entry) error {
-		if e.passing {
-			return p.add(e, rolePassing)
+		if e.implied {
+			return p.add(e, roleImplied)
 		}
 		return p.add(e, "")
 	})

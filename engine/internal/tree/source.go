@@ -13,8 +13,8 @@ type entry struct {
 	// path is where it is read, and name what it is called below the destination.
 	path, name string
 	info       fs.FileInfo
-	// passing marks a folder that is copied only because something in it is.
-	passing bool
+	// implied marks a folder that is copied only because something in it is.
+	implied bool
 }
 
 // source is a file or folder that a Copy names, with its links followed.
@@ -37,7 +37,7 @@ func (s source) walk(visit func(entry) error) error {
 type walker struct {
 	source
 	visit func(entry) error
-	// waiting holds the passing folders above that have not been visited yet.
+	// waiting holds the implied folders above that have not been visited yet.
 	waiting []entry
 }
 
@@ -55,7 +55,7 @@ func (w *walker) descend(folder string) error {
 }
 
 func (w *walker) consider(name string, child fs.DirEntry) error {
-	wanted, search, err := w.judge(name)
+	wanted, search, err := w.selects(name)
 	if err != nil || !wanted && (!search || !child.IsDir()) {
 		return err
 	}
@@ -63,7 +63,7 @@ func (w *walker) consider(name string, child fs.DirEntry) error {
 	if err != nil {
 		return err
 	}
-	w.waiting = append(w.waiting, entry{path: path.Join(w.path, name), name: name, info: info, passing: !wanted})
+	w.waiting = append(w.waiting, entry{path: path.Join(w.path, name), name: name, info: info, implied: !wanted})
 	if wanted {
 		for _, e := range w.waiting {
 			if err := w.visit(e); err != nil {
@@ -79,8 +79,8 @@ func (w *walker) consider(name string, child fs.DirEntry) error {
 	return err
 }
 
-// judge says whether name is copied, and if it is not, whether something below it may be.
-func (w *walker) judge(name string) (wanted, search bool, err error) {
+// selects says whether name is copied, and if it is not, whether something below it may be.
+func (w *walker) selects(name string) (wanted, search bool, err error) {
 	if w.excludes != nil {
 		if excluded, err := w.excludes.MatchesOrParentMatches(name); excluded || err != nil {
 			return false, w.excludes.Exclusions(), err
@@ -118,7 +118,7 @@ func (s *selection) matches(name string) (bool, error) {
 	return s.matcher.MatchesOrParentMatches(name)
 }
 
-// mayBeBelow spares a walk through a whole image for the sake of a few files.
+// mayBeBelow reports whether a folder could hold a match, which avoids walking a whole image for a few files.
 func (s *selection) mayBeBelow(folder string) bool {
 	if s.matcher == nil {
 		return strings.HasPrefix(s.pattern, folder+"/")

@@ -7,7 +7,7 @@ import (
 	"example.com/space/engine/lib/tarfs"
 )
 
-// bufferSize is large since each system call is dear in an emulated guest.
+// bufferSize is large, since each system call is slow in an emulated guest.
 const bufferSize = 512 << 10
 
 // The stream from Pack to Place is a tar, in which these records say what an entry is for.
@@ -25,7 +25,7 @@ const (
 	roleFile     role = "file"      // one of several sources
 	roleFolder   role = "folder"    // opens a folder's contents
 	roleArchive  role = "archive"   // opens an archive's contents
-	rolePassing  role = "passing"   // a folder that is left as it is if it exists
+	roleImplied  role = "passing"   // a folder that is left as it is if it exists
 	roleEnd      role = "end"       // without it, a stream cut between two entries would look whole
 )
 

@@ -81,7 +81,7 @@ func (w *writer) addHere(name string, header *tar.Header, content io.Reader) err
 	}
 }
 
-// create tries first and clears the way after, since most names are new.
+// create calls attempt first, and removes an existing entry only if that fails, since most names are new.
 func (w *writer) create(name string, attempt func() error) error {
 	if err := w.prepare(); err != nil {
 		return err
@@ -128,7 +128,7 @@ func (w *writer) makeFolder(name string) error {
 func (w *writer) addFolder(name string, header *tar.Header) error {
 	err := w.push(name)
 	switch {
-	case err == nil && role(header.PAXRecords[roleRecord]) == rolePassing:
+	case err == nil && role(header.PAXRecords[roleRecord]) == roleImplied:
 		w.current().modified = &unix.Timespec{Nsec: unix.UTIME_NOW}
 		return nil
 	case err == nil && w.origins != nil:
@@ -150,7 +150,7 @@ func (w *writer) addFolder(name string, header *tar.Header) error {
 
 func (w *writer) setFolder(header *tar.Header) error {
 	here := w.current()
-	here.births = births{}
+	here.fileDefaults = fileDefaults{}
 	if err := unix.Fchown(here.fd, header.Uid, header.Gid); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ const KeyBytes = 32
 // sealVersion leads each ciphertext. Version 1 is AES-256-GCM: a random nonce, the text, and the tag.
 const sealVersion = 1
 
-// Key seals and opens. It is kept outside the database.
+// Key encrypts and decrypts stored values. It is kept outside the database.
 type Key struct {
 	aead    cipher.AEAD
 	purpose string
@@ -61,8 +61,9 @@ func (k Key) Open(sealed []byte) ([]byte, error) {
 	}
 	plain, err := k.aead.Open(nil, nil, sealed[1:], k.associated())
 	if err != nil || sealed[0] != sealVersion {
-		return nil, engine.Errorf(engine.CodeFailedPrecondition, "the vault key is not the one that this was encrypted with, or the database was altered: "+
-			"restore the key (vault-key in the data folder, or SPACE_VAULT_KEY in a cluster)")
+		return nil, engine.Errorf(engine.CodeFailedPrecondition,
+			"the vault key is not the one that this was encrypted with, or the database was altered: "+
+				"restore the key (vault-key in the data folder, or SPACE_VAULT_KEY in a cluster)")
 	}
 	return plain, nil
 }

@@ -14,7 +14,7 @@ import (
 
 const defaultHeader = "Authorization"
 
-// Set checks a secret, seals its value and stores it. The request's scope is not read: ref has it.
+// Set validates a secret, encrypts its value and stores it. The scope comes from ref, and not from the request.
 func Set(ctx context.Context, state *store.Store, key Key, ref store.SecretRef, request engine.SetSecret) (engine.Secret, error) {
 	if err := request.Validate(); err != nil {
 		return engine.Secret{}, err
@@ -61,8 +61,8 @@ func defaultFormat(header string) string {
 	return "{}"
 }
 
-// forSecret covers the hosts too, so that an edit of the row cannot send its value elsewhere.
-// What it makes is part of the stored format.
+// forSecret returns the key for one secret's row. It authenticates the hosts too, so that editing the row cannot send
+// the value elsewhere. The encoding is part of the stored format.
 func (k Key) forSecret(s store.Secret) Key {
 	row, _ := json.Marshal([]any{"secret", s.Org, s.Scope, s.User, s.Name, s.Header, s.Hosts}) // These types always encode.
 	return k.For(string(row))

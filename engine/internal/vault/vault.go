@@ -15,28 +15,29 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Vault implements workerapi.Vault. Rates are counted in memory, so an engine has one Vault at work at a time.
+// Vault implements workerapi.Vault. Rate limits are counted in memory, so only one Vault of an engine may be active at
+// a time.
 type Vault struct {
 	store *store.Store
 	key   Key
 
 	mu       sync.Mutex
-	limiters map[limited]*rate.Limiter
+	limiters map[limiterKey]*rate.Limiter
 	swept    time.Time
 }
 
-// limited is a secret at one rate. A new value keeps its count, and a new rate starts afresh.
-type limited struct {
+// limiterKey identifies a secret at one rate. Changing the value keeps its count, and changing the rate resets it.
+type limiterKey struct {
 	store.SecretRef
 	rate engine.SecretRate
 }
 
 // New returns a Vault for the store's secrets.
 func New(state *store.Store, key Key) *Vault {
-	return &Vault{store: state, key: key, limiters: map[limited]*rate.Limiter{}}
+	return &Vault{store: state, key: key, limiters: map[limiterKey]*rate.Limiter{}}
 }
 
-// UseSecret implements workerapi.Vault. It gives no value whose use it could not record.
+// UseSecret implements workerapi.Vault. It returns no value if it cannot write the audit record.
 func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
 	by, secret, found, err := v.find(ctx, use)
 	if err != nil {
@@ -55,7 +56,7 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 	case !found:
 		refusal = engine.Errorf(engine.CodeNotFound, "the sandbox has no secret of this name: see `space secret ls`")
 	default:
-		value, refusal = v.release(secret, use)
+		value, refusal = v.decrypt(secret, use)
 	}
 	record := engine.SecretAuditRecord{
 		Name: use.Name, Scope: secret.Scope, Sandbox: use.Sandbox, Build: use.Build, User: by.user, OtherUsers: by.others,
@@ -75,7 +76,7 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 	return workerapi.Credential{Value: string(value), Format: secret.Format}, nil
 }
 
-// requester is whose sandbox or build asks for a secret.
+// requester is the owner of the sandbox or build that asks for a secret.
 type requester struct {
 	org    store.OrgID
 	user   engine.UserName
@@ -102,7 +103,7 @@ func (v *Vault) find(ctx context.Context, use workerapi.SecretUse) (by requester
 	return by, secret, found, err
 }
 
-func (v *Vault) release(secret store.Secret, use workerapi.SecretUse) ([]byte, error) {
+func (v *Vault) decrypt(secret store.Secret, use workerapi.SecretUse) ([]byte, error) {
 	hosts, _, err := policy.CompileHosts(secret.Hosts)
 	if err != nil {
 		return nil, err
@@ -111,7 +112,7 @@ func (v *Vault) release(secret store.Secret, use workerapi.SecretUse) ([]byte, e
 		return nil, engine.Errorf(engine.CodeForbidden, "the secret is not bound to this host")
 	}
 	if !use.MaskOnly {
-		if err := v.spend(secret, time.Now()); err != nil {
+		if err := v.takeToken(secret, time.Now()); err != nil {
 			return nil, err
 		}
 	}
@@ -122,8 +123,8 @@ func (v *Vault) release(secret store.Secret, use workerapi.SecretUse) ([]byte, e
 	return value, nil
 }
 
-// spend takes one use from the secret's allowance, which refills evenly.
-func (v *Vault) spend(secret store.Secret, now time.Time) error {
+// takeToken takes one use from the secret's token bucket.
+func (v *Vault) takeToken(secret store.Secret, now time.Time) error {
 	count, per, err := secret.Rate.Limit()
 	if count == 0 {
 		return err
@@ -131,15 +132,16 @@ func (v *Vault) spend(secret store.Secret, now time.Time) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if now.Sub(v.swept) > time.Minute { // a full limiter is as good as a new one
-		maps.DeleteFunc(v.limiters, func(_ limited, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(l.Burst()) })
+		maps.DeleteFunc(v.limiters, func(_ limiterKey, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(l.Burst()) })
 		v.swept = now
 	}
-	id := limited{secret.Ref(), secret.Rate}
+	id := limiterKey{secret.Ref(), secret.Rate}
 	if v.limiters[id] == nil {
 		v.limiters[id] = rate.NewLimiter(rate.Limit(float64(count)/per.Seconds()), count)
 	}
 	if !v.limiters[id].AllowN(now, 1) {
-		return engine.Errorf(engine.CodeRateLimited, "the secret's rate of %s is used up: wait, or raise it with `space secret set %s --rate`", secret.Rate, secret.Name)
+		return engine.Errorf(engine.CodeRateLimited,
+			"the secret's rate of %s is used up: wait, or raise it with `space secret set %s --rate`", secret.Rate, secret.Name)
 	}
 	return nil
 }

@@ -1,4 +1,5 @@
-// Gatebench measures the gateway against the least that could do its job, on loopback and with no VM.
+// Command gatewaybench compares the gateway with a plain TCP relay and a plain reverse proxy, on loopback and with no
+// VM.
 // It exits with 1 if it cannot measure, and with 3 if a target is missed.
 package main
 
@@ -14,9 +15,9 @@ import (
 )
 
 const (
-	leastRatio   = 0.9
-	mostIdleCost = 1 << 20
-	idleGates    = 200
+	minRatio    = 0.9
+	maxIdleCost = 1 << 20
+	idleGates   = 200
 )
 
 func main() {
@@ -24,12 +25,12 @@ func main() {
 	mebibytes := flag.Int64("mib", 64, "the size of a download, in MiB")
 	flag.Parse()
 	if *rounds < 1 || *mebibytes < 1 {
-		fmt.Fprintln(os.Stderr, "gatebench: -rounds and -mib must be at least 1")
+		fmt.Fprintln(os.Stderr, "gatewaybench: -rounds and -mib must be at least 1")
 		os.Exit(1)
 	}
 	met, err := run(*rounds, *mebibytes<<20)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "gatebench:", err)
+		fmt.Fprintln(os.Stderr, "gatewaybench:", err)
 		os.Exit(1)
 	}
 	if !met {
@@ -38,7 +39,7 @@ func main() {
 }
 
 func run(rounds int, size int64) (met bool, err error) {
-	dir, err := os.MkdirTemp("", "gatebench")
+	dir, err := os.MkdirTemp("", "gatewaybench")
 	if err != nil {
 		return false, err
 	}
@@ -51,7 +52,7 @@ func run(rounds int, size int64) (met bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	met = cost < mostIdleCost
+	met = cost < maxIdleCost
 	fmt.Printf("Medians of %d interleaved downloads of %d MiB. A ratio is the median of the rounds' ratios.\n", rounds, size>>20)
 	for _, kind := range []struct {
 		name, peer string
@@ -66,10 +67,11 @@ func run(rounds int, size int64) (met bool, err error) {
 			return false, fmt.Errorf("%s: %w", kind.name, err)
 		}
 		fmt.Printf("%-14s gateway %5.0f MiB/s, %-13s %5.0f MiB/s, ratio %.2f, target %.1f: %s\n",
-			kind.name, ours, kind.peer, theirs, ratio, leastRatio, outcome(ratio >= leastRatio))
-		met = met && ratio >= leastRatio
+			kind.name, ours, kind.peer, theirs, ratio, minRatio, outcome(ratio >= minRatio))
+		met = met && ratio >= minRatio
 	}
-	fmt.Printf("%-14s %.1f KiB of heap and stacks each, over %d, target under 1 MiB: %s\n", "idle gate", cost/1024, idleGates, outcome(cost < mostIdleCost))
+	fmt.Printf("%-14s %.1f KiB of heap and stacks each, over %d, target under 1 MiB: %s\n", "idle gate", cost/1024,
+		idleGates, outcome(cost < maxIdleCost))
 	return met, nil
 }
 

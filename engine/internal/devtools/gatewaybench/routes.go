@@ -24,7 +24,7 @@ import (
 const (
 	name     = "origin.test"
 	loopback = "127.0.0.1:0"
-	// relayed stands beside the HTTP versions, for plain HTTP that is not read on the way.
+	// relayed is used in place of an HTTP version, for plain HTTP that is relayed without inspection.
 	relayed = 0
 )
 
@@ -114,7 +114,7 @@ func (b *bench) routes(version int) (routes [2]route, err error) {
 		proxy, upstream := httputil.NewSingleHostReverseProxy(location), b.transport(b.origin, version)
 		proxy.Transport = upstream
 		go b.serve(peer, version, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			defer upstream.CloseIdleConnections() // each download connects anew, by either route
+			defer upstream.CloseIdleConnections() // each download opens a new connection, by either route
 			proxy.ServeHTTP(w, r)
 		}))
 	}
@@ -137,7 +137,10 @@ func (b *bench) transport(address string, version int) *http.Transport {
 
 // serve reports no error, since the downloads would.
 func (b *bench) serve(listener net.Listener, version int, handler http.Handler) {
-	server := &http.Server{Handler: handler, Protocols: protocols(version), TLSConfig: &tls.Config{Certificates: []tls.Certificate{*b.certificate}}}
+	server := &http.Server{
+		Handler: handler, Protocols: protocols(version),
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{*b.certificate}},
+	}
 	if version == relayed {
 		_ = server.Serve(listener)
 	} else {

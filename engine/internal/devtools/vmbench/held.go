@@ -20,21 +20,21 @@ type guest struct {
 	hasPeer   bool
 }
 
-// herd is the VMs that stay between requests.
-type herd struct {
+// heldVMs is the VMs that keep running between requests.
+type heldVMs struct {
 	newest   *guest
 	released chan struct{}
 	running  *errgroup.Group
 }
 
 // hold adds a VM.
-func (h *herd) hold(ctx context.Context, from origin) error {
+func (h *heldVMs) hold(ctx context.Context, from origin) error {
 	if h.running == nil {
 		h.released, h.running = make(chan struct{}), new(errgroup.Group)
 	}
 	ready, failed := make(chan *guest), make(chan error, 1)
 	h.running.Go(func() error {
-		_, err := from.sample(ctx, lane{start: time.Now, finish: func() {}, keep: func(g *guest) {
+		_, err := from.sample(ctx, participant{start: time.Now, finish: func() {}, keep: func(g *guest) {
 			ready <- g
 			<-h.released
 		}})
@@ -50,13 +50,13 @@ func (h *herd) hold(ctx context.Context, from origin) error {
 }
 
 // release returns once every VM is gone.
-func (h *herd) release() error {
+func (h *heldVMs) release() error {
 	if h.running == nil {
 		return nil
 	}
 	close(h.released)
 	err := h.running.Wait()
-	*h = herd{}
+	*h = heldVMs{}
 	return err
 }
 

@@ -1,4 +1,4 @@
-// Command floor times bare VMs, which is the least that a create, a command or a transfer could cost.
+// Command vmbench times bare VMs, which gives a lower bound on the cost of a create, a command or a transfer.
 // Each line on stdin is a verb, with its number if it takes one. Each is answered with a line of JSON.
 //
 // It restores the very snapshot that an engine made, on that engine's VMM, kernel, agent and filesystem. The network
@@ -42,7 +42,7 @@ const (
 )
 
 func main() {
-	pool := flag.String("pool", "", "the pool `folder` of a running engine that has made one shape")
+	pool := flag.String("pool", "", "the pool `folder` of a running engine that has made one boot snapshot")
 	user := flag.String("user", "", "the template's user")
 	workdir := flag.String("workdir", "", "the template's working directory")
 	peer := flag.Bool("peer", false, "be the guest's end of raw TCP")
@@ -58,7 +58,7 @@ func main() {
 		err = serve(*pool, *user, *workdir)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "floor:", err)
+		fmt.Fprintln(os.Stderr, "vmbench:", err)
 		os.Exit(1)
 	}
 }
@@ -72,7 +72,7 @@ func serve(pool, user, workdir string) (err error) {
 	// A VMM would outlive this program, so a signal has to wait for the teardown.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	var held herd
+	var held heldVMs
 	defer func() { err = errors.Join(err, held.release()) }()
 	requests := make(chan string)
 	go func() {
@@ -100,7 +100,7 @@ func serve(pool, user, workdir string) (err error) {
 	}
 }
 
-func (o origin) carryOut(ctx context.Context, request string, held *herd) (taken timeline, err error) {
+func (o origin) carryOut(ctx context.Context, request string, held *heldVMs) (taken timeline, err error) {
 	word, number, _ := strings.Cut(request, " ")
 	count, _ := strconv.Atoi(number) // zero is refused where a number is needed
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)

@@ -26,7 +26,8 @@ var peerAddress = net.JoinHostPort(guestapi.AgentIP, strconv.Itoa(peerPort))
 // servePeer runs in the guest, as the far end of raw TCP. A connection starts with a line that holds a verb and a number
 // of MiB. The rest is those bytes alone, with no framing, and then one byte back if the guest was the receiver.
 //
-// It listens on the agent's link, which output and files travel on. The other link has smaller packets, and would flatter us.
+// It listens on the agent's link, which output and files travel on. The other link has smaller packets, and would lower
+// the baseline.
 func servePeer() error {
 	runtime.LockOSThread()
 	if err := enterAgentNetwork(); err != nil {
@@ -82,7 +83,7 @@ func acknowledge(conn net.Conn, err error) error {
 	return err
 }
 
-// sendFile makes its file the first time, so that sample is no measure.
+// sendFile creates its file on the first call, so that call's time must be discarded.
 func sendFile(conn net.Conn, buffer []byte, mib int) error {
 	name := fmt.Sprintf("sent-%d", mib)
 	file, err := os.Open(name)
@@ -127,13 +128,13 @@ func receive(to io.Writer, from io.Reader, buffer []byte, mib int) error {
 
 // enterAgentNetwork finds the namespace through the agent's listener, which is all that holds it.
 func enterAgentNetwork() error {
-	const mostDescriptors = 256
+	const maxDescriptors = 256
 	agent, err := unix.PidfdOpen(1, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(agent)
-	for number := range mostDescriptors {
+	for number := range maxDescriptors {
 		socket, err := unix.PidfdGetfd(agent, number, 0)
 		if err != nil {
 			continue

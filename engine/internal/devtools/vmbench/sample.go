@@ -38,37 +38,37 @@ type timeline struct {
 	Exited    time.Duration `json:"exited_ns"`
 }
 
-// race makes VMs start at one moment, and keeps each one's teardown out of the others' time.
-type race struct {
+// barrier makes VMs start at the same moment, and keeps each one's teardown out of the others' time.
+type barrier struct {
 	prepared, finished sync.WaitGroup
 	start              func() time.Time
 }
 
-// lane is one VM's part in a race. Each call waits for all the others, and can be repeated.
-type lane struct {
+// participant is one VM's handle on a barrier. Each call waits for all the others, and is idempotent.
+type participant struct {
 	start  func() time.Time
 	finish func()
 	// keep, if set, has the VM after its first command, until it returns.
 	keep func(*guest)
 }
 
-func (r *race) lane() lane {
+func (r *barrier) participant() participant {
 	r.prepared.Add(1)
 	r.finished.Add(1)
-	return lane{
+	return participant{
 		start:  sync.OnceValue(func() time.Time { r.prepared.Done(); r.prepared.Wait(); return r.start() }),
 		finish: sync.OnceFunc(func() { r.finished.Done(); r.finished.Wait() }),
 	}
 }
 
 func (o origin) sampleTogether(ctx context.Context, count int) (timeline, error) {
-	all := &race{start: sync.OnceValue(time.Now)}
-	lanes, timelines := make([]lane, count), make([]timeline, count)
-	for i := range lanes {
-		lanes[i] = all.lane()
+	all := &barrier{start: sync.OnceValue(time.Now)}
+	participants, timelines := make([]participant, count), make([]timeline, count)
+	for i := range participants {
+		participants[i] = all.participant()
 	}
 	var running errgroup.Group
-	for i, own := range lanes {
+	for i, own := range participants {
 		running.Go(func() (err error) {
 			defer own.finish()
 			defer own.start() // one that fails early must not hold the others up
@@ -80,10 +80,10 @@ func (o origin) sampleTogether(ctx context.Context, count int) (timeline, error)
 	return slices.MaxFunc(timelines, func(a, b timeline) int { return cmp.Compare(a.Exited, b.Exited) }), err
 }
 
-func (o origin) sample(ctx context.Context, own lane) (_ timeline, err error) {
+func (o origin) sample(ctx context.Context, own participant) (_ timeline, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	dir, err := os.MkdirTemp(o.pool, "floor-")
+	dir, err := os.MkdirTemp(o.pool, "vmbench-")
 	if err != nil {
 		return timeline{}, err
 	}
@@ -116,7 +116,7 @@ func (o origin) sample(ctx context.Context, own lane) (_ timeline, err error) {
 	return taken, nil
 }
 
-func (o origin) measure(ctx context.Context, machine vmm.Machine, own lane) (at timeline, err error) {
+func (o origin) measure(ctx context.Context, machine vmm.Machine, own participant) (at timeline, err error) {
 	identity := guestapi.Identity{
 		Token: guestapi.Token(random(len(guestapi.Token{}))), Entropy: random(64),
 		Hostname: "floor", MachineID: hex.EncodeToString(random(16)), User: o.user, Workdir: o.workdir,
@@ -149,9 +149,9 @@ func (o origin) measure(ctx context.Context, machine vmm.Machine, own lane) (at 
 
 func agent(namespace *network.Namespace, token guestapi.Token) *guestapi.Client {
 	return guestapi.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) {
-		// As the engine does, try afresh before TCP repeats a lost SYN, whose second would flatter the engine.
-		for patience := 200 * time.Millisecond; ; patience *= 2 {
-			attempt, cancel := context.WithTimeout(ctx, patience)
+		// As the engine does, dial again before TCP retransmits a lost SYN, which would add a second to the baseline.
+		for timeout := 200 * time.Millisecond; ; timeout *= 2 {
+			attempt, cancel := context.WithTimeout(ctx, timeout)
 			conn, err := namespace.DialAgent(attempt)
 			cancel()
 			if err == nil {
@@ -165,7 +165,8 @@ func agent(namespace *network.Namespace, token guestapi.Token) *guestapi.Client 
 }
 
 func runTrue(ctx context.Context, active *guestapi.Client) error {
-	output, err := active.Start(ctx, guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: []string{"true"}}})
+	output, err := active.Start(ctx,
+		guestapi.ProcessSpec{ID: engine.NewProcessID(), CreateCommand: engine.CreateCommand{Command: []string{"true"}}})
 	if err != nil {
 		return fmt.Errorf("start true: %w", err)
 	}

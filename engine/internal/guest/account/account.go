@@ -1,4 +1,4 @@
-// Package account reads an image's users and groups. It keeps nothing, since the files can change at any time.
+// Package account looks up an image's users and groups. It caches nothing, since the files can change at any time.
 package account
 
 import (
@@ -38,7 +38,7 @@ func (a Account) MayExecute(mode fs.FileMode, uid, gid uint32) bool {
 	}
 }
 
-// Defaults are the template's choices for calls that make none.
+// Defaults are the template's user and working folder, for calls that set neither.
 type Defaults struct {
 	User    string
 	Workdir string
@@ -98,7 +98,8 @@ func (d Database) group(nameOrID string) (uint32, error) {
 	if group, found := passwd.FindGroup(d.read("group"), nameOrID); found || nameOrID == "root" {
 		return uint32(group.Gid), nil
 	}
-	return 0, engine.Errorf(engine.CodeInvalidRequest, "no group %.80q in the sandbox's /etc/group: name one that exists, or give a gid", nameOrID)
+	return 0, engine.Errorf(engine.CodeInvalidRequest,
+		"no group %.80q in the sandbox's /etc/group: name one that exists, or give a gid", nameOrID)
 }
 
 // Names maps uids and gids to the names that they had when the files were read.

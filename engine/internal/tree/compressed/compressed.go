@@ -1,4 +1,4 @@
-// Package compressed reads a stream whose compression is told by its first bytes. It is for the host's side.
+// Package compressed decompresses a stream, whose format it detects from the first bytes. The agent must not import it.
 package compressed
 
 import (

@@ -13,16 +13,17 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// What a worker keeps of what nothing needs. A shape is made again, and an image fetched again, at its next use.
+// Limits on unused boot snapshots and images. An evicted one is rebuilt or fetched again at its next use.
 const (
-	keptFor           = 7 * 24 * time.Hour
+	maxIdle           = 7 * 24 * time.Hour
 	keptBootSnapshots = 32
 	keptImages        = 64
-	// grace keeps a low disk from evicting what is in steady use, and covers those who hold a path from Image.
-	grace = 10 * time.Minute
+	// minIdle keeps low disk space from evicting what is in steady use. It also protects callers that hold a path from
+	// Image.
+	minIdle = 10 * time.Minute
 )
 
-// Stored is the folder of a shape, or of a template's image.
+// Stored is the folder of a boot snapshot, or of a template's image.
 type Stored struct {
 	Release engine.Digest
 	Dir     string
@@ -39,9 +40,9 @@ func (s *Store) Images() (images []Stored) {
 	return images
 }
 
-// Shapes lists the shapes that are whole.
+// BootSnapshots lists the complete boot snapshots.
 func (s *Store) BootSnapshots() (bootSnapshots []Stored) {
-	entries, _ := os.ReadDir(s.dir) // what cannot be listed stays
+	entries, _ := os.ReadDir(s.dir) // a folder that cannot be listed is not evicted
 	for _, entry := range entries {
 		dir := filepath.Join(s.dir, entry.Name())
 		if key, err := durable.ReadRecord[Key](filepath.Join(dir, recordFile), recordFormat); err == nil && filepath.Ext(dir) == "" {
@@ -73,8 +74,9 @@ func (s *Store) use(dir string) (done func()) {
 	}
 }
 
-// judgedShapes marks those that are wanted, or whose memory a VM or a capture still links to.
-func (s *Store) judgedBootSnapshots(wanted []Key) []Stored {
+// markNeeded lists the boot snapshots, and marks those that are wanted or whose memory file a VM or a capture still
+// links to.
+func (s *Store) markNeeded(wanted []Key) []Stored {
 	bootSnapshots := s.BootSnapshots()
 	for i, bootSnapshot := range bootSnapshots {
 		memory, err := os.Stat(filepath.Join(bootSnapshot.Dir, memoryFile))
@@ -84,36 +86,36 @@ func (s *Store) judgedBootSnapshots(wanted []Key) []Stored {
 	return bootSnapshots
 }
 
-// Evict removes the shapes and images that have long been unused, or are too many. With lowDisk, the oldest of each
-// goes too.
+// Evict removes the boot snapshots and images that have long been unused, or are over the count limit. With lowDisk, it
+// also removes the oldest of each.
 func (s *Store) Evict(wanted []Key, lowDisk bool) error {
 	if s.current.Load() == nil {
 		return nil
 	}
-	_, bootSnapshotsErr := s.remove(excess(s.judgedBootSnapshots(wanted), keptBootSnapshots, lowDisk, time.Now()))
+	_, bootSnapshotsErr := s.remove(excess(s.markNeeded(wanted), keptBootSnapshots, lowDisk, time.Now()))
 	images, bootSnapshots := s.Images(), s.BootSnapshots()
 	for i, image := range images {
-		// A shape's disk shares the image's blocks, so removing the image alone would free next to nothing.
-		images[i].needed = slices.ContainsFunc(bootSnapshots, func(bootSnapshot Stored) bool { return bootSnapshot.Release == image.Release }) ||
+		// A boot snapshot's disk shares the image's blocks, so removing only the image would free almost nothing.
+		images[i].needed = slices.ContainsFunc(bootSnapshots, func(one Stored) bool { return one.Release == image.Release }) ||
 			slices.ContainsFunc(wanted, func(key Key) bool { return key.Template == image.Release })
 	}
 	_, imagesErr := s.remove(excess(images, keptImages, lowDisk, time.Now()))
 	return errors.Join(bootSnapshotsErr, imagesErr)
 }
 
-// DropUnused removes every shape that nothing needs, and estimates the bytes freed.
+// DropUnused removes every boot snapshot that nothing needs, and estimates the bytes freed.
 func (s *Store) DropUnused(wanted []Key) (freed int64, err error) {
 	if s.current.Load() == nil {
 		return 0, nil
 	}
-	return s.remove(slices.DeleteFunc(s.judgedBootSnapshots(wanted), func(bootSnapshot Stored) bool { return bootSnapshot.needed }))
+	return s.remove(slices.DeleteFunc(s.markNeeded(wanted), func(bootSnapshot Stored) bool { return bootSnapshot.needed }))
 }
 
 // excess chooses what to evict, oldest first.
 func excess(all []Stored, most int, lowDisk bool, now time.Time) (chosen []Stored) {
 	for _, one := range slices.SortedFunc(slices.Values(all), func(a, b Stored) int { return a.used.Compare(b.used) }) {
 		unused := now.Sub(one.used)
-		if !one.needed && unused > grace && (unused > keptFor || len(all)-len(chosen) > most || lowDisk && len(chosen) == 0) {
+		if !one.needed && unused > minIdle && (unused > maxIdle || len(all)-len(chosen) > most || lowDisk && len(chosen) == 0) {
 			chosen = append(chosen, one)
 		}
 	}
@@ -122,27 +124,27 @@ func excess(all []Stored, most int, lowDisk bool, now time.Time) (chosen []Store
 
 func (s *Store) remove(chosen []Stored) (freed int64, err error) {
 	for _, one := range chosen {
-		// The blocks that it shares with an image stay.
-		own := disk.Usage(s.templateDir(one.Release), one.Dir) - disk.Usage(s.templateDir(one.Release))
-		doomed, failure := s.withdraw(one)
-		if doomed != "" {
-			freed, failure = freed+own, os.RemoveAll(doomed)
+		// Blocks that the folder shares with an image are not freed.
+		exclusive := disk.Usage(s.templateDir(one.Release), one.Dir) - disk.Usage(s.templateDir(one.Release))
+		trash, failure := s.renameIfUnused(one)
+		if trash != "" {
+			freed, failure = freed+exclusive, os.RemoveAll(trash)
 		}
 		err = errors.Join(err, failure)
 	}
 	return freed, err
 }
 
-// withdraw renames a folder, unless it is in use or has been since it was listed.
-func (s *Store) withdraw(one Stored) (doomed string, err error) {
+// renameIfUnused renames a folder for removal, unless it is in use or has been used since it was listed.
+func (s *Store) renameIfUnused(one Stored) (trash string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.users[one.Dir] > 0 || !lastUse(one.Dir).Equal(one.used) {
 		return "", nil
 	}
-	doomed = one.Dir + ".evicted"
-	if err := errors.Join(os.RemoveAll(doomed), os.Rename(one.Dir, doomed)); err != nil {
+	trash = one.Dir + ".evicted"
+	if err := errors.Join(os.RemoveAll(trash), os.Rename(one.Dir, trash)); err != nil {
 		return "", err
 	}
-	return doomed, nil
+	return trash, nil
 }

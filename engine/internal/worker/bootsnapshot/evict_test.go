@@ -13,19 +13,19 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-type shelf struct {
+type fixture struct {
 	*Store
 	t *testing.T
 }
 
-func newShelf(t *testing.T) shelf {
+func newFixture(t *testing.T) fixture {
 	s := &Store{dir: t.TempDir(), templatesDir: t.TempDir(), users: map[string]int{}}
-	s.current.Store(&generation{fit: "fit"})
-	return shelf{s, t}
+	s.current.Store(&environment{fingerprint: "fit"})
+	return fixture{s, t}
 }
 
-// add stores a release's image, and a shape of it with that much memory.
-func (s shelf) add(release string, memoryMiB int, unused time.Duration) Key {
+// add stores a release's image, and a boot snapshot of it with that much memory.
+func (s fixture) add(release string, memoryMiB int, unused time.Duration) Key {
 	key := Key{Template: engine.Digest("sha256:" + strings.Repeat(release, 64)), Resources: engine.Resources{MemoryMiB: memoryMiB}}
 	dir, image, used := s.bootSnapshotDir(key), s.templateDir(key.Template), time.Now().Add(-unused)
 	err := errors.Join(
@@ -37,7 +37,7 @@ func (s shelf) add(release string, memoryMiB int, unused time.Duration) Key {
 	return key
 }
 
-func (s shelf) expect(err error, what string, stored []Stored, releases string) {
+func (s fixture) expect(err error, what string, stored []Stored, releases string) {
 	s.t.Helper()
 	var got []byte
 	for _, one := range stored {
@@ -49,9 +49,9 @@ func (s shelf) expect(err error, what string, stored []Stored, releases string) 
 }
 
 func TestEvictionSparesWhatIsNeeded(t *testing.T) {
-	s := newShelf(t)
-	s.add("0", 1, 2*keptFor)
-	wanted, restoring, running := []Key{s.add("a", 1, 2*keptFor)}, s.add("b", 1, 2*keptFor), s.add("c", 1, 2*keptFor)
+	s := newFixture(t)
+	s.add("0", 1, 2*maxIdle)
+	wanted, restoring, running := []Key{s.add("a", 1, 2*maxIdle)}, s.add("b", 1, 2*maxIdle), s.add("c", 1, 2*maxIdle)
 	s.add("d", 1, 2*time.Hour)
 	s.add("e", 1, time.Hour)
 	s.add("f", 1, time.Second)
@@ -60,22 +60,22 @@ func TestEvictionSparesWhatIsNeeded(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	s.expect(s.Evict(wanted, false), "shapes after a week", s.BootSnapshots(), "abcdef")
+	s.expect(s.Evict(wanted, false), "boot snapshots after a week", s.BootSnapshots(), "abcdef")
 	s.expect(nil, "images after a week", s.Images(), "abcdef")
 	restored()
 	for _, kept := range []string{"abcef", "abcf", "abcf"} {
-		s.expect(s.Evict(wanted, true), "shapes on a low disk", s.BootSnapshots(), kept)
+		s.expect(s.Evict(wanted, true), "boot snapshots on a low disk", s.BootSnapshots(), kept)
 		s.expect(nil, "images on a low disk", s.Images(), kept)
 	}
 	_, err := s.DropUnused(wanted)
-	s.expect(err, "shapes after a prune", s.BootSnapshots(), "ac")
+	s.expect(err, "boot snapshots after a prune", s.BootSnapshots(), "ac")
 }
 
 func TestTheOldestOfTooManyBootSnapshotsGo(t *testing.T) {
-	s := newShelf(t)
+	s := newFixture(t)
 	for size := range keptBootSnapshots {
 		s.add("a", size, time.Hour)
 	}
 	s.add("b", 1, 2*time.Hour)
-	s.expect(s.Evict(nil, false), "shapes", s.BootSnapshots(), strings.Repeat("a", keptBootSnapshots))
+	s.expect(s.Evict(nil, false), "boot snapshots", s.BootSnapshots(), strings.Repeat("a", keptBootSnapshots))
 }

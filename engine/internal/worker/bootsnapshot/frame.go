@@ -20,12 +20,12 @@ const (
 // frameReader reads one zstd frame and no further, where a decoder would run on into the next.
 type frameReader struct {
 	source  *bufio.Reader
-	left    int // before the next block's header
+	left    int // bytes until the next block's header
 	final   bool
 	trailer int
 }
 
-// newFrameReader is given the bytes that source starts with.
+// newFrameReader parses the frame's header from start, which the caller has peeked from source.
 func newFrameReader(source *bufio.Reader, start []byte) (*frameReader, error) {
 	var header zstd.Header
 	if err := header.Decode(start); err != nil {

@@ -22,8 +22,8 @@ type jobs struct {
 
 type filler func(ctx context.Context, staged string) error
 
-// errAbandoned tells those who waited for another's job to start their own.
-var errAbandoned = errors.New("its owner gave up")
+// errAbandoned tells the callers that waited for another caller's job to start their own.
+var errAbandoned = errors.New("the caller that started the job gave up")
 
 func newJobs() *jobs {
 	j := &jobs{}
@@ -38,8 +38,9 @@ func (j *jobs) ensure(ctx context.Context, dir string, fill filler) error {
 	})
 }
 
-// own is ensure, but a job that it starts ends with ctx, and has ended when it returns.
-func (j *jobs) own(ctx context.Context, dir string, fill filler) error {
+// ensureWithin returns once dir exists. A job that it starts is canceled with ctx, and has stopped by the time it
+// returns.
+func (j *jobs) ensureWithin(ctx context.Context, dir string, fill filler) error {
 	owned, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(j.ctx, cancel)()

@@ -13,7 +13,7 @@ func TestAnOwnedJobEndsWithItsOwnerAndOthersCarryOn(t *testing.T) {
 	defer j.close()
 	ctx, cancel := context.WithCancel(t.Context())
 	other, ended := make(chan error), false
-	err := j.own(ctx, dir, func(ctx context.Context, _ string) error {
+	err := j.ensureWithin(ctx, dir, func(ctx context.Context, _ string) error {
 		go func() { other <- j.ensure(t.Context(), dir, func(context.Context, string) error { return nil }) }()
 		cancel()
 		<-ctx.Done()

@@ -17,7 +17,8 @@ import (
 	"example.com/space/engine/internal/worker/disk"
 )
 
-// A packed image is plain zstd. Each aligned MiB of zeros is zeroFrame, which neither side has to compute.
+// A packed image is ordinary zstd. Each aligned MiB of zeros is stored as zeroFrame, so it needs no compressing or
+// decompressing.
 const chunkBytes = 1 << 20
 
 var zeroFrame = func() []byte {
@@ -102,7 +103,7 @@ func Unpack(compressed io.Reader, rootfs engine.Rootfs, target string) error {
 	return errors.Join(err, image.Close())
 }
 
-// readFrames stops once it is past limit.
+// readFrames decompresses frames into image. It stops once it has written more than limit bytes.
 func readFrames(image *os.File, frames *bufio.Reader, limit int64) (size int64, err error) {
 	const largestWindow = 128 << 20
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderMaxWindow(largestWindow), zstd.WithDecoderLowmem(true))

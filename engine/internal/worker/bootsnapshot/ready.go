@@ -19,15 +19,16 @@ const (
 	reportInterval = 15 * time.Second
 )
 
-// awaitReady repeats the command until it succeeds. Now and then it shows the output of a failure.
+// awaitReady repeats the ready command until it succeeds. Every reportInterval, it shows the output of a failed
+// attempt.
 func awaitReady(ctx context.Context, guest *guestapi.Client, ready engine.CreateCommand, output io.Writer) error {
-	patience, cancel := context.WithTimeout(ctx, readyTimeout)
+	limited, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
 	failure := &StartupError{Reason: "the ready command did not succeed within 5 minutes"}
 	var shown time.Time
 	for {
 		var last tail
-		exit, err := guest.RunTo(patience, ready, &last)
+		exit, err := guest.RunTo(limited, ready, &last)
 		if err == nil && exit.Code != 0 {
 			if time.Since(shown) > reportInterval {
 				shown = time.Now()
@@ -43,7 +44,7 @@ func awaitReady(ctx context.Context, guest *guestapi.Client, ready engine.Create
 			return failure
 		case err != nil && engine.CodeOf(err) != engine.CodeServiceUnavailable:
 			return err
-		case !retry.Sleep(patience, readyInterval):
+		case !retry.Sleep(limited, readyInterval):
 			return cmp.Or(ctx.Err(), error(failure))
 		}
 	}

@@ -28,13 +28,14 @@ const (
 	tailBytes  = 8 << 10
 )
 
-// Observer is told what a template's start and ready commands do. It is called from several goroutines.
+// Observer receives the output and network decisions of a template's start and ready commands. It is called from
+// several goroutines.
 type Observer struct {
 	Output   io.Writer
 	Decision func(engine.NetworkDecision)
 }
 
-var nobody = Observer{Output: io.Discard, Decision: func(engine.NetworkDecision) {}}
+var silentObserver = Observer{Output: io.Discard, Decision: func(engine.NetworkDecision) {}}
 
 // StartupError is a start command that failed, or a ready command that never succeeded.
 type StartupError struct {
@@ -76,13 +77,14 @@ func (s *Store) Launch(table *process.Table, image engine.ImageConfig) (*process
 	return table.Launch(command)
 }
 
-// startUp runs the start and ready commands, and writes the heritage of the guest's clones to dir.
+// startUp runs the start and ready commands, and writes the host state for the guest's clones to dir.
 func (s *Store) startUp(ctx context.Context, m *machine.Machine, image engine.ImageConfig, dir string, observer Observer) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
 	gate, err := s.openGate(m, gateway.GateConfig{
-		Network: workerapi.Network{Revision: 1, Policy: image.Start.Network}, NamesFile: filepath.Join(dir, namesFile), Record: observer.Decision,
+		Network:   workerapi.Network{Revision: 1, Policy: image.Start.Network},
+		NamesFile: filepath.Join(dir, namesFile), Record: observer.Decision,
 	})
 	if err != nil {
 		return err
@@ -125,7 +127,8 @@ func (s *Store) startUp(ctx context.Context, m *machine.Machine, image engine.Im
 	return cmp.Or(context.Cause(waiting), err)
 }
 
-// watchStart copies the start command's output until it ends. Success is fine: it may have left a daemon.
+// watchStart copies the start command's output until it exits. Exit code 0 is no error, since the command may have left
+// a daemon.
 func watchStart(ctx context.Context, started *process.Process, output io.Writer) error {
 	events, err := started.Attach(ctx, workerapi.AttachRequest{})
 	if err != nil {
@@ -140,7 +143,7 @@ func watchStart(ctx context.Context, started *process.Process, output io.Writer)
 			return err
 		case event.Type != engine.EventProcessExited:
 			_, _ = last.Write(event.Data)
-			_, _ = output.Write(event.Data) // only a report
+			_, _ = output.Write(event.Data) // the output is only informational
 		case *event.ExitCode == 0:
 			return nil
 		default:
@@ -157,7 +160,7 @@ func describeExit(exit engine.Exit) string {
 	return fmt.Sprintf("exited with code %d", exit.Code)
 }
 
-// tail is the end of some output.
+// tail keeps the last tailBytes that are written to it.
 type tail []byte
 
 func (t *tail) Write(data []byte) (int, error) {

@@ -49,10 +49,10 @@ func (s *Store) Image(ctx context.Context, template workerapi.Release) (string, 
 	return filepath.Join(dir, imageName(rootfs)), nil
 }
 
-// Adopt takes a reflink of the image that the release was packed from, so that it need not be fetched.
+// Adopt stores a reflink of the image that the release was packed from, so that it need not be fetched.
 func (s *Store) Adopt(ctx context.Context, template workerapi.Release, image string) error {
 	defer s.use(s.templateDir(template.Digest))()
-	return s.jobs.own(ctx, s.templateDir(template.Digest), func(_ context.Context, staged string) error {
+	return s.jobs.ensureWithin(ctx, s.templateDir(template.Digest), func(_ context.Context, staged string) error {
 		return disk.Clone(image, filepath.Join(staged, imageName(template.Manifest.Rootfs)))
 	})
 }
@@ -69,7 +69,8 @@ func (s *Store) Templates() []engine.Digest {
 	return digests
 }
 
-// Drop removes the images and shapes of releases, and estimates the bytes freed. Running VMs keep their own links.
+// Drop removes the images and boot snapshots of releases, and estimates the bytes freed. Running VMs keep their own
+// hard links.
 func (s *Store) Drop(releases []engine.Digest) (freed int64, err error) {
 	var dirs []string
 	for _, one := range slices.Concat(s.Images(), s.BootSnapshots()) {

@@ -17,16 +17,17 @@ import (
 )
 
 const (
-	// idleTimeout ends a waiting build whose client has gone.
+	// idleTimeout cancels a build whose client has gone before starting it.
 	idleTimeout       = 15 * time.Minute
 	diskCheckInterval = 250 * time.Millisecond
 )
 
 var (
 	errCanceled = errors.New("the build was canceled")
-	errIdle     = engine.Errorf(engine.CodeFailedPrecondition, "the build was not started within 15 minutes of its last upload: create another")
+	errIdle     = engine.Errorf(engine.CodeFailedPrecondition,
+		"the build was not started within 15 minutes of its last upload: create another")
 	errDiskFull = engine.Errorf(engine.CodeCapacityUnavailable,
-		"the worker's disk is full: make room with `space prune --all` or `space rm`, or delete other files")
+		"the worker's disk is full: free disk space with `space prune --all` or `space rm`, or delete other files")
 )
 
 // build is an unfinished build.
@@ -41,10 +42,10 @@ type build struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	idle   *time.Timer
-	// started closes when it stops waiting, and cleared once its VMs and scratch files are gone.
+	// started closes when the client starts the build, and cleared once the build's VMs and scratch files are gone.
 	started, cleared chan struct{}
 
-	// input is held by an upload, and by start. The rest is fixed once the build has started.
+	// input is locked by each upload and by start. The fields below it do not change once the build has started.
 	input       sync.Mutex
 	listing     *listing
 	hasArchive  bool
@@ -88,7 +89,8 @@ func (b *build) start(start engine.StartBuild) error {
 		return engine.Errorf(engine.CodeFailedPrecondition, "the build has no archive yet: upload it, and then start the build")
 	}
 	if b.listing != nil && len(b.listing.missing) > 0 {
-		return engine.Errorf(engine.CodeFailedPrecondition, "the content of %d files of the context is still missing: upload it, and then start the build",
+		return engine.Errorf(engine.CodeFailedPrecondition,
+			"the content of %d files of the context is still missing: upload it, and then start the build",
 			len(b.listing.missing))
 	}
 	b.credentials = start.Credentials
@@ -96,15 +98,15 @@ func (b *build) start(start engine.StartBuild) error {
 	return nil
 }
 
-// live sees the build from its creation to its end.
-func (b *build) live() {
+// supervise runs the build once it is started, then cleans up and reports the result.
+func (b *build) supervise() {
 	s := b.service
-	manifest, err := b.runInTurn()
-	result := b.conclude(manifest, err)
+	manifest, err := b.runWhenSlotFree()
+	result := b.resultOf(manifest, err)
 	b.cancel(nil)
 	b.idle.Stop()
 	b.events.flush()
-	if err := errors.Join(b.events.file.keepAt(s.keptLog(b.spec.ID)), os.RemoveAll(b.dir)); err != nil {
+	if err := errors.Join(b.events.file.moveTo(s.finishedLog(b.spec.ID)), os.RemoveAll(b.dir)); err != nil {
 		s.config.Log.Warn("cannot clear a build's files", "build", b.spec.ID, "error", err)
 	}
 	close(b.cleared)
@@ -120,10 +122,10 @@ func (b *build) live() {
 	delete(s.builds, b.spec.ID)
 	s.mu.Unlock()
 	b.events.file.end()
-	s.tidySoon()
+	s.requestEviction()
 }
 
-func (b *build) runInTurn() (manifest []byte, err error) {
+func (b *build) runWhenSlotFree() (manifest []byte, err error) {
 	s := b.service
 	select {
 	case <-b.started:
@@ -148,7 +150,7 @@ func (b *build) runInTurn() (manifest []byte, err error) {
 	return b.run()
 }
 
-// watchDisk ends the build before it uses up the reserve, which running sandboxes need.
+// watchDisk cancels the build before it uses up the disk reserve, which running sandboxes need.
 func (b *build) watchDisk() {
 	for b.checkDisk() == nil {
 		if !retry.Sleep(b.ctx, diskCheckInterval) {
@@ -165,8 +167,8 @@ func (b *build) checkDisk() error {
 	return nil
 }
 
-// conclude blames whatever ended the build's context, since the error itself is then only a consequence.
-func (b *build) conclude(manifest []byte, err error) workerapi.BuildResult {
+// resultOf reports the cause of a canceled context in place of err, which is then only a consequence.
+func (b *build) resultOf(manifest []byte, err error) workerapi.BuildResult {
 	cause := context.Cause(b.ctx)
 	if cause == nil && isDiskFull(err) {
 		cause = errDiskFull
@@ -185,7 +187,7 @@ func (b *build) conclude(manifest []byte, err error) workerapi.BuildResult {
 }
 
 func failed(id engine.BuildID, manifest []byte, err error) workerapi.BuildResult {
-	failure := engine.BuildFailure{Code: engine.CodeOf(err), Message: err.Error()}
+	failure := engine.BuildFailure{Code: engine.CodeOf(err), Reason: engine.ReasonOf(err), Message: err.Error()}
 	if step, ok := errors.AsType[*steps.Failure](err); ok {
 		failure = step.BuildFailure
 	}
@@ -193,11 +195,11 @@ func failed(id engine.BuildID, manifest []byte, err error) workerapi.BuildResult
 }
 
 func (s *Service) finish(result workerapi.BuildResult) error {
-	return s.tell(s.ctx, func(ctx context.Context, control workerapi.Control) error { return control.FinishBuild(ctx, result) })
+	return s.callControl(s.ctx, func(ctx context.Context, control workerapi.Control) error { return control.FinishBuild(ctx, result) })
 }
 
-// tell repeats a call until the control plane answers. Once until has ended, it tries once.
-func (s *Service) tell(until context.Context, call func(context.Context, workerapi.Control) error) error {
+// callControl retries a call until the control plane answers. If until has already ended, it tries only once.
+func (s *Service) callControl(until context.Context, call func(context.Context, workerapi.Control) error) error {
 	select {
 	case <-s.connected:
 	case <-until.Done():
@@ -206,11 +208,11 @@ func (s *Service) tell(until context.Context, call func(context.Context, workera
 		}
 	}
 	for {
-		patience := time.Minute
+		timeout := time.Minute
 		if until.Err() != nil {
-			patience = 2 * time.Second
+			timeout = 2 * time.Second
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		err := call(ctx, s.control)
 		unanswered := engine.CodeOf(err) == engine.CodeServiceUnavailable || err != nil && ctx.Err() != nil
 		cancel()

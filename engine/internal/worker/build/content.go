@@ -27,8 +27,8 @@ func (c contentStore) claim(digest engine.Digest, size int64) bool {
 
 func touch(path string) error { return unix.Utimes(path, nil) }
 
-// batch is files on their way into a store. One sync covers them all, and comes before any has its name,
-// so that a power cut cannot leave a name with other content.
+// batch stages files for a contentStore. One sync covers them all, and comes before any is renamed, so that a power cut
+// cannot leave wrong content under a digest's name.
 type batch struct {
 	store  contentStore
 	dir    string

@@ -14,7 +14,8 @@ import (
 	"example.com/space/engine"
 )
 
-// contextFS is a listing with its content. Links resolve as if the context were the root, so none leads out of it.
+// contextFS serves a build context from its listing and the content store. Links resolve as if the context were the
+// root, so none leads out of it.
 type contextFS struct {
 	root    *node
 	content contentStore
@@ -33,7 +34,7 @@ func (c contextFS) find(op, name string, follow bool) (fileInfo, error) {
 	return fileInfo{name: path.Base(name), node: found}, nil
 }
 
-// resolve follows the links on the way, and with follow the one at the end.
+// resolve follows the links in name. It follows a link in the last element only if follow is set.
 func (n *node) resolve(name string, follow bool) (*node, error) {
 	const maxLinks = 40
 	if !fs.ValidPath(name) {

@@ -15,11 +15,11 @@ import (
 	"example.com/space/engine/lib/termtext"
 )
 
-// What a build's log keeps, in bytes as written. The starts and ends of steps are always kept.
+// Limits on a build's log, in encoded bytes. The start and finish events of steps are always kept.
 const (
 	stepOutputBytes = 4 << 20
 	allOutputBytes  = 16 << 20
-	// Of output beyond those, each step's last tailBytes are kept, within allTailBytes.
+	// Past those limits, the last tailBytes of each step's output are kept, up to allTailBytes in total.
 	tailBytes        = 16 << 10
 	allTailBytes     = 4 << 20
 	allTransferBytes = 4 << 20
@@ -32,13 +32,13 @@ const (
 // events numbers a build's events, and keeps a flood of one kind from displacing the others.
 type events struct {
 	file *logFile
-	// refusals counts what the network has refused the build.
+	// refusals counts the build's connections and requests that the gateway has denied.
 	refusals atomic.Int64
 
-	mu                                   sync.Mutex
-	seq                                  engine.Seq
-	output, tails, transfers, noticeRoom budget
-	step                                 stepEvents
+	mu                                sync.Mutex
+	seq                               engine.Seq
+	output, tails, transfers, notices budget
+	step                              stepEvents
 }
 
 type stepEvents struct {
@@ -54,7 +54,8 @@ type budget int
 
 func newEvents(file *logFile) *events {
 	return &events{
-		file: file, output: allOutputBytes, tails: allTailBytes, transfers: allTransferBytes, noticeRoom: allNoticeBytes, step: newStepEvents(),
+		file: file, output: allOutputBytes, tails: allTailBytes, transfers: allTransferBytes, notices: allNoticeBytes,
+		step: newStepEvents(),
 	}
 }
 
@@ -71,7 +72,7 @@ func (e *events) emit(event engine.BuildEvent) {
 	case engine.BuildTransfer:
 		e.write(event, &e.transfers)
 	case engine.BuildNotice:
-		e.write(event, &e.noticeRoom)
+		e.write(event, &e.notices)
 	default:
 		e.endStep()
 		e.write(event)
@@ -92,7 +93,8 @@ func (e *events) keepOutput(event engine.BuildEvent) {
 		return
 	}
 	if e.step.tail.Type == "" {
-		e.write(noticeOf("this step has written more than a build's log keeps: the last %d KiB follow when it ends", tailBytes>>10), &e.noticeRoom)
+		e.write(noticeOf("this step has written more than a build's log keeps: the last %d KiB follow when it ends",
+			tailBytes>>10), &e.notices)
 	}
 	text := e.step.tail.Text + event.Text
 	event.Text = strings.Clone(strings.ToValidUTF8(text[max(0, len(text)-tailBytes):], ""))
@@ -106,14 +108,15 @@ func (e *events) endStep() {
 	e.step = newStepEvents()
 }
 
-// flush writes what is held back of a step that never finished.
+// flush writes the buffered tail of a step that never finished.
 func (e *events) flush() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.endStep()
 }
 
-// write reports whether the budgets had room. A full disk loses the event, and the build fails by other means.
+// write reports whether the event was within the budgets. On a full disk the event is lost, and the build fails
+// elsewhere.
 func (e *events) write(event engine.BuildEvent, budgets ...*budget) bool {
 	for _, left := range budgets {
 		if *left <= 0 {
@@ -137,7 +140,7 @@ func noticeOf(format string, args ...any) engine.BuildEvent {
 
 func (e *events) notice(format string, args ...any) { e.emit(noticeOf(format, args...)) }
 
-// decision names each destination that the policy refused once, since a program seldom says why it could not connect.
+// decision logs each denied destination once, since a program seldom says why it could not connect.
 func (e *events) decision(decision engine.NetworkDecision) {
 	if decision.Action == engine.NetworkMask {
 		e.notice("%s, from %s", decision.Reason, decision.Host)
@@ -160,10 +163,10 @@ func (e *events) decision(decision engine.NetworkDecision) {
 	if refused[destination] = true; len(refused) > maxRefusals {
 		notice = noticeOf("the network refused more destinations in this step, which are not listed")
 	}
-	e.write(notice, &e.noticeRoom)
+	e.write(notice, &e.notices)
 }
 
-// stepOutput makes events of a step's output, and keeps characters whole.
+// stepOutput turns a step's output into events, without splitting a UTF-8 character.
 type stepOutput struct {
 	events *events
 	step   engine.BuildStep

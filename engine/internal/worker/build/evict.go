@@ -14,19 +14,19 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// What a worker keeps for each scope, and of all builds' logs. What was used longest ago goes first.
+// Limits on each scope's caches, and on the logs of all builds. The least recently used entries are evicted first.
 var (
-	// Results are only counted, since they share most of their blocks.
+	// Step results are limited by count and not by size, since they share most of their blocks.
 	resultsBound = bound{entries: 1000}
 	imagesBound  = bound{bytes: 20 << 30}
 	contentBound = bound{bytes: 20 << 30, entries: 1_000_000}
 	logsBound    = bound{bytes: 512 << 20, entries: 500}
 )
 
-// lowDiskMiB is the room above the reserve at which the caches begin to go.
+// lowDiskMiB is the free disk space, above the reserve, below which the caches are evicted.
 const lowDiskMiB = 2048
 
-// bound has no limit where it is zero.
+// bound limits a cache. A field that is zero means no limit.
 type bound struct {
 	entries int
 	bytes   int64
@@ -37,7 +37,7 @@ type entry struct {
 	path  string
 	used  time.Time
 	bytes int64
-	// pinnedIn is set for content, which stays while a build of that scope may have listed it.
+	// pinnedIn is set for uploaded content, which is kept while a build of that scope may have listed it.
 	pinnedIn scope
 }
 
@@ -46,7 +46,7 @@ func newestFirst(entries []entry) []entry {
 	return entries
 }
 
-// excess returns the oldest entries, without which the rest are within the bound.
+// excess returns the oldest entries, which must go for the rest to be within the bound.
 func (b bound) excess(entries []entry) []entry {
 	var bytes int64
 	for i, e := range newestFirst(entries) {
@@ -57,13 +57,14 @@ func (b bound) excess(entries []entry) []entry {
 	return nil
 }
 
-// filesIn passes over what cannot be read, which then stays.
+// filesIn lists a folder. It skips the entries that it cannot read, so those are not evicted.
 func filesIn(dir string, pinnedIn scope) []entry {
 	children, _ := os.ReadDir(dir)
 	var entries []entry
 	for _, child := range children {
 		if info, err := child.Info(); err == nil {
-			entries = append(entries, entry{path: filepath.Join(dir, child.Name()), used: info.ModTime(), bytes: info.Size(), pinnedIn: pinnedIn})
+			entries = append(entries,
+				entry{path: filepath.Join(dir, child.Name()), used: info.ModTime(), bytes: info.Size(), pinnedIn: pinnedIn})
 		}
 	}
 	return entries
@@ -90,14 +91,14 @@ func (s *Service) scopes() []scope {
 	return scopes
 }
 
-func (s *Service) tidySoon() {
+func (s *Service) requestEviction() {
 	select {
-	case s.untidy <- struct{}{}:
+	case s.evictionDue <- struct{}{}:
 	default:
 	}
 }
 
-func (s *Service) tidy() {
+func (s *Service) enforceBounds() {
 	excess := logsBound.excess(filesIn(s.logsDir(), ""))
 	for _, cache := range s.scopes() {
 		excess = slices.Concat(excess,
@@ -105,12 +106,12 @@ func (s *Service) tidy() {
 			imagesBound.excess(filesIn(cache.images(), "")), contentBound.excess(filesIn(string(cache.content()), cache)))
 	}
 	s.evictOrWarn(excess)
-	s.makeRoom()
+	s.freeDiskSpace()
 }
 
-// makeRoom evicts the oldest quarter of each cache while the disk is low. It does not wait to see whether that was
+// freeDiskSpace evicts the oldest quarter of each cache if disk space is low. It does not wait to see whether that was
 // enough, since btrfs takes minutes to give blocks back to the disk under it.
-func (s *Service) makeRoom() {
+func (s *Service) freeDiskSpace() {
 	if free, err := s.config.FreeDiskMiB(); err != nil || free >= lowDiskMiB {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Export implements workerapi.Builder. A guest reads the image, since the host never does.
+// Export implements workerapi.Builder. A build VM reads the image, since the host never parses a guest's filesystem.
 func (s *Service) Export(ctx context.Context, release workerapi.Release) (io.ReadCloser, error) {
 	size := engine.Resources{VCPU: 1, MemoryMiB: 512, DiskMiB: int((release.Manifest.Rootfs.ImageSize + 1<<20 - 1) >> 20)}
 	if err := s.config.Admit(size); err != nil {
@@ -41,7 +41,9 @@ func (s *Service) Export(ctx context.Context, release workerapi.Release) (io.Rea
 	return exported{Reader: files, close: end}, nil
 }
 
-func (s *Service) openExport(ctx context.Context, release workerapi.Release, size engine.Resources) (*buildvm.BuildVM, io.ReadCloser, error) {
+func (s *Service) openExport(
+	ctx context.Context, release workerapi.Release, size engine.Resources,
+) (*buildvm.BuildVM, io.ReadCloser, error) {
 	image, err := s.config.BootSnapshots.Image(ctx, release)
 	if err != nil {
 		return nil, nil, err

@@ -19,7 +19,7 @@ const (
 // listing is a build's context, without the content of its files.
 type listing struct {
 	root *node
-	// sizes has all of its content, and missing the part that the worker lacks.
+	// sizes has every digest in the context, and missing has those that the worker lacks.
 	sizes   map[engine.Digest]int64
 	missing map[engine.Digest]bool
 
@@ -30,7 +30,7 @@ type listing struct {
 type node struct {
 	engine.ContextEntry
 	children map[string]*node
-	// implied marks a folder that only the paths below it have named.
+	// implied marks a folder that has no entry of its own, and is known only from the paths below it.
 	implied bool
 }
 
@@ -46,18 +46,18 @@ func invalid(format string, args ...any) error {
 	return engine.Errorf(engine.CodeInvalidRequest, format, args...)
 }
 
-// add takes entries in any order.
+// add adds an entry. Entries may come in any order.
 func (l *listing) add(entry engine.ContextEntry) error {
 	if err := checkEntry(entry); err != nil {
 		return err
 	}
-	if err := l.roomFor(entry.Size); err != nil {
+	if err := l.checkSize(entry.Size); err != nil {
 		return err
 	}
 	if size, known := l.sizes[entry.Digest]; known && size != entry.Size {
 		return invalid("the context's file %.200q has the digest of a file of another size", entry.Path)
 	}
-	target, err := l.reach(entry.Path)
+	target, err := l.ensurePath(entry.Path)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (l *listing) add(entry engine.ContextEntry) error {
 	return nil
 }
 
-func (l *listing) roomFor(size int64) error {
+func (l *listing) checkSize(size int64) error {
 	if size > engine.MaxContextBytes-l.bytes {
 		return invalid("the context is over the limit of %d GiB: %s", engine.MaxContextBytes>>30, ignoreAdvice)
 	}
@@ -87,28 +87,30 @@ func (l *listing) roomFor(size int64) error {
 
 func checkEntry(entry engine.ContextEntry) error {
 	if !fs.ValidPath(entry.Path) || len(entry.Path) > maxPathBytes || strings.ContainsRune(entry.Path, 0) {
-		return invalid("%.200q cannot be a path in a context: it must be relative, clean, UTF-8 and at most %d bytes", entry.Path, maxPathBytes)
+		return invalid("%.200q cannot be a path in a context: it must be relative, clean, UTF-8 and at most %d bytes",
+			entry.Path, maxPathBytes)
 	}
-	var sound bool
+	var wellFormed bool
 	switch entry.Type {
 	case engine.FileRegular:
-		sound = entry.Digest.Valid() && entry.Size >= 0 && entry.Link == ""
+		wellFormed = entry.Digest.Valid() && entry.Size >= 0 && entry.Link == ""
 	case engine.FileDirectory:
-		sound = entry.Digest == "" && entry.Size == 0 && entry.Link == ""
+		wellFormed = entry.Digest == "" && entry.Size == 0 && entry.Link == ""
 	case engine.FileSymlink:
-		sound = entry.Digest == "" && entry.Size == 0 && entry.Link != "" && len(entry.Link) <= maxPathBytes && !strings.ContainsRune(entry.Link, 0)
+		wellFormed = entry.Digest == "" && entry.Size == 0 && entry.Link != "" && len(entry.Link) <= maxPathBytes &&
+			!strings.ContainsRune(entry.Link, 0)
 	default:
 		return invalid("the context's %.200q is not a file, a folder or a link: list it in .dockerignore", entry.Path)
 	}
-	if !sound || entry.Mode > 0o7777 {
-		return invalid("the context's entry %.200q is malformed: only a file has a digest and a size, only a symlink has a link, and a mode is at most 07777",
-			entry.Path)
+	if !wellFormed || entry.Mode > 0o7777 {
+		return invalid("the context's entry %.200q is malformed: "+
+			"only a file has a digest and a size, only a symlink has a link, and a mode is at most 07777", entry.Path)
 	}
 	return nil
 }
 
-// reach returns the node at a valid path, and makes what is missing as implied folders.
-func (l *listing) reach(path string) (*node, error) {
+// ensurePath returns the node at a valid path, and creates the missing nodes as implied folders.
+func (l *listing) ensurePath(path string) (*node, error) {
 	current, end := l.root, -1
 	if path == "." {
 		return current, nil

@@ -8,11 +8,11 @@ import (
 	"sync"
 )
 
-// logFile is lines on disk, which readers can follow.
+// logFile is a build's log on disk, which readers can follow as it grows.
 type logFile struct {
 	mu      sync.Mutex
 	path    string
-	file    *os.File // nil once it is kept
+	file    *os.File // nil after moveTo
 	size    int64
 	ended   bool
 	changed chan struct{}
@@ -43,8 +43,8 @@ func (l *logFile) announce() {
 	l.changed = make(chan struct{})
 }
 
-// keepAt moves the log to where it outlasts the worker. It takes no more lines.
-func (l *logFile) keepAt(path string) error {
+// moveTo closes the log, and moves it to a path that survives a restart of the worker.
+func (l *logFile) moveTo(path string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err := errors.Join(l.file.Truncate(l.size), l.file.Sync(), l.file.Close(), os.Rename(l.path, path))
@@ -52,7 +52,7 @@ func (l *logFile) keepAt(path string) error {
 	return err
 }
 
-// end lets the followers go.
+// end makes the readers that follow the log return io.EOF.
 func (l *logFile) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -28,7 +28,7 @@ const (
 	namesFile   = "names"
 )
 
-// publishSteps is how many steps publish runs.
+// publishSteps is the number of steps that publish reports.
 const publishSteps = 3
 
 func (b *build) run() (manifest []byte, err error) {
@@ -61,7 +61,8 @@ func (b *build) run() (manifest []byte, err error) {
 	return b.publish(result)
 }
 
-// puller gives a user's build a partition of the cache that holds nothing from a place that the build cannot reach.
+// puller returns the build's image puller. A non-admin build gets its own partition of the layer cache, so that it
+// cannot read images from hosts that its network policy denies.
 func (b *build) puller() (image.Puller, error) {
 	pulls, err := b.service.config.Gateway.Pulls(b.spec.Network, b.spec.Admin)
 	puller := image.Puller{Dir: b.cache.images(), Transport: pulls, Credentials: b.credentials}
@@ -84,8 +85,9 @@ func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), er
 	return gate.Close, nil
 }
 
-// publish makes a release of the image. It is stored last, so that a bad start command leaves nothing that no release names.
-// Once it has begun to store, it returns the manifest even with an error, so that a prune finds what it left.
+// publish makes a release of the image. It stores the image last, so that a failing start command leaves no orphan in
+// the blob store. Once storing has begun, it returns the manifest even with an error, so that a prune can find what was
+// left.
 func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	config := b.service.config
 	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + publishSteps}
@@ -98,7 +100,8 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 			return false, err
 		}
 		manifest, err = json.Marshal(engine.Manifest{
-			FormatVersion: engine.ManifestFormat, Architecture: engine.Architecture, Rootfs: rootfs, Config: configure(result.Config, b.spec),
+			FormatVersion: engine.ManifestFormat, Architecture: engine.Architecture, Rootfs: rootfs,
+			Config: configure(result.Config, b.spec),
 		})
 		if err == nil {
 			release.Manifest, release.Digest, err = engine.ParseManifest(manifest)
@@ -116,15 +119,16 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	}
 	err = b.step(&step, instruction, func() (cached bool, err error) {
 		output := &stepOutput{events: b.events, step: step}
-		return config.BootSnapshots.Make(b.ctx, release, b.spec.Size, result.Image, bootsnapshot.Observer{Output: output, Decision: b.events.decision})
+		return config.BootSnapshots.Make(b.ctx, release, b.spec.Size, result.Image,
+			bootsnapshot.Observer{Output: output, Decision: b.events.decision})
 	})
 	if err != nil {
 		return nil, err
 	}
 
-	crashpoint.At("shape made")
+	crashpoint.At("boot snapshot made")
 	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
-		// This comes first, since a prune finds a shape by its release's image.
+		// This comes first, since a prune finds a boot snapshot by its release's image.
 		if err := config.BootSnapshots.Adopt(b.ctx, release, result.Image); err != nil || stored {
 			return stored, err
 		}
@@ -132,12 +136,12 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 			return false, err
 		}
 		crashpoint.At("image uploaded")
-		b.cache.rememberRootfs(result.ID, rootfs)
+		b.cache.cacheRootfs(result.ID, rootfs)
 		return false, nil
 	})
 }
 
-// step runs the step that follows last.
+// step runs work as the step after last, and advances last.
 func (b *build) step(last *engine.BuildStep, instruction string, work func() (cached bool, err error)) error {
 	last.Number, last.Instruction = last.Number+1, instruction
 	step := *last
@@ -150,16 +154,17 @@ func (b *build) step(last *engine.BuildStep, instruction string, work func() (ca
 	if isDiskFull(err) {
 		err = errDiskFull
 	}
-	failure := engine.BuildFailure{Code: engine.CodeOf(err), Message: err.Error(), Step: &step}
+	failure := engine.BuildFailure{Code: engine.CodeOf(err), Reason: engine.ReasonOf(err), Message: err.Error(), Step: &step}
 	if startup, ok := errors.AsType[*bootsnapshot.StartupError](err); ok {
 		failure.Message, failure.ExitCode, failure.Output = startup.Reason, startup.ExitCode, startup.Output
 	}
 	return &steps.Failure{BuildFailure: failure}
 }
 
-// pack compresses the image and claims the result, unless the blob store has what an earlier build made of the same files.
+// pack claims the compressed image with the control plane. It skips the compression if the blob store already has the
+// result of an earlier build with the same files.
 func (b *build) pack(result steps.Result) (rootfs engine.Rootfs, stored bool, err error) {
-	if rootfs, err = b.cache.recallRootfs(result.ID); err == nil {
+	if rootfs, err = b.cache.cachedRootfs(result.ID); err == nil {
 		if err := b.claim(rootfs); err != nil {
 			return rootfs, false, err
 		}
@@ -174,7 +179,7 @@ func (b *build) pack(result steps.Result) (rootfs engine.Rootfs, stored bool, er
 }
 
 func (b *build) claim(rootfs engine.Rootfs) error {
-	return b.service.tell(b.ctx, func(ctx context.Context, control workerapi.Control) error {
+	return b.service.callControl(b.ctx, func(ctx context.Context, control workerapi.Control) error {
 		return control.ClaimImage(ctx, workerapi.ImageClaim{Build: b.spec.ID, Rootfs: rootfs})
 	})
 }
@@ -188,7 +193,7 @@ func (b *build) upload(rootfs engine.Rootfs) error {
 	return b.service.config.Blobs.Put(b.ctx, blob.RootfsKey(rootfs.Digest), b.guard(packed), rootfs.Size)
 }
 
-// configure lays what the request asks for over what the steps, and the template that they began with, have set.
+// configure applies the request's settings on top of those from the steps and their base template.
 func configure(config engine.ImageConfig, spec workerapi.BuildSpec) engine.ImageConfig {
 	request := spec.Request
 	config.Network = cmp.Or(request.DefaultPolicy, config.Network)

@@ -1,5 +1,6 @@
-// Package build makes releases on one worker. It takes the uploads, runs package steps, publishes the result,
-// and keeps the logs and the caches within bounds.
+// Package build runs template builds on one worker. It receives a client's uploads, runs the steps with package steps,
+// and publishes the result as a release. It stores each organization's build caches and the builds' logs, and evicts
+// from both.
 package build
 
 import (
@@ -28,7 +29,7 @@ import (
 // maxUnfinished bounds the builds of one scope that wait, queue or run.
 const maxUnfinished = 32
 
-// Config is what a Service works with.
+// Config holds a Service's folder and dependencies.
 type Config struct {
 	// Dir is in the pool.
 	Dir           string
@@ -38,18 +39,18 @@ type Config struct {
 	Gateway       *gateway.Gateway
 	// OpenGate adds the machine's sockets to the gate's settings.
 	OpenGate func(*machine.Machine, gateway.GateConfig) (*gateway.Gate, error)
-	// Admit says why the host cannot run another VM of that size, if it cannot.
+	// Admit returns an error if the host has no capacity for another VM of that size.
 	Admit func(engine.Resources) error
-	// FreeDiskMiB is the room above the disk's reserve.
+	// FreeDiskMiB returns the free disk space above the reserve.
 	FreeDiskMiB func() (int, error)
 	Log         *slog.Logger
 }
 
 // Service implements workerapi.Builder.
 type Service struct {
-	config Config
-	slots  chan struct{} // one for each running build
-	untidy chan struct{} // asks for a round of eviction
+	config      Config
+	slots       chan struct{} // one for each running build
+	evictionDue chan struct{} // asks for a round of eviction
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -68,10 +69,10 @@ type Service struct {
 
 var _ workerapi.Builder = (*Service)(nil)
 
-// Open clears what the unfinished builds of an earlier worker left.
+// Open returns a service, and removes the files of builds that an earlier worker process left unfinished.
 func Open(config Config) (*Service, error) {
 	s := &Service{
-		config: config, slots: make(chan struct{}, min(max(runtime.NumCPU()/2, 2), 8)), untidy: make(chan struct{}, 1),
+		config: config, slots: make(chan struct{}, min(max(runtime.NumCPU()/2, 2), 8)), evictionDue: make(chan struct{}, 1),
 		connected: make(chan struct{}), builds: map[engine.BuildID]*build{},
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
@@ -88,25 +89,28 @@ func (s *Service) logsDir() string { return filepath.Join(s.config.Dir, "logs") 
 // CachesDir has a folder for each scope, named after it.
 func (s *Service) CachesDir() string { return filepath.Join(s.config.Dir, "cache") }
 
-func (s *Service) keptLog(id engine.BuildID) string { return filepath.Join(s.logsDir(), string(id)) }
+func (s *Service) finishedLog(id engine.BuildID) string {
+	return filepath.Join(s.logsDir(), string(id))
+}
 
-// Run lets builds report their ends, and keeps the caches within bounds. When ctx ends it closes the service.
+// Run connects the service to the control plane, and keeps the caches within their limits. When ctx ends, it closes the
+// service.
 func (s *Service) Run(ctx context.Context, control workerapi.Control) {
 	defer s.Close()
 	s.control = control
 	close(s.connected)
 	for ctx.Err() == nil {
 		select {
-		case <-s.untidy:
-			s.tidy()
+		case <-s.evictionDue:
+			s.enforceBounds()
 		case <-time.After(time.Minute):
-			s.makeRoom()
+			s.freeDiskSpace()
 		case <-ctx.Done():
 		}
 	}
 }
 
-// Close fails the unfinished builds, and returns once their VMs have ended. It can be repeated.
+// Close fails the unfinished builds, and returns once their VMs have exited. It is idempotent.
 func (s *Service) Close() {
 	s.mu.Lock()
 	s.stop(engine.Errorf(engine.CodeServiceUnavailable, "the worker is stopping: try again"))
@@ -114,7 +118,7 @@ func (s *Service) Close() {
 	s.running.Wait()
 }
 
-// Unfinished lists the builds whose ends the control plane does not have.
+// Unfinished lists the builds whose results have not reached the control plane.
 func (s *Service) Unfinished() []engine.BuildID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,7 +127,7 @@ func (s *Service) Unfinished() []engine.BuildID {
 
 // CreateBuild implements workerapi.Builder.
 func (s *Service) CreateBuild(_ context.Context, spec workerapi.BuildSpec) error {
-	if _, err := engine.ParseBuildID(string(spec.ID)); err != nil { // it names a folder
+	if _, err := engine.ParseBuildID(string(spec.ID)); err != nil { // the id becomes a folder name
 		return err
 	}
 	cache, err := s.scope(spec.Scope)
@@ -150,20 +154,20 @@ func (s *Service) CreateBuild(_ context.Context, spec workerapi.BuildSpec) error
 	case s.ctx.Err() != nil:
 		return context.Cause(s.ctx)
 	case others >= maxUnfinished:
-		return engine.Errorf(engine.CodeQuotaExceeded, "%d builds are already under way: wait for one, or cancel one", others)
+		return engine.Errorf(engine.CodeQuotaExceeded, "%d builds are already in progress: wait for one, or cancel one", others)
 	}
 	b, err := s.newBuild(spec, cache)
 	if err != nil {
 		return err
 	}
 	s.builds[spec.ID] = b
-	s.running.Go(b.live)
+	s.running.Go(b.supervise)
 	return nil
 }
 
 // find returns nil for a build that has finished.
 func (s *Service) find(id engine.BuildID) (*build, error) {
-	if _, err := engine.ParseBuildID(string(id)); err != nil { // it names a file
+	if _, err := engine.ParseBuildID(string(id)); err != nil { // the id becomes a file name
 		return nil, err
 	}
 	s.mu.Lock()
@@ -172,7 +176,7 @@ func (s *Service) find(id engine.BuildID) (*build, error) {
 	if b != nil {
 		return b, nil
 	}
-	_, err := os.Stat(s.keptLog(id))
+	_, err := os.Stat(s.finishedLog(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = engine.Errorf(engine.CodeNotFound, "the worker no longer has build %s: it was restarted, or has dropped the old log", id)
 	}
@@ -210,7 +214,7 @@ func (s *Service) BuildLog(ctx context.Context, id engine.BuildID, follow bool) 
 	case err != nil:
 		return nil, err
 	case b == nil:
-		return os.Open(s.keptLog(id))
+		return os.Open(s.finishedLog(id))
 	default:
 		return b.events.file.read(ctx, follow)
 	}

@@ -131,10 +131,10 @@ func TestEvictionTakesTheOldestAndSparesWhatABuildListed(t *testing.T) {
 			t.Errorf("beyond %+v are %v", limit, excess)
 		}
 	}
-	r.tidy()
+	r.enforceBounds()
 	wantKept("abcd")
 	r.freeMiB.Store(lowDiskMiB - 1)
-	r.tidy()
+	r.enforceBounds()
 	wantKept("bcd")
 
 	_, listErr := r.list(r.create(), file("b", "b"))
@@ -169,7 +169,7 @@ func TestABuildThatEndsLateNamesWhatItStored(t *testing.T) {
 		if cause != nil {
 			b.cancel(cause)
 		}
-		if result := b.conclude([]byte("manifest"), context.Canceled); result.State == engine.BuildSucceeded || string(result.Manifest) != "manifest" {
+		if result := b.resultOf([]byte("manifest"), context.Canceled); result.State == engine.BuildSucceeded || string(result.Manifest) != "manifest" {
 			t.Errorf("after %v: got %+v", cause, result)
 		}
 	}

@@ -32,12 +32,13 @@ func (s *Service) Upload(_ context.Context, target workerapi.UploadTarget, conte
 		defer b.input.Unlock()
 	}
 	if b == nil || isClosed(b.started) || b.ctx.Err() != nil {
-		return engine.MissingContent{}, engine.Errorf(engine.CodeConflict, "build %s has started or ended, and takes no more uploads", target.Build)
+		return engine.MissingContent{}, engine.Errorf(engine.CodeConflict,
+			"build %s has started or ended, and takes no more uploads", target.Build)
 	}
 	switch err := b.receive(target.Kind, b.guard(content)); {
 	case b.ctx.Err() != nil:
 		<-b.cleared
-		os.RemoveAll(b.dir) // what the upload made meanwhile
+		os.RemoveAll(b.dir) // the upload may have created files after the build was cleared
 		return engine.MissingContent{}, engine.Errorf(engine.CodeConflict, "the upload was cut off: %v", context.Cause(b.ctx))
 	case isDiskFull(err):
 		return engine.MissingContent{}, errDiskFull
@@ -81,7 +82,7 @@ func (b *build) receiveArchive(content io.Reader) error {
 	if b.hasArchive = err == nil; err != nil {
 		os.Remove(file.Name())
 	}
-	return blameUpload("archive", err)
+	return uploadError("archive", err)
 }
 
 func (b *build) receiveListing(content io.Reader) error {
@@ -93,14 +94,14 @@ func (b *build) receiveListing(content io.Reader) error {
 		}
 		var entry engine.ContextEntry
 		if err := json.Unmarshal(line, &entry); err != nil {
-			return cmp.Or(blameUpload("listing", lines.Err()), invalid("line %d of the context's listing is malformed: %v", number, err))
+			return cmp.Or(uploadError("listing", lines.Err()), invalid("line %d of the context's listing is malformed: %v", number, err))
 		}
 		if err := l.add(entry); err != nil {
 			return err
 		}
 	}
 	if err := lines.Err(); err != nil {
-		return blameUpload("listing", err)
+		return uploadError("listing", err)
 	}
 	b.service.evicting.RLock()
 	defer b.service.evicting.RUnlock()
@@ -113,7 +114,7 @@ func (b *build) receiveListing(content io.Reader) error {
 	return nil
 }
 
-// receiveContent keeps the files that arrived whole even if the rest did not, so that the next attempt sends less.
+// receiveContent keeps the complete files of an interrupted upload, so that the next attempt sends less.
 func (b *build) receiveContent(content io.Reader) error {
 	if b.listing == nil {
 		return engine.Errorf(engine.CodeFailedPrecondition, "the build has no listing yet: upload it before the content")
@@ -141,13 +142,13 @@ func (b *build) receiveContent(content io.Reader) error {
 	for digest := range files.staged {
 		delete(b.listing.missing, digest)
 	}
-	return blameUpload("content", readErr)
+	return uploadError("content", readErr)
 }
 
 func (b *build) receiveContext(content io.Reader) error {
 	plain, err := compressed.Decompress(content)
 	if err != nil {
-		return blameUpload("context", err)
+		return uploadError("context", err)
 	}
 	defer plain.Close()
 	files, err := b.cache.content().newBatch(b.path(stagedDir))
@@ -158,7 +159,7 @@ func (b *build) receiveContext(content io.Reader) error {
 	l := newListing()
 	err = eachEntry(plain, func(header *tar.Header, body io.Reader) error { return l.addFromTar(header, b.guard(body), files) })
 	if err != nil {
-		return blameUpload("context", err)
+		return uploadError("context", err)
 	}
 	if err := b.commit(files); err != nil {
 		return err
@@ -174,7 +175,10 @@ func (b *build) commit(files *batch) error {
 }
 
 func (l *listing) addFromTar(header *tar.Header, body io.Reader, files *batch) (err error) {
-	entry := engine.ContextEntry{Path: pathInTar(header.Name), Type: engine.FileOther, Mode: uint32(header.Mode & 0o7777), ModTime: header.ModTime}
+	entry := engine.ContextEntry{
+		Path: pathInTar(header.Name), Type: engine.FileOther, Mode: uint32(header.Mode & 0o7777),
+		ModTime: header.ModTime,
+	}
 	switch header.Typeflag {
 	case tar.TypeXGlobalHeader: // as from git archive
 		return nil
@@ -189,7 +193,7 @@ func (l *listing) addFromTar(header *tar.Header, body io.Reader, files *batch) (
 		}
 		entry.Type, entry.Size, entry.Digest = engine.FileRegular, other.Size, other.Digest
 	case tar.TypeReg, tar.TypeGNUSparse:
-		if err := l.roomFor(header.Size); err != nil {
+		if err := l.checkSize(header.Size); err != nil {
 			return err
 		}
 		entry.Type, entry.Size = engine.FileRegular, header.Size
@@ -223,15 +227,16 @@ func eachEntry(archive io.Reader, visit func(*tar.Header, io.Reader) error) erro
 	}
 }
 
-// blameUpload makes an error the sender's, unless it has a code or comes from the worker's own files.
-func blameUpload(what string, err error) error {
+// uploadError reports err as an invalid request, unless it already has a code or comes from the worker's own files.
+func uploadError(what string, err error) error {
 	if _, ours := errors.AsType[*fs.PathError](err); ours || engine.CodeOf(err) != engine.CodeInternal {
 		return err
 	}
 	return invalid("the uploaded %s is malformed or cut short: %v", what, err)
 }
 
-// guard makes reading count as activity, and stop once the build has ended or the disk is down to its reserve.
+// guard returns a reader that resets the idle timeout. It fails once the build has ended or the disk is down to its
+// reserve.
 func (b *build) guard(content io.Reader) io.Reader { return &guardedReader{build: b, content: content} }
 
 type guardedReader struct {

@@ -16,29 +16,29 @@ import (
 
 // Checkpoint makes path, which must not exist, a reflink of the stage as it is now. The image is clean, and has holes
 // in place of what was deleted. It is not synced.
-func (f *BuildVM) Checkpoint(ctx context.Context, path string) error {
-	return f.explain(ctx, f.capture(ctx, guestapi.StageDrive, path))
+func (v *BuildVM) Checkpoint(ctx context.Context, path string) error {
+	return v.explain(ctx, v.snapshotDrive(ctx, guestapi.StageDrive, path))
 }
 
-// keepCache leaves the cache as it was if the VM has died.
-func (f *BuildVM) keepCache() error {
-	if !f.cacheUsed || !f.machine.Running() {
+// saveCache saves the cache mounts' image. If the VM has died, it leaves the earlier image in place.
+func (v *BuildVM) saveCache() error {
+	if !v.cacheUsed || !v.machine.Running() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
-	staged := f.spec.Cache + "." + rand.Text()
+	staged := v.spec.Cache + "." + rand.Text()
 	defer os.Remove(staged)
-	if err := f.capture(ctx, f.spec.cacheDrive(), staged); err != nil {
+	if err := v.snapshotDrive(ctx, v.spec.cacheDrive(), staged); err != nil {
 		return fmt.Errorf("keep the cache mounts: %w", err)
 	}
-	return durable.Rename(staged, f.spec.Cache)
+	return durable.Rename(staged, v.spec.Cache)
 }
 
-// capture punches the holes itself, since Firecracker has no discard. It punches them in the VM's own image, so that
-// the next capture has only newer deletions to deal with.
-func (f *BuildVM) capture(ctx context.Context, drive guestapi.Drive, path string) (err error) {
-	image, err := os.OpenFile(f.machine.Drive(int(drive)), os.O_WRONLY, 0)
+// snapshotDrive freezes a drive and reflinks it to path. It punches out the free blocks itself, since Firecracker has
+// no discard. It does so in the VM's own image, so that the next snapshot only has to handle newer deletions.
+func (v *BuildVM) snapshotDrive(ctx context.Context, drive guestapi.Drive, path string) (err error) {
+	image, err := os.OpenFile(v.machine.Drive(int(drive)), os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
@@ -48,11 +48,11 @@ func (f *BuildVM) capture(ctx context.Context, drive guestapi.Drive, path string
 		return err
 	}
 	defer func() {
-		tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		err = errors.Join(err, f.guest.ThawDrive(tidy, drive))
+		err = errors.Join(err, v.guest.ThawDrive(cleanup, drive))
 	}()
-	if err := f.guest.FreezeDrive(ctx, drive, info.Size(), func(free guestapi.Extent) error { return punch(image, free) }); err != nil {
+	if err := v.guest.FreezeDrive(ctx, drive, info.Size(), func(free guestapi.Extent) error { return punch(image, free) }); err != nil {
 		return err
 	}
 	return disk.Clone(image.Name(), path)
@@ -66,5 +66,6 @@ func punch(image *os.File, free guestapi.Extent) error {
 	} else if err != nil {
 		return err
 	}
-	return os.NewSyscallError("fallocate", unix.Fallocate(int(image.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, data, end-data))
+	return os.NewSyscallError("fallocate",
+		unix.Fallocate(int(image.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, data, end-data))
 }

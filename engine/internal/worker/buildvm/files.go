@@ -14,45 +14,45 @@ import (
 )
 
 // ApplyLayer applies an uncompressed OCI layer, or a rootfs tar. It reads the layer to its end.
-func (f *BuildVM) ApplyLayer(ctx context.Context, layer io.Reader) error {
-	return f.send(ctx,
+func (v *BuildVM) ApplyLayer(ctx context.Context, layer io.Reader) error {
+	return v.send(ctx,
 		func(w io.Writer) error { _, err := io.Copy(w, layer); return err },
-		func(stream io.Reader) error { return f.guest.ApplyLayer(ctx, stream) })
+		func(stream io.Reader) error { return v.guest.ApplyLayer(ctx, stream) })
 }
 
-// CopyFiles is a COPY or an ADD from a context.
-func (f *BuildVM) CopyFiles(ctx context.Context, from fs.FS, c tree.Copy) error {
-	return f.send(ctx,
+// CopyFiles runs a COPY or an ADD from a build context.
+func (v *BuildVM) CopyFiles(ctx context.Context, from fs.FS, c tree.Copy) error {
+	return v.send(ctx,
 		func(w io.Writer) error { return tree.Pack(w, from, c, compressed.Decompress) },
-		func(packed io.Reader) error { return f.guest.PlaceFiles(ctx, c, packed) })
+		func(packed io.Reader) error { return v.guest.PlaceFiles(ctx, c, packed) })
 }
 
-// CopyFromDisk is a COPY from one of Spec.Sources.
-func (f *BuildVM) CopyFromDisk(ctx context.Context, source int, c tree.Copy) error {
-	drive, err := f.spec.sourceDrive(source)
+// CopyFromDisk runs a COPY from one of Spec.Sources.
+func (v *BuildVM) CopyFromDisk(ctx context.Context, source int, c tree.Copy) error {
+	drive, err := v.spec.sourceDrive(source)
 	if err != nil {
 		return err
 	}
-	return f.explain(ctx, f.guest.CopyFromDrive(ctx, drive, c))
+	return v.explain(ctx, v.guest.CopyFromDrive(ctx, drive, c))
 }
 
-// MakeDir is a WORKDIR: the folders that it makes belong to owner.
-func (f *BuildVM) MakeDir(ctx context.Context, path, owner string) error {
-	return f.explain(ctx, f.guest.MakeWorkdir(ctx, path, owner))
+// MakeDir runs a WORKDIR. The folders that it creates belong to owner.
+func (v *BuildVM) MakeDir(ctx context.Context, path, owner string) error {
+	return v.explain(ctx, v.guest.MakeWorkdir(ctx, path, owner))
 }
 
-// Export returns a tar of the stage, after it has taken the engine's CAs and mirrors out of the stage.
-func (f *BuildVM) Export(ctx context.Context) (io.ReadCloser, error) {
-	f.provided = nil
-	if err := provision.Undo(ctx, f.guest.In(guestapi.StageRoot)); err != nil {
-		return nil, f.explain(ctx, err)
+// Export removes the engine's CAs and mirrors from the stage, and returns the stage as a tar.
+func (v *BuildVM) Export(ctx context.Context) (io.ReadCloser, error) {
+	v.provided = nil
+	if err := provision.Undo(ctx, v.guest.In(guestapi.StageRoot)); err != nil {
+		return nil, v.explain(ctx, err)
 	}
-	archive, err := f.guest.ExportStage(ctx)
-	return archive, f.explain(ctx, err)
+	archive, err := v.guest.ExportStage(ctx)
+	return archive, v.explain(ctx, err)
 }
 
-// send streams what produce writes to a call, in large frames. A failure to produce is reported as it is.
-func (f *BuildVM) send(ctx context.Context, produce func(io.Writer) error, call func(io.Reader) error) error {
+// send streams the output of produce to a call, in large frames. An error from produce is returned unchanged.
+func (v *BuildVM) send(ctx context.Context, produce func(io.Writer) error, call func(io.Reader) error) error {
 	reader, writer := io.Pipe()
 	produced := make(chan error, 1)
 	go func() {
@@ -69,5 +69,5 @@ func (f *BuildVM) send(ctx context.Context, produce func(io.Writer) error, call 
 	if cause := <-produced; cause != nil && errors.Is(err, cause) {
 		return cause
 	}
-	return f.explain(ctx, err)
+	return v.explain(ctx, err)
 }

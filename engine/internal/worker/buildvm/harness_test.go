@@ -26,7 +26,7 @@ var (
 	must = vmmtest.Must
 )
 
-// rig is a host for forges, whose gates only take notes.
+// rig is a host for build VMs, whose gates only take notes.
 type rig struct {
 	*vmmtest.Bench
 	provided provision.Provision
@@ -53,18 +53,18 @@ func (r *rig) start(t *testing.T, spec Spec) *BuildVM {
 		r.gates = append(r.gates, map[bool]string{false: "online", true: "offline"}[offline])
 		return func() { r.gates = append(r.gates, "closed") }, nil
 	}
-	f, err := Start(t.Context(), Config{Host: r.Host, Provision: func() provision.Provision { return r.provided }}, spec)
+	v, err := Start(t.Context(), Config{Host: r.Host, Provision: func() provision.Provision { return r.provided }}, spec)
 	must(t, err)
-	t.Cleanup(func() { must(t, f.Close()) })
-	return f
+	t.Cleanup(func() { must(t, v.Close()) })
+	return v
 }
 
 func (r *rig) newPath() string { return filepath.Join(r.Dir, rand.Text()) }
 
-func (r *rig) checkpoint(t *testing.T, f *BuildVM) string {
+func (r *rig) checkpoint(t *testing.T, v *BuildVM) string {
 	t.Helper()
 	image := r.newPath()
-	must(t, f.Checkpoint(t.Context(), image))
+	must(t, v.Checkpoint(t.Context(), image))
 	expectClean(t, image)
 	return image
 }
@@ -82,10 +82,10 @@ func script(text string, mounts ...Mount) Run {
 }
 
 // expect compares output word by word.
-func expect(t *testing.T, f *BuildVM, run Run, want string) {
+func expect(t *testing.T, v *BuildVM, run Run, want string) {
 	t.Helper()
 	var output strings.Builder
-	exit, err := f.Run(t.Context(), run, &output)
+	exit, err := v.Run(t.Context(), run, &output)
 	if got := strings.Join(strings.Fields(output.String()), " "); err != nil || exit.Code != 0 || got != want {
 		t.Errorf("%q gave %v, %+v and %q, want %q", run.Command, err, exit, got, want)
 	}
@@ -111,9 +111,9 @@ func layer(t *testing.T, headers ...tar.Header) io.Reader {
 }
 
 // exported returns the stage's entries by their absolute paths, with the content of the small ones.
-func exported(t *testing.T, f *BuildVM) map[string]string {
+func exported(t *testing.T, v *BuildVM) map[string]string {
 	t.Helper()
-	archive, err := f.Export(t.Context())
+	archive, err := v.Export(t.Context())
 	must(t, err)
 	defer archive.Close()
 	files := map[string]string{}

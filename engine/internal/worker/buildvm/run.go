@@ -17,10 +17,10 @@ import (
 	"example.com/space/engine/internal/tree/compressed"
 )
 
-// Run is one RUN.
+// Run describes a RUN instruction.
 type Run struct {
 	Command []string
-	// Env lies over the variables of the Provision.
+	// Env overrides the variables that provisioning sets.
 	Env map[string]string
 	// User is root if it is empty. Cwd is made if it is missing.
 	User, Cwd string
@@ -28,7 +28,7 @@ type Run struct {
 	Mounts    []Mount
 }
 
-// MountKind is what a Mount shows.
+// MountKind is the type of a Mount.
 type MountKind = guestapi.MountKind
 
 // The kinds of Mount.
@@ -41,12 +41,12 @@ const (
 	MountTmpfs = guestapi.MountTmpfs
 )
 
-// Mount is there for one Run.
+// Mount is a mount that lasts for one Run.
 type Mount struct {
 	Kind MountKind
 	// Target is absolute.
 	Target string
-	// ReadOnly refuses writes. Those to a writable bind are thrown away.
+	// ReadOnly rejects writes. Writes to a writable bind mount are discarded.
 	ReadOnly bool
 	// ID names a cache.
 	ID string
@@ -61,63 +61,63 @@ type Mount struct {
 	SizeBytes int64
 }
 
-// Run runs a command in the stage as Docker's RUN does, and then kills what it left running. A command that fails is
-// no error, unless it failed for lack of memory or disk.
-func (f *BuildVM) Run(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
+// Run runs a command in the stage as Docker's RUN does, and then kills the processes that it left. A nonzero exit code
+// is not an error, unless the command ran out of memory or disk space.
+func (v *BuildVM) Run(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
 	run.Cwd = cmp.Or(run.Cwd, "/")
-	if err := f.MakeDir(ctx, run.Cwd, run.User); err != nil {
+	if err := v.MakeDir(ctx, run.Cwd, run.User); err != nil {
 		return engine.Exit{}, err
 	}
-	closeGate, err := f.spec.OpenGate(f.machine, run.Offline)
+	closeGate, err := v.spec.OpenGate(v.machine, run.Offline)
 	if err != nil {
 		return engine.Exit{}, err
 	}
 	defer closeGate()
 
-	watched := &complaints{Writer: output}
-	exit, err := f.runStep(ctx, run, watched)
-	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
+	watched := &diskFullDetector{Writer: output}
+	exit, err := v.runStep(ctx, run, watched)
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	short, endErr := f.guest.EndStep(tidy)
-	if err := cmp.Or(err, f.explain(ctx, endErr)); err != nil || exit.Code == 0 {
+	short, endErr := v.guest.EndStep(cleanup)
+	if err := cmp.Or(err, v.explain(ctx, endErr)); err != nil || exit.Code == 0 {
 		return exit, err
 	}
-	// Many tools delete what they could not finish, and so leave a disk that has room again.
+	// Many tools delete their partial output, so the disk may have free space again by now.
 	hasTmpfs := slices.ContainsFunc(run.Mounts, func(m Mount) bool { return m.Kind == MountTmpfs })
 	short.Disk = short.Disk || watched.noSpace && !hasTmpfs && !short.Cache
-	return exit, f.blame(exit, short)
+	return exit, v.shortageError(exit, short)
 }
 
-func (f *BuildVM) runStep(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
-	stage := f.guest.In(guestapi.StageRoot)
-	if err := f.guest.BeginStep(ctx); err != nil {
-		return engine.Exit{}, f.explain(ctx, err)
+func (v *BuildVM) runStep(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
+	stage := v.guest.In(guestapi.StageRoot)
+	if err := v.guest.BeginStep(ctx); err != nil {
+		return engine.Exit{}, v.explain(ctx, err)
 	}
 	// This comes before the step's own mounts, which could hide the files that it writes.
-	if f.provided == nil {
-		provided := f.config.Provision()
+	if v.provided == nil {
+		provided := v.config.Provision()
 		if err := provided.ApplyToStage(ctx, stage); err != nil {
-			return engine.Exit{}, fmt.Errorf("make the image trust the gateway: %w", f.explain(ctx, err))
+			return engine.Exit{}, fmt.Errorf("make the image trust the gateway: %w", v.explain(ctx, err))
 		}
-		f.provided = &provided
+		v.provided = &provided
 	}
 	// A folder's mount must come before those inside it.
 	byDepth := func(a, b Mount) int { return len(a.Target) - len(b.Target) }
 	for _, mount := range slices.SortedStableFunc(slices.Values(run.Mounts), byDepth) {
-		if err := f.mount(ctx, mount); err != nil {
+		if err := v.mount(ctx, mount); err != nil {
 			return engine.Exit{}, fmt.Errorf("mount on %s: %w", mount.Target, err)
 		}
 	}
-	env := f.provided.Env()
+	env := v.provided.Env()
 	maps.Copy(env, run.Env)
 	exit, err := stage.RunTo(ctx, engine.CreateCommand{Command: run.Command, Env: env, User: run.User, Cwd: run.Cwd}, output)
-	return exit, f.explain(ctx, err)
+	return exit, v.explain(ctx, err)
 }
 
-// asPattern makes a pattern that matches one name only.
+// asPattern escapes a name, so that as a glob it matches only itself.
 var asPattern = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-func (f *BuildVM) mount(ctx context.Context, m Mount) (err error) {
+func (v *BuildVM) mount(ctx context.Context, m Mount) (err error) {
 	wanted := guestapi.Mount{
 		Kind: m.Kind, Target: m.Target, ReadOnly: m.ReadOnly, Cache: m.ID, UID: m.UID, GID: m.GID, Mode: m.Mode, SizeBytes: m.SizeBytes,
 	}
@@ -128,20 +128,20 @@ func (f *BuildVM) mount(ctx context.Context, m Mount) (err error) {
 		pack = func(w io.Writer) error { return tree.Pack(w, m.Files, wanted.Copy, compressed.Decompress) }
 	case m.Kind == MountDisk:
 		wanted.Source = m.Source
-		if wanted.Drive, err = f.spec.sourceDrive(m.Disk); err != nil {
+		if wanted.Drive, err = v.spec.sourceDrive(m.Disk); err != nil {
 			return err
 		}
-	case m.Kind == MountCache && f.spec.Cache != "":
-		wanted.Drive = f.spec.cacheDrive()
+	case m.Kind == MountCache && v.spec.Cache != "":
+		wanted.Drive = v.spec.cacheDrive()
 	}
-	err = f.send(ctx, pack, func(packed io.Reader) error { return f.guest.Mount(ctx, wanted, packed) })
-	f.cacheUsed = f.cacheUsed || err == nil && wanted.Drive == f.spec.cacheDrive()
+	err = v.send(ctx, pack, func(packed io.Reader) error { return v.guest.Mount(ctx, wanted, packed) })
+	v.cacheUsed = v.cacheUsed || err == nil && wanted.Drive == v.spec.cacheDrive()
 	return err
 }
 
-func (f *BuildVM) blame(exit engine.Exit, short guestapi.Shortages) error {
+func (v *BuildVM) shortageError(exit engine.Exit, short guestapi.Shortages) error {
 	var cause string
-	switch size := f.spec.Resources; {
+	switch size := v.spec.Resources; {
 	case short.Memory:
 		cause = fmt.Sprintf("the build ran out of its %d MiB of memory: give more with --memory", size.MemoryMiB)
 	case short.Disk:
@@ -154,13 +154,13 @@ func (f *BuildVM) blame(exit engine.Exit, short guestapi.Shortages) error {
 	return engine.Errorf(engine.CodeFailedPrecondition, "the command ended with code %d, and %s", exit.Code, cause)
 }
 
-// complaints notes what a command's output says of a full disk.
-type complaints struct {
+// diskFullDetector notes whether a command's output mentions a full disk.
+type diskFullDetector struct {
 	io.Writer
 	noSpace bool
 }
 
-func (c *complaints) Write(data []byte) (int, error) {
+func (c *diskFullDetector) Write(data []byte) (int, error) {
 	c.noSpace = c.noSpace || bytes.Contains(data, []byte("o space left on device"))
 	return c.Writer.Write(data)
 }

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine"
 )
 
-// Choose picks from a runtime folder the VMM that is asked for, or with "auto" the best that this host can run.
+// Choose selects the requested VMM from a runtime folder. With "auto", it selects the best one that this host can run.
 func Choose(dir string, asked engine.VMMName) (Source, error) {
 	source := Source{Dir: dir, VMM: asked, Emulated: !KVMWorks()}
 	_, noFirecracker := os.Stat(filepath.Join(dir, string(engine.VMMFirecracker)))
@@ -23,12 +23,14 @@ func Choose(dir string, asked engine.VMMName) (Source, error) {
 	case asked != engine.VMMFirecracker && asked != engine.VMMQEMU:
 		return source, fmt.Errorf("the VMM %q is unknown: use auto, firecracker or qemu", asked)
 	case asked == engine.VMMFirecracker && source.Emulated:
-		return source, errors.New("this node has no working /dev/kvm, which Firecracker needs: use a node that has, or `space up --vmm auto`")
+		return source, errors.New(
+			"this node has no working /dev/kvm, which Firecracker needs: use a node that has, or `space up --vmm auto`")
 	}
 	return source, nil
 }
 
-// KVMWorks reports whether this host can boot a stock kernel on KVM. A paravirtual /dev/kvm opens, and cannot.
+// KVMWorks reports whether this host can boot a stock kernel on KVM. A paravirtual /dev/kvm can be opened, but cannot
+// boot one.
 func KVMWorks() bool {
 	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
 	if err != nil {

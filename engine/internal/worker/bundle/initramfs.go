@@ -42,7 +42,7 @@ func writeInitramfs(target, agent, kernelDir string) error {
 	return os.WriteFile(target, archive.Bytes(), 0o600)
 }
 
-// checkStatic spares the user a guest kernel's panic that does not name its cause.
+// checkStatic rejects a dynamically linked agent, which would make the guest kernel panic without naming the cause.
 func checkStatic(agent string) error {
 	program, err := elf.Open(agent)
 	if err != nil {
@@ -71,7 +71,8 @@ func (a *cpioArchive) add(name string, mode uint32, device uint64, content []byt
 	a.inodes++
 	a.WriteString("070701")
 	// inode, mode, uid, gid, links, mtime, size, the holding device, this device, the name's size, checksum
-	for _, field := range []uint32{a.inodes, mode, 0, 0, 1, 0, uint32(len(content)), 0, 0, unix.Major(device), unix.Minor(device), uint32(len(name) + 1), 0} {
+	for _, field := range []uint32{a.inodes, mode, 0, 0, 1, 0, uint32(len(content)), 0, 0, unix.Major(device),
+		unix.Minor(device), uint32(len(name) + 1), 0} {
 		fmt.Fprintf(a, "%08x", field)
 	}
 	for _, part := range [][]byte{append([]byte(name), 0), content} {

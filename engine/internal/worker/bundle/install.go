@@ -22,13 +22,13 @@ type Source struct {
 	Emulated bool
 }
 
-// The names in a Source.
+// The entries of a Source's folder.
 const (
 	sourceKernelDir = "kernel"
 	sourceAgent     = "space-guest"
 )
 
-// Install copies the source onto the shelf, unless it is there already.
+// Install copies the source into the folder as a bundle, unless an identical bundle is there already.
 func (s Dir) Install(source Source) (*Bundle, error) {
 	sum, err := source.sum(sourceKernelDir, sourceAgent, string(source.VMM))
 	id := ID(sum)
@@ -97,7 +97,7 @@ func copyFile(from, to string) error {
 	return durable.WriteFrom(to, file)
 }
 
-// makeReadable opens a file to the VMMs' users, whatever the engine's umask, and lets none of them write it.
+// makeReadable lets the VMMs' users read a file, whatever the engine's umask, but not write it.
 func makeReadable(path string, entry fs.DirEntry, err error) error {
 	if err != nil || entry.Type() == fs.ModeSymlink {
 		return err

@@ -16,26 +16,27 @@ import (
 	"example.com/space/engine/lib/retry"
 )
 
-// A base is a shape's memory. Once it has been uploaded or fetched, BasesDir has a hard link to it, named by the digest
-// of its part. That spares the next transfer, and lets the captures fetched later share its blocks.
+// A base is the memory file of a boot snapshot. Once it has been uploaded or fetched, BasesDir has a hard link to it,
+// named by the digest of its part. That avoids the next transfer, and lets the captures that are fetched later share
+// its blocks.
 
 func (s SharedStore) basePath(digest engine.Digest) string {
 	return filepath.Join(s.BasesDir, digest.Hex())
 }
 
-func (s SharedStore) baseDepot(c *Capture) delta.Depot {
+func (s SharedStore) baseParts(c *Capture) delta.Depot {
 	return delta.Depot{Blobs: s.Blobs, Prefix: blob.BasePrefix(c.Template.Digest)}
 }
 
 func (s SharedStore) shareBase(ctx context.Context, c *Capture) (image delta.Image, err error) {
-	depot := s.baseDepot(c)
+	parts := s.baseParts(c)
 	info, err := os.Stat(c.BaseMemory)
 	if err != nil {
 		return image, err
 	}
 	find := func() error {
 		for _, digest := range s.digestsOfBase(info) {
-			size, err := s.Blobs.Stat(ctx, depot.Key(digest))
+			size, err := s.Blobs.Stat(ctx, parts.Key(digest))
 			if !errors.Is(err, fs.ErrNotExist) {
 				image = delta.Image{Runs: delta.Part{Digest: digest, Size: size}, Size: info.Size()}
 				return err
@@ -44,7 +45,7 @@ func (s SharedStore) shareBase(ctx context.Context, c *Capture) (image delta.Ima
 		return fs.ErrNotExist
 	}
 	err = s.findOrTransfer(ctx, find, func() error {
-		if image, err = depot.PutImage(ctx, c.dir, delta.Pair{File: c.BaseMemory}); err != nil {
+		if image, err = parts.PutImage(ctx, c.dir, delta.Pair{File: c.BaseMemory}); err != nil {
 			return err
 		}
 		return s.keepBase(c.BaseMemory, image.Runs.Digest)
@@ -52,9 +53,9 @@ func (s SharedStore) shareBase(ctx context.Context, c *Capture) (image delta.Ima
 	return image, err
 }
 
-// digestsOfBase returns the names of BasesDir's links to a file. One that was uploaded twice may have two.
+// digestsOfBase returns the names of the links in BasesDir to a file. A base that was uploaded twice may have two.
 func (s SharedStore) digestsOfBase(base fs.FileInfo) (digests []engine.Digest) {
-	entries, _ := os.ReadDir(s.BasesDir) // what cannot be found is uploaded again
+	entries, _ := os.ReadDir(s.BasesDir) // a base that is not found is uploaded again
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && os.SameFile(info, base) {
 			digests = append(digests, engine.Digest("sha256:"+entry.Name()))
@@ -69,7 +70,7 @@ func (s SharedStore) fetchBase(ctx context.Context, c *Capture, image delta.Imag
 	}
 	find := func() error { return os.Link(s.basePath(image.Runs.Digest), c.BaseMemory) }
 	return s.findOrTransfer(ctx, find, func() error {
-		if err := s.baseDepot(c).GetImage(ctx, image, delta.Pair{File: c.BaseMemory}); err != nil {
+		if err := s.baseParts(c).GetImage(ctx, image, delta.Pair{File: c.BaseMemory}); err != nil {
 			return err
 		}
 		if err := errors.Join(os.Chmod(c.BaseMemory, 0o444), durable.Sync(c.BaseMemory)); err != nil {
@@ -86,8 +87,8 @@ func (s SharedStore) keepBase(base string, digest engine.Digest) error {
 	return nil
 }
 
-// findOrTransfer calls transfer if find says fs.ErrNotExist. Transfers take turns, so that the many sandboxes of a drain
-// move their base once.
+// findOrTransfer calls transfer if find returns fs.ErrNotExist. Transfers are serialized, so that the many sandboxes of
+// a drain transfer their base only once.
 func (s SharedStore) findOrTransfer(ctx context.Context, find, transfer func() error) error {
 	if err := find(); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -95,13 +96,13 @@ func (s SharedStore) findOrTransfer(ctx context.Context, find, transfer func() e
 	if err := os.MkdirAll(s.BasesDir, 0o700); err != nil {
 		return err
 	}
-	turn, err := os.Open(s.BasesDir)
+	lock, err := os.Open(s.BasesDir)
 	if err != nil {
 		return err
 	}
-	defer turn.Close()
+	defer lock.Close()
 	for {
-		if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
 			break
 		} else if !errors.Is(err, syscall.EWOULDBLOCK) {
 			return &os.PathError{Op: "lock", Path: s.BasesDir, Err: err}
@@ -116,7 +117,8 @@ func (s SharedStore) findOrTransfer(ctx context.Context, find, transfer func() e
 	return transfer()
 }
 
-// DropUnusedBases removes the bases that no shape, sandbox or capture links. It is cheap, and safe at any time.
+// DropUnusedBases removes the bases that no boot snapshot, sandbox or capture links to. It is cheap, and safe at any
+// time.
 func (s SharedStore) DropUnusedBases() error {
 	entries, err := os.ReadDir(s.BasesDir)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,5 +1,6 @@
-// Package capture saves a paused VM as a folder in the pool, checks it before it runs again, and carries it between
-// workers. Suspended sandboxes and snapshots are both captures.
+// Package capture stores captures. A capture is a folder in the pool with a paused VM's memory, device state, disks and
+// host state. The worker writes one for each suspended sandbox and each snapshot, and verifies it before restoring it.
+// SharedStore moves captures between workers.
 package capture
 
 import (
@@ -21,7 +22,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// The names in a capture's folder, besides those of its drives.
+// The files in a capture's folder, besides its drives.
 const (
 	recordFile     = "capture.json"
 	recordFormat   = 1
@@ -47,13 +48,13 @@ type Drive struct {
 	Image string `json:"-"`
 }
 
-// About is what the captured machine was.
+// About describes the captured machine.
 type About struct {
 	Template  workerapi.Release `json:"template"`
 	Resources engine.Resources  `json:"resources"`
 	Drives    []Drive           `json:"drives,omitempty"`
-	// BaseMemory is the shape's memory file that it descends from, or empty. From Open it is the capture's own link
-	// to that: link it elsewhere before the capture goes, and give it to the next Take.
+	// BaseMemory is the memory file of the boot snapshot that the machine descends from, or empty. After Open it is the
+	// capture's own link to that file: link it elsewhere before removing the capture, and pass it to the next Take.
 	BaseMemory string `json:"-"`
 	// BaseDisk is the template's image. Without it, Seal counts the whole disk as changed. Open leaves it empty.
 	BaseDisk string `json:"-"`
@@ -71,7 +72,7 @@ type Capture struct {
 type record struct {
 	About  About          `json:"about"`
 	Origin machine.Origin `json:"origin"`
-	// Sizes has the length of each file but the heritage's, by name.
+	// Sizes has the length of each file by name, except for the host state's files.
 	Sizes map[string]int64 `json:"sizes"`
 	Seal  *seal            `json:"seal,omitempty"`
 }
@@ -84,8 +85,8 @@ type Machine interface {
 	Origin() machine.Origin
 }
 
-// Take saves a frozen and paused machine in dir, which exists and is empty. The machine may then carry on.
-// The caller stages dir, and fills Heritage(dir), which is not made here, before Seal.
+// Take saves a frozen and paused machine in dir, which must exist and be empty. The machine may then resume. The caller
+// stages dir, and must create and fill HostState(dir) before Seal.
 func Take(ctx context.Context, m Machine, dir string, about About) error {
 	c := at(dir, record{About: about, Origin: m.Origin(), Sizes: map[string]int64{}})
 	if err := m.Save(ctx, c.Snapshot()); err != nil {
@@ -115,13 +116,14 @@ func Take(ctx context.Context, m Machine, dir string, about About) error {
 	return c.writeRecord()
 }
 
-// Heritage is the folder for what the worker must know of the saved guest. It may hold files and folders.
+// HostState returns the folder for the worker's own data about the saved guest: its process records, their output and
+// the gateway's names file. It may hold files and folders.
 func HostState(dir string) string { return filepath.Join(dir, hostStateDir) }
 
-// DiskIn is the disk of the capture in dir, for when even Open finds it corrupt.
+// DiskIn returns the disk of the capture in dir. It works even for a capture that Open rejects as corrupt.
 func DiskIn(dir string) string { return filepath.Join(dir, diskFile) }
 
-// Copy makes the folder to, which is missing or empty, a capture like from. Seal syncs it.
+// Copy copies the capture in from to a folder that is missing or empty. The copy is not synced until Seal.
 func Copy(from, to string) error {
 	entries, err := os.ReadDir(from)
 	if err != nil {
@@ -135,7 +137,7 @@ func Copy(from, to string) error {
 		switch entry.Name() {
 		case verifiedFile:
 			continue
-		case memoryFile, stateFile, baseMemoryFile, baseDiskFile: // never written, and a base is known by its inode
+		case memoryFile, stateFile, baseMemoryFile, baseDiskFile: // these are never written, and a base is identified by its inode
 			place = os.Link
 		}
 		if err := place(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
@@ -145,7 +147,8 @@ func Copy(from, to string) error {
 	return nil
 }
 
-// Open reads a capture's record. Without a folder the error is fs.ErrNotExist, and without a whole record ErrCorrupt.
+// Open reads a capture's record. It returns fs.ErrNotExist if the folder is missing, and ErrCorrupt if the record is
+// missing or damaged.
 func Open(dir string) (*Capture, error) {
 	data, err := os.ReadFile(filepath.Join(dir, recordFile))
 	if _, noFolder := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && noFolder == nil {
@@ -182,7 +185,7 @@ func (r record) validate() error {
 	return r.Seal.HostState.validate()
 }
 
-// files names what the folder must hold, besides the record and the heritage.
+// files lists the files that the folder must hold, besides the record and the host state.
 func (r record) files() []string {
 	names := []string{memoryFile, stateFile, diskFile}
 	for i := range r.About.Drives {
@@ -221,7 +224,7 @@ func (c *Capture) writeRecord() error {
 // Disk is the saved disk, which must not be written.
 func (c *Capture) Disk() string { return DiskIn(c.dir) }
 
-// Snapshot is what a VMM restores.
+// Snapshot returns the files that a VMM restores.
 func (c *Capture) Snapshot() vmm.Snapshot {
 	return vmm.Snapshot{Memory: c.path(memoryFile), State: c.path(stateFile)}
 }

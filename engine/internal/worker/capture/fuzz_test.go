@@ -14,7 +14,7 @@ func FuzzManifestInventory(f *testing.F) {
 	f.Add([]byte(`[{"path":"../beside","size":1}]`))
 	f.Add([]byte(`[{"path":".","folder":true},{"path":"a","size":9223372036854775807}]`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		var items inventory
+		var items fileList
 		if json.Unmarshal(text, &items) != nil || items.validate() != nil {
 			return
 		}

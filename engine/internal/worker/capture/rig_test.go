@@ -53,7 +53,7 @@ func (f files) Save(_ context.Context, to vmm.Snapshot) error {
 	return errors.Join(disk.Clone(f.path(memoryFile), to.Memory), disk.Clone(f.path(stateFile), to.State))
 }
 
-// rig is a pool with a template, a shape's memory, and a shared store.
+// rig is a pool with a template, a boot snapshot's memory, and a shared store.
 type rig struct {
 	pool, template, bootSnapshot string
 	blobs                        *countingStore
@@ -91,8 +91,8 @@ func (r *rig) newDir(t *testing.T) string {
 	return dir
 }
 
-// newShelf stands for one worker.
-func (r *rig) newShelf(t *testing.T) SharedStore {
+// newStore stands for one worker.
+func (r *rig) newStore(t *testing.T) SharedStore {
 	return SharedStore{Blobs: r.blobs, BasesDir: filepath.Join(r.newDir(t), "bases"),
 		TemplateImage: func(context.Context, workerapi.Release) (string, error) { return r.template, nil }}
 }

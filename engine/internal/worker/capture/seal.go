@@ -15,17 +15,17 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// seal is what Verify holds a capture to. The disks have no checksum: reading them would cost all that the sandbox ever
-// wrote, and nothing could take a damaged one's place.
+// seal has the checksums that Verify compares a capture with. The disks have none: that would mean reading everything
+// that the sandbox ever wrote, and a damaged disk could not be replaced anyway.
 type seal struct {
 	Memory       delta.Sum `json:"memory"`
 	State        delta.Sum `json:"state"`
-	HostState    inventory `json:"heritage,omitempty"`
+	HostState    fileList  `json:"heritage,omitempty"`
 	ChangedBytes int64     `json:"changed_bytes"`
 }
 
-// Seal records the checksums of what differs from the bases, and syncs the folder's content. It returns how much differs.
-// Its cost follows that, and not the size of the VM. A sealed capture, or a copy of one, is only synced.
+// Seal records the checksums of the data that differs from the bases, syncs the folder, and returns the size of that
+// data. Its cost is proportional to that size, and not to the VM's. A sealed capture, or a copy of one, is only synced.
 func Seal(ctx context.Context, dir string) (changedBytes int64, err error) {
 	c, err := Open(dir)
 	if err != nil {
@@ -47,7 +47,7 @@ func (c *Capture) measure(ctx context.Context) (_ *seal, err error) {
 	if s.Memory, s.State, err = c.sums(ctx); err != nil {
 		return nil, err
 	}
-	if s.HostState, err = takeInventory(HostState(c.dir)); err != nil {
+	if s.HostState, err = listFiles(HostState(c.dir)); err != nil {
 		return nil, err
 	}
 	s.ChangedBytes = s.Memory.Bytes + s.State.Bytes

@@ -11,10 +11,10 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// CopyVolume copies a named volume's image from a capture in the shared store to another depot of that store.
+// CopyVolume copies a named volume's image from a capture in the shared store to another prefix of that store.
 func CopyVolume(ctx context.Context, from workerapi.Shared, id engine.VolumeID, to delta.Depot) (delta.Image, error) {
-	depot := delta.Depot{Blobs: to.Blobs, Prefix: blob.Prefix(from.Prefix)}
-	m, err := delta.GetManifest[manifest](ctx, depot, manifestFormat, from.Digest)
+	parts := delta.Depot{Blobs: to.Blobs, Prefix: blob.Prefix(from.Prefix)}
+	m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, from.Digest)
 	if err != nil {
 		return delta.Image{}, err
 	}
@@ -22,5 +22,5 @@ func CopyVolume(ctx context.Context, from workerapi.Shared, id engine.VolumeID, 
 	if i < 0 || i >= len(m.Drives) {
 		return delta.Image{}, fmt.Errorf("%w: the capture under %s lacks volume %s", ErrCorrupt, from.Prefix, id)
 	}
-	return m.Drives[i], depot.Copy(ctx, m.Drives[i].Runs, to)
+	return m.Drives[i], parts.Copy(ctx, m.Drives[i].Runs, to)
 }

@@ -1,5 +1,6 @@
 // Package delta finds where a file differs from the base that it was reflinked from, without reading the blocks that
-// they share, and carries that difference through the blob store.
+// they share. Packages capture and volume use it to upload that difference to the blob store, and to rebuild the file
+// from it.
 package delta
 
 import (
@@ -20,13 +21,13 @@ const (
 
 var zeroBlock [blockBytes]byte
 
-// Pair is the paths of a file and its base, which nobody writes meanwhile. An empty Base is all zeros, and so is
-// what lies past the end of a short one.
+// Pair has the paths of a file and its base. Neither may be written while it is in use. An empty Base reads as zeros,
+// and so does everything past the end of a short one.
 type Pair struct {
 	File, Base string
 }
 
-// run is adjacent blocks that differ from the base, within one chunk. It has no data if they are now zeros.
+// run is a range of adjacent blocks that differ from the base, within one chunk. Its data is nil if they are now zeros.
 type run struct {
 	offset, length int64
 	data           []byte
@@ -36,7 +37,7 @@ type comparison struct {
 	file, base   *os.File
 	size         int64
 	ours, theirs []byte
-	// done is where the comparison has got to: two spans can meet inside a block.
+	// done is the offset up to which the files have been compared. Two spans can meet inside a block.
 	done int64
 }
 
@@ -60,7 +61,8 @@ func (p Pair) open(use func(*comparison) error) error {
 	return use(c)
 }
 
-// runs visits every block that differs, in order. Which those are depends on the bytes alone, and not on what is shared.
+// runs visits every block that differs, in order. The result depends only on the bytes, and not on which blocks are
+// shared.
 func (p Pair) runs(ctx context.Context, visit func(run) error) error {
 	return p.open(func(c *comparison) error {
 		for span := range spans(c.file, c.base, c.size) {
@@ -101,7 +103,7 @@ func readPadded(file *os.File, buffer []byte, offset int64) (err error) {
 
 // split visits the runs of one chunk.
 func split(offset int64, ours, theirs []byte, visit func(run) error) error {
-	kindAt := func(at int) likeness {
+	kindAt := func(at int) rangeState {
 		end := min(at+blockBytes, len(ours))
 		switch {
 		case bytes.Equal(ours[at:end], theirs[at:end]):
@@ -130,12 +132,13 @@ func split(offset int64, ours, theirs []byte, visit func(run) error) error {
 	return nil
 }
 
-// Estimate returns how much data the file has of its own. It reads only where the filesystem cannot tell.
+// Estimate returns the size of the data that the file does not share with its base. It reads only the ranges for which
+// the extent maps cannot tell.
 func (p Pair) Estimate(ctx context.Context) (own int64, err error) {
 	count := func(r run) error { own += int64(len(r.data)); return nil }
 	err = p.open(func(c *comparison) error {
 		for span := range spans(c.file, c.base, c.size) {
-			switch span.likeness {
+			switch span.rangeState {
 			case rewritten:
 				own += span.end - span.start
 			case unsure:
@@ -149,7 +152,7 @@ func (p Pair) Estimate(ctx context.Context) (own int64, err error) {
 	return own, err
 }
 
-// Sum describes a difference. It guards against accidents, and not against forgery.
+// Sum is the checksum of a difference. It detects accidental damage, but not tampering.
 type Sum struct {
 	// Bytes is the data that differs, without what became zeros.
 	Bytes int64 `json:"bytes"`

@@ -80,7 +80,7 @@ func scribble(t *rapid.T, path string) {
 
 func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
 	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "80"))
-	ctx, pool, elsewhere, depot := t.Context(), disktest.Pool(t), t.TempDir(), newDepot(t)
+	ctx, pool, elsewhere, parts := t.Context(), disktest.Pool(t), t.TempDir(), newDepot(t)
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(pool, "")
 		must(t, err)
@@ -97,9 +97,9 @@ func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
 		sum, err := pair.Sum(ctx)
 		must(t, err)
 
-		image, err := depot.PutImage(ctx, dir, pair)
+		image, err := parts.PutImage(ctx, dir, pair)
 		fetched := Pair{File: filepath.Join(dir, "fetched"), Base: pair.Base}
-		must(t, err, depot.GetImage(ctx, image, fetched))
+		must(t, err, parts.GetImage(ctx, image, fetched))
 		if !bytes.Equal(read(t, fetched.File), read(t, pair.File)) {
 			t.Fatal("the file came back changed")
 		}
@@ -162,16 +162,16 @@ func TestBytesAreComparedWithoutAMap(t *testing.T) {
 
 func TestDamageIsToldFromAPassingFailure(t *testing.T) {
 	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60"))
-	ctx, dir, depot := t.Context(), t.TempDir(), newDepot(t)
+	ctx, dir, parts := t.Context(), t.TempDir(), newDepot(t)
 	original, target := Pair{File: filepath.Join(dir, "file")}, Pair{File: filepath.Join(dir, "fetched")}
 	must(t, disktest.Write(original.File, 0, noise(1, 200<<10)), disktest.Write(original.File, 2<<20, bytes.Repeat([]byte("text"), 1<<18)))
-	image, err := depot.PutImage(ctx, dir, original)
+	image, err := parts.PutImage(ctx, dir, original)
 	must(t, err)
-	object := filepath.Join(string(depot.Blobs.(blob.Folder)), string(depot.Key(image.Runs.Digest)))
+	object := filepath.Join(string(parts.Blobs.(blob.Folder)), string(parts.Key(image.Runs.Digest)))
 	whole := read(t, object)
 	rapid.Check(t, func(t *rapid.T) {
 		must(t, os.WriteFile(object, whole, 0o600))
-		at, from, want := rapid.Int64Range(0, image.Runs.Size-1).Draw(t, "at"), depot, ErrDamaged
+		at, from, want := rapid.Int64Range(0, image.Runs.Size-1).Draw(t, "at"), parts, ErrDamaged
 		if rapid.Bool().Draw(t, "from the end") {
 			at = image.Runs.Size - 1 - at
 		}
@@ -185,7 +185,7 @@ func TestDamageIsToldFromAPassingFailure(t *testing.T) {
 		case "remove":
 			must(t, os.Remove(object))
 		case "disconnect":
-			from.Blobs, want = cutOff{depot.Blobs, whole[:at]}, io.ErrUnexpectedEOF
+			from.Blobs, want = cutOff{parts.Blobs, whole[:at]}, io.ErrUnexpectedEOF
 		}
 		if err := from.GetImage(ctx, image, target); !errors.Is(err, want) || errors.Is(err, ErrDamaged) != errors.Is(want, ErrDamaged) {
 			t.Fatalf("got %v, and not %v", err, want)
@@ -208,7 +208,7 @@ func (c cutOff) Get(context.Context, blob.Key) (io.ReadCloser, error) {
 
 func TestWhatComesFromTheStoreIsBounded(t *testing.T) {
 	const size = 4 * chunkBytes
-	ctx, dir, depot := t.Context(), t.TempDir(), newDepot(t)
+	ctx, dir, parts := t.Context(), t.TempDir(), newDepot(t)
 	target := Pair{File: filepath.Join(dir, "fetched")}
 	for name, runs := range map[string][]header{
 		"past the end":   {{Offset: size - 1, Length: 2, Hole: true}},
@@ -218,9 +218,9 @@ func TestWhatComesFromTheStoreIsBounded(t *testing.T) {
 		"too long":       {{Length: chunkBytes + 1}},
 		"without a body": {{Length: 1}},
 	} {
-		part, err := depot.Put(ctx, dir, func(stream io.Writer) error { return binary.Write(stream, binary.BigEndian, runs) })
+		part, err := parts.Put(ctx, dir, func(stream io.Writer) error { return binary.Write(stream, binary.BigEndian, runs) })
 		must(t, err)
-		if err := depot.GetImage(ctx, Image{Runs: part, Size: size}, target); !errors.Is(err, ErrDamaged) {
+		if err := parts.GetImage(ctx, Image{Runs: part, Size: size}, target); !errors.Is(err, ErrDamaged) {
 			t.Errorf("a run that is %s: %v", name, err)
 		}
 	}
@@ -231,14 +231,14 @@ func TestWhatComesFromTheStoreIsBounded(t *testing.T) {
 	_, err = encoder.Write(make([]byte, 2*windowBytes))
 	must(t, err, encoder.Close())
 	part := Part{Digest: digestOf(greedy.Bytes()), Size: int64(greedy.Len())}
-	must(t, depot.Blobs.Put(ctx, depot.Key(part.Digest), &greedy, part.Size))
-	if err := depot.Get(ctx, part, func(content io.Reader) error { _, err := io.Copy(io.Discard, content); return err }); !errors.Is(err, ErrDamaged) {
+	must(t, parts.Blobs.Put(ctx, parts.Key(part.Digest), &greedy, part.Size))
+	if err := parts.Get(ctx, part, func(content io.Reader) error { _, err := io.Copy(io.Discard, content); return err }); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a stream with a large window: %v", err)
 	}
 
-	digest, err := PutManifest(ctx, depot, 2, "later")
+	digest, err := PutManifest(ctx, parts, 2, "later")
 	must(t, err)
-	if _, err := GetManifest[int](ctx, depot, 1, digest); !errors.As(err, new(*durable.NewerFormatError)) {
+	if _, err := GetManifest[int](ctx, parts, 1, digest); !errors.As(err, new(*durable.NewerFormatError)) {
 		t.Errorf("a newer manifest: %v", err)
 	}
 }

@@ -9,22 +9,22 @@ import (
 	"example.com/space/engine/internal/worker/disk"
 )
 
-// likeness is what the filesystem's maps of two files tell about one range of both.
-type likeness int
+// rangeState is what the extent maps of two files say about one range of both.
+type rangeState int
 
 const (
-	same      likeness = iota // the same blocks, or a hole in both
-	rewritten                 // the file has blocks of its own
-	punched                   // the file has a hole where the base has blocks
-	unsure                    // only the bytes can tell
+	same      rangeState = iota // the same blocks, or a hole in both
+	rewritten                   // the file has blocks of its own
+	punched                     // the file has a hole where the base has blocks
+	unsure                      // only the bytes can tell
 )
 
 type span struct {
 	start, end int64
-	likeness   likeness
+	rangeState rangeState
 }
 
-// spans covers what file does not share with base, in order. A nil base is all holes.
+// spans yields the ranges that file does not share with base, in order. A nil base is all holes.
 func spans(file, base *os.File, size int64) iter.Seq[span] {
 	return func(yield func(span) bool) {
 		ours, theirs := newCursor(file), newCursor(base)
@@ -33,19 +33,19 @@ func spans(file, base *os.File, size int64) iter.Seq[span] {
 		comparable := base == nil || onOneDevice(file, base)
 		for at := int64(0); at < size; {
 			a, b := ours.at(at), theirs.at(at)
-			next := span{start: at, end: min(a.end, b.end, size), likeness: unsure}
+			next := span{start: at, end: min(a.end, b.end, size), rangeState: unsure}
 			switch {
 			case a.hole && b.hole:
-				next.likeness = same
+				next.rangeState = same
 			case a.hole:
-				next.likeness = punched
+				next.rangeState = punched
 			case a.opaque || b.opaque || !comparable:
 			case !b.hole && a.physical == b.physical:
-				next.likeness = same
+				next.rangeState = same
 			default:
-				next.likeness = rewritten
+				next.rangeState = rewritten
 			}
-			if next.likeness != same && !yield(next) {
+			if next.rangeState != same && !yield(next) {
 				return
 			}
 			at = next.end
@@ -58,13 +58,13 @@ func onOneDevice(a, b *os.File) bool {
 	return syscall.Fstat(int(a.Fd()), &first) == nil && syscall.Fstat(int(b.Fd()), &second) == nil && first.Dev == second.Dev
 }
 
-// place is where a file keeps the bytes from some offset up to end.
-type place struct {
+// location says where on the device a file's bytes are, from some offset up to end.
+type location struct {
 	end, physical int64
 	hole, opaque  bool
 }
 
-// cursor reads a file's map forwards.
+// cursor reads a file's extent map in order.
 type cursor struct {
 	next    func() (disk.Extent, error, bool)
 	stop    func()
@@ -81,7 +81,7 @@ func newCursor(file *os.File) *cursor {
 
 var pastTheEnd = disk.Extent{Start: math.MaxInt64, End: math.MaxInt64}
 
-func (c *cursor) at(offset int64) place {
+func (c *cursor) at(offset int64) location {
 	for c.current.End <= offset {
 		switch extent, err, more := c.next(); {
 		case !more:
@@ -93,7 +93,7 @@ func (c *cursor) at(offset int64) place {
 		}
 	}
 	if offset < c.current.Start {
-		return place{end: c.current.Start, hole: true}
+		return location{end: c.current.Start, hole: true}
 	}
-	return place{end: c.current.End, physical: c.current.Physical + offset - c.current.Start, opaque: c.current.Opaque}
+	return location{end: c.current.End, physical: c.current.Physical + offset - c.current.Start, opaque: c.current.Opaque}
 }

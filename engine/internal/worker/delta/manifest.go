@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-const mostManifestBytes = 16 << 20
+const maxManifestBytes = 16 << 20
 
 // PutManifest stores a record as plain JSON with its format's version. Put it after the parts that it names.
 func PutManifest[T any](ctx context.Context, d Depot, format int, manifest T) (engine.Digest, error) {
@@ -19,8 +19,8 @@ func PutManifest[T any](ctx context.Context, d Depot, format int, manifest T) (e
 	if err != nil {
 		return "", err
 	}
-	if len(data) > mostManifestBytes {
-		return "", fmt.Errorf("a manifest of %d bytes is too large for the shared store: the limit is %d", len(data), mostManifestBytes)
+	if len(data) > maxManifestBytes {
+		return "", fmt.Errorf("a manifest of %d bytes is too large for the shared store: the limit is %d", len(data), maxManifestBytes)
 	}
 	digest := digestOf(data)
 	return digest, d.Blobs.Put(ctx, d.Key(digest), bytes.NewReader(data), int64(len(data)))
@@ -29,7 +29,7 @@ func PutManifest[T any](ctx context.Context, d Depot, format int, manifest T) (e
 // GetManifest reads what PutManifest stored in this format or an earlier one.
 func GetManifest[T any](ctx context.Context, d Depot, format int, digest engine.Digest) (manifest T, err error) {
 	err = d.open(ctx, digest, func(object io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(object, mostManifestBytes))
+		data, err := io.ReadAll(io.LimitReader(object, maxManifestBytes))
 		if err != nil || digestOf(data) != digest {
 			return fmt.Errorf("%w: it does not match its digest", ErrDamaged)
 		}

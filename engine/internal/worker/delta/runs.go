@@ -23,7 +23,8 @@ type header struct {
 // Encode writes the difference as a stream of runs.
 func (p Pair) Encode(ctx context.Context, stream io.Writer) error {
 	return p.runs(ctx, func(r run) error {
-		if err := binary.Write(stream, binary.BigEndian, header{Offset: uint64(r.offset), Length: uint32(r.length), Hole: r.data == nil}); err != nil {
+		if err := binary.Write(stream, binary.BigEndian,
+			header{Offset: uint64(r.offset), Length: uint32(r.length), Hole: r.data == nil}); err != nil {
 			return err
 		}
 		_, err := stream.Write(r.data)
@@ -31,8 +32,8 @@ func (p Pair) Encode(ctx context.Context, stream io.Writer) error {
 	})
 }
 
-// Decode makes the file, which must not exist, from a reflink of the base and what Encode wrote. It is not synced.
-// The runs must be in order and within size, so no stream makes it write more than that.
+// Decode creates the file, which must not exist, from a reflink of the base and a stream from Encode. It does not sync.
+// The runs must be in order and within size, so no stream can make it write more than that.
 func (p Pair) Decode(stream io.Reader, size int64) (err error) {
 	flags := os.O_WRONLY
 	if p.Base == "" {
@@ -68,7 +69,8 @@ func apply(file *os.File, stream io.Reader, size uint64) error {
 		}
 		done = next.Offset + length
 		if next.Hole {
-			if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(next.Offset), int64(length)); err != nil {
+			if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(next.Offset),
+				int64(length)); err != nil {
 				return &os.PathError{Op: "punch a hole in", Path: file.Name(), Err: err}
 			}
 			continue

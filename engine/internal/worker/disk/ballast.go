@@ -10,16 +10,18 @@ import (
 )
 
 const (
-	// BallastBytes is how much of the disk under the pool is kept for when something else fills it.
+	// BallastBytes is the size of the ballast: a file that reserves space on the disk under the pool, and is shrunk
+	// when something else fills that disk.
 	BallastBytes = 256 << 20
-	// The ballast goes in parts, and only at the last moment: until it is refused, what fills the disk would take it too.
+	// The ballast is freed in parts, and only when the disk is full. Any earlier, the writer that is filling the disk
+	// would take that space too.
 	ballastPartBytes = 64 << 20
 	fullBelowBytes   = 16 << 20
 )
 
 func (p Pool) ballast() string { return filepath.Join(p.dataDir, "ballast") }
 
-// TakeBallast makes the ballast whole.
+// TakeBallast allocates the ballast at its full size.
 func (p Pool) TakeBallast() error {
 	if info, err := os.Stat(p.ballast()); err == nil && info.Size() == BallastBytes {
 		return nil
@@ -29,7 +31,7 @@ func (p Pool) TakeBallast() error {
 		return err
 	}
 	if err = unix.Fallocate(int(file.Fd()), 0, 0, BallastBytes); errors.Is(err, unix.EOPNOTSUPP) {
-		err = nil // such a filesystem does without
+		err = nil // such a filesystem gets no ballast
 	}
 	return errors.Join(os.NewSyscallError("fallocate", err), file.Close())
 }

@@ -27,7 +27,7 @@ func Clone(source, target string) error {
 	return to.Close()
 }
 
-// CloneDir is Clone for a folder of files and folders.
+// CloneDir reflinks a folder recursively. It may hold only files and folders.
 func CloneDir(source, target string) error {
 	return filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -41,14 +41,15 @@ func CloneDir(source, target string) error {
 	})
 }
 
-// Discard removes a file or a folder, so that nobody finds a part of it under its name. A missing one is no error.
+// Discard removes a file or a folder. It renames it first, so that nobody sees it half removed. A missing one is not an
+// error.
 func Discard(path string) error {
-	doomed := path + ".discarded"
-	if err := os.RemoveAll(doomed); err != nil {
+	trash := path + ".discarded"
+	if err := os.RemoveAll(trash); err != nil {
 		return err
 	}
-	if os.Rename(path, doomed) != nil { // a full disk may refuse the new name
-		doomed = path
+	if os.Rename(path, trash) != nil { // a full disk may refuse the new name
+		trash = path
 	}
-	return os.RemoveAll(doomed)
+	return os.RemoveAll(trash)
 }

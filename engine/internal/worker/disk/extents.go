@@ -10,11 +10,12 @@ type Extent struct {
 	Start, End int64
 	// Physical is where its first byte is on the device.
 	Physical int64
-	// Opaque is set if Physical does not say what it holds: it is compressed, inline, unwritten or not yet placed.
+	// Opaque is set if Physical does not identify the content: the extent is compressed, inline, unwritten or not yet
+	// allocated.
 	Opaque bool
 }
 
-// Extents writes out a file's pending data, and returns its extents in order. An error ends them.
+// Extents flushes a file's pending data, and yields its extents in order. It stops at the first error.
 func Extents(file *os.File) iter.Seq2[Extent, error] {
 	const (
 		syncFirst = 0x1
@@ -33,7 +34,8 @@ func Extents(file *os.File) iter.Seq2[Extent, error] {
 			}
 			for _, e := range request.extents[:request.mapped] {
 				next = e.logical + e.length
-				if !yield(Extent{Start: int64(e.logical), End: int64(next), Physical: int64(e.physical), Opaque: e.flags&^plain != 0}, nil) {
+				if !yield(Extent{Start: int64(e.logical), End: int64(next), Physical: int64(e.physical),
+					Opaque: e.flags&^plain != 0}, nil) {
 					return
 				}
 			}

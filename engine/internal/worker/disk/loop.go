@@ -67,7 +67,8 @@ func findLoop(backing *os.File) (*os.File, error) {
 	return nil, err
 }
 
-// openLoop makes the device's node if it must: a container's /dev lacks those that appeared after it started.
+// openLoop creates the device node if it is missing: a container's /dev lacks the devices that appeared after it
+// started.
 func openLoop(name string) (*os.File, error) {
 	path := "/dev/" + name
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {

@@ -1,4 +1,5 @@
-// Package disk provides the pool, a filesystem with reflinks, and the copying of disk images in it.
+// Package disk provides the pool: the filesystem with reflinks in which a worker stores all images, snapshots and VM
+// disks. It also creates, copies and measures the disk images in it.
 package disk
 
 import (
@@ -30,7 +31,7 @@ func (p Pool) Dir() string { return filepath.Join(p.dataDir, "pool") }
 
 func (p Pool) image() string { return filepath.Join(p.dataDir, "pool.img") }
 
-// Mount makes the pool usable, creating it the first time. It can be repeated.
+// Mount makes the pool usable, and creates it the first time. It is idempotent.
 func (p Pool) Mount(ctx context.Context) error {
 	if err := os.MkdirAll(p.Dir(), 0o700); err != nil {
 		return err
@@ -39,7 +40,7 @@ func (p Pool) Mount(ctx context.Context) error {
 		return err
 	}
 	if _, err := os.Stat(p.image()); errors.Is(err, fs.ErrNotExist) {
-		if p.servesAsItIs() {
+		if p.usableDirectly() {
 			return nil
 		}
 		if err := p.format(ctx); err != nil {
@@ -57,14 +58,15 @@ func (p Pool) Mount(ctx context.Context) error {
 	return os.Chmod(p.Dir(), 0o700)
 }
 
-// servesAsItIs reports whether the plain folder has reflinks, and allows the programs and device nodes of a jail.
-func (p Pool) servesAsItIs() bool {
+// usableDirectly reports whether the plain folder supports reflinks, and allows the programs and device nodes of a
+// jail.
+func (p Pool) usableDirectly() bool {
 	var stat unix.Statfs_t
 	if unix.Statfs(p.Dir(), &stat) != nil || stat.Flags&(unix.ST_NODEV|unix.ST_NOEXEC) != 0 {
 		return false
 	}
 	if entries, _ := os.ReadDir(p.Dir()); len(entries) > 0 {
-		return true // in use: a probe that fails on a full disk must not hide it under a new pool
+		return true // it is in use, and a probe that fails on a full disk must not hide it under a new pool
 	}
 	probe := filepath.Join(p.dataDir, "reflink-probe")
 	clear := func() { os.Remove(probe); os.Remove(probe + ".clone") }
@@ -95,9 +97,9 @@ func (p Pool) format(ctx context.Context) error {
 
 // Unmount releases the mount, and with it the loop device. An unmounted pool is no error.
 func (p Pool) Unmount() error {
-	const patience = 10 * time.Second
+	const timeout = 10 * time.Second
 	// The kernel closes a killed VMM's files a moment after it is gone.
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(20 * time.Millisecond) {
 		switch err := unix.Unmount(p.Dir(), 0); {
 		case err == nil || err == unix.EINVAL || err == unix.ENOENT:
 			return nil

@@ -36,11 +36,11 @@ func ioctl[T any](file *os.File, request uintptr, argument *T) error {
 	return nil
 }
 
-// metadataBytes of a pool on a file are not counted as room. btrfs takes space in chunks of 1 GiB, and once data has
-// the last of them, not even a folder can be made.
+// metadataBytes of a file-backed pool are not counted as free. btrfs allocates chunks of 1 GiB, and once data has taken
+// the last of them, not even a folder can be created.
 const metadataBytes = 2 << 30
 
-// FreeBytes is the room in the pool, or in the disk under its sparse file if that has less.
+// FreeBytes returns the free space in the pool, or on the disk under its sparse file if that is less.
 func (p Pool) FreeBytes() (int64, error) {
 	var inside, under unix.Statfs_t
 	if err := errors.Join(unix.Statfs(p.Dir(), &inside), unix.Statfs(p.dataDir, &under)); err != nil {
@@ -101,12 +101,12 @@ func (p Pool) Settle() error {
 	})
 }
 
-// Trim gives the pool's free blocks back to the disk under it. Left to itself, btrfs takes minutes.
+// Trim returns the pool's free blocks to the disk under it. btrfs would take minutes to do that by itself.
 func (p Pool) Trim() error {
 	return p.ifSparse(func(top *os.File) error { return ioctl(top, iocTrim, &trimRange{length: math.MaxUint64}) })
 }
 
-// ifSparse leaves alone a filesystem that is the user's own.
+// ifSparse calls act only for a file-backed pool, and so leaves the user's own filesystem alone.
 func (p Pool) ifSparse(act func(top *os.File) error) error {
 	if _, err := os.Stat(p.image()); errors.Is(err, fs.ErrNotExist) {
 		return nil

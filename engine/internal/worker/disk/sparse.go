@@ -40,8 +40,8 @@ func ReadSparse(file *os.File, chunkBytes int64, visit func(chunk []byte, zero b
 	return nil
 }
 
-// WriteSparse copies content to where nothing was written yet, and passes over zeros. It returns the content's size,
-// which a file that ends in zeros must be extended to.
+// WriteSparse copies content into an unwritten range, and skips blocks of zeros. It returns the content's size. If the
+// content ends in zeros, the caller must extend the file to that size.
 func WriteSparse(file io.WriterAt, content io.Reader) (int64, error) {
 	const blockSize = 64 << 10
 	block, zeros := make([]byte, blockSize), make([]byte, blockSize)

@@ -12,8 +12,8 @@ import (
 // The FIEMAP ioctl, from linux/fiemap.h.
 const (
 	iocFiemap = 0xc020660b
-	// extentPlaceless is one that is not written out yet, or is kept within the filesystem's metadata.
-	extentPlaceless = 0x2 | 0x200
+	// extentUnplaced marks an extent that is not written out yet, or is stored inline in the filesystem's metadata.
+	extentUnplaced = 0x2 | 0x200
 )
 
 type extent struct {
@@ -38,9 +38,10 @@ func Usage(paths ...string) int64 {
 	return bytes[0]
 }
 
-// Apportion is Usage for several owners of paths on one filesystem. A block counts for the first owner that has it.
+// Apportion estimates the disk usage of several owners, each a list of paths on one filesystem. A shared block counts
+// for the first owner that has it.
 func Apportion(ctx context.Context, owners [][]string) ([]int64, error) {
-	placeless, spans := make([]int64, len(owners)), make([][]span, len(owners))
+	unplaced, spans := make([]int64, len(owners)), make([][]span, len(owners))
 	seen := map[uint64]bool{}
 	for i, paths := range owners {
 		for _, root := range paths {
@@ -49,8 +50,8 @@ func Apportion(ctx context.Context, owners [][]string) ([]int64, error) {
 					return ctx.Err()
 				}
 				for _, e := range extentsOf(path) {
-					if e.flags&extentPlaceless != 0 {
-						placeless[i] += int64(e.length)
+					if e.flags&extentUnplaced != 0 {
+						unplaced[i] += int64(e.length)
 					} else {
 						spans[i] = append(spans[i], span{e.physical, e.physical + e.length})
 					}
@@ -62,9 +63,9 @@ func Apportion(ctx context.Context, owners [][]string) ([]int64, error) {
 			}
 		}
 	}
-	bytes := firstCome(spans)
+	bytes := bytesByFirstOwner(spans)
 	for i := range bytes {
-		bytes[i] += placeless[i]
+		bytes[i] += unplaced[i]
 	}
 	return bytes, nil
 }
@@ -80,15 +81,15 @@ func firstLink(entry fs.DirEntry, seen map[uint64]bool) bool {
 	return first
 }
 
-// firstCome cuts the device at every span's edges, and gives each piece to the first owner that covers it.
-func firstCome(owners [][]span) []int64 {
+// bytesByFirstOwner splits the device at every span's edges, and counts each piece for the first owner that covers it.
+func bytesByFirstOwner(owners [][]span) []int64 {
 	var edges []uint64
 	for _, s := range slices.Concat(owners...) {
 		edges = append(edges, s.start, s.end)
 	}
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
-	skip := make([]int, len(edges)) // for a piece that is taken, how many from it on are known to be
+	skip := make([]int, len(edges)) // for a piece that is taken, how many pieces from it on are known to be taken
 	nextFree := func(from int) int {
 		free := from
 		for skip[free] > 0 {

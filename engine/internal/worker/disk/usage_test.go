@@ -25,7 +25,7 @@ func TestEachByteCountsForItsFirstOwner(t *testing.T) {
 				}
 			}
 		}
-		if got := firstCome(owners); !slices.Equal(got, want) {
+		if got := bytesByFirstOwner(owners); !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

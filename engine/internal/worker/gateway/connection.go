@@ -20,11 +20,12 @@ type connection struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	// refusal is why every request on it gets a 403. It is settled before the first request.
+	// refusal, if set, is the reason why every request on the connection gets a 403. It is set before the first
+	// request.
 	refusal *policy.Verdict
 
 	// What has been allowed, for stillAllowed. The gate's mutex guards these.
-	handling  policy.Handling // the loosest that it may yet use
+	handling  policy.Handling // the least strict handling that it may still use
 	claimed   *policy.Host
 	addresses map[netip.Addr]netip.Prefix // with the local network of each, if any
 	requests  map[*policy.Request]bool
@@ -37,7 +38,10 @@ type connection struct {
 var sandboxRange = netip.MustParsePrefix("198.18.0.0/15")
 
 func (g *Gate) serve(conn net.Conn) {
-	c := &connection{gate: g, addresses: map[netip.Addr]netip.Prefix{}, requests: map[*policy.Request]bool{}, upstreams: map[net.Conn]bool{}}
+	c := &connection{
+		gate: g, addresses: map[netip.Addr]netip.Prefix{}, requests: map[*policy.Request]bool{},
+		upstreams: map[net.Conn]bool{},
+	}
 	c.guest = &guestConn{Conn: conn, owner: c}
 	c.ctx, c.cancel = context.WithCancel(g.ctx)
 	context.AfterFunc(c.ctx, c.closeSockets)
@@ -47,9 +51,9 @@ func (g *Gate) serve(conn net.Conn) {
 		g.answerStream(conn)
 		return
 	}
-	patience, cancel := context.WithTimeout(c.ctx, time.Minute)
+	timeout, cancel := context.WithTimeout(c.ctx, time.Minute)
 	defer cancel()
-	if err != nil || destination.Addr().String() == guestapi.GatewayIP || g.gateway.awaitSettings(patience) != nil {
+	if err != nil || destination.Addr().String() == guestapi.GatewayIP || g.gateway.awaitSettings(timeout) != nil {
 		c.abort()
 		return
 	}
@@ -70,16 +74,16 @@ func (c *connection) admit(destination netip.AddrPort) (verdict policy.Verdict, 
 	if name, known := c.gate.names.nameOf(destination.Addr()); known {
 		c.target.Host = policy.Host{Name: name}
 	} else if sandboxRange.Contains(destination.Addr()) {
-		return policy.Verdict{Reason: "its being an address that the gateway gave to no name"}, handling
+		return policy.Verdict{Reason: "the gateway: the address is reserved, and is not assigned to any name"}, handling
 	}
-	c.target = c.gate.gateway.located(c.target)
+	c.target = c.gate.gateway.withLocalNetwork(c.target)
 	verdict = c.gate.locked(func(p *policy.Policy) (verdict policy.Verdict) {
 		if verdict, handling = p.Connection(c.target); verdict.Allowed {
 			c.handling, c.gate.connections[c] = handling, true
 		}
 		return verdict
 	})
-	// Proxies refuse to tunnel to port 80, and want each request handed to them.
+	// Proxies refuse to tunnel to port 80, so each request must be forwarded to them separately.
 	if c.target.Port == 80 && c.gate.gateway.proxyOf(c.target) != nil {
 		handling = min(handling, policy.HTTPOrOpaque)
 	}
@@ -92,7 +96,7 @@ func (c *connection) forget() {
 	delete(c.gate.connections, c)
 }
 
-// stillAllowed judges anew all that the connection has been allowed. The caller holds the gate's mutex.
+// stillAllowed checks everything that the connection has been allowed against a new policy. It needs the gate's mutex.
 func (c *connection) stillAllowed(p *policy.Policy) policy.Verdict {
 	verdict, handling := p.Connection(c.target)
 	if verdict.Allowed && handling < c.handling {
@@ -114,12 +118,12 @@ func (c *connection) stillAllowed(p *policy.Policy) policy.Verdict {
 	return verdict
 }
 
-// abort resets the guest's side, so that it cannot take a cut for the end.
+// abort resets the guest's connection, so that the guest cannot mistake the cut for a clean end.
 func (c *connection) abort() {
 	if tcp, ok := c.guest.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // fails only if it is closed
 	}
-	c.guest.Conn.Close() // first, so that nothing that is cancelled can still say goodbye
+	c.guest.Conn.Close() // first, so that no canceled handler can still send a clean close
 	c.cancel()
 	c.closeSockets()
 }
@@ -157,7 +161,7 @@ func (u *upstreamConn) Close() error {
 	return u.Conn.Close()
 }
 
-// guestConn can be looked into before it is read.
+// guestConn is the guest's side of a connection. Its first bytes can be peeked at.
 type guestConn struct {
 	net.Conn
 	owner  *connection
@@ -191,7 +195,7 @@ func (c *guestConn) WriteTo(destination io.Writer) (int64, error) {
 	return int64(first) + rest, err
 }
 
-// Close is how the HTTP server says that it is done with the connection.
+// Close is called by the HTTP server when it is done with the connection.
 func (c *guestConn) Close() error {
 	defer c.owner.cancel()
 	return c.Conn.Close()

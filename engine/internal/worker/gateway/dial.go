@@ -25,7 +25,8 @@ type refusedError struct{ verdict policy.Verdict }
 func (e *refusedError) Error() string { return "refused by " + e.verdict.Reason }
 
 func resolveOnHost(ctx context.Context, name string) ([]netip.Addr, error) {
-	// The hosts file knows single labels only without the dot. With it, a pod's search domains add no other names.
+	// The hosts file matches a single label only without the final dot. The dot keeps a pod's search domains from
+	// applying.
 	if addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name+"."); err == nil || slices.Contains([]byte(name), '.') {
 		return addresses, err
 	}
@@ -36,16 +37,16 @@ func dialFromHost(ctx context.Context, address string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", address)
 }
 
-// route is the way from this host to one target.
+// route connects this host to one target.
 type route struct {
 	gateway *Gateway
 	target  policy.Target
-	// judge is asked about each of the target's addresses that is not the engine's own.
-	judge func(address netip.Addr, local netip.Prefix) policy.Verdict
+	// check is called for each of the target's addresses that is not the engine's own.
+	check func(address netip.Addr, local netip.Prefix) policy.Verdict
 }
 
 func (c *connection) route() route {
-	return route{gateway: c.gate.gateway, target: c.target, judge: c.judgeAddress}
+	return route{gateway: c.gate.gateway, target: c.target, check: c.checkAddress}
 }
 
 func (c *connection) dial(ctx context.Context) (*upstreamConn, error) {
@@ -85,7 +86,7 @@ func (r route) allowedAddresses(ctx context.Context) (allowed []netip.AddrPort, 
 	addresses, err := r.resolve(ctx)
 	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
 	for _, address := range addresses {
-		if verdict := r.judgeAddress(policy.Normalize(address)); !verdict.Allowed {
+		if verdict := r.checkAddress(policy.Normalize(address)); !verdict.Allowed {
 			err = &refusedError{verdict: verdict}
 		} else if allowed = append(allowed, netip.AddrPortFrom(address.Unmap(), r.target.Port)); len(allowed) == most {
 			break
@@ -107,7 +108,7 @@ func (r route) resolve(ctx context.Context) ([]netip.Addr, error) {
 	case engine.HostName:
 		address, err := netip.ParseAddr(r.gateway.Settings().HostAddress)
 		if err != nil {
-			return nil, errors.New("this engine has no host for " + engine.HostName + " to lead to")
+			return nil, errors.New(engine.HostName + " is not available, since this engine has no host address")
 		}
 		return []netip.Addr{address}, nil
 	default:
@@ -115,22 +116,23 @@ func (r route) resolve(ctx context.Context) ([]netip.Addr, error) {
 	}
 }
 
-func (r route) judgeAddress(address netip.Addr) policy.Verdict {
+func (r route) checkAddress(address netip.Addr) policy.Verdict {
 	local, err := r.gateway.localityOf(address)
 	if err != nil {
-		return policy.Verdict{Reason: "a failure to " + err.Error()}
+		return policy.Verdict{Reason: "the gateway: it failed to " + err.Error()}
 	}
-	if (local.network.IsValid() || !policy.IsPublic(address)) && r.gateway.config.IsEngine(netip.AddrPortFrom(address, r.target.Port), local.own) {
-		return policy.Verdict{Reason: "its being the engine's own port"}
+	if (local.network.IsValid() || !policy.IsPublic(address)) &&
+		r.gateway.config.IsEngine(netip.AddrPortFrom(address, r.target.Port), local.own) {
+		return policy.Verdict{Reason: "the gateway: it is the engine's own port"}
 	}
-	return r.judge(address, local.network)
+	return r.check(address, local.network)
 }
 
-func (c *connection) judgeAddress(address netip.Addr, local netip.Prefix) policy.Verdict {
-	const mostRemembered = 256
+func (c *connection) checkAddress(address netip.Addr, local netip.Prefix) policy.Verdict {
+	const maxRemembered = 256
 	return c.gate.locked(func(p *policy.Policy) policy.Verdict {
-		if _, known := c.addresses[address]; !known && len(c.addresses) == mostRemembered {
-			return policy.Verdict{Reason: "its name having had too many addresses on one connection"}
+		if _, known := c.addresses[address]; !known && len(c.addresses) == maxRemembered {
+			return policy.Verdict{Reason: "the gateway: the name resolved to too many addresses on one connection"}
 		}
 		verdict := p.Address(c.target, address, local)
 		if verdict.Allowed {

@@ -19,8 +19,9 @@ const (
 	dnsPort       = 53
 	maxQueryBytes = 1232
 	answerTTL     = 60
-	// lookupPatience is below a guest resolver's own. A slower name gets its address anyway, and fails at the dial if at all.
-	lookupPatience = 3 * time.Second
+	// lookupTimeout is shorter than a guest resolver's timeout. A name that takes longer gets a synthetic address
+	// anyway, and any failure shows when it is dialed.
+	lookupTimeout = 3 * time.Second
 )
 
 func (g *Gate) answerPackets() {
@@ -56,8 +57,8 @@ func (g *Gate) answerStream(conn net.Conn) {
 	}
 }
 
-// answer returns nil for what is no query. Only A records exist. A refused name has one too, so that its client
-// gets a 403 that explains itself.
+// answer returns the reply to a DNS query, or nil if it is not a query. Only A records exist. A denied name has one
+// too, so that its client connects and gets a 403 with an explanation.
 func (g *Gate) answer(query []byte) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
@@ -92,9 +93,10 @@ func (g *Gate) answer(query []byte) []byte {
 	return packed
 }
 
-// isMissing asks the host's resolver about a name that the policy could allow, so that a typing error looks like one.
+// isMissing reports whether the host's resolver has no such name, so that a mistyped name fails as it would elsewhere.
+// Only names that the policy could allow are resolved.
 func (g *Gate) isMissing(host policy.Host) bool {
-	ctx, cancel := context.WithTimeout(g.ctx, lookupPatience)
+	ctx, cancel := context.WithTimeout(g.ctx, lookupTimeout)
 	defer cancel()
 	if host.Name == engine.HostName || g.gateway.awaitSettings(ctx) != nil {
 		return false

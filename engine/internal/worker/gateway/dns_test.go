@@ -22,7 +22,7 @@ func TestEachNameKeepsAnAddressOfItsOwn(t *testing.T) {
 	}
 	r.serve(0, hello)
 	r.expect(r.client(1), get("http://"+a.String(), "Host", "a.test"), http.StatusOK, "hello")
-	r.expect(r.client(1), get("http://198.18.9.9"), http.StatusForbidden, "gave to no name")
+	r.expect(r.client(1), get("http://198.18.9.9"), http.StatusForbidden, "not assigned to any name")
 }
 
 func TestDNSOverTCP(t *testing.T) {

@@ -49,7 +49,7 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	request := describe(r)
 	verdict := f.gate.locked(func(p *policy.Policy) policy.Verdict {
-		if reason := f.flaw(r); reason != "" {
+		if reason := f.invalidReason(r); reason != "" {
 			return policy.Verdict{Reason: reason}
 		}
 		verdict := p.Request(f.target, *request)
@@ -71,23 +71,27 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func describe(r *http.Request) *policy.Request {
-	overrides := slices.Concat(r.Header.Values("X-HTTP-Method-Override"), r.Header.Values("X-HTTP-Method"), r.Header.Values("X-Method-Override"))
-	return &policy.Request{Method: r.Method, Path: r.URL.Path, HasBody: r.ContentLength != 0, Upgrade: r.Header.Get("Upgrade") != "", Overrides: overrides}
+	overrides := slices.Concat(r.Header.Values("X-HTTP-Method-Override"), r.Header.Values("X-HTTP-Method"),
+		r.Header.Values("X-Method-Override"))
+	return &policy.Request{
+		Method: r.Method, Path: r.URL.Path, HasBody: r.ContentLength != 0,
+		Upgrade: r.Header.Get("Upgrade") != "", Overrides: overrides,
+	}
 }
 
-// flaw says why no policy allows the request, if none does.
-func (f *forwarder) flaw(r *http.Request) string {
+// invalidReason returns the reason why no policy could allow the request, or "".
+func (f *forwarder) invalidReason(r *http.Request) string {
 	name, port := splitAuthority(r.Host)
 	host, err := policy.ParseHost(name)
 	switch upgrades := r.Header.Values("Upgrade"); {
 	case r.Method == http.MethodConnect:
-		return "its being a CONNECT, which could lead anywhere"
+		return "the gateway: a CONNECT request could lead anywhere"
 	case err != nil || host != f.target.Host || port != "" && port != strconv.Itoa(int(f.target.Port)):
-		return "its Host naming another server, " + strconv.QuoteToASCII(clip(r.Host, 100))
+		return "the gateway: the Host header names another server, " + strconv.QuoteToASCII(clip(r.Host, 100))
 	case r.URL.Opaque != "":
-		return "its target being no path"
+		return "the gateway: the request target is not a path"
 	case len(upgrades) > 1 || len(upgrades) == 1 && !strings.EqualFold(upgrades[0], "websocket"):
-		return "its asking for an upgrade to something other than a WebSocket"
+		return "the gateway: only an upgrade to a WebSocket is allowed"
 	default:
 		return ""
 	}
@@ -98,9 +102,10 @@ func (f *forwarder) deny(w http.ResponseWriter, verdict policy.Verdict) {
 	if verdict.Remedy != "" && f.gate.config.Build != "" {
 		message += "\nTo allow it, build again with --allow " + quotedRemedy(verdict)
 	} else if verdict.Remedy != "" {
-		message += fmt.Sprintf("\nTo allow it, run this outside the sandbox:\n  space net allow %s %s", f.gate.config.Sandbox, quotedRemedy(verdict))
+		message += fmt.Sprintf("\nTo allow it, run this outside the sandbox:\n  space net allow %s %s",
+			f.gate.config.Sandbox, quotedRemedy(verdict))
 	}
-	// The next request gets a connection of its own, and so the policy of its own time.
+	// The next request gets a new connection, which is checked against the policy at that time.
 	w.Header().Set("Connection", "close")
 	http.Error(w, message, http.StatusForbidden)
 }
@@ -171,7 +176,7 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict poli
 	proxy.ServeHTTP(w, r)
 }
 
-// rewrite undoes what a reverse proxy changes for a server of its own.
+// rewrite undoes the changes that ReverseProxy makes, which suit only a proxy in front of its own server.
 func (f *forwarder) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.User, r.Out.URL.RawQuery = "http", f.target.String(), nil, r.In.URL.RawQuery
 	if f.secure {
@@ -195,7 +200,7 @@ func (f *forwarder) newTransport(clientVersion int) *http.Transport {
 		TLSClientConfig:     &tls.Config{RootCAs: f.gate.gateway.settings.Load().roots},
 		TLSHandshakeTimeout: dialTimeout, ExpectContinueTimeout: time.Second, MaxResponseHeaderBytes: 1 << 20,
 	}
-	dial := f.route().carry(transport, !f.secure && !priorKnowledge)
+	dial := f.route().dialerFor(transport, !f.secure && !priorKnowledge)
 	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
 		conn, err := dial(f.ctx)
 		if err != nil {

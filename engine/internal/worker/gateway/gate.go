@@ -14,7 +14,7 @@ import (
 	"example.com/space/engine/lib/retry"
 )
 
-// What one sandbox may have under way.
+// Limits on one sandbox's concurrent use of the gateway.
 const (
 	maxConnections = 1024
 	maxHandshakes  = 32
@@ -23,7 +23,7 @@ const (
 	maxDecompressors = 4
 )
 
-// GateConfig is one sandbox's end of the gateway. The gate closes the sockets.
+// GateConfig configures a Gate. The gate closes the sockets.
 type GateConfig struct {
 	Sandbox engine.SandboxID
 	// Build is set in place of Sandbox for a build's VM.
@@ -33,12 +33,12 @@ type GateConfig struct {
 	TCP         net.Listener
 	Destination func(net.Conn) (netip.AddrPort, error)
 	DNS         net.PacketConn
-	// NamesFile keeps the synthetic addresses, which the guest may remember for longer than this engine runs.
+	// NamesFile stores the synthetic addresses, since the guest may cache them across a restart of the engine.
 	NamesFile string
 	Record    func(engine.NetworkDecision)
 }
 
-// Gate serves one sandbox.
+// Gate is the gateway's instance for one sandbox or build VM. It has that VM's sockets, policy and secrets.
 type Gate struct {
 	gateway *Gateway
 	config  GateConfig
@@ -50,7 +50,7 @@ type Gate struct {
 
 	slots, handshakes, lookups, decompressors semaphore
 
-	// mu makes judging something and noting it one step, so that a change of the rules misses nothing.
+	// mu makes checking a connection and registering it atomic, so that a policy change misses none.
 	mu          sync.Mutex
 	network     workerapi.Network
 	policy      *policy.Policy
@@ -158,11 +158,11 @@ func (g *Gate) apply(network workerapi.Network) error {
 	return nil
 }
 
-// locked runs judge with the rules in force, which cannot change until it returns.
-func (g *Gate) locked(judge func(*policy.Policy) policy.Verdict) policy.Verdict {
+// locked runs check with the rules in force, which cannot change until it returns.
+func (g *Gate) locked(check func(*policy.Policy) policy.Verdict) policy.Verdict {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return judge(g.policy)
+	return check(g.policy)
 }
 
 func (g *Gate) record(target policy.Target, verdict policy.Verdict, request policy.Request) {
@@ -183,7 +183,7 @@ func (g *Gate) log(action engine.NetworkAction, target policy.Target, request po
 
 func clip(text string, most int) string { return text[:min(len(text), most)] }
 
-// acceptConnections leaves those beyond the limit in the kernel's queue.
+// acceptConnections leaves the connections beyond the limit waiting in the kernel's queue.
 func (g *Gate) acceptConnections() {
 	for g.slots.acquire(g.ctx) {
 		conn, err := g.config.TCP.Accept()

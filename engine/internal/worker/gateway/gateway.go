@@ -1,6 +1,6 @@
 // Package gateway is the only way out of a sandbox. It answers the guest's DNS with one synthetic address for each name,
-// so it knows which name every connection is for. It judges that name, resolves it on the host, judges the address,
-// and dials that address.
+// so it knows which name every connection is for. It checks that name against the policy, resolves it on the host,
+// checks the resulting address, and dials that address.
 package gateway
 
 import (
@@ -23,10 +23,10 @@ import (
 	"example.com/space/engine/lib/pki"
 )
 
-// Config is what a Gateway works with.
+// Config holds a Gateway's dependencies.
 type Config struct {
 	Vault workerapi.Vault
-	// IsEngine reports whether an address that is not public, or is local, belongs to the engine. Nothing opens those.
+	// IsEngine reports whether a private or local address is one of the engine's listeners. No rule can allow those.
 	IsEngine func(address netip.AddrPort, ownHost bool) bool
 	// Resolve and Dial default to the host's.
 	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
@@ -36,12 +36,12 @@ type Config struct {
 	Log                    *slog.Logger
 }
 
-// Gateway is what the gates of one worker share.
+// Gateway holds the settings and the HTTP server that all gates of one worker share.
 type Gateway struct {
-	config   Config
-	watchers watchers
-	server   *http.Server
-	handover *handover
+	config       Config
+	watchers     watchers
+	server       *http.Server
+	connListener *connListener
 
 	// configured closes when settings is first set. Until then connections wait.
 	configured chan struct{}
@@ -66,17 +66,17 @@ func New(config Config) *Gateway {
 	if config.Dial == nil {
 		config.Dial = dialFromHost
 	}
-	g := &Gateway{config: config, handover: newHandover(), configured: make(chan struct{}), gates: map[*Gate]bool{}}
+	g := &Gateway{config: config, connListener: newConnListener(), configured: make(chan struct{}), gates: map[*Gate]bool{}}
 	g.watchers.node.Namespace = nodeNamespace
 	if config.Networks == nil {
 		g.config.Networks, g.config.NodeNetworks = g.watchers.own.Networks, g.watchers.node.Networks
 	}
 	g.server = newServer(config.Log)
-	go g.server.Serve(g.handover) //nolint:errcheck // it ends only with Close
+	go g.server.Serve(g.connListener) //nolint:errcheck // it ends only with Close
 	return g
 }
 
-// Close ends the inspected connections. The gates are their owners' to close.
+// Close ends the inspected connections. Each gate must be closed by its owner.
 func (g *Gateway) Close() error {
 	g.watchers.close()
 	return g.server.Close()

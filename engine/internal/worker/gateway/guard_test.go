@@ -42,8 +42,8 @@ func TestTheHandshakeMustNameTheTarget(t *testing.T) {
 	r := newRig(t, "a.test")
 	r.serve(0, hello)
 	const text = "GET / HTTP/1.1\r\nHost: a.test"
-	r.expectRaw(r.connectTLS("a.test:443", ""), text, http.StatusForbidden, "naming no server")
-	r.expectRaw(r.connectTLS("a.test:443", "b.test"), text, http.StatusForbidden, "naming another server, b.test")
+	r.expectRaw(r.connectTLS("a.test:443", ""), text, http.StatusForbidden, "names no server")
+	r.expectRaw(r.connectTLS("a.test:443", "b.test"), text, http.StatusForbidden, "names another server, b.test")
 	r.expectRaw(r.connectTLS(sharedAddress+":443", "a.test"), text, http.StatusForbidden, "the default")
 	r.expectOnly(&r.dialed)
 	r.expectRaw(r.connectTLS("a.test:443", "A.test"), text, http.StatusOK, "hello")

@@ -25,13 +25,14 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// Pulls is one build's way to registries, with the host's proxy and CAs.
+// Pulls is the http.RoundTripper for one build's registry requests. It uses the host's proxy and CAs.
 type Pulls struct {
 	gateway *Gateway
 	rules   *policy.Policy
 }
 
-// Pulls judges the administrator's pulls by policy.AdminPulls, and anyone else's by the build's network.
+// Pulls checks the administrator's pulls against policy.AdminPulls, and anyone else's against the build's network
+// policy.
 func (g *Gateway) Pulls(network workerapi.Network, admin bool) (Pulls, error) {
 	if admin {
 		return Pulls{gateway: g, rules: policy.AdminPulls()}, nil
@@ -43,10 +44,10 @@ func (g *Gateway) Pulls(network workerapi.Network, admin bool) (Pulls, error) {
 	return Pulls{gateway: g, rules: rules.ForPulls()}, nil
 }
 
-// Reach is the same for all pulls that may connect to the same places, apart from the administrator's.
+// Reach returns a key that is equal for all non-admin pulls that may connect to the same hosts.
 func (p Pulls) Reach() string { return p.rules.Reach() }
 
-// RoundTrip judges each request anew: those for tokens and each redirect too. Loopback means the user's host.
+// RoundTrip checks every request, including token requests and redirects. A loopback address means the user's host.
 func (p Pulls) RoundTrip(request *http.Request) (*http.Response, error) {
 	g := p.gateway
 	if err := g.awaitSettings(request.Context()); err != nil {
@@ -62,7 +63,8 @@ func (p Pulls) RoundTrip(request *http.Request) (*http.Response, error) {
 	local := target.Address.IsLoopback() || strings.HasSuffix("."+target.Name, ".localhost")
 	if local && host == "" {
 		return nil, engine.Errorf(engine.CodeFailedPrecondition,
-			"this engine runs on a cluster, which cannot reach your %s: push the image to a registry that it can reach, or use `space template import`", target)
+			"this engine runs on a cluster, which cannot reach your %s: "+
+				"push the image to a registry that it can reach, or use `space template import`", target)
 	}
 	hostIsHere := g.hostIsHere()
 	if local {
@@ -71,7 +73,7 @@ func (p Pulls) RoundTrip(request *http.Request) (*http.Response, error) {
 			destination.Host = policy.Host{Name: engine.HostName}
 		}
 	}
-	reply, err := g.sendJudged(p.rules, destination, request, trust)
+	reply, err := g.sendChecked(p.rules, destination, request, trust)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return nil, explainRefusal(target, refused.verdict)
 	}
@@ -83,13 +85,13 @@ func (p Pulls) RoundTrip(request *http.Request) (*http.Response, error) {
 	return reply, err
 }
 
-// hostIsHere reports whether this process's loopback is the user's, as a pod's is not.
+// hostIsHere reports whether this process shares the user's loopback, which it does not in a pod.
 func (g *Gateway) hostIsHere() bool {
 	address, _ := netip.ParseAddr(g.Settings().HostAddress)
 	return address.IsLoopback()
 }
 
-// Fetch gets a URL if a VM with that network could, and judges each redirect anew. It adds no secrets. The reply may
+// Fetch gets a URL if a VM with that network could, and checks each redirect too. It adds no secrets. The reply may
 // have any status, and its body is as the server sent it.
 func (g *Gateway) Fetch(ctx context.Context, network workerapi.Network, location string) (*http.Response, error) {
 	if err := g.awaitSettings(ctx); err != nil {
@@ -103,7 +105,9 @@ func (g *Gateway) Fetch(ctx context.Context, network workerapi.Network, location
 	if err != nil {
 		return nil, engine.Errorf(engine.CodeInvalidRequest, "the URL is malformed: %v", errors.Unwrap(err))
 	}
-	client := http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) { return g.fetchOnce(rules, request) })}
+	client := http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
+		return g.fetchOnce(rules, request)
+	})}
 	reply, err := client.Do(request)
 	if known, ok := errors.AsType[*engine.Error](err); ok {
 		return nil, known
@@ -116,16 +120,18 @@ func (g *Gateway) fetchOnce(rules *policy.Policy, request *http.Request) (*http.
 	if err != nil {
 		return nil, err
 	}
-	reply, err := g.sendJudged(rules, target, request, &tls.Config{RootCAs: g.settings.Load().roots})
+	reply, err := g.sendChecked(rules, target, request, &tls.Config{RootCAs: g.settings.Load().roots})
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return nil, explainRefusal(target, refused.verdict)
 	}
 	return reply, err
 }
 
-// sendJudged sends one of the worker's own requests if a VM with those rules could. A refusal is a *refusedError.
-func (g *Gateway) sendJudged(rules *policy.Policy, target policy.Target, request *http.Request, trust *tls.Config) (*http.Response, error) {
-	target = g.located(target)
+// sendChecked sends one of the worker's own requests if a VM with those rules could. A refusal is a *refusedError.
+func (g *Gateway) sendChecked(
+	rules *policy.Policy, target policy.Target, request *http.Request, trust *tls.Config,
+) (*http.Response, error) {
+	target = g.withLocalNetwork(target)
 	verdict, _ := rules.Connection(target)
 	if verdict.Allowed {
 		verdict = rules.Request(target, policy.Request{Method: request.Method, Path: cmp.Or(request.URL.Path, "/")})
@@ -133,13 +139,13 @@ func (g *Gateway) sendJudged(rules *policy.Policy, target policy.Target, request
 	if !verdict.Allowed {
 		return nil, &refusedError{verdict: verdict}
 	}
-	judge := func(address netip.Addr, local netip.Prefix) policy.Verdict {
+	check := func(address netip.Addr, local netip.Prefix) policy.Verdict {
 		if address.IsLoopback() && !g.hostIsHere() {
-			return policy.Verdict{Reason: "its resolving to the worker's own loopback"}
+			return policy.Verdict{Reason: "the gateway: it resolves to the worker's own loopback"}
 		}
 		return rules.Address(target, address, local)
 	}
-	return route{gateway: g, target: target, judge: judge}.send(request, trust)
+	return route{gateway: g, target: target, check: check}.send(request, trust)
 }
 
 func explainRefusal(target policy.Target, verdict policy.Verdict) error {
@@ -154,30 +160,32 @@ func targetOf(location *url.URL) (policy.Target, error) {
 	host, hostErr := policy.ParseHost(location.Hostname())
 	port, portErr := strconv.ParseUint(cmp.Or(location.Port(), defaultPort), 10, 16)
 	if !known || hostErr != nil || portErr != nil {
-		return policy.Target{}, engine.Errorf(engine.CodeInvalidRequest, "%.200q is not an http or https URL with a valid host", location.Redacted())
+		return policy.Target{}, engine.Errorf(engine.CodeInvalidRequest,
+			"%.200q is not an http or https URL with a valid host", location.Redacted())
 	}
 	return policy.Target{Host: host, Port: uint16(port)}, nil
 }
 
-// send gives a request a connection of its own, so each is judged by the settings and addresses of its time.
+// send uses a new connection for each request, so that each is checked against the current settings and addresses.
 func (r route) send(request *http.Request, trust *tls.Config) (*http.Response, error) {
 	transport := &http.Transport{
-		TLSClientConfig: trust, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
+		TLSClientConfig: trust, TLSHandshakeTimeout: dialTimeout, DisableKeepAlives: true,
+		DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
 	}
-	dial := r.carry(transport, request.URL.Scheme == "http")
+	dial := r.dialerFor(transport, request.URL.Scheme == "http")
 	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
 		conn, err := dial(request.Context())
 		if err != nil {
 			return nil, err
 		}
-		return impatientConn{conn}, nil
+		return stallTimeoutConn{conn}, nil
 	}
 	return transport.RoundTrip(request)
 }
 
-type impatientConn struct{ net.Conn }
+type stallTimeoutConn struct{ net.Conn }
 
-func (c impatientConn) Read(buffer []byte) (int, error) {
+func (c stallTimeoutConn) Read(buffer []byte) (int, error) {
 	_ = c.SetReadDeadline(time.Now().Add(stallTimeout)) // if it is closed, Read says so
 	return c.Conn.Read(buffer)
 }

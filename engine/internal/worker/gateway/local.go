@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine/lib/onlink"
 )
 
-// nodeNamespace is the network of a worker's node, since its pod shares the node's processes.
+// nodeNamespace is the network namespace of a worker's Kubernetes node. The pod shares the node's pid namespace.
 const nodeNamespace = "/proc/1/ns/net"
 
 // locality is how an address relates to the host.
@@ -20,7 +20,8 @@ type locality struct {
 	own bool
 }
 
-// localityOf takes a normalized address. In a pod it looks at the pod, the node, and what the user's host has reported.
+// localityOf takes a normalized address. In a pod, it checks the networks of the pod and the node, and those that the
+// user's host has reported.
 func (g *Gateway) localityOf(address netip.Addr) (found locality, err error) {
 	here, err := g.config.Networks()
 	if err != nil {
@@ -37,7 +38,7 @@ func (g *Gateway) localityOf(address netip.Addr) (found locality, err error) {
 		node, err := g.config.NodeNetworks()
 		if err != nil {
 			g.watchers.warnOfNode.Do(func() {
-				g.config.Log.Warn("cannot see the node's networks, which so may count as public", "error", err)
+				g.config.Log.Warn("cannot list the node's networks, so their addresses may be treated as public", "error", err)
 			})
 		}
 		prefixes = slices.Concat(prefixes, node.Own, node.Links)
@@ -51,10 +52,10 @@ func (g *Gateway) localityOf(address netip.Addr) (found locality, err error) {
 	return found, nil
 }
 
-// located fills in the Local of a target that is an address.
-func (g *Gateway) located(target policy.Target) policy.Target {
+// withLocalNetwork sets Local on a target that is an address.
+func (g *Gateway) withLocalNetwork(target policy.Target) policy.Target {
 	if target.Name == "" {
-		found, _ := g.localityOf(target.Address) // the dial meets the same error, and is refused
+		found, _ := g.localityOf(target.Address) // the dial gets the same error, and is refused
 		target.Local = found.network
 	}
 	return target

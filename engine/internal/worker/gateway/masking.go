@@ -72,7 +72,7 @@ func (m *masking) RoundTrip(request *http.Request) (*http.Response, error) {
 	return nil, err
 }
 
-// maskReply returns the reply that the guest may see. It takes over the body.
+// maskReply returns the reply that the guest may see. It takes ownership of the body.
 func (m *masking) maskReply(ctx context.Context, original *http.Response) (*http.Response, error) {
 	reply := new(*original)
 	reply.Status = m.hidden.Text(reply.Status, m.report("the reply's status"))
@@ -88,13 +88,16 @@ func (m *masking) maskReply(ctx context.Context, original *http.Response) (*http
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	out, in := io.Pipe()
-	body := &maskedBody{pipe: out, buffered: bufio.NewReaderSize(out, 16), upstream: original.Body, cancel: cancel, copied: make(chan struct{})}
+	body := &maskedBody{
+		pipe: out, buffered: bufio.NewReaderSize(out, 16), upstream: original.Body, cancel: cancel,
+		copied: make(chan struct{}),
+	}
 	body.atEnd = func() { reply.Trailer = m.maskedTrailer(original) }
 	go func() {
 		defer close(body.copied)
 		in.CloseWithError(copyBody(ctx, in, original.Body))
 	}()
-	// A refusal gets a status and an explanation if it comes this early. A stream's headers must not wait for its body.
+	// A refusal this early can still get a status and an explanation. A stream's headers must not wait for its body.
 	if original.ContentLength > 0 {
 		if _, err := body.buffered.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 			body.Close()

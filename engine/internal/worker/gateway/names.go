@@ -15,12 +15,13 @@ import (
 // syntheticRange is set aside for benchmarks, so no real host has an address in it.
 var syntheticRange = netip.MustParsePrefix("198.18.0.0/16")
 
-// maxNames is how many names a sandbox keeps. The oldest is forgotten, and its address leads nowhere until all
-// the others have been used.
+// maxNames is how many names a sandbox keeps. The oldest is forgotten, and its address is not reused until all the
+// others have been.
 const maxNames = 8192
 
-// names gives each name an address. Its file has a line "ADDRESS NAME" for each, oldest first. A line is written
-// before the guest gets its answer, so a copy made while the guest is paused has all that the guest knows.
+// names assigns each DNS name a synthetic address. Its file has a line "ADDRESS NAME" for each, oldest first. A line is
+// written before the guest gets its answer, so a copy made while the guest is paused has every address that the guest
+// knows.
 type names struct {
 	file string
 
@@ -29,8 +30,8 @@ type names struct {
 	names     map[netip.Addr]string
 	order     []netip.Addr
 	lines     int
-	// unsound is set while the file has a torn line or lacks one. It is then written anew.
-	unsound bool
+	// needsRewrite is set while the file has a partial line or lacks one.
+	needsRewrite bool
 }
 
 func openNames(file string) (*names, error) {
@@ -45,7 +46,7 @@ func openNames(file string) (*names, error) {
 		if address, err := netip.ParseAddr(text); err == nil && whole {
 			n.add(name, address)
 		} else {
-			n.unsound = true
+			n.needsRewrite = true
 		}
 	}
 	return n, nil
@@ -65,7 +66,7 @@ func (n *names) addressOf(name string) (netip.Addr, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	address, known := n.addresses[name]
-	if known && !n.unsound {
+	if known && !n.needsRewrite {
 		return address, nil
 	}
 	if !known {
@@ -76,12 +77,12 @@ func (n *names) addressOf(name string) (netip.Addr, error) {
 		n.add(name, address)
 	}
 	err := n.save(name, address)
-	n.unsound = err != nil
+	n.needsRewrite = err != nil
 	return address, err
 }
 
 func (n *names) save(name string, address netip.Addr) error {
-	if n.unsound || n.lines > 2*maxNames {
+	if n.needsRewrite || n.lines > 2*maxNames {
 		var all strings.Builder
 		for _, address := range n.order {
 			fmt.Fprintln(&all, address, n.names[address])

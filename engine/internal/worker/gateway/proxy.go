@@ -34,7 +34,7 @@ func (g *Gateway) proxyOf(target policy.Target) *url.URL {
 
 // dialProxy checks the target's addresses as far as this host can resolve them. Often only the proxy can.
 func (r route) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) {
-	lookup, cancel := context.WithTimeout(ctx, lookupPatience)
+	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	_, err := r.allowedAddresses(lookup)
 	if _, refused := errors.AsType[*refusedError](err); refused {
@@ -42,7 +42,7 @@ func (r route) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) 
 	}
 	defaultPort, known := defaultPorts[proxy.Scheme]
 	if !known {
-		return nil, fmt.Errorf("the host's proxy speaks %s, and the gateway only http and https", proxy.Scheme)
+		return nil, fmt.Errorf("the host's proxy uses %s, and the gateway supports only http and https", proxy.Scheme)
 	}
 	conn, err := r.gateway.config.Dial(ctx, net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), defaultPort)))
 	if err != nil {
@@ -54,34 +54,39 @@ func (r route) dialProxy(ctx context.Context, proxy *url.URL) (net.Conn, error) 
 	return conn, nil
 }
 
-// tunnel asks the proxy for the target by name, since proxies judge by name too.
+// tunnel sends CONNECT with the target's name, since proxies filter by name too.
 func (r route) tunnel(ctx context.Context, proxy *url.URL) (net.Conn, error) {
 	conn, err := r.dialProxy(ctx, proxy)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.target.String()}, Host: r.target.String(), Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: r.target.String()}, Host: r.target.String(),
+		Header: http.Header{},
+	}
 	if password, _ := proxy.User.Password(); proxy.User != nil {
 		request.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password)))
 	}
 	var reply *http.Response
 	if err = request.Write(conn); err == nil {
-		// Byte by byte, so that a greeting right behind the reply stays unread.
-		reply, err = http.ReadResponse(bufio.NewReader(byteReader{io.LimitReader(conn, 16<<10)}), request) //nolint:bodyclose // its body is the tunnel
+		// The reply is read byte by byte, so that a server's banner right after it stays unread.
+		header := bufio.NewReader(byteReader{io.LimitReader(conn, 16<<10)})
+		reply, err = http.ReadResponse(header, request) //nolint:bodyclose // its body is the tunnel
 	}
 	if err == nil && reply.StatusCode != http.StatusOK {
 		err = fmt.Errorf("it answered %d", reply.StatusCode)
 	}
 	if err != nil {
 		conn.Close()
-		return nil, fmt.Errorf("the host's proxy made no tunnel: %w", err)
+		return nil, fmt.Errorf("open a tunnel through the host's proxy: %w", err)
 	}
 	return conn, nil
 }
 
-// carry returns how a transport must dial to take the route. Proxies want each request of plain HTTP/1 handed to them.
-func (r route) carry(transport *http.Transport, plainHTTP1 bool) (dial func(context.Context) (net.Conn, error)) {
+// dialerFor sets up a transport for the route, and returns its dial function. Plain HTTP/1 requests are forwarded to
+// the proxy, and not tunneled.
+func (r route) dialerFor(transport *http.Transport, plainHTTP1 bool) (dial func(context.Context) (net.Conn, error)) {
 	proxy := r.gateway.proxyOf(r.target)
 	if proxy == nil || !plainHTTP1 {
 		return r.dial

@@ -56,13 +56,14 @@ func partSent(reply *http.Response) (part filePart, ok bool) {
 }
 
 // sendRanged keeps a guest from collecting a secret in ranges that are each too short to be recognized. It fetches a
-// range with the bytes around it, masks all that, and passes the range on. What it cannot treat so, it fetches whole,
-// as a server is free to do.
+// range with a margin on both sides, masks all of it, and returns only the range. Where that is not possible, it
+// returns the whole file, as HTTP allows a server to do.
 func (m *masking) sendRanged(request *http.Request) (*http.Response, error) {
 	var name, asked string
 	for _, header := range slices.Backward(rangeHeaders) {
 		// APIs page their lists with other units.
-		if value := strings.Join(request.Header.Values(header), ","); strings.Contains(strings.ToLower(value), "bytes") && request.Method != http.MethodHead {
+		if value := strings.Join(request.Header.Values(header), ","); strings.Contains(strings.ToLower(value), "bytes") &&
+			request.Method != http.MethodHead {
 			name, asked = header, value
 			request.Header.Del(header)
 		}
@@ -115,13 +116,15 @@ func (m *masking) sendWhole(request *http.Request) (*http.Response, error) {
 	return m.maskWhole(request, reply, err)
 }
 
-// maskWhole takes the result of a round trip. It refuses a part of a file that was asked for in some other way.
+// maskWhole masks the result of a round trip. It refuses partial content that was requested by other means than a Range
+// header.
 func (m *masking) maskWhole(request *http.Request, reply *http.Response, err error) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
 	description := strings.ToLower(reply.Header.Get("Content-Range") + reply.Header.Get("Content-Type"))
-	isPart := reply.StatusCode == http.StatusPartialContent && (strings.HasPrefix(description, "bytes") || strings.HasPrefix(description, "multipart/"))
+	isPart := reply.StatusCode == http.StatusPartialContent &&
+		(strings.HasPrefix(description, "bytes") || strings.HasPrefix(description, "multipart/"))
 	if part, ok := partSent(reply); isPart && request.Method != http.MethodHead && (!ok || part.length() != part.size) {
 		reply.Body.Close()
 		return nil, mask.Unsafef("the reply is a part of a file, which can be searched for secrets only if a Range header asks for it")

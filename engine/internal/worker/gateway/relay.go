@@ -35,7 +35,7 @@ func (c *connection) relay(verdict policy.Verdict, upstream *upstreamConn) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if c.screen() {
+		if c.checkClaim() {
 			pass(upstream.Conn, c.guest)
 		}
 	}()
@@ -43,9 +43,9 @@ func (c *connection) relay(verdict policy.Verdict, upstream *upstreamConn) {
 	<-sent
 }
 
-// screen judges the name that the guest opens with, before any of it is passed on.
-func (c *connection) screen() bool {
-	if !c.gate.locked(func(p *policy.Policy) policy.Verdict { return policy.Verdict{Allowed: p.Screens(c.target)} }).Allowed {
+// checkClaim checks the server name in the guest's TLS hello or Host header, before any bytes are relayed.
+func (c *connection) checkClaim() bool {
+	if !c.gate.locked(func(p *policy.Policy) policy.Verdict { return policy.Verdict{Allowed: p.ChecksClaim(c.target)} }).Allowed {
 		return true
 	}
 	claimed, found := c.guest.claimedHost()

@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// patience is only ever used up by a failure.
-	patience      = time.Minute
+	// timeout is only ever used up by a failure.
+	timeout       = time.Minute
 	sharedAddress = "203.0.113.7"
 	enginePort    = 7777
 	placeholder   = "space-placeholder-1234"
@@ -192,7 +192,7 @@ func (r *rig) connect(target string) net.Conn {
 	}
 	conn := must(net.Dial("tcp", r.config.TCP.Addr().String()))
 	r.Cleanup(func() { conn.Close() })
-	check(conn.SetDeadline(time.Now().Add(patience)))
+	check(conn.SetDeadline(time.Now().Add(timeout)))
 	must(conn.Write(must(netip.MustParseAddrPort(address.String() + ":" + port).MarshalBinary())))
 	return conn
 }
@@ -210,7 +210,7 @@ func protocols(version int) *http.Protocols {
 }
 
 func (r *rig) client(version int) *http.Client {
-	return &http.Client{Timeout: patience, Transport: &http.Transport{
+	return &http.Client{Timeout: timeout, Transport: &http.Transport{
 		Protocols: protocols(version), TLSClientConfig: &tls.Config{RootCAs: r.roots}, DisableCompression: true,
 		DialContext: func(_ context.Context, _, target string) (net.Conn, error) { return r.connect(target), nil },
 	}}
@@ -309,7 +309,7 @@ func (r *rig) expectCut(from io.Reader) {
 
 func (r *rig) await(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.Fatalf("gave up waiting until %s", what)
 		}

@@ -16,8 +16,8 @@ import (
 	"example.com/space/engine/lib/retry"
 )
 
-// vaultPatience rides out a restart of the control plane.
-const vaultPatience = 20 * time.Second
+// vaultTimeout is long enough to cover a restart of the control plane.
+const vaultTimeout = 20 * time.Second
 
 // addSecrets writes into the request's headers the secrets that are bound to its host, and returns what the reply must
 // not show, or nil. The transport sends no header before it has verified the host's certificate.
@@ -32,7 +32,7 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 			Sandbox: f.gate.config.Sandbox, Build: f.gate.config.Build, Name: s.Name, Host: f.target.Host.String(), Port: f.target.Port,
 			Method: clip(request.Method, 32), Path: clip(request.Path, 512),
 		}
-		bound, shown := s.hosts.Contains(f.target), slices.ContainsFunc(sent.Values(s.Header), s.standsIn)
+		bound, shown := s.hosts.Contains(f.target), slices.ContainsFunc(sent.Values(s.Header), s.hasPlaceholder)
 		if shown && !(bound && f.secure) {
 			refused := use
 			if refused.Refusal = "the connection is not TLS"; !bound {
@@ -67,16 +67,17 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 	return mask.NewSet(hidden...), nil
 }
 
-// standsIn reports whether the secret's placeholder is in a header's value.
-func (s secret) standsIn(value string) bool {
+// hasPlaceholder reports whether a header's value contains the secret's placeholder.
+func (s secret) hasPlaceholder(value string) bool {
 	login, _ := basicLogin(value)
 	return strings.Contains(value, s.Placeholder) || strings.Contains(login, s.Placeholder)
 }
 
-// write puts the value where the placeholder stands, or else writes the header, which is empty, as the format says.
+// write replaces the placeholder with the secret's value. Without a placeholder, it sets the empty header from the
+// secret's format.
 func (s secret) write(header http.Header, credential workerapi.Credential) {
 	values := header.Values(s.Header)
-	if !slices.ContainsFunc(values, s.standsIn) {
+	if !slices.ContainsFunc(values, s.hasPlaceholder) {
 		header.Set(s.Header, formatted(credential))
 		return
 	}
@@ -100,11 +101,11 @@ func (s secret) shortLogins(header http.Header, credential workerapi.Credential)
 }
 
 func (g *Gate) useSecret(ctx context.Context, use workerapi.SecretUse) (workerapi.Credential, error) {
-	patience, cancel := context.WithTimeout(ctx, vaultPatience)
+	timeout, cancel := context.WithTimeout(ctx, vaultTimeout)
 	defer cancel()
 	for {
-		credential, err := g.gateway.config.Vault.UseSecret(patience, use)
-		if engine.CodeOf(err) != engine.CodeServiceUnavailable || !retry.Sleep(patience, 250*time.Millisecond) {
+		credential, err := g.gateway.config.Vault.UseSecret(timeout, use)
+		if engine.CodeOf(err) != engine.CodeServiceUnavailable || !retry.Sleep(timeout, 250*time.Millisecond) {
 			return credential, err
 		}
 	}

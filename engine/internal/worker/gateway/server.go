@@ -40,20 +40,20 @@ func newServer(log *slog.Logger) *http.Server {
 	}
 }
 
-// handover is a listener of connections that were accepted elsewhere.
-type handover struct {
+// connListener is a net.Listener for connections that were accepted elsewhere.
+type connListener struct {
 	conns  chan net.Conn
 	closed chan struct{}
 	close  func()
 }
 
-func newHandover() *handover {
-	h := &handover{conns: make(chan net.Conn), closed: make(chan struct{})}
+func newConnListener() *connListener {
+	h := &connListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	h.close = sync.OnceFunc(func() { close(h.closed) })
 	return h
 }
 
-func (h *handover) give(ctx context.Context, conn net.Conn) {
+func (h *connListener) give(ctx context.Context, conn net.Conn) {
 	select {
 	case h.conns <- conn:
 	case <-h.closed:
@@ -62,7 +62,7 @@ func (h *handover) give(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (h *handover) Accept() (net.Conn, error) {
+func (h *connListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-h.conns:
 		return conn, nil
@@ -71,5 +71,5 @@ func (h *handover) Accept() (net.Conn, error) {
 	}
 }
 
-func (h *handover) Close() error   { h.close(); return nil }
-func (h *handover) Addr() net.Addr { return &net.TCPAddr{} }
+func (h *connListener) Close() error   { h.close(); return nil }
+func (h *connListener) Addr() net.Addr { return &net.TCPAddr{} }

@@ -55,13 +55,14 @@ func (c *guestConn) claimedHost() (host policy.Host, found bool) {
 	var name string
 	switch speaks, _ := c.sniff(); speaks {
 	case speaksTLS:
-		overhear := func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		readName := func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			name = hello.ServerName
 			return nil, errors.ErrUnsupported
 		}
-		_ = tls.Server(&peeker{guestConn: c}, &tls.Config{GetConfigForClient: overhear}).Handshake() // overhear ends it
+		_ = tls.Server(&peeker{guestConn: c}, &tls.Config{GetConfigForClient: readName}).Handshake() // readName ends it
 	case speaksHTTP:
-		if firstLine, _, _ := strings.Cut(string(c.peeked), "\r\n"); !strings.Contains(firstLine, " HTTP/1.") && len(firstLine) < len(c.peeked) {
+		if firstLine, _, _ := strings.Cut(string(c.peeked), "\r\n"); !strings.Contains(firstLine, " HTTP/1.") &&
+			len(firstLine) < len(c.peeked) {
 			break // another protocol of upper-case verbs, which may never send a blank line
 		}
 		if request, err := http.ReadRequest(bufio.NewReader(&peeker{guestConn: c})); err == nil {

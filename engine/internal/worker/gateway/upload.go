@@ -44,7 +44,7 @@ type earlyReply struct {
 	guest *guestConn
 }
 
-// Close waits for the upload, whose client may in turn be waiting for the end of this reply. So it bounds that wait.
+// Close waits for the upload, but only briefly: the client may in turn be waiting for the end of this reply.
 func (r earlyReply) Close() error {
 	_ = r.guest.SetReadDeadline(time.Now().Add(time.Second)) // fails only if it is closed
 	return r.ReadCloser.Close()

@@ -65,7 +65,7 @@ func (c Cgroup) set(controller string, v1, v2 setting) error {
 	return writeControl(filepath.Join(c.dir(h), chosen.file), chosen.value)
 }
 
-// dir is the worker's shared group in a hierarchy that neither limits nor counts.
+// dir returns the VMM's cgroup in a hierarchy, or the worker's shared one if the hierarchy has no limits or counters.
 func (c Cgroup) dir(h hierarchy) string {
 	if h.perVMM() {
 		return filepath.Join(h.dir, c.name)
@@ -83,7 +83,8 @@ func (c Cgroup) ownDirs() []string {
 	return dirs
 }
 
-// joinLegacy moves the calling thread alone, which spares the wait for an RCU grace period that moving a process costs.
+// joinLegacy moves only the calling thread into the v1 cgroups. Moving a whole process would wait for an RCU grace
+// period.
 func (c Cgroup) joinLegacy() error {
 	for _, h := range c.parent.hierarchies {
 		if !h.unified {
@@ -115,8 +116,8 @@ func (c Cgroup) Remove() error {
 }
 
 func removeCgroupDir(dir string) error {
-	const patience = 30 * time.Second
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	const timeout = 30 * time.Second
+	for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
 		err := os.Remove(dir)
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			return nil

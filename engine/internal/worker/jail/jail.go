@@ -13,7 +13,7 @@ import (
 	"example.com/space/engine/internal/worker/network"
 )
 
-// Cell is what one VMM has to itself.
+// Cell has the resources that isolate one VMM: its uid, network namespace and cgroup.
 type Cell struct {
 	// UID is also its group.
 	UID     int
@@ -56,8 +56,8 @@ func (c Cell) StartJailer(command Command) (*Process, error) {
 	return c.start(command, nil, func() error { return nil })
 }
 
-// start prepares a thread as the child should be, and forks from it: Go cannot run code between fork and exec,
-// and a helper program would add its start-up to every create.
+// start sets up a thread with the child's confinement, and forks from it. Go cannot run code between fork and exec, and
+// a helper program would add its start-up time to every create.
 func (c Cell) start(command Command, user *syscall.Credential, confine func() error) (*Process, error) {
 	stdin, err := os.Open(os.DevNull)
 	if err != nil {

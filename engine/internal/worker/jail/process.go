@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ProcessID tells a process from any other that ever has its pid.
+// ProcessID identifies a process even after its pid is reused.
 type ProcessID struct {
 	PID       int    `json:"pid"`
 	StartTime string `json:"start_time"`
@@ -28,7 +28,7 @@ type Process struct {
 	status *unix.WaitStatus // set before done closes, if the process was our child
 }
 
-// Adopt's reasons for finding no process.
+// The errors that Adopt returns if the process is gone.
 var (
 	ErrExited        = errors.New("the process has ended")
 	ErrHostRestarted = errors.New("the host has restarted")
@@ -99,7 +99,7 @@ func (p *Process) raw() syscall.RawConn {
 	return raw
 }
 
-// ID is what Adopt needs.
+// ID returns the id to pass to Adopt.
 func (p *Process) ID() ProcessID { return p.id }
 
 // Done closes when the process has ended.

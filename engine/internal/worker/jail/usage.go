@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Usage is what a VMM has cost.
+// Usage is the CPU time and memory that a VMM uses.
 type Usage struct {
 	CPU time.Duration
 	// MemoryBytes is anonymous memory. The page cache is left out: it is shared, and charged to whoever read it first.

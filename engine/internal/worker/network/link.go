@@ -24,10 +24,14 @@ type Link struct {
 }
 
 var (
-	guestLink = Link{Tap: "guest0", GuestMAC: guestapi.GuestMAC,
-		hostMAC: guestapi.GatewayMAC, hostIP: guestapi.GatewayIP, guestIP: guestapi.GuestIP, mtu: 1500}
-	agentLink = Link{Tap: "agent0", GuestMAC: guestapi.AgentMAC,
-		hostMAC: guestapi.WorkerMAC, hostIP: guestapi.WorkerIP, guestIP: guestapi.AgentIP, mtu: guestapi.AgentLinkMTU}
+	guestLink = Link{
+		Tap: "guest0", GuestMAC: guestapi.GuestMAC,
+		hostMAC: guestapi.GatewayMAC, hostIP: guestapi.GatewayIP, guestIP: guestapi.GuestIP, mtu: 1500,
+	}
+	agentLink = Link{
+		Tap: "agent0", GuestMAC: guestapi.AgentMAC,
+		hostMAC: guestapi.WorkerMAC, hostIP: guestapi.WorkerIP, guestIP: guestapi.AgentIP, mtu: guestapi.AgentLinkMTU,
+	}
 )
 
 // Links lists the devices in the order in which a VMM attaches them.
@@ -62,7 +66,8 @@ func openTap(name string) (*os.File, error) {
 
 // addLinks runs inside the new namespace, so the settings below are that namespace's own.
 func addLinks(owner int) error {
-	for setting, value := range map[string]string{"ipv6/conf/default/disable_ipv6": "1", "ipv4/ip_forward": "0", "ipv4/icmp_ratelimit": "0"} {
+	for setting, value := range map[string]string{"ipv6/conf/default/disable_ipv6": "1", "ipv4/ip_forward": "0",
+		"ipv4/icmp_ratelimit": "0"} {
 		if err := os.WriteFile("/proc/sys/net/"+setting, []byte(value), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -103,8 +108,11 @@ func (l Link) add(handle *netlink.Handle, owner int) error {
 	hostMAC, hostErr := net.ParseMAC(l.hostMAC)
 	guestMAC, guestErr := net.ParseMAC(l.GuestMAC)
 	address := &net.IPNet{IP: net.ParseIP(l.hostIP), Mask: net.CIDRMask(guestapi.LinkPrefixBits, 32)}
-	// A pinned neighbour: one lost ARP request would cost a second.
-	guest := &netlink.Neigh{LinkIndex: device.Attrs().Index, State: netlink.NUD_PERMANENT, IP: net.ParseIP(l.guestIP), HardwareAddr: guestMAC}
+	// The neighbour entry is static, since one lost ARP request would cost a second.
+	guest := &netlink.Neigh{
+		LinkIndex: device.Attrs().Index, State: netlink.NUD_PERMANENT, IP: net.ParseIP(l.guestIP),
+		HardwareAddr: guestMAC,
+	}
 	return errors.Join(hostErr, guestErr,
 		handle.LinkSetHardwareAddr(device, hostMAC),
 		handle.LinkSetMTU(device, l.mtu),

@@ -1,4 +1,4 @@
-// Package network gives each VM a sealed network namespace: two tap devices, and no way out.
+// Package network gives each VM an isolated network namespace, with two tap devices and no route out.
 package network
 
 import (
@@ -22,7 +22,7 @@ type Namespace struct {
 
 const threadNamespace = "/proc/thread-self/ns/net"
 
-// New makes a sealed namespace whose taps the given user may open.
+// New creates an isolated namespace whose taps the given user may open.
 func New(owner int) (*Namespace, error) {
 	n := &Namespace{}
 	unshare := func() error { return os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNET)) }
@@ -30,7 +30,7 @@ func New(owner int) (*Namespace, error) {
 		if n.file, err = os.Open(threadNamespace); err != nil {
 			return err
 		}
-		if err := seal(); err != nil {
+		if err := loadFirewall(); err != nil {
 			return err
 		}
 		return addLinks(owner)
@@ -78,7 +78,8 @@ func (n *Namespace) DialAgent(ctx context.Context) (conn net.Conn, err error) {
 	return conn, err
 }
 
-// visit runs work in the namespace that enter moves the thread to. Sockets and taps stay where they were opened.
+// visit runs work in the namespace that enter moves the thread to. Sockets and taps stay in the namespace that they
+// were opened in.
 func visit(enter, work func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -14,7 +14,8 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// The ports that the firewall turns the guest's traffic to. A running VM keeps the firewall of its day, so they never change.
+// The ports that the firewall redirects the guest's traffic to. They must never change, since a running VM keeps the
+// rules that it started with.
 const (
 	gatewayTCPPort = 15001
 	gatewayDNSPort = 15053
@@ -31,10 +32,12 @@ func (n *Namespace) Listen() (sockets Sockets, err error) {
 	var config net.ListenConfig
 	config.SetMultipathTCP(false) // its sockets do not know their original destination
 	err = visit(n.Enter, func() (err error) {
-		if sockets.TCP, err = config.Listen(context.Background(), "tcp4", fmt.Sprintf("%s:%d", guestapi.GatewayIP, gatewayTCPPort)); err != nil {
+		if sockets.TCP, err = config.Listen(context.Background(), "tcp4",
+			fmt.Sprintf("%s:%d", guestapi.GatewayIP, gatewayTCPPort)); err != nil {
 			return err
 		}
-		if sockets.DNS, err = config.ListenPacket(context.Background(), "udp4", fmt.Sprintf("%s:%d", guestapi.GatewayIP, gatewayDNSPort)); err != nil {
+		if sockets.DNS, err = config.ListenPacket(context.Background(), "udp4",
+			fmt.Sprintf("%s:%d", guestapi.GatewayIP, gatewayDNSPort)); err != nil {
 			sockets.TCP.Close()
 		}
 		return err

@@ -1,4 +1,5 @@
-// Package outputlog keeps the newest part of a numbered stream on disk, for any number of readers.
+// Package outputlog stores the most recent output of a process on disk, as numbered chunks. Package process writes it,
+// and any number of attached clients read it.
 //
 // A log is a folder of segments, each named by its first chunk's number. A segment is a run of records:
 // the stream (1 byte), the data's length (4 bytes, big-endian) and the data.
@@ -28,7 +29,7 @@ const (
 // Position counts bytes through a log. It means something only within one Log value.
 type Position int64
 
-// Log has one writer.
+// Log is one process's output. It has one writer.
 type Log struct {
 	dir         string
 	segmentSize Position
@@ -56,7 +57,7 @@ func New(dir string, keepBytes int64) *Log {
 	return &Log{dir: dir, segmentSize: Position(keepBytes / segmentsPerLog), changed: make(chan struct{})}
 }
 
-// Open is New for a log that may exist. It drops a record that a crash cut short.
+// Open returns the log in dir, which may already exist. It drops a last record that a crash truncated.
 func Open(dir string, keepBytes int64) (*Log, error) {
 	l := New(dir, keepBytes)
 	entries, err := os.ReadDir(dir)
@@ -120,7 +121,7 @@ func (l *Log) Move(dir string) error {
 	return err
 }
 
-// Last returns the number of the newest chunk, and the position behind it.
+// Last returns the number of the newest chunk, and the position after it.
 func (l *Log) Last() (engine.Seq, Position) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -201,8 +202,8 @@ func (l *Log) closeFile() {
 	}
 }
 
-// End makes the readers that follow the log stop behind its present last chunk, and closes its file.
-// Chunks may still be appended. Only readers that are made after them get those.
+// End makes the log's followers stop after its current last chunk, and closes its file. Chunks may still be appended,
+// but only readers that are created afterwards get them.
 func (l *Log) End() {
 	l.writing.Lock()
 	defer l.writing.Unlock()

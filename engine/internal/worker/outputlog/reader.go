@@ -13,14 +13,14 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// GapError says that the chunks up to Last are no longer kept. The reader goes on behind them.
+// GapError says that the chunks up to Last are no longer kept. The reader continues after them.
 type GapError struct{ Last engine.Seq }
 
 func (e *GapError) Error() string {
 	return fmt.Sprintf("output up to chunk %d is no longer kept", e.Last)
 }
 
-// Reader reads a log at its own pace, and holds up nobody.
+// Reader reads a log at its own pace, and never blocks the writer.
 type Reader struct {
 	log   *Log
 	after engine.Seq // the last chunk delivered
@@ -35,13 +35,13 @@ type Reader struct {
 	data     []byte
 }
 
-// Follow reads from behind chunk after until the log ends.
+// Follow reads the chunks after the given one, until the log ends.
 func (l *Log) Follow(after engine.Seq) *Reader {
 	last, _ := l.Last()
 	return &Reader{log: l, after: after, until: ^engine.Seq(0), known: last}
 }
 
-// Replay reads from behind chunk after to the newest one that there is now.
+// Replay reads the chunks after the given one, up to the newest that exists now.
 func (l *Log) Replay(after engine.Seq) *Reader {
 	last, _ := l.Last()
 	return &Reader{log: l, after: after, until: last, known: last}
@@ -55,7 +55,7 @@ func (r *Reader) Locate() Position {
 	return r.position
 }
 
-// Behind reports whether the log has chunks that the reader has not given.
+// Behind reports whether the log has chunks that the reader has not returned.
 func (r *Reader) Behind() bool {
 	last, _ := r.log.Last()
 	return r.after < last
@@ -124,7 +124,8 @@ func (r *Reader) read() (guestapi.Chunk, error) {
 			_, err = io.ReadFull(r.buffered, chunk.Data)
 		}
 		if err != nil {
-			return guestapi.Chunk{}, fmt.Errorf("the output log is damaged at chunk %d: %v", chunk.Seq, err) //nolint:errorlint // io.EOF would read as a clean end
+			//nolint:errorlint // a wrapped io.EOF would read as a clean end
+			return guestapi.Chunk{}, fmt.Errorf("the output log is damaged at chunk %d: %v", chunk.Seq, err)
 		}
 		r.next, r.position = r.next+1, r.position+Position(headerSize+length)
 		if chunk.Seq > r.after {

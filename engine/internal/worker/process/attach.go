@@ -15,7 +15,8 @@ import (
 // Attach implements workerapi.Worker's Attach for this process.
 func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (workerapi.Output, error) {
 	if last, _ := p.output.Last(); request.After > last {
-		return nil, engine.Errorf(engine.CodeInvalidRequest, "cannot resume behind chunk %d: the process has written only %d", request.After, last)
+		return nil, engine.Errorf(engine.CodeInvalidRequest, "cannot resume after chunk %d: the process has written only %d",
+			request.After, last)
 	}
 	a := &attachment{process: p}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
@@ -29,11 +30,11 @@ func (p *Process) Attach(ctx context.Context, request workerapi.AttachRequest) (
 	if request.Live {
 		var end outputlog.Position
 		request.After, end = p.output.Last()
-		request.Owner, a.standsIn, a.turn = false, true, p.owner.standIn(end)
+		request.Owner, a.temporary, a.lease = false, true, p.owner.attachIfFree(end)
 	}
 	a.endsAtExit, a.reader = true, p.output.Follow(request.After)
 	if request.Owner {
-		a.turn = p.owner.arrive(0)
+		a.lease = p.owner.acquire(0)
 	}
 	if p.snapshot().Exit == nil {
 		p.table.following.Store(a, nil)
@@ -54,14 +55,14 @@ type attachment struct {
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
 	endsAtExit bool
-	turn       turn // zero for a follower
-	standsIn   bool
+	lease      lease // zero for a follower
+	temporary  bool
 
 	announcement announcement
 
-	mu            sync.Mutex // lets Close interrupt Next
-	reader        *outputlog.Reader
-	greeted, done bool
+	mu              sync.Mutex // lets Close interrupt Next
+	reader          *outputlog.Reader
+	sentStart, done bool
 }
 
 func (a *attachment) Next() (engine.Event, error) {
@@ -79,13 +80,13 @@ func (a *attachment) next() (engine.Event, error) {
 	if err := a.ctx.Err(); err != nil {
 		return engine.Event{}, err
 	}
-	if !a.greeted {
+	if !a.sentStart {
 		if a.endsAtExit {
 			if err := p.awaitSettled(a.ctx); err != nil {
 				return engine.Event{}, err
 			}
 		}
-		a.greeted = true
+		a.sentStart = true
 		if pid := p.snapshot().PID; pid != 0 {
 			return engine.Event{Type: engine.EventProcessStarted, ProcessID: p.id, PID: pid}, nil
 		}
@@ -95,9 +96,9 @@ func (a *attachment) next() (engine.Event, error) {
 
 func (a *attachment) nextOutput() (engine.Event, error) {
 	p := a.process
-	if a.turn != 0 {
-		// Asking for more says that all before it was delivered.
-		p.owner.advance(a.turn, a.reader.Locate())
+	if a.lease != 0 {
+		// A request for the next event acknowledges the earlier ones.
+		p.owner.advance(a.lease, a.reader.Locate())
 	}
 	announced, waiting := a.announcement.take(a.ctx)
 	if announced != nil {
@@ -129,10 +130,13 @@ func (a *attachment) exit() (engine.Event, error) {
 		return engine.Event{}, errDisconnected()
 	}
 	a.done = true
-	if a.turn != 0 {
-		p.owner.dismiss(a.turn) // output after the exit waits for nobody
+	if a.lease != 0 {
+		p.owner.detach(a.lease) // output after the exit is not held back for the owner
 	}
-	event := engine.Event{Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(r.Exit.Code), Status: r.Exit.Status, Message: r.Exit.Message}
+	event := engine.Event{
+		Type: engine.EventProcessExited, ProcessID: p.id, ExitCode: new(r.Exit.Code),
+		Status: r.Exit.Status, Message: r.Exit.Message, Reason: string(r.Exit.Reason),
+	}
 	if r.OutputOpen || a.reader.Behind() {
 		event.Reason = engine.ReasonOutputOpen
 	}
@@ -149,10 +153,10 @@ func (a *attachment) Close() error {
 	}
 	a.reader.Close()
 	a.process.readers.Add(-1)
-	if a.standsIn {
-		a.process.owner.dismiss(a.turn)
-	} else if a.turn != 0 && !a.done {
-		a.process.owner.leave(a.turn)
+	if a.temporary {
+		a.process.owner.detach(a.lease)
+	} else if a.lease != 0 && !a.done {
+		a.process.owner.disconnect(a.lease)
 	}
 	a.reader, a.done = nil, true
 	return nil

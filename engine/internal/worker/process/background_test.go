@@ -43,7 +43,7 @@ func expectChunks(t *testing.T, output workerapi.Output, want ...engine.Seq) {
 }
 
 func TestOutputAfterTheExitIsKeptAndWaitsForNobody(t *testing.T) {
-	const flood = 2 * ownerLead / guestapi.MaxChunkBytes
+	const flood = 2 * maxOwnerLag / guestapi.MaxChunkBytes
 	synctest.Test(t, func(t *testing.T) {
 		next := make(chan struct{})
 		_, p := launchOn(t, func(_ int32, worker net.Conn) {

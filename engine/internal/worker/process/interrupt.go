@@ -7,14 +7,15 @@ import (
 	"example.com/space/engine"
 )
 
-// Interrupt makes all who follow a process of the table fail with cause, an *engine.Error. The processes carry on, and can be attached to again.
+// Interrupt makes every client that follows a process fail with cause, an *engine.Error. The processes keep running,
+// and clients can attach again.
 func (t *Table) Interrupt(cause error) {
 	for a := range t.following.Range {
 		a.(*attachment).cancel(cause)
 	}
 }
 
-// explain gives the cause of an interruption in place of what it led to.
+// explain replaces a cancellation error with the cause that was passed to Interrupt.
 func (a *attachment) explain(err error) error {
 	if cause, known := errors.AsType[*engine.Error](context.Cause(a.ctx)); known && errors.Is(err, context.Canceled) {
 		return cause

@@ -9,56 +9,58 @@ import (
 )
 
 const (
-	// ownerLead is how far a process may run ahead of its owner.
-	ownerLead = 4 << 20
-	// ownerGrace is how long a process waits for an owner who was cut off.
+	// maxOwnerLag is how many bytes of output a process may write ahead of its owner.
+	maxOwnerLag = 4 << 20
+	// ownerGrace is how long a process waits for a disconnected owner to return.
 	ownerGrace = 30 * time.Second
 )
 
-// owner makes a process wait for the one reader that must get every byte.
+// owner applies backpressure: it makes a process wait for the one reader that must get every byte, which is the client
+// that started it.
 type owner struct {
 	mu       sync.Mutex
-	current  turn // zero while nobody is waited for
-	turns    turn
+	current  lease // zero while the process has no owner
+	leases   lease
 	position outputlog.Position
 	moved    chan struct{}
 
-	cutOff  turn // the last that left
+	cutOff  lease // the last lease whose client disconnected
 	grace   *time.Timer
-	stopped bool // the process is not running, so the grace does not run either
+	stopped bool // the process is not running, so the grace period is paused
 }
 
-// turn tells one attachment of the owner from the next, which replaces it.
-type turn int
+// lease identifies one attachment of the owner. A new attachment replaces the previous one.
+type lease int
 
 func newOwner() *owner { return &owner{moved: make(chan struct{}, 1)} }
 
-func (o *owner) arrive(position outputlog.Position) turn {
+func (o *owner) acquire(position outputlog.Position) lease {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.turns++
-	o.current, o.position = o.turns, position
+	o.leases++
+	o.current, o.position = o.leases, position
 	return o.current
 }
 
-// standIn is arrive if nobody is waited for, and returns zero otherwise.
-func (o *owner) standIn(position outputlog.Position) turn {
+// attachIfFree returns a new lease if the process has no owner, and zero otherwise.
+func (o *owner) attachIfFree(position outputlog.Position) lease {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.current != 0 {
 		return 0
 	}
-	o.turns++
-	o.current, o.position = o.turns, position
+	o.leases++
+	o.current, o.position = o.leases, position
 	return o.current
 }
 
-func (o *owner) advance(t turn, position outputlog.Position) {
-	o.during(t, func() { o.position = position })
+func (o *owner) advance(t lease, position outputlog.Position) {
+	o.ifCurrent(t, func() { o.position = position })
 }
 
-func (o *owner) leave(t turn) {
-	o.during(t, func() {
+// disconnect starts the grace period, after which the lease ends.
+func (o *owner) disconnect(t lease) {
+	o.ifCurrent(t, func() {
 		o.cutOff = t
 		o.resetGrace()
 	})
@@ -79,18 +81,18 @@ func (o *owner) resetGrace() {
 		o.grace.Stop()
 	}
 	if t := o.cutOff; t != 0 && t == o.current && !o.stopped {
-		o.grace = time.AfterFunc(ownerGrace, func() { o.during(t, func() { o.current = 0 }) })
+		o.grace = time.AfterFunc(ownerGrace, func() { o.ifCurrent(t, func() { o.current = 0 }) })
 	}
 }
 
-func (o *owner) release() { o.dismiss(o.arrive(0)) }
+func (o *owner) release() { o.detach(o.acquire(0)) }
 
-// dismiss is leave without the grace.
-func (o *owner) dismiss(t turn) {
-	o.during(t, func() { o.current = 0 })
+// detach ends a lease at once, with no grace period.
+func (o *owner) detach(t lease) {
+	o.ifCurrent(t, func() { o.current = 0 })
 }
 
-func (o *owner) during(t turn, change func()) {
+func (o *owner) ifCurrent(t lease, change func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.current != t {
@@ -109,11 +111,11 @@ func (o *owner) present() bool {
 	return o.current != 0
 }
 
-// await returns once the log, which ends at end, may grow.
+// await blocks while the owner is too far behind end, the end of the log.
 func (o *owner) await(ctx context.Context, end outputlog.Position) error {
 	for {
 		o.mu.Lock()
-		free := o.current == 0 || end-o.position < ownerLead
+		free := o.current == 0 || end-o.position < maxOwnerLag
 		o.mu.Unlock()
 		if free {
 			return nil

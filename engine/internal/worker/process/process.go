@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// The names in a process's folder, which also holds the segments of its output.
+// The record in a process's folder, which also holds the segments of its output.
 const (
 	recordFile   = "process.json"
 	recordFormat = 1
@@ -53,7 +53,10 @@ func (r record) expectsOutput() bool { return r.State == engine.ProcessRunning |
 
 func (t *Table) newProcess(id engine.ProcessID, r record) *Process {
 	dir := filepath.Join(t.dir, string(id))
-	p := &Process{table: t, id: id, dir: dir, record: r, output: outputlog.New(dir, keptOutputBytes), owner: newOwner(), settled: make(chan struct{})}
+	p := &Process{
+		table: t, id: id, dir: dir, record: r, output: outputlog.New(dir, keptOutputBytes), owner: newOwner(),
+		settled: make(chan struct{}),
+	}
 	p.settle = sync.OnceFunc(func() { close(p.settled) })
 	return p
 }
@@ -74,14 +77,14 @@ func (t *Table) load(id engine.ProcessID) (*Process, error) {
 		p.output.End()
 	} else if r.State == engine.ProcessRunning && !r.Released {
 		_, end := p.output.Last()
-		p.owner.leave(p.owner.arrive(end)) // it was cut off with the last engine
+		p.owner.disconnect(p.owner.acquire(end)) // the owner was disconnected when the last engine process ended
 		p.owner.stopGrace()
 	}
 	return p, nil
 }
 
 func (p *Process) save() error {
-	p.table.revise()
+	p.table.bumpRevision()
 	return durable.WriteRecord(filepath.Join(p.dir, recordFile), recordFormat, p.record)
 }
 
@@ -106,7 +109,7 @@ func (p *Process) snapshot() record {
 // finish records the end of the output, and the exit unless there is one already.
 func (p *Process) finish(exit engine.Exit) { p.recordExit(exit, false) }
 
-// recordExit keeps the first exit that it is given. Readers learn it even if the disk is full.
+// recordExit keeps the first exit that it is given. Readers get it even if it cannot be saved, as on a full disk.
 func (p *Process) recordExit(exit engine.Exit, outputOpen bool) {
 	p.mu.Lock()
 	first := p.record.Exit == nil
@@ -178,7 +181,7 @@ func (p *Process) awaitSettled(ctx context.Context) error {
 	}
 }
 
-// Release lets the process run ahead of its owner, who has left on purpose.
+// Release stops the process from waiting for its owner, who has detached on purpose.
 func (p *Process) Release() error {
 	p.owner.release()
 	if p.snapshot().Exit != nil {

@@ -11,7 +11,8 @@ import (
 	"example.com/space/engine/lib/retry"
 )
 
-// startPump moves the process's output from the agent to its log until it is closed, reconnecting as often as it takes.
+// startPump copies the process's output from the agent to its log until the output closes, and reconnects as often as
+// necessary.
 func (l *link) startPump(p *Process) {
 	l.pumps.Go(func() {
 		backoff := retry.Backoff{First: 10 * time.Millisecond, Max: 2 * time.Second}
@@ -19,7 +20,7 @@ func (l *link) startPump(p *Process) {
 			switch err := p.pump(l.ctx, l.guest); {
 			case err == nil:
 				return
-			case mayPass(err):
+			case isTransient(err):
 				p.table.log.Debug("output interrupted", "process", p.id, "error", err)
 			default:
 				p.finish(engine.Exit{Code: engine.ExitCodeUnknown, Status: engine.ExitUnknown, Message: err.Error()})
@@ -32,8 +33,9 @@ func (l *link) startPump(p *Process) {
 	})
 }
 
-// mayPass reports whether the link or our own disk is to blame. An agent that talks nonsense would only do so again.
-func mayPass(err error) bool {
+// isTransient reports whether the connection or the worker's disk caused err. A malformed reply from the agent would
+// only recur.
+func isTransient(err error) bool {
 	code := engine.CodeOf(err)
 	return (code == engine.CodeServiceUnavailable || code == engine.CodeInternal) && !errors.Is(err, guestapi.ErrMalformed)
 }
@@ -89,12 +91,13 @@ func (p *Process) open(ctx context.Context, guest *guestapi.Client) (*guestapi.O
 func (p *Process) keep(ctx context.Context, chunk guestapi.Chunk) error {
 	last, end := p.output.Last()
 	if chunk.Seq != last+1 {
-		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent sent chunk %d of the output after chunk %d", chunk.Seq, last)
+		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox's agent sent chunk %d of the output after chunk %d",
+			chunk.Seq, last)
 	}
 	if err := p.owner.await(ctx, end); err != nil {
 		return err
 	}
-	// What was sent to an owner can be lost on the way, and each TCP hop may buffer 36 MiB of it.
+	// Output that was sent to an owner can be lost in transit, and each TCP hop may buffer 36 MiB of it.
 	p.output.Hold(p.owner.present())
 	if err := p.output.Append(chunk.Stream, chunk.Data); err != nil {
 		return fmt.Errorf("keep output: %w", err)

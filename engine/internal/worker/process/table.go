@@ -1,4 +1,5 @@
-// Package process tracks the commands of one sandbox, and keeps their output on the worker's disk.
+// Package process tracks the commands of one sandbox. It stores a folder for each on the worker's disk, with a JSON
+// record and the output that it collects from the guest agent. Attached clients read the output from there.
 package process
 
 import (
@@ -20,7 +21,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// What a sandbox keeps of its commands.
+// Limits on one sandbox's commands and their stored output.
 const (
 	keptOutputBytes   = 32 << 20 // of each
 	maxUnfinished     = 1024
@@ -43,7 +44,7 @@ type Table struct {
 	link      *link // nil while the guest does not run
 }
 
-// link is the life of one connection between a table and a guest.
+// link is one connection between a table and a guest, from Connect to Disconnect.
 type link struct {
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -62,8 +63,8 @@ func LoadTable(dir string, log *slog.Logger) (*Table, error) {
 	return t, t.loadAll()
 }
 
-// Inherit gives an empty table the processes of the guest that its own was restored from. It takes over dir, a copy of
-// the folder of that guest's table, made while it was disconnected. A missing dir holds none. Connect comes next.
+// Inherit loads an empty table with the processes of the guest that its own guest was restored from. It takes ownership
+// of dir, a copy of that guest's disconnected table. A missing dir means no processes. Call Connect next.
 func (t *Table) Inherit(dir string) error {
 	if err := os.Rename(dir, t.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -102,7 +103,7 @@ func (t *Table) loadAll() error {
 func (t *Table) Connect(guest *guestapi.Client) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.revise() // The guest may be another, with other processes.
+	t.bumpRevision() // The guest may be another, with other processes.
 	ctx, cancel := context.WithCancel(context.Background())
 	t.link = &link{ctx: ctx, cancel: cancel, guest: guest}
 	for _, p := range t.processes {
@@ -128,8 +129,8 @@ func (t *Table) Disconnect() {
 	}
 }
 
-// Close is Disconnect for good, and closes the table's files. Readers of unfinished processes get what is kept, and
-// then an error that tells them to attach again.
+// Close disconnects the table permanently, and closes its files. Readers of unfinished processes get the stored output,
+// and then an error that tells them to attach again.
 func (t *Table) Close() {
 	t.Disconnect()
 	for _, p := range t.sorted() {
@@ -138,7 +139,7 @@ func (t *Table) Close() {
 	}
 }
 
-// Abandon records that the VM is gone, and why, as the end of every unfinished process.
+// Abandon marks every unfinished process as exited because its VM is gone, for the given reason.
 func (t *Table) Abandon(reason string) {
 	t.Disconnect()
 	for _, p := range t.sorted() {
@@ -159,7 +160,8 @@ func (t *Table) Create(id engine.ProcessID, command engine.CreateCommand) (*Proc
 		return nil, errDisconnected()
 	}
 	if unfinished >= maxUnfinished {
-		return nil, engine.Errorf(engine.CodeQuotaExceeded, "the sandbox already has %d commands: end some with `space kill`", maxUnfinished)
+		return nil, engine.Errorf(engine.CodeQuotaExceeded,
+			"the sandbox already has %d commands: end some with `space kill`", maxUnfinished)
 	}
 	p := t.newProcess(id, record{Command: command, State: engine.ProcessPending, CreatedAt: time.Now().UTC()})
 	if err := errors.Join(os.MkdirAll(p.dir, 0o700), p.save()); err != nil {
@@ -182,7 +184,7 @@ func (t *Table) Launch(command engine.CreateCommand) (*Process, error) {
 }
 
 func errDisconnected() error {
-	return engine.Errorf(engine.CodeServiceUnavailable, "the sandbox's VM is not running just now")
+	return engine.Errorf(engine.CodeServiceUnavailable, "the sandbox's VM is not running at the moment")
 }
 
 // trim forgets the oldest finished processes and those that nobody started, and counts the unfinished.
@@ -197,7 +199,7 @@ func (t *Table) trim() (unfinished int) {
 				continue
 			}
 			finished, finishedBytes = finished+1, finishedBytes+p.output.Size()
-			// A reader may still be on its way to one that has only just ended.
+			// A client may still be about to attach to a process that has just exited.
 			stale = (finished > keptFinished || finishedBytes > keptFinishedBytes) && p.unread(*described.EndedAt)
 		case engine.ProcessPending:
 			stale = time.Since(described.CreatedAt) > 2*engine.AttachWindow
@@ -208,7 +210,7 @@ func (t *Table) trim() (unfinished int) {
 		if stale {
 			t.mu.Lock()
 			delete(t.processes, p.id)
-			t.revise()
+			t.bumpRevision()
 			t.mu.Unlock()
 			os.RemoveAll(p.dir)
 		}
@@ -216,7 +218,7 @@ func (t *Table) trim() (unfinished int) {
 	return unfinished
 }
 
-// mayStayOpen reports whether there is room to go on keeping the output of a process that has exited.
+// mayStayOpen reports whether the table is under its limit of exited processes whose output is still collected.
 func (t *Table) mayStayOpen(p *Process) bool {
 	others := slices.DeleteFunc(t.sorted(), func(other *Process) bool { return other == p || !other.snapshot().OutputOpen })
 	return len(others) < maxOpenOutputs

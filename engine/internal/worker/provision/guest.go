@@ -14,7 +14,8 @@ import (
 
 const largestFile = 8 << 20
 
-// guest tells an image that is laid out oddly, which costs it one setting, from a guest that no longer answers.
+// guest wraps the agent's client. An error from an unusual image only skips one setting, but a lost connection is
+// recorded and fails the provisioning.
 type guest struct {
 	client *guestapi.Client
 	lost   error

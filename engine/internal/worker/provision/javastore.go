@@ -2,7 +2,7 @@ package provision
 
 import (
 	"context"
-	"crypto/sha1" //nolint:gosec // the format's checksum
+	"crypto/sha1"
 	"encoding/binary"
 	"encoding/pem"
 	"slices"
@@ -13,7 +13,7 @@ import (
 // unpacked later knows only the list that it came with.
 const javaStorePath = "/etc/ssl/certs/java/cacerts"
 
-// writeJavaStore leaves alone a store that it did not write, and returns the digest of the one that it did.
+// writeJavaStore writes Java's trust store, and returns its digest. It leaves alone a store that it did not write.
 func writeJavaStore(ctx context.Context, g *guest, lastWritten string) string {
 	if present, err := g.read(ctx, javaStorePath); !missing(err) && digest(present) != lastWritten {
 		return ""
@@ -42,6 +42,6 @@ func javaStore(bundle []byte) []byte {
 		}
 	}
 	store := slices.Concat(number(magic), number(version), number(uint32(len(entries))), slices.Concat(entries...))
-	sum := sha1.Sum(append([]byte(salt), store...)) //nolint:gosec // as above
+	sum := sha1.Sum(append([]byte(salt), store...))
 	return append(store, sum[:]...)
 }

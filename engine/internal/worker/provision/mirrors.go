@@ -19,7 +19,8 @@ import (
 // locations returns the mirrors of those uses that can be written into a settings file as one word.
 func (p Provision) locations(uses ...engine.MirrorUse) (found []string) {
 	for _, mirror := range p.Mirrors {
-		if slices.Contains(uses, mirror.Use) && !strings.ContainsFunc(mirror.URL, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		if slices.Contains(uses, mirror.Use) &&
+			!strings.ContainsFunc(mirror.URL, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
 			found = append(found, mirror.URL)
 		}
 	}
@@ -33,7 +34,7 @@ func setting(name string, values []string, separator string) string {
 	return name + "=" + strings.Join(values, separator) + "\n"
 }
 
-// pipSettings names the bundle too, since sudo drops the variables that do.
+// pipSettings also names the CA bundle, since sudo drops the environment variables that name it.
 func (p Provision) pipSettings() string {
 	var plain []string
 	for _, location := range p.locations(engine.MirrorPip, engine.MirrorPipExtra) {
@@ -45,8 +46,9 @@ func (p Provision) pipSettings() string {
 		setting("extra-index-url", p.locations(engine.MirrorPipExtra), " ") + setting("trusted-host", plain, " ")
 }
 
-// pointTools writes the files that each tool ranks lowest, and returns their digests. Variables would outrank the user's files.
-func (p Provision) pointTools(ctx context.Context, g *guest, last map[string]string) map[string]string {
+// configureTools writes each tool's lowest-priority settings file, and returns the files' digests. Environment
+// variables would override the user's own files.
+func (p Provision) configureTools(ctx context.Context, g *guest, last map[string]string) map[string]string {
 	written := map[string]string{}
 	offer := func(target guestapi.FileTarget, content string) {
 		if before, known := last[target.Path]; known {
@@ -76,7 +78,7 @@ func (p Provision) pointTools(ctx context.Context, g *guest, last map[string]str
 	return written
 }
 
-// mayReplace reports whether a file was never there, or is still as it was written.
+// mayReplace reports whether a file never existed, or is unchanged since provisioning wrote it.
 func (g *guest) mayReplace(ctx context.Context, file, writtenDigest string) bool {
 	info, err := g.stat(ctx, file)
 	if writtenDigest == "" || err != nil || info.Type != engine.FileRegular {
@@ -86,7 +88,7 @@ func (g *guest) mayReplace(ctx context.Context, file, writtenDigest string) bool
 	return err == nil && digest(content) == writtenDigest
 }
 
-// goSettingsFiles returns those of root and of the first few people in a passwd file.
+// goSettingsFiles returns the Go settings files of root and of the first few regular users in a passwd file.
 func goSettingsFiles(accounts []byte) (files []guestapi.FileTarget) {
 	const most = 4
 	passwd.EachUser(accounts, func(user passwd.User) {
@@ -102,8 +104,8 @@ var stockArchives = map[engine.MirrorUse]*regexp.Regexp{
 	engine.MirrorDebianSecurity: regexp.MustCompile(`^https?://[a-z0-9.-]+\.debian\.org/debian-security$`),
 }
 
-// pointApt returns the mirrors that Debian's own archives are now read from.
-func (p Provision) pointApt(ctx context.Context, g *guest, last map[engine.MirrorUse]string) map[engine.MirrorUse]string {
+// configureApt points Debian's own archives at the mirrors, and returns the mirror that each now uses.
+func (p Provision) configureApt(ctx context.Context, g *guest, last map[engine.MirrorUse]string) map[engine.MirrorUse]string {
 	chosen := map[engine.MirrorUse]string{}
 	for use := range stockArchives {
 		chosen[use] = append(p.locations(use), last[use])[0]
@@ -145,12 +147,13 @@ var commentOrLocation = regexp.MustCompile(`#.*|\S+://\S+`)
 
 // repoint replaces Debian's own servers and the mirrors last chosen. Any other is the image's or the user's choice.
 func repoint(sources string, last, chosen map[engine.MirrorUse]string) string {
-	const mostReplaced = 64
+	const maxReplaced = 64
 	replaced := 0
 	return commentOrLocation.ReplaceAllStringFunc(sources, func(word string) string {
 		location := strings.TrimRight(word, "/")
 		for _, use := range []engine.MirrorUse{engine.MirrorDebian, engine.MirrorDebianSecurity} {
-			if chosen[use] != last[use] && chosen[use] != "" && replaced < mostReplaced && (location == last[use] || stockArchives[use].MatchString(location)) {
+			if chosen[use] != last[use] && chosen[use] != "" && replaced < maxReplaced &&
+				(location == last[use] || stockArchives[use].MatchString(location)) {
 				replaced++
 				return chosen[use]
 			}

@@ -1,4 +1,5 @@
-// Package provision prepares a guest's ordinary tools for the gateway, so that they need no set-up.
+// Package provision writes the gateway's CA and the host's package mirrors into a guest, so that its ordinary tools
+// work without set-up. A record in the guest lists what was written.
 package provision
 
 import (
@@ -13,12 +14,12 @@ import (
 )
 
 const (
-	// edition rises when Apply changes, so that guests prepared by an older one are prepared again.
-	edition    = "2"
+	// revision must rise when Apply changes, so that guests that were provisioned earlier are provisioned again.
+	revision   = "2"
 	recordPath = "/var/lib/space/provision.json"
 )
 
-// Provision is all that a guest is told of the engine's settings. It holds no key and no credential.
+// Provision is the part of the engine's settings that a guest gets. It holds no key and no credential.
 type Provision struct {
 	GatewayCA, HostCAs string
 	Mirrors            []engine.Mirror
@@ -29,25 +30,26 @@ func For(egress workerapi.Egress) Provision {
 	return Provision{GatewayCA: egress.CACertificate, HostCAs: egress.CABundle, Mirrors: egress.Mirrors}
 }
 
-// Digest changes when Apply would do something else.
+// Digest changes whenever Apply would write something different.
 func (p Provision) Digest() string {
 	encoded, _ := json.Marshal(p) // strings always encode
-	return digest(append(encoded, edition...))
+	return digest(append(encoded, revision...))
 }
 
 func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
-// Env is the variables that lie beneath the template's own. They are for tools that bring their own list of CAs.
+// Env returns default variables, which the template's own override. They are for tools that ship their own list of CAs.
 func (p Provision) Env() map[string]string {
 	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Djavax.net.ssl.trustStore=" + javaStorePath}
-	for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"} {
+	for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",
+		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"} {
 		env[name] = bundlePath
 	}
 	return env
 }
 
-// record is kept in the guest, to tell what Apply wrote from what the image or the user did. It is the guest's word, so
-// it only ever decides between the guest's own files.
+// record is stored in the guest, to tell the files that Apply wrote from those of the image or the user. The guest can
+// change it, so it only ever affects the guest's own files.
 type record struct {
 	Digest string `json:"digest"`
 	// Files has the digest of each settings file as it was written.
@@ -65,8 +67,8 @@ func (p Provision) Apply(ctx context.Context, client *guestapi.Client) error {
 	return p.apply(ctx, client, p.Digest())
 }
 
-// ApplyToStage is Apply for an image that is still being built. It does not count as up to date afterwards, so that
-// the next Apply serves the users and tools that came meanwhile.
+// ApplyToStage provisions an image that is still being built. It does not mark the image as up to date, so that the
+// next Apply covers the users and tools that later steps add.
 func (p Provision) ApplyToStage(ctx context.Context, client *guestapi.Client) error {
 	return p.apply(ctx, client, "")
 }
@@ -82,7 +84,10 @@ func (p Provision) apply(ctx context.Context, client *guestapi.Client, recordAs 
 	}
 	p.trustInJava(ctx, g)
 	own := g.ownArchives(ctx, last.OwnDebian)
-	next := record{Digest: recordAs, OwnDebian: own, Files: p.pointTools(ctx, g, last.Files), Debian: p.pointApt(ctx, g, last.Debian)}
+	next := record{
+		Digest: recordAs, OwnDebian: own, Files: p.configureTools(ctx, g, last.Files),
+		Debian: p.configureApt(ctx, g, last.Debian),
+	}
 	next.JavaStore = writeJavaStore(ctx, g, last.JavaStore)
 	encoded, _ := json.Marshal(next) // strings always encode
 	if g.lost == nil {

@@ -19,7 +19,7 @@ const (
 
 	fedoraBundlePath = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 	fedoraAnchorsDir = "/etc/pki/ca-trust/source/anchors"
-	// alpineBundlePath is mostly a link to bundlePath.
+	// alpineBundlePath is usually a link to bundlePath.
 	alpineBundlePath = "/etc/ssl/cert.pem"
 
 	gatewayAnchor    = "space-gateway"
@@ -46,7 +46,7 @@ func (p Provision) trust(ctx context.Context, g *guest) error {
 }
 
 func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []byte, anchors string) error {
-	if added := lacking(bundle, p.GatewayCA+p.HostCAs); len(added) > 0 {
+	if added := missingFrom(bundle, p.GatewayCA+p.HostCAs); len(added) > 0 {
 		if err := g.write(ctx, asRoot(file), slices.Concat(bundle, []byte("\n"), bytes.Join(added, nil))); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []b
 		links = append(links, entry{name: name + ".pem", linkTo: path.Join(anchors, name+".crt")})
 	}
 	add(gatewayAnchor, []byte(p.GatewayCA))
-	for _, certificate := range lacking(bundle, p.HostCAs) {
+	for _, certificate := range missingFrom(bundle, p.HostCAs) {
 		add(hostAnchorPrefix+digest(certificate)[:16], certificate)
 	}
 	err := g.writeAll(ctx, anchors, files)
@@ -72,8 +72,8 @@ func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []b
 	return err
 }
 
-// lacking returns, in PEM, those of the wanted certificates that the bundle does not have.
-func lacking(bundle []byte, wanted string) (certificates [][]byte) {
+// missingFrom returns, in PEM, those of the wanted certificates that the bundle does not have.
+func missingFrom(bundle []byte, wanted string) (certificates [][]byte) {
 	known := map[string]bool{}
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		known[string(block.Bytes)] = true
@@ -86,13 +86,14 @@ func lacking(bundle []byte, wanted string) (certificates [][]byte) {
 	return certificates
 }
 
-// trustInJava serves the JDKs that are there. A distribution's JDK that comes later reads the anchors.
+// trustInJava adds the gateway's CA to the installed JDKs. A distribution's JDK that is installed later reads the
+// anchors.
 func (p Provision) trustInJava(ctx context.Context, g *guest) {
-	const mostEntries, mostHomes, keytoolTimeout = 64, 3, 30 * time.Second
+	const maxEntries, maxHomes, keytoolTimeout = 64, 3, 30 * time.Second
 	var homes []string
 	for _, parent := range []string{"/usr/lib/jvm", "/opt/java", "/usr/java", "/usr/local", "/opt"} {
 		onlyJava := parent != "/usr/local" && parent != "/opt"
-		for _, found := range g.list(ctx, parent, mostEntries) {
+		for _, found := range g.list(ctx, parent, maxEntries) {
 			if found.Type == engine.FileDirectory && (onlyJava || strings.Contains(found.Name, "jdk")) {
 				homes = append(homes, path.Join(parent, found.Name))
 			}
@@ -101,10 +102,11 @@ func (p Provision) trustInJava(ctx context.Context, g *guest) {
 	served := 0
 	for _, home := range homes {
 		for _, store := range []string{home + "/lib/security/cacerts", home + "/jre/lib/security/cacerts"} {
-			if _, err := g.stat(ctx, store); err == nil && served < mostHomes {
+			if _, err := g.stat(ctx, store); err == nil && served < maxHomes {
 				served++
 				g.run(ctx, keytoolTimeout, home+"/bin/keytool", "-J-XX:TieredStopAtLevel=1", "-importcert", "-noprompt", "-keystore", store,
-					"-storepass", "changeit", "-alias", "space-gateway-"+digest([]byte(p.GatewayCA))[:8], "-file", anchorsDir+"/"+gatewayAnchor+".crt")
+					"-storepass", "changeit", "-alias", "space-gateway-"+digest([]byte(p.GatewayCA))[:8],
+					"-file", anchorsDir+"/"+gatewayAnchor+".crt")
 			}
 		}
 	}

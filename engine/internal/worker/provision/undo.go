@@ -11,18 +11,18 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// mostCertificates is several times the entries of a distribution's folder of CAs.
-const mostCertificates = 2048
+// maxCertificates is several times the entries of a distribution's folder of CAs.
+const maxCertificates = 2048
 
-// Undo takes the CAs and mirrors that any engine applied out of an image, before it leaves. It spares the settings
-// files that were edited since, and does not open a JDK's own list of CAs.
+// Undo removes the CAs and mirrors that any engine applied from an image, before it is exported. It keeps the settings
+// files that were edited since, and does not change a JDK's own list of CAs.
 func Undo(ctx context.Context, client *guestapi.Client) error {
 	g := &guest{client: client}
 	var last record
 	if recorded, _ := g.read(ctx, recordPath); json.Unmarshal(recorded, &last) != nil {
 		return g.lost
 	}
-	g.distrust(ctx)
+	g.removeCAs(ctx)
 	g.removeUnchanged(ctx, javaStorePath, last.JavaStore)
 	for file, written := range last.Files {
 		g.removeUnchanged(ctx, file, written)
@@ -44,11 +44,11 @@ func isOurAnchor(file string) bool {
 	return strings.HasPrefix(name, gatewayAnchor+".") || strings.HasPrefix(name, hostAnchorPrefix)
 }
 
-// distrust removes the anchors, the links to them, and their certificates from the bundles.
-func (g *guest) distrust(ctx context.Context) {
+// removeCAs removes the anchors, the links to them, and their certificates from the bundles.
+func (g *guest) removeCAs(ctx context.Context) {
 	var certificates [][]byte
 	for _, dir := range []string{anchorsDir, fedoraAnchorsDir, path.Dir(bundlePath)} {
-		for _, found := range g.list(ctx, dir, mostCertificates) {
+		for _, found := range g.list(ctx, dir, maxCertificates) {
 			if !isOurAnchor(found.Name) && !isOurAnchor(found.LinkTarget) {
 				continue
 			}

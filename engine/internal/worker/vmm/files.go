@@ -19,7 +19,7 @@ func LinkInto(dir string, files map[string]string) error {
 	return nil
 }
 
-// Seal hands a snapshot's files to root, readable by the VMMs that they are linked to.
+// Seal makes a snapshot's files owned by root, and read-only for the VMMs that they are linked to.
 func (s Snapshot) Seal() error {
 	return errors.Join(os.Chown(s.Memory, 0, 0), os.Chmod(s.Memory, 0o444), os.Chown(s.State, 0, 0), os.Chmod(s.State, 0o444))
 }

@@ -1,4 +1,4 @@
-// Package vmm is the contract of a virtual machine monitor's driver. Package vmmtest holds every driver to it.
+// Package vmm defines the interface of a virtual machine monitor's driver. Package vmmtest is its conformance suite.
 package vmm
 
 import (
@@ -25,10 +25,10 @@ type Driver interface {
 	Adopt(dir string, process *jail.Process) VM
 }
 
-// VM is a started VM. Its calls come one at a time. Killing its process stops it.
+// VM is a started VM. It is not safe for concurrent use. Killing its process stops it.
 type VM interface {
 	Process() *jail.Process
-	// Pause returns once the guest's CPUs have stopped. Pause and Resume can be repeated.
+	// Pause returns once the guest's CPUs have stopped. Pause and Resume are idempotent.
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
 	// Save writes a paused VM to two new files in the pool, at a cost that follows what changed since it was restored.
@@ -37,7 +37,7 @@ type VM interface {
 	Save(ctx context.Context, to Snapshot) error
 }
 
-// Config is the files that a driver runs from. All are in the pool, belong to root and can be read by anyone.
+// Config has the paths that a driver runs from. All are in the pool, owned by root and world-readable.
 type Config struct {
 	// Dir holds the VMM: QEMU's root tree, or the programs firecracker and jailer.
 	Dir                        string
@@ -57,7 +57,7 @@ type Machine struct {
 	Disk string
 	// Drives are at most MaxDrives further disks.
 	Drives []Drive
-	// Console receives the serial console, and Log the VMM's own complaints.
+	// Console receives the serial console, and Log the VMM's own error messages.
 	// Log is an empty file in the pool, open for appending, so that a driver can link it into the jail.
 	Console, Log *os.File
 }

@@ -12,11 +12,11 @@ import (
 
 // Extract copies a volume out of a capture in the shared store, and leaves it there as Share would. It needs no worker.
 func Extract(ctx context.Context, blobs blob.Store, id engine.VolumeID, from workerapi.Shared) (workerapi.Shared, error) {
-	depot := delta.Depot{Blobs: blobs, Prefix: blob.VolumePrefix(id)}
-	image, err := capture.CopyVolume(ctx, from, id, depot)
+	parts := delta.Depot{Blobs: blobs, Prefix: blob.VolumePrefix(id)}
+	image, err := capture.CopyVolume(ctx, from, id, parts)
 	if err != nil {
 		return workerapi.Shared{}, err
 	}
-	digest, err := putManifest(ctx, depot, image)
-	return workerapi.Shared{Prefix: string(depot.Prefix), Digest: digest}, err
+	digest, err := putManifest(ctx, parts, image)
+	return workerapi.Shared{Prefix: string(parts.Prefix), Digest: digest}, err
 }

@@ -22,47 +22,48 @@ type manifest struct {
 
 // record is kept for a volume that has been shared or fetched.
 type record struct {
-	// Shared is the manifest that the image equals, or has been written on from.
+	// Shared is the digest of the manifest that the image was last uploaded as or fetched from. The image may have
+	// changed since.
 	Shared engine.Digest `json:"shared"`
 }
 
-// Share uploads a volume that no machine has, in place of any earlier upload. The worker keeps its copy.
+// Share uploads a volume that is not attached to a machine, and replaces any earlier upload. The worker keeps its copy.
 func (s *Store) Share(ctx context.Context, id engine.VolumeID) (shared workerapi.Shared, err error) {
-	err = s.hold(ctx, id, func() error {
+	err = s.withLock(ctx, id, func() error {
 		if err := s.require(id); err != nil {
 			return err
 		}
-		depot := delta.Depot{Blobs: s.blobs, Prefix: blob.VolumePrefix(id)}
-		digest, err := s.upload(ctx, depot, id)
+		parts := delta.Depot{Blobs: s.blobs, Prefix: blob.VolumePrefix(id)}
+		digest, err := s.upload(ctx, parts, id)
 		if err != nil {
 			return fmt.Errorf("put volume %s in the shared store: %w", id, err)
 		}
-		shared = workerapi.Shared{Prefix: string(depot.Prefix), Digest: digest}
+		shared = workerapi.Shared{Prefix: string(parts.Prefix), Digest: digest}
 		return nil
 	})
 	return shared, err
 }
 
-func (s *Store) upload(ctx context.Context, depot delta.Depot, id engine.VolumeID) (engine.Digest, error) {
-	image, err := depot.PutImage(ctx, s.dir, delta.Pair{File: s.path(id, imageFile)})
+func (s *Store) upload(ctx context.Context, parts delta.Depot, id engine.VolumeID) (engine.Digest, error) {
+	image, err := parts.PutImage(ctx, s.dir, delta.Pair{File: s.path(id, imageFile)})
 	if err != nil {
 		return "", err
 	}
-	digest, err := putManifest(ctx, depot, image)
+	digest, err := putManifest(ctx, parts, image)
 	if err != nil {
 		return "", err
 	}
-	return digest, s.remember(id, digest)
+	return digest, s.recordShared(id, digest)
 }
 
 // putManifest completes an upload, and drops the earlier ones.
-func putManifest(ctx context.Context, depot delta.Depot, image delta.Image) (engine.Digest, error) {
-	digest, err := delta.PutManifest(ctx, depot, manifestFormat, manifest{Image: image})
+func putManifest(ctx context.Context, parts delta.Depot, image delta.Image) (engine.Digest, error) {
+	digest, err := delta.PutManifest(ctx, parts, manifestFormat, manifest{Image: image})
 	if err != nil {
 		return "", err
 	}
-	// What cannot be dropped now goes with the next upload, or with the volume.
-	_ = depot.Blobs.DeletePrefix(ctx, depot.Prefix, depot.Key(digest), depot.Key(image.Runs.Digest))
+	// What cannot be deleted now is deleted with the next upload, or with the volume.
+	_ = parts.Blobs.DeletePrefix(ctx, parts.Prefix, parts.Key(digest), parts.Key(image.Runs.Digest))
 	return digest, nil
 }
 
@@ -74,21 +75,21 @@ func (s *Store) fetch(ctx context.Context, id engine.VolumeID, from workerapi.Sh
 	if known.Shared == from.Digest && s.require(id) == nil {
 		return nil
 	}
-	depot := delta.Depot{Blobs: s.blobs, Prefix: blob.Prefix(from.Prefix)}
+	parts := delta.Depot{Blobs: s.blobs, Prefix: blob.Prefix(from.Prefix)}
 	err = s.install(id, func(staged string) error {
-		m, err := delta.GetManifest[manifest](ctx, depot, manifestFormat, from.Digest)
+		m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, from.Digest)
 		if err != nil {
 			return err
 		}
-		return depot.GetImage(ctx, m.Image, delta.Pair{File: staged})
+		return parts.GetImage(ctx, m.Image, delta.Pair{File: staged})
 	})
 	if err != nil {
 		return err
 	}
-	return s.remember(id, from.Digest)
+	return s.recordShared(id, from.Digest)
 }
 
-func (s *Store) remember(id engine.VolumeID, shared engine.Digest) error {
+func (s *Store) recordShared(id engine.VolumeID, shared engine.Digest) error {
 	data, err := durable.EncodeRecord(recordFormat, record{Shared: shared})
 	if err != nil {
 		return err

@@ -1,4 +1,5 @@
-// Package volume keeps the images of one worker's named volumes, and carries them to and from the shared store.
+// Package volume stores the disk images of one worker's named volumes, which sandboxes attach as drives. It also
+// uploads them to the shared store and fetches them, so that a volume can move between workers.
 package volume
 
 import (
@@ -17,7 +18,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// The names in a volume's folder. The volume is here if its image is.
+// The files in a volume's folder. The volume is on this worker if its image is.
 const (
 	imageFile    = "image"
 	stagedFile   = "image.staged"
@@ -25,7 +26,7 @@ const (
 	recordFormat = 1
 )
 
-// Store is a folder in the pool, with a folder for each volume. Calls for one volume take turns.
+// Store is a folder in the pool, with a folder for each volume. Calls for one volume are serialized.
 type Store struct {
 	dir   string
 	blobs blob.Store
@@ -34,7 +35,7 @@ type Store struct {
 	busy map[engine.VolumeID]chan struct{} // closed when the call has ended
 }
 
-// Open makes dir if need be, and clears what a crash left half made.
+// Open creates dir if necessary, and removes the partial files that a crash left.
 func Open(dir string, blobs blob.Store) (*Store, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -54,8 +55,8 @@ func (s *Store) path(id engine.VolumeID, name string) string {
 	return filepath.Join(s.dir, string(id), name)
 }
 
-// hold checks an id before it becomes a path, and runs use once no other call has that volume.
-func (s *Store) hold(ctx context.Context, id engine.VolumeID, use func() error) error {
+// withLock validates an id before it becomes a path, and runs use while holding that volume's lock.
+func (s *Store) withLock(ctx context.Context, id engine.VolumeID, use func() error) error {
 	if _, err := engine.ParseVolumeID(string(id)); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (s *Store) hold(ctx context.Context, id engine.VolumeID, use func() error) 
 // Ensure returns the path of a volume's image, for a machine to hard-link. It never replaces an image that descends from
 // spec.Shared, so repeating it loses no writes.
 func (s *Store) Ensure(ctx context.Context, spec workerapi.VolumeSpec) (image string, err error) {
-	err = s.hold(ctx, spec.ID, func() error {
+	err = s.withLock(ctx, spec.ID, func() error {
 		if spec.Shared != nil {
 			return s.fetch(ctx, spec.ID, *spec.Shared)
 		}
@@ -110,7 +111,7 @@ func (s *Store) require(id engine.VolumeID) error {
 	return err
 }
 
-// install puts what fill makes in the image's place, whole and durably.
+// install atomically and durably replaces the volume's image with the file that fill creates.
 func (s *Store) install(id engine.VolumeID, fill func(staged string) error) error {
 	staged := s.path(id, stagedFile)
 	if err := errors.Join(os.MkdirAll(s.path(id, ""), 0o700), os.RemoveAll(staged)); err != nil {
@@ -128,14 +129,14 @@ func (s *Store) install(id engine.VolumeID, fill func(staged string) error) erro
 
 // Replace makes the file at fromImage the volume, by a hard link: what a machine writes to it later is the volume's too.
 func (s *Store) Replace(id engine.VolumeID, fromImage string) error {
-	return s.hold(context.Background(), id, func() error {
+	return s.withLock(context.Background(), id, func() error {
 		return s.install(id, func(staged string) error { return os.Link(fromImage, staged) })
 	})
 }
 
 // Delete drops this worker's copy. A missing one is no error.
 func (s *Store) Delete(id engine.VolumeID) error {
-	return s.hold(context.Background(), id, func() error { return disk.Discard(s.path(id, "")) })
+	return s.withLock(context.Background(), id, func() error { return disk.Discard(s.path(id, "")) })
 }
 
 // List returns the volumes that are here.

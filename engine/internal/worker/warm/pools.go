@@ -1,4 +1,4 @@
-// Package warm keeps restored VMs waiting, so that a create only has to claim one.
+// Package warm keeps pools of restored VMs, so that a create only has to claim one.
 package warm
 
 import (
@@ -20,12 +20,12 @@ const (
 	retryDelay  = 5 * time.Second
 )
 
-// Config is what Pools needs.
+// Config holds the dependencies of Pools.
 type Config struct {
 	BootSnapshots *bootsnapshot.Store
-	// Reserve holds room for another VM until done is called, or says why there is none.
+	// Reserve reserves capacity for another VM until done is called, or returns why there is none.
 	Reserve func(context.Context, workerapi.PoolSpec) (done func(), err error)
-	// Changed is called when Report would say something new.
+	// Changed is called when the result of Report changes.
 	Changed func()
 	Log     *slog.Logger
 }
@@ -34,7 +34,7 @@ type Config struct {
 type Pools struct {
 	config Config
 	wake   chan struct{}
-	// shedding makes a Shed that finds no VM wait until another's has given its memory back.
+	// shedding makes a Shed that finds no VM wait until a concurrent Shed has freed its VM's memory.
 	shedding sync.Mutex
 
 	mu      sync.Mutex
@@ -57,7 +57,7 @@ func keyOf(spec workerapi.PoolSpec) bootsnapshot.Key {
 // New returns empty pools. Run fills them.
 func New(config Config) *Pools { return &Pools{config: config, wake: make(chan struct{}, 1)} }
 
-// Set replaces the list of pools. VMs that still fit are kept.
+// Set replaces the list of pools. It keeps the VMs that the new list still needs.
 func (p *Pools) Set(specs []workerapi.PoolSpec) {
 	p.change(func() {
 		var next []*pool
@@ -97,7 +97,7 @@ func (p *Pools) index(key bootsnapshot.Key) int {
 	return slices.IndexFunc(p.pools, func(one *pool) bool { return keyOf(one.spec) == key })
 }
 
-// Claim takes a waiting VM of that shape, or returns nil.
+// Claim takes a warm VM of that boot snapshot, or returns nil.
 func (p *Pools) Claim(key bootsnapshot.Key) (claimed *machine.Machine) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -126,7 +126,10 @@ func (p *Pools) Report() []workerapi.PoolReport {
 	defer p.mu.Unlock()
 	var reports []workerapi.PoolReport
 	for _, one := range p.pools {
-		report := workerapi.PoolReport{Template: one.spec.Template.Digest, Resources: one.spec.Resources, Size: one.spec.Size, Ready: len(one.waiting)}
+		report := workerapi.PoolReport{
+			Template: one.spec.Template.Digest, Resources: one.spec.Resources,
+			Size: one.spec.Size, Ready: len(one.waiting),
+		}
 		if one.err != nil {
 			report.Error = one.err.Error()
 		}
@@ -204,14 +207,14 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.
 	}
 	defer done()
 	identity := bootsnapshot.Anonymous(spec.Template)
-	identity.Hostname += "-pool" // rehearses the change of name that a claim makes
+	identity.Hostname += "-pool" // so that the guest has already run the code that changes the host name on a claim
 	m, err := p.config.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, identity, true)
 	if err != nil {
 		return nil, err
 	}
 	err = m.Rehearse(ctx, "true")
 	if err == nil && spec.Template.Manifest.Config.Start != nil {
-		// Until it is claimed, the start command has no network, and nobody takes its output.
+		// Until the VM is claimed, the start command would have no network, and nobody would collect its output.
 		err = m.Guest().Freeze(ctx)
 	}
 	if err == nil {

@@ -41,7 +41,7 @@ func (p *Pools) Empty() bool {
 	return !slices.ContainsFunc(p.pools, func(one *pool) bool { return len(one.waiting) > 0 })
 }
 
-// Wanted lists the shapes that the pools are filled from.
+// Wanted lists the boot snapshots that the pools are filled from.
 func (p *Pools) Wanted() (keys []bootsnapshot.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

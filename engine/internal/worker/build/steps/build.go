@@ -26,10 +26,10 @@ type build struct {
 	known map[key]layer
 
 	buildVM *liveBuildVM
-	// mounts is the build's copy of the cache mounts, once a step needs them.
+	// mounts is the path of the build's copy of the cache mounts' image, once a step needs it.
 	mounts string
-	// untidy is what went wrong in ending forges.
-	untidy error
+	// closeErr collects the errors from closing build VMs.
+	closeErr error
 }
 
 func newBuild(env Env, request engine.CreateBuild) *build {
@@ -39,7 +39,7 @@ func newBuild(env Env, request engine.CreateBuild) *build {
 	}
 }
 
-// layer is the files of a stage at one moment: an image at path, or else a template's, or else nothing.
+// layer is a stage's filesystem after some step: the image at path, or else a template's image, or else empty.
 type layer struct {
 	id       layerID
 	path     string
@@ -50,7 +50,7 @@ func (l layer) empty() bool { return l.path == "" && l.template == nil }
 
 func (b *build) emptyLayer() layer { return layer{id: layerID(inputs{DiskMiB: b.Size.DiskMiB}.key())} }
 
-// pathOf returns an image that must not be written.
+// pathOf returns the path of a layer's image, which must not be written.
 func (b *build) pathOf(ctx context.Context, files layer) (string, error) {
 	switch {
 	case files.template != nil:
@@ -126,11 +126,11 @@ func (b *build) applyLayer(ctx context.Context, imageLayer image.Layer, report *
 	return nil
 }
 
-// change runs a RUN, COPY, ADD or WORKDIR, unless its result is known.
+// change runs a RUN, COPY, ADD or WORKDIR, unless its result is cached.
 func (b *build) change(ctx context.Context, at position, parent layer, report *reporter) (files layer, cached bool, err error) {
 	step, in := b.step(at), b.inputsAt(at, parent.id)
 	downloads := map[*dockerfile.Download]download{}
-	// A checksum says what a URL holds. Without one, only fetching it does.
+	// A URL without a checksum must be fetched first, since its content is part of the cache key.
 	for _, part := range step.Copies {
 		if wanted := part.Download; wanted != nil && wanted.Checksum == "" {
 			if downloads[wanted], err = b.download(ctx, *wanted, report); err != nil {
@@ -176,8 +176,8 @@ func (b *build) refusals() int64 {
 	return b.Refusals()
 }
 
-// lookUp tries this build's own results first. They may not have reached the cache yet, and two stages that begin
-// alike must get the same files, or the next build would find only one of them.
+// lookUp tries this build's own results first. They may not have reached the cache yet, and two stages with the same
+// first steps must get the same files, or the next build would find only one of them.
 func (b *build) lookUp(k key, earlierBuilds bool) (files layer, hit bool) {
 	if files, hit = b.known[k]; !hit && earlierBuilds {
 		if files, hit = b.cache.get(k); hit {

@@ -15,13 +15,14 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// An entry is the folder steps/KEY, with the one file ID.ext4. So the image and its id come and go together.
+// A cache entry is the folder steps/KEY, with the single file ID.ext4. So an image and its id are added and removed
+// atomically.
 const (
 	entriesDir  = "steps"
 	imageSuffix = ".ext4"
 )
 
-// Entry is one result in a scope's cache. It may be removed, with all below it, at any moment.
+// Entry is one step result in a scope's cache. Its folder may be removed at any time.
 type Entry struct {
 	Path string
 	// Used is when a build last made or used it.
@@ -43,18 +44,19 @@ func Entries(cacheDir string) ([]Entry, error) {
 	return entries, nil
 }
 
-// cache is one build's use of a scope's entries. Their images are never written, so a hard link holds one.
+// cache is one build's handle on a scope's entries. Their images are never written, so a hard link is enough to keep
+// one.
 type cache struct {
 	dir, scratch string
 	puts         errgroup.Group
 }
 
-// scratchPath is a name that nothing has yet.
+// scratchPath returns a new, unused path.
 func (c *cache) scratchPath() string { return filepath.Join(c.scratch, rand.Text()) }
 
 func (c *cache) entry(k key) string { return filepath.Join(c.dir, entriesDir, string(k)) }
 
-// get returns a layer that outlives its entry. An entry that cannot be read is a miss.
+// get returns a layer that stays valid if its entry is evicted. An entry that cannot be read is a miss.
 func (c *cache) get(k key) (found layer, hit bool) {
 	children, _ := os.ReadDir(c.entry(k))
 	if len(children) != 1 {
@@ -70,7 +72,7 @@ func (c *cache) get(k key) (found layer, hit bool) {
 	return found, true
 }
 
-// put stores a layer while the build goes on. It replaces an earlier entry.
+// put stores a layer in the background. It replaces an earlier entry.
 func (c *cache) put(k key, made layer) { c.puts.Go(func() error { return c.store(k, made) }) }
 
 // wait returns once every put has ended.
@@ -93,7 +95,7 @@ func (c *cache) store(k key, made layer) error {
 		err = os.NewSyscallError("renameat2", unix.Renameat2(unix.AT_FDCWD, staged, unix.AT_FDCWD, entry, unix.RENAME_EXCHANGE))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // a prune came between, and would have taken this entry too
+		return nil // a concurrent prune removed the folder, and would have removed this entry too
 	}
 	return err
 }

@@ -18,7 +18,7 @@ import (
 	"example.com/space/engine/internal/dockerfile"
 )
 
-// stallTimeout is how long a download may bring nothing.
+// stallTimeout is how long a download may go without receiving a byte.
 const stallTimeout = 2 * time.Minute
 
 // download is a fetched file, alone in a folder.
@@ -48,9 +48,11 @@ func (b *build) fetch(ctx context.Context, wanted dockerfile.Download, report *r
 	}
 	defer response.Body.Close()
 	limit := int64(b.Size.DiskMiB) << 20
-	tooLarge := engine.Errorf(engine.CodeFailedPrecondition, "it is larger than the build's disk of %d MiB: give a larger one with --disk", b.Size.DiskMiB)
+	tooLarge := engine.Errorf(engine.CodeFailedPrecondition,
+		"it is larger than the build's disk of %d MiB: give a larger one with --disk", b.Size.DiskMiB)
 	if response.StatusCode/100 != 2 {
-		return download{}, engine.Errorf(engine.CodeFailedPrecondition, "the server answered %d %s: check the URL", response.StatusCode, http.StatusText(response.StatusCode))
+		return download{}, engine.Errorf(engine.CodeFailedPrecondition, "the server answered %d %s: check the URL",
+			response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	if response.ContentLength > limit {
 		return download{}, tooLarge
@@ -96,12 +98,13 @@ func verify(content io.Reader, checksum digest.Digest) error {
 	}
 	actual, err := checksum.Algorithm().FromReader(content)
 	if err == nil && actual != checksum {
-		return engine.Errorf(engine.CodeFailedPrecondition, "its checksum is %s, and --checksum says %s: check the URL and the checksum", actual, checksum)
+		return engine.Errorf(engine.CodeFailedPrecondition,
+			"its checksum is %s, and --checksum says %s: check the URL and the checksum", actual, checksum)
 	}
 	return err
 }
 
-// counter is told the size of each write.
+// counter is an io.Writer that reports the size of each write.
 type counter func(bytes int)
 
 func (c counter) Write(data []byte) (int, error) {

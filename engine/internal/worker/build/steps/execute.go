@@ -36,7 +36,7 @@ func (b *build) copyFiles(ctx context.Context, part dockerfile.Copy, fetched dow
 		return b.buildVM.CopyFromDisk(ctx, b.buildVM.diskOf(part.From), part.Copy)
 	}
 	files := b.Context
-	// Each of these is alone in its folder, and its name could read as a pattern.
+	// A download or a heredoc is alone in its folder. It is matched with * because its name could be read as a pattern.
 	if part.Download != nil {
 		files, part.Sources = fetched.files, []string{"*"}
 	} else if part.Inline != nil {
@@ -122,7 +122,9 @@ func (b *build) mount(wanted dockerfile.Mount) (mount buildvm.Mount, err error) 
 	return mount, err
 }
 
-var permissionError = regexp.MustCompile(`(?i)permission denied|not permitted|are you root|(must|need to) be (run as )?root|superuser|EACCES`)
+// permissionError only decides whether a failed step's message gets a hint. It matches what arbitrary programs print.
+var permissionError = regexp.MustCompile(
+	`(?i)permission denied|not permitted|are you root|(must|need to) be (run as )?root|superuser|EACCES`)
 
 func exitError(run dockerfile.Run, exit engine.Exit, output string) error {
 	message := fmt.Sprintf("the command ended with code %d", exit.Code)
@@ -130,8 +132,9 @@ func exitError(run dockerfile.Run, exit engine.Exit, output string) error {
 		message += ": " + exit.Message
 	}
 	user, _, _ := strings.Cut(run.User, ":")
-	if isRoot := user == "" || user == "root" || user == "0"; !isRoot && run.InheritedUser && permissionError.MatchString(output+exit.Message) {
+	isRoot := user == "" || user == "root" || user == "0"
+	if !isRoot && run.InheritedUser && permissionError.MatchString(output+exit.Message) {
 		message += fmt.Sprintf("; it ran as %s, the user of its base: if it needs root, put `USER root` before it", user)
 	}
-	return engine.Errorf(engine.CodeFailedPrecondition, "%s", message)
+	return engine.Errorf(engine.CodeFailedPrecondition, "%s", message).WithReason(exit.Reason)
 }

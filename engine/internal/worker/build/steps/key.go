@@ -14,10 +14,10 @@ import (
 	"example.com/space/engine/internal/tree"
 )
 
-// keyFormat changes when a step with the same inputs would make something else.
+// keyFormat must change whenever a step with the same inputs would produce a different result.
 const keyFormat = 1
 
-// key names all that a step's result depends on.
+// key is the hash of everything that a step's result depends on.
 type key string
 
 // cacheOwner is the user whose user-scoped secret the build has, or "". Another user's build could have left any code in
@@ -31,7 +31,7 @@ func (b *build) cacheOwner() engine.UserName {
 	return ""
 }
 
-// mountsKey is that of the cache mounts. Of two builds at once, the later to end leaves its own.
+// mountsKey returns the cache key of the cache mounts. If two builds run at once, the one that ends last wins.
 func (b *build) mountsKey() key {
 	if owner := b.cacheOwner(); owner != "" {
 		return inputs{Owner: owner}.key()
@@ -39,12 +39,12 @@ func (b *build) mountsKey() key {
 	return "mounts"
 }
 
-// layerID names the files of a stage at one moment. A step's is random, since running it again may give other files.
+// layerID identifies a layer. A step's id is random, since running the step again may produce different files.
 type layerID string
 
 func newLayerID() layerID { return layerID(rand.Text()) }
 
-// inputs is what a key is the hash of.
+// inputs is the data that is hashed into a key.
 type inputs struct {
 	Format int
 	// DiskMiB is here because an image grows to the disk of its build, and never shrinks.
@@ -58,7 +58,8 @@ type inputs struct {
 	Content []engine.Digest
 	Stages  []layerID
 	Owner   engine.UserName `json:",omitempty"`
-	// Policy is set for a step that the network refused something, since another policy would give it another result.
+	// Policy is set if the gateway denied one of the step's connections, since another policy could give another
+	// result.
 	Policy *engine.NetworkPolicy `json:",omitempty"`
 }
 
@@ -69,7 +70,7 @@ func (in inputs) key() key {
 	return key(hex.EncodeToString(sum.Sum(nil)))
 }
 
-// inputsAt leaves out what does not change a step's result: where it stands in the Dockerfile, and its proxies.
+// inputsAt leaves out what does not affect a step's result: its position in the Dockerfile, and the proxy arguments.
 func (b *build) inputsAt(at position, parent layerID) inputs {
 	step := b.step(at)
 	in := inputs{DiskMiB: b.Size.DiskMiB, Parent: parent, MakeDir: step.MakeDir, Content: slices.Clone(b.content[at])}
@@ -99,7 +100,8 @@ func (b *build) inputsAt(at position, parent layerID) inputs {
 // digestOfRead covers the names, modes and content of what a copy takes from the context, and not their times.
 func digestOfRead(context fs.FS, read tree.Copy) (engine.Digest, error) {
 	if context == nil {
-		return "", engine.Errorf(engine.CodeInvalidRequest, "%q is read from the context, and this build has none: name a folder to build from", read.Sources[0])
+		return "", engine.Errorf(engine.CodeInvalidRequest,
+			"%q is read from the context, and this build has none: name a folder to build from", read.Sources[0])
 	}
 	names, err := tree.Pick(context, read)
 	if err != nil {

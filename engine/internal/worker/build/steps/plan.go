@@ -14,7 +14,7 @@ import (
 // position is a step's place in the plan.
 type position struct{ stage, step int }
 
-// plan finds all that can be wrong before a VM boots.
+// plan resolves the build's stages, and reports every error that can be found before a VM boots.
 func (b *build) plan(ctx context.Context) error {
 	if b.request.Dockerfile == "" {
 		return b.planImage(ctx)
@@ -51,7 +51,7 @@ func (b *build) plan(ctx context.Context) error {
 	return nil
 }
 
-// planImage makes a pull or an import a stage with nothing after its FROM.
+// planImage plans a pull or an import as a single stage with only a FROM.
 func (b *build) planImage(ctx context.Context) (err error) {
 	text := "PULL " + b.request.Image
 	if b.request.Archive {
@@ -90,12 +90,13 @@ func (b *build) resolve(ctx context.Context, stage dockerfile.Stage) (config eng
 	}
 	if len(found.OnBuild) > 0 && !stage.Implicit {
 		return config, engine.Errorf(engine.CodeInvalidRequest,
-			"%s has ONBUILD triggers, such as %.100q, which are not supported: start from its own base, and write them out", stage.Base, found.OnBuild[0])
+			"%s has ONBUILD triggers, such as %.100q, which are not supported: start from its own base, and write them out",
+			stage.Base, found.OnBuild[0])
 	}
 	return found.Config, nil
 }
 
-// check makes sure that a step has what it reads, and notes the context's part of its key.
+// check verifies that a step's sources and secrets exist, and records the context's digests for its cache key.
 func (b *build) check(at position) error {
 	step := b.step(at)
 	if count := len(step.StageReads()); count > buildvm.MaxSources {

@@ -23,7 +23,7 @@ type reporter struct {
 	exitCode *int
 
 	mu sync.Mutex
-	// partial is the start of a character whose end has not come.
+	// partial holds the first bytes of a UTF-8 character that was split across writes.
 	partial []byte
 	tail    string
 	// transferred has the time of each transfer's last event.
@@ -42,7 +42,7 @@ func (r *reporter) finished(cached bool) {
 	r.send(engine.BuildEvent{Type: engine.BuildStepFinished, Cached: cached})
 }
 
-// transfer always passes on the first and the last report of a transfer.
+// transfer reports progress at most once every transferInterval. The first and last reports are always sent.
 func (r *reporter) transfer(progress engine.Transfer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -88,11 +88,14 @@ func (r *reporter) lastOutput() string {
 	return strings.ToValidUTF8(r.tail, "")
 }
 
-// failure blames the step for err.
+// failure wraps err as a *Failure of this step.
 func (r *reporter) failure(err error) error {
 	code, message := engine.CodeOf(err), err.Error()
 	if code == engine.CodeInternal && errors.Is(err, syscall.ENOSPC) {
-		code, message = engine.CodeCapacityUnavailable, message+": the engine's disk is full; make room with `space prune`"
+		code, message = engine.CodeCapacityUnavailable, message+": the engine's disk is full; free disk space with `space prune`"
 	}
-	return &Failure{engine.BuildFailure{Code: code, Message: message, Step: new(r.step), ExitCode: r.exitCode, Output: r.lastOutput()}}
+	return &Failure{engine.BuildFailure{
+		Code: code, Reason: engine.ReasonOf(err), Message: message,
+		Step: new(r.step), ExitCode: r.exitCode, Output: r.lastOutput(),
+	}}
 }

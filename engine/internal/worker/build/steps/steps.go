@@ -1,4 +1,5 @@
-// Package steps runs a build's steps in forges, and skips those whose result is in the cache.
+// Package steps runs a build's steps in build VMs. It stores each step's result in the build cache as a reflinked disk
+// image, and skips the steps whose results are already there.
 package steps
 
 import (
@@ -16,11 +17,11 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Env is what a build runs with.
+// Env holds a build's inputs and dependencies.
 type Env struct {
 	BuildVM buildvm.Config
 	Size    engine.Resources
-	// CacheDir is one scope's. See Entries for what may be removed from it.
+	// CacheDir is the cache of the build's scope. See Entries for what may be removed from it.
 	CacheDir string
 	// ScratchDir is the build's own, in the same pool. The caller makes and removes it.
 	ScratchDir string
@@ -34,7 +35,8 @@ type Env struct {
 	Fetch    func(ctx context.Context, url string) (*http.Response, error)
 	OpenGate func(m *machine.Machine, offline bool) (closeGate func(), err error)
 	Secrets  []workerapi.SecretBinding
-	// Policy is the build's. Refusals counts what the network has refused the build so far, and may be nil.
+	// Policy is the build's network policy. Refusals returns how often the gateway has denied the build so far, and may
+	// be nil.
 	Policy   engine.NetworkPolicy
 	Refusals func() int64
 	// Emit is called by one goroutine at a time, and fills in Seq and Time.
@@ -47,7 +49,7 @@ type Env struct {
 type Result struct {
 	// Image is an ext4 image in ScratchDir.
 	Image string
-	// ID is the same for as long as the files are. It is fit to name a file.
+	// ID identifies the image's files, and is safe to use as a file name.
 	ID     string
 	Config engine.ImageConfig
 	Steps  int
@@ -58,8 +60,8 @@ type Failure struct{ engine.BuildFailure }
 
 func (f *Failure) Error() string { return f.Message }
 
-// Unwrap gives engine.CodeOf the failure's code.
-func (f *Failure) Unwrap() error { return engine.Errorf(f.Code, "%s", f.Message) }
+// Unwrap gives engine.CodeOf the failure's code, and engine.ReasonOf its reason.
+func (f *Failure) Unwrap() error { return engine.Errorf(f.Code, "%s", f.Message).WithReason(f.Reason) }
 
 // Run builds the image that a request describes. When it returns, its VMs have ended and its results are in the cache.
 func Run(ctx context.Context, env Env, request engine.CreateBuild) (Result, error) {
@@ -86,18 +88,22 @@ func (b *build) run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Image: b.cache.scratchPath(), ID: string(b.built[last].id), Config: b.stages[last].Config, Steps: b.stepsBefore(len(b.stages))}
+	result := Result{
+		Image: b.cache.scratchPath(), ID: string(b.built[last].id), Config: b.stages[last].Config,
+		Steps: b.stepsBefore(len(b.stages)),
+	}
 	return result, disk.Clone(files, result.Image)
 }
 
-// finish never fails a build: the image is whole without the cache.
+// finish closes the build VM and waits for the cache. Its errors are only notices, since the image is complete without
+// the cache.
 func (b *build) finish() {
 	b.closeBuildVM()
 	if b.mounts != "" {
 		b.cache.put(b.mountsKey(), layer{id: newLayerID(), path: b.mounts})
 	}
-	if err := errors.Join(b.untidy, b.cache.wait()); err != nil {
-		b.notice(fmt.Sprintf("some of this build could not be kept for the next one: %v", err))
+	if err := errors.Join(b.closeErr, b.cache.wait()); err != nil {
+		b.notice(fmt.Sprintf("some results of this build could not be cached: %v", err))
 	}
 }
 

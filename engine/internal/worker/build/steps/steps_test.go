@@ -174,10 +174,10 @@ func TestAForgeGetsTheDrivesOfLaterStepsThatFit(t *testing.T) {
 	first := drivesFor(steps)
 	restart := slices.IndexFunc(steps, func(step dockerfile.Step) bool { return !first.covers(drivesOf(step)) })
 	if !first.mounts || restart != len(steps)-2 {
-		t.Fatalf("the first forge has %+v, and lasts until step %d of %d", first, restart, len(steps))
+		t.Fatalf("the first build VM has %+v, and lasts until step %d of %d", first, restart, len(steps))
 	}
 	if second := drivesFor(steps[restart:]); second.mounts || len(second.sources) != 2 {
-		t.Errorf("the second forge has %+v", second)
+		t.Errorf("the second build VM has %+v", second)
 	}
 }
 

@@ -27,7 +27,7 @@ func Pool(t testing.TB) string {
 	return pool.Dir()
 }
 
-// Write puts data at an offset of a file, which it makes if need be.
+// Write puts data at an offset of a file, which it creates if necessary.
 func Write(path string, offset int64, data []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

@@ -19,12 +19,12 @@ func Unsafef(format string, args ...any) error {
 	return &UnsafeError{Reason: fmt.Sprintf(format, args...)}
 }
 
-// Copier copies the body of one reply, and masks it on the way. After an error, what it held back is dropped.
+// Copier copies the body of one reply, and masks secrets in it. After an error, the bytes that it held back are
+// dropped.
 type Copier struct {
 	Set    *Set
 	Report Report
-	// Decompressors has an element for each running decompressor of those that can take many megabytes.
-	// Its capacity is their limit.
+	// Decompressors is a semaphore for the decompressors that can use many megabytes. Its capacity is their limit.
 	Decompressors chan struct{}
 }
 
@@ -49,7 +49,7 @@ func (c Copier) copyContent(ctx context.Context, to *stream, from *bufio.Reader)
 			_, _ = from.Discard(len(chunk))
 		}
 	}
-	if err != io.EOF { //nolint:errorlint // a wrapped one is a cut
+	if err != io.EOF { //nolint:errorlint // a wrapped EOF means a truncated body
 		return err
 	}
 	return to.flush()

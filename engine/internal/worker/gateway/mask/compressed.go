@@ -63,7 +63,8 @@ func formatOf(head []byte) (found *format, undecided bool) {
 	return nil, undecided
 }
 
-// sniff returns nil for what is not compressed. A stream that opens with one character of text is not kept waiting.
+// sniff returns the compression format, or nil. It does not wait for more of a stream that opens with one character of
+// text.
 func sniff(from *bufio.Reader, pacing Pacing) (*format, error) {
 	for size := 1; ; size++ {
 		head, err := from.Peek(size)
@@ -125,7 +126,7 @@ func (c Copier) copyCompressed(ctx context.Context, to io.Writer, from io.Reader
 		}
 	}
 	switch {
-	case source.err != nil && source.err != io.EOF: //nolint:errorlint // a wrapped one is a cut
+	case source.err != nil && source.err != io.EOF: //nolint:errorlint // a wrapped EOF means a truncated body
 		return source.err
 	case slices.ContainsFunc(unsupported, func(known error) bool { return errors.Is(err, known) }):
 		return Unsafef("the reply is a %s file that cannot be searched for secrets (%v)", f.name, err)

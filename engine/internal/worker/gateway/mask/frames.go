@@ -136,8 +136,8 @@ type frameWriter struct {
 }
 
 func (w *frameWriter) add(f frame) error {
-	const mostWaiting = 1 << 16
-	if len(w.waiting) == mostWaiting {
+	const maxWaiting = 1 << 16
+	if len(w.waiting) == maxWaiting {
 		return Unsafef("a message has too many empty frames to be searched for secrets")
 	}
 	w.waiting = append(w.waiting, f)

@@ -9,13 +9,13 @@ const (
 	ShortestEncoded = 6
 )
 
-// match is a place in a text that spells a secret, or a fragment of it.
+// match is a range of a text that encodes a secret, or a fragment of it.
 type match struct {
 	start, end int
 	secret     string
 }
 
-// blank keeps line breaks, which may frame the text, and the NULs of UTF-16.
+// blank overwrites the match with asterisks. It keeps line breaks, which may frame the text, and the NULs of UTF-16.
 func (m match) blank(text []byte) {
 	for i := m.start; i < m.end; i++ {
 		if b := text[i]; b != '\n' && b != '\r' && b != 0 {
@@ -51,7 +51,8 @@ func (s *searcher) searchLayer(text []byte, depth int) (matches []match) {
 	return matches
 }
 
-// nextRun finds the next stretch of at least least bytes of the set. It skips most of what is too short unread.
+// nextRun finds the next run of bytes of the set that has the minimum length. It skips most shorter runs without
+// reading them.
 func nextRun(text []byte, from int, set *byteSet, least int) (start, end int) {
 	for start = from; start+least <= len(text); {
 		i := start + least - 1
@@ -113,7 +114,8 @@ func (s *Set) findAnchors(text []byte, depth int) (hits []hit) {
 			continue
 		}
 		for _, place := range s.grams[key] {
-			if start := i - place.at; start >= 0 && hasFoldedPrefix(text[start:], place.text) && (depth == 0 || place.length >= ShortestEncoded) {
+			if start := i - place.at; start >= 0 && hasFoldedPrefix(text[start:], place.text) &&
+				(depth == 0 || place.length >= ShortestEncoded) {
 				hits = append(hits, hit{anchor: place.anchor, start: start})
 			}
 		}
@@ -172,7 +174,7 @@ func (s *searcher) searchBase64(text []byte, depth int) (matches []match) {
 	return matches
 }
 
-// nextText is nextRun for groups of four base64 digits that decode to printable bytes.
+// nextText finds the next run of base64 groups, of four digits each, that decode to printable bytes.
 func (s *Set) nextText(run []byte, from, leastGroups int) (start, end int) {
 	for start = from; start+4*leastGroups <= len(run); {
 		i := start + 4*(leastGroups-1)

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// gramLength is how many bytes the search looks up at each of its stops.
+	// gramLength is the length of the n-grams that the search looks up.
 	gramLength = 4
 	filterBits = 15
 	// longestExpansion is how many bytes a reply may spend on each byte of a secret, and still be searched across chunks.
@@ -74,10 +74,12 @@ func gramOf(text []byte) (key uint32) {
 
 func hashOf(key uint32) uint32 { return key * 0x9e3779b1 >> (32 - filterBits) }
 
-// Reach is how far a secret can stretch in a reply. Masking a part of a reply needs that many bytes on either side.
+// Reach is the most bytes that an encoded secret can span in a reply. Masking a part of a reply needs that many bytes
+// on either side.
 func (s *Set) Reach() int { return s.reach }
 
-// Report is told the name of a secret that is being masked, before the masked text is passed on. It may be told repeatedly.
+// Report is called with the name of a secret that is being masked, before the masked text is sent. It may be called
+// repeatedly.
 type Report func(secret string)
 
 // Text returns text with the secrets masked.

@@ -33,7 +33,8 @@ type stream struct {
 	report Report
 
 	mu sync.Mutex
-	// window is the bytes as they came, and masked is the same bytes as they go out. Those before sent have gone.
+	// window has the bytes as received, and masked has the same bytes as they go out. Those before sent have been
+	// written.
 	window, masked []byte
 	sent           int
 	timer          *time.Timer // runs while bytes are held back, unless the pacing is Complete

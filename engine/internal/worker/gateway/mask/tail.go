@@ -14,9 +14,9 @@ const (
 	openingLength = 4
 )
 
-// tailRules say how much of the end of a stream must wait for the bytes after it.
+// tailRules decide how much of the end of a stream must be held back until more bytes arrive.
 type tailRules struct {
-	// joins has the bytes that can be part of a secret's spelling, wherever they stand.
+	// joins has the bytes that can occur anywhere in an encoded secret.
 	joins    byteSet
 	openings []opening
 }
@@ -31,7 +31,8 @@ func newTailRules(secrets []Secret) tailRules {
 	rules := tailRules{joins: setOf(alphanumerics + "+/-_%&#;\\\x00\r\n")}
 	add := func(spelling []byte) {
 		if len(spelling) > 0 {
-			rules.openings = append(rules.openings, opening{text: fold(spelling[:min(len(spelling), openingLength)]), length: len(spelling)})
+			rules.openings = append(rules.openings,
+				opening{text: fold(spelling[:min(len(spelling), openingLength)]), length: len(spelling)})
 		}
 	}
 	for _, secret := range secrets {
@@ -51,8 +52,8 @@ func newTailRules(secrets []Secret) tailRules {
 	return rules
 }
 
-// runStart returns where the end of text begins that further bytes could make a part of a match.
-// It looks at the kinds of the bytes alone. A blank line, such as ends a server-sent event, is part of no match.
+// runStart returns the start of the longest suffix of text that further bytes could turn into a match. It looks only at
+// the classes of the bytes. A blank line, such as the end of a server-sent event, is never part of a match.
 func (r *tailRules) runStart(text []byte) int {
 	lastBreak := -1 // while only white space follows it
 	for i := len(text) - 1; i >= 0; i-- {

@@ -116,7 +116,7 @@ func (c *columns) totalLength(count, least, most int) (total int) {
 // skipStructs passes over count C structures of that size. Each is stored as a list of bytes.
 func (c *columns) skipStructs(count, size int) { c.bytes(c.totalLength(count, size, size)) }
 
-// structs is skipStructs that returns the structures, in place.
+// structs returns count C structures of that size, as slices of the input.
 func (c *columns) structs(count, size int) [][]byte {
 	values, inPlace := c.bytes(c.totalLength(count, size, size))
 	if !c.require(inPlace) {

@@ -17,8 +17,8 @@ type client struct {
 	transport *http.Transport
 }
 
-// mostFromVMM bounds a reply: a guest may have taken over the VMM.
-const mostFromVMM = 16 << 10
+// maxFromVMM bounds a reply: a guest may have taken over the VMM.
+const maxFromVMM = 16 << 10
 
 func newClient(socket string) client {
 	return client{transport: &http.Transport{
@@ -26,11 +26,11 @@ func newClient(socket string) client {
 		// Calls are rare, so an idle VM holds no connection and a client needs no closing.
 		DisableKeepAlives:      true,
 		DisableCompression:     true,
-		MaxResponseHeaderBytes: mostFromVMM,
+		MaxResponseHeaderBytes: maxFromVMM,
 	}}
 }
 
-// request is the JSON body of a call, and knows where it goes.
+// request is the JSON body of a call. Its route method gives the HTTP method and path.
 type request interface {
 	route() (method, path string)
 }
@@ -178,7 +178,7 @@ func (c client) call(ctx context.Context, body request) error {
 	var fault struct {
 		Message string `json:"fault_message"`
 	}
-	if json.NewDecoder(io.LimitReader(reply.Body, mostFromVMM)).Decode(&fault) != nil || fault.Message == "" {
+	if json.NewDecoder(io.LimitReader(reply.Body, maxFromVMM)).Decode(&fault) != nil || fault.Message == "" {
 		fault.Message = reply.Status
 	}
 	return fmt.Errorf("%s %s was refused by Firecracker: %q", method, path, fault.Message)

@@ -12,7 +12,8 @@ import (
 	"example.com/space/engine/internal/worker/vmm"
 )
 
-// kernelArgs reboots through the keyboard controller, which Firecracker takes as the VM's end, and probes its one serial port only.
+// kernelArgs reboots through the keyboard controller, which Firecracker takes as the VM's end, and probes its one
+// serial port only.
 const kernelArgs = vmm.KernelArgs + " reboot=k 8250.nr_uarts=1"
 
 // Driver implements vmm.Driver.
@@ -61,7 +62,7 @@ func (d *Driver) Adopt(dir string, process *jail.Process) vmm.VM { return newVM(
 
 func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[string]string, requests ...request) (vmm.VM, error) {
 	if d.config.Emulated {
-		return nil, errors.New("there is no emulation in Firecracker, it needs KVM: run `space doctor`")
+		return nil, errors.New("the VMM firecracker needs KVM, and cannot emulate: run `space doctor`")
 	}
 	files[diskFile], files[modulesFile] = machine.Disk, d.config.Modules
 	for i, drive := range machine.Drives {

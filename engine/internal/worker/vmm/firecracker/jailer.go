@@ -22,7 +22,7 @@ const (
 	instanceID = "vm"
 )
 
-// The names in the jail. Snapshots hold those of the drives, so they never vary.
+// The file names in the jail. Snapshots record the drives' names, so those must never change.
 const (
 	apiSocket     = "api.sock"
 	logFile       = "log"
@@ -60,10 +60,11 @@ func (r jailRoot) launch(ctx context.Context, programs string, machine vmm.Machi
 	// would fork and leave; without, it becomes Firecracker, whose exit status is then ours.
 	uid := strconv.Itoa(machine.Cell.UID)
 	args := []string{
-		"--id", instanceID, "--exec-file", filepath.Join(programs, vmmProgram), "--chroot-base-dir", machine.Dir, "--uid", uid, "--gid", uid,
+		"--id", instanceID, "--exec-file", filepath.Join(programs, vmmProgram),
+		"--chroot-base-dir", machine.Dir, "--uid", uid, "--gid", uid,
 		"--", "--api-sock", apiSocket, "--level", "Error",
 	}
-	if r.lendLog(machine) {
+	if r.linkLog(machine) {
 		args = append(args, "--log-path", logFile)
 	}
 	process, err := machine.Cell.StartJailer(jail.Command{
@@ -73,7 +74,7 @@ func (r jailRoot) launch(ctx context.Context, programs string, machine vmm.Machi
 		return nil, err
 	}
 	if err = r.awaitAPI(ctx, process); err == nil {
-		err = r.takeBack()
+		err = r.reclaimFolders()
 	}
 	if err != nil {
 		process.Kill()
@@ -82,9 +83,9 @@ func (r jailRoot) launch(ctx context.Context, programs string, machine vmm.Machi
 	return process, nil
 }
 
-// lendLog links the machine's log into the jail: Firecracker logs to a path, from its start, or else to the console.
-// So a log that is not an empty file in the pool gets only what Firecracker and the jailer say as they exit.
-func (r jailRoot) lendLog(machine vmm.Machine) bool {
+// linkLog links the machine's log into the jail: Firecracker logs either to a path, from offset 0, or to the console.
+// So a log that is not an empty file in the pool gets only what Firecracker and the jailer print as they exit.
+func (r jailRoot) linkLog(machine vmm.Machine) bool {
 	if info, err := machine.Log.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > 0 {
 		return false
 	}
@@ -111,9 +112,9 @@ func (r jailRoot) awaitAPI(ctx context.Context, process *jail.Process) error {
 	}
 }
 
-// takeBack returns to root the folders that the jailer gave to the VMM's user, before any guest code runs.
+// reclaimFolders returns to root the folders that the jailer gave to the VMM's user, before any guest code runs.
 // A guest that took over the VMM could otherwise swap a file or the socket for a link that the engine would follow.
-func (r jailRoot) takeBack() error {
+func (r jailRoot) reclaimFolders() error {
 	var failures []error
 	for _, name := range []string{".", "dev", "dev/net", "run"} {
 		failures = append(failures, os.Chmod(r.file(name), 0o755), os.Chown(r.file(name), 0, 0))

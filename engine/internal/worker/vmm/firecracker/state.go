@@ -10,8 +10,8 @@ import (
 	"os"
 )
 
-// mostStateBytes is Firecracker's own limit on a state file.
-const mostStateBytes = 10_000_000
+// maxStateBytes is Firecracker's own limit on a state file.
+const maxStateBytes = 10_000_000
 
 // stateMagic starts a state file of x86-64: a column of one 64-bit integer, not packed.
 var stateMagic = binary.LittleEndian.AppendUint64([]byte{0}, 0x0710_1984_8664_0000)
@@ -28,10 +28,10 @@ const (
 	sregsSize      = 312
 )
 
-// mostEntries is KVM's limit on a list of CPUID entries or of MSRs. Firecracker saves two such lists of MSRs for a vCPU.
+// maxEntries is KVM's limit on a list of CPUID entries or of MSRs. Firecracker saves two such lists of MSRs for a vCPU.
 const (
-	mostEntries  = 256
-	mostMSRLists = 16
+	maxEntries  = 256
+	maxMSRLists = 16
 )
 
 // savedState is the content of a state file, without its checksum.
@@ -43,7 +43,7 @@ func readState(path string) (savedState, error) {
 		return nil, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, mostStateBytes))
+	content, err := io.ReadAll(io.LimitReader(file, maxStateBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -98,11 +98,11 @@ func (s savedState) cpus(count int) (savedCPUs, error) {
 // readCPUs follows Firecracker's VcpuState as far as its sregs.
 func readCPUs(c *columns, count int) (cpus savedCPUs, ok bool) {
 	c.skipStructs(count, listHeaderSize)
-	cpus.cpuidEntries = c.structs(c.totalLength(count, 1, mostEntries), cpuidEntrySize)
+	cpus.cpuidEntries = c.structs(c.totalLength(count, 1, maxEntries), cpuidEntrySize)
 
-	msrLists := c.totalLength(count, 1, mostMSRLists)
+	msrLists := c.totalLength(count, 1, maxMSRLists)
 	c.skipStructs(msrLists, listHeaderSize)
-	cpus.msrEntries = c.structs(c.totalLength(msrLists, 0, mostEntries), msrEntrySize)
+	cpus.msrEntries = c.structs(c.totalLength(msrLists, 0, maxEntries), msrEntrySize)
 
 	for _, size := range []int{debugRegsSize, lapicSize, mpStateSize, regsSize} {
 		c.skipStructs(count, size)

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/worker/vmm"
 )
 
-// vm keeps all its state in the jail's folder, so an adopted one is like any other.
+// vm keeps all its state in the jail's folder, so an adopted VM needs no special handling.
 type vm struct {
 	root    jailRoot
 	process *jail.Process
@@ -33,7 +33,8 @@ func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
 	if err := v.capture(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(disk.Clone(v.root.file(savedStateFile), to.State), disk.Clone(v.root.file(savedMemoryFile), to.Memory)); err != nil {
+	if err := errors.Join(disk.Clone(v.root.file(savedStateFile), to.State),
+		disk.Clone(v.root.file(savedMemoryFile), to.Memory)); err != nil {
 		return err
 	}
 	return to.Seal()
@@ -51,7 +52,7 @@ func (v *vm) capture(ctx context.Context) error {
 	if err := v.seedSavedMemory(); err != nil {
 		return err
 	}
-	if err := errors.Join(lend(v.root.file(savedMemoryFile)), lend(v.root.file(savedStateFile))); err != nil {
+	if err := errors.Join(makeWritable(v.root.file(savedMemoryFile)), makeWritable(v.root.file(savedStateFile))); err != nil {
 		return err
 	}
 	if err := v.api.send(ctx, snapshotCreate{Type: kind, State: savedStateFile, Memory: savedMemoryFile}); err != nil {
@@ -60,7 +61,8 @@ func (v *vm) capture(ctx context.Context) error {
 	return os.Remove(marker)
 }
 
-// seedSavedMemory starts the image from the snapshot that the VM was restored from. A booted VM has none, and starts from zeros.
+// seedSavedMemory starts the image from the snapshot that the VM was restored from. A booted VM has none, and starts
+// from zeros.
 func (v *vm) seedSavedMemory() error {
 	err := disk.Clone(v.root.file(memoryFile), v.root.file(savedMemoryFile))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
@@ -69,8 +71,9 @@ func (v *vm) seedSavedMemory() error {
 	return err
 }
 
-// lend makes a file that Firecracker can write, since it cannot create any. Other users cannot reach the jail.
-func lend(path string) error {
+// makeWritable creates a file that Firecracker can write, since it cannot create files. Other users cannot reach the
+// jail.
+func makeWritable(path string) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

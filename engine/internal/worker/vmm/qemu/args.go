@@ -12,7 +12,7 @@ import (
 const (
 	program         = "/usr/bin/qemu-system-x86_64"
 	firstDescriptor = 3
-	// Five-level paging makes every emulated TLB miss dearer, and the next features multiply the code to translate.
+	// Five-level paging makes every emulated TLB miss slower, and the next features multiply the code to translate.
 	// The last make the guest copy with string instructions, which QEMU runs a byte at a time.
 	emulatedCPU = "max,la57=off,svm=off,smap=off,smep=off,pku=off,pks=off,mpx=off,erms=off,fsrm=off,fzrm=off,fsrs=off,fsrc=off"
 )
@@ -25,7 +25,8 @@ func machineArgs(machine vmm.Machine, emulated bool) []string {
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
 		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
 		"-smp", strconv.Itoa(machine.VCPU), "-m", strconv.Itoa(machine.MemoryMiB),
-		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=%s,share=off,readonly=on,rom=off", machine.MemoryMiB, inJail(memoryFile)),
+		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,mem-path=%s,share=off,readonly=on,rom=off",
+			machine.MemoryMiB, inJail(memoryFile)),
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", firstDescriptor), "-mon", "chardev=monitor,mode=control",
 		"-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console",
 		"-global", "virtio-mmio.force-legacy=false",

@@ -15,7 +15,7 @@ import (
 	"example.com/space/engine/internal/worker/vmm"
 )
 
-// The names in a machine's folder. QEMU sees filesDir and devicesDir, under the same names, and cannot add to them.
+// The files in a machine's folder. QEMU sees filesDir and devicesDir under the same names, and cannot add to them.
 const (
 	monitorSocket = "qmp.sock"
 	devicesDir    = "dev"
@@ -42,7 +42,8 @@ func New(config vmm.Config) *Driver { return &Driver{config: config} }
 func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) {
 	// A booted VM maps a file of zeros as a restored one maps its snapshot, so both are saved in one way.
 	zeros := filepath.Join(machine.Dir, memoryFile)
-	if err := errors.Join(os.WriteFile(zeros, nil, 0o444), os.Chmod(zeros, 0o444), os.Truncate(zeros, int64(machine.MemoryMiB)<<20)); err != nil {
+	if err := errors.Join(os.WriteFile(zeros, nil, 0o444), os.Chmod(zeros, 0o444),
+		os.Truncate(zeros, int64(machine.MemoryMiB)<<20)); err != nil {
 		return nil, err
 	}
 	files := map[string]string{memoryFile: zeros, kernelFile: d.config.Kernel, initramfsFile: d.config.Initramfs}
@@ -66,7 +67,7 @@ func (d *Driver) start(
 	for i, drive := range machine.Drives {
 		files[vmm.DriveName(i)] = drive.Path
 	}
-	root, err := d.furnish(machine, files)
+	root, err := d.prepareJail(machine, files)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +83,7 @@ func (d *Driver) start(
 	return started, nil
 }
 
-func (d *Driver) furnish(machine vmm.Machine, files map[string]string) (jail.Root, error) {
+func (d *Driver) prepareJail(machine vmm.Machine, files map[string]string) (jail.Root, error) {
 	root := jail.Root{Tree: d.config.Dir, Mounts: map[string]string{}}
 	share := func(name string) error {
 		dir := filepath.Join(machine.Dir, name)
@@ -97,7 +98,8 @@ func (d *Driver) furnish(machine vmm.Machine, files map[string]string) (jail.Roo
 		return root, &os.PathError{Op: "stat", Path: "/dev/kvm", Err: err}
 	}
 	node := filepath.Join(machine.Dir, devicesDir, "kvm")
-	return root, errors.Join(share(devicesDir), unix.Mknod(node, unix.S_IFCHR|0o600, int(kvm.Rdev)), os.Chown(node, machine.Cell.UID, machine.Cell.UID))
+	return root, errors.Join(share(devicesDir), unix.Mknod(node, unix.S_IFCHR|0o600, int(kvm.Rdev)),
+		os.Chown(node, machine.Cell.UID, machine.Cell.UID))
 }
 
 // spawn passes the monitor's socket, then the taps, as descriptors from firstDescriptor on.

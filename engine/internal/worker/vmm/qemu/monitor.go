@@ -23,7 +23,7 @@ type request struct {
 	ID        string    `json:"id"`
 }
 
-// arguments has those of every command, each of which takes only its own.
+// arguments is the union of all commands' arguments.
 type arguments struct {
 	Filename    string `json:"filename,omitempty"`
 	Live        *bool  `json:"live,omitempty"`
@@ -53,16 +53,17 @@ func (r *result) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*fields)(r))
 }
 
-// converse connects for the length of talk. QEMU accepts one client at a time, so none is kept.
-func converse(ctx context.Context, socket string, talk func(*monitor) error) error {
-	const mostFromQEMU = 16 << 20
+// withMonitor connects to QEMU's monitor for the duration of talk. QEMU accepts one client at a time, so no connection
+// is kept.
+func withMonitor(ctx context.Context, socket string, talk func(*monitor) error) error {
+	const maxFromQEMU = 16 << 20
 	conn, err := vmm.DialSocket(ctx, socket)
 	if err != nil {
 		return fmt.Errorf("reach QEMU's monitor: %w", err)
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	m := &monitor{conn: conn, replies: json.NewDecoder(io.LimitReader(conn, mostFromQEMU))}
+	m := &monitor{conn: conn, replies: json.NewDecoder(io.LimitReader(conn, maxFromQEMU))}
 	if _, err = m.call(request{Execute: "qmp_capabilities"}); err == nil {
 		err = talk(m)
 	}
@@ -72,7 +73,8 @@ func converse(ctx context.Context, socket string, talk func(*monitor) error) err
 	return err
 }
 
-// call knows its reply by a random id: QEMU sends the reply to an abandoned command to the next client, which may be another engine.
+// call matches its reply by a random id: QEMU sends the reply to an abandoned command to the next client, which may be
+// another engine.
 func (m *monitor) call(command request) (result, error) {
 	command.ID = rand.Text()
 	err := json.NewEncoder(m.conn).Encode(command)

@@ -25,16 +25,17 @@ func (v *vm) Resume(ctx context.Context) error { return v.execute(ctx, request{E
 
 // Save avoids QEMU's migration, which would write all of memory, and whose clones would share none of it.
 func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
-	// QEMU cannot create files, so it is lent one, and the snapshot gets a copy that QEMU has never had open.
-	lent := v.file(savedFile)
-	defer os.Remove(lent)
-	if err := errors.Join(os.WriteFile(lent, nil, 0o600), os.Chmod(lent, 0o666)); err != nil {
+	// QEMU cannot create files, so it writes to this one. The snapshot gets a copy that QEMU has never had open.
+	scratch := v.file(savedFile)
+	defer os.Remove(scratch)
+	if err := errors.Join(os.WriteFile(scratch, nil, 0o600), os.Chmod(scratch, 0o666)); err != nil {
 		return err
 	}
-	if err := v.execute(ctx, request{Execute: "xen-save-devices-state", Arguments: arguments{Filename: inJail(savedFile), Live: new(false)}}); err != nil {
+	if err := v.execute(ctx, request{Execute: "xen-save-devices-state",
+		Arguments: arguments{Filename: inJail(savedFile), Live: new(false)}}); err != nil {
 		return err
 	}
-	if err := errors.Join(disk.Clone(lent, to.State), disk.Clone(v.file(memoryFile), to.Memory)); err != nil {
+	if err := errors.Join(disk.Clone(scratch, to.State), disk.Clone(v.file(memoryFile), to.Memory)); err != nil {
 		return err
 	}
 	if err := copyChangedPages(ctx, v.process.ID().PID, inJail(memoryFile), to.Memory); err != nil {
@@ -46,17 +47,17 @@ func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
 func (v *vm) file(name string) string { return filepath.Join(v.dir, filesDir, name) }
 
 func (v *vm) execute(ctx context.Context, command request) error {
-	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
+	return withMonitor(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
 		_, err := m.call(command)
 		return err
 	})
 }
 
 // powerOn starts a VM that has not run yet. It first stops the PIT, as firmware may: from reset that timer wakes QEMU 36
-// times a second, though no kernel listens. Leaving the device out would make older snapshots unfit to restore.
+// times a second, though no kernel listens. Leaving the device out would keep older snapshots from being restored.
 func (v *vm) powerOn(ctx context.Context) error {
 	const countOnce, fromOne = "o /b 0x43 0x10", "o /b 0x40 1"
-	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
+	return withMonitor(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
 		for _, line := range []string{countOnce, fromOne} {
 			if _, err := m.call(request{Execute: "human-monitor-command", Arguments: arguments{CommandLine: line}}); err != nil {
 				return err
@@ -68,7 +69,7 @@ func (v *vm) powerOn(ctx context.Context) error {
 }
 
 func (v *vm) awaitRunning(ctx context.Context) error {
-	return converse(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
+	return withMonitor(ctx, filepath.Join(v.dir, monitorSocket), func(m *monitor) error {
 		for {
 			switch state, err := m.call(request{Execute: "query-status"}); {
 			case err != nil || state.Running:

@@ -22,7 +22,7 @@ import (
 // RuntimeVariable names the folder that cluster/internal/testruntime lays out.
 const RuntimeVariable = "SPACE_TEST_RUNTIME"
 
-// Bench is a pool, cgroups and a kit, which end with the test.
+// Bench is a pool, cgroups and a bundle, which are removed when the test ends.
 type Bench struct {
 	*machine.Host
 	// Dir is a folder in the pool for the test's own files.
@@ -74,7 +74,10 @@ func Open(t testing.TB, name engine.VMMName) *Bench {
 	t.Cleanup(func() { Must(t, cgroups.Remove()) })
 	Must(t, cgroups.Prepare())
 
-	host := &machine.Host{Dir: filepath.Join(pool.Dir(), "machines"), Cgroups: cgroups, Bundles: bundle.Dir(filepath.Join(pool.Dir(), "kits"))}
+	host := &machine.Host{
+		Dir: filepath.Join(pool.Dir(), "machines"), Cgroups: cgroups,
+		Bundles: bundle.Dir(filepath.Join(pool.Dir(), "kits")),
+	}
 	host.Bundle, err = host.Bundles.Install(source)
 	Must(t, err)
 	manifest, _, compressed := BaseTemplate(t)

@@ -17,7 +17,7 @@ import (
 
 func TestCapturesMoveAndTheirBaseMovesOnce(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
-	here, there := r.newShelf(t), r.newShelf(t)
+	here, there := r.newStore(t), r.newStore(t)
 	originals := []string{r.sealed(t, r.bootSnapshot), r.sealed(t, r.bootSnapshot), r.sealed(t, r.bootSnapshot), r.sealed(t, "")}
 	var fetched []string
 	var moves errgroup.Group
@@ -57,7 +57,7 @@ func TestCapturesMoveAndTheirBaseMovesOnce(t *testing.T) {
 	shared, err = there.Share(ctx, next, "next", 9)
 	must(t, err)
 	far := r.newDir(t)
-	must(t, r.newShelf(t).Fetch(ctx, shared, far), verify(t, far))
+	must(t, r.newStore(t).Fetch(ctx, shared, far), verify(t, far))
 
 	for _, dir := range append(fetched, next) {
 		if bases, _ := os.ReadDir(there.BasesDir); len(bases) != 1 {
@@ -74,29 +74,29 @@ func TestDisksArriveWhenTheRestIsDamaged(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	original := r.sealed(t, r.bootSnapshot)
 	share := func() (workerapi.Shared, delta.Depot, manifest) {
-		shared, err := r.newShelf(t).Share(ctx, original, "owner", 1)
+		shared, err := r.newStore(t).Share(ctx, original, "owner", 1)
 		must(t, err)
-		depot := delta.Depot{Blobs: r.blobs, Prefix: blob.Prefix(shared.Prefix)}
-		m, err := delta.GetManifest[manifest](ctx, depot, manifestFormat, shared.Digest)
+		parts := delta.Depot{Blobs: r.blobs, Prefix: blob.Prefix(shared.Prefix)}
+		m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, shared.Digest)
 		must(t, err)
-		return shared, depot, m
+		return shared, parts, m
 	}
-	shared, depot, m := share()
+	shared, parts, m := share()
 	for _, part := range []struct {
 		name  string
 		key   blob.Key
 		fatal bool
 	}{
-		{"memory", depot.Key(m.Memory.Runs.Digest), false}, {"state", depot.Key(m.State.Runs.Digest), false},
-		{"heritage", depot.Key(m.HostState.Digest), false}, {"base", blob.BasePrefix(release.Digest).Key(m.Base.Runs.Digest.Hex()), false},
-		{"disk", depot.Key(m.Disk.Runs.Digest), true}, {"drive", depot.Key(m.Drives[0].Runs.Digest), true}, {"manifest", depot.Key(shared.Digest), true},
+		{"memory", parts.Key(m.Memory.Runs.Digest), false}, {"state", parts.Key(m.State.Runs.Digest), false},
+		{"host state", parts.Key(m.HostState.Digest), false}, {"base", blob.BasePrefix(release.Digest).Key(m.Base.Runs.Digest.Hex()), false},
+		{"disk", parts.Key(m.Disk.Runs.Digest), true}, {"drive", parts.Key(m.Drives[0].Runs.Digest), true}, {"manifest", parts.Key(shared.Digest), true},
 	} {
 		if again, _, _ := share(); again != shared { // which also mends the last damage
 			t.Fatalf("sharing again gave %v, and not %v", again, shared)
 		}
 		must(t, disktest.Flip(filepath.Join(string(r.blobs.Folder), string(part.key)), 40))
 		dir := r.newDir(t)
-		err := r.newShelf(t).Fetch(ctx, shared, dir)
+		err := r.newStore(t).Fetch(ctx, shared, dir)
 		if !part.fatal {
 			must(t, err)
 			expectEqual(t, original, dir, disks...)
@@ -110,18 +110,18 @@ func TestDisksArriveWhenTheRestIsDamaged(t *testing.T) {
 	for name, edit := range map[string]func(*manifest){
 		"a path that leaves the folder": func(m *manifest) { m.Capture.Seal.HostState[1].Path = "../../names" },
 		"an absolute path":              func(m *manifest) { m.Capture.Seal.HostState[1].Path = filepath.Join(r.pool, "names") },
-		"an endless heritage":           func(m *manifest) { m.Capture.Seal.HostState[1].Size = 1 << 60 },
+		"an endless host state":         func(m *manifest) { m.Capture.Seal.HostState[1].Size = 1 << 60 },
 		"an endless disk":               func(m *manifest) { m.Disk.Size = 1 << 60 },
 		"a path for a digest":           func(m *manifest) { m.Disk.Runs.Digest = "../other" },
 		"too few drives":                func(m *manifest) { m.Drives = nil },
 		"no seal":                       func(m *manifest) { m.Capture.Seal = nil },
 	} {
-		shared, depot, m := share()
+		shared, parts, m := share()
 		edit(&m)
 		var err error
-		shared.Digest, err = delta.PutManifest(ctx, depot, manifestFormat, m)
+		shared.Digest, err = delta.PutManifest(ctx, parts, manifestFormat, m)
 		must(t, err)
-		if err := r.newShelf(t).Fetch(ctx, shared, r.newDir(t)); !errors.Is(err, ErrCorrupt) {
+		if err := r.newStore(t).Fetch(ctx, shared, r.newDir(t)); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("a manifest with %s: %v", name, err)
 		}
 	}

@@ -18,10 +18,10 @@ const (
 
 type match = []expr.Any
 
-// seal loads the firewall of the calling thread's namespace. Packets with a forged source are dropped. The guest's
-// TCP and DNS are turned to the gateway's sockets, and the rest is refused at once. The agent's link carries only
+// loadFirewall loads the rules of the calling thread's namespace. Packets with a forged source are dropped. The guest's
+// TCP and DNS are redirected to the gateway's sockets, and the rest is rejected at once. The agent's link carries only
 // replies to the worker, since nothing listens there.
-func seal() error {
+func loadFirewall() error {
 	conn, err := nftables.New(nftables.AsLasting())
 	if err != nil {
 		return fmt.Errorf("reach nftables: %w", err)
@@ -47,10 +47,12 @@ func seal() error {
 		slices.Concat(from(guestLink), dns, accept),
 		slices.Concat(from(guestLink), match{&expr.Reject{Type: unix.NFT_REJECT_ICMP_UNREACH, Code: icmpPortUnreachable}}),
 	)
-	addChain(&nftables.Chain{Name: "to_agent", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityRaw},
+	addChain(&nftables.Chain{Name: "to_agent", Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookOutput,
+		Priority: nftables.ChainPriorityRaw},
 		slices.Concat(onLink(expr.MetaKeyOIFNAME, agentLink), untracked),
 	)
-	addChain(&nftables.Chain{Name: "to_gateway", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityNATDest},
+	addChain(&nftables.Chain{Name: "to_gateway", Type: nftables.ChainTypeNAT, Hooknum: nftables.ChainHookPrerouting,
+		Priority: nftables.ChainPriorityNATDest},
 		slices.Concat(from(guestLink), tcp, redirect(gatewayTCPPort)),
 		slices.Concat(from(guestLink), dns, redirect(gatewayDNSPort)),
 	)
@@ -79,7 +81,8 @@ func protocol(number byte) match {
 }
 
 func toPort(port uint16) match {
-	return equals(&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2}, binary.BigEndian.AppendUint16(nil, port))
+	return equals(&expr.Payload{DestRegister: 1, Base: expr.PayloadBaseTransportHeader, Offset: 2, Len: 2},
+		binary.BigEndian.AppendUint16(nil, port))
 }
 
 func redirect(port uint16) match {

@@ -6,7 +6,7 @@ import (
 	"example.com/space/engine"
 )
 
-// Verdict is a decision, and what made it.
+// Verdict is a decision and its reason. The reason for a refusal completes the sentence "HOST was refused by ...".
 type Verdict struct {
 	Allowed bool
 	Reason  string
@@ -14,25 +14,25 @@ type Verdict struct {
 	Remedy string
 }
 
-// Handling is how closely an allowed connection must be read.
+// Handling says how closely the gateway must inspect an allowed connection.
 type Handling uint8
 
 // The handlings, from the strictest.
 const (
 	// HTTPOnly terminates TLS, checks every request, and refuses other protocols.
 	HTTPOnly Handling = iota
-	// HTTPOrGreeting also relays a protocol whose server speaks first in text, such as SSH. No web server does,
+	// HTTPOrBanner also relays a protocol whose server speaks first in text, such as SSH. No web server does,
 	// so it cannot lead to another site on the same address. A rule opts in by naming a port other than 80 and 443.
-	HTTPOrGreeting
+	HTTPOrBanner
 	// HTTPOrOpaque reads TLS and HTTP, to add secrets or apply a deny rule, and relays the rest.
 	HTTPOrOpaque
-	// Relay reads nothing but the name that a connection opens with, and that only if Screens says so.
+	// Relay reads only the server name in the TLS hello or Host header, and only if ChecksClaim says so.
 	Relay
 )
 
 const (
-	openReason    = "the default, which allows the public internet"
-	defaultReason = "the default, which denies what no rule allows"
+	openReason    = "the default policy, which allows the public internet"
+	defaultReason = "the default policy: it is not on the allowlist"
 )
 
 func allowedBy(r rule) Verdict { return Verdict{Allowed: true, Reason: r.label} }
@@ -74,7 +74,7 @@ func (p *Policy) MayResolve(host Host) bool {
 	return !denied && (allowed || p.open)
 }
 
-// Connection judges a connection before anything is resolved or dialed. Address must also agree.
+// Connection checks a connection before anything is resolved or dialed. Address must also allow it.
 func (p *Policy) Connection(target Target) (Verdict, Handling) {
 	if denied, found := p.blocks(target); found {
 		return deniedBy(denied), HTTPOnly
@@ -92,7 +92,7 @@ func (p *Policy) Connection(target Target) (Verdict, Handling) {
 		handling = min(handling, HTTPOrOpaque)
 	}
 	if _, found := p.deny.find(func(r rule) bool { return r.matches(target) }); found {
-		handling = min(handling, HTTPOrGreeting) // an odd request must not slip past a deny rule as another protocol
+		handling = min(handling, HTTPOrBanner) // an odd request must not slip past a deny rule as another protocol
 	}
 	return verdict, handling
 }
@@ -104,7 +104,7 @@ func (r rule) handling(target Target) Handling {
 	case r.Passthrough || r.prefix.IsValid() || r.Domain == engine.HostName: // these mean one machine, whatever it serves
 		return Relay
 	case len(r.Ports) > 0 && target.Port != 80 && target.Port != 443:
-		return HTTPOrGreeting
+		return HTTPOrBanner
 	default:
 		return HTTPOnly
 	}
@@ -117,9 +117,9 @@ func remedyFor(target Target) string {
 	return target.String()
 }
 
-// Request judges one request on an inspected connection.
+// Request checks one request on an inspected connection.
 func (p *Policy) Request(target Target, asked Request) Verdict {
-	request := &reading{Request: asked}
+	request := &parsedRequest{Request: asked}
 	if denied, found := p.deny.find(func(r rule) bool { return r.matches(target) && r.forbids(request) }); found {
 		return deniedBy(denied)
 	}
@@ -135,7 +135,7 @@ func (p *Policy) Request(target Target, asked Request) Verdict {
 	return Verdict{Reason: defaultReason, Remedy: remedyFor(target)}
 }
 
-// Address judges the address that an allowed target turned out to have. If that is the host's own, or on one of its
+// Address checks the address that an allowed target resolved to. If the address is the host's own, or on one of its
 // links, local is the network that holds it, which then counts as private. Otherwise local is the zero value.
 func (p *Policy) Address(target Target, address netip.Addr, local netip.Prefix) Verdict {
 	at := Target{Host: Host{Address: Normalize(address)}, Port: target.Port}
@@ -144,17 +144,17 @@ func (p *Policy) Address(target Target, address netip.Addr, local netip.Prefix) 
 	}
 	_, isMirror := p.mirrors.find(func(r rule) bool { return r.matches(target) })
 	_, markedPrivate := p.allow.find(func(r rule) bool { return r.Private && r.matches(target) })
-	// Requests to a name are judged by that name, so they would escape an address rule's limits. So would those on
-	// a connection that was let through unread before its address became local.
+	// Requests to a name are checked by that name, so they would escape an address rule's limits. So would those on a
+	// connection that was relayed uninspected before its address became local.
 	limitsHold := target.Name == "" && target.Local == local
 	opens := func(r rule) bool { return r.matches(at) && (limitsHold || !r.limitsRequests()) }
 	_, rangeOpened := p.allow.find(func(r rule) bool { return opens(r) && r.opens(local) })
 	_, addressOpened := p.allow.find(func(r rule) bool { return opens(r) && r.prefix.IsSingleIP() })
 	switch {
 	case within(unreachable, at.Address):
-		return Verdict{Reason: at.Host.String() + " being no host's address"}
+		return Verdict{Reason: "the gateway: " + at.Host.String() + " is not a host's address"}
 	case within(metadata, at.Address) && !addressOpened:
-		return Verdict{Reason: at.Host.String() + " being a link-local or metadata address"}
+		return Verdict{Reason: "the gateway: " + at.Host.String() + " is a link-local or metadata address"}
 	case IsPublic(at.Address) && !local.IsValid(), target.Name == engine.HostName, isMirror, markedPrivate, rangeOpened, addressOpened,
 		p.private && (IsPublic(at.Address) || IsPrivate(at.Address)):
 		return Verdict{Allowed: true}
@@ -164,18 +164,19 @@ func (p *Policy) Address(target Target, address netip.Addr, local netip.Prefix) 
 		what = "an address of the host or of its local network"
 	}
 	if target.Name != "" {
-		return Verdict{Reason: "its resolving to " + what, Remedy: "private:" + remedyFor(target)}
+		return Verdict{Reason: "the gateway: it resolves to " + what, Remedy: "private:" + remedyFor(target)}
 	}
-	return Verdict{Reason: "its being " + what, Remedy: target.String()}
+	return Verdict{Reason: "the gateway: it is " + what, Remedy: target.String()}
 }
 
-// Screens reports whether the name that a relayed connection opens with, in TLS or HTTP, matters to Claim.
-func (p *Policy) Screens(target Target) bool {
+// ChecksClaim reports whether Claim needs the server name in a relayed connection's TLS hello or Host header.
+func (p *Policy) ChecksClaim(target Target) bool {
 	_, deniesNames := p.deny.find(func(r rule) bool { return !r.prefix.IsValid() })
 	return deniesNames || !p.open && target.Name != "" && target.Name != engine.HostName
 }
 
-// Claim judges the name that a relayed connection opens with. It stops ordinary clients only: the rest is unread.
+// Claim checks the server name that a relayed connection starts with. It stops only ordinary clients, since the rest is
+// not inspected.
 func (p *Policy) Claim(target Target, claimed Host) Verdict {
 	if claimed == target.Host {
 		return Verdict{Allowed: true}
@@ -184,7 +185,7 @@ func (p *Policy) Claim(target Target, claimed Host) Verdict {
 		return deniedBy(denied)
 	}
 	if !p.open && target.Name != "" && target.Name != engine.HostName {
-		return Verdict{Reason: "its asking for another name, " + claimed.String()}
+		return Verdict{Reason: "the gateway: the client asked for another name, " + claimed.String()}
 	}
 	return Verdict{Allowed: true}
 }

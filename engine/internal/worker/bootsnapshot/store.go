@@ -1,5 +1,6 @@
-// Package shape turns templates into snapshots. A template is booted once for each size and kit, and saved;
-// every create after that is a restore.
+// Package bootsnapshot stores boot snapshots: the memory, device state and disk of a template, saved right after it
+// booted. There is one for each release and VM size. A build or the first create writes it, and later creates and the
+// warm pools restore it. The package also stores the templates' disk images, which it fetches from the blob store.
 package bootsnapshot
 
 import (
@@ -28,7 +29,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// The names in a shape's folder.
+// The files in a boot snapshot's folder.
 const (
 	recordFile   = "shape.json"
 	recordFormat = 1
@@ -37,15 +38,15 @@ const (
 	stateFile    = "state"
 )
 
-// Key is what sets one shape of a worker apart from another.
+// Key identifies one of a worker's boot snapshots.
 type Key struct {
 	Template  engine.Digest    `json:"template"`
 	Resources engine.Resources `json:"resources"`
 }
 
-// Config is what a Store works with.
+// Config holds a Store's folders and dependencies.
 type Config struct {
-	// Dir holds the shapes, and TemplatesDir the images.
+	// Dir holds the boot snapshots, and TemplatesDir the templates' images.
 	Dir, TemplatesDir string
 	Blobs             blob.Store
 	Host              *machine.Host
@@ -54,7 +55,7 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// Store makes and keeps shapes, and the templates that they are made from.
+// Store makes and caches boot snapshots, and the template images that they are made from.
 type Store struct {
 	dir, templatesDir string
 	blobs             blob.Store
@@ -63,42 +64,44 @@ type Store struct {
 	log               *slog.Logger
 	platform          string
 	jobs              *jobs
-	current           atomic.Pointer[generation] // nil until SetProvision
+	current           atomic.Pointer[environment] // nil until SetProvision
 
 	mu    sync.Mutex
-	users map[string]int // of each folder that must not be evicted
+	users map[string]int // how many callers are using each folder, which protects it from eviction
 }
 
-// generation is all that a shape depends on besides its Key.
-type generation struct {
+// environment is everything that a boot snapshot depends on besides its Key.
+type environment struct {
 	provision provision.Provision
-	// fit digests the provision, the kit and the platform, and starts the names of the shapes' folders.
-	fit string
+	// fingerprint is a hash of the provision, the bundle and the platform. It is the prefix of each snapshot's folder
+	// name.
+	fingerprint string
 }
 
-// Open returns a store that makes no shape before SetProvision.
+// Open returns a store. It makes no boot snapshot until SetProvision has been called.
 func Open(config Config) (*Store, error) {
 	platform, err := describePlatform()
-	leftovers, _ := fs.Glob(os.DirFS(config.TemplatesDir), "*.*") // of fetches and removals that were cut short
+	leftovers, _ := fs.Glob(os.DirFS(config.TemplatesDir), "*.*") // left by interrupted fetches and removals
 	for _, name := range leftovers {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(config.TemplatesDir, name)))
 	}
 	return &Store{
-		dir: config.Dir, templatesDir: config.TemplatesDir, blobs: config.Blobs, host: config.Host, openGate: config.OpenGate, log: config.Log,
+		dir: config.Dir, templatesDir: config.TemplatesDir, blobs: config.Blobs,
+		host: config.Host, openGate: config.OpenGate, log: config.Log,
 		platform: platform, jobs: newJobs(), users: map[string]int{},
 	}, err
 }
 
-// SetProvision says what goes into guests from now on, and drops the shapes that no longer fit that, this host or
-// the kit. Running VMs keep their own links to them.
+// SetProvision sets how guests are provisioned from now on. It removes the boot snapshots that were made with other
+// settings, another host kernel or CPU, or another bundle. Running VMs keep their own hard links to the files.
 func (s *Store) SetProvision(p provision.Provision) (changed bool, err error) {
-	next := &generation{provision: p, fit: digest(string(s.host.Bundle.ID) + vmm.CPURevision + s.platform + p.Digest())}
-	if before := s.current.Load(); before != nil && before.fit == next.fit {
+	next := &environment{provision: p, fingerprint: digest(string(s.host.Bundle.ID) + vmm.CPURevision + s.platform + p.Digest())}
+	if before := s.current.Load(); before != nil && before.fingerprint == next.fingerprint {
 		return false, nil
 	}
 	names, err := fs.Glob(os.DirFS(s.dir), "*")
 	for _, name := range names {
-		if !strings.HasPrefix(name, next.fit) || filepath.Ext(name) != "" {
+		if !strings.HasPrefix(name, next.fingerprint) || filepath.Ext(name) != "" {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, name)))
 		}
 	}
@@ -121,7 +124,7 @@ func (s *Store) Provision(ctx context.Context, m *machine.Machine) error {
 	return s.current.Load().provision.Apply(ctx, m.Guest())
 }
 
-// Close cancels the shapes being made, and waits for their VMs to end.
+// Close cancels the boot snapshots that are being made, and waits for their VMs to exit.
 func (s *Store) Close() { s.jobs.close() }
 
 func digest(text string) string {
@@ -130,26 +133,30 @@ func digest(text string) string {
 }
 
 func (s *Store) bootSnapshotDir(key Key) string {
-	return filepath.Join(s.dir, s.current.Load().fit+"-"+digest(fmt.Sprint(key)))
+	return filepath.Join(s.dir, s.current.Load().fingerprint+"-"+digest(fmt.Sprint(key)))
 }
 
-// Make makes a shape unless it exists, and leaves no VM when ctx ends. The image is the release's, which need not
-// be in the blob store yet.
-func (s *Store) Make(ctx context.Context, template workerapi.Release, size engine.Resources, image string, observer Observer) (existed bool, err error) {
+// Make makes a boot snapshot unless it exists. If ctx ends, it leaves no VM running. image is the path of the release's
+// disk image, which need not be in the blob store yet.
+func (s *Store) Make(
+	ctx context.Context, template workerapi.Release, size engine.Resources, image string, observer Observer,
+) (existed bool, err error) {
 	if err := s.Provisioned(); err != nil {
 		return false, err
 	}
 	key, existed := Key{Template: template.Digest, Resources: size}, true
 	defer s.use(s.bootSnapshotDir(key))()
-	err = s.jobs.own(ctx, s.bootSnapshotDir(key), func(ctx context.Context, staged string) error {
+	err = s.jobs.ensureWithin(ctx, s.bootSnapshotDir(key), func(ctx context.Context, staged string) error {
 		existed = false
 		return s.capture(ctx, template, image, key, staged, observer)
 	})
 	return existed, err
 }
 
-// Clone returns an activated machine restored from the shape, which is made first if need be. See also Inherit.
-func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engine.Resources, identity machine.Identity, background bool) (*machine.Machine, error) {
+// Clone restores and activates a machine from the boot snapshot, which it first makes if necessary. See also Inherit.
+func (s *Store) Clone(
+	ctx context.Context, template workerapi.Release, size engine.Resources, identity machine.Identity, background bool,
+) (*machine.Machine, error) {
 	if err := s.Provisioned(); err != nil {
 		return nil, err
 	}
@@ -157,7 +164,7 @@ func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engi
 	dir := s.bootSnapshotDir(key)
 	defer s.use(dir)()
 	capture := func(ctx context.Context, staged string) error {
-		return s.capture(ctx, template, "", key, staged, nobody)
+		return s.capture(ctx, template, "", key, staged, silentObserver)
 	}
 	if err := s.jobs.ensure(ctx, dir, capture); err != nil {
 		return nil, err
@@ -167,7 +174,7 @@ func (s *Store) Clone(ctx context.Context, template workerapi.Release, size engi
 		PlaceDisk: func(path string) error {
 			err := disk.Clone(filepath.Join(dir, diskFile), path)
 			if err == nil {
-				err = bequeath(dir, hostStateBeside(path), template.Manifest.Config.Start != nil)
+				err = copyHostState(dir, hostStateBeside(path), template.Manifest.Config.Start != nil)
 			}
 			return err
 		},
@@ -185,7 +192,7 @@ func snapshotIn(dir string) vmm.Snapshot {
 	return vmm.Snapshot{Memory: filepath.Join(dir, memoryFile), State: filepath.Join(dir, stateFile)}
 }
 
-// Anonymous is the persona of a template's VM that no sandbox has claimed.
+// Anonymous returns the identity of a template's VM that no sandbox has claimed.
 func Anonymous(template workerapi.Release) machine.Identity {
 	return machine.Identity{Hostname: "space", User: template.Manifest.Config.User, Workdir: template.Manifest.Config.Workdir}
 }
@@ -199,7 +206,8 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, image s
 	}
 	m, err := s.host.Start(ctx, machine.Spec{Resources: key.Resources, PlaceDisk: func(path string) error {
 		// The guest grows its filesystem to fill the file.
-		return errors.Join(disk.Clone(image, path), os.Truncate(path, max(int64(key.Resources.DiskMiB)<<20, template.Manifest.Rootfs.ImageSize)))
+		return errors.Join(disk.Clone(image, path),
+			os.Truncate(path, max(int64(key.Resources.DiskMiB)<<20, template.Manifest.Rootfs.ImageSize)))
 	}})
 	if err != nil {
 		return err
@@ -211,7 +219,7 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, image s
 	if err := s.Provision(ctx, m); err != nil {
 		return fmt.Errorf("make the guest trust the gateway: %w", err)
 	}
-	// What these read is in the page cache that all clones share. An image may have none of them.
+	// These commands warm the page cache that all clones share. An image may have none of them.
 	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {
 		if err := m.Rehearse(ctx, command...); err != nil {
 			return err
@@ -232,7 +240,7 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, image s
 	)
 }
 
-// describePlatform names the host's kernel and CPU: a memory image made under others may not run.
+// describePlatform describes the host's kernel and CPU, since a memory image from a different one may not run.
 func describePlatform() (string, error) {
 	release, releaseErr := os.ReadFile("/proc/sys/kernel/osrelease")
 	cpuinfo, cpuErr := os.ReadFile("/proc/cpuinfo")

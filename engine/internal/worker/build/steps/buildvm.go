@@ -14,14 +14,14 @@ import (
 // mountsMiB bounds a scope's cache mounts. The image is sparse.
 const mountsMiB = 32 << 10
 
-// liveForge is a running forge, and what it was started with.
+// liveBuildVM is a running build VM, with its drives and the layer that its stage holds.
 type liveBuildVM struct {
 	*buildvm.BuildVM
 	drives
 	holds layerID
 }
 
-// drives is what a forge needs beside its stage.
+// drives describes the drives that a build VM needs besides its stage.
 type drives struct {
 	sources []dockerfile.StageIndex
 	mounts  bool
@@ -43,7 +43,7 @@ func (d drives) covers(other drives) bool {
 	return len(both.sources) == len(d.sources) && both.mounts == d.mounts
 }
 
-// drivesFor serves as many of the steps, from the first on, as one forge can.
+// drivesFor returns the drives for as many consecutive steps as one build VM can run.
 func drivesFor(steps []dockerfile.Step) (all drives) {
 	for _, step := range steps {
 		more := all.with(drivesOf(step))
@@ -55,7 +55,7 @@ func drivesFor(steps []dockerfile.Step) (all drives) {
 	return all
 }
 
-// needForge makes b.forge one that holds these files and can run the step.
+// needBuildVM makes sure that b.buildVM holds these files and has the drives that the step needs.
 func (b *build) needBuildVM(ctx context.Context, at position, files layer) (err error) {
 	if b.buildVM != nil && b.buildVM.holds == files.id && b.buildVM.covers(drivesOf(b.step(at))) {
 		return nil
@@ -88,7 +88,8 @@ func (b *build) needBuildVM(ctx context.Context, at position, files layer) (err 
 	return nil
 }
 
-// cacheMounts returns the build's own name for the image. A forge writes a reflink, and renames that over this name.
+// cacheMounts returns the build's own path to the cache mounts' image. A build VM writes to a reflink of it, and
+// renames that over this path when it closes.
 func (b *build) cacheMounts(ctx context.Context) (string, error) {
 	if b.mounts != "" {
 		return b.mounts, nil
@@ -106,10 +107,10 @@ func (b *build) cacheMounts(ctx context.Context) (string, error) {
 
 func (b *build) closeBuildVM() {
 	if b.buildVM != nil {
-		b.untidy = errors.Join(b.untidy, b.buildVM.Close())
+		b.closeErr = errors.Join(b.closeErr, b.buildVM.Close())
 		b.buildVM = nil
 	}
 }
 
-// diskOf is a stage's index in the forge's sources.
+// diskOf returns a stage's index among the build VM's sources.
 func (f *liveBuildVM) diskOf(stage dockerfile.StageIndex) int { return slices.Index(f.sources, stage) }

@@ -13,10 +13,11 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// retiredExt marks the folder of a process whose id has gone to another, until its readers have left.
+// retiredExt marks the folder of a process whose id has been reused. It is kept until its readers have closed.
 const retiredExt = ".retired"
 
-// Bequeath makes dir, with a reflinked copy of the running processes of a disconnected table, or with all of them.
+// Export creates dir with reflinks of the running processes' folders, or of every process's if all is set. The table
+// must be disconnected.
 func (t *Table) Export(dir string, all bool) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
@@ -37,21 +38,23 @@ func (t *Table) Export(dir string, all bool) error {
 	return nil
 }
 
-// Revive copies the running processes of a bequest into a disconnected table, whose guest was restored from the same
-// snapshot. They wait for no owner. Each replaces an ended process with its id, whose readers still get its end.
+// Revive imports the running processes of an Export into a disconnected table, whose guest was restored from the same
+// snapshot. They do not wait for an owner. Each replaces any exited process with the same id, whose readers still get
+// its exit.
 func (t *Table) Revive(exported string) error {
-	return t.takeOver(exported, func(r *record) bool {
+	return t.importFrom(exported, func(r *record) bool {
 		r.Released = true
 		return r.expectsOutput()
 	})
 }
 
-// Resume is Revive for the sandbox that made the bequest: it takes every process, and owners are waited for.
+// Resume imports an Export into the sandbox that made it. Unlike Revive, it takes every process, and they wait for
+// their owners.
 func (t *Table) Resume(exported string) error {
-	return t.takeOver(exported, func(*record) bool { return true })
+	return t.importFrom(exported, func(*record) bool { return true })
 }
 
-func (t *Table) takeOver(exported string, admit func(*record) bool) error {
+func (t *Table) importFrom(exported string, admit func(*record) bool) error {
 	entries, err := os.ReadDir(exported)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

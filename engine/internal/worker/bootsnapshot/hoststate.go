@@ -11,8 +11,9 @@ import (
 	"example.com/space/engine/internal/worker/process"
 )
 
-// A heritage is what the worker must know of a saved guest: its processes with their output, and the addresses that
-// it was given for names. Each clone has its own copy beside its disk, since a waiting VM can outlive its shape.
+// Host state is what the worker must know about a saved guest: its processes with their output, and the synthetic
+// addresses that the gateway gave it. Each clone has its own copy beside its disk, since a warm VM can outlive its boot
+// snapshot.
 const (
 	hostStateDir = "heritage"
 	processesDir = "processes"
@@ -22,8 +23,9 @@ const (
 
 func hostStateBeside(disk string) string { return filepath.Join(filepath.Dir(disk), hostStateDir) }
 
-// bequeath makes a clone's heritage. Only a shape that ran a start command has processes and names to pass on.
-func bequeath(bootSnapshotDir, hostState string, started bool) (err error) {
+// copyHostState creates a clone's host state. Only a boot snapshot that ran a start command has processes and addresses
+// to copy.
+func copyHostState(bootSnapshotDir, hostState string, started bool) (err error) {
 	if started {
 		err = disk.CloneDir(filepath.Join(bootSnapshotDir, hostStateDir), hostState)
 	} else {
@@ -35,11 +37,12 @@ func bequeath(bootSnapshotDir, hostState string, started bool) (err error) {
 	return os.Link(filepath.Join(bootSnapshotDir, memoryFile), filepath.Join(hostState, baseFile))
 }
 
-// BaseMemory is a hard link to the memory file of the shape that a machine from Clone descends from. It goes with the
-// machine, so link to it to keep it longer. It must not be written.
+// BaseMemory returns a hard link to the memory file of the boot snapshot that a machine was cloned from. The link is
+// removed with the machine, so link to it again to keep the file longer. It must not be written.
 func BaseMemory(m *machine.Machine) string { return filepath.Join(hostStateBeside(m.Disk()), baseFile) }
 
-// Inherit moves the heritage of a machine from Clone to its sandbox, before the table is connected or a gate opened.
+// Inherit moves a cloned machine's host state to its sandbox's process table and names file. Call it before connecting
+// the table or opening a gate.
 func Inherit(m *machine.Machine, table *process.Table, names string) error {
 	hostState := hostStateBeside(m.Disk())
 	if err := os.Rename(filepath.Join(hostState, namesFile), names); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -1,5 +1,5 @@
-// Package forge runs a build's steps in a VM. The VM's own root is a blank disk that is thrown away, and the image
-// that is being built, the stage, is a further drive. So nothing of the VM's boot lands in the image.
+// Package buildvm runs a build's steps in a VM. The VM's root is a blank, disposable disk, and the image that is being
+// built (the stage) is an extra drive. So booting the VM leaves nothing in the image.
 package buildvm
 
 import (
@@ -18,32 +18,33 @@ import (
 	"example.com/space/engine/internal/worker/vmm"
 )
 
-// MaxSources is the drives that are left beside the stage and the cache.
+// MaxSources is the number of drives that are left after the stage and the cache mounts.
 const MaxSources = vmm.MaxDrives - 2
 
-// tidyTimeout bounds what is still asked of a guest after the caller has given up.
-const tidyTimeout = time.Minute
+// cleanupTimeout bounds the calls to a guest that must still be made after the caller's context has ended.
+const cleanupTimeout = time.Minute
 
-// Config is what all forges of a worker share.
+// Config is shared by all build VMs of a worker.
 type Config struct {
 	Host      *machine.Host
 	Provision func() provision.Provision
 }
 
-// Spec is a forge to start. Its images are in the pool, and the VM gets reflinks of them.
+// Spec describes a build VM to start. Its images are in the pool, and the VM gets reflinks of them.
 type Spec struct {
 	Resources engine.Resources
 	// Stage is the image to start from, which is grown to Resources.DiskMiB. Empty means a blank one.
 	Stage string
 	// Sources are images to read from, by index.
 	Sources []string
-	// Cache is an image that holds the cache mounts, and that Close replaces. Without one they last as long as the forge.
+	// Cache is the image that holds the cache mounts. Close replaces it. Without it, cache mounts last only as long as
+	// the VM.
 	Cache string
 	// OpenGate gives the VM its network for one Run. Offline is for RUN --network=none.
 	OpenGate func(m *machine.Machine, offline bool) (closeGate func(), err error)
 }
 
-// Forge is a running VM with a stage. Its calls come one at a time.
+// BuildVM is a running VM with a stage attached. It is not safe for concurrent use.
 type BuildVM struct {
 	config  Config
 	spec    Spec
@@ -56,11 +57,12 @@ type BuildVM struct {
 	cacheUsed bool
 }
 
-// Start boots a forge, which outlives ctx.
+// Start boots a build VM, which outlives ctx.
 func Start(ctx context.Context, config Config, spec Spec) (*BuildVM, error) {
 	if len(spec.Sources) > MaxSources {
 		return nil, engine.Errorf(engine.CodeInvalidRequest,
-			"a stage can read from %d other images at once, not %d: gather some of them in a stage of their own", MaxSources, len(spec.Sources))
+			"a stage can read from %d other images at once, not %d: gather some of them in a stage of their own",
+			MaxSources, len(spec.Sources))
 	}
 	m, err := config.Host.Start(ctx, machine.Spec{
 		Resources: spec.Resources, Drives: spec.drives(ctx),
@@ -69,16 +71,16 @@ func Start(ctx context.Context, config Config, spec Spec) (*BuildVM, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &BuildVM{config: config, spec: spec, machine: m, guest: m.Guest()}
-	f.close = sync.OnceValue(func() error { return errors.Join(f.keepCache(), m.Destroy()) })
-	go f.trimLog()
+	v := &BuildVM{config: config, spec: spec, machine: m, guest: m.Guest()}
+	v.close = sync.OnceValue(func() error { return errors.Join(v.saveCache(), m.Destroy()) })
+	go v.trimLog()
 	if err = m.Activate(ctx, machine.Identity{Hostname: "forge"}); err == nil {
-		err = f.explain(ctx, f.guest.OpenStage(ctx))
+		err = v.explain(ctx, v.guest.OpenStage(ctx))
 	}
 	if err != nil {
-		return nil, errors.Join(err, ctx.Err(), f.Close())
+		return nil, errors.Join(err, ctx.Err(), v.Close())
 	}
-	return f, nil
+	return v, nil
 }
 
 // drives lists the stage, the sources and the cache, in that order.
@@ -112,7 +114,7 @@ func (s Spec) placeStage(ctx context.Context, path string) error {
 
 func (s Spec) sourceDrive(index int) (guestapi.Drive, error) {
 	if index < 0 || index >= len(s.Sources) {
-		return 0, fmt.Errorf("the forge has %d sources, and none with the index %d", len(s.Sources), index)
+		return 0, fmt.Errorf("the build VM has %d sources, and none with the index %d", len(s.Sources), index)
 	}
 	return guestapi.StageDrive + 1 + guestapi.Drive(index), nil
 }
@@ -121,22 +123,22 @@ func (s Spec) cacheDrive() guestapi.Drive {
 	return guestapi.StageDrive + 1 + guestapi.Drive(len(s.Sources))
 }
 
-// Close keeps what the cache mounts hold, and ends the VM. It can be repeated.
-func (f *BuildVM) Close() error { return f.close() }
+// Close saves the cache mounts, and destroys the VM. It is idempotent.
+func (v *BuildVM) Close() error { return v.close() }
 
-func (f *BuildVM) trimLog() {
+func (v *BuildVM) trimLog() {
 	for tick := time.Tick(5 * time.Second); ; {
 		select {
 		case <-tick:
-			f.machine.TrimLog()
-		case <-f.machine.Process().Done():
+			v.machine.TrimLog()
+		case <-v.machine.Process().Done():
 			return
 		}
 	}
 }
 
-// explain turns a lost agent into what happened to the build's VM.
-func (f *BuildVM) explain(ctx context.Context, err error) error {
+// explain replaces a lost connection to the agent with an error that says what happened to the VM.
+func (v *BuildVM) explain(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -147,10 +149,10 @@ func (f *BuildVM) explain(ctx context.Context, err error) error {
 	}
 	what := "stopped answering (" + err.Error() + ")"
 	select {
-	case <-f.machine.Process().Done():
-		what = "ended (" + f.machine.Postmortem() + ")"
+	case <-v.machine.Process().Done():
+		what = "ended (" + v.machine.Postmortem() + ")"
 	case <-time.After(time.Second):
 	}
 	return engine.Errorf(engine.CodeFailedPrecondition,
-		"the build's VM %s: if its %d MiB of memory were too little, give more with --memory", what, f.spec.Resources.MemoryMiB)
+		"the build's VM %s: if it ran out of its %d MiB of memory, give more with --memory", what, v.spec.Resources.MemoryMiB)
 }

@@ -29,7 +29,8 @@ type Part struct {
 	Size   int64         `json:"size"`
 }
 
-// Depot keeps parts under one prefix. Each is named by its digest, so no upload ever changes what an earlier one left.
+// Depot stores parts under one prefix of the blob store. Each is named by its digest, so an upload never changes an
+// earlier one.
 type Depot struct {
 	Blobs  blob.Store
 	Prefix blob.Prefix
@@ -38,7 +39,8 @@ type Depot struct {
 // Key is where the object with that digest is kept.
 func (d Depot) Key(digest engine.Digest) blob.Key { return d.Prefix.Key(digest.Hex()) }
 
-// Put stores what write produces. The store must know the size first, so it is spooled in a nameless file in spoolDir.
+// Put compresses and stores the output of write. The store needs the size first, so the data is spooled to an unnamed
+// file in spoolDir.
 func (d Depot) Put(ctx context.Context, spoolDir string, write func(io.Writer) error) (Part, error) {
 	spool, err := os.OpenFile(spoolDir, os.O_RDWR|unix.O_TMPFILE, 0o600)
 	if err != nil {
@@ -62,8 +64,8 @@ func (d Depot) Put(ctx context.Context, spoolDir string, write func(io.Writer) e
 	return part, d.Blobs.Put(ctx, d.Key(part.Digest), io.NewSectionReader(spool, 0, size), size)
 }
 
-// Get gives read a part's content, all of which it must take. What it made is good only if Get succeeds.
-// The error is ErrDamaged only if the store answered in full.
+// Get passes a part's content to read, which must consume all of it. What read produces is valid only if Get succeeds.
+// The error is ErrDamaged only if the store sent a complete answer.
 func (d Depot) Get(ctx context.Context, part Part, read func(io.Reader) error) error {
 	return d.open(ctx, part.Digest, func(object io.Reader) error {
 		verified := bufio.NewReaderSize(blob.Verified(object, part.Digest, part.Size), 256<<10)
@@ -80,13 +82,13 @@ func (d Depot) Get(ctx context.Context, part Part, read func(io.Reader) error) e
 			}
 		}
 		if content.failure != nil {
-			return fmt.Errorf("%w: %v", ErrDamaged, content.failure) //nolint:errorlint // its code would blame the request
+			return fmt.Errorf("%w: %v", ErrDamaged, content.failure) //nolint:errorlint // wrapping would report an invalid request
 		}
 		return err
 	})
 }
 
-// Copy puts a part in another depot, which gets it only if it is whole.
+// Copy copies a part to another prefix. A damaged part is not stored there.
 func (d Depot) Copy(ctx context.Context, part Part, to Depot) error {
 	return d.open(ctx, part.Digest, func(object io.Reader) error {
 		content := &source{ctx: ctx, reader: blob.Verified(object, part.Digest, part.Size)}
@@ -126,7 +128,7 @@ func (d Depot) open(ctx context.Context, digest engine.Digest, read func(io.Read
 	return nil
 }
 
-// source remembers why it failed, which those who read through it would blur.
+// source records its reader's first error, which the readers above it would wrap or hide.
 type source struct {
 	ctx     context.Context
 	reader  io.Reader
@@ -160,7 +162,7 @@ func (d Depot) PutImage(ctx context.Context, spoolDir string, pair Pair) (Image,
 	return Image{Runs: runs, Size: info.Size()}, err
 }
 
-// GetImage makes the pair's file, which must not exist, or on failure leaves none. It is not synced.
+// GetImage creates the pair's file, which must not exist. It leaves no file on failure, and does not sync.
 func (d Depot) GetImage(ctx context.Context, image Image, pair Pair) error {
 	const largest = 4 * engine.MaxDiskMiB << 20
 	if image.Size < 0 || image.Size > largest {

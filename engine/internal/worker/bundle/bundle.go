@@ -1,5 +1,6 @@
-// Package kit keeps, in the pool, what VMs run on: a VMM, the guest kernel and the agent.
-// A kit is named by its content, and stays while a VM uses it, so an upgrade disturbs no sandbox.
+// Package bundle stores, in the pool, what a VM runs on: a VMM, the guest kernel and the agent. The worker installs a
+// bundle when it starts, and every VM runs from one. A bundle is named by its content and is kept while a VM uses it,
+// so an upgrade disturbs no sandbox.
 package bundle
 
 import (
@@ -14,21 +15,21 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// ID names a kit, and is its folder's name.
+// ID is the hash of a bundle's content, and the name of its folder.
 type ID string
 
-// Kit is one installed set.
+// Bundle is an installed VMM, kernel and agent.
 type Bundle struct {
 	ID      ID
 	Runtime engine.Runtime
 	// KernelSum digests the guest kernel and its modules.
 	KernelSum string
-	// Files is what Driver runs from.
+	// Files has the paths that Driver runs from.
 	Files  vmm.Config
 	Driver vmm.Driver
 }
 
-// The names in a kit's folder. The VMM's files are in a folder with its name.
+// The files in a bundle's folder. The VMM's own files are in a subfolder named after the VMM.
 const (
 	recordFile    = "kit.json"
 	recordFormat  = 1
@@ -42,10 +43,10 @@ type record struct {
 	KernelSum string `json:"kernel_sum"`
 }
 
-// Shelf is the folder that holds kits.
+// Dir is the folder that holds the bundles.
 type Dir string
 
-// Load opens an installed kit.
+// Load opens an installed bundle.
 func (s Dir) Load(id ID) (*Bundle, error) {
 	dir := filepath.Join(string(s), string(id))
 	stored, err := durable.ReadRecord[record](filepath.Join(dir, recordFile), recordFormat)

@@ -9,18 +9,18 @@ import (
 	"path/filepath"
 )
 
-// inventory lists a heritage, each folder before what is in it. In the shared store, the files' bytes follow each other
-// in this order.
-type inventory []item
+// fileList lists the host state's files, with each folder before its contents. In the shared store, the files' bytes
+// are concatenated in this order.
+type fileList []item
 
 type item struct {
-	// Path is "." for the heritage's own folder.
+	// Path is "." for the host state's own folder.
 	Path   string `json:"path"`
 	Folder bool   `json:"folder,omitempty"`
 	Size   int64  `json:"size,omitempty"`
 }
 
-func takeInventory(dir string) (items inventory, err error) {
+func listFiles(dir string) (items fileList, err error) {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -43,31 +43,31 @@ func takeInventory(dir string) (items inventory, err error) {
 	return items, errors.Join(err, items.validate())
 }
 
-func (items inventory) validate() error {
+func (items fileList) validate() error {
 	left := int64(64 << 30) // far more than the logs of one sandbox
 	for _, item := range items {
 		if !fs.ValidPath(item.Path) || item.Size < 0 || item.Size > left {
-			return fmt.Errorf("%w: its heritage cannot hold %.200q with %d bytes", ErrCorrupt, item.Path, item.Size)
+			return fmt.Errorf("%w: its host state cannot hold %.200q with %d bytes", ErrCorrupt, item.Path, item.Size)
 		}
 		left -= item.Size
 	}
 	return nil
 }
 
-func (items inventory) check(dir string) error {
+func (items fileList) check(dir string) error {
 	for _, item := range items {
 		info, err := os.Stat(filepath.Join(dir, item.Path))
 		if err != nil {
 			return err
 		}
 		if info.Size() < item.Size {
-			return fmt.Errorf("%w: %s of its heritage is cut short", ErrCorrupt, item.Path)
+			return fmt.Errorf("%w: %s of its host state is cut short", ErrCorrupt, item.Path)
 		}
 	}
 	return nil
 }
 
-func (items inventory) pack(dir string, stream io.Writer) error {
+func (items fileList) pack(dir string, stream io.Writer) error {
 	for _, item := range items {
 		if item.Folder {
 			continue
@@ -84,8 +84,8 @@ func (items inventory) pack(dir string, stream io.Writer) error {
 	return nil
 }
 
-// unpack makes no links, so valid paths stay within dir.
-func (items inventory) unpack(stream io.Reader, dir string) error {
+// unpack creates no links, so validated paths cannot leave dir.
+func (items fileList) unpack(stream io.Reader, dir string) error {
 	for _, item := range items {
 		path := filepath.Join(dir, item.Path)
 		if item.Folder {
@@ -99,7 +99,7 @@ func (items inventory) unpack(stream io.Reader, dir string) error {
 			return err
 		}
 		if _, err = io.CopyN(file, stream, item.Size); errors.Is(err, io.EOF) {
-			err = fmt.Errorf("%w: %s of its heritage is cut short", ErrCorrupt, item.Path)
+			err = fmt.Errorf("%w: %s of its host state is cut short", ErrCorrupt, item.Path)
 		}
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err

@@ -15,10 +15,11 @@ import (
 
 const manifestFormat = 1
 
-// Shelf carries captures to and from the shared store.
+// SharedStore uploads captures to the shared store, and fetches them from it.
 type SharedStore struct {
 	Blobs blob.Store
-	// BasesDir is a folder in the pool for links to the shapes' memory that is in the shared store. It is made if need be.
+	// BasesDir is a folder in the pool with links to the boot snapshots' memory files that are in the shared store. It
+	// is created on demand.
 	BasesDir string
 	// TemplateImage returns the path of a release's image in the pool.
 	TemplateImage func(context.Context, workerapi.Release) (string, error)
@@ -35,14 +36,14 @@ type manifest struct {
 	HostState delta.Part    `json:"heritage"`
 }
 
-// Share uploads what a sealed capture does not have in common with its template and shape. The owner is the id of its
-// sandbox or snapshot. What a failure leaves behind goes with blob.CapturePrefix(owner).
+// Share uploads the data in which a sealed capture differs from its template and boot snapshot. owner is the id of its
+// sandbox or snapshot. After a failure, deleting blob.CapturePrefix(owner) removes what was uploaded.
 func (s SharedStore) Share(ctx context.Context, dir string, owner string, generation workerapi.Generation) (workerapi.Shared, error) {
-	depot := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
-	shared := workerapi.Shared{Prefix: string(depot.Prefix), Generation: generation}
-	m, err := s.putParts(ctx, depot, dir)
+	parts := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
+	shared := workerapi.Shared{Prefix: string(parts.Prefix), Generation: generation}
+	m, err := s.putParts(ctx, parts, dir)
 	if err == nil {
-		shared.Digest, err = delta.PutManifest(ctx, depot, manifestFormat, m)
+		shared.Digest, err = delta.PutManifest(ctx, parts, manifestFormat, m)
 	}
 	if err != nil {
 		return workerapi.Shared{}, fmt.Errorf("put %s in the shared store: %w", owner, err)
@@ -50,9 +51,9 @@ func (s SharedStore) Share(ctx context.Context, dir string, owner string, genera
 	return shared, nil
 }
 
-func (s SharedStore) putParts(ctx context.Context, depot delta.Depot, dir string) (m manifest, err error) {
+func (s SharedStore) putParts(ctx context.Context, parts delta.Depot, dir string) (m manifest, err error) {
 	c, err := Open(dir)
-	if err := errors.Join(err, depot.Prefix.Validate()); err != nil {
+	if err := errors.Join(err, parts.Prefix.Validate()); err != nil {
 		return m, err
 	}
 	if c.record.Seal == nil {
@@ -71,11 +72,11 @@ func (s SharedStore) putParts(ctx context.Context, depot delta.Depot, dir string
 		return m, err
 	}
 	for _, file := range append(disks, storedFile{&m.Memory, c.memory()}, storedFile{&m.State, c.state()}) {
-		if *file.image, err = depot.PutImage(ctx, dir, file.pair); err != nil {
+		if *file.image, err = parts.PutImage(ctx, dir, file.pair); err != nil {
 			return m, err
 		}
 	}
-	m.HostState, err = depot.Put(ctx, dir, func(stream io.Writer) error { return c.record.Seal.HostState.pack(HostState(dir), stream) })
+	m.HostState, err = parts.Put(ctx, dir, func(stream io.Writer) error { return c.record.Seal.HostState.pack(HostState(dir), stream) })
 	return m, err
 }
 
@@ -94,11 +95,12 @@ func (s SharedStore) disks(ctx context.Context, c *Capture, m *manifest) ([]stor
 	return files, err
 }
 
-// Fetch makes dir, which exists and is empty, a sealed and synced capture. If only the memory, the devices' state or the
-// heritage is damaged, the disks still arrive, and Verify says ErrCorrupt. After a failure the caller removes dir.
+// Fetch downloads a sealed capture into dir, which must exist and be empty, and syncs it. If only the memory, the
+// device state or the host state is damaged, the disks still arrive, and Verify returns ErrCorrupt. After a failure,
+// the caller removes dir.
 func (s SharedStore) Fetch(ctx context.Context, from workerapi.Shared, dir string) error {
-	depot := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(from.Prefix)}
-	m, err := delta.GetManifest[manifest](ctx, depot, manifestFormat, from.Digest)
+	parts := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(from.Prefix)}
+	m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, from.Digest)
 	if err != nil {
 		return err
 	}
@@ -115,19 +117,20 @@ func (s SharedStore) Fetch(ctx context.Context, from workerapi.Shared, dir strin
 		return err
 	}
 	for _, file := range disks {
-		if err := depot.GetImage(ctx, *file.image, file.pair); err != nil {
+		if err := parts.GetImage(ctx, *file.image, file.pair); err != nil {
 			return err
 		}
 	}
-	// The heritage holds the logs, which are worth having even if the memory is lost.
-	hostStateErr := depot.Get(ctx, m.HostState, func(stream io.Reader) error { return m.Capture.Seal.HostState.unpack(stream, HostState(dir)) })
+	// The host state holds the logs, which are worth having even if the memory is lost.
+	hostStateErr := parts.Get(ctx, m.HostState,
+		func(stream io.Reader) error { return m.Capture.Seal.HostState.unpack(stream, HostState(dir)) })
 	if errors.Is(hostStateErr, ErrCorrupt) {
 		hostStateErr = os.RemoveAll(HostState(dir))
 	}
 	if hostStateErr != nil {
 		return hostStateErr
 	}
-	if err := s.fetchMemory(ctx, depot, c, m); err != nil && !errors.Is(err, ErrCorrupt) {
+	if err := s.fetchMemory(ctx, parts, c, m); err != nil && !errors.Is(err, ErrCorrupt) {
 		return err
 	}
 	if err := c.writeRecord(); err != nil {
@@ -136,17 +139,17 @@ func (s SharedStore) Fetch(ctx context.Context, from workerapi.Shared, dir strin
 	return durable.SyncTree(dir)
 }
 
-// fetchMemory leaves out a damaged file, which is how Verify learns of it.
-func (s SharedStore) fetchMemory(ctx context.Context, depot delta.Depot, c *Capture, m manifest) error {
+// fetchMemory leaves a damaged file missing, so that Verify detects the damage.
+func (s SharedStore) fetchMemory(ctx context.Context, parts delta.Depot, c *Capture, m manifest) error {
 	if m.Base != nil {
 		if err := s.fetchBase(ctx, c, *m.Base); err != nil {
 			return err
 		}
 	}
-	if err := depot.GetImage(ctx, m.Memory, c.memory()); err != nil {
+	if err := parts.GetImage(ctx, m.Memory, c.memory()); err != nil {
 		return err
 	}
-	if err := depot.GetImage(ctx, m.State, c.state()); err != nil {
+	if err := parts.GetImage(ctx, m.State, c.state()); err != nil {
 		return err
 	}
 	return c.Snapshot().Seal()

@@ -6,7 +6,7 @@ import (
 	"example.com/space/engine"
 )
 
-// Census counts the running processes. The revision rises whenever List would change.
+// Census returns the number of running processes, and a revision that rises whenever the result of List changes.
 func (t *Table) Census() (running int, revision int64) {
 	revision = t.revision.Load()
 	for _, p := range t.sorted() {
@@ -17,8 +17,8 @@ func (t *Table) Census() (running int, revision int64) {
 	return running, revision
 }
 
-// revise follows the clock, so that the revision also rises across a restart of the worker or a move to another.
-func (t *Table) revise() {
+// bumpRevision uses the clock, so that the revision also rises across a restart of the worker or a move to another one.
+func (t *Table) bumpRevision() {
 	for {
 		last := t.revision.Load()
 		if t.revision.CompareAndSwap(last, max(last+1, time.Now().UnixMicro())) {

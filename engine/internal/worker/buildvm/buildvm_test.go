@@ -66,12 +66,12 @@ func (s *suite) holdsNothingElse(t *testing.T) {
 }
 
 func (s *suite) takesFiles(t *testing.T) {
-	ctx, f := t.Context(), s.buildVM
+	ctx, v := t.Context(), s.buildVM
 	link := func(name, to string) tar.Header {
 		return tar.Header{Name: name, Linkname: to, Typeflag: tar.TypeSymlink}
 	}
-	must(t, f.ApplyLayer(ctx, layer(t, tar.Header{Name: ".wh.lib"})))
-	must(t, f.ApplyLayer(ctx, layer(t,
+	must(t, v.ApplyLayer(ctx, layer(t, tar.Header{Name: ".wh.lib"})))
+	must(t, v.ApplyLayer(ctx, layer(t,
 		link("lib", "usr/lib"), link("lib64", "usr/lib/x86_64-linux-gnu"), link("var/run", "../run"), link("bin/sh", "dash"),
 		link("etc/resolv.conf", "/run/resolver/resolv.conf"), tar.Header{Name: "run/app/", Mode: 0o750, Uid: 999, Gid: 998},
 	)))
@@ -80,44 +80,44 @@ func (s *suite) takesFiles(t *testing.T) {
 		for name := range strings.FieldsSeq(names) {
 			c.Sources = append(c.Sources, from+name)
 		}
-		must(t, f.CopyFromDisk(ctx, 0, c))
+		must(t, v.CopyFromDisk(ctx, 0, c))
 	}
 	const libraries = "/usr/lib/x86_64-linux-gnu/"
 	copyAll("/usr/bin/", "/bin/", "dash cat dd id ls rm sleep stat tail yes head sync")
 	copyAll(libraries, libraries, "ld-linux-x86-64.so.2 libc.so.6 libselinux.so.1 libpcre2-8.so.0 libcap.so.2")
-	must(t, f.CopyFiles(ctx, fstest.MapFS{"list": {Data: []byte(aptSources)}}, tree.Copy{Sources: []string{"list"}, Dest: "/etc/apt/sources.list"}))
-	s.small = s.checkpoint(t, f)
+	must(t, v.CopyFiles(ctx, fstest.MapFS{"list": {Data: []byte(aptSources)}}, tree.Copy{Sources: []string{"list"}, Dest: "/etc/apt/sources.list"}))
+	s.small = s.checkpoint(t, v)
 
-	expectError(t, f.CopyFromDisk(ctx, 0, tree.Copy{Sources: []string{"absent"}, Dest: "/"}), `"absent" was not found`)
-	expectError(t, f.CopyFiles(ctx, fstest.MapFS{}, tree.Copy{Sources: []string{"absent"}, Dest: "/"}), `"absent" was not found`)
+	expectError(t, v.CopyFromDisk(ctx, 0, tree.Copy{Sources: []string{"absent"}, Dest: "/"}), `"absent" was not found`)
+	expectError(t, v.CopyFiles(ctx, fstest.MapFS{}, tree.Copy{Sources: []string{"absent"}, Dest: "/"}), `"absent" was not found`)
 	corrupt := errors.New("the digest is wrong")
-	if err := f.ApplyLayer(ctx, io.MultiReader(layer(t), iotest.ErrReader(corrupt))); !errors.Is(err, corrupt) {
+	if err := v.ApplyLayer(ctx, io.MultiReader(layer(t), iotest.ErrReader(corrupt))); !errors.Is(err, corrupt) {
 		t.Errorf("a layer that fails at its end gave %v", err)
 	}
 }
 
 func (s *suite) runs(t *testing.T) {
-	f := s.buildVM
+	v := s.buildVM
 	run := script(`pwd; id -u; id -g; echo $A $AWS_CA_BUNDLE $SSL_CERT_FILE; cat; cat /etc/resolv.conf >/dev/stdout; echo >made >/dev/shm/x; ls /dev/pts /var/run/`)
 	run.User, run.Cwd, run.Offline, run.Env = "7:8", "/work/here", true, map[string]string{"A": "1", "AWS_CA_BUNDLE": "own"}
-	expect(t, f, run, "/work/here 7 8 1 own /etc/ssl/certs/ca-certificates.crt nameserver 198.19.255.1 /dev/pts: ptmx /var/run/: app resolver")
+	expect(t, v, run, "/work/here 7 8 1 own /etc/ssl/certs/ca-certificates.crt nameserver 198.19.255.1 /dev/pts: ptmx /var/run/: app resolver")
 	if !slices.Equal(s.gates, []string{"offline", "closed"}) {
 		t.Errorf("the gate was %q", s.gates)
 	}
-	expect(t, f, script(`sleep 1000 & echo $! >/run/pid; echo to-stderr >&2`), "to-stderr")
-	expect(t, f, script(`test ! -e /proc/$(cat /run/pid); ls /dev/shm; tail -n 2 /etc/xdg/pip/pip.conf; cat /etc/apt/sources.list`),
+	expect(t, v, script(`sleep 1000 & echo $! >/run/pid; echo to-stderr >&2`), "to-stderr")
+	expect(t, v, script(`test ! -e /proc/$(cat /run/pid); ls /dev/shm; tail -n 2 /etc/xdg/pip/pip.conf; cat /etc/apt/sources.list`),
 		"index-url="+mirror+"/simple trusted-host=mirror.invalid deb "+mirror+"/debian trixie main")
 	for command, code := range map[string]int{"exit 3": 3, "absent": 127} {
-		if exit, err := f.Run(t.Context(), script(command), io.Discard); err != nil || exit.Code != code {
+		if exit, err := v.Run(t.Context(), script(command), io.Discard); err != nil || exit.Code != code {
 			t.Errorf("%s gave %+v, %v", command, exit, err)
 		}
 	}
 }
 
 func (s *suite) mounts(t *testing.T) {
-	f := s.buildVM
+	v := s.buildVM
 	files := fstest.MapFS{"dir/a": {Data: []byte("from-context\n"), Mode: 0o644}, "[key]": {Data: []byte("hush\n")}}
-	expect(t, f, script(`cat /m/context/a /m/context/key; stat -c %u:%g:%a /m/context/key /m/cache; echo kept >/m/cache/a; echo >/m/context/a
+	expect(t, v, script(`cat /m/context/a /m/context/key; stat -c %u:%g:%a /m/context/key /m/cache; echo kept >/m/cache/a; echo >/m/context/a
 		head -c 6 /m/release; echo; echo x >/m/etc/hostname; cat /m/etc/hostname; stat -fc %T:%b /m/tmp; test -w /m/release || echo read-only`,
 		Mount{Kind: MountFiles, Target: "/m/context/key", Files: files, Source: "[key]", UID: 5, GID: 6, Mode: 0o400, ReadOnly: true},
 		Mount{Kind: MountFiles, Target: "/m/context", Files: files, Source: "dir"},
@@ -126,10 +126,10 @@ func (s *suite) mounts(t *testing.T) {
 		Mount{Kind: MountDisk, Target: "/m/etc", Source: "etc"},
 		Mount{Kind: MountTmpfs, Target: "/m/tmp", SizeBytes: 1 << 20},
 	), "from-context hush 5:6:400 7:0:700 PRETTY x tmpfs:256 read-only")
-	expect(t, f, script(`test ! -e /m; test "$(cat /e/hostname)" != x`, Mount{Kind: MountDisk, Target: "/e", Source: "etc"}), "")
-	_, err := f.Run(t.Context(), script(":", Mount{Kind: MountDisk, Target: "/m", Source: "absent"}), io.Discard)
+	expect(t, v, script(`test ! -e /m; test "$(cat /e/hostname)" != x`, Mount{Kind: MountDisk, Target: "/e", Source: "etc"}), "")
+	_, err := v.Run(t.Context(), script(":", Mount{Kind: MountDisk, Target: "/m", Source: "absent"}), io.Discard)
 	expectError(t, err, "has no absent")
-	_, err = f.Run(t.Context(), script(":", Mount{Kind: MountTmpfs, Target: "/bin/cat"}), io.Discard)
+	_, err = v.Run(t.Context(), script(":", Mount{Kind: MountTmpfs, Target: "/bin/cat"}), io.Discard)
 	expectError(t, err, " /bin/cat is a file")
 }
 
@@ -147,12 +147,12 @@ func (s *suite) isCanceled(t *testing.T) {
 }
 
 func (s *suite) namesShortages(t *testing.T) {
-	f := s.buildVM
-	_, err := f.Run(t.Context(), script("dd if=/dev/zero of=/full bs=1M 2>/dev/null"), io.Discard)
+	v := s.buildVM
+	_, err := v.Run(t.Context(), script("dd if=/dev/zero of=/full bs=1M 2>/dev/null"), io.Discard)
 	expectError(t, err, "--disk")
-	expectError(t, f.CopyFromDisk(t.Context(), 0, tree.Copy{Sources: []string{"/usr/bin/bash"}, Dest: "/bash"}), "--disk")
-	must(t, f.ApplyLayer(t.Context(), layer(t, tar.Header{Name: ".wh.full"}, tar.Header{Name: ".wh.bash"})))
-	_, err = f.Run(t.Context(), script("tail /dev/zero"), io.Discard)
+	expectError(t, v.CopyFromDisk(t.Context(), 0, tree.Copy{Sources: []string{"/usr/bin/bash"}, Dest: "/bash"}), "--disk")
+	must(t, v.ApplyLayer(t.Context(), layer(t, tar.Header{Name: ".wh.full"}, tar.Header{Name: ".wh.bash"})))
+	_, err = v.Run(t.Context(), script("tail /dev/zero"), io.Discard)
 	expectError(t, err, "--memory")
 }
 
@@ -197,18 +197,18 @@ func (s *suite) exports(t *testing.T) {
 
 func (s *suite) carriesOn(t *testing.T) {
 	expectClean(t, s.cache)
-	f := s.start(t, Spec{Resources: size, Stage: s.small, Sources: slices.Repeat([]string{s.oneFile}, MaxSources), Cache: s.cache})
-	expect(t, f, script(`cat /cache/a; ls /last; test $(stat -fc %b /) -gt 450000`,
+	v := s.start(t, Spec{Resources: size, Stage: s.small, Sources: slices.Repeat([]string{s.oneFile}, MaxSources), Cache: s.cache})
+	expect(t, v, script(`cat /cache/a; ls /last; test $(stat -fc %b /) -gt 450000`,
 		Mount{Kind: MountCache, Target: "/cache", ID: "../a", UID: 7, Mode: 0o700},
 		Mount{Kind: MountDisk, Target: "/last", Disk: MaxSources - 1, ReadOnly: true},
 	), "kept lib")
-	s.checkpoint(t, f)
+	s.checkpoint(t, v)
 	for _, image := range []string{s.Image, s.small, s.oneFile, s.cache} {
 		if info, err := os.Stat(image); err != nil || info.Sys().(*syscall.Stat_t).Uid != 0 {
 			t.Errorf("%s went to a VM: %v", image, err)
 		}
 	}
-	_, err := f.Run(t.Context(), script("echo; sleep 1000"), canceler(f.machine.Process().Kill))
+	_, err := v.Run(t.Context(), script("echo; sleep 1000"), canceler(v.machine.Process().Kill))
 	expectError(t, err, "the build's VM ended")
 	expectError(t, err, "--memory")
 }

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// MemoryUse is what VMMs really hold. The cache of their disks is left out, since the kernel takes that back at will.
+// MemoryUse is the memory that VMMs hold. It excludes the page cache of their disks, which the kernel can reclaim.
 type MemoryUse struct {
 	// OwnBytes is the pages that they have written.
 	OwnBytes int64
@@ -21,7 +21,7 @@ type MemoryUse struct {
 	MappedBytes int64
 }
 
-// all is the worker's group itself, whose limits and counters cover every VMM.
+// all returns the worker's parent cgroup, whose limits and counters cover every VMM.
 func (c *Cgroups) all() Cgroup { return c.Child("") }
 
 // LimitMemory bounds all VMMs together. Past that the kernel kills the largest of them, and nothing else on the host.
@@ -46,7 +46,7 @@ func (c Cgroup) MemoryUse() (MemoryUse, error) {
 	return MemoryUse{OwnBytes: counter(stat, "total_rss"), MappedBytes: counter(stat, "total_mapped_file")}, err
 }
 
-// RanOutOfMemory reports whether the kernel has killed the VMM for lack of memory, its own or all VMMs' or the host's.
+// RanOutOfMemory reports whether the OOM killer ended the VMM, at its own limit, the limit of all VMMs, or the host's.
 func (c Cgroup) RanOutOfMemory() bool {
 	h, err := c.parent.controlling("memory")
 	if err != nil {
@@ -81,7 +81,7 @@ func (c Cgroup) RunQueueTime() (waited time.Duration) {
 	return waited
 }
 
-// SetStalled stops the VMM where it is, or lets it go on. It needs no help from the VMM or its guest.
+// SetStalled sends the VMM SIGSTOP or SIGCONT. It needs no cooperation from the VMM or its guest.
 func (c Cgroup) SetStalled(stalled bool) error {
 	signal := unix.SIGCONT
 	if stalled {
@@ -96,7 +96,7 @@ func (c Cgroup) SetStalled(stalled bool) error {
 	return errors.Join(failures...)
 }
 
-// Stalled reports whether the VMM is stopped, whichever engine did that.
+// Stalled reports whether the VMM is stopped, even if an earlier engine process stopped it.
 func (c Cgroup) Stalled() bool {
 	return slices.ContainsFunc(c.members(), func(pid int) bool {
 		status, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "status")) // it may have ended
