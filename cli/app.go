@@ -21,21 +21,25 @@ type app struct {
 	selected map[string]sandbox
 }
 
-// client is made on first use, so that help needs no engine.
-func (a *app) client() (*client.Client, error) {
-	if a.connected != nil {
-		return a.connected, nil
+// client connects on first use, so that help needs no engine.
+func (a *app) client() (_ *client.Client, err error) {
+	if a.connected == nil {
+		a.connected, err = connect()
 	}
+	return a.connected, err
+}
+
+// connect returns a new client, after telling the home's engine of any change to the host's networks.
+func connect() (*client.Client, error) {
 	config, err := connection()
 	if err != nil {
 		return nil, err
 	}
 	if home, err := cluster.DefaultHome(); err == nil {
-		// If the engine is away, the command itself says so, and the next one tries again.
+		// If the engine is unreachable, the command reports that itself, and the next command tries again.
 		_ = home.RefreshNetworks(context.Background())
 	}
-	a.connected, err = client.New(config)
-	return a.connected, err
+	return client.New(config)
 }
 
 // connection prefers the environment to the home, whose token goes to its own URL alone.

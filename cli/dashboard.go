@@ -29,13 +29,7 @@ func withDashboard(root *cobra.Command, app *app) *cobra.Command {
 // thisHost is tui.Host.
 type thisHost struct{}
 
-func (thisHost) Connect() (*client.Client, error) {
-	config, err := connection()
-	if err != nil {
-		return nil, err
-	}
-	return client.New(config)
-}
+func (thisHost) Connect() (*client.Client, error) { return connect() }
 
 func (thisHost) Local() bool {
 	given := strings.TrimRight(os.Getenv("SPACE_API_URL"), "/")
