@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 
+	"example.com/space/cli/internal/recordtest"
 	"example.com/space/engine"
 )
 
@@ -96,7 +97,7 @@ func newMockEngine(t *testing.T, exitCode *int, output ...engine.Event) *mockEng
 	})
 	m.HandleFunc("POST "+sandboxURL+"/commands", func(w http.ResponseWriter, r *http.Request) {
 		m.locked(func() { _ = json.NewDecoder(r.Body).Decode(&m.command) })
-		if strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+		if strings.Contains(r.Header.Get("Accept"), recordtest.MediaType) {
 			m.serveEvents(w, r, engine.Event{Type: engine.EventCommand, Command: &session})
 		} else {
 			reply(session)(w, r)
@@ -158,9 +159,9 @@ func end(send func(engine.Event), code int) {
 }
 
 func (m *mockEngine) serveEvents(w http.ResponseWriter, r *http.Request, lead ...engine.Event) {
+	w.Header().Set("Content-Type", recordtest.MediaType)
 	send := func(event engine.Event) {
-		data, _ := json.Marshal(event)
-		fmt.Fprintf(w, "data: %s\n\n", data)
+		_, _ = w.Write(recordtest.Encode(event))
 		_ = http.NewResponseController(w).Flush()
 	}
 	for _, event := range lead {
@@ -181,14 +182,26 @@ func (m *mockEngine) serveEvents(w http.ResponseWriter, r *http.Request, lead ..
 }
 
 func (m *mockEngine) serveSocket(w http.ResponseWriter, r *http.Request) {
-	conn, err := websocket.Accept(w, r, nil)
+	conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"space.records"}})
 	if err != nil {
 		return
 	}
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(1 << 20)
-	send := func(event engine.Event) { _ = wsjson.Write(r.Context(), conn, event) }
-	for frame := (engine.Frame{}); wsjson.Read(r.Context(), conn, &frame) == nil; frame = (engine.Frame{}) {
+	send := func(event engine.Event) {
+		_ = conn.Write(r.Context(), websocket.MessageBinary, recordtest.Encode(event))
+	}
+	for {
+		kind, message, err := conn.Read(r.Context())
+		if err != nil {
+			return
+		}
+		var frame engine.Frame
+		if kind == websocket.MessageBinary {
+			frame = engine.Frame{Type: engine.FrameInput, Seq: engine.Seq(binary.BigEndian.Uint64(message[1:])), Data: message[13:]}
+		} else if json.Unmarshal(message, &frame) != nil {
+			return
+		}
 		switch frame.Type {
 		case engine.FrameAttach:
 			m.begin(send, frame.After)

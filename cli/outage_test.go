@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
 
+	"example.com/space/cli/internal/recordtest"
 	"example.com/space/engine"
 )
 
@@ -34,7 +34,7 @@ func newFlakyEngine(t *testing.T, lead ...engine.EventType) *flakyEngine {
 			}
 			_, _, _ = conn.Read(r.Context())
 			for _, event := range lead {
-				_ = wsjson.Write(r.Context(), conn, engine.Event{Type: event})
+				_ = conn.Write(r.Context(), websocket.MessageBinary, recordtest.Encode(engine.Event{Type: event}))
 			}
 			_ = conn.Close(websocket.StatusGoingAway, "")
 		default:

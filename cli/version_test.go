@@ -40,22 +40,26 @@ func TestVersionNeedsNoEngine(t *testing.T) {
 }
 
 func TestAnUnknownRequestNamesTheMismatch(t *testing.T) {
-	noRoute := refusing(http.StatusNotFound, engine.CodeNotFound, `there is no route "/v1/x": see /openapi.json`)
-	noField := refusing(http.StatusUnprocessableEntity, engine.CodeInvalidRequest, "the request is malformed (body.x: unexpected property): see /openapi.json")
+	withReason := func(code engine.Code, reason engine.ErrorReason, message string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.WriteHeader(code.HTTPStatus())
+			reply(engine.Errorf(code, "%s", message).WithReason(reason))(w, r)
+		}
+	}
+	noRoute := withReason(engine.CodeNotFound, engine.ReasonUnknownRoute, `there is no route "/v1/x": see /openapi.json`)
+	noField := withReason(engine.CodeInvalidRequest, engine.ReasonUnknownField, "the request is malformed")
 	noSandbox := refusing(http.StatusNotFound, engine.CodeNotFound, "there is no sandbox")
 	for _, c := range []struct {
 		revision int
 		refusal  http.HandlerFunc
 		want     string
 	}{
-		{0, noRoute, "space: the engine is older"}, {0, noField, "`space up`"}, {engine.APIRevision + 1, noRoute, "space: the engine is newer"},
-		{engine.APIRevision, noRoute, "space: there is no route"}, {0, noSandbox, "space: there is no sandbox"},
+		{engine.APIRevision - 1, noRoute, "space: the engine is older"}, {engine.APIRevision - 1, noField, "`space up`"}, {engine.APIRevision + 1, noRoute, "space: the engine is newer"},
+		{engine.APIRevision, noRoute, "space: there is no route"}, {engine.APIRevision - 1, noSandbox, "space: there is no sandbox"},
 	} {
 		m := newMockEngine(t, nil)
 		m.HandleFunc("GET /v1/volumes", func(w http.ResponseWriter, r *http.Request) {
-			if c.revision > 0 {
-				w.Header().Set(engine.APIRevisionHeader, strconv.Itoa(c.revision))
-			}
+			w.Header().Set(engine.APIRevisionHeader, strconv.Itoa(c.revision))
 			c.refusal(w, r)
 		})
 		if got := m.run("volume ls"); !got.matches(result{1, "", c.want}) || strings.Contains(m.history(), ", ") {

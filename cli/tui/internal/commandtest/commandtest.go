@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/space/cli/internal/recordtest"
 	"example.com/space/cli/tui/internal/ui/uitest"
 	"example.com/space/engine"
 )
@@ -119,10 +120,8 @@ func (e *Engine) addFollowers(count int) int {
 }
 
 func (e *Engine) serveOutput(w http.ResponseWriter, r *http.Request) {
-	send := func(event engine.Event) {
-		data, _ := json.Marshal(event)
-		fmt.Fprintf(w, "data: %s\n\n", data)
-	}
+	w.Header().Set("Content-Type", recordtest.MediaType)
+	send := func(event engine.Event) { _, _ = w.Write(recordtest.Encode(event)) }
 	e.mu.Lock()
 	process := e.processes[slices.IndexFunc(e.processes, func(p engine.Process) bool { return string(p.ID) == r.PathValue("id") })]
 	output, asleep := e.output[process.ID], e.sandbox.State != engine.StateRunning
