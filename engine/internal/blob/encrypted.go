@@ -216,7 +216,7 @@ func (c *cipherReader) Read(buffer []byte) (n int, err error) {
 		return 0, c.ended
 	}
 	n, c.ended = c.stream.Read(buffer)
-	if c.source.failure != nil || c.ended != nil && c.ended != io.EOF {
+	if c.source.failure != nil || c.ended != nil && c.ended != io.EOF { //nolint:errorlint // a wrapped EOF is not a clean end
 		n, c.ended = 0, c.source.explain(c.ended)
 	}
 	return n, c.ended

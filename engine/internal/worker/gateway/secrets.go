@@ -33,7 +33,7 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 			Method: clip(request.Method, 32), Path: clip(request.Path, 512),
 		}
 		bound, shown := s.hosts.Contains(f.target), slices.ContainsFunc(sent.Values(s.Header), s.hasPlaceholder)
-		if shown && !(bound && f.secure) {
+		if shown && (!bound || !f.secure) {
 			refused := use
 			if refused.Refusal = "the connection is not TLS"; !bound {
 				refused.Refusal = "the secret is not bound to this host"

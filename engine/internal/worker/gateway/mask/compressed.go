@@ -68,7 +68,7 @@ func formatOf(head []byte) (found *format, undecided bool) {
 func sniff(from *bufio.Reader, pacing Pacing) (*format, error) {
 	for size := 1; ; size++ {
 		head, err := from.Peek(size)
-		if err == io.EOF { //nolint:errorlint // the next read meets it again
+		if err == io.EOF { // the next read returns it again
 			return nil, nil
 		} else if err != nil {
 			return nil, err
