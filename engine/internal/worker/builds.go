@@ -1,25 +1,49 @@
 package worker
 
 import (
+	"context"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/build"
 	"example.com/space/engine/internal/worker/buildvm"
+	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 )
 
 // Builds implements workerapi.Worker.
-func (w *Worker) Builds() workerapi.Builder { return pruner{Builder: w.builds, worker: w} }
+func (w *Worker) Builds() workerapi.Builder { return pruner{Builder: w.builds, deps: w.deps} }
 
-func (w *Worker) openBuilds(blobs blob.Store) (*build.Service, error) {
+func openBuilds(dir string, blobs blob.Store, d *sandbox.Deps) (*build.Service, error) {
 	return build.Open(build.Config{
-		Dir: w.layout.builds(), BuildVM: buildvm.Config{Host: w.host, Provision: w.provision}, BootSnapshots: w.bootSnapshots, Blobs: blobs,
-		Gateway: w.gateway, OpenGate: w.openGate, FreeDiskMiB: w.freeDiskMiB, Log: w.log,
+		Dir: dir, BuildVM: buildvm.Config{Host: d.Machines, Provision: d.Provision}, BootSnapshots: d.BootSnapshots, Blobs: blobs,
+		Gateway: d.Gateway, OpenGate: d.OpenGate, FreeDiskMiB: d.Capacity.Disk.FreeMiB, Log: d.Log,
 		Admit: func(size engine.Resources) error {
-			if err := w.bootSnapshots.Provisioned(); err != nil {
+			if err := d.BootSnapshots.Provisioned(); err != nil {
 				return err
 			}
-			return w.admit(size)
+			// The reservation ends at once: a build's VM starts later, and lives too long for others to wait for it.
+			done, err := d.Capacity.Reserve(context.Background(), size)
+			if err == nil {
+				done()
+			}
+			return err
 		},
 	})
+}
+
+// pruner extends the builder's Prune to the boot snapshots that no warm pool wants.
+type pruner struct {
+	workerapi.Builder
+	deps *sandbox.Deps
+}
+
+func (p pruner) Prune(ctx context.Context, spec workerapi.PruneSpec) (int64, error) {
+	defer p.deps.Capacity.Disk.Freed()
+	freed, err := p.Builder.Prune(ctx, spec)
+	if err != nil || !spec.BootSnapshots {
+		return freed, err
+	}
+	ofBootSnapshots, err := p.deps.BootSnapshots.DropUnused(p.deps.Pools.Wanted())
+	return freed + ofBootSnapshots, err
 }

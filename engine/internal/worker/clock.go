@@ -13,9 +13,9 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// keepClocks sets the guests' clocks at the start, and whenever the host's jumps, as it does when the host wakes from
+// syncClocks sets the guests' clocks at the start, and whenever the host's clock jumps, as it does when the host wakes from
 // sleep. The kernel reports a jump by canceling a timer that is set for the far future.
-func (w *Worker) keepClocks(ctx context.Context) error {
+func (w *Worker) syncClocks(ctx context.Context) error {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_REALTIME, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
 		return os.NewSyscallError("timerfd_create", err)
@@ -37,19 +37,19 @@ func (w *Worker) keepClocks(ctx context.Context) error {
 	}
 }
 
-// setClocks passes over sandboxes that do not run: each gets the time when it next does.
+// setClocks skips sandboxes that do not run: each gets the time when it next runs.
 func (w *Worker) setClocks(ctx context.Context) {
 	var setting errgroup.Group
 	setting.SetLimit(32)
 	for _, s := range w.all() {
-		if s.state().Phase != workerapi.PhaseRunning {
+		if s.Record().Phase != workerapi.PhaseRunning {
 			continue
 		}
 		setting.Go(func() error {
-			return s.reach(ctx, func(ctx context.Context, m *machine.Machine) error { return m.SetClock(ctx) })
+			return s.CallGuest(ctx, func(ctx context.Context, m *machine.Machine) error { return m.SetClock(ctx) })
 		})
 	}
 	if err := setting.Wait(); err != nil && ctx.Err() == nil && !workerapi.ErrAsleep.In(err) {
-		w.log.Warn("cannot set a guest's clock", "error", err)
+		w.deps.Log.Warn("cannot set a guest's clock", "error", err)
 	}
 }

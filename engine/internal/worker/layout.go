@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/jail"
 )
@@ -29,28 +28,6 @@ func (l layout) volumes() string       { return filepath.Join(l.pool().Dir(), "v
 func (l layout) bases() string         { return filepath.Join(l.pool().Dir(), "bases") }
 func (l layout) deleted() string       { return filepath.Join(l.pool().Dir(), "deleted") }
 func (l layout) trash() string         { return filepath.Join(l.pool().Dir(), "trash") }
-
-func (l layout) sandbox(id engine.SandboxID) string { return filepath.Join(l.sandboxes(), string(id)) }
-
-// The names in a sandbox's folder.
-const (
-	sandboxRecordFile   = "sandbox.json"
-	sandboxRecordFormat = 1
-	sandboxDiskFile     = "disk"
-	consoleDir          = "console"
-	networkLogDir       = "network"
-	namesFile           = "names"
-	processesDir        = "processes"
-	suspendedDir        = "suspended"
-	activityFile        = "active"
-	baseMemoryFile      = "base-memory"
-	privateVolumeFile   = "volume" // with its number
-	privateMountsFile   = "volumes.json"
-	privateMountsFormat = 1
-)
-
-// stagedExt marks what is still being made.
-const stagedExt = ".staged"
 
 func (l layout) makeDirs() error {
 	for _, dir := range []string{

@@ -1,65 +1,290 @@
 package worker
 
 import (
-	"context"
+	"crypto/sha256"
 	"errors"
-	"io"
-	"log/slog"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/capture"
+	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 )
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
+func TestLifecycle(t *testing.T) {
+	for _, name := range []engine.VMMName{engine.VMMQEMU, engine.VMMFirecracker} {
+		t.Run(string(name), func(t *testing.T) {
+			r := newRig(t, name)
+			t.Run("sleep", r.testSleep)
+			t.Run("interrupted", r.testInterruptedSteps)
+			t.Run("output", r.testOutput)
+			t.Run("branches", r.testBranches)
+			t.Run("move", r.testMove)
+			t.Run("boots", r.testBoots)
+			t.Run("volumes", r.testVolumes)
+			t.Run("stats", r.testStats)
+		})
 	}
 }
 
-// workerWithoutVMs has folders, and nothing to start a machine with.
-func workerWithoutVMs(t *testing.T) *Worker {
-	w := &Worker{log: slog.New(slog.DiscardHandler), layout: layout{dataDir: t.TempDir()}, sandboxes: map[engine.SandboxID]*sandbox{}}
-	must(t, w.layout.makeDirs())
-	t.Cleanup(w.chores.Wait)
-	return w
-}
-
-func TestDiscardingSparesTheFilesOfARepeatedCreate(t *testing.T) {
-	w, id := workerWithoutVMs(t), engine.NewSandboxID()
-	must(t, os.Remove(w.layout.trash()), os.WriteFile(w.layout.trash(), nil, 0o600)) // so that the rename is refused
-	must(t, os.Mkdir(w.layout.sandbox(id), 0o700))
-	w.discard(id)
-	disk := filepath.Join(w.layout.sandbox(id), sandboxDiskFile)
-	must(t, os.Mkdir(w.layout.sandbox(id), 0o700), os.WriteFile(disk, nil, 0o600))
-	w.chores.Wait()
-	_, err := os.Stat(disk)
-	must(t, err)
-}
-
-func TestALateStartMakesNothing(t *testing.T) {
-	w, spec := workerWithoutVMs(t), workerapi.SandboxSpec{ID: engine.NewSandboxID(), Generation: 1, Create: true}
-	canceled, cancel := context.WithCancel(t.Context())
-	cancel()
-	if err := w.Start(canceled, spec); !errors.Is(err, context.Canceled) || len(w.all()) > 0 {
-		t.Errorf("a canceled start gave %v, and left %d sandboxes", err, len(w.all()))
+func (r *rig) testSleep(t *testing.T) {
+	b := r.create(t)
+	_, attached := b.startCounter()
+	idle := b.step()
+	idle.IdleSince = b.inner().LastActive()
+	if err := r.Pause(t.Context(), idle); !workerapi.ErrActive.In(err) {
+		t.Fatalf("an idle pause with a reader attached gave %v", err)
 	}
-	w.closing.Store(true)
-	if err := w.Start(t.Context(), spec); engine.CodeOf(err) != engine.CodeServiceUnavailable || len(w.all()) > 0 {
-		t.Errorf("a start on a closing worker gave %v, and left %d sandboxes", err, len(w.all()))
+	must(t, attached.Close())
+	idle.IdleSince = b.inner().LastActive()
+	must(t, r.Pause(t.Context(), idle))
+	r.restart(t)
+	if report := b.expectPhase(workerapi.PhasePaused); !report.LastActive.Equal(idle.IdleSince) {
+		t.Errorf("a restart moved the last activity from %v to %v", idle.IdleSince, report.LastActive)
+	}
+	if _, err := r.DialGuest(t.Context(), b.spec.ID); !workerapi.ErrAsleep.In(err) {
+		t.Fatalf("a call to a paused guest gave %v", err)
+	}
+	b.wake()
+	b.expectCount(1)
+
+	b.pause()
+	if first, again := b.suspend(), b.suspend(); first.Shared == nil || *first.Shared != *again.Shared {
+		t.Errorf("a suspend gave %+v, and its repetition %+v", first, again)
+	}
+	if machines, _ := os.ReadDir(r.layout.machines()); len(machines) > 0 {
+		t.Errorf("a suspended sandbox left %v", machines)
+	}
+	b.wake()
+	b.expectCount(2)
+
+	lastActive := b.inner().LastActive()
+	must(t, r.Shutdown(t.Context()))
+	r.reopen(t)
+	b.expectPhase(workerapi.PhaseSuspended)
+	if report := b.wake(); report.Lost != nil || !report.LastActive.Equal(lastActive) {
+		t.Errorf("after a shutdown the sandbox is %+v, and was last active at %v", report, lastActive)
+	}
+	b.expectCount(3)
+
+	suspended := make(chan error)
+	go func() {
+		_, err := r.Suspend(t.Context(), b.step())
+		suspended <- err
+	}()
+	for s := b.inner(); s.Record().Phase == workerapi.PhaseRunning && !s.Record().Frozen; {
+		time.Sleep(time.Millisecond)
+	}
+	must(t, r.Delete(t.Context(), b.spec.ID))
+	<-suspended
+	if sandbox.Exists(filepath.Join(r.layout.sandboxes(), string(b.spec.ID))) {
+		t.Error("a delete during a suspend left the sandbox's files")
 	}
 }
 
-func TestAFailedCreateEndsItsConsole(t *testing.T) {
-	w := workerWithoutVMs(t)
-	s, err := w.acquire(t.Context(), engine.NewSandboxID(), true)
+// testInterruptedSteps does the first part of an operation, and leaves the rest to the next worker.
+func (r *rig) testInterruptedSteps(t *testing.T) {
+	b, ctx := r.create(t), t.Context()
+	b.startCounter()
+	captureInto := func(dir string) {
+		b.locked(func(l *sandbox.Locked) error { return errors.Join(l.Freeze(ctx, true), l.Capture(ctx, dir, false)) })
+	}
+	captureInto(b.inner().CaptureDir() + sandbox.StagedExt)
+	r.restart(t)
+	b.expectCount(1)
+
+	captureInto(b.inner().CaptureDir())
+	r.restart(t)
+	b.expectPhase(workerapi.PhaseSuspended)
+
+	saved, err := capture.Open(b.inner().CaptureDir())
 	must(t, err)
-	console, err := w.Console(t.Context(), s.id, true)
+	vm, err := r.deps.RestoreVM(ctx, saved, nil)
 	must(t, err)
-	w.forget(s)
-	_, err = io.ReadAll(console)
-	must(t, err, console.Close())
+	b.locked(func(l *sandbox.Locked) error {
+		return l.CommitRestored(b.next(workerapi.Source{}), vm, func() error { return nil })
+	})
+	vm.Detach()
+	r.restart(t)
+	b.expectCount(2)
+}
+
+func (r *rig) testOutput(t *testing.T) {
+	const lines = 2_000_000 // more than the owner's lead and the agent's window together
+	b := r.create(t)
+	id, output := b.launch(fmt.Sprintf("seq %d", lines))
+	want := sha256.New()
+	for i := range lines {
+		fmt.Fprintln(want, i+1)
+	}
+	expectAll := func(output workerapi.Output) {
+		t.Helper()
+		text, _, err := drain(output)
+		if got := sha256.Sum256([]byte(text)); err != nil || string(got[:]) != string(want.Sum(nil)) {
+			t.Errorf("the output has %d lines (%v), want 1 to %d", strings.Count(text, "\n"), err, lines)
+		}
+	}
+	_, err := output.Next()
+	must(t, err)
+	b.pause()
+	b.wake()
+	b.suspend()
+	b.wake()
+	child := r.plan(t)
+	child.spec.From = b.snapshot(true)
+	must(t, child.restore(child.spec))
+	expectAll(output)
+	expectAll(child.attach(id, 0))
+}
+
+func (r *rig) testBranches(t *testing.T) {
+	parent := r.create(t)
+	counter, attached := parent.startCounter()
+	parent.expectCount(1)
+	named := parent.snapshot(false)
+	parent.run("touch /later")
+	parent.expectCount(2)
+
+	fork := parent.snapshot(true)
+	children := []*box{r.plan(t), r.plan(t)}
+	var making errgroup.Group
+	for _, child := range children {
+		child.spec.From = fork
+		making.Go(func() error { return child.restore(child.spec) })
+	}
+	must(t, making.Wait(), r.DeleteSnapshot(t.Context(), fork.Snapshot))
+
+	must(t, parent.restore(parent.next(named)))
+	if text, exit, err := drain(attached); text != "1\n2\n" || !strings.Contains(exit.Message, "rolled back") {
+		t.Errorf("across a rollback a reader got %q, %+v and %v", text, exit, err)
+	}
+	parent.run("test ! -e /later")
+	parent.expectCount(2)
+
+	spoil(t, filepath.Join(r.snapshots.dir(named.Snapshot, false), "state"))
+	if err := parent.restore(parent.next(named)); engine.CodeOf(err) != engine.CodeFailedPrecondition {
+		t.Errorf("a rollback to a damaged snapshot gave %v", err)
+	}
+	parent.expectCount(3)
+
+	const identity = "hostname; cat /etc/machine-id; head -c8 /dev/urandom | od -An -tx8"
+	seen := parent.run(identity)
+	must(t, r.Delete(t.Context(), parent.spec.ID))
+	for _, child := range children {
+		child.expectCount(3)
+		own := child.run(identity)
+		for _, part := range strings.Fields(own) {
+			if strings.Contains(seen, part) {
+				t.Errorf("a child has %q, as another sandbox does", part)
+			}
+		}
+		seen += own
+		must(t, r.Signal(t.Context(), workerapi.ProcessRef{Sandbox: child.spec.ID, Process: counter}, engine.SignalKill))
+		if text, _, err := drain(child.attach(counter, 0)); text != "1\n2\n3\n" {
+			t.Errorf("an inherited process wrote %q (%v)", text, err)
+		}
+	}
+}
+
+func (r *rig) testMove(t *testing.T) {
+	other := r.peer(t)
+	b := r.create(t)
+	counter, attached := b.startCounter()
+	b.expectCount(1)
+	moveTo := func(target *rig) {
+		from := workerapi.Source{Shared: b.suspend().Shared}
+		b.rig = target
+		_, err := target.Wake(t.Context(), b.next(from))
+		must(t, err)
+	}
+	moveTo(other)
+	b.expectCount(2)
+	moveTo(r) // which still has the older copy
+	b.expectCount(3)
+	_, last, err := drain(attached)
+	if engine.CodeOf(err) != engine.CodeServiceUnavailable {
+		t.Errorf("the reader of a sandbox that moved got %v", err)
+	}
+	must(t, other.Evict(t.Context(), b.step()), r.Evict(t.Context(), b.step()))
+	if len(other.all()) > 0 {
+		t.Error("the old worker kept its copy")
+	}
+	must(t, r.Signal(t.Context(), workerapi.ProcessRef{Sandbox: b.spec.ID, Process: counter}, engine.SignalKill))
+	if text, _, err := drain(b.attach(counter, last.Seq)); !strings.HasSuffix(text, "2\n3\n") {
+		t.Errorf("after two moves the reader got %q (%v)", text, err)
+	}
+}
+
+func (r *rig) testBoots(t *testing.T) {
+	b := r.create(t)
+	b.run("echo kept >/file; touch /run/gone")
+	b.suspend()
+	spoil(t, filepath.Join(b.inner().CaptureDir(), "state"))
+	if report := b.wake(); report.Lost == nil || !strings.Contains(report.Lost.Reason, "checksum") {
+		t.Errorf("a wake with damaged memory reports %+v", report.Lost)
+	}
+	b.expect("test ! -e /run/gone; cat /file; touch /run/gone", "kept")
+
+	endGuest := func(command string) {
+		m := b.inner().Machine()
+		b.launch(command)
+		for b.inner().Machine() == m {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	endGuest("reboot")
+	b.expect("test ! -e /run/gone; cat /file", "kept")
+
+	endGuest("poweroff")
+	if report := b.expectPhase(workerapi.PhaseCrashed); !strings.Contains(report.Message, "powered off") {
+		t.Errorf("a power-off is reported as %q", report.Message)
+	}
+}
+
+func (r *rig) testVolumes(t *testing.T) {
+	volume := workerapi.VolumeSpec{ID: engine.NewVolumeID(), Path: "/data", SizeMiB: engine.MinVolumeMiB, Fresh: true}
+	b := r.create(t, volume)
+	b.run("echo old >/data/file; echo old >/file")
+	rival := r.plan(t)
+	rival.spec.Volumes = []workerapi.VolumeSpec{volume}
+	if err := r.Start(t.Context(), rival.spec); engine.CodeOf(err) != engine.CodeConflict {
+		t.Errorf("a second sandbox with the volume gave %v", err)
+	}
+	child := r.plan(t)
+	snapshot := b.snapshot(false)
+	child.spec.From = snapshot
+	must(t, child.restore(child.spec))
+	child.expect("cat /data/file; echo private >/data/file", "old")
+	child.suspend()
+	r.restart(t)
+	child.wake()
+	must(t, r.Start(t.Context(), child.next(workerapi.Source{})))
+	child.expect("cat /data/file", "private")
+
+	b.suspend()
+	b.wake()
+	b.expect("cat /data/file; echo new >/data/file; echo new >/file", "old")
+	must(t, b.restore(b.next(snapshot)))
+	b.expect("cat /file /data/file", "old\nnew")
+	if report := b.expectPhase(workerapi.PhaseRunning); report.Lost == nil {
+		t.Error("a rollback with a volume does not say that it booted")
+	}
+	if err := r.DeleteVolume(t.Context(), volume.ID); engine.CodeOf(err) != engine.CodeConflict {
+		t.Errorf("deleting an attached volume gave %v", err)
+	}
+	b.pause()
+	must(t, r.Delete(t.Context(), b.spec.ID))
+	image, err := r.deps.Volumes.Ensure(t.Context(), volume)
+	must(t, err)
+	if output, err := exec.CommandContext(t.Context(), "e2fsck", "-fn", image).CombinedOutput(); err != nil || strings.Contains(string(output), "journal") {
+		t.Errorf("the volume is not clean: %v: %s", err, output)
+	}
 }

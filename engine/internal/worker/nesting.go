@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/sandbox"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -20,48 +23,39 @@ const (
 func (w *Worker) endNesting(ctx context.Context) {
 	var suspending sync.WaitGroup
 	for _, s := range w.all() {
-		if s.mayNest() {
-			suspending.Go(func() { w.endNestingOf(ctx, s.id) })
+		if mayNest(s.Machine()) {
+			suspending.Go(func() { w.endNestingOf(ctx, s.ID) })
 		}
 	}
 	suspending.Wait()
 }
 
-func (s *sandbox) mayNest() bool {
-	m := s.currentMachine()
-	return m != nil && m.MayNest()
-}
+func mayNest(m *machine.Machine) bool { return m != nil && m.MayNest() }
 
-// endNestingOf waits for room on the disk as long as it takes. A guest that fails for another reason is at last restarted.
+// endNestingOf waits for disk space as long as it takes. A guest that keeps failing for another reason is restarted.
 func (w *Worker) endNestingOf(ctx context.Context, id engine.SandboxID) {
 	for failures := 0; ; {
-		err := w.ifKnown(ctx, id, func(s *sandbox) error {
-			if !s.mayNest() {
+		err := w.ifKnown(ctx, id, func(l *sandbox.Locked) error {
+			if !mayNest(l.Machine()) {
 				return nil
 			}
 			defer w.reportSoon()
-			defer s.change()()
-			_, err := w.suspend(ctx, s, suspendOptions{})
-			if err == nil {
-				s.note(func(r *sandboxRecord) { r.Parked = true })
-				return nil
-			}
-			if ctx.Err() != nil || engine.CodeOf(err) == engine.CodeCapacityUnavailable || !s.mayNest() {
-				return err
-			}
-			if failures++; failures < nestingAttempts {
-				return err
-			}
-			s.lose(fmt.Sprintf("it could not be suspended to turn off nested virtualization: %v", err))
-			return w.stop(ctx, s, restartedReason)
+			return l.SuspendForMaintenance(ctx, false, func(err error) error {
+				if ctx.Err() != nil || engine.CodeOf(err) == engine.CodeCapacityUnavailable || !mayNest(l.Machine()) {
+					return err
+				}
+				if failures++; failures < nestingAttempts {
+					return err
+				}
+				l.RecordLostProcesses(fmt.Sprintf("it could not be suspended to turn off nested virtualization: %v", err))
+				return l.Stop(ctx, sandbox.RestartedReason)
+			})
 		})
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		w.log.Warn("cannot suspend a sandbox to turn off nested virtualization; retrying", "sandbox", id, "error", err)
-		select {
-		case <-time.After(nestingRetryDelay):
-		case <-ctx.Done():
+		w.deps.Log.Warn("cannot suspend a sandbox to turn off nested virtualization; retrying", "sandbox", id, "error", err)
+		if !retry.Sleep(ctx, nestingRetryDelay) {
 			return
 		}
 	}

@@ -20,19 +20,19 @@ func (w *Worker) keepReporting(ctx context.Context, control workerapi.Control) {
 	for ctx.Err() == nil {
 		err := w.report(ctx, control)
 		if err != nil && !failing && ctx.Err() == nil {
-			w.log.Warn("cannot report to the control plane; trying on", "error", err)
+			w.deps.Log.Warn("cannot report to the control plane; retrying", "error", err)
 		}
 		delay := workerapi.ReportInterval
 		if failing = err != nil; failing {
 			delay = retryDelay
 		}
-		w.awaitNews(ctx, delay)
+		w.awaitNextReport(ctx, delay)
 	}
 }
 
-// awaitNews returns when a report is asked for, or due. A report checks every sandbox and each create asks for one, so
+// awaitNextReport returns when a report is asked for, or due. A report checks every sandbox and each create asks for one, so
 // it first rests for long enough that reports take a few percent of a core at most.
-func (w *Worker) awaitNews(ctx context.Context, dueIn time.Duration) {
+func (w *Worker) awaitNextReport(ctx context.Context, dueIn time.Duration) {
 	const restPerSandbox = 500 * time.Microsecond
 	due, rested := time.After(dueIn), time.After(time.Duration(len(w.all()))*restPerSandbox)
 	for changed := (<-chan struct{})(nil); ; changed = w.changed {
@@ -48,26 +48,22 @@ func (w *Worker) awaitNews(ctx context.Context, dueIn time.Duration) {
 }
 
 func (w *Worker) report(ctx context.Context, control workerapi.Control) error {
-	capacity, err := w.capacity()
+	capacity, err := w.deps.Capacity.Report()
 	if err != nil {
 		return err
 	}
+	d := w.deps
 	report := workerapi.Report{
-		Worker: w.id, Runtime: w.host.Bundle.Runtime, Capacity: capacity, Pools: w.pools.Report(), Templates: w.bootSnapshots.Templates(),
-		Egress: w.gateway.Settings().Revision, Builds: w.builds.Unfinished(), Claims: w.pools.Claims(),
-		Snapshots: w.snapshots.list(), Volumes: w.volumes.List(),
+		Worker: d.WorkerID, Runtime: d.Machines.Bundle.Runtime, Capacity: capacity, Pools: d.Pools.Report(),
+		Templates: d.BootSnapshots.Templates(), Egress: d.Gateway.Settings().Revision, Builds: w.builds.Unfinished(),
+		Claims: d.Pools.Claims(), Snapshots: w.snapshots.list(), Volumes: d.Volumes.List(),
 	}
 	for _, s := range w.all() {
-		if m := s.currentMachine(); m != nil {
-			m.TrimLog()
-		}
-		s.sampleWorkloadIfDue()
-		if one := s.report(); one.Phase != "" {
-			s.activity.save()
+		if one := s.Poll(); one.Phase != workerapi.PhaseNew {
 			report.Sandboxes = append(report.Sandboxes, one)
 		}
 	}
-	report.ShortOfMemory, report.RoomFor, report.Deleted = w.shortOfMemory(), w.roomFor(), w.deleted.list()
+	report.ShortOfMemory, report.RoomFor, report.Deleted = w.memoryGuard.idleToSuspend(), w.memoryGuard.nextToWake(), d.Deleted.List()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	return control.Report(ctx, report)

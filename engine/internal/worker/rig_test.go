@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/worker/vmm/vmmtest"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/pki"
@@ -94,10 +95,16 @@ func (b *box) next(from workerapi.Source) workerapi.SandboxSpec {
 	return b.spec
 }
 
-func (b *box) inner() *sandbox {
+func (b *box) inner() *sandbox.Sandbox {
 	s, err := b.find(b.spec.ID)
 	must(b.t, err)
 	return s
+}
+
+// locked runs single steps of an operation under the sandbox's lock.
+func (b *box) locked(steps func(*sandbox.Locked) error) {
+	b.t.Helper()
+	must(b.t, b.withLock(b.t.Context(), b.spec.ID, steps))
 }
 
 func (b *box) pause() { must(b.t, b.Pause(b.t.Context(), b.step())) }

@@ -34,7 +34,7 @@ func (v *inventory) addReleases(kind engine.UsageKind, stored []bootsnapshot.Sto
 
 // addEntries takes a folder whose entries are named by id, with or without an extension.
 func (v *inventory) addEntries(kind engine.UsageKind, dir string) {
-	entries, _ := os.ReadDir(dir) // what is passed over counts as runtime
+	entries, _ := os.ReadDir(dir) // whatever is missed counts as runtime
 	for _, entry := range entries {
 		if id, _, _ := strings.Cut(entry.Name(), "."); id != "" {
 			v.add(kind, id, filepath.Join(dir, entry.Name()))
@@ -42,28 +42,27 @@ func (v *inventory) addEntries(kind engine.UsageKind, dir string) {
 	}
 }
 
-// usage measures the pool.
-func (w *Worker) usage(ctx context.Context) (engine.WorkerUsage, error) {
+func (a storageAPI) Usage(ctx context.Context) (engine.WorkerUsage, error) {
 	all := inventory{index: map[engine.UsageItem]int{}}
-	all.addReleases(engine.UsageTemplate, w.bootSnapshots.Images())
-	all.addReleases(engine.UsageShape, w.bootSnapshots.BootSnapshots())
-	all.addEntries(engine.UsageSandbox, w.layout.sandboxes())
-	for _, s := range w.all() {
-		if m := s.currentMachine(); m != nil { // it holds the memory that the sandbox was woken on
-			all.add(engine.UsageSandbox, string(s.id), filepath.Join(w.layout.machines(), string(m.ID())))
+	all.addReleases(engine.UsageTemplate, a.deps.BootSnapshots.Images())
+	all.addReleases(engine.UsageShape, a.deps.BootSnapshots.BootSnapshots())
+	all.addEntries(engine.UsageSandbox, a.layout.sandboxes())
+	for _, s := range a.all() {
+		if m := s.Machine(); m != nil { // its folder has the memory file that the sandbox was woken from
+			all.add(engine.UsageSandbox, string(s.ID), filepath.Join(a.layout.machines(), string(m.ID())))
 		}
 	}
-	all.addEntries(engine.UsageSnapshot, w.layout.snapshots())
-	all.addEntries(engine.UsageVolume, w.layout.volumes())
-	all.addEntries(engine.UsageDeleted, w.layout.deleted())
-	all.addEntries(engine.UsageBuildCache, w.builds.CachesDir())
-	all.add(engine.UsageRuntime, string(w.id), w.layout.pool().Dir())
+	all.addEntries(engine.UsageSnapshot, a.layout.snapshots())
+	all.addEntries(engine.UsageVolume, a.layout.volumes())
+	all.addEntries(engine.UsageDeleted, a.layout.deleted())
+	all.addEntries(engine.UsageBuildCache, a.buildCachesDir)
+	all.add(engine.UsageRuntime, string(a.deps.WorkerID), a.layout.pool().Dir())
 	bytes, err := disk.Apportion(ctx, all.paths)
 	if err != nil {
 		return engine.WorkerUsage{}, err
 	}
-	freeMiB, err := w.freeDiskMiB()
-	usage := engine.WorkerUsage{Worker: w.id, FreeBytes: int64(freeMiB) << 20, Items: all.items}
+	freeMiB, err := a.deps.Capacity.Disk.FreeMiB()
+	usage := engine.WorkerUsage{Worker: a.deps.WorkerID, FreeBytes: int64(freeMiB) << 20, Items: all.items}
 	for i, share := range bytes {
 		usage.Items[i].Bytes, usage.UsedBytes = share, usage.UsedBytes+share
 	}

@@ -6,22 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
-	"sync/atomic"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/build"
 	"example.com/space/engine/internal/worker/bundle"
+	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/worker/volume"
 	"example.com/space/engine/internal/worker/warm"
 	"example.com/space/engine/internal/workerapi"
@@ -40,81 +39,78 @@ type Config struct {
 	MemoryBudgetMiB int
 	// Share puts suspended sandboxes and snapshots in Blobs, for other workers to find.
 	Share bool
-	// IsEngine is gateway.Config's.
+	// IsEngine is passed on to gateway.Config.
 	IsEngine func(address netip.AddrPort, ownHost bool) bool
 	Log      *slog.Logger
 }
 
-// Worker implements workerapi.Worker.
+// Worker implements workerapi.Worker, through one embedded type for each part of that interface.
 type Worker struct {
-	id            engine.WorkerID
-	log           *slog.Logger
-	layout        layout
-	host          *machine.Host
-	bootSnapshots *bootsnapshot.Store
-	pools         *warm.Pools
-	room          hostRoom
-	builds        *build.Service
+	sandboxAPI
+	processAPI
+	storageAPI
+	nodeAPI
 
+	*registry
+	layout      layout
 	snapshots   *snapshotStore
-	deleted     deletedDisks
-	volumes     *volume.Store
-	sharedStore capture.SharedStore
-	share       bool
+	builds      *build.Service
+	memoryGuard memoryGuard
 
-	gateway     *gateway.Gateway
-	configuring sync.Mutex
-
-	changed chan struct{} // asks for a report
-	chores  sync.WaitGroup
-	life    context.Context // ends with Close
-	endLife context.CancelFunc
-	closing atomic.Bool // refuses starts, whose VMs nobody would sync or watch
-
-	mu        sync.Mutex
-	sandboxes map[engine.SandboxID]*sandbox
+	changed     chan struct{} // asks for a report
+	endLifetime context.CancelFunc
 }
 
 var _ workerapi.Worker = (*Worker)(nil)
 
-// Open mounts the pool, adopts the VMs that an earlier worker left running, and clears whatever has no owner.
+// Open mounts the pool, adopts the VMs that an earlier worker left running, and removes whatever has no owner.
 func Open(ctx context.Context, config Config) (*Worker, error) {
-	w := &Worker{
-		id: config.ID, log: config.Log, share: config.Share, layout: layout{dataDir: filepath.Clean(config.DataDir)},
-		changed: make(chan struct{}, 1), sandboxes: map[engine.SandboxID]*sandbox{},
-	}
-	w.life, w.endLife = context.WithCancel(context.WithoutCancel(ctx))
+	l := layout{dataDir: filepath.Clean(config.DataDir)}
+	d := &sandbox.Deps{WorkerID: config.ID, Dir: l.sandboxes(), TrashDir: l.trash(), Log: config.Log, Share: config.Share}
+	w := &Worker{registry: newRegistry(d), layout: l, changed: make(chan struct{}, 1)}
+	d.ReportSoon = w.reportSoon
+	d.Lifetime, w.endLifetime = context.WithCancel(context.WithoutCancel(ctx))
 	var err error
-	if w.host, err = w.layout.openHost(ctx, bundle.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
+	if d.Machines, err = l.openHost(ctx, bundle.Source{Dir: config.RuntimeDir, VMM: config.VMM, Emulated: config.Emulated}); err != nil {
 		return nil, err
 	}
-	w.deleted.dir = w.layout.deleted()
-	if err := w.deleted.clearUnfinished(); err != nil {
+	d.Deleted.Dir = l.deleted()
+	if err := removeAllBut(l.deleted(), d.Deleted.List()...); err != nil {
 		return nil, fmt.Errorf("clear the unfinished deletions: %w", err)
 	}
-	if err := w.openRoom(config.MemoryBudgetMiB); err != nil {
+	d.Capacity = &capacity.Admission{
+		Worker: config.ID, Disk: capacity.NewDisk(l.pool(), d.Machines.Cgroups, w.eraseOldestDeleted, d.Log),
+		OutOfMemory: w.reportSoon, // the report may name idle sandboxes to suspend
+	}
+	if d.Capacity.Memory, err = capacity.OpenMemory(d.Machines.Cgroups, config.MemoryBudgetMiB); err != nil {
 		return nil, err
 	}
-	w.bootSnapshots, err = bootsnapshot.Open(bootsnapshot.Config{
-		Dir: w.layout.bootSnapshots(), TemplatesDir: w.layout.templates(), Blobs: config.Blobs, Host: w.host, OpenGate: w.openGate, Log: w.log,
+	w.memoryGuard = memoryGuard{registry: w.registry, memory: d.Capacity.Memory}
+	d.BootSnapshots, err = bootsnapshot.Open(bootsnapshot.Config{
+		Dir: l.bootSnapshots(), TemplatesDir: l.templates(), Blobs: config.Blobs, Host: d.Machines, OpenGate: d.OpenGate, Log: d.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.pools = warm.New(warm.Config{BootSnapshots: w.bootSnapshots, Reserve: w.reserveWarm, Changed: w.reportSoon, Log: w.log})
-	w.sharedStore = capture.SharedStore{Blobs: config.Blobs, BasesDir: w.layout.bases(), TemplateImage: w.bootSnapshots.Image}
-	if w.snapshots, err = w.layout.openSnapshots(); err != nil {
+	d.Pools = warm.New(warm.Config{BootSnapshots: d.BootSnapshots, Reserve: w.memoryGuard.reserveWarm, Changed: w.reportSoon, Log: d.Log})
+	d.Capacity.ShedWarmVM = d.Pools.Shed
+	d.SharedStore = capture.SharedStore{Blobs: config.Blobs, BasesDir: l.bases(), TemplateImage: d.BootSnapshots.Image}
+	if w.snapshots, err = l.openSnapshots(); err != nil {
 		return nil, fmt.Errorf("clear the unfinished snapshots: %w", err)
 	}
-	if w.volumes, err = volume.Open(w.layout.volumes(), config.Blobs); err != nil {
-		return nil, fmt.Errorf("open the volumes in %s: %w", w.layout.volumes(), err)
+	if d.Volumes, err = volume.Open(l.volumes(), config.Blobs); err != nil {
+		return nil, fmt.Errorf("open the volumes in %s: %w", l.volumes(), err)
 	}
-	w.gateway = gateway.New(gateway.Config{Vault: config.Vault, IsEngine: config.IsEngine, Log: w.log})
-	if w.builds, err = w.openBuilds(config.Blobs); err != nil {
-		return nil, errors.Join(fmt.Errorf("clear the builds in %s: %w", w.layout.builds(), err), w.gateway.Close())
+	d.Gateway = gateway.New(gateway.Config{Vault: config.Vault, IsEngine: config.IsEngine, Log: d.Log})
+	if w.builds, err = openBuilds(l.builds(), config.Blobs, d); err != nil {
+		return nil, errors.Join(fmt.Errorf("clear the builds in %s: %w", l.builds(), err), d.Gateway.Close())
 	}
+	w.sandboxAPI = sandboxAPI{w.registry, w.snapshots}
+	w.processAPI = processAPI{w.registry}
+	w.storageAPI = storageAPI{w.registry, l, w.snapshots, w.builds.CachesDir()}
+	w.nodeAPI = nodeAPI{registry: w.registry}
 	if err := w.adopt(); err != nil {
-		return nil, errors.Join(fmt.Errorf("adopt the sandboxes in %s: %w", w.layout.sandboxes(), err), w.Close())
+		return nil, errors.Join(fmt.Errorf("adopt the sandboxes in %s: %w", l.sandboxes(), err), w.Close())
 	}
 	return w, nil
 }
@@ -135,39 +131,35 @@ func (l layout) openHost(ctx context.Context, source bundle.Source) (*machine.Ho
 	return host, err
 }
 
-// Run fills the warm pools, sees builds to their ends, and reports to the control plane until ctx ends.
+// Run fills the warm pools, guards the memory and the disk, finishes builds, and reports to the control plane until ctx ends.
 func (w *Worker) Run(ctx context.Context, control workerapi.Control) {
 	var running sync.WaitGroup
-	running.Go(func() { w.pools.Run(ctx) })
-	running.Go(func() { w.keepRoom(ctx) })
+	running.Go(func() { w.deps.Pools.Run(ctx) })
+	running.Go(func() { w.memoryGuard.run(ctx) })
+	running.Go(func() { w.deps.Capacity.Disk.Run(ctx) })
+	running.Go(func() { w.evictBootSnapshots(ctx) })
 	running.Go(func() { w.endNesting(ctx) })
 	running.Go(func() { w.builds.Run(ctx, control) })
 	running.Go(func() {
-		if err := w.keepClocks(ctx); err != nil {
-			w.log.Warn("guests' clocks will be wrong after the host has slept", "error", err)
+		if err := w.syncClocks(ctx); err != nil {
+			w.deps.Log.Warn("guests' clocks will be wrong after the host has slept", "error", err)
 		}
 	})
 	w.keepReporting(ctx, control)
 	running.Wait()
 }
 
-// SetPools implements workerapi.Worker.
-func (w *Worker) SetPools(_ context.Context, pools []workerapi.PoolSpec) error {
-	w.pools.Set(pools)
-	return nil
-}
-
-// Close lets go of the sandboxes, whose VMs run on for the next worker to adopt.
+// Close detaches from the sandboxes, whose VMs keep running for the next worker to adopt.
 func (w *Worker) Close() error {
-	w.closing.Store(true)
-	w.endLife()
+	w.deps.Closing.Store(true)
+	w.endLifetime()
 	w.builds.Close()
-	w.bootSnapshots.Close()
+	w.deps.BootSnapshots.Close()
 	for _, s := range w.all() {
-		s.detach()
+		s.Detach()
 	}
-	w.chores.Wait()
-	return w.gateway.Close()
+	w.deps.Background.Wait()
+	return w.deps.Gateway.Close()
 }
 
 // Clean kills the VMs of a worker that is not running, and unmounts its pool. Sandboxes keep their disks.
@@ -181,29 +173,4 @@ func Clean(_ context.Context, dataDir string) error {
 		return err
 	}
 	return l.pool().Unmount()
-}
-
-func (w *Worker) all() []*sandbox {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Collect(maps.Values(w.sandboxes))
-}
-
-func (w *Worker) find(id engine.SandboxID) (*sandbox, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if s, ok := w.sandboxes[id]; ok {
-		return s, nil
-	}
-	return nil, engine.Errorf(engine.CodeNotFound, "worker %s has no sandbox %s", w.id, id)
-}
-
-// later does a chore off the request's path.
-func (w *Worker) later(what string, chore func() error) {
-	w.chores.Go(func() {
-		defer w.room.disk.Freed() // most chores remove files
-		if err := chore(); err != nil {
-			w.log.Warn("cannot "+what, "error", err)
-		}
-	})
 }

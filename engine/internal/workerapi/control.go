@@ -56,6 +56,8 @@ type Phase string
 
 // The phases of a sandbox on its worker.
 const (
+	// PhaseNew is a sandbox whose first Start, Wake or Restore has not finished. No Report lists it.
+	PhaseNew     Phase = ""
 	PhaseRunning Phase = "running"
 	PhasePaused  Phase = "paused"
 	// PhaseSuspended follows Suspend, or the worker's shutdown.

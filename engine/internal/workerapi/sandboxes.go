@@ -108,3 +108,11 @@ type Source struct {
 	// Shared is where a worker that lacks it finds it.
 	Shared *Shared `json:"shared,omitempty"`
 }
+
+// Suspended returns Shared if that is the sandbox's own suspended state, and otherwise nil.
+func (s Source) Suspended() *Shared {
+	if s.Snapshot != "" || s.Deleted != "" {
+		return nil
+	}
+	return s.Shared
+}

@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/jail"
+	"example.com/space/engine/lib/retry"
 )
 
 // btrfs turns read-only when the disk under its file is full. These are the levels of free space on the way there.
@@ -50,8 +51,8 @@ type Disk struct {
 	anyStalled bool
 	stalled    sync.Map // of cgroups' names
 
-	exhausted bool
-	reliefs   atomic.Int64
+	exhausted  bool
+	recoveries atomic.Int64
 }
 
 // NewDisk returns a guard that does nothing until it Runs.
@@ -166,8 +167,8 @@ func (d *Disk) Stalled(cgroup string) bool {
 	return stalled
 }
 
-// Reliefs counts the times that room has come back after the disk was so full that a write may have been refused.
-func (d *Disk) Reliefs() int64 { return d.reliefs.Load() }
+// Recoveries counts the times that room has come back after the disk was so full that a write may have been refused.
+func (d *Disk) Recoveries() int64 { return d.recoveries.Load() }
 
 // KeepWritable makes room for a small write on a disk that something else has filled.
 func (d *Disk) KeepWritable() error {
@@ -192,7 +193,7 @@ func (d *Disk) Run(ctx context.Context) {
 		if free>>20 < lowMiB {
 			interval = 50 * time.Millisecond
 		}
-		if !sleep(ctx, interval) {
+		if !retry.Sleep(ctx, interval) {
 			return
 		}
 	}
@@ -206,7 +207,7 @@ func (d *Disk) guard(freeMiB int) (err error) {
 	}
 	if d.exhausted = d.exhausted || freeMiB < lastMiB; d.exhausted && freeMiB >= resumeMiB {
 		d.exhausted = false
-		d.reliefs.Add(1)
+		d.recoveries.Add(1)
 	}
 	if freeMiB < DiskReserveMiB {
 		return errors.Join(err, d.stallWriters(freeMiB), d.KeepWritable())

@@ -3,6 +3,8 @@ package capacity
 import (
 	"context"
 	"time"
+
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -28,7 +30,7 @@ func (d *Disk) keepTrimming(ctx context.Context) {
 		var err error
 		select {
 		case <-d.freed:
-			if sleep(ctx, trimDelay) {
+			if retry.Sleep(ctx, trimDelay) {
 				err = d.settle()
 			}
 		case <-time.After(trimInterval):

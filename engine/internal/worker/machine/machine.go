@@ -79,6 +79,9 @@ func (m *Machine) Drive(index int) string { return m.path(vmm.DriveName(index)) 
 // Network is its network namespace.
 func (m *Machine) Network() *network.Namespace { return m.network }
 
+// Cgroup is the cgroup of its VMM.
+func (m *Machine) Cgroup() jail.Cgroup { return m.cgroup }
+
 // Foreground gives a machine that started in the background its full share of the CPU.
 func (m *Machine) Foreground() error { return m.cgroup.SetBackground(false) }
 

@@ -30,11 +30,11 @@ func (m *Machine) ping(ctx context.Context) (answered bool) {
 	return engine.CodeOf(agent.Ping(ctx)) != engine.CodeServiceUnavailable
 }
 
-// Silent reports whether the guest has stopped answering. All that needs it then fails at once, until Revive.
+// Silent reports whether the guest has stopped answering. All that needs it then fails at once, until ClearSilent.
 func (m *Machine) Silent() bool { return m.pulse.silent() }
 
-// Revive ends a silence. Call it once a Probe has been answered.
-func (m *Machine) Revive() { m.pulse.revive() }
+// ClearSilent ends a silence. Call it once a Probe has been answered.
+func (m *Machine) ClearSilent() { m.pulse.revive() }
 
 // WhileAnswering returns a context that also ends when the machine falls Silent.
 func (m *Machine) WhileAnswering(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -1,0 +1,91 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/worker/capture"
+	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// PendingVM is a VM that is ready to become a sandbox's. It has run none of the user's code, and has mounted no volume
+// but its own copies, so it can still be destroyed without any effect.
+type PendingVM struct {
+	*machine.Machine
+	drives []drive
+}
+
+// reserveFunc is capacity.Admission's Reserve or ReserveReboot.
+type reserveFunc func(context.Context, engine.Resources) (done func(), err error)
+
+func cloneOf(image string) func(string) error {
+	return func(path string) error { return disk.Clone(image, path) }
+}
+
+// bootVM boots a VM on the disk that placeDisk makes.
+func (d *Deps) bootVM(
+	ctx context.Context, spec workerapi.SandboxSpec, reserve reserveFunc, placeDisk func(string) error, drives []drive,
+) (PendingVM, error) {
+	done, err := reserve(ctx, spec.Resources)
+	if err != nil {
+		return PendingVM{}, err
+	}
+	defer done()
+	m, err := d.Machines.Start(ctx, machine.Spec{Resources: spec.Resources, PlaceDisk: placeDisk, Drives: machineDrives(drives)})
+	if err != nil {
+		return PendingVM{}, err
+	}
+	if err := m.Activate(ctx, identityOf(spec)); err != nil {
+		return PendingVM{}, errors.Join(err, m.Destroy())
+	}
+	return PendingVM{m, drives}, nil
+}
+
+// RestoreVM starts a VM with a capture's memory. Its processes are still frozen.
+func (d *Deps) RestoreVM(ctx context.Context, saved *capture.Capture, drives []drive) (PendingVM, error) {
+	if err := saved.Verify(ctx); err != nil {
+		return PendingVM{}, err
+	}
+	done, err := d.Capacity.Reserve(ctx, saved.Resources)
+	if err != nil {
+		return PendingVM{}, err
+	}
+	defer done()
+	m, err := d.Machines.Start(ctx, machine.Spec{
+		Resources: saved.Resources, PlaceDisk: cloneOf(saved.Disk()), Drives: machineDrives(drives),
+		From: new(saved.Snapshot()), Origin: &saved.Origin,
+	})
+	if err != nil {
+		return PendingVM{}, err
+	}
+	if err := m.Await(ctx); err != nil {
+		return PendingVM{}, errors.Join(err, m.Destroy())
+	}
+	return PendingVM{m, drives}, nil
+}
+
+// installDisks makes vm's disks those of a sandbox that has no VM. Unless the sandbox is new, they are durable on return.
+func (l *Locked) installDisks(vm PendingVM) error {
+	if err := os.MkdirAll(l.path(""), 0o700); err != nil {
+		return err
+	}
+	// The root disk is linked last, so a folder without one is an unfinished create.
+	if err := l.installDrives(vm); err != nil {
+		return err
+	}
+	crashpoint.At("drives installed")
+	if err := replaceWithLink(vm.Disk(), l.path(diskFile)); err != nil {
+		return err
+	}
+	crashpoint.At("disk installed")
+	if l.Record().Phase == workerapi.PhaseNew {
+		l.syncSoon()
+		return nil
+	}
+	return l.sync()
+}
