@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine/internal/worker/jail"
 )
 
-// layout names what a worker keeps. docs/storage.md explains each part.
+// layout names the folders of a worker. docs/storage.md explains each part.
 type layout struct {
 	dataDir string
 }
@@ -41,7 +41,7 @@ func (l layout) makeDirs() error {
 	return nil
 }
 
-// cgroups are named after the data folder, so that two installations on one host keep apart.
+// cgroups are named after the data folder, so that two installations on one host do not collide.
 func (l layout) cgroups() (*jail.Cgroups, error) {
 	sum := sha256.Sum256([]byte(l.dataDir))
 	return jail.FindCgroups(fmt.Sprintf("space-%x", sum[:6]))

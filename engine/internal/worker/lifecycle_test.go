@@ -284,7 +284,8 @@ func (r *rig) testVolumes(t *testing.T) {
 	must(t, r.Delete(t.Context(), b.spec.ID))
 	image, err := r.deps.Volumes.Ensure(t.Context(), volume)
 	must(t, err)
-	if output, err := exec.CommandContext(t.Context(), "e2fsck", "-fn", image).CombinedOutput(); err != nil || strings.Contains(string(output), "journal") {
+	output, err := exec.CommandContext(t.Context(), "e2fsck", "-fn", image).CombinedOutput()
+	if err != nil || strings.Contains(string(output), "journal") {
 		t.Errorf("the volume is not clean: %v: %s", err, output)
 	}
 }

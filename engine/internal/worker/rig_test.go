@@ -74,7 +74,9 @@ func (r *rig) plan(t *testing.T, volumes ...workerapi.VolumeSpec) *box {
 	b := &box{rig: r, t: t, spec: workerapi.SandboxSpec{
 		ID: engine.NewSandboxID(), Generation: 1, Create: true, Template: r.template, Volumes: volumes,
 		Resources: engine.Resources{VCPU: 1, MemoryMiB: 256, DiskMiB: 2048},
-		Network:   workerapi.Network{Revision: 1, Policy: engine.NetworkPolicy{Version: "v1", Egress: engine.Egress{DefaultAction: engine.NetworkDeny}}},
+		Network: workerapi.Network{
+			Revision: 1, Policy: engine.NetworkPolicy{Version: "v1", Egress: engine.Egress{DefaultAction: engine.NetworkDeny}},
+		},
 	}}
 	t.Cleanup(func() { must(t, b.Delete(context.Background(), b.spec.ID)) })
 	return b

@@ -43,7 +43,9 @@ func (l layout) openSnapshots() (*snapshotStore, error) {
 		return nil, err
 	}
 	whole := store.list()
-	return store, errors.Join(removeAllBut(l.forks(), boot), removeAllBut(store.persistent, whole...), removeAllBut(store.ephemeral, whole...))
+	return store, errors.Join(
+		removeAllBut(l.forks(), boot), removeAllBut(store.persistent, whole...), removeAllBut(store.ephemeral, whole...),
+	)
 }
 
 func (t *snapshotStore) dir(id engine.SnapshotID, ephemeral bool) string {

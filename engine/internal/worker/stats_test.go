@@ -18,7 +18,8 @@ func (r *rig) testStats(t *testing.T) {
 	must(t, attached.Close())
 	b.pause()
 	active := b.inner().LastActive()
-	if after := sampled()[0]; after.CPUSeconds <= before.CPUSeconds || after.MemoryBytes == 0 || after.Processes != 1 || after.ProcessRevision <= before.ProcessRevision {
+	if after := sampled()[0]; after.CPUSeconds <= before.CPUSeconds || after.MemoryBytes == 0 ||
+		after.Processes != 1 || after.ProcessRevision <= before.ProcessRevision {
 		t.Errorf("a command turned %+v into %+v", before, after)
 	}
 	if !b.inner().LastActive().Equal(active) {

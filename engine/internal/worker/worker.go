@@ -35,7 +35,7 @@ type Config struct {
 	Emulated            bool
 	Blobs               blob.Store
 	Vault               workerapi.Vault
-	// MemoryBudgetMiB, unless it is zero, lowers what all VMs together may use.
+	// MemoryBudgetMiB, unless it is zero, lowers the memory that all VMs together may use.
 	MemoryBudgetMiB int
 	// Share puts suspended sandboxes and snapshots in Blobs, for other workers to find.
 	Share bool

@@ -9,11 +9,11 @@ import (
 
 // Control is what a worker may ask of the control plane.
 type Control interface {
-	// Report registers the worker, or renews it. A worker reports when it starts, when a VM ends unasked,
+	// Report registers the worker, or renews it. A worker reports when it starts, when a VM ends by itself,
 	// when a pool changes, and at least every ReportInterval.
 	Report(ctx context.Context, report Report) error
-	// ClaimImage keeps prunes from a root filesystem until its build ends, and lets them find it if no release comes of it.
-	// It comes before the build looks for that in the blob store. It can be repeated.
+	// ClaimImage protects a root filesystem from prunes until its build ends, and lets them find it if the build makes no
+	// release. The worker calls it before it looks for that filesystem in the blob store. It can be repeated.
 	ClaimImage(ctx context.Context, claim ImageClaim) error
 	// FinishBuild records how a build ended, and moves its tag if it succeeded. It can be repeated.
 	// The result of a build that has already ended, as by a cancel, is dropped. Only CodeServiceUnavailable is worth a retry.
@@ -41,7 +41,7 @@ type Report struct {
 	Volumes   []engine.VolumeID   `json:"volumes,omitempty"`
 	// ShortOfMemory asks for these idle sandboxes to be suspended, since the warm pools are already empty.
 	ShortOfMemory []engine.SandboxID `json:"short_of_memory,omitempty"`
-	// RoomFor is a sandbox that waits for memory, and should be woken now.
+	// RoomFor is a sandbox that waits for memory, and should be woken now that enough is free.
 	RoomFor engine.SandboxID `json:"room_for,omitempty"`
 	// Deleted lists the soft-deleted sandboxes whose disks the worker has.
 	Deleted []engine.SandboxID `json:"deleted,omitempty"`
@@ -64,7 +64,7 @@ const (
 	PhaseSuspended Phase = "suspended"
 	// PhaseStopped follows Stop, or a restart of the host. The sandbox should boot again from its disk.
 	PhaseStopped Phase = "stopped"
-	// PhaseCrashed follows a VMM that ended unasked. The disk is kept.
+	// PhaseCrashed follows a VMM that ended by itself. The disk is kept.
 	PhaseCrashed Phase = "crashed"
 )
 
@@ -87,7 +87,7 @@ type SandboxReport struct {
 	Unresponsive string `json:"unresponsive,omitempty"`
 }
 
-// Claims counts the creates that found a waiting VM, and those that did not.
+// Claims counts the creates that found a warm VM, and those that did not.
 type Claims struct {
 	Hits   uint64 `json:"hits"`
 	Misses uint64 `json:"misses"`

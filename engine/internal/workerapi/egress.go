@@ -9,12 +9,12 @@ import (
 // Revision rises with each change of a setting. A worker ignores one that is older than what it has.
 type Revision int64
 
-// Egress is the engine-wide settings of the gateway. A worker keeps them in memory alone.
+// Egress is the engine-wide settings of the gateway. A worker keeps them in memory only.
 type Egress struct {
 	// Revision starts at 1.
 	Revision Revision `json:"revision"`
 	engine.HostNetwork
-	// CACertificate and CAKey, in PEM, are what package authority made for this engine.
+	// CACertificate and CAKey, in PEM, are this engine's CA for inspected connections.
 	CACertificate string `json:"ca_certificate"`
 	CAKey         string `json:"ca_key"`
 }

@@ -15,7 +15,7 @@ type Node interface {
 	SetPools(ctx context.Context, pools []PoolSpec) error
 }
 
-// PoolSpec asks for Size waiting VMs of one shape.
+// PoolSpec asks for Size warm VMs of one template and size.
 type PoolSpec struct {
 	Template  Release          `json:"template"`
 	Resources engine.Resources `json:"resources"`

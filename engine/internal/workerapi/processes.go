@@ -42,10 +42,10 @@ type AttachRequest struct {
 	After engine.Seq `json:"after"`
 	// Owner makes the process wait for this reader, and for a short while after it is cut off.
 	Owner bool `json:"owner"`
-	// NoFollow ends the output with what is there now, and does not start a pending process.
+	// NoFollow returns only the existing output, and does not start a pending process.
 	NoFollow bool `json:"no_follow"`
-	// Live begins behind what is there now, in place of After and Owner. Unless the process has an owner, it waits for
-	// this reader for as long as that stays.
+	// Live begins after the existing output, in place of After and Owner. Unless the process has an owner, it waits for
+	// this reader for as long as the reader stays attached.
 	Live bool `json:"live,omitempty"`
 }
 

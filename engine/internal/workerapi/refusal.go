@@ -7,17 +7,17 @@ import (
 	"example.com/space/engine"
 )
 
-// Refusal marks an error that the control plane acts on. It survives the trip between processes.
+// Refusal marks an error that the control plane acts on. It is preserved in calls between processes.
 type Refusal string
 
 // The refusals.
 const (
-	// ErrAsleep answers a call that needs the guest of a sandbox that is paused or suspended, or on its way there.
+	// ErrAsleep answers a call that needs the guest of a sandbox that is paused or suspended, or about to be.
 	ErrAsleep Refusal = "asleep"
 	// ErrActive answers a Step whose IdleSince no longer holds.
 	ErrActive Refusal = "active"
-	// ErrDiskFull answers a call that would end a VM while the host's disk has no room for it to stop or boot safely.
-	// The sandbox is as it was.
+	// ErrDiskFull answers a call that would end a VM while the host's disk has too little space to stop or boot it safely.
+	// The sandbox is unchanged.
 	ErrDiskFull Refusal = "disk_full"
 )
 

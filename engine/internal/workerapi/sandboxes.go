@@ -17,22 +17,22 @@ type Sandboxes interface {
 	// Pause stops a running sandbox's CPUs.
 	Pause(ctx context.Context, step Step) error
 	// Suspend returns once the sandbox is saved durably, in a cluster also in the shared store, and has no VM.
-	// If it fails, the sandbox is as it was.
+	// If it fails, the sandbox is unchanged.
 	Suspend(ctx context.Context, step Step) (Saved, error)
 	// Wake returns once a paused or suspended sandbox takes commands. A worker that lacks it, or has an older
-	// generation of it than spec.From, fetches that. If it fails, the sandbox is as it was.
+	// generation of it than spec.From, fetches that. If it fails, the sandbox is unchanged.
 	Wake(ctx context.Context, spec SandboxSpec) (SandboxReport, error)
 	// Snapshot saves a running, paused or suspended sandbox, and leaves it in that phase.
 	Snapshot(ctx context.Context, spec SnapshotSpec) (Saved, error)
 	// Restore runs the snapshot spec.From as a new sandbox if spec.Create is set, and otherwise in place of what the
-	// sandbox is now. If it fails, the sandbox is as it was.
+	// sandbox is now. If it fails, the sandbox is unchanged.
 	Restore(ctx context.Context, spec SandboxSpec) (SandboxReport, error)
 	// Stop syncs the sandbox's disk and ends its VM. An unknown or stopped sandbox is no error.
 	Stop(ctx context.Context, id engine.SandboxID) error
 	// Delete ends the sandbox and drops its disk. An unknown sandbox is no error.
 	Delete(ctx context.Context, id engine.SandboxID) error
 	// SoftDelete is Delete that keeps the sandbox's disk for a Start with Source.Deleted. It reports whether the
-	// worker has that disk now. The worker erases such disks by itself when it needs their room.
+	// worker has that disk now. The worker erases such disks by itself when it needs the space.
 	SoftDelete(ctx context.Context, id engine.SandboxID) (kept bool, err error)
 	// Evict drops the worker's copy of a sandbox that has moved away, unless its generation is step's or later.
 	Evict(ctx context.Context, step Step) error
@@ -44,11 +44,12 @@ type Sandboxes interface {
 	Console(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error)
 	// NetworkLog is Console for the gateway's decisions, each an engine.NetworkDecision on a line of JSON.
 	NetworkLog(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error)
-	// Stats samples those of the sandboxes that have a VM, from outside: it is no use of them. A first call takes a moment, to measure the load.
+	// Stats samples those of the sandboxes that have a VM, from outside, which does not count as activity.
+	// A first call takes a moment, to measure the load.
 	Stats(ctx context.Context, ids []engine.SandboxID) ([]engine.SandboxStats, error)
 }
 
-// Generation counts the activations of a sandbox from 1, and fences off the earlier ones.
+// Generation counts the activations of a sandbox from 1, and lets a worker refuse calls from earlier ones.
 type Generation int64
 
 // SandboxSpec is all that a worker needs to run a sandbox.
@@ -73,7 +74,7 @@ type Release struct {
 	Manifest engine.Manifest `json:"manifest"`
 }
 
-// Step is one operation's hold on a sandbox.
+// Step names the sandbox that an operation acts on, and the conditions for acting.
 type Step struct {
 	ID         engine.SandboxID `json:"id"`
 	Generation Generation       `json:"generation"`
@@ -87,7 +88,7 @@ type Step struct {
 type SnapshotSpec struct {
 	Step
 	Snapshot engine.SnapshotID `json:"snapshot"`
-	// Fleeting is for a fork: the snapshot is not synced or shared, and need not outlive the worker's host.
+	// Ephemeral is for a fork: the snapshot is not synced or shared, and need not outlive the worker's host.
 	Ephemeral bool `json:"fleeting,omitempty"`
 }
 

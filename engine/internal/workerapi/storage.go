@@ -8,15 +8,15 @@ import (
 
 // Storage manages what a worker keeps apart from its sandboxes: snapshots, volumes and the disks of deleted sandboxes.
 type Storage interface {
-	// DeleteSnapshot drops the worker's copy, if it has one. Sandboxes that were made from it carry on.
+	// DeleteSnapshot drops the worker's copy, if it has one. Sandboxes that were made from it keep running.
 	DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error
 	// ShareVolume puts a volume that no sandbox has in the shared store.
 	ShareVolume(ctx context.Context, id engine.VolumeID) (Shared, error)
-	// DeleteVolume drops the worker's copy, if it has one. One that a sandbox there has is CodeConflict.
+	// DeleteVolume drops the worker's copy, if it has one. A volume that is attached there is CodeConflict.
 	DeleteVolume(ctx context.Context, id engine.VolumeID) error
 	// EraseDeleted drops the disks that SoftDelete kept, and estimates the bytes freed. An unknown sandbox is no error.
 	EraseDeleted(ctx context.Context, ids []engine.SandboxID) (int64, error)
-	// Usage measures the pool. Items have no Name, and a shape's ID is its release's digest.
+	// Usage measures the pool. Items have no Name, and a boot snapshot's ID is its release's digest.
 	Usage(ctx context.Context) (engine.WorkerUsage, error)
 }
 

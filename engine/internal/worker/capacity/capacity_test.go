@@ -35,8 +35,8 @@ func TestAdmissionsAtOnceDoNotShareOneReading(t *testing.T) {
 				})
 			}
 			creates.Wait()
-			if got := int(admitted.Load()); got != c.admitted || l.promisedMiB != 0 {
-				t.Errorf("VMs of %d MiB: admitted %d, want %d; %d MiB are still promised", c.takesMiB, got, c.admitted, l.promisedMiB)
+			if got := int(admitted.Load()); got != c.admitted || l.reservedMiB != 0 {
+				t.Errorf("VMs of %d MiB: admitted %d, want %d; %d MiB are still promised", c.takesMiB, got, c.admitted, l.reservedMiB)
 			}
 		})
 	}

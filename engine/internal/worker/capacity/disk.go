@@ -15,11 +15,11 @@ import (
 
 // btrfs turns read-only when the disk under its file is full. These are the levels of free space on the way there.
 const (
-	// lowMiB is where caches begin to go.
+	// lowMiB is where caches begin to be evicted.
 	lowMiB = DiskReserveMiB + 2048
 	// DiskReserveMiB is where new work is refused.
 	DiskReserveMiB = 1024
-	// resumeMiB is where stalled VMs go on.
+	// resumeMiB is where stalled VMs resume.
 	resumeMiB = 768
 	// stallMiB is where VMs that have written allowanceBytes since the reserve was reached are stalled.
 	stallMiB       = 512
@@ -37,7 +37,7 @@ type Disk struct {
 	ledger  ledger
 	freed   chan struct{}
 
-	// reclaim erases something that is kept only while there is room, and reports whether there was any.
+	// reclaim erases something that is kept only while there is free space, and reports whether there was any.
 	reclaim   func() bool
 	reclaimMu sync.Mutex
 	ballastMu sync.Mutex
@@ -63,8 +63,8 @@ func NewDisk(pool disk.Pool, cgroups *jail.Cgroups, reclaim func() bool, log *sl
 	}
 }
 
-// freeUpTo returns the free MiB. If they are fewer than wantedMiB it first reclaims what it can, so that this always
-// goes before a cache does or work is refused.
+// freeUpTo returns the free MiB. If they are fewer than wantedMiB it first reclaims what it can, so that reclaiming
+// always comes before a cache is evicted or work is refused.
 func (d *Disk) freeUpTo(wantedMiB int) (int, error) {
 	free, err := d.pool.FreeBytes()
 	if err != nil || int(free>>20) >= wantedMiB {
@@ -82,13 +82,13 @@ func (d *Disk) freeUpTo(wantedMiB int) (int, error) {
 	}
 }
 
-// FreeMiB is the room beyond the reserve.
+// FreeMiB is the free space beyond the reserve.
 func (d *Disk) FreeMiB() (int, error) {
 	freeMiB, err := d.freeUpTo(lowMiB)
 	return max(freeMiB-DiskReserveMiB, 0), err
 }
 
-// Low reports whether caches should make room.
+// Low reports whether caches should be evicted.
 func (d *Disk) Low() bool {
 	freeMiB, err := d.freeUpTo(lowMiB)
 	return err == nil && freeMiB < lowMiB
@@ -100,7 +100,7 @@ func (d *Disk) Exhausted() bool {
 	return err == nil && freeMiB < lastMiB
 }
 
-// Reserve holds room for mib that are about to be written, until done is called. It fails with ErrNone.
+// Reserve reserves space for mib that are about to be written, until done is called. It fails with ErrNone.
 func (d *Disk) Reserve(ctx context.Context, mib int, useReserve bool) (done func(), err error) {
 	keptMiB := DiskReserveMiB
 	if useReserve {
@@ -161,23 +161,23 @@ func (d *Disk) stall(cgroup string) error {
 	return d.cgroups.Child(cgroup).SetStalled(true)
 }
 
-// Stalled reports whether the VM with that cgroup waits for room.
+// Stalled reports whether the VM with that cgroup waits for disk space.
 func (d *Disk) Stalled(cgroup string) bool {
 	_, stalled := d.stalled.Load(cgroup)
 	return stalled
 }
 
-// Recoveries counts the times that room has come back after the disk was so full that a write may have been refused.
+// Recoveries counts the times that space was freed after the disk was so full that a write may have been refused.
 func (d *Disk) Recoveries() int64 { return d.recoveries.Load() }
 
-// KeepWritable makes room for a small write on a disk that something else has filled.
+// KeepWritable frees space for a small write on a disk that something else has filled.
 func (d *Disk) KeepWritable() error {
 	d.ballastMu.Lock()
 	defer d.ballastMu.Unlock()
 	return d.pool.DropBallast()
 }
 
-// Run watches the disk, and gives freed space back to it, until ctx ends. Stalled VMs then stay so.
+// Run watches the disk, and gives freed space back to it, until ctx ends. Stalled VMs then stay stalled.
 func (d *Disk) Run(ctx context.Context) {
 	var trimming sync.WaitGroup
 	defer trimming.Wait()
@@ -241,7 +241,8 @@ func (d *Disk) stallWriters(freeMiB int) error {
 			}
 		} else if freeMiB < stallMiB && written-before > allowance {
 			err = errors.Join(err, d.stall(name))
-			d.log.Warn("the disk is nearly full, so a VM that writes to it is stalled until there is room", "machine", name, "free_mib", freeMiB)
+			d.log.Warn("the disk is nearly full, so a VM that writes to it is stalled until space is freed",
+				"machine", name, "free_mib", freeMiB)
 		}
 	}
 	return err

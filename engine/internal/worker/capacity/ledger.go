@@ -1,4 +1,4 @@
-// Package room keeps a worker's VMs from taking the memory and the disk that their host needs.
+// Package capacity keeps a worker's VMs from taking the memory and the disk space that their host needs.
 package capacity
 
 import (
@@ -8,35 +8,35 @@ import (
 )
 
 // ErrNone refuses a reservation.
-var ErrNone = errors.New("there is no room")
+var ErrNone = errors.New("not enough free capacity")
 
-// ledger counts what has been promised to work that does not show in a reading yet.
+// ledger counts the reservations of work whose use does not show in a measurement yet.
 type ledger struct {
 	mu          sync.Mutex
-	promisedMiB int
-	settled     chan struct{} // closes when a promise ends
+	reservedMiB int
+	released    chan struct{} // closes when a reservation ends
 }
 
-// reserve promises mib of what free reads, until done is called. If only other promises are in the way, it waits for
-// them, since most work takes less than it was promised.
+// reserve reserves mib of what free measures, until done is called. If only other reservations are in the way, it waits
+// for them, since most work uses less than it reserved.
 func (l *ledger) reserve(ctx context.Context, mib int, free func() (int, error)) (done func(), err error) {
 	for {
-		settled, err := l.promise(mib, free)
+		released, err := l.tryReserve(mib, free)
 		if err != nil {
 			return nil, err
 		}
-		if settled == nil {
-			return sync.OnceFunc(func() { l.settle(mib) }), nil
+		if released == nil {
+			return sync.OnceFunc(func() { l.release(mib) }), nil
 		}
 		select {
-		case <-settled:
+		case <-released:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 }
 
-func (l *ledger) promise(mib int, free func() (int, error)) (wait <-chan struct{}, err error) {
+func (l *ledger) tryReserve(mib int, free func() (int, error)) (wait <-chan struct{}, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch freeMiB, err := free(); {
@@ -44,22 +44,22 @@ func (l *ledger) promise(mib int, free func() (int, error)) (wait <-chan struct{
 		return nil, err
 	case freeMiB < mib:
 		return nil, ErrNone
-	case freeMiB-l.promisedMiB >= mib:
-		l.promisedMiB += mib
+	case freeMiB-l.reservedMiB >= mib:
+		l.reservedMiB += mib
 		return nil, nil
 	}
-	if l.settled == nil {
-		l.settled = make(chan struct{})
+	if l.released == nil {
+		l.released = make(chan struct{})
 	}
-	return l.settled, nil
+	return l.released, nil
 }
 
-func (l *ledger) settle(mib int) {
+func (l *ledger) release(mib int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.promisedMiB -= mib
-	if l.settled != nil {
-		close(l.settled)
-		l.settled = nil
+	l.reservedMiB -= mib
+	if l.released != nil {
+		close(l.released)
+		l.released = nil
 	}
 }

@@ -51,7 +51,7 @@ func hostMemory() (totalMiB, availableMiB int, err error) {
 	meminfo, err := os.ReadFile("/proc/meminfo")
 	var totalKiB, availableKiB int
 	for line := range strings.Lines(string(meminfo)) {
-		if strings.HasPrefix(line, "Mem") { // Each matches its own line alone.
+		if strings.HasPrefix(line, "Mem") { // each format matches only its own line
 			_, _ = fmt.Sscanf(line, "MemTotal: %d", &totalKiB)
 			_, _ = fmt.Sscanf(line, "MemAvailable: %d", &availableKiB)
 		}
@@ -96,7 +96,7 @@ func (m *Memory) FreeMiB() (int, error) {
 	return min(m.budgetMiB-int((use.OwnBytes+use.MappedBytes)>>20), availableMiB-m.reserveMiB), err
 }
 
-// LackingMiB is how much must be freed to have the margin again, and beyond it room for a sandbox that had usedMiB
+// LackingMiB is how much must be freed to have the margin again, and beyond it enough for a sandbox that had usedMiB
 // when it was suspended. A large one need not get all of that, since it wakes on a file that the kernel can page out.
 func (m *Memory) LackingMiB(usedMiB int) (int, error) {
 	freeMiB, err := m.FreeMiB()
@@ -132,7 +132,7 @@ func (m *Memory) StopVMsExcept(cgroup string) error {
 // VMsStopped reports whether StopVMsExcept is in force.
 func (m *Memory) VMsStopped() bool { return m.stopped.Load() }
 
-// ReleaseVMs undoes StopVMsExcept, but for the VMs that are stalled for another reason.
+// ReleaseVMs undoes StopVMsExcept, except for the VMs that are stalled for another reason.
 func (m *Memory) ReleaseVMs(staysStalled func(cgroup string) bool) error {
 	if !m.stopped.Swap(false) {
 		return nil
@@ -144,13 +144,13 @@ func (m *Memory) ReleaseVMs(staysStalled func(cgroup string) bool) error {
 	return err
 }
 
-// Reserve holds room for a VM until done is called, by when the VM's use must show. It fails with ErrNone.
+// Reserve reserves memory for a VM until done is called. By then the VM's use must be measurable. It fails with ErrNone.
 func (m *Memory) Reserve(ctx context.Context) (done func(), err error) {
 	return m.ledger.reserve(ctx, MachineMiB, m.FreeMiB)
 }
 
 // ReserveSpare is Reserve for a VM that nobody waits for. It leaves the margin and a VM's worth more, so that the VM
-// is not given up again as soon as it is there.
+// is not ended again as soon as it has started.
 func (m *Memory) ReserveSpare(ctx context.Context) (done func(), err error) {
 	return m.ledger.reserve(ctx, MachineMiB, func() (int, error) {
 		freeMiB, err := m.FreeMiB()
@@ -166,11 +166,11 @@ type Holder struct {
 	MiB        int
 }
 
-// Idle reports whether suspending the sandbox would hold up no work.
+// Idle reports whether suspending the sandbox would delay no work.
 func (h Holder) Idle(now time.Time) bool { return h.Paused || now.Sub(h.LastActive) >= IdleAfter }
 
 // SuspendOrder sorts the idle sandboxes first, the longest idle first. The busy ones follow, the largest first, so
-// that the fewest are held up.
+// that the fewest are delayed.
 func SuspendOrder(holders []Holder, now time.Time) []Holder {
 	return slices.SortedFunc(slices.Values(holders), func(a, b Holder) int {
 		switch {
@@ -186,7 +186,7 @@ func SuspendOrder(holders []Holder, now time.Time) []Holder {
 	})
 }
 
-// LongestIdle chooses the sandboxes to suspend for lackingMiB, as far as the idle ones go.
+// LongestIdle chooses the sandboxes to suspend for lackingMiB, from among the idle ones.
 func LongestIdle(holders []Holder, lackingMiB int, now time.Time) (chosen []engine.SandboxID) {
 	for _, holder := range SuspendOrder(holders, now) {
 		if lackingMiB <= 0 || !holder.Idle(now) {

@@ -11,7 +11,7 @@ const (
 	trimInterval = 5 * time.Second
 	// trimDelay gathers a burst of removals, and lets the kernel close a killed VMM's files.
 	trimDelay = time.Second
-	// worthTrimmingBytes spares the disk a trim for every small file.
+	// worthTrimmingBytes avoids a trim for every small file.
 	worthTrimmingBytes = 16 << 20
 )
 

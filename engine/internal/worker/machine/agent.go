@@ -14,7 +14,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// Persona is the part of a guest's identity that the caller chooses.
+// Identity is the part of a guest's identity that the caller chooses.
 type Identity struct {
 	Hostname string
 	// MachineID is 32 hex digits. Empty means random.
@@ -23,7 +23,7 @@ type Identity struct {
 	Env           map[string]string
 }
 
-// activationTimeout allows for a cold boot, emulated, on a crowded host.
+// activationTimeout allows for a cold boot, emulated, on a busy host.
 const activationTimeout = 3 * time.Minute
 
 // Guest returns a client of the machine's agent.
@@ -50,7 +50,7 @@ func (m *Machine) dialer(token guestapi.Token) guestapi.Dial {
 	}
 }
 
-// Activate waits for the agent, and makes the guest its own machine: the time, fresh entropy, the persona, a new token.
+// Activate waits for the agent, and gives the guest the time, fresh entropy, its identity and a new token.
 // After a restore it also aborts the connections that were saved with the guest, whose other ends are gone.
 func (m *Machine) Activate(ctx context.Context, identity Identity) error {
 	var token guestapi.Token
@@ -61,7 +61,7 @@ func (m *Machine) Activate(ctx context.Context, identity Identity) error {
 	return m.activate(ctx, identity, token)
 }
 
-// Quiesce readies an activated guest to be saved as the origin of clones. They will answer to the zero token alone.
+// Quiesce prepares an activated guest to be saved as a boot snapshot. Its clones accept only the zero token.
 func (m *Machine) Quiesce(ctx context.Context, identity Identity) error {
 	if err := m.activate(ctx, identity, guestapi.Token{}); err != nil {
 		return err
@@ -85,11 +85,11 @@ func (m *Machine) activate(ctx context.Context, identity Identity, token guestap
 	if err != nil {
 		return err
 	}
-	return m.keepToken(token)
+	return m.saveToken(token)
 }
 
-// connected returns a client for one call. Connecting first keeps that wait out of a time that the call carries.
-func (m *Machine) connected(ctx context.Context) (agent *guestapi.Client, hangUp func(), err error) {
+// connected returns a client for one call. Connecting first keeps a timestamp in the call from going stale meanwhile.
+func (m *Machine) connected(ctx context.Context) (agent *guestapi.Client, closeConn func(), err error) {
 	conn, err := m.DialGuest(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -104,14 +104,14 @@ func (m *Machine) firstCall(ctx context.Context, call func(context.Context, *gue
 	ctx, unwatch := m.WhileAnswering(ctx)
 	defer unwatch()
 	for {
-		agent, hangUp, err := m.connected(ctx)
+		agent, closeConn, err := m.connected(ctx)
 		if err == nil {
 			err = call(ctx, agent)
-			hangUp()
+			closeConn()
 			if err == nil {
 				return nil
 			}
-		} else if m.pause(ctx, 20*time.Millisecond) {
+		} else if m.sleep(ctx, 20*time.Millisecond) {
 			continue
 		}
 		switch {
@@ -120,14 +120,15 @@ func (m *Machine) firstCall(ctx context.Context, call func(context.Context, *gue
 		case ctx.Err() != nil:
 			err = context.Cause(ctx)
 		}
-		return fmt.Errorf("the VM did not come up: %v%s", err, m.lastWords()) //nolint:errorlint // the agent's code would call this retryable
+		//nolint:errorlint // the agent's error code would make this retryable
+		return fmt.Errorf("the VM did not come up: %v%s", err, m.startupOutput())
 	}
 }
 
-// pause waits a moment, and reports whether there is still any point in going on.
-func (m *Machine) pause(ctx context.Context, moment time.Duration) bool {
+// sleep reports whether the delay passed before ctx or the VMM ended.
+func (m *Machine) sleep(ctx context.Context, delay time.Duration) bool {
 	select {
-	case <-time.After(moment):
+	case <-time.After(delay):
 		return true
 	case <-ctx.Done():
 	case <-m.Process().Done():
@@ -135,7 +136,7 @@ func (m *Machine) pause(ctx context.Context, moment time.Duration) bool {
 	return false
 }
 
-func (m *Machine) keepToken(token guestapi.Token) error {
+func (m *Machine) saveToken(token guestapi.Token) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.record.Token, m.record.NextToken, m.restored = token, nil, false

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// ConnectAhead makes the connections of the next calls to the agent now.
+// ConnectAhead opens the connections for the next calls to the agent in advance.
 func (m *Machine) ConnectAhead(ctx context.Context, calls int) error {
 	for range calls {
 		conn, err := m.dial(ctx)
@@ -22,7 +22,7 @@ func (m *Machine) ConnectAhead(ctx context.Context, calls int) error {
 	return nil
 }
 
-// connect returns a connection that ends with the VMM, or with a silence: a guest that dies or hangs sends no reset.
+// connect returns a connection that ends with the VMM, or when the guest goes silent: a guest that dies or hangs sends no reset.
 func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
 	if m.Silent() {
 		return nil, errSilent
@@ -34,7 +34,7 @@ func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
 	}
 	m.mu.Unlock()
 	if ready != nil {
-		return m.pulse.watch(ready), nil
+		return m.liveness.watch(ready), nil
 	}
 	ctx, cancel := m.WhileAnswering(ctx)
 	defer cancel()
@@ -44,17 +44,17 @@ func (m *Machine) connect(ctx context.Context) (net.Conn, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return m.pulse.watch(conn), nil
+	return m.liveness.watch(conn), nil
 }
 
 func (m *Machine) dial(ctx context.Context) (net.Conn, error) {
-	// TCP repeats a lost SYN only after a second. A guest that is starting loses them, so try afresh sooner.
-	const firstPatience, lastPatience = 200 * time.Millisecond, 10 * time.Second
-	for patience := firstPatience; ; patience *= 2 {
+	// TCP repeats a lost SYN only after a second. A guest that is starting loses them, so this redials sooner.
+	const firstTimeout, lastTimeout = 200 * time.Millisecond, 10 * time.Second
+	for timeout := firstTimeout; ; timeout *= 2 {
 		if !m.Running() {
 			return nil, errors.New("its VM has ended")
 		}
-		attempt, cancel := context.WithTimeout(ctx, patience)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
 		conn, err := m.network.DialAgent(attempt)
 		// The socket's deadline can pass a moment before the context's does.
 		timedOut := (attempt.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded)) && ctx.Err() == nil
@@ -65,7 +65,7 @@ func (m *Machine) dial(ctx context.Context) (net.Conn, error) {
 		if !timedOut {
 			return nil, err
 		}
-		if patience > lastPatience {
+		if timeout > lastTimeout {
 			return nil, errSilent
 		}
 	}

@@ -11,15 +11,15 @@ import (
 // Farewell is how a guest ended itself.
 type Farewell string
 
-// The farewells. A halt counts as a power-off, and a crash or a panic as none.
+// The ways in which a guest ends itself. A halt counts as a power-off, and a crash or a panic as none.
 const (
 	FarewellNone     Farewell = ""
 	FarewellReboot   Farewell = "reboot"
 	FarewellPowerOff Farewell = "power-off"
 )
 
-// farewells are the kernel's last words, which it prints at any log level and whoever called reboot(2). Neither VMM
-// tells a reboot from a panic. A guest that forges them misleads nobody but itself.
+// farewells are the kernel's final messages, which it prints at any log level and whoever called reboot(2). Neither VMM
+// tells a reboot from a panic. A guest that fakes them affects only itself.
 var farewells = map[string]Farewell{
 	"reboot: Restarting system":       FarewellReboot,
 	"reboot: Power down":              FarewellPowerOff,
@@ -27,7 +27,7 @@ var farewells = map[string]Farewell{
 	"reboot: Power off not available": FarewellPowerOff,
 }
 
-// console listens to what passes through it for the guest's farewell.
+// console scans the output that passes through it for the kernel's final message.
 type console struct {
 	fifo *os.File
 	// powerOff ends the VMM: Firecracker outlives a power-off, and both VMMs a halt.
@@ -46,11 +46,11 @@ func (c *console) Read(buffer []byte) (int, error) {
 		return c.drained.Read(buffer)
 	}
 	n, err := c.fifo.Read(buffer)
-	c.listen(buffer[:n])
+	c.scan(buffer[:n])
 	return n, err
 }
 
-func (c *console) listen(output []byte) {
+func (c *console) scan(output []byte) {
 	const longestLine = 256
 	for piece := range bytes.Lines(output) {
 		c.line = append(c.line, piece...)
@@ -58,12 +58,12 @@ func (c *console) listen(output []byte) {
 			c.line = c.line[max(0, len(c.line)-longestLine):]
 			return
 		}
-		for words, farewell := range farewells {
-			if bytes.Contains(c.line, []byte(words)) {
+		for message, farewell := range farewells {
+			if bytes.Contains(c.line, []byte(message)) {
 				c.farewell = farewell
 			}
 		}
-		// Words from long ago do not explain a panic.
+		// An earlier message does not explain a panic.
 		if bytes.Contains(c.line, []byte("Kernel panic - ")) {
 			c.farewell = FarewellNone
 		}
@@ -73,14 +73,14 @@ func (c *console) listen(output []byte) {
 	}
 }
 
-// drain hears the rest of a console whose VMM has ended, and keeps it for the reader.
+// drain scans the rest of a console whose VMM has ended, and keeps it for the reader.
 func (c *console) drain() Farewell {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A child that the engine is just starting may hold the other end for a moment.
 	_ = c.fifo.SetReadDeadline(time.Now().Add(time.Second)) // fails once it is closed, as the read then does
 	rest, _ := io.ReadAll(io.LimitReader(c.fifo, 1<<20))
-	c.listen(rest)
+	c.scan(rest)
 	c.drained.Write(rest)
 	return c.farewell
 }

@@ -32,7 +32,7 @@ type Host struct {
 	Dir     string
 	Cgroups *jail.Cgroups
 	Bundles bundle.Dir
-	// Kit is what new machines run on.
+	// Bundle is what new machines run on.
 	Bundle *bundle.Bundle
 
 	uids sync.Map // of the uids in use
@@ -43,18 +43,18 @@ type Spec struct {
 	Resources engine.Resources
 	// PlaceDisk makes the machine's disk at that path, as a reflink or a hard link.
 	PlaceDisk func(path string) error
-	// Drives are at most vmm.MaxDrives further disks, from /dev/vdc on. A restore needs those of the saved machine.
+	// Drives are at most vmm.MaxDrives extra disks, from /dev/vdc on. A restore needs those of the saved machine.
 	Drives []Drive
 	// From is the snapshot to restore. Without one the machine boots.
 	From *vmm.Snapshot
-	// Origin goes with a From that may be of another kit or host, or whose agent has a token. Start then fails with
-	// ErrMisfit if no kit here can run it.
+	// Origin goes with a From that may be of another bundle or host, or whose agent has a token. Start then fails with
+	// ErrMisfit if no bundle here can run it.
 	Origin *Origin
 	// Background makes it yield the CPU until Foreground is called.
 	Background bool
 }
 
-// Drive is a further disk of a machine.
+// Drive is a disk of a machine other than its root disk.
 type Drive struct {
 	// Place makes the image at that path, as PlaceDisk does. The file is then given to the machine's user.
 	Place    func(path string) error
@@ -66,17 +66,17 @@ const vmmOverheadMiB = 384
 
 // Start returns a machine whose VMM runs. Its agent may not answer yet: call Activate next.
 func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
-	itsBundle, err := h.bundleFor(spec.Origin)
+	chosen, err := h.bundleFor(spec.Origin)
 	if err != nil {
 		return nil, err
 	}
 	m := h.machine(ID(uuid.NewString()))
-	m.bundle, m.restored, m.record = itsBundle, spec.From != nil, record{Bundle: itsBundle.ID, UID: h.takeUID(), NoNesting: true}
+	m.bundle, m.restored, m.record = chosen, spec.From != nil, record{Bundle: chosen.ID, UID: h.takeUID(), NoNesting: true}
 	if spec.Origin != nil {
 		m.record.Token = spec.Origin.Token
 	}
 	if err := h.launch(ctx, m, spec); err != nil {
-		err = fmt.Errorf("start %s: %w%s", itsBundle.Runtime.VMM, err, m.lastWords())
+		err = fmt.Errorf("start %s: %w%s", chosen.Runtime.VMM, err, m.startupOutput())
 		return nil, errors.Join(err, m.Destroy())
 	}
 	return m, nil
@@ -97,7 +97,8 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	if err := errors.Join(err, networkErr); err != nil {
 		return err
 	}
-	if err := errors.Join(os.Chown(m.Disk(), m.record.UID, m.record.UID), m.cgroup.SetBackground(spec.Background), m.openConsole()); err != nil {
+	err = errors.Join(os.Chown(m.Disk(), m.record.UID, m.record.UID), m.cgroup.SetBackground(spec.Background), m.openConsole())
+	if err != nil {
 		return err
 	}
 	crashpoint.At("jail made")
@@ -152,7 +153,7 @@ func (m *Machine) placeDrives(wanted []Drive) ([]vmm.Drive, error) {
 }
 
 // takeUID picks from a range that no distribution gives to people or containers. It picks at random,
-// so that workers on one host are unlikely to meet.
+// so that workers on one host are unlikely to collide.
 func (h *Host) takeUID() int {
 	const first, count = 0x7100_0000, 1 << 27
 	for {
@@ -164,7 +165,7 @@ func (h *Host) takeUID() int {
 }
 
 func (h *Host) machine(id ID) *Machine {
-	return &Machine{host: h, id: id, cgroup: h.Cgroups.Child(string(id)), pulse: newPulse()}
+	return &Machine{host: h, id: id, cgroup: h.Cgroups.Child(string(id)), liveness: newLiveness()}
 }
 
 // Adopt takes over a machine that an earlier engine activated. If its VMM is gone, the error is jail.ErrExited, or
@@ -176,7 +177,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 	if _, newer := errors.AsType[*durable.NewerFormatError](err); newer {
 		return nil, err
 	} else if err != nil {
-		return nil, jail.ErrHostRestarted // the record is not synced, so a power cut can take it
+		return nil, jail.ErrHostRestarted // the record is not synced, so a power cut can lose it
 	}
 	process, err := jail.Adopt(m.record.Process)
 	if err != nil {
@@ -196,7 +197,7 @@ func (h *Host) Adopt(id ID) (*Machine, error) {
 	return m, m.openConsole()
 }
 
-// Sweep destroys every machine but these, half-started ones included. Nothing may be starting meanwhile.
+// Sweep destroys every machine except these, half-started ones included. Nothing may be starting meanwhile.
 func (h *Host) Sweep(keep []ID) error {
 	names, err := h.Cgroups.Children()
 	failures := []error{err}

@@ -35,14 +35,14 @@ const (
 type Machine struct {
 	vmm.VM
 
-	host    *Host
-	id      ID
-	cgroup  jail.Cgroup
-	network *network.Namespace
-	console *console
-	bundle  *bundle.Bundle
-	pulse   *pulse
-	paused  atomic.Bool
+	host     *Host
+	id       ID
+	cgroup   jail.Cgroup
+	network  *network.Namespace
+	console  *console
+	bundle   *bundle.Bundle
+	liveness *liveness
+	paused   atomic.Bool
 
 	mu     sync.Mutex // guards record.Token, restored and ahead
 	record record
@@ -67,7 +67,7 @@ func (m *Machine) path(name string) string { return filepath.Join(m.host.Dir, st
 // ID is what Host.Adopt needs.
 func (m *Machine) ID() ID { return m.id }
 
-// Kit names what the machine runs on.
+// Bundle names the VMM, kernel and agent that the machine runs on.
 func (m *Machine) Bundle() bundle.ID { return m.record.Bundle }
 
 // Disk is the path of its disk. Link to it to keep the disk beyond Destroy.
@@ -125,14 +125,16 @@ func (m *Machine) Ending() string {
 	case strings.HasSuffix(ending, "status 0"):
 		ending = "the guest panicked, or rebooted without notice"
 	}
-	return ending + quoteTail("its last words", m.readLog())
+	return ending + quoteTail("its log ended with", m.readLog())
 }
 
 // Postmortem is Ending with the end of the console, for a machine whose console nobody reads.
 func (m *Machine) Postmortem() string { return m.Ending() + m.consoleTail() }
 
-// lastWords is for a machine that failed before anyone read its console.
-func (m *Machine) lastWords() string { return quoteTail("the VMM said", m.readLog()) + m.consoleTail() }
+// startupOutput quotes the log and the console of a machine that failed before anyone read its console.
+func (m *Machine) startupOutput() string {
+	return quoteTail("the VMM said", m.readLog()) + m.consoleTail()
+}
 
 func (m *Machine) consoleTail() string {
 	var console []byte
@@ -154,7 +156,7 @@ func (m *Machine) readLog() []byte {
 	return tail
 }
 
-// TrimLog empties the VMM's log once it is large: a guest can make its VMM complain without end.
+// TrimLog empties the VMM's log once it is large: a guest can make its VMM log without limit.
 func (m *Machine) TrimLog() {
 	const most = 1 << 20
 	if info, err := os.Stat(m.path(logFile)); err == nil && info.Size() > most {

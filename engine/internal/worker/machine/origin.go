@@ -14,24 +14,24 @@ import (
 	"example.com/space/engine/internal/worker/bundle"
 )
 
-// ErrMisfit means that saved memory cannot run on this host, whatever is tried again.
+// ErrMisfit means that saved memory can never run on this host.
 var ErrMisfit = errors.New("the saved memory does not fit this worker")
 
 // Origin is what a restore must know of the machine that was saved.
 type Origin struct {
 	Bundle bundle.ID `json:"kit"`
-	// Fit is all that the memory depends on, as "NAME: VALUE" with fitSeparator between.
+	// Fit lists what the memory requires of its host, as "NAME: VALUE" parts joined by separator.
 	Fit   string         `json:"fit"`
 	Token guestapi.Token `json:"token"`
 	// NoNesting is false in captures from builds that let Firecracker's guests have nested virtualization.
 	NoNesting bool `json:"no_nesting"`
 }
 
-const fitSeparator = "; "
+const separator = "; "
 
 // Origin describes the machine as it is now. Activate changes the token.
 func (m *Machine) Origin() Origin {
-	return Origin{Bundle: m.bundle.ID, Fit: fitOf(m.bundle), Token: m.token(), NoNesting: !m.MayNest()}
+	return Origin{Bundle: m.bundle.ID, Fit: requirementsOf(m.bundle), Token: m.token(), NoNesting: !m.MayNest()}
 }
 
 // MayNest reports whether the guest may have nested virtualization, because an earlier build started its VM.
@@ -40,43 +40,43 @@ func (m *Machine) MayNest() bool {
 	return m.bundle.Runtime.VMM == engine.VMMFirecracker && !m.record.NoNesting
 }
 
-// kitFor prefers the current kit, so that an old one can go. The agent is in the saved memory, and needs no match.
+// bundleFor prefers the current bundle, so that an old one can be removed. The agent is in the saved memory, and need not match.
 func (h *Host) bundleFor(origin *Origin) (*bundle.Bundle, error) {
-	if origin == nil || origin.Fit == fitOf(h.Bundle) {
+	if origin == nil || origin.Fit == requirementsOf(h.Bundle) {
 		return h.Bundle, nil
 	}
-	if own, err := h.Bundles.Load(origin.Bundle); err == nil && origin.Fit == fitOf(own) {
+	if own, err := h.Bundles.Load(origin.Bundle); err == nil && origin.Fit == requirementsOf(own) {
 		return own, nil
 	}
-	here := fitOf(h.Bundle)
+	here := requirementsOf(h.Bundle)
 	return nil, fmt.Errorf("%w: it was saved with %q, and here is %q", ErrMisfit, without(origin.Fit, here), without(here, origin.Fit))
 }
 
-// without returns the parts of one fit that the other lacks.
+// without returns the parts of one Fit that the other lacks.
 func without(fit, other string) string {
-	shared := strings.Split(other, fitSeparator)
-	parts := slices.DeleteFunc(strings.Split(fit, fitSeparator), func(part string) bool { return slices.Contains(shared, part) })
-	return strings.Join(parts, fitSeparator)
+	shared := strings.Split(other, separator)
+	parts := slices.DeleteFunc(strings.Split(fit, separator), func(part string) bool { return slices.Contains(shared, part) })
+	return strings.Join(parts, separator)
 }
 
-func fitOf(k *bundle.Bundle) string {
+func requirementsOf(b *bundle.Bundle) string {
 	host := thisHost()
 	parts := []string{
-		fmt.Sprintf("VMM: %s %s", k.Runtime.VMM, k.Runtime.VMMVersion),
-		fmt.Sprintf("emulated: %t", k.Runtime.Emulated),
-		fmt.Sprintf("guest kernel: %s (%s)", k.Runtime.Kernel, k.KernelSum),
+		fmt.Sprintf("VMM: %s %s", b.Runtime.VMM, b.Runtime.VMMVersion),
+		fmt.Sprintf("emulated: %t", b.Runtime.Emulated),
+		fmt.Sprintf("guest kernel: %s (%s)", b.Runtime.Kernel, b.KernelSum),
 		"CPU: " + host.cpu,
 	}
 	// An emulated guest sees nothing of the host but the rate of its CPU's clock.
-	if !k.Runtime.Emulated {
+	if !b.Runtime.Emulated {
 		parts = append(parts, "CPU features: "+host.features, "host kernel: "+host.kernel)
 	}
-	return strings.Join(parts, fitSeparator)
+	return strings.Join(parts, separator)
 }
 
 type platform struct{ kernel, cpu, features string }
 
-// thisHost leaves empty what cannot be read, which then fits only its like.
+// thisHost leaves empty what cannot be read, which then matches only another empty value.
 var thisHost = sync.OnceValue(func() platform {
 	release, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")

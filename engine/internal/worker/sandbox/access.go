@@ -11,13 +11,13 @@ import (
 )
 
 // beginTransition makes calls to the guest wait until end is called, and interrupts those that are under way.
-func (l *Locked) beginTransition() (end func()) {
+func (l *vmControl) beginTransition() (end func()) {
 	end, _ = l.beginTransitionIfIdle(context.Background(), time.Time{})
 	return end
 }
 
 // beginTransitionIfIdle is beginTransition, but fails with ErrActive if since is set and the sandbox was used after it.
-func (l *Locked) beginTransitionIfIdle(ctx context.Context, since time.Time) (end func(), err error) {
+func (l *vmControl) beginTransitionIfIdle(ctx context.Context, since time.Time) (end func(), err error) {
 	if !since.IsZero() {
 		if err := l.awaitWorkload(ctx); err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ import (
 const hostRestartedReason = "the sandbox's host restarted"
 
 // Load reads the folder that an earlier worker left. If that is an interrupted create or fetch, Load discards it.
-func (l *Locked) Load() (found bool, err error) {
+func (l *fileControl) Load() (found bool, err error) {
 	if !Exists(l.path(diskFile)) && !Exists(l.CaptureDir()) {
 		l.discardFiles()
 		return false, nil
@@ -100,7 +100,7 @@ func (l *Locked) adoptVM() error {
 }
 
 // recordHostRestart records that the sandbox has lost its VM with its host, and must boot from its disk.
-func (l *Locked) recordHostRestart() {
+func (l *fileControl) recordHostRestart() {
 	l.recordEnd(workerapi.PhaseStopped, hostRestartedReason)
 	l.RecordLostProcesses(hostRestartedReason)
 }

@@ -20,7 +20,7 @@ import (
 const captureTimeout = 10 * time.Minute
 
 // Capture saves a frozen sandbox into a new folder. With finished, that includes the processes that have ended.
-func (l *Locked) Capture(ctx context.Context, dir string, finished bool) error {
+func (l *vmControl) Capture(ctx context.Context, dir string, finished bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), captureTimeout)
 	defer cancel()
 	spec := l.Record().Spec
@@ -50,7 +50,7 @@ func (l *Locked) Capture(ctx context.Context, dir string, finished bool) error {
 
 // importHostState gives the sandbox what a capture has from outside the guest: the process table, and the DNS names that
 // the guest has resolved. importProcesses is the table's Revive or Resume.
-func (l *Locked) importHostState(dir string, importProcesses func(exported string) error) error {
+func (l *fileControl) importHostState(dir string, importProcesses func(exported string) error) error {
 	hostState := capture.HostState(dir)
 	return errors.Join(
 		importProcesses(filepath.Join(hostState, processesDir)),
@@ -69,7 +69,7 @@ func (d *Deps) Seal(ctx context.Context, dir, owner string, generation workerapi
 }
 
 // dropCapture durably removes the capture of a sandbox that was suspended, if there is one.
-func (l *Locked) dropCapture() error {
+func (l *fileControl) dropCapture() error {
 	dir := l.CaptureDir()
 	if !Exists(dir) {
 		return nil
@@ -81,7 +81,7 @@ func (l *Locked) dropCapture() error {
 }
 
 // setBaseMemory keeps a link to the memory that the sandbox's captures are compared with. Without one they are only larger.
-func (l *Locked) setBaseMemory(baseMemory string) {
+func (l *fileControl) setBaseMemory(baseMemory string) {
 	if baseMemory == "" || replaceWithLink(baseMemory, l.path(baseMemoryFile)) != nil {
 		os.Remove(l.path(baseMemoryFile))
 	}

@@ -100,7 +100,7 @@ func (s *Sandbox) guestAnswered(ctx context.Context, m *machine.Machine) {
 
 // retryWrites resumes a VM that should be running. QEMU pauses a VM whose write finds the disk full, and repeats the
 // write when it is resumed.
-func (l *Locked) retryWrites(ctx context.Context, m *machine.Machine) {
+func (l *vmControl) retryWrites(ctx context.Context, m *machine.Machine) {
 	if l.Record().Phase != workerapi.PhaseRunning {
 		return
 	}

@@ -38,7 +38,7 @@ func (s *Sandbox) NetworkLog(ctx context.Context, follow bool) io.ReadCloser {
 	return readLog(ctx, s.networkLog, follow)
 }
 
-func (l *Locked) endLogs() {
+func (l *fileControl) endLogs() {
 	l.console.End()
 	l.networkLog.End()
 }

@@ -26,7 +26,7 @@ func (d *Deps) OpenGate(m *machine.Machine, config gateway.GateConfig) (*gateway
 }
 
 // SetNetwork puts the rules in force, unless the sandbox has newer ones.
-func (l *Locked) SetNetwork(rules workerapi.Network) error {
+func (l *vmControl) SetNetwork(rules workerapi.Network) error {
 	record := l.Record()
 	if rules.Revision < record.Spec.Network.Revision {
 		return nil
@@ -54,7 +54,7 @@ func (s *Sandbox) currentGate() *gateway.Gate {
 }
 
 // openGate gives the VM its network access. Until then, and if this fails, the guest's connections are refused.
-func (l *Locked) openGate(m *machine.Machine) error {
+func (l *vmControl) openGate(m *machine.Machine) error {
 	gate, err := l.deps.OpenGate(m, gateway.GateConfig{
 		Sandbox: l.ID, Network: l.Record().Spec.Network, NamesFile: l.path(namesFile), Record: l.logDecision,
 	})
@@ -64,7 +64,7 @@ func (l *Locked) openGate(m *machine.Machine) error {
 	return err
 }
 
-func (l *Locked) closeGate() {
+func (l *vmControl) closeGate() {
 	l.mu.Lock()
 	gate := l.gate
 	l.gate = nil

@@ -29,7 +29,7 @@ func (l *Locked) pauseVM(ctx context.Context, step workerapi.Step) error {
 
 // Freeze stops the guest, and the writing of its processes' logs, until Thaw. With sync the guest first writes out its
 // disks. If Freeze fails, the sandbox is unchanged.
-func (l *Locked) Freeze(ctx context.Context, sync bool) error {
+func (l *vmControl) Freeze(ctx context.Context, sync bool) error {
 	m := l.Machine()
 	if err := l.unresponsive(m); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (l *Locked) Freeze(ctx context.Context, sync bool) error {
 
 // Thaw brings a guest that may be wholly or partly frozen back to the phase in its record. If the guest cannot be made
 // to run again, the sandbox has crashed.
-func (l *Locked) Thaw(ctx context.Context) error {
+func (l *vmControl) Thaw(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	m, record := l.Machine(), l.Record()
 	if record.Phase == workerapi.PhasePaused && m.Hold(ctx, false) == nil {

@@ -70,7 +70,7 @@ func (d *Deps) RestoreVM(ctx context.Context, saved *capture.Capture, drives []d
 }
 
 // installDisks makes vm's disks those of a sandbox that has no VM. Unless the sandbox is new, they are durable on return.
-func (l *Locked) installDisks(vm PendingVM) error {
+func (l *fileControl) installDisks(vm PendingVM) error {
 	if err := os.MkdirAll(l.path(""), 0o700); err != nil {
 		return err
 	}

@@ -78,18 +78,18 @@ func (s *Sandbox) Record() Record {
 }
 
 // setRecord changes the record in memory only, and saveRecord on disk only.
-func (l *Locked) setRecord(record Record) {
+func (l *fileControl) setRecord(record Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.record = record
 }
 
-func (l *Locked) saveRecord(record Record) error {
+func (l *fileControl) saveRecord(record Record) error {
 	return durable.WriteRecord(l.path(recordFile), recordFormat, record)
 }
 
 // update changes the record, unless the change cannot be saved.
-func (l *Locked) update(edit func(*Record)) error {
+func (l *fileControl) update(edit func(*Record)) error {
 	record := l.Record()
 	edit(&record)
 	if err := l.saveRecord(record); err != nil {
@@ -101,7 +101,7 @@ func (l *Locked) update(edit func(*Record)) error {
 
 // updateBestEffort changes the record in memory even if it cannot be saved, as on a full disk. It is for changes that
 // have already happened.
-func (l *Locked) updateBestEffort(edit func(*Record)) {
+func (l *fileControl) updateBestEffort(edit func(*Record)) {
 	record := l.Record()
 	edit(&record)
 	l.setRecord(record)
@@ -111,7 +111,7 @@ func (l *Locked) updateBestEffort(edit func(*Record)) {
 }
 
 // RecordLostProcesses records that the sandbox's processes have ended although nobody asked for a restart.
-func (l *Locked) RecordLostProcesses(reason string) {
+func (l *fileControl) RecordLostProcesses(reason string) {
 	l.updateBestEffort(func(r *Record) { r.Lost = &engine.ProcessesLost{At: wallClock(), Reason: reason} })
 }
 

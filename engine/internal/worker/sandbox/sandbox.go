@@ -49,17 +49,27 @@ type Sandbox struct {
 }
 
 // Locked is a sandbox whose lock the caller holds. It must not be used after Unlock.
+//
+// It has three layers, and none can call one above it: Locked has the operations, vmControl the steps that act on the
+// VM, and fileControl those that write the sandbox's folder.
 type Locked struct {
-	*unlocked
-
-	// stopWatchers ends the goroutines that serve the VM, and waits for them.
-	stopWatchers func()
-	// privateMounts is where the sandbox's own copies of volumes are mounted.
-	privateMounts []string
-	reboots       rebootTimes
+	vmControl
+	reboots rebootTimes
 }
 
-// unlocked lets Locked embed Sandbox in a field that no other package can set.
+type vmControl struct {
+	fileControl
+	// stopWatchers ends the goroutines that serve the VM, and waits for them.
+	stopWatchers func()
+}
+
+type fileControl struct {
+	*unlocked
+	// privateMounts is where the sandbox's own copies of volumes are mounted.
+	privateMounts []string
+}
+
+// unlocked lets the handle embed Sandbox under an unexported name.
 type unlocked = Sandbox
 
 // New returns a sandbox in PhaseNew, already locked. It writes nothing.
@@ -70,7 +80,9 @@ func New(deps *Deps, id engine.SandboxID) (*Sandbox, *Locked) {
 	s.processes = process.NewTable(s.path(processesDir), deps.Log.With("sandbox", id))
 	s.console = outputlog.New(s.path(consoleDir), keptConsoleBytes)
 	s.networkLog = outputlog.New(s.path(networkLogDir), keptNetworkLogBytes)
-	return s, &Locked{unlocked: s, stopWatchers: func() {}}
+	l := &Locked{}
+	l.unlocked, l.stopWatchers = s, func() {}
+	return s, l
 }
 
 // Lock waits for the sandbox's lock.

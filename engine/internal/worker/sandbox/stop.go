@@ -64,20 +64,20 @@ func (l *Locked) Evict() {
 	l.remove()
 }
 
-func (l *Locked) remove() {
+func (l *fileControl) remove() {
 	l.endLogs()
 	l.discardFiles()
 	l.deps.Unregister(l.ID)
 }
 
-func (l *Locked) discardFiles() {
+func (l *fileControl) discardFiles() {
 	if err := l.deps.Discard(l.path("")); err != nil {
 		l.warn("cannot remove a sandbox's files", err)
 	}
 }
 
 // discardVM ends the VM of a sandbox whose disk is no longer wanted. Its named volumes are unmounted cleanly.
-func (l *Locked) discardVM(ctx context.Context, reason string) {
+func (l *vmControl) discardVM(ctx context.Context, reason string) {
 	if len(l.Record().Spec.Volumes) > 0 {
 		l.shutDownVM(ctx, reason)
 	}
@@ -85,7 +85,7 @@ func (l *Locked) discardVM(ctx context.Context, reason string) {
 }
 
 // shutDownVM ends the VM, if there is one, as cleanly as its guest and the host's disk allow.
-func (l *Locked) shutDownVM(ctx context.Context, reason string) {
+func (l *vmControl) shutDownVM(ctx context.Context, reason string) {
 	m := l.Machine()
 	if m == nil {
 		return
@@ -102,7 +102,7 @@ func (l *Locked) shutDownVM(ctx context.Context, reason string) {
 	l.endVM(workerapi.PhaseStopped, reason)
 }
 
-func (l *Locked) shutDownGuest(ctx context.Context, m *machine.Machine) error {
+func (l *vmControl) shutDownGuest(ctx context.Context, m *machine.Machine) error {
 	intent := l.Record()
 	intent.Stopping = true
 	if err := l.saveRecord(intent); err != nil {
@@ -125,7 +125,7 @@ func (l *Locked) shutDownGuest(ctx context.Context, m *machine.Machine) error {
 
 // FlushIfDiskLow makes the guest write out its page cache if the host may lack the disk space for that, and leaves it frozen.
 // The writes may use the disk's reserve. If they do not fit, the guest keeps them, and runs again once space is freed.
-func (l *Locked) FlushIfDiskLow(ctx context.Context) (flushed bool, err error) {
+func (l *vmControl) FlushIfDiskLow(ctx context.Context) (flushed bool, err error) {
 	m, hostDisk := l.Machine(), l.deps.Capacity.Disk
 	if m == nil {
 		return false, nil

@@ -142,7 +142,7 @@ func (l *Locked) saveAndEndVM(ctx context.Context, options suspendOptions) (work
 }
 
 // abortOnDelete lets AbortSuspend cancel the returned context, and kill the VM, until done is called.
-func (l *Locked) abortOnDelete(ctx context.Context) (_ context.Context, done func()) {
+func (l *vmControl) abortOnDelete(ctx context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()

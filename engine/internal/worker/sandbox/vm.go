@@ -19,7 +19,7 @@ const (
 
 // attachVM makes m the sandbox's VM, and starts the goroutines that watch it. If the guest runs, the caller must then
 // connect the process table.
-func (l *Locked) attachVM(m *machine.Machine) {
+func (l *vmControl) attachVM(m *machine.Machine) {
 	if err := l.openGate(m); err != nil {
 		l.warn("a sandbox has no network until its policy is sent again", err)
 	}
@@ -36,7 +36,7 @@ func (l *Locked) attachVM(m *machine.Machine) {
 	go l.watchExit(watching, m)
 }
 
-func (l *Locked) setMachine(m *machine.Machine) {
+func (l *vmControl) setMachine(m *machine.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.machine = m
@@ -87,13 +87,13 @@ func (r *rebootTimes) allow(now time.Time) bool {
 }
 
 // endVM kills the VM if there is one, and moves the sandbox to PhaseStopped or PhaseCrashed. The disk is kept.
-func (l *Locked) endVM(phase workerapi.Phase, cause string) {
+func (l *vmControl) endVM(phase workerapi.Phase, cause string) {
 	l.killVM()
 	l.recordEnd(phase, cause)
 }
 
 // killVM kills the VM if there is one. It changes neither the record nor the process table.
-func (l *Locked) killVM() {
+func (l *vmControl) killVM() {
 	m := l.Machine()
 	if m == nil {
 		return
@@ -105,7 +105,7 @@ func (l *Locked) killVM() {
 }
 
 // recordEnd records that the VM is gone, and ends the sandbox's processes with that cause.
-func (l *Locked) recordEnd(phase workerapi.Phase, cause string) {
+func (l *fileControl) recordEnd(phase workerapi.Phase, cause string) {
 	l.updateBestEffort(func(r *Record) { *r = Record{Spec: r.Spec, Phase: phase, Message: cause, Lost: r.Lost} })
 	if phase == workerapi.PhaseCrashed {
 		cause = l.describeCrash(cause)

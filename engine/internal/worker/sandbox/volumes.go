@@ -48,7 +48,7 @@ func privateVolumeName(index int) string { return privateVolumeFile + strconv.It
 func (s *Sandbox) privateImage(index int) string { return s.path(privateVolumeName(index)) }
 
 // drives describes the drives of the sandbox's VM other than its root disk, in order.
-func (l *Locked) drives(spec workerapi.SandboxSpec) (drives []capture.Drive) {
+func (l *fileControl) drives(spec workerapi.SandboxSpec) (drives []capture.Drive) {
 	for _, named := range spec.Volumes {
 		drives = append(drives, capture.Drive{Volume: named.ID, Path: named.Path})
 	}
@@ -70,7 +70,7 @@ func (d *Deps) namedDrives(ctx context.Context, volumes []workerapi.VolumeSpec) 
 }
 
 // ownDrives returns a sandbox's volumes as they are on this worker.
-func (l *Locked) ownDrives(ctx context.Context, spec workerapi.SandboxSpec) ([]drive, error) {
+func (l *fileControl) ownDrives(ctx context.Context, spec workerapi.SandboxSpec) ([]drive, error) {
 	drives, err := l.deps.namedDrives(ctx, spec.Volumes)
 	for i, path := range l.privateMounts {
 		drives = append(drives, drive{Drive: capture.Drive{Path: path, Image: l.privateImage(i)}})
@@ -98,7 +98,7 @@ func (d *Deps) clonedDrives(ctx context.Context, saved *capture.Capture, volumes
 }
 
 // installDrives makes a machine's drives the sandbox's volumes.
-func (l *Locked) installDrives(vm PendingVM) (err error) {
+func (l *fileControl) installDrives(vm PendingVM) (err error) {
 	var private []string
 	for i, d := range vm.drives {
 		switch {
@@ -122,7 +122,7 @@ func (l *Locked) installDrives(vm PendingVM) (err error) {
 	return nil
 }
 
-func (l *Locked) loadPrivateMounts() error {
+func (l *fileControl) loadPrivateMounts() error {
 	var err error
 	l.privateMounts, err = durable.ReadRecord[[]string](l.path(privateMountsFile), privateMountsFormat)
 	if isNewerFormat(err) {

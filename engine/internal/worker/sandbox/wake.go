@@ -76,7 +76,7 @@ func (l *Locked) switchToRestored(ctx context.Context, spec workerapi.SandboxSpe
 
 // CommitRestored is the part of a restore that changes the sandbox's folder. If the worker dies after it, the next one
 // adopts the VM and thaws it.
-func (l *Locked) CommitRestored(spec workerapi.SandboxSpec, vm PendingVM, importState func() error) error {
+func (l *fileControl) CommitRestored(spec workerapi.SandboxSpec, vm PendingVM, importState func() error) error {
 	if err := l.installDisks(vm); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (l *Locked) CommitRestored(spec workerapi.SandboxSpec, vm PendingVM, import
 }
 
 // fetchSuspended downloads a sandbox that was suspended on another worker, and leaves it suspended here.
-func (l *Locked) fetchSuspended(ctx context.Context, spec workerapi.SandboxSpec, from workerapi.Shared) error {
+func (l *fileControl) fetchSuspended(ctx context.Context, spec workerapi.SandboxSpec, from workerapi.Shared) error {
 	staged := l.path(suspendedDir + StagedExt)
 	if err := os.MkdirAll(staged, 0o700); err != nil {
 		return err

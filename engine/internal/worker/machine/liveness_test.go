@@ -39,7 +39,7 @@ func TestOnlyALongSilenceWithoutExcuseCounts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p, began := newPulse(), time.Now()
+				p, began := newLiveness(), time.Now()
 				past := func(moment time.Duration) bool { return moment > 0 && time.Since(began) >= moment }
 				answered := p.probe(t.Context(), func(ctx context.Context) bool { return past(c.answers) || c.ping(ctx) }, func() bool {
 					p.heard.Store(past(c.heard))
@@ -55,7 +55,7 @@ func TestOnlyALongSilenceWithoutExcuseCounts(t *testing.T) {
 
 func TestASilenceEndsAllWaitsUntilTheGuestIsRevived(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPulse()
+		p := newLiveness()
 		near, _ := net.Pipe()
 		conn := p.watch(near)
 		waiting, cancel := p.bound(t.Context())
@@ -70,7 +70,7 @@ func TestASilenceEndsAllWaitsUntilTheGuestIsRevived(t *testing.T) {
 			}
 		}
 
-		p.revive()
+		p.clearSilent()
 		near, far := net.Pipe()
 		go func() { _, _ = far.Write([]byte("x")) }()
 		if _, err := p.watch(near).Read(make([]byte, 1)); err != nil || !p.heard.Load() {

@@ -9,41 +9,41 @@ import (
 	"time"
 )
 
-// silenceLimit is how long a guest has to answer a ping. It allows for an emulated one that thrashes on a crowded host.
+// silenceLimit is how long a guest has to answer a ping. It allows for an emulated one that thrashes on a busy host.
 const silenceLimit = 40 * time.Second
 
 var errSilent = errors.New("it is hung or overloaded. If that lasts, `space restart` boots the sandbox from its disk")
 
-// pulse knows whether a guest answers. One that has fallen silent is not ended, since it may yet come back.
-type pulse struct {
+// liveness tracks whether a guest answers. A silent guest is not ended, since it may recover.
+type liveness struct {
 	heard atomic.Bool
 
 	mu        sync.Mutex
-	answering context.Context // ends when the guest falls silent
+	answering context.Context // ends when the guest goes silent
 	end       context.CancelFunc
 }
 
-func newPulse() *pulse {
-	p := &pulse{}
-	p.revive()
+func newLiveness() *liveness {
+	p := &liveness{}
+	p.clearSilent()
 	return p
 }
 
-func (p *pulse) current() context.Context {
+func (p *liveness) current() context.Context {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.answering
 }
 
-func (p *pulse) silent() bool { return p.current().Err() != nil }
+func (p *liveness) silent() bool { return p.current().Err() != nil }
 
-func (p *pulse) fallSilent() {
+func (p *liveness) setSilent() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.end()
 }
 
-func (p *pulse) revive() {
+func (p *liveness) clearSilent() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.answering == nil || p.answering.Err() != nil {
@@ -51,8 +51,8 @@ func (p *pulse) revive() {
 	}
 }
 
-// probe counts seconds, and reads no clock, so that a time in which the engine itself stood still is not the guest's fault.
-func (p *pulse) probe(ctx context.Context, ping func(context.Context) (answered bool), excused func() bool) (answered bool) {
+// probe counts ticks instead of reading a clock, so that time in which the worker itself was stopped does not count.
+func (p *liveness) probe(ctx context.Context, ping func(context.Context) (answered bool), excused func() bool) (answered bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	answers := make(chan bool, 1)
@@ -78,12 +78,12 @@ func (p *pulse) probe(ctx context.Context, ping func(context.Context) (answered 
 			}
 		}
 	}
-	p.fallSilent()
+	p.setSilent()
 	return false
 }
 
-// bound returns a context that also ends when the guest falls silent.
-func (p *pulse) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+// bound returns a context that also ends when the guest goes silent.
+func (p *liveness) bound(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	unwatch := context.AfterFunc(p.current(), func() { cancel(errSilent) })
 	return ctx, func() {
@@ -92,7 +92,7 @@ func (p *pulse) bound(ctx context.Context) (context.Context, context.CancelFunc)
 	}
 }
 
-// watchedConn is a connection that shows that the guest lives, and is cut when it falls silent.
+// watchedConn records each read as a sign of life, and is closed when the guest goes silent.
 type watchedConn struct {
 	net.Conn
 	heard     *atomic.Bool
@@ -100,7 +100,7 @@ type watchedConn struct {
 	unwatch   func() bool
 }
 
-func (p *pulse) watch(conn net.Conn) net.Conn {
+func (p *liveness) watch(conn net.Conn) net.Conn {
 	answering := p.current()
 	return watchedConn{Conn: conn, heard: &p.heard, answering: answering, unwatch: context.AfterFunc(answering, func() { conn.Close() })}
 }

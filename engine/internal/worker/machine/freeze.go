@@ -13,38 +13,38 @@ import (
 )
 
 const (
-	// holdTimeout allows for a page cache full of writes on its way to a slow disk.
-	holdTimeout = 5 * time.Minute
+	// freezeTimeout allows for a page cache full of writes on its way to a slow disk.
+	freezeTimeout = 5 * time.Minute
 	// answerTimeout bounds a call that takes a healthy guest no time.
 	answerTimeout = 30 * time.Second
 )
 
 // Hold freezes the user's processes and pauses the VM. With sync it also leaves the disk and the volumes complete, with
-// nothing to recover. It takes a machine that is paused or held, too. If it fails, the guest runs, or is Silent
-// and needs Carry when it is back.
+// nothing to recover. It also accepts a paused or frozen machine. If it fails, the guest runs, or is Silent
+// and needs Carry once it answers again.
 func (m *Machine) Hold(ctx context.Context, sync bool) error {
 	disks := guestapi.DisksUntouched
 	if sync {
 		disks = guestapi.DisksClean
 	}
-	if err := m.hold(ctx, disks); err != nil {
-		// The agent takes this up once the freeze has ended, even if nobody waits that long.
+	if err := m.freeze(ctx, disks); err != nil {
+		// The agent handles the thaw once the freeze has ended, even if this call has timed out by then.
 		undo, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
 		defer cancel()
 		resumeErr, thawErr := m.Resume(undo), m.Guest().Thaw(undo, time.Now())
 		if engine.CodeOf(thawErr) == engine.CodeServiceUnavailable && m.Running() {
-			m.pulse.fallSilent()
+			m.liveness.setSilent()
 		}
-		return errors.Join(fmt.Errorf("hold the guest still: %w", err), resumeErr, thawErr)
+		return errors.Join(fmt.Errorf("freeze the guest: %w", err), resumeErr, thawErr)
 	}
 	return nil
 }
 
-// Flush is Hold with sync, for a VMM that may be stopped midway. If it fails, the guest needs Carry when it is back.
-func (m *Machine) Flush(ctx context.Context) error { return m.hold(ctx, guestapi.DisksClean) }
+// Flush is Hold with sync, for a VMM that may be stopped midway. If it fails, the guest needs Carry once it answers again.
+func (m *Machine) Flush(ctx context.Context) error { return m.freeze(ctx, guestapi.DisksClean) }
 
-func (m *Machine) hold(ctx context.Context, disks guestapi.Disks) error {
-	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
+func (m *Machine) freeze(ctx context.Context, disks guestapi.Disks) error {
+	ctx, cancel := context.WithTimeout(ctx, freezeTimeout)
 	defer cancel()
 	if err := m.Resume(ctx); err != nil {
 		return err
@@ -55,8 +55,8 @@ func (m *Machine) hold(ctx context.Context, disks guestapi.Disks) error {
 	return m.Pause(ctx)
 }
 
-// Carry undoes Hold on the same VM, which keeps its token and its connections. An empty persona.MachineID keeps that too.
-// It does no harm to a machine that runs. After Await it is Activate, and can be repeated by another engine.
+// Carry undoes Hold on the same VM, which keeps its token and its connections. An empty identity.MachineID is kept too.
+// It does no harm to a running machine. After Await it acts as Activate, and another worker can repeat it.
 func (m *Machine) Carry(ctx context.Context, identity Identity) error {
 	if err := m.Resume(ctx); err != nil {
 		return err
@@ -84,15 +84,15 @@ func (m *Machine) Await(ctx context.Context) error {
 func (m *Machine) SetClock(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	agent, hangUp, err := m.connected(ctx)
+	agent, closeConn, err := m.connected(ctx)
 	if err != nil {
 		return err
 	}
-	defer hangUp()
+	defer closeConn()
 	return agent.SetClock(ctx, time.Now())
 }
 
-// MountVolumes mounts drive i of an activated guest at paths[i]. A new volume belongs to the persona's user. It can be repeated.
+// MountVolumes mounts drive i of an activated guest at paths[i]. A new volume belongs to the identity's user. It can be repeated.
 func (m *Machine) MountVolumes(ctx context.Context, paths []string) error {
 	if len(paths) == 0 {
 		return nil

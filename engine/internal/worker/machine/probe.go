@@ -9,16 +9,16 @@ import (
 )
 
 // Heard reports whether the agent has said anything since the last call.
-func (m *Machine) Heard() bool { return m.pulse.heard.Swap(false) }
+func (m *Machine) Heard() bool { return m.liveness.heard.Swap(false) }
 
-// Probe pings the agent, and reports whether it answered. If it does not for long, the machine is Silent, unless it is
+// Probe pings the agent, and reports whether it answered. After silenceLimit the machine is Silent, unless it is
 // paused or excused meanwhile.
 func (m *Machine) Probe(ctx context.Context, excused func() bool) (answered bool) {
-	unfit := func() bool { return m.paused.Load() || !m.Running() || excused() }
-	return !unfit() && m.pulse.probe(ctx, m.ping, unfit)
+	skip := func() bool { return m.paused.Load() || !m.Running() || excused() }
+	return !skip() && m.liveness.probe(ctx, m.ping, skip)
 }
 
-// ping takes a refusal for an answer: the token may be changing.
+// ping counts a refusal as an answer: the token may be changing.
 func (m *Machine) ping(ctx context.Context) (answered bool) {
 	agent := guestapi.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) {
 		conn, err := m.dial(ctx)
@@ -30,15 +30,15 @@ func (m *Machine) ping(ctx context.Context) (answered bool) {
 	return engine.CodeOf(agent.Ping(ctx)) != engine.CodeServiceUnavailable
 }
 
-// Silent reports whether the guest has stopped answering. All that needs it then fails at once, until ClearSilent.
-func (m *Machine) Silent() bool { return m.pulse.silent() }
+// Silent reports whether the guest has stopped answering. Every call to it then fails at once, until ClearSilent.
+func (m *Machine) Silent() bool { return m.liveness.silent() }
 
 // ClearSilent ends a silence. Call it once a Probe has been answered.
-func (m *Machine) ClearSilent() { m.pulse.revive() }
+func (m *Machine) ClearSilent() { m.liveness.clearSilent() }
 
-// WhileAnswering returns a context that also ends when the machine falls Silent.
+// WhileAnswering returns a context that also ends when the machine goes Silent.
 func (m *Machine) WhileAnswering(ctx context.Context) (context.Context, context.CancelFunc) {
-	return m.pulse.bound(ctx)
+	return m.liveness.bound(ctx)
 }
 
 // Pause implements vmm.VM.

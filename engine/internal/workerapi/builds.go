@@ -26,7 +26,7 @@ type Builder interface {
 	Prune(ctx context.Context, spec PruneSpec) (int64, error)
 }
 
-// CacheScope keeps the build caches of organizations apart. It is fit to name a folder.
+// CacheScope keeps the build caches of organizations apart. It is safe to use as a folder's name.
 type CacheScope string
 
 // BuildSpec is all that a worker needs to make a release.
@@ -34,7 +34,7 @@ type BuildSpec struct {
 	ID      engine.BuildID     `json:"id"`
 	Scope   CacheScope         `json:"scope"`
 	Request engine.CreateBuild `json:"request"`
-	// Size is that of the build's VMs, and of the shape that it leaves ready. No field is zero.
+	// Size is that of the build's VMs, and of the boot snapshot that it leaves ready. No field is zero.
 	Size    engine.Resources `json:"size"`
 	Network Network          `json:"network"`
 	// Admin is set for the administrator's build, which may pull from the host and from private networks.
@@ -52,7 +52,7 @@ const (
 	UploadListing UploadKind = "listing"
 	// UploadContent is a tar of the listing's missing files, each named by its digest.
 	UploadContent UploadKind = "content"
-	// UploadContext is the whole context as a tar, which may be compressed, in place of those two.
+	// UploadContext is the whole context as a tar, which may be compressed, in place of a listing and its content.
 	UploadContext UploadKind = "context"
 	// UploadArchive is what CreateBuild.Archive announces.
 	UploadArchive UploadKind = "archive"
@@ -82,10 +82,10 @@ type BuildResult struct {
 
 // PruneSpec is what a worker may drop.
 type PruneSpec struct {
-	// Releases are those whose images and shapes nothing needs.
+	// Releases are those whose images and boot snapshots nothing needs.
 	Releases []engine.Digest `json:"releases,omitempty"`
-	// Shapes also drops every shape that no pool, VM or capture uses, whoever made it.
+	// BootSnapshots also drops every boot snapshot that no pool, VM or capture uses, whoever made it.
 	BootSnapshots bool `json:"shapes,omitempty"`
-	// Cache is the scope whose build cache goes, if any.
+	// Cache is the scope whose build cache is dropped, if any.
 	Cache CacheScope `json:"cache,omitempty"`
 }
