@@ -9,16 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/dataplane"
-	"example.com/space/engine/internal/fleet"
-	"example.com/space/engine/internal/metrics"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
@@ -77,30 +74,28 @@ func runAPI(ctx context.Context, args []string) error {
 		if err := errors.Join(tokenErr, blobsErr, keyErr, vaultErr); err != nil {
 			return err
 		}
-		management := api.New(api.Config{
+		config := service.Config{
 			Mode: engine.Mode(*mode), Store: p.store, Workers: p, Blobs: blobs, Tokens: tokens, Key: key, Log: p.log,
-			Auth:      api.NewAuthenticator(p.store, adminToken),
-			DataPlane: api.DataPlane{ServeEvents: p.dataPlane(tokens).ServeEvents, Describe: dataplane.Describe},
-			Metrics:   metrics.New(prometheus.NewRegistry(), p.store, p),
+			AdminToken: adminToken,
 			Shutdown: func(request engine.Shutdown) error {
 				halt := func() error { return p.haltWorkers(ctx, request) }
 				if request.Purge || engine.Mode(*mode) == engine.ModeKind { // its nodes' folders are in the home
 					return halt()
 				}
-				return fleet.Vacate(ctx, p.store, blobs, halt)
+				return service.Vacate(ctx, p.store, blobs, halt)
 			},
-		})
+		}
 		exposed, err := exposureFromEnv(tokens)
 		if err != nil {
 			return err
 		}
-		compatible, err := newE2BAt(management, exposed.node)
+		served, err := newHandlers(config, p.dataPlane(tokens), exposed.node)
 		if err != nil {
 			return err
 		}
 		return p.serve(ctx,
-			endpoint{apiAddress, management, exposed.secure(apiListener, nil)},
-			endpoint{e2bAddress, compatible, exposed.secure(e2bListener, compatible.WithTLS)})
+			endpoint{apiAddress, served.management, exposed.secure(apiListener, nil)},
+			endpoint{e2bAddress, served.e2b, exposed.secure(e2bListener, served.e2b.WithTLS)})
 	})
 }
 
@@ -130,7 +125,7 @@ func runDataPlane(ctx context.Context, args []string) error {
 }
 
 func (p controlPlane) dataPlane(tokens *sessiontoken.Signer) *dataplane.Server {
-	return dataplane.New(dataplane.Config{Tokens: tokens, Route: fleet.Router{Store: p.store, Workers: p}.Locate, Log: p.log})
+	return dataplane.New(dataplane.Config{Tokens: tokens, Route: service.Router{Store: p.store, Workers: p}.Locate, Log: p.log})
 }
 
 func signerFromEnv() (*sessiontoken.Signer, error) {

@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"os"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/dataplane"
-	"example.com/space/engine/internal/fleet"
-	"example.com/space/engine/internal/metrics"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/sessiontoken"
 )
 
@@ -119,13 +116,11 @@ func (d *direct) serveUntilStopped(ctx context.Context, stop func()) error {
 }
 
 func (d *direct) serveRequests(ctx context.Context, stop func()) error {
-	router := fleet.Router{Store: d.node.store, Workers: d.node.workers}
+	router := service.Router{Store: d.node.store, Workers: d.node.workers}
 	streams := dataplane.New(dataplane.Config{Tokens: d.tokens, Route: router.Locate, Log: d.log})
-	management := api.New(api.Config{
+	config := service.Config{
 		Mode: engine.ModeDirect, Store: d.node.store, Workers: d.node.workers, Blobs: d.node.blobs,
-		Auth: api.NewAuthenticator(d.node.store, d.adminToken), Tokens: d.tokens, Key: d.node.key, Log: d.log,
-		DataPlane: api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe},
-		Metrics:   metrics.New(prometheus.NewRegistry(), d.node.store, d.node.workers),
+		AdminToken: d.adminToken, Tokens: d.tokens, Key: d.node.key, Log: d.log,
 		Shutdown: func(request engine.Shutdown) error {
 			if err := prepareToEnd(ctx, d.node.worker, request); err != nil {
 				return err
@@ -133,14 +128,14 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) error {
 			defer stop()
 			return d.shutDown(ctx, request)
 		},
-	})
-	compatible, err := newE2B(management)
+	}
+	served, err := newHandlers(config, streams, netip.Addr{})
 	if err != nil {
 		return err
 	}
-	d.e2b.Listener = compatible.WithTLS(d.e2b.Listener)
-	d.e2b.serve(ctx, compatible, d.log, d.failed)
-	d.management.serve(ctx, management, d.log, d.failed)
+	d.e2b.Listener = served.e2b.WithTLS(d.e2b.Listener)
+	d.e2b.serve(ctx, served.e2b, d.log, d.failed)
+	d.management.serve(ctx, served.management, d.log, d.failed)
 	d.dataPlane.serve(ctx, streams, d.log, d.failed)
 	return nil
 }

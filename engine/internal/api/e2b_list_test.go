@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/e2b"
 	"example.com/space/engine/internal/e2b/edge"
 )
@@ -18,9 +17,7 @@ type e2bListed struct {
 }
 
 func (r *rig) serveE2B() string {
-	server, err := e2b.New(edge.Config{
-		API: api.New(r.config), Auth: r.config.Auth, Store: r.config.Store, Tokens: r.config.Tokens, Log: r.config.Log,
-	}, r.config.Metrics)
+	server, err := e2b.New(r.e2bConfig(), r.metrics)
 	r.check(err)
 	return r.serve(server)
 }

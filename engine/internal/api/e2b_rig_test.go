@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/e2b"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -58,13 +58,12 @@ type e2bRig struct {
 func newE2BRig(t testing.TB) *e2bRig {
 	base, workers := newBranchRig(t)
 	r := &e2bRig{rig: base, door: &closedDoor{Worker: workers[0]}, owner: base.issue(`{}`)}
-	config := edge.Config{
-		API: api.New(r.config), Auth: r.config.Auth, Store: r.config.Store, Blobs: r.config.Blobs, Tokens: r.config.Tokens, Log: r.config.Log,
-		Router: fleet.Router{Store: r.config.Store, Workers: fleet.Local{workerID: r.door}},
-	}
-	grants, err := edge.New(config)
-	r.check(err)
-	r.server, err = e2b.New(config, r.config.Metrics)
+	config, behindDoor := r.e2bConfig(), r.config
+	behindDoor.Workers = fleet.Local{workerID: r.door}
+	config.Guests = service.New(behindDoor).Guests
+	grants := edge.New(config)
+	var err error
+	r.server, err = e2b.New(config, r.metrics)
 	r.check(err)
 	r.publish("private", manifestOf("theirs", 1), "theirs").expect(http.StatusCreated)
 	volume, _ := r.newVolume("private")

@@ -1,70 +1,55 @@
 package api
 
 import (
-	"cmp"
 	"net/http"
-	"slices"
 
 	"example.com/space/engine"
 )
 
 const healthPath = "/healthz"
 
+// NodeParam names a worker in the path.
+type NodeParam struct {
+	NodeID engine.WorkerID `path:"node_id"`
+}
+
+type listNodeVolumesInput struct {
+	NodeParam
+	PageParams
+}
+
 func (s *Server) engineRoutes() {
 	health := get("checkHealth", healthPath, "Check that the API serves")
 	health.Security = []map[string][]string{{}}
 	route(s, health, func(*call, *struct{}) (acknowledgement, error) { return acknowledgement{OK: true}, nil })
-	route(s, get("getStatus", "/v1/status", "Describe the engine"), s.status)
-	route(s, get("listNodes", "/v1/nodes", "List the workers by id"), s.listNodes)
-	route(s, op("shutDownEngine", http.MethodPost, "/v1/engine:shutdown", http.StatusOK, "Suspend all sandboxes, then stop the engine"), s.shutDown)
-}
-
-func (s *Server) status(c *call, _ *struct{}) (engine.Status, error) {
-	status := engine.Status{Version: engine.Version(), Commit: engine.Commit(), APIRevision: engine.APIRevision, Mode: s.Mode, Nodes: []engine.Node{}}
-	workers, err := s.Store.Workers(c)
-	if err != nil {
-		return status, err
-	}
-	for _, worker := range workers {
-		if c.Admin {
-			status.Nodes = append(status.Nodes, worker.Node)
+	route(s, get("getStatus", "/v1/status", "Describe the engine"), plain(s.Nodes.Status))
+	route(s, get("getDiskUsage", "/v1/usage", "Measure what takes up the workers' disks"), plain(s.Nodes.DiskUsage))
+	route(s, op("shutDownEngine", http.MethodPost, "/v1/engine:shutdown", http.StatusOK, "Suspend all sandboxes, then stop the engine"),
+		func(c *call, in *struct{ Body *engine.Shutdown }) (acknowledgement, error) {
+			return s.Nodes.ShutDown(c.Caller, orZero(in.Body))
+		})
+	route(s, op("setHostNetwork", http.MethodPut, "/v1/engine/network", http.StatusOK,
+		"Tell the gateway of the host's proxy, certificates and mirrors"),
+		func(c *call, in *struct{ Body engine.HostNetwork }) (acknowledgement, error) {
+			return s.Nodes.SetHostNetwork(c, c.Caller, in.Body)
+		})
+	metrics := get("getMetrics", "/metrics", "")
+	metrics.Hidden = true
+	stream(s, metrics, func(c *call, _ *struct{}) error {
+		if err := c.RequireAdmin("read the metrics"); err != nil {
+			return err
 		}
-		// One emulating worker is enough for the warning that goes with it.
-		if status.VMM == "" || (worker.Ready && !status.Emulated) {
-			status.Runtime = worker.Runtime
-		}
-	}
-	if status.Pools, err = s.pools(c); err != nil {
-		return status, err
-	}
-	status.Sandboxes, err = s.Store.CountSandboxes(c, c.Org)
-	return status, err
-}
+		return s.Metrics.Serve(c.w, c.r)
+	})
 
-func (s *Server) listNodes(c *call, in *PageParams) (engine.Page[engine.Node], error) {
-	if err := c.requireAdmin("list the workers"); err != nil {
-		return engine.Page[engine.Node]{}, err
-	}
-	workers, err := s.Store.Workers(c)
-	var nodes []engine.Node
-	for _, worker := range workers {
-		if string(worker.ID) > in.Cursor {
-			nodes = append(nodes, worker.Node)
-		}
-	}
-	slices.SortFunc(nodes, func(a, b engine.Node) int { return cmp.Compare(a.ID, b.ID) }) // A database may collate otherwise.
-	return pageOf(*in, nodes, func(last engine.Node) string { return string(last.ID) }), err
-}
-
-type shutdownInput struct{ Body *engine.Shutdown }
-
-// shutDown takes no idempotency key: the store may be gone by the time that it answers.
-func (s *Server) shutDown(c *call, in *shutdownInput) (acknowledgement, error) {
-	if err := c.requireAdmin("stop the engine"); err != nil {
-		return acknowledgement{}, err
-	}
-	if s.Shutdown == nil {
-		return acknowledgement{}, engine.Errorf(engine.CodeFailedPrecondition, "an engine in %s mode does not stop itself: run `space down`", s.Mode)
-	}
-	return acknowledgement{OK: true}, s.Shutdown(engine.Shutdown{Purge: in.Body != nil && in.Body.Purge})
+	const nodePath = "/v1/nodes/{node_id}"
+	route(s, get("listNodes", "/v1/nodes", "List the workers by id"), paged(s.Nodes.List))
+	route(s, op("drainNode", http.MethodPost, nodePath+":drain", http.StatusAccepted, "Move a worker's sandboxes away, and give it no new ones"),
+		func(c *call, in *NodeParam) (engine.Drained, error) { return s.Nodes.Drain(c, c.Caller, in.NodeID) })
+	route(s, op("resumeNode", http.MethodPost, nodePath+":resume", http.StatusOK, "Let a drained worker take sandboxes again"),
+		func(c *call, in *NodeParam) (engine.Node, error) { return s.Nodes.Resume(c, c.Caller, in.NodeID) })
+	route(s, get("listNodeVolumes", nodePath+"/volumes", "List the volumes whose only current copy is on a worker"),
+		func(c *call, in *listNodeVolumesInput) (engine.Page[engine.Volume], error) {
+			return s.Nodes.Volumes(c, c.Caller, in.page(), in.NodeID)
+		})
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -102,7 +101,7 @@ func TestAForkIsAllOrNothingAndHappensOnce(t *testing.T) {
 	end, first := workers[0].holdCaptures(), make(chan response, 1)
 	go func() { first <- r.post(fork+"?wait=60s", `{"count":2}`, keyHeader, "k") }()
 	r.eventually("the fork is recorded", func() bool { return count() == 3 })
-	twin := decode[engine.Forked](r.post(r.serve(api.New(r.config))+fork+"?wait=0s", `{"count":2}`, keyHeader, "k"), 202)
+	twin := decode[engine.Forked](r.post(r.serve(r.newAPI())+fork+"?wait=0s", `{"count":2}`, keyHeader, "k"), 202)
 	end(nil)
 	for i, child := range decode[engine.Forked](<-first, 202).Children {
 		equal(t, child.SandboxID == twin.Children[i].SandboxID && child.Operation.State == engine.OpSucceeded, true)

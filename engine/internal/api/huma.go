@@ -14,7 +14,8 @@ import (
 
 const (
 	jsonType        = "application/json"
-	eventStreamType = "text/event-stream"
+	jsonLinesType   = "application/jsonl"
+	tarType         = "application/x-tar"
 	maxBodyBytes    = 1 << 20
 	bodyReadTimeout = time.Minute
 	tokenScheme     = "managementToken"
@@ -76,4 +77,14 @@ func op(id, method, path string, status int, summary string) huma.Operation {
 
 func get(id, path, summary string) huma.Operation {
 	return op(id, http.MethodGet, path, http.StatusOK, summary)
+}
+
+var binarySchema = &huma.Schema{Type: huma.TypeString, Format: "binary"}
+
+// streamed documents the response of a GET route that writes its own.
+func streamed(operation huma.Operation, contentType string, schema *huma.Schema, description string) huma.Operation {
+	operation.Responses = map[string]*huma.Response{"200": {
+		Description: description, Content: map[string]*huma.MediaType{contentType: {Schema: schema}},
+	}}
+	return operation
 }

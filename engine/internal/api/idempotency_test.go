@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 )
 
 const keyHeader = "Idempotency-Key"
@@ -40,7 +39,7 @@ func TestAFailureIsNotReplayed(t *testing.T) {
 func TestATwinOnAnotherServerCreatesNothing(t *testing.T) {
 	for _, body := range []string{`{"template":"base"}`, `{"template":"base","name":"box"}`} {
 		r := newRig(t)
-		other := r.serve(api.New(r.config))
+		other := r.serve(r.newAPI())
 		entered, release := r.holdStarts()
 		first := make(chan response, 1)
 		go func() { first <- r.post(sandboxes+"?wait=60s", body, keyHeader, "k") }()
@@ -55,7 +54,7 @@ func TestATwinOnAnotherServerCreatesNothing(t *testing.T) {
 
 func TestConcurrentTwinsCreateOneProcess(t *testing.T) {
 	r := newRig(t)
-	servers := []string{r.url, r.serve(api.New(r.config))}
+	servers := []string{r.url, r.serve(r.newAPI())}
 	path := pathOf(r.create(`{"template":"base"}`))
 	replies := make([]response, 12)
 	var twins sync.WaitGroup

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/limittest"
 	"example.com/space/engine/internal/slots"
@@ -22,7 +21,7 @@ const mib = 1 << 20
 
 func TestAnEndlessBodyIsRefusedAfterBoundedReading(t *testing.T) {
 	r := newE2BRig(t)
-	native, revoked := api.New(r.config), r.issue(`{}`)
+	native, revoked := r.newAPI(), r.issue(`{}`)
 	r.send(http.MethodDelete, "/v1/tokens/"+string(revoked.ID), "").expect(200)
 	access := func(key engine.IssuedToken) []string {
 		return []string{edge.AccessTokenHeader, r.grant(edge.ForEnvd, r.box, key.ID)}
@@ -69,7 +68,7 @@ func listOf(count int, format, separator string) string {
 
 func TestARequestPastALimitIsRefusedInBoundedMemory(t *testing.T) {
 	r := newE2BRig(t)
-	native, path := api.New(r.config), pathOf(r.native)
+	native, path := r.newAPI(), pathOf(r.native)
 	create := func(fields string) string { return `{"template":"base",` + fields + `}` }
 	start := func(process string) string {
 		var packed bytes.Buffer
@@ -124,7 +123,7 @@ func TestARequestPastALimitIsRefusedInBoundedMemory(t *testing.T) {
 // A request counts until its context ends, so requests that share one stand for as many open connections.
 func TestOpenRequestsAreCountedByTheirOwner(t *testing.T) {
 	r := newE2BRig(t)
-	native, stranger, other := api.New(r.config), r.issue(`{"org":"other"}`), edge.Shorten(r.create(plain))
+	native, stranger, other := r.newAPI(), r.issue(`{"org":"other"}`), edge.Shorten(r.create(plain))
 	access := func(box edge.ShortID, more ...string) []string {
 		return append(more, edge.AccessTokenHeader, r.grant(edge.ForEnvd, box, ""))
 	}

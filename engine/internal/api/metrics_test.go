@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/metrics"
 	"example.com/space/engine/internal/store"
@@ -38,9 +37,9 @@ func newMetricsRig(t *testing.T) *rig {
 
 // serveCopy starts another API, whose metrics come from that store and those workers.
 func (r *rig) serveCopy(state *store.Store, workers fleet.Local) string {
-	config := r.config
-	config.Metrics = metrics.New(prometheus.NewRegistry(), state, workers)
-	return r.serve(api.New(config))
+	other := *r
+	other.metrics = metrics.New(prometheus.NewRegistry(), state, workers)
+	return r.serve(other.newAPI())
 }
 
 func (r *rig) expectMetrics(url string, lines ...string) string {

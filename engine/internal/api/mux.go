@@ -41,7 +41,7 @@ func (m verbMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	refused := &refusal{
 		status: http.StatusNotFound,
-		body:   engine.Errorf(engine.CodeNotFound, "there is no route %.200q: see %s", r.URL.Path, documentPath).
+		body: engine.Errorf(engine.CodeNotFound, "there is no route %.200q: see %s", r.URL.Path, documentPath).
 			WithReason(engine.ReasonUnknownRoute),
 	}
 	if methods := strings.Join(allowed, ", "); methods != "" {

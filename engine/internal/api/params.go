@@ -2,11 +2,11 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
-	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/service"
 )
 
 // The parameters that routes share are exported because huma reads only exported embedded fields.
@@ -15,47 +15,7 @@ const sandboxPath = "/v1/sandboxes/{sandbox_id}"
 
 // SandboxParam names a sandbox in the path.
 type SandboxParam struct {
-	SandboxID string `path:"sandbox_id"`
-}
-
-// sandbox returns the sandbox in the path, if it is the caller's.
-func (s *Server) sandbox(c *call, in SandboxParam) (store.Sandbox, error) {
-	id, err := engine.ParseSandboxID(in.SandboxID)
-	if err != nil {
-		return store.Sandbox{}, err
-	}
-	if c.admitted != nil && c.admitted.ID == id {
-		return *c.admitted, nil
-	}
-	sandbox, err := s.Store.Sandbox(c, c.Org, id)
-	if engine.CodeOf(err) != engine.CodeNotFound {
-		return sandbox, err
-	}
-	// A create that fails deletes its sandbox, perhaps before its caller's next request.
-	if gone, lookup := s.Store.AnySandbox(c, id); lookup == nil && gone.Org == c.Org && gone.Message != "" {
-		err = gone.NotCreated()
-	}
-	return sandbox, err
-}
-
-// running returns the sandbox in the path and the way to it, once it runs.
-func (s *Server) running(c *call, in SandboxParam) (engine.SandboxID, fleet.Route, error) {
-	sandbox, err := s.sandbox(c, in)
-	if err != nil {
-		return "", fleet.Route{}, err
-	}
-	route, err := s.router.Route(c, sandbox.ID)
-	return sandbox.ID, route, err
-}
-
-// located is like running, but takes a failed sandbox too.
-func (s *Server) located(c *call, in SandboxParam) (engine.SandboxID, fleet.Route, error) {
-	sandbox, err := s.sandbox(c, in)
-	if err != nil {
-		return "", fleet.Route{}, err
-	}
-	route, err := s.router.Locate(c, sandbox.ID)
-	return sandbox.ID, route, err
+	SandboxID engine.SandboxID `path:"sandbox_id"`
 }
 
 // PageParams selects a page of a list.
@@ -64,45 +24,81 @@ type PageParams struct {
 	Cursor string `query:"cursor" doc:"The next_cursor of the page before."`
 }
 
-func (p PageParams) size() int {
-	return min(cmp.Or(p.Limit, engine.DefaultPageSize), engine.MaxPageSize)
+func (p PageParams) page() service.Page { return service.Page(p) }
+
+// RefParams selects a page of the objects that a name or an id refers to.
+type RefParams struct {
+	PageParams
+	Ref string `query:"ref" doc:"A name, an id, a short id, or the prefix and at least 8 digits of an id."`
 }
 
-// parseCursor returns the zero value for the first page.
-func parseCursor[T any](p PageParams, parse func(string) (T, error)) (position T, err error) {
-	if p.Cursor == "" {
-		return position, nil
-	}
-	if position, err = parse(p.Cursor); err != nil {
-		return position, invalid("cursor %.80q is not one of this list's: pass next_cursor as it came", p.Cursor)
-	}
-	return position, nil
+// paged is the handler of a list that has no other parameters.
+func paged[T any](list func(context.Context, service.Caller, service.Page) (T, error)) func(*call, *PageParams) (T, error) {
+	return func(c *call, in *PageParams) (T, error) { return list(c, c.Caller, in.page()) }
 }
 
-// pageOf cuts a page from items, which hold at least one more than the page if there are more.
-func pageOf[T any](p PageParams, items []T, cursor func(T) string) engine.Page[T] {
-	if len(items) <= p.size() {
-		return engine.Page[T]{Data: append([]T{}, items...)}
-	}
-	return engine.Page[T]{Data: items[:p.size()], NextCursor: new(cursor(items[p.size()-1]))}
+// plain is the handler of a route that has no parameters.
+func plain[T any](read func(context.Context, service.Caller) (T, error)) func(*call, *struct{}) (T, error) {
+	return func(c *call, _ *struct{}) (T, error) { return read(c, c.Caller) }
 }
 
-const maxWait = time.Minute
+// ofSandbox is the handler of a route whose only parameter is a sandbox.
+func ofSandbox[T any](read func(context.Context, service.Caller, engine.SandboxID) (T, error)) func(*call, *SandboxParam) (T, error) {
+	return func(c *call, in *SandboxParam) (T, error) { return read(c, c.Caller, in.SandboxID) }
+}
+
+// orZero reads a body that may be absent.
+func orZero[T any](body *T) T { return *cmp.Or(body, new(T)) }
+
+// KeyParam makes a mutation safe to repeat.
+type KeyParam struct {
+	Key string `header:"Idempotency-Key" maxLength:"255" pattern:"^[ -~]*$" patternDescription:"printable ASCII" doc:"Replays the first result for 24 hours."`
+}
+
+func (p KeyParam) key(c *call) service.Key {
+	return service.Key{Value: p.Key, Method: c.r.Method, Path: c.r.URL.Path}
+}
+
+type keyedInput[Body any] struct {
+	KeyParam
+	Body Body
+}
+
+// keyed is the handler of a mutation that has only a body and an idempotency key.
+func keyed[Body, T any](mutate func(context.Context, service.Caller, Body, service.Key) (T, error)) func(*call, *keyedInput[Body]) (T, error) {
+	return func(c *call, in *keyedInput[Body]) (T, error) { return mutate(c, c.Caller, in.Body, in.key(c)) }
+}
+
+const (
+	maxWait = time.Minute
+	// briefWait is long enough for a warm create to finish within its request.
+	briefWait = time.Second
+)
 
 // WaitParam bounds the wait for an operation.
 type WaitParam struct {
 	Wait string `query:"wait" doc:"How long to wait for the operation to finish, such as 30s. More than 60s is taken as 60s."`
+	// limit is Wait as parseWait read it, before the handler was called.
+	limit time.Duration
 }
 
-func (p WaitParam) patience(otherwise time.Duration) (time.Duration, error) {
+func (p *WaitParam) parseWait() error {
+	wait, err := engine.ParseDuration(cmp.Or(p.Wait, "0s"))
+	p.limit = min(time.Duration(wait), maxWait)
+	return err
+}
+
+// OperationParams are those of every route that starts an operation.
+type OperationParams struct {
+	KeyParam
+	WaitParam
+}
+
+func (p OperationParams) options(c *call) service.Options {
 	if p.Wait == "" {
-		return otherwise, nil
+		p.limit = briefWait
 	}
-	wait, err := engine.ParseDuration(p.Wait)
-	return min(time.Duration(wait), maxWait), err
+	return service.Options{Key: p.key(c), Wait: p.limit}
 }
 
-// acknowledgement answers a request that has nothing else to say.
-type acknowledgement struct {
-	OK bool `json:"ok"`
-}
+type acknowledgement = service.Acknowledgement

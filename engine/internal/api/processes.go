@@ -1,37 +1,24 @@
 package api
 
 import (
-	"cmp"
 	"net/http"
-	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/dataplane"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/workerapi"
 )
-
-const processPath = sandboxPath + "/processes/{process_id}"
-
-func (s *Server) processRoutes() {
-	route(s, get("listProcesses", sandboxPath+"/processes", "List live processes, oldest first"), s.listProcesses)
-	route(s, get("getProcess", processPath, "Get a process, also after its exit"), s.getProcess)
-	route(s, op("killProcess", http.MethodPost, processPath+":kill", http.StatusOK, "Kill a process and all that it started"), s.killProcess)
-	route(s, op("signalProcess", http.MethodPost, processPath+":signal", http.StatusOK, "Signal a process's group"), s.signalProcess)
-}
 
 // ProcessParams names a process in the path.
 type ProcessParams struct {
 	SandboxParam
-	ProcessID string `path:"process_id"`
+	ProcessID engine.ProcessID `path:"process_id"`
 }
 
-// process returns the worker of the process in the path, if its sandbox is the caller's.
-func (s *Server) process(c *call, in ProcessParams) (workerapi.Worker, workerapi.ProcessRef, error) {
-	process, err := engine.ParseProcessID(in.ProcessID)
-	if err != nil {
-		return nil, workerapi.ProcessRef{}, err
-	}
-	sandbox, route, err := s.located(c, in.SandboxParam)
-	return route.Worker, workerapi.ProcessRef{Sandbox: sandbox, Process: process}, err
+func (p ProcessParams) ref() workerapi.ProcessRef {
+	return workerapi.ProcessRef{Sandbox: p.SandboxID, Process: p.ProcessID}
 }
 
 type listProcessesInput struct {
@@ -40,29 +27,10 @@ type listProcessesInput struct {
 	All bool `query:"all" doc:"Adds pending and exited processes."`
 }
 
-func (s *Server) listProcesses(c *call, in *listProcessesInput) (engine.Page[engine.Process], error) {
-	after, err := parseCursor(in.PageParams, engine.ParseProcessID)
-	if err != nil {
-		return engine.Page[engine.Process]{}, err
-	}
-	sandbox, route, err := s.located(c, in.SandboxParam)
-	if err != nil {
-		return engine.Page[engine.Process]{}, err
-	}
-	processes, err := route.Worker.Processes(c, sandbox)
-	processes = slices.DeleteFunc(processes, func(p engine.Process) bool {
-		return p.ID <= after || (!in.All && p.State != engine.ProcessRunning)
-	})
-	slices.SortFunc(processes, func(a, b engine.Process) int { return cmp.Compare(a.ID, b.ID) })
-	return pageOf(in.PageParams, processes, func(last engine.Process) string { return string(last.ID) }), err
-}
-
-func (s *Server) getProcess(c *call, in *ProcessParams) (engine.Process, error) {
-	worker, ref, err := s.process(c, *in)
-	if err != nil {
-		return engine.Process{}, err
-	}
-	return worker.Process(c, ref)
+type processInput[Body any] struct {
+	ProcessParams
+	KeyParam
+	Body Body
 }
 
 type killProcessInput struct {
@@ -70,30 +38,70 @@ type killProcessInput struct {
 	KeyParam
 }
 
-func (s *Server) killProcess(c *call, in *killProcessInput) (acknowledgement, error) {
-	return s.signal(c, in.ProcessParams, in.KeyParam, engine.SignalKill)
-}
-
 type signalProcess struct {
 	Signal engine.Signal `json:"signal" minimum:"1" maximum:"64"`
 }
 
-type signalProcessInput struct {
-	ProcessParams
+type sessionInput[Body any] struct {
+	SandboxParam
 	KeyParam
-	Body signalProcess
+	Body Body
 }
 
-func (s *Server) signalProcess(c *call, in *signalProcessInput) (acknowledgement, error) {
-	return s.signal(c, in.ProcessParams, in.KeyParam, in.Body.Signal)
+type createFileSessionInput struct {
+	SandboxParam
+	KeyParam
 }
 
-func (s *Server) signal(c *call, process ProcessParams, key KeyParam, signal engine.Signal) (acknowledgement, error) {
-	return once(s, c, key, signal, func(seed) (acknowledgement, error) {
-		worker, ref, err := s.process(c, process)
-		if err != nil {
-			return acknowledgement{}, err
-		}
-		return acknowledgement{OK: true}, worker.Signal(c, ref, signal)
+func (s *Server) processRoutes() {
+	const path = sandboxPath + "/processes/{process_id}"
+	create := op("createCommand", http.MethodPost, sandboxPath+"/commands", http.StatusCreated,
+		"Create a process, which starts when its stream is opened")
+	create.Responses = map[string]*huma.Response{"201": {
+		Description: "The session. With Accept: text/event-stream, its events, led by a command event.",
+		Content: map[string]*huma.MediaType{
+			jsonType:                  {Schema: schemaOf[engine.Command](s.schemas())},
+			httpserve.EventStreamType: {Schema: schemaOf[engine.Event](s.schemas())},
+		},
+	}}
+	stream(s, create, s.createCommand)
+	route(s, get("listProcesses", sandboxPath+"/processes", "List live processes, oldest first"),
+		func(c *call, in *listProcessesInput) (engine.Page[engine.Process], error) {
+			return s.Processes.List(c, c.Caller, in.page(), in.SandboxID, in.All)
+		})
+	route(s, get("getProcess", path, "Get a process, also after its exit"), func(c *call, in *ProcessParams) (engine.Process, error) {
+		return s.Processes.Get(c, c.Caller, in.ref())
 	})
+	route(s, op("killProcess", http.MethodPost, path+":kill", http.StatusOK, "Kill a process and all that it started"),
+		func(c *call, in *killProcessInput) (acknowledgement, error) {
+			return s.Processes.Signal(c, c.Caller, in.ref(), engine.SignalKill, in.key(c))
+		})
+	route(s, op("signalProcess", http.MethodPost, path+":signal", http.StatusOK, "Signal a process's group"),
+		func(c *call, in *processInput[signalProcess]) (acknowledgement, error) {
+			return s.Processes.Signal(c, c.Caller, in.ref(), in.Body.Signal, in.key(c))
+		})
+	route(s, op("attachProcess", http.MethodPost, path+":attach", http.StatusCreated, "Open another session on a process"),
+		func(c *call, in *processInput[*engine.AttachProcess]) (engine.Command, error) {
+			return s.Processes.Attach(c, c.Caller, in.ref(), orZero(in.Body).Owner, in.key(c))
+		})
+	route(s, op("createFileSession", http.MethodPost, sandboxPath+"/file-sessions", http.StatusCreated, "Open a session on a sandbox's files"),
+		func(c *call, in *createFileSessionInput) (engine.FileSession, error) {
+			return s.Processes.OpenFiles(c, c.Caller, in.SandboxID, in.key(c))
+		})
+	route(s, op("createPortSession", http.MethodPost, sandboxPath+"/port-sessions", http.StatusCreated, "Open a session on a sandbox's TCP port"),
+		func(c *call, in *sessionInput[engine.CreatePortSession]) (engine.PortSession, error) {
+			return s.Processes.OpenPort(c, c.Caller, in.SandboxID, in.Body, in.key(c))
+		})
+}
+
+func (s *Server) createCommand(c *call, in *sessionInput[engine.CreateCommand]) error {
+	created, err := s.Processes.Create(c, c.Caller, in.SandboxID, in.Body, in.key(c))
+	switch {
+	case err != nil:
+	case dataplane.WantsEvents(c.r):
+		s.DataPlane.ServeCommand(c.w, c.r, created.Grant, &created.Command, created.Route)
+	default:
+		writeJSON(c.w, http.StatusCreated, created.Command)
+	}
+	return err
 }

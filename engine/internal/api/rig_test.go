@@ -25,8 +25,10 @@ import (
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/dataplane"
+	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/metrics"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/store/storetest"
@@ -63,7 +65,9 @@ func (r *rig) openStores() (front, back *store.Store) {
 // rig is the real API, data plane, store and controller, over a memoryWorker.
 type rig struct {
 	testing.TB
-	config          api.Config
+	config          service.Config
+	metrics         *metrics.Metrics
+	dataPlane       api.DataPlane
 	url, streams    string
 	worker          *memoryWorker
 	control         *controller.Controller
@@ -79,19 +83,28 @@ func newRig(t testing.TB) *rig {
 	r.controllerStore = controllerStore
 	key, err := vault.NewKey(make([]byte, vault.KeyBytes))
 	r.check(err)
-	r.config = api.Config{
+	r.config = service.Config{
 		Mode: engine.ModeDirect, Store: state, Workers: fleet.Local{workerID: r.worker}, Blobs: blob.Folder(t.TempDir()), Key: key,
-		Auth: api.NewAuthenticator(state, adminToken), Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
+		AdminToken: adminToken, Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
 	}
-	r.config.Metrics = metrics.New(prometheus.NewRegistry(), state, r.config.Workers)
-	router := fleet.Router{Store: state, Workers: r.config.Workers}
+	r.metrics = metrics.New(prometheus.NewRegistry(), state, r.config.Workers)
+	router := service.Router{Store: state, Workers: r.config.Workers}
 	streams := dataplane.New(dataplane.Config{Tokens: r.config.Tokens, Route: router.Locate, Log: r.config.Log})
-	r.config.DataPlane = api.DataPlane{ServeEvents: streams.ServeEvents, Describe: dataplane.Describe}
-	r.url, r.streams = r.serve(api.New(r.config)), r.serve(streams)
+	r.dataPlane = api.DataPlane{ServeCommand: streams.ServeCommand, Describe: dataplane.Describe}
+	r.url, r.streams = r.serve(r.newAPI()), r.serve(streams)
 	r.startController()
 	r.report()
 	r.publish("base", manifestOf("image", 300<<20), "image").expect(http.StatusCreated)
 	return r
+}
+
+// newAPI returns another copy of the API, which shares only the store with the others, as a second process would.
+func (r *rig) newAPI() *api.Server {
+	return api.New(api.Config{Service: service.New(r.config), DataPlane: r.dataPlane, Metrics: r.metrics, Log: r.config.Log})
+}
+
+func (r *rig) e2bConfig() edge.Config {
+	return edge.Config{Service: service.New(r.config), Stash: r.config.Store, Blobs: r.config.Blobs, Tokens: r.config.Tokens, Log: r.config.Log}
 }
 
 func (r *rig) serve(handler http.Handler) string {

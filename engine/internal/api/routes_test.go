@@ -64,8 +64,7 @@ func TestACommandStreamsWithItsOwnToken(t *testing.T) {
 	r.get(r.streams + command.Attach.EventsURL).expect(401)
 	r.get(path, "Authorization", "Bearer "+command.Attach.Token).expect(401)
 
-	whole := r.post(path+"/commands", `{"command":["hi"]}`, "Accept", "text/event-stream").expect(201, `"aGk="`, "backend_closed")
-	equal(t, strings.HasPrefix(whole.body, "event: command\n"), true)
+	r.post(path+"/commands", `{"command":["hi"]}`).expect(201) // It stays pending.
 
 	process := path + "/processes/" + string(command.ProcessID)
 	for body, owner := range map[string]bool{"": false, `{"owner":true}`: true} {
@@ -85,6 +84,8 @@ func TestACommandStreamsWithItsOwnToken(t *testing.T) {
 	r.post(process+":signal", `{"signal":15}`).expect(200, `{"ok":true}`)
 	r.post(process+":kill", "").expect(200, `{"ok":true}`)
 	equal(t, fmt.Sprint(r.worker.snapshot().signals), "[15 9]")
+	whole := r.post(path+"/commands", `{"command":["hi"]}`, "Accept", "text/event-stream").expect(201, `"aGk="`, "backend_closed")
+	equal(t, strings.HasPrefix(whole.body, "event: command\n"), true)
 }
 
 func TestTemplatesAreVerifiedAndResolved(t *testing.T) {

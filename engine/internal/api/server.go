@@ -1,5 +1,5 @@
-// Package api is the management API. It records what should happen and leaves the doing to the controller.
-// Its routes, their validation and the OpenAPI document all come from one declaration each.
+// Package api serves the management API over HTTP. It parses requests, calls package service and writes the responses.
+// Each route is declared once, which also gives its validation and its part of the OpenAPI document.
 package api
 
 import (
@@ -13,36 +13,27 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/metrics"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/slots"
 	"example.com/space/engine/internal/store"
-	"example.com/space/engine/internal/vault"
 )
 
 // Config is what a Server works with.
 type Config struct {
-	Mode      engine.Mode
-	Store     *store.Store
-	Workers   fleet.Directory
-	Blobs     blob.Store
-	Auth      Authenticator
-	Tokens    *sessiontoken.Signer
+	*service.Service
 	DataPlane DataPlane
 	Metrics   *metrics.Metrics
-	// Key seals what the store must not hold in the clear.
-	Key vault.Key
-	// Shutdown stops the sandboxes and then the engine. It is nil where the engine is not one process.
-	Shutdown func(engine.Shutdown) error
-	Log      *slog.Logger
+	Log       *slog.Logger
 }
 
 // DataPlane is the parts of the data plane that show through the management API.
 type DataPlane struct {
-	// ServeEvents answers the one-request form of a command.
-	ServeEvents func(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command)
+	// ServeCommand answers the one-request form of a command.
+	ServeCommand func(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command, route fleet.Route)
 	// Describe adds the data plane's routes to the document.
 	Describe func(*huma.OpenAPI)
 }
@@ -50,40 +41,27 @@ type DataPlane struct {
 // Server is an http.Handler. It sends no CORS headers and reads no cookies, so a web page cannot drive it.
 type Server struct {
 	Config
-	router fleet.Router
-	mux    verbMux
-	api    huma.API
-	keys   keyLocks
-	// placing makes creates take turns from the choice of a worker to the commit, so that each counts those before it.
-	placing chan struct{}
+	mux verbMux
+	api huma.API
 }
 
 // New declares all routes.
 func New(config Config) *Server {
-	s := &Server{Config: config, router: fleet.Router{Store: config.Store, Workers: config.Workers}, mux: newVerbMux(), placing: make(chan struct{}, 1)}
+	s := &Server{Config: config, mux: newVerbMux()}
 	s.api = newHumaAPI(s.mux)
 	s.api.UseMiddleware(s.checkQuery)
 	s.sandboxRoutes()
-	s.deletedRoutes()
-	s.sleepRoutes()
 	s.snapshotRoutes()
 	s.volumeRoutes()
 	s.networkRoutes()
 	s.operationRoutes()
-	s.commandRoutes()
 	s.processRoutes()
-	s.portRoutes()
 	s.templateRoutes()
 	s.buildRoutes()
-	s.poolRoutes()
 	s.secretRoutes()
-	s.tokenRoutes()
-	s.orgRoutes()
+	s.tenantRoutes()
 	s.engineRoutes()
-	s.usageRoutes()
 	s.eventRoutes()
-	s.drainRoutes()
-	s.metricsRoutes()
 	s.documentRoutes()
 	return s
 }
@@ -91,13 +69,12 @@ func New(config Config) *Server {
 // call is one request, from a known caller.
 type call struct {
 	context.Context
-	Principal
+	service.Caller
 	w http.ResponseWriter
 	r *http.Request
-	// admitted is the sandbox in the path, if the admission check has already read it.
-	admitted *store.Sandbox
 }
 
+// callKey carries the call through huma, whose handlers get only a context.
 type callKey struct{}
 
 const requestIDHeader = "X-Request-Id"
@@ -113,7 +90,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	c := &call{Context: r.Context(), w: w, r: r}
 	if !isPublic(r) {
 		var err error
-		if c.Principal, err = s.authenticate(r); err != nil {
+		if c.Caller, err = s.authenticate(r); err != nil {
 			s.refuse(c, err).write(w)
 			return
 		}
@@ -121,6 +98,19 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	routed := r.WithContext(context.WithValue(r.Context(), callKey{}, c))
 	routed.Body = drainingBody{r.Body}
 	s.mux.ServeHTTP(w, routed)
+}
+
+func isPublic(r *http.Request) bool {
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && (r.URL.Path == healthPath || r.URL.Path == contractPath)
+}
+
+func (s *Server) authenticate(r *http.Request) (service.Caller, error) {
+	token := httpserve.BearerToken(r)
+	if token == "" {
+		return service.Caller{}, engine.Errorf(engine.CodeUnauthorized,
+			"the request has no token: send `Authorization: Bearer TOKEN`, with the one that `space env` prints")
+	}
+	return s.Auth.Authenticate(r.Context(), token)
 }
 
 // drainingBody reads past an oversized body, so that a client that is still sending it gets the 413 and not a reset.
@@ -160,11 +150,10 @@ func stream[In any](s *Server, operation huma.Operation, handle func(*call, *In)
 
 func register[In, Out any](s *Server, operation huma.Operation, handle func(*call, *In) (*Out, error)) {
 	operation.MaxBodyBytes, operation.BodyReadTimeout = maxBodyBytes, bodyReadTimeout
-	admit := admissionFor(operation)
 	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*Out, error) {
 		c := ctx.Value(callKey{}).(*call)
-		if target, hasSandbox := any(in).(sandboxInput); hasSandbox && admit != nil {
-			if err := s.checkAdmission(c, target.sandboxParam(), admit); err != nil {
+		if waits, ok := any(in).(interface{ parseWait() error }); ok {
+			if err := waits.parseWait(); err != nil {
 				return nil, s.refuse(c, err)
 			}
 		}

@@ -1,74 +1,23 @@
 package api
 
 import (
-	"context"
-	"errors"
 	"io"
 	"mime/multipart"
 	"net/http"
-	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/store"
-	"example.com/space/engine/internal/workerapi"
 )
 
-func (s *Server) templateRoutes() {
-	const path = "/v1/templates"
-	route(s, get("listTemplates", path, "List templates by name and tag"), s.listTemplates)
-	route(s, op("publishTemplate", http.MethodPost, path, http.StatusCreated, "Upload a release, and point a tag at it"), s.publishTemplate)
-	// The body is described only now, or huma would read it whole before the handler could stream it.
-	s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{
-		Required:    true,
-		Description: "The manifest, then the root filesystem that it describes.",
-		Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
-			Type: huma.TypeObject, Required: []string{"manifest", "rootfs"}, Properties: map[string]*huma.Schema{"manifest": binarySchema, "rootfs": binarySchema},
-		}}},
-	}
-	route(s, op("tagTemplate", http.MethodPost, path+":tag", http.StatusOK, "Point a tag at a release"), s.tagTemplate)
-	route(s, op("removeTemplate", http.MethodDelete, path, http.StatusOK, "Remove a tag and its pool"), s.removeTemplate)
-	export := get("exportTemplate", path+":export", "Download a release's files")
-	export.Responses = map[string]*huma.Response{"200": {
-		Description: "A tar of the root filesystem. A transfer that fails is cut off.",
-		Content:     map[string]*huma.MediaType{tarType: {Schema: binarySchema}},
-	}}
-	stream(s, export, s.exportTemplate)
-	route(s, op("prune", http.MethodPost, "/v1/prune", http.StatusOK, "Drop the releases that nothing needs"), s.prune)
+// TemplateParam names a template in the query, since its name may hold slashes.
+type TemplateParam struct {
+	Ref string `query:"ref" required:"true" doc:"NAME, NAME:TAG or NAME@DIGEST."`
 }
 
-func (s *Server) resolveTemplate(c *call, text string) (engine.TemplateRef, engine.Template, error) {
-	ref, err := engine.ParseTemplateRef(text)
-	if err != nil {
-		return ref, engine.Template{}, err
-	}
-	template, err := s.Store.Template(c, c.Org, ref)
-	if digest, isDigest := ref.BareDigest(); isDigest && engine.CodeOf(err) == engine.CodeNotFound {
-		return s.resolveDigest(c, digest)
-	}
-	return ref, template, withAdvice(ref, err)
-}
-
-// resolveDigest finds a release by its digest alone, as the lists print it. Any of the release's names will do.
-func (s *Server) resolveDigest(c *call, digest string) (ref engine.TemplateRef, template engine.Template, err error) {
-	refs, err := s.Store.ReleaseNames(c, c.Org, digest)
-	switch {
-	case err != nil:
-		return ref, template, err
-	case len(refs) == 0:
-		return ref, template, engine.Errorf(engine.CodeNotFound, "no template has the digest %s: see `space template ls`", digest).
-			WithReason(engine.ReasonNoTemplate)
-	case slices.ContainsFunc(refs, func(other engine.TemplateRef) bool { return other.DigestPrefix != refs[0].DigestPrefix }):
-		return ref, template, invalid("%s matches several releases: give more digits", digest)
-	}
-	template, err = s.Store.Template(c, c.Org, refs[0])
-	return refs[0], template, err
-}
-
-func releaseOf(template engine.Template) workerapi.Release {
-	return workerapi.Release{Digest: template.Digest, Manifest: template.Manifest}
+type removeTemplateInput struct {
+	TemplateParam
+	KeyParam
 }
 
 type listTemplatesInput struct {
@@ -76,72 +25,67 @@ type listTemplatesInput struct {
 	Ref string `query:"ref" doc:"Returns just the release that this names, or 404."`
 }
 
-func (s *Server) listTemplates(c *call, in *listTemplatesInput) (engine.Page[engine.Template], error) {
-	if in.Ref != "" {
-		_, template, err := s.resolveTemplate(c, in.Ref)
-		return engine.Page[engine.Template]{Data: []engine.Template{template}}, err
-	}
-	after, err := parseCursor(in.PageParams, engine.ParseTemplateRef)
-	if err != nil {
-		return engine.Page[engine.Template]{}, err
-	}
-	templates, err := s.Store.Templates(c, c.Org, after, in.size()+1)
-	return pageOf(in.PageParams, templates, func(last engine.Template) string { return last.Name + ":" + last.Tag }), err
-}
-
 type publishTemplateInput struct {
 	Name string `query:"name" required:"true" doc:"NAME or NAME:TAG."`
 }
 
-// publishTemplate takes no idempotency key: a release is named by its content.
-func (s *Server) publishTemplate(c *call, in *publishTemplateInput) (engine.Template, error) {
-	ref, err := c.tagToMove(in.Name)
-	if err != nil {
-		return engine.Template{}, err
+func (s *Server) templateRoutes() {
+	const path = "/v1/templates"
+	route(s, get("listTemplates", path, "List templates by name and tag"), s.listTemplates)
+	route(s, op("publishTemplate", http.MethodPost, path, http.StatusCreated, "Upload a release, and point a tag at it"),
+		func(c *call, in *publishTemplateInput) (engine.Template, error) {
+			return s.Templates.Publish(c, c.Caller, in.Name, &releaseUpload{r: c.r})
+		})
+	// The body is described only now, or huma would read it whole before the handler could stream it.
+	s.api.OpenAPI().Paths[path].Post.RequestBody = &huma.RequestBody{
+		Required:    true,
+		Description: "The manifest, then the root filesystem that it describes.",
+		Content: map[string]*huma.MediaType{"multipart/form-data": {Schema: &huma.Schema{
+			Type: huma.TypeObject, Required: []string{"manifest", "rootfs"},
+			Properties: map[string]*huma.Schema{"manifest": binarySchema, "rootfs": binarySchema},
+		}}},
 	}
-	parts, err := c.r.MultipartReader()
-	if err != nil {
-		return engine.Template{}, &refusal{
+	route(s, op("tagTemplate", http.MethodPost, path+":tag", http.StatusOK, "Point a tag at a release"), keyed(s.Templates.Tag))
+	route(s, op("removeTemplate", http.MethodDelete, path, http.StatusOK, "Remove a tag and its pool"),
+		func(c *call, in *removeTemplateInput) (acknowledgement, error) {
+			return s.Templates.Remove(c, c.Caller, in.Ref, in.key(c))
+		})
+	stream(s, streamed(get("exportTemplate", path+":export", "Download a release's files"), tarType,
+		binarySchema, "A tar of the root filesystem. A transfer that fails is cut off."),
+		func(c *call, in *TemplateParam) error {
+			return c.copyAs(tarType)(s.Templates.Export(c, c.Caller, in.Ref))
+		})
+	route(s, op("prune", http.MethodPost, "/v1/prune", http.StatusOK, "Drop the releases that nothing needs"), keyed(s.Templates.Prune))
+	route(s, get("listPools", "/v1/pools", "List warm pools"), paged(s.Pools.List))
+	route(s, op("setPool", http.MethodPut, "/v1/pools", http.StatusOK, "Size a template's warm pool"), keyed(s.Pools.Set))
+}
+
+func (s *Server) listTemplates(c *call, in *listTemplatesInput) (engine.Page[engine.Template], error) {
+	if in.Ref == "" {
+		return s.Templates.List(c, c.Caller, in.page())
+	}
+	template, err := s.Templates.Get(c, c.Caller, in.Ref)
+	return engine.Page[engine.Template]{Data: []engine.Template{template}}, err
+}
+
+// releaseUpload implements service.ReleaseUpload for a multipart request.
+type releaseUpload struct {
+	r     *http.Request
+	parts *multipart.Reader
+}
+
+func (u *releaseUpload) Manifest() (manifest []byte, err error) {
+	if u.parts, err = u.r.MultipartReader(); err != nil {
+		return nil, &refusal{
 			status: http.StatusUnsupportedMediaType,
 			body:   invalid("the body is not multipart/form-data: send the parts manifest and rootfs"),
 		}
 	}
-	manifest, err := readManifest(parts)
-	if err != nil {
-		return engine.Template{}, err
-	}
-	parsed, _, err := store.ParseManifest(manifest)
-	if err != nil {
-		return engine.Template{}, err
-	}
-	if parsed.Snapshot != "" {
-		return engine.Template{}, invalid("an uploaded manifest cannot name a snapshot: make that template with `space snapshot template`")
-	}
-	var template engine.Template
-	err = s.Store.HoldBlob(c, c.Org, parsed.Rootfs, func(ctx context.Context) (err error) {
-		if err = s.storeRootfs(ctx, parts, parsed.Rootfs); err == nil {
-			template, err = s.Store.PublishTemplate(ctx, c.Org, ref, manifest)
-		}
-		return err
-	})
-	return template, err
-}
-
-func nextPart(parts *multipart.Reader, name string) (io.Reader, error) {
-	part, err := parts.NextRawPart()
-	if err != nil || part.FormName() != name {
-		return nil, invalid("the part %s is missing: send manifest first, then rootfs", name)
-	}
-	return part, nil
-}
-
-func readManifest(parts *multipart.Reader) ([]byte, error) {
-	part, err := nextPart(parts, "manifest")
+	part, err := u.next("manifest")
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := io.ReadAll(io.LimitReader(part, maxBodyBytes+1))
-	if err != nil {
+	if manifest, err = io.ReadAll(io.LimitReader(part, maxBodyBytes+1)); err != nil {
 		return nil, invalid("the manifest was cut short: send it again")
 	}
 	if len(manifest) > maxBodyBytes {
@@ -150,14 +94,12 @@ func readManifest(parts *multipart.Reader) ([]byte, error) {
 	return manifest, nil
 }
 
-func (s *Server) storeRootfs(ctx context.Context, parts *multipart.Reader, rootfs engine.Rootfs) error {
-	part, err := nextPart(parts, "rootfs")
-	if err != nil {
-		return err
+func (u *releaseUpload) Rootfs() (io.Reader, error) { return u.next("rootfs") }
+
+func (u *releaseUpload) next(name string) (io.Reader, error) {
+	part, err := u.parts.NextRawPart()
+	if err != nil || part.FormName() != name {
+		return nil, invalid("the part %s is missing: send manifest first, then rootfs", name)
 	}
-	err = s.Blobs.Put(ctx, blob.RootfsKey(rootfs.Digest), blob.Verified(part, rootfs.Digest, rootfs.Size), rootfs.Size)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return invalid("the root filesystem was cut short: send it again")
-	}
-	return err
+	return part, nil
 }

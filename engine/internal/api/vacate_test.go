@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -13,7 +13,7 @@ func TestAStoppedEngineNeedsNoneOfItsNodes(t *testing.T) {
 	r, host, other, ids := newCluster(t, "running", "paused")
 	running, paused := ids[0], ids[1]
 	r.do(paused, ":pause")
-	r.check(fleet.Vacate(t.Context(), r.config.Store, r.config.Blobs, func() error {
+	r.check(service.Vacate(t.Context(), r.config.Store, r.config.Blobs, func() error {
 		r.stopController()
 		return nil
 	}))
@@ -40,7 +40,7 @@ func TestAStopSaysWhatStaysOnANodeAndKeepsEarlierDrains(t *testing.T) {
 	r.check(r.config.Store.SetDraining(t.Context(), otherID, true))
 	host.fail("suspend", engine.CodeInternal)
 	halted := false
-	err := fleet.Vacate(t.Context(), r.config.Store, r.config.Blobs, func() error { halted = true; return nil })
+	err := service.Vacate(t.Context(), r.config.Store, r.config.Blobs, func() error { halted = true; return nil })
 	equal(t, engine.CodeOf(err), engine.CodeFailedPrecondition)
 	equal(t, halted, true)
 	workers, err := r.config.Store.Workers(t.Context())

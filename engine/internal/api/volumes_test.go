@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -40,7 +39,7 @@ func TestOneSandboxHasAVolumeAtATime(t *testing.T) {
 	const rivals = 6
 	replies := make(chan response, rivals)
 	for i := range rivals {
-		other := r.serve(api.New(r.config))
+		other := r.serve(r.newAPI())
 		go func() { replies <- r.post(other+sandboxes+"?wait=60s", withData(fmt.Sprint("box", i))) }()
 	}
 	for range rivals {

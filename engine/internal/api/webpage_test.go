@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/e2b/edge"
 )
 
@@ -42,7 +41,7 @@ func expectNoPageGetsIn(t *testing.T, method, target string, send func(method st
 
 func TestAWebPageDrivesNoManagementRoute(t *testing.T) {
 	r := newRig(t)
-	server, id := api.New(r.config), r.create(plain)
+	server, id := r.newAPI(), r.create(plain)
 	paths := decode[struct {
 		Paths map[string]map[string]struct{}
 	}](r.get("/openapi.json"), 200).Paths

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/service/placement"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -74,9 +74,9 @@ func (c *Controller) destination(ctx context.Context, t task, workers []store.Wo
 		if err != nil {
 			return store.Worker{}, storeUnavailable(err)
 		}
-		workers = fleet.Deduct(workers, arrivals)
+		workers = placement.Deduct(workers, arrivals)
 	}
-	chosen, err := fleet.PlaceWake(workers, t.sandbox, t.spec.Template, t.Arguments.After != "")
+	chosen, err := placement.PlaceWake(workers, t.sandbox, t.spec.Template, t.Arguments.After != "")
 	if err != nil {
 		return store.Worker{}, fmt.Errorf("sandbox %s stays suspended: %w", t.sandbox.Label(), err)
 	}

@@ -57,5 +57,5 @@ func (c *Controller) pushNetwork(ctx context.Context, placed store.Placement, re
 			return err
 		}
 	}
-	return fleet.Router{Store: c.store, Workers: c.workers}.PushNetwork(ctx, placed.ID)
+	return fleet.PushNetwork(ctx, c.store, c.workers, placed.ID)
 }

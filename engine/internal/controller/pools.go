@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/service/placement"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -97,7 +97,7 @@ func poolSpecs(node engine.Node, pools []store.Pool) []workerapi.PoolSpec {
 		if same >= 0 {
 			specs[same].Size = max(specs[same].Size, pool.Size)
 		} else if pool.Err == nil {
-			resources := fleet.Size(node, pool.Release.Manifest, engine.Resources{})
+			resources := placement.Size(node, pool.Release.Manifest, engine.Resources{})
 			specs = append(specs, workerapi.PoolSpec{Template: pool.Release, Resources: resources, Size: pool.Size})
 		}
 	}

@@ -32,10 +32,7 @@ type Server struct {
 
 // New declares all routes.
 func New(config edge.Config, observer *metrics.Metrics) (*Server, error) {
-	e, err := edge.New(config)
-	if err != nil {
-		return nil, err
-	}
+	e := edge.New(config)
 	// Sandboxes trust another CA, the gateway's. This one signs nothing for them.
 	authority, err := config.Tokens.ListenerCA(config.NodeAddress)
 	if err != nil {

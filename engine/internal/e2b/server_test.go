@@ -13,9 +13,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"example.com/space/engine/internal/api"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/metrics"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 )
@@ -30,7 +30,7 @@ func emptyServer(t *testing.T) *Server {
 	}
 	t.Cleanup(func() { _ = state.Close() })
 	s, err := New(edge.Config{
-		API: http.NotFoundHandler(), Auth: api.NewAuthenticator(state, "admin"), Store: state,
+		Service: service.New(service.Config{Store: state, AdminToken: "admin"}), Stash: state,
 		Tokens: sessiontoken.NewSigner([]byte("key")), Log: slog.New(slog.DiscardHandler),
 	}, metrics.New(prometheus.NewRegistry(), state, nil))
 	if err != nil {

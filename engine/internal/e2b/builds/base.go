@@ -46,7 +46,7 @@ func (l *registryLogin) credential() (engine.RegistryCredential, error) {
 }
 
 // baseOf also returns the size of the base's disk, where that is known.
-func (s service) baseOf(c *edge.Call, in startRequest, building string) (base, int, error) {
+func (s server) baseOf(c *edge.Call, in startRequest, building string) (base, int, error) {
 	switch {
 	case in.FromTemplate != "" && (in.FromImage != "" || in.FromImageRegistry != nil), in.FromTemplate == "" && in.FromImage == "":
 		return base{}, 0, invalid("a build needs either fromTemplate, or fromImage with an optional login")
@@ -73,7 +73,7 @@ func (s service) baseOf(c *edge.Call, in startRequest, building string) (base, i
 	return base{from: in.FromImage}, 0, nil
 }
 
-func (s service) templateBase(c *edge.Call, templateID string) (base, int, error) {
+func (s server) templateBase(c *edge.Call, templateID string) (base, int, error) {
 	origin, err := Resolve(c, s.Edge, templateID)
 	if err != nil {
 		return base{}, 0, err
@@ -81,7 +81,7 @@ func (s service) templateBase(c *edge.Call, templateID string) (base, int, error
 	if origin.Snapshot != "" {
 		return base{}, 0, edge.Unsupported("a snapshot as the base of a build")
 	}
-	template, err := s.Native.Template(c, origin.Template)
+	template, err := s.Templates.Get(c, c.Caller, origin.Template)
 	if isMissing(err) && slices.Contains(templates.StockNames(), origin.Template) {
 		return base{from: origin.Template, provisioned: true}, 0, nil // The native build has it built first.
 	}

@@ -5,6 +5,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 )
 
 // history is what is still known of an organization's builds.
@@ -19,9 +20,9 @@ type release struct {
 	digest     engine.Digest
 }
 
-func (s service) history(c *edge.Call) (history, error) {
+func (s server) history(c *edge.Call) (history, error) {
 	h := history{ids: map[release]buildID{}, counts: map[string]int{}}
-	builds, err := s.Native.Builds(c)
+	builds, err := service.All(c, c.Caller, s.Builds.List)
 	if err != nil {
 		return h, err
 	}
@@ -32,7 +33,7 @@ func (s service) history(c *edge.Call) (history, error) {
 			made[build.ID] = release{IDOf(build.Template), *build.Digest}
 		}
 	}
-	items, err := s.Store.AllStashed(c, c.Org, buildStash)
+	items, err := s.Stash.AllStashed(c, c.Org, buildStash)
 	for _, item := range items {
 		if r, err := recordOf(item); err == nil {
 			h.ids[made[r.Native]] = buildID(item.Name)
@@ -51,11 +52,11 @@ func (h history) buildOf(template engine.Template) buildID {
 }
 
 // pin resolves a tag that may be a build's id. A real tag of that form wins.
-func (s service) pin(c *edge.Call, ref engine.TemplateRef) (engine.TemplateRef, error) {
+func (s server) pin(c *edge.Call, ref engine.TemplateRef) (engine.TemplateRef, error) {
 	if id, err := uuid.Parse(ref.Tag); err != nil || id.String() != ref.Tag {
-		return ref, nil //nolint:nilerr // It is an ordinary tag.
+		return ref, nil // It is an ordinary tag.
 	}
-	if _, err := s.Native.Template(c, ref.String()); !isMissing(err) {
+	if _, err := s.Templates.Get(c, c.Caller, ref.String()); !isMissing(err) {
 		return ref, err
 	}
 	pinned := engine.TemplateRef{Name: ref.Name, DigestPrefix: "sha256:" + string(edge.Shorten("_"+ref.Tag))}
@@ -65,7 +66,7 @@ func (s service) pin(c *edge.Call, ref engine.TemplateRef) (engine.TemplateRef, 
 	}
 	var build engine.Build
 	if err == nil && r.Native != "" {
-		build, err = s.Native.GetBuild(c, r.Native)
+		build, err = s.Builds.Get(c, c.Caller, r.Native, 0)
 	}
 	if err != nil {
 		return ref, err

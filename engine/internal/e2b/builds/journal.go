@@ -154,7 +154,7 @@ func (o outline) reasonOf(build engine.Build, at time.Time) *reason {
 	s := o.at(failure.Step.Line)
 	message := failure.Message
 	if s.User != "" {
-		if strings.Contains(message, "no user \"") {
+		if failure.Reason == engine.ReasonNoUser {
 			message = fmt.Sprintf("command failed: unauthenticated: invalid username: '%s' (%s)", s.User, message)
 		} else if failure.ExitCode != nil {
 			message = fmt.Sprintf("exit status %d (%s)", *failure.ExitCode, message)

@@ -40,7 +40,7 @@ func resolveRef(c *edge.Call, e *edge.Edge, text string) (engine.TemplateRef, er
 	if err != nil {
 		return ref, engine.Errorf(engine.CodeNotFound, "template %.200q does not exist: see `space template ls`", text)
 	}
-	return service{e}.pin(c, ref)
+	return server{e}.pin(c, ref)
 }
 
 // IDOf returns E2B's id of the template that a native reference names.

@@ -48,8 +48,8 @@ func recordOf(item store.Stashed) (record, error) {
 	return r, err
 }
 
-func (s service) record(c *edge.Call, templateName string, id buildID) (record, error) {
-	item, err := s.Store.Stashed(c, c.Org, buildStash, string(id))
+func (s server) record(c *edge.Call, templateName string, id buildID) (record, error) {
+	item, err := s.Stash.Stashed(c, c.Org, buildStash, string(id))
 	if err != nil {
 		return record{}, err
 	}
@@ -60,14 +60,14 @@ func (s service) record(c *edge.Call, templateName string, id buildID) (record, 
 	return r, err
 }
 
-func (s service) recordInPath(c *edge.Call) (record, error) {
+func (s server) recordInPath(c *edge.Call) (record, error) {
 	return s.record(c, strings.ToLower(c.R.PathValue("id")), buildID(c.R.PathValue("build")))
 }
 
 // save fails if another call has changed the record since it was read.
-func (s service) save(c *edge.Call, r *record) error {
+func (s server) save(c *edge.Call, r *record) error {
 	value := r.String()
-	saved, err := s.Store.Restash(c, c.Org, buildStash, r.item, value)
+	saved, err := s.Stash.Restash(c, c.Org, buildStash, r.item, value)
 	if err == nil && !saved {
 		return errStarted(*r)
 	}
@@ -95,7 +95,7 @@ type requestedBuild struct {
 	Tags    []string `json:"tags"`
 }
 
-func (s service) request(c *edge.Call) error {
+func (s server) request(c *edge.Call) error {
 	in, err := edge.Body[buildRequest](c.R)
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (s service) request(c *edge.Call) error {
 		return err
 	}
 	id := uuid.NewString()
-	if err := s.Store.Stash(c, c.Org, buildStash, id, r.String()); err != nil {
+	if err := s.Stash.Stash(c, c.Org, buildStash, id, r.String()); err != nil {
 		return err
 	}
 	return edge.Reply(c.W, http.StatusAccepted, requestedBuild{identityOf(r.Name), buildID(id), swapTags(r.Tags)})

@@ -8,11 +8,11 @@ import (
 	"example.com/space/engine/internal/e2b/edge"
 )
 
-type service struct{ *edge.Edge }
+type server struct{ *edge.Edge }
 
 // Routes lists what the package serves.
 func Routes(e *edge.Edge) []edge.Route {
-	s := service{e}
+	s := server{e}
 	return []edge.Route{
 		e.Keyed("POST /v3/templates", s.request),
 		e.Keyed("GET /templates/{id}/files/{hash}", s.offerUpload),
@@ -30,7 +30,7 @@ func Routes(e *edge.Edge) []edge.Route {
 }
 
 // aliasOrTags tells apart two routes that overlap, and whose names may hold slashes.
-func (s service) aliasOrTags(c *edge.Call) error {
+func (s server) aliasOrTags(c *edge.Call) error {
 	path := c.R.PathValue("id") + "/" + c.R.PathValue("rest")
 	if alias, ok := strings.CutPrefix(path, "aliases/"); ok {
 		return s.alias(c, alias)

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"regexp"
-	"strconv"
 	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
+	"example.com/space/engine/internal/workerapi"
 )
 
 // supplyPatience is how long a start waits for its files to reach the worker. The SDKs give a request a minute.
@@ -37,7 +38,7 @@ func (e *stepError) Error() string { return "step " + string(e.step) + ": " + e.
 func (e *stepError) Unwrap() error { return e.err }
 
 // start reports a step's mistake through the build's status, from which the SDKs find the caller's line.
-func (s service) start(c *edge.Call) error {
+func (s server) start(c *edge.Call) error {
 	in, err := edge.Body[startRequest](c.R)
 	if err != nil {
 		return err
@@ -83,14 +84,12 @@ func (s service) start(c *edge.Call) error {
 	return nil
 }
 
-func (s service) archives(c *edge.Call) archives {
+func (s server) archives(c *edge.Call) archives {
 	return func(hash string) (io.ReadCloser, error) { return s.openUpload(c, hash) }
 }
 
-var dockerfileLine = regexp.MustCompile(`(?s)^Dockerfile line (\d+): (.*)`)
-
 // createNative notes the native build in r.
-func (s service) createNative(c *edge.Call, r *record, in startRequest) (engine.Build, []placement, error) {
+func (s server) createNative(c *edge.Call, r *record, in startRequest) (engine.Build, []placement, error) {
 	from, diskMiB, err := s.baseOf(c, in, r.Name)
 	if err != nil {
 		return engine.Build{}, nil, &stepError{baseStep, err}
@@ -106,16 +105,15 @@ func (s service) createNative(c *edge.Call, r *record, in startRequest) (engine.
 		// The steps are taken to fit the usual disk.
 		create.Resources.DiskMiB = max(diskMiB, engine.Runtime{}.DefaultResources().DiskMiB) + r.FreeDiskMiB
 	}
-	build, err := s.Native.CreateBuild(c, create)
+	build, err := s.Builds.Create(c, c.Caller, create, service.Key{})
 	if stock, pending := client.PendingBuild(err); pending {
 		return build, nil, engine.Errorf(engine.CodeConflict, "template %s is being built for its first use: build again when `space template logs %s` has ended",
 			from.from, stock)
 	}
+	if mistake, ok := errors.AsType[*dockerfile.LineError](err); ok {
+		err = &stepError{recipe.outline.at(mistake.Line).Step, invalid("%s", mistake.Problem)}
+	}
 	if err != nil {
-		if parts := dockerfileLine.FindStringSubmatch(err.Error()); parts != nil {
-			line, _ := strconv.Atoi(parts[1])
-			err = &stepError{recipe.outline.at(line).Step, invalid("%s", parts[2])}
-		}
 		return build, nil, err
 	}
 	r.Native, r.Outline = build.ID, recipe.outline
@@ -123,7 +121,7 @@ func (s service) createNative(c *edge.Call, r *record, in startRequest) (engine.
 }
 
 // supply starts a waiting build. If this process ends meanwhile, the worker gives the build up.
-func (s service) supply(c *edge.Call, build engine.Build, placements []placement, login engine.RegistryCredential) error {
+func (s server) supply(c *edge.Call, build engine.Build, placements []placement, login engine.RegistryCredential) error {
 	if len(placements) > 0 {
 		written := make(chan error, 1)
 		files := piped(func(w io.Writer) error {
@@ -131,7 +129,7 @@ func (s service) supply(c *edge.Call, build engine.Build, placements []placement
 			written <- err
 			return err
 		})
-		err := s.Native.UploadContext(c, build.ID, files)
+		_, err := s.Builds.Upload(c, c.Caller, build.ID, workerapi.UploadContext, files)
 		files.Close()
 		// The writer knows more than the worker, which only saw a short upload.
 		if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
@@ -146,10 +144,11 @@ func (s service) supply(c *edge.Call, build engine.Build, placements []placement
 		login.Registry = build.Needs.Registries[0]
 		start.Credentials = []engine.RegistryCredential{login}
 	}
-	return s.Native.StartBuild(c, build.ID, start)
+	_, err := s.Builds.Start(c, c.Caller, build.ID, start)
+	return err
 }
 
-func (s service) abandon(c *edge.Call, r record, cause error) {
+func (s server) abandon(c *edge.Call, r record, cause error) {
 	r.Failure = &reason{Step: baseStep, Message: cause.Error()}
 	if blamed, ok := errors.AsType[*stepError](cause); ok {
 		r.Failure.Step = blamed.step
@@ -160,11 +159,11 @@ func (s service) abandon(c *edge.Call, r record, cause error) {
 	s.cancel(c, r)
 }
 
-func (s service) cancel(c *edge.Call, r record) {
+func (s server) cancel(c *edge.Call, r record) {
 	if r.Native == "" {
 		return
 	}
-	if err := s.Native.CancelBuild(c, r.Native); err != nil {
+	if _, err := s.Builds.Cancel(c, c.Caller, r.Native); err != nil {
 		s.Log.Warn("could not cancel a build; its worker will give it up", "build", r.Native, "error", err)
 	}
 }

@@ -30,7 +30,7 @@ type statusReply struct {
 	Reason     *reason     `json:"reason,omitempty"`
 }
 
-func (s service) status(c *edge.Call) error {
+func (s server) status(c *edge.Call) error {
 	r, err := s.recordInPath(c)
 	if err != nil {
 		return err
@@ -38,11 +38,13 @@ func (s service) status(c *edge.Call) error {
 	reply := statusReply{TemplateID: IDOf(r.Name), BuildID: buildID(r.item.Name), Status: statusBuilding, Logs: []string{}}
 	j := journal{outline: r.Outline}
 	if r.Native != "" {
-		for event, err := range s.Native.BuildEvents(c, r.Native, false) {
-			if err != nil {
-				return err
-			}
-			j.add(event)
+		log, err := s.Builds.OpenLog(c, c.Caller, r.Native, false)
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		if err := log.Relay(c, 0, func(event engine.BuildEvent) error { j.add(event); return nil }); err != nil {
+			return err
 		}
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 )
 
 // nativeTags translates tags, each of which may have the template's name before it, and drops repeats.
@@ -51,7 +52,7 @@ type assignedTags struct {
 	Tags    []string `json:"tags"`
 }
 
-func (s service) assignTags(c *edge.Call) error {
+func (s server) assignTags(c *edge.Call) error {
 	in, err := edge.Body[tagAssignment](c.R)
 	if err != nil {
 		return err
@@ -64,13 +65,14 @@ func (s service) assignTags(c *edge.Call) error {
 	if err != nil {
 		return err
 	}
-	source, err := s.Native.Template(c, ref.String())
+	source, err := s.Templates.Get(c, c.Caller, ref.String())
 	if err != nil {
 		return err
 	}
 	h, err := s.history(c)
 	for i := 0; err == nil && i < len(tags); i++ {
-		_, err = s.Native.TagTemplate(c, ref.Name+"@"+string(source.Digest), ref.Name+":"+tags[i])
+		tag := service.TagTemplate{Source: ref.Name + "@" + string(source.Digest), Target: ref.Name + ":" + tags[i]}
+		_, err = s.Templates.Tag(c, c.Caller, tag, service.Key{})
 	}
 	if err != nil {
 		return err
@@ -83,7 +85,7 @@ type tagRemoval struct {
 	Tags []string `json:"tags"`
 }
 
-func (s service) removeTags(c *edge.Call) error {
+func (s server) removeTags(c *edge.Call) error {
 	if c.R.ContentLength == 0 { // The path is also that of a template named tags.
 		return s.removeNamed(c, "tags")
 	}
@@ -105,9 +107,9 @@ func (s service) removeTags(c *edge.Call) error {
 	return s.untag(c, slices.DeleteFunc(found, func(t engine.Template) bool { return !slices.Contains(tags, t.Tag) }))
 }
 
-func (s service) untag(c *edge.Call, tags []engine.Template) error {
+func (s server) untag(c *edge.Call, tags []engine.Template) error {
 	for _, t := range tags {
-		if err := s.Native.RemoveTemplate(c, t.Name+":"+t.Tag); err != nil && !isMissing(err) {
+		if _, err := s.Templates.Remove(c, c.Caller, t.Name+":"+t.Tag, service.Key{}); err != nil && !isMissing(err) {
 			return err
 		}
 	}
@@ -121,7 +123,7 @@ type tagReply struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-func (s service) listTags(c *edge.Call, templateID string) error {
+func (s server) listTags(c *edge.Call, templateID string) error {
 	found, err := s.tagsOf(c, templateID)
 	if err != nil {
 		return err
@@ -138,9 +140,9 @@ func (s service) listTags(c *edge.Call, templateID string) error {
 }
 
 // tagsOf returns all tags of a name, or the one of name:tag. None is CodeNotFound.
-func (s service) tagsOf(c *edge.Call, templateID string) ([]engine.Template, error) {
+func (s server) tagsOf(c *edge.Call, templateID string) ([]engine.Template, error) {
 	ref, invalidErr := parseRef(templateID)
-	all, err := s.Native.Templates(c)
+	all, err := service.All(c, c.Caller, s.Templates.List)
 	if err != nil {
 		return nil, err
 	}

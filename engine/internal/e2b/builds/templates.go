@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 	"example.com/space/templates"
 )
 
@@ -40,12 +41,12 @@ type listedTemplate struct {
 }
 
 // list describes each name by its default tag, or else by its newest.
-func (s service) list(c *edge.Call) error {
-	all, err := s.Native.Templates(c)
+func (s server) list(c *edge.Call) error {
+	all, err := service.All(c, c.Caller, s.Templates.List)
 	if err != nil {
 		return err
 	}
-	status, err := s.Native.Status(c)
+	status, err := s.Nodes.Status(c, c.Caller)
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func (s service) list(c *edge.Call) error {
 }
 
 // alias counts a stock template as there, since its first use builds it.
-func (s service) alias(c *edge.Call, name string) error {
+func (s server) alias(c *edge.Call, name string) error {
 	if slices.Contains(templates.StockNames(), name) {
 		return edge.Reply(c.W, http.StatusOK, identityOf(name))
 	}
@@ -99,7 +100,7 @@ type templateUpdate struct {
 	Public bool `json:"public"`
 }
 
-func (s service) update(c *edge.Call) error {
+func (s server) update(c *edge.Call) error {
 	in, err := edge.Body[templateUpdate](c.R)
 	if err != nil {
 		return err
@@ -110,25 +111,25 @@ func (s service) update(c *edge.Call) error {
 	return s.alias(c, c.R.PathValue("id"))
 }
 
-func (s service) remove(c *edge.Call) error {
+func (s server) remove(c *edge.Call) error {
 	id := c.R.PathValue("id")
 	snapshot, ok := snapshotOf(id)
 	if !ok {
 		return s.removeNamed(c, id)
 	}
-	all, err := s.Native.Templates(c)
+	all, err := service.All(c, c.Caller, s.Templates.List)
 	if err != nil {
 		return err
 	}
 	names := slices.DeleteFunc(all, func(t engine.Template) bool { return t.Manifest.Snapshot != snapshot })
-	if err := s.Native.DeleteSnapshot(c, snapshot); err != nil && (!isMissing(err) || len(names) == 0) {
+	if _, err := s.Snapshots.Delete(c, c.Caller, snapshot, service.Key{}); err != nil && (!isMissing(err) || len(names) == 0) {
 		return err
 	}
 	return s.untag(c, names)
 }
 
 // removeNamed also deletes the snapshots that lose their last name.
-func (s service) removeNamed(c *edge.Call, id string) error {
+func (s server) removeNamed(c *edge.Call, id string) error {
 	doomed, err := s.tagsOf(c, id)
 	if err != nil {
 		return err
@@ -136,7 +137,7 @@ func (s service) removeNamed(c *edge.Call, id string) error {
 	if doomed[0].Name == engine.DefaultTemplate {
 		return engine.Errorf(engine.CodeForbidden, "sandboxes start from %s by default: if you mean to remove it, use `space template rm`", doomed[0].Name)
 	}
-	all, err := s.Native.Templates(c)
+	all, err := service.All(c, c.Caller, s.Templates.List)
 	if err != nil {
 		return err
 	}
@@ -146,7 +147,7 @@ func (s service) removeNamed(c *edge.Call, id string) error {
 		if snapshot == "" || slices.ContainsFunc(all, func(other engine.Template) bool { return other.Manifest.Snapshot == snapshot }) {
 			continue
 		}
-		if err := s.Native.DeleteSnapshot(c, snapshot); err != nil && !isMissing(err) {
+		if _, err := s.Snapshots.Delete(c, c.Caller, snapshot, service.Key{}); err != nil && !isMissing(err) {
 			return err
 		}
 	}

@@ -42,15 +42,15 @@ type uploadOffer struct {
 }
 
 // offerUpload gives a URL even for an archive that is present, which a client may want to replace.
-func (s service) offerUpload(c *edge.Call) error {
+func (s server) offerUpload(c *edge.Call) error {
 	hash := c.R.PathValue("hash")
 	if len(hash) > 128 || !filesHash.MatchString(hash) {
 		return invalid("%.200q is not a hash of files: it has at most 128 letters and digits", hash)
 	}
 	var offer uploadOffer
-	item, err := s.Store.Stashed(c, c.Org, uploadStash, hash)
+	item, err := s.Stash.Stashed(c, c.Org, uploadStash, hash)
 	if err == nil {
-		offer.Present, err = s.Store.Restash(c, c.Org, uploadStash, item, item.Value)
+		offer.Present, err = s.Stash.Restash(c, c.Org, uploadStash, item, item.Value)
 	}
 	if err != nil && !isMissing(err) {
 		return err
@@ -70,9 +70,9 @@ func uploadSubject(hash, expires string) edge.ShortID {
 	return edge.ShortID(hex.EncodeToString(sum[:16]))
 }
 
-func (s service) receiveUpload(w http.ResponseWriter, r *http.Request) error {
+func (s server) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 	ctx, hash, expires := r.Context(), r.PathValue("hash"), r.URL.Query().Get("expires")
-	subject, principal, err := s.Redeem(ctx, edge.ForUpload, r.URL.Query().Get("token"))
+	subject, caller, err := s.Redeem(ctx, edge.ForUpload, r.URL.Query().Get("token"))
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (s service) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > engine.MaxContextBytes {
 		return errTooLarge()
 	}
-	return s.Store.StashBlobs(ctx, principal.Org, uploadStash, hash, func(prefix blob.Prefix) (string, int64, error) {
+	return s.Stash.StashBlobs(ctx, caller.Org, uploadStash, hash, func(prefix blob.Prefix) (string, int64, error) {
 		return putParts(ctx, s.Blobs, prefix, r.Body)
 	})
 }
@@ -112,8 +112,8 @@ func putParts(ctx context.Context, blobs blob.Store, prefix blob.Prefix, content
 }
 
 // openUpload returns the bytes that were uploaded under a hash.
-func (s service) openUpload(c *edge.Call, hash string) (io.ReadCloser, error) {
-	item, err := s.Store.Stashed(c, c.Org, uploadStash, hash)
+func (s server) openUpload(c *edge.Call, hash string) (io.ReadCloser, error) {
+	item, err := s.Stash.Stashed(c, c.Org, uploadStash, hash)
 	if isMissing(err) {
 		return nil, invalid("its files have not been uploaded, or were pruned since: build again")
 	}

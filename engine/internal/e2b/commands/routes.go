@@ -6,19 +6,19 @@ import (
 	"example.com/space/engine/internal/e2b/edge"
 )
 
-const service = "/process.Process/"
+const prefix = "/process.Process/"
 
 // Routes lists what the package serves.
 func Routes(e *edge.Edge) []edge.Route {
 	keepalive := reply{event{Keepalive: &connectwire.Empty{}}}
 	return []edge.Route{
-		connectwire.Stream(e, service+"Start", keepalive, starter{e.Store}.start),
-		connectwire.Stream(e, service+"Connect", keepalive, connect),
-		connectwire.Unary(e, service+"List", list),
-		connectwire.Unary(e, service+"SendInput", sendInput),
-		connectwire.Unary(e, service+"CloseStdin", closeStdin),
-		connectwire.Unary(e, service+"SendSignal", sendSignal),
-		connectwire.Unary(e, service+"Update", update),
-		connectwire.Collect(e, service+"StreamInput", streamInput),
+		connectwire.Stream(e, prefix+"Start", keepalive, starter{e.Guests}.start),
+		connectwire.Stream(e, prefix+"Connect", keepalive, connect),
+		connectwire.Unary(e, prefix+"List", list),
+		connectwire.Unary(e, prefix+"SendInput", sendInput),
+		connectwire.Unary(e, prefix+"CloseStdin", closeStdin),
+		connectwire.Unary(e, prefix+"SendSignal", sendSignal),
+		connectwire.Unary(e, prefix+"Update", update),
+		connectwire.Collect(e, prefix+"StreamInput", streamInput),
 	}
 }

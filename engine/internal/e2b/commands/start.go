@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/space/engine"
@@ -13,7 +12,7 @@ import (
 	"example.com/space/engine/internal/e2b/connectwire"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
-	"example.com/space/engine/internal/store"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -27,7 +26,7 @@ type startRequest struct {
 	Stdin *bool `json:"stdin"`
 }
 
-type starter struct{ store *store.Store }
+type starter struct{ guests *service.Guests }
 
 func (s starter) start(c *connectwire.Call, in startRequest, send func(reply) error) error {
 	command, err := s.command(c, in)
@@ -84,7 +83,7 @@ func (s starter) environment(c *connectwire.Call, process config) (map[string]st
 	var err error
 	search, given := env["PATH"]
 	if !given {
-		search, err = s.store.SandboxEnv(c, c.Sandbox.ID, "PATH")
+		search, err = s.guests.Env(c, c.Sandbox.ID, "PATH")
 	}
 	if search != "" {
 		env[workerapi.LoginPathEnv] = search
@@ -106,15 +105,7 @@ func directory(c *connectwire.Call, cwd *string) (string, error) {
 	}
 	info, err := c.Agent.Stat(c, guestapi.FileTarget{Path: *cwd, User: c.User, FromHome: true}, false)
 	if err != nil && !engine.CodeOf(err).Retryable() && !workerapi.ErrAsleep.In(err) {
-		return "", cannotStart(err.Error())
+		return "", startError(engine.ReasonOf(err), err.Error())
 	}
 	return info.Path, err
-}
-
-// cannotStart goes by the agent's words, since natively every failure to start is an exit.
-func cannotStart(reason string) error {
-	if strings.HasPrefix(reason, "no user ") {
-		return connectwire.Errorf(connectwire.Unauthenticated, "%s", reason)
-	}
-	return connectwire.Errorf(connectwire.InvalidArgument, "the command cannot start: %s", reason)
 }

@@ -60,7 +60,7 @@ func (c *Call) explain(e *edge.Edge, err error) error {
 	if c.Err() != nil {
 		return translate(c, e, context.Cause(c))
 	}
-	sandbox, lookup := e.Store.AnySandbox(c, c.Sandbox.ID)
+	sandbox, lookup := e.Guests.Latest(c, c.Sandbox.ID)
 	if workerapi.ErrAsleep.In(err) || engine.CodeOf(lookup) == engine.CodeNotFound || (lookup == nil && away(sandbox)) {
 		err = goneMeanwhile(c.Sandbox.ID)
 	}
@@ -85,8 +85,8 @@ func away(sandbox store.Sandbox) bool {
 
 func translate(ctx context.Context, e *edge.Edge, err error) error {
 	status := engine.CodeOf(err).HTTPStatus()
-	if failure, ok := errors.AsType[*edge.Error](err); ok {
-		status = failure.Status
+	if failure, ok := edge.AsError(err); ok {
+		status, err = failure.Status, failure
 	}
 	if code, known := codeOfStatus[status]; known {
 		return connect.NewError(code, err)

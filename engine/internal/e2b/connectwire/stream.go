@@ -11,6 +11,7 @@ import (
 
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -47,17 +48,11 @@ func (c *Call) endWithSandbox(e *edge.Edge) (stop func()) {
 	id := c.Sandbox.ID
 	timer := time.AfterFunc(watchDelay, func() {
 		for ctx.Err() == nil {
-			err := e.Store.Watch(ctx, store.SandboxTopic(id), func() (bool, error) {
-				sandbox, err := e.Store.AnySandbox(ctx, id)
-				return err == nil && !sandbox.InTransit() && away(sandbox), err
-			})
+			err := e.Guests.Await(ctx, id, func(sandbox store.Sandbox) bool { return !sandbox.InTransit() && away(sandbox) })
 			if err == nil {
 				cancel(goneMeanwhile(id))
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(watchDelay):
-			}
+			retry.Sleep(ctx, watchDelay)
 		}
 	})
 	return func() {

@@ -13,22 +13,23 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/e2bkey"
-	"example.com/space/engine/internal/api"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/jsonshape"
 	"example.com/space/engine/internal/querystring"
+	"example.com/space/engine/internal/service"
 )
 
-// Call is one request from a known caller. As a context, it makes Native act as that caller.
+// Call is one request from a known caller.
 type Call struct {
 	context.Context
-	api.Principal
+	service.Caller
 	W http.ResponseWriter
 	R *http.Request
 }
 
 // NewCall is for a handler that has found out by itself who is calling.
-func NewCall(w http.ResponseWriter, r *http.Request, principal api.Principal) *Call {
-	return &Call{Context: api.ActingAs(r.Context(), principal), Principal: principal, W: w, R: r}
+func NewCall(w http.ResponseWriter, r *http.Request, caller service.Caller) *Call {
+	return &Call{Context: r.Context(), Caller: caller, W: w, R: r}
 }
 
 // Route is a pattern of http.ServeMux with its handler.
@@ -46,12 +47,12 @@ func (e *Edge) Keyed(pattern string, handle func(*Call) error, parameters ...str
 	return e.Unkeyed(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		key := r.Header.Get("X-Api-Key")
 		if key == "" {
-			key, _ = strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+			key = httpserve.BearerToken(r)
 		}
 		if key = strings.TrimSpace(key); key == "" {
 			return engine.Errorf(engine.CodeUnauthorized, "the request has no API key: `space env` prints E2B_API_KEY")
 		}
-		principal, err := e.Auth.Authenticate(r.Context(), e2bkey.Token(key))
+		caller, err := e.Auth.Authenticate(r.Context(), e2bkey.Token(key))
 		if err != nil {
 			return err
 		}
@@ -61,7 +62,7 @@ func (e *Edge) Keyed(pattern string, handle func(*Call) error, parameters ...str
 		if r.ContentLength != 0 { // The server lifts the deadline at the body's end.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyReadTimeout)) // Not every writer has deadlines.
 		}
-		return handle(NewCall(w, r, principal))
+		return handle(NewCall(w, r, caller))
 	})
 }
 
@@ -107,6 +108,7 @@ func Decode(text []byte, into any) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return nil
 	}
+	// encoding/json has no type for this error.
 	if field, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		return Unsupported("the field %.80s", field)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service"
 )
 
 // Error is a failure in E2B's form. The SDKs read the status from the body.
@@ -33,9 +34,17 @@ func Gone(id ShortID) *Error {
 	return &Error{Status: http.StatusBadGateway, Message: "The sandbox was not found", Sandbox: id}
 }
 
+// AsError finds an Error in err's chain, or the service's error for a sandbox that is gone.
+func AsError(err error) (*Error, bool) {
+	if gone, ok := errors.AsType[*service.GoneError](err); ok {
+		return Gone(Shorten(gone.Sandbox)), true
+	}
+	return errors.AsType[*Error](err)
+}
+
 // Fail answers with an Error, or with a native error in that form.
 func (e *Edge) Fail(w http.ResponseWriter, r *http.Request, err error) {
-	failure, ok := errors.AsType[*Error](err)
+	failure, ok := AsError(err)
 	if !ok {
 		code := engine.CodeOf(err)
 		failure = Errorf(code.HTTPStatus(), "%s", err)

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/api"
+	"example.com/space/engine/internal/service"
 )
 
 // Purpose is what a grant opens.
@@ -37,17 +37,17 @@ func (e *Edge) Grant(purpose Purpose, subject ShortID, key engine.TokenID) strin
 }
 
 // Redeem returns what a token opens, and for whom. One that is forged, or whose key is revoked or expired, is CodeUnauthorized.
-func (e *Edge) Redeem(ctx context.Context, purpose Purpose, token string) (ShortID, api.Principal, error) {
+func (e *Edge) Redeem(ctx context.Context, purpose Purpose, token string) (ShortID, service.Caller, error) {
 	if !e.Issued(purpose, token) {
-		return "", api.Principal{}, NotIssued(purpose)
+		return "", service.Caller{}, NotIssued(purpose)
 	}
 	raw, _ := hex.DecodeString(token)
 	var key engine.TokenID
 	if id := uuid.UUID(raw[uuidBytes : 2*uuidBytes]); id != uuid.Nil {
 		key = engine.TokenID(engine.TokenIDPrefix + id.String())
 	}
-	principal, err := e.Auth.Holder(ctx, key)
-	return ShortID(hex.EncodeToString(raw[:uuidBytes])), principal, err
+	caller, err := e.Auth.Holder(ctx, key)
+	return ShortID(hex.EncodeToString(raw[:uuidBytes])), caller, err
 }
 
 // Issued reports whether Grant made a token, whether or not its key is still good.

@@ -18,7 +18,7 @@ const EnvdVersion = "0.6.4"
 const (
 	SandboxHeader     = "E2b-Sandbox-Id"
 	PortHeader        = "E2b-Sandbox-Port"
-	AccessTokenHeader = "X-Access-Token" //nolint:gosec // a header's name
+	AccessTokenHeader = "X-Access-Token"
 )
 
 // Guest is a sandbox that runs.
@@ -45,21 +45,21 @@ type Access struct {
 
 // Entitled is the first half of Admit: it returns the sandbox that the request has a right to, and wakes nothing.
 func (e *Edge) Entitled(r *http.Request) (Access, error) {
-	subject, principal, err := e.Redeem(r.Context(), ForEnvd, r.Header.Get(AccessTokenHeader))
+	subject, caller, err := e.Redeem(r.Context(), ForEnvd, r.Header.Get(AccessTokenHeader))
 	if err != nil {
 		return Access{}, err
 	}
 	if named := r.Header.Get(SandboxHeader); named != "" && ShortID(named) != subject {
 		return Access{}, engine.Errorf(engine.CodeUnauthorized, "the access token is another sandbox's")
 	}
-	return Access{Sandbox: subject, User: principal.Owner.User}, nil
+	return Access{Sandbox: subject, User: caller.Owner.User}, nil
 }
 
 // Enter is the second half of Admit. The call counts against the sandbox until ctx ends.
 func (e *Edge) Enter(ctx context.Context, access Access) (*Guest, error) {
 	sandbox, err := e.Find(ctx, access.Sandbox)
 	if err == nil {
-		err = e.Store.AdmitUser(ctx, sandbox, access.User)
+		err = e.Guests.Admit(ctx, sandbox, access.User)
 	}
 	if err != nil {
 		return nil, err
@@ -76,30 +76,29 @@ func (e *Edge) Find(ctx context.Context, id ShortID) (store.Sandbox, error) {
 	if err != nil {
 		return store.Sandbox{}, Gone(id)
 	}
-	sandbox, err := e.Store.AnySandbox(ctx, native)
-	if engine.CodeOf(err) == engine.CodeNotFound || sandbox.State == engine.StateDeleting || sandbox.State == engine.StateDeleted {
-		return sandbox, Gone(id)
-	}
-	return sandbox, err
+	return e.Guests.Find(ctx, native)
 }
 
 // Open checks no right. A sandbox that sleeps is Gone, unless it asked to be resumed by traffic.
 // The Guest's calls wake nothing: they fail with Gone if it has gone to sleep since.
 func (e *Edge) Open(ctx context.Context, sandbox store.Sandbox) (*Guest, error) {
-	if sandbox.State != engine.StateRunning {
-		var err error
-		if sandbox, err = e.running(ctx, sandbox); err != nil {
-			return nil, err
-		}
-	}
-	if err := sandbox.Reachable(); err != nil {
-		return nil, err
-	}
-	direct, err := e.Router.Workers.Worker(ctx, sandbox.Worker)
+	sandbox, worker, err := e.Guests.Open(ctx, sandbox, deadlineAfterResume)
 	if err != nil {
 		return nil, err
 	}
-	worker := awakeOnly{direct}
 	dial := func(ctx context.Context) (io.ReadWriteCloser, error) { return worker.DialGuest(ctx, sandbox.ID) }
 	return &Guest{Sandbox: sandbox, Worker: worker, Agent: guestapi.NewClient(dial)}, nil
+}
+
+// deadlineAfterResume is a service.ResumeRule.
+func deadlineAfterResume(sandbox engine.Sandbox) *engine.SetDeadline {
+	settings := SettingsOf(sandbox)
+	if !settings.AutoResume {
+		return nil
+	}
+	deadline := &engine.SetDeadline{After: settings.Timeout, Action: engine.IdleDelete, ExtendOnly: true}
+	if settings.AutoPause {
+		deadline.Action = engine.IdleSuspend
+	}
+	return deadline
 }

@@ -75,7 +75,7 @@ func (s *signers) search(ctx context.Context, signed signature, named edge.Short
 	if err != nil {
 		return "", err
 	}
-	tokens, err := s.edge.Store.NewestTokens(ctx, maxRows)
+	tokens, err := s.edge.Guests.NewestTokens(ctx, maxRows)
 	if err != nil {
 		return "", err
 	}
@@ -101,7 +101,7 @@ func (s *signers) search(ctx context.Context, signed signature, named edge.Short
 
 func (s *signers) candidates(ctx context.Context, named edge.ShortID) ([]store.Owned[engine.SandboxID], error) {
 	if named == "" {
-		return s.edge.Store.NewestSandboxes(ctx, maxRows)
+		return s.edge.Guests.NewestSandboxes(ctx, maxRows)
 	}
 	sandbox, err := s.edge.Find(ctx, named)
 	return []store.Owned[engine.SandboxID]{{ID: sandbox.ID, Org: sandbox.Org}}, err

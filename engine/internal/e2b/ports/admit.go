@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine/internal/store"
 )
 
-const trafficTokenHeader = "E2b-Traffic-Access-Token" //nolint:gosec // a header's name
+const trafficTokenHeader = "E2b-Traffic-Access-Token"
 
 // admit returns the target's sandbox if the request may reach the port. It wakes nothing.
 func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) {
@@ -28,7 +28,7 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 	case err != nil:
 		return sandbox, err
 	case owned.Sandbox == id:
-		return sandbox, e.Store.AdmitUser(r.Context(), sandbox, owned.User)
+		return sandbox, e.Guests.Admit(r.Context(), sandbox, owned.User)
 	case target.Port == interpreter && !managesContexts(r):
 		return sandbox, edge.Errorf(http.StatusUnauthorized, "port %d runs code, so it needs the sandbox's access token in %s", interpreter, edge.AccessTokenHeader)
 	case edge.SettingsOf(sandbox.Sandbox).PublicTraffic:
@@ -41,13 +41,13 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 	case opened.Sandbox != edge.Shorten(sandbox.ID):
 		return sandbox, edge.Errorf(http.StatusForbidden, "the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
 	default:
-		return sandbox, e.Store.AdmitUser(r.Context(), sandbox, opened.User)
+		return sandbox, e.Guests.Admit(r.Context(), sandbox, opened.User)
 	}
 }
 
 // admitPublic does not tell a caller without a token whose sandbox it is.
 func admitPublic(e *edge.Edge, r *http.Request, sandbox store.Sandbox) error {
-	err := e.Store.AdmitUser(r.Context(), sandbox, engine.PublicUser)
+	err := e.Guests.Admit(r.Context(), sandbox, engine.PublicUser)
 	if engine.CodeOf(err) == engine.CodeForbidden {
 		return edge.Errorf(http.StatusForbidden,
 			"the sandbox has a user-scoped secret, so its ports are not public: send its access token in %s", edge.AccessTokenHeader)
@@ -63,9 +63,9 @@ func managesContexts(r *http.Request) bool {
 
 // holds returns what a header's token opens, or the zero value.
 func holds(e *edge.Edge, r *http.Request, purpose edge.Purpose, header string) (edge.Access, error) {
-	subject, principal, err := e.Redeem(r.Context(), purpose, r.Header.Get(header))
+	subject, caller, err := e.Redeem(r.Context(), purpose, r.Header.Get(header))
 	if err == nil {
-		return edge.Access{Sandbox: subject, User: principal.Owner.User}, nil
+		return edge.Access{Sandbox: subject, User: caller.Owner.User}, nil
 	}
 	if engine.CodeOf(err) == engine.CodeUnauthorized {
 		return edge.Access{}, nil

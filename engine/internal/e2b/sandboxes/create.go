@@ -11,6 +11,7 @@ import (
 	"example.com/space/engine/internal/e2b/builds"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/e2b/volumes"
+	"example.com/space/engine/internal/service"
 )
 
 type newSandbox struct {
@@ -119,7 +120,7 @@ func (s server) releaseVolumes(c *edge.Call, mounts []volumeMount) error {
 func (s server) launch(c *edge.Call, create engine.CreateSandbox) (engine.SandboxID, error) {
 	ctx, cancel := outlasting(c)
 	defer cancel()
-	ref, err := s.Native.CreateSandbox(ctx, create, once(c)...)
+	ref, err := s.Sandboxes.Create(ctx, c.Caller, create, once(c, ""))
 	if err != nil {
 		return "", err
 	}
@@ -128,7 +129,7 @@ func (s server) launch(c *edge.Call, create engine.CreateSandbox) (engine.Sandbo
 
 // awaitCreate deletes a sandbox that has failed to start, or whose client has left.
 func (s server) awaitCreate(ctx context.Context, c *edge.Call, ref engine.OperationRef) error {
-	_, err := s.Native.Wait(ctx, ref)
+	err := s.Operations.Wait(ctx, c.Caller, ref)
 	// A client with a key may come back for its sandbox. Nobody will learn the id of any other.
 	if err == nil && c.R.Header.Get(idempotencyHeader) == "" {
 		err = c.Err()
@@ -142,7 +143,8 @@ func (s server) awaitCreate(ctx context.Context, c *edge.Call, ref engine.Operat
 func (s server) discard(c *edge.Call, id engine.SandboxID) {
 	ctx, cancel := outlasting(c)
 	defer cancel()
-	if _, err := s.Native.DeleteSandbox(ctx, id, client.NoWait()); err != nil && engine.CodeOf(err) != engine.CodeNotFound {
+	_, err := s.Sandboxes.Change(ctx, c.Caller, id, engine.OpDeleteSandbox, service.Options{})
+	if err != nil && engine.CodeOf(err) != engine.CodeNotFound {
 		s.Log.Warn("could not delete a sandbox that no client has", "sandbox", id, "error", err)
 	}
 }
@@ -155,14 +157,15 @@ func outlasting(c *edge.Call) (context.Context, context.CancelFunc) {
 // buildPatience leaves time for a create within the 60 seconds that the SDKs wait.
 const buildPatience = 45 * time.Second
 
-func (s server) awaitBuild(c *edge.Call, build engine.BuildID, template string) error {
-	ctx, cancel := context.WithTimeout(c, buildPatience)
-	defer cancel()
-	_, err := s.Native.WaitBuild(ctx, build, nil)
-	if err != nil && ctx.Err() != nil {
-		// After a 503 the SDKs would retry until they time out, and their user would never read this.
-		return engine.Errorf(engine.CodeConflict,
-			"template %s is being built for its first use, which takes a few minutes: try again when build %s has ended", template, build)
+func (s server) awaitBuild(c *edge.Call, id engine.BuildID, template string) error {
+	build, err := s.Builds.Get(c, c.Caller, id, buildPatience)
+	switch {
+	case err != nil || build.State == engine.BuildSucceeded:
+		return err
+	case build.State.Done():
+		return &client.BuildError{Build: build}
 	}
-	return err
+	// After a 503 the SDKs would retry until they time out, and their user would never read this.
+	return engine.Errorf(engine.CodeConflict,
+		"template %s is being built for its first use, which takes a few minutes: try again when build %s has ended", template, id)
 }

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 	"example.com/space/engine/internal/e2b/edge"
 )
 
@@ -33,7 +32,7 @@ func (s server) fork(c *edge.Call, b sandbox) error {
 	}
 	ctx, cancel := outlasting(c)
 	defer cancel()
-	forked, err := s.Native.ForkSandbox(ctx, b.ID, fork, append(once(c), client.NoWait())...)
+	forked, err := s.Sandboxes.Fork(ctx, c.Caller, b.ID, fork, once(c, "/"+string(b.ID)+":fork"))
 	if err != nil {
 		return err
 	}

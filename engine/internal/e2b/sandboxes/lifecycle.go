@@ -2,28 +2,15 @@ package sandboxes
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 	"example.com/space/engine/internal/e2b/edge"
 )
 
-// operation is a method of the native client that starts one.
-type operation func(context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
-
-func (s server) perform(ctx context.Context, start operation, id engine.SandboxID) error {
-	ref, err := start(ctx, id)
-	if err == nil {
-		_, err = s.Native.Wait(ctx, ref)
-	}
-	return err
-}
-
 // kill waits, so that the sandbox's quota and volumes are free when it returns.
 func (s server) kill(c *edge.Call, b sandbox) error {
-	return noContent(c, s.perform(c, s.Native.DeleteSandbox, b.ID))
+	return noContent(c, s.Perform(c, c.Caller, engine.OpDeleteSandbox, b.ID))
 }
 
 type connectRequest struct {
@@ -51,15 +38,15 @@ func (s server) connect(c *edge.Call, b sandbox) error {
 	}
 	switch {
 	case b.state() == paused && off(request.Memory):
-		err = s.perform(ctx, s.Native.RestartSandbox, b.ID)
+		err = s.Perform(ctx, c.Caller, engine.OpRestartSandbox, b.ID)
 	case b.halted():
 		err = engine.Errorf(engine.CodeConflict, "sandbox %s has %s, and its processes are gone: connect with memory: false, or run `space restart %s`, "+
 			"to boot it from its disk", edge.Shorten(b.ID), b.State, b.Label())
 	case b.State != engine.StateRunning:
-		err = s.perform(ctx, s.Native.WakeSandbox, b.ID)
+		err = s.Perform(ctx, c.Caller, engine.OpWakeSandbox, b.ID)
 	}
 	if err == nil {
-		err = s.extend(ctx, b, request.Timeout.or(defaultTimeoutV2))
+		err = s.extend(ctx, c.Caller, b, request.Timeout.or(defaultTimeoutV2))
 	}
 	if err != nil {
 		return err
@@ -84,10 +71,10 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 	defer cancel()
 	if off(request.Memory) {
 		// The boot that E2B does on resume is done now, so that nothing of the memory is stored.
-		err = s.perform(ctx, s.Native.RestartSandbox, b.ID)
+		err = s.Perform(ctx, c.Caller, engine.OpRestartSandbox, b.ID)
 	}
 	if err == nil {
-		err = s.perform(ctx, s.Native.SuspendSandbox, b.ID)
+		err = s.Perform(ctx, c.Caller, engine.OpSuspendSandbox, b.ID)
 	}
 	// The SDKs take a 409 to mean that the sandbox is paused.
 	if code := engine.CodeOf(err); code == engine.CodeConflict || code == engine.CodeFailedPrecondition {
@@ -101,7 +88,7 @@ func (s server) keepPaused(c *edge.Call, b sandbox) error {
 	if b.Deadline == nil {
 		return engine.Errorf(engine.CodeConflict, "sandbox %s is already paused", edge.Shorten(b.ID))
 	}
-	_, err := s.Native.UpdateSandbox(c, b.ID, engine.UpdateSandbox{Deadline: &engine.SetDeadline{}})
+	_, err := s.Sandboxes.Update(c, c.Caller, b.ID, engine.UpdateSandbox{Deadline: &engine.SetDeadline{}})
 	if engine.CodeOf(err) == engine.CodeConflict { // Its delete has begun.
 		err = engine.Errorf(engine.CodeNotFound, "%s", err)
 	}

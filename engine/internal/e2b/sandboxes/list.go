@@ -92,10 +92,10 @@ func (s server) parseFilter(c *edge.Call) (f filter, err error) {
 	return f, err
 }
 
-func (f filter) choose(stored []store.Sandbox) []summary {
+func (f filter) choose(stored []engine.Sandbox) []summary {
 	found := []summary{}
 	for _, one := range stored {
-		if b := withSettings(one.Sandbox); f.admits(b) {
+		if b := withSettings(one); f.admits(b) {
 			found = append(found, b.summary())
 		}
 	}
@@ -104,7 +104,7 @@ func (f filter) choose(stored []store.Sandbox) []summary {
 
 // allRunning reads no suspended sandbox, since those pile up.
 func (s server) allRunning(c *edge.Call, wanted filter) ([]summary, error) {
-	stored, err := s.Store.UnsuspendedSandboxes(c, c.Org)
+	stored, err := s.Sandboxes.Unsuspended(c, c.Caller)
 	return slices.DeleteFunc(wanted.choose(stored), func(b summary) bool { return b.State != running }), err
 }
 
@@ -121,7 +121,7 @@ func (s server) enoughFor(c *edge.Call, wanted filter, asked paging) (found []su
 		}
 	}
 	for {
-		stored, err := s.Store.Sandboxes(c, c.Org, query)
+		stored, err := s.Sandboxes.Search(c, c.Caller, query)
 		found = append(found, wanted.choose(stored)...)
 		if err != nil || len(stored) < query.Limit || newestFirst && len(found) > asked.size {
 			return found, err

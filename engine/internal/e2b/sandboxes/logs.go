@@ -2,8 +2,11 @@ package sandboxes
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +15,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/service"
 )
 
 const defaultLogLimit = 1000
@@ -68,7 +72,9 @@ func (s server) history(c *edge.Call, b sandbox) ([]logEntry, error) {
 	if b.State != engine.StateRunning {
 		return entries, nil
 	}
-	processes, err := s.Native.Processes(c, b.ID, true)
+	processes, err := service.All(c, c.Caller, func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Process], error) {
+		return s.Processes.List(ctx, caller, page, b.ID, true)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -78,8 +84,16 @@ func (s server) history(c *edge.Call, b sandbox) ([]logEntry, error) {
 			entries = append(entries, newEntry(*p.EndedAt, "process", "%s ended with exit code %d", p.ID, *p.ExitCode))
 		}
 	}
-	for d, err := range s.Native.NetworkLog(c, b.ID, false) {
-		if err != nil {
+	log, err := s.Networks.OpenLog(c, c.Caller, b.ID, false)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	for lines := json.NewDecoder(log); ; {
+		var d engine.NetworkDecision
+		if err := lines.Decode(&d); errors.Is(err, io.EOF) {
+			return entries, nil
+		} else if err != nil {
 			return nil, err
 		}
 		entry := newEntry(d.Time, "network", "%s %s:%d%s, by %s", d.Action, d.Host, d.Port, d.Path, d.Reason)
@@ -88,5 +102,4 @@ func (s server) history(c *edge.Call, b sandbox) ([]logEntry, error) {
 		}
 		entries = append(entries, entry)
 	}
-	return entries, nil
 }

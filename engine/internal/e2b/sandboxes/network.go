@@ -69,10 +69,10 @@ func (s server) setNetwork(c *edge.Call, b sandbox) error {
 	network, err := policyOf(b.Egress)
 	// The notes go first: they are believed only while they agree with the policy.
 	if err == nil {
-		_, err = s.Native.UpdateSandbox(c, b.ID, engine.UpdateSandbox{Annotations: b.Settings.Annotations()})
+		_, err = s.Sandboxes.Update(c, c.Caller, b.ID, engine.UpdateSandbox{Annotations: b.Settings.Annotations()})
 	}
 	if err == nil {
-		_, err = s.Native.SetNetwork(c, b.ID, network)
+		_, err = s.Networks.Set(c, c.Caller, b.ID, network)
 	}
 	return noContent(c, err)
 }

@@ -3,11 +3,12 @@ package sandboxes
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"slices"
 
 	"example.com/space/engine"
-	"example.com/space/engine/client"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 )
 
 func invalid(format string, args ...any) error {
@@ -37,10 +38,8 @@ func off(option *bool) bool { return option != nil && !*option }
 
 const idempotencyHeader = "Idempotency-Key"
 
-// once passes on the key with which the newer SDKs make their retries safe.
-func once(c *edge.Call) []client.OperationOption {
-	if key := c.R.Header.Get(idempotencyHeader); key != "" {
-		return []client.OperationOption{client.IdempotencyKey(key)}
-	}
-	return nil
+// once passes on the key with which the newer SDKs make their retries safe. The path is that of the management API's
+// route for the same request, so a key means the same on both listeners.
+func once(c *edge.Call, path string) service.Options {
+	return service.Options{Key: service.Key{Value: c.R.Header.Get(idempotencyHeader), Method: http.MethodPost, Path: "/v1/sandboxes" + path}}
 }

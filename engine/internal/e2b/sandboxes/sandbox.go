@@ -67,7 +67,7 @@ func (s server) find(c *edge.Call, text string) (sandbox, error) {
 	if err != nil {
 		return sandbox{}, err
 	}
-	native, err := s.Native.Sandbox(c, id)
+	native, err := s.Sandboxes.Get(c, c.Caller, id)
 	found := withSettings(native)
 	if engine.CodeOf(err) == engine.CodeNotFound || err == nil && !found.visible() {
 		err = engine.Errorf(engine.CodeNotFound, "sandbox %s was not found: it was killed, or its timeout has passed", edge.Shorten(id))
@@ -162,7 +162,7 @@ type detail struct {
 }
 
 func (s server) info(c *edge.Call, b sandbox) error {
-	inForce, err := s.Native.Network(c, b.ID)
+	inForce, err := s.Networks.Get(c, c.Caller, b.ID)
 	if err != nil {
 		return err
 	}

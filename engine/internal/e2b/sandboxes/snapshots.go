@@ -2,6 +2,7 @@ package sandboxes
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/builds"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 )
 
 type snapshotInfo struct {
@@ -35,17 +37,18 @@ func (s server) createSnapshot(c *edge.Call, b sandbox) error {
 	}
 	ctx, cancel := outlasting(c)
 	defer cancel()
-	ref, err := s.Native.CreateSnapshot(ctx, b.ID, engine.CreateSnapshot{}, once(c)...)
+	ref, err := s.Snapshots.Create(ctx, c.Caller, b.ID, engine.CreateSnapshot{}, once(c, "/"+string(b.ID)+"/snapshots"))
 	if err == nil {
-		_, err = s.Native.Wait(ctx, ref.OperationRef)
+		err = s.Operations.Wait(ctx, c.Caller, ref.OperationRef)
 	}
 	if err != nil {
 		return err
 	}
 	made := snapshotInfo{SnapshotID: edge.Shorten(ref.SnapshotID), Names: []string{}}
 	if request.Name != "" {
-		if _, err := s.Native.PublishSnapshot(ctx, ref.SnapshotID, engine.PublishSnapshot{Template: name.String()}); err != nil {
-			if err := s.Native.DeleteSnapshot(ctx, ref.SnapshotID); err != nil {
+		publish := engine.PublishSnapshot{Template: name.String()}
+		if _, err := s.Snapshots.Publish(ctx, c.Caller, ref.SnapshotID, publish, service.Key{}); err != nil {
+			if _, err := s.Snapshots.Delete(ctx, c.Caller, ref.SnapshotID, service.Key{}); err != nil {
 				s.Log.Warn("could not delete a snapshot that no client has", "snapshot", ref.SnapshotID, "error", err)
 			}
 			return err
@@ -63,11 +66,13 @@ func (s server) listSnapshots(c *edge.Call) (err error) {
 			return edge.Reply(c.W, http.StatusOK, []snapshotInfo{})
 		}
 	}
-	snapshots, err := s.Native.Snapshots(c, source)
+	snapshots, err := service.All(c, c.Caller, func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Snapshot], error) {
+		return s.Snapshots.List(ctx, caller, page, "", source)
+	})
 	if err != nil {
 		return err
 	}
-	templates, err := s.Native.Templates(c)
+	templates, err := service.All(c, c.Caller, s.Templates.List)
 	if err != nil {
 		return err
 	}
@@ -79,7 +84,9 @@ func (s server) listSnapshots(c *edge.Call) (err error) {
 	var found []snapshotInfo
 	wanted := query.Get("name")
 	for _, snapshot := range snapshots {
-		named := wanted == "" || slices.ContainsFunc(published[snapshot.ID], func(name string) bool { return name == wanted || strings.HasPrefix(name, wanted+":") })
+		named := wanted == "" || slices.ContainsFunc(published[snapshot.ID], func(name string) bool {
+			return name == wanted || strings.HasPrefix(name, wanted+":")
+		})
 		if named && snapshot.State == engine.SnapshotReady {
 			found = append(found, snapshotInfo{SnapshotID: edge.Shorten(snapshot.ID), Names: append([]string{}, published[snapshot.ID]...)})
 		}

@@ -7,6 +7,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 )
 
 // seconds is a timeout as E2B writes it.
@@ -42,13 +43,13 @@ func (b sandbox) deadlineIn(timeout seconds) *engine.SetDeadline {
 }
 
 // extend leaves a native sandbox without a deadline as it is: connecting to one must not doom it.
-func (s server) extend(ctx context.Context, b sandbox, timeout seconds) error {
+func (s server) extend(ctx context.Context, caller service.Caller, b sandbox, timeout seconds) error {
 	if b.native() && b.Deadline == nil {
 		return nil
 	}
 	deadline := b.deadlineIn(timeout)
 	deadline.ExtendOnly = true
-	_, err := s.Native.UpdateSandbox(ctx, b.ID, engine.UpdateSandbox{Deadline: deadline})
+	_, err := s.Sandboxes.Update(ctx, caller, b.ID, engine.UpdateSandbox{Deadline: deadline})
 	return err
 }
 
@@ -72,7 +73,7 @@ func (s server) setTimeout(c *edge.Call, b sandbox) error {
 	if request.Timeout == nil {
 		return invalid("the request has no timeout: give the seconds from now")
 	}
-	_, err = s.Native.UpdateSandbox(c, b.ID, engine.UpdateSandbox{Deadline: b.deadlineIn(*request.Timeout)})
+	_, err = s.Sandboxes.Update(c, c.Caller, b.ID, engine.UpdateSandbox{Deadline: b.deadlineIn(*request.Timeout)})
 	return noContent(c, err)
 }
 
@@ -83,5 +84,5 @@ func (s server) refresh(c *edge.Call, b sandbox) error {
 	if err := cmp.Or(err, b.mustRun()); err != nil {
 		return err
 	}
-	return noContent(c, s.extend(c, b, max(request.Duration, defaultTimeoutV1)))
+	return noContent(c, s.extend(c, c.Caller, b, max(request.Duration, defaultTimeoutV1)))
 }

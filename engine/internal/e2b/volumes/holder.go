@@ -9,6 +9,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/store"
 )
 
@@ -33,7 +34,7 @@ var errHandover = errors.New("the volume has changed hands")
 func isHelper(sandbox store.Sandbox) bool { return edge.SettingsOf(sandbox.Sandbox).Hidden }
 
 func isGone(err error) bool {
-	failure, ok := errors.AsType[*edge.Error](err)
+	failure, ok := edge.AsError(err)
 	return ok && failure.Status == http.StatusBadGateway
 }
 
@@ -58,7 +59,7 @@ func (s server) mount(c *edge.Call) (mounted, error) {
 
 // startHelper takes a conflict for another caller's success.
 func (s server) startHelper(c *edge.Call, volume engine.Volume) error {
-	creation, err := s.Native.CreateSandbox(c, engine.CreateSandbox{
+	creation, err := s.Sandboxes.Create(c, c.Caller, engine.CreateSandbox{
 		Template: engine.DefaultTemplate, Name: helperPrefix + string(edge.Shorten(volume.ID)),
 		Volumes:       []engine.VolumeMount{{Volume: string(volume.ID), Path: helperMount}},
 		Resources:     engine.Resources{VCPU: 1, MemoryMiB: engine.MinMemoryMiB},
@@ -66,9 +67,9 @@ func (s server) startHelper(c *edge.Call, volume engine.Volume) error {
 		IdleTimeout:   new(helperIdleTimeout), IdleAction: engine.IdleDelete,
 		// An idle delete starts with a pause, which a late call undoes.
 		Annotations: edge.Settings{Hidden: true, AutoResume: true}.Annotations(),
-	})
+	}, service.Options{})
 	if err == nil {
-		_, err = s.Native.Wait(c, creation)
+		err = s.Operations.Wait(c, c.Caller, creation)
 	}
 	code := engine.CodeOf(err)
 	switch code {
@@ -82,7 +83,7 @@ func (s server) startHelper(c *edge.Call, volume engine.Volume) error {
 
 // enter opens a volume in its holder. Its first call also keeps a helper from counting as idle.
 func (s server) enter(c *edge.Call, volume engine.Volume) (mounted, error) {
-	holder, err := s.Store.AnySandbox(c, *volume.AttachedTo)
+	holder, err := s.Guests.Latest(c, *volume.AttachedTo)
 	if err != nil {
 		return mounted{}, err
 	}
@@ -90,7 +91,7 @@ func (s server) enter(c *edge.Call, volume engine.Volume) (mounted, error) {
 	if place < 0 {
 		return mounted{}, errHandover
 	}
-	if err := s.Store.AdmitUser(c, holder, c.Owner.User); err != nil {
+	if err := s.Guests.Admit(c, holder, c.Owner.User); err != nil {
 		return mounted{}, err
 	}
 	guest, err := s.Open(c, holder)
@@ -105,7 +106,7 @@ func (s server) enter(c *edge.Call, volume engine.Volume) (mounted, error) {
 
 // explain says why a holder could not be entered, or makes way for the next.
 func (s server) explain(c *edge.Call, volume engine.Volume, seen store.Sandbox, cause error) error {
-	holder, err := s.Store.AnySandbox(c, seen.ID)
+	holder, err := s.Guests.Latest(c, seen.ID)
 	switch {
 	case err != nil:
 		return err

@@ -9,9 +9,9 @@ import (
 // A name that is unknown, or a volume that another sandbox has, is left for the create to refuse.
 func Release(c *edge.Call, e *edge.Edge, names []string) error {
 	for _, name := range names {
-		volume, err := e.Store.Volume(c, c.Org, name)
+		volume, err := e.Volumes.Find(c, c.Caller, name)
 		if err == nil {
-			err = server{e}.release(c, volume.Volume)
+			err = server{e}.release(c, volume)
 		}
 		if err != nil && engine.CodeOf(err) != engine.CodeNotFound {
 			return err
@@ -25,7 +25,7 @@ func (s server) release(c *edge.Call, volume engine.Volume) error {
 	if volume.AttachedTo == nil {
 		return nil
 	}
-	holder, err := s.Store.AnySandbox(c, *volume.AttachedTo)
+	holder, err := s.Guests.Latest(c, *volume.AttachedTo)
 	if err != nil || (!isHelper(holder) && holder.State != engine.StateDeleting) {
 		return err
 	}
@@ -34,10 +34,7 @@ func (s server) release(c *edge.Call, volume engine.Volume) error {
 
 // dismiss returns once the sandbox is deleted, whoever asked first.
 func (s server) dismiss(c *edge.Call, id engine.SandboxID) error {
-	deletion, err := s.Native.DeleteSandbox(c, id)
-	if err == nil {
-		_, err = s.Native.Wait(c, deletion)
-	}
+	err := s.Perform(c, c.Caller, engine.OpDeleteSandbox, id)
 	if engine.CodeOf(err) == engine.CodeNotFound {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/httpserve"
 )
 
 // contentCall is a request about one path of a volume.
@@ -34,15 +35,14 @@ type options struct {
 func (s server) content(pattern string, handle func(contentCall) error, parameters ...string) edge.Route {
 	parameters = append(parameters, "path")
 	return s.Unkeyed(pattern, func(w http.ResponseWriter, r *http.Request) error {
-		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		subject, principal, err := s.Redeem(r.Context(), edge.ForVolume, token)
+		subject, caller, err := s.Redeem(r.Context(), edge.ForVolume, httpserve.BearerToken(r))
 		if err != nil {
 			return err
 		}
 		if id, _ := edge.Lengthen[engine.VolumeID](engine.VolumeIDPrefix, r.PathValue("volume")); edge.Shorten(id) != subject {
 			return engine.Errorf(engine.CodeUnauthorized, "the token is another volume's")
 		}
-		c := contentCall{Call: edge.NewCall(w, r, principal)}
+		c := contentCall{Call: edge.NewCall(w, r, caller)}
 		if c.options, err = readOptions(r, parameters); err != nil {
 			return err
 		}

@@ -2,10 +2,12 @@
 package volumes
 
 import (
+	"context"
 	"net/http"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/engine/internal/service"
 )
 
 type server struct{ *edge.Edge }
@@ -46,7 +48,7 @@ func (s server) create(c *edge.Call) error {
 	if err != nil {
 		return err
 	}
-	volume, err := s.Native.CreateVolume(c, engine.CreateVolume{Name: request.Name})
+	volume, err := s.Volumes.Create(c, c.Caller, engine.CreateVolume{Name: request.Name}, service.Key{})
 	if err != nil {
 		return err
 	}
@@ -54,7 +56,9 @@ func (s server) create(c *edge.Call) error {
 }
 
 func (s server) list(c *edge.Call) error {
-	volumes, err := s.Native.Volumes(c)
+	volumes, err := service.All(c, c.Caller, func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Volume], error) {
+		return s.Volumes.List(ctx, caller, page, "")
+	})
 	if err != nil {
 		return err
 	}
@@ -81,7 +85,7 @@ func (s server) delete(c *edge.Call) error {
 	if err := s.release(c, volume); err != nil {
 		return err
 	}
-	if err := s.Native.DeleteVolume(c, volume.ID); err != nil {
+	if _, err := s.Volumes.Delete(c, c.Caller, volume.ID, service.Key{}); err != nil {
 		return err
 	}
 	c.W.WriteHeader(http.StatusNoContent)
@@ -95,6 +99,5 @@ func (s server) named(c *edge.Call) (engine.Volume, error) {
 	if !ok {
 		return engine.Volume{}, engine.Errorf(engine.CodeNotFound, "volume %.80q does not exist", text)
 	}
-	volume, err := s.Store.Volume(c, c.Org, string(id))
-	return volume.Volume, err
+	return s.Volumes.Get(c, c.Caller, id)
 }
