@@ -18,6 +18,7 @@ import (
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/vault"
 	"example.com/space/engine/lib/durable"
+	"example.com/space/engine/lib/textfile"
 )
 
 // dataDir holds all that an engine in direct mode stores.
@@ -78,7 +79,11 @@ func (d dataDir) adminToken() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the admin token: %w: `space up` writes it", err)
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF"))
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", d.path(adminTokenFile), err)
+	}
+	token := strings.TrimSpace(text)
 	if token == "" {
 		return "", fmt.Errorf("%s is empty: delete it and run `space up`", d.path(adminTokenFile))
 	}
@@ -139,14 +144,10 @@ type endpoints struct {
 }
 
 func (d dataDir) publish(serving endpoints) error {
-	staged, err := openShared(d.path(endpointsFile + ".staged"))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(staged.Truncate(0), json.NewEncoder(staged).Encode(serving), staged.Close()); err != nil {
-		return err
-	}
-	return os.Rename(staged.Name(), d.path(endpointsFile))
+	return durable.Replace(d.path(endpointsFile), 0o644, func(file *os.File) error {
+		// The folder's owner must be able to read it, whatever the umask.
+		return errors.Join(file.Chmod(0o644), json.NewEncoder(file).Encode(serving))
+	})
 }
 
 func (d dataDir) withdraw() error { return os.RemoveAll(d.path(endpointsFile)) }

@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/lib/durable"
+	"example.com/space/engine/lib/retry"
 )
 
 // With these files in a worker's folder, `space down` has the worker suspend its sandboxes when the API cannot pass that on.
@@ -21,9 +22,7 @@ const (
 func (p *workerPod) watchHaltFile(ctx context.Context) error {
 	err := os.RemoveAll(p.dir.path(haltFile)) // one from before this worker started was not meant for it
 	for err == nil {
-		select {
-		case <-time.After(haltPoll):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, haltPoll) {
 			return nil
 		}
 		if os.Remove(p.dir.path(haltFile)) != nil {

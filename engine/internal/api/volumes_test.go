@@ -80,7 +80,7 @@ func TestAVolumeIsHeldUntilItsWorkerLetsGo(t *testing.T) {
 	r.check(r.config.Store.MarkAway(t.Context(), seen))
 	r.discard(holder)
 	r.reportKept(w)
-	r.post(sandboxes, withData("b")).expect(409, "not yet let go")
+	r.post(sandboxes, withData("b")).expect(409, "not yet released it")
 
 	w.keep(func(k *keptState) { k.deleteErr = nil })
 	r.eventually("it is released", func() bool {

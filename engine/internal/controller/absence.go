@@ -7,6 +7,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 // silentRounds is how many report intervals in a row a worker may miss.
@@ -16,7 +17,7 @@ const silentRounds = int(store.SilenceLimit / workerapi.ReportInterval)
 // time in which the controller or the store was down, or the host asleep, says nothing about a worker.
 func (c *Controller) watchWorkers(ctx context.Context) {
 	heard := silences{}
-	for sleep(ctx, workerapi.ReportInterval) {
+	for retry.Sleep(ctx, workerapi.ReportInterval) {
 		workers, err := c.store.Workers(ctx)
 		if err != nil {
 			c.warn(ctx, "read the workers", err)

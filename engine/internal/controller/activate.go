@@ -7,6 +7,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/service/placement"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -67,7 +68,7 @@ func (c *Controller) destination(ctx context.Context, t task, workers []store.Wo
 		return workers[i], nil
 	}
 	if t.Arguments.Unasked && t.Arguments.After == "" && isStarting(workers, t.sandbox.Worker) {
-		return store.Worker{}, engine.Errorf(engine.CodeServiceUnavailable, "the workers have not reported yet")
+		return store.Worker{}, problem.NoWorkerReports()
 	}
 	if len(workers) > 1 {
 		arrivals, err := c.store.Arrivals(ctx)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -57,9 +58,9 @@ func (c *Controller) reconcileBuilds(ctx context.Context, report workerapi.Repor
 			// This report may be older than the build. The next one cannot be.
 			doubts.missing = append(doubts.missing, build.ID)
 		case !reported:
-			cause = engine.Errorf(engine.CodeServiceUnavailable, "worker %s restarted during the build: build again, and finished steps come from the cache", report.Worker)
+			cause = problem.BuildWorkerRestarted(report.Worker)
 		case build.State == engine.BuildWaiting && time.Since(build.CreatedAt) > waitLimit:
-			cause = engine.Errorf(engine.CodeFailedPrecondition, "the build was not started within %d hours: create another", waitLimit/time.Hour)
+			cause = problem.BuildNotStarted(waitLimit)
 		}
 		if cause != nil {
 			err = errors.Join(err, c.store.FinishBuild(ctx, store.FailedBuild(build.ID, cause)))

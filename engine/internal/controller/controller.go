@@ -13,6 +13,7 @@ import (
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -55,20 +56,19 @@ func New(state *store.Store, workers fleet.Directory, blobs blob.Store, key stor
 // Run works until ctx ends. Operations that it leaves unfinished stay pending.
 func (c *Controller) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	for _, loop := range []func(context.Context){c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim, c.deleteStale, c.expire} {
+	for _, loop := range []func(context.Context){
+		c.dispatch, c.keepPools, c.clearStrays, c.cancelStrayBuilds, c.watchWorkers, c.trim, c.deleteStale, c.expire,
+		c.clearLeftovers, c.tidyWorkers, c.keepDeadlines, c.reconcileDeleted,
+	} {
 		loops.Go(func() { loop(ctx) })
 	}
-	loops.Go(func() { c.clearLeftovers(ctx) })
-	loops.Go(func() { c.tidyWorkers(ctx) })
-	loops.Go(func() { c.keepDeadlines(ctx) })
-	loops.Go(func() { c.reconcileDeleted(ctx) })
 	loops.Wait()
 }
 
 func (c *Controller) trim(ctx context.Context) {
 	for {
 		c.warn(ctx, "trim the store", c.store.Trim(ctx, time.Now()))
-		if !sleep(ctx, trimInterval) {
+		if !retry.Sleep(ctx, trimInterval) {
 			return
 		}
 	}
@@ -78,15 +78,5 @@ func (c *Controller) trim(ctx context.Context) {
 func (c *Controller) warn(ctx context.Context, doing string, err error, attributes ...any) {
 	if err != nil && ctx.Err() == nil {
 		c.log.Warn("could not "+doing, append(attributes, "error", err)...)
-	}
-}
-
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

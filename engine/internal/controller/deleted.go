@@ -9,6 +9,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 // hasWorkspace decides whether a delete keeps the sandbox's disk. The engine cannot know what its user has applied.
@@ -71,7 +72,7 @@ func (c *Controller) reconcileDeleted(ctx context.Context) {
 				c.warn(ctx, "reconcile deleted sandboxes", c.reconcileDeletedOn(ctx, worker), "worker", worker.ID)
 			}
 		}
-		if !sleep(ctx, workerapi.ReportInterval) {
+		if !retry.Sleep(ctx, workerapi.ReportInterval) {
 			return
 		}
 	}

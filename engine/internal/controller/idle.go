@@ -7,6 +7,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 // checkIdle queues the idle action of a running or paused sandbox, if it is due. Until then it costs no call and no write.
@@ -39,7 +40,7 @@ func (c *Controller) expire(ctx context.Context) {
 		for _, placed := range expired {
 			c.warn(ctx, "delete an idle sandbox", c.store.QueueIdle(ctx, placed, engine.OpDeleteSandbox, placed.Idle.Since), "sandbox", placed.ID)
 		}
-		if !sleep(ctx, workerapi.ReportInterval) {
+		if !retry.Sleep(ctx, workerapi.ReportInterval) {
 			return
 		}
 	}

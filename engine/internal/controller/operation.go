@@ -7,8 +7,10 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -17,9 +19,7 @@ const (
 	// cancelGrace is how long a canceled call to a worker may take to return. Reports bring to light what it leaves.
 	cancelGrace = 2 * time.Second
 	// patience is how long an operation waits for a worker that reports, yet is unavailable.
-	patience     = 10 * time.Minute
-	firstBackoff = 50 * time.Millisecond
-	maxBackoff   = 5 * time.Second
+	patience = 10 * time.Minute
 )
 
 // result is how one attempt ended.
@@ -37,7 +37,8 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 		c.warn(ctx, "record progress", c.store.ReportProgress(ctx, operation, started, message), "operation", operation.ID)
 	}
 	last := c.attempt(ctx, operation, progress)
-	for backoff, waitingSince := firstBackoff, started; unavailable(last.err) && time.Since(waitingSince) < patience; backoff = min(2*backoff, maxBackoff) {
+	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}
+	for waitingSince := started; unavailable(last.err) && time.Since(waitingSince) < patience; {
 		if c.workerIsAway(ctx, operation) {
 			if !procedures[operation.Kind].outwaits {
 				break
@@ -45,7 +46,7 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 			waitingSince = time.Now()
 		}
 		progress("waiting to try again: " + last.err.Error())
-		if !sleep(ctx, backoff) {
+		if !backoff.Wait(ctx) {
 			return
 		}
 		last = c.attempt(ctx, operation, progress)
@@ -60,7 +61,7 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 			return
 		}
 		c.warn(ctx, "record the end of an operation", err, "operation", operation.ID)
-		sleep(ctx, storeRetryDelay)
+		retry.Sleep(ctx, storeRetryDelay)
 	}
 }
 
@@ -115,7 +116,7 @@ func (c *Controller) call(ctx context.Context, operation store.Operation) result
 
 // storeUnavailable makes a failure of the store one that is tried again.
 func storeUnavailable(err error) error {
-	return engine.Errorf(engine.CodeServiceUnavailable, "the store does not answer: %v", err)
+	return problem.StoreUnavailable(err)
 }
 
 func (r result) conclude() store.Outcome {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -54,7 +55,7 @@ func (c *Controller) checkMove(ctx context.Context, t task) error {
 		return storeUnavailable(err)
 	}
 	if err := suspend.Err(); err != nil {
-		return engine.Errorf(engine.CodeFailedPrecondition, "sandbox %s stays on worker %s: %v", t.sandbox.Label(), t.sandbox.Worker, err)
+		return problem.MoveFailed(t.sandbox.Label(), t.sandbox.Worker, err)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -63,5 +64,5 @@ func notCaptured(snapshot store.Snapshot) error {
 	if code == engine.CodeServiceUnavailable {
 		code = engine.CodeFailedPrecondition
 	}
-	return engine.Errorf(code, "sandbox %s could not be captured: %s", snapshot.SandboxID, snapshot.Failure.Message)
+	return problem.CaptureFailed(code, snapshot.SandboxID, snapshot.Failure.Message)
 }

@@ -6,6 +6,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 )
 
@@ -60,7 +61,7 @@ func deleted(sandbox store.Sandbox) error {
 	case sandbox.State == engine.StateDeleted && sandbox.Message != "":
 		return sandbox.NotCreated()
 	case sandbox.State == engine.StateDeleted || sandbox.State == engine.StateDeleting:
-		return store.NoSuchSandbox(sandbox.ID)
+		return problem.NoSuchSandbox(sandbox.ID)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/store"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -121,9 +122,7 @@ func (v *vacating) awaitVolumes(ctx context.Context, id engine.WorkerID) error {
 		if !worker.Ready || len(moving) == 0 {
 			return fmt.Errorf("volume %s is only on worker %s", left[0].Name, id)
 		}
-		select {
-		case <-time.After(vacatePoll):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, vacatePoll) {
 			return fmt.Errorf("volume %s is still being moved from worker %s", left[0].Name, id)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // MaxUnfinishedBuilds bounds an organization's builds that wait or run.
@@ -37,7 +37,7 @@ type NewBuild struct {
 func BuildTopic(id engine.BuildID) Topic { return Topic(id) }
 
 func noSuchBuild(id engine.BuildID) error {
-	return engine.Errorf(engine.CodeNotFound, "build %s does not exist: ended builds are kept for %d days", id, HistoryRetention/(24*time.Hour))
+	return problem.NoSuchBuild(id, HistoryRetention)
 }
 
 const buildColumns = `id, org_id, created_by, template, state, needs, secrets, digest, failure, worker_id, created_at, ended_at`
@@ -98,7 +98,7 @@ func roomForBuild(count scanner) error {
 	if err := count.Scan(&unfinished); err != nil || unfinished < MaxUnfinishedBuilds {
 		return err
 	}
-	return engine.Errorf(engine.CodeQuotaExceeded, "an organization can have %d unfinished builds: wait for one to end, or cancel one", MaxUnfinishedBuilds)
+	return problem.TooManyBuilds(MaxUnfinishedBuilds)
 }
 
 // StartBuild marks a waiting build as running.

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -16,9 +17,9 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 	switch {
 	case result.State == engine.BuildFailed || result.State == engine.BuildCanceled:
 	case result.State != engine.BuildSucceeded:
-		return engine.Errorf(engine.CodeInvalidRequest, "a build cannot end as %.20q", result.State)
+		return problem.BadBuildResult(result.State)
 	case manifestErr != nil:
-		result = FailedBuild(result.ID, engine.Errorf(engine.CodeInternal, "the worker made an unusable release: %v", manifestErr))
+		result = FailedBuild(result.ID, problem.UnusableRelease(manifestErr))
 	default:
 		release = &digest
 	}
@@ -77,7 +78,7 @@ func (t *transaction) endBuild(result workerapi.BuildResult, release *engine.Dig
 // strandBuilds fails the builds of a worker that is away. Unlike a sandbox, a build is not worth waiting for.
 func (t *transaction) strandBuilds(worker engine.WorkerID) error {
 	ids, err := collect(t, scanOne[engine.BuildID], `SELECT id FROM builds WHERE worker_id = $1 AND ended_at IS NULL`, worker)
-	cause := engine.Errorf(engine.CodeServiceUnavailable, "worker %s stopped reporting during the build: see `space node ls`, and build again", worker)
+	cause := problem.BuildWorkerAway(worker)
 	for i := 0; err == nil && i < len(ids); i++ {
 		_, err = t.endBuild(FailedBuild(ids[i], cause), nil)
 	}

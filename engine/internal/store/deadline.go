@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // deadlineRetryDelay follows a deadline's pause or suspend that has failed.
@@ -24,7 +25,7 @@ func (t *transaction) deadlineAfter(after engine.Duration) *micros {
 // setDeadline changes the deadline of a locked sandbox.
 func (t *transaction) setDeadline(sandbox Sandbox, set engine.SetDeadline) error {
 	if sandbox.State == engine.StateDeleting {
-		return engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted, so it is too late to change its deadline", sandbox.Label())
+		return problem.DeadlineTooLate(sandbox.Label())
 	}
 	at := t.deadlineAfter(set.After)
 	if old := sandbox.Deadline; set.ExtendOnly && old != nil && (at == nil || old.At.After(at.time())) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -49,7 +50,7 @@ func (s *Store) DeletedSandboxes(ctx context.Context, org OrgID, before engine.S
 func (s *Store) DeletedSandbox(ctx context.Context, org OrgID, id engine.SandboxID) (DeletedSandbox, error) {
 	deleted, err := scanDeleted(s.row(ctx, selectDeleted+` AND org_id = $1 AND id = $2`, org, id))
 	if errors.Is(err, sql.ErrNoRows) {
-		err = engine.Errorf(engine.CodeNotFound, "deleted sandbox %s does not exist: `space recover` lists those that can be recovered", id)
+		err = problem.NoSuchDeletedSandbox(id)
 	}
 	return deleted, err
 }

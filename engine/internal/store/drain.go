@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // SetDraining says whether a worker is kept free of new work.
@@ -43,8 +44,7 @@ func (t *transaction) keepOffDrained(expected Sandbox, kind engine.OperationKind
 	if err != nil || !draining {
 		return err
 	}
-	return engine.Errorf(engine.CodeFailedPrecondition,
-		"sandbox %[1]s would roll back on the drained worker %[2]s, which has its volumes: move it first with `space wake %[1]s`", expected.Label(), expected.Worker)
+	return problem.RollbackOnDrainedWorker(expected.Label(), expected.Worker)
 }
 
 // QueueMove frees a sandbox from its worker: it is suspended, and if it ran it wakes on another.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // Outcome is how an operation ended, and where that leaves its sandbox.
@@ -159,5 +160,5 @@ func (t *transaction) bury(sandbox engine.SandboxID, message string, recoverable
 	if err := t.cancelPending(sandbox, 0); err != nil {
 		return err
 	}
-	return AbandonSnapshots(sandbox, engine.Errorf(engine.CodeFailedPrecondition, "it never started: %s", message))(t)
+	return AbandonSnapshots(sandbox, problem.NeverStarted(message))(t)
 }

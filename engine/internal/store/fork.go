@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // Origin is the snapshot that a new sandbox is restored from, if any.
@@ -101,8 +102,7 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 	err = t.row(`SELECT settings, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND draining) FROM sandboxes WHERE id = $1`, parent.ID).
 		Scan(asJSON(&child.Settings), &draining)
 	if err == nil && draining {
-		err = engine.Errorf(engine.CodeCapacityUnavailable,
-			"sandbox %s is on worker %s, which is being drained and takes no children: try again when it runs on another", parent.Label(), parent.Worker)
+		err = problem.ForkOnDrainedWorker(parent.Label(), parent.Worker)
 	}
 	return child, err
 }

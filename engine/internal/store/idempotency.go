@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // KeyRetention is how long an idempotency key replays its first result.
@@ -44,7 +44,7 @@ func (s *Store) ClaimKey(ctx context.Context, org OrgID, key, fingerprint string
 		})
 	}
 	if err == nil && first != fingerprint {
-		return Claim{}, engine.Errorf(engine.CodeIdempotencyConflict, "Idempotency-Key %q was used for a different request: send a new key", key)
+		return Claim{}, problem.KeyReused(key)
 	}
 	return claim, err
 }

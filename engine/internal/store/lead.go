@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"example.com/space/engine/lib/retry"
 )
 
 // A leader that is cut off steps down within heartbeatInterval and heartbeatTimeout, before its lease lets another in.
@@ -33,7 +35,7 @@ func (s *Store) Lead(ctx context.Context, run func(ctx context.Context)) {
 		} else if ctx.Err() == nil {
 			s.postgres.complaints.Do(func() { s.postgres.log.Warn("could not ask for the lead", "error", err) })
 		}
-		if !pause(ctx, reconnectDelay) {
+		if !retry.Sleep(ctx, reconnectDelay) {
 			return
 		}
 	}
@@ -47,7 +49,7 @@ func hold(ctx context.Context, lock *pgx.Conn, run func(ctx context.Context)) (e
 	term, end := context.WithCancel(ctx)
 	defer end()
 	running.Go(func() { run(term) })
-	for err == nil && pause(ctx, heartbeatInterval) {
+	for err == nil && retry.Sleep(ctx, heartbeatInterval) {
 		beat, cancel := context.WithTimeout(context.WithoutCancel(ctx), heartbeatTimeout)
 		err = lock.Ping(beat)
 		cancel()

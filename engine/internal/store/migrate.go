@@ -8,7 +8,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
-	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 //go:embed migrations/*.sql
@@ -28,8 +28,7 @@ func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
 		return err
 	}
 	if found > known {
-		return engine.Errorf(engine.CodeFailedPrecondition,
-			"its schema has version %d, and this build reads up to version %d: upgrade space", found, known)
+		return problem.NewerSchema(found, known)
 	}
 	_, err = provider.Up(ctx)
 	return err

@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -29,7 +30,7 @@ func (s *Store) Network(ctx context.Context, id engine.SandboxID) (worker engine
 	err = s.row(ctx, `SELECT worker_id, network_revision, settings FROM sandboxes WHERE id = $1 AND deleted_at IS NULL`, id).
 		Scan(&worker, &network.Revision, asJSON(&settings))
 	if errors.Is(err, sql.ErrNoRows) {
-		err = NoSuchSandbox(id)
+		err = problem.NoSuchSandbox(id)
 	}
 	if err == nil {
 		network, err = s.networkOf(ctx, id, network.Revision, settings)

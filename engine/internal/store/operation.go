@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -61,8 +62,7 @@ func (s *Store) Operation(ctx context.Context, org OrgID, id engine.OperationID)
 	operation, err := scanOperation(s.row(ctx,
 		`SELECT `+operationColumns+` FROM operations WHERE id = $1 AND org_id = $2`, id, org))
 	if errors.Is(err, sql.ErrNoRows) {
-		return Operation{}, engine.Errorf(engine.CodeNotFound,
-			"operation %s does not exist: finished operations are kept for %d days", id, HistoryRetention/(24*time.Hour))
+		return Operation{}, problem.NoSuchOperation(id, HistoryRetention)
 	}
 	return operation, err
 }

@@ -1,12 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // OrgID identifies an organization. Every tenant's row carries one.
@@ -51,8 +52,7 @@ func (s *Store) SetQuota(ctx context.Context, org engine.OrgName, change engine.
 				max_vcpu = NULLIF(COALESCE($2, max_vcpu), $4), max_memory_mib = NULLIF(COALESCE($3, max_memory_mib), $4)
 			WHERE name = $5`, change.MaxSandboxes, change.MaxVCPU, change.MaxMemoryMiB, engine.Unlimited, org)
 		if err == nil && changed == 0 {
-			return engine.Errorf(engine.CodeNotFound,
-				"organization %[1]s does not exist: see `space org ls`, or create it with `space token create --org %[1]s`", org)
+			return problem.NoSuchOrg(org)
 		}
 		return err
 	})
@@ -89,26 +89,9 @@ func (t *transaction) enforceQuota(org OrgID, added int) error {
 	if err != nil {
 		return err
 	}
-	return exceeded(name, quota, usage)
-}
-
-func exceeded(org engine.OrgName, quota engine.Quota, usage engine.Usage) error {
-	for _, limit := range []struct {
-		field, unit, flag string
-		allowed           *int
-		needed            int
-	}{
-		{"max_sandboxes", "sandboxes", "--max-sandboxes", quota.MaxSandboxes, usage.Sandboxes},
-		{"max_vcpu", "vCPUs", "--max-cpus", quota.MaxVCPU, usage.VCPU},
-		{"max_memory_mib", "MiB of memory", "--max-memory", quota.MaxMemoryMiB, usage.MemoryMiB},
-	} {
-		if limit.allowed != nil && limit.needed > *limit.allowed {
-			err := engine.Errorf(engine.CodeQuotaExceeded,
-				"organization %[1]s would have %[2]d %[3]s, and its quota is %[4]d: delete a sandbox with `space rm`, or ask the administrator for `space org set %[1]s %[5]s`",
-				org, limit.needed, limit.unit, *limit.allowed, limit.flag)
-			err.Details = []engine.Detail{{Key: limit.field, Value: fmt.Sprint(*limit.allowed)}}
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(
+		problem.MaxSandboxes.Exceeded(name, quota.MaxSandboxes, usage.Sandboxes),
+		problem.MaxVCPU.Exceeded(name, quota.MaxVCPU, usage.VCPU),
+		problem.MaxMemory.Exceeded(name, quota.MaxMemoryMiB, usage.MemoryMiB),
+	)
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"golang.org/x/time/rate"
 
-	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 const (
@@ -64,7 +64,7 @@ type postgres struct {
 func OpenPostgres(ctx context.Context, url string, log *slog.Logger) (*Store, error) {
 	config, err := postgresConfig(url)
 	if err != nil {
-		return nil, engine.Errorf(engine.CodeInvalidRequest, "the database's URL cannot be used: %v", err)
+		return nil, problem.BadDatabaseURL(err)
 	}
 	p := &postgres{config: config, log: log, complaints: rate.Sometimes{Interval: 10 * time.Second}}
 	durable := p.pool(durableConnections, nil)
@@ -96,10 +96,10 @@ func (p *postgres) start(ctx context.Context, s *Store) error {
 func explainOpen(err error) error {
 	const badLogin, noDatabase = "28", "3D"
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(refusal.Code, badLogin) || strings.HasPrefix(refusal.Code, noDatabase)) {
-		return engine.Errorf(engine.CodeFailedPrecondition, "PostgreSQL refuses the connection (%s): check the database's URL", refusal.Message)
+		return problem.DatabaseRefuses(refusal.Message)
 	}
 	if isOutage(err) {
-		return engine.Errorf(engine.CodeServiceUnavailable, "the database does not answer: %v", err)
+		return problem.DatabaseUnreachable(err)
 	}
 	return fmt.Errorf("open the database: %w", err)
 }
@@ -203,5 +203,5 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	s.postgres.complaints.Do(func() { s.postgres.log.Warn("the database does not answer", "error", err) })
-	return engine.Errorf(engine.CodeServiceUnavailable, "the engine's database does not answer: see `space status`, and try again")
+	return problem.DatabaseOutage()
 }

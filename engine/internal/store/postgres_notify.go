@@ -5,9 +5,10 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -51,7 +52,7 @@ func (s *Store) relay(ctx context.Context, listener *pgx.Conn) {
 		s.postgres.log.Warn("lost the database", "error", err)
 		s.dropIdleConnections()
 		for err != nil {
-			if !pause(ctx, reconnectDelay) {
+			if !retry.Sleep(ctx, reconnectDelay) {
 				return
 			}
 			listener, err = s.postgres.listen(ctx)
@@ -66,15 +67,5 @@ func (s *Store) dropIdleConnections() {
 	for _, pool := range []*sql.DB{s.durable, s.relaxed} {
 		pool.SetMaxIdleConns(0)
 		pool.SetMaxIdleConns(pool.Stats().MaxOpenConnections)
-	}
-}
-
-// pause reports whether the whole time passed before ctx ended.
-func pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

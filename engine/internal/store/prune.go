@@ -6,6 +6,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/service/problem"
 )
 
 const (
@@ -35,7 +36,7 @@ func (t *transaction) requireRelease(org OrgID, digest engine.Digest) error {
 	var exists bool
 	err := t.row(`SELECT EXISTS (SELECT 1 FROM releases WHERE digest = $1 AND (org_id = $2 OR `+isShared+`))`, digest, org).Scan(&exists)
 	if err == nil && !exists {
-		return engine.Errorf(engine.CodeNotFound, "release %s has just been pruned: see `space template ls`, and try again", digest)
+		return problem.ReleasePruned(digest)
 	}
 	return err
 }

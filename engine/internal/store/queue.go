@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -37,7 +38,7 @@ func (t *transaction) request(request Request) (Operation, error) {
 		return Operation{}, err
 	}
 	if current.State == engine.StateDeleting {
-		return Operation{}, engine.Errorf(engine.CodeConflict, "sandbox %s is being deleted: make a new one with `space create`", current.ID)
+		return Operation{}, problem.BeingDeleted(current.ID)
 	}
 	expected, err := t.expected(current)
 	if err != nil {
@@ -101,7 +102,7 @@ func (t *transaction) lock(org OrgID, sandbox engine.SandboxID) (state engine.Sa
 	err = t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 AND org_id = $3 AND deleted_at IS NULL RETURNING state`,
 		t.now, sandbox, org).Scan(&state)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = NoSuchSandbox(sandbox)
+		err = problem.NoSuchSandbox(sandbox)
 	}
 	return state, err
 }

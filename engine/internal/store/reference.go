@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // NamedKind is a kind of object that users refer to by its name or its id.
@@ -67,7 +68,7 @@ func (s *Store) CheckName(ctx context.Context, org OrgID, kind NamedKind, name s
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	return engine.Errorf(engine.CodeConflict, "%s already refers to %s %s: choose another name", name, kind.noun, ids[0])
+	return problem.NameIsAnID(name, kind.noun, ids[0])
 }
 
 // byRef lists the rows of a query, newest first. A ref that is not empty selects among them.
@@ -83,21 +84,16 @@ func byRef[T any](ctx context.Context, s *Store, scan func(scanner) (T, error), 
 // only returns the one object that ref means. find must list at least two, if there are several.
 func only[T any](kind NamedKind, ref string, find func() ([]T, error)) (one T, err error) {
 	if ref == "" {
-		return one, engine.Errorf(engine.CodeInvalidRequest,
-			"no %[1]s is named: give a name or an id from `space %[1]s ls`", kind.noun)
+		return one, problem.EmptyRef(kind.noun)
 	}
 	switch found, err := find(); {
 	case err != nil:
 		return one, err
 	case len(found) == 0:
-		return one, noSuch(kind.noun, ref)
+		return one, problem.NoSuch(kind.noun, ref)
 	case len(found) == 1:
 		return found[0], nil
 	default:
-		return one, engine.Errorf(engine.CodeInvalidRequest, "%.80q matches several %ss: give the whole id", ref, kind.noun)
+		return one, problem.AmbiguousRef(ref, kind.noun)
 	}
-}
-
-func noSuch[Ref ~string](noun string, ref Ref) error {
-	return engine.Errorf(engine.CodeNotFound, "%s %.80s does not exist: see `space %s ls`", noun, ref, noun)
 }

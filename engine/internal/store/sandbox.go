@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -69,11 +70,6 @@ type NewSandbox struct {
 	Recovers engine.SandboxID
 }
 
-// NoSuchSandbox is the error for a sandbox that is unknown, deleted or another organization's.
-func NoSuchSandbox(id engine.SandboxID) error {
-	return engine.Errorf(engine.CodeNotFound, "sandbox %s does not exist: see `space ls`", id)
-}
-
 // CreateSandbox records a sandbox, its placement and the operation that creates it, in one commit.
 func (s *Store) CreateSandbox(ctx context.Context, id engine.OperationID, sandbox NewSandbox) (operation Operation, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
@@ -114,8 +110,7 @@ func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox New
 		return Operation{}, err
 	}
 	if inserted == 0 {
-		return Operation{}, engine.Errorf(engine.CodeConflict,
-			"a sandbox named %[1]s already exists: choose another name, or delete it with `space rm %[1]s`", sandbox.Name)
+		return Operation{}, problem.SandboxNameTaken(sandbox.Name)
 	}
 	if err := t.enforceQuota(sandbox.Org, 1); err != nil {
 		return Operation{}, err
@@ -201,15 +196,14 @@ func (s Sandbox) Reachable() error {
 	if !s.WorkerAway {
 		return nil
 	}
-	return engine.Errorf(engine.CodeServiceUnavailable,
-		"sandbox %s is on worker %s, which has stopped reporting: try again when `space node ls` shows it ready", s.Label(), s.Worker)
+	return problem.WorkerAway(s.Label(), s.Worker)
 }
 
 // Sandbox returns one of the organization's sandboxes, unless it is deleted.
 func (s *Store) Sandbox(ctx context.Context, org OrgID, id engine.SandboxID) (Sandbox, error) {
 	sandbox, err := s.AnySandbox(ctx, id)
 	if err == nil && (sandbox.Org != org || sandbox.State == engine.StateDeleted) {
-		return Sandbox{}, NoSuchSandbox(id)
+		return Sandbox{}, problem.NoSuchSandbox(id)
 	}
 	return sandbox, err
 }
@@ -218,7 +212,7 @@ func (s *Store) Sandbox(ctx context.Context, org OrgID, id engine.SandboxID) (Sa
 func (s *Store) AnySandbox(ctx context.Context, id engine.SandboxID) (Sandbox, error) {
 	sandbox, err := scanSandbox(s.row(ctx, `SELECT `+sandboxColumns+` FROM sandboxes WHERE id = $1`, id))
 	if errors.Is(err, sql.ErrNoRows) {
-		return Sandbox{}, NoSuchSandbox(id)
+		return Sandbox{}, problem.NoSuchSandbox(id)
 	}
 	return sandbox, err
 }

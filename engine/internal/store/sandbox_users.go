@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // A user-scoped secret is only ever given to a sandbox to which nobody but its owner has had access. Whichever comes
@@ -53,9 +54,7 @@ func (t *transaction) refuseIfPrivate(sandbox Sandbox) error {
 	if err != nil || name == "" {
 		return err
 	}
-	return engine.Errorf(engine.CodeForbidden,
-		"sandbox %s has the user-scoped secret %s, so only user %s can use it: ask for a snapshot, or create your own sandbox",
-		sandbox.Label(), name, sandbox.CreatedBy)
+	return problem.SandboxIsPrivate(sandbox.Label(), name, sandbox.CreatedBy)
 }
 
 // requestedUserSecret returns a name that a sandbox was created with, and under which its creator has a user-scoped
@@ -114,9 +113,7 @@ func (t *transaction) inheritSnapshotUsers(sandbox NewSandbox) error {
 	if err != nil || name == "" {
 		return err
 	}
-	return engine.Errorf(engine.CodeForbidden,
-		"other users had access to the sandbox of snapshot %[1]s, so it is not given your user-scoped secret %[2]s: "+
-			"if you trust what it runs, make it a template with `space snapshot template %[1]s -t NAME`", origin.Snapshot, name)
+	return problem.SnapshotWasShared(origin.Snapshot, name)
 }
 
 // recordLateUsers passes on the users who were admitted between the request for a snapshot and its capture.

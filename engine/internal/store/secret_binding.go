@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -66,7 +67,7 @@ func (s *Store) bindRequested(ctx context.Context, sandbox engine.SandboxID) ([]
 	var settings Settings
 	err := s.row(ctx, `SELECT org_id, settings FROM sandboxes WHERE id = $1`, sandbox).Scan(&org, asJSON(&settings))
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil, NoSuchSandbox(sandbox)
+		return nil, problem.NoSuchSandbox(sandbox)
 	}
 	if err != nil {
 		return nil, err

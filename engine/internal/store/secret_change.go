@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // MaxSecretsPerOrg bounds a list of secrets.
@@ -62,8 +63,7 @@ func (t *transaction) admitSecret(ref SecretRef) error {
 	}
 	sandbox, isSandbox := ref.Scope.Sandbox()
 	if inOrg >= MaxSecretsPerOrg || (isSandbox && inScope >= engine.MaxSecretsPerSandbox) {
-		return engine.Errorf(engine.CodeQuotaExceeded, "an organization can have %d secrets, and a sandbox %d of its own: remove one with `space secret rm`",
-			MaxSecretsPerOrg, engine.MaxSecretsPerSandbox)
+		return problem.TooManySecrets(MaxSecretsPerOrg, engine.MaxSecretsPerSandbox)
 	}
 	if !isSandbox {
 		return nil
@@ -87,7 +87,7 @@ func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
 		t.announce(SecretsTopic(ref.Org))
 		deleted, err := t.affect(`DELETE FROM secrets WHERE `+isSecret, ref.args()...)
 		if err == nil && deleted == 0 {
-			return engine.Errorf(engine.CodeNotFound, "secret %s does not exist in the scope %s: see `space secret ls`, and pass its --scope", ref.Name, ref.Scope)
+			return problem.NoSuchSecret(ref.Name, ref.Scope)
 		}
 		return err
 	})

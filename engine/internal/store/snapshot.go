@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -73,7 +74,7 @@ func (s *Store) Snapshot(ctx context.Context, org OrgID, ref string) (Snapshot, 
 func (s *Store) TemplateSnapshot(ctx context.Context, org OrgID, id engine.SnapshotID) (Snapshot, error) {
 	snapshot, err := scanSnapshot(s.row(ctx, selectSnapshots+` WHERE id = $1 AND org_id = $2 AND retired_at IS NULL`, id, org))
 	if errors.Is(err, sql.ErrNoRows) {
-		err = noSuch("snapshot", id)
+		err = problem.NoSuch("snapshot", id)
 	}
 	return snapshot, err
 }
@@ -95,7 +96,7 @@ func (s *Store) DeleteSnapshot(ctx context.Context, org OrgID, id engine.Snapsho
 		t.announce(TopicLeftovers, snapshotTopic(id))
 		hidden, err := t.affect(`UPDATE snapshots SET hidden_at = $1 WHERE id = $2 AND org_id = $3 AND hidden_at IS NULL`, t.now, id, org)
 		if err == nil && hidden == 0 {
-			return noSuch("snapshot", id)
+			return problem.NoSuch("snapshot", id)
 		}
 		return err
 	})
@@ -105,7 +106,7 @@ func (s *Store) DeleteSnapshot(ctx context.Context, org OrgID, id engine.Snapsho
 func (t *transaction) lockSnapshot(org OrgID, id engine.SnapshotID) error {
 	locked, err := t.affect(`UPDATE snapshots SET bytes = bytes WHERE id = $1 AND org_id = $2 AND hidden_at IS NULL`, id, org)
 	if err == nil && locked == 0 {
-		return noSuch("snapshot", id)
+		return problem.NoSuch("snapshot", id)
 	}
 	return err
 }

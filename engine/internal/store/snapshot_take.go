@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -25,8 +26,7 @@ func (s *Store) QueueSnapshot(ctx context.Context, snapshot NewSnapshot) (operat
 		var kept int
 		err := t.row(`SELECT COUNT(*) FROM snapshots WHERE org_id = $1 AND retired_at IS NULL AND NOT fleeting`, snapshot.Org).Scan(&kept)
 		if err == nil && kept > MaxSnapshotsPerOrg {
-			return engine.Errorf(engine.CodeQuotaExceeded,
-				"an organization can have %d snapshots: remove one with `space snapshot rm`, and those of old templates with `space prune`", MaxSnapshotsPerOrg)
+			return problem.TooManySnapshots(MaxSnapshotsPerOrg)
 		}
 		return err
 	})
@@ -62,8 +62,7 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 		FROM sandboxes WHERE id = $7 ON CONFLICT (org_id, name) WHERE hidden_at IS NULL DO NOTHING`,
 		snapshot.ID, snapshot.Name, ephemeral, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox)
 	if err == nil && inserted == 0 {
-		err = engine.Errorf(engine.CodeConflict,
-			"a snapshot named %[1]s already exists: choose another name, or delete it with `space snapshot rm %[1]s`", snapshot.Name)
+		err = problem.SnapshotNameTaken(snapshot.Name)
 	}
 	if err != nil {
 		return operation, err
@@ -79,8 +78,7 @@ func (s *Store) QueueRollback(ctx context.Context, id engine.OperationID, org Or
 			return err
 		}
 		if snapshot.SandboxID != sandbox {
-			return engine.Errorf(engine.CodeInvalidRequest,
-				"snapshot %[1]s is of another sandbox, %[2]s: make a new one from it with `space create --from-snapshot %[1]s`", snapshot.ID, snapshot.SandboxID)
+			return problem.SnapshotOfAnotherSandbox(snapshot.ID, snapshot.SandboxID)
 		}
 		return t.lockSnapshot(org, snapshot.ID)
 	})

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // PublishSnapshot records a release whose sandboxes start from a snapshot, and points ref's tag at it.
 func (s *Store) PublishSnapshot(ctx context.Context, org OrgID, ref engine.TemplateRef, snapshot Snapshot) (engine.Template, error) {
 	if snapshot.State != engine.SnapshotReady {
-		return engine.Template{}, engine.Errorf(engine.CodeFailedPrecondition,
-			"snapshot %s is still being made: try again when `space snapshot ls` shows it ready", snapshot.ID)
+		return engine.Template{}, problem.SnapshotNotReady(snapshot.ID)
 	}
 	template := engine.Template{Name: ref.Name, Tag: ref.Tag, Manifest: snapshot.Settings.Template.Manifest}
 	config := &template.Manifest.Config
@@ -43,12 +43,12 @@ func (t *transaction) admitSnapshotRelease(org OrgID, ref engine.TemplateRef, sn
 		return nil
 	}
 	if org == DefaultOrg && ref.Name == engine.DefaultTemplate {
-		return engine.Errorf(engine.CodeInvalidRequest, "template %s is shared by all organizations, so it cannot be a snapshot: choose another name", ref.Name)
+		return problem.SharedTemplateAsSnapshot(ref.Name)
 	}
 	var own bool
 	err := t.row(`SELECT EXISTS (SELECT 1 FROM snapshots WHERE id = $1 AND org_id = $2 AND retired_at IS NULL)`, storable(string(snapshot)), org).Scan(&own)
 	if err == nil && !own {
-		return noSuch("snapshot", snapshot)
+		return problem.NoSuch("snapshot", snapshot)
 	}
 	return err
 }
@@ -58,6 +58,5 @@ func RequireImage(template engine.Template, use string) error {
 	if template.Manifest.Snapshot == "" {
 		return nil
 	}
-	return engine.Errorf(engine.CodeFailedPrecondition,
-		"template %s is a snapshot, so it cannot %s: use a template from `space template build`, or create sandboxes from this one", template.Name, use)
+	return problem.TemplateIsSnapshot(template.Name, use)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // Shelf is one kind of what requests leave for later ones. Beyond its bounds, which each organization has to itself,
@@ -74,7 +74,7 @@ func (s *Store) Stashed(ctx context.Context, org OrgID, stash StashKind, name st
 	item, err := scanStashed(s.row(ctx, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name = $3 AND name <> ''
 		ORDER BY id DESC LIMIT 1`, org, stash.Kind, storable(name)))
 	if errors.Is(err, sql.ErrNoRows) {
-		err = engine.Errorf(engine.CodeNotFound, "%s %.80q does not exist: one is kept for %d days", stash.Kind, name, HistoryRetention/(24*time.Hour))
+		err = problem.NoSuchStashed(stash.Kind, name, HistoryRetention)
 	}
 	return item, err
 }

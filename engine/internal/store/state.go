@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // during is the state that a sandbox shows while an operation works on it, or empty if that changes nothing.
@@ -56,8 +57,7 @@ func (s Sandbox) Allows(kind engine.OperationKind) error {
 	case s.Settled == engine.StateFailed:
 		return s.NotRunning()
 	case kind == engine.OpPauseSandbox && s.Settled == engine.StateSuspended:
-		return engine.Errorf(engine.CodeFailedPrecondition,
-			"sandbox %[1]s is suspended, and only a running one can be paused: leave it so, or run `space wake %[1]s` first", s.Label())
+		return problem.PauseOfSuspended(s.Label())
 	default:
 		return nil
 	}
@@ -77,19 +77,12 @@ func (s Sandbox) NeedsNoWorker(kind engine.OperationKind) bool {
 
 // NotCreated is the error for a sandbox that was deleted because its create failed.
 func (s Sandbox) NotCreated() error {
-	return engine.Errorf(engine.CodeNotFound, "sandbox %s could not be created: %s", s.Label(), s.Message)
+	return problem.NotCreated(s.Label(), s.Message)
 }
 
 // NotRunning is the error for a sandbox that no wake would bring back.
 func (s Sandbox) NotRunning() error {
-	cause, next := "is "+string(s.State), "boot it from its disk with `space restart"
-	if s.FailureCode != nil {
-		cause = "has failed (" + string(*s.FailureCode) + ": " + s.Message + ")"
-		if *s.FailureCode == engine.FailureDiskLost {
-			next = "delete it with `space rm"
-		}
-	}
-	return engine.Errorf(engine.CodeFailedPrecondition, "sandbox %[1]s %[2]s: %[3]s %[1]s`", s.Label(), cause, next)
+	return problem.NotRunning(s.Sandbox, s.Message)
 }
 
 func (t *transaction) pending(sandbox engine.SandboxID) ([]Operation, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // TagTemplate points target at a release that the organization can use, which becomes a release of target's name too.
@@ -55,10 +56,9 @@ func (s *Store) RemoveTemplate(ctx context.Context, org OrgID, template engine.T
 		case err != nil:
 			return err
 		case !own:
-			return engine.Errorf(engine.CodeForbidden, "template %s is shared by all organizations: only the administrator's token can remove it", template.Name)
+			return problem.SharedTemplateRemoval(template.Name)
 		default:
-			return engine.Errorf(engine.CodeFailedPrecondition,
-				"%s@%s has no tag left to remove: `space prune` drops it once nothing needs it", template.Name, template.Digest)
+			return problem.NoTagLeft(template.Name, template.Digest)
 		}
 	})
 }

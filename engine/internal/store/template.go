@@ -6,6 +6,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // PublishTemplate records a release, whose root filesystem is already in the blob store, and points ref's tag at it.
@@ -52,7 +53,7 @@ func (t *transaction) publish(org OrgID, ref engine.TemplateRef, manifest []byte
 // ParseManifest is engine.ParseManifest for a manifest that is to be stored, as text.
 func ParseManifest(manifest []byte) (engine.Manifest, engine.Digest, error) {
 	if !utf8.Valid(manifest) {
-		return engine.Manifest{}, "", engine.Errorf(engine.CodeInvalidRequest, "the template's manifest is not UTF-8")
+		return engine.Manifest{}, "", problem.ManifestNotUTF8()
 	}
 	return engine.ParseManifest(manifest)
 }
@@ -102,13 +103,11 @@ func (s *Store) Template(ctx context.Context, org OrgID, ref engine.TemplateRef)
 	case err != nil:
 		return engine.Template{}, err
 	case len(found) == 0 && ref.String() == engine.DefaultTemplate:
-		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist yet: run `space up` to install it", ref).
-			WithReason(engine.ReasonNoTemplate)
+		return engine.Template{}, problem.DefaultTemplateMissing(ref)
 	case len(found) == 0:
-		return engine.Template{}, engine.Errorf(engine.CodeNotFound, "template %s does not exist: see `space template ls`", ref).
-			WithReason(engine.ReasonNoTemplate)
+		return engine.Template{}, problem.NoSuchTemplate(ref)
 	case len(found) > 1 && found[0].Digest != found[1].Digest:
-		return engine.Template{}, engine.Errorf(engine.CodeInvalidRequest, "template %s matches several releases: give more digits", ref)
+		return engine.Template{}, problem.AmbiguousRelease(ref)
 	}
 	return found[0], nil
 }

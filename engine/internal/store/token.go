@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 )
 
 // secretPrefix lets people and scanners recognize a token that has leaked.
@@ -92,8 +93,7 @@ func (s *Store) TokenByID(ctx context.Context, id engine.TokenID) (Token, error)
 func oneToken(row scanner) (Token, error) {
 	token, err := scanToken(row)
 	if errors.Is(err, sql.ErrNoRows) {
-		return Token{}, engine.Errorf(engine.CodeUnauthorized,
-			"the token is not one of this engine's, or was revoked: `space env` prints the administrator's, and `space token create` makes another")
+		return Token{}, problem.UnknownToken()
 	}
 	return token, err
 }
@@ -116,7 +116,7 @@ func (s *Store) RevokeToken(ctx context.Context, owner Owner, id engine.TokenID)
 			DELETE FROM tokens WHERE id = $1 AND $2 IN ('', user_name) AND org_id IN (SELECT id FROM organizations WHERE $3 IN ('', name))`,
 			id, owner.User, owner.Org)
 		if err == nil && revoked == 0 {
-			return engine.Errorf(engine.CodeNotFound, "token %s does not exist: see `space token ls`", id)
+			return problem.NoSuchToken(id)
 		}
 		return err
 	})

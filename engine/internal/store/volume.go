@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -40,7 +41,7 @@ func (s *Store) CreateVolume(ctx context.Context, org OrgID, id engine.VolumeID,
 			INSERT INTO volumes (id, org_id, name, size_mib, created_at) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING RETURNING `+volumeColumns, id, org, name, sizeMiB, t.now))
 		if errors.Is(err, sql.ErrNoRows) {
-			return engine.Errorf(engine.CodeConflict, "a volume named %[1]s already exists: choose another name, or delete it with `space volume rm %[1]s`", name)
+			return problem.VolumeNameTaken(name)
 		}
 		t.announce(Topic(id))
 		var kept int
@@ -48,7 +49,7 @@ func (s *Store) CreateVolume(ctx context.Context, org OrgID, id engine.VolumeID,
 			err = t.row(`SELECT COUNT(*) FROM volumes WHERE org_id = $1 AND deleted_at IS NULL`, org).Scan(&kept)
 		}
 		if kept > MaxVolumesPerOrg {
-			return engine.Errorf(engine.CodeQuotaExceeded, "an organization can have %d volumes: remove one with `space volume rm`", MaxVolumesPerOrg)
+			return problem.TooManyVolumes(MaxVolumesPerOrg)
 		}
 		return err
 	})
@@ -97,7 +98,7 @@ func (t *transaction) lockVolume(org OrgID, id engine.VolumeID) (name string, ho
 	var attached *engine.SandboxID
 	err = t.row(`UPDATE volumes SET path = path WHERE id = $1 AND org_id = $2 AND deleted_at IS NULL RETURNING name, sandbox_id`, id, org).Scan(&name, &attached)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = noSuch("volume", id)
+		err = problem.NoSuch("volume", id)
 	}
 	if err != nil || attached == nil {
 		return name, nil, err
@@ -108,9 +109,7 @@ func (t *transaction) lockVolume(org OrgID, id engine.VolumeID) (name string, ho
 
 func inUse(volume string, holder Sandbox) error {
 	if holder.State == engine.StateDeleted {
-		return engine.Errorf(engine.CodeConflict,
-			"volume %s is still held by the deleted sandbox %s, whose worker has not yet let go: try again when `space node ls` shows it ready", volume, holder.Label())
+		return problem.VolumeOfDeletedSandbox(volume, holder.Label())
 	}
-	return engine.Errorf(engine.CodeConflict,
-		"volume %[1]s is attached to sandbox %[2]s, and one sandbox has it at a time: delete that first with `space rm %[2]s`", volume, holder.Label())
+	return problem.VolumeAttached(volume, holder.Label())
 }

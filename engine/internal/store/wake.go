@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -51,7 +52,7 @@ func (s *Store) SetDestination(ctx context.Context, wake engine.OperationID, wor
 			return err
 		}
 		if open == 0 && worker != "" {
-			return engine.Errorf(engine.CodeServiceUnavailable, "worker %s has begun to drain", worker)
+			return problem.WorkerDraining(worker)
 		}
 		return t.exec(`UPDATE operations SET destination = $1 WHERE id = $2`, worker, wake)
 	})

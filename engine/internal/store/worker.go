@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -68,7 +69,7 @@ func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
 func (s *Store) Worker(ctx context.Context, id engine.WorkerID) (Worker, error) {
 	worker, err := scanWorker(s.row(ctx, selectWorkers+` WHERE id = $1`, id))
 	if errors.Is(err, sql.ErrNoRows) {
-		return Worker{}, engine.Errorf(engine.CodeNotFound, "worker %s has never reported: see `space node ls`", id)
+		return Worker{}, problem.NoSuchWorker(id)
 	}
 	return worker, err
 }
