@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/client"
 )
 
-// The client knows these refusals by their words, so the words must not drift.
+// The client knows these errors by their reasons.
 func TestTheClientRecognizesWhatAnOlderEngineDoesNotKnow(t *testing.T) {
 	r := newRig(t)
 	for _, refused := range []response{
@@ -19,6 +19,7 @@ func TestTheClientRecognizesWhatAnOlderEngineDoesNotKnow(t *testing.T) {
 	} {
 		equal(t, refused.header.Get(engine.APIRevisionHeader), strconv.Itoa(engine.APIRevision))
 		older := r.serve(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set(engine.APIRevisionHeader, strconv.Itoa(engine.APIRevision-1))
 			w.WriteHeader(refused.status)
 			_, _ = io.WriteString(w, refused.body)
 		}))
