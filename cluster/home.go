@@ -8,8 +8,6 @@ import (
 	"io"
 	"io/fs"
 
-	"al.essio.dev/pkg/shellescape"
-
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/mode"
 	"example.com/space/engine/client"
@@ -88,6 +86,3 @@ func (h Home) installed() (mode.Mode, home.Record, error) {
 	runner, err := h.mode(record.Mode)
 	return runner, record, err
 }
-
-// ShellQuote returns text as one word of a POSIX shell.
-func ShellQuote(text string) string { return shellescape.Quote(text) }
