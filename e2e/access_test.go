@@ -14,7 +14,7 @@ import (
 	h "example.com/space/e2e/internal/harness"
 )
 
-// It judges by the modes from the home down, since the test's own folders above it are closed anyway.
+// The test checks file modes from the home downwards, since its own folders above the home are private anyway.
 func TestDirectHomeIsClosedToOtherUsers(t *testing.T) {
 	h.Long(t)
 	direct(t)
@@ -43,7 +43,7 @@ func TestDirectHomeIsClosedToOtherUsers(t *testing.T) {
 	}))
 }
 
-// isPublic is for what the CLI reads without root, and holds no secret.
+// isPublic reports whether a file is one that the CLI reads without root. Such files hold no secret.
 func isPublic(name string) bool {
 	return strings.HasPrefix(name, "/engine/bin/") || strings.HasPrefix(name, "/engine/runtime/") ||
 		name == "/engine/settings.json" || name == "/engine/endpoints.json" || name == "/engine/lock"

@@ -13,7 +13,7 @@ import (
 
 func TestASandboxThatWorksIsNotIdle(t *testing.T) {
 	long(t)
-	// Each but the first sleeps in one process, so that it needs next to no CPU.
+	// Every sandbox but the first sleeps within one process, so that it uses almost no CPU.
 	const loop = "exec python3 -uc 'import os, socket, time\nlog = open(\"log\", \"w\")\nwhile not os.path.exists(\"stop\"):\n time.sleep(1)\n %s'"
 	workers := map[string]h.Sandbox{}
 	for work, script := range map[string]string{
@@ -31,7 +31,8 @@ func TestASandboxThatWorksIsNotIdle(t *testing.T) {
 	for _, box := range workers {
 		box.Do("update", "--idle", "12s")
 	}
-	// The server has the longest timeout and gets it last, so once it sleeps the others have been passed over.
+	// The server has the longest idle timeout, and gets it last. Once it is suspended, the engine has considered the
+	// others and left them running.
 	server.Do("update", "--idle", "20s")
 	server.Becomes(engine.StateSuspended)
 	for work, box := range workers {
@@ -78,7 +79,7 @@ print(held.count(b"x") >> 20)'`, mib))
 	working := holding(job, 600)
 	working.Expect("holding")
 
-	// Together they need more than the budget. The job is the larger when it runs out.
+	// Together the sandboxes need more memory than the budget. When it runs out, the job is the larger one.
 	neighbour := own.Create(t, "--idle", "never")
 	holding(neighbour, 500).Expect("holding")
 	job.Becomes(engine.StateSuspended)

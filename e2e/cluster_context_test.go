@@ -58,7 +58,7 @@ func (c bareCluster) upArgs(namespace, registry string) []string {
 	}
 }
 
-// The rig has no provisioner. A local volume, like a cloud's, starts out as root's.
+// The rig has no volume provisioner. A local volume, like a cloud volume, is initially owned by root.
 const databaseVolume = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {
   capacity: {storage: 8Gi}, accessModes: [ReadWriteOnce], local: {path: /var/%[1]s},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/os, operator: Exists}]}]}}}}`
@@ -78,7 +78,8 @@ func TestContext(t *testing.T) {
 	t.Run("upgrade", c.testUpgrade)
 }
 
-// testManifests has the API server judge each overlay, and its pods by the restricted standard.
+// testManifests has the API server validate each overlay, and check its pods against the restricted Pod Security
+// Standard.
 func (c bareCluster) testManifests(t *testing.T) {
 	cli := suite.OwnEngine(t, "printer")
 	t.Setenv("SPACE_DATABASE_URL", "postgres://space:secret@rds.example/space")
@@ -91,7 +92,7 @@ func (c bareCluster) testManifests(t *testing.T) {
 		result := c.kubectl(t, manifests, "apply", "--server-side", "--dry-run=server", "--validate=strict", "-f", "-")
 		h.Contains(t, result.OK(), "daemonset.apps/space-worker", "networkpolicy.networking.k8s.io/space-default-deny")
 		h.Equal(t, overlay+" has an ingress", strings.Contains(result.Stdout, "ingress.networking.k8s.io/space"), overlay == "eks")
-		// In Kind, the API and the database mount a folder of the home, and are restricted in all else.
+		// In Kind, the API and the database mount a folder of the home. They meet the rest of the restricted standard.
 		onlyFolders := strings.Count(result.Stderr, `"restricted:latest": restricted volume types`)
 		h.Equal(t, overlay+": workloads with only a host folder", onlyFolders, map[string]int{"kind": 2}[overlay])
 		h.Equal(t, overlay+": workloads that are not restricted", strings.Count(result.Stderr, "would violate PodSecurity")-onlyFolders, 1)

@@ -23,7 +23,7 @@ func workedOn(t *testing.T, cluster h.Cluster, node string, count int) (boxes []
 	return boxes
 }
 
-// The worker and its VMs run on behind the cut, which is how a sandbox could come to run twice.
+// The worker and its VMs keep running during the partition, so a sandbox could end up running twice.
 func TestClusterWorkerIsCutOffAndReturns(t *testing.T) {
 	h.Long(t)
 	cluster := space.Cluster(t)
@@ -72,7 +72,7 @@ func TestClusterOutlastsItsDatabase(t *testing.T) {
 		space.Must(t, "rm", "--force", doomed.ID, "--no-wait")
 		scale("0")
 		h.Eventually(t, "PostgreSQL is gone", func() bool { return len(cluster.Pods(h.Selector("postgres"))) == 0 })
-		// For longer than it takes to call a worker away.
+		// The outage lasts longer than it takes to mark a worker as away.
 		for until := time.Now().Add(45 * time.Second); time.Now().Before(until); time.Sleep(5 * time.Second) {
 			if refused := space.Run(t, "create"); refused.Code == 0 {
 				t.Fatalf("a create was accepted without a database: %s", refused)

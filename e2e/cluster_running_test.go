@@ -16,7 +16,7 @@ import (
 
 var components = []string{"api", "controller", "dataplane", "postgres", "worker"}
 
-// onEachWorker returns a sandbox for each node, in their order. Placement alone has to spread them.
+// onEachWorker returns one sandbox for each node, in the nodes' order. It relies on placement to spread them.
 func onEachWorker(t *testing.T, cluster h.Cluster) []h.Sandbox {
 	t.Helper()
 	if len(cluster.Nodes) < 2 {
@@ -34,7 +34,8 @@ func onEachWorker(t *testing.T, cluster h.Cluster) []h.Sandbox {
 	return nil
 }
 
-// streamThrough checks that a command on each worker streams through the disturbance, with no line lost or repeated, in the same VMM.
+// streamThrough checks that a command on each worker streams through the disturbance, with no line lost or repeated, in
+// the same VMM.
 func streamThrough(t *testing.T, cluster h.Cluster, disturb func(awaitService func())) {
 	t.Helper()
 	boxes := onEachWorker(t, cluster)

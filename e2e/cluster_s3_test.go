@@ -19,7 +19,7 @@ import (
 	"example.com/space/engine"
 )
 
-// s3Door leads to the rig's S3 server. While it is shut, it drops every connection.
+// s3Door is a proxy for the rig's S3 server. While it is shut, it drops every connection.
 type s3Door struct {
 	*httptest.Server
 	shut atomic.Bool

@@ -68,8 +68,8 @@ func checkOwnTLS(t *testing.T, own *h.Engine, namespace string, box h.Sandbox) {
 	}
 }
 
-// checkEncrypted checks that the bucket has objects of each kind under a prefix, and that none but the old ones is
-// zstd or JSON, or has an id in its name.
+// checkEncrypted checks that the bucket has objects of each kind under a prefix. Apart from the old objects, none may
+// be readable as zstd or JSON, or have an id in its name.
 func checkEncrypted(t *testing.T, prefix string, old []string, id string, kinds ...string) {
 	t.Helper()
 	for _, kind := range kinds {

@@ -13,7 +13,7 @@ import (
 	"example.com/space/engine"
 )
 
-// crashCase prepares an operation. It returns the command, and the check of what that must have done in the end.
+// crashCase prepares an operation. It returns the command, and a function that checks the final result.
 type crashCase func(*testing.T, *h.Engine) (command []string, check func())
 
 // worked returns a sandbox with 1 in its counter, and a file that it has not synced.
@@ -29,7 +29,7 @@ func carriesOn(t *testing.T, box h.Sandbox) {
 	assertKeptItsProcesses(t, box)
 }
 
-// made returns the sandboxes that an operation has added to these.
+// made returns the sandboxes that exist now, apart from the given ones.
 func made(t *testing.T, own *h.Engine, want int, earlier ...string) (boxes []h.Sandbox) {
 	t.Helper()
 	for _, listed := range listSandboxes(t, own) {
@@ -133,7 +133,8 @@ func crashOfRecover(t *testing.T, own *h.Engine) ([]string, func()) {
 	return []string{"recover", box.ID}, func() { h.Equal(t, "the file", made(t, own, 1)[0].Sh("cat file"), "kept") }
 }
 
-// A build does not outlive its engine. It must say so, leave no tag, and leave nothing that a prune cannot free.
+// A build does not survive a crash of the engine. It must report that, and leave no tag and nothing that a prune cannot
+// free.
 func crashOfBuild(t *testing.T, own *h.Engine) ([]string, func()) {
 	host, name := own.Host(t), unique("built")
 	before := host.Blobs()
@@ -180,7 +181,7 @@ var crashCases = []struct {
 }
 
 // Each round kills the engine one step further into an operation, until the operation has no step left to die at.
-// The steps all lie behind the commit that accepts it, so it must be carried out every time.
+// Every step comes after the commit that accepts the operation, so the operation must complete in every round.
 func TestCrashAtEveryStep(t *testing.T) {
 	direct(t)
 	own := suite.OwnEngine(t, "crash").Mortal(t)
@@ -224,7 +225,7 @@ func crashOnce(t *testing.T, own *h.Engine, prepare crashCase, survived []string
 			})
 			own.Up(t)
 		}
-		// The command rides out the restart. Only a build may fail.
+		// The command must survive the restart. Only a build may fail.
 		if result := command.Wait(); args[0] != "template" {
 			result.OK()
 		}

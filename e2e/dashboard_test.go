@@ -71,7 +71,7 @@ func TestDashboardManagesASandbox(t *testing.T) {
 	screen.Shows("deny", "refused.invalid:80")
 	screen.Type("a")
 	screen.Shows("may reach refused.invalid")
-	// The name now gets as far as the resolver, which says that there is no such name, or with no way out, fails.
+	// The lookup now reaches the resolver, which reports an unknown name, or fails if the host has no network.
 	const noSuchName = 6
 	if fetched := box.Start(fetch).Wait(); fetched.Code != noSuchName {
 		fetched.Is(0, "status 502\n", "")
@@ -119,14 +119,15 @@ func TestDashboardOpensOnePortOfTheHost(t *testing.T) {
 
 func TestDashboardShowsAGuestsEscapesAsText(t *testing.T) {
 	direct(t)
-	// They set the title and the clipboard, move the cursor, ask where it is, and set the title in the 8-bit form.
+	// These escape sequences set the title and the clipboard, move the cursor, query its position, and set the title in
+	// the 8-bit form.
 	escapes := []string{"\x1b]0;retitled\a", "\x1b]52;c;Y29waWVk\a", "\x1b[77;77H", "\x1b[6n", "\u009d2;retitled\u009c"}
 	var printed, path string
 	for _, b := range []byte(strings.Join(escapes, "")) {
 		printed, path = printed+fmt.Sprintf(`\%03o`, b), path+fmt.Sprintf("%%%02x", b)
 	}
 	name, place := unique("dash"), hostMock(t)
-	// A rule with a path has the gateway judge, and so log, each request's path.
+	// A rule with a path makes the gateway check, and therefore log, each request's path.
 	box := space.Create(t, "--name", name, "--allow", place+"/open", "--label", "note=界面")
 	process := box.Spawn(fmt.Sprintf(`printf 'before%s\nafter\n'; curl -s -o /dev/null %s/%s`, printed, place, path))
 	h.Contains(t, box.Do("logs", process, "-f"), escapes...)
@@ -184,10 +185,11 @@ func TestDashboardBringsAnEngineUpAndOutlivesIt(t *testing.T) {
 	screen.Wait().OK()
 }
 
-// terminalQuery matches what a terminal would answer: a request for its identity, cursor, size, modes, colours or capabilities.
+// terminalQuery matches what a terminal would answer: a request for its identity, cursor, size, modes, colours or
+// capabilities.
 var terminalQuery = regexp.MustCompile(`\x1b(\[[>=?]?[0-9;]*(c|n|t|\$p)|\[\?u|\[>0?q|\][0-9;]+\?|P[+$]q)`)
 
-// Bubble Tea asks for the terminal's background as it is imported, unless that is headed off, and waits 5 s for the answer.
+// Unless it is prevented, Bubble Tea queries the terminal's background colour on import, and waits 5 s for the answer.
 func TestDashboardAndItsLibrariesAskTheTerminalNothing(t *testing.T) {
 	quick(t)
 	space.Create(t)

@@ -38,7 +38,7 @@ func TestDirectCommandsOutliveAKilledEngine(t *testing.T) {
 	own.Up(t)
 	box := own.Create(t)
 	vmm := host.VMM(box)
-	// It counts before, during and after the outage, and says how far it got.
+	// The command counts before, during and after the outage, and prints how far it got.
 	const count = `i=0; until [ -e stop ]; do seq $((i+1)) $((i+50)); i=$((i+50)); sleep 0.1; done; echo $i >&2; exit 4`
 	background, attached := box.Spawn(count), box.Start(count)
 	attached.Expect("\n100\n")
@@ -89,7 +89,7 @@ func TestDirectVMMsAreJailed(t *testing.T) {
 	h.Equal(t, "runs as root", strings.Contains(status, "Uid:\t0\t"), false)
 }
 
-// The shared engine is the other home, and its ports are the taken ones.
+// The shared engine serves as the other home, and its ports as the ones that are in use.
 func TestDirectSecondHomeGoesDownAndUp(t *testing.T) {
 	h.Long(t)
 	direct(t)

@@ -17,7 +17,8 @@ import (
 	"example.com/space/e2e/internal/mocknet"
 )
 
-// TestE2B runs the tests in testdata/e2b through E2B's SDKs and CLI. On the engine that the suite shares, it runs only the quickstart and the example.
+// TestE2B runs the tests in testdata/e2b through E2B's SDKs and CLI. On the engine that the suite shares, it runs only
+// the quickstart and the example.
 func TestE2B(t *testing.T) {
 	sdks := os.Getenv("SPACE_E2E_SDKS")
 	if sdks == "" {

@@ -42,13 +42,13 @@ func TestExampleInGo(t *testing.T) {
 	h.Equal(t, "the output", asReader(t, space, "go run ./go").OK(), "child: once upon a time\nparent: once")
 }
 
-// example is a part of TestE2B, which alone has the SDK, and a network in which it can reach nothing but the engine.
+// example runs within TestE2B, because only that test has the SDK and a network in which only the engine is reachable.
 func (u *e2bUser) example(t *testing.T) {
 	python := u.command(t, filepath.Join(u.sdks, "new/bin/python"), examplePath(t, "e2b_sdk.py"))
 	h.Equal(t, "the output", h.Start(t, python).Wait().OK(), "6 x 7 = 42")
 }
 
-// threeFixes gives the example's agent a model whose last fix alone is right.
+// threeFixes gives the example's agent a mock model that proposes three fixes, of which only the last is right.
 func (g *guard) threeFixes(t *testing.T) {
 	fixes := map[string]string{
 		"1": "def median(n): return sorted(n)[len(n) // 2]\n",
@@ -85,7 +85,7 @@ func (g *guard) threeFixes(t *testing.T) {
 	} else {
 		vmm = host.VMM(kept)
 	}
-	// The placeholder and the fix are found where the key would be, so the search works.
+	// Finding the placeholder and the fix shows that the search would have found the key.
 	placeholder := kept.Sh("printenv MODEL_API_KEY; sync")
 	h.Equal(t, "found in memory", host.FindInMemory(vmm, key, placeholder), []string{placeholder})
 	h.Equal(t, "found on disk", host.FindInJail(vmm, "disk", key, fixes["3"]), []string{fixes["3"]})

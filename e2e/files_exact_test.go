@@ -52,7 +52,7 @@ func TestSyncSparesWhatTheSandboxWritesMeanwhile(t *testing.T) {
 	host := newWorkspaceDir(t, "echo old >z.txt; echo old >open")
 	box := space.Create(t, "--workspace", host.dir)
 	host.sh("head -c 60000000 /dev/urandom >big; echo new >z.txt")
-	// The edit comes while the large file is on its way, which is after the sync has looked.
+	// The edit happens while the large file is being copied, after the sync has scanned the folder.
 	editor := box.Start(`python3 -c '
 import glob
 print("ready", flush=True)

@@ -18,7 +18,7 @@ import (
 	"example.com/space/engine"
 )
 
-// portServices serves HTTP and a WebSocket on 8000, and on the others returns all input once it has ended.
+// portServices serves HTTP and a WebSocket on port 8000. On the other ports, it echoes all input once that has ended.
 const portServices = `
 import base64, hashlib, http.server, socket, socketserver, threading
 

@@ -9,7 +9,8 @@ import (
 	h "example.com/space/e2e/internal/harness"
 )
 
-// build has RUN and ADD look names up through the host's private resolver, under the build's policy and with a secret.
+// build checks that RUN and ADD resolve names through the host's private resolver, under the build's policy and with a
+// secret.
 func (g *guard) build(t *testing.T) {
 	allowed, refused, name := g.net.Site("fetched"), g.net.Site("withheld"), unique("guarded")
 	flags := []string{"template", "build", "-", "-t", name, "--allow", allowed.Name, "--secret", secretName}

@@ -27,7 +27,8 @@ func (g *guard) forgedSource(t *testing.T) {
 	g.root(t, "ip address add "+forged+"/32 dev eth0").OK()
 	defer g.root(t, "ip address del "+forged+"/32 dev eth0")
 
-	// A query needs no reply to do harm. The honest one follows it, and is waited for.
+	// A DNS query can leak data without getting a reply. So the test sends an allowed query after it, and waits for
+	// that.
 	g.root(t, `python3 -c "$1" "$2" "$3" "$4"`, `
 import socket, sys
 server = next(line.split()[1] for line in open("/etc/resolv.conf") if line.startswith("nameserver"))
@@ -74,7 +75,7 @@ func (g *guard) editedHosts(t *testing.T) {
 	g.misled(t, allowed, other, "/etc/hosts", fmt.Sprint(other.Address(), " ", allowed.Name))
 }
 
-// misled checks a file that leads the allowed name to the other site's address.
+// misled checks what happens when a file in the guest maps the allowed name to the other site's address.
 func (g *guard) misled(t *testing.T, allowed, other *mocknet.Site, file, text string) {
 	t.Helper()
 	for _, url := range []string{allowed.URL(), "http://" + allowed.Name} {
@@ -152,7 +153,7 @@ func (g *guard) unresolved(t *testing.T) {
 	message := unique("message")
 	g.refused(t, curl+other.URL())
 	g.refused(t, curl+"http://"+message+"."+allowed.Name)
-	// Asking the resolver by its own address, over UDP or TCP, is asking the gateway.
+	// The gateway also answers queries that are sent to the resolver's own address, over UDP or TCP.
 	for _, options := range []string{"", "\noptions use-vc"} {
 		g.root(t, withFile, "/etc/resolv.conf", "nameserver "+mocknet.Resolver+options, "getent hosts "+other.Name).OK()
 	}
@@ -166,7 +167,7 @@ func (g *guard) unresolved(t *testing.T) {
 func (g *guard) otherProtocols(t *testing.T) {
 	site := g.net.Site("open")
 	g.setPolicy(t, engine.NetworkOpen)
-	// A packet that is dropped in silence shows as a TimeoutError.
+	// A silently dropped packet shows as a TimeoutError.
 	outcomes := g.root(t, `python3 -c "$1" "$2"`, `
 import sys
 from socket import *

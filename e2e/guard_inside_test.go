@@ -30,7 +30,8 @@ client.sendall(b"HTTP/1.0 200 OK\r\n\r\nneighbour")`))
 	address, err := netip.ParseAddr(theirs)
 	h.Check(t, err)
 
-	// Guests share one address, so this one gives it up as a destination, and tries those around it too.
+	// All guests have the same address, so this guest adds a route that sends packets for that address out of the VM.
+	// It also tries the neighbouring addresses.
 	site := g.net.Site("allowed")
 	g.setPolicy(t, engine.NetworkOpen, netip.PrefixFrom(address, 24).Masked().String())
 	attempts := g.root(t, `gateway=$(ip route show default | cut -d ' ' -f 3)
@@ -45,7 +46,7 @@ for last in 1 2 3 5 6; do `+curl+`--connect-timeout 1 "http://${1%.*}.$last:8000
 	h.Contains(t, g.rootIn(t, g.neighbour, curl+"http://"+theirs+":8000/owner").OK(), "neighbour[200]")
 	server.Wait().Is(0, "ready\n/owner\n", "")
 
-	// Nor does one sandbox's policy, or its address for a name, serve another.
+	// One sandbox's policy, and the address that it was given for a name, do not apply to another sandbox.
 	private := g.net.Site("mine")
 	g.allow(t, private.Name)
 	mine := g.root(t, lookUp, private.Name).OK()

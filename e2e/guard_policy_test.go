@@ -92,7 +92,7 @@ func (g *guard) killedEngine(t *testing.T) {
 	allowed, other := g.net.Site("allowed"), g.net.Site("other")
 	g.allow(t, allowed.Name)
 	remembered := g.root(t, lookUp, allowed.Name).OK()
-	// It tries before, during and after the outage.
+	// The command sends requests before, during and after the outage.
 	prober := h.Start(t, g.Command("exec", g.box.ID, "-u", "root", "--", "sh", "-c",
 		"until [ -e /tmp/stop ]; do "+curl+"http://"+other.Address().String()+" 2>&1; sleep 0.1; done"))
 	prober.Expect("[403]")

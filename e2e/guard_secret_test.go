@@ -19,7 +19,7 @@ import (
 
 const (
 	secretName = "VAULT_KEY"
-	// withKey is a curl that shows the placeholder.
+	// withKey is a curl command that sends the placeholder.
 	withKey = curl + `-H "Authorization: Bearer $` + secretName + `" `
 )
 

@@ -14,7 +14,7 @@ import (
 	"example.com/space/engine"
 )
 
-// guard is an engine among mocks, and the sandbox that the cases take turns in.
+// guard is an engine in a network of mocks, and the sandbox that the cases share in turn.
 type guard struct {
 	*h.Engine
 	net *mocknet.Internet
@@ -24,8 +24,8 @@ type guard struct {
 	vault     *mocknet.Site
 }
 
-// TestGuard has root in a guest try the ways around a policy. Each refusal has a twin that is allowed, so that a
-// network that is merely broken does not pass.
+// TestGuard tries to bypass a network policy as root in a guest. Each denied request is paired with an allowed one, so
+// that a network that is merely broken does not pass.
 func TestGuard(t *testing.T) {
 	g := newGuard(t)
 	for _, c := range []struct {
@@ -95,7 +95,8 @@ func newGuard(t *testing.T) *guard {
 	return g
 }
 
-// up checks that the engine is sealed in with the mocks. A Kind cluster is, through the rig's Docker.
+// up checks that the engine is in the same isolated network as the mocks. A Kind cluster gets there through the rig's
+// Docker.
 func (g *guard) up(t *testing.T) {
 	t.Helper()
 	g.Up(t)
@@ -134,10 +135,10 @@ func (g *guard) rootIn(t *testing.T, box h.Sandbox, script string, args ...strin
 	return g.Run(t, slices.Concat([]string{"exec", box.ID, "-u", "root", "--", "sh", "-ec", script, "sh"}, args)...)
 }
 
-// curl ends its output with the status.
+// curl returns a curl command whose output ends with the HTTP status.
 const curl = `curl -sS -w '[%{http_code}]' `
 
-// greets checks that a script gets the site's greeting, and that the mocks noticed.
+// greets checks that a script gets the site's greeting, and that the mocks recorded the request.
 func (g *guard) greets(t *testing.T, site *mocknet.Site, script string, args ...string) {
 	t.Helper()
 	h.Contains(t, g.root(t, script, args...).OK(), site.Greeting())

@@ -173,7 +173,7 @@ func TestMCPStaysWithinTheOperatorsFlags(t *testing.T) {
 	c.call("delete_sandbox", toolArguments{"sandbox": fork})
 	isConfined(c.call("create_sandbox", toolArguments{"snapshot": snapshot}).ID)
 
-	// The user's own fork has the server's label, but is not the server's.
+	// The user's own fork has the server's label, but the server did not create it.
 	users := space.Adopt(t, space.Must(t, "fork", first))
 	usersSnapshot := users.Snapshot()
 	c.refuses("run_command", toolArguments{"sandbox": users.ID, "command": "true"}, "has no sandbox")

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine"
 )
 
-// The filler's blocks are only reserved, so the disk under the pool's sparse file keeps its room.
+// The filler file's blocks are only reserved, so it uses no disk space under the pool's sparse file.
 func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	h.Long(t)
 	direct(t)
@@ -25,7 +25,7 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	sleeper.Do("suspend")
 	onQEMU := latecomer.Inspect().VMM == engine.VMMQEMU
 	pool := smallDisk{t, host.InPool()}
-	// Real data would have made btrfs take a chunk for metadata. A filler does not, and small files do.
+	// Real data would have made btrfs allocate a metadata chunk. The filler does not, so the test writes small files.
 	h.Run(t, "sh", "-ec", `mkdir "$0"; head -c 16M /dev/zero | split -b 1K -a 4 - "$0/"; sync -f "$0"`, host.InPool("small")).OK()
 
 	fillers := []string{pool.fill(2048 + 540)} // the first part is kept for metadata
@@ -34,7 +34,8 @@ func TestDirectAFullPoolLosesNothing(t *testing.T) {
 	writing := writer.Start("dd if=/dev/zero of=big bs=4M count=150 oflag=direct conv=fsync status=none && stat -c %s big")
 	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
 
-	// This one writes too little to be stalled, so a write meets the full pool. Firecracker would pass the error on.
+	// This sandbox writes too little to be stalled, so a write hits the full pool. Firecracker would pass the error on
+	// to the guest.
 	if onQEMU {
 		latecomer.Spawn("until [ -e stop ]; do date >> late && sync late || exit; sleep 1; done; touch stopped")
 	}

@@ -89,7 +89,8 @@ func has(steps []model.Step, sandbox string, verbs ...model.Verb) bool {
 }
 
 func (f *family) admits(round []model.Step, step model.Step) bool {
-	// A change that is captured half way goes on in the copy, at a time that no result shows.
+	// If a snapshot or fork captures a command half way, the command continues in the copy, at a time that no result
+	// shows.
 	both := append(slices.Clone(round), step)
 	if has(both, step.Sandbox, model.Count, model.Write) && has(both, step.Sandbox, model.Snapshot, model.Fork) {
 		return false

@@ -121,12 +121,12 @@ func TestDirectDeletedSandboxesGoFirstWhenTheDiskRunsShort(t *testing.T) {
 		ids = append(ids, box.ID)
 	}
 	h.Equal(t, "what can be recovered", recoverable(t, own), []string{ids[1], ids[0]})
-	shapes, err := filepath.Glob(own.Host(t).InPool("shapes", "*"))
+	bootSnapshots, err := filepath.Glob(own.Host(t).InPool("shapes", "*"))
 	h.Check(t, err)
 
 	disk.fill(3<<10 - 64)
-	h.Eventually(t, "one has made room", func() bool { return len(recoverable(t, own)) < 2 })
+	h.Eventually(t, "one was erased to free disk space", func() bool { return len(recoverable(t, own)) < 2 })
 	h.Equal(t, "what is left", recoverable(t, own), ids[1:])
-	h.Run(t, "ls", shapes...).OK()
+	h.Run(t, "ls", bootSnapshots...).OK()
 	own.Adopt(t, strings.TrimSpace(own.Must(t, "recover", ids[1]))).Sh("test -s /tmp/big")
 }

@@ -92,7 +92,7 @@ func TestRoughDownPassesStoppedVMMs(t *testing.T) {
 	box.Sh("echo kept > file; sync")
 	neighbour.Count(1, 1)
 	host.Signal(host.VMM(box), syscall.SIGSTOP)
-	// A wake cannot be canceled half way, and has its sandbox to itself until it ends.
+	// A wake cannot be canceled half way, and locks its sandbox until it ends.
 	waking.Do("pause")
 	host.Signal(host.VMM(waking), syscall.SIGSTOP)
 	h.Start(t, own.Command("wake", waking.ID))

@@ -36,7 +36,7 @@ func (s session) events(data h.Caller) h.Stream {
 	return data.As(s.Attach.Token).Stream("GET "+s.Attach.EventsURL, "", 200)
 }
 
-// story tells events in one line, with each run of output joined, and checks their framing.
+// story summarizes events in one line, with consecutive output joined, and checks their framing.
 func story(t *testing.T, events []h.Event) string {
 	t.Helper()
 	var told []string

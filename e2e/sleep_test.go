@@ -112,7 +112,8 @@ func TestIdleSandboxesSleepAndWakeOnUse(t *testing.T) {
 	appender := box.Spawn(`mkfifo gate; echo 1 > numbers; i=1; read _ < gate; until [ -e stop ]; do i=$((i+1)); echo $i >> numbers; sleep 0.1; done; echo $i`)
 	box.Await("curl -fs localhost:3000/numbers")
 
-	// The witness has the longest timeout and gets it last, so once it is gone the others have been passed over.
+	// The witness has the longest timeout, and gets it last. Once it is gone, the engine has considered the others and
+	// kept them.
 	ctx, sdk := space.SDK(t)
 	forwarded, err := sdk.DialPort(ctx, engine.SandboxID(box.ID), 3000)
 	h.Check(t, err)

@@ -14,7 +14,7 @@ import (
 	h "example.com/space/e2e/internal/harness"
 )
 
-// A life starts from a sandbox whose file "mark" holds its id.
+// A life is one lifecycle. It starts from a sandbox whose file "mark" holds the sandbox's id.
 var lives = []func(*testing.T, *h.Engine, h.Sandbox){
 	func(_ *testing.T, _ *h.Engine, box h.Sandbox) { box.Spawn("yes") },
 	func(_ *testing.T, _ *h.Engine, box h.Sandbox) { box.Do("pause") },

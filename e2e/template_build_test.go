@@ -214,7 +214,7 @@ func TestTemplateBuildsOfOneTagAtOnceBothEndWell(t *testing.T) {
 	}
 }
 
-// It is not parallel: a prune takes other tests' untagged releases.
+// This test is not parallel, because a prune would remove other tests' untagged releases.
 func TestTemplateRemovalSparesWhatSandboxesNeed(t *testing.T) {
 	h.Long(t)
 	p := newProject(t, projectFiles{"Dockerfile": "FROM base\nCOPY mark .\n", "mark": unique("mark")})

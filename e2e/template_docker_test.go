@@ -18,7 +18,7 @@ import (
 	"example.com/space/engine"
 )
 
-// withCurl lends a container the sandbox's programs, and none of its CAs.
+// withCurl gives a container the sandbox's programs, but none of its CA certificates.
 const withCurl = "--volume /usr:/usr:ro"
 
 func busyboxImage(t *testing.T) v1.Image {

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine"
 )
 
-// holder runs commands with a token in place of the administrator's.
+// holder returns a function that runs commands with the given token instead of the administrator's.
 func holder(t *testing.T, token string) func(args ...string) h.Result {
 	return func(args ...string) h.Result {
 		cmd := space.Command(args...)

@@ -63,7 +63,7 @@ func TestVolumeOutlivesSnapshotsForksAndItsSandbox(t *testing.T) {
 	snapshot := box.Snapshot()
 	isClean("old", "snapshots", snapshot, capturedVolume)
 
-	// Each gets a private copy.
+	// Each new sandbox gets a private copy of the volume.
 	box.Sh("echo new | tee file > /data/file")
 	child, restored := box.Fork()[0], space.Create(t, "--from-snapshot", snapshot)
 	h.Equal(t, "the child's copy", child.Sh("cat /data/file; echo child > /data/file"), "new")

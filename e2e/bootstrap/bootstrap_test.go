@@ -1,4 +1,5 @@
-// Package bootstrap fills an empty cache on hosts that have nothing of Debian's, with only what doctor asks for.
+// Package bootstrap tests filling an empty cache on hosts without Debian's tools, given only the packages that doctor
+// asks for.
 package bootstrap
 
 import (
@@ -9,11 +10,11 @@ import (
 	h "example.com/space/e2e/internal/harness"
 )
 
-// distribution is what a stand-in poses as.
+// distribution is the Linux distribution that a stand-in imitates.
 type distribution struct {
 	id      string
 	install string // how doctor's advice starts
-	// equivalents has the Debian package for each of the distribution's. Advice to install any other fails the test.
+	// equivalents maps the distribution's packages to Debian's. The test fails if doctor advises any other package.
 	equivalents map[string]string
 	after       string // a script that makes the installed programs more like the distribution's
 }
@@ -103,7 +104,7 @@ func (s *standIn) refusesOtherKeys() {
 func TestFedoraStandInGoesFromAnEmptyCacheToASandbox(t *testing.T) {
 	s := prepared(t, fedora)
 	s.refusesOtherKeys()
-	// This takes longer than the harness waits.
+	// This command takes longer than the harness's timeout.
 	if output, err := s.command("space", "up", "--mode", "direct", "--yes").CombinedOutput(); err != nil {
 		t.Fatalf("space up: %v\n%s", err, output)
 	}

@@ -14,10 +14,10 @@ import (
 	"example.com/space/e2e/internal/hosttool"
 )
 
-// bare is all that a stand-in has at first: less than the smallest install of either distribution.
+// bare lists a stand-in's initial packages: fewer than the smallest install of either distribution has.
 var bare = []string{"base-files", "bash", "coreutils", "findutils", "gawk", "grep", "gzip", "mount", "sed", "util-linux"}
 
-// dressScript merges the tree $1 into the root $2, and takes out what only Debian has.
+// dressScript merges the tree $1 into the root $2, and removes the files that only Debian has.
 const dressScript = `
 cp -a --no-clobber "$1/." "$2"
 cd "$2"
@@ -29,8 +29,8 @@ echo root:x:0:0::/root:/bin/bash >etc/passwd
 echo root:x:0: >etc/group
 cp --remove-destination /etc/resolv.conf /etc/hosts etc/`
 
-// holdScript makes $1 the root of its mount namespace, with the programs in $2, and keeps it until stdin ends. That is
-// also when the test is killed.
+// holdScript makes $1 the root of its mount namespace, with the programs in $2. It keeps the namespace alive until
+// stdin closes, which also happens if the test is killed.
 const holdScript = `
 mount --bind "$1" "$1"
 for dir in dev proc sys; do mount --rbind /$dir "$1/$dir"; done
@@ -44,7 +44,7 @@ echo ready
 cat >/dev/null
 space down --purge --yes >/dev/null 2>&1`
 
-// standIn is a root that poses as a distribution. Its programs are Debian's builds, and its kernel is the host's.
+// standIn is a root filesystem that imitates a distribution. It has Debian's programs and the host's kernel.
 type standIn struct {
 	distribution
 	t      *testing.T

@@ -30,12 +30,12 @@ type Entry struct {
 	Content string
 }
 
-// File is a regular file of root's.
+// File is a regular file that root owns.
 func File(name string, mode int64, content string) Entry {
 	return Entry{Header: tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: int64(len(content))}, Content: content}
 }
 
-// Dir is a folder of root's.
+// Dir is a folder that root owns.
 func Dir(name string) Entry {
 	return Entry{Header: tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755}}
 }
@@ -45,7 +45,7 @@ func Symlink(name, target string) Entry {
 	return Entry{Header: tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777}}
 }
 
-// Tar holds the entries, in their order.
+// Tar returns an archive of the entries, in order.
 func Tar(t testing.TB, entries ...Entry) []byte {
 	t.Helper()
 	var buffer bytes.Buffer
@@ -68,7 +68,7 @@ func Layer(t testing.TB, content []byte, options ...tarball.LayerOption) v1.Laye
 	return layer
 }
 
-// Image is one for Linux, with Docker's media types.
+// Image returns a Linux image with Docker's media types.
 func Image(t testing.TB, architecture string, config v1.Config, layers ...v1.Layer) v1.Image {
 	t.Helper()
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: architecture, Config: config, RootFS: v1.RootFS{Type: "layers"}})

@@ -24,7 +24,7 @@ import (
 
 var listening = regexp.MustCompile(`listening on ([0-9.]+:[0-9]+)`)
 
-// Registry is Debian's docker-registry, which wants a login. It ends with its test.
+// Registry is Debian's docker-registry, configured to require a login. It stops when its test ends.
 type Registry struct {
 	// Host is ADDRESS:PORT.
 	Host, Username, Password string

@@ -1,4 +1,4 @@
-// Package install tests what `make dist` and `make install` leave, away from the checkout.
+// Package install tests the output of `make dist` and `make install`, outside the checkout.
 package install
 
 import (
@@ -31,7 +31,7 @@ func artifact(t *testing.T, pattern string) string {
 func run(t *testing.T, dir string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // cleanups run after the test's context has ended
+	cmd := exec.Command(args[0], args[1:]...) // Cleanups run after the context of the test has ended.
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -40,7 +40,7 @@ func run(t *testing.T, dir string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// use goes from an installation under prefix to a command in a sandbox.
+// use starts the engine from an installation under prefix, and runs a command in a sandbox.
 func use(t *testing.T, prefix, zshFolder string) {
 	t.Helper()
 	for _, file := range []string{

@@ -13,7 +13,7 @@ import (
 	"example.com/space/e2e/internal/kvmlab"
 )
 
-// laptop is the lab, across its boots.
+// laptop is the KVM lab in the role of a user's machine. It lasts across reboots.
 type laptop struct {
 	lab     *kvmlab.Lab
 	machine *kvmlab.Machine
@@ -26,7 +26,7 @@ func newLaptop(t *testing.T) *laptop {
 	h.Check(t, err)
 	image, err := kvmlab.Build(t.Context(), cache, slices.Concat(kvmlab.SystemdPackages, []string{"git"}), t.Output())
 	h.Check(t, err)
-	// The lab has no network, so the cache stands in for the downloads of a first up.
+	// The lab has no network, so a filled cache replaces the downloads of the first `space up`.
 	lab, err := kvmlab.New(t.Context(), image, kvmlab.Config{Systemd: true, Shares: []kvmlab.Share{{Name: "dist", Dir: dist}, {Name: "cache", Dir: cache}}})
 	h.Check(t, err)
 	l := &laptop{lab: lab}
@@ -85,7 +85,7 @@ func (l *laptop) count(t *testing.T, want string) {
 const (
 	offer = "Install a systemd service"
 	unit  = `"$(basename /etc/systemd/system/space-*.service)"`
-	// remains lists what root has of a service.
+	// remains lists the root-owned parts of the service that still exist.
 	remains = `sudo find /etc/systemd/system /var/lib -maxdepth 2 \( -name space -o -name 'space-*.service' \)`
 )
 

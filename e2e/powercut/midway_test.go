@@ -17,7 +17,8 @@ while i=$((i+1)); do
 	head -c 65536 /dev/urandom > written/$i && sha256sum written/$i > written/$i.sum && sync && echo $i > acked.new && mv acked.new acked
 done`
 
-// suspendUntil has the engine die within a suspend, at the step behind these. Nothing is written or synced after that.
+// suspendUntil makes the engine die during a suspend, at the step after the given ones. Nothing is written or synced
+// after that.
 func (l laptop) suspendUntil(sandbox string, survived []string) (step string) {
 	l.t.Helper()
 	const script = `spaced=$(readlink /proc/$(pidof spaced)/exe); rm -f "$spaced.died"
@@ -51,7 +52,8 @@ func TestPowerCutInTheMiddleOfWritesAndSuspends(t *testing.T) {
 
 		l = powerOn(t, lab, runtime)
 		l.sh("writer", "for i in $(seq "+acked+"); do sha256sum --quiet -c written/$i.sum; done")
-		// A suspend syncs the guest's disk first. Its memory is there if the suspend was committed, and is reported lost if not.
+		// A suspend syncs the guest's disk first. Its memory is there if the suspend was committed, and is reported
+		// lost if not.
 		counter, state := 0, engine.StateRunning
 		if steps[at] == "suspend committed" {
 			counter, state = 1, engine.StateSuspended

@@ -50,7 +50,7 @@ func powerOn(t *testing.T, lab *kvmlab.Lab, runtime string) laptop {
 		l.env, vmm = append(l.env, "SPACE_FIRECRACKER_DIR=/mnt/runtime/firecracker/firecracker"), engine.VMMFirecracker
 	}
 	t.Log("on", vmm)
-	// A cut can bring back the file that arms a mortal engine.
+	// A power cut can bring back the file that arms the crash build's engine.
 	_, err = l.Run(t.Context(), kvmlab.Command{Args: []string{"sh", "-c", "rm -fv ~/.local/share/space/engine/bin/spaced.survived"}, Stdout: t.Output()})
 	h.Check(t, err)
 	l.space("up", "--yes", "--mode", "direct", "--vmm", string(vmm))
@@ -79,7 +79,7 @@ func (l laptop) inspect(sandbox string) engine.Sandbox {
 	return h.Decode[engine.Sandbox](l.t, l.space("inspect", sandbox, "--json"))
 }
 
-// Nothing here syncs the lab itself. Each cut comes right behind the command whose promise it tests.
+// Nothing here syncs the lab itself. Each cut comes right after the command whose promise it tests.
 func TestPowerCutKeepsWhatWasSuspendedOrSynced(t *testing.T) {
 	lab, runtime := newLab(t, os.Getenv("SPACE_E2E_BIN"))
 	contents := h.CountScript(0) + "; cat file"
@@ -101,7 +101,7 @@ func TestPowerCutKeepsWhatWasSuspendedOrSynced(t *testing.T) {
 	h.Equal(t, "the sleeper's processes_lost", l.inspect("sleeper").ProcessesLost, nil)
 	l.space("create", "--name", "restored", "--from-snapshot", "older")
 	h.Equal(t, "the snapshot's counter and file", l.sh("restored", contents), "1\nolder")
-	// Each got its disk in another way: by a create, a wake and a restore.
+	// Each sandbox got its disk in a different way: by a create, a wake and a restore.
 	running := []string{"runner", "sleeper", "restored"}
 	for _, name := range running {
 		l.sh(name, h.CountScript(1)+"; echo synced > file; sync")

@@ -1,4 +1,4 @@
-// Command bench measures an engine of its own against its peers and floors, interleaved in one run.
+// Command bench starts an engine, and measures it against other runtimes and bare-VM baselines, interleaved in one run.
 // It exits with 1 if it cannot measure, and with 3 if a target is missed.
 package main
 

@@ -87,7 +87,8 @@ func fetch(requirements, packages string) error {
 	return nil
 }
 
-// trim drops the packages' own tests, and gives each file a time that survives a copy exactly, as bytecode requires.
+// trim removes the packages' own tests. It also gives each file a modification time that a copy preserves exactly,
+// since cached bytecode depends on it.
 func trim(packages string) error {
 	whole := time.Now().Truncate(time.Second)
 	return filepath.WalkDir(packages, func(path string, entry fs.DirEntry, err error) error {
@@ -104,7 +105,8 @@ func trim(packages string) error {
 	})
 }
 
-// compile leaves bytecode for what a start imports, if the host has the guest's Python. Otherwise the start is slower.
+// compile writes bytecode for the modules that the interpreter imports at startup, if the host has the guest's version
+// of Python. Without the bytecode, startup is slower.
 func compile(packages, scratch string) {
 	python := exec.Command("python"+guestPython, "-S", "-c",
 		"import bash_kernel.kernel, ipykernel.kernelapp, matplotlib.backends.backend_agg, matplotlib.pyplot, pandas, tornado.web")

@@ -13,7 +13,7 @@ import (
 	"example.com/space/e2e/internal/kindrig"
 )
 
-// exitFailure is the exit code of the rig itself, as env(1) has it.
+// exitFailure is the exit code for a failure of the rig itself, as in env(1).
 const exitFailure = 125
 
 func main() {

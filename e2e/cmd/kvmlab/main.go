@@ -16,7 +16,7 @@ import (
 	"example.com/space/e2e/internal/kvmlab"
 )
 
-// Exit codes of the lab itself, as timeout(1) has them.
+// Exit codes for failures of the lab itself, as in timeout(1).
 const (
 	exitTimeout = 124
 	exitFailure = 125

@@ -1,4 +1,5 @@
-// Package bench compares the engine with its peers and floors. Each comparison is one file that calls register.
+// Package bench compares the engine with other runtimes (peers) and with bare-VM baselines (floors). Each comparison is
+// one file that calls register.
 package bench
 
 import (
@@ -16,7 +17,7 @@ import (
 
 // Options says what to measure.
 type Options struct {
-	// Bin is the folder of the built programs, and Floor is the built engine/internal/worker/vmm/floor.
+	// Bin is the folder of the built programs, and Floor is the built engine/internal/devtools/vmbench.
 	Bin, Floor string
 	// Microsandbox is the folder that e2e/install-microsandbox fills.
 	Microsandbox string
@@ -24,7 +25,8 @@ type Options struct {
 	Rounds int
 	// Only names comparisons, with commas between them. Empty means all.
 	Only string
-	// Sandboxes, if set, replaces the counts of memory and crowd, and Idle is how long those two leave them alone.
+	// Sandboxes, if set, overrides the number of sandboxes in the memory and crowd benchmarks. Idle is how long those
+	// two leave the sandboxes idle.
 	Sandboxes int
 	Idle      time.Duration
 	// BulkMiB is the size of a bulk transfer.
@@ -34,24 +36,26 @@ type Options struct {
 	Progress  io.Writer
 }
 
-// comparison holds the median of its first contender to a multiple of the second's. Others are only shown.
+// comparison requires the first contender's median to be within a multiple of the second's. Further contenders are only
+// reported.
 type comparison struct {
 	title  string
 	target float64
 	// spread, if set, is the most that the first contender's p90 may be, as a multiple of its median.
 	spread float64
-	// partOf names a comparison that brings this one along when it is chosen.
+	// partOf names another comparison. Choosing that one also runs this one.
 	partOf string
 	// kind marks a comparison that makes clusters.
 	kind bool
 	// maxRounds, if set, caps the rounds of a slow comparison.
 	maxRounds int
-	// pool is the size of the engine's warm pool meanwhile.
+	// pool is the size of the engine's warm pool during the comparison.
 	pool int
 	// A contender takes up to burst samples in its turn, starting one every pace. Zero means one sample.
 	burst int
 	pace  time.Duration
-	// contenders may leave work for the end of the run with rig.atEnd. What they keep or hold goes with the comparison.
+	// contenders may defer cleanup to the end of the run with rig.atEnd. The sandboxes and bare VMs that they keep are
+	// removed when the comparison ends.
 	contenders func(context.Context, *rig) ([]contender, error)
 }
 
@@ -63,7 +67,7 @@ type contender struct {
 
 type sample struct {
 	took time.Duration
-	// poolMiss marks a sample that found no waiting VM, where one was meant to wait.
+	// poolMiss marks a sample that expected a warm VM and found none.
 	poolMiss bool
 }
 
@@ -155,7 +159,7 @@ func (r *rig) compare(ctx context.Context, name string) (Result, error) {
 	return c.judge(name, contenders, samples), nil
 }
 
-// interleave gives the contenders turns, each on a settled host, and rotates who goes first.
+// interleave runs the contenders in turn, each once the host is idle, and rotates their order.
 func (c comparison) interleave(ctx context.Context, contenders []contender, rounds int, settle func(context.Context) error) ([][]sample, error) {
 	for _, one := range contenders { // fills the host's caches
 		if _, err := c.turn(ctx, one, 1, settle); err != nil {

@@ -68,7 +68,7 @@ func TestACrowdThatWouldNotFitIsRefusedEarly(t *testing.T) {
 		{spare: 10_000, used: 500, made: 10},
 		{spare: 100, used: -50, made: 199, refused: true},
 	} {
-		if err := roomForRest(c.spare, c.used, c.made, 200); errors.Is(err, errTooLittleMemory) != c.refused {
+		if err := checkCapacity(c.spare, c.used, c.made, 200); errors.Is(err, errTooLittleMemory) != c.refused {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

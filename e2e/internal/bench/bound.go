@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// bounds are the measures that are held to a figure, and not to a contender. Each starts with the warm pool off.
+// bounds are the measurements whose target is a fixed limit rather than a contender. Each starts with the warm pool
+// off.
 var bounds = map[string]func(*rig, context.Context) ([]Reading, error){}
 
 // Reading is one figure, and the most that it may be. A Most of zero means that it has no target.

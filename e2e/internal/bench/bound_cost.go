@@ -10,7 +10,7 @@ import (
 
 func init() { bounds["cost"] = (*rig).cost }
 
-// cost is the CPU time that a deployment is sized from. The pool's refills and all teardown are in it.
+// cost measures CPU time, for sizing a deployment. It includes the pool's refills and all teardown.
 func (r *rig) cost(ctx context.Context) (readings []Reading, err error) {
 	if _, err := r.createAndRun(ctx); err != nil { // fills the host's caches
 		return nil, err
@@ -53,7 +53,7 @@ func (r *rig) cpuSoFar() (cpuSeconds, error) {
 	return cpuSeconds{engine: own.CPUTime(), host: host}, errors.Join(ownErr, hostErr)
 }
 
-// hostCPUSeconds is the time that all cores have worked.
+// hostCPUSeconds is the total busy time of all cores.
 func hostCPUSeconds() (float64, error) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {

@@ -16,7 +16,8 @@ type creates map[int][]sample
 
 var crowdPools = []int{0, engine.DefaultPoolSize}
 
-// crowd cannot take turns, since a crowd is minutes in the making. It times the empty host half before, and half after.
+// crowd cannot interleave its two sides, since filling the host takes minutes. It takes half of the empty host's
+// samples before filling it, and half afterwards.
 func (r *rig) crowd(ctx context.Context) ([]Reading, error) {
 	count, half := cmp.Or(r.Sandboxes, 200), (min(r.Rounds, 20)+1)/2
 	empty, crowded := creates{}, creates{}

@@ -57,7 +57,8 @@ func shows(screen *os.File, text string) bool {
 	return false
 }
 
-// coreShare is the part of one core that a process uses over the next while. It fails if the process ends meanwhile.
+// coreShare measures the fraction of one core that a process uses over an interval. It fails if the process ends
+// meanwhile.
 func coreShare(ctx context.Context, pid int, while time.Duration) (float64, error) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 func init() { bounds["memory"] = (*rig).idleMemory }
 
-// footprint is a look at the memory of a host at rest, in MiB.
+// footprint is a sample of an idle host's memory use, in MiB.
 type footprint struct{ available, engine float64 }
 
 // idleMemory takes the two sides in the order ours, bare, bare, ours, which cancels a drift of the host.
@@ -22,7 +22,7 @@ func (r *rig) idleMemory(ctx context.Context) ([]Reading, error) {
 	}
 	count, rounds := cmp.Or(r.Sandboxes, 100), min(r.Rounds, 2)
 	var ours, bare float64
-	// The engine keeps freed memory for a while, so its growth counts from the least that it ever had.
+	// The engine keeps freed memory for a while, so its growth is measured from its lowest sample.
 	least, most := math.Inf(1), 0.0
 	for _, isOurs := range []bool{true, false, false, true}[:2*rounds] {
 		add, mean := r.floor.hold, &bare

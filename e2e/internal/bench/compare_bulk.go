@@ -109,7 +109,7 @@ func (b bulk) input(ctx context.Context) (sample, error) {
 	return taken, err
 }
 
-// copyIn makes its source in the first sample, which is not counted. So does copyOut.
+// copyIn creates its source file in the first sample, which is not counted. copyOut does the same.
 func (b bulk) copyIn(ctx context.Context) (sample, error) {
 	source := filepath.Join(b.dir, "bulk-source")
 	if _, err := os.Stat(source); err != nil {

@@ -14,7 +14,7 @@ import (
 	"example.com/space/engine"
 )
 
-// The warm pool makes the native side as quick as it gets, which leaves the translation the least room.
+// The warm pool makes the native API as fast as it can be, so the E2B adapter's overhead shows most clearly.
 func init() {
 	register("e2b", comparison{
 		title:  "A create from the warm pool and its first command, until the result has arrived",

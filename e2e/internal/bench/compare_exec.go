@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The pace keeps what follows one command's result out of the next one's time.
+// The pause between commands keeps the cleanup of one out of the next one's time.
 func init() {
 	register("exec", comparison{
 		title:  "true in a running sandbox, ten a second, until the result has arrived",

@@ -29,7 +29,7 @@ func init() {
 	})
 }
 
-// idleSandbox has run a command, and then come to rest.
+// idleSandbox returns a sandbox that has run a command and then become idle.
 func (r *rig) idleSandbox(ctx context.Context, size engine.Resources) (engine.SandboxID, error) {
 	created, err := r.api.CreateSandbox(ctx, engine.CreateSandbox{Template: template, Resources: size})
 	if err != nil {

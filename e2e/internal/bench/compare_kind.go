@@ -25,7 +25,7 @@ func init() {
 			}, nil
 		},
 	})
-	// The cluster lasts until the run's end, so this one's name sorts after the other's.
+	// The cluster lasts until the end of the run, so this comparison's name sorts after that of the other one.
 	register("kind-warm", comparison{
 		title:  "space run -- true from a warm pool, one a second",
 		target: 2, kind: true, pool: engine.DefaultPoolSize, burst: 10, pace: time.Second,

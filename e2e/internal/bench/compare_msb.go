@@ -6,7 +6,8 @@ import (
 	"example.com/space/engine"
 )
 
-// Each run starts on a settled host: in the KVM lab, one run outlasts the half second that warm leaves between two.
+// Each run waits for an idle host: in the KVM lab, a run takes longer than the half second that the warm comparison
+// leaves between runs.
 func init() {
 	register("msb-warm", comparison{
 		title:  "A whole process that runs true in a new microVM",

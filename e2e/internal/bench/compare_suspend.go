@@ -48,7 +48,7 @@ func (r *rig) suspendedFootprint(ctx context.Context) (_ []Reading, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Direct I/O keeps the file's half out of the guest's memory, where it would count twice.
+	// Direct I/O keeps the file's data out of the guest's page cache, where it would be counted twice.
 	fill := fmt.Sprintf("head -c %dM /dev/urandom >/dev/shm/noise && dd if=/dev/shm/noise of=noise bs=1M oflag=direct", changedMiB/2)
 	if err := r.run(ctx, sandbox, "sh", "-c", fill); err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ func init() {
 		title:  "A whole process that runs true in a new sandbox, two a second",
 		target: 0.5, spread: 1.5, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
-			// Our sandboxes have no way out either, and gVisor starts sooner without one.
+			// Our sandboxes have no network access either, and gVisor starts faster without it.
 			runsc, err := r.container(ctx, "runsc", "--network=none")
 			if err != nil {
 				return nil, err

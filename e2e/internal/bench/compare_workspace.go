@@ -76,7 +76,7 @@ func (p project) create(ctx context.Context) *exec.Cmd {
 	return p.space(ctx, "create", "--name", projectSandbox, "--workspace", p.dir)
 }
 
-// sandbox returns no id if there is none, which whatever uses it reports.
+// sandbox returns an empty id if there is no sandbox. The command that uses the id then reports the error.
 func (p project) sandbox(ctx context.Context) engine.SandboxID {
 	found, _ := p.api.FindSandbox(context.WithoutCancel(ctx), projectSandbox)
 	return found.ID
@@ -95,7 +95,7 @@ func (p project) write() error {
 	return nil
 }
 
-// streamTar leaves the create out of its time, which the workspace's includes.
+// streamTar's time excludes creating the sandbox, while the workspace's time includes it.
 func streamTar(ctx context.Context, p project) (sample, error) {
 	if _, err := timeProcess(p.space(ctx, "create", "--name", projectSandbox)); err != nil {
 		return sample{}, err

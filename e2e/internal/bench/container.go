@@ -17,7 +17,7 @@ import (
 
 const containerProgram = "/bin/true"
 
-// containerConfig is a small OCI bundle's, with the usual namespaces and nothing that would slow a peer down.
+// containerConfig configures a small OCI bundle, with the usual namespaces and nothing that would slow a peer down.
 const containerConfig = `{
 	"ociVersion": "1.0.2",
 	"process": {"args": ["` + containerProgram + `"], "cwd": "/", "user": {"uid": 0, "gid": 0}},
@@ -29,7 +29,7 @@ const containerConfig = `{
 	"linux": {"namespaces": [{"type": "pid"}, {"type": "network"}, {"type": "ipc"}, {"type": "uts"}, {"type": "mount"}]}
 }`
 
-// container is the whole process of an OCI runtime's run.
+// container times an OCI runtime's run command, from its start to its exit.
 func (r *rig) container(ctx context.Context, runtime string, flags ...string) (contender, error) {
 	version, err := exec.CommandContext(ctx, runtime, "--version").Output()
 	if err != nil {
@@ -51,7 +51,7 @@ func (r *rig) container(ctx context.Context, runtime string, flags ...string) (c
 	firstLine, _, _ := strings.Cut(string(version), "\n")
 	name := fmt.Sprintf("%s run (%s)", runtime, strings.TrimPrefix(firstLine, runtime+" version "))
 	return contender{name: name, take: func(context.Context) (sample, error) {
-		// It is left to finish, since an interrupted runtime leaves its container behind.
+		// The command is never canceled, since an interrupted runtime leaves its container behind.
 		cmd := exec.Command(runtime, slices.Concat(flags, []string{"--root", state, "run", "--bundle", bundle, "space-bench-" + rand.Text()})...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		return timeProcess(cmd)

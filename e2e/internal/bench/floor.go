@@ -10,13 +10,13 @@ import (
 	"time"
 )
 
-// floor is the running floor program, whose main.go lists the requests.
+// floor is the running vmbench program, whose main.go lists the requests that it takes.
 type floor struct {
 	requests io.Writer
 	answers  *json.Decoder
 }
 
-// startFloor starts it once, on the engine's own snapshot: later in a run, the engine has several.
+// startFloor starts vmbench once, on the engine's own boot snapshot. Later in a run, the engine has several.
 func (r *rig) startFloor(ctx context.Context) error {
 	if r.floor != nil {
 		return nil

@@ -21,7 +21,7 @@ func (r *rig) keep(ctx context.Context) error {
 	return r.run(ctx, created.SandboxID, "true")
 }
 
-// keepPair makes a sandbox and a bare VM. Each idles through the other's turns.
+// keepPair creates a sandbox and a bare VM. Each is idle while the other is measured.
 func (r *rig) keepPair(ctx context.Context) (engine.SandboxID, error) {
 	// With no pool, both are restored alike.
 	if err := errors.Join(r.startFloor(ctx), r.setPool(ctx, 0)); err != nil {
@@ -50,7 +50,7 @@ func (r *rig) tidy(ctx context.Context) (err error) {
 	return err
 }
 
-// allAwake guards a figure against an engine that has suspended idle sandboxes for their memory.
+// allAwake checks that the engine has not suspended idle sandboxes to free memory, which would distort the result.
 func (r *rig) allAwake() error {
 	if vmms, want := len(harness.VMMs(r.home())), len(r.kept)+r.poolSize; vmms != want {
 		return fmt.Errorf("%d VMs are running, and not the %d that were to be measured", vmms, want)
@@ -72,7 +72,7 @@ func fill(ctx context.Context, count int, add func(context.Context) error) error
 		if err := errors.Join(err, context.Cause(ctx)); err != nil {
 			return err
 		}
-		if err := roomForRest(available-reserve, before-available, made, count); err != nil {
+		if err := checkCapacity(available-reserve, before-available, made, count); err != nil {
 			return err
 		}
 		if err := add(ctx); err != nil {
@@ -82,8 +82,9 @@ func fill(ctx context.Context, count int, add func(context.Context) error) error
 	return nil
 }
 
-// roomForRest asks for room for one generous VM and, once enough are made to tell their cost, for all the rest.
-func roomForRest(spareMiB, usedMiB float64, made, count int) error {
+// checkCapacity requires the resources for one large VM. Once enough VMs exist to estimate their cost, it requires the
+// resources for all the remaining ones.
+func checkCapacity(spareMiB, usedMiB float64, made, count int) error {
 	const generousMiB, enoughToTell = 256.0, 10
 	neededMiB := generousMiB
 	if made >= enoughToTell {

@@ -16,10 +16,11 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// errLacking marks a comparison that this host cannot run at all, which is no miss.
+// errLacking marks a comparison that this host cannot run at all. That does not count as a missed target.
 var errLacking = errors.New("this host lacks")
 
-// microsandbox is the whole process of msb run, at the size of our sandboxes, on a local folder and with no way out.
+// microsandbox times `msb run` from its start to its exit, at the size of our sandboxes, on a local folder and without
+// network access.
 func (r *rig) microsandbox(ctx context.Context) (contender, error) {
 	status, err := r.api.Status(ctx)
 	if err != nil {
@@ -41,10 +42,10 @@ func (r *rig) microsandbox(ctx context.Context) (contender, error) {
 		return contender{}, fmt.Errorf("make a root for microsandbox: %w", err)
 	}
 	msb := func(args ...string) *exec.Cmd {
-		// An interrupt leaves it to finish, since its VM is a process of its own.
+		// An interrupt does not cancel the command, since its VM is a separate process.
 		cmd := exec.Command(program, args...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		// None of the caller's settings, which could name a hosted backend.
+		// The caller's settings are not passed on, since they could select a hosted backend.
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "MSB_HOME=" + dir, "MSB_PATH=" + program, "MSB_LIBKRUNFW_PATH=" + libraries[0]}
 		return cmd
 	}
@@ -56,7 +57,8 @@ func (r *rig) microsandbox(ctx context.Context) (contender, error) {
 	name := fmt.Sprintf("msb run (%s)", strings.TrimSpace(strings.TrimPrefix(string(version), "msb")))
 	run := []string{"run", "--quiet", "--no-tty", "--no-net", "--cpus", strconv.Itoa(size.VCPU), "--memory", fmt.Sprintf("%dM", size.MemoryMiB),
 		filepath.Join(dir, "rootfs"), "--", containerProgram}
-	// In the KVM lab its guest sometimes fails to boot, or hangs. Such a run is repeated, and does not count against it.
+	// In the KVM lab its guest sometimes fails to boot, or hangs. Such a run is repeated, and does not count against
+	// it.
 	return contender{name: name, take: func(ctx context.Context) (taken sample, err error) {
 		const attempts, patience = 8, 25 * time.Second
 		for range attempts {

@@ -24,7 +24,7 @@ type Report struct {
 type Result struct {
 	Name  string `json:"name"`
 	Title string `json:"title"`
-	// Rows has ours first, and then what it is held to.
+	// Rows starts with our result, followed by those that it is compared with.
 	Rows []Row `json:"rows"`
 	// Ratio is that of the first two medians, and Target the most that it may be.
 	Ratio  float64 `json:"ratio"`
@@ -32,7 +32,8 @@ type Result struct {
 	// Spread is our p90 over our median, where SpreadTarget bounds it.
 	Spread       float64 `json:"spread,omitempty"`
 	SpreadTarget float64 `json:"spread_target,omitempty"`
-	// Met covers both targets. It also needs most runs to have found the pool filled, or the ratio would describe a lucky few.
+	// Met covers both targets. It also requires that most runs found a warm VM, since the ratio would otherwise
+	// describe only a few lucky runs.
 	Met bool `json:"met"`
 }
 
@@ -79,7 +80,7 @@ func (c comparison) judge(name string, contenders []contender, samples [][]sampl
 
 func (r Row) mostlyHit() bool { return len(r.Samples) > len(r.PoolMisses.Samples) }
 
-// Met reports whether every target was.
+// Met reports whether every target was met.
 func (r Report) Met() bool {
 	return len(r.Refused) == 0 && !slices.ContainsFunc(r.Results, func(result Result) bool { return !result.Met }) &&
 		!slices.ContainsFunc(r.Readings, func(reading Reading) bool { return !reading.met() })

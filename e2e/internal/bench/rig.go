@@ -148,7 +148,8 @@ func (r *rig) inPool(ctx context.Context, status engine.Status, folder string) (
 
 // settle waits until the engine has no sandbox but the kept ones, nothing to remove, and a full pool.
 func (r *rig) settle(ctx context.Context) error {
-	// The kernel takes namespaces and cgroups apart after their last process has gone, and tells nobody when it is done.
+	// The kernel destroys namespaces and cgroups after their last process has ended, and gives no notice when it is
+	// done.
 	const kernelTeardown, poll, patience = 300 * time.Millisecond, 50 * time.Millisecond, 3 * time.Minute
 	if r.beside != nil {
 		if err := r.beside.settle(ctx); err != nil {

@@ -12,7 +12,8 @@ import (
 
 const nodePool = "/var/lib/space/worker/pool"
 
-// Cluster is what Docker and Kubernetes show of an engine in Kind mode. Its nodes keep their names when it is made again.
+// Cluster is what Docker and Kubernetes show of an engine in Kind mode. Its nodes keep their names when it is made
+// again.
 type Cluster struct {
 	t testing.TB
 	// Nodes has the control plane first. Each is also a worker's id and a container's name.
@@ -127,8 +128,8 @@ func (c Cluster) Folders(node string) []string {
 	return strings.Fields(c.Docker("exec", node, "ls", filepath.Join(nodePool, "sandboxes")))
 }
 
-// Holdings returns a function that lists what is left of the containers, volumes, networks, processes, cgroups and
-// loop devices that the cluster has now.
+// Holdings records the cluster's containers, volumes, networks, processes, cgroups and loop devices. It returns a
+// function that lists those that still exist.
 func (c Cluster) Holdings() func() []string {
 	c.t.Helper()
 	containers := c.Inspect("{{.Id}}")

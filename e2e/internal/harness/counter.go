@@ -2,8 +2,8 @@ package harness
 
 import "fmt"
 
-// countScript starts the counter unless this boot has one. Each caller has a pipe of its own for the answer, so that
-// callers can overlap, and be forked half way.
+// countScript starts the counter, unless it is already running. Each caller has its own pipe for the answer, so that
+// calls can overlap, and the sandbox can be forked in the middle of one.
 const countScript = `cd /dev/shm
 if [ ! -p counter ] && mkfifo counter; then
 	(n=0; while read step reply; do n=$((n+step)); echo $n 1<>$reply; done) <>counter >/dev/null 2>&1 &

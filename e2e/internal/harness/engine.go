@@ -20,7 +20,8 @@ type Engine struct {
 	space string
 }
 
-// Command prepares `space args...` for this home, without the variables that would point it elsewhere or hide a terminal's faults.
+// Command prepares `space args...` for this home. It drops the variables that would select another engine or hide
+// terminal bugs.
 func (e *Engine) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(e.space, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
@@ -31,7 +32,7 @@ func (e *Engine) Command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Upgraded is this home as a newer build sees it: one whose spaced differs.
+// Upgraded returns this home with a spaced binary that differs, as after an upgrade.
 func (e *Engine) Upgraded(t testing.TB) *Engine {
 	t.Helper()
 	dir := t.TempDir()
@@ -46,7 +47,7 @@ func (e *Engine) Upgraded(t testing.TB) *Engine {
 	return e.WithPrograms(dir)
 }
 
-// WithPrograms is this home as the build in dir sees it.
+// WithPrograms returns this home with the programs in dir.
 func (e *Engine) WithPrograms(dir string) *Engine {
 	return &Engine{Home: e.Home, space: filepath.Join(dir, "space")}
 }
@@ -135,7 +136,7 @@ func (e *Engine) Create(t testing.TB, args ...string) Sandbox {
 	return e.Adopt(t, e.Must(t, append([]string{"create"}, args...)...))
 }
 
-// Adopt takes charge of a sandbox that the test made some other way.
+// Adopt registers a sandbox that the test created in another way, so that it is deleted when the test ends.
 func (e *Engine) Adopt(t testing.TB, id string) Sandbox {
 	t.Cleanup(func() { e.Run(t, "rm", "--force", "--no-wait", id) }) // the test may have stopped the engine
 	return Sandbox{ID: id, t: t, engine: e}

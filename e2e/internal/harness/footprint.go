@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Footprint is what an engine in direct mode takes of its host.
+// Footprint is the host's resources that an engine in direct mode uses.
 type Footprint struct {
 	Goroutines, Descriptors, Holdings, Cgroups, HeapMiB, PoolMiB int
 }
@@ -45,7 +45,7 @@ func (e *Engine) FootprintAtRest(t testing.TB) Footprint {
 	}
 }
 
-// Beyond names what has grown since an earlier look, by more than idle connections and caches explain.
+// Beyond lists what has grown since an earlier sample, by more than idle connections and caches explain.
 func (f Footprint) Beyond(before Footprint) (grown []string) {
 	for _, each := range []struct {
 		name             string

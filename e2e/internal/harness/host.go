@@ -19,7 +19,7 @@ import (
 
 var machinePattern = regexp.MustCompile(`"machine":\s*"([^"]+)"`)
 
-// Host is what the host's kernel shows of an engine in direct mode. It never counts another home's things.
+// Host inspects an engine in direct mode through the host's kernel. It ignores the resources of other homes.
 type Host struct {
 	t    testing.TB
 	home string
@@ -105,7 +105,8 @@ func (h Host) Kill(pid int) {
 	Eventually(h.t, "the process is gone", func() bool { return !slices.Contains(h.Processes(), pid) })
 }
 
-// CrashEngine kills the engine and starts it again on its ports, as a service manager would, with none of the checks of `space up`.
+// CrashEngine kills the engine and starts it again on its ports, as a service manager would, with none of the checks of
+// `space up`.
 func (h Host) CrashEngine() *Process {
 	h.t.Helper()
 	pid := h.EnginePID()

@@ -20,7 +20,7 @@ func (h Host) memoryControl(names ...string) string {
 	return ""
 }
 
-// MemoryLimit is the bytes at which the kernel holds all VMs together.
+// MemoryLimit is the kernel's limit on the memory of all VMs together, in bytes.
 func (h Host) MemoryLimit() int {
 	h.t.Helper()
 	return Decode[int](h.t, h.memoryControl("memory.limit_in_bytes", "memory.max"))

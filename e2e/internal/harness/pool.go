@@ -62,7 +62,7 @@ func (c Cluster) Fsck(node, image, file string) string {
 
 func fsck(t testing.TB, image, file string) string {
 	t.Helper()
-	// It succeeds on a journal that needs replaying, and only says so.
+	// The check succeeds on a journal that needs replaying, and only prints a message about it.
 	if report := Run(t, "e2fsck", "-fn", image).OK(); strings.Contains(report, "journal recovery") {
 		t.Errorf("the filesystem was not left clean: %s", report)
 	}

@@ -48,7 +48,7 @@ func (p *Process) Signal(signal os.Signal) {
 // Printed is all of stdout so far.
 func (p *Process) Printed() string { return p.stdout.String() }
 
-// Expect waits for text on stdout, behind the last match.
+// Expect waits for text on stdout, after the previous match.
 func (p *Process) Expect(text string) {
 	p.t.Helper()
 	at := -1

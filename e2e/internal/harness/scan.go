@@ -14,7 +14,8 @@ import (
 
 type span struct{ start, end int64 }
 
-// FindInMemory returns those of the texts that are in a process's writable memory, which for a VMM includes its guest's.
+// FindInMemory returns those of the texts that are in a process's writable memory, which for a VMM includes its
+// guest's.
 func (h Host) FindInMemory(pid int, texts ...string) []string {
 	h.t.Helper()
 	var spans []span

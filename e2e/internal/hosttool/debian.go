@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Bootstrap makes a small Debian system in tree, and then runs the customize script inside it. The options are mmdebstrap's.
+// Bootstrap makes a small Debian system in tree, and then runs the customize script inside it. The options are
+// mmdebstrap's.
 func Bootstrap(ctx context.Context, suite, tree string, packages []string, customize string, options ...string) error {
 	args := append([]string{
 		"--mode=root", "--variant=apt", "--include=" + strings.Join(packages, ","),
@@ -31,7 +32,7 @@ func mmdebstrap(ctx context.Context, suite, tree string, args []string) error {
 		args = append(args, mirror)
 	}
 	cmd := exec.CommandContext(ctx, "mmdebstrap", args...)
-	// With namespaces of its own, none of its mounts or processes outlive it, however it ends.
+	// The command has its own namespaces, so none of its mounts or processes outlive it, however it ends.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID, Unshareflags: unix.CLONE_NEWNS}
 	return Run(cmd)
 }

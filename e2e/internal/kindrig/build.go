@@ -40,7 +40,7 @@ var packages = []string{
 	"systemd", "dbus", "iptables", "iproute2", "conntrack", "ethtool", "netbase", "procps", "kmod", "mount", "ca-certificates", "curl", "jq",
 }
 
-// customize picks the iptables that more kernels have, and a name server that refuses at once.
+// customize selects the iptables backend that more kernels support, and a name server that refuses at once.
 const customize = `set -e
 update-alternatives --set iptables /usr/sbin/iptables-legacy
 update-alternatives --set ip6tables /usr/sbin/ip6tables-legacy
@@ -52,7 +52,8 @@ mkdir -p /etc/docker /usr/lib/modules
 // Rig is the built parts in the cache. They are never written to.
 type Rig struct {
 	cache string
-	// system is Debian, tools has conda-forge's programs and Kind's files, and store is Docker's, with the node image.
+	// system is the Debian root, tools has conda-forge's programs and Kind's files, and store is Docker's image store,
+	// which holds the node image.
 	system, tools, store string
 }
 

@@ -71,7 +71,7 @@ func ServeJanitor() {
 	os.Exit(0)
 }
 
-// remove leaves the mounts alone: they end with the last process.
+// remove does not unmount anything: the mounts end with the last process.
 func (s session) remove() error {
 	deadline := time.Now().Add(2 * time.Minute)
 	for err := s.removeCgroups(); err != nil; err = s.removeCgroups() {
@@ -118,7 +118,8 @@ func killMembers(cgroup string) {
 
 type fileID struct{ device, inode uint64 }
 
-// detachLoops frees the loop devices of files in the folders. It goes by inode, since their paths were a container's.
+// detachLoops frees the loop devices of files in the folders. It matches by inode, since the recorded paths are those
+// inside a container.
 func detachLoops(folders ...string) (err error) {
 	attached, _ := filepath.Glob("/sys/block/loop*/loop") // the pattern is well formed
 	if len(attached) == 0 {

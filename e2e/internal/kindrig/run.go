@@ -36,7 +36,8 @@ type Command struct {
 	Door string
 }
 
-// Run starts the rig, runs the command and returns its exit code. Nothing of the rig outlives it, even if this process is killed.
+// Run starts the rig, runs the command and returns its exit code. Nothing of the rig outlives it, even if this process
+// is killed.
 func (r Rig) Run(ctx context.Context, command Command) (code int, err error) {
 	before := readSysctls()
 	s, err := newSession(r.cache)
@@ -78,7 +79,7 @@ func (r Rig) Run(ctx context.Context, command Command) (code int, err error) {
 	return 0, err
 }
 
-// lendStore gives a session the node image. Layers never change, so links to their files do.
+// lendStore gives a session the node image. Layers never change, so links to their files are enough.
 func (r Rig) lendStore(ctx context.Context, s session) error {
 	if r.store == "" {
 		return nil
@@ -90,7 +91,7 @@ func (r Rig) lendStore(ctx context.Context, s session) error {
 }
 
 func (r Rig) firstProcess(ctx context.Context, s session, command Command) *exec.Cmd {
-	// A cgroup namespace is rooted where its maker is, so it comes after the move.
+	// A cgroup namespace is rooted at its creator's cgroup, so it is created after the process has moved.
 	enter := s.joinCgroups() + `exec unshare --cgroup bash -c "$0" kindrig "$@"`
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-ec", enter, script("init.sh")}, command.Args...)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, command.Stdout, command.Stderr
@@ -110,7 +111,7 @@ func (r Rig) firstProcess(ctx context.Context, s session, command Command) *exec
 	return cmd
 }
 
-// pointsOutside tells the variables that name another Docker, another rig or a proxy.
+// pointsOutside reports whether a variable names another Docker, another rig or a proxy.
 func pointsOutside(variable string) bool {
 	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
 	return strings.HasPrefix(name, "DOCKER_") || strings.HasPrefix(name, "KINDRIG_") ||

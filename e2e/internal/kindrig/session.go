@@ -14,7 +14,7 @@ import (
 
 const cgroupRoot = "/sys/fs/cgroup"
 
-// session names all that one run of the rig has outside its namespaces.
+// session names the resources that one run of the rig has outside its namespaces.
 type session struct {
 	// State is in the cache, so that it can hold links to the node image. Temp is the command's TMPDIR.
 	State, Temp string

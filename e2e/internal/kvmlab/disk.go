@@ -55,7 +55,8 @@ func (i Image) copyShare(ctx context.Context, disk, dir string) (err error) {
 	if !sameFile(dir, i.cache) {
 		return formatDisk(ctx, disk, dir, shareSpare)
 	}
-	// The lab has no use for its own images or the cache's build area. mke2fs cannot leave a folder out, so it gets links to the rest.
+	// The lab has no use for its own images or the cache's build area. mke2fs cannot leave a folder out, so it gets
+	// links to the rest.
 	links, err := os.MkdirTemp(filepath.Dir(i.dir), "share-")
 	if err != nil {
 		return err

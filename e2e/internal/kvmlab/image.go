@@ -34,7 +34,7 @@ var basePackages = []string{
 	"iproute2", "procps", "sudo", "passwd", "mount", "ca-certificates",
 }
 
-// customize runs inside the new tree. Its own initramfs starts far sooner than one with udev.
+// customize runs inside the new tree. It builds a minimal initramfs, which starts much faster than one with udev.
 const customize = `set -e
 mktirfs -o /boot/` + initrdFile + ` -m no -M no --include-modules=virtio_pci,virtio_blk,ext4 "$(ls /lib/modules)"
 mv /boot/vmlinuz-* /boot/` + kernelFile + `

@@ -30,7 +30,7 @@ type Config struct {
 	MemoryMiB int
 	DiskMiB   int
 	Shares    []Share
-	// Systemd makes that the init. The image needs SystemdPackages.
+	// Systemd makes systemd the init process. The image then needs SystemdPackages.
 	Systemd bool
 }
 

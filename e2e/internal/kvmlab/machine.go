@@ -66,7 +66,7 @@ func (m *Machine) Kill() {
 }
 
 func (l *Lab) powerOn() (*Machine, error) {
-	m := &Machine{qemu: exec.Command(qemuProgram, l.qemuArgs()...), off: make(chan struct{})} //nolint:noctx // outlives Boot
+	m := &Machine{qemu: exec.Command(qemuProgram, l.qemuArgs()...), off: make(chan struct{})} // QEMU outlives Boot.
 	m.qemu.Stdout, m.qemu.Stderr = &m.console, &m.console
 	m.qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	var hostEnds []*os.File
@@ -128,12 +128,13 @@ func (l *Lab) qemuArgs() []string {
 	if l.config.Systemd {
 		initArgs = systemdInit()
 	}
-	// Told the clock's rate, the kernel skips a calibration that fails when the host is busy.
+	// When it is given the clock's rate, the kernel skips a calibration that fails on a busy host.
 	cmdline := fmt.Sprintf("root=/dev/vda rw rootflags=noinit_itable init=%s console=ttyS0 loglevel=5 panic=-1 "+
 		"tsc_early_khz=%d tsc=reliable no_timer_check mitigations=off", initArgs, hostTSCKHz())
 	args := []string{
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
-		// One thread: with several, QEMU 7.2 can run stale code while the kernel patches itself, as starting a VM makes it do.
+		// QEMU gets one thread. With several, QEMU 7.2 can run stale code while the kernel patches itself, which it
+		// does when a VM starts.
 		"-machine", "q35", "-accel", "tcg,thread=single", "-cpu", "max,la57=off",
 		"-smp", strconv.Itoa(l.config.CPUs), "-m", strconv.Itoa(l.config.MemoryMiB),
 		"-kernel", l.image.path(kernelFile), "-initrd", l.image.path(initrdFile), "-append", cmdline,

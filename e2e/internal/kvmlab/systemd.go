@@ -30,7 +30,7 @@ func systemdInit() string {
 
 // Reboot has systemd shut the machine down in order, and returns the console once it is off. Boot starts it again.
 func (m *Machine) Reboot(ctx context.Context) (console string, err error) {
-	// The delay lets the command's answer out first.
+	// The delay lets the command's reply reach the host first.
 	code, err := m.Run(ctx, Command{Args: []string{"systemd-run", "--on-active=5", "--timer-property=AccuracySec=1", "systemctl", "reboot"}})
 	if err != nil {
 		return "", err

@@ -19,7 +19,7 @@ import (
 // Issuer is the common name of the sites' CA.
 const Issuer = "Mock CA"
 
-// authority has one key for itself and its leaves.
+// authority is a CA that uses one key for itself and for its leaf certificates.
 type authority struct {
 	key         *ecdsa.PrivateKey
 	certificate *x509.Certificate

@@ -13,7 +13,7 @@ import (
 	h "example.com/space/e2e/internal/harness"
 )
 
-// LoopbackResolver is the only source of names, but for /etc/hosts, of the programs that are started through it.
+// LoopbackResolver is the only resolver, apart from /etc/hosts, of the programs that are started through it.
 type LoopbackResolver struct {
 	settings string
 
@@ -21,7 +21,8 @@ type LoopbackResolver struct {
 	questions []string
 }
 
-// ResolveLocalhost answers names under .localhost with 127.0.0.1, as systemd-resolved does. It skips the test as Start does.
+// ResolveLocalhost answers names under .localhost with 127.0.0.1, as systemd-resolved does. It skips the test as Start
+// does.
 func ResolveLocalhost(t *testing.T) *LoopbackResolver {
 	t.Helper()
 	return startResolver(t, "127.0.53.1", func(name string) netip.Addr {
@@ -55,7 +56,7 @@ func startResolver(t *testing.T, address string, find lookup) *LoopbackResolver 
 
 // Command prepares a program in a mount namespace of its own, whose settings name this resolver.
 func (r *LoopbackResolver) Command(t *testing.T, args ...string) *exec.Cmd {
-	// The file that e2e/sealed has mounted is deleted, and nothing can be mounted on top of such a one.
+	// The file that e2e/sealed mounted has been deleted, and nothing can be mounted over a deleted file.
 	const script = `[ -z "$SPACE_E2E_SEALED" ] || umount /etc/resolv.conf
 		for file in resolv.conf nsswitch.conf; do mount --bind "$0/$file" /etc/$file; done
 		exec "$@"`

@@ -38,7 +38,7 @@ var (
 	privateRange = netip.MustParsePrefix("10.99.0.0/24")
 )
 
-// Internet is the mocks. They end with the test.
+// Internet is the set of mocks. They stop when the test ends.
 type Internet struct {
 	// CAFile is the certificate that signs those of the sites.
 	CAFile string
@@ -52,7 +52,8 @@ type Internet struct {
 	questions       []string
 }
 
-// Start skips the test, before anything is sent or changed, unless it runs in a namespace made for it, with no route out.
+// Start skips the test, before anything is sent or changed, unless it runs in a namespace made for it, with no route
+// out.
 func Start(t *testing.T) *Internet {
 	t.Helper()
 	requireSealed(t)
@@ -110,7 +111,8 @@ func (n *Internet) firewall(t *testing.T) *nftables.Conn {
 	return conn
 }
 
-// recordArrivals has the kernel note the destination of every packet. Unlike a capture, that neither drops nor lags.
+// recordArrivals makes the kernel record the destination of every packet. Unlike a packet capture, that neither drops
+// nor lags.
 func (n *Internet) recordArrivals(t *testing.T) {
 	t.Helper()
 	conn := n.firewall(t)

@@ -1,5 +1,5 @@
-// Package model says what sandboxes may hold after commands that ran at the same time: they must have taken effect one
-// by one, in some order. It keeps every world that explains all the results so far.
+// Package model checks that concurrent commands on sandboxes took effect one by one, in some order. It keeps every
+// candidate state that explains all the results so far.
 package model
 
 import (
@@ -52,27 +52,27 @@ type sandbox struct {
 	State engine.SandboxState
 }
 
-type world struct {
+type candidate struct {
 	sandboxes map[string]sandbox
 	snapshots map[string]Contents
 }
 
-func (w world) clone() world { return world{maps.Clone(w.sandboxes), maps.Clone(w.snapshots)} }
+func (c candidate) clone() candidate { return candidate{maps.Clone(c.sandboxes), maps.Clone(c.snapshots)} }
 
-// Model is the worlds that are still possible.
-type Model struct{ worlds []world }
+// Model holds the candidate states that are still possible.
+type Model struct{ candidates []candidate }
 
 // New starts with one running sandbox that holds zeros.
 func New(id string) *Model {
-	return &Model{[]world{{map[string]sandbox{id: {State: engine.StateRunning}}, map[string]Contents{}}}}
+	return &Model{[]candidate{{map[string]sandbox{id: {State: engine.StateRunning}}, map[string]Contents{}}}}
 }
 
-func (m *Model) String() string { return fmt.Sprintf("%+v", m.worlds) }
+func (m *Model) String() string { return fmt.Sprintf("%+v", m.candidates) }
 
 // Apply takes steps that ran at the same time. If no order explains them, it returns false and changes nothing.
 func (m *Model) Apply(steps ...Step) bool {
-	distinct := map[string]world{}
-	for _, before := range m.worlds {
+	distinct := map[string]candidate{}
+	for _, before := range m.candidates {
 		for _, after := range before.inAnyOrder(steps, steps) {
 			distinct[fmt.Sprint(after)] = after
 		}
@@ -82,58 +82,58 @@ func (m *Model) Apply(steps ...Step) bool {
 
 // Observe is Apply for a list of all the sandboxes.
 func (m *Model) Observe(states map[string]engine.SandboxState) bool {
-	return m.keep(slices.DeleteFunc(slices.Clone(m.worlds), func(w world) bool {
-		return !maps.EqualFunc(w.sandboxes, states, func(s sandbox, state engine.SandboxState) bool { return s.State == state })
+	return m.keep(slices.DeleteFunc(slices.Clone(m.candidates), func(c candidate) bool {
+		return !maps.EqualFunc(c.sandboxes, states, func(s sandbox, state engine.SandboxState) bool { return s.State == state })
 	}))
 }
 
-func (m *Model) keep(worlds []world) bool {
-	if len(worlds) > 0 {
-		m.worlds = worlds
+func (m *Model) keep(candidates []candidate) bool {
+	if len(candidates) > 0 {
+		m.candidates = candidates
 	}
-	return len(worlds) > 0
+	return len(candidates) > 0
 }
 
-func (w world) inAnyOrder(left, all []Step) (worlds []world) {
+func (c candidate) inAnyOrder(left, all []Step) (candidates []candidate) {
 	if len(left) == 0 {
-		return []world{w}
+		return []candidate{c}
 	}
 	for i, step := range left {
-		for _, next := range w.outcomes(step, all) {
-			worlds = append(worlds, next.inAnyOrder(slices.Delete(slices.Clone(left), i, i+1), all)...)
+		for _, next := range c.outcomes(step, all) {
+			candidates = append(candidates, next.inAnyOrder(slices.Delete(slices.Clone(left), i, i+1), all)...)
 		}
 	}
-	return worlds
+	return candidates
 }
 
-// outcomes is empty if the step cannot have had its result in this world.
-func (w world) outcomes(step Step, all []Step) []world {
-	box, exists := w.sandboxes[step.Sandbox]
+// outcomes is empty if the step cannot have had its result in this candidate state.
+func (c candidate) outcomes(step Step, all []Step) []candidate {
+	box, exists := c.sandboxes[step.Sandbox]
 	refused := !exists || step.Verb == Pause && box.State == engine.StateSuspended
 	switch {
 	case refused && step.Failed:
-		return []world{w}
+		return []candidate{c}
 	case refused:
 		return nil
 	case step.Failed && step.Verb.InGuest() && slices.ContainsFunc(all, step.isCutOffBy):
-		return []world{w, w.after(step)}
+		return []candidate{c, c.after(step)}
 	case step.Failed:
 		return nil
 	}
-	next := w.after(step)
+	next := c.after(step)
 	if now := next.sandboxes[step.Sandbox]; step.Verb == Read && step.Saw != now.Contents || step.Verb == Count && step.Saw.Memory != now.Memory {
 		return nil
 	}
-	return []world{next}
+	return []candidate{next}
 }
 
 func (s Step) isCutOffBy(other Step) bool {
 	return other.Sandbox == s.Sandbox && (other.Verb == Restart || other.Verb == Rollback || other.Verb == Delete)
 }
 
-func (w world) after(step Step) world {
-	w = w.clone()
-	box := w.sandboxes[step.Sandbox]
+func (c candidate) after(step Step) candidate {
+	c = c.clone()
+	box := c.sandboxes[step.Sandbox]
 	switch step.Verb {
 	case Count:
 		box.Memory, box.State = box.Memory+step.Value, engine.StateRunning
@@ -146,17 +146,17 @@ func (w world) after(step Step) world {
 	case Suspend:
 		box.State = engine.StateSuspended
 	case Snapshot:
-		w.snapshots[step.Other] = box.Contents
+		c.snapshots[step.Other] = box.Contents
 	case Rollback:
-		box = sandbox{w.snapshots[step.Other], engine.StateRunning}
+		box = sandbox{c.snapshots[step.Other], engine.StateRunning}
 	case Fork:
-		w.sandboxes[step.Other] = sandbox{box.Contents, engine.StateRunning}
+		c.sandboxes[step.Other] = sandbox{box.Contents, engine.StateRunning}
 	case Restart:
 		box.Memory, box.State = 0, engine.StateRunning
 	case Delete:
-		delete(w.sandboxes, step.Sandbox)
-		return w
+		delete(c.sandboxes, step.Sandbox)
+		return c
 	}
-	w.sandboxes[step.Sandbox] = box
-	return w
+	c.sandboxes[step.Sandbox] = box
+	return c
 }

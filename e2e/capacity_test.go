@@ -43,7 +43,8 @@ func (d smallDisk) freeMiB() int {
 	return int(int64(stat.Bavail) * stat.Bsize >> 20)
 }
 
-// fill takes all but that much of the disk, as another program might. For zero it goes on until it is refused.
+// fill uses up the disk until only the given space is free, as another program might. For zero, it writes until a write
+// fails.
 func (d smallDisk) fill(leftMiB int) (path string) {
 	file, err := os.CreateTemp(d.dir, "filler")
 	h.Check(d.t, err)
@@ -108,7 +109,8 @@ func TestDirectAFullDiskLosesNothing(t *testing.T) {
 	own.Create(t).Sh("touch new; sync")
 }
 
-// stalledWriter returns a sandbox that is stalled, and has a file that it has not synced. It also has unsyncedMiB of other data.
+// stalledWriter returns a sandbox that is stalled, and has a file that it has not synced. It also has unsyncedMiB of
+// other data.
 func stalledWriter(t *testing.T, own *h.Engine, disk smallDisk, unsyncedMiB int) (writer h.Sandbox, filler string) {
 	host := own.Host(t)
 	writer = own.Create(t)
@@ -155,7 +157,7 @@ func TestDirectARestartOnANearlyFullDiskLosesNothing(t *testing.T) {
 	writer.Do("rm")
 	h.Check(t, os.Remove(filler))
 
-	// This one has more in its cache than the disk can take, so its VM must not end until there is room.
+	// This sandbox has more in its page cache than the disk can take, so its VM must not end until there is disk space.
 	const unsyncedMiB = 450
 	writer, filler = stalledWriter(t, own, disk, unsyncedMiB)
 	own.Run(t, "down").Fails(1, "would lose", "space prune")
@@ -168,7 +170,7 @@ func TestDirectARestartOnANearlyFullDiskLosesNothing(t *testing.T) {
 	h.Equal(t, "what it had not synced", writer.Sh("cat file; stat -c %s unsynced"), fmt.Sprint("kept\n", unsyncedMiB<<20))
 }
 
-// engineWithOneGiB ends the test unless the kernel holds the engine's VMs to that much.
+// engineWithOneGiB fails the test unless the kernel limits the engine's VMs to 1 GiB.
 func engineWithOneGiB(t *testing.T) (*h.Engine, h.Host) {
 	own := suite.OwnEngine(t, "budget")
 	host := own.Host(t)
@@ -192,7 +194,7 @@ func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
 	own.Run(t, "create", "--memory", "2GiB").Fails(1, "at most 1024 MiB")
 	awaitWarm("the pool fills", func(ready int) bool { return ready > 0 })
 
-	// The hog takes the budget in steps, as far as is needed, and not so far that it is suspended.
+	// The hog allocates memory in steps: as much as the test needs, but not so much that the hog is suspended.
 	hog := own.Create(t)
 	own.Must(t, "exec", hog.ID, "--user", "root", "--", "mount", "-o", "remount,size=1g", "/dev/shm")
 	takeUpTo := func(mib int) {
