@@ -1,4 +1,5 @@
-// Package workertest is a worker in memory, with one process that the test plays, for tests of the data plane and its clients.
+// Package workertest is a fake worker for tests of the data plane and its clients. It has one process, whose output
+// and exit the test controls.
 package workertest
 
 import (
@@ -104,7 +105,7 @@ func (w *Worker) Route(context.Context, engine.SandboxID) (fleet.Route, error) {
 func (w *Worker) Signal(_ context.Context, _ workerapi.ProcessRef, signal engine.Signal) error {
 	w.Do(func(s *State) {
 		s.Signals = append(s.Signals, signal)
-		if signal == engine.SignalKill {
+		if signal == engine.SignalKill && s.Exit == nil {
 			s.Exit = &engine.Exit{Code: 128 + int(signal), Status: engine.ExitSignaled}
 		}
 	})
@@ -121,6 +122,9 @@ func (w *Worker) DetachOwner(context.Context, workerapi.ProcessRef) error {
 func (w *Worker) Attach(ctx context.Context, request workerapi.AttachRequest) (opened workerapi.Output, err error) {
 	w.Do(func(s *State) {
 		s.Attaches = append(s.Attaches, request)
+		if request.Live {
+			request.After = engine.Seq(len(s.Output))
+		}
 		if err = s.Away; err == nil {
 			s.Readers++
 			opened = &output{ctx: ctx, worker: w, request: request, announced: s.Exit != nil && s.Exit.Message != ""}
