@@ -1,10 +1,10 @@
 package api_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	"example.com/space/engine"
@@ -13,38 +13,40 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// sleeper is a memoryWorker whose sandboxes can sleep. The worker's lock guards its fields.
-type sleeper struct {
-	*memoryWorker
-	id engine.WorkerID
-	// shares makes it a worker of a cluster.
-	shares bool
-	calls  []string
-	// before can delay or fail a pause, a suspend or a wake.
-	before func(ctx context.Context, call string) error
-}
+// sleeper is the fake worker's name in the tests of pause, suspend and wake.
+type sleeper = memoryWorker
 
 // withSleepers gives the rig a worker of each id. The first should be workerID.
-func (r *rig) withSleepers(ids ...engine.WorkerID) (workers []*sleeper) {
-	r.stopController()
-	for _, id := range ids {
-		worker := &sleeper{memoryWorker: r.worker, id: id, shares: len(ids) > 1}
-		if id != workerID {
-			worker.memoryWorker = newMemoryWorker()
-		}
-		r.config.Workers.(fleet.Local)[id], workers = worker, append(workers, worker)
-	}
-	r.startController()
+func (r *rig) withSleepers(ids ...engine.WorkerID) []*memoryWorker {
+	workers := r.withWorkers(ids, func(w *memoryWorker) {
+		w.edit(func(s *workerState) { s.longCommands = true })
+	})
 	r.hear(workers...)
 	return workers
 }
 
-func (r *rig) hear(workers ...*sleeper) {
+// withWorkers adds workers while the controller is stopped. If there are several, they form a cluster.
+func (r *rig) withWorkers(ids []engine.WorkerID, setUp func(*memoryWorker)) (workers []*memoryWorker) {
+	r.stopController()
+	for _, id := range ids {
+		worker := r.worker
+		if id != workerID {
+			worker = newMemoryWorker()
+			worker.id = id
+		}
+		worker.shares = len(ids) > 1
+		setUp(worker)
+		r.config.Workers.(fleet.Local)[id], workers = worker, append(workers, worker)
+	}
+	r.startController()
+	return workers
+}
+
+// hear delivers each worker's report to the controller.
+func (r *rig) hear(workers ...*memoryWorker) {
 	r.Helper()
 	for _, worker := range workers {
-		report := worker.report()
-		report.Worker = worker.id
-		r.check(r.control.Report(r.Context(), report))
+		r.check(r.control.Report(r.Context(), worker.report()))
 	}
 }
 
@@ -68,11 +70,11 @@ func (r *rig) becomes(id engine.SandboxID, state engine.SandboxState) {
 	})
 }
 
-func (w *sleeper) on(hook func(ctx context.Context, call string) error) {
-	w.edit(func(*workerState) { w.before = hook })
+func (w *memoryWorker) on(hook func(ctx context.Context, call string) error) {
+	w.edit(func(s *workerState) { s.beforeSleepCall = hook })
 }
 
-func (w *sleeper) fail(call string, code engine.Code) {
+func (w *memoryWorker) fail(call string, code engine.Code) {
 	w.on(func(_ context.Context, made string) error {
 		if made == call {
 			return engine.Errorf(code, "no %s today", call)
@@ -82,7 +84,7 @@ func (w *sleeper) fail(call string, code engine.Code) {
 }
 
 // hold makes one kind of call wait until release is called, or its context ends.
-func (w *sleeper) hold(call string) (entered <-chan struct{}, release func()) {
+func (w *memoryWorker) hold(call string) (entered <-chan struct{}, release func()) {
 	arrivals, gate := make(chan struct{}, 100), make(chan struct{})
 	w.on(func(ctx context.Context, made string) error {
 		if made == call {
@@ -97,98 +99,99 @@ func (w *sleeper) hold(call string) (entered <-chan struct{}, release func()) {
 	return arrivals, func() { close(gate) }
 }
 
-func (w *sleeper) history() (calls string) {
-	w.edit(func(*workerState) { calls = fmt.Sprint(w.calls) })
+func (w *memoryWorker) history() (calls string) {
+	w.edit(func(s *workerState) { calls = fmt.Sprint(s.sleepCalls) })
 	return calls
 }
 
-func (w *sleeper) phase(id engine.SandboxID) workerapi.Phase { return w.snapshot().sandboxes[id].Phase }
-
-func (w *sleeper) use(id engine.SandboxID, at time.Time) {
-	w.edit(func(s *workerState) {
-		sandbox := s.sandboxes[id]
-		sandbox.LastActive = at
-		s.sandboxes[id] = sandbox
-	})
+func (w *memoryWorker) phase(id engine.SandboxID) workerapi.Phase {
+	return w.snapshot().sandboxes[id].Phase
 }
 
-// shift moves a sandbox to a phase from one of the others, of which "" is that of a sandbox that is not here.
-func (w *sleeper) shift(ctx context.Context, call string, step workerapi.Step, to workerapi.Phase, from ...workerapi.Phase) (err error) {
+func (w *memoryWorker) use(id engine.SandboxID, at time.Time) {
+	w.edit(func(s *workerState) { s.use(id, at) })
+}
+
+func (s *workerState) use(id engine.SandboxID, at time.Time) {
+	sandbox := s.sandboxes[id]
+	sandbox.LastActive = at
+	s.sandboxes[id] = sandbox
+}
+
+// sleepCall runs the hook and then the change, and records the call if both succeed.
+func (w *memoryWorker) sleepCall(ctx context.Context, call string, change func(*workerState) error) error {
 	var hook func(context.Context, string) error
-	w.edit(func(*workerState) { hook = w.before })
+	w.edit(func(s *workerState) { hook = s.beforeSleepCall })
 	if hook != nil {
 		if err := hook(ctx, call); err != nil {
 			return err
 		}
 	}
-	w.edit(func(s *workerState) {
-		switch sandbox := s.sandboxes[step.ID]; {
-		case step.Generation < sandbox.Generation || (sandbox.Phase != to && !slices.Contains(from, sandbox.Phase)):
-			err = engine.Errorf(engine.CodeConflict, "cannot %s at generation %d: %+v", call, step.Generation, sandbox)
-		case !step.IdleSince.IsZero() && sandbox.LastActive.After(step.IdleSince):
-			err = workerapi.ErrActive.For(step.ID)
-		default:
-			sandbox.ID, sandbox.Generation, sandbox.Phase = step.ID, step.Generation, to
-			s.sandboxes[step.ID], w.calls = sandbox, append(w.calls, call)
+	return w.try(func(s *workerState) error {
+		err := change(s)
+		if err == nil {
+			s.sleepCalls = append(s.sleepCalls, call)
 		}
+		return err
 	})
-	return err
 }
 
-func (w *sleeper) asleep(id engine.SandboxID) error {
-	if phase := w.phase(id); phase == workerapi.PhasePaused || phase == workerapi.PhaseSuspended {
-		return workerapi.ErrAsleep.For(id)
+// putToSleep moves a sandbox that has a VM to the paused or the suspended phase.
+func (s *workerState) putToSleep(step workerapi.Step, to workerapi.Phase) error {
+	sandbox, err := s.find(step.ID)
+	switch err = cmp.Or(err, s.fence(step.ID, step.Generation)); {
+	case err != nil || sandbox.Phase == to:
+		return err
+	case !s.hasVM(step.ID):
+		return engine.Errorf(engine.CodeFailedPrecondition, "the sandbox is %s", sandbox.Phase)
+	case !step.IdleSince.IsZero() && sandbox.LastActive.After(step.IdleSince):
+		return workerapi.ErrActive.For(step.ID)
 	}
+	sandbox.Phase = to
+	s.sandboxes[step.ID] = sandbox
 	return nil
 }
 
-func (w *sleeper) CreateProcess(_ context.Context, ref workerapi.ProcessRef, command engine.CreateCommand) (engine.Process, error) {
-	process := engine.Process{ID: ref.Process, Command: command.Command, State: engine.ProcessRunning}
-	err := w.asleep(ref.Sandbox)
-	if err == nil {
-		w.edit(func(s *workerState) { s.processes[ref] = process })
-	}
-	return process, err
+func (w *memoryWorker) Pause(ctx context.Context, step workerapi.Step) error {
+	return w.sleepCall(ctx, "pause", func(s *workerState) error { return s.putToSleep(step, workerapi.PhasePaused) })
 }
 
-func (w *sleeper) Signal(ctx context.Context, ref workerapi.ProcessRef, signal engine.Signal) error {
-	if err := w.asleep(ref.Sandbox); err != nil {
+func (w *memoryWorker) Suspend(ctx context.Context, step workerapi.Step) (saved workerapi.Saved, err error) {
+	err = w.sleepCall(ctx, "suspend", func(s *workerState) error {
+		if generation := s.sandboxes[step.ID].Generation; w.shares {
+			prefix := fmt.Sprintf("%s%d/", blob.CapturePrefix(string(step.ID)), generation)
+			saved.Shared = &workerapi.Shared{Prefix: prefix, Generation: generation}
+		}
+		return s.putToSleep(step, workerapi.PhaseSuspended)
+	})
+	return saved, err
+}
+
+func (w *memoryWorker) Wake(ctx context.Context, spec workerapi.SandboxSpec) (report workerapi.SandboxReport, err error) {
+	err = w.sleepCall(ctx, "wake", func(s *workerState) error {
+		sandbox, err := s.find(spec.ID)
+		if spec.From.Shared != nil { // The worker fetches what it lacks.
+			err = nil
+		}
+		if err := cmp.Or(err, s.fence(spec.ID, spec.Generation)); err != nil {
+			return err
+		}
+		if sandbox.Phase == workerapi.PhaseCrashed {
+			return s.needGuest(spec.ID)
+		}
+		sandbox.ID, sandbox.Generation, sandbox.Phase = spec.ID, spec.Generation, workerapi.PhaseRunning
+		s.sandboxes[spec.ID] = sandbox
+		s.setNetwork(spec.ID, spec.Network)
+		report, err = s.find(spec.ID)
 		return err
-	}
-	return w.memoryWorker.Signal(ctx, ref, signal)
+	})
+	return report, err
 }
 
-func (w *sleeper) Pause(ctx context.Context, step workerapi.Step) error {
-	return w.shift(ctx, "pause", step, workerapi.PhasePaused, workerapi.PhaseRunning)
-}
-
-func (w *sleeper) Suspend(ctx context.Context, step workerapi.Step) (saved workerapi.Saved, err error) {
-	if w.shares {
-		prefix := fmt.Sprintf("%s%d/", blob.CapturePrefix(string(step.ID)), step.Generation)
-		saved.Shared = &workerapi.Shared{Prefix: prefix, Generation: step.Generation}
-	}
-	return saved, w.shift(ctx, "suspend", step, workerapi.PhaseSuspended, workerapi.PhaseRunning, workerapi.PhasePaused)
-}
-
-func (w *sleeper) Wake(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {
-	from := []workerapi.Phase{workerapi.PhasePaused, workerapi.PhaseSuspended}
-	if spec.From.Shared != nil {
-		from = append(from, "")
-	}
-	err := w.shift(ctx, "wake", workerapi.Step{ID: spec.ID, Generation: spec.Generation}, workerapi.PhaseRunning, from...)
-	if err != nil {
-		return workerapi.SandboxReport{}, err
-	}
-	w.edit(func(s *workerState) { s.networks[spec.ID] = spec.Network })
-	report := w.snapshot().sandboxes[spec.ID]
-	report.Network = spec.Network.Revision
-	return report, nil
-}
-
-func (w *sleeper) Evict(_ context.Context, step workerapi.Step) error {
+func (w *memoryWorker) Evict(_ context.Context, step workerapi.Step) error {
 	w.edit(func(s *workerState) {
 		if s.sandboxes[step.ID].Generation < step.Generation {
-			delete(s.sandboxes, step.ID)
+			s.forget(step.ID)
 		}
 	})
 	return nil
