@@ -8,7 +8,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      # It loses sight of a reply that passes through these tests' generic must.
+      # The linter cannot follow a response through the generic must function of these tests.
       - {path: worker/gateway/.*_test\.go, linters: [bodyclose]}
 formatters:
   enable: [gofmt]

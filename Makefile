@@ -6,104 +6,126 @@ export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
 export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
 export SPACE_E2E_BIN := $(CURDIR)/bin
 export CGO_ENABLED := 0
-# One set of flags throughout, so that every target shares what the others have compiled.
+# Every target uses the same flags, so that they share the build cache.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# VMs need root. The compiler does not get it: only the programs that it builds.
-# They call go and micromamba, which may not be on sudo's PATH.
+# VMs need root, so the test programs run under sudo. The compiler does not.
+# The tests call go and micromamba, which may not be on sudo's PATH.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH):/usr/sbin:/sbin")
 AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
+IN_SEALED_NETWORK := -exec '$(SUDO) $(CURDIR)/e2e/sealed'
 LINK_FLAGS := -s -w -X example.com/space/engine.version=$(VERSION)
 LINTER := .tools/golangci-lint-v2.12.2
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
+# VERBOSE=1 adds -v to the suites that otherwise print only failures.
+VERBOSE_FLAG := $(if $(VERBOSE),-v)
+unexport VERBOSE PACKAGES
+# SQLite is C that was translated to Go, and is many times slower under the race detector. It is left uninstrumented.
+RACE_FLAGS := -race -gcflags='modernc.org/...=-race=false'
 RIG := $(SUDO) .tools/kindrig
 LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
 	--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE)
 E2B_SDKS := $(CURDIR)/.tools/e2b
-BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab))
+# The benchmarks to run: all by default, or the one target that has the comparisons which BENCH_FLAGS names.
+OTHER_BENCHES := $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab)
+BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(OTHER_BENCHES))
 
-.PHONY: build install dist test-install demo test test-unit test-race test-e2e test-guard test-crash test-rough test-upgrade test-upgrade-kvm soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap test-kvm test-cluster bench bench-direct bench-gateway bench-store bench-dashboard bench-kind bench-lab lint earlier lab-tests mortal servers host runtime image image-tools interpreter rig clean
+.PHONY: build help install dist demo clean test test-unit test-race test-e2e test-guard test-crash test-rough
+.PHONY: test-upgrade test-upgrade-kvm soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap
+.PHONY: test-install test-kvm test-cluster bench bench-kind bench-direct bench-lab bench-gateway bench-store
+.PHONY: bench-dashboard lint earlier-build lab-tests crash-build host-setup runtime image test-servers image-tools
+.PHONY: interpreter kind-rig
+
+##@ Build
 
 build: ## Build space, spaced and space-guest into bin/
 	go build -ldflags '$(LINK_FLAGS)' -o bin/ ./cmd/...
 
-install: build ## Install under PREFIX, inside DESTDIR if that is set; with sudo only if the copy needs it
+help: ## List these targets
+	@awk -F ':.*## ' '/^##@ / { print "\n" substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' Makefile
+
+install: build ## Install under PREFIX, inside DESTDIR if that is set, with sudo only if needed
 	cmd/packaging/install bin "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 
-dist: build ## A tarball, a .deb and their checksums, in dist/
+dist: build ## Build a tarball, a .deb and their checksums into dist/
 	cmd/packaging/dist bin '$(VERSION)' dist
 
 demo: build ## Bring the engine up, and run Python in a sandbox
 	bin/space up --yes
 	bin/space run -- python3 -c 'import platform; print("Hello from Python", platform.python_version(), "on Linux", platform.release())'
 
-test: test-unit test-e2e test-guard ## Unit tests, the drivers' conformance suite and the end-to-end suite, on real VMs
+clean: ## Remove bin/, dist/ and .tools/
+	$(SUDO) rm -rf bin dist .tools
 
-test-unit: runtime servers
-	go test $(AS_ROOT) -timeout 15m ./...
+##@ Test (SHORT=1 runs a part of a slow suite)
 
-test-race: runtime servers ## The unit tests under the race detector
+test: test-unit test-e2e test-guard ## Run the unit, end-to-end and guard suites, on real VMs
+
+test-unit: runtime test-servers ## Run the unit tests and the conformance suites, of all packages or of PACKAGES
+	go test $(AS_ROOT) $(VERBOSE_FLAG) -timeout 15m $(or $(PACKAGES),./...)
+
+test-race: runtime test-servers ## Run the unit tests that need no VM, or those of PACKAGES, under the race detector
 	$(SUDO) e2e/install-packages gcc
-	CGO_ENABLED=1 go test $(AS_ROOT) -race -timeout 60m ./...
+	CGO_ENABLED=1 go test $(AS_ROOT) $(VERBOSE_FLAG) $(RACE_FLAGS) -timeout 30m $(or $(PACKAGES),$$(e2e/unit-packages race))
 
-test-e2e: runtime image-tools
-	go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e
+test-e2e: runtime image-tools ## Run the end-to-end suite in direct mode
+	go test $(AS_ROOT) $(VERBOSE_FLAG) -tags e2e -count 1 -timeout 30m ./e2e
 
-test-guard: runtime ## The gateway's guard suite, among mocks in a network with no route out
-	go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 20m ./e2e -run '^TestGuard' $(SHORT_FLAG)
+test-guard: runtime ## Try to bypass the network policy, among mocks in a network with no route out
+	go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 20m ./e2e $(VERBOSE_FLAG) -run '^TestGuard' $(SHORT_FLAG)
 
-test-crash: mortal runtime ## Kill the engine at each labelled step of each operation
-	SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -tags e2e -count 1 -timeout 60m ./e2e -v -run '^TestCrash' $(SHORT_FLAG)
+test-crash: crash-build runtime ## Kill the engine at each labelled step of each operation
+	SPACE_E2E_CRASH_BIN=$(CURDIR)/.tools/crash-build go test $(AS_ROOT) -tags e2e -count 1 -timeout 60m ./e2e -v -run '^TestCrash' $(SHORT_FLAG)
 
-test-rough: runtime ## Guests that misbehave, beside one that must not notice
+test-rough: runtime ## Run misbehaving guests beside one that must be unaffected
 	SPACE_E2E_ROUGH=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestRough' $(SHORT_FLAG)
 
-test-upgrade: runtime earlier ## Fill a home with the build of commit FROM, and upgrade it to this one
+test-upgrade: runtime earlier-build ## Fill a home with the build of commit FROM, and upgrade it to this build
 	SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin SPACE_E2E_SHARED=no \
-		go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestUpgrade'
+		go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 30m ./e2e -v -run '^TestUpgrade'
 
-test-upgrade-kvm: runtime earlier lab-tests ## The same on Firecracker, in the KVM lab
+test-upgrade-kvm: runtime earlier-build lab-tests ## Run test-upgrade on Firecracker, in the KVM lab
 	$(if $(SPACE_FIRECRACKER_DIR),,$(error Set SPACE_FIRECRACKER_DIR to a folder with firecracker and jailer))
 	$(LAB) --share earlier=.tools/earlier/bin --package git -- ./kvm-suite upgrade
 
-soak: runtime ## Mix LIVES lifecycles, and look for what has leaked
+soak: runtime ## Run LIVES mixed lifecycles (default 2000), and check for leaks
 	SPACE_E2E_SOAK=$(or $(LIVES),2000) SPACE_E2E_SHARED=no go test $(AS_ROOT) -tags e2e -count 1 -timeout 4h ./e2e -v -run '^TestSoak'
 
-fuzz: ## Each parser's fuzz target for FUZZTIME; make test runs their seeds
+fuzz: ## Run each fuzz target for FUZZTIME (default 30s)
 	e2e/fuzz $(or $(FUZZTIME),30s)
 
-test-e2b: ## E2B's own SDKs and CLI against the engine, in a network with no route out; then the same in Kind
+test-e2b: ## Run E2B's SDKs and CLI against the engine, in direct mode and then in Kind
 	$(MAKE) --jobs 1 test-e2b-direct $(if $(SHORT),,test-e2b-kind)
 
-test-e2b-direct: host interpreter
-	SPACE_E2E_SDKS=$(E2B_SDKS) go test -exec '$(SUDO) $(CURDIR)/e2e/sealed' -tags e2e -count 1 -timeout 40m ./e2e -v -run '^TestE2B' $(SHORT_FLAG)
+test-e2b-direct: host-setup interpreter ## Run test-e2b in direct mode only
+	SPACE_E2E_SDKS=$(E2B_SDKS) go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 40m ./e2e -v -run '^TestE2B' $(SHORT_FLAG)
 
-test-e2b-kind: rig interpreter
+test-e2b-kind: kind-rig interpreter ## Run test-e2b in Kind only
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
 	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 60m -test.run '^TestE2B' $(SHORT_FLAG)
 
-test-templates: runtime ## Dockerfiles as projects write them, and the stock templates, with packages from the host's mirrors
+test-templates: runtime ## Build typical Dockerfiles and the stock templates, using the host's package mirrors
 	SPACE_E2E_PROJECTS=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
 
-test-bootstrap: build ## From an empty cache to a sandbox, in a root that poses as Fedora and has only what doctor asks for
+test-bootstrap: build ## Go from an empty cache to a sandbox, on imitations of Fedora and Arch
 	$(SUDO) e2e/install-packages mmdebstrap
 	SPACE_TEST_BOOTSTRAP=1 go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/bootstrap
 
-test-install: host dist ## From the .deb, the tarball and a clone; then a fresh machine with systemd, in the KVM lab
+test-install: host-setup dist ## Install from the .deb, the tarball and a clone, and on a fresh machine in the KVM lab
 	$(if $(SHORT),,$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap)
 	SPACE_TEST_DIST=$(CURDIR)/dist go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/install $(SHORT_FLAG)
 
-test-kvm: $(if $(SHORT),runtime,image mortal) lab-tests ## The same on KVM, inside an emulated machine; on Firecracker too if SPACE_FIRECRACKER_DIR is set
-	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -count 1 ./e2e/internal/kvmlab
+test-kvm: $(if $(SHORT),runtime,image crash-build) lab-tests ## Run the suites in the KVM lab; on Firecracker if SPACE_FIRECRACKER_DIR is set
+	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -v -count 1 ./e2e/internal/kvmlab
 	$(LAB) $(if $(SHORT),-- ./kvm-suite short,--package podman --package git -- ./kvm-suite)
 	$(if $(SPACE_FIRECRACKER_DIR),$(MAKE) test-upgrade-kvm)
-	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_MORTAL_BIN=$(CURDIR)/.tools/mortal go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
+	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_CRASH_BIN=$(CURDIR)/.tools/crash-build go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
-test-cluster: rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier) ## The end-to-end suite in a Kind cluster of two workers, then on a cluster that space did not make
+test-cluster: kind-rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier-build) ## Run the end-to-end suite in Kind, and on an existing cluster
 	$(RIG) -- true
-	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -count 1 -run Interrupted ./e2e/internal/kindrig
+	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -v -count 1 -run Interrupted ./e2e/internal/kindrig
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
 	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
@@ -112,20 +134,30 @@ test-cluster: rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier) ## T
 	SPACE_E2E_SDKS=$(E2B_SDKS) $(if $(SHORT),,SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin) SPACE_E2E_SHARED=no \
 		$(RIG) --services -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestContext' $(SHORT_FLAG)
 
-bench: ## Measure against the peers and the floors, each comparison in one run
+lint: $(LINTER) ## Run go vet and golangci-lint, on tests too
+	go vet -tags e2e ./...
+	$(LINTER) run ./...
+
+$(LINTER):
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
+	mv .tools/golangci-lint $@
+
+##@ Measure
+
+bench: ## Run all benchmarks, or the comparisons that BENCH_FLAGS selects
 	$(MAKE) --keep-going --jobs 1 $(BENCHES)
 
-bench-kind: rig
+bench-kind: kind-rig ## Run the comparisons of Kind mode
 	go build -o .tools/bench ./e2e/cmd/bench
 	$(RIG) -- .tools/bench --bin bin $(BENCH_FLAGS)
 
-bench-direct: host
+bench-direct: host-setup ## Run the comparisons of direct mode
 	$(SUDO) e2e/install-packages runsc runc
 	if grep -qwE 'vmx|svm' /proc/cpuinfo && command -v npm >/dev/null; then e2e/install-microsandbox .tools/microsandbox; fi
 	go build -o .tools/vmbench ./engine/internal/devtools/vmbench
 	go run $(AS_ROOT) ./e2e/cmd/bench --bin bin --floor .tools/vmbench $(BENCH_FLAGS)
 
-bench-lab: $(if $(SPACE_FIRECRACKER_DIR),runtime)
+bench-lab: $(if $(SPACE_FIRECRACKER_DIR),runtime) ## Run the comparisons on Firecracker, in the KVM lab
 ifeq ($(SPACE_FIRECRACKER_DIR),)
 	@echo 'Skipped: the comparisons in the KVM lab: set SPACE_FIRECRACKER_DIR to a folder with firecracker and jailer'
 else
@@ -138,71 +170,60 @@ else
 		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm --rounds 10 $(BENCH_FLAGS)
 endif
 
-bench-gateway:
+bench-gateway: ## Measure the gateway
 	go build -o .tools/gatewaybench ./engine/internal/devtools/gatewaybench
 	.tools/gatewaybench
 
-bench-store:
+bench-store: ## Measure the API on a full store
 	go test -run '^$$' -bench FullStore -benchtime 200x ./engine/internal/api
 
-bench-dashboard:
+bench-dashboard: ## Measure the dashboard's frames
 	go test -p 1 -run '^$$' -bench Frame ./cli/tui ./cli/tui/internal/logview
 
-lint: $(LINTER) ## go vet and golangci-lint, on tests too
-	go vet -tags e2e ./...
-	$(LINTER) run ./...
+##@ Prerequisites, which the targets above run as needed
 
-$(LINTER):
-	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
-	mv .tools/golangci-lint $@
-
-# The programs of commit FROM. The tests have no network, so what those need is put in the cache too.
-earlier: host
+# The upgrade tests have no network, so this also fills the cache with what those programs need.
+earlier-build: host-setup ## Build the programs of commit FROM into .tools/earlier
 	git cat-file -e '$(FROM)' || git fetch --unshallow
 	$(SUDO) rm -rf .tools/earlier && mkdir -p .tools/earlier
 	git archive '$(FROM)' | tar --extract --directory .tools/earlier
 	$(MAKE) --directory .tools/earlier runtime VERSION=earlier
 
-lab-tests:
+lab-tests: ## Build the test programs that run in the KVM lab
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
 	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
 	cp e2e/kvm-suite e2e/sealed .tools/lab/
 
-# The programs, with an engine that a test can have die at its labelled steps.
-mortal: build
-	mkdir -p .tools/mortal && cp bin/space bin/space-guest .tools/mortal/
-	go build -ldflags '$(LINK_FLAGS) -X example.com/space/engine/internal/crashpoint.enabled=yes' -o .tools/mortal/ ./cmd/spaced
+crash-build: build ## Build an engine that a test can kill at its labelled steps
+	mkdir -p .tools/crash-build && cp bin/space bin/space-guest .tools/crash-build/
+	go build -ldflags '$(LINK_FLAGS) -X example.com/space/engine/internal/crashpoint.enabled=yes' -o .tools/crash-build/ ./cmd/spaced
 
-host: build
+host-setup: build ## Install what the engine needs on this host
 	bin/space doctor --fix --required --yes
 
-runtime: host
+runtime: host-setup ## Put the VMMs, the guest kernel and the base template in .tools/runtime
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME)
 
 # Nothing can be downloaded in the rig or the lab, so the engine's image is built first.
-image: host
+image: host-setup ## Build the runtime, and the engine's container image
 	go run $(AS_ROOT) ./cluster/internal/testruntime bin/space-guest $(SPACE_TEST_RUNTIME) bin/spaced
 
-servers:
+test-servers: ## Install PostgreSQL, a container registry and the unit tests' other programs
 	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
-	$(SUDO) e2e/install-packages docker-registry
+	$(SUDO) e2e/install-packages docker-registry ssh=openssh-client git xz=xz-utils bzip2
 
-# What the tests of pull and import serve and make their images from, and the clients of the SSH tests.
-image-tools:
+image-tools: ## Install the programs that the image and SSH tests use
 	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl ssh=openssh-client rsync
 
 $(E2B_SDKS)/installed: e2e/install-e2b-sdks $(wildcard e2e/testdata/e2b/requirements-*.txt e2e/testdata/e2b/js/package*.json)
 	e2e/install-e2b-sdks $(E2B_SDKS)
 
 # The tests build the code interpreter's template where nothing can be downloaded.
-interpreter: $(E2B_SDKS)/installed
+interpreter: $(E2B_SDKS)/installed ## Download the packages of the code interpreter's template
 	go build -o $(E2B_SDKS)/interpreter ./e2e/cmd/interpreter
 	PATH="$(E2B_SDKS)/runtime/bin:$$PATH" $(E2B_SDKS)/interpreter fetch
 
-rig: image
+kind-rig: image ## Build the Kind rig, a private Docker daemon for cluster tests
 	$(SUDO) e2e/install-packages mmdebstrap curl ip=iproute2
 	go build -o .tools/kindrig ./e2e/cmd/kindrig
-
-clean:
-	$(SUDO) rm -rf bin dist .tools

@@ -184,7 +184,7 @@ var crashCases = []struct {
 // Every step comes after the commit that accepts the operation, so the operation must complete in every round.
 func TestCrashAtEveryStep(t *testing.T) {
 	direct(t)
-	own := suite.OwnEngine(t, "crash").Mortal(t)
+	own := suite.OwnEngine(t, "crash").CrashBuild(t)
 	own.Host(t)
 	own.Up(t)
 	own.Must(t, "pool", "set", "base", "0")

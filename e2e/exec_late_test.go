@@ -18,9 +18,9 @@ func TestADaemonsOutputIsInTheLogAfterASuspendAndInAFork(t *testing.T) {
 	quick(t)
 	box := space.Create(t)
 	box.Start("(until [ -e go ]; do sleep 0.1; done; echo later on $(hostname)) & echo started").Wait().Is(0, "started\n", "")
-	process := string(h.Decode[[]struct {
+	process := h.Decode[[]struct {
 		ID string `json:"process_id"`
-	}](t, box.Do("ps", "--all", "--json"))[0].ID)
+	}](t, box.Do("ps", "--all", "--json"))[0].ID
 	box.Do("suspend")
 	box.Do("wake")
 	for _, s := range []h.Sandbox{box.Fork()[0], box} {

@@ -43,7 +43,7 @@ func TestUpgradeFromAnEarlierBuild(t *testing.T) {
 	running.Sh("echo ONE >a")
 	suspended.Sh("echo ONE >a")
 	// Commit e0db166 passed the host's SVM or VMX on to Firecracker's guests. One of them turns it on, by loading KVM.
-	if oldStatus.Runtime.VMM == engine.VMMFirecracker {
+	if oldStatus.VMM == engine.VMMFirecracker {
 		offered, enabled := nestingOf(t, old, running, false), nestingOf(t, old, suspended, true)
 		t.Logf("the earlier build's guests have %q, and with KVM loaded %q", offered, enabled)
 		if offered != "vmx" && (offered != "svm" || enabled != "svm EFER.SVME") {
@@ -100,7 +100,7 @@ func TestUpgradeFromAnEarlierBuild(t *testing.T) {
 		h.Equal(t, "the header that the site got", request.Get("Authorization"), "Bearer value")
 	}
 
-	// The earlier build had a boot snapshot and a warm VM of base. A guest from those would remember the flags of its boot.
+	// The earlier build left a boot snapshot and a warm VM of base. A guest from those would keep the old CPU flags.
 	fresh := own.Create(t)
 	h.Equal(t, "a new sandbox's nested virtualization", nestingOf(t, own, fresh, true), "")
 	h.Equal(t, "its flags and device", fresh.Sh("grep -owE 'svm|vmx' /proc/cpuinfo || ls /dev/kvm 2>/dev/null || true"), "")
@@ -147,7 +147,7 @@ func assertMovesData(t *testing.T, e *h.Engine, box h.Sandbox) {
 	h.Equal(t, "the copy from the sandbox", back.sh(describe), source.sh(describe))
 }
 
-// assertWorkspaceGoesOn takes a workspace in which the sandbox changed the file a before the upgrade.
+// assertWorkspaceGoesOn checks a workspace in which the sandbox changed the file "a" before the upgrade.
 func assertWorkspaceGoesOn(t *testing.T, box h.Sandbox, host workspaceDir) {
 	t.Helper()
 	h.Contains(t, box.Do("diff"), "-one", "+ONE")

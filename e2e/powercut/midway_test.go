@@ -35,7 +35,7 @@ until [ -s "$spaced.died" ]; do sleep 0.1; done; cat "$spaced.died"`
 }
 
 func TestPowerCutInTheMiddleOfWritesAndSuspends(t *testing.T) {
-	lab, runtime := newLab(t, os.Getenv("SPACE_E2E_MORTAL_BIN"))
+	lab, runtime := newLab(t, os.Getenv("SPACE_E2E_CRASH_BIN"))
 	l := powerOn(t, lab, runtime)
 	l.space("pool", "set", "base", "0")
 	for _, name := range []string{"sleeper", "writer"} {

@@ -11,10 +11,11 @@ import (
 	"testing"
 )
 
-// Mortal is this home as a build sees it that can die at its labelled steps. engine/internal/crashpoint has the rules.
-func (e *Engine) Mortal(t testing.TB) *Engine {
+// CrashBuild returns this home with the programs of `make crash-build`, whose engine can be made to die at a labelled
+// step. engine/internal/crashpoint explains how.
+func (e *Engine) CrashBuild(t testing.TB) *Engine {
 	t.Helper()
-	dir := os.Getenv("SPACE_E2E_MORTAL_BIN")
+	dir := os.Getenv("SPACE_E2E_CRASH_BIN")
 	if dir == "" {
 		t.Skip("needs an engine that was linked to die at its labelled steps: run `make test-crash`")
 	}
@@ -23,7 +24,7 @@ func (e *Engine) Mortal(t testing.TB) *Engine {
 
 func (h Host) spaced() string { return filepath.Join(h.dataDir(), "bin", "spaced") }
 
-// DieAtNewStep starts a command, and has a Mortal engine die at the first step that is none of these.
+// DieAtNewStep starts a command, and makes a CrashBuild engine die at the first step that is not in survived.
 // It returns that step, or "" if the command has ended without one.
 func (h Host) DieAtNewStep(survived []string, start func() *Process) (command *Process, step string) {
 	h.t.Helper()
@@ -41,7 +42,8 @@ func (h Host) DieAtNewStep(survived []string, start func() *Process) (command *P
 	return command, h.read(died)
 }
 
-// Surplus lists what the worker has beyond these sandboxes and that many VMs, and all unfinished work in the engine's folder.
+// Surplus lists what the worker has beyond these sandboxes and that many VMs, and all unfinished work in the engine's
+// folder.
 func (h Host) Surplus(sandboxes []string, vms int) (surplus []string) {
 	h.t.Helper()
 	if found := VMMs(h.home); len(found) != vms {

@@ -57,7 +57,9 @@ type candidate struct {
 	snapshots map[string]Contents
 }
 
-func (c candidate) clone() candidate { return candidate{maps.Clone(c.sandboxes), maps.Clone(c.snapshots)} }
+func (c candidate) clone() candidate {
+	return candidate{maps.Clone(c.sandboxes), maps.Clone(c.snapshots)}
+}
 
 // Model holds the candidate states that are still possible.
 type Model struct{ candidates []candidate }
