@@ -112,12 +112,12 @@ func (g *guard) fronting(t *testing.T) {
 		// The second request goes on the connection that the first has left open.
 		const count = ` -w '[%{http_code}] after %{num_connects} connects' `
 		page := g.root(t, "curl -sS "+version+count+allowed.URL()+" --next -sS "+version+count+"-H 'Host: "+other.Name+"' "+allowed.URL()).OK()
-		h.Contains(t, page, allowed.Greeting(), "[200] after 1", "Host naming another server", "[403] after 0")
+		h.Contains(t, page, allowed.Greeting(), "[200] after 1", "Host header names another server", "[403] after 0")
 	}
 	before := len(allowed.Requests())
 	claim := fmt.Sprintf("%s --connect-to ::%s: -H 'Host: %[2]s' ", curl, allowed.Name)
-	g.refused(t, claim+other.URL(), "handshake naming another server")
-	g.refused(t, claim+"--insecure https://"+allowed.Address().String(), "handshake naming no server")
+	g.refused(t, claim+other.URL(), "handshake names another server")
+	g.refused(t, claim+"--insecure https://"+allowed.Address().String(), "handshake names no server")
 	h.Equal(t, "requests to the allowed site", len(allowed.Requests()), before)
 	unvisited(t, other)
 }

@@ -55,8 +55,8 @@ func TestPackagesPolicyOnlyReadsMirrors(t *testing.T) {
 	for request, reason := range map[string]string{
 		"--data x " + apt:        "does not cover this method or path",
 		"--data x " + pip:        "does not cover this method or path",
-		"http://other.invalid/":  "denies what no rule allows",
-		"https://other.invalid/": "denies what no rule allows",
+		"http://other.invalid/":  "is not on the allowlist",
+		"https://other.invalid/": "is not on the allowlist",
 	} {
 		h.Contains(t, s.Sh("curl --silent --show-error --write-out 'status %{http_code}' "+request), "status 403", reason)
 	}

@@ -75,9 +75,9 @@ func TestStockDockerRunsContainers(t *testing.T) {
 	box.Sh(fmt.Sprintf("docker pull %[1]s/busybox:1; docker tag %[1]s/busybox:1 tools", registryName))
 
 	// A refusal that came over TLS shows that the gateway's certificate was accepted.
-	h.Contains(t, box.Sh("! docker pull registry.invalid/image 2>&1"), "denies what no rule allows")
+	h.Contains(t, box.Sh("! docker pull registry.invalid/image 2>&1"), "is not on the allowlist")
 	h.Contains(t, box.Sh("docker run --rm "+withCurl+" tools sh -c 'wget -qO- http://"+mock+"; curl -sS https://denied.invalid/'"),
-		"the host", "denies what no rule allows")
+		"the host", "is not on the allowlist")
 	h.Contains(t, box.Sh("! docker run --rm -e SPACE_TRUST=0 "+withCurl+" tools curl -sS https://denied.invalid/ 2>&1"), "certificate")
 	var decisions []string
 	for _, d := range jsonLines[engine.NetworkDecision](t, box.Do("net log", "--json")) {
@@ -106,7 +106,7 @@ docker compose up --detach`)
 	h.Equal(t, "the published port's page", forwardedPage(t, box, "8080", "/page"), "the host")
 	h.Equal(t, "the pages of a container and of the host, by name",
 		box.Sh("docker run --rm --network app_default tools wget -qO- http://web/page http://"+mock), "the hostthe host")
-	h.Contains(t, box.Sh("docker exec web curl -sS https://denied.invalid/"), "denies what no rule allows")
+	h.Contains(t, box.Sh("docker exec web curl -sS https://denied.invalid/"), "is not on the allowlist")
 	h.Equal(t, "variables in the image", box.Sh("docker image inspect -f '{{.Config.Env}}' web"), "[PATH=/bin:/usr/bin]")
 	h.Equal(t, "the limit of its cgroup, below the one that is frozen", box.Sh("cat /sys/fs/cgroup/user/docker/$(docker inspect -f '{{.Id}}' web)/memory.max"), "67108864")
 
