@@ -9,14 +9,16 @@ import (
 
 const (
 	module       = "example.com/space/"
+	internal     = module + "engine/internal/"
 	mockCommands = module + "cli/tui/internal/commandtest"
 )
 
 func TestImportsPointOneWay(t *testing.T) {
 	for _, rule := range []struct {
 		packages string
-		// direct looks at the packages' own imports, and not at what those bring in.
-		direct    bool
+		// direct checks only the packages' own imports, and not their transitive dependencies.
+		direct bool
+		// forbidden has prefixes of import paths. One that ends in $ matches only that package.
 		forbidden []string
 		// except is a mock for tests, which another rule keeps out of the programs.
 		except string
@@ -31,6 +33,9 @@ func TestImportsPointOneWay(t *testing.T) {
 		{packages: "cmd/space", forbidden: []string{"github.com/prometheus/"}},
 		{packages: "cmd/space-guest", forbidden: []string{"github.com/prometheus/"}},
 		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "modernc.org/", "github.com/jackc/"}},
+		{packages: "engine/internal/service/...", forbidden: []string{internal + "api$", internal + "e2b"}},
+		{packages: "engine/internal/worker/sandbox/...", forbidden: []string{internal + "worker$"}},
+		{packages: "cmd/...", forbidden: []string{internal + "workerapi/workertest", internal + "dataplane/workertest"}},
 	} {
 		field := ".Deps"
 		if rule.direct {
@@ -44,7 +49,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		for line := range strings.Lines(string(output)) {
 			importer, imported, _ := strings.Cut(strings.TrimSpace(line), " ")
 			for _, prefix := range rule.forbidden {
-				if strings.HasPrefix(imported, prefix) && importer != rule.except {
+				if strings.HasPrefix(imported+"$", prefix) && importer != rule.except {
 					t.Errorf("%s must not depend on %s", importer, imported)
 				}
 			}
