@@ -142,6 +142,7 @@ func vaultKeyFromEnv() (vault.Key, blob.Secret, error) {
 	if err != nil {
 		return vault.Key{}, blob.Secret{}, err
 	}
+	// Stored secrets were encrypted with exactly these bytes, so the text is not decoded any further.
 	material := []byte(strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")))
 	key, err := vault.NewKey(material)
 	if err != nil {

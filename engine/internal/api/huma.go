@@ -10,13 +10,14 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/jsonshape"
+	"example.com/space/engine/internal/service"
 )
 
 const (
 	jsonType        = "application/json"
 	jsonLinesType   = "application/jsonl"
 	tarType         = "application/x-tar"
-	maxBodyBytes    = 1 << 20
+	maxBodyBytes    = service.MaxRequestBytes
 	bodyReadTimeout = time.Minute
 	tokenScheme     = "managementToken"
 )

@@ -19,6 +19,9 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
+// MaxRequestBytes bounds a request, as JSON. Each listener enforces it.
+const MaxRequestBytes = 1 << 20
+
 // Config is what a Service works with.
 type Config struct {
 	Mode    engine.Mode

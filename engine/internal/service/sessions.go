@@ -16,7 +16,7 @@ import (
 type NewCommand struct {
 	engine.Command
 	Grant sessiontoken.Grant
-	// Route is the zero value if the response is a replay.
+	// Route is the zero value if the response is a replay, or if the sandbox woke or moved during the call.
 	Route fleet.Route
 }
 
@@ -32,7 +32,13 @@ func (s *Processes) Create(ctx context.Context, caller Caller, id engine.Sandbox
 		}
 		request.Cwd = sandbox.Annotations.Resolve(request.Cwd)
 		ref := workerapi.ProcessRef{Sandbox: sandbox.ID, Process: engine.ProcessID(engine.ProcessIDPrefix + seed)}
-		process, err := created.Route.Worker.CreateProcess(ctx, ref, request)
+		attempts := 0
+		process, err := withGuest(ctx, created.Route.Worker.(waker), func(worker workerapi.Worker) (engine.Process, error) {
+			if attempts++; attempts > 1 {
+				created.Route = fleet.Route{}
+			}
+			return worker.CreateProcess(ctx, ref, request)
+		})
 		return s.session(sandbox.ID, process, true), err
 	})
 	created.Grant = newGrant(created.SessionID, created.SandboxID, true)

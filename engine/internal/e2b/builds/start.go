@@ -105,6 +105,9 @@ func (s server) createNative(c *edge.Call, r *record, in startRequest) (engine.B
 		// The steps are taken to fit the usual disk.
 		create.Resources.DiskMiB = max(diskMiB, engine.Runtime{}.DefaultResources().DiskMiB) + r.FreeDiskMiB
 	}
+	if err := edge.CheckSize(create); err != nil {
+		return engine.Build{}, nil, err
+	}
 	build, err := s.Builds.Create(c, c.Caller, create, service.Key{})
 	if stock, pending := client.PendingBuild(err); pending {
 		return build, nil, engine.Errorf(engine.CodeConflict, "template %s is being built for its first use: build again when `space template logs %s` has ended",

@@ -86,7 +86,10 @@ func away(sandbox store.Sandbox) bool {
 func translate(ctx context.Context, e *edge.Edge, err error) error {
 	status := engine.CodeOf(err).HTTPStatus()
 	if failure, ok := edge.AsError(err); ok {
-		status, err = failure.Status, failure
+		status = failure.Status
+		if failure.Sandbox != "" { // The SDKs' users look for E2B's own words.
+			err = failure
+		}
 	}
 	if code, known := codeOfStatus[status]; known {
 		return connect.NewError(code, err)

@@ -115,6 +115,15 @@ func Decode(text []byte, into any) error {
 	return engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.200s", err)
 }
 
+// CheckSize holds a translated request to the size that the management API accepts, which is less than this listener's.
+func CheckSize[T any](request T) error {
+	text, err := json.Marshal(request)
+	if len(text) > service.MaxRequestBytes {
+		return engine.Errorf(engine.CodeInvalidRequest, "the body is over %d bytes: send large data as a file", service.MaxRequestBytes)
+	}
+	return err
+}
+
 // Query reads the query of a route for files. The SDKs send an empty value there for one that is not set.
 func Query(r *http.Request, parameters ...string) (url.Values, error) {
 	var known []querystring.Param

@@ -67,7 +67,7 @@ func (n newSandbox) translate(defaultTimeout seconds) (engine.CreateSandbox, edg
 	if len(settings.Egress.Allow)+len(settings.Egress.Deny) > 0 || off(n.Internet) {
 		create.NetworkPolicy = &network
 	}
-	return create, settings, cmp.Or(n.unsupported(), checkMask(settings.MaskRequestHost), err)
+	return create, settings, cmp.Or(n.unsupported(), checkMask(settings.MaskRequestHost), err, edge.CheckSize(create))
 }
 
 func (s server) create(defaultTimeout seconds) func(*edge.Call) error {
