@@ -34,7 +34,7 @@ type component struct {
 	failed   chan error
 }
 
-// endpoint is something to serve. Without secure it is plain HTTP.
+// endpoint is an address with its handler. Without secure it is plain HTTP.
 type endpoint struct {
 	address string
 	handler http.Handler

@@ -90,7 +90,7 @@ func (d dataDir) adminToken() (string, error) {
 	return token, nil
 }
 
-// remembered returns an entry's content, which first makes at the first start.
+// remembered returns an entry's content. At the first start, it calls first to make that content.
 func (d dataDir) remembered(entry string, first func() ([]byte, error)) ([]byte, error) {
 	data, err := os.ReadFile(d.path(entry))
 	if len(data) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist)) {

@@ -37,7 +37,7 @@ func exposureFromEnv(tokens *sessiontoken.Signer) (e exposure, err error) {
 	return e, err
 }
 
-// secure returns the listener's endpoint.secure, which is otherwise if it is not exposed.
+// secure returns the function that adds TLS to an exposed listener, and the argument otherwise for any other.
 func (e exposure) secure(name listenerName, otherwise func(net.Listener) net.Listener) func(net.Listener) net.Listener {
 	if slices.Contains(e.listeners, string(name)) {
 		return onlyTLS(e.ca.Config())

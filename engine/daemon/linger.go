@@ -9,7 +9,7 @@ import (
 )
 
 // withoutLingering bounds the wait for a body that the handler does not read. The server reads some of it before it
-// replies, with no deadline of its own, so a stranger who never sends it would keep the connection for ever.
+// replies, with no deadline of its own, so a client that never sends it would keep the connection for ever.
 func withoutLingering(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor != 1 || r.ContentLength == 0 {

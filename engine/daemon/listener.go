@@ -60,7 +60,7 @@ func (l *listener) serve(ctx context.Context, handler http.Handler, log *slog.Lo
 	go func() { failed <- fmt.Errorf("serve %s: %w", l.url(), l.server.Serve(l.Listener)) }()
 }
 
-// drain lets the last responses out, and frees the port.
+// drain waits for the last responses, and frees the port.
 func (l *listener) drain() {
 	if l.server != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)

@@ -85,7 +85,7 @@ func (n *node) shutDown(request engine.Shutdown) error {
 	return n.dir.purge()
 }
 
-// prepareToEnd refuses a shutdown that would lose what guests have written. The engine then carries on.
+// prepareToEnd refuses a shutdown that would lose what guests have written. The engine then keeps running.
 func prepareToEnd(ctx context.Context, w *worker.Worker, request engine.Shutdown) error {
 	if request.Purge {
 		return nil

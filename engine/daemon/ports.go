@@ -20,7 +20,8 @@ func directPorts(listeners ...*listener) enginePorts {
 	}
 }
 
-// clusterPorts is those of the components, the built-in database and of Kind's node ports. A worker cannot tell the engine's pods by their addresses.
+// clusterPorts is those of the components, the built-in database and of Kind's node ports.
+// A worker cannot tell the engine's pods by their addresses.
 func clusterPorts(address netip.AddrPort, _ bool) bool {
 	return slices.Contains([]uint16{7410, 7411, 7412, 7413, 7414, 7415, 7419, 30410, 30411, 30415}, address.Port())
 }

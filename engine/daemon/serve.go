@@ -25,7 +25,7 @@ type direct struct {
 	management, dataPlane, e2b *listener
 	node                       *node
 
-	// failed has room for every listener.
+	// failed has a buffer for every listener's error.
 	failed chan error
 	// ending lets either a signal or a request end the node. ended is how that went.
 	ending sync.Once
@@ -56,7 +56,7 @@ func serve(ctx context.Context, options serveOptions, log *slog.Logger) (err err
 		return err
 	}
 	defer d.dataPlane.Close()
-	// Its default port gives way unasked, so that an engine that names the other two need not name this one.
+	// If the default E2B port is taken, any free port is used, so that an engine that sets the other two addresses need not set this one.
 	if d.e2b, err = listen(cmp.Or(options.e2bAddr, "127.0.0.1"+e2bAddress), options.anyPort || options.e2bAddr == ""); err != nil {
 		return err
 	}
@@ -106,7 +106,8 @@ func (d *direct) serveUntilStopped(ctx context.Context, stop func()) error {
 	if err := d.options.dir.publish(serving); err != nil {
 		return err
 	}
-	d.log.Info("serving", "version", engine.Version(), "vmm", d.options.vmm, "api", serving.APIURL, "data_plane", serving.DataPlaneURL, "e2b", serving.E2BURL)
+	d.log.Info("serving", "version", engine.Version(), "vmm", d.options.vmm, "api", serving.APIURL, "data_plane", serving.DataPlaneURL,
+		"e2b", serving.E2BURL)
 	select {
 	case err := <-d.failed:
 		return err

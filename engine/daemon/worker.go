@@ -18,7 +18,7 @@ import (
 	"example.com/space/engine/internal/workerrpc"
 )
 
-// haltedFor is how long a halted worker waits to be deleted. Then it exits, so that an interrupted `space down` heals.
+// haltedFor is how long a halted worker waits to be deleted. Then it exits, so that the engine recovers from an interrupted `space down`.
 const haltedFor = 2 * time.Minute
 
 func runWorker(ctx context.Context, args []string) error {

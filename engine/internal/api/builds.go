@@ -40,7 +40,8 @@ type streamBuildInput struct {
 }
 
 func (s *Server) buildRoutes() {
-	route(s, op("createBuild", http.MethodPost, buildsPath, http.StatusCreated, "Create a build, which waits for its uploads"), keyed(s.Builds.Create))
+	route(s, op("createBuild", http.MethodPost, buildsPath, http.StatusCreated, "Create a build, which waits for its uploads"),
+		keyed(s.Builds.Create))
 	route(s, get("listBuilds", buildsPath, "List builds, newest first"), paged(s.Builds.List))
 	route(s, get("getBuild", buildPath, "Get a build"), func(c *call, in *getBuildInput) (engine.Build, error) {
 		wait := WaitParam{Wait: in.Wait}
@@ -55,7 +56,8 @@ func (s *Server) buildRoutes() {
 		})
 	route(s, op("cancelBuild", http.MethodPost, buildPath+":cancel", http.StatusOK, "Cancel a build, unless it has ended"),
 		func(c *call, in *BuildParam) (engine.Build, error) { return s.Builds.Cancel(c, c.Caller, in.BuildID) })
-	s.uploadRoute(workerapi.UploadListing, jsonLinesType, schemaOf[engine.ContextEntry](s.schemas()), "List the context, one entry on each line")
+	s.uploadRoute(workerapi.UploadListing, jsonLinesType, schemaOf[engine.ContextEntry](s.schemas()),
+		"List the context, one entry on each line")
 	s.uploadRoute(workerapi.UploadContent, tarType, binarySchema, "Upload the listing's missing files, each named by its digest")
 	s.uploadRoute(workerapi.UploadContext, tarType, binarySchema, "Upload the whole context, in place of a listing and its content")
 	s.uploadRoute(workerapi.UploadArchive, tarType, binarySchema, "Upload the archive to import")

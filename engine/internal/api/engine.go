@@ -44,7 +44,8 @@ func (s *Server) engineRoutes() {
 
 	const nodePath = "/v1/nodes/{node_id}"
 	route(s, get("listNodes", "/v1/nodes", "List the workers by id"), paged(s.Nodes.List))
-	route(s, op("drainNode", http.MethodPost, nodePath+":drain", http.StatusAccepted, "Move a worker's sandboxes away, and give it no new ones"),
+	route(s, op("drainNode", http.MethodPost, nodePath+":drain", http.StatusAccepted,
+		"Move a worker's sandboxes away, and give it no new ones"),
 		func(c *call, in *NodeParam) (engine.Drained, error) { return s.Nodes.Drain(c, c.Caller, in.NodeID) })
 	route(s, op("resumeNode", http.MethodPost, nodePath+":resume", http.StatusOK, "Let a drained worker take sandboxes again"),
 		func(c *call, in *NodeParam) (engine.Node, error) { return s.Nodes.Resume(c, c.Caller, in.NodeID) })

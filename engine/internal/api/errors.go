@@ -74,19 +74,20 @@ func invalid(format string, args ...any) *engine.Error {
 
 const maxDetails = 10
 
-// rejection is huma's complaint about a request, in this API's shape. Values are left out: they may be secrets.
+// rejection converts huma's validation errors to this API's format. Values are left out: they may be secrets.
 func rejection(status int, message string, problems ...error) *refusal {
 	body := invalid("%s", message)
 	var found []string
-	wrongShape, unknownField := false, false
+	wrongSchema, unknownField := false, false
 	for _, problem := range problems[:min(len(problems), maxDetails)] {
 		detail, ok := errors.AsType[*huma.ErrorDetail](problem)
 		if !ok {
 			detail = &huma.ErrorDetail{Location: "body", Message: fmt.Sprint(problem)}
 		}
-		body.Details = append(body.Details, engine.Detail{Key: fmt.Sprintf("%.200s", detail.Location), Value: fmt.Sprintf("%.300s", detail.Message)})
+		body.Details = append(body.Details,
+			engine.Detail{Key: fmt.Sprintf("%.200s", detail.Location), Value: fmt.Sprintf("%.300s", detail.Message)})
 		found = append(found, fmt.Sprintf("%.200s: %.300s", detail.Location, detail.Message))
-		wrongShape = wrongShape || isAboutShape(detail)
+		wrongSchema = wrongSchema || isSchemaError(detail)
 		unknownField = unknownField || detail.Message == validation.MsgUnexpectedProperty
 	}
 	if unknownField {
@@ -100,14 +101,14 @@ func rejection(status int, message string, problems ...error) *refusal {
 	case len(found) > 0:
 		body.Message = "the request is malformed (" + strings.Join(found, "; ") + "): see " + documentPath
 	}
-	if status == http.StatusInternalServerError || (status == http.StatusUnprocessableEntity && !wrongShape) {
+	if status == http.StatusInternalServerError || (status == http.StatusUnprocessableEntity && !wrongSchema) {
 		status = http.StatusBadRequest // huma says 500 for a body that was cut short.
 	}
 	return &refusal{status: status, body: body}
 }
 
-// isAboutShape tells a wrong type, or a missing or unknown field, from a bad value. huma calls both 422.
-func isAboutShape(detail *huma.ErrorDetail) bool {
+// isSchemaError tells a wrong type, or a missing or unknown field, from a bad value. huma calls both 422.
+func isSchemaError(detail *huma.ErrorDetail) bool {
 	isRange := strings.HasPrefix(detail.Message, "expected number ")
 	isSchema := strings.HasPrefix(detail.Message, "expected ") || strings.HasPrefix(detail.Message, "unexpected property")
 	return strings.HasPrefix(detail.Location, "body") && isSchema && !isRange

@@ -16,7 +16,8 @@ const stallLimit = time.Minute
 func (s *Server) eventRoutes() {
 	route(s, get("listStats", "/v1/stats", "Sample the CPU and memory of the sandboxes that have a VM"), plain(s.Events.Stats))
 	stream(s, streamed(get("streamEvents", "/v1/events", "Follow the organization's changes"), httpserve.EventStreamType,
-		schemaOf[engine.Change](s.schemas()), `Events named by their type. One named error, whose data is {"error": ...}, says why the stream ends.`),
+		schemaOf[engine.Change](s.schemas()),
+		`Events named by their type. One named error, whose data is {"error": ...}, says why the stream ends.`),
 		s.streamEvents)
 }
 
@@ -60,7 +61,8 @@ type changeWriter struct {
 }
 
 func (w *changeWriter) Start() {
-	w.Writer = bufio.NewWriterSize(deadlineWriter{startStream(w.response, httpserve.EventStreamType), http.NewResponseController(w.response)}, 32<<10)
+	w.Writer = bufio.NewWriterSize(deadlineWriter{startStream(w.response, httpserve.EventStreamType),
+		http.NewResponseController(w.response)}, 32<<10)
 }
 
 func (w *changeWriter) Send(change engine.Change) {

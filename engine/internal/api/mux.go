@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine"
 )
 
-// verbMux is an http.ServeMux for paths that end in {id}:verb, whose own errors have this API's shape.
+// verbMux is an http.ServeMux for paths that end in {id}:verb, whose own errors have this API's format.
 // A wildcard must be a whole segment, so the verb is routed as a segment of its own.
 type verbMux struct{ routes *http.ServeMux }
 

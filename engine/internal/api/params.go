@@ -65,7 +65,9 @@ type keyedInput[Body any] struct {
 }
 
 // keyed is the handler of a mutation that has only a body and an idempotency key.
-func keyed[Body, T any](mutate func(context.Context, service.Caller, Body, service.Key) (T, error)) func(*call, *keyedInput[Body]) (T, error) {
+func keyed[Body, T any](
+	mutate func(context.Context, service.Caller, Body, service.Key) (T, error),
+) func(*call, *keyedInput[Body]) (T, error) {
 	return func(c *call, in *keyedInput[Body]) (T, error) { return mutate(c, c.Caller, in.Body, in.key(c)) }
 }
 

@@ -84,11 +84,13 @@ func (s *Server) processRoutes() {
 		func(c *call, in *processInput[*engine.AttachProcess]) (engine.Command, error) {
 			return s.Processes.Attach(c, c.Caller, in.ref(), orZero(in.Body).Owner, in.key(c))
 		})
-	route(s, op("createFileSession", http.MethodPost, sandboxPath+"/file-sessions", http.StatusCreated, "Open a session on a sandbox's files"),
+	route(s,
+		op("createFileSession", http.MethodPost, sandboxPath+"/file-sessions", http.StatusCreated, "Open a session on a sandbox's files"),
 		func(c *call, in *createFileSessionInput) (engine.FileSession, error) {
 			return s.Processes.OpenFiles(c, c.Caller, in.SandboxID, in.key(c))
 		})
-	route(s, op("createPortSession", http.MethodPost, sandboxPath+"/port-sessions", http.StatusCreated, "Open a session on a sandbox's TCP port"),
+	route(s, op("createPortSession", http.MethodPost, sandboxPath+"/port-sessions", http.StatusCreated,
+		"Open a session on a sandbox's TCP port"),
 		func(c *call, in *sessionInput[engine.CreatePortSession]) (engine.PortSession, error) {
 			return s.Processes.OpenPort(c, c.Caller, in.SandboxID, in.Body, in.key(c))
 		})

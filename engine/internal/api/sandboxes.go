@@ -63,7 +63,8 @@ func (s *Server) sandboxRoutes() {
 		})
 	s.changeRoute(engine.OpDeleteSandbox, "deleteSandbox", http.MethodDelete, "", "Delete a sandbox and its disk")
 	s.changeRoute(engine.OpRestartSandbox, "restartSandbox", http.MethodPost, ":restart", "Boot a sandbox from its disk")
-	s.changeRoute(engine.OpPauseSandbox, "pauseSandbox", http.MethodPost, ":pause", "Stop a sandbox's CPUs, and keep its memory on its worker")
+	s.changeRoute(engine.OpPauseSandbox, "pauseSandbox", http.MethodPost, ":pause",
+		"Stop a sandbox's CPUs, and keep its memory on its worker")
 	s.changeRoute(engine.OpSuspendSandbox, "suspendSandbox", http.MethodPost, ":suspend", "Save a sandbox with its memory, and end its VM")
 	s.changeRoute(engine.OpWakeSandbox, "wakeSandbox", http.MethodPost, ":wake", "Resume a paused or suspended sandbox")
 	route(s, op("forkSandbox", http.MethodPost, sandboxPath+":fork", http.StatusAccepted, "Copy a sandbox, with its memory and disk"),
@@ -87,7 +88,8 @@ func (s *Server) sandboxRoutes() {
 
 // changeRoute declares a route that starts an operation which has no arguments.
 func (s *Server) changeRoute(kind engine.OperationKind, id, method, verb, summary string) {
-	route(s, op(id, method, sandboxPath+verb, http.StatusAccepted, summary), func(c *call, in *changeSandboxInput) (engine.OperationRef, error) {
-		return s.Sandboxes.Change(c, c.Caller, in.SandboxID, kind, in.options(c))
-	})
+	route(s, op(id, method, sandboxPath+verb, http.StatusAccepted, summary),
+		func(c *call, in *changeSandboxInput) (engine.OperationRef, error) {
+			return s.Sandboxes.Change(c, c.Caller, in.SandboxID, kind, in.options(c))
+		})
 }

@@ -33,7 +33,8 @@ func (s *Server) snapshotRoutes() {
 		func(c *call, in *operationInput[*engine.CreateSnapshot]) (engine.SnapshotRef, error) {
 			return s.Snapshots.Create(c, c.Caller, in.SandboxID, orZero(in.Body), in.options(c))
 		})
-	route(s, op("rollbackSandbox", http.MethodPost, sandboxPath+":rollback", http.StatusAccepted, "Put a sandbox back to one of its snapshots"),
+	route(s, op("rollbackSandbox", http.MethodPost, sandboxPath+":rollback", http.StatusAccepted,
+		"Put a sandbox back to one of its snapshots"),
 		func(c *call, in *operationInput[engine.Rollback]) (engine.OperationRef, error) {
 			return s.Snapshots.Rollback(c, c.Caller, in.SandboxID, in.Body, in.options(c))
 		})

@@ -12,10 +12,10 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// starter makes a sandbox run on a worker.
+// starter starts a task's sandbox on the given worker.
 type starter func(workerapi.Worker) (store.Outcome, error)
 
-// activate starts a sandbox on its own worker, unless all that it needs is in the shared store.
+// activate starts a sandbox on its own worker, or on any worker if all that it needs is in the shared store.
 func (c *Controller) activate(ctx context.Context, t task, portable bool, start starter) (store.Outcome, error) {
 	if portable {
 		return c.activateAnywhere(ctx, t, start)
@@ -31,7 +31,7 @@ func (c *Controller) activateOn(ctx context.Context, id engine.WorkerID, start s
 	return start(worker)
 }
 
-// activateAnywhere keeps to the worker that it has called until that one refuses for certain, so that the sandbox never runs twice.
+// activateAnywhere keeps calling the same worker until that worker has definitely refused, so that the sandbox never runs twice.
 func (c *Controller) activateAnywhere(ctx context.Context, t task, start starter) (store.Outcome, error) {
 	workers, err := c.store.Workers(ctx)
 	if err != nil {
@@ -93,8 +93,8 @@ func (c *Controller) destination(ctx context.Context, t task, workers []store.Wo
 	return chosen, nil
 }
 
-// isStarting reports whether a wake that nobody waits for should hold on, as after `space up`: no worker has reported
-// lately, or the sandbox's own has not, and has not been given up either.
+// isStarting reports whether a wake that nobody waits for should be delayed, as after `space up`: no worker has reported
+// lately, or the sandbox's own has not, and has not been marked away either.
 func isStarting(workers []store.Worker, own engine.WorkerID) bool {
 	return len(workers) > 0 && !slices.ContainsFunc(workers, func(w store.Worker) bool { return w.Ready }) ||
 		slices.ContainsFunc(workers, func(w store.Worker) bool { return w.ID == own && !w.Ready && !w.Away })

@@ -29,7 +29,7 @@ func (c *Controller) FinishBuild(ctx context.Context, result workerapi.BuildResu
 	return c.store.FinishBuild(ctx, result)
 }
 
-// buildDoubts is where a worker's last report and the store disagreed. It is lost at no cost but a later verdict.
+// buildDoubts is where a worker's last report and the store disagreed. Losing it only delays the decision.
 type buildDoubts struct {
 	missing []engine.BuildID
 	unknown map[engine.BuildID]time.Time
@@ -41,7 +41,7 @@ type strayBuild struct {
 	build  engine.BuildID
 }
 
-// reconcileBuilds fails the builds that a worker has lost, and has those canceled that the store has ended.
+// reconcileBuilds fails the builds that a worker has lost, and cancels on the worker those that the store has ended.
 func (c *Controller) reconcileBuilds(ctx context.Context, report workerapi.Report) error {
 	expected, err := c.store.UnfinishedBuilds(ctx, report.Worker)
 	if err != nil {
@@ -80,7 +80,7 @@ func (c *Controller) reconcileBuilds(ctx context.Context, report workerapi.Repor
 	return err
 }
 
-// isStray reports whether the store has given up a build, or has long not known it.
+// isStray reports whether the store has ended a build, or has had no record of it for a long time.
 func (c *Controller) isStray(ctx context.Context, id engine.BuildID, before, doubts buildDoubts) bool {
 	build, err := c.store.AnyBuild(ctx, id)
 	if engine.CodeOf(err) != engine.CodeNotFound {

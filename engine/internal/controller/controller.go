@@ -1,6 +1,6 @@
 // Package controller makes the workers match the store. It carries out operations, and acts on workers' reports.
 //
-// It holds nothing that it cannot read again, and every step can be repeated: after a crash it carries on.
+// It holds nothing that it cannot read again, and every step can be repeated: after a crash it continues.
 package controller
 
 import (
@@ -20,7 +20,7 @@ const (
 	// callTimeout bounds the calls to a worker that only read or set its state.
 	callTimeout  = 10 * time.Second
 	trimInterval = 10 * time.Minute
-	// storeRetryDelay follows a failure of the store itself.
+	// storeRetryDelay is the wait before a retry when the store itself has failed.
 	storeRetryDelay = time.Second
 )
 
@@ -36,7 +36,7 @@ type Controller struct {
 	strays      chan stray
 	strayBuilds chan strayBuild
 	holdings    chan holdings
-	// busyVolumes belongs to withVolume.
+	// busyVolumes holds the locks that withVolume takes.
 	busyVolumes sync.Map
 
 	doubtsMu sync.Mutex

@@ -38,7 +38,8 @@ func (c *Controller) expire(ctx context.Context) {
 		expired, err := c.store.Expired(ctx, time.Now())
 		c.warn(ctx, "list the expired sandboxes", err)
 		for _, placed := range expired {
-			c.warn(ctx, "delete an idle sandbox", c.store.QueueIdle(ctx, placed, engine.OpDeleteSandbox, placed.Idle.Since), "sandbox", placed.ID)
+			c.warn(ctx, "delete an idle sandbox", c.store.QueueIdle(ctx, placed, engine.OpDeleteSandbox, placed.Idle.Since),
+				"sandbox", placed.ID)
 		}
 		if !retry.Sleep(ctx, workerapi.ReportInterval) {
 			return

@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// clearLeftovers gives up the snapshots that nothing uses, and the shared copies of volumes that have arrived or were deleted.
+// clearLeftovers deletes the snapshots that nothing uses, and the shared copies of volumes that have arrived or were deleted.
 func (c *Controller) clearLeftovers(ctx context.Context) {
 	changed, unsubscribe := c.store.Subscribe(store.TopicLeftovers)
 	defer unsubscribe()
@@ -29,7 +29,7 @@ func (c *Controller) clearLeftovers(ctx context.Context) {
 	}
 }
 
-// retireSnapshots tells the worker that took each at once. Reports bring to light the other copies, and any that this misses.
+// retireSnapshots immediately tells the worker that took each snapshot. Workers' reports reveal the other copies, and any that this misses.
 func (c *Controller) retireSnapshots(ctx context.Context) error {
 	retired, err := c.store.RetireSnapshots(ctx)
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -69,7 +69,7 @@ func (c *Controller) noteHoldings(report workerapi.Report) {
 	}
 }
 
-// tidyWorkers works apart from Report, and on each worker apart from the others, since moving a volume is slow.
+// tidyWorkers runs outside Report, with a goroutine for each worker, since moving a volume is slow.
 func (c *Controller) tidyWorkers(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -99,7 +99,7 @@ func (c *Controller) tidy(ctx context.Context, has holdings) error {
 	}
 	retired, err := c.store.RetiredSnapshots(ctx, has.snapshots)
 	for _, id := range retired {
-		// A capture that was given up for lost may have been shared after all.
+		// A capture that was considered lost may have reached the shared store after all.
 		dropErr := c.blobs.DeletePrefix(ctx, blob.CapturePrefix(string(id)))
 		err = errors.Join(err, dropErr, worker.DeleteSnapshot(ctx, id))
 	}

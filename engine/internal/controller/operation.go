@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// quietPeriod is how long an operation runs before the store is told. A warm create saves that commit.
+	// quietPeriod is how long an operation runs before its progress is recorded, so that a warm create needs no such commit.
 	quietPeriod = 100 * time.Millisecond
-	// cancelGrace is how long a canceled call to a worker may take to return. Reports bring to light what it leaves.
+	// cancelGrace is how long a canceled call to a worker may take to return. Later reports reveal whatever it leaves behind.
 	cancelGrace = 2 * time.Second
-	// patience is how long an operation waits for a worker that reports, yet is unavailable.
-	patience = 10 * time.Minute
+	// retryLimit is how long an operation waits for a worker that reports, yet is unavailable.
+	retryLimit = 10 * time.Minute
 )
 
 // result is how one attempt ended.
@@ -38,9 +38,9 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 	}
 	last := c.attempt(ctx, operation, progress)
 	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}
-	for waitingSince := started; unavailable(last.err) && time.Since(waitingSince) < patience; {
+	for waitingSince := started; unavailable(last.err) && time.Since(waitingSince) < retryLimit; {
 		if c.workerIsAway(ctx, operation) {
-			if !procedures[operation.Kind].outwaits {
+			if !procedures[operation.Kind].waitsForWorker {
 				break
 			}
 			waitingSince = time.Now()
@@ -114,7 +114,7 @@ func (c *Controller) call(ctx context.Context, operation store.Operation) result
 	return r
 }
 
-// storeUnavailable makes a failure of the store one that is tried again.
+// storeUnavailable makes a failure of the store retryable.
 func storeUnavailable(err error) error {
 	return problem.StoreUnavailable(err)
 }

@@ -8,8 +8,8 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// relieve suspends a sandbox whose worker asks for its memory, whatever its idle timer says. A use since the report cancels that.
-func (c *Controller) relieve(ctx context.Context, placed store.Placement, found workerapi.SandboxReport) error {
+// suspendForMemory suspends a sandbox whose worker asks for its memory, whatever its idle timer says. A use since the report cancels that.
+func (c *Controller) suspendForMemory(ctx context.Context, placed store.Placement, found workerapi.SandboxReport) error {
 	if placed.State != engine.StateRunning && placed.State != engine.StatePaused || found.LastActive.IsZero() {
 		return nil
 	}
@@ -17,7 +17,7 @@ func (c *Controller) relieve(ctx context.Context, placed store.Placement, found 
 	return c.store.SuspendForMemory(ctx, placed, found.LastActive)
 }
 
-// resume wakes a sandbox that waits for memory, once its worker has room for it or has forgotten that it waits.
+// resume wakes a sandbox that waits for memory, once its worker has enough free memory or has forgotten that it waits.
 func (c *Controller) resume(ctx context.Context, placed store.Placement, found workerapi.SandboxReport, hasRoom bool) error {
 	forgotten := found.Phase == workerapi.PhaseSuspended && found.SuspendReason == ""
 	if placed.SuspendReason != engine.SuspendedWaitingForMemory || !hasRoom && !forgotten {

@@ -16,19 +16,19 @@ type procedure struct {
 	call func(*Controller, context.Context, task) (store.Outcome, error)
 	// failed, if set, does the same for the error that ends the operation. Without it the sandbox is as it was.
 	failed func(task, error) store.Outcome
-	// outwaits makes the operation wait for a worker that is away, however long.
-	outwaits bool
+	// waitsForWorker makes the operation wait for a worker that is away, however long.
+	waitsForWorker bool
 }
 
 var procedures = map[engine.OperationKind]procedure{
 	engine.OpSnapshotSandbox: {activity: "saving the memory and disk", call: (*Controller).snapshot, failed: snapshotFailed},
-	engine.OpRollbackSandbox: {activity: "restoring the snapshot", call: (*Controller).restore, outwaits: true},
+	engine.OpRollbackSandbox: {activity: "restoring the snapshot", call: (*Controller).restore, waitsForWorker: true},
 	engine.OpCreateSandbox:   {activity: "starting the VM", call: (*Controller).create, failed: createFailed},
-	engine.OpRestartSandbox:  {activity: "booting from the disk", call: (*Controller).boot, failed: restartFailed, outwaits: true},
+	engine.OpRestartSandbox:  {activity: "booting from the disk", call: (*Controller).boot, failed: restartFailed, waitsForWorker: true},
 	engine.OpDeleteSandbox:   {activity: "deleting the VM and its disk", call: (*Controller).delete, failed: deleteFailed},
 	engine.OpPauseSandbox:    {activity: "pausing the VM", call: (*Controller).pause},
 	engine.OpSuspendSandbox:  {activity: "saving the memory and the disk", call: (*Controller).suspend},
-	engine.OpWakeSandbox:     {activity: "waking the VM", call: (*Controller).wake, outwaits: true},
+	engine.OpWakeSandbox:     {activity: "waking the VM", call: (*Controller).wake, waitsForWorker: true},
 }
 
 // task is an operation, and its sandbox as it was read for one attempt.

@@ -17,7 +17,7 @@ var statesOf = map[workerapi.Phase]engine.SandboxState{
 	workerapi.PhaseSuspended: engine.StateSuspended,
 }
 
-// agree reports whether nothing need be done about a sandbox in that phase, which is "" if its worker lacks it.
+// agree reports whether a sandbox's stored state matches its reported phase. The phase is "" if its worker does not have it.
 func agree(placed store.Placement, phase workerapi.Phase) bool {
 	state, hasMemory := statesOf[phase]
 	return state == placed.State || (placed.State == engine.StateSuspended && placed.Shared && !hasMemory)
@@ -58,11 +58,11 @@ func (c *Controller) reconcile(ctx context.Context, worker engine.WorkerID, plac
 	case found.Phase == workerapi.PhaseCrashed:
 		return c.store.FailSandbox(ctx, placed, engine.FailureVMMExited, cmp.Or(found.Message, "its VMM exited"))
 	case found.Phase == workerapi.PhaseStopped:
-		return c.store.Revive(ctx, placed, found.Lost)
+		return c.store.QueueBootFromDisk(ctx, placed, found.Lost)
 	case found.Phase == workerapi.PhaseSuspended && found.SuspendReason != "":
 		return c.store.AdoptSuspended(ctx, placed, found)
 	case found.Phase == workerapi.PhaseSuspended && placed.State == engine.StateRunning:
-		return c.store.Rouse(ctx, placed)
+		return c.store.QueueWakeAfterShutdown(ctx, placed)
 	case statesOf[found.Phase] != "":
 		return c.store.Adopt(ctx, placed, statesOf[found.Phase])
 	default:

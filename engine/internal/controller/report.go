@@ -28,9 +28,10 @@ func (c *Controller) Report(ctx context.Context, report workerapi.Report) error 
 	}
 	for _, placed := range placements {
 		if slices.Contains(report.ShortOfMemory, placed.ID) {
-			c.warn(ctx, "suspend a sandbox for its memory", c.relieve(ctx, placed, reported[placed.ID]), "sandbox", placed.ID)
+			c.warn(ctx, "suspend a sandbox for its memory", c.suspendForMemory(ctx, placed, reported[placed.ID]), "sandbox", placed.ID)
 		}
-		c.warn(ctx, "wake a sandbox that waits for memory", c.resume(ctx, placed, reported[placed.ID], report.RoomFor == placed.ID), "sandbox", placed.ID)
+		c.warn(ctx, "wake a sandbox that waits for memory", c.resume(ctx, placed, reported[placed.ID], report.RoomFor == placed.ID),
+			"sandbox", placed.ID)
 		c.review(ctx, report.Worker, placed, reported[placed.ID])
 		delete(reported, placed.ID)
 	}

@@ -20,7 +20,7 @@ func (c *Controller) pause(ctx context.Context, t task) (store.Outcome, error) {
 	return store.Outcome{Sandbox: engine.StatePaused}, err
 }
 
-// suspend also shares a sandbox that was suspended only on its worker.
+// suspend suspends a sandbox. If it is already suspended only on its worker, suspend copies it to the shared store.
 func (c *Controller) suspend(ctx context.Context, t task) (store.Outcome, error) {
 	if t.sandbox.Portable() {
 		return store.Outcome{}, nil

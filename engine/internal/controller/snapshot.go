@@ -30,7 +30,8 @@ func (c *Controller) snapshot(ctx context.Context, t task) (store.Outcome, error
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	saved, err := worker.Snapshot(ctx, workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Ephemeral: t.Arguments.Ephemeral})
+	saved, err := worker.Snapshot(ctx,
+		workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Ephemeral: t.Arguments.Ephemeral})
 	return store.Outcome{Effects: []store.Effect{store.RecordSnapshot(t.Operation, saved)}}, err
 }
 
@@ -38,7 +39,7 @@ func snapshotFailed(t task, err error) store.Outcome {
 	return store.Outcome{Effects: []store.Effect{store.AbandonSnapshots(t.Sandbox, engine.AsError(err))}}
 }
 
-// restore serves a rollback, and a create from a snapshot, which may still be in the making.
+// restore serves a rollback, and a create from a snapshot, which may still be being taken.
 func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error) {
 	snapshot, err := c.store.AwaitSnapshot(ctx, t.Arguments.Snapshot)
 	if err == nil {
@@ -52,13 +53,14 @@ func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error)
 		return store.Outcome{}, notCaptured(snapshot)
 	}
 	t.spec.From = workerapi.Source{Snapshot: snapshot.ID, Shared: snapshot.Shared}
-	return c.activate(ctx, t, t.sandbox.NeedsNoWorker(t.Kind) && snapshot.Shared != nil, func(worker workerapi.Worker) (store.Outcome, error) {
-		report, err := worker.Restore(ctx, t.spec)
-		return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
-	})
+	return c.activate(ctx, t, t.sandbox.NeedsNoWorker(t.Kind) && snapshot.Shared != nil,
+		func(worker workerapi.Worker) (store.Outcome, error) {
+			report, err := worker.Restore(ctx, t.spec)
+			return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
+		})
 }
 
-// notCaptured passes on why a snapshot does not exist, as an error that is not tried again.
+// notCaptured passes on why a snapshot does not exist, as an error that is not retried.
 func notCaptured(snapshot store.Snapshot) error {
 	code := snapshot.Failure.Code
 	if code == engine.CodeServiceUnavailable {

@@ -19,7 +19,7 @@ type stray struct {
 	sandbox engine.SandboxID
 }
 
-// clearStrays works apart from Report, since stopping a VM is slow and a late report makes a worker look gone.
+// clearStrays runs outside Report, since stopping a VM is slow and a late report makes a worker look gone.
 func (c *Controller) clearStrays(ctx context.Context) {
 	logged := map[stray]bool{}
 	for {
@@ -38,7 +38,7 @@ func (c *Controller) clearStrays(ctx context.Context) {
 	}
 }
 
-// clear drops a disk only on the store's word that the sandbox was deleted or has moved: a lost store must not cost users their files.
+// clear drops a disk only if the store records that the sandbox was deleted or has moved: a lost store must not cost users their files.
 func (c *Controller) clear(ctx context.Context, found stray) (kept bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, strayTimeout)
 	defer cancel()

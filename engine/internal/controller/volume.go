@@ -13,7 +13,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// withVolume makes those who move, drop or attach a volume's copies take turns, so that none acts on what another has outdated.
+// withVolume locks a volume while its copies are moved, dropped or attached, so that no caller acts on outdated state.
 func (c *Controller) withVolume(ctx context.Context, id engine.VolumeID, act func() error) error {
 	done := make(chan struct{})
 	for {
@@ -30,7 +30,7 @@ func (c *Controller) withVolume(ctx context.Context, id engine.VolumeID, act fun
 	}
 }
 
-// gatherVolumes puts a new sandbox's volumes within its worker's reach, and returns where that finds them.
+// gatherVolumes puts a new sandbox's volumes where its worker can read them, and returns their locations.
 func (c *Controller) gatherVolumes(ctx context.Context, sandbox store.Sandbox) ([]workerapi.VolumeSpec, error) {
 	// An extraction that finds its capture damaged puts the volume back on a worker, so all of those come first.
 	err := c.withAttached(ctx, sandbox.ID, func(volume store.Volume) error {
@@ -85,7 +85,8 @@ func (c *Controller) extractVolume(ctx context.Context, id engine.VolumeID) erro
 	return c.store.ExtractVolume(ctx, id, func(captured store.CapturedVolume) (*workerapi.Shared, error) {
 		shared, err := volume.Extract(ctx, c.blobs, id, captured.Shared)
 		if errors.Is(err, delta.ErrDamaged) {
-			c.log.Warn("a volume's copy in the shared store is damaged, so its worker's is used", "volume", id, "worker", captured.LeftOn, "error", err)
+			c.log.Warn("a volume's copy in the shared store is damaged, so its worker's is used", "volume", id, "worker", captured.LeftOn,
+				"error", err)
 			return nil, nil
 		}
 		return &shared, err
@@ -110,7 +111,7 @@ func (c *Controller) evacuateVolumes(ctx context.Context, worker engine.WorkerID
 	return err
 }
 
-// releaseVolumes frees the volumes of sandboxes that were deleted without the worker's word, once it no longer has them.
+// releaseVolumes frees the volumes of sandboxes that were deleted without the worker's confirmation, once it no longer has them.
 func (c *Controller) releaseVolumes(ctx context.Context, id engine.WorkerID, worker workerapi.Worker) error {
 	holders, err := c.store.LateHolders(ctx, id)
 	for _, holder := range holders {

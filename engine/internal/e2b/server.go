@@ -87,7 +87,8 @@ func (s *Server) mux(routes []edge.Route) *http.ServeMux {
 
 // unknownRoute avoids 404 and 502, which the SDKs take for a sandbox that is gone.
 func unknownRoute(_ http.ResponseWriter, r *http.Request) error {
-	return edge.Errorf(http.StatusNotImplemented, "space does not support the route %.20s %.200s: see docs/e2b.md", r.Method, r.URL.EscapedPath())
+	return edge.Errorf(http.StatusNotImplemented,
+		"space does not support the route %.20s %.200s: see docs/e2b.md", r.Method, r.URL.EscapedPath())
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

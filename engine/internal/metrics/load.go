@@ -9,13 +9,14 @@ import (
 	"example.com/space/engine/internal/store"
 )
 
-// sampleTimeout is all that a silent worker can cost a scrape.
+// sampleTimeout bounds how long a scrape waits for a worker.
 const sampleTimeout = 3 * time.Second
 
 var (
 	workerSampled = byWorker("space_worker_sampled", "1 if the worker measured its sandboxes for this scrape, and otherwise 0.")
 	sandboxCPU    = byWorker("space_sandbox_cpu_cores", "Cores that the worker's sandboxes keep busy.")
-	sandboxMemory = byWorker("space_sandbox_memory_bytes", "Memory of the worker's sandboxes, without the pages that they share with their templates.")
+	sandboxMemory = byWorker("space_sandbox_memory_bytes",
+		"Memory of the worker's sandboxes, without the pages that they share with their templates.")
 )
 
 // addLoads asks the ready workers at once. One that fails does not fail the scrape.

@@ -32,7 +32,8 @@ type Metrics struct {
 // New adds the metrics of this process to the registry, which must not have them yet.
 func New(registry *prometheus.Registry, state *store.Store, workers fleet.Directory) *Metrics {
 	m := &Metrics{registry: registry, store: state, workers: workers, requests: newRequests(), requestTimes: newRequestTimes()}
-	registry.MustRegister(m.requests, m.requestTimes, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m.requests, m.requestTimes, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 

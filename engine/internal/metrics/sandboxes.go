@@ -10,9 +10,10 @@ import (
 var (
 	sandboxes      = prometheus.NewDesc("space_sandboxes", "Sandboxes of all organizations.", []string{"state"}, nil)
 	operations     = prometheus.NewDesc("space_operations_total", "Operations that have ended.", []string{"kind", "result"}, nil)
-	operationTimes = prometheus.NewDesc("space_operation_duration_seconds", "Time from request to end, of the operations that succeeded.", []string{"kind"}, nil)
-	builds         = prometheus.NewDesc("space_builds_total", "Builds, pulls and imports that have ended.", []string{"result"}, nil)
-	buildTimes     = prometheus.NewDesc("space_build_duration_seconds", "Time from request to end, of the builds that succeeded.", nil, nil)
+	operationTimes = prometheus.NewDesc("space_operation_duration_seconds",
+		"Time from request to end, of the operations that succeeded.", []string{"kind"}, nil)
+	builds     = prometheus.NewDesc("space_builds_total", "Builds, pulls and imports that have ended.", []string{"result"}, nil)
+	buildTimes = prometheus.NewDesc("space_build_duration_seconds", "Time from request to end, of the builds that succeeded.", nil, nil)
 )
 
 // Each of these has a series from the start, or else rate() would miss its first rise.

@@ -18,7 +18,8 @@ var (
 	workerFreeDisk   = byWorker("space_worker_disk_free_bytes", "Disk space that is left for sandboxes.")
 	poolWanted       = byWorker("space_pool_wanted_vms", "The sum of the warm pools' sizes.")
 	poolReady        = byWorker("space_pool_ready_vms", "VMs that wait in the warm pools.")
-	poolClaims       = prometheus.NewDesc("space_pool_claims_total", "Creates from a template, by whether a VM was waiting.", []string{"worker", "result"}, nil)
+	poolClaims       = prometheus.NewDesc("space_pool_claims_total",
+		"Creates from a template, by whether a VM was waiting.", []string{"worker", "result"}, nil)
 )
 
 func byWorker(name, help string) *prometheus.Desc {

@@ -50,13 +50,14 @@ func (s *Builds) create(ctx context.Context, caller Caller, id engine.BuildID, r
 	}
 	spec.Templates = inputs.templates
 	record := store.NewBuild{
-		ID: id, Org: caller.Org, CreatedBy: caller.Owner.User, Template: ref, Tags: request.Tags, Needs: inputs.needs, Secrets: request.Secrets,
+		ID: id, Org: caller.Org, CreatedBy: caller.Owner.User, Template: ref, Tags: request.Tags, Needs: inputs.needs,
+		Secrets: request.Secrets,
 	}
 	for _, base := range inputs.templates {
 		record.Bases = append(record.Bases, base.Digest)
 	}
 	choice, err := s.place(ctx, caller, ref, inputs.sizing(), request.Resources)
-	if err := cmp.Or(err, s.Store.RoomForBuild(ctx, caller.Org, id)); err != nil {
+	if err := cmp.Or(err, s.Store.CheckBuildLimit(ctx, caller.Org, id)); err != nil {
 		return engine.Build{}, err
 	}
 	spec.Size, record.Worker = choice.Resources, choice.Worker.ID
@@ -89,7 +90,9 @@ func (s *Builds) network(ctx context.Context, caller Caller, request engine.Crea
 
 // place prefers the worker that has the cache of the template's last build.
 // The size is what a plain create of the result gets there, so that it finds the boot snapshot that the build leaves.
-func (s *Builds) place(ctx context.Context, caller Caller, ref engine.TemplateRef, base workerapi.Release, asked engine.Resources) (placement.Choice, error) {
+func (s *Builds) place(
+	ctx context.Context, caller Caller, ref engine.TemplateRef, base workerapi.Release, asked engine.Resources,
+) (placement.Choice, error) {
 	workers, err := s.candidates(ctx)
 	if err != nil {
 		return placement.Choice{}, err

@@ -78,7 +78,9 @@ func (s *Builds) List(ctx context.Context, caller Caller, page Page) (engine.Pag
 }
 
 // Upload passes an input of a waiting build to its worker.
-func (s *Builds) Upload(ctx context.Context, caller Caller, id engine.BuildID, kind workerapi.UploadKind, body io.Reader) (missing engine.MissingContent, err error) {
+func (s *Builds) Upload(
+	ctx context.Context, caller Caller, id engine.BuildID, kind workerapi.UploadKind, body io.Reader,
+) (missing engine.MissingContent, err error) {
 	build, err := s.admitToBuild(ctx, caller, id)
 	switch {
 	case err != nil:

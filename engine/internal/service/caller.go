@@ -61,7 +61,8 @@ func (c Caller) RequireAdmin(action string) error {
 	if c.Admin {
 		return nil
 	}
-	return engine.Errorf(engine.CodeForbidden, "only the administrator's token can %s: `space env` prints it where the engine was set up", action)
+	return engine.Errorf(engine.CodeForbidden,
+		"only the administrator's token can %s: `space env` prints it where the engine was set up", action)
 }
 
 // reach returns whose tokens and quota the caller can see. The administrator's zero value selects everyone's.

@@ -26,7 +26,9 @@ const maxKeyBytes = 255
 type seed string
 
 // once runs a mutation, or replays the response that its key already has. A failure is not kept, so its retry runs again.
-func once[Body, Out any](ctx context.Context, s *shared, caller Caller, key Key, body Body, mutate func(seed) (Out, error)) (out Out, err error) {
+func once[Body, Out any](
+	ctx context.Context, s *shared, caller Caller, key Key, body Body, mutate func(seed) (Out, error),
+) (out Out, err error) {
 	if key.Value == "" {
 		return mutate(seed(uuid.Must(uuid.NewV7()).String()))
 	}

@@ -33,7 +33,9 @@ func (s *Networks) Set(ctx context.Context, caller Caller, id engine.SandboxID, 
 }
 
 // Change adds rules to a sandbox's policy. It takes no key, since a repeat has no further effect.
-func (s *Networks) Change(ctx context.Context, caller Caller, id engine.SandboxID, request engine.ChangeNetwork) (engine.NetworkPolicy, error) {
+func (s *Networks) Change(
+	ctx context.Context, caller Caller, id engine.SandboxID, request engine.ChangeNetwork,
+) (engine.NetworkPolicy, error) {
 	return s.edit(ctx, caller, id, func(current engine.NetworkPolicy) (engine.NetworkPolicy, error) {
 		return policy.Change(current, request)
 	})

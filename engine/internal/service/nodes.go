@@ -61,7 +61,8 @@ func (s *Nodes) ShutDown(caller Caller, request engine.Shutdown) (Acknowledgemen
 		return Acknowledgement{}, err
 	}
 	if s.Shutdown == nil {
-		return Acknowledgement{}, engine.Errorf(engine.CodeFailedPrecondition, "an engine in %s mode does not stop itself: run `space down`", s.Mode)
+		return Acknowledgement{}, engine.Errorf(engine.CodeFailedPrecondition,
+			"an engine in %s mode does not stop itself: run `space down`", s.Mode)
 	}
 	return Acknowledgement{OK: true}, s.Shutdown(request)
 }

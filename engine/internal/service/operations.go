@@ -50,7 +50,9 @@ func (s *shared) refAfter(ctx context.Context, caller Caller, operation store.Op
 }
 
 // await returns an operation's latest state when it is done, or when the wait ends for any other reason.
-func (s *shared) await(ctx context.Context, caller Caller, ref engine.OperationRef, last engine.Operation, limit time.Duration) engine.Operation {
+func (s *shared) await(
+	ctx context.Context, caller Caller, ref engine.OperationRef, last engine.Operation, limit time.Duration,
+) engine.Operation {
 	if limit > 0 && !last.State.Done() {
 		_ = (&Operations{s}).Watch(ctx, caller, ref, limit, func(latest engine.Operation) error { last = latest; return nil })
 	}
@@ -78,7 +80,9 @@ func (s *Operations) Get(ctx context.Context, caller Caller, id engine.Operation
 
 // Watch calls see with an operation now and whenever it may have changed. It returns nil when the operation is done,
 // and context.DeadlineExceeded when the limit has passed.
-func (s *Operations) Watch(ctx context.Context, caller Caller, ref engine.OperationRef, limit time.Duration, see func(engine.Operation) error) error {
+func (s *Operations) Watch(
+	ctx context.Context, caller Caller, ref engine.OperationRef, limit time.Duration, see func(engine.Operation) error,
+) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	return s.Store.Watch(limited, store.SandboxTopic(ref.SandboxID), func() (bool, error) {

@@ -55,7 +55,9 @@ func (s *Processes) Get(ctx context.Context, caller Caller, ref workerapi.Proces
 }
 
 // Signal sends a signal to a process's group.
-func (s *Processes) Signal(ctx context.Context, caller Caller, ref workerapi.ProcessRef, signal engine.Signal, key Key) (Acknowledgement, error) {
+func (s *Processes) Signal(
+	ctx context.Context, caller Caller, ref workerapi.ProcessRef, signal engine.Signal, key Key,
+) (Acknowledgement, error) {
 	return useProcess(ctx, s, caller, ref, key, signal, func(worker workerapi.Worker, ref workerapi.ProcessRef) (Acknowledgement, error) {
 		return Acknowledgement{OK: true}, worker.Signal(ctx, ref, signal)
 	})

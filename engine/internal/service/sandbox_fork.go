@@ -10,7 +10,9 @@ import (
 )
 
 // Fork copies a sandbox with its memory and disk.
-func (s *Sandboxes) Fork(ctx context.Context, caller Caller, id engine.SandboxID, request engine.Fork, options Options) (engine.Forked, error) {
+func (s *Sandboxes) Fork(
+	ctx context.Context, caller Caller, id engine.SandboxID, request engine.Fork, options Options,
+) (engine.Forked, error) {
 	parent, err := s.admitCopy(ctx, caller, id)
 	if err := cmp.Or(err, request.Validate()); err != nil {
 		return engine.Forked{}, err

@@ -22,7 +22,9 @@ func (s *Sandboxes) ListDeleted(ctx context.Context, caller Caller, page Page) (
 }
 
 // Recover creates a sandbox with a deleted one's disk and settings.
-func (s *Sandboxes) Recover(ctx context.Context, caller Caller, deletedID engine.SandboxID, request engine.Recover, options Options) (engine.OperationRef, error) {
+func (s *Sandboxes) Recover(
+	ctx context.Context, caller Caller, deletedID engine.SandboxID, request engine.Recover, options Options,
+) (engine.OperationRef, error) {
 	deletedID, err := engine.ParseSandboxID(string(deletedID))
 	if err := cmp.Or(err, request.Validate()); err != nil {
 		return engine.OperationRef{}, err

@@ -52,7 +52,8 @@ func (s *Sandboxes) planRestore(
 	origin.SecretsNamed = request.Secrets != nil
 	choice, err := s.placeRestore(ctx, snapshot)
 	return store.NewSandbox{
-		ID: engine.NewSandboxID(), Org: caller.Org, CreatedBy: caller.Owner.User, Name: request.Name, Template: ref, Metadata: request.Metadata,
+		ID: engine.NewSandboxID(), Org: caller.Org, CreatedBy: caller.Owner.User, Name: request.Name, Template: ref,
+		Metadata:  request.Metadata,
 		Resources: snapshot.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM, Settings: settings, Origin: origin,
 		IdleTimeout: cmp.Or(request.IdleTimeout, &snapshot.IdleTimeout), IdleAction: cmp.Or(request.IdleAction, snapshot.IdleAction),
 	}, err

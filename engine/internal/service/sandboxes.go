@@ -58,7 +58,9 @@ func (s *Sandboxes) Unsuspended(ctx context.Context, caller Caller) ([]engine.Sa
 }
 
 // Change starts a delete, a restart, a pause, a suspend or a wake.
-func (s *Sandboxes) Change(ctx context.Context, caller Caller, id engine.SandboxID, kind engine.OperationKind, options Options) (engine.OperationRef, error) {
+func (s *Sandboxes) Change(
+	ctx context.Context, caller Caller, id engine.SandboxID, kind engine.OperationKind, options Options,
+) (engine.OperationRef, error) {
 	id, err := engine.ParseSandboxID(string(id))
 	onlyFrees := kind == engine.OpDeleteSandbox || kind == engine.OpPauseSandbox || kind == engine.OpSuspendSandbox
 	if err == nil && !onlyFrees {

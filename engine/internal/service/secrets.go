@@ -88,7 +88,9 @@ func (s *Secrets) List(ctx context.Context, caller Caller, page Page) (engine.Pa
 }
 
 // Audit returns the uses and refusals of a secret in a sandbox, newest first. An empty name or sandbox selects all.
-func (s *Secrets) Audit(ctx context.Context, caller Caller, page Page, name string, sandbox engine.SandboxID) (none engine.Page[engine.SecretAuditRecord], err error) {
+func (s *Secrets) Audit(
+	ctx context.Context, caller Caller, page Page, name string, sandbox engine.SandboxID,
+) (none engine.Page[engine.SecretAuditRecord], err error) {
 	query := store.AuditQuery{Name: name, Limit: page.size() + 1}
 	query.Before, err = parseCursor(page, engine.ParseSecretAuditID)
 	if err == nil && name != "" {

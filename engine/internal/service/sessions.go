@@ -21,7 +21,9 @@ type NewCommand struct {
 }
 
 // Create creates a process, which starts when its stream is opened. It wakes the sandbox if necessary.
-func (s *Processes) Create(ctx context.Context, caller Caller, id engine.SandboxID, request engine.CreateCommand, key Key) (created NewCommand, err error) {
+func (s *Processes) Create(
+	ctx context.Context, caller Caller, id engine.SandboxID, request engine.CreateCommand, key Key,
+) (created NewCommand, err error) {
 	sandbox, err := s.admit(ctx, caller, id)
 	if err := cmp.Or(err, request.Validate()); err != nil {
 		return created, err
@@ -105,7 +107,9 @@ func (s *Processes) OpenFiles(ctx context.Context, caller Caller, id engine.Sand
 }
 
 // OpenPort opens a session on a sandbox's TCP port. It wakes the sandbox if necessary.
-func (s *Processes) OpenPort(ctx context.Context, caller Caller, id engine.SandboxID, request engine.CreatePortSession, key Key) (engine.PortSession, error) {
+func (s *Processes) OpenPort(
+	ctx context.Context, caller Caller, id engine.SandboxID, request engine.CreatePortSession, key Key,
+) (engine.PortSession, error) {
 	sandbox, err := s.admit(ctx, caller, id)
 	if err != nil {
 		return engine.PortSession{}, err

@@ -17,7 +17,9 @@ func snapshotOf(id engine.OperationID) engine.SnapshotID {
 }
 
 // Create starts to take a snapshot of a sandbox.
-func (s *Snapshots) Create(ctx context.Context, caller Caller, source engine.SandboxID, request engine.CreateSnapshot, options Options) (engine.SnapshotRef, error) {
+func (s *Snapshots) Create(
+	ctx context.Context, caller Caller, source engine.SandboxID, request engine.CreateSnapshot, options Options,
+) (engine.SnapshotRef, error) {
 	sandbox, err := s.admitCopy(ctx, caller, source)
 	if err := cmp.Or(err, request.Validate()); err != nil {
 		return engine.SnapshotRef{}, err
@@ -37,7 +39,9 @@ func (s *Snapshots) Create(ctx context.Context, caller Caller, source engine.San
 }
 
 // Rollback starts to put a sandbox back to one of its snapshots.
-func (s *Snapshots) Rollback(ctx context.Context, caller Caller, target engine.SandboxID, request engine.Rollback, options Options) (engine.OperationRef, error) {
+func (s *Snapshots) Rollback(
+	ctx context.Context, caller Caller, target engine.SandboxID, request engine.Rollback, options Options,
+) (engine.OperationRef, error) {
 	sandbox, err := s.admit(ctx, caller, target)
 	if err != nil {
 		return engine.OperationRef{}, err
@@ -52,7 +56,9 @@ func (s *Snapshots) Rollback(ctx context.Context, caller Caller, target engine.S
 }
 
 // List returns the snapshots that match ref and were taken of the sandbox, newest first. Either may be empty.
-func (s *Snapshots) List(ctx context.Context, caller Caller, page Page, ref string, sandbox engine.SandboxID) (none engine.Page[engine.Snapshot], err error) {
+func (s *Snapshots) List(
+	ctx context.Context, caller Caller, page Page, ref string, sandbox engine.SandboxID,
+) (none engine.Page[engine.Snapshot], err error) {
 	query := store.SnapshotQuery{Ref: ref, Limit: page.size() + 1}
 	query.Before, err = parseCursor(page, engine.ParseSnapshotID)
 	if err == nil && sandbox != "" {
@@ -91,7 +97,9 @@ func (s *Snapshots) Delete(ctx context.Context, caller Caller, id engine.Snapsho
 }
 
 // Publish makes a template of a snapshot.
-func (s *Snapshots) Publish(ctx context.Context, caller Caller, id engine.SnapshotID, request engine.PublishSnapshot, key Key) (engine.Template, error) {
+func (s *Snapshots) Publish(
+	ctx context.Context, caller Caller, id engine.SnapshotID, request engine.PublishSnapshot, key Key,
+) (engine.Template, error) {
 	ref, err := caller.tagToMove(request.Template)
 	if err != nil {
 		return engine.Template{}, err

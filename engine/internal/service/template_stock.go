@@ -22,7 +22,8 @@ func withAdvice(ref engine.TemplateRef, err error) error {
 	case engine.CodeOf(err) != engine.CodeNotFound || ref.String() == engine.DefaultTemplate:
 		return err
 	case isStock(ref):
-		return engine.Errorf(engine.CodeNotFound, "template %[1]s does not exist yet: its first use builds it, as with `space create %[1]s`", ref).
+		return engine.Errorf(engine.CodeNotFound,
+			"template %[1]s does not exist yet: its first use builds it, as with `space create %[1]s`", ref).
 			WithReason(engine.ReasonNoTemplate)
 	default:
 		return fmt.Errorf("%w; the stock templates are %s, and `space template pull IMAGE` makes one from a registry's image",

@@ -39,7 +39,9 @@ func (s *Templates) resolve(ctx context.Context, caller Caller, text string) (en
 }
 
 // resolveDigest finds a release by its digest alone, as the lists print it. Any of the release's names will do.
-func (s *Templates) resolveDigest(ctx context.Context, caller Caller, digest string) (ref engine.TemplateRef, template engine.Template, err error) {
+func (s *Templates) resolveDigest(
+	ctx context.Context, caller Caller, digest string,
+) (ref engine.TemplateRef, template engine.Template, err error) {
 	refs, err := s.Store.ReleaseNames(ctx, caller.Org, digest)
 	switch {
 	case err != nil:

@@ -35,7 +35,8 @@ func Vacate(ctx context.Context, state *store.Store, blobs blob.Store, halt func
 	if err := errors.Join(halt(), v.prepareReturn(context.WithoutCancel(ctx))); err != nil || left == nil {
 		return err
 	}
-	return engine.Errorf(engine.CodeFailedPrecondition, "not everything reached the shared store, so keep the nodes until `space up`: %v", left)
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"not everything reached the shared store, so keep the nodes until `space up`: %v", left)
 }
 
 // probe spares the wait for uploads to a store that is away.

@@ -11,11 +11,11 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// holdLimit bounds an upload, so that the hold of a process that crashed runs out.
+// holdLimit bounds an upload, so that the hold of a process that crashed expires.
 const holdLimit = 24 * time.Hour
 
-// loosen notes a root filesystem for SweepBlobs.
-func (t *transaction) loosen(org OrgID, rootfs engine.Rootfs, heldUntil micros) (id string, err error) {
+// markForSweep records a root filesystem as a candidate for SweepBlobs.
+func (t *transaction) markForSweep(org OrgID, rootfs engine.Rootfs, heldUntil micros) (id string, err error) {
 	id = uuid.NewString()
 	return id, t.exec(`INSERT INTO loose_blobs (id, org_id, digest, size, held_until) VALUES ($1, $2, $3, $4, $5)`,
 		id, org, rootfs.Digest, rootfs.Size, heldUntil)
@@ -27,7 +27,7 @@ func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, p
 	var hold string
 	err := s.write(ctx, s.durable, func(t *transaction) (err error) {
 		if err = s.share(t, blobsLock); err == nil {
-			hold, err = t.loosen(org, rootfs, microsOf(until))
+			hold, err = t.markForSweep(org, rootfs, microsOf(until))
 		}
 		return err
 	})
@@ -41,7 +41,7 @@ func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, p
 	if err != nil {
 		letGo = `UPDATE loose_blobs SET held_until = 0 WHERE id = $1`
 	}
-	// If this fails, the hold runs out by itself.
+	// If this fails, the hold expires by itself.
 	_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.exec(letGo, hold) })
 	return err
 }

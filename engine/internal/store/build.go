@@ -12,7 +12,7 @@ import (
 // MaxUnfinishedBuilds bounds an organization's builds that wait or run.
 const MaxUnfinishedBuilds = 32
 
-// Build is a build with what only the engine knows of it.
+// Build is a build with the fields that the API does not show.
 type Build struct {
 	engine.Build
 	Org     OrgID
@@ -78,7 +78,8 @@ func (s *Store) CreateBuild(ctx context.Context, build NewBuild) error {
 			if err := t.requireRelease(build.Org, base); err != nil {
 				return err
 			}
-			if err := t.exec(`INSERT INTO build_bases (build_id, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`, build.ID, base); err != nil {
+			if err := t.exec(`INSERT INTO build_bases (build_id, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING`, build.ID,
+				base); err != nil {
 				return err
 			}
 		}
@@ -88,8 +89,8 @@ func (s *Store) CreateBuild(ctx context.Context, build NewBuild) error {
 
 const otherUnfinishedBuilds = `SELECT COUNT(*) FROM builds WHERE org_id = $1 AND id <> $2 AND ended_at IS NULL`
 
-// RoomForBuild fails if CreateBuild would now refuse the build for the organization's limit.
-func (s *Store) RoomForBuild(ctx context.Context, org OrgID, id engine.BuildID) error {
+// CheckBuildLimit fails if CreateBuild would now refuse the build for the organization's limit.
+func (s *Store) CheckBuildLimit(ctx context.Context, org OrgID, id engine.BuildID) error {
 	return roomForBuild(s.row(ctx, otherUnfinishedBuilds, org, id))
 }
 
@@ -127,7 +128,7 @@ func (s *Store) AnyBuild(ctx context.Context, id engine.BuildID) (Build, error) 
 	return build, err
 }
 
-// BuildQuery selects builds. Zero fields, but for Limit, select all.
+// BuildQuery selects builds. Zero fields other than Limit select all.
 type BuildQuery struct {
 	// Template is in its shortest form.
 	Template string

@@ -42,7 +42,7 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 		case err != nil || manifestErr != nil:
 			return err
 		case !ended || release == nil:
-			_, err := t.loosen(org, manifest.Rootfs, 0)
+			_, err := t.markForSweep(org, manifest.Rootfs, 0)
 			return err
 		}
 		if err := t.exec(`DELETE FROM loose_blobs WHERE id = $1`, result.ID); err != nil { // the release takes the claim's place
@@ -59,7 +59,7 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 	})
 }
 
-// FailedBuild is the result of a build that the control plane gives up.
+// FailedBuild is the result of a build that the control plane abandons.
 func FailedBuild(id engine.BuildID, cause *engine.Error) workerapi.BuildResult {
 	return workerapi.BuildResult{ID: id, State: engine.BuildFailed, Failure: &engine.BuildFailure{Code: cause.Code, Message: cause.Message}}
 }

@@ -30,7 +30,7 @@ func (s *Store) BuildBindings(ctx context.Context, org OrgID, user engine.UserNa
 	return bindings, nil
 }
 
-// BuildSecret is BoundSecret for a build. One that has ended has no secrets.
+// BuildSecret returns the secret of a name that a build has been given. One that has ended has no secrets.
 func (s *Store) BuildSecret(ctx context.Context, build Build, name string) (secret Secret, found bool, err error) {
 	if build.State.Done() || !slices.Contains(build.Secrets, name) {
 		return Secret{}, false, nil

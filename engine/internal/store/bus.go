@@ -34,7 +34,7 @@ func SecretsTopic(org OrgID) Topic { return "secrets:" + Topic(org) }
 func SandboxTopic(id engine.SandboxID) Topic { return Topic(id) }
 
 // Subscribe signals after each commit on the topic. Subscribe first and read second, so as to miss nothing.
-// A signal says only "read again": several may merge into one, and some may be needless.
+// A signal says only "read again": several may merge into one, and some may be spurious.
 func (s *Store) Subscribe(topic Topic) (signals <-chan struct{}, cancel func()) {
 	return s.bus.subscribe(topic)
 }
@@ -55,7 +55,7 @@ func (s *Store) Watch(ctx context.Context, topic Topic, check func() (done bool,
 	}
 }
 
-// bus carries word of commits to the subscribers in this process. Its zero value is ready.
+// bus notifies the subscribers in this process of commits. Its zero value is ready.
 type bus struct {
 	mu          sync.Mutex
 	subscribers map[Topic]map[chan struct{}]bool

@@ -20,7 +20,8 @@ func scanOwned[ID ~string](row scanner) (owned Owned[ID], err error) {
 
 // NewestSandboxes lists the sandboxes of every organization that are not deleted, newest first.
 func (s *Store) NewestSandboxes(ctx context.Context, limit int) ([]Owned[engine.SandboxID], error) {
-	return list(ctx, s, scanOwned[engine.SandboxID], `SELECT id, org_id FROM sandboxes WHERE deleted_at IS NULL ORDER BY id DESC LIMIT $1`, limit)
+	return list(ctx, s, scanOwned[engine.SandboxID], `SELECT id, org_id FROM sandboxes WHERE deleted_at IS NULL ORDER BY id DESC LIMIT $1`,
+		limit)
 }
 
 // NewestTokens lists the tokens of every organization that have not expired, newest first.

@@ -6,7 +6,7 @@ import (
 	"example.com/space/engine"
 )
 
-// SandboxesByState counts the sandboxes of all organizations, but for the deleted.
+// SandboxesByState counts the sandboxes of all organizations, except deleted ones.
 func (s *Store) SandboxesByState(ctx context.Context) (map[engine.SandboxState]int, error) {
 	counts := map[engine.SandboxState]int{}
 	_, err := list(ctx, s, func(row scanner) (state engine.SandboxState, err error) {

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/service/problem"
 )
 
-// deadlineRetryDelay follows a deadline's pause or suspend that has failed.
+// deadlineRetryDelay is the wait before a deadline's failed pause or suspend is tried again.
 const deadlineRetryDelay = time.Minute
 
 // deadlineAfter returns the column's value, which is nil for no deadline.
@@ -38,7 +38,7 @@ func (t *transaction) setDeadline(sandbox Sandbox, set engine.SetDeadline) error
 	if err != nil || sandbox.Settled != engine.StateRunning {
 		return err
 	}
-	// The old deadline may have passed a moment ago. Its pause or suspend cannot be called off, but it can be undone.
+	// The old deadline may have passed a moment ago. Its pause or suspend cannot be canceled, but it can be undone.
 	pending, err := t.pending(sandbox.ID)
 	if err != nil || len(pending) == 0 || !pending[len(pending)-1].Arguments.Overdue {
 		return err
@@ -49,7 +49,8 @@ func (t *transaction) setDeadline(sandbox Sandbox, set engine.SetDeadline) error
 // NextDeadline returns the sandbox whose deadline comes first, or "". One that is being created has not begun to count.
 func (s *Store) NextDeadline(ctx context.Context) (id engine.SandboxID, at time.Time, err error) {
 	var due micros
-	err = s.row(ctx, `SELECT id, deadline_at FROM sandboxes WHERE deadline_at IS NOT NULL AND settled <> 'creating' ORDER BY deadline_at LIMIT 1`).
+	err = s.row(ctx,
+		`SELECT id, deadline_at FROM sandboxes WHERE deadline_at IS NOT NULL AND settled <> 'creating' ORDER BY deadline_at LIMIT 1`).
 		Scan(&id, &due)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", time.Time{}, nil
@@ -92,7 +93,7 @@ func (s *Store) QueueOverdue(ctx context.Context, id engine.SandboxID) error {
 	})
 }
 
-// adjustDeadline is what the end of an operation does to a deadline.
+// adjustDeadline updates a sandbox's deadline when an operation ends.
 func (t *transaction) adjustDeadline(operation Operation, outcome Outcome, hasDeadline bool) error {
 	sleeps := operation.Kind == engine.OpPauseSandbox || operation.Kind == engine.OpSuspendSandbox
 	byEngine := operation.Arguments.Unasked || !operation.Arguments.IdleSince.IsZero()
@@ -101,7 +102,8 @@ func (t *transaction) adjustDeadline(operation Operation, outcome Outcome, hasDe
 		t.announce(TopicDeadlines)
 		return t.exec(`UPDATE sandboxes SET deadline_at = deadline_at + ($1 - created_at) WHERE id = $2`, t.now, operation.Sandbox)
 	case hasDeadline && sleeps && !byEngine && outcome.Err == nil:
-		return t.exec(`UPDATE sandboxes SET deadline_at = NULL WHERE id = $1 AND deadline_generation < $2`, operation.Sandbox, operation.Generation)
+		return t.exec(`UPDATE sandboxes SET deadline_at = NULL WHERE id = $1 AND deadline_generation < $2`, operation.Sandbox,
+			operation.Generation)
 	case operation.Arguments.Overdue && outcome.Err != nil:
 		t.announce(TopicDeadlines)
 		return t.exec(`UPDATE sandboxes SET deadline_at = $1 WHERE id = $2 AND deadline_generation < $3`,

@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// DeletedSandbox is a deleted sandbox that can be recovered, with what only the engine knows of it.
+// DeletedSandbox is a deleted sandbox that can be recovered, with the fields that the API does not show.
 type DeletedSandbox struct {
 	engine.DeletedSandbox
 	Release     engine.Digest
@@ -103,7 +103,7 @@ func (s *Store) EraseDeleted(ctx context.Context, ids []engine.SandboxID) error 
 	})
 }
 
-// Erase drops all but the bare record of a deleted sandbox.
+// Erase drops everything about a deleted sandbox except its row.
 func Erase(sandbox engine.SandboxID) Effect {
 	return func(t *transaction) error {
 		erased, err := t.affect(`

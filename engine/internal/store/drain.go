@@ -23,7 +23,7 @@ func (s *Store) Residents(ctx context.Context, worker engine.WorkerID) ([]engine
 }
 
 // ResidentVolumes lists, in the order of their ids, the volumes whose only current copy is on a worker.
-// That of a sandbox that is suspended in the shared store is in its capture too.
+// If a sandbox is suspended in the shared store, its capture has a copy of its volumes.
 func (s *Store) ResidentVolumes(ctx context.Context, worker engine.WorkerID, after engine.VolumeID, limit int) ([]engine.Volume, error) {
 	scan := func(row scanner) (engine.Volume, error) {
 		volume, err := scanVolume(row)
@@ -65,7 +65,7 @@ type Move struct {
 	Ran bool
 }
 
-// QueueShare is QueueMove without the wake, which QueueReturn adds.
+// QueueShare queues the suspend of a sandbox to the shared store. QueueReturn queues its wake later.
 func (s *Store) QueueShare(ctx context.Context, id engine.SandboxID) (*Move, error) {
 	return s.queueMove(ctx, id, false)
 }
@@ -84,7 +84,8 @@ func (s *Store) queueMove(ctx context.Context, id engine.SandboxID, wake bool) (
 		if err != nil {
 			return err
 		}
-		request := Request{ID: engine.NewOperationID(), Kind: engine.OpSuspendSandbox, Org: seen.Org, Sandbox: id, Arguments: Arguments{Unasked: true}}
+		request := Request{ID: engine.NewOperationID(), Kind: engine.OpSuspendSandbox, Org: seen.Org, Sandbox: id,
+			Arguments: Arguments{Unasked: true}}
 		last, err := t.advance(request)
 		ran := expected.Settled == engine.StateRunning || current.SuspendReason == engine.SuspendedWaitingForMemory
 		if err == nil && ran && wake {

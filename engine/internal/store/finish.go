@@ -21,7 +21,7 @@ type Outcome struct {
 	Sandbox engine.SandboxState
 	Failure *engine.FailureCode
 	Effects []Effect
-	// Lingers is set if the sandbox ends up deleted without its worker's word, so that its VM may still run.
+	// Lingers is set if the sandbox ends up deleted without its worker's confirmation, so that its VM may still run.
 	Lingers bool
 	// Recoverable is set if the sandbox ends up deleted, and its disk is kept.
 	Recoverable bool
@@ -38,7 +38,8 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 		// Every transaction takes the sandbox's row before its operations', so that none deadlocks.
 		var was engine.SandboxState
 		var hasDeadline bool
-		err := t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 RETURNING settled, deadline_at IS NOT NULL`, t.now, operation.Sandbox).
+		err := t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 RETURNING settled, deadline_at IS NOT NULL`, t.now,
+			operation.Sandbox).
 			Scan(&was, &hasDeadline)
 		if err != nil {
 			return err
@@ -60,7 +61,7 @@ func (s *Store) Finish(ctx context.Context, operation Operation, outcome Outcome
 			if err := t.releaseVolumes(operation, !outcome.Lingers); err != nil {
 				return err
 			}
-			return t.bury(operation.Sandbox, outcome.message(), outcome.Recoverable)
+			return t.markDeleted(operation.Sandbox, outcome.message(), outcome.Recoverable)
 		}
 		if outcome.Sandbox != "" {
 			if err := t.settle(operation.Sandbox, settled, outcome.Failure, outcome.message()); err != nil {
@@ -139,8 +140,8 @@ func (t *transaction) restartTimer(operation Operation, outcome Outcome) error {
 	return t.exec(`UPDATE sandboxes SET active_at = $1 WHERE id = $2 AND active_at < $1`, since, operation.Sandbox)
 }
 
-// bury marks a sandbox as deleted. Unless it is recoverable, all but its record is erased.
-func (t *transaction) bury(sandbox engine.SandboxID, message string, recoverable bool) error {
+// markDeleted marks a sandbox as deleted. Unless it is recoverable, all but its record is erased.
+func (t *transaction) markDeleted(sandbox engine.SandboxID, message string, recoverable bool) error {
 	err := t.exec(`
 		UPDATE sandboxes SET state = 'deleted', settled = 'deleted', failure_code = NULL, message = $1, deadline_at = NULL,
 			deleted_at = $2, recoverable_until = $3

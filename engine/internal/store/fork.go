@@ -21,7 +21,7 @@ type Origin struct {
 	SecretsNamed bool
 }
 
-// descend ties a new sandbox to its snapshot. The transaction must hold releasesLock.
+// descend links a new sandbox to its snapshot. The transaction must hold releasesLock.
 func (t *transaction) descend(sandbox NewSandbox) error {
 	origin := sandbox.Origin
 	if origin.Snapshot == "" {
@@ -63,7 +63,8 @@ func (s *Store) Fork(ctx context.Context, fork NewFork) (creates []Operation, er
 		if err != nil {
 			return err
 		}
-		secrets, err := collect(t, scanSecret, `SELECT `+secretColumns+` FROM secrets WHERE scope = $1`, engine.SandboxScope(fork.Snapshot.Sandbox))
+		secrets, err := collect(t, scanSecret, `SELECT `+secretColumns+` FROM secrets WHERE scope = $1`,
+			engine.SandboxScope(fork.Snapshot.Sandbox))
 		if err != nil {
 			return err
 		}
@@ -99,7 +100,8 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 		return child, err
 	}
 	var draining bool
-	err = t.row(`SELECT settings, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND draining) FROM sandboxes WHERE id = $1`, parent.ID).
+	err = t.row(`SELECT settings, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND draining) FROM sandboxes WHERE id = $1`,
+		parent.ID).
 		Scan(asJSON(&child.Settings), &draining)
 	if err == nil && draining {
 		err = problem.ForkOnDrainedWorker(parent.Label(), parent.Worker)
@@ -109,6 +111,7 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 
 // Children returns the creates of the organization's fork that made a snapshot, in their order.
 func (s *Store) Children(ctx context.Context, org OrgID, snapshot engine.SnapshotID) ([]Operation, error) {
-	return list(ctx, s, scanOperation, `SELECT `+operationColumns+` FROM operations WHERE snapshot_id = $1 AND org_id = $2 AND kind = $3 ORDER BY id`,
+	return list(ctx, s, scanOperation,
+		`SELECT `+operationColumns+` FROM operations WHERE snapshot_id = $1 AND org_id = $2 AND kind = $3 ORDER BY id`,
 		snapshot, org, engine.OpCreateSandbox)
 }

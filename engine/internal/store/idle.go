@@ -51,7 +51,7 @@ func (s *Store) QueueIdle(ctx context.Context, seen Placement, kind engine.Opera
 	return s.queueIfIdle(ctx, seen, kind, Arguments{IdleSince: since})
 }
 
-// SuspendForMemory is QueueIdle for a sandbox whose worker is short of memory.
+// SuspendForMemory queues the suspend of a sandbox whose worker is short of memory, under the same conditions as QueueIdle.
 func (s *Store) SuspendForMemory(ctx context.Context, seen Placement, since time.Time) error {
 	return s.queueIfIdle(ctx, seen, engine.OpSuspendSandbox, Arguments{IdleSince: since, SuspendReason: engine.SuspendedForMemory})
 }

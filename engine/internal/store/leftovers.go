@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine/internal/blob"
 )
 
-// TopicLeftovers changes when a copy of a snapshot or a volume may have become needless.
+// TopicLeftovers changes when a copy of a snapshot or a volume may no longer be needed.
 const TopicLeftovers Topic = "leftovers"
 
 // canRetire matches a snapshot that is hidden, so that it gains no users but through a release, and that has none.
@@ -18,7 +18,7 @@ const canRetire = `hidden_at IS NOT NULL AND retired_at IS NULL
 	AND NOT EXISTS (SELECT 1 FROM operations WHERE snapshot_id = snapshots.id AND completed_at IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM releases WHERE snapshot_id = snapshots.id)`
 
-// Retired is a snapshot that has just been given up.
+// Retired is a snapshot whose data has just been marked for deletion.
 type Retired struct {
 	ID engine.SnapshotID
 	// Worker took it.
@@ -26,7 +26,7 @@ type Retired struct {
 	ephemeral bool
 }
 
-// RetireSnapshots gives up the hidden snapshots that nothing uses, and with them their blobs and their hold on their releases.
+// RetireSnapshots marks the hidden snapshots that nothing uses for deletion, discards their blobs and stops them keeping their releases.
 func (s *Store) RetireSnapshots(ctx context.Context) (retired []Retired, err error) {
 	var some bool
 	if err := s.row(ctx, `SELECT EXISTS (SELECT 1 FROM snapshots WHERE `+canRetire+`)`).Scan(&some); err != nil || !some {
@@ -60,12 +60,13 @@ func (t *transaction) retireSnapshots() ([]Retired, error) {
 	return retired, err
 }
 
-// RetiredSnapshots returns those of the snapshots that the store has given up. One that it does not know is not among them.
+// RetiredSnapshots returns those of the snapshots that the store has retired. One that it does not know is not among them.
 func (s *Store) RetiredSnapshots(ctx context.Context, ids []engine.SnapshotID) ([]engine.SnapshotID, error) {
 	return among(ctx, s, ids, `SELECT id FROM snapshots WHERE retired_at IS NOT NULL`)
 }
 
-// StaleVolumes returns those of a worker's volumes that were deleted, or whose good copy is elsewhere. One that the store does not know is not
+// StaleVolumes returns those of a worker's volumes that were deleted, or whose good copy is elsewhere.
+// One that the store does not know is not
 // among them, nor one that has no recorded copy: the store may have come from a backup.
 func (s *Store) StaleVolumes(ctx context.Context, worker engine.WorkerID, ids []engine.VolumeID) ([]engine.VolumeID, error) {
 	return among(ctx, s, ids, `
@@ -92,7 +93,7 @@ func among[ID ~string](ctx context.Context, s *Store, ids []ID, query string, ar
 
 const hasLooseBlobs = `has_blobs AND shared = 'null'`
 
-// LooseVolumes lists the volumes that may have needless blobs in the shared store.
+// LooseVolumes lists the volumes that may have unneeded blobs in the shared store.
 func (s *Store) LooseVolumes(ctx context.Context) ([]engine.VolumeID, error) {
 	return list(ctx, s, scanOne[engine.VolumeID], `SELECT id FROM volumes WHERE `+hasLooseBlobs)
 }

@@ -39,7 +39,9 @@ func (s *Store) Network(ctx context.Context, id engine.SandboxID) (worker engine
 }
 
 // networkOf reads the bindings after the revision, so that they are never older than it says.
-func (s *Store) networkOf(ctx context.Context, id engine.SandboxID, revision workerapi.Revision, settings Settings) (network workerapi.Network, err error) {
+func (s *Store) networkOf(
+	ctx context.Context, id engine.SandboxID, revision workerapi.Revision, settings Settings,
+) (network workerapi.Network, err error) {
 	network = workerapi.Network{Revision: revision, Policy: settings.policy()}
 	network.Secrets, err = s.Bindings(ctx, id)
 	return network, err
@@ -76,7 +78,7 @@ func (s *Store) RecordNetwork(ctx context.Context, id engine.SandboxID, seen Net
 	})
 }
 
-// OvertakeNetwork is OvertakeEgress for one sandbox's network.
+// OvertakeNetwork raises a sandbox's network revision past its worker's, which is ahead of a store that was restored from a backup.
 func (s *Store) OvertakeNetwork(ctx context.Context, id engine.SandboxID, seen workerapi.Revision) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
 		t.announce(SandboxTopic(id))

@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Operation is an operation with what only the engine knows of it.
+// Operation is an operation with the fields that the API does not show.
 type Operation struct {
 	engine.Operation
 	Sandbox engine.SandboxID
@@ -24,7 +24,7 @@ type Operation struct {
 type Arguments struct {
 	// IdleSince is set for an idle action, which any later use of the sandbox cancels.
 	IdleSince time.Time `json:"idle_since,omitzero"`
-	// Unasked is set if the engine queued the operation to mend or move the sandbox. It then does not count as use.
+	// Unasked is set if the engine queued the operation to repair or move the sandbox. It then does not count as use.
 	Unasked bool `json:"unasked,omitempty"`
 	// SuspendReason is set for a suspend that a worker asked for.
 	SuspendReason engine.SuspendReason `json:"suspend_reason,omitempty"`
@@ -34,7 +34,7 @@ type Arguments struct {
 	Overdue bool `json:"overdue,omitempty"`
 	// After is the suspend that the wake of a move depends on.
 	After engine.OperationID `json:"after,omitempty"`
-	// Snapshot is the one that the operation makes or restores. A fork's is Fleeting.
+	// Snapshot is the one that the operation makes or restores. A fork's is Ephemeral.
 	Snapshot  engine.SnapshotID `json:"snapshot,omitempty"`
 	Ephemeral bool              `json:"fleeting,omitempty"`
 }

@@ -25,7 +25,7 @@ const (
 	countSandboxes = `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`
 )
 
-// OrgQuery selects organizations. Zero fields, but for Limit, select all.
+// OrgQuery selects organizations. Zero fields other than Limit select all.
 type OrgQuery struct {
 	Name, After engine.OrgName
 	Limit       int

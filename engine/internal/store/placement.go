@@ -9,7 +9,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Placement is a sandbox that a worker should have. What is written on the strength of one
+// Placement is a sandbox that a worker should have. A write that is based on one
 // is dropped if the sandbox has changed since it was seen.
 type Placement struct {
 	ID         engine.SandboxID
@@ -102,8 +102,8 @@ func (s *Store) WakeWaiting(ctx context.Context, seen Placement) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, org OrgID) error { return t.unasked(engine.OpWakeSandbox, org, seen.ID) })
 }
 
-// Revive queues a boot from the disk of a sandbox whose memory is gone, and records the loss, as its worker told it if it did.
-func (s *Store) Revive(ctx context.Context, seen Placement, told *engine.ProcessesLost) error {
+// QueueBootFromDisk queues the boot of a sandbox whose memory is gone, and records the loss, with its worker's account of it if there is one.
+func (s *Store) QueueBootFromDisk(ctx context.Context, seen Placement, told *engine.ProcessesLost) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, org OrgID) error {
 		lost := engine.ProcessesLost{At: t.now.time(), Reason: "its VM ended without being saved, as in a power cut or a restart of its host"}
 		if IsNewLoss(told, seen.ProcessesLost) {
@@ -116,8 +116,8 @@ func (s *Store) Revive(ctx context.Context, seen Placement, told *engine.Process
 	})
 }
 
-// Rouse queues a wake of a sandbox that should run, and that its worker suspended when it shut down.
-func (s *Store) Rouse(ctx context.Context, seen Placement) error {
+// QueueWakeAfterShutdown queues a wake of a sandbox that should run, and that its worker suspended when it shut down.
+func (s *Store) QueueWakeAfterShutdown(ctx context.Context, seen Placement) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, org OrgID) error {
 		if err := t.settle(seen.ID, engine.StateSuspended, nil, ""); err != nil {
 			return err
@@ -151,7 +151,7 @@ func IsNewLoss(lost, known *engine.ProcessesLost) bool {
 	return lost != nil && (known == nil || lost.At.After(known.At))
 }
 
-// RecordLoss is LoseProcesses for what a report says.
+// RecordLoss records a loss of processes that a worker has reported, as LoseProcesses does for an operation.
 func (s *Store) RecordLoss(ctx context.Context, seen Placement, lost *engine.ProcessesLost) error {
 	return s.ifUnchanged(ctx, seen, func(t *transaction, _ OrgID) error { return LoseProcesses(seen.ID, lost)(t) })
 }

@@ -8,7 +8,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Pool is a wish for waiting VMs.
+// Pool is the configured size of a template's warm pool.
 type Pool struct {
 	Org      OrgID
 	Template engine.TemplateRef

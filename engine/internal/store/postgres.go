@@ -42,9 +42,9 @@ type advisoryLock int64
 const (
 	migrationLock advisoryLock = 0x7370616365_01 + iota
 	leaderLock
-	// releasesLock is held alone to change releases and tags, and shared to start needing a release.
+	// releasesLock is held exclusively to change releases and tags, and shared to add a reference to a release.
 	releasesLock
-	// blobsLock is held alone to delete a blob, and shared to begin what may write one. It is taken after releasesLock.
+	// blobsLock is held exclusively to delete a blob, and shared to begin what may write one. It is taken after releasesLock.
 	blobsLock
 )
 
@@ -95,7 +95,8 @@ func (p *postgres) start(ctx context.Context, s *Store) error {
 
 func explainOpen(err error) error {
 	const badLogin, noDatabase = "28", "3D"
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(refusal.Code, badLogin) || strings.HasPrefix(refusal.Code, noDatabase)) {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok &&
+		(strings.HasPrefix(refusal.Code, badLogin) || strings.HasPrefix(refusal.Code, noDatabase)) {
 		return problem.DatabaseRefuses(refusal.Message)
 	}
 	if isOutage(err) {
@@ -119,7 +120,8 @@ func postgresConfig(url string) (*pgx.ConnConfig, error) {
 	}
 	config.DialFunc = (&net.Dialer{
 		Timeout: config.ConnectTimeout, Control: limitUnacknowledged,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probeInterval, Interval: probeInterval, Count: int(vanishedAfter / probeInterval)},
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: probeInterval, Interval: probeInterval,
+			Count: int(vanishedAfter / probeInterval)},
 	}).DialContext
 	maps.Copy(config.RuntimeParams, settings{
 		// The transactions here order themselves with row locks, and then read what was committed meanwhile.
@@ -177,16 +179,16 @@ func (p *postgres) close() {
 	p.listening.Wait()
 }
 
-// passingStates starts the SQLSTATEs that say nothing against the request: a lost connection, a deadlock, a lack of
+// transientStates has the prefixes of the SQLSTATEs of temporary failures: a lost connection, a deadlock, a lack of
 // resources, a server that is stopping or starting, one that has become a standby, and a transaction that timed out.
-var passingStates = []string{"08", "40", "53", "57", "25006", "25P03"}
+var transientStates = []string{"08", "40", "53", "57", "25006", "25P03"}
 
 func isOutage(err error) bool {
 	if _, failed := errors.AsType[*pgconn.ConnectError](err); failed {
 		return true
 	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return slices.ContainsFunc(passingStates, func(start string) bool { return strings.HasPrefix(refusal.Code, start) })
+		return slices.ContainsFunc(transientStates, func(start string) bool { return strings.HasPrefix(refusal.Code, start) })
 	}
 	_, fromNetwork := errors.AsType[net.Error](err)
 	return fromNetwork || slices.ContainsFunc(

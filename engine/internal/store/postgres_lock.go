@@ -2,7 +2,7 @@ package store
 
 import "fmt"
 
-// share holds a lock until the transaction ends, beside others that share it. SQLite's writers already take turns.
+// share holds a lock in shared mode until the transaction ends. SQLite's writers already take turns.
 func (s *Store) share(t *transaction, lock advisoryLock) error {
 	if s.postgres == nil {
 		return nil
@@ -10,7 +10,7 @@ func (s *Store) share(t *transaction, lock advisoryLock) error {
 	return t.exec(fmt.Sprintf(`SELECT pg_advisory_xact_lock_shared(%d)`, lock))
 }
 
-// exclude is share, but holds the lock alone.
+// exclude holds a lock exclusively until the transaction ends.
 func (s *Store) exclude(t *transaction, lock advisoryLock) error {
 	if s.postgres == nil {
 		return nil

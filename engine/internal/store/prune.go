@@ -17,7 +17,8 @@ const (
 	poolPinsRelease = `pools.org_id = releases.org_id AND pools.template LIKE '%@%'
 		AND pools.template = SUBSTR(releases.name || '@' || releases.digest, 1, LENGTH(pools.template))`
 
-	// isNeeded is all that keeps a release. What adds to it shares releasesLock and calls requireRelease.
+	// isNeeded matches a release that something refers to.
+	// A transaction that adds a reference must share releasesLock and call requireRelease.
 	isNeeded = `(
 		EXISTS (SELECT 1 FROM tags WHERE tags.org_id = releases.org_id AND tags.name = releases.name AND tags.digest = releases.digest)
 		OR EXISTS (SELECT 1 FROM pools WHERE ` + poolPinsRelease + `)
@@ -73,7 +74,7 @@ func (t *transaction) dropReleases(org OrgID, alsoShared bool) (digests []engine
 		return nil, err
 	}
 	for _, release := range dropped {
-		if _, err := t.loosen(org, release.Manifest.Rootfs, 0); err != nil {
+		if _, err := t.markForSweep(org, release.Manifest.Rootfs, 0); err != nil {
 			return nil, err
 		}
 		var others bool

@@ -67,9 +67,11 @@ func (s *Store) QueueRestart(ctx context.Context, id engine.OperationID, org Org
 	return s.Queue(ctx, Request{ID: id, Kind: engine.OpRestartSandbox, Org: org, Sandbox: sandbox})
 }
 
-// QueueDelete queues the sandbox's deletion and cancels its other operations, but for snapshots and what comes before them.
+// QueueDelete queues the sandbox's deletion and cancels its other operations, except snapshots and what comes before them.
 // If a deletion is already under way, that one is returned.
-func (s *Store) QueueDelete(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID) (operation Operation, err error) {
+func (s *Store) QueueDelete(
+	ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID,
+) (operation Operation, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
 		if _, err := t.lock(org, sandbox); err != nil {
 			return err
@@ -80,7 +82,7 @@ func (s *Store) QueueDelete(ctx context.Context, id engine.OperationID, org OrgI
 	return operation, err
 }
 
-// queueDelete is QueueDelete for a sandbox that is locked.
+// queueDelete does the work of QueueDelete. The sandbox must be locked.
 func (t *transaction) queueDelete(id engine.OperationID, org OrgID, sandbox engine.SandboxID) (Operation, error) {
 	operation, err := scanOperation(t.row(`SELECT `+operationColumns+` FROM operations
 		WHERE sandbox_id = $1 AND kind = $2 AND completed_at IS NULL`, sandbox, engine.OpDeleteSandbox))
@@ -107,7 +109,7 @@ func (t *transaction) lock(org OrgID, sandbox engine.SandboxID) (state engine.Sa
 	return state, err
 }
 
-// lockSandbox is lock, and returns the whole sandbox.
+// lockSandbox locks a live sandbox's row until the commit, and returns the sandbox.
 func (t *transaction) lockSandbox(org OrgID, sandbox engine.SandboxID) (Sandbox, error) {
 	if _, err := t.lock(org, sandbox); err != nil {
 		return Sandbox{}, err
@@ -144,7 +146,7 @@ func (t *transaction) queue(request Request, generation workerapi.Generation) (O
 		request.ID, request.Org, request.Sandbox, generation, request.Kind, asJSON(&request.Arguments), t.now, request.Arguments.Snapshot))
 }
 
-// cancelPending cancels the sandbox's operations that come after a generation. Their snapshots may then be needless.
+// cancelPending cancels the sandbox's operations that come after a generation. Their snapshots may then be unneeded.
 func (t *transaction) cancelPending(sandbox engine.SandboxID, after workerapi.Generation) error {
 	canceled, err := t.announceEach(`
 		UPDATE operations SET state = 'canceled', progress = 'canceled', error_code = $1, error = $2, completed_at = $3, updated_at = $3

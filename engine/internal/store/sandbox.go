@@ -11,7 +11,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Sandbox is a sandbox with what only the engine knows of it.
+// Sandbox is a sandbox with the fields that the API does not show.
 type Sandbox struct {
 	engine.Sandbox
 	Org OrgID
@@ -19,7 +19,7 @@ type Sandbox struct {
 	Generation workerapi.Generation
 	// Message says why the sandbox failed, or could not be created or deleted.
 	Message string
-	// WorkerAway is its worker's Away: the state is then only the last that was known.
+	// WorkerAway is set if its worker is marked away. The state is then only the last that was known.
 	WorkerAway bool
 	// Settled is the state that it has on its worker, whatever operations are pending.
 	Settled engine.SandboxState
@@ -149,7 +149,8 @@ func scanSandbox(row scanner) (Sandbox, error) {
 	err := row.Scan(&s.ID, &s.Org, &s.Name, &s.State, &s.FailureCode, &s.Message, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, asJSON(&s.Metadata),
 		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
-		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent, asJSON(&s.Volumes),
+		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent,
+		asJSON(&s.Volumes),
 		&deadline, &action, asJSON(&s.Annotations), &s.SuspendReason, &s.Recoverable, &s.WorkerAway)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.

@@ -37,7 +37,7 @@ func (s *Store) AdmitUser(ctx context.Context, sandbox Sandbox, user engine.User
 	})
 }
 
-// AdmitCopy is AdmitUser for a snapshot or a fork. It records nothing, since a copy leaves the sandbox unchanged.
+// AdmitCopy makes AdmitUser's check before a snapshot or a fork. It records nothing, since a copy leaves the sandbox unchanged.
 func (s *Store) AdmitCopy(ctx context.Context, sandbox Sandbox, user engine.UserName) error {
 	if user == sandbox.CreatedBy {
 		return nil

@@ -42,7 +42,7 @@ func (t *transaction) indexLabels(sandbox NewSandbox) error {
 	return t.exec(`INSERT INTO label_terms (sandbox_id, org_id, term) VALUES `+strings.Join(rows, ", "), args...)
 }
 
-// SandboxQuery selects sandboxes. Zero fields, but for Limit, select all.
+// SandboxQuery selects sandboxes. Zero fields other than Limit select all.
 type SandboxQuery struct {
 	// Ref is a name, or text that engine.ParseIDPattern reads.
 	Ref    string
@@ -100,7 +100,8 @@ func (f sandboxFilter) withArg(arg any) (sandboxFilter, string) {
 // UnsuspendedSandboxes lists all of the organization's sandboxes that are neither deleted nor suspended, newest first.
 func (s *Store) UnsuspendedSandboxes(ctx context.Context, org OrgID) ([]Sandbox, error) {
 	// An ORDER BY would lead the database to the index that has the suspended ones too.
-	found, err := list(ctx, s, scanSandbox, `SELECT `+sandboxColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL AND state <> 'suspended'`, org)
+	found, err := list(ctx, s, scanSandbox,
+		`SELECT `+sandboxColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL AND state <> 'suspended'`, org)
 	slices.SortFunc(found, func(a, b Sandbox) int { return cmp.Compare(b.ID, a.ID) })
 	return found, err
 }

@@ -31,7 +31,8 @@ const secretColumns = `secrets.org_id, secrets.name, scope, user_name, hosts, he
 func scanSecret(row scanner) (Secret, error) {
 	var s Secret
 	var created, updated micros
-	err := row.Scan(&s.Org, &s.Name, &s.Scope, &s.User, asJSON(&s.Hosts), &s.Header, &s.Format, &s.Rate, asJSON(&s.Sealed), &created, &updated)
+	err := row.Scan(&s.Org, &s.Name, &s.Scope, &s.User, asJSON(&s.Hosts), &s.Header, &s.Format, &s.Rate, asJSON(&s.Sealed), &created,
+		&updated)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	return s, err
 }
@@ -40,7 +41,8 @@ func scanSecret(row scanner) (Secret, error) {
 func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([]engine.Secret, error) {
 	scan := func(row scanner) (secret engine.Secret, err error) {
 		var created, updated micros
-		err = row.Scan(&secret.Name, &secret.Scope, &secret.User, asJSON(&secret.Hosts), &secret.Header, &secret.Format, &secret.Rate, &created, &updated)
+		err = row.Scan(&secret.Name, &secret.Scope, &secret.User, asJSON(&secret.Hosts), &secret.Header, &secret.Format, &secret.Rate,
+			&created, &updated)
 		secret.CreatedAt, secret.UpdatedAt = created.time(), updated.time()
 		return secret, err
 	}
@@ -50,7 +52,8 @@ func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([
 
 // HasSecret reports whether a sandbox that the user creates would find a secret of this name.
 func (s *Store) HasSecret(ctx context.Context, org OrgID, user engine.UserName, name string) (found bool, err error) {
-	err = s.row(ctx, `SELECT EXISTS (SELECT 1 FROM secrets WHERE org_id = $1 AND name = $2 AND scope IN ('org', 'user') AND user_name IN ('', $3))`,
+	err = s.row(ctx,
+		`SELECT EXISTS (SELECT 1 FROM secrets WHERE org_id = $1 AND name = $2 AND scope IN ('org', 'user') AND user_name IN ('', $3))`,
 		org, name, user).Scan(&found)
 	return found, err
 }

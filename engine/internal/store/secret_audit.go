@@ -26,12 +26,13 @@ func (s *Store) RecordSecretUse(ctx context.Context, org OrgID, r engine.SecretA
 			INSERT INTO secret_audit (id, org_id, sandbox_id, name, scope, host, port, method, path, refusal, created_at,
 				user_name, other_users)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
-			engine.NewSecretAuditID(), org, cmp.Or(string(r.Build), string(r.Sandbox)), text(r.Name), r.Scope, text(r.Host), r.Port, text(r.Method), text(r.Path), text(r.Refusal), t.now,
+			engine.NewSecretAuditID(), org, cmp.Or(string(r.Build), string(r.Sandbox)), text(r.Name), r.Scope, text(r.Host), r.Port,
+			text(r.Method), text(r.Path), text(r.Refusal), t.now,
 			r.User, asJSON(&r.OtherUsers))
 	})
 }
 
-// AuditQuery selects records. Zero fields, but for Limit, select all.
+// AuditQuery selects records. Zero fields other than Limit select all.
 type AuditQuery struct {
 	Name    string
 	Sandbox engine.SandboxID
@@ -69,7 +70,8 @@ func (s *Store) trimAudit(ctx context.Context, column string, keep int) error {
 	}
 	for _, owner := range owners {
 		var oldest engine.SecretAuditID
-		if err := s.row(ctx, `SELECT id FROM secret_audit WHERE `+column+` = $1 ORDER BY id DESC LIMIT 1 OFFSET $2`, owner, keep-1).Scan(&oldest); err != nil {
+		if err := s.row(ctx, `SELECT id FROM secret_audit WHERE `+column+` = $1 ORDER BY id DESC LIMIT 1 OFFSET $2`, owner,
+			keep-1).Scan(&oldest); err != nil {
 			return err
 		}
 		err := s.drain(ctx, `DELETE FROM secret_audit WHERE id IN (SELECT id FROM secret_audit WHERE `+column+` = $1 AND id < $2 LIMIT 1000)`, owner, oldest)

@@ -54,7 +54,8 @@ func (s *Store) Bindings(ctx context.Context, sandbox engine.SandboxID) ([]worke
 			return nil, err
 		}
 		if found || b.requested {
-			bindings = append(bindings, workerapi.SecretBinding{Name: b.name, Placeholder: b.placeholder, Hosts: secret.Hosts, Header: secret.Header})
+			bindings = append(bindings,
+				workerapi.SecretBinding{Name: b.name, Placeholder: b.placeholder, Hosts: secret.Hosts, Header: secret.Header})
 		}
 	}
 	slices.SortFunc(bindings, func(a, b workerapi.SecretBinding) int { return strings.Compare(a.Name, b.Name) })

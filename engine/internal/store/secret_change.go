@@ -54,10 +54,11 @@ func (s *Store) SetSecret(ctx context.Context, ref SecretRef, edit func(*Secret)
 	return secret, err
 }
 
-// admitSecret makes room for a new secret. One of a sandbox's own scope is given to that sandbox.
+// admitSecret checks the limits for a new secret. A secret of a sandbox's own scope is given to that sandbox.
 func (t *transaction) admitSecret(ref SecretRef) error {
 	var inOrg, inScope int
-	err := t.row(`SELECT COUNT(*), COUNT(CASE WHEN scope = $2 THEN 1 END) FROM secrets WHERE org_id = $1`, ref.Org, ref.Scope).Scan(&inOrg, &inScope)
+	err := t.row(`SELECT COUNT(*), COUNT(CASE WHEN scope = $2 THEN 1 END) FROM secrets WHERE org_id = $1`, ref.Org, ref.Scope).Scan(&inOrg,
+		&inScope)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 // Reseal returns a secret's value, sealed for another scope.
 type Reseal func(secret Secret, scope engine.SecretScope) ([]byte, error)
 
-// placeholders returns a sandbox's by name, and first makes those that its start has yet to. The transaction must hold lockSecrets.
+// placeholders returns a sandbox's by name, and first makes those that its start has not yet made. The transaction must hold lockSecrets.
 func (t *transaction) placeholders(sandbox engine.SandboxID) (map[string]string, error) {
 	var settings Settings
 	err := t.row(`SELECT settings FROM sandboxes WHERE id = $1`, sandbox).Scan(asJSON(&settings))
@@ -31,7 +31,8 @@ func (t *transaction) placeholders(sandbox engine.SandboxID) (map[string]string,
 	return placeholders, err
 }
 
-// inheritPlaceholders gives a new sandbox those that the processes in its snapshot hold. One works only if its name is requested, or set for the sandbox.
+// inheritPlaceholders gives a new sandbox those that the processes in its snapshot hold.
+// One works only if its name is requested, or set for the sandbox.
 func (t *transaction) inheritPlaceholders(sandbox NewSandbox) error {
 	var placeholders map[string]string
 	if err := t.row(`SELECT placeholders FROM snapshots WHERE id = $1`, sandbox.Origin.Snapshot).Scan(asJSON(&placeholders)); err != nil {

@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// Shelve records where the shared store has a suspended sandbox, if anywhere, and discards its former capture.
+// RecordShared records where the shared store has a suspended sandbox, if anywhere, and discards its former capture.
 func RecordShared(sandbox engine.SandboxID, shared *workerapi.Shared) Effect {
 	return func(t *transaction) error {
 		var former *workerapi.Shared

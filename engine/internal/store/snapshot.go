@@ -16,7 +16,7 @@ const MaxSnapshotsPerOrg = 1000
 // snapshotFailed is never shown: such a snapshot is hidden.
 const snapshotFailed engine.SnapshotState = "failed"
 
-// Snapshot is a snapshot with what only the engine knows of it.
+// Snapshot is a snapshot with the fields that the API does not show.
 type Snapshot struct {
 	engine.Snapshot
 	// The settings are its sandbox's, as they were when it was asked for.
@@ -44,7 +44,7 @@ func scanSnapshot(row scanner) (Snapshot, error) {
 	return s, err
 }
 
-// SnapshotQuery selects snapshots. Zero fields, but for Limit, select all.
+// SnapshotQuery selects snapshots. Zero fields other than Limit select all.
 type SnapshotQuery struct {
 	// Ref is a name, or text that engine.ParseIDPattern reads.
 	Ref     string

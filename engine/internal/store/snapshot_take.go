@@ -71,9 +71,12 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 }
 
 // QueueRollback queues a return to one of the sandbox's own snapshots, behind its other operations.
-func (s *Store) QueueRollback(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID, snapshot Snapshot) (operation Operation, err error) {
+func (s *Store) QueueRollback(
+	ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID, snapshot Snapshot,
+) (operation Operation, err error) {
 	err = s.write(ctx, s.durable, func(t *transaction) error {
-		operation, err = t.request(Request{ID: id, Kind: engine.OpRollbackSandbox, Org: org, Sandbox: sandbox, Arguments: Arguments{Snapshot: snapshot.ID}})
+		operation, err = t.request(Request{ID: id, Kind: engine.OpRollbackSandbox, Org: org, Sandbox: sandbox,
+			Arguments: Arguments{Snapshot: snapshot.ID}})
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (s *Store) PublishSnapshot(ctx context.Context, org OrgID, ref engine.Templ
 	return template, err
 }
 
-// admitSnapshotRelease lets no release lead one organization to another's snapshot.
+// admitSnapshotRelease refuses a release that would give one organization access to another's snapshot.
 func (t *transaction) admitSnapshotRelease(org OrgID, ref engine.TemplateRef, snapshot engine.SnapshotID) error {
 	if snapshot == "" {
 		return nil
@@ -46,7 +46,8 @@ func (t *transaction) admitSnapshotRelease(org OrgID, ref engine.TemplateRef, sn
 		return problem.SharedTemplateAsSnapshot(ref.Name)
 	}
 	var own bool
-	err := t.row(`SELECT EXISTS (SELECT 1 FROM snapshots WHERE id = $1 AND org_id = $2 AND retired_at IS NULL)`, storable(string(snapshot)), org).Scan(&own)
+	err := t.row(`SELECT EXISTS (SELECT 1 FROM snapshots WHERE id = $1 AND org_id = $2 AND retired_at IS NULL)`, storable(string(snapshot)),
+		org).Scan(&own)
 	if err == nil && !own {
 		return problem.NoSuch("snapshot", snapshot)
 	}

@@ -12,15 +12,16 @@ import (
 	"example.com/space/engine/internal/service/problem"
 )
 
-// Shelf is one kind of what requests leave for later ones. Beyond its bounds, which each organization has to itself,
-// the items that were used longest ago go. All go HistoryRetention after their last use.
+// StashKind is a kind of item that one E2B request stores for later requests to read, such as an upload.
+// Beyond its limits, which apply to each organization,
+// the least recently used items are deleted. Every item is deleted HistoryRetention after its last use.
 type StashKind struct {
 	Kind     string
 	MaxItems int
 	MaxBytes int64
 }
 
-// Stashed is an item on a Shelf.
+// Stashed is an item in the stash.
 type Stashed struct{ ID, Name, Value string }
 
 // Blobs is where the objects of an item from StashBlobs are.
@@ -40,8 +41,10 @@ func (s *Store) Stash(ctx context.Context, org OrgID, stash StashKind, name, val
 	})
 }
 
-// StashBlobs is Stash for an item whose objects put stores. They are deleted with the item, or if put fails.
-func (s *Store) StashBlobs(ctx context.Context, org OrgID, stash StashKind, name string, put func(blob.Prefix) (value string, size int64, err error)) error {
+// StashBlobs adds an item with blobs, which put stores. They are deleted with the item, or if put fails.
+func (s *Store) StashBlobs(
+	ctx context.Context, org OrgID, stash StashKind, name string, put func(blob.Prefix) (value string, size int64, err error),
+) error {
 	id := newStashID()
 	// The record comes first, so that Trim finds what a crash leaves.
 	err := s.write(ctx, s.durable, func(t *transaction) error { return t.exec(insertStashed, id, org, stash.Kind, "", "", true, 0, t.now) })
@@ -51,14 +54,15 @@ func (s *Store) StashBlobs(ctx context.Context, org OrgID, stash StashKind, name
 	value, size, err := put(blob.StashPrefix(id))
 	if err == nil {
 		err = s.write(ctx, s.durable, func(t *transaction) error {
-			if err := t.exec(`UPDATE stash SET name = $2, value = $3, size = $4, used_at = $5 WHERE id = $1`, id, name, value, size, t.now); err != nil {
+			if err := t.exec(`UPDATE stash SET name = $2, value = $3, size = $4, used_at = $5 WHERE id = $1`, id, name, value, size,
+				t.now); err != nil {
 				return err
 			}
 			return t.boundStash(org, stash)
 		})
 	}
 	if err != nil {
-		// If this fails, the item runs out by itself.
+		// If this fails, the item expires by itself.
 		_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.unstash(`id = $1`, id) })
 	}
 	return err
@@ -79,9 +83,10 @@ func (s *Store) Stashed(ctx context.Context, org OrgID, stash StashKind, name st
 	return item, err
 }
 
-// AllStashed lists a shelf, oldest first.
+// AllStashed lists the items of one kind, oldest first.
 func (s *Store) AllStashed(ctx context.Context, org OrgID, stash StashKind) ([]Stashed, error) {
-	return list(ctx, s, scanStashed, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name <> '' ORDER BY id`, org, stash.Kind)
+	return list(ctx, s, scanStashed, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name <> '' ORDER BY id`, org,
+		stash.Kind)
 }
 
 // Restash counts as a use of an item, and sets its value. It reports false if the item has changed or gone since it was read.
@@ -116,7 +121,8 @@ func (t *transaction) boundStash(org OrgID, stash StashKind) error {
 }
 
 func (t *transaction) unstash(condition string, args ...any) error {
-	ids, err := collect(t, scanOne[string], `DELETE FROM stash WHERE `+condition+` RETURNING CASE WHEN has_blobs THEN id ELSE '' END`, args...)
+	ids, err := collect(t, scanOne[string], `DELETE FROM stash WHERE `+condition+` RETURNING CASE WHEN has_blobs THEN id ELSE '' END`,
+		args...)
 	for i := 0; err == nil && i < len(ids); i++ {
 		if ids[i] != "" {
 			err = t.discard(blob.StashPrefix(ids[i]))

@@ -52,7 +52,8 @@ func (s Sandbox) after(operations []Operation) Sandbox {
 // Allows fails if an operation of that kind cannot start from the sandbox's settled state.
 func (s Sandbox) Allows(kind engine.OperationKind) error {
 	switch {
-	case kind == engine.OpCreateSandbox || kind == engine.OpDeleteSandbox || kind == engine.OpRestartSandbox || kind == engine.OpRollbackSandbox:
+	case kind == engine.OpCreateSandbox || kind == engine.OpDeleteSandbox || kind == engine.OpRestartSandbox ||
+		kind == engine.OpRollbackSandbox:
 		return nil
 	case s.Settled == engine.StateFailed:
 		return s.NotRunning()

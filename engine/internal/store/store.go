@@ -109,7 +109,7 @@ func (t *transaction) row(query string, args ...any) *sql.Row {
 	return t.tx.QueryRowContext(t.ctx, query, args...)
 }
 
-// collect is list within a transaction.
+// collect reads all rows of a query within a transaction.
 func collect[T any](t *transaction, scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := t.tx.QueryContext(t.ctx, query, args...)
 	if err != nil {

@@ -173,7 +173,7 @@ func TestStateAndPendingOperationsAgree(t *testing.T) {
 			case "crash":
 				err = s.FailSandbox(ctx, placed, engine.FailureVMMExited, "\x00\xff")
 			case "revive":
-				err = s.Revive(ctx, placed, nil)
+				err = s.QueueBootFromDisk(ctx, placed, nil)
 			case "finish":
 				outcome := succeeded(engine.StateRunning)
 				if old.Kind == engine.OpDeleteSandbox {

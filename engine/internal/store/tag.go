@@ -24,7 +24,8 @@ func (s *Store) TagTemplate(ctx context.Context, org OrgID, source engine.Templa
 		}
 		return err
 	})
-	return engine.Template{Name: target.Name, Tag: target.Tag, Digest: source.Digest, Manifest: source.Manifest, CreatedAt: created.time()}, err
+	return engine.Template{Name: target.Name, Tag: target.Tag, Digest: source.Digest, Manifest: source.Manifest,
+		CreatedAt: created.time()}, err
 }
 
 // RemoveTemplate removes a resolved template's tag, or if it has none all tags of its name on its release, with their pools.
@@ -51,7 +52,8 @@ func (s *Store) RemoveTemplate(ctx context.Context, org OrgID, template engine.T
 			return err
 		}
 		var own bool
-		err = t.row(`SELECT EXISTS (SELECT 1 FROM releases WHERE org_id = $1 AND name = $2 AND digest = $3)`, org, template.Name, template.Digest).Scan(&own)
+		err = t.row(`SELECT EXISTS (SELECT 1 FROM releases WHERE org_id = $1 AND name = $2 AND digest = $3)`, org, template.Name,
+			template.Digest).Scan(&own)
 		switch {
 		case err != nil:
 			return err

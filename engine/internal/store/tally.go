@@ -16,14 +16,14 @@ const TallyBuilds engine.OperationKind = "build"
 // tallyDelay outlasts a transaction and the skew of clocks, so that no end is committed behind the cursor.
 const tallyDelay = 5 * writeTimeout
 
-// TallyBounds are the times by which ends are told apart, in rising order.
+// TallyBounds are the upper bounds of the duration buckets, in rising order.
 var TallyBounds = []time.Duration{
 	5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond,
 	250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second,
 	30 * time.Second, time.Minute, 5 * time.Minute, 30 * time.Minute,
 }
 
-// Tally counts the operations of one kind that ended alike.
+// Tally counts the operations of one kind that had the same result.
 type Tally struct {
 	Kind engine.OperationKind
 	// Result is a final engine.OperationState, or engine.BuildState.

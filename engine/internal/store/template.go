@@ -26,7 +26,7 @@ func (s *Store) PublishTemplate(ctx context.Context, org OrgID, ref engine.Templ
 	return engine.Template{Name: ref.Name, Tag: ref.Tag, Digest: digest, Manifest: parsed, CreatedAt: created.time()}, err
 }
 
-// publish returns when the release was first recorded. The transaction must hold releasesLock alone.
+// publish returns when the release was first recorded. The transaction must hold releasesLock exclusively.
 func (t *transaction) publish(org OrgID, ref engine.TemplateRef, manifest []byte) (created micros, err error) {
 	parsed, digest, err := ParseManifest(manifest)
 	if err != nil {
@@ -123,7 +123,7 @@ func (s *Store) ReleaseNames(ctx context.Context, org OrgID, digestPrefix string
 		org, digestPrefix+"%")
 }
 
-// Templates lists the tags that the organization can use, by name and tag, starting behind after.
+// Templates lists the tags that the organization can use, by name and tag, starting after the given one.
 func (s *Store) Templates(ctx context.Context, org OrgID, after engine.TemplateRef, limit int) ([]engine.Template, error) {
 	return list(ctx, s, scanTemplate, taggedReleases+visible+` AND (name, tag) > ($2, $3) ORDER BY name, tag LIMIT $4`,
 		org, after.Name, after.Tag, limit)

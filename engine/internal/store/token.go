@@ -18,7 +18,7 @@ import (
 // secretPrefix lets people and scanners recognize a token that has leaked.
 const secretPrefix = "space_"
 
-// Token is a token with what only the engine knows of it.
+// Token is a token with the fields that the API does not show.
 type Token struct {
 	engine.Token
 	OrgID OrgID
@@ -85,7 +85,7 @@ func (s *Store) TokenBySecret(ctx context.Context, secret string) (Token, error)
 	return oneToken(s.row(ctx, selectTokens+` WHERE hash = $1`, hashOf(secret)))
 }
 
-// TokenByID is TokenBySecret for an id.
+// TokenByID finds a token by its id, with the same errors as TokenBySecret.
 func (s *Store) TokenByID(ctx context.Context, id engine.TokenID) (Token, error) {
 	return oneToken(s.row(ctx, selectTokens+` WHERE t.id = $1`, id))
 }
@@ -98,7 +98,7 @@ func oneToken(row scanner) (Token, error) {
 	return token, err
 }
 
-// Tokens lists the owner's tokens, oldest first, starting behind after.
+// Tokens lists the owner's tokens, oldest first, starting after the given one.
 func (s *Store) Tokens(ctx context.Context, owner Owner, after engine.TokenID, limit int) ([]engine.Token, error) {
 	scan := func(row scanner) (engine.Token, error) {
 		token, err := scanToken(row)

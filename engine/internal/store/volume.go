@@ -13,7 +13,7 @@ import (
 // MaxVolumesPerOrg bounds a list of volumes.
 const MaxVolumesPerOrg = 1000
 
-// Volume is a volume with what only the engine knows of it.
+// Volume is a volume with the fields that the API does not show.
 type Volume struct {
 	engine.Volume
 	// Shared is set while the shared store has the only good copy.
@@ -56,7 +56,7 @@ func (s *Store) CreateVolume(ctx context.Context, org OrgID, id engine.VolumeID,
 	return volume, err
 }
 
-// VolumeQuery selects volumes. Zero fields, but for Limit, select all.
+// VolumeQuery selects volumes. Zero fields other than Limit select all.
 type VolumeQuery struct {
 	// Ref is a name, or text that engine.ParseIDPattern reads.
 	Ref    string
@@ -70,7 +70,8 @@ func (s *Store) Volumes(ctx context.Context, org OrgID, query VolumeQuery) ([]Vo
 	if query.Before != "" {
 		filter = filter.and(`id < $%d`, query.Before)
 	}
-	return byRef(ctx, s, scanVolume, `SELECT `+volumeColumns+` FROM volumes WHERE deleted_at IS NULL`, filter, VolumeKind, query.Ref, query.Limit)
+	return byRef(ctx, s, scanVolume, `SELECT `+volumeColumns+` FROM volumes WHERE deleted_at IS NULL`, filter, VolumeKind, query.Ref,
+		query.Limit)
 }
 
 // Volume returns the organization's one volume that a VolumeQuery's Ref means.
@@ -96,7 +97,8 @@ func (s *Store) DeleteVolume(ctx context.Context, org OrgID, id engine.VolumeID)
 // lockVolume holds a volume's row until the commit, and returns the sandbox that has it, if any.
 func (t *transaction) lockVolume(org OrgID, id engine.VolumeID) (name string, holder *Sandbox, err error) {
 	var attached *engine.SandboxID
-	err = t.row(`UPDATE volumes SET path = path WHERE id = $1 AND org_id = $2 AND deleted_at IS NULL RETURNING name, sandbox_id`, id, org).Scan(&name, &attached)
+	err = t.row(`UPDATE volumes SET path = path WHERE id = $1 AND org_id = $2 AND deleted_at IS NULL RETURNING name, sandbox_id`, id,
+		org).Scan(&name, &attached)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = problem.NoSuch("volume", id)
 	}

@@ -46,11 +46,12 @@ func (s *Store) Attached(ctx context.Context, sandbox engine.SandboxID) ([]Volum
 	return list(ctx, s, scanVolume, `SELECT `+volumeColumns+` FROM volumes WHERE sandbox_id = $1 ORDER BY id`, sandbox)
 }
 
-// VolumeSpecs is Attached as a worker needs it.
+// VolumeSpecs lists a sandbox's volumes in the form that a worker needs.
 func (s *Store) VolumeSpecs(ctx context.Context, sandbox engine.SandboxID) (specs []workerapi.VolumeSpec, err error) {
 	volumes, err := s.Attached(ctx, sandbox)
 	for _, v := range volumes {
-		specs = append(specs, workerapi.VolumeSpec{ID: v.ID, Path: v.path, SizeMiB: v.SizeMiB, Fresh: v.Worker == "" && v.Shared == nil, Shared: v.Shared})
+		specs = append(specs,
+			workerapi.VolumeSpec{ID: v.ID, Path: v.path, SizeMiB: v.SizeMiB, Fresh: v.Worker == "" && v.Shared == nil, Shared: v.Shared})
 	}
 	return specs, err
 }
@@ -85,10 +86,11 @@ func (s *Store) LateHolders(ctx context.Context, worker engine.WorkerID) ([]engi
 		WHERE volumes.worker_id IN ($1, '') AND volumes.deleted_at IS NULL AND sandboxes.deleted_at IS NOT NULL`, worker)
 }
 
-// ReleaseVolumes frees the volumes on a worker that has let go of one of its LateHolders.
+// ReleaseVolumes frees the volumes on a worker that no longer has one of its LateHolders.
 func (s *Store) ReleaseVolumes(ctx context.Context, worker engine.WorkerID, holder engine.SandboxID) error {
 	return s.write(ctx, s.relaxed, func(t *transaction) error {
-		_, err := t.announceEach(`UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1 AND worker_id IN ($2, '') RETURNING id`, holder, worker)
+		_, err := t.announceEach(`UPDATE volumes SET sandbox_id = NULL WHERE sandbox_id = $1 AND worker_id IN ($2, '') RETURNING id`,
+			holder, worker)
 		return err
 	})
 }

@@ -20,7 +20,7 @@ type Worker struct {
 	engine.Node
 	// Address is where a worker in another process takes calls.
 	Address string
-	// Away is set once a controller has listened for the worker in vain. Not being Ready says less:
+	// Away is set once a controller has missed several of the worker's reports in a row. Not being Ready says less:
 	// it may be the controller that is missing, and the worker still serves its sandboxes.
 	Away      bool
 	Pools     []workerapi.PoolReport
@@ -98,7 +98,7 @@ func (s *Store) Arrivals(ctx context.Context) ([]Arrival, error) {
 		err = row.Scan(&a.Worker, &a.Template, &a.Resources.VCPU, &a.Resources.MemoryMiB, &a.Resources.DiskMiB)
 		return a, err
 	}
-	// The BETWEEN only leads to an index, which PostgreSQL shuns for a range with one end. Nothing is placed on a worker that is away.
+	// The BETWEEN only leads to an index, which PostgreSQL does not use for a range with one end. Nothing is placed on a worker that is away.
 	return list(ctx, s, scan, `
 		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
 		WHERE deleted_at IS NULL AND state = 'creating'

@@ -63,7 +63,8 @@ func (s server) baseOf(c *edge.Call, in startRequest, building string) (base, in
 	if full.Name() == baseImage {
 		return s.templateBase(c, engine.DefaultTemplate)
 	}
-	// As in a Dockerfile, a template of the image's name wins, which serves an engine without a registry. But no build stacks on its own result.
+	// As in a Dockerfile, a template of the image's name wins, which serves an engine without a registry.
+	// But no build stacks on its own result.
 	if ref, err := engine.ParseTemplateRef(in.FromImage); err == nil && ref.Name == building {
 		return base{from: full.Name()}, 0, nil
 	}

@@ -97,7 +97,8 @@ func (open archives) place(out *tar.Writer, p placement) error {
 	// Patterns that overlap make a client pack a file twice.
 	seen := map[string]bool{}
 	err := open.each(p.hash, func(header *tar.Header, body io.Reader) (bool, error) {
-		moved := tar.Header{Typeflag: header.Typeflag, Mode: header.Mode, ModTime: header.ModTime, Size: header.Size, Linkname: header.Linkname}
+		moved := tar.Header{Typeflag: header.Typeflag, Mode: header.Mode, ModTime: header.ModTime, Size: header.Size,
+			Linkname: header.Linkname}
 		var err error
 		if moved.Name, err = p.move(header.Name); err != nil || seen[moved.Name] {
 			return true, err

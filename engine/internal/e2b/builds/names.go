@@ -54,9 +54,11 @@ func IDOf(nativeTemplateRef string) string {
 func NativeName(text string) (engine.TemplateRef, error) {
 	ref, err := parseRef(text)
 	_, isID := snapshotOf(ref.Name)
-	if name, _, _ := strings.Cut(text, ":"); err != nil || isID || ref.Tag == "" || !strings.EqualFold(strings.TrimSpace(name), ref.Name) && IDOf(ref.Name) != name {
-		return ref, engine.Errorf(engine.CodeInvalidRequest, "%.200q cannot name a template: write name or name:tag, each of at most 128 letters, "+
-			"digits, dots, hyphens and underscores, that start with a letter or a digit; `seed` and names of 32 hex digits are reserved", text)
+	if name, _, _ := strings.Cut(text, ":"); err != nil || isID || ref.Tag == "" || !strings.EqualFold(strings.TrimSpace(name), ref.Name) &&
+		IDOf(ref.Name) != name {
+		return ref, engine.Errorf(engine.CodeInvalidRequest,
+			"%.200q cannot name a template: write name or name:tag, each of at most 128 letters, "+
+				"digits, dots, hyphens and underscores, that start with a letter or a digit; `seed` and names of 32 hex digits are reserved", text)
 	}
 	return ref, nil
 }

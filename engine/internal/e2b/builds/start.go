@@ -110,7 +110,8 @@ func (s server) createNative(c *edge.Call, r *record, in startRequest) (engine.B
 	}
 	build, err := s.Builds.Create(c, c.Caller, create, service.Key{})
 	if stock, pending := client.PendingBuild(err); pending {
-		return build, nil, engine.Errorf(engine.CodeConflict, "template %s is being built for its first use: build again when `space template logs %s` has ended",
+		return build, nil, engine.Errorf(engine.CodeConflict,
+			"template %s is being built for its first use: build again when `space template logs %s` has ended",
 			from.from, stock)
 	}
 	if mistake, ok := errors.AsType[*dockerfile.LineError](err); ok {

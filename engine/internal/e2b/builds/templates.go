@@ -135,7 +135,8 @@ func (s server) removeNamed(c *edge.Call, id string) error {
 		return err
 	}
 	if doomed[0].Name == engine.DefaultTemplate {
-		return engine.Errorf(engine.CodeForbidden, "sandboxes start from %s by default: if you mean to remove it, use `space template rm`", doomed[0].Name)
+		return engine.Errorf(engine.CodeForbidden,
+			"sandboxes start from %s by default: if you mean to remove it, use `space template rm`", doomed[0].Name)
 	}
 	all, err := service.All(c, c.Caller, s.Templates.List)
 	if err != nil {

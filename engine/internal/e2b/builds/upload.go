@@ -30,7 +30,7 @@ const (
 	partStem = "part-"
 )
 
-// uploadShelf has the archives of COPY steps by their hash, which is the client's. An item's value is the stem of
+// uploadStash has the archives of COPY steps by their hash, which is the client's. An item's value is the stem of
 // its parts' names, followed by their count.
 var uploadStash = store.StashKind{Kind: "upload", MaxItems: 5000, MaxBytes: 20 << 30}
 
@@ -88,7 +88,8 @@ func (s server) receiveUpload(w http.ResponseWriter, r *http.Request) error {
 }
 
 func errTooLarge() error {
-	return edge.Errorf(http.StatusRequestEntityTooLarge, "the files are over the limit of %d GiB: list what the build does not need in .dockerignore",
+	return edge.Errorf(http.StatusRequestEntityTooLarge,
+		"the files are over the limit of %d GiB: list what the build does not need in .dockerignore",
 		engine.MaxContextBytes>>30)
 }
 

@@ -80,7 +80,8 @@ func list(c *connectwire.Call, _ connectwire.Empty) (out listReply, err error) {
 	processes, err := c.Worker.Processes(c, c.Sandbox.ID)
 	for _, p := range processes {
 		if running(p) && len(p.Command) > 0 {
-			out.Processes = append(out.Processes, listed{Config: config{Cmd: p.Command[0], Args: p.Command[1:], Cwd: p.Cwd}, PID: p.PID, Tag: p.Tag})
+			out.Processes = append(out.Processes,
+				listed{Config: config{Cmd: p.Command[0], Args: p.Command[1:], Cwd: p.Cwd}, PID: p.PID, Tag: p.Tag})
 		}
 	}
 	return out, err

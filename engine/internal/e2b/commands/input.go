@@ -22,13 +22,15 @@ func (t typed) sendTo(c *connectwire.Call, p engine.Process) error {
 	data := t.Input.Stdin
 	switch {
 	case p.Terminal && t.Input.Stdin != nil:
-		return connectwire.Errorf(connectwire.FailedPrecondition, "process %d has a terminal: send its input through the SDK's pty module", p.PID)
+		return connectwire.Errorf(connectwire.FailedPrecondition,
+			"process %d has a terminal: send its input through the SDK's pty module", p.PID)
 	case p.Terminal:
 		data = t.Input.PTY
 	case t.Input.PTY != nil:
 		return noTerminal(p)
 	case !p.Stdin:
-		return connectwire.Errorf(connectwire.FailedPrecondition, "stdin is not enabled for process %d: start it with stdin set to true", p.PID)
+		return connectwire.Errorf(connectwire.FailedPrecondition,
+			"stdin is not enabled for process %d: start it with stdin set to true", p.PID)
 	}
 	input, err := c.Agent.OpenStrictInput(c, p.ID)
 	if err != nil {
@@ -86,7 +88,8 @@ func closeStdin(c *connectwire.Call, in target) (none connectwire.Empty, err err
 		return none, err
 	}
 	if p.Terminal {
-		return none, connectwire.Errorf(connectwire.FailedPrecondition, "process %d has a terminal, which cannot be closed: send it Ctrl+D (0x04)", p.PID)
+		return none, connectwire.Errorf(connectwire.FailedPrecondition,
+			"process %d has a terminal, which cannot be closed: send it Ctrl+D (0x04)", p.PID)
 	}
 	input, err := c.Agent.OpenInput(c, p.ID, "")
 	if err != nil {

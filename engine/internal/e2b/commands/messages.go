@@ -23,7 +23,8 @@ type terminal struct {
 
 func (t terminal) native() (engine.TerminalSize, error) {
 	if max(t.Size.Cols, t.Size.Rows) > math.MaxUint16 {
-		return engine.TerminalSize{}, connectwire.Errorf(connectwire.InvalidArgument, "a terminal has at most %d columns and rows", math.MaxUint16)
+		return engine.TerminalSize{}, connectwire.Errorf(connectwire.InvalidArgument,
+			"a terminal has at most %d columns and rows", math.MaxUint16)
 	}
 	return engine.TerminalSize{Cols: uint16(t.Size.Cols), Rows: uint16(t.Size.Rows)}, nil
 }

@@ -77,7 +77,7 @@ type entitled struct {
 
 type entitledKey struct{}
 
-// route turns strangers away at once: the library would first unpack and decode their message, which can take much memory.
+// route refuses requests without a valid token at once: the library would first unpack and decode their message, which can take much memory.
 func route(e *edge.Edge, procedure string, handler http.Handler) edge.Route {
 	refusals := connect.NewErrorWriter(options()...)
 	return edge.Route{Pattern: "POST " + procedure, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

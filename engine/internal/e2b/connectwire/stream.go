@@ -22,16 +22,17 @@ const (
 
 // Stream is a procedure with many replies. Once the handler has sent one, keepalive fills each long silence.
 func Stream[In, Out any](e *edge.Edge, procedure string, keepalive Out, handle func(c *Call, in In, send func(Out) error) error) edge.Route {
-	return route(e, procedure, oneMessage(connect.NewServerStreamHandlerSimple(procedure, func(ctx context.Context, in *In, stream *connect.ServerStream[Out]) error {
-		c, err := admit(ctx, e)
-		if err != nil {
-			return translate(ctx, e, err)
-		}
-		defer c.endWithSandbox(e)()
-		out := &sender[Out]{stream: stream, keepalive: keepalive, interval: keepaliveInterval(c.R)}
-		defer out.stop()
-		return c.explain(e, handle(c, *in, out.send))
-	}, options()...)))
+	return route(e, procedure, oneMessage(connect.NewServerStreamHandlerSimple(procedure,
+		func(ctx context.Context, in *In, stream *connect.ServerStream[Out]) error {
+			c, err := admit(ctx, e)
+			if err != nil {
+				return translate(ctx, e, err)
+			}
+			defer c.endWithSandbox(e)()
+			out := &sender[Out]{stream: stream, keepalive: keepalive, interval: keepaliveInterval(c.R)}
+			defer out.stop()
+			return c.explain(e, handle(c, *in, out.send))
+		}, options()...)))
 }
 
 func keepaliveInterval(r *http.Request) time.Duration {

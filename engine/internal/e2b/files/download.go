@@ -25,7 +25,8 @@ func download(t transfer) error {
 		return invalid("the query has no path: name the file to download")
 	}
 	// No validator is sent, so none can match.
-	if asked := singleRange.FindStringSubmatch(t.r.Header.Get("Range")); asked != nil && asked[1]+asked[2] != "" && t.r.Header.Get("If-Range") == "" {
+	if asked := singleRange.FindStringSubmatch(t.r.Header.Get("Range")); asked != nil && asked[1]+asked[2] != "" &&
+		t.r.Header.Get("If-Range") == "" {
 		return downloadRange(t, asked[1], asked[2])
 	}
 	file, content, err := t.agent.ReadFrom(t.r.Context(), targetOf(t.path, t.user), 0)

@@ -22,14 +22,15 @@ const (
 )
 
 var (
-	errBadSignature = engine.Errorf(engine.CodeUnauthorized, "invalid signature: the URL was changed, its sandbox is gone or its key was revoked")
-	errExpired      = engine.Errorf(engine.CodeUnauthorized, "signature is already expired") // Clients compare this text.
+	errBadSignature = engine.Errorf(engine.CodeUnauthorized,
+		"invalid signature: the URL was changed, its sandbox is gone or its key was revoked")
+	errExpired = engine.Errorf(engine.CodeUnauthorized, "signature is already expired") // Clients compare this text.
 )
 
 // signature is a digest of a request with an access token in the middle.
 type signature struct {
 	digest []byte
-	// before has taken in what precedes the token, so that a long path does not make each try dearer.
+	// before has taken in what precedes the token, so that a long path does not make each attempt more expensive.
 	before hash.Cloner
 	after  string
 }

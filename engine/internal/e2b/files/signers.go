@@ -17,7 +17,7 @@ const (
 	// maxRows bounds the sandboxes and the keys that a search reads, and maxTries their pairs.
 	maxRows  = 20_000
 	maxTries = 200_000
-	// A search that finds nothing is followed by a rest of this many times its length, which bounds what strangers can cost.
+	// A search that finds nothing is followed by a rest of this many times its length, which bounds what callers without a token can cost.
 	restFactor = 9
 	maxRest    = 2 * time.Second
 	maxWait    = 5 * time.Second

@@ -20,7 +20,8 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 	}
 	if target.Sandbox == "" {
 		if target.Sandbox = owned.Sandbox; target.Sandbox == "" {
-			return store.Sandbox{}, edge.Errorf(http.StatusBadRequest, "the request names a port and no sandbox: send %s too", edge.SandboxHeader)
+			return store.Sandbox{}, edge.Errorf(http.StatusBadRequest,
+				"the request names a port and no sandbox: send %s too", edge.SandboxHeader)
 		}
 	}
 	sandbox, err := e.Find(r.Context(), target.Sandbox)
@@ -30,7 +31,8 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 	case owned.Sandbox == id:
 		return sandbox, e.Guests.Admit(r.Context(), sandbox, owned.User)
 	case target.Port == interpreter && !managesContexts(r):
-		return sandbox, edge.Errorf(http.StatusUnauthorized, "port %d runs code, so it needs the sandbox's access token in %s", interpreter, edge.AccessTokenHeader)
+		return sandbox, edge.Errorf(http.StatusUnauthorized,
+			"port %d runs code, so it needs the sandbox's access token in %s", interpreter, edge.AccessTokenHeader)
 	case edge.SettingsOf(sandbox.Sandbox).PublicTraffic:
 		return sandbox, admitPublic(e, r, sandbox)
 	}
@@ -39,7 +41,8 @@ func admit(e *edge.Edge, r *http.Request, target Target) (store.Sandbox, error) 
 	case err != nil:
 		return sandbox, err
 	case opened.Sandbox != edge.Shorten(sandbox.ID):
-		return sandbox, edge.Errorf(http.StatusForbidden, "the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
+		return sandbox, edge.Errorf(http.StatusForbidden,
+			"the sandbox's ports are not public: send its traffic access token in %s", trafficTokenHeader)
 	default:
 		return sandbox, e.Guests.Admit(r.Context(), sandbox, opened.User)
 	}

@@ -64,7 +64,8 @@ type rewriter struct {
 
 func (rw rewriter) rewrite(r *httputil.ProxyRequest) {
 	port := strconv.Itoa(int(rw.port))
-	r.Out.URL = &url.URL{Scheme: "http", Host: "localhost:" + port, Path: r.In.URL.Path, RawPath: r.In.URL.RawPath, RawQuery: r.In.URL.RawQuery}
+	r.Out.URL = &url.URL{Scheme: "http", Host: "localhost:" + port, Path: r.In.URL.Path, RawPath: r.In.URL.RawPath,
+		RawQuery: r.In.URL.RawQuery}
 	r.Out.Host = cmp.Or(strings.ReplaceAll(rw.mask, "${PORT}", port), r.In.Host)
 	r.Out.Header.Set("X-Forwarded-Host", r.In.Host)
 	if r.In.TLS != nil {

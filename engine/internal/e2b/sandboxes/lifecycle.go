@@ -26,7 +26,8 @@ func (r connectRequest) resizes(size engine.Resources) bool {
 
 func (s server) connect(c *edge.Call, b sandbox) error {
 	request, err := edge.Body[connectRequest](c.R)
-	if err := cmp.Or(err, refuseIf(request.resizes(b.Resources), "another cpuCount or memoryMB on connect (a sandbox keeps its size)")); err != nil {
+	if err := cmp.Or(err,
+		refuseIf(request.resizes(b.Resources), "another cpuCount or memoryMB on connect (a sandbox keeps its size)")); err != nil {
 		return err
 	}
 	// A sandbox that woke must get its deadline.
@@ -40,8 +41,9 @@ func (s server) connect(c *edge.Call, b sandbox) error {
 	case b.state() == paused && off(request.Memory):
 		err = s.Perform(ctx, c.Caller, engine.OpRestartSandbox, b.ID)
 	case b.halted():
-		err = engine.Errorf(engine.CodeConflict, "sandbox %s has %s, and its processes are gone: connect with memory: false, or run `space restart %s`, "+
-			"to boot it from its disk", edge.Shorten(b.ID), b.State, b.Label())
+		err = engine.Errorf(engine.CodeConflict,
+			"sandbox %s has %s, and its processes are gone: connect with memory: false, or run `space restart %s`, "+
+				"to boot it from its disk", edge.Shorten(b.ID), b.State, b.Label())
 	case b.State != engine.StateRunning:
 		err = s.Perform(ctx, c.Caller, engine.OpWakeSandbox, b.ID)
 	}

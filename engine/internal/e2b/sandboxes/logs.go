@@ -72,9 +72,10 @@ func (s server) history(c *edge.Call, b sandbox) ([]logEntry, error) {
 	if b.State != engine.StateRunning {
 		return entries, nil
 	}
-	processes, err := service.All(c, c.Caller, func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Process], error) {
-		return s.Processes.List(ctx, caller, page, b.ID, true)
-	})
+	processes, err := service.All(c, c.Caller,
+		func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Process], error) {
+			return s.Processes.List(ctx, caller, page, b.ID, true)
+		})
 	if err != nil {
 		return nil, err
 	}

@@ -41,8 +41,10 @@ func (s server) metrics(c *edge.Call, b sandbox) error {
 		// A fork has its parent's samples in its memory.
 		if at := sample.Time.Unix(); at >= start && at <= end && !sample.Time.Before(b.CreatedAt) {
 			found = append(found, metric{
-				Timestamp: sample.Time.UTC().Truncate(time.Second), TimestampUnix: at, CPUCount: b.Resources.VCPU, CPUUsedPct: sample.CPUPercent,
-				MemUsed: sample.MemoryUsed, MemTotal: sample.MemoryTotal, MemCache: sample.MemoryCached, DiskUsed: sample.DiskUsed, DiskTotal: sample.DiskTotal,
+				Timestamp: sample.Time.UTC().Truncate(time.Second), TimestampUnix: at, CPUCount: b.Resources.VCPU,
+				CPUUsedPct: sample.CPUPercent,
+				MemUsed:    sample.MemoryUsed, MemTotal: sample.MemoryTotal, MemCache: sample.MemoryCached, DiskUsed: sample.DiskUsed,
+				DiskTotal: sample.DiskTotal,
 			})
 		}
 	}

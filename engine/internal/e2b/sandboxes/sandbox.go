@@ -169,7 +169,8 @@ func (s server) info(c *edge.Call, b sandbox) error {
 	egress := egressOf(inForce, b.Egress)
 	described := detail{
 		summary: b.summary(), access: s.accessTo(c, b.ID, b.Settings), AllowInternetAccess: egress.Internet,
-		Network:   networkReport{AllowOut: egress.Allow, DenyOut: egress.Deny, AllowPublicTraffic: b.PublicTraffic, MaskRequestHost: b.MaskRequestHost},
+		Network: networkReport{AllowOut: egress.Allow, DenyOut: egress.Deny, AllowPublicTraffic: b.PublicTraffic,
+			MaskRequestHost: b.MaskRequestHost},
 		Lifecycle: lifecycle{AutoResume: b.AutoResume, OnTimeout: "kill"},
 	}
 	if b.onTimeout() != engine.IdleDelete {

@@ -66,9 +66,10 @@ func (s server) listSnapshots(c *edge.Call) (err error) {
 			return edge.Reply(c.W, http.StatusOK, []snapshotInfo{})
 		}
 	}
-	snapshots, err := service.All(c, c.Caller, func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Snapshot], error) {
-		return s.Snapshots.List(ctx, caller, page, "", source)
-	})
+	snapshots, err := service.All(c, c.Caller,
+		func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Snapshot], error) {
+			return s.Snapshots.List(ctx, caller, page, "", source)
+		})
 	if err != nil {
 		return err
 	}

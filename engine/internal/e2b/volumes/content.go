@@ -68,10 +68,11 @@ func describePath(c contentCall) error {
 }
 
 func listFolder(c contentCall) error {
-	entries, room := []entry{}, maxListingBytes
+	entries, budget := []entry{}, maxListingBytes
 	err := c.agent.Walk(c, asRoot(c.path), c.depth, func(file guestapi.FileDetails) error {
-		if room -= entryOverhead + len(file.Name) + len(file.Path) + len(file.LinkTarget); room < 0 {
-			return invalid("%.200s has over %d entries, too many for one listing: list a folder in it, or ask for less depth", c.path, len(entries))
+		if budget -= entryOverhead + len(file.Name) + len(file.Path) + len(file.LinkTarget); budget < 0 {
+			return invalid("%.200s has over %d entries, too many for one listing: list a folder in it, or ask for less depth", c.path,
+				len(entries))
 		}
 		entries = append(entries, entryOf(file))
 		return nil

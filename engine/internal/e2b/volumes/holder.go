@@ -112,7 +112,8 @@ func (s server) explain(c *edge.Call, volume engine.Volume, seen store.Sandbox, 
 		return err
 	case holder.State == engine.StateDeleted && holder.WorkerAway:
 		return holder.Reachable()
-	case holder.State == engine.StateDeleted || holder.State == engine.StateDeleting || (isHelper(holder) && holder.State == engine.StateFailed):
+	case holder.State == engine.StateDeleted || holder.State == engine.StateDeleting ||
+		(isHelper(holder) && holder.State == engine.StateFailed):
 		if err := s.dismiss(c, holder.ID); err != nil {
 			return err
 		}
@@ -120,11 +121,14 @@ func (s server) explain(c *edge.Call, volume engine.Volume, seen store.Sandbox, 
 	case isGone(cause) && holder.Generation != seen.Generation:
 		return errHandover
 	case holder.State == engine.StateFailed:
-		return engine.Errorf(engine.CodeConflict, "volume %s is attached to sandbox %s, which has failed: kill it first", volume.Name, edge.Shorten(holder.ID))
+		return engine.Errorf(engine.CodeConflict,
+			"volume %s is attached to sandbox %s, which has failed: kill it first", volume.Name, edge.Shorten(holder.ID))
 	case isGone(cause):
-		return engine.Errorf(engine.CodeConflict, "volume %s is attached to sandbox %s, which is paused: resume or kill it first", volume.Name, edge.Shorten(holder.ID))
+		return engine.Errorf(engine.CodeConflict,
+			"volume %s is attached to sandbox %s, which is paused: resume or kill it first", volume.Name, edge.Shorten(holder.ID))
 	case engine.CodeOf(cause) == engine.CodeNotFound:
-		return engine.Errorf(engine.CodeConflict, "sandbox %s no longer has volume %s where it was mounted: kill it first", edge.Shorten(holder.ID), volume.Name)
+		return engine.Errorf(engine.CodeConflict,
+			"sandbox %s no longer has volume %s where it was mounted: kill it first", edge.Shorten(holder.ID), volume.Name)
 	default:
 		return cause
 	}

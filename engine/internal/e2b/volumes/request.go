@@ -51,9 +51,11 @@ func (s server) content(pattern string, handle func(contentCall) error, paramete
 		}
 		switch err := handle(c); {
 		case isGone(err):
-			return engine.Errorf(engine.CodeServiceUnavailable, "the sandbox that has the volume was paused or killed during this call: try again")
+			return engine.Errorf(engine.CodeServiceUnavailable,
+				"the sandbox that has the volume was paused or killed during this call: try again")
 		case guestapi.IsDiskFull(err):
-			return edge.Errorf(http.StatusInsufficientStorage, "the volume is full: remove some files, or make a larger one with `space volume create --size`")
+			return edge.Errorf(http.StatusInsufficientStorage,
+				"the volume is full: remove some files, or make a larger one with `space volume create --size`")
 		default:
 			return err
 		}

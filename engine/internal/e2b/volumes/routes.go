@@ -56,9 +56,10 @@ func (s server) create(c *edge.Call) error {
 }
 
 func (s server) list(c *edge.Call) error {
-	volumes, err := service.All(c, c.Caller, func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Volume], error) {
-		return s.Volumes.List(ctx, caller, page, "")
-	})
+	volumes, err := service.All(c, c.Caller,
+		func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Volume], error) {
+			return s.Volumes.List(ctx, caller, page, "")
+		})
 	if err != nil {
 		return err
 	}

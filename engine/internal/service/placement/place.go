@@ -70,7 +70,8 @@ func Place(workers []store.Worker, template workerapi.Release, asked engine.Reso
 		}
 	}
 	if len(choices) == 0 {
-		return Choice{}, engine.Errorf(engine.CodeCapacityUnavailable, "no worker is ready and taking work: see `space status`, and try again")
+		return Choice{}, engine.Errorf(engine.CodeCapacityUnavailable,
+			"no worker is ready and taking work: see `space status`, and try again")
 	}
 	largest := slices.MaxFunc(choices, func(a, b Choice) int { return cmp.Compare(a.Worker.Capacity.MemoryMiB, b.Worker.Capacity.MemoryMiB) })
 	choices = slices.DeleteFunc(choices, func(c Choice) bool { return c.misfit() != nil })
@@ -86,7 +87,8 @@ func Place(workers []store.Worker, template workerapi.Release, asked engine.Reso
 func (c Choice) misfit() error {
 	switch capacity := c.Worker.Capacity; {
 	case c.Resources.MemoryMiB > capacity.MemoryMiB:
-		return engine.Errorf(engine.CodeInvalidRequest, "%d MiB of memory is more than any host can give: ask for at most %d MiB with --memory",
+		return engine.Errorf(engine.CodeInvalidRequest,
+			"%d MiB of memory is more than any host can give: ask for at most %d MiB with --memory",
 			c.Resources.MemoryMiB, capacity.MemoryMiB)
 	case c.Resources.VCPU > capacity.CPUs:
 		return engine.Errorf(engine.CodeInvalidRequest, "%d vCPUs is more than the host has: ask for at most %d with --cpus",
