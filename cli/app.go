@@ -13,11 +13,11 @@ import (
 	"example.com/space/engine/client"
 )
 
-// app is what every command is given: the standard streams, and the way to the engine.
+// app holds what every command needs: the standard streams and the engine's client.
 type app struct {
 	*console.Console
 	connected *client.Client
-	// selected is what --label matched, so that a name that is reused meanwhile does not lead to another sandbox.
+	// selected holds the sandboxes that --label matched, so that a name reused meanwhile cannot select another sandbox.
 	selected map[string]sandbox
 }
 
@@ -42,7 +42,8 @@ func connect() (*client.Client, error) {
 	return client.New(config)
 }
 
-// connection prefers the environment to the home, whose token goes to its own URL alone.
+// connection returns the engine's address and token. The environment overrides the home's settings, and the home's
+// token is only ever sent to the home's own URL.
 func connection() (client.Config, error) {
 	given := client.Config{
 		APIURL:       os.Getenv("SPACE_API_URL"),
@@ -65,8 +66,9 @@ func connection() (client.Config, error) {
 		return given, err
 	}
 	if given.APIURL != "" && strings.TrimRight(given.APIURL, "/") != own.APIURL {
-		return client.Config{}, errors.New("SPACE_API_URL names an engine other than this home's, so SPACE_DATA_PLANE_URL and " +
-			"SPACE_API_TOKEN must be set too: `space env` prints all three where that engine runs")
+		return client.Config{}, errors.New("SPACE_API_URL points to a different engine than this home's, so " +
+			"SPACE_DATA_PLANE_URL and SPACE_API_TOKEN must be set too: run `space env` on that engine's host to print " +
+			"all three")
 	}
 	own.DataPlaneURL, own.Token = cmp.Or(given.DataPlaneURL, own.DataPlaneURL), cmp.Or(given.Token, own.Token)
 	return own, err
@@ -77,11 +79,11 @@ func connectionAdvice(err error) string {
 	unreachable := errors.Is(err, client.ErrUnreachable)
 	switch {
 	case unreachable && os.Getenv("SPACE_API_URL") != "":
-		return "\nStart it with `space up`, or check SPACE_API_URL, which says where to look."
+		return "\nStart it with `space up`, or check that SPACE_API_URL is correct."
 	case unreachable:
 		return "\nStart it with `space up`."
 	case engine.CodeOf(err) == engine.CodeUnauthorized && os.Getenv("SPACE_API_TOKEN") != "":
-		return "\nThe token came from SPACE_API_TOKEN: correct it, or unset it to use this home's."
+		return "\nThe token came from SPACE_API_TOKEN: correct it, or unset it to use this home's token."
 	default:
 		return ""
 	}

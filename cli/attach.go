@@ -17,10 +17,10 @@ func newAttachCommand(app *app) *cobra.Command {
 	var options attachOptions
 	cmd := &cobra.Command{
 		Use:   "attach SANDBOX PROCESS",
-		Short: "Return to a shell or a background command",
-		Long: `Show a command's kept output, then join its input and output, and exit with its code.
-Ctrl-P Ctrl-Q detaches from a terminal. A command without one is passed signals, Ctrl-C included,
-and its stdin closes at the end of piped input. To only watch, use "space logs -f".`,
+		Short: "Attach to a running shell or background command",
+		Long: `Print a command's stored output, connect to its input and output, and exit with its exit code.
+If the command has a terminal, Ctrl-P Ctrl-Q detaches. If it has none, signals are forwarded to it, including
+Ctrl-C, and its stdin is closed at the end of piped input. To watch without attaching, use "space logs -f".`,
 		Example: `  space attach dev 214
   echo yes | space attach dev 214`,
 		Args:              takes("SANDBOX", "PROCESS"),
@@ -31,7 +31,7 @@ and its stdin closes at the end of piped input. To only watch, use "space logs -
 			return app.inForeground(cmd.Context(), func(f *foreground) error { return runAttach(f, options) })
 		},
 	}
-	cmd.Flags().BoolVar(&options.noStdin, "no-stdin", false, "send no input")
+	cmd.Flags().BoolVar(&options.noStdin, "no-stdin", false, "do not forward stdin")
 	return cmd
 }
 

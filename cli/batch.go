@@ -46,7 +46,7 @@ func inParallel[Item, T any](ctx context.Context, items []Item, work func(contex
 	}
 }
 
-// failsAlike reports whether a failure on one item would be that of all the others too.
+// abortsBatch reports whether an error on one item would recur on all the others.
 func abortsBatch(ctx context.Context, err error) bool {
 	return ctx.Err() != nil || errors.Is(err, client.ErrUnreachable)
 }

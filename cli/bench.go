@@ -18,11 +18,12 @@ func newBenchCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "bench [TEMPLATE]",
-		Short: "Measure the running engine",
-		Long: `Time creates, commands, transfers, suspends and forks, each until its result has arrived, and print percentiles.
-
-Creates come two a second while the warm pool refills, and those that find it empty are shown apart. The sandboxes count
-against your quota, and are deleted afterwards. No setting is changed. Other work on the engine slows the figures.`,
+		Short: "Benchmark the running engine",
+		Long: `Measure the latency of creates, commands, transfers, suspends and forks, each until its result arrives, and
+print percentiles. Two sandboxes are created per second while the warm pool refills, and creates that find the
+pool empty are reported separately.
+The sandboxes count against your quota and are deleted afterwards. No setting is changed. Other load on the
+engine makes the results slower.`,
 		Example: `  space bench
   space bench --rounds 100 --burst 50 --json | jq '.measures[] | {name, p50_ms}'`,
 		Args:              takes("[TEMPLATE]"),
@@ -37,8 +38,8 @@ against your quota, and are deleted afterwards. No setting is changed. Other wor
 			return runBench(cmd.Context(), app, options, asJSON)
 		},
 	}
-	cmd.Flags().IntVar(&options.Rounds, "rounds", 20, "take `N` samples of creates and commands, and a quarter as many of the rest")
-	cmd.Flags().IntVar(&options.Burst, "burst", 8, "end with `N` creates at once; 0 leaves that out")
+	cmd.Flags().IntVar(&options.Rounds, "rounds", 20, "take `N` samples of creates and commands, and N/4 of the other measures")
+	cmd.Flags().IntVar(&options.Burst, "burst", 8, "finish with `N` concurrent creates; 0 skips them")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
@@ -61,7 +62,8 @@ func runBench(ctx context.Context, app *app, options bench.Options, asJSON bool)
 		acceleration = "emulated"
 	}
 	lines := []string{
-		fmt.Sprintf("Engine:  %s in %s mode, %s %s, %s", report.Version, report.Mode, report.Runtime.VMM, report.Runtime.VMMVersion, acceleration),
+		fmt.Sprintf("Engine:  %s in %s mode, %s %s, %s", report.Version, report.Mode,
+			report.Runtime.VMM, report.Runtime.VMMVersion, acceleration),
 		fmt.Sprintf("Sandbox: %s, %d vCPU, %s", report.Template, report.Resources.VCPU, byteSize(int64(report.Resources.MemoryMiB)<<20)),
 	}
 	for _, host := range report.Hosts {

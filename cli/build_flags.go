@@ -24,24 +24,24 @@ func (f *buildFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.FuncP("tag", "t", "name the template `NAME[:TAG]`", func(text string) error {
 		if f.tag != "" {
-			return errors.New("a build has one name: add others with `space template tag`")
+			return errors.New("--tag can be given only once: add more names with `space template tag`")
 		}
 		f.tag = text
 		return nil
 	})
-	flags.StringVar(&f.start, "start", "", "a shell `COMMAND` that is already running in each new sandbox")
+	flags.StringVar(&f.start, "start", "", "a shell `COMMAND` to start, so that it is already running in each new sandbox")
 	flags.StringVar(&f.ready, "ready", "", "a shell `COMMAND` that succeeds once the template is ready to be saved")
 	f.size.addTo(flags)
 	f.network.addTo(flags)
-	flags.Func("default-net", "the network `PRESET` of the template's sandboxes that are given none", f.defaultNet.setPreset)
-	flags.Func("default-policy", "read their network policy from a `FILE`, in place of --default-net", func(path string) error {
+	flags.Func("default-net", "the default network `PRESET` for the template's sandboxes", f.defaultNet.setPreset)
+	flags.Func("default-policy", "read the default network policy from a `FILE`, instead of --default-net", func(path string) error {
 		f.defaultPolicy = &path
 		return nil
 	})
-	flags.BoolVar(&f.json, "json", false, "print the build's events, one JSON object a line")
+	flags.BoolVar(&f.json, "json", false, "print the build's events, one JSON object per line")
 }
 
-// request lacks the source of the release.
+// request returns the build request. The caller adds its source: a Dockerfile, an image or an archive.
 func (f *buildFlags) request() (create engine.CreateBuild, err error) {
 	if f.tag == "" {
 		return create, usageErrorf("the template has no name: add -t NAME")
@@ -67,7 +67,7 @@ func (f *buildFlags) policyOfSandboxes() (*engine.NetworkPolicy, error) {
 		return f.defaultNet.policy()
 	}
 	if f.defaultNet.preset != "" {
-		return nil, usageErrorf("--default-policy takes the place of --default-net: leave out one of them")
+		return nil, usageErrorf("--default-policy cannot be used with --default-net")
 	}
 	policy, err := readPolicy("--default-policy", *f.defaultPolicy)
 	return &policy, err

@@ -22,7 +22,7 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, asJSON boo
 	if err != nil {
 		return err
 	}
-	// While SIGPIPE is caught, a reader that leaves cancels the build, which would otherwise run on unseen.
+	// With SIGPIPE caught, a closed stdout cancels the build. Otherwise the build would continue with nobody watching.
 	defer signal.Stop(catchSignals(syscall.SIGPIPE))
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -61,8 +61,9 @@ func explainBuild(err error) error {
 	if !ok || failed.Build.State != engine.BuildFailed || failed.Build.Failure == nil {
 		return err
 	}
-	// The code stays out of the chain: it is about the build, and not about the request that waited for it.
-	return fmt.Errorf("%s%s\nFor the whole log: space template logs %s", err.Error(), buildview.Excerpt(*failed.Build.Failure), failed.Build.ID)
+	// The error is not wrapped, because its code describes the build and not the request that waited for it.
+	return fmt.Errorf("%s%s\nFor the whole log: space template logs %s", err.Error(),
+		buildview.Excerpt(*failed.Build.Failure), failed.Build.ID)
 }
 
 // onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.
@@ -85,7 +86,7 @@ func (a *app) awaitStock(ctx context.Context, id engine.BuildID) error {
 	_, err = api.WaitBuild(ctx, id, view.Show)
 	view.Close()
 	if errors.Is(err, context.Canceled) {
-		a.Noticef("The build goes on. To follow it: space template logs -f %s", id)
+		a.Noticef("The build continues in the background. To follow it: space template logs -f %s", id)
 	}
 	return explainBuild(err)
 }

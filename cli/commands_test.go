@@ -28,7 +28,7 @@ func TestMistakes(t *testing.T) {
 		"kill dev 42 -s STAB":          {code: 2, stderr: "TERM"},
 		"kill dev 7":                   {code: 1, stderr: "space ps -a dev"},
 		"attach dev":                   {code: 2, stderr: "PROCESS is missing"},
-		"logs --engine dev":            {code: 2, stderr: "--engine takes"},
+		"logs --engine dev":            {code: 2, stderr: "--engine cannot"},
 		"cp a b":                       {code: 2, stderr: "SANDBOX:PATH"},
 		"completion csh":               {code: 2, stderr: "bash"},
 		"fork dev --count 0":           {code: 2, stderr: "from 1 to 100"},

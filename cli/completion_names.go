@@ -12,8 +12,10 @@ import (
 	"example.com/space/engine/client"
 )
 
-// completeFrom offers what the engine lists for a command's first argument, or with repeated for all of them.
-func completeFrom[T any](a *app, repeated bool, list func(*client.Client, context.Context) ([]T, error), label func(T) string) cobra.CompletionFunc {
+// completeFrom completes the first argument, or every argument if repeated is set, from a list that the engine returns.
+func completeFrom[T any](
+	a *app, repeated bool, list func(*client.Client, context.Context) ([]T, error), label func(T) string,
+) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		api, err := a.client()
 		if err != nil || len(args) > 0 && !repeated {
@@ -84,7 +86,7 @@ func beforeColon(names cobra.CompletionFunc) cobra.CompletionFunc {
 	}
 }
 
-// completeCpPath leaves to the shell, which offers files, whatever starts no sandbox's name.
+// completeCpPath completes sandbox names. If none matches, it lets the shell complete local files.
 func (a *app) completeCpPath(cmd *cobra.Command, args []string, start string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if len(args) > 1 || strings.Contains(start, ":") {
 		return nil, cobra.ShellCompDirectiveNoFileComp
@@ -106,7 +108,7 @@ func (a *app) completeScopes(cmd *cobra.Command, _ []string, start string) ([]co
 	return append(scopes, string(engine.ScopeOrg), string(engine.ScopeUser)), directive
 }
 
-// flagCompletions go by a flag's name, which means the same on every command.
+// flagCompletions are keyed by flag name, because a flag means the same on every command.
 func (a *app) flagCompletions() map[string]cobra.CompletionFunc {
 	actions := completeWords("pause", "suspend", "delete")
 	presets := completeWords("open", "packages", "none")
@@ -118,7 +120,8 @@ func (a *app) flagCompletions() map[string]cobra.CompletionFunc {
 	}
 }
 
-// prepareCompletion readies the command that a shell asks about. words follow "space", up to the cursor.
+// prepareCompletion sets up completion for the command being completed. words are those after "space", up to the
+// cursor.
 func (a *app) prepareCompletion(root *cobra.Command, words []string) {
 	typed := words[:max(len(words)-1, 0)]
 	cmd, _, _ := root.Find(typed)

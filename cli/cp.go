@@ -17,7 +17,7 @@ type cpOptions struct {
 	user         string
 }
 
-// cpPath is a path in a sandbox, or here if sandbox is empty.
+// cpPath is a path in a sandbox, or a local path if sandbox is empty.
 type cpPath struct{ sandbox, path string }
 
 const tarStream = "-"
@@ -39,16 +39,16 @@ func newCpCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cp SOURCE DEST",
 		Short: "Copy files and folders to or from a sandbox",
-		Long: `Copy a file or a folder, with its modes, times, links, holes and extended attributes, as "cp -a" does.
-One side is SANDBOX:PATH, where a relative PATH starts in the sandbox's working directory.
-
-If DEST is a folder, the copy goes into it. Otherwise it becomes DEST, whose parent must exist.
-A SOURCE that ends in /. means a folder's contents. "-" is a tar stream on stdin or stdout.
-A local DEST that is a link is followed only if written as DEST/.
-
-The copy belongs to the user who receives it. Devices and sockets are left out. From a sandbox, so are setuid and
-setgid bits, and extended attributes outside user.*. Whatever is left out is named on stderr.
-A copy from a sandbox stops before it leaves less than 1 GiB of the disk here, or a tenth of what was free if that is less.`,
+		Long: `Copy a file or folder to or from a sandbox. Like "cp -a", this preserves modes, times, links, holes in sparse
+files and extended attributes.
+Write one side as SANDBOX:PATH. A relative PATH starts in the sandbox's working directory. If DEST is a
+folder, SOURCE is copied into it. Otherwise the copy is named DEST, whose parent must exist. A SOURCE that
+ends in /. means the folder's contents. "-" means a tar stream on stdin or stdout. A local DEST that is a link
+is followed only if it is written as DEST/.
+The receiving user owns the copy. Devices and sockets are skipped. A copy from a sandbox also skips setuid and
+setgid bits, and extended attributes outside user.*. Everything that is skipped is listed on stderr.
+A copy from a sandbox stops before the local free disk space falls below 1 GiB, or below a tenth of what was
+free if that is less.`,
 		Example: `  space cp data.csv dev:
   space cp ./src/. dev:/home/user/app
   space cp <(git diff) dev:fix.patch
@@ -64,7 +64,8 @@ A copy from a sandbox stops before it leaves less than 1 GiB of the disk here, o
 			case options.source.sandbox == "" && options.dest.sandbox == "":
 				return usageErrorf("neither side is in a sandbox: write one as SANDBOX:PATH")
 			case options.source.sandbox != "" && options.dest.sandbox != "":
-				return usageErrorf("both sides are in a sandbox: use `space cp A:PATH - | space cp - B:DIR`, or ./ before a local name with a colon")
+				return usageErrorf("both sides are in a sandbox: use `space cp A:PATH - | space cp - B:DIR`, " +
+					"or ./ before a local name with a colon")
 			}
 			if err := runCp(cmd.Context(), app, options); err != nil {
 				return fmt.Errorf("cannot copy %s to %s: %w", args[0], args[1], err)
@@ -72,15 +73,16 @@ A copy from a sandbox stops before it leaves less than 1 GiB of the disk here, o
 			return nil
 		},
 	}
-	cmd.Flags().BoolVarP(&options.followLink, "follow-link", "L", false, "if SOURCE is a link, copy what it leads to")
+	cmd.Flags().BoolVarP(&options.followLink, "follow-link", "L", false, "if SOURCE is a symbolic link, copy its target")
 	cmd.Flags().StringVarP(&options.user, "user", "u", "", "read and write in the sandbox as this `USER`, who owns the copy")
 	return cmd
 }
 
 func runCp(ctx context.Context, app *app, options cpOptions) error {
 	source, dest := options.source, options.dest
-	if source.sandbox == "" && source.path == tarStream && app.InIsTerminal() || dest.sandbox == "" && dest.path == tarStream && app.OutIsTerminal() {
-		return errors.New(`"-" is a tar stream, which a terminal cannot carry: use a pipe or a file`)
+	if source.sandbox == "" && source.path == tarStream && app.InIsTerminal() ||
+		dest.sandbox == "" && dest.path == tarStream && app.OutIsTerminal() {
+		return errors.New(`"-" is a tar stream, which cannot be read from or written to a terminal: use a pipe or a file`)
 	}
 	in, err := app.findSandbox(ctx, source.sandbox+dest.sandbox)
 	if err != nil {

@@ -49,7 +49,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		return err
 	}
 	if options.noWait && options.workspace != "" {
-		return usageErrorf("--workspace has to wait for the sandbox: leave out --no-wait")
+		return usageErrorf("--workspace cannot be used with --no-wait")
 	}
 	upload, err := packWorkspace(ctx, options.workspace)
 	if err != nil {
@@ -71,7 +71,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		err = app.deliverWorkspace(ctx, upload, created)
 	}
 	if err != nil || ctx.Err() != nil {
-		app.discard(ctx, created, create.Volumes) // nobody has been told its id
+		app.discard(ctx, created, create.Volumes) // the user has not been given its id
 		return fmt.Errorf("cannot create the sandbox: %w", cmp.Or(err, ctx.Err()))
 	}
 	if options.json || create.FromSnapshot != "" {
@@ -88,8 +88,10 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	return err
 }
 
-// startCreating hears the engine out even if ctx ends, since only its answer says what there is to delete.
-func (a *app) startCreating(ctx context.Context, create engine.CreateSandbox, options ...client.OperationOption) (sandbox, engine.OperationRef, error) {
+// startCreating waits for the engine's reply even if ctx ends, because only the reply names the sandbox to clean up.
+func (a *app) startCreating(
+	ctx context.Context, create engine.CreateSandbox, options ...client.OperationOption,
+) (sandbox, engine.OperationRef, error) {
 	api, err := a.client()
 	if err != nil {
 		return sandbox{}, engine.OperationRef{}, err

@@ -26,7 +26,7 @@ func withDashboard(root *cobra.Command, app *app) *cobra.Command {
 	return root
 }
 
-// thisHost is tui.Host.
+// thisHost implements tui.Host.
 type thisHost struct{}
 
 func (thisHost) Connect() (*client.Client, error) { return connect() }
@@ -70,7 +70,7 @@ func (thisHost) Up(ctx context.Context, terminal *console.Console) error {
 	if err != nil {
 		return err
 	}
-	terminal.Noticef("Bringing the engine up. The dashboard returns when that is done.")
+	terminal.Noticef("Starting the engine. The dashboard returns when it is up.")
 	up := app{Console: terminal}
 	return up.operate(false, func(operator cluster.Operator) error { return home.Up(ctx, cluster.UpOptions{}, operator) })
 }

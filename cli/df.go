@@ -22,10 +22,11 @@ func newDfCommand(app *app) *cobra.Command {
 	var verbose, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "df",
-		Short: "Show what takes up the workers' disks",
-		Long: `Show what takes up the workers' disks, and how much is free beyond the reserve.
-Data that several things share counts once, so a sandbox shows what it has changed. A shape is a template booted at one size.
-To free space, use space rm, space snapshot rm, space volume rm and space prune.`,
+		Short: "Show the workers' disk usage",
+		Long: `Show the workers' disk usage, and the free disk space beyond the reserve.
+Shared data is counted once, so a sandbox's size is the data that it has changed. A boot snapshot is a
+template booted at one size. Its kind in JSON is "shape".
+To free disk space, use space rm, space snapshot rm, space volume rm and space prune.`,
 		Example: "  space df\n  space df -v",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDf(cmd.Context(), app, verbose, asJSON) },
@@ -50,7 +51,8 @@ func runDf(ctx context.Context, app *app, verbose, asJSON bool) error {
 		if worker.Error == "" {
 			measured = append(measured, worker)
 		} else {
-			failures = append(failures, fmt.Errorf("the worker %s is left out: %s\n`space status` shows its health", worker.Worker, worker.Error))
+			failures = append(failures,
+				fmt.Errorf("the worker %s is left out: %s\n`space status` shows its health", worker.Worker, worker.Error))
 		}
 	}
 	if asJSON {
@@ -118,7 +120,7 @@ func rowsByKind(items []heldItem) (rows [][]string) {
 	return rows
 }
 
-// label is empty for what no command can name.
+// label returns the item's name for the table, or "" if no command can refer to it.
 func (i heldItem) label() string {
 	if i.Kind == engine.UsageRuntime || i.Kind == engine.UsageBuildCache {
 		return i.Name

@@ -15,15 +15,16 @@ type doctorOptions struct{ fix, required, yes, asJSON bool }
 func newDoctorCommand(app *app) *cobra.Command {
 	var opts doctorOptions
 	cmd := &cobra.Command{
-		Use:     "doctor",
-		Short:   "Check this host, and say how to fix what it lacks",
-		Long:    "Check this host, and say how to fix what it lacks. It exits 1 only if sandboxes cannot run, and changes nothing without --fix.",
+		Use:   "doctor",
+		Short: "Check this host's requirements, and show how to fix them",
+		Long: "Check this host's requirements, and show how to fix any that are not met. The exit code is 1 only if " +
+			"sandboxes\ncannot run. Nothing is changed without --fix.",
 		Example: "  space doctor\n  space doctor --fix",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), app, opts) },
 	}
-	cmd.Flags().BoolVar(&opts.fix, "fix", false, "apply the fixes that can be applied, after asking")
-	cmd.Flags().BoolVar(&opts.required, "required", false, "with --fix, fix only what sandboxes cannot run without")
+	cmd.Flags().BoolVar(&opts.fix, "fix", false, "apply the automatic fixes, after confirmation")
+	cmd.Flags().BoolVar(&opts.required, "required", false, "with --fix, fix only what sandboxes require")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "fix without asking")
 	addJSONFlag(cmd, &opts.asJSON)
 	return cmd
@@ -81,6 +82,6 @@ func (a *app) printChecks(report cluster.Report) {
 		a.Noticef("\nThis host cannot run sandboxes until the checks marked FAIL pass.")
 	}
 	if !report.Fix().Empty() {
-		a.Noticef("`space doctor --fix` applies the fixes that it can, after asking.")
+		a.Noticef("`space doctor --fix` applies the automatic fixes, after confirmation.")
 	}
 }

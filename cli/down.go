@@ -16,14 +16,16 @@ func newDownCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "down",
 		Short: "Suspend the sandboxes and stop the engine",
-		Long: `Suspend the sandboxes, then stop the engine and delete its Kind cluster, if it has one.
-After space up, those that were running carry on with their processes. Those that were paused stay suspended until they are used.
-In a cluster of your own, sandboxes and volumes also go to the shared store, so the nodes may be removed meanwhile.`,
+		Long: `Suspend all sandboxes, stop the engine, and delete its Kind cluster if it has one.
+After space up, sandboxes that were running resume with their processes. Sandboxes that were paused stay
+suspended until they are used. In your own cluster, sandboxes and volumes are also copied to the shared store,
+so the nodes can be removed while the engine is down.`,
 		Example: "  space down\n  space down --purge --yes",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },
 	}
-	cmd.Flags().BoolVar(&opts.purge, "purge", false, "also delete this home, with its sandboxes, snapshots, volumes and templates; the cache stays")
+	cmd.Flags().BoolVar(&opts.purge, "purge", false,
+		"also delete this home, with its sandboxes, snapshots, volumes and templates (not the cache)")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "purge without asking")
 	return cmd
 }

@@ -11,23 +11,23 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// variables is an environment's changes. An empty value stands for a variable to unset.
+// variables are changes to an environment. An empty value means that the variable is unset.
 type variables map[string]string
 
 func newEnvCommand(app *app) *cobra.Command {
 	var asJSON, withTLS bool
 	cmd := &cobra.Command{
 		Use:   "env",
-		Short: "Print the variables with which programs reach the engine",
-		Long: "Print the variables with which programs reach the engine, E2B's SDKs among them. " +
-			"With SPACE_API_TOKEN set, they act as that token's holder. " +
-			"For an engine that serves its own TLS, they also add its CA to what curl, Python and Node trust.",
+		Short: "Print the environment variables for connecting to the engine",
+		Long: "Print the environment variables that clients need to connect to the engine, including E2B's SDKs.\nIf " +
+			"SPACE_API_TOKEN is set, the clients use that token. If the engine serves its own TLS, the variables " +
+			"also\nmake curl, Python and Node trust its CA.",
 		Example: `  eval "$(space env)"
   eval "$(space env --tls)"`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runEnv(cmd.Context(), app, asJSON, withTLS) },
 	}
-	cmd.Flags().BoolVar(&withTLS, "tls", false, "also trust the CA behind https://PORT-ID.localhost, where E2B's SDKs look for a sandbox's ports")
+	cmd.Flags().BoolVar(&withTLS, "tls", false, "also trust the CA of https://PORT-ID.localhost, where E2B's SDKs reach a sandbox's ports")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
@@ -42,7 +42,8 @@ func runEnv(ctx context.Context, app *app, asJSON, withTLS bool) error {
 		return err
 	}
 	if listener == nil {
-		app.Noticef("The variables of E2B's SDKs are unset, since this engine's E2B listener is not known: name it in SPACE_E2B_URL.")
+		app.Noticef("The variables of E2B's SDKs are unset, because this engine's E2B listener is unknown: " +
+			"set SPACE_E2B_URL to its address.")
 	}
 	all := variables{"SPACE_API_URL": config.APIURL, "SPACE_DATA_PLANE_URL": config.DataPlaneURL, "SPACE_API_TOKEN": config.Token}
 	maps.Copy(all, e2bVariables(listener, config.Token))

@@ -27,7 +27,8 @@ func e2bListener(config client.Config) (*url.URL, error) {
 		return nil, nil
 	}
 	listener, err := url.Parse(address)
-	if err != nil || listener.Scheme != "http" && listener.Scheme != "https" || listener.Hostname() == "" || address != listener.Scheme+"://"+listener.Host {
+	if err != nil || listener.Scheme != "http" && listener.Scheme != "https" ||
+		listener.Hostname() == "" || address != listener.Scheme+"://"+listener.Host {
 		return nil, fmt.Errorf("SPACE_E2B_URL %.200q is not of the form http[s]://HOST[:PORT]: correct it, or unset it", address)
 	}
 	return listener, nil
@@ -49,7 +50,8 @@ func e2bVariables(listener *url.URL, token string) variables {
 	}
 }
 
-// trustVariables has programs trust the engine's own CA, if it has one, or else with withTLS that of its E2B listener.
+// trustVariables returns the variables that make programs trust the engine's own CA. If the engine has none and withTLS
+// is set, they trust the CA of its E2B listener.
 func trustVariables(ctx context.Context, ca string, listener *url.URL, withTLS bool) (variables, error) {
 	if ca == "" && !withTLS {
 		return variables{"SPACE_CA_FILE": ""}, nil
@@ -61,8 +63,10 @@ func trustVariables(ctx context.Context, ca string, listener *url.URL, withTLS b
 	if ca != "" {
 		return home.TrustEngine(ca)
 	}
-	if listener == nil || listener.Scheme != "http" || listener.Hostname() != "localhost" && !net.ParseIP(listener.Hostname()).IsLoopback() {
-		return nil, errors.New("--tls needs an E2B listener on this host, since its CA vouches for localhost alone: leave it out, or forward the listener's port and set SPACE_E2B_URL")
+	if listener == nil || listener.Scheme != "http" ||
+		listener.Hostname() != "localhost" && !net.ParseIP(listener.Hostname()).IsLoopback() {
+		return nil, errors.New("--tls needs an E2B listener on this host, because its CA is valid only for localhost: " +
+			"omit --tls, or forward the listener's port and set SPACE_E2B_URL")
 	}
 	return home.TrustListener(ctx, listener.String())
 }

@@ -27,11 +27,10 @@ func newEventsCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events",
 		Short: "Follow changes to sandboxes, templates and the engine",
-		Long: `Follow changes to sandboxes, templates and the engine, until interrupted.
-
-A state that passes quickly may be skipped, but every operation is shown when it finishes. With --json, the event "synced"
-says that the watch has begun. If the engine goes away, the command says so on stderr and reconnects. What happened
-meanwhile is not shown, except that --initial shows the present state again.`,
+		Long: `Print changes to sandboxes, templates and the engine, until interrupted.
+A short-lived state may be skipped, but every operation is shown when it finishes. With --json, the "synced"
+event marks the start of the watch. If the connection to the engine is lost, the command reports it on stderr
+and reconnects. Changes during the outage are not shown, but --initial prints the current state again.`,
 		Example: `  space events --sandbox dev
   space events --json | jq -c 'select(.type == "operation").operation'`,
 		Args: takes(),
@@ -39,8 +38,8 @@ meanwhile is not shown, except that --initial shows the present state again.`,
 			return runEvents(cmd.Context(), app, options)
 		},
 	}
-	cmd.Flags().StringVar(&options.sandbox, "sandbox", "", "show only what concerns this `SANDBOX`")
-	cmd.Flags().BoolVar(&options.initial, "initial", false, "begin with the present state of everything")
+	cmd.Flags().StringVar(&options.sandbox, "sandbox", "", "show only the events of this `SANDBOX`")
+	cmd.Flags().BoolVar(&options.initial, "initial", false, "print the current state of everything first")
 	addJSONFlag(cmd, &options.json)
 	return cmd
 }
@@ -68,7 +67,8 @@ func runEvents(ctx context.Context, app *app, options eventsOptions) error {
 	})
 }
 
-// watch hands on the engine's changes until ctx ends. Once the engine has answered, it outlasts any outage.
+// watch passes the engine's changes to handle until ctx ends. After the first successful connection, it reconnects
+// through any outage.
 func watch(ctx context.Context, app *app, api *client.Client, options client.WatchOptions, handle func(engine.Change) error) error {
 	var answered, away bool
 	for {
@@ -118,7 +118,8 @@ func describeChange(change engine.Change) string {
 	if change.Removed {
 		news = "removed"
 	}
-	return termtext.Line(strings.TrimSpace(fmt.Sprintf("%s  %-9s  %s  %s", change.Time.Local().Format(time.DateTime), change.Type, subject, news)))
+	return termtext.Line(strings.TrimSpace(fmt.Sprintf("%s  %-9s  %s  %s",
+		change.Time.Local().Format(time.DateTime), change.Type, subject, news)))
 }
 
 func summarizeChange(change engine.Change) (subject, news string) {

@@ -19,8 +19,8 @@ func newExecCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec SANDBOX [flags] -- COMMAND...",
 		Short: "Run a command in a sandbox",
-		Long: `Run a command in a sandbox, and exit with its code. No shell reads the command.
-With -d, print the id of its process and leave it running.`,
+		Long: `Run a command in a sandbox, and exit with its exit code. The command is not passed through a shell.
+With -d, print the process id and leave the command running.`,
 		Example: `  space exec dev -- python -V
   space exec dev -it -- top
   tar c src | space exec dev -i -- tar x
@@ -33,7 +33,7 @@ With -d, print the id of its process and leave it running.`,
 			case err != nil:
 				return err
 			case options.sandbox == "":
-				return usageErrorf("SANDBOX is missing: `space run -- COMMAND` makes one for the command")
+				return usageErrorf("SANDBOX is missing: `space run -- COMMAND` creates one for the command")
 			case len(options.command) == 0:
 				return usageErrorf("COMMAND is missing: `space shell %s` opens a shell", options.sandbox)
 			}

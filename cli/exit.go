@@ -20,15 +20,15 @@ const (
 	exitSignalBase  = 128
 )
 
-// exitStatus ends the program with that code and no message: the command has said all there is to say.
+// exitStatus is an error that ends the program with that code and no message, because the command has printed its own.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func signalStatus(sig syscall.Signal) exitStatus { return exitStatus(exitSignalBase + int(sig)) }
 
-// processAnnotation marks a command that stands in for a process in a sandbox: it handles signals itself,
-// and exits with the process's code. One that starts the process keeps exitSpaceFailed for its own failures.
+// processAnnotation marks a command that proxies a process in a sandbox. Such a command handles signals itself, and
+// exits with the process's code. If it starts the process, it uses exitSpaceFailed for its own failures.
 const (
 	processAnnotation = "process"
 	startsProcess     = "starts"
@@ -67,8 +67,8 @@ func (a *app) printError(err error) {
 	fmt.Fprintln(a.Err, a.ErrPalette().Red("space:"), termtext.Lines(err.Error()+connectionAdvice(err)))
 }
 
-// untilSignal returns a context that the first request to stop cancels, with an exitStatus as its cause.
-// A second one ends the program at once.
+// untilSignal returns a context that the first SIGINT, SIGTERM or SIGHUP cancels, with an exitStatus as its cause. A
+// second signal ends the program immediately.
 func untilSignal(parent context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := catchSignals(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
@@ -83,7 +83,7 @@ func untilSignal(parent context.Context) (context.Context, func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// catchSignals leaves SIGHUP alone under nohup.
+// catchSignals subscribes to signals, except to SIGHUP under nohup.
 func catchSignals(wanted ...os.Signal) chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, sig := range wanted {

@@ -17,7 +17,7 @@ import (
 type sandbox struct {
 	api *client.Client
 	id  engine.SandboxID
-	// label is what the person would type to mean it.
+	// label is the name or id that the user would type.
 	label string
 }
 
@@ -37,7 +37,7 @@ func (a *app) findSandbox(ctx context.Context, ref string) (sandbox, error) {
 	return sandbox{api: api, id: found.ID, label: found.Label()}, err
 }
 
-// processes lists them oldest first.
+// processes lists the sandbox's processes, oldest first.
 func (s sandbox) processes(ctx context.Context, all bool) ([]engine.Process, error) {
 	return commands.List(ctx, s.api, s.id, all)
 }
@@ -46,7 +46,8 @@ func (s sandbox) output(process engine.ProcessID) commands.Output {
 	return commands.Output{API: s.api, Sandbox: s.id, Process: process}
 }
 
-// findProcess takes a pid, or an id in a form that engine.ParseIDPattern reads. No pid has as many digits as that.
+// findProcess resolves a pid, or an id in a form that engine.ParseIDPattern reads. Pids are too short to be taken for
+// ids.
 func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, error) {
 	if id, err := engine.ParseProcessID(ref); err == nil {
 		return s.api.Process(ctx, s.id, id)
@@ -76,7 +77,8 @@ func (s sandbox) findProcess(ctx context.Context, ref string) (engine.Process, e
 	}
 }
 
-// sandboxLabels returns what a person would call a sandbox. The engine is asked once, and the id serves if that fails.
+// sandboxLabels returns a function that maps an id to its sandbox's name. It asks the engine once, and falls back to
+// the id.
 func sandboxLabels(ctx context.Context, api *client.Client) func(engine.SandboxID) string {
 	labels := sync.OnceValue(func() map[engine.SandboxID]string {
 		sandboxes, _ := api.Sandboxes(ctx)

@@ -23,8 +23,8 @@ type envFlags struct {
 }
 
 func (f *envFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringArrayVarP(&f.pairs, "env", "e", nil, "set a variable, as `NAME=VALUE`; NAME alone takes its value here")
-	flags.StringArrayVar(&f.files, "env-file", nil, "read variables from a `FILE` of NAME=VALUE lines; -e wins")
+	flags.StringArrayVarP(&f.pairs, "env", "e", nil, "set an environment variable, as `NAME=VALUE`; NAME alone copies the local value")
+	flags.StringArrayVar(&f.files, "env-file", nil, "read variables from a `FILE` of NAME=VALUE lines; -e takes precedence")
 }
 
 func (f *envFlags) read() (map[string]string, error) {
@@ -90,16 +90,17 @@ type createFlags struct {
 }
 
 func (f *createFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.name, "name", "", "a `NAME` to call the sandbox by")
+	flags.StringVar(&f.name, "name", "", "the sandbox's `NAME`")
 	f.size.addTo(flags)
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "label the sandbox with `KEY=VALUE`")
 	f.env.addTo(flags)
 	f.network.addTo(flags)
-	flags.StringArrayVar(&f.secrets, "secret", nil, "put a placeholder for this secret in the variable `NAME`, and allow its hosts")
+	flags.StringArrayVar(&f.secrets, "secret", nil,
+		"set the variable `NAME` to a placeholder for that secret, and allow the secret's hosts")
 	f.idle.addTo(flags)
 	f.deadline.addTo(flags)
 	flags.StringArrayVarP(&f.volumes, "volume", "v", nil, "mount a volume, as `NAME:PATH`")
-	flags.StringVar(&f.snapshot, "from-snapshot", "", "carry on from this `SNAPSHOT`, in place of a template")
+	flags.StringVar(&f.snapshot, "from-snapshot", "", "start from this `SNAPSHOT` instead of a template")
 }
 
 func (f *createFlags) request() (engine.CreateSandbox, error) {
@@ -149,15 +150,15 @@ type execFlags struct {
 }
 
 func (f *execFlags) addTo(flags *pflag.FlagSet) {
-	flags.BoolVarP(&f.input, "interactive", "i", false, "pass stdin on; without this, it is at its end")
-	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
+	flags.BoolVarP(&f.input, "interactive", "i", false, "keep stdin open, and forward it to the command")
+	flags.BoolVarP(&f.terminal, "tty", "t", false, "allocate a terminal for the command")
 	flags.BoolVarP(&f.detach, "detach", "d", false, "leave the command running in the background")
 	flags.Var(&f.timeout, "timeout", "kill the command after this long, like 30s, and exit with 124")
 	f.addPlaceTo(flags)
 }
 
 func (f *execFlags) addPlaceTo(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.workdir, "workdir", "w", "", "start in this `DIR`")
+	flags.StringVarP(&f.workdir, "workdir", "w", "", "the command's working directory, `DIR`")
 	flags.StringVarP(&f.user, "user", "u", "", "run as this `USER`: a name or uid, with an optional :group")
 }
 
@@ -176,7 +177,7 @@ func (f *execFlags) request(app *app, env map[string]string) (engine.CreateComma
 	}
 	maps.Copy(command.Env, env)
 	for _, text := range append([]string{f.workdir}, f.command...) {
-		if !utf8.ValidString(text) { // JSON would replace the bytes without a word
+		if !utf8.ValidString(text) { // JSON would silently replace the invalid bytes
 			return command, usageErrorf("%.80q is not UTF-8 text: encode it, or send it on stdin", text)
 		}
 	}

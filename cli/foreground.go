@@ -16,11 +16,11 @@ import (
 	"example.com/space/engine/client"
 )
 
-// cleanupTimeout bounds what must still be done after an interruption.
+// cleanupTimeout bounds the clean-up after an interruption.
 const cleanupTimeout = 10 * time.Second
 
-// foreground is the life of a command that stands in for a process. Until the process runs,
-// a signal cancels ctx. From then on, signals are the relay's.
+// foreground is the state of a command that proxies a process. Until the process runs, a signal cancels ctx. After
+// that, the relay handles signals.
 type foreground struct {
 	app      *app
 	ctx      context.Context
@@ -31,7 +31,7 @@ type foreground struct {
 func (a *app) inForeground(parent context.Context, run func(*foreground) error) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	// While SIGPIPE is caught, a closed stdout is an error to clean up after, and no longer sudden death.
+	// With SIGPIPE caught, a closed stdout is a write error that allows clean-up, and does not kill the program.
 	brokenPipes, signals := catchSignals(syscall.SIGPIPE), catchSignals(relay.Signals...)
 	defer signal.Stop(brokenPipes)
 	defer signal.Stop(signals)
@@ -56,14 +56,14 @@ func (a *app) inForeground(parent context.Context, run func(*foreground) error) 
 	return err
 }
 
-// outlast returns a context that ends cleanupTimeout after ctx does.
+// withGracePeriod returns a context that ends cleanupTimeout after ctx does.
 func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
 	return longer, func() { stop(); cancel() }
 }
 
-// exec runs a command to its end. It returns tty.ErrDetached, having said how to return, if the person left it running.
+// exec runs a command until it exits. If the user detaches, it prints how to attach again and returns tty.ErrDetached.
 func (f *foreground) exec(in sandbox, command engine.CreateCommand, role relay.Role) error {
 	session, err := in.api.Exec(f.ctx, in.id, command)
 	if err != nil {
@@ -73,7 +73,7 @@ func (f *foreground) exec(in sandbox, command engine.CreateCommand, role relay.R
 }
 
 func (f *foreground) relay(in sandbox, session *client.Session, options relay.Options) error {
-	defer session.Close() // if the goodbye fails, the worker soon stops waiting by itself
+	defer session.Close() // if this fails, the worker times the session out
 	options.Console, options.Signals, options.Started = f.app.Console, f.signals, f.handOver
 	exit, err := relay.Run(session, options)
 	if errors.Is(err, tty.ErrDetached) {
@@ -96,7 +96,7 @@ func (f *foreground) relay(in sandbox, session *client.Session, options relay.Op
 func (a *app) statusOf(exit engine.Exit) error {
 	switch {
 	case exit.Status == engine.ExitUnknown || exit.Code < 0 || exit.Code > 255:
-		return fmt.Errorf("the command's outcome is unknown: %s", cmp.Or(exit.Message, "its sandbox stopped under it"))
+		return fmt.Errorf("the command's outcome is unknown: %s", cmp.Or(exit.Message, "its sandbox stopped while it was running"))
 	case exit.Status == engine.ExitTimedOut:
 		a.printError(errors.New("the command ran past its --timeout, and was killed"))
 		return exitStatus(engine.ExitCodeTimedOut)

@@ -21,10 +21,10 @@ func newForkCommand(app *app) *cobra.Command {
 	var options forkOptions
 	cmd := &cobra.Command{
 		Use:   "fork SANDBOX",
-		Short: "Copy a sandbox with its running processes, and print the copies' ids",
-		Long: `Copy a sandbox with its memory, processes and files, and print each child's id. The parent carries on.
-Children have its network policy and secrets, and private copies of its volumes.
-If some cannot be made, the others are kept and printed, and the exit code is 1.`,
+		Short: "Fork a sandbox with its running processes, and print the forks' ids",
+		Long: `Copy a sandbox with its memory, processes and files, and print the id of each fork. The parent keeps running.
+A fork has its parent's network policy and secrets, and private copies of its volumes.
+If some forks cannot be created, the others are kept and printed, and the exit code is 1.`,
 		Example: `  space fork dev --name experiment
   for child in $(space fork dev --count 8); do space exec -d "$child" -- ./try.sh; done`,
 		Args:              takes("SANDBOX"),
@@ -39,8 +39,8 @@ If some cannot be made, the others are kept and printed, and the exit code is 1.
 			return runFork(cmd.Context(), app, args[0], options)
 		},
 	}
-	cmd.Flags().StringVar(&options.Name, "name", "", "a `NAME` for a single child")
-	cmd.Flags().IntVarP(&options.Count, "count", "n", 1, "make `N` children, all from one moment")
+	cmd.Flags().StringVar(&options.Name, "name", "", "the fork's `NAME`; cannot be used with --count above 1")
+	cmd.Flags().IntVarP(&options.Count, "count", "n", 1, "create `N` forks, all from the same point in time")
 	options.addTo(cmd)
 	return cmd
 }
@@ -50,7 +50,7 @@ func runFork(ctx context.Context, app *app, ref string, options forkOptions) err
 	if err != nil {
 		return err
 	}
-	asking, cancel := withGracePeriod(ctx) // only the answer says what there is to delete
+	asking, cancel := withGracePeriod(ctx) // only the reply names the forks to clean up
 	defer cancel()
 	forked, err := parent.api.ForkSandbox(asking, parent.id, options.Fork, client.NoWait())
 	switch {
@@ -63,7 +63,8 @@ func runFork(ctx context.Context, app *app, ref string, options forkOptions) err
 	}
 }
 
-// awaitChildren deletes the children whose ids it does not print, since nobody has been told of them.
+// awaitChildren waits for the forks and prints their ids. It deletes those that fail, because the user never learns
+// their ids.
 func awaitChildren(ctx context.Context, app *app, parent sandbox, children []engine.OperationRef, asJSON bool) error {
 	made := []engine.Sandbox{}
 	var failure error
@@ -94,7 +95,7 @@ func awaitChildren(ctx context.Context, app *app, parent sandbox, children []eng
 	return failure
 }
 
-// printOperations answers --no-wait.
+// printOperations prints the operations' ids, for --no-wait.
 func (a *app) printOperations(operations []engine.OperationRef, asJSON bool) error {
 	ids := listing[engine.OperationRef]{row: func(ref engine.OperationRef) []string { return []string{string(ref.OperationID)} }}
 	return ids.print(a, listFlags{quiet: true, json: asJSON}, append([]engine.OperationRef{}, operations...))

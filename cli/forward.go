@@ -19,7 +19,7 @@ import (
 	"example.com/space/engine/lib/termtext"
 )
 
-// portMapping leads from a port here, or with 0 any free one, to a sandbox's.
+// portMapping maps a local port to a sandbox's port. Local port 0 means any free port.
 type portMapping struct{ local, remote engine.Port }
 
 func parsePortMapping(text string) (mapping portMapping, err error) {
@@ -40,11 +40,10 @@ func newForwardCommand(app *app) *cobra.Command {
 	var anyUser bool
 	cmd := &cobra.Command{
 		Use:   "forward SANDBOX [LOCAL:]PORT...",
-		Short: "Reach a sandbox's TCP ports from this machine",
-		Long: `Listen on 127.0.0.1, and carry each connection to a port of the sandbox, until interrupted.
-The service may be bound to the sandbox's loopback, and may start later. Only you and root can connect.
-
-LOCAL is the same as PORT unless it is given, and 0 picks a free port. Each mapping is printed once it listens.`,
+		Short: "Forward local TCP ports to a sandbox",
+		Long: `Listen on 127.0.0.1 and forward each connection to a port in the sandbox, until interrupted.
+The service may be bound to the sandbox's loopback address, and may start later. Only you and root can
+connect. LOCAL defaults to PORT, and 0 picks a free port. Each mapping is printed once it is listening.`,
 		Example: `  space forward dev 8000
   space forward dev 15432:5432 0:6379`,
 		Args:              takes("SANDBOX", "PORT..."),
@@ -59,7 +58,7 @@ LOCAL is the same as PORT unless it is given, and 0 picks a free port. Each mapp
 			return runForward(cmd.Context(), app, args[0], mappings, anyUser)
 		},
 	}
-	cmd.Flags().BoolVar(&anyUser, "any-user", false, "let every user of this machine connect")
+	cmd.Flags().BoolVar(&anyUser, "any-user", false, "allow every user of this machine to connect")
 	return cmd
 }
 
@@ -122,7 +121,7 @@ func (f forwarder) accept(ctx context.Context, group *errgroup.Group) error {
 			_ = local.Close()
 		case ctx.Err() != nil:
 			return ctx.Err()
-		default: // out of descriptors, which passes
+		default: // out of file descriptors, which is temporary
 			f.report(err)
 			time.Sleep(time.Second)
 		}
@@ -146,7 +145,7 @@ func (f forwarder) admit(local *net.TCPConn) bool {
 	return false
 }
 
-// carry fails only if no later connection can succeed either.
+// carry forwards one connection. It returns an error only if later connections would fail too.
 func (f forwarder) carry(ctx context.Context, local *net.TCPConn) error {
 	defer local.Close()
 	remote, err := f.in.api.DialPort(ctx, f.in.id, f.port)
@@ -175,7 +174,7 @@ type halfCloser interface {
 	CloseWrite() error
 }
 
-// join copies both ways, and closes remote once both have ended well.
+// join copies in both directions, and closes remote once both have ended without an error.
 func join(ctx context.Context, local, remote halfCloser) error {
 	ended := make(chan error, 2)
 	copyAndCloseWrite := func(to, from halfCloser) {

@@ -36,21 +36,21 @@ type lifecycleOptions struct {
 	verb          string
 	start         func(*client.Client, context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
 	ignoreMissing bool
-	// restores is for an operation that may have to boot from the disk instead.
+	// restores marks an operation that restores saved memory, and may have to boot from the disk instead.
 	restores bool
-	// question is for an operation that would lose a workspace's unapplied work. yes answers it.
+	// question is asked before an operation that would lose a workspace's unapplied work, unless yes is set.
 	question     string
 	deletes, yes bool
 }
 
 func newRmCommand(app *app) *cobra.Command {
-	options := &lifecycleOptions{verb: "delete", start: (*client.Client).DeleteSandbox, deletes: true, question: "Delete it all the same?"}
+	options := &lifecycleOptions{verb: "delete", start: (*client.Client).DeleteSandbox, deletes: true, question: "Delete it anyway?"}
 	cmd := asLifecycle(app, options, &cobra.Command{
 		Use:     "rm SANDBOX...",
 		Aliases: []string{"delete"},
 		Short:   "Delete sandboxes and their disks",
-		Long: `Delete sandboxes and their disks. If a workspace has work that is not applied, ask first.
-For 24 hours, space recover can bring back a sandbox that had a workspace.`,
+		Long: `Delete sandboxes and their disks. Asks for confirmation if a workspace has work that is not applied.
+A sandbox that had a workspace can be restored with space recover for 24 hours.`,
 		Example: `  space rm dev
   space rm --label team=search`,
 	})
@@ -62,8 +62,8 @@ For 24 hours, space recover can bring back a sandbox that had a workspace.`,
 func newRestartCommand(app *app) *cobra.Command {
 	return asLifecycle(app, &lifecycleOptions{verb: "restart", start: (*client.Client).RestartSandbox}, &cobra.Command{
 		Use:     "restart SANDBOX...",
-		Short:   "Boot sandboxes again from their disks",
-		Long:    "Boot sandboxes again from their disks. Files stay, and processes end. This also revives a failed or stopped sandbox.",
+		Short:   "Reboot sandboxes from their disks",
+		Long:    "Reboot sandboxes from their disks. Files are kept, and processes end. This also starts a failed or stopped sandbox.",
 		Example: "  space restart dev\n  space restart --label team=search",
 	})
 }
@@ -75,7 +75,7 @@ func asLifecycle(app *app, options *lifecycleOptions, cmd *cobra.Command) *cobra
 	return cmd
 }
 
-// runLifecycle goes on past a failure, unless the rest would fail alike.
+// runLifecycle continues after a failure, unless the remaining operations would fail the same way.
 func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs []string) (failure error) {
 	refs, err := options.selector.choose(ctx, app, refs)
 	if err != nil {
@@ -113,7 +113,7 @@ func runLifecycle(ctx context.Context, app *app, options *lifecycleOptions, refs
 	return failure
 }
 
-// applied is an operation on one sandbox.
+// applied is the result of an operation on one sandbox.
 type applied struct {
 	engine.OperationRef
 	lost *engine.ProcessesLost
@@ -137,7 +137,7 @@ func (o *lifecycleOptions) apply(ctx context.Context, app *app, ref string) (don
 	return done, err
 }
 
-// lostIn leaves out a loss that is older than the operation.
+// lostIn returns the loss of processes that the operation caused, and ignores an earlier one.
 func lostIn(operation engine.Operation, after engine.Sandbox) *engine.ProcessesLost {
 	if after.ProcessesLost == nil || after.ProcessesLost.At.Before(operation.CreatedAt) {
 		return nil

@@ -20,11 +20,11 @@ func (f *listFlags) addTo(cmd *cobra.Command, keys string) {
 	addJSONFlag(cmd, &f.json)
 }
 
-// listing is how one kind of thing is listed. The first column is what -q prints.
+// listing describes the table for one kind of object. The first column is what -q prints.
 type listing[T any] struct {
 	header []string
 	row    func(T) []string
-	// empty is said to a person when there is nothing to list.
+	// empty is the notice shown on a terminal when the list is empty.
 	empty string
 }
 
@@ -51,7 +51,7 @@ func (l listing[T]) print(app *app, form listFlags, items []T) error {
 	return app.Table(l.header, rows)
 }
 
-// age never speaks of the future, since the engine's clock may be ahead.
+// age formats a time as an age. A time in the future is "now", because the engine's clock may be ahead.
 func age(since time.Time) string {
 	if time.Since(since) < time.Second {
 		return "now"

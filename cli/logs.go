@@ -26,9 +26,9 @@ func newLogsCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs SANDBOX [PROCESS]",
 		Short: "Show the output of commands, a serial console or the engine",
-		Long: `Show the kept output of a command, or of all of a sandbox's commands, oldest first.
-With --json, each piece is one line with "stream", "text", "process_id" if it has one,
-and "data_base64" if it is not UTF-8.`,
+		Long: `Show the stored output of one command, or of all of a sandbox's commands, oldest first.
+With --json, each chunk is one line, with "stream", "text", "process_id" if it comes from a process, and
+"data_base64" if it is not UTF-8.`,
 		Example: `  space logs dev -f
   space logs dev 214 --tail 20
   space logs dev --console
@@ -37,7 +37,7 @@ and "data_base64" if it is not UTF-8.`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case options.engine && (options.console || len(args) > 0):
-				return usageErrorf("--engine takes neither a sandbox nor --console")
+				return usageErrorf("--engine cannot be used with a sandbox or --console")
 			case options.engine:
 				return nil
 			case options.console:
@@ -57,7 +57,7 @@ and "data_base64" if it is not UTF-8.`,
 			return runLogs(cmd.Context(), app, options)
 		},
 	}
-	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on with new output, and new commands")
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "follow new output and new commands")
 	cmd.Flags().StringVarP(&tail, "tail", "n", "all", "start with only the last `N` lines")
 	cmd.Flags().BoolVar(&options.console, "console", false, "show the sandbox's serial console")
 	cmd.Flags().BoolVar(&options.engine, "engine", false, "show the log of this home's engine")
@@ -93,7 +93,7 @@ func printEngineLog(ctx context.Context, app *app, options logsOptions) error {
 	}
 	if given := os.Getenv("SPACE_API_URL"); given != "" {
 		if own, _ := home.Connection(); own.APIURL != given {
-			app.Noticef("This is the log of the engine in %s, whatever SPACE_API_URL names.", home.Dir())
+			app.Noticef("This is the log of the engine in %s, not of the engine at SPACE_API_URL.", home.Dir())
 		}
 	}
 	printer := output.NewPrinter(app.Console, options.json, -1)

@@ -84,7 +84,7 @@ func (l processLogs) printAll(ctx context.Context, follow bool) error {
 	return l.followAll(ctx, printed, complete)
 }
 
-// followAll follows each process that is not covered, behind what was printed of it, until the sandbox is deleted.
+// followAll follows each process that is not in covered, from after its printed output, until the sandbox is deleted.
 func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID]engine.Seq, covered map[engine.ProcessID]bool) error {
 	followers, ctx := errgroup.WithContext(ctx)
 	followers.Go(func() error {

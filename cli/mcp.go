@@ -27,10 +27,12 @@ func newMCPCommand(app *app) *cobra.Command {
 	var options mcpOptions
 	cmd := &cobra.Command{
 		Use:   "mcp",
-		Short: "Offer sandboxes to a model, as an MCP server on stdio",
-		Long: `Offer sandboxes to a model, as a Model Context Protocol server on stdin and stdout. An MCP client starts this command.
-The flags fix the templates, size, network and secrets of every sandbox: no tool call can change them, or reach a sandbox
-that this server did not make. When the client goes, its sandboxes and snapshots are deleted, unless --keep is given.`,
+		Short: "Run an MCP server on stdio that gives a model sandboxes",
+		Long: `Run a Model Context Protocol server on stdin and stdout that gives a model sandboxes. An MCP client starts
+this command.
+The flags set the templates, size, network and secrets of every sandbox. No tool call can change them, or
+reach a sandbox that this server did not create. When the client disconnects, its sandboxes and snapshots are
+deleted, unless --keep is given.`,
 		Example: `  space mcp
   space mcp --net packages --allow api.github.com --secret GITHUB_TOKEN
   space mcp --template base --template app --net none --memory 2GiB --max-sandboxes 4 --keep`,
@@ -39,17 +41,19 @@ that this server did not make. When the client goes, its sandboxes and snapshots
 		RunE:              func(cmd *cobra.Command, _ []string) error { return runMCP(cmd.Context(), app, options) },
 	}
 	flags, create, server := cmd.Flags(), &options.create, &options.server
-	flags.StringArrayVar(&server.Templates, "template", nil, "a `TEMPLATE` that the model may use; the first is the default, and base if none is given")
+	flags.StringArrayVar(&server.Templates, "template", nil,
+		"a `TEMPLATE` that the model may use; repeatable, and the first is the model's default (default base)")
 	create.size.addTo(flags)
 	flags.StringArrayVarP(&create.labels, "label", "l", nil, "label each sandbox with `KEY=VALUE`")
 	create.env.addTo(flags)
 	create.network.addTo(flags)
-	flags.StringArrayVar(&create.secrets, "secret", nil, "put a placeholder for this secret in the variable `NAME`, and allow its hosts")
+	flags.StringArrayVar(&create.secrets, "secret", nil,
+		"set the variable `NAME` to a placeholder for that secret, and allow the secret's hosts")
 	create.idle.addTo(flags)
-	flags.IntVar(&server.MaxSandboxes, "max-sandboxes", 8, "the `NUMBER` of sandboxes that the model may have at a time")
-	flags.IntVar(&server.MaxSnapshots, "max-snapshots", 16, "the `NUMBER` of snapshots that the model may have at a time")
-	flags.IntVar(&server.MaxOutput, "max-output", 20_000, "the most `BYTES` of output or of a file in one result")
-	flags.BoolVar(&server.Keep, "keep", false, "leave the sandboxes and snapshots when the client goes")
+	flags.IntVar(&server.MaxSandboxes, "max-sandboxes", 8, "the maximum `NUMBER` of sandboxes at a time")
+	flags.IntVar(&server.MaxSnapshots, "max-snapshots", 16, "the maximum `NUMBER` of snapshots at a time")
+	flags.IntVar(&server.MaxOutput, "max-output", 20_000, "the maximum `BYTES` of output or file content in one result")
+	flags.BoolVar(&server.Keep, "keep", false, "keep the sandboxes and snapshots when the client disconnects")
 	return cmd
 }
 
@@ -84,7 +88,8 @@ func (o mcpOptions) resolve() (server mcp.Options, err error) {
 	}
 	switch {
 	case len(server.Templates) > 1 && server.Sandbox.NetworkPolicy == nil:
-		return server, usageErrorf("each template may have its own network policy, so the model could choose the widest: add --net, --allow or --policy")
+		return server, usageErrorf("each template may have its own network policy, " +
+			"so the model could choose the widest: add --net, --allow or --policy")
 	case server.MaxSandboxes < 1 || server.MaxSnapshots < 0:
 		return server, usageErrorf("--max-sandboxes must be at least 1, and --max-snapshots at least 0")
 	case server.MaxOutput < minMCPOutput || server.MaxOutput > maxMCPOutput:

@@ -10,7 +10,7 @@ import (
 )
 
 const destinationHelp = `DEST is a name, *.name, an address or a CIDR, with an optional :port and /path.
-The change is in force when the command returns.`
+The change takes effect before the command returns.`
 
 func newNetCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
@@ -25,7 +25,8 @@ func newNetShowCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show SANDBOX",
 		Short: "Show a sandbox's network policy",
-		Long:  "Show a sandbox's network policy. The first line that matches decides. The hosts of the sandbox's secrets are allowed too, unless denied.",
+		Long: `Show a sandbox's network policy. The first matching line applies. The hosts of the sandbox's secrets are also
+allowed, unless a rule denies them.`,
 		Example: `  space net show dev
   space net show dev --json > policy.json`,
 		Args:              takes("SANDBOX"),
@@ -61,7 +62,7 @@ func policyRows(egress engine.Egress) (rows [][]string) {
 		add(engine.NetworkAllow, rule.String())
 	}
 	if egress.Packages {
-		add(engine.NetworkAllow, "the host's package mirrors, to read")
+		add(engine.NetworkAllow, "the host's package mirrors, read-only")
 	}
 	if egress.DefaultAction == engine.NetworkAllow {
 		add(engine.NetworkAllow, "the public internet")
@@ -73,8 +74,9 @@ func policyRows(egress engine.Egress) (rows [][]string) {
 func newNetAllowCommand(app *app) *cobra.Command {
 	return asRuleCommand(app, engine.NetworkAllow, &cobra.Command{
 		Use:   "allow SANDBOX DEST...",
-		Short: "Let a sandbox reach more destinations",
-		Long:  "Let a sandbox reach more destinations. This undoes `space net deny` of the same DEST; any other deny rule still wins.\n" + destinationHelp,
+		Short: "Allow a sandbox to connect to more destinations",
+		Long: "Allow a sandbox to connect to more destinations. This undoes `space net deny` of the same DEST.\nAny " +
+			"other deny rule still takes precedence.\n" + destinationHelp,
 		Example: `  space net allow dev api.github.com '*.githubusercontent.com:443'
   space net allow dev passthrough:db.example.com:5432`,
 	})
@@ -83,8 +85,8 @@ func newNetAllowCommand(app *app) *cobra.Command {
 func newNetDenyCommand(app *app) *cobra.Command {
 	return asRuleCommand(app, engine.NetworkDeny, &cobra.Command{
 		Use:     "deny SANDBOX DEST...",
-		Short:   "Keep a sandbox from destinations, and close its connections to them",
-		Long:    "Keep a sandbox from destinations, whatever allows them, and close its connections to them.\n" + destinationHelp,
+		Short:   "Deny destinations to a sandbox, and close its connections to them",
+		Long:    "Deny destinations to a sandbox, overriding any allow rule, and close its connections to them.\n" + destinationHelp,
 		Example: "  space net deny dev example.com 192.0.2.0/24",
 	})
 }
@@ -123,7 +125,8 @@ func runNetChange(ctx context.Context, app *app, ref string, change engine.Chang
 		app.Noticef("%s", sentence)
 	}
 	if overruled {
-		app.Noticef("To drop a rule, edit the output of `space net show %[1]s --json`, and give it to `space net set %[1]s --policy FILE`.", in.label)
+		app.Noticef("To drop a rule, edit the output of `space net show %[1]s --json`, "+
+			"and give it to `space net set %[1]s --policy FILE`.", in.label)
 	}
 	if asJSON {
 		return app.JSON(policy)

@@ -24,9 +24,9 @@ type networkFlags struct {
 
 func (f *networkFlags) addTo(flags *pflag.FlagSet) {
 	flags.Func("net", "the network's `PRESET`: open (the public internet), packages (the host's mirrors) or none", f.setPreset)
-	flags.Func("allow", "allow `DEST` besides the preset, which is then none by default", appendDestination(&f.allow))
-	flags.Func("deny", "deny `DEST`, whatever else allows it", appendDestination(&f.deny))
-	flags.Func("policy", "read the network policy from a YAML or JSON `FILE`, in place of --net", f.setFile)
+	flags.Func("allow", "allow connections to `DEST`; without --net or --policy, all others are denied", appendDestination(&f.allow))
+	flags.Func("deny", "deny connections to `DEST`, overriding any allow rule", appendDestination(&f.deny))
+	flags.Func("policy", "read the network policy from a YAML or JSON `FILE`, instead of --net", f.setFile)
 }
 
 func (f *networkFlags) setPreset(text string) error {
@@ -39,7 +39,7 @@ func (f *networkFlags) setPreset(text string) error {
 
 func (f *networkFlags) setFile(path string) error {
 	if f.file != nil {
-		return errors.New("a sandbox has one policy: join the files")
+		return errors.New("--policy can be given only once: merge the files")
 	}
 	f.file = &path
 	return nil
@@ -53,12 +53,12 @@ func appendDestination(list *[]engine.Destination) func(string) error {
 	}
 }
 
-// policy is nil if the flags only deny: what they deny from is then the engine's to say.
+// policy returns nil if the flags only deny destinations. The engine then chooses the policy that they are added to.
 func (f *networkFlags) policy() (*engine.NetworkPolicy, error) {
 	policy := cmp.Or(f.preset, engine.NetworkNone).Policy()
 	switch {
 	case f.file != nil && f.preset != "":
-		return nil, usageErrorf("--policy takes the place of --net: leave out one of them")
+		return nil, usageErrorf("--policy cannot be used with --net")
 	case f.file != nil:
 		var err error
 		if policy, err = readPolicy("--policy", *f.file); err != nil {
@@ -79,7 +79,7 @@ func (f *networkFlags) applyTo(create *engine.CreateSandbox) (err error) {
 	return err
 }
 
-// readUpTo stops by itself, since the name may be that of a pipe or a device.
+// readUpTo reads at most that many bytes, because the file may be an endless pipe or device.
 func readUpTo(name string, most int64) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {

@@ -20,16 +20,16 @@ func newNetLogCommand(app *app) *cobra.Command {
 	var options netLogOptions
 	cmd := &cobra.Command{
 		Use:   "log SANDBOX",
-		Short: "Show what a sandbox tried to reach, and what was decided",
-		Long: "Show what a sandbox tried to reach, and what was decided: allow or deny. " +
-			"A line with the action mask says that a secret was masked in a reply.",
+		Short: "Show a sandbox's allowed and denied connections",
+		Long: "Show each destination that a sandbox tried to reach, and whether it was allowed or denied.\nThe action " +
+			"\"mask\" means that a secret was masked in a response.",
 		Example: `  space net log dev -f
   space net log dev --json | jq -r 'select(.action == "deny").host'`,
 		Args:              takes("SANDBOX"),
 		ValidArgsFunction: app.completeSandboxes(false),
 		RunE:              func(cmd *cobra.Command, args []string) error { return runNetLog(cmd.Context(), app, args[0], options) },
 	}
-	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on with new decisions")
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "follow new entries")
 	addJSONFlag(cmd, &options.json)
 	return cmd
 }
@@ -54,7 +54,7 @@ func runNetLog(ctx context.Context, app *app, ref string, options netLogOptions)
 	return nil
 }
 
-// describeDecision puts the verdict before any of the guest's text, which so cannot pass for it.
+// describeDecision prints the action before any text from the guest, so that the guest cannot forge it.
 func describeDecision(d engine.NetworkDecision) string {
 	target := describe.Request(d.Method, d.Host, d.Port, d.Path)
 	return termtext.Line(fmt.Sprintf("%s  %-5s  %s  (%s)", d.Time.Local().Format(time.DateTime), d.Action, target, d.Reason))

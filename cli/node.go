@@ -10,7 +10,7 @@ import (
 )
 
 func newNodeCommand(app *app) *cobra.Command {
-	return asParent(&cobra.Command{Use: "node", Short: "See and drain the workers that run sandboxes", Example: "  space node ls"},
+	return asParent(&cobra.Command{Use: "node", Short: "List and drain the workers that run sandboxes", Example: "  space node ls"},
 		newNodeLsCommand(app), newNodeDrainCommand(app), newNodeResumeCommand(app))
 }
 
@@ -20,7 +20,8 @@ func newNodeLsCommand(app *app) *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the workers",
-		Long:    "List the workers, as they last reported. One that is silent for 30 seconds is away, and gets no new sandboxes.",
+		Long: `List the workers, as of their last report. A worker that has not reported for 30 seconds is shown as away, and
+gets no new sandboxes.`,
 		Example: "  space node ls",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runNodeLs(cmd.Context(), app, form) },

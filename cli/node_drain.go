@@ -22,9 +22,10 @@ func newNodeDrainCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drain NODE",
 		Short: "Move a worker's sandboxes to other workers",
-		Long: `Keep new sandboxes off a worker, and move its own away with their processes and volumes.
-Each move is printed. When the command succeeds, no sandbox or volume needs the worker's disk any more.
-If any fails, the exit code is 1, and the command can be repeated. The worker stays out of use until space node resume.`,
+		Long: `Stop placing new sandboxes on a worker, and move its sandboxes to other workers with their processes and
+volumes. Each move is printed. When the command succeeds, no sandbox or volume depends on the worker's disk.
+If a move fails, the exit code is 1, and the command can be repeated. The worker gets no sandboxes until space
+node resume.`,
 		Example:           "  space node drain node-2",
 		Args:              takes("NODE"),
 		ValidArgsFunction: app.completeNodes(),
@@ -65,7 +66,8 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 		app.warnProcessesLost(label, lost)
 	}
 	if failed > 0 {
-		err = fmt.Errorf("%d of %d moves failed, and %s gets no new sandboxes: try again with `space node drain %[3]s`, or give up with `space node resume %[3]s`",
+		err = fmt.Errorf("%d of %d moves failed, and %s gets no new sandboxes: try again with `space node drain %[3]s`, "+
+			"or give up with `space node resume %[3]s`",
 			failed, len(moves), node)
 	} else if err = awaitVolumes(ctx, app, api, node); err == nil {
 		app.Noticef("%s is drained. To use it again: space node resume %[1]s", termtext.Line(string(node)))
@@ -76,14 +78,15 @@ func runNodeDrain(ctx context.Context, app *app, node engine.WorkerID, options o
 	return err
 }
 
-// What a slow worker needs to put a volume in the shared store.
+// These timeouts allow a slow worker to copy a volume to the shared store.
 const (
 	volumeTimeout       = 2 * time.Minute
 	volumeTimeoutPerGiB = time.Minute
 	volumePoll          = time.Second / 2
 )
 
-// awaitVolumes waits while the engine moves the volumes that no sandbox took along. It gives up when none leaves in time.
+// awaitVolumes waits while the engine moves the volumes that did not move with a sandbox. It gives up if none moves in
+// time.
 func awaitVolumes(ctx context.Context, app *app, api *client.Client, node engine.WorkerID) error {
 	var deadline time.Time
 	for before := 0; ; {
@@ -102,7 +105,8 @@ func awaitVolumes(ctx context.Context, app *app, api *client.Client, node engine
 		}
 		moving := slices.ContainsFunc(nodes, func(n engine.Node) bool { return n.ID == node && n.Ready && n.Draining })
 		if !moving || time.Now().After(deadline) {
-			return fmt.Errorf("%s still has the only copy of %s, such as %s: keep its disk, see `space node ls` and `space logs --engine`, and drain it again",
+			return fmt.Errorf("%s still has the only copy of %s, such as %s: keep its disk, see `space node ls` and "+
+				"`space logs --engine`, and drain it again",
 				node, english.Plural(len(left), "volume", "volumes"), left[0].Name)
 		}
 		if !retry.Sleep(ctx, volumePoll) {
@@ -111,8 +115,10 @@ func awaitVolumes(ctx context.Context, app *app, api *client.Client, node engine
 	}
 }
 
-// afterMove says what it can of a sandbox, which may be another organization's.
-func afterMove(ctx context.Context, api *client.Client, move engine.OperationRef, from engine.WorkerID) (label, place string, lost *engine.ProcessesLost) {
+// afterMove describes a moved sandbox. It falls back to the id, because the sandbox may belong to another organization.
+func afterMove(
+	ctx context.Context, api *client.Client, move engine.OperationRef, from engine.WorkerID,
+) (label, place string, lost *engine.ProcessesLost) {
 	moved, err := api.Sandbox(ctx, move.SandboxID)
 	switch {
 	case err != nil:
@@ -129,8 +135,8 @@ func newNodeResumeCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "resume NODE",
-		Short:             "Let a drained worker have sandboxes again",
-		Long:              "Let a drained worker have sandboxes again. Those that were moved stay where they are.",
+		Short:             "Allow new sandboxes on a drained worker again",
+		Long:              "Allow new sandboxes on a drained worker again. Sandboxes that were moved away are not moved back.",
 		Example:           "  space node resume node-2",
 		Args:              takes("NODE"),
 		ValidArgsFunction: app.completeNodes(),

@@ -14,7 +14,7 @@ import (
 func newOrgCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:     "org",
-		Short:   "See organizations, and limit what they use",
+		Short:   "List organizations and set their quotas",
 		Example: "  space org set acme --max-sandboxes 20",
 	}, newOrgLsCommand(app), newOrgSetCommand(app))
 }
@@ -42,7 +42,8 @@ func newOrgLsCommand(app *app) *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List organizations, with their usage and quotas",
-		Long:    "List organizations, with their usage and quotas. A user sees only their own. `space token create --org NAME` makes one.",
+		Long: "List organizations, with their usage and quotas. A user sees only their own organization.\n`space token " +
+			"create --org NAME` creates one.",
 		Example: "  space org ls",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runOrgLs(cmd.Context(), app, form) },
@@ -69,7 +70,8 @@ func newOrgSetCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set ORG",
 		Short: "Set an organization's quota",
-		Long:  "Set an organization's quota. A limit that is not named stays, and `none` removes one. Sandboxes that exist are left alone.",
+		Long: "Set an organization's quota. Limits that are not given are unchanged, and `none` removes a " +
+			"limit.\nExisting sandboxes are not affected.",
 		Example: `  space org set acme --max-sandboxes 20 --max-memory 32GiB
   space org set acme --max-sandboxes none`,
 		Args: takes("ORG"),
@@ -80,9 +82,9 @@ func newOrgSetCommand(app *app) *cobra.Command {
 			return runOrgSet(cmd.Context(), app, engine.OrgName(args[0]), change, asJSON)
 		},
 	}
-	cmd.Flags().Func("max-sandboxes", "the largest `number` of sandboxes", limitFlag(&change.MaxSandboxes, parseCount))
-	cmd.Flags().Func("max-cpus", "the largest `number` of vCPUs, in all sandboxes together", limitFlag(&change.MaxVCPU, parseCount))
-	cmd.Flags().Func("max-memory", "the largest `size` of memory, in all sandboxes together", limitFlag(&change.MaxMemoryMiB, parseMiB))
+	cmd.Flags().Func("max-sandboxes", "the maximum `number` of sandboxes", limitFlag(&change.MaxSandboxes, parseCount))
+	cmd.Flags().Func("max-cpus", "the maximum `number` of vCPUs across all sandboxes", limitFlag(&change.MaxVCPU, parseCount))
+	cmd.Flags().Func("max-memory", "the maximum total memory `size` of all sandboxes", limitFlag(&change.MaxMemoryMiB, parseMiB))
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }

@@ -12,7 +12,7 @@ import (
 func newPoolCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:     "pool",
-		Short:   "Keep VMs waiting, so that sandboxes start at once",
+		Short:   "Manage the warm pools, which make sandboxes start quickly",
 		Example: "  space pool set base 8",
 	}, newPoolSetCommand(app), newPoolLsCommand(app))
 }
@@ -21,8 +21,9 @@ func newPoolSetCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "set TEMPLATE SIZE",
-		Short: "Set how many VMs wait for a template",
-		Long:  "Set how many VMs of the default size wait for a template on each worker. The pool fills in the background; 0 removes it.",
+		Short: "Set the size of a template's warm pool",
+		Long: `Set the size of a template's warm pool: the number of booted VMs, of the default size, that each worker keeps
+ready. The pool fills in the background. A size of 0 removes it.`,
 		Example: `  space pool set base 8
   space pool set base 0`,
 		Args:              takes("TEMPLATE", "SIZE"),

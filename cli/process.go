@@ -28,7 +28,7 @@ func newPsCommand(app *app) *cobra.Command {
 		ValidArgsFunction: app.completeSandboxes(false),
 		RunE:              func(cmd *cobra.Command, args []string) error { return runPs(cmd.Context(), app, args[0], options) },
 	}
-	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "include those that have exited or are yet to start")
+	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "include commands that have exited or not yet started")
 	options.addTo(cmd, "ids")
 	return cmd
 }
@@ -74,7 +74,7 @@ func newKillCommand(app *app) *cobra.Command {
 	options := killOptions{signal: flagvalue.Signal(engine.SignalKill)}
 	cmd := &cobra.Command{
 		Use:   "kill SANDBOX PROCESS",
-		Short: "Kill a command and its children, or signal them",
+		Short: "Kill or signal a command and its child processes",
 		Example: `  space kill dev 214
   space kill dev 214 --signal TERM`,
 		Args:              takes("SANDBOX", "PROCESS"),
@@ -84,7 +84,7 @@ func newKillCommand(app *app) *cobra.Command {
 			return runKill(cmd.Context(), app, options)
 		},
 	}
-	cmd.Flags().VarP(&options.signal, "signal", "s", "a name, with or without SIG, or a number")
+	cmd.Flags().VarP(&options.signal, "signal", "s", "the signal's name, with or without SIG, or its number")
 	return cmd
 }
 

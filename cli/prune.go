@@ -15,15 +15,17 @@ func newPruneCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Free the disk space of unused releases and deleted sandboxes",
-		Long: `Drop the releases of templates that have no tag, and that no sandbox needs. Erase the deleted sandboxes that
-space recover lists. With the administrator's token, also drop the saved VMs that no sandbox or pool uses: the next
-create of such a template and size has to boot it again.`,
+		Long: `Delete the template releases that have no tag and that no sandbox needs. Erase the deleted sandboxes that
+space recover lists.
+With the administrator's token, also delete the boot snapshots that no sandbox or pool uses. The next sandbox
+of that template and size then has to boot.`,
 		Example: `  space prune
   space prune --all`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runPrune(cmd.Context(), app, prune, asJSON) },
 	}
-	cmd.Flags().BoolVarP(&prune.All, "all", "a", false, "also empty the build cache, with its cache mounts, pulled layers and uploaded files")
+	cmd.Flags().BoolVarP(&prune.All, "all", "a", false,
+		"also empty the build cache, with its cache mounts, pulled layers and uploaded files")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }

@@ -25,10 +25,12 @@ func newRecoverCommand(app *app) *cobra.Command {
 	var options recoverOptions
 	cmd := &cobra.Command{
 		Use:   "recover [SANDBOX]",
-		Short: "List deleted sandboxes, or bring one back",
-		Long: `Bring back a deleted sandbox that had a workspace, and print its new id. Without SANDBOX, list those that can be recovered.
-It gets its whole disk and its settings back, but not its processes or its named volumes. A name means the one deleted last.
-A disk is kept for 24 hours, unless space prune erases it or the host's disk runs short.`,
+		Short: "List deleted sandboxes, or restore one",
+		Long: `Restore a deleted sandbox that had a workspace, and print its new id. Without SANDBOX, list the sandboxes that
+can be recovered.
+The whole disk and the settings are restored, but not the processes or named volumes. If several had the same
+name, the one deleted last is restored. A disk is kept for 24 hours, unless space prune erases it or the host
+runs low on disk space.`,
 		Example: `  space recover
   space recover dev
   space recover dev --name dev-old`,
@@ -46,7 +48,7 @@ A disk is kept for 24 hours, unless space prune erases it or the host's disk run
 			return listDeleted(cmd.Context(), app, options.listFlags)
 		},
 	}
-	cmd.Flags().StringVar(&options.request.Name, "name", "", "give it `NAME` in place of its old name")
+	cmd.Flags().StringVar(&options.request.Name, "name", "", "restore the sandbox under this `NAME` instead of its old name")
 	options.addTo(cmd, "ids")
 	return cmd
 }
@@ -107,7 +109,8 @@ func runRecover(ctx context.Context, app *app, options recoverOptions, ref strin
 	return app.JSON(recovered)
 }
 
-// deletedSandboxes lists them, the last deleted first. It waits for deletes that are under way, since run does not.
+// deletedSandboxes lists the recoverable sandboxes, most recently deleted first. It waits for deletes in progress,
+// because `space run` exits before its delete finishes.
 func deletedSandboxes(ctx context.Context, api *client.Client) ([]engine.DeletedSandbox, error) {
 	beingDeleted := func(s engine.Sandbox) bool {
 		return s.State == engine.StateDeleting && workspace.Has(s) && !workerIsAway(s)
@@ -131,13 +134,15 @@ func chooseDeleted(deleted []engine.DeletedSandbox, ref string) (engine.DeletedS
 		return deleted[i], nil
 	}
 	pattern, _ := engine.ParseIDPattern(engine.SandboxIDPrefix, ref)
-	switch matches := slices.DeleteFunc(deleted, func(d engine.DeletedSandbox) bool { return !pattern.Matches(string(d.ID)) }); len(matches) {
+	switch matches := slices.DeleteFunc(deleted,
+		func(d engine.DeletedSandbox) bool { return !pattern.Matches(string(d.ID)) }); len(matches) {
 	case 0:
 		return engine.DeletedSandbox{}, engine.Errorf(engine.CodeNotFound,
 			"there is no deleted sandbox %.80q: `space recover` lists those that can be recovered", ref)
 	case 1:
 		return matches[0], nil
 	default:
-		return engine.DeletedSandbox{}, engine.Errorf(engine.CodeConflict, "%.80q matches %d deleted sandboxes: give a whole id", ref, len(matches))
+		return engine.DeletedSandbox{},
+			engine.Errorf(engine.CodeConflict, "%.80q matches %d deleted sandboxes: give a whole id", ref, len(matches))
 	}
 }

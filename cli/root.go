@@ -49,8 +49,9 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
 	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
-		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app), newRestartCommand(app), newWaitCommand(app), newRmCommand(app))
-	addGroup(root, "Sleep, branches and storage", newPauseCommand(app), newSuspendCommand(app), newWakeCommand(app),
+		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app),
+		newRestartCommand(app), newWaitCommand(app), newRmCommand(app))
+	addGroup(root, "Suspending, snapshots and storage", newPauseCommand(app), newSuspendCommand(app), newWakeCommand(app),
 		newForkCommand(app), newSnapshotCommand(app), newRollbackCommand(app), newVolumeCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
 		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app), newSSHConfigCommand(app))
@@ -58,7 +59,8 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
 	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app), newMCPCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
-		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app), newManifestsCommand(app), newUninstallCommand(app))
+		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app),
+		newManifestsCommand(app), newUninstallCommand(app))
 	root.AddCommand(newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }

@@ -28,10 +28,11 @@ func newRunCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [TEMPLATE] [flags] [-- COMMAND...]",
 		Short: "Run a command in a new sandbox, then delete it",
-		Long: `Run a command in a new sandbox, delete the sandbox, and exit with the command's code.
-With no COMMAND, run the template's ENTRYPOINT and CMD. Detaching keeps the sandbox. So does -d, which prints its id.
-A sandbox whose --workspace has changes or commits is kept too, for space diff and space apply. If it has only
-other new files, such as ignored ones, it is deleted, and space recover can bring it back for 24 hours.`,
+		Long: `Run a command in a new sandbox, delete the sandbox, and exit with the command's exit code. Without COMMAND,
+run the template's ENTRYPOINT and CMD.
+The sandbox is kept if you detach, or with -d, which prints its id. It is also kept if its --workspace has
+changes or commits, for space diff and space apply. If it has only other new files, such as ignored ones, it
+is deleted, and space recover can restore it for 24 hours.`,
 		Example: `  space run -- uname -r
   space run --memory 2g -e TOKEN --timeout 5m -- python -c 'print(6 * 7)'
   space run -i -- python - < script.py
@@ -159,15 +160,15 @@ func spawnAndReport(f *foreground, in sandbox, command engine.CreateCommand) err
 	if _, err := fmt.Fprintln(f.app.Out, in.id); err != nil {
 		return err
 	}
-	f.app.Noticef("Running in the background. To join it: space attach %s %s", in.label, process)
+	f.app.Noticef("Running in the background. To attach: space attach %s %s", in.label, process)
 	return nil
 }
 
 // unmountTimeout covers the clean shutdown of a guest that has volumes.
 const unmountTimeout = 2 * time.Minute
 
-// discard starts to delete a sandbox that nobody asked to keep, even if ctx has ended.
-// It waits only if the sandbox has volumes, so that the next command finds them free.
+// discard starts deleting a temporary sandbox, even if ctx has ended. It waits only if the sandbox has volumes, so that
+// the next command finds them detached.
 func (a *app) discard(ctx context.Context, unwanted sandbox, volumes []engine.VolumeMount) {
 	timeout := cleanupTimeout
 	if len(volumes) > 0 {

@@ -23,14 +23,14 @@ func newLsCommand(app *app) *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List sandboxes, newest first",
-		Long: `List sandboxes, newest first. "processes lost" marks one that has had to boot from its disk, as after a power cut:
-space inspect says when and why.`,
+		Long: `List sandboxes, newest first. "processes lost" marks a sandbox that had to boot from its disk, for example
+after a power failure. space inspect shows when and why.`,
 		Example: `  space ls
   space ls -q --label team=search`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runLs(cmd.Context(), app, options) },
 	}
-	options.labels.addTo(cmd, "list only those")
+	options.labels.addTo(cmd, "list only the sandboxes")
 	options.addTo(cmd, "ids")
 	return cmd
 }
@@ -56,7 +56,7 @@ func runLs(ctx context.Context, app *app, options lsOptions) error {
 	}.print(app, options.listFlags, sandboxes)
 }
 
-// describeState does not pass off the last known state as the present one.
+// describeState reports the state as unknown if the worker is away, because the last known state may be stale.
 func describeState(sandbox engine.Sandbox) string {
 	if workerIsAway(sandbox) {
 		return "unknown (worker away)"
@@ -93,7 +93,7 @@ func newInspectCommand(app *app) *cobra.Command {
 }
 
 // acceptJSONFlag is for commands that print JSON anyway.
-func acceptJSONFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON, as without it") }
+func acceptJSONFlag(cmd *cobra.Command) { cmd.Flags().Bool("json", false, "print JSON (always on)") }
 
 func runInspect(ctx context.Context, app *app, ref string) error {
 	api, err := app.client()

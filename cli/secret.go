@@ -14,16 +14,17 @@ import (
 func newSecretCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:     "secret",
-		Short:   "Let sandboxes use credentials that they never see",
+		Short:   "Manage credentials that sandboxes can use but not read",
 		Example: "  space secret set API_KEY --host api.example.com",
 	}, newSecretSetCommand(app), newSecretLsCommand(app), newSecretRmCommand(app), newSecretAuditCommand(app))
 }
 
-// scopeFlag is a scope as a person writes it, with a sandbox's name.
+// scopeFlag is a scope as the user types it, which may name a sandbox by its name.
 type scopeFlag string
 
 func (f *scopeFlag) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar((*string)(f), "scope", string(engine.ScopeOrg), "org, user (your own sandboxes, which other users then cannot use), or sandbox:SANDBOX")
+	cmd.Flags().StringVar((*string)(f), "scope", string(engine.ScopeOrg),
+		"org, user (only your sandboxes, which other users then cannot use), or sandbox:SANDBOX")
 }
 
 func (f *scopeFlag) resolve(ctx context.Context, app *app) (engine.SecretScope, error) {
@@ -53,10 +54,11 @@ func newSecretSetCommand(app *app) *cobra.Command {
 	var flags secretSetFlags
 	cmd := &cobra.Command{
 		Use:   "set NAME",
-		Short: "Store a secret, or give it a new value",
-		Long: "Store a secret, or give it a new value. The value is read from stdin, or asked for on a terminal. " +
-			"A sandbox created with `--secret NAME` has a placeholder in that variable, and the gateway writes the value into " +
-			"its HTTPS requests to the secret's hosts. For a secret that exists, what you leave out stays as it was.",
+		Short: "Create or update a secret",
+		Long: "Create or update a secret. The value is read from stdin, or prompted for on a terminal.\nIn a sandbox " +
+			"created with `--secret NAME`, that variable holds a placeholder, and the gateway writes the real " +
+			"value\ninto HTTPS requests to the secret's hosts. When a secret is updated, settings that are not given " +
+			"are unchanged.",
 		Example: `  space secret set API_KEY --host api.example.com
   space secret set API_KEY --host api.example.com --header X-Api-Key --rate 60/m < key.txt
   space secret set API_KEY < new-key.txt`,
@@ -69,16 +71,18 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return runSecretSet(cmd.Context(), app, args[0], flags) },
 	}
-	cmd.Flags().StringArrayVar(&flags.hosts, "host", nil, "a `host` that gets the value: a name or *.name, with an optional :port (repeatable)")
-	cmd.Flags().StringVar(&flags.request.Header, "header", "", "the `header` that carries it (default: Authorization)")
-	cmd.Flags().StringVar(&flags.request.Format, "format", "", "the header's `text`, with {} for the value (default: 'Bearer {}' for Authorization, else '{}')")
-	cmd.Flags().StringVar((*string)(&flags.request.Rate), "rate", "", "the most `uses` by all sandboxes together, like 60/m, or none")
+	cmd.Flags().StringArrayVar(&flags.hosts, "host", nil,
+		"a `host` to send the value to: a name or *.name, with an optional :port (repeatable)")
+	cmd.Flags().StringVar(&flags.request.Header, "header", "", "the HTTP `header` to send the value in (default Authorization)")
+	cmd.Flags().StringVar(&flags.request.Format, "format", "",
+		"the header's `text`, with {} for the value (default 'Bearer {}' for Authorization, otherwise '{}')")
+	cmd.Flags().StringVar((*string)(&flags.request.Rate), "rate", "", "the `limit` on uses by all sandboxes together, like 60/m, or none")
 	flags.scope.addTo(cmd)
 	addJSONFlag(cmd, &flags.json)
 	return cmd
 }
 
-// parse finds what is wrong with the command line before a person types the value.
+// parse validates the command line before the user is asked for the value.
 func (f secretSetFlags) parse(name string) (engine.SetSecret, error) {
 	request := f.request
 	for _, text := range f.hosts {
@@ -149,7 +153,8 @@ func runSecretLs(ctx context.Context, app *app, form listFlags) error {
 	return listing[engine.Secret]{
 		header: []string{"NAME", "SCOPE", "HOSTS", "HEADER", "RATE", "UPDATED"},
 		row: func(s engine.Secret) []string {
-			return []string{s.Name, string(s.Scope), describe.Destinations(s.Hosts), s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
+			return []string{s.Name, string(s.Scope), describe.Destinations(s.Hosts),
+				s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
 		},
 		empty: "No secrets. `space secret set NAME --host HOST` stores one.",
 	}.print(app, form, secrets)
@@ -158,9 +163,10 @@ func runSecretLs(ctx context.Context, app *app, form listFlags) error {
 func newSecretRmCommand(app *app) *cobra.Command {
 	var scope scopeFlag
 	cmd := &cobra.Command{
-		Use:               "rm NAME...",
-		Short:             "Remove secrets",
-		Long:              "Remove secrets from one scope. Running sandboxes lose them at once, or get the next nearest of the same name.",
+		Use:   "rm NAME...",
+		Short: "Remove secrets",
+		Long: `Remove secrets from one scope. Running sandboxes lose them immediately, or switch to the secret of the same
+name in the next wider scope.`,
 		Example:           "  space secret rm API_KEY",
 		Args:              takes("NAME..."),
 		ValidArgsFunction: app.completeSecrets(true),
@@ -212,8 +218,8 @@ func newSecretAuditCommand(app *app) *cobra.Command {
 			return runSecretAudit(cmd.Context(), app, flags)
 		},
 	}
-	cmd.Flags().StringVar(&flags.sandbox, "sandbox", "", "only those of this `sandbox`; a deleted one needs its whole id")
-	cmd.Flags().UintVarP(&flags.limit, "limit", "n", 100, "the most records to show, or 0 for all")
+	cmd.Flags().StringVar(&flags.sandbox, "sandbox", "", "show only the records of this `sandbox`; a deleted one needs its full id")
+	cmd.Flags().UintVarP(&flags.limit, "limit", "n", 100, "the maximum number of records to show, or 0 for all")
 	addJSONFlag(cmd, &flags.json)
 	return cmd
 }
@@ -246,5 +252,6 @@ func runSecretAudit(ctx context.Context, app *app, flags secretAuditFlags) error
 // auditRow puts the guest's text last, where it cannot pass for another column.
 func auditRow(r engine.SecretAuditRecord) []string {
 	result, request := describe.AuditResult(r), describe.Request(r.Method, r.Host, r.Port, r.Path)
-	return []string{r.Time.Local().Format(time.DateTime), r.Name, describe.AuditUsers(r), string(r.Sandbox) + string(r.Build), result, request}
+	return []string{r.Time.Local().Format(time.DateTime), r.Name, describe.AuditUsers(r),
+		string(r.Sandbox) + string(r.Build), result, request}
 }

@@ -16,7 +16,7 @@ func (s *selector) addTo(cmd *cobra.Command, usage string) {
 	cmd.Flags().FuncP("label", "l", usage+" labelled `KEY=VALUE`, or KEY with any value; if repeated, all must match", s.add)
 }
 
-// add refuses what an unset variable leaves behind, and the operators that other tools have.
+// add rejects an empty key, as an unset shell variable produces, and the negation operators of other tools.
 func (s *selector) add(text string) error {
 	key, _, _ := strings.Cut(text, "=")
 	switch {
@@ -31,21 +31,21 @@ func (s *selector) add(text string) error {
 
 // addInPlaceOfNames lets cmd take either the selector or the sandboxes that its usage names, like "SANDBOX...".
 func (s *selector) addInPlaceOfNames(app *app, cmd *cobra.Command, names string) {
-	s.addTo(cmd, "in place of names, take the sandboxes")
+	s.addTo(cmd, "instead of names, select the sandboxes")
 	cmd.ValidArgsFunction = app.completeSandboxes(true)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(*s) == 0:
 			return takes(names)(cmd, args)
 		case len(args) > 0:
-			return usageErrorf("%.80q and --label both say which sandboxes: give one or the other", args[0])
+			return usageErrorf("%.80q and --label both select sandboxes: give one or the other", args[0])
 		default:
 			return nil
 		}
 	}
 }
 
-// choose returns what to call the sandboxes that match, or without a selector those that were named.
+// choose returns the names or ids of the matching sandboxes. Without a selector, it returns named.
 func (s selector) choose(ctx context.Context, app *app, named []string) (refs []string, err error) {
 	api, err := app.client()
 	if err != nil || len(s) == 0 {

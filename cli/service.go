@@ -10,7 +10,7 @@ import (
 	"example.com/space/cluster"
 )
 
-// serviceChoice makes the offer only to someone at a terminal who has not asked to be spared questions.
+// serviceChoice offers the service only on a terminal, and not with --yes.
 func (a *app) serviceChoice(opts upOptions) cluster.ServiceChoice {
 	choice := cluster.ServiceChoice{Install: opts.service, Remove: opts.noService}
 	if !opts.yes && a.InIsTerminal() && a.ErrIsTerminal() {
@@ -28,7 +28,7 @@ func (a *app) serviceChoice(opts upOptions) cluster.ServiceChoice {
 func newAsServiceCommand(app *app) *cobra.Command {
 	return &cobra.Command{
 		Use:    cluster.ServiceSubcommand + " ACTION HOME",
-		Short:  "Do a command of the systemd unit",
+		Short:  "Run an action of the systemd unit",
 		Hidden: true,
 		Args:   takes("ACTION", "HOME"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -13,10 +13,11 @@ func newShellCommand(app *app) *cobra.Command {
 	creation := pflag.NewFlagSet("", pflag.ContinueOnError)
 	cmd := &cobra.Command{
 		Use:   "shell [SANDBOX]",
-		Short: "Open a shell in a sandbox, or in a throwaway one",
-		Long: `Open the user's login shell in a sandbox. With no SANDBOX, make one, and delete it when the shell exits.
-Ctrl-P Ctrl-Q detaches, and keeps both. If stdin is not a terminal, the shell runs it as a script.
-A sandbox whose --workspace has changes or commits is kept too, for space diff and space apply.`,
+		Short: "Open a shell in a sandbox, or in a new temporary one",
+		Long: `Open the user's login shell in a sandbox. Without SANDBOX, create a temporary sandbox, and delete it when the
+shell exits. It is kept if its --workspace has changes or commits, for space diff and space apply.
+Ctrl-P Ctrl-Q detaches, and keeps the shell and the sandbox. If stdin is not a terminal, the shell runs it as
+a script.`,
 		Example: `  space shell
   space shell --workspace .
   space shell dev -u root
@@ -38,7 +39,7 @@ A sandbox whose --workspace has changes or commits is kept too, for space diff a
 	}
 	options.create.addTo(creation)
 	addWorkspaceFlag(creation, &options.workspace)
-	creation.StringVar(&options.create.template, "template", "", "make the throwaway sandbox from this `TEMPLATE`")
+	creation.StringVar(&options.create.template, "template", "", "create the temporary sandbox from this `TEMPLATE`")
 	cmd.Flags().AddFlagSet(creation)
 	options.exec.addPlaceTo(cmd.Flags())
 	return cmd

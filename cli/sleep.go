@@ -18,9 +18,9 @@ import (
 func newPauseCommand(app *app) *cobra.Command {
 	return asLifecycle(app, &lifecycleOptions{verb: "pause", start: (*client.Client).PauseSandbox}, &cobra.Command{
 		Use:   "pause SANDBOX...",
-		Short: "Stop sandboxes' CPUs, and keep them in memory",
-		Long: `Stop sandboxes' CPUs. They keep their memory, and wake when they are used.
-A power cut loses a paused sandbox's processes: space suspend saves them.`,
+		Short: "Pause sandboxes, keeping them in memory",
+		Long: `Stop sandboxes' CPUs. Paused sandboxes stay in memory, and wake when they are used.
+A power failure loses a paused sandbox's processes. Use space suspend to save them.`,
 		Example: "  space pause dev\n  space pause --label team=search",
 	})
 }
@@ -29,8 +29,8 @@ func newSuspendCommand(app *app) *cobra.Command {
 	return asLifecycle(app, &lifecycleOptions{verb: "suspend", start: (*client.Client).SuspendSandbox}, &cobra.Command{
 		Use:   "suspend SANDBOX...",
 		Short: "Save sandboxes to disk, and free their memory",
-		Long: `Save sandboxes' memory and disks, and free their VMs. They survive a power cut, and wake with their processes when they are used.
-One that cannot be saved stays as it was.`,
+		Long: `Save sandboxes' memory and disks, and stop their VMs. Suspended sandboxes survive a power failure, and wake
+with their processes when they are used. A sandbox that cannot be saved is left as it was.`,
 		Example: `  space suspend dev
   space suspend $(space ls -q)`,
 	})
@@ -39,36 +39,38 @@ One that cannot be saved stays as it was.`,
 func newWakeCommand(app *app) *cobra.Command {
 	return asLifecycle(app, &lifecycleOptions{verb: "wake", start: (*client.Client).WakeSandbox, restores: true}, &cobra.Command{
 		Use:   "wake SANDBOX...",
-		Short: "Let paused or suspended sandboxes carry on",
-		Long: `Let paused or suspended sandboxes carry on. Running a command, copying a file or reaching a port does the same.
-If the saved memory is damaged, or does not fit this host, the sandbox boots from its disk with a warning.`,
+		Short: "Resume paused or suspended sandboxes",
+		Long: `Resume paused or suspended sandboxes. Running a command, copying a file or connecting to a port also does
+this.
+If the saved memory is damaged or incompatible with this host, the sandbox boots from its disk, with a
+warning.`,
 		Example: "  space wake dev\n  space wake --label team=search",
 	})
 }
 
-// idleFlags say what becomes of a sandbox that is not used.
+// idleFlags set what happens to an idle sandbox.
 type idleFlags struct {
 	timeout flagvalue.Timeout
 	action  string
 }
 
 func (f *idleFlags) addTo(flags *pflag.FlagSet) {
-	flags.Var(&f.timeout, "idle", "take the idle action after this long without use, like 30m, or never; 6h at first")
-	flags.Func("idle-action", "the idle `ACTION`: pause, suspend or delete; suspend at first", func(text string) error {
+	flags.Var(&f.timeout, "idle", "take the idle action after this long without use, like 30m, or never (default 6h for a new sandbox)")
+	flags.Func("idle-action", "the idle `ACTION`: pause, suspend or delete (default suspend for a new sandbox)", func(text string) error {
 		f.action = strings.ToLower(text)
 		return nil
 	})
 }
 
-// deadlineFlags say what becomes of a sandbox at a set time.
+// deadlineFlags set what happens to a sandbox at a fixed time.
 type deadlineFlags struct {
 	after  flagvalue.Timeout
 	action string
 }
 
 func (f *deadlineFlags) addTo(flags *pflag.FlagSet) {
-	flags.Var(&f.after, "deadline", "take the deadline's action after this long, however busy the sandbox is, like 10m, or never")
-	flags.StringVar(&f.action, "deadline-action", "", "the deadline's `ACTION`: pause, suspend or delete; delete at first")
+	flags.Var(&f.after, "deadline", "take the deadline action after this long, even if the sandbox is busy, like 10m, or never")
+	flags.StringVar(&f.action, "deadline-action", "", "the deadline's `ACTION`: pause, suspend or delete (default delete)")
 }
 
 func (f *deadlineFlags) request() (*engine.SetDeadline, error) {
@@ -90,10 +92,10 @@ func newUpdateCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update SANDBOX...",
 		Short: "Change sandboxes' idle settings or deadlines",
-		Long: `Change what happens to a sandbox that is idle, and start its timer again.
-Commands, file copies, attached sessions and forwarded connections count as use. A background command does not.
-A deadline counts from now, whatever the sandbox does. Pausing or suspending the sandbox removes it.
---json prints an object for one name, and an array for several or for --label.`,
+		Long: `Change what happens to an idle sandbox, and restart its idle timer. Commands, file copies, attached sessions
+and forwarded connections count as use. A background command does not.
+A deadline counts from now, regardless of activity. Pausing or suspending the sandbox removes it.
+--json prints an object for one name, and an array for several names or for --label.`,
 		Example: `  space update dev --idle never
   space update dev --idle 10m --idle-action pause
   space update --label team=search --deadline 2h --deadline-action suspend`,
@@ -119,7 +121,7 @@ A deadline counts from now, whatever the sandbox does. Pausing or suspending the
 	return cmd
 }
 
-// runUpdate goes on past a failure, unless the rest would fail alike.
+// runUpdate continues after a failure, unless the remaining updates would fail the same way.
 func runUpdate(ctx context.Context, app *app, chosen selector, named []string, update engine.UpdateSandbox, asJSON bool) (failure error) {
 	refs, err := chosen.choose(ctx, app, named)
 	if err != nil {
@@ -160,12 +162,13 @@ func (a *app) reportUpdate(update engine.UpdateSandbox, updated engine.Sandbox) 
 	switch {
 	case update.IdleTimeout == nil && update.IdleAction == "":
 	case updated.IdleTimeout == 0:
-		a.Noticef("%s is left as it is, however long it is idle.", updated.Label())
+		a.Noticef("%s has no idle timeout.", updated.Label())
 	default:
 		a.Noticef("The engine will %s %s once it has been idle for %s.", updated.IdleAction, updated.Label(), updated.IdleTimeout)
 	}
 	if updated.Deadline != nil {
-		a.Noticef("The engine will %s %s at %s.", updated.Deadline.Action, updated.Label(), updated.Deadline.At.Local().Format(time.DateTime))
+		a.Noticef("The engine will %s %s at %s.", updated.Deadline.Action,
+			updated.Label(), updated.Deadline.At.Local().Format(time.DateTime))
 	} else if update.Deadline != nil {
 		a.Noticef("%s has no deadline.", updated.Label())
 	}

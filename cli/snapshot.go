@@ -14,7 +14,7 @@ import (
 func newSnapshotCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:   "snapshot",
-		Short: "Save sandboxes' memory and disks, to go back to or start from",
+		Short: "Manage snapshots of sandboxes' memory and disks",
 		Example: `  space snapshot create dev --name clean
   space rollback dev clean
   space create --from-snapshot clean`,
@@ -29,9 +29,10 @@ type snapshotCreateOptions struct {
 func newSnapshotCreateCommand(app *app) *cobra.Command {
 	var options snapshotCreateOptions
 	cmd := &cobra.Command{
-		Use:               "create SANDBOX",
-		Short:             "Take a snapshot and print its id",
-		Long:              "Save a sandbox's memory, disk and volumes, and print the snapshot's id. The sandbox carries on, and the snapshot outlives it.",
+		Use:   "create SANDBOX",
+		Short: "Take a snapshot and print its id",
+		Long: `Save a sandbox's memory, disk and volumes, and print the snapshot's id. The sandbox keeps running, and the
+snapshot remains after the sandbox is deleted.`,
 		Example:           "  space snapshot create dev --name before-upgrade",
 		Args:              takes("SANDBOX"),
 		ValidArgsFunction: app.completeSandboxes(false),
@@ -42,7 +43,7 @@ func newSnapshotCreateCommand(app *app) *cobra.Command {
 			return runSnapshotCreate(cmd.Context(), app, args[0], options)
 		},
 	}
-	cmd.Flags().StringVar(&options.Name, "name", "", "a `NAME` to call the snapshot by")
+	cmd.Flags().StringVar(&options.Name, "name", "", "the snapshot's `NAME`")
 	options.addTo(cmd)
 	return cmd
 }
@@ -81,7 +82,7 @@ func newSnapshotLsCommand(app *app) *cobra.Command {
 		Use:     "ls [SANDBOX]",
 		Aliases: []string{"list"},
 		Short:   "List snapshots, newest first",
-		Long:    "List all snapshots or those of one sandbox, newest first. SIZE is how much differs from the template.",
+		Long:    "List all snapshots or those of one sandbox, newest first. SIZE is the data that differs from the template.",
 		Example: `  space snapshot ls
   space snapshot ls dev -q`,
 		Args:              takes("[SANDBOX]"),
@@ -112,7 +113,8 @@ func runSnapshotLs(ctx context.Context, app *app, of sandbox, form listFlags) er
 	return listing[engine.Snapshot]{
 		header: []string{"ID", "NAME", "STATE", "SANDBOX", "TEMPLATE", "SIZE", "CREATED"},
 		row: func(s engine.Snapshot) []string {
-			return []string{string(s.ID), orEmpty(s.Name), string(s.State), labelOf(s.SandboxID), s.Template, byteSize(s.Bytes), age(s.CreatedAt)}
+			return []string{string(s.ID), orEmpty(s.Name), string(s.State),
+				labelOf(s.SandboxID), s.Template, byteSize(s.Bytes), age(s.CreatedAt)}
 		},
 		empty: fmt.Sprintf("No snapshots to list. `space snapshot create %s` takes one.", cmp.Or(of.label, "SANDBOX")),
 	}.print(app, form, snapshots)
@@ -123,7 +125,7 @@ func newSnapshotRmCommand(app *app) *cobra.Command {
 		Use:               "rm SNAPSHOT...",
 		Aliases:           []string{"remove", "delete"},
 		Short:             "Delete snapshots",
-		Long:              "Delete snapshots. Sandboxes that were made from them carry on.",
+		Long:              "Delete snapshots. Sandboxes that were created from them are not affected.",
 		Example:           "  space snapshot rm before-upgrade\n  space snapshot rm $(space snapshot ls dev -q)",
 		Args:              takes("SNAPSHOT..."),
 		ValidArgsFunction: app.completeSnapshots(true),
@@ -144,8 +146,8 @@ func newSnapshotTemplateCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:               "template SNAPSHOT -t NAME[:TAG]",
-		Short:             "Make a template of a snapshot, and print its digest",
-		Long:              "Make a template whose sandboxes start with a snapshot's files and running processes, and print its digest.",
+		Short:             "Create a template from a snapshot, and print its digest",
+		Long:              "Create a template whose sandboxes start with a snapshot's files and running processes, and print its digest.",
 		Example:           "  space snapshot template warmed-up -t app:warm\n  space run app:warm -- curl localhost:8000",
 		Args:              takes("SNAPSHOT"),
 		ValidArgsFunction: app.completeSnapshots(false),
@@ -185,13 +187,15 @@ func runSnapshotTemplate(ctx context.Context, app *app, ref string, publish engi
 }
 
 func newRollbackCommand(app *app) *cobra.Command {
-	options := &lifecycleOptions{verb: "roll back", restores: true, question: "What came after the snapshot is lost. Roll back all the same?"}
+	options := &lifecycleOptions{verb: "roll back", restores: true,
+		question: "Changes made after the snapshot will be lost. Roll back anyway?"}
 	cmd := &cobra.Command{
 		Use:   "rollback SANDBOX SNAPSHOT",
-		Short: "Put a sandbox back to one of its snapshots",
-		Long: `Put a sandbox's memory and disk back to one of its snapshots. What it has done since is lost, and newer snapshots are kept.
-A volume is never rolled back, so a sandbox that has one boots from the snapshot's disk, without its processes.
-If its workspace has work that is not applied, ask first.`,
+		Short: "Roll a sandbox back to one of its snapshots",
+		Long: `Restore a sandbox's memory and disk from one of its snapshots. Later changes are lost, and newer snapshots are
+kept. Asks for confirmation if the workspace has work that is not applied.
+Volumes are never rolled back, so a sandbox with a volume boots from the snapshot's disk, without its
+processes.`,
 		Example: "  space rollback dev before-upgrade",
 		Args:    takes("SANDBOX", "SNAPSHOT"),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, start string) ([]cobra.Completion, cobra.ShellCompDirective) {
@@ -201,13 +205,14 @@ If its workspace has work that is not applied, ask first.`,
 			return app.completeSandboxes(false)(cmd, args, start)
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.start = func(api *client.Client, ctx context.Context, id engine.SandboxID, waiting ...client.OperationOption) (engine.OperationRef, error) {
+			options.start = func(api *client.Client, ctx context.Context, id engine.SandboxID,
+				waiting ...client.OperationOption) (engine.OperationRef, error) {
 				return api.RollbackSandbox(ctx, id, engine.Rollback{Snapshot: args[1]}, waiting...)
 			}
 			return runLifecycle(cmd.Context(), app, options, args[:1])
 		},
 	}
-	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "drop unapplied work without asking")
+	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "discard unapplied work without asking")
 	options.addTo(cmd)
 	return cmd
 }

@@ -20,11 +20,11 @@ func newSSHConfigCommand(app *app) *cobra.Command {
 	var options sshConfigOptions
 	cmd := &cobra.Command{
 		Use:   "ssh-config",
-		Short: "Let ssh, scp, rsync and editors reach NAME.space",
-		Long: `Print the configuration with which ssh, scp, sftp, rsync and an editor's remote mode reach a sandbox as NAME.space.
-It covers every sandbox, also those made later. The image needs no sshd, and you need no key.
-
---install writes it to ~/.ssh/space.conf, and includes that in ~/.ssh/config. Repeat it if this program or its home moves.`,
+		Short: "Configure ssh, scp, rsync and editors to reach sandboxes as NAME.space",
+		Long: `Print the SSH configuration that lets ssh, scp, sftp, rsync and remote editors reach a sandbox as NAME.space.
+It covers all sandboxes, including future ones. The image needs no sshd, and you need no key.
+--install writes it to ~/.ssh/space.conf, and includes that file in ~/.ssh/config. Run it again if this
+program or its home moves.`,
 		Example: `  space ssh-config --install
   ssh dev.space
   scp notes.txt root@dev.space:/etc/motd
@@ -32,16 +32,17 @@ It covers every sandbox, also those made later. The image needs no sshd, and you
 		Args: takes(),
 		RunE: func(*cobra.Command, []string) error { return runSSHConfig(app, options) },
 	}
-	cmd.Flags().BoolVar(&options.install, "install", false, "include it in ~/.ssh/config, and do not print it")
+	cmd.Flags().BoolVar(&options.install, "install", false, "add the configuration to ~/.ssh/config instead of printing it")
 	cmd.Flags().BoolVar(&options.uninstall, "uninstall", false, "undo --install")
-	cmd.Flags().StringSliceVar(&options.except, "except", nil, "leave out a real `HOST` whose name ends in .space; repeatable, and * matches anything")
+	cmd.Flags().StringSliceVar(&options.except, "except", nil,
+		"exclude a real `HOST` whose name ends in .space; repeatable, and * matches anything")
 	return cmd
 }
 
 func runSSHConfig(app *app, options sshConfigOptions) error {
 	if options.uninstall {
 		if options.install || len(options.except) > 0 {
-			return usageErrorf("--uninstall goes with no other flag")
+			return usageErrorf("--uninstall cannot be used with other flags")
 		}
 		return uninstallSSHConfig(app)
 	}
@@ -80,7 +81,8 @@ func sshFolder() (sshconfig.Folder, error) {
 	return sshconfig.Folder(filepath.Join(dir, ".ssh")), err
 }
 
-// renderSSHConfig names the program and the home in full, as an editor has neither the shell's PATH nor its SPACE_HOME.
+// renderSSHConfig uses absolute paths for the program and the home, because an editor may lack the shell's PATH and
+// SPACE_HOME.
 func renderSSHConfig(except []string) (string, error) {
 	program, err := os.Executable()
 	if err != nil {

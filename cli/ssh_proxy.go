@@ -21,10 +21,11 @@ func newSSHProxyCommand(app *app) *cobra.Command {
 	var home string
 	cmd := &cobra.Command{
 		Use:    sshProxyName + " NAME.space",
-		Short:  "Be a sandbox's SSH server on stdin and stdout, as the ProxyCommand of `space ssh-config`",
+		Short:  "Serve SSH for a sandbox on stdin and stdout, as the ProxyCommand of `space ssh-config`",
 		Hidden: true,
 		Args:   takes("NAME.space"),
-		// ssh sends SIGHUP as it exits, perhaps after a SIGINT to both, and the sessions are yet to be hung up on.
+		// The command handles signals itself: ssh sends SIGHUP as it exits, perhaps after a SIGINT to both processes,
+		// and the sessions must still be hung up.
 		Annotations: map[string]string{processAnnotation: joinsProcess},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if home != "" {
@@ -35,7 +36,7 @@ func newSSHProxyCommand(app *app) *cobra.Command {
 			return runSSHProxy(cmd.Context(), app, args[0])
 		},
 	}
-	cmd.Flags().StringVar(&home, "home", "", "the `folder` to take for SPACE_HOME")
+	cmd.Flags().StringVar(&home, "home", "", "the `folder` to use as SPACE_HOME")
 	return cmd
 }
 

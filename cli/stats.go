@@ -26,15 +26,15 @@ func newStatsCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stats [SANDBOX...]",
 		Short: "Show the CPU and memory that sandboxes use",
-		Long: `Show the CPU and memory that sandboxes use, measured from outside: none is woken or kept awake.
-
-100% is one core. Memory is a sandbox's own, without the pages that it shares with its template. A suspended sandbox
-uses neither, and is left out. --follow prints a table every 2 s, or with --json a line for each sandbox.`,
+		Long: `Show the CPU and memory that sandboxes use. They are measured from the host, so no sandbox is woken or kept
+awake.
+100% is one core. Memory excludes the pages that a sandbox shares with its template. Suspended sandboxes use
+neither, and are not listed. --follow prints a table every 2 s, or with --json one line per sandbox.`,
 		Example: `  space stats
   space stats dev --follow --json | jq .memory_bytes`,
 		RunE: func(cmd *cobra.Command, args []string) error { return runStats(cmd.Context(), app, args, options) },
 	}
-	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on with new samples")
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "keep printing new samples")
 	options.selector.addInPlaceOfNames(app, cmd, "[SANDBOX...]")
 	addJSONFlag(cmd, &options.json)
 	return cmd
@@ -114,7 +114,7 @@ func (v statsView) print(stats []engine.SandboxStats) error {
 	table := listing[engine.SandboxStats]{
 		header: []string{"SANDBOX", "CPU", "CPU TIME", "MEMORY", "LIMIT", "PROCESSES"},
 		row:    v.row,
-		empty:  "Nothing is running: `space ls` shows what sleeps, and `space create` makes a sandbox.",
+		empty:  "Nothing is running: `space ls` shows suspended sandboxes, and `space create` creates one.",
 	}
 	err := table.print(v.app, listFlags{json: v.json}, stats)
 	if err == nil && v.follow {
@@ -131,6 +131,7 @@ func (v statsView) row(s engine.SandboxStats) []string {
 	}
 	used := time.Duration(s.CPUSeconds * float64(time.Second)).Round(100 * time.Millisecond)
 	return []string{
-		cmp.Or(sandbox.Label(), string(s.ID)), fmt.Sprintf("%.1f%%", s.CPUPercent), used.String(), byteSize(s.MemoryBytes), limit, strconv.Itoa(s.Processes),
+		cmp.Or(sandbox.Label(), string(s.ID)), fmt.Sprintf("%.1f%%", s.CPUPercent),
+		used.String(), byteSize(s.MemoryBytes), limit, strconv.Itoa(s.Processes),
 	}
 }

@@ -28,7 +28,7 @@ type statusReport struct {
 	Components []cluster.Component `json:"components,omitempty"`
 }
 
-// outageReport stands in for a statusReport while the API does not answer.
+// outageReport replaces a statusReport while the API is unreachable.
 type outageReport struct {
 	Error      string              `json:"error"`
 	APIURL     string              `json:"api_url"`
@@ -74,7 +74,7 @@ func runStatus(ctx context.Context, app *app, asJSON bool) error {
 	}
 }
 
-// ownComponents returns none unless config leads to the home's engine.
+// ownComponents returns the components of the home's engine, or nil if config points to another engine.
 func ownComponents(ctx context.Context, config client.Config) []cluster.Component {
 	home, err := cluster.DefaultHome()
 	if err != nil {

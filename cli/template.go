@@ -14,7 +14,7 @@ import (
 func newTemplateCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:   "template",
-		Short: "Work with the images that sandboxes start from",
+		Short: "Manage templates, the images that sandboxes start from",
 		Example: `  space template build -t app
   space template pull python:3.13-slim
   space template ls`,
@@ -89,7 +89,7 @@ func newTemplateTagCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "tag TEMPLATE NAME[:TAG]",
-		Short: "Point a name at a template's release",
+		Short: "Give a template's release another name or tag",
 		Example: `  space template tag app app:stable
   space template tag app@sha256:4f1c09d2a7b3 app`,
 		Args:              takes("TEMPLATE", "NAME[:TAG]"),
@@ -120,10 +120,11 @@ func runTemplateTag(ctx context.Context, app *app, source, target string, asJSON
 
 func newTemplateRmCommand(app *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "rm TEMPLATE...",
-		Aliases:           []string{"remove", "delete"},
-		Short:             "Remove templates' tags",
-		Long:              "Remove templates' tags, with their warm pools. Their sandboxes carry on, and space prune frees the disk space once nothing needs it.",
+		Use:     "rm TEMPLATE...",
+		Aliases: []string{"remove", "delete"},
+		Short:   "Remove templates' tags",
+		Long: `Remove templates' tags and their warm pools. Existing sandboxes are not affected. space prune frees the disk
+space once nothing needs it.`,
 		Example:           "  space template rm app:v1 app:v2",
 		Args:              takes("TEMPLATE..."),
 		ValidArgsFunction: app.completeTemplates(true),

@@ -25,11 +25,11 @@ func newTemplateBuildCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build [DIR] -t NAME[:TAG]",
 		Short: "Build a template from a Dockerfile and print its digest",
-		Long: `Build a template from the Dockerfile or Containerfile in DIR, by default the current folder, and print its digest.
-With - as DIR, the Dockerfile comes from stdin and there are no files to copy. Ctrl-C cancels the build.
-
-The size flags are for the build, and become the default of the template's sandboxes. The network flags and --secret
-are for the build alone.`,
+		Long: `Build a template from the Dockerfile or Containerfile in DIR (default: the current folder), and print its
+digest. If DIR is -, the Dockerfile is read from stdin and there is no build context. Ctrl-C cancels the
+build.
+The size flags apply to the build, and become the defaults for the template's sandboxes. The network flags and
+--secret apply only to the build.`,
 		Example: `  space template build -t app
   space template build web -t web:v2 --build-arg VERSION=2 --net packages
   space template build -t site --start 'python -m http.server' --ready 'curl -fs localhost:8000'
@@ -45,11 +45,12 @@ are for the build alone.`,
 	options.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&options.file, "file", "f", "", "read the Dockerfile from this `FILE`, or with - from stdin")
-	flags.StringArrayVar(&options.args, "build-arg", nil, "set an ARG, as `NAME=VALUE`; NAME alone takes its value here")
-	flags.StringVar(&options.target, "target", "", "build this `STAGE` in place of the last")
-	flags.BoolVar(&options.noCache, "no-cache", false, "run every step again")
-	flags.BoolVar(&options.pull, "pull", false, "ask the registries what the tags in FROM point to now")
-	flags.StringArrayVar(&options.secrets, "secret", nil, "give RUN a placeholder for this secret in the variable `NAME`, and allow its hosts")
+	flags.StringArrayVar(&options.args, "build-arg", nil, "set an ARG, as `NAME=VALUE`; NAME alone copies the local value")
+	flags.StringVar(&options.target, "target", "", "build this `STAGE` instead of the last one")
+	flags.BoolVar(&options.noCache, "no-cache", false, "run every step, without using the cache")
+	flags.BoolVar(&options.pull, "pull", false, "look up the tags in FROM in their registries again")
+	flags.StringArrayVar(&options.secrets, "secret", nil,
+		"give RUN a placeholder for this secret in the variable `NAME`, and allow its hosts")
 	return cmd
 }
 

@@ -65,7 +65,7 @@ func newTemplateLogsCommand(app *app) *cobra.Command {
 			return runTemplateLogs(cmd.Context(), app, args[0], follow, asJSON)
 		},
 	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the build ends")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "follow the log until the build ends")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }

@@ -27,9 +27,9 @@ func newTemplateExportCommand(app *app) *cobra.Command {
 	var file, format string
 	cmd := &cobra.Command{
 		Use:   "export TEMPLATE",
-		Short: "Write a template as an image's archive",
-		Long: `Write a template to stdout or a file, as an archive that docker load and space template import read.
-It has the files and the Dockerfile's settings, but not the start command, size or network policy.`,
+		Short: "Export a template as an image archive",
+		Long: `Write a template to stdout or a file, as an archive that docker load and space template import can read.
+The archive has the files and the Dockerfile's settings, but not the start command, size or network policy.`,
 		Example: `  space template export app -o app.tar
   space template export app | docker load
   space template export app --format rootfs | tar -t`,
@@ -39,8 +39,8 @@ It has the files and the Dockerfile's settings, but not the start command, size 
 			return runTemplateExport(cmd.Context(), app, args[0], file, exportFormat(format))
 		},
 	}
-	cmd.Flags().StringVarP(&file, "output", "o", "", "write to this `FILE`, which appears only once it is whole")
-	cmd.Flags().StringVar(&format, "format", string(exportOCI), "the `FORMAT`: oci, or rootfs for a tar of the files alone")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "write to this `FILE`, which appears only when it is complete")
+	cmd.Flags().StringVar(&format, "format", string(exportOCI), "the `FORMAT`: oci, or rootfs for a tar of only the files")
 	return cmd
 }
 
@@ -50,7 +50,7 @@ func runTemplateExport(ctx context.Context, app *app, ref, file string, format e
 	case format != exportOCI && format != exportRootfs:
 		return usageErrorf("--format is oci or rootfs, not %q", format)
 	case toStdout && app.OutIsTerminal():
-		return usageErrorf("an archive does not belong on a terminal: add -o FILE, or redirect stdout")
+		return usageErrorf("cannot write an archive to a terminal: add -o FILE, or redirect stdout")
 	}
 	api, err := app.client()
 	if err != nil {
@@ -89,7 +89,7 @@ func runTemplateExport(ctx context.Context, app *app, ref, file string, format e
 	return nil
 }
 
-// writeWhole replaces a file only with all that write writes. A pipe or a device is written as it is.
+// writeWhole replaces a regular file atomically. It writes directly to a pipe or a device.
 func writeWhole(path string, write func(to io.Writer, spoolDir string) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)

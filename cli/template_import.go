@@ -18,11 +18,12 @@ func newTemplatePullCommand(app *app) *cobra.Command {
 	var options buildFlags
 	cmd := &cobra.Command{
 		Use:   "pull IMAGE",
-		Short: "Make a template from an image in a registry",
-		Long: `Make a template from an image in a registry, with your Docker credentials, and print its digest.
-Without -t it has the image's name and tag, less the registry if that is Docker Hub or has a port.
-The network flags are for --start and --ready. With a token other than the administrator's, a registry on the host or
-on a private network needs --allow too.`,
+		Short: "Create a template from an image in a registry",
+		Long: `Create a template from an image in a registry, using your Docker credentials, and print its digest. Without
+-t, the template gets the image's name and tag. The registry is left out of the name if it is Docker Hub or
+has a port.
+The network flags apply to --start and --ready. Unless you use the administrator's token, a registry on the
+host or on a private network also needs --allow.`,
 		Example: `  space template pull python:3.13-slim
   space template pull ghcr.io/acme/tools:v4 -t tools`,
 		Args:              takes("IMAGE"),
@@ -77,9 +78,9 @@ func newTemplateImportCommand(app *app) *cobra.Command {
 	var options buildFlags
 	cmd := &cobra.Command{
 		Use:   "import ARCHIVE -t NAME[:TAG]",
-		Short: "Make a template from an image's archive or a root filesystem's tarball",
-		Long: `Make a template from a docker save or OCI archive, or from a tarball of a root filesystem, and print its digest.
-It may be compressed. With - as ARCHIVE, it comes from stdin. The network flags are for --start and --ready.`,
+		Short: "Create a template from an image archive or a root filesystem tarball",
+		Long: `Create a template from a docker save or OCI archive, or from a tarball of a root filesystem, and print its digest.
+The archive may be compressed. If ARCHIVE is -, it is read from stdin. The network flags apply to --start and --ready.`,
 		Example: `  space template import rootfs.tar.gz -t alpine
   docker save app | space template import - -t app`,
 		Args: takes("ARCHIVE"),

@@ -18,7 +18,7 @@ import (
 func newTokenCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:     "token",
-		Short:   "Give users and programs their own access",
+		Short:   "Manage API tokens for users and programs",
 		Example: "  space token create --org acme --user ada",
 	}, newTokenCreateCommand(app), newTokenLsCommand(app), newTokenRevokeCommand(app))
 }
@@ -30,9 +30,9 @@ func newTokenCreateCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create",
 		Short: "Create a token, and print it once",
-		Long: "Create a token, and print it once. Its holder sets SPACE_API_TOKEN to it. " +
-			"With --json, e2b_api_key is the same token as E2B's SDKs take it. " +
-			"Only the administrator can name another organization or user, which is created if it is new.",
+		Long: `Create a token, and print it once. To use it, set SPACE_API_TOKEN. With --json, e2b_api_key is the same token
+in the form that E2B's SDKs accept.
+Only the administrator can name another organization or user, which is created if it does not exist.`,
 		Example: `  space token create --org acme --user ada
   space token create --name ci --expires 30d`,
 		Args: takes(),
@@ -48,8 +48,8 @@ func newTokenCreateCommand(app *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar((*string)(&request.Org), "org", "", "the `organization` (default: yours)")
 	cmd.Flags().StringVar((*string)(&request.User), "user", "", "the `user` (default: you)")
-	cmd.Flags().StringVar(&request.Name, "name", "", "what the token is for")
-	cmd.Flags().Var(&expires, "expires", "how long it lasts, like 30d (default: as long as your own)")
+	cmd.Flags().StringVar(&request.Name, "name", "", "a name that describes the token's purpose")
+	cmd.Flags().Var(&expires, "expires", "the token's lifetime, like 30d (default: it expires with your own token)")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
@@ -81,7 +81,7 @@ func newTokenLsCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
-		Short:   "List your tokens, or as the administrator everyone's",
+		Short:   "List your tokens, or all tokens if you are the administrator",
 		Example: "  space token ls",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runTokenLs(cmd.Context(), app, form) },

@@ -18,11 +18,11 @@ func newUninstallCommand(app *app) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "uninstall",
-		Short: "Delete all that space has put on this host",
+		Short: "Delete everything that space has stored on this host",
 		Long: `Delete this home with its sandboxes, snapshots, volumes and templates, its systemd service, Kind's node image,
-and the cache. It asks first, and ends by saying how to remove the programs themselves.
-Other homes stay, and so does whatever space did not make in the cache's folder. To undo space ssh-config --install,
-run space ssh-config --uninstall.`,
+and the cache. Asks for confirmation first, and finally prints how to remove the programs themselves.
+Other homes are kept, and so are files in the cache folder that space did not create. To undo space ssh-config
+--install, run space ssh-config --uninstall.`,
 		Example: "  space uninstall\n  space uninstall --yes",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runUninstall(cmd.Context(), app, yes) },

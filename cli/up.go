@@ -25,18 +25,19 @@ func newUpCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start the engine",
-		Long: `Start the engine, after getting whatever it needs. It is safe to repeat or interrupt.
-It returns once the sandboxes that were running are back, and names any that lost their processes.
+		Long: `Download or build what the engine needs, and start it. The command is safe to repeat or interrupt. It returns
+once the sandboxes that were running have resumed, and lists any that lost their processes.
 
-It runs in a Kind cluster if this host has a local, rootful Docker or Podman, and otherwise
-directly, as one process. A home keeps its mode until it is purged. Your kubeconfig is left alone.
-With --context it is deployed to a Kubernetes cluster that you have: see docs/kubernetes.md.
+The engine runs in a Kind cluster if this host has a local, rootful Docker or Podman, and otherwise directly,
+as one process. A home keeps its mode until it is purged. Your kubeconfig is not changed. With --context, the
+engine is deployed to your own Kubernetes cluster: see docs/kubernetes.md.
 
-This uses sudo if there is anything to build or install, and to start the engine in direct mode.
-The other choices are remembered for the next time.
+sudo is used to build or install anything, and to start the engine in direct mode. The other options are
+remembered for the next run.
 
-On a terminal where systemd runs, it offers once to install a service, which suspends the sandboxes at shutdown
-and brings them back at boot. --yes does not answer that; --service and --no-service do.`,
+On a terminal, if the host runs systemd, the command offers once to install a service that suspends the
+sandboxes at shutdown and resumes them at boot. --yes does not answer that question; --service and
+--no-service do.`,
 		Example: "  space up\n  space up --yes --service\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu\n" +
 			"  space up --context staging --registry registry.example.com/space --s3-bucket s3://templates",
 		Args: takes(),
@@ -63,11 +64,11 @@ and brings them back at boot. --yes does not answer that; --service and --no-ser
 		},
 	}
 	cmd.Flags().StringVar(&mode, "mode", "", "how the engine runs: auto, kind or direct")
-	cmd.Flags().IntVar(&opts.Workers, "workers", 0, "run `N` Kind nodes, each with a worker; 1 at first")
+	cmd.Flags().IntVar(&opts.Workers, "workers", 0, "run `N` Kind nodes, each with a worker (default 1 for a new cluster)")
 	cmd.Flags().StringVar(&opts.NodeImage, "node-image", "", "the `IMAGE` of Kind's nodes")
-	cmd.Flags().StringVar(&vmm, "vmm", "", "what runs the VMs: auto, firecracker or qemu")
+	cmd.Flags().StringVar(&vmm, "vmm", "", "the virtual machine monitor: auto, firecracker or qemu")
 	cmd.Flags().StringVar(&kernel, "kernel", "", "a guest kernel `FILE`, ELF or bzImage; '' for Debian's")
-	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install what this host lacks without asking")
+	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install missing requirements without asking")
 	cmd.Flags().BoolVar(&opts.service, "service", false, "install a systemd unit that keeps the sandboxes across reboots")
 	cmd.Flags().BoolVar(&opts.noService, "no-service", false, "remove that unit, and do not offer it again")
 	addContextFlags(cmd, &opts.Kubernetes)
@@ -131,7 +132,7 @@ func (a *app) operate(yes bool, work func(cluster.Operator) error) error {
 func newAsRootCommand(app *app) *cobra.Command {
 	return &cobra.Command{
 		Use:    cluster.RootSubcommand + " JOB",
-		Short:  "Do the part of up, down or doctor that needs root",
+		Short:  "Run the part of up, down or doctor that needs root",
 		Hidden: true,
 		Args:   takes("JOB"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -32,7 +32,8 @@ func takes(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// selectingFlags choose what a command acts on, or as whom. Without one it takes everything, or a default.
+// selectingFlags choose what a command acts on, or as whom. If one is absent, the command uses everything, or a
+// default.
 var selectingFlags = []string{
 	"sandbox", "process", "from-snapshot", "template", "target", "workspace", "org", "user", "scope", "context", "namespace",
 }

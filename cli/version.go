@@ -12,7 +12,7 @@ import (
 	"example.com/space/engine/lib/termtext"
 )
 
-// glanceTimeout bounds a question to the engine that a command can do without.
+// optionalQueryTimeout bounds a request whose reply the command can do without.
 const optionalQueryTimeout = 3 * time.Second
 
 type buildInfo struct {
@@ -34,7 +34,7 @@ func newVersionCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "version",
-		Short:   "Print the build of this program, and of the engine if it runs",
+		Short:   "Print the version of this program, and of the engine if it is running",
 		Example: "  space version\n  space version --json | jq -r .engine.version",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runVersion(cmd.Context(), app, asJSON) },
@@ -91,14 +91,17 @@ func (b buildInfo) details() string {
 	return fmt.Sprintf("API revision %d, commit %s", b.APIRevision, b.Commit)
 }
 
-// noteOtherBuild is no warning, since builds that differ work together until one asks for what the other lacks.
+// noteOtherBuild prints a notice and not a warning, because different builds work together until one uses a feature
+// that the other lacks.
 func (a *app) noteOtherBuild(theirs buildInfo) {
 	switch own, version := ownBuild(), termtext.Line(theirs.Version); {
 	case theirs.APIRevision > own.APIRevision:
 		a.Noticef("The engine (%s) is newer than this program (%s). Install its version to use all that it offers.", version, own.Version)
 	case theirs.APIRevision < own.APIRevision:
-		a.Noticef("The engine (%s) is older than this program (%s), so some commands will be refused. Run `space up` where it runs to upgrade it.", version, own.Version)
+		a.Noticef("The engine (%s) is older than this program (%s), so some commands will be refused. Run `space up` "+
+			"where it runs to upgrade it.", version, own.Version)
 	case theirs.Version != own.Version:
-		a.Noticef("The engine is version %s, and this program is %s. They work together; `space up` moves the engine to this version.", version, own.Version)
+		a.Noticef("The engine is version %s, and this program is %s. They work together; `space up` moves the engine to "+
+			"this version.", version, own.Version)
 	}
 }

@@ -15,7 +15,7 @@ import (
 func newVolumeCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:   "volume",
-		Short: "Keep disks that outlive sandboxes",
+		Short: "Manage volumes, which are disks that outlive sandboxes",
 		Example: `  space volume create data
   space run --volume data:/data -- touch /data/kept`,
 	}, newVolumeCreateCommand(app), newVolumeLsCommand(app), newVolumeRmCommand(app))
@@ -27,8 +27,8 @@ func newVolumeCreateCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Create an empty volume and print its name",
-		Long: `Create an empty volume and print its name. Only what is written to it takes up space.
-One sandbox at a time mounts it, by being created with --volume NAME:PATH.`,
+		Long: `Create an empty volume and print its name. A volume uses disk space only for the data written to it.
+To mount it, create a sandbox with --volume NAME:PATH. Only one sandbox can mount it at a time.`,
 		Example:           "  space volume create data --size 50GiB",
 		Args:              takes("NAME"),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -36,7 +36,7 @@ One sandbox at a time mounts it, by being created with --volume NAME:PATH.`,
 			return runVolumeCreate(cmd.Context(), app, engine.CreateVolume{Name: args[0], SizeMiB: int(size)}, asJSON)
 		},
 	}
-	cmd.Flags().Var(&size, "size", "the most that it can hold")
+	cmd.Flags().Var(&size, "size", "the volume's capacity")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }
@@ -66,7 +66,8 @@ func newVolumeLsCommand(app *app) *cobra.Command {
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List volumes",
-		Long:    "List volumes, with the sandbox that has each. SIZE is the most that one can hold: space df shows what it takes up.",
+		Long: `List volumes, and the sandbox that each is attached to. SIZE is the capacity. space df shows the disk space in
+use.`,
 		Example: "  space volume ls",
 		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runVolumeLs(cmd.Context(), app, form) },
@@ -103,7 +104,7 @@ func newVolumeRmCommand(app *app) *cobra.Command {
 		Use:               "rm VOLUME...",
 		Aliases:           []string{"remove", "delete"},
 		Short:             "Delete volumes and their files",
-		Long:              "Delete volumes and their files. One that a sandbox has is refused.",
+		Long:              "Delete volumes and their files. A volume that is attached to a sandbox cannot be deleted.",
 		Example:           "  space volume rm data",
 		Args:              takes("VOLUME..."),
 		ValidArgsFunction: app.completeVolumes(),
@@ -127,9 +128,10 @@ func parseMounts(texts []string) (mounts []engine.VolumeMount, err error) {
 		case name == "" || path == "":
 			return nil, usageErrorf("--volume %.200q is not NAME:PATH: write it like data:/data", text)
 		case strings.Contains(name, "/") || strings.ContainsAny(name[:1], ".~"):
-			return nil, usageErrorf("--volume takes a volume's name, and %.200q is a path of this machine: copy it in with `space cp`", name)
+			return nil,
+				usageErrorf("--volume takes a volume's name, and %.200q is a path of this machine: copy it in with `space cp`", name)
 		case strings.Contains(path, ":"):
-			return nil, usageErrorf("--volume %.200q has options, and there are none: write NAME:PATH", text)
+			return nil, usageErrorf("--volume %.200q has mount options, which are not supported: write NAME:PATH", text)
 		}
 		mounts = append(mounts, engine.VolumeMount{Volume: name, Path: path})
 	}

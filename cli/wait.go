@@ -15,8 +15,9 @@ import (
 	"example.com/space/engine/lib/termtext"
 )
 
-// awaitableStates leaves out those that pass, since the stream of events may skip them.
-var awaitableStates = []engine.SandboxState{engine.StateRunning, engine.StatePaused, engine.StateSuspended, engine.StateFailed, engine.StateDeleted}
+// awaitableStates excludes transient states, because the event stream may skip them.
+var awaitableStates = []engine.SandboxState{engine.StateRunning, engine.StatePaused,
+	engine.StateSuspended, engine.StateFailed, engine.StateDeleted}
 
 var errWaitTimedOut = errors.New("timed out")
 
@@ -33,12 +34,12 @@ func newWaitCommand(app *app) *cobra.Command {
 	options := waitOptions{state: engine.StateRunning}
 	cmd := &cobra.Command{
 		Use:   "wait SANDBOX...",
-		Short: "Wait for sandboxes to run, sleep or go, for a port, or for a process",
-		Long: `Wait until each sandbox has been in a state, and print it then. Waiting for a state wakes nothing.
-The wait fails at once if a sandbox fails, stops or is deleted instead, and outlasts a restart of the engine.
-
---port waits until a TCP port accepts a connection, and so wakes a sandbox that sleeps.
---process waits for a command to end, and exits with its code, or with 125 if that cannot be known.`,
+		Short: "Wait for a sandbox's state, a port or a process",
+		Long: `Wait until each sandbox reaches a state, and print it when it does. Waiting for a state does not wake a
+sandbox. The wait fails immediately if a sandbox fails, stops or is deleted instead. It continues across a
+restart of the engine.
+--port waits until a TCP port accepts a connection, which wakes a paused or suspended sandbox.
+--process waits for a command to end, and exits with its exit code, or with 125 if that is unknown.`,
 		Example: `  space wait dev
   space wait dev --port 8000 --timeout 30s
   space wait dev --process "$(space exec dev -d -- python -m unittest)"
@@ -48,7 +49,7 @@ The wait fails at once if a sandbox fails, stops or is deleted instead, and outl
 			goals := slices.DeleteFunc([]string{"for", "port", "process"}, func(name string) bool { return !flags.Changed(name) })
 			switch {
 			case len(goals) > 1:
-				return usageErrorf("--%s and --%s are two things to wait for: give one", goals[0], goals[1])
+				return usageErrorf("--%s and --%s cannot be used together: give one", goals[0], goals[1])
 			case flags.Changed("process") && len(args) != 1:
 				return usageErrorf("--process needs one SANDBOX, and an id or a pid from `space ps -a SANDBOX`")
 			}
@@ -75,7 +76,7 @@ func (o *waitOptions) setState(text string) error {
 	return nil
 }
 
-// goal completes "waiting for dev".
+// goal returns the end of the phrase "waiting for dev ...".
 func (o waitOptions) goal() string {
 	switch {
 	case o.process != "":
@@ -87,7 +88,7 @@ func (o waitOptions) goal() string {
 	}
 }
 
-// waiter holds the sandboxes that are still waited for, and those that have arrived.
+// waiter tracks the sandboxes that are still pending, and those that have reached the goal.
 type waiter struct {
 	*app
 	waitOptions
@@ -95,7 +96,7 @@ type waiter struct {
 	arrived []awaited
 }
 
-// awaited is what --json says of a sandbox.
+// awaited is the JSON output for one sandbox.
 type awaited struct {
 	ID       engine.SandboxID    `json:"id"`
 	State    engine.SandboxState `json:"state,omitempty"`
@@ -116,7 +117,8 @@ func runWait(ctx context.Context, app *app, refs []string, options waitOptions) 
 	switch {
 	case err == nil || reported:
 	case errors.Is(context.Cause(ctx), errWaitTimedOut):
-		app.printError(fmt.Errorf("gave up after %s, waiting for %s: `space ls` shows how things stand", options.timeout, w.outstanding()))
+		app.printError(fmt.Errorf("gave up after %s, waiting for %s: `space ls` shows the current states",
+			options.timeout, w.outstanding()))
 		err = exitStatus(engine.ExitCodeTimedOut)
 	case options.process != "" && ctx.Err() == nil:
 		app.printError(err)

@@ -15,7 +15,7 @@ import (
 // errAllArrived ends a watch that has seen what it waited for.
 var errAllArrived = errors.New("all have arrived")
 
-// awaitState looks at the sandboxes only once the stream has begun, so that no change falls in between.
+// awaitState reads the sandboxes' states only after the event stream has started, so that it misses no change.
 func (w *waiter) awaitState(ctx context.Context) error {
 	err := watch(ctx, w.app, w.pending[0].api, client.WatchOptions{}, func(change engine.Change) (err error) {
 		switch {
@@ -48,14 +48,15 @@ func (w *waiter) catchUp(ctx context.Context) error {
 		if err := w.judge(now.value); err != nil {
 			return err
 		}
-		if asleep := now.value.State == engine.StatePaused || now.value.State == engine.StateSuspended; asleep && w.state == engine.StateRunning {
+		if asleep := now.value.State == engine.StatePaused ||
+			now.value.State == engine.StateSuspended; asleep && w.state == engine.StateRunning {
 			w.Noticef("%s is %s until it is used, or until `space wake %[1]s`.", s.label, now.value.State)
 		}
 	}
 	return nil
 }
 
-// judge fails if the sandbox cannot reach the state any more.
+// judge records a sandbox that has reached the state. It returns an error if the sandbox can no longer reach it.
 func (w *waiter) judge(now engine.Sandbox) error {
 	i := w.index(now.ID)
 	if i < 0 {
@@ -68,7 +69,8 @@ func (w *waiter) judge(now engine.Sandbox) error {
 	case now.State == engine.StateDeleting || now.State == engine.StateDeleted:
 		return fmt.Errorf("%s will never be %s: it is %s", label, w.state, now.State)
 	case now.State == engine.StateFailed && w.state != engine.StateFailed:
-		return fmt.Errorf("%s has failed, and will not be %s: `space inspect %[1]s` says why, and `space restart %[1]s` boots it again", label, w.state)
+		return fmt.Errorf("%s has failed, and will not be %s: `space inspect %[1]s` says why, and `space restart %[1]s` "+
+			"boots it again", label, w.state)
 	case now.State == engine.StateStopped:
 		return fmt.Errorf("%s is stopped, and will not be %s: `space restart %[1]s` boots it again", label, w.state)
 	}
@@ -124,7 +126,8 @@ func (w *waiter) awaitProcess(ctx context.Context, in sandbox) error {
 	case err != nil:
 		return err
 	case code == nil || *code == engine.ExitCodeUnknown:
-		return fmt.Errorf("%s stopped under process %s, which has no exit code: `space logs %[1]s %[2]s` shows its output", in.label, w.process)
+		return fmt.Errorf("%s stopped while process %s was running, so there is no exit code: `space logs %[1]s %[2]s` "+
+			"shows its output", in.label, w.process)
 	}
 	w.arrive(awaited{ID: in.id, Process: process.ID, ExitCode: code})
 	return exitStatus(*code)

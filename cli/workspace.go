@@ -17,11 +17,12 @@ import (
 )
 
 func addWorkspaceFlag(flags *pflag.FlagSet, dir *string) {
-	flags.StringVar(dir, "workspace", "", "copy the project in `DIR` in, and start there; space apply brings changes back")
+	flags.StringVar(dir, "workspace", "",
+		"copy the project in `DIR` into the sandbox, and start commands there; space apply copies changes back")
 	_ = cobra.MarkFlagDirname(flags, "workspace") // it fails only for a flag that is not there
 }
 
-// workspaceShelf returns where this user keeps the baselines of workspaces.
+// workspaceRegistry returns the registry in which this user's workspace baselines are stored.
 func workspaceRegistry() (registry workspace.Registry, err error) {
 	config, err := connection()
 	if err != nil {
@@ -37,7 +38,8 @@ func workspaceRegistry() (registry workspace.Registry, err error) {
 	return registry, err
 }
 
-// packWorkspace comes before the sandbox, so that a bad folder costs none. Without a folder it returns nil.
+// packWorkspace reads the folder before the sandbox is created, so that a bad folder wastes no sandbox. It returns nil
+// if dir is empty.
 func packWorkspace(ctx context.Context, dir string) (*workspace.Upload, error) {
 	if dir == "" {
 		return nil, nil
@@ -67,7 +69,8 @@ func (a *app) deliverWorkspace(ctx context.Context, upload *workspace.Upload, to
 	return nil
 }
 
-// sweepWorkspaces drops the baselines of sandboxes that are gone for good. What it fails at is left for the next time.
+// sweepWorkspaces deletes the baselines of sandboxes that can no longer be recovered. After a failure, the next sweep
+// tries again.
 func (a *app) sweepWorkspaces(ctx context.Context) {
 	api, err := a.client()
 	if err != nil {
@@ -88,7 +91,7 @@ func purgeWorkspaces(home cluster.Home) error {
 	return workspace.Registry{Dir: dir, Home: home.Dir()}.Purge()
 }
 
-// openWorkspace also returns what the person would type to mean the sandbox.
+// openWorkspace returns a sandbox's workspace, and the sandbox's name or id.
 func (a *app) openWorkspace(ctx context.Context, ref string) (_ *workspace.Workspace, label string, err error) {
 	api, err := a.client()
 	if err != nil {

@@ -21,10 +21,11 @@ func newApplyCommand(app *app) *cobra.Command {
 	var options applyOptions
 	cmd := &cobra.Command{
 		Use:   "apply SANDBOX",
-		Short: "Bring a sandbox's changes back to its workspace's folder",
-		Long: `Write what space diff shows to the folder that the workspace came from, and bring the sandbox's commits back as the
-branch space/SANDBOX. If one of those files has changed here too, list them and write nothing. A file that changes
-while apply runs, or is open for writing, stops it there.`,
+		Short: "Apply a sandbox's changes to the workspace's local folder",
+		Long: `Write the changes that space diff shows to the workspace's local folder, and fetch the sandbox's commits as
+the branch space/SANDBOX.
+If any of those files has also changed locally, list the conflicts and write nothing. If a file changes while
+apply runs, or is open for writing, apply stops at that file.`,
 		Example: `  space apply dev
   space apply dev --yes
   space apply dev --commits-only`,
@@ -33,12 +34,12 @@ while apply runs, or is open for writing, stops it there.`,
 		RunE:              func(cmd *cobra.Command, args []string) error { return runApply(cmd.Context(), app, options, args[0]) },
 	}
 	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "apply without asking")
-	cmd.Flags().BoolVar(&options.commitsOnly, "commits-only", false, "make the branch, and leave the folder's files alone")
+	cmd.Flags().BoolVar(&options.commitsOnly, "commits-only", false, "create the branch, and do not change the folder's files")
 	addJSONFlag(cmd, &options.json)
 	return cmd
 }
 
-// carried is the JSON of apply and sync.
+// transferResult is the JSON output of apply and sync.
 type transferResult struct {
 	Files     []changedFile        `json:"files"`
 	Branches  []githistory.Fetched `json:"branches,omitempty"`
@@ -104,7 +105,7 @@ func runApply(ctx context.Context, app *app, options applyOptions, ref string) e
 func reportInterruptedApply(app *app, written []workspace.Change, total int, json bool, label string, cause error) error {
 	app.Noticef("The apply stopped after %d of %s.", len(written), english.Plural(total, "change", ""))
 	app.listWritten(written)
-	app.Noticef("To carry on: space apply %s", label)
+	app.Noticef("To continue: space apply %s", label)
 	if json {
 		return errors.Join(cause, app.JSON(transferResult{Files: describeChanges(written)}))
 	}
@@ -120,7 +121,9 @@ func (a *app) listWritten(written []workspace.Change) {
 	}
 }
 
-func confirmApply(ctx context.Context, app *app, opened *workspace.Workspace, changes []workspace.Change, branches []string, yes bool) error {
+func confirmApply(
+	ctx context.Context, app *app, opened *workspace.Workspace, changes []workspace.Change, branches []string, yes bool,
+) error {
 	for _, change := range changes {
 		var remark string
 		if change.New.Kind == workspace.Link {
@@ -155,7 +158,7 @@ func reportApplied(app *app, dir string, files int, branches []githistory.Fetche
 	}
 }
 
-// reportStranded does not fail, since all that can be applied has been.
+// reportStranded reports the git work that apply cannot fetch. It never fails, because the apply itself has succeeded.
 func reportStranded(ctx context.Context, app *app, opened *workspace.Workspace, review workspace.Review, label string) githistory.Stranded {
 	stranded, err := opened.Stranded(ctx, review)
 	if phrases := stranded.Phrases(); len(phrases) > 0 {
@@ -166,7 +169,7 @@ func reportStranded(ctx context.Context, app *app, opened *workspace.Workspace, 
 	return stranded
 }
 
-// stopAt makes an error of conflicts. why follows "nothing was".
+// stopAt returns the error for conflicts. why completes the phrase "nothing was ...".
 func (a *app) stopAt(written []workspace.Change, conflicts workspace.Conflicts, json bool, why, advice string) error {
 	what := "nothing was " + why
 	if a.listWritten(written); len(written) > 0 {

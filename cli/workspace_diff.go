@@ -22,8 +22,9 @@ func newDiffCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff SANDBOX",
 		Short: "Show what a sandbox changed in its workspace",
-		Long: `Show what a sandbox changed in its workspace and has not had applied, as a unified diff. Ignored files are left out.
-Piped, it is a patch for git apply. As with git diff, a patch that changes binary files needs --binary.`,
+		Long: `Show a sandbox's unapplied workspace changes, as a unified diff. Ignored files are left out.
+When piped, the output is a patch for git apply. As with git diff, a patch that changes binary files needs
+--binary.`,
 		Example: `  space diff dev
   space diff dev --stat
   space diff dev --binary > fix.patch`,
@@ -40,7 +41,7 @@ Piped, it is a patch for git apply. As with git diff, a patch that changes binar
 
 func runDiff(ctx context.Context, app *app, options diffOptions, ref string) error {
 	if options.stat && options.nameOnly {
-		return usageErrorf("--stat and --name-only exclude each other: leave one out")
+		return usageErrorf("--stat cannot be used with --name-only")
 	}
 	opened, label, err := app.openWorkspace(ctx, ref)
 	if err != nil {
@@ -162,7 +163,7 @@ func printPatch(app *app, opened *workspace.Workspace, changes []workspace.Chang
 	return out.Flush()
 }
 
-// paintPatch escapes all that a terminal would act on, but for tabs.
+// paintPatch colours a patch, and escapes every control character except tabs.
 func paintPatch(out io.Writer, palette console.Palette, patch string) {
 	inHunks := false
 	for line := range strings.Lines(patch) {

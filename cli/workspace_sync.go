@@ -17,17 +17,17 @@ func newSyncCommand(app *app) *cobra.Command {
 	var options syncOptions
 	cmd := &cobra.Command{
 		Use:   "sync SANDBOX",
-		Short: "Send later edits in to a sandbox's workspace",
-		Long: `Send what has changed in the workspace's folder, deletions too, in to the sandbox.
-If the sandbox has changed one of those files too, list them and write nothing. A file that changes while sync runs,
-or is open for writing, stops it there.`,
+		Short: "Send local changes to a sandbox's workspace",
+		Long: `Send the changes in the workspace's local folder to the sandbox, including deletions.
+If the sandbox has also changed any of those files, list the conflicts and write nothing. If a file changes
+while sync runs, or is open for writing, sync stops at that file.`,
 		Example: `  space sync dev
   space sync dev --force`,
 		Args:              takes("SANDBOX"),
 		ValidArgsFunction: app.completeSandboxes(false),
 		RunE:              func(cmd *cobra.Command, args []string) error { return runSync(cmd.Context(), app, options, args[0]) },
 	}
-	cmd.Flags().BoolVarP(&options.force, "force", "f", false, "where both changed a file, replace the sandbox's")
+	cmd.Flags().BoolVarP(&options.force, "force", "f", false, "if both sides changed a file, overwrite the sandbox's version")
 	addJSONFlag(cmd, &options.json)
 	return cmd
 }

@@ -13,7 +13,7 @@ import (
 
 // The host has no record of this workspace, so the check fails, which counts as a loss.
 func TestWhatWouldLoseWorkAsksFirst(t *testing.T) {
-	for line, question := range map[string]string{"rm dev": "Delete it all the same?", "rollback dev good": "Roll back all the same?"} {
+	for line, question := range map[string]string{"rm dev": "Delete it anyway?", "rollback dev good": "Roll back anyway?"} {
 		m := newMockEngine(t, nil)
 		dev := inState(engine.StateRunning)
 		dev.Annotations = engine.Annotations{"workspace": `{"id":"` + strings.Repeat("A", 26) + `"}`}
@@ -47,7 +47,7 @@ func TestUninstallDeletesTheBaselinesOfItsHomeAlone(t *testing.T) {
 		scratch := t.TempDir()
 		upload, err := workspace.Registry{Dir: scratch, Home: of}.Pack(t.Context(), t.TempDir())
 		check(t, err)
-		check(t, os.CopyFS(registry, os.DirFS(scratch))) // closing an undelivered parcel deletes its record
+		check(t, os.CopyFS(registry, os.DirFS(scratch))) // closing an undelivered upload deletes its record
 		upload.Close()
 	}
 	cmd := newMockEngine(t, nil).space("uninstall", "--yes")

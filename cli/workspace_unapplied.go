@@ -15,7 +15,7 @@ import (
 	"example.com/space/engine/client"
 )
 
-// checkTimeout bounds a look for unapplied work, which a sandbox can stall.
+// checkTimeout bounds the check for unapplied work, which a sandbox can stall.
 const checkTimeout = 2 * time.Minute
 
 // strandedAdvice is for the git work that apply does not bring.
@@ -24,7 +24,7 @@ const strandedAdvice = "Stashes, tags and the index do not come back: put what t
 // loss is what deleting a sandbox would lose, and how to keep it. The zero value is nothing.
 type loss struct{ what, advice string }
 
-// unappliedWork counts a check that fails as a loss.
+// unappliedWork describes a sandbox's unapplied work. A check that fails counts as a possible loss.
 func unappliedWork(ctx context.Context, api *client.Client, of engine.Sandbox) loss {
 	if !workspace.Has(of) || of.State == engine.StateDeleting || of.State == engine.StateDeleted {
 		return loss{}
@@ -79,8 +79,8 @@ func listUnapplied(ctx context.Context, api *client.Client, of engine.Sandbox) (
 	return work, rest.Phrases(), cmp.Or(branchesErr, err)
 }
 
-// checkWork reports whether a throwaway sandbox has to stay, and says why; or else whether it has other new files.
-// It looks even after an interruption. A further one keeps the sandbox.
+// checkWork reports whether a temporary sandbox must be kept, and prints why. It also reports whether the sandbox has
+// other new files. It runs even after an interruption. A second interruption keeps the sandbox.
 func (f *foreground) checkWork(in sandbox, hasNewFiles func(context.Context) bool) (keep, newFiles bool) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(f.ctx))
 	defer cancel()

@@ -56,7 +56,7 @@ type runArguments struct {
 
 type processState struct {
 	ProcessID engine.ProcessID `json:"process_id"`
-	Status    string           `json:"status" jsonschema:"running, exited, signaled, timed_out, or unknown if the sandbox stopped under it."`
+	Status    string           `json:"status" jsonschema:"running, exited, signaled, timed_out, or unknown if the sandbox stopped while it ran."`
 	ExitCode  *int             `json:"exit_code,omitempty"`
 	Message   string           `json:"message,omitempty"`
 }
@@ -115,8 +115,9 @@ func (s *server) runCommand(ctx context.Context, api *client.Client, in runArgum
 	timeout = cmp.Or(timeout, defaultTimeoutSeconds*time.Second)
 	command.Timeout = engine.Duration(timeout)
 
-	// The guest keeps the time, but is not relied on to.
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout+guestTimeout, errors.New("the sandbox did not end the command at its timeout: it may be stuck"))
+	// The guest enforces the timeout, but cannot be trusted to.
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout+guestTimeout,
+		errors.New("the sandbox did not end the command at its timeout: it may be stuck"))
 	defer cancel()
 	stdout, stderr := &headTail{limit: s.MaxOutput / 2}, &headTail{limit: s.MaxOutput / 2}
 	state, err := execute(ctx, api, sandbox, command, stdout, stderr)
@@ -130,7 +131,9 @@ func (s *server) runCommand(ctx context.Context, api *client.Client, in runArgum
 }
 
 // execute runs a command to its end, and kills it if ctx ends first.
-func execute(ctx context.Context, api *client.Client, sandbox engine.SandboxID, command engine.CreateCommand, stdout, stderr io.Writer) (processState, error) {
+func execute(
+	ctx context.Context, api *client.Client, sandbox engine.SandboxID, command engine.CreateCommand, stdout, stderr io.Writer,
+) (processState, error) {
 	longer, cancel := withGracePeriod(ctx)
 	defer cancel()
 	session, err := api.Exec(longer, sandbox, command)

@@ -32,8 +32,9 @@ func (s *server) addFileTools(protocol *sdk.Server) {
 	}, s.writeFile)
 	add(s, protocol, tool{
 		name: "list_files", title: "List a folder", effect: reads,
-		description: "List one folder of a sandbox in name order, with each entry's type and size. To search a tree, run find with run_command.",
-		refine:      func(arguments properties) { arguments["offset"].Minimum = new(0.0) },
+		description: "List one folder of a sandbox in name order, with each entry's type and size. " +
+			"To search a tree, run find with run_command.",
+		refine: func(arguments properties) { arguments["offset"].Minimum = new(0.0) },
 	}, s.listFiles)
 }
 
@@ -117,7 +118,7 @@ func (s *server) writeFile(ctx context.Context, api *client.Client, in writeArgu
 type listArguments struct {
 	inSandbox
 	Path   string `json:"path,omitempty" jsonschema:"The folder. By default the sandbox's working folder."`
-	Offset int    `json:"offset,omitempty" jsonschema:"How many entries to pass over."`
+	Offset int    `json:"offset,omitempty" jsonschema:"How many entries to skip."`
 }
 
 type entry struct {
@@ -161,7 +162,7 @@ func (s *server) listFiles(ctx context.Context, api *client.Client, in listArgum
 	return newListing(api.Files(sandbox).Entries(ctx, cmp.Or(in.Path, ".")), in.Offset, s.MaxOutput)
 }
 
-// newListing keeps what fits in room from offset on, and only counts the rest.
+// newListing keeps what fits in limit bytes from offset on, and only counts the rest.
 func newListing(files iter.Seq2[engine.FileInfo, error], offset, limit int) (listing, error) {
 	list := listing{Entries: []entry{}}
 	for file, err := range files {

@@ -12,7 +12,7 @@ import (
 
 const replacement = string(utf8.RuneError)
 
-// ends keeps the start and the end of a stream, however long it is.
+// headTail keeps the start and the end of a stream of any length.
 type headTail struct {
 	limit      int // for each
 	head, tail []byte
@@ -29,8 +29,8 @@ func (e *headTail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// text is the stream within limit bytes, which is at most twice the room. If that is not all of it, exactly, a mark
-// says so, and from which offset read_output has the rest.
+// text returns the stream in at most limit bytes, which must not exceed twice e.limit. If the result is not the exact
+// stream, a marker says so, and gives the offset from which read_output has the rest.
 func (e *headTail) text(limit int) (text string, cut bool) {
 	kept := append(bytes.Clone(e.head), e.tail...)
 	head, tail := kept, []byte(nil)
@@ -40,10 +40,11 @@ func (e *headTail) text(limit int) (text string, cut bool) {
 	if bytes.IndexByte(head, 0) >= 0 || bytes.IndexByte(tail, 0) >= 0 {
 		return fmt.Sprintf("[%d bytes of binary output: read_output has them in base64]", e.size), true
 	}
-	// A question mark takes no more room than the byte that it stands for.
+	// A question mark is no longer than the byte that it replaces.
 	text = strings.ToValidUTF8(string(head), "?")
 	if missing := e.size - int64(len(head)+len(tail)); missing > 0 {
-		text += fmt.Sprintf("\n[%d bytes cut: read_output has them from offset %d]\n%s", missing, len(head), strings.ToValidUTF8(string(tail), "?"))
+		text += fmt.Sprintf("\n[%d bytes cut: read_output has them from offset %d]\n%s",
+			missing, len(head), strings.ToValidUTF8(string(tail), "?"))
 		cut = true
 	}
 	if !utf8.Valid(head) || !utf8.Valid(tail) {
@@ -125,7 +126,7 @@ func (p page) String() string {
 	return text
 }
 
-// window keeps room bytes of a stream from an offset on.
+// window keeps limit bytes of a stream from an offset on.
 type window struct {
 	offset int64
 	limit  int

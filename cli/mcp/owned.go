@@ -48,8 +48,8 @@ func (o *owned[ID]) forget(id ID) {
 	delete(o.names, id)
 }
 
-// admit calls start if there is room for count more, and records what it returns.
-// exists is asked when there is none, since the user may have deleted some.
+// admit calls start if count more fit within the limit, and records the ids that it returns. At the limit, it first
+// calls exists for each id, because the user may have deleted some.
 func (o *owned[ID]) admit(count int, name string, exists func(ID) bool, start func() ([]ID, error)) error {
 	o.making.Lock()
 	defer o.making.Unlock()
@@ -61,7 +61,8 @@ func (o *owned[ID]) admit(count int, name string, exists func(ID) bool, start fu
 		}
 	}
 	if held := len(o.ids()); held+count > o.limit {
-		return fmt.Errorf("the operator's limit is %d, and this session has %d: make room for %d more with delete_%s", o.limit, held, count, o.noun)
+		return fmt.Errorf("the operator's limit is %d, and this session has %d: to create %d more, first use delete_%s",
+			o.limit, held, count, o.noun)
 	}
 	made, err := start()
 	o.mu.Lock()

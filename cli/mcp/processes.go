@@ -78,7 +78,7 @@ func (s *server) readOutput(ctx context.Context, api *client.Client, in outputAr
 		case wanted:
 			part.take(event.Data)
 		case engine.EventResyncRequired:
-			result.Note = "the oldest output is no longer kept, and offsets count from what is: send so much to a file"
+			result.Note = "the oldest output is no longer kept, and offsets count from what remains: redirect large output to a file"
 		}
 	}
 	result.page = newPage(part.kept, in.Offset, part.size, s.MaxOutput)

@@ -18,7 +18,8 @@ func (s *server) addSandboxTools(protocol *sdk.Server) {
 	add(s, protocol, tool{
 		name: "create_sandbox", title: "Create a sandbox", effect: adds,
 		description: "Create an isolated Linux virtual machine to run commands in, from a template or from one of this session's snapshots. " +
-			"It is ready when this returns. Reuse a sandbox rather than create one for each command. The operator sets its size, network and secrets.",
+			"It is ready when this returns. Reuse a sandbox rather than create one for each command. " +
+			"The operator sets its size, network and secrets.",
 		refine: func(arguments properties) { arguments.oneOf("template", s.Templates...) },
 	}, s.createSandbox)
 	add(s, protocol, tool{
@@ -27,13 +28,13 @@ func (s *server) addSandboxTools(protocol *sdk.Server) {
 	}, s.listSandboxes)
 	add(s, protocol, tool{
 		name: "fork_sandbox", title: "Fork a sandbox", effect: adds,
-		description: "Copy a sandbox as it is now, with its files, memory and running processes. The original carries on, and the copies are independent. " +
+		description: "Copy a sandbox as it is now, with its files, memory and running processes. The original keeps running, and the copies are independent. " +
 			"Use it to try several approaches from one prepared state, and then delete those that failed.",
 		refine: func(arguments properties) { arguments.between("count", 1, min(s.MaxSandboxes, engine.MaxForks)) },
 	}, s.forkSandbox)
 	add(s, protocol, tool{
 		name: "delete_sandbox", title: "Delete a sandbox", effect: replaces,
-		description: "Delete a sandbox with its files and processes, for good. Its forks and snapshots remain.",
+		description: "Delete a sandbox with its files and processes, permanently. Its forks and snapshots remain.",
 	}, s.deleteSandbox)
 }
 
@@ -57,7 +58,7 @@ func describeSandbox(sandbox engine.Sandbox) sandboxInfo {
 type createArguments struct {
 	Name     string `json:"name,omitempty" jsonschema:"A name to use in place of the id: letters, digits, '_', '.' and '-'."`
 	Template string `json:"template,omitempty" jsonschema:"The image to start from. The first is the default."`
-	Snapshot string `json:"snapshot,omitempty" jsonschema:"The id or name of a snapshot to carry on from, in place of a template."`
+	Snapshot string `json:"snapshot,omitempty" jsonschema:"The id or name of a snapshot to start from, instead of a template."`
 }
 
 func (s *server) createSandbox(ctx context.Context, api *client.Client, in createArguments) (sandboxInfo, error) {
@@ -83,7 +84,7 @@ func (s *server) createSandbox(ctx context.Context, api *client.Client, in creat
 	return s.await(ctx, api, started[0])
 }
 
-// request is the operator's, with only a name and an origin of the model's choosing.
+// request returns the operator's create request. The model chooses only the name, and the template or snapshot.
 func (s *server) request(in createArguments) (engine.CreateSandbox, error) {
 	create := s.Sandbox
 	create.Name, create.Template = in.Name, cmp.Or(in.Template, s.Templates[0])
@@ -117,7 +118,7 @@ func refuseInheritedSecrets(ctx context.Context, api *client.Client, create engi
 	}
 }
 
-// start sends a request that makes count sandboxes, if there is room for them.
+// start sends a request that makes count sandboxes, if they fit within the limit.
 func (s *server) start(ctx context.Context, api *client.Client, count int, name string,
 	send func(context.Context) ([]engine.OperationRef, error),
 ) (started []engine.OperationRef, err error) {

@@ -114,10 +114,11 @@ func (s *server) deleteAll(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// isGone reports whether a delete has had its way.
+// isGone reports whether a delete succeeded, or found nothing to delete.
 func isGone(err error) bool { return err == nil || engine.CodeOf(err) == engine.CodeNotFound }
 
-// outlast returns a context that ends some time after ctx, for a request whose answer says what there is to clean up.
+// withGracePeriod returns a context that ends some time after ctx. It is for requests whose reply names what to clean
+// up.
 func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })

@@ -13,12 +13,12 @@ import (
 func (s *server) addSnapshotTools(protocol *sdk.Server) {
 	add(s, protocol, tool{
 		name: "snapshot_sandbox", title: "Snapshot a sandbox", effect: adds,
-		description: "Save a sandbox's files, memory and running processes, as before a risky step. The sandbox carries on. " +
+		description: "Save a sandbox's files, memory and running processes, as before a risky step. The sandbox keeps running. " +
 			"To return to that moment, give the snapshot to create_sandbox, as often as you like.",
 	}, s.snapshotSandbox)
 	add(s, protocol, tool{
 		name: "delete_snapshot", title: "Delete a snapshot", effect: replaces,
-		description: "Delete a snapshot for good. Sandboxes that were made from it are unharmed.",
+		description: "Delete a snapshot permanently. Sandboxes that were created from it are not affected.",
 	}, s.deleteSnapshot)
 }
 

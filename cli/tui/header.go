@@ -10,7 +10,7 @@ import (
 	"example.com/space/engine"
 )
 
-// header is three lines: the engine, its room, and the tabs.
+// header is three lines: the engine, its capacity, and the tabs.
 func (m *model) header() []string {
 	w, title := m.env.State, " "+ui.Bold.Render("space")+"  "
 	if w.Connections == 0 {

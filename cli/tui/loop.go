@@ -72,7 +72,7 @@ func (l *loop) takePosted() (posted []func()) {
 	return posted
 }
 
-// pump turns any number of wishes for a frame into few messages, until ctx ends.
+// pump coalesces repaint requests into few messages, until ctx ends.
 func (l *loop) pump(ctx context.Context, send func(tea.Msg)) {
 	for {
 		select {

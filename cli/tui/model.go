@@ -101,7 +101,7 @@ func (m *model) press(key ui.Key) {
 		m.stage.Quit()
 	case key.Name == "ctrl+z":
 		m.suspend()
-	case !m.tooSmall(): // Nothing acts unseen.
+	case !m.tooSmall(): // Keys are ignored while their effect could not be shown.
 		m.stage.Press(key)
 	}
 }
@@ -118,7 +118,7 @@ func (m *model) everywhere() (bindings []ui.Binding) {
 			ui.Bind("tab", "", "next screen", func() { m.switchTo(slices.Index(tabs, m.tab) + 1) }),
 			ui.Bind("shift+tab", "", "previous screen", func() { m.switchTo(slices.Index(tabs, m.tab) + len(tabs) - 1) }))
 	}
-	return append(bindings, ui.Bind("ctrl+z", "", "to the background", m.suspend))
+	return append(bindings, ui.Bind("ctrl+z", "", "suspend the dashboard", m.suspend))
 }
 
 func (m *model) canBringUp() bool { return m.env.State.Lost != nil && m.host.Local() }

@@ -10,17 +10,18 @@ import (
 
 const (
 	maxPathBytes = 4095
-	// maxNamesBytes is for all the paths that one copy remembers: about two million.
+	// maxNamesBytes bounds the memory for all the paths of one copy, which allows about two million paths.
 	maxNamesBytes     = 384 << 20
 	nameOverheadBytes = 128
 	maxReserveBytes   = 1 << 30
 )
 
-// room is what an archive may take of this machine. The guest decides how long it goes on.
+// limits bounds the memory and disk space that an archive may use, because the guest decides the archive's length.
 type limits struct {
 	namesBytes int
 	measure    func(fd int, disk *unix.Statfs_t) error
-	// reserves is what must stay free on each filesystem: a tenth of what was free at first, at most maxReserveBytes.
+	// reserves is the space that must stay free on each filesystem: a tenth of its initial free space, up to
+	// maxReserveBytes.
 	reserves map[unix.Fsid]int64
 }
 
@@ -50,7 +51,8 @@ func (r *limits) TakeSpace(fd int, size int64) error {
 		r.reserves[disk.Fsid] = min(free/10, maxReserveBytes)
 	}
 	if size > free-r.reserves[disk.Fsid] {
-		return fmt.Errorf("its %s would all but fill this disk, which has %s free", humanize.IBytes(uint64(size)), humanize.IBytes(uint64(free)))
+		return fmt.Errorf("its %s would almost fill this disk, which has %s free",
+			humanize.IBytes(uint64(size)), humanize.IBytes(uint64(free)))
 	}
 	return nil
 }

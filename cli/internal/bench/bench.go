@@ -18,7 +18,7 @@ import (
 const (
 	// runLabel marks a run's sandboxes, so that even one whose create was cut short is found.
 	runLabel = "space-bench"
-	// lifetime is for a run that is killed.
+	// lifetime is the sandboxes' deadline, which deletes them if the benchmark is killed.
 	lifetime       = engine.Duration(time.Hour)
 	cleanupTimeout = 2 * time.Minute
 )
@@ -32,7 +32,7 @@ type Options struct {
 	Burst int
 	// Pace is the time from one create to the next.
 	Pace time.Duration
-	// Starting is told of each part.
+	// Starting is called before each part.
 	Starting func(part string)
 }
 
@@ -45,7 +45,7 @@ type run struct {
 	samples map[kind][]time.Duration
 }
 
-// Run measures. It cleans up also when ctx ends.
+// Run runs the benchmark. It deletes its sandboxes even if ctx ends.
 func Run(ctx context.Context, api *client.Client, options Options) (_ Report, err error) {
 	status, err := api.Status(ctx)
 	if err != nil {
@@ -105,7 +105,7 @@ func (r *run) cleanUp(ctx context.Context) error {
 	return nil
 }
 
-// pool returns the template's, which is empty if it has none.
+// pool returns the template's warm pool, or the zero Pool if it has none.
 func (r *run) pool(ctx context.Context) (engine.Pool, error) {
 	wanted, err := engine.ParseTemplateRef(r.Template)
 	if err != nil {
@@ -120,7 +120,8 @@ func (r *run) pool(ctx context.Context) (engine.Pool, error) {
 	return engine.Pool{}, err
 }
 
-// awaitPool keeps the refill after one part out of the next. Others may be using the pool, so it gives up after a while.
+// awaitPool waits for the pool to refill, so that the refill does not slow the next part. It times out, because other
+// clients may be using the pool.
 func (r *run) awaitPool(ctx context.Context) error {
 	const timeout, poll = 20 * time.Second, 100 * time.Millisecond
 	for end := time.Now().Add(timeout); ; {

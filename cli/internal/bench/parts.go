@@ -17,7 +17,7 @@ import (
 
 const bulkBytes = 16 << 20
 
-// part is a kind of round, which is given a sandbox that runs.
+// part is one measurement, repeated for several rounds. Each round is given a running sandbox.
 type part struct {
 	name   string
 	rounds int

@@ -12,14 +12,14 @@ type Report struct {
 	Version string         `json:"version"`
 	Mode    engine.Mode    `json:"mode"`
 	Runtime engine.Runtime `json:"runtime"`
-	// Hosts is empty but for the administrator.
+	// Hosts is empty unless the caller is the administrator.
 	Hosts     []engine.Node    `json:"hosts"`
 	Template  string           `json:"template"`
 	Resources engine.Resources `json:"resources"`
 	Measures  []Measure        `json:"measures"`
 }
 
-// MeasureName is what scripts know a Measure by.
+// MeasureName identifies a Measure in JSON.
 type MeasureName string
 
 // Measure is the samples of one kind, in milliseconds and in the order taken.

@@ -23,7 +23,7 @@ const (
 	spinner       = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 )
 
-// live prints finished steps for good, and redraws the running one below them.
+// live prints each finished step once, and redraws the running step below them.
 type live struct {
 	to      io.Writer
 	palette console.Palette

@@ -72,8 +72,8 @@ func (o Output) Read(ctx context.Context, options client.AttachOptions, take fun
 	return last, err
 }
 
-// Follow is Read from behind a piece until the output is closed. A stream ends at the exit, so Follow then polls for what
-// the command's background processes write, and take gets the exit again with each poll.
+// Follow reads the output after a sequence number until the output is closed. A stream ends when the command exits, so
+// Follow then polls for the output of its background processes. Each poll passes the exit to take again.
 func (o Output) Follow(ctx context.Context, after engine.Seq, take func(engine.Event) error) (last engine.Seq, err error) {
 	const interval = 300 * time.Millisecond
 	var open bool
@@ -93,12 +93,12 @@ func (o Output) Follow(ctx context.Context, after engine.Seq, take func(engine.E
 	return last, err
 }
 
-// IsOutage reports whether an error may pass, as when the engine restarts.
+// IsOutage reports whether an error may be temporary, as when the engine restarts.
 func IsOutage(err error) bool {
 	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err).Retryable()
 }
 
-// Replay returns what is kept, fit to be shown on a terminal again, and the number of its last piece.
+// Replay returns the stored output without terminal queries, and the sequence number of its last chunk.
 func (o Output) Replay(ctx context.Context) ([]byte, engine.Seq, error) {
 	var kept []byte
 	last, err := o.Read(ctx, client.AttachOptions{NoFollow: true}, func(event engine.Event) error {

@@ -24,7 +24,7 @@ type Console struct {
 // System returns this process's streams.
 func System() *Console { return &Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr} }
 
-// InIsTerminal reports whether a person can type on In.
+// InIsTerminal reports whether the user can type on In.
 func (c *Console) InIsTerminal() bool { return isTerminal(c.In) }
 
 // OutIsTerminal reports whether Out is a terminal.
@@ -43,7 +43,7 @@ func (c *Console) Noticef(format string, args ...any) {
 	fmt.Fprintln(c.Err, termtext.Lines(fmt.Sprintf(format, args...)))
 }
 
-// ErrDeclined is a no to a question.
+// ErrDeclined means that the user answered no.
 var ErrDeclined = errors.New("canceled: nothing was changed")
 
 // Confirm asks a question that a --yes flag can answer, and returns nil for yes. Without a terminal it asks for the flag.

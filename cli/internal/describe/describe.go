@@ -1,4 +1,5 @@
-// Package describe words templates and secrets alike for the commands and the dashboard. Its callers make the text safe to show.
+// Package describe formats templates and secrets the same way for the commands and the dashboard. Callers must make the
+// text safe to print.
 package describe
 
 import (
@@ -13,7 +14,7 @@ import (
 	"example.com/space/templates"
 )
 
-// Digest is short, and still enough to name a release.
+// Digest shortens a digest to a prefix that still identifies a release.
 func Digest(digest engine.Digest) string { return fmt.Sprintf("sha256:%.12s", digest.Hex()) }
 
 // Sandbox is a sandbox's name, or else its short id.

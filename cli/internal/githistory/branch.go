@@ -52,11 +52,12 @@ func (r *Repository) setBranch(ctx context.Context, from Sandbox, commit string)
 			}
 		}
 		// With the old value given, this fails if the branch has moved meanwhile.
-		return strings.TrimPrefix(ref, headsPrefix), r.git.run(ctx, "update-ref", "--no-deref", "--create-reflog", "-m", signature, ref, commit, old)
+		return strings.TrimPrefix(ref, headsPrefix),
+			r.git.run(ctx, "update-ref", "--no-deref", "--create-reflog", "-m", signature, ref, commit, old)
 	}
 }
 
-// branchName gives up the dots of a name that git would refuse for them.
+// branchName returns the sandbox's name, with its dots replaced if git would reject them in a branch name.
 func (s Sandbox) branchName() string {
 	if strings.Contains(s.Name, "..") || strings.HasSuffix(s.Name, ".") || strings.HasSuffix(s.Name, ".lock") {
 		return strings.ReplaceAll(s.Name, ".", "-")

@@ -38,7 +38,8 @@ func (r *Repository) Export(ctx context.Context) (*Export, error) {
 		return nil, err
 	}
 	e := &Export{source: r, root: root}
-	e.git = git{dir: root}.with("GIT_DIR="+e.path(), "GIT_WORK_TREE="+root, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", borrowing(r.objects()))
+	e.git = git{dir: root}.with("GIT_DIR="+e.path(), "GIT_WORK_TREE="+root,
+		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", borrowing(r.objects()))
 	for _, step := range []func(context.Context) error{e.writeConfig, e.writeRefs, e.writeExcludes, e.copyIndex, e.packObjects} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("pack the git history of %s: %w", r.git.dir, err), e.Close())
@@ -129,7 +130,8 @@ func (e *Export) writeRefs(ctx context.Context) error {
 	}
 	slices.Sort(sent)
 	return errors.Join(e.write("HEAD", head+"\n"), e.write("packed-refs", joined(packed, "\n")),
-		e.write(sentFile, joined(slices.Compact(sent), "\n")), e.write(sentTagsFile, joined(tags, "\n")), e.copy(e.source.commonDir, "shallow"))
+		e.write(sentFile, joined(slices.Compact(sent), "\n")),
+		e.write(sentTagsFile, joined(tags, "\n")), e.copy(e.source.commonDir, "shallow"))
 }
 
 // writeExcludes joins the user's ignore rules and the repository's private ones, which outrank them.

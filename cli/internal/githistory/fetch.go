@@ -35,8 +35,8 @@ type bounds struct {
 
 var defaultBounds = bounds{packSize: 1 << 30, objects: 1_000_000, allocation: 1 << 30, checkTime: 5 * time.Minute}
 
-// The list goes through a variable since a pipe would hide a failure of its first half. It passes over the blobs that the
-// host withheld.
+// packCommits stores the object list in a variable, because a pipe would hide a failure of rev-list. It skips the blobs
+// that the host withheld.
 const packCommits = `objects=$(git --git-dir=.git rev-list --objects --ignore-missing --missing=allow-promisor --stdin) || exit
 { [ -z "$objects" ] || printf '%s\n' "$objects"; } | git --git-dir=.git pack-objects --quiet --stdout --delta-base-offset`
 
@@ -67,8 +67,8 @@ func (r *Repository) fetch(ctx context.Context, guest Guest, from Sandbox, limit
 	return fetched, err
 }
 
-// receive adds commit and its history to the repository's objects, once they have passed every check in a folder
-// apart. It returns the number of new commits.
+// receive adds commit and its history to the repository's objects, once they have passed every check in a quarantine
+// folder. It returns the number of new commits.
 func (r *Repository) receive(ctx context.Context, guest Guest, commit string, sent []string, limits bounds) (int, error) {
 	request, err := r.request(ctx, commit, sent)
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// copyIndex takes over what is staged, in conflict or sparse, without the caches that describe the host.
+// copyIndex copies the index, with its staged, conflicted and sparse entries, but without the caches that describe the
+// host.
 func (e *Export) copyIndex(ctx context.Context) error {
 	entries, err := os.ReadDir(e.source.gitDir)
 	if err != nil {
@@ -38,8 +39,8 @@ func (e *Export) copyIndex(ctx context.Context) error {
 	return nil
 }
 
-// hideDifferences has git in the sandbox pass over the files that it would misjudge: those left out, which would be
-// committed as deleted, and those of a filter that it lacks, which would be committed whole or unencrypted.
+// hideDifferences marks files as skip-worktree where git in the sandbox would misjudge them. Omitted files would be
+// committed as deleted. Files under a filter that the sandbox lacks would be committed whole or unencrypted.
 func (e *Export) hideDifferences(ctx context.Context, omitted func(path string) bool) error {
 	filtered, err := e.filteredFiles(ctx)
 	if err != nil {

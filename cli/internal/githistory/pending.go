@@ -86,7 +86,8 @@ func namesOf(tips []tip) []string {
 	return names
 }
 
-// lacking keeps the tips that no ref of the host reaches. An object that is merely there is not safe from `git gc`.
+// lacking returns the tips that no ref of the host reaches. An object that exists but is unreachable does not count,
+// because `git gc` may delete it.
 func (r *Repository) lacking(ctx context.Context, tips []tip) ([]tip, error) {
 	var ids []string
 	for _, t := range tips {
@@ -126,7 +127,7 @@ func objectsAmong(ctx context.Context, g git, kind string, ids []string) ([]stri
 	return found, err
 }
 
-// limitedWriter fails with full once it is given more than it has room for.
+// limitedWriter returns the error full once more than limit bytes have been written.
 type limitedWriter struct {
 	to    io.Writer
 	limit int64
@@ -140,7 +141,7 @@ func (w *limitedWriter) Write(p []byte) (int, error) {
 	return w.to.Write(p)
 }
 
-// explain puts the limit, if it was passed, in place of whatever error that led to.
+// explain replaces err with the limit's error if the limit was exceeded.
 func (w *limitedWriter) explain(err error) error {
 	if w.limit < 0 {
 		return w.full

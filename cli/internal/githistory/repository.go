@@ -11,11 +11,12 @@ import (
 	"strings"
 )
 
-// Why a folder has no history to send.
+// These errors say why a folder has no history to send.
 var (
 	ErrNoRepository = errors.New("the folder is not a git repository")
-	ErrSubfolder    = errors.New("the folder is only a part of a git repository, whose history holds the other parts too; name the repository's top folder to bring it along")
-	ErrNoGit        = errors.New("git is not installed on this machine")
+	ErrSubfolder    = errors.New("the folder is only a part of a git repository, whose history holds the other parts " +
+		"too; name the repository's top folder to include the history")
+	ErrNoGit = errors.New("git is not installed on this machine")
 )
 
 // Repository is a git repository on the host, seen from one of its worktrees.

@@ -85,7 +85,8 @@ func (r *Repository) tags(ctx context.Context) ([]string, error) {
 	return records(listed, "\n"), err
 }
 
-// onlyStaged passes over content that the host has, as it does of all that went in staged.
+// onlyStaged returns the paths whose content exists only in the sandbox's index. It skips content that the host has,
+// which includes everything that was staged when the history was sent.
 func (r *Repository) onlyStaged(ctx context.Context, index []string, carried func(string) bool) (paths []string, err error) {
 	end := slices.Index(index, "")
 	if end < 0 {

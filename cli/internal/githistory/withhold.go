@@ -31,7 +31,8 @@ func (e *Export) withhold(ctx context.Context, omitted func(path string) bool) e
 	if err := e.repack(ctx, objects); err != nil {
 		return err
 	}
-	e.notes = append(e.notes, "the git history lacks the files that .spaceignore leaves out, so git commands that read them fail in the sandbox")
+	e.notes = append(e.notes,
+		"the git history lacks the files that .spaceignore leaves out, so git commands that read them fail in the sandbox")
 	return e.git.run(ctx, "config", "extensions.partialClone", "files-withheld-by-spaceignore")
 }
 

@@ -119,7 +119,7 @@ func setOf(keys []string) map[string]struct{} {
 
 func blobPath(blob v1.Descriptor) string { return "blobs/sha256/" + blob.Digest.Hex }
 
-// archive does nothing after its first error.
+// archive is a tar writer that ignores writes after its first error.
 type archive struct {
 	tar *tar.Writer
 	err error

@@ -12,7 +12,7 @@ import (
 )
 
 // Overlap reports whether some request matches both rules, as far as their text shows: names are not resolved.
-// It is for advice alone, since the engine is what judges.
+// It is only for advice to the user, because the engine enforces the policy.
 func Overlap(a, b engine.Destination) bool {
 	return hostsOverlap(a, b) &&
 		limitsOverlap(a.Ports, b.Ports, func(x, y uint16) bool { return x == y }) &&
@@ -20,7 +20,7 @@ func Overlap(a, b engine.Destination) bool {
 		limitsOverlap(a.PathPrefixes, b.PathPrefixes, func(x, y string) bool { return isBelow(x, y) || isBelow(y, x) })
 }
 
-// limitsOverlap takes an empty list for no limit.
+// limitsOverlap treats an empty list as matching everything.
 func limitsOverlap[T any](a, b []T, overlap func(T, T) bool) bool {
 	return len(a) == 0 || len(b) == 0 || slices.ContainsFunc(a, func(x T) bool {
 		return slices.ContainsFunc(b, func(y T) bool { return overlap(x, y) })
@@ -39,7 +39,7 @@ func hostsOverlap(a, b engine.Destination) bool {
 	return x == y || (a.WildcardDomain != "" && strings.HasSuffix(y, x)) || (b.WildcardDomain != "" && strings.HasSuffix(x, y))
 }
 
-// rangeOf is invalid, and so overlaps nothing, for a name.
+// rangeOf returns a rule's address range. For a name it returns an invalid prefix, which overlaps nothing.
 func rangeOf(d engine.Destination) netip.Prefix {
 	if address, err := netip.ParseAddr(d.IP); err == nil {
 		return netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen())

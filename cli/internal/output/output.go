@@ -43,7 +43,7 @@ type piece struct {
 	data   []byte
 }
 
-// Printer prints pieces of several sources, never parting a character. It is safe for concurrent use.
+// Printer prints chunks from several sources, and never splits a character. It is safe for concurrent use.
 type Printer struct {
 	console *console.Console
 	json    bool

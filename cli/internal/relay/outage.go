@@ -10,10 +10,10 @@ import (
 	"example.com/space/engine/lib/termtext"
 )
 
-// quietOutage is how long the engine may be away before the person is told.
+// quietOutage is how long the engine may be away before the user is told.
 const quietOutage = 1500 * time.Millisecond
 
-// watchOutages tells the person why nothing happens, and how to leave.
+// watchOutages tells the user why nothing happens, and how to leave.
 func (r *relay) watchOutages() {
 	var overdue <-chan time.Time
 	for {
@@ -41,7 +41,8 @@ func (r *relay) watchOutages() {
 	}
 }
 
-// tellState says why the process stands still, or that it goes on. Unlike an outage that can last, so a script's log gets it too.
+// reportState says that the sandbox has been paused, suspended or woken. Unlike an outage, that can last long, so it is
+// also written when stderr is not a terminal.
 func (r *relay) reportState(event engine.Event) {
 	if r.Console.ErrIsTerminal() {
 		r.tell(termtext.Line(event.Message))
@@ -50,7 +51,8 @@ func (r *relay) reportState(event engine.Event) {
 	}
 }
 
-// tell writes to a person, and never into a file or a pipe. The terminal may be raw, and the cursor within a line.
+// tell writes a notice only if stderr is a terminal. The terminal may be in raw mode, with the cursor in the middle of
+// a line.
 func (r *relay) tell(news string) {
 	if r.Console.ErrIsTerminal() {
 		fmt.Fprintf(r.Console.Err, "\r\nspace: %s\r\n", news)

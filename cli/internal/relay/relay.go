@@ -26,7 +26,7 @@ type Session interface {
 	Reconnecting() <-chan bool
 }
 
-// Role says how closely the process's life is tied to this one's.
+// Role says how the process's lifetime depends on this program's.
 type Role int
 
 const (
@@ -55,7 +55,7 @@ type Options struct {
 	Started func()
 }
 
-// Left is the signal for which a relay left before the process had exited. A closed stdout counts as SIGPIPE.
+// Left is the signal that made a relay stop before the process exited. A closed stdout counts as SIGPIPE.
 type Left syscall.Signal
 
 func (l Left) Error() string { return syscall.Signal(l).String() }
@@ -69,7 +69,7 @@ type relay struct {
 	Options
 	session Session
 	stdout  io.Writer
-	// raw means that the keyboard is the process's: no key makes a signal here.
+	// raw means that every key goes to the process, and none raises a local signal.
 	raw      bool
 	outcomes chan outcome
 	done     chan struct{}
@@ -77,7 +77,7 @@ type relay struct {
 	keyboardTaken, away atomic.Bool
 }
 
-// Run relays until the process exits, the person detaches (tty.ErrDetached), or the relay has [Left].
+// Run relays until the process exits, the user detaches (tty.ErrDetached), or the relay has [Left].
 // However it ends, the terminal is restored.
 func Run(session Session, options Options) (exit engine.Exit, err error) {
 	r := &relay{Options: options, session: session, stdout: options.Console.Out, outcomes: make(chan outcome), done: make(chan struct{})}
@@ -85,7 +85,8 @@ func Run(session Session, options Options) (exit engine.Exit, err error) {
 	defer close(r.done)
 	defer func() { r.abandon(err) }()
 	r.background(r.watchOutages)
-	// A process that is yet to start can take no signal and no key, so until then Ctrl-C stays with this one.
+	// A process that has not started cannot receive signals or keys, so until it starts, Ctrl-C interrupts this
+	// program.
 	first, err := session.Next()
 	if err != nil {
 		return exit, err
@@ -207,7 +208,7 @@ func (r *relay) feed() {
 
 func (r *relay) size() engine.TerminalSize { return tty.Size(r.Console.Out, r.Console.In) }
 
-// nudge holds a wrong size for a moment, since full-screen programs redraw only when it changes.
+// nudge briefly sets a wrong size, because full-screen programs redraw only when the size changes.
 func (r *relay) nudge() {
 	size := r.size()
 	size.Rows = max(size.Rows-1, 1)
@@ -252,7 +253,7 @@ func (r *relay) copyInput() error {
 			return Left(syscall.SIGHUP) // a raw terminal ends only by going away
 		case readErr != io.EOF:
 			return fmt.Errorf("cannot read stdin: %w", readErr)
-		case r.Role != Visitor || sent && !r.Terminal: // a visitor with nothing to say ends nobody's input
+		case r.Role != Visitor || sent && !r.Terminal: // a visitor that sent nothing leaves stdin open
 			_ = stdin.Close()
 		}
 		return nil

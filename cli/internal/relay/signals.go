@@ -46,14 +46,15 @@ func (r *relay) wait() (engine.Exit, error) {
 
 func stops(sig syscall.Signal) bool { return sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 }
 
-// pass leaves if the engine is away. Any other failure means that the process is over, which its output reports.
+// pass forwards a signal, and stops the relay if the engine is unreachable. Any other failure means that the process
+// has ended, which its output stream reports.
 func (r *relay) pass(sig syscall.Signal) {
 	if err := r.session.Signal(engine.Signal(sig)); outOfReach(err) && stops(sig) {
 		r.finish(engine.Exit{}, Left(sig))
 	}
 }
 
-// abandon ends a process that nobody will hear from again, as a closed pipe or terminal would have.
+// abandon signals a process whose output will no longer be read, as a closed pipe or terminal would.
 func (r *relay) abandon(why error) {
 	_, left := errors.AsType[Left](why)
 	unheard := left || errors.Is(why, errOutput) || errors.Is(why, context.Canceled)

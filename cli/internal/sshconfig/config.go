@@ -12,7 +12,7 @@ import (
 	"example.com/space/cli/internal/sshd"
 )
 
-// Suffix makes a host's name of a sandbox's.
+// Suffix follows a sandbox's name to form its SSH host name.
 const Suffix = ".space"
 
 // signature starts the configuration, and so tells it from a file of the user's.

@@ -68,7 +68,8 @@ func ownPort(request []byte) (engine.Port, error) {
 	address = address.Unmap()
 	own := address == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || address == netip.IPv6Loopback() || address.IsUnspecified()
 	if !own && !strings.EqualFold(to.Host, "localhost") {
-		return 0, fmt.Errorf("forwarding to %.80q is refused: only the sandbox's own ports can be reached, as localhost:%d", to.Host, to.Port)
+		return 0, fmt.Errorf("forwarding to %.80q is refused: only the sandbox's own ports can be reached, "+
+			"as localhost:%d", to.Host, to.Port)
 	}
 	return engine.ParsePort(strconv.FormatUint(uint64(to.Port), 10))
 }

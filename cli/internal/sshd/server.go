@@ -18,21 +18,22 @@ import (
 // DefaultUser stands for the template's user, since SSH always sends a name.
 const DefaultUser = "space-default"
 
-// version starts as it does because only then does ssh tell a server that its output is no longer read, as in `ssh … | head`.
+// version must start with OpenSSH, because only then does ssh report that its output is no longer read, as in `ssh … |
+// head`.
 const version = "SSH-2.0-OpenSSH_compatible space"
 
-// Server leads to one sandbox.
+// Server serves SSH for one sandbox.
 type Server struct {
 	API     *client.Client
 	Sandbox engine.SandboxID
-	// Label is what the person would type to mean the sandbox.
+	// Label is the sandbox's name or id, as the user would type it.
 	Label string
-	// Notify tells the person what SSH has no message for. The text may come from the guest.
+	// Notify shows the user a message that SSH cannot carry. The text may come from the guest.
 	Notify func(text string)
 }
 
-// Serve returns when the client has left or ctx has ended, and the sessions are hung up on.
-// It asks the client for no proof, so conn must be private to the holder of the API's token.
+// Serve returns when the client has disconnected or ctx has ended, after hanging up the sessions. It does not
+// authenticate the client, so conn must be private to the holder of the API token.
 func (s *Server) Serve(ctx context.Context, conn net.Conn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -58,7 +59,8 @@ func (s *Server) Serve(ctx context.Context, conn net.Conn) error {
 		case "direct-tcpip":
 			serving.Go(func() { s.serveForward(ctx, offer) })
 		default:
-			s.reject(offer, ssh.UnknownChannelType, fmt.Errorf("%.40q channels are not supported: forward a TCP port instead", offer.ChannelType()))
+			s.reject(offer, ssh.UnknownChannelType,
+				fmt.Errorf("%.40q channels are not supported: forward a TCP port instead", offer.ChannelType()))
 		}
 	}
 	cancel()
@@ -66,7 +68,8 @@ func (s *Server) Serve(ctx context.Context, conn net.Conn) error {
 	return nil
 }
 
-// newConfig makes up a host key: it would prove nothing about a program that the client itself has started.
+// newConfig generates a new host key each time. A stable key would prove nothing, because the client itself starts this
+// program.
 func newConfig() (*ssh.ServerConfig, error) {
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -91,7 +94,7 @@ func (s *Server) refuseAll(requests <-chan *ssh.Request) {
 	}
 }
 
-// reject says why twice, as ssh hides the server's reason at the config's LogLevel.
+// reject also prints the reason, because ssh hides the server's reason at the configured LogLevel.
 func (s *Server) reject(offer ssh.NewChannel, reason ssh.RejectionReason, err error) {
 	s.Notify(err.Error())
 	_ = offer.Reject(reason, err.Error())

@@ -113,7 +113,7 @@ func (s *session) steer(request *ssh.Request) bool {
 	}
 }
 
-// with hands on a request's payload, and refuses one that is malformed.
+// with decodes a request's payload and passes it to handle. It refuses a malformed payload.
 func with[Payload any](request *ssh.Request, handle func(Payload) bool) bool {
 	var payload Payload
 	return ssh.Unmarshal(request.Payload, &payload) == nil && handle(payload)

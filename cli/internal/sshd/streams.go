@@ -90,7 +90,7 @@ func (out *stdout) Write(data []byte) (int, error) {
 
 func (s *session) hangUp() { _ = s.process.Signal(engine.Signal(syscall.SIGHUP)) }
 
-// leave follows the closing of the channel.
+// leave cleans up after the channel has closed.
 func (s *session) leave() {
 	if !s.exited.Load() {
 		s.hangUp()

@@ -89,7 +89,8 @@ func read(dir, file string, stdin io.Reader) (source Source, err error) {
 	return source, nil
 }
 
-// firstOf counts a broken link as there: to pass over an ignore file would upload what it hides.
+// firstOf returns the first name that exists. A broken link counts, because skipping an ignore file would upload what
+// it excludes.
 func firstOf(names ...string) string {
 	for _, name := range names {
 		if _, err := os.Lstat(name); !errors.Is(err, fs.ErrNotExist) {

@@ -26,7 +26,7 @@ type Copier struct {
 	Files *client.Files
 	// FollowLink copies what a source that is a link leads to.
 	FollowLink bool
-	// Notice is told of whatever is left out. It may be called from another goroutine, but never from two at once.
+	// Notice is called for everything that is skipped. It may be called from another goroutine, but never concurrently.
 	Notice func(message string)
 }
 
@@ -34,7 +34,8 @@ func (c Copier) note(notice engine.CopyNotice) {
 	c.Notice(fmt.Sprintf("%q: %s", notice.Path, termtext.Line(notice.Message)))
 }
 
-// tell passes on what the sandbox's agent left out. An agent that sends no report is older than these features.
+// tell reports what the sandbox's agent skipped. A sandbox saved by an earlier release keeps that release's agent,
+// which sends no report and preserves less.
 func (c Copier) tell(report *engine.CopyReport, lostToAnOldAgent string) {
 	if report == nil {
 		c.Notice("this sandbox runs an older agent, so the copy lacks any " + lostToAnOldAgent + ". `space restart` updates the agent")

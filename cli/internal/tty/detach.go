@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// ErrDetached means that the person typed Ctrl-P Ctrl-Q.
+// ErrDetached means that the user typed Ctrl-P Ctrl-Q.
 var ErrDetached = errors.New("detached")
 
 // holdTime is how long a Ctrl-P is kept back in case Ctrl-Q follows.

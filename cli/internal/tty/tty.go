@@ -1,4 +1,4 @@
-// Package tty lends the person's terminal to a program in a sandbox, and takes it back.
+// Package tty hands the user's terminal to a program in a sandbox, and restores it afterwards.
 package tty
 
 import (
@@ -25,7 +25,7 @@ func Size(streams ...any) engine.TerminalSize {
 	return engine.TerminalSize{Cols: 80, Rows: 24}
 }
 
-// Env returns the variables that describe the person's terminal to a program.
+// Env returns the variables that describe the user's terminal to a program.
 func Env() map[string]string {
 	env := map[string]string{"TERM": cmp.Or(os.Getenv("TERM"), "xterm")}
 	if colours := os.Getenv("COLORTERM"); colours != "" {

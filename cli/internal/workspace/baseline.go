@@ -18,7 +18,8 @@ const firstBaseline baselineID = "first"
 
 var randomID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z2-7]{26}$`) })
 
-// baseline is what the two sides last agreed on. It never changes: an apply or a sync makes a new one on top of it.
+// baseline is the last state that the host and the sandbox had in common. It is immutable: an apply or a sync creates a
+// new one on top of it.
 type baseline struct {
 	id    baselineID
 	files tree
@@ -30,7 +31,8 @@ type baselineRecord struct {
 	Files  tree
 }
 
-// loadBaseline takes the first one for a name that the host never gave out.
+// loadBaseline loads the baseline that a sandbox's bookmark names, or the first baseline if the host never issued that
+// name.
 func (s *store) loadBaseline(bookmark string) (baseline, error) {
 	id := baselineID(bookmark)
 	if !randomID().MatchString(bookmark) {
@@ -66,7 +68,8 @@ func (s *store) saveBaseline(parent baselineID, changes []Change) (baselineID, e
 	return id, save(s, string(id)+".baseline", record)
 }
 
-// sightings remember which version each file had under its last stamp, as git's index does. Losing them costs only time.
+// statCache maps each file's last stamp to its version, as git's index does, so that unchanged files are not read
+// again. Losing it costs only time.
 type statCache struct {
 	Files map[string]statEntry
 	name  string
@@ -78,7 +81,7 @@ type statEntry struct {
 	Version Version
 }
 
-// The sightings of the host, and those that every sandbox of the workspace starts with.
+// These name the host's stat cache, and the one that every sandbox of the workspace starts with.
 const (
 	hostStatCache    = "host"
 	initialStatCache = "first"
@@ -108,7 +111,8 @@ func (s *statCache) lookUp(name string, stamp engine.FileStamp) (Version, bool) 
 	return last.Version, stamp.Changed != 0 && stamp == last.Stamp
 }
 
-// note takes a stamp from before the file was read, so that a write in between shows the next time.
+// note records a version. The stamp must be from before the file was read, so that a write in between is detected next
+// time.
 func (s *statCache) note(name string, stamp engine.FileStamp, version Version) {
 	s.Files[name], s.dirty = statEntry{Stamp: stamp, Version: version}, true
 }

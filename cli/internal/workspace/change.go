@@ -121,7 +121,7 @@ func foldersAbove(paths []string) []string {
 }
 
 // isReserved reports whether a name is apply's staged file, or means .git on some filesystem: in another case,
-// with characters that HFS+ passes over, or in one of NTFS's and FAT's other spellings.
+// with characters that HFS+ skips, or in one of NTFS's and FAT's other spellings.
 func isReserved(name string) bool {
 	visible := strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {

@@ -14,10 +14,10 @@ import (
 	"example.com/space/engine/client"
 )
 
-// remote is a side that also remembers the name of its baseline.
+// sandboxSide is a side that also stores the id of its baseline, as a bookmark.
 type sandboxSide interface {
 	side
-	// overwrite is update that does not check what it replaces.
+	// overwrite writes files as update does, without checking the versions that it replaces.
 	overwrite(ctx context.Context, steps []Change, contents *store) (done int, err error)
 	bookmark(ctx context.Context) (string, error)
 	setBookmark(ctx context.Context, baseline baselineID) error

@@ -29,8 +29,9 @@ func (g guestSide) update(ctx context.Context, steps []Change, contents *store) 
 		}
 		return nil
 	})
-	// A full disk has the code of an agent that cannot update, but does not refuse an empty update.
-	if code := engine.CodeOf(err); code == engine.CodeFailedPrecondition && engine.CodeOf(send(ctx, g.root, strings.NewReader(""))) == code {
+	// An agent that lacks Update and a full disk give the same code. Only the former also refuses an empty update.
+	if code := engine.CodeOf(err); code == engine.CodeFailedPrecondition &&
+		engine.CodeOf(send(ctx, g.root, strings.NewReader(""))) == code {
 		return g.checkAndOverwrite(ctx, steps, contents)
 	}
 	switch {
@@ -54,7 +55,7 @@ func packStep(archive *tar.Writer, step Change, contents *store) error {
 	return archive.WriteHeader(header)
 }
 
-// overwrite dates the files now, as update does, so that make builds them again.
+// overwrite sets modification times to now, as update does, so that make rebuilds what depends on the files.
 func (g guestSide) overwrite(ctx context.Context, steps []Change, contents *store) (done int, err error) {
 	done = len(steps)
 	if first := slices.IndexFunc(steps, func(step Change) bool { return step.New.Kind != Absent }); first >= 0 {
@@ -82,8 +83,8 @@ func (g guestSide) overwrite(ctx context.Context, steps []Change, contents *stor
 	return len(steps), nil
 }
 
-// checkAndOverwrite is update for an agent from before that operation, which a suspended sandbox can still run.
-// It reads each small batch of files again just before it writes them, which is as close as that agent allows.
+// checkAndOverwrite updates a sandbox that was saved by an earlier release, whose agent has no Update operation. It
+// rereads each small batch of files just before writing it, which is the smallest race that this agent allows.
 func (g guestSide) checkAndOverwrite(ctx context.Context, steps []Change, contents *store) (done int, err error) {
 	for done < len(steps) {
 		batch := firstBatch(steps[done:])

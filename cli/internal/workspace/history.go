@@ -13,7 +13,8 @@ import (
 	"example.com/space/engine"
 )
 
-// exportHistory lets the files go in without a history that cannot be had.
+// exportHistory packs a folder's git history. If that fails, it returns a note for the user, and the files are sent
+// without it.
 func exportHistory(ctx context.Context, dir string) (export *githistory.Export, notes []string) {
 	repository, err := githistory.Open(ctx, dir)
 	if err == nil {
@@ -86,7 +87,8 @@ func (w *Workspace) FetchCommits(ctx context.Context, pending []string) (branche
 }
 
 func (w *Workspace) runScript(ctx context.Context, script string, stdin io.Reader, stdout io.Writer) error {
-	session, err := w.api.Exec(ctx, w.sandbox, engine.CreateCommand{Command: []string{"sh", "-c", script}, Cwd: w.GuestDir, Stdin: stdin != nil})
+	session, err := w.api.Exec(ctx, w.sandbox,
+		engine.CreateCommand{Command: []string{"sh", "-c", script}, Cwd: w.GuestDir, Stdin: stdin != nil})
 	if err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ func (w *Workspace) runScript(ctx context.Context, script string, stdin io.Reade
 	return nil
 }
 
-// excerpt keeps the start of what it is given.
+// excerpt keeps the first 1 KiB that is written to it.
 type excerpt []byte
 
 func (e *excerpt) Write(data []byte) (int, error) {

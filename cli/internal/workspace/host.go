@@ -68,7 +68,7 @@ func step(here *os.Root, name string, create bool) (*os.Root, error) {
 	return next, nil
 }
 
-// visit calls do for each path, with its folder open. Unless it is to create them, it passes over missing folders.
+// visit calls do for each path, with its folder open. Unless it is to create them, it skips missing folders.
 func (h hostSide) visit(ctx context.Context, paths []string, create bool, do func(folder *os.Root, name string, i int) error) error {
 	var folder *os.Root
 	defer func() {
@@ -138,7 +138,7 @@ func (h hostSide) gather(ctx context.Context, paths []string, found func(string,
 	})
 }
 
-// readEntry hands over a file's content or a link's target, and passes over all else.
+// readEntry hands over a file's content or a link's target, and skips all else.
 func readEntry(folder *os.Root, name string, info fs.FileInfo, take func(io.Reader) error) error {
 	if info.Mode()&fs.ModeSymlink != 0 {
 		target, err := folder.Readlink(name)

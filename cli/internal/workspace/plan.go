@@ -20,7 +20,7 @@ type Conflicts []Conflict
 
 func (c Conflicts) Error() string { return fmt.Sprintf("%d files are in conflict", len(c)) }
 
-// plan is how to carry one side's changes over to the other.
+// plan is the set of steps that transfer one side's changes to the other.
 type plan struct {
 	// pending leaves out the changes that the other side has already, which is what makes a second try safe.
 	pending   []Change

@@ -33,18 +33,19 @@ func idIn(annotations engine.Annotations) ID {
 	return note.ID
 }
 
-// origin says what a workspace joins.
+// origin records the two folders that a workspace connects.
 type origin struct {
 	HostDir, GuestDir string
 	HasHistory        bool
-	// Home is that of the engine, if it is this machine's. Viewer stands for the token that made the sandbox.
+	// Home is the engine's home, if the engine is local. Viewer is a hash of the token that created the sandbox.
 	Home, Viewer string
 }
 
-// Shelf is the user's folder of workspaces' records.
+// Registry is the folder that holds a user's workspace records, one subfolder for each.
 type Registry struct {
 	Dir string
-	// Home and Viewer are noted in new records, and say whose absence proves that a record is not needed.
+	// Home and Viewer are saved in new records. Purge deletes only the records of this Home, and Sweep only those of
+	// this Viewer, because another token may not see the same sandboxes.
 	Home, Viewer string
 }
 
@@ -83,7 +84,7 @@ func (s Registry) Sweep(ctx context.Context, api *client.Client) (err error) {
 		}
 		return err
 	}
-	// A delete or a recovery moves a sandbox from one list to the other, and may come between two looks.
+	// A delete or a recovery moves a sandbox from one list to the other, and may come between two requests.
 	for _, keep := range []func() error{keepLive, keepDeleted, keepLive} {
 		if len(unused) == 0 {
 			return nil

@@ -33,13 +33,14 @@ type hostRules struct {
 	// top is the folder with the .git that dir belongs to, or else empty.
 	top   string
 	space *ignore.Layer
-	// hidden is .spaceignore alone, which also overrules what git tracks.
+	// all combines .spaceignore and git's rules. hidden is .spaceignore alone, which also applies to files that git
+	// tracks.
 	all, hidden ignore.Rules
 	// private are folders that no rule lets in: a repository that is not called .git, and space's own.
 	private []string
-	// instead holds patterns that stand in for those of ignore files, by the files' full paths.
+	// instead holds patterns that override the contents of ignore files, by the files' full paths.
 	instead map[string]ignore.Patterns
-	// err is a file that could not be read. Carrying on without it could send a secret.
+	// err is the first failure to read an ignore file. Continuing without its rules could send a secret.
 	err error
 }
 
@@ -138,7 +139,8 @@ func (r *hostRules) ignores(name string, folder bool) bool {
 	return r.isPrivate(name) || r.all.Ignores(name, folder)
 }
 
-// tracked returns the files that come although a .gitignore names them. Without git or a repository there are none.
+// tracked returns the files that git tracks, which are sent even if a .gitignore matches them. It returns none without
+// git or a repository.
 func (r *hostRules) tracked(ctx context.Context) []string {
 	way, err := filepath.Rel(r.top, r.dir)
 	if err != nil {

@@ -50,7 +50,7 @@ func (r appliedRule) isAt(file string) bool {
 	return err == nil && r.Applied.Digest == sha256.Sum256(content)
 }
 
-// noteAppliedRules comes before the changes are written, so that an interruption leaves none unnoted.
+// recordAppliedRules must be called before the changes are written, so that an interruption leaves none unrecorded.
 func (w *Workspace) recordAppliedRules(changes []Change) error {
 	changes = slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !IsIgnoreFile(change.Path) })
 	if len(changes) == 0 {

@@ -18,7 +18,7 @@ import (
 	"example.com/space/engine/lib/retry"
 )
 
-// The files of a store, beside its baselines and sightings.
+// The files of a store, besides its baselines and stat caches.
 const (
 	originFile   = "origin"
 	contentsFile = "contents"
@@ -60,7 +60,7 @@ func (s *store) lock(ctx context.Context) error {
 
 func (s *store) unlock() { _ = unix.Flock(int(s.contents.Fd()), unix.LOCK_UN) }
 
-// add keeps content, unless it turns out to be that of last.
+// add appends content to the store, unless it equals the content of last.
 func (s *store) add(content io.Reader, last Version) (Version, error) {
 	hash := sha256.New()
 	size, err := io.CopyBuffer(io.MultiWriter(io.NewOffsetWriter(s.contents, s.end), hash), content, s.buffer)

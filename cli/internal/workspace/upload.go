@@ -26,10 +26,10 @@ import (
 // guestParent holds the workspace under its folder's own name, which tools take for the project's.
 const guestParent = "/workspace"
 
-// Parcel is a folder that has been read, and waits for a sandbox.
+// Upload is a folder that has been read into a new workspace record, and is ready to be copied into a sandbox.
 type Upload struct {
 	*Workspace
-	// Notes are for the user, once it is delivered.
+	// Notes are shown to the user after Deliver.
 	Notes     []string
 	id        ID
 	history   *githistory.Export
@@ -40,7 +40,7 @@ type Upload struct {
 	delivered bool
 }
 
-// Pack reads a folder into a new record, which is the first baseline. Close the parcel when done.
+// Pack reads a folder into a new record, as its first baseline. The caller must close the Upload.
 func (s Registry) Pack(ctx context.Context, dir string) (_ *Upload, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
@@ -81,7 +81,8 @@ func (p *Upload) fill(ctx context.Context) (err error) {
 		return err
 	}
 	p.entries, p.omits = host.entries, func(name string) bool { return rules.hidden.Ignores(name, false) }
-	return errors.Join(rules.err, save(p.store, string(firstBaseline)+".baseline", baselineRecord{Files: p.files}), p.store.saveStatCache(host.stats))
+	return errors.Join(rules.err, save(p.store, string(firstBaseline)+".baseline", baselineRecord{Files: p.files}),
+		p.store.saveStatCache(host.stats))
 }
 
 // Deliver copies the files into a sandbox, and makes its commands start among them.
@@ -118,7 +119,8 @@ func (p *Upload) Deliver(ctx context.Context, api *client.Client, sandbox engine
 	return err
 }
 
-// vacancy keeps clear of what a template or a snapshot has there, which would pass for the sandbox's work.
+// freeGuestDir returns a path under guestParent that does not exist yet. Existing files from a template or a snapshot
+// would be mistaken for the sandbox's work.
 func freeGuestDir(ctx context.Context, files *client.Files, name string) (string, error) {
 	first := path.Join(guestParent, strings.ToValidUTF8(strings.ReplaceAll(name, "/", "root"), "_"))
 	for dir, n := first, 2; n < 100; dir, n = fmt.Sprintf("%s-%d", first, n), n+1 {
@@ -150,7 +152,8 @@ func (p *Upload) pack(archive *tar.Writer) error {
 	return nil
 }
 
-// noteStamps spares the first diff from reading every file back. A file that still has the time it was given has not been written.
+// cacheGuestStamps fills the stat cache, so that the first diff need not read every file back. A file that still has
+// the time it was uploaded with has not been written.
 func (p *Upload) cacheGuestStamps(ctx context.Context, guest side) error {
 	arrived := newView(guest, p.store, p.store.loadStatCache(initialStatCache), 0)
 	if _, err := arrived.list(ctx, append([]string{"."}, p.folders...)); err != nil {
@@ -166,7 +169,7 @@ func (p *Upload) cacheGuestStamps(ctx context.Context, guest side) error {
 	return p.store.saveStatCache(arrived.stats)
 }
 
-// Close drops the record, unless a sandbox has got it.
+// Close deletes the record, unless it was delivered to a sandbox.
 func (p *Upload) Close() {
 	if p.history != nil {
 		_ = p.history.Close()

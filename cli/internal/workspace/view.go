@@ -17,28 +17,28 @@ import (
 type side interface {
 	// scan describes the folders' entries, in the order of the folders.
 	scan(ctx context.Context, folders []string, found func(engine.ScannedFile) error) error
-	// gather reads files and links, and passes over those that have gone.
+	// gather reads files and links, and skips those that have gone.
 	gather(ctx context.Context, paths []string, found func(path string, mode fs.FileMode, content io.Reader) error) error
 	// update gives each path its New version, in order, and each whole or not at all. Removals come first, and one whose Old
 	// is Absent is of a folder, which goes if it is empty. It stops with a swap.Conflict at a path that no longer has its Old.
 	update(ctx context.Context, steps []Change, contents *store) (done int, err error)
 }
 
-// A sandbox can answer without end.
+// These limits bound a listing, because a hostile sandbox can send an endless one.
 const (
 	maxEntries   = 2_000_000
 	maxPathBytes = 4095
 	maxListBytes = 256 << 20
 )
 
-// view is what has been learnt of a side in one look at it. It believes nothing that the side says without checking it.
+// view is what one command has read of a side. It validates everything that the side reports.
 type view struct {
 	side  side
 	store *store
 	stats *statCache
 	// budget is how many more bytes may be read.
 	budget int64
-	// room is how many more bytes of paths may be kept.
+	// bytesLeft is how many more bytes of paths may be stored.
 	bytesLeft int
 	entries   map[string]engine.ScannedFile
 	listed    map[string]bool
@@ -127,7 +127,9 @@ func (v *view) read(ctx context.Context, paths []string) error {
 	})
 }
 
-func errNotAskedFor(name string) error { return fmt.Errorf("%.200q came, and was not asked for", name) }
+func errNotAskedFor(name string) error {
+	return fmt.Errorf("%.200q was sent, but was not asked for", name)
+}
 
 // selection says which paths of a side belong to the workspace.
 type selection struct {

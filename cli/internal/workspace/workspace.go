@@ -45,7 +45,8 @@ func (s Registry) Open(api *client.Client, sandbox engine.Sandbox) (w *Workspace
 	}
 	rescue := fmt.Sprintf("`space cp %s:%s DIR` copies the files out", sandbox.Label(), sandbox.Annotations[engine.WorkdirAnnotation])
 	if w.origin, err = load[origin](dir, originFile); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no record of the workspace of %s: run this as the user, and on the machine, that created it, or %s", s.Dir, sandbox.Label(), rescue)
+		return nil, fmt.Errorf("%s has no record of the workspace of %s: run this as the user, and on the machine, that "+
+			"created it, or %s", s.Dir, sandbox.Label(), rescue)
 	} else if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func (w *Workspace) rules(ctx context.Context) *hostRules {
 	return readRules(ctx, w.HostDir, w.registry.Dir, w.Home)
 }
 
-// look is one command's turn at the record, and its views of the two sides.
+// comparison holds the baseline and the views of both sides, while one command has the record locked.
 type comparison struct {
 	base        baseline
 	host, guest *view
@@ -131,7 +132,7 @@ func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
 func (w *Workspace) Apply(ctx context.Context, review Review) (written []Change, err error) {
 	err = w.withComparison(ctx, func(l comparison) error {
 		if l.base.id != review.base {
-			return errors.New("another apply or sync came in between: run the command again")
+			return errors.New("another apply or sync ran in the meantime: run the command again")
 		}
 		if err := w.recordAppliedRules(review.Pending); err != nil {
 			return err
@@ -177,7 +178,8 @@ func (w *Workspace) Sync(ctx context.Context, force bool) (synced Synced, err er
 	return synced, err
 }
 
-// carry moves the baseline last. If it is cut short, the next try finds the finished files equal on both sides.
+// transfer writes changes to the target, and moves the baseline last. If it is interrupted, the next attempt finds the
+// finished files equal on both sides.
 func (w *Workspace) transfer(ctx context.Context, base baseline, changes []Change, source, target *view, force bool) ([]Change, error) {
 	if len(changes) == 0 {
 		return nil, nil

@@ -50,7 +50,8 @@ func New(t *testing.T) *Engine {
 	reply("GET "+path+"/processes", func(*http.Request) any { return engine.Page[engine.Process]{Data: e.processes} })
 	reply("POST "+path+"/processes/{action}", func(r *http.Request) any {
 		id, _, _ := strings.Cut(r.PathValue("action"), ":")
-		return engine.Command{SandboxID: Sandbox, ProcessID: engine.ProcessID(id), Attach: engine.Attach{EventsURL: "/events/" + id, Token: "t"}}
+		return engine.Command{SandboxID: Sandbox, ProcessID: engine.ProcessID(id),
+			Attach: engine.Attach{EventsURL: "/events/" + id, Token: "t"}}
 	})
 	e.Mux.HandleFunc("GET /events/{id}", e.serveOutput)
 	e.Env.Client = Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -106,7 +106,7 @@ func (c *cursor) read(ctx context.Context, follow bool) (err error) {
 	} else {
 		c.after, err = c.output.Read(ctx, client.AttachOptions{After: c.after, NoFollow: true}, c.take)
 	}
-	if engine.CodeOf(err) == engine.CodeNotFound { // it was forgotten, to make room for newer ones
+	if engine.CodeOf(err) == engine.CodeNotFound { // it was forgotten, to make space for newer ones
 		c.ended = true
 		return nil
 	}

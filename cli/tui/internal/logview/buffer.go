@@ -21,7 +21,7 @@ const (
 // line holds only characters that are safe to print.
 type line struct {
 	text string
-	// ours is how many bytes at the start are a label or a note, and not output.
+	// ours is the length of the label or note at the start of text, which is not the program's output.
 	ours int
 	// gutter is the label's width in columns.
 	gutter int

@@ -62,11 +62,11 @@ func (p *Pane) Bindings(own ...ui.Binding) []ui.Binding {
 		return ""
 	}
 	own = append(own,
-		ui.Bind("/", "search", "search; a capital makes case count", func() { p.Escape(); p.searching = true }),
+		ui.Bind("/", "search", "search (case-sensitive with capitals)", func() { p.Escape(); p.searching = true }),
 		ui.Bind("n", hintIf(p.pattern != nil, "next"), "the next match", func() { p.next(false) }),
 		ui.Bind("N", hintIf(p.pattern != nil, "previous"), "the match before", func() { p.next(true) }),
-		ui.Bind("f", "follow", "follow new lines, or stop", func() { p.Follow(!p.follow) }),
-		ui.Bind("w", "wrap", "wrap long lines, or not", func() { p.Wrap(!p.wrap) }),
+		ui.Bind("f", "follow", "toggle following new lines", func() { p.Follow(!p.follow) }),
+		ui.Bind("w", "wrap", "toggle line wrapping", func() { p.Wrap(!p.wrap) }),
 		ui.Bind("h left", hintIf(!p.wrap, "left"), "left, without wrap", func() { p.Pan(-panColumns) }),
 		ui.Bind("l right", hintIf(!p.wrap, "right"), "right, without wrap", func() { p.Pan(panColumns) }),
 	)

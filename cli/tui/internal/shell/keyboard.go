@@ -7,7 +7,8 @@ import (
 	"github.com/muesli/cancelreader"
 )
 
-// keyboard is stdin on loan. A plain read of it would outlast the loan, and take the dashboard's next key.
+// keyboard is a cancelable reader of stdin. A plain read would outlive the session, and consume the dashboard's next
+// key.
 type keyboard struct {
 	reading sync.Mutex
 	keys    cancelreader.CancelReader

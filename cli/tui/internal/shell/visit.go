@@ -39,7 +39,7 @@ func (v *visit) run(ctx context.Context, terminal *console.Console) error {
 	if err != nil {
 		return err
 	}
-	defer session.Close() // if the goodbye fails, the worker soon stops waiting by itself
+	defer session.Close() // if this fails, the worker times the session out
 	v.exit, err = relay.Run(session, options)
 	return err
 }

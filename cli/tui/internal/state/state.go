@@ -14,7 +14,7 @@ type SecretKey struct {
 	Scope engine.SecretScope
 }
 
-// World is folded from the engine's changes. It belongs to the dashboard's loop, and screens only read it.
+// State is built from the engine's changes. It belongs to the dashboard's loop, and screens only read it.
 type State struct {
 	Status    engine.Status
 	Sandboxes map[engine.SandboxID]engine.Sandbox
@@ -31,7 +31,7 @@ type State struct {
 	Lost error
 }
 
-// New returns a world that is still loading.
+// New returns a State that is still loading.
 func New() *State {
 	return &State{
 		Sandboxes: map[engine.SandboxID]engine.Sandbox{},

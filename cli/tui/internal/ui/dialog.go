@@ -27,7 +27,7 @@ type Confirm struct {
 	Yes  func()
 }
 
-// Bindings leave enter out, so that no habit confirms.
+// Bindings excludes Enter, so that the user cannot confirm out of habit.
 func (c *Confirm) Bindings(env *Env) []Binding {
 	no := Bind("n N q", "", "", env.Close)
 	if c.Awaiting != "" {

@@ -1,4 +1,4 @@
-// Package ui is the kit that the dashboard's screens are made of.
+// Package ui has the components that the dashboard's screens are made of.
 //
 // Screens are plain mutable values. All their methods, and every callback here, run on the dashboard's one loop, which
 // repaints afterwards. Work that blocks goes through Env.Do, or runs in a goroutine that reports with Env.Post.
@@ -14,7 +14,7 @@ import (
 type Screen interface {
 	// Show brings it to the front. ctx ends when it is hidden. The target may hold only its Tab.
 	Show(ctx context.Context, target Target)
-	// Refresh follows Show, and each batch of changes to the world while it is shown.
+	// Refresh follows Show, and each batch of changes to the engine's state while it is shown.
 	Refresh()
 	// Bindings are the keys that work now, the most useful first. The first match wins, also over the keys of every screen.
 	Bindings() []Binding

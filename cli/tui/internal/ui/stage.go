@@ -69,7 +69,7 @@ func (s *Stage) bindings() (first, last []Binding) {
 
 func (s *Stage) general() (first, last []Binding) {
 	return append(slices.Clone(s.Everywhere), Bind("esc", "", "dismiss, clear or go back", s.escape)),
-		[]Binding{Bind("?", "help", "this help", s.help), Bind("q ctrl+c", "quit", "quit; sandboxes carry on", s.Quit)}
+		[]Binding{Bind("?", "help", "this help", s.help), Bind("q ctrl+c", "quit", "quit; sandboxes still run", s.Quit)}
 }
 
 func (s *Stage) escape() {

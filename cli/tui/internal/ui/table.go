@@ -153,7 +153,8 @@ func (t *Table[R]) Bindings(own ...Binding) []Binding {
 	}
 	own = append(own, Bind("/", "filter", "filter the rows", func() { t.filtering, t.filter.Changed = true, t.rebuild }))
 	if t.Markable {
-		own = append(own, Bind("space", "mark", "mark, to act on several", t.mark), Bind("ctrl+a", "", "mark all that are shown", t.markAll))
+		own = append(own, Bind("space", "mark", "mark, to act on several", t.mark),
+			Bind("ctrl+a", "", "mark all that are shown", t.markAll))
 	}
 	if slices.ContainsFunc(t.Columns, func(c Column[R]) bool { return c.Compare != nil }) {
 		own = append(own, Bind("o", "sort", "sort by the next column", t.sortByNext))

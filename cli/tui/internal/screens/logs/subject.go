@@ -107,7 +107,8 @@ func (s *Screen) offer(processes []engine.Process) {
 	add("Engine", "on this machine", subject{kind: ofEngine})
 	for _, p := range slices.Backward(processes) {
 		if p.State != engine.ProcessPending {
-			add(commands.Typed(p.Command), fmt.Sprintf("pid %d, %s", p.PID, p.State), subject{kind: ofCommands, sandbox: sandbox.ID, process: p.ID})
+			add(commands.Typed(p.Command), fmt.Sprintf("pid %d, %s", p.PID, p.State),
+				subject{kind: ofCommands, sandbox: sandbox.ID, process: p.ID})
 		}
 	}
 	newestFirst := func(a, b engine.Build) int { return b.CreatedAt.Compare(a.CreatedAt) }

@@ -13,7 +13,8 @@ import (
 func changeFor(action engine.NetworkAction, host string, port uint16, denied []engine.Destination) (engine.ChangeNetwork, error) {
 	whole, err := engine.ParseDestination(host)
 	if err != nil || cmp.Or(whole.Domain, whole.IP) != host {
-		return engine.ChangeNetwork{}, fmt.Errorf("%.80q is not one name or address: write the rule yourself, with `space net %s`", host, action)
+		return engine.ChangeNetwork{},
+			fmt.Errorf("%.80q is not one name or address: write the rule yourself, with `space net %s`", host, action)
 	}
 	one := whole
 	one.Ports = []uint16{port}

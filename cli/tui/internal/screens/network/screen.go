@@ -14,8 +14,8 @@ import (
 	"example.com/space/engine/client"
 )
 
-// reactionTime is how long a host must have been under a cursor that follows before a key allows it.
-// Otherwise a guest could slip another host under a finger that is on its way down.
+// reactionTime is how long a host must have been selected, while the cursor follows the log, before a key allows it
+// without confirmation. Otherwise a guest could move another host under the cursor just before the key press.
 const reactionTime = 500 * time.Millisecond
 
 // source is what a stream was opened for.
@@ -99,7 +99,8 @@ func (s *Screen) Bindings() []ui.Binding {
 	}
 	own := []ui.Binding{
 		ui.Bind("a", "allow", "allow the selected host and port", func() { s.rule(engine.NetworkAllow, selected.Host, selected.Port) }),
-		ui.Bind("d", "deny", "deny the selected host and port, and close its connections", func() { s.rule(engine.NetworkDeny, selected.Host, selected.Port) }),
+		ui.Bind("d", "deny", "deny the selected host and port, and close its connections",
+			func() { s.rule(engine.NetworkDeny, selected.Host, selected.Port) }),
 	}
 	if s.moved {
 		own = append(own, ui.Bind("f", "follow", "keep the newest in view", func() { s.Move(maxEntries) }))
@@ -141,7 +142,8 @@ func (s *Screen) rule(action engine.NetworkAction, host string, port uint16) {
 		})
 	}
 	if action == engine.NetworkAllow && s.env.Now().Sub(s.slipped) < reactionTime {
-		s.env.Open(&ui.Confirm{Title: "Allow this host?", Text: "The selection has just moved to " + destination + ".", Verb: "allow", Yes: apply})
+		s.env.Open(&ui.Confirm{Title: "Allow this host?",
+			Text: "The selection has just moved to " + destination + ".", Verb: "allow", Yes: apply})
 		return
 	}
 	apply()

@@ -10,14 +10,15 @@ import (
 	"example.com/space/engine"
 )
 
-// newTable puts the verdict before any of the guest's text, which so cannot pass for it.
+// newTable puts the action before any text from the guest, so that the guest cannot forge it.
 func newTable() ui.Table[entry] {
 	return ui.Table[entry]{
 		Key:    entry.key,
 		Search: entry.key,
 		Columns: []ui.Column[entry]{
 			{Title: "TIME", Width: 8, Text: func(e entry) string { return e.Time.Local().Format(time.TimeOnly) }, Style: faint},
-			{Title: "ACTION", Text: func(e entry) string { return string(e.Action) }, Style: func(e entry) ui.Style { return styleOf(e.Action) }},
+			{Title: "ACTION", Text: func(e entry) string { return string(e.Action) },
+				Style: func(e entry) ui.Style { return styleOf(e.Action) }},
 			{Title: "COUNT", Right: true, Text: func(e entry) string { return strconv.Itoa(e.count) }},
 			{Title: "REQUEST", Width: 30, Grow: 3, Text: entry.request},
 			{Title: "REASON", Width: 12, Grow: 2, Drop: 1, Text: func(e entry) string { return e.Reason }, Style: faint},
@@ -42,7 +43,8 @@ func styleOf(action engine.NetworkAction) ui.Style {
 func (s *Screen) View(width, height int) []string {
 	sandbox, found := s.env.Selected()
 	if !found {
-		return ui.Box("Network", "", ui.Message("No sandbox is selected", "Press 1, and select or create one.", width-4, height-2), width, height)
+		return ui.Box("Network", "",
+			ui.Message("No sandbox is selected", "Press 1, and select or create one.", width-4, height-2), width, height)
 	}
 	policy := ui.Box("Policy of "+ui.Safe(sandbox.Label()), ui.Faint.Render("its secrets allow their hosts too"), s.policyLines(), width, 4)
 	height -= len(policy)
@@ -77,7 +79,8 @@ func (s *Screen) body(sandbox engine.Sandbox, width, height int) []string {
 	case s.policy == nil:
 		return ui.Message("Reading the network log…", "", width, height)
 	default:
-		return ui.Message("No connections yet", "Each one that "+sandbox.Label()+" tries appears here. Press 1 and then s for a shell in it.", width, height)
+		return ui.Message("No connections yet",
+			"Each one that "+sandbox.Label()+" tries appears here. Press 1 and then s for a shell in it.", width, height)
 	}
 	selected, found := s.Selected()
 	if !found {

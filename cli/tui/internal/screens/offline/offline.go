@@ -59,7 +59,8 @@ func (s *Screen) View(width, height int) []string {
 		return ui.Message("The engine that SPACE_API_URL names does not answer", lost.Error()+"\n\nStill trying.", width, height)
 	}
 	advice := "Press " + ui.Accent.Render("u") + " to bring it up. It shows each step, and asks before it installs."
-	lines := []string{"", " " + ui.Bold.Render("The engine is not running."), " " + advice, " " + ui.Faint.Render(ui.Safe(lost.Error())), ""}
+	lines := []string{"", " " + ui.Bold.Render("The engine is not running."),
+		" " + advice, " " + ui.Faint.Render(ui.Safe(lost.Error())), ""}
 	s.page = max(height-len(lines)-2, 1)
 	findings, note := s.findings(width - 4)
 	s.top = max(min(s.top, len(findings)-s.page), 0)

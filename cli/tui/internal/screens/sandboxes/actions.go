@@ -19,7 +19,7 @@ const atOnce = 8
 
 type operation func(*client.Client, context.Context, engine.SandboxID, ...client.OperationOption) (engine.OperationRef, error)
 
-// each carries an operation out on every target, whichever of them fail.
+// each runs an operation on every target, even if some fail.
 func (s *Screen) each(verb, past string, targets []*row, start operation) {
 	errs := make([]error, len(targets))
 	s.env.Try(func(ctx context.Context, c *client.Client) error {
@@ -61,7 +61,7 @@ func subject(targets []*row) string {
 	return fmt.Sprint(len(targets), " sandboxes")
 }
 
-// names lists as many as a dialog has room for.
+// names lists as many names as fit in a dialog.
 func names(targets []*row) string {
 	const limit = 240
 	var listed []string
@@ -78,7 +78,7 @@ func (s *Screen) delete() {
 	targets := s.table.Targets()
 	s.confirmLoss(targets, &ui.Confirm{
 		Title: "Delete " + subject(targets) + "?", Verb: "delete",
-		Text: "The files and processes of " + names(targets) + " go for good. Snapshots, forks and volumes stay.",
+		Text: "The files and processes of " + names(targets) + " will be deleted. Snapshots, forks and volumes are kept.",
 		Yes:  func() { s.each("delete", "Deleted", targets, (*client.Client).DeleteSandbox) },
 	})
 }
@@ -87,7 +87,7 @@ func (s *Screen) restart() {
 	targets := s.table.Targets()
 	s.env.Open(&ui.Confirm{
 		Title: "Restart " + subject(targets) + "?", Verb: "restart",
-		Text: "The processes of " + names(targets) + " end. Files stay.",
+		Text: "The processes of " + names(targets) + " will end. Files are kept.",
 		Yes:  func() { s.each("restart", "Restarted", targets, (*client.Client).RestartSandbox) },
 	})
 }
@@ -113,7 +113,7 @@ func (s *Screen) confirmRollback(sandbox engine.Sandbox, snapshot engine.Snapsho
 	targets := []*row{{Sandbox: sandbox}}
 	s.confirmLoss(targets, &ui.Confirm{
 		Title: "Roll " + describe.Sandbox(sandbox) + " back?", Verb: "roll back",
-		Text: fmt.Sprintf("What it has done since %s, taken %s ago, is lost. Newer snapshots stay.",
+		Text: fmt.Sprintf("Changes since %s, taken %s ago, will be lost. Newer snapshots are kept.",
 			snapshotName(snapshot), ui.Age(s.env.Now().Sub(snapshot.CreatedAt))),
 		Yes: func() { s.each("roll back", "Rolled back", targets, start) },
 	})

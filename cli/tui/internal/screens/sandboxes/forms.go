@@ -20,12 +20,14 @@ func (s *Screen) create() {
 	const sizeHelp = "Like 512MiB or 2g. A size other than the default starts more slowly, since no warm VM has it."
 	var (
 		label    = &ui.Field{Label: "Name", Placeholder: "optional", Help: "Commands take the name in place of the id."}
-		template = &ui.Field{Label: "Template", Value: engine.DefaultTemplate, Choices: s.templates(), Help: "Build more on the Templates screen."}
-		cpus     = &ui.Field{Label: "vCPUs", Placeholder: "default", Help: "A whole number."}
-		memory   = &ui.Field{Label: "Memory", Placeholder: "default", Help: sizeHelp}
-		disk     = &ui.Field{Label: "Disk", Placeholder: "default", Help: sizeHelp}
-		network  = &ui.Field{
-			Label: "Network", Choices: []string{templatesOwn, string(engine.NetworkOpen), string(engine.NetworkPackages), string(engine.NetworkNone)},
+		template = &ui.Field{Label: "Template", Value: engine.DefaultTemplate,
+			Choices: s.templates(), Help: "Build more on the Templates screen."}
+		cpus    = &ui.Field{Label: "vCPUs", Placeholder: "default", Help: "A whole number."}
+		memory  = &ui.Field{Label: "Memory", Placeholder: "default", Help: sizeHelp}
+		disk    = &ui.Field{Label: "Disk", Placeholder: "default", Help: sizeHelp}
+		network = &ui.Field{
+			Label: "Network", Choices: []string{templatesOwn, string(engine.NetworkOpen),
+				string(engine.NetworkPackages), string(engine.NetworkNone)},
 			Help: "open is the public internet, and packages only the package registries. Allow more hosts on the Network screen.",
 		}
 	)
@@ -42,13 +44,14 @@ func (s *Screen) create() {
 			return err
 		}
 		what := cmp.Or(create.Name, "a sandbox")
-		s.submit(form, "create "+what, "Created "+what+". Press s for a shell.", func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
-			ref, err := c.CreateSandbox(ctx, create, client.NoWait())
-			if err == nil {
-				s.env.Post(func() { s.awaited = ref.SandboxID; s.Refresh() })
-			}
-			return []engine.OperationRef{ref}, err
-		})
+		s.submit(form, "create "+what, "Created "+what+". Press s for a shell.",
+			func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+				ref, err := c.CreateSandbox(ctx, create, client.NoWait())
+				if err == nil {
+					s.env.Post(func() { s.awaited = ref.SandboxID; s.Refresh() })
+				}
+				return []engine.OperationRef{ref}, err
+			})
 		return nil
 	}
 	s.env.Open(form)
@@ -64,7 +67,8 @@ func (s *Screen) templates() []string {
 }
 
 func (s *Screen) fork(sandbox engine.Sandbox) {
-	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "A fork has its parent's files and running processes. A name fits one fork only."}
+	label := &ui.Field{Label: "Name", Placeholder: "optional",
+		Help: "A fork has its parent's files and running processes. Leave the name empty to create several."}
 	count := &ui.Field{Label: "Count", Placeholder: "1", Help: fmt.Sprintf("Up to %d.", engine.MaxForks)}
 	form := &ui.Form{Title: "Fork " + describe.Sandbox(sandbox), Verb: "fork", Fields: []*ui.Field{label, count}}
 	form.Submit = func() error {
@@ -74,17 +78,18 @@ func (s *Screen) fork(sandbox engine.Sandbox) {
 		} else if err := fork.Validate(); err != nil {
 			return err
 		}
-		s.submit(form, "fork "+describe.Sandbox(sandbox), "Forked "+describe.Sandbox(sandbox)+".", func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
-			forked, err := c.ForkSandbox(ctx, sandbox.ID, fork, client.NoWait())
-			return forked.Children, err
-		})
+		s.submit(form, "fork "+describe.Sandbox(sandbox), "Forked "+describe.Sandbox(sandbox)+".",
+			func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+				forked, err := c.ForkSandbox(ctx, sandbox.ID, fork, client.NoWait())
+				return forked.Children, err
+			})
 		return nil
 	}
 	s.env.Open(form)
 }
 
 func (s *Screen) snapshot(sandbox engine.Sandbox) {
-	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "It saves memory and disk, and the sandbox carries on."}
+	label := &ui.Field{Label: "Name", Placeholder: "optional", Help: "A snapshot saves memory and disk. The sandbox keeps running."}
 	form := &ui.Form{Title: "Snapshot " + describe.Sandbox(sandbox), Verb: "take it", Fields: []*ui.Field{label}}
 	form.Submit = func() error {
 		create := engine.CreateSnapshot{Name: label.Value}
@@ -92,10 +97,11 @@ func (s *Screen) snapshot(sandbox engine.Sandbox) {
 			return err
 		}
 		done := "Took a snapshot of " + describe.Sandbox(sandbox) + ". Press b to roll back."
-		s.submit(form, "snapshot "+describe.Sandbox(sandbox), done, func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
-			ref, err := c.CreateSnapshot(ctx, sandbox.ID, create, client.NoWait())
-			return []engine.OperationRef{ref.OperationRef}, err
-		})
+		s.submit(form, "snapshot "+describe.Sandbox(sandbox), done,
+			func(ctx context.Context, c *client.Client) ([]engine.OperationRef, error) {
+				ref, err := c.CreateSnapshot(ctx, sandbox.ID, create, client.NoWait())
+				return []engine.OperationRef{ref.OperationRef}, err
+			})
 		return nil
 	}
 	s.env.Open(form)

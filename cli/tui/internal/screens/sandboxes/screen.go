@@ -98,7 +98,7 @@ func (s *Screen) actions() []ui.Binding {
 	return []ui.Binding{
 		create,
 		ui.Bind("s enter", "shell", "open a shell", func() { shell.Open(s.env, r.Sandbox) }),
-		ui.Bind("l", "logs", "its logs", jump(ui.Logs)),
+		ui.Bind("l", "logs", "show logs", jump(ui.Logs)),
 		ui.Bind("w", when("wake", engine.StatePaused, engine.StateSuspended), "wake", func() {
 			s.each("wake", "Woke", s.table.Targets(), (*client.Client).WakeSandbox)
 		}),
@@ -113,8 +113,8 @@ func (s *Screen) actions() []ui.Binding {
 		}),
 		ui.Bind("c", "snapshot", "take a snapshot", func() { s.snapshot(r.Sandbox) }),
 		ui.Bind("b", "roll back", "roll back to a snapshot", func() { s.rollBack(r.Sandbox) }),
-		ui.Bind("e", "sessions", "its sessions", jump(ui.Sessions)),
-		ui.Bind("i", "detail", "its detail, in full", func() { s.fullDetail = !s.fullDetail }),
+		ui.Bind("e", "sessions", "show sessions", jump(ui.Sessions)),
+		ui.Bind("i", "detail", "show full details", func() { s.fullDetail = !s.fullDetail }),
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // Unapplied returns a sentence about the work that would go with a sandbox's workspace, or nothing.
 type Unapplied func(context.Context, *client.Client, engine.Sandbox) string
 
-// confirmLoss opens a question that takes no yes until it can say what the targets' workspaces would lose.
+// confirmLoss opens a confirmation, which cannot be accepted until the targets have been checked for unapplied work.
 func (s *Screen) confirmLoss(targets []*row, question *ui.Confirm) {
 	s.env.Open(question)
 	targets = slices.DeleteFunc(slices.Clone(targets), func(r *row) bool { return !workspace.Has(r.Sandbox) })
@@ -38,7 +38,7 @@ func (s *Screen) confirmLoss(targets []*row, question *ui.Confirm) {
 	}, func(error) { question.Awaiting, question.Warning = "", summary(targets, losses) })
 }
 
-// summary fits a dialog, however many lose work.
+// summary describes the unapplied work briefly enough for a dialog, however many sandboxes have some.
 func summary(targets []*row, losses []string) string {
 	var affected []*row
 	var last string

@@ -39,7 +39,7 @@ func (t trail) with(newer []engine.SecretAuditRecord, name string) trail {
 	return trail{append(records, t.records[:kept]...), t.cut || kept < len(t.records)}
 }
 
-// ledger is what has been read of the audit. Each name has its own trail, so a busy secret does not hide a quiet one.
+// auditCache is the part of the audit log that has been read. Each name has its own trail, so a busy secret does not hide a quiet one.
 // It is never changed, only replaced.
 type auditCache struct {
 	trails map[string]trail

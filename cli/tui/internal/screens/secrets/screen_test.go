@@ -91,7 +91,7 @@ func (a audit) SecretAudit(_ context.Context, name string, _ engine.SandboxID) i
 	}
 }
 
-func TestTheLedgerCountsEachUseOnce(t *testing.T) {
+func TestTheAuditCacheCountsEachUseOnce(t *testing.T) {
 	names := []string{"A", "B", "C"}
 	rapid.Check(t, func(t *rapid.T) {
 		var records audit

@@ -23,7 +23,8 @@ func (s *Screen) columns() []ui.Column[row] {
 			Compare: func(a, b row) int { return cmp.Compare(b.usage.used, a.usage.used) },
 		},
 		{Title: "REFUSED", Right: true, Drop: 2, Text: func(r row) string { return r.usage.count(r.usage.refused) }},
-		{Title: "LAST USE", Width: 9, Right: true, Text: s.lastUse, Compare: func(a, b row) int { return b.usage.last.Compare(a.usage.last) }},
+		{Title: "LAST USE", Width: 9, Right: true, Text: s.lastUse,
+			Compare: func(a, b row) int { return b.usage.last.Compare(a.usage.last) }},
 	}
 }
 
@@ -78,7 +79,8 @@ func (s *Screen) detail(r row, width, height int) []string {
 	height -= len(lines)
 	switch {
 	case s.failure != nil:
-		return append(lines, ui.Failure("Cannot read the audit", fmt.Errorf("%w\nIt is tried again every few seconds", s.failure), width, height)...)
+		return append(lines,
+			ui.Failure("Cannot read the audit", fmt.Errorf("%w\nIt is tried again every few seconds", s.failure), width, height)...)
 	case !r.usage.known:
 		return append(lines, ui.Message("Reading the audit…", "", width, height)...)
 	case len(r.usage.records) == 0:
@@ -100,7 +102,8 @@ func (s *Screen) records(records []engine.SecretAuditRecord, width, height int) 
 	}
 	line := func(when, user, who, result string, style ui.Style, request string) string {
 		return strings.Join([]string{
-			ui.Fit(when, len(time.Stamp)), ui.Fit(user, userWidth), ui.Fit(who, whoWidth), style.Render(ui.Fit(result, resultWidth)), request,
+			ui.Fit(when, len(time.Stamp)), ui.Fit(user, userWidth), ui.Fit(who, whoWidth),
+			style.Render(ui.Fit(result, resultWidth)), request,
 		}, "  ")
 	}
 	lines := []string{ui.Faint.Render(line("TIME", "USER", "SANDBOX", "RESULT", ui.Plain, "REQUEST"))}
@@ -110,7 +113,8 @@ func (s *Screen) records(records []engine.SecretAuditRecord, width, height int) 
 			style = ui.Bad
 		}
 		request := describe.Request(r.Method, r.Host, r.Port, r.Path)
-		lines = append(lines, line(r.Time.Local().Format(time.Stamp), users(r), who(r), ui.Safe(describe.AuditResult(r)), style, ui.Safe(request)))
+		lines = append(lines,
+			line(r.Time.Local().Format(time.Stamp), users(r), who(r), ui.Safe(describe.AuditResult(r)), style, ui.Safe(request)))
 	}
 	return lines
 }

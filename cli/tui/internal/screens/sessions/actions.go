@@ -35,9 +35,9 @@ func (s *Screen) Bindings() []ui.Binding {
 	if running && process.Terminal {
 		own = append(own,
 			ui.Bind("enter", "attach", "attach; Ctrl-P Ctrl-Q comes back", func() { shell.Attach(s.env, sandbox, process.ID) }),
-			ui.Bind("l", "logs", "its output", logs))
+			ui.Bind("l", "logs", "show its output", logs))
 	} else {
-		own = append(own, ui.Bind("l enter", "logs", "its output", logs))
+		own = append(own, ui.Bind("l enter", "logs", "show its output", logs))
 	}
 	if running {
 		own = append(own,
@@ -48,7 +48,7 @@ func (s *Screen) Bindings() []ui.Binding {
 }
 
 func (s *Screen) askToStart(sandbox engine.Sandbox) {
-	line := &ui.Field{Label: "Command", Placeholder: "python3 -m http.server", Help: "A line for sh, so pipes and variables work."}
+	line := &ui.Field{Label: "Command", Placeholder: "python3 -m http.server", Help: "Run by sh, so pipes and variables work."}
 	terminal := &ui.Field{Label: "Terminal", Choices: []string{"no", "yes"}, Help: "With a terminal, you are attached to it at once."}
 	folder := &ui.Field{Label: "Folder", Placeholder: "the template's"}
 	user := &ui.Field{Label: "User", Placeholder: "the template's", Help: "A name or uid, with an optional :group."}
@@ -93,10 +93,10 @@ var signals = []struct {
 	number  syscall.Signal
 	meaning string
 }{
-	{syscall.SIGTERM, "ask it to end"}, {syscall.SIGINT, "interrupt, as Ctrl-C does"}, {syscall.SIGHUP, "hang up, or reload"},
-	{syscall.SIGQUIT, "quit, with a dump"}, {syscall.SIGKILL, "end it at once"},
-	{syscall.SIGSTOP, "stop it for now"}, {syscall.SIGCONT, "let it go on"},
-	{syscall.SIGUSR1, "up to the program"}, {syscall.SIGUSR2, "up to the program"},
+	{syscall.SIGTERM, "terminate"}, {syscall.SIGINT, "interrupt, as Ctrl-C does"}, {syscall.SIGHUP, "hang up, or reload"},
+	{syscall.SIGQUIT, "quit, with a dump"}, {syscall.SIGKILL, "kill immediately"},
+	{syscall.SIGSTOP, "stop"}, {syscall.SIGCONT, "continue"},
+	{syscall.SIGUSR1, "user-defined"}, {syscall.SIGUSR2, "user-defined"},
 }
 
 func (s *Screen) askForSignal(sandbox engine.Sandbox, process engine.Process) {
@@ -114,11 +114,13 @@ func (s *Screen) askForSignal(sandbox engine.Sandbox, process engine.Process) {
 
 func (s *Screen) askToKill(sandbox engine.Sandbox, process engine.Process) {
 	s.env.Open(&ui.Confirm{
-		Title: fmt.Sprintf("Kill %d and its children?", process.PID), Text: fmt.Sprintf("%.200s", commands.Typed(process.Command)), Verb: "kill",
+		Title: fmt.Sprintf("Kill %d and its children?", process.PID),
+		Text:  fmt.Sprintf("%.200s", commands.Typed(process.Command)), Verb: "kill",
 		Yes: func() {
-			s.act(fmt.Sprint("kill ", process.PID), fmt.Sprintf("Killed %d.", process.PID), func(ctx context.Context, api *client.Client) error {
-				return api.Kill(ctx, sandbox.ID, process.ID)
-			})
+			s.act(fmt.Sprint("kill ", process.PID), fmt.Sprintf("Killed %d.", process.PID),
+				func(ctx context.Context, api *client.Client) error {
+					return api.Kill(ctx, sandbox.ID, process.ID)
+				})
 		},
 	})
 }

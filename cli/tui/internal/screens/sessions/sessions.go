@@ -96,7 +96,8 @@ func (s *Screen) View(width, height int) []string {
 	inner, rows := width-4, height-2
 	sandbox, selected := s.env.Selected()
 	if !selected {
-		return ui.Box("Sessions", "", ui.Message("No sandbox is selected", "Press 1, and choose or create one.", inner, rows), width, height)
+		return ui.Box("Sessions", "",
+			ui.Message("No sandbox is selected", "Press 1, and choose or create one.", inner, rows), width, height)
 	}
 	title := "Sessions of " + sandbox.Label()
 	if sandbox.State != engine.StateRunning {

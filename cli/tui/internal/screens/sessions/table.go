@@ -37,7 +37,8 @@ func newTable(env *ui.Env) ui.Table[engine.Process] {
 				}
 				return *p.User
 			}},
-			{Title: "ID", Width: len(engine.NewProcessID()), Drop: 2, Style: faint, Text: func(p engine.Process) string { return string(p.ID) }},
+			{Title: "ID", Width: len(engine.NewProcessID()), Drop: 2, Style: faint,
+				Text: func(p engine.Process) string { return string(p.ID) }},
 		},
 	}
 }

@@ -17,7 +17,7 @@ import (
 )
 
 func (s *Screen) askBuild() {
-	folder := &ui.Field{Label: "Folder", Placeholder: "the current one", Help: "It holds the Dockerfile, and what that copies."}
+	folder := &ui.Field{Label: "Folder", Placeholder: "the current one", Help: "The build context, with the Dockerfile."}
 	name := &ui.Field{Label: "Name", Placeholder: "NAME[:TAG]", Help: "A tag that exists moves once the build has succeeded."}
 	file := &ui.Field{Label: "Dockerfile", Placeholder: "Dockerfile or Containerfile", Help: "Another file, relative to the folder."}
 	form := &ui.Form{Title: "Build a template", Verb: "build", Fields: []*ui.Field{folder, name, file}}
@@ -66,19 +66,20 @@ func (s *Screen) askCancel(r row) {
 				r.run.cancel()
 				return
 			}
-			s.env.Do("cancel the build of "+r.name(), func(ctx context.Context, c *client.Client) error { return c.CancelBuild(ctx, r.build.ID) },
-				func() { s.env.Notify("The build of " + r.name() + " is told to stop.") })
+			s.env.Do("cancel the build of "+r.name(),
+				func(ctx context.Context, c *client.Client) error { return c.CancelBuild(ctx, r.build.ID) },
+				func() { s.env.Notify("The build of " + r.name() + " is being canceled.") })
 		},
 	})
 }
 
 func (s *Screen) askDelete(r row) {
-	text := "The tag " + r.name() + " goes"
+	text := "The tag " + r.name() + " will be deleted"
 	if r.pool.Size > 0 {
 		text += ", with its warm pool"
 	}
 	if len(r.users) > 0 {
-		text += ". " + ui.Count(len(r.users), "sandbox uses it, and carries on", "sandboxes use it, and carry on")
+		text += ". " + ui.Count(len(r.users), "sandbox uses it, and is not affected", "sandboxes use it, and are not affected")
 	}
 	s.env.Open(&ui.Confirm{
 		Title: "Delete the template?", Text: text + ". `space prune` frees its disk space once nothing needs it.", Verb: "delete",
@@ -90,7 +91,8 @@ func (s *Screen) askDelete(r row) {
 }
 
 func (s *Screen) askPool(r row) {
-	field := &ui.Field{Label: "Size", Placeholder: fmt.Sprint("now ", r.pool.Size), Help: "How many VMs wait on each worker. 0 removes the pool."}
+	field := &ui.Field{Label: "Size", Placeholder: fmt.Sprint("now ", r.pool.Size),
+		Help: "The number of warm VMs on each worker. 0 removes the pool."}
 	s.env.Open(&ui.Form{Title: "Warm pool of " + r.name(), Verb: "set", Fields: []*ui.Field{field}, Submit: func() error {
 		size, err := strconv.Atoi(field.Value)
 		if err != nil || size < 0 || size > engine.MaxPoolSize {
@@ -103,13 +105,14 @@ func (s *Screen) askPool(r row) {
 
 func (s *Screen) setPool(set engine.SetPool) {
 	s.env.Do("set the pool of "+set.Template, func(ctx context.Context, c *client.Client) error {
-		_, err := templatebuild.RetryAfterStockBuild(func() (engine.Pool, error) { return c.SetPool(ctx, set) }, func(id engine.BuildID) error {
-			s.env.Post(func() {
-				s.env.Notify("Building " + set.Template + " first. Keep the dashboard open, and the pool is set afterwards.")
+		_, err := templatebuild.RetryAfterStockBuild(func() (engine.Pool, error) { return c.SetPool(ctx, set) },
+			func(id engine.BuildID) error {
+				s.env.Post(func() {
+					s.env.Notify("Building " + set.Template + " first. Keep the dashboard open, and the pool is set afterwards.")
+				})
+				_, err := c.WaitBuild(ctx, id, nil)
+				return err
 			})
-			_, err := c.WaitBuild(ctx, id, nil)
-			return err
-		})
 		return err
 	}, func() {
 		if set.Size == 0 {

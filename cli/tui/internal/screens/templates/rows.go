@@ -30,7 +30,7 @@ func (r row) name() string { return r.ref.Name + ":" + r.ref.Tag }
 
 func (r row) building() bool { return r.run != nil || r.build != nil && !r.build.State.Done() }
 
-// failed is over once the tag has been set by other means.
+// failed reports whether the last build failed, and the tag has not been set since.
 func (r row) failed() bool {
 	return r.build != nil && r.build.State == engine.BuildFailed && (r.template == nil || r.build.CreatedAt.After(r.template.CreatedAt))
 }
@@ -83,7 +83,7 @@ func outranks(a, b engine.Build) bool {
 	return a.ID > b.ID // Ids sort by age.
 }
 
-// bygone is a name of which only old builds are left.
+// obsolete reports whether a row has nothing left but old builds.
 func (s *Screen) obsolete(r row) bool {
 	justFailed := r.failed() && r.build.EndedAt != nil && r.build.EndedAt.After(s.opened)
 	return r.template == nil && !r.stock && !r.building() && !justFailed
@@ -131,7 +131,8 @@ func (s *Screen) columns() []ui.Column[row] {
 			return fmt.Sprintf("%d/%d", r.pool.Ready, r.pool.Size)
 		}},
 		{Title: "IN USE", Right: true, Text: built(func(r row) string { return strconv.Itoa(len(r.users)) })},
-		{Title: "SANDBOXES", Width: 24, Grow: 2, Drop: 2, Text: func(r row) string { return strings.Join(r.users[:min(len(r.users), 40)], ", ") }},
+		{Title: "SANDBOXES", Width: 24, Grow: 2, Drop: 2,
+			Text: func(r row) string { return strings.Join(r.users[:min(len(r.users), 40)], ", ") }},
 	}
 }
 

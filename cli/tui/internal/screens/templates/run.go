@@ -122,7 +122,9 @@ func (s *Screen) showsBuildOf(ref engine.TemplateRef) bool {
 	return s.shown.Err() == nil && selected.ref == ref
 }
 
-func buildFolder(ctx context.Context, c *client.Client, ref engine.TemplateRef, dir, file string, report func(engine.BuildEvent)) (engine.Build, error) {
+func buildFolder(
+	ctx context.Context, c *client.Client, ref engine.TemplateRef, dir, file string, report func(engine.BuildEvent),
+) (engine.Build, error) {
 	found, err := templatebuild.Read(ctx, dir, file, nil)
 	if _, missing := errors.AsType[templatebuild.NoDockerfileError](err); missing {
 		return engine.Build{}, fmt.Errorf("%w: name another folder, or the Dockerfile in the last field", err)

@@ -76,10 +76,11 @@ func (s *Screen) Bindings() []ui.Binding {
 		own = append(own, ui.Bind("d", "delete", "delete the tag", func() { s.askDelete(r) }))
 	}
 	if r.template != nil || r.stock {
-		own = append(own, ui.Bind("p", "pool", "set how many VMs wait for it", func() { s.askPool(r) }))
+		own = append(own, ui.Bind("p", "pool", "set the warm pool's size", func() { s.askPool(r) }))
 	}
 	if r.build != nil {
-		own = append(own, ui.Bind("l", "log", "the log of its last build", func() { s.env.Jump(ui.Target{Tab: ui.Logs, Build: r.build.ID}) }))
+		own = append(own,
+			ui.Bind("l", "log", "the log of its last build", func() { s.env.Jump(ui.Target{Tab: ui.Logs, Build: r.build.ID}) }))
 	}
 	if s.isZoomed() {
 		return append(own, ui.Movement(s.page, func(by int) { s.scroll = max(s.scroll+by, 0) })...)

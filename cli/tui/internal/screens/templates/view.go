@@ -35,7 +35,8 @@ func (s *Screen) pane(r row, width, height int) []string {
 	case r.building() || r.failed() && (r.template == nil || !s.isZoomed()):
 		return ui.Box("Build of "+name, "", s.buildLines(r, width-4, height-2), width, height)
 	case r.template == nil:
-		advice := "It is built on first use: create a sandbox from it, or press p to give it a pool. Press n to build a template of your own."
+		advice := "It is built on first use: create a sandbox from it, or press p to give it a pool. " +
+			"Press n to build a template of your own."
 		if _, found := s.env.State.Templates[engine.TemplateRef{Name: engine.DefaultTemplate, Tag: engine.DefaultTag}]; !found {
 			advice = "It starts from base, which is missing. `space up` adds that. Press n to build a template of your own."
 		}
@@ -140,7 +141,8 @@ func facts(r row, width int) (lines []string) {
 	}
 	if config.Network != nil {
 		egress := config.Network.Egress
-		add("Network", fmt.Sprintf("%s by default, with %s", egress.DefaultAction, ui.Count(len(egress.Allow)+len(egress.Deny), "rule", "rules")))
+		add("Network", fmt.Sprintf("%s by default, with %s", egress.DefaultAction,
+			ui.Count(len(egress.Allow)+len(egress.Deny), "rule", "rules")))
 	}
 	add("Ports", strings.Join(config.ExposedPorts, ", "))
 	add("Volumes", strings.Join(config.Volumes, ", "))

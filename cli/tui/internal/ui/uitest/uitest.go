@@ -55,7 +55,7 @@ func (r *Rig) Show(screen ui.Screen, target ui.Target) {
 	screen.Refresh()
 }
 
-// Apply changes the world.
+// Apply applies changes to the state.
 func (r *Rig) Apply(changes ...engine.Change) {
 	for _, change := range changes {
 		r.Env.State.Apply(change)
