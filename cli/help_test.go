@@ -110,12 +110,15 @@ func TestManWritesAPageForEachCommand(t *testing.T) {
 	if got := resultOf(newMockEngine(t, nil).space("man", dir)); got != (result{}) {
 		t.Fatalf("got %+v", got)
 	}
-	request := regexp.MustCompile(`^\.(TH|SH|TP|PP|nf|fi|nh|ad)\b`)
+	request := regexp.MustCompile(`^\.(TH|SH|PP|EX|EE|nh)\b`)
 	for cmd := range listedCommands(freshRoot()) {
 		page, err := os.ReadFile(filepath.Join(dir, strings.ReplaceAll(cmd.CommandPath(), " ", "-")+".1"))
 		check(t, err)
-		if !strings.Contains(string(page), ".SH EXAMPLES") || !strings.Contains(string(page), `\fB\-\-help\fR`) {
+		if !strings.Contains(string(page), ".SH EXAMPLE") || !strings.Contains(string(page), `\fB--help\fP`) {
 			t.Errorf("the page of %s lacks its examples or its flags:\n%s", cmd.CommandPath(), page)
+		}
+		if cmd.Long != "" && !strings.Contains(cmd.Long, "`") && !strings.Contains(strings.ReplaceAll(string(page), `\&`, ""), strings.Split(cmd.Long, "\n\n")[0]) {
+			t.Errorf("the page of %s took its description for markup:\n%s", cmd.CommandPath(), page)
 		}
 		for line := range strings.Lines(string(page)) {
 			if strings.ContainsAny(line[:1], ".'") && !request.MatchString(line) {
