@@ -66,3 +66,15 @@ func TestAnIgnoreFileThatIsTooLargeStopsASync(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestAnIgnoreFileThatCannotBeReadStopsTheUpload(t *testing.T) {
+	for rules, cause := range map[string]string{"cl\xe9\n.env\n": "not UTF-8", "a\r.env\r": "carriage return"} {
+		dir := t.TempDir()
+		put(t, dir, contents{".env": "secret"})
+		check(t, os.WriteFile(filepath.Join(dir, spaceignore), []byte(rules), 0o644))
+		_, err := Registry{Dir: t.TempDir()}.Pack(t.Context(), dir)
+		if err == nil || !strings.Contains(err.Error(), spaceignore) || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q: got %v, want %s", rules, err, cause)
+		}
+	}
+}
