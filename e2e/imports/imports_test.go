@@ -34,6 +34,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		{packages: "cmd/space-guest", forbidden: []string{"github.com/prometheus/"}},
 		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "modernc.org/", "github.com/jackc/"}},
 		{packages: "engine/internal/service/...", forbidden: []string{internal + "api$", internal + "e2b"}},
+		{packages: "engine/internal/e2b/...", forbidden: []string{internal + "api$"}},
+		{packages: "engine/internal/api", direct: true, forbidden: []string{internal + "vault", internal + "blob"}},
 		{packages: "engine/internal/worker/sandbox/...", forbidden: []string{internal + "worker$"}},
 		{packages: "cmd/...", forbidden: []string{internal + "workerapi/workertest", internal + "dataplane/workertest"}},
 	} {
