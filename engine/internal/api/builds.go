@@ -36,7 +36,7 @@ type startBuildInput struct {
 type streamBuildInput struct {
 	BuildParam
 	Follow bool   `query:"follow" default:"true" doc:"With false, the stream stops at the present end of the log."`
-	After  string `header:"Last-Event-ID" doc:"Resumes right after that event."`
+	After  string `header:"Last-Event-ID" doc:"Resumes after that event."`
 }
 
 func (s *Server) buildRoutes() {

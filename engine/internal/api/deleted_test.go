@@ -1,15 +1,12 @@
 package api_test
 
 import (
-	"context"
-	"maps"
 	"net/http"
 	"slices"
 	"testing"
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -17,46 +14,6 @@ const (
 	deletedSandboxes = "/v1/deleted-sandboxes"
 	withWorkspace    = `{"template":"base","name":"dev","env":{"A":"b"},"annotations":{"workspace":"w"}}`
 )
-
-// softDeleter is a sleeper that keeps the disks of deleted sandboxes. The worker's lock guards them.
-type softDeleter struct {
-	*sleeper
-	disks map[engine.SandboxID]bool
-}
-
-func (r *rig) withSoftDeleters(ids ...engine.WorkerID) (workers []softDeleter) {
-	sleepers := r.withSleepers(ids...)
-	r.stopController()
-	for _, one := range sleepers {
-		worker := softDeleter{sleeper: one, disks: map[engine.SandboxID]bool{}}
-		r.config.Workers.(fleet.Local)[one.id], workers = worker, append(workers, worker)
-	}
-	r.startController()
-	return workers
-}
-
-func (w softDeleter) kept() (ids []engine.SandboxID) {
-	w.edit(func(*workerState) { ids = slices.Collect(maps.Keys(w.disks)) })
-	return ids
-}
-
-func (w softDeleter) SoftDelete(_ context.Context, id engine.SandboxID) (kept bool, _ error) {
-	w.edit(func(s *workerState) {
-		if _, known := s.sandboxes[id]; known {
-			w.disks[id] = true
-		}
-		delete(s.sandboxes, id)
-		kept = w.disks[id]
-	})
-	return kept, nil
-}
-
-func (w softDeleter) EraseDeleted(_ context.Context, ids []engine.SandboxID) (int64, error) {
-	w.edit(func(*workerState) {
-		maps.DeleteFunc(w.disks, func(id engine.SandboxID, _ bool) bool { return slices.Contains(ids, id) })
-	})
-	return 0, nil
-}
 
 func (r *rig) createAndDelete(body string) engine.SandboxID {
 	id := r.create(body)
@@ -66,7 +23,7 @@ func (r *rig) createAndDelete(body string) engine.SandboxID {
 
 func TestADeletedSandboxExpiresAndItsDiskIsErased(t *testing.T) {
 	r := newRig(t)
-	worker := r.withSoftDeleters(workerID)[0]
+	worker := r.withSleepers(workerID)[0]
 	id := r.createAndDelete(withWorkspace)
 	listed := decode[engine.Page[engine.DeletedSandbox]](r.get(deletedSandboxes), 200).Data[0]
 	equal(t, listed.ExpiresAt.Sub(listed.DeletedAt), 24*time.Hour)
@@ -90,9 +47,9 @@ func TestADeletedSandboxExpiresAndItsDiskIsErased(t *testing.T) {
 
 func TestASandboxThatWasDeletedInTheSharedStoreIsRecoveredOnAnotherWorker(t *testing.T) {
 	r := newRig(t)
-	workers := r.withSoftDeleters(workerID, "other")
+	workers := r.withSleepers(workerID, "other")
 	id := r.create(withWorkspace)
-	own := slices.IndexFunc(workers, func(w softDeleter) bool { return w.id == r.sandbox(id).Worker })
+	own := slices.IndexFunc(workers, func(w *memoryWorker) bool { return w.id == r.sandbox(id).Worker })
 	r.do(id, ":suspend")
 	r.finish(r.begin(http.MethodDelete, pathOf(id), ""), engine.OpSucceeded)
 	r.markAway(workers[own].id)

@@ -20,8 +20,8 @@ type SandboxParam struct {
 
 // PageParams selects a page of a list.
 type PageParams struct {
-	Limit  int    `query:"limit" minimum:"1" doc:"100 by default. More than 1000 is taken as 1000."`
-	Cursor string `query:"cursor" doc:"The next_cursor of the page before."`
+	Limit  int    `query:"limit" minimum:"1" doc:"The page size (default 100). More than 1000 is taken as 1000."`
+	Cursor string `query:"cursor" doc:"The next_cursor of the previous page."`
 }
 
 func (p PageParams) page() service.Page { return service.Page(p) }
