@@ -57,9 +57,9 @@ func splitLines(data []byte) ([]string, error) {
 		invalid := slices.IndexFunc(bytes.Split(data, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
 		return nil, fmt.Errorf("line %d: %w", invalid+1, err)
 	}
-	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
-	if i := slices.IndexFunc(lines, func(line string) bool { return strings.ContainsAny(line, "\x00\r") }); i >= 0 {
-		return nil, fmt.Errorf("line %d has a NUL or a lone carriage return: save the file as UTF-8, with LF or CRLF line ends", i+1)
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "\x00") }); i >= 0 {
+		return nil, fmt.Errorf("line %d has a NUL: save the file as UTF-8", i+1)
 	}
 	return lines, nil
 }

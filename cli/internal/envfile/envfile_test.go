@@ -41,7 +41,7 @@ AGAIN=2`), hostEnv)
 
 func TestErrorsNameTheLineAndKeepItSecret(t *testing.T) {
 	for _, line := range []string{
-		"A: hunter2", "=hunter2", "A B=hunter2", `A="hunter2`, `A='x'hunter2`, "A=hunter2\xe9", "A\x00=\x00hunter2", "A=1\rB=hunter2",
+		"A: hunter2", "=hunter2", "A B=hunter2", `A="hunter2`, `A='x'hunter2`, "A=hunter2\xe9", "A\x00=\x00hunter2",
 	} {
 		_, err := Parse([]byte("OK=1\r\n\r\n"+line+"\r\nB=2\r\n"), hostEnv)
 		if err == nil || !strings.Contains(err.Error(), "line 3") || strings.Contains(err.Error(), "hunter2") {
@@ -58,7 +58,7 @@ func TestEveryWayOfSavingReadsTheSame(t *testing.T) {
 		for name, value := range want {
 			text += prefix + name + `="` + quote.Replace(value) + "\"\n"
 		}
-		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "line end"))
+		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))
 		encodings := append(utf.All[:1:1], utf.UTF8BOM, utf.UTF16(utf.LittleEndian, utf.UseBOM), utf.UTF16(utf.BigEndian, utf.UseBOM))
 		data, err := rapid.SampledFrom(encodings).Draw(t, "encoding").NewEncoder().Bytes([]byte(text))
 		if err != nil {

@@ -155,11 +155,7 @@ func (e *Export) writeExcludes(ctx context.Context) error {
 		if err != nil {
 			continue // git also skips a file that it cannot read
 		}
-		text, err := textfile.Decode(content)
-		if err != nil {
-			return fmt.Errorf("%s: %w", file, err)
-		}
-		rules = append(rules, text)
+		rules = append(rules, textfile.DecodeAny(content))
 	}
 	return e.write("info/exclude", joined(rules, "\n"))
 }

@@ -78,11 +78,7 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", unlessMissing(err)
 	}
-	text, err := textfile.Decode(content)
-	if err != nil {
-		return "", fmt.Errorf("%s was left alone: %w", path, err)
-	}
-	return text, nil
+	return textfile.DecodeAny(content), nil
 }
 
 func isInclude(line string) bool { return strings.TrimSpace(line) == include }

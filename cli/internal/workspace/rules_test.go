@@ -68,7 +68,7 @@ func TestAnIgnoreFileThatIsTooLargeStopsASync(t *testing.T) {
 }
 
 func TestAnIgnoreFileThatCannotBeReadStopsTheUpload(t *testing.T) {
-	for rules, cause := range map[string]string{"cl\xe9\n.env\n": "not UTF-8", "a\r.env\r": "carriage return"} {
+	for rules, cause := range map[string]string{".\x00e\x00n\x00v\x00": "NUL", "a\r.env\r": "carriage return"} {
 		dir := t.TempDir()
 		put(t, dir, contents{".env": "secret"})
 		check(t, os.WriteFile(filepath.Join(dir, spaceignore), []byte(rules), 0o644))

@@ -83,7 +83,7 @@ func (h Host) distribution() distribution {
 	if release == "" {
 		release = h.read("/usr/lib/os-release")
 	}
-	release, _ = textfile.Decode([]byte(release)) // a file that is not text names no distribution
+	release = textfile.DecodeAny([]byte(release))
 	for _, id := range slices.Concat(field(release, "ID", "="), field(release, "ID_LIKE", "=")) {
 		switch strings.Trim(id, `"'`) {
 		case "debian", "ubuntu":

@@ -46,11 +46,10 @@ func ChosenCAs() (string, error) {
 		return "", nil
 	}
 	data, err := os.ReadFile(file)
-	text, textErr := textfile.Decode(data)
-	if err = cmp.Or(err, textErr); err != nil {
+	if err != nil {
 		return "", fmt.Errorf("read SSL_CERT_FILE: %w: correct or unset it", err)
 	}
-	return certificatesIn([]byte(text)), nil
+	return certificatesIn([]byte(textfile.DecodeAny(data))), nil
 }
 
 func trustedCAs() (string, error) {

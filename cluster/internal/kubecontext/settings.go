@@ -80,12 +80,11 @@ func readCertificates(flag, path string) (string, error) {
 		return "", nil
 	}
 	data, err := os.ReadFile(path)
-	text, textErr := textfile.Decode(data)
-	if err = cmp.Or(err, textErr); err != nil {
+	if err != nil {
 		return "", fmt.Errorf("read %s: %w", flag, err)
 	}
 	var certificates []byte
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode([]byte(textfile.DecodeAny(data))); block != nil; block, rest = pem.Decode(rest) {
 		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
 			certificates = append(certificates, pem.EncodeToMemory(block)...)
 		}

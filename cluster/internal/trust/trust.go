@@ -112,9 +112,8 @@ func rootsIn(variable string, fallback []byte) ([]byte, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fallback, nil
 	}
-	roots, textErr := textfile.Decode(data)
-	if err = cmp.Or(err, textErr); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w: set it to a file of certificates, or unset it", variable, err)
 	}
-	return []byte(roots), nil
+	return []byte(textfile.DecodeAny(data)), nil
 }

@@ -2,18 +2,25 @@
 package textfile
 
 import (
-	"fmt"
+	"errors"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Decode reads UTF-8, or UTF-16 with a byte-order mark. Its error quotes nothing, since the file may hold secrets.
+// DecodeAny reads UTF-16 with a byte-order mark, and otherwise keeps the bytes, less a UTF-8 mark.
+// It is for formats that allow any bytes in a name or a comment, such as ignore files and PEM.
+func DecodeAny(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad UTF-16 is replaced, and is no error
+	return string(text)
+}
+
+// Decode is DecodeAny for a file that must be text. Its error quotes nothing, since the file may hold secrets.
 func Decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
-	if err != nil {
-		return "", fmt.Errorf("it is not UTF-8 text: save the file as UTF-8 (%w)", err)
+	text := DecodeAny(data)
+	if !utf8.ValidString(text) {
+		return "", errors.New("it is not UTF-8 text: save the file as UTF-8")
 	}
-	return string(text), nil
+	return text, nil
 }

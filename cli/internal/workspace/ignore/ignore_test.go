@@ -50,7 +50,7 @@ func TestRulesAgreeWithGit(t *testing.T) {
 }
 
 func TestFilesFromWindows(t *testing.T) {
-	for _, text := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00", "\xff\xfea\x00\n\x00\x00\xd8", "Icon\r\r\nIcon[\r]\na"} {
+	for _, text := range []string{"\ufeffa\r\n", "\xff\xfea\x00\r\x00\n\x00", "\xff\xfea\x00\n\x00\x00\xd8", "Icon\r\r\nIcon[\r]\na", "\ufeff#\xe9\na"} {
 		if ignored, _ := mustParse(t, text).judge([]string{"a"}, false); !ignored {
 			t.Errorf("%q does not ignore a", text)
 		}
@@ -59,7 +59,7 @@ func TestFilesFromWindows(t *testing.T) {
 
 func TestAFileThatWouldBeMisreadIsRefused(t *testing.T) {
 	for text, cause := range map[string]string{
-		"#\ra\r": "carriage return", "#\ra\n": "carriage return", "a\x00\n\x00": "NUL", "\ufeff#\xe9\na": "not UTF-8",
+		"#\ra\r": "carriage return", "#\ra\n": "carriage return", "a\x00\n\x00": "NUL",
 	} {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %s", text, err, cause)

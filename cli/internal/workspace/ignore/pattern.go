@@ -24,10 +24,7 @@ var unreadable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 
 // Parse reads an ignore file with git's syntax. It fails rather than drop a rule, which could let a secret through.
 func Parse(data []byte) (Patterns, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
+	text := textfile.DecodeAny(data)
 	if strings.ContainsAny(text, "\x00\r") && unreadable().MatchString(text) {
 		return nil, errors.New("it has a NUL or a lone carriage return: save it as UTF-8, with LF or CRLF line ends")
 	}
