@@ -42,7 +42,7 @@ func (g *memoryGuard) run(ctx context.Context) {
 
 func (g *memoryGuard) shedWarmVMs() error {
 	for {
-		if lackingMiB, err := g.lackingMiB(); err != nil || lackingMiB == 0 || !g.deps.Pools.Shed() {
+		if lackingMiB, err := g.lackingMiB(); err != nil || lackingMiB == 0 || !g.deps.Pools.EvictOne() {
 			return errors.Join(err, g.memory.Tighten())
 		}
 	}

@@ -57,7 +57,7 @@ func (a storageAPI) Usage(ctx context.Context) (engine.WorkerUsage, error) {
 	all.addEntries(engine.UsageDeleted, a.layout.deleted())
 	all.addEntries(engine.UsageBuildCache, a.buildCachesDir)
 	all.add(engine.UsageRuntime, string(a.deps.WorkerID), a.layout.pool().Dir())
-	bytes, err := disk.Apportion(ctx, all.paths)
+	bytes, err := disk.UsageByOwner(ctx, all.paths)
 	if err != nil {
 		return engine.WorkerUsage{}, err
 	}

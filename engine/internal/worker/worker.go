@@ -93,7 +93,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 		return nil, err
 	}
 	d.Pools = warm.New(warm.Config{BootSnapshots: d.BootSnapshots, Reserve: w.memoryGuard.reserveWarm, Changed: w.reportSoon, Log: d.Log})
-	d.Capacity.ShedWarmVM = d.Pools.Shed
+	d.Capacity.ShedWarmVM = d.Pools.EvictOne
 	d.SharedStore = capture.SharedStore{Blobs: config.Blobs, BasesDir: l.bases(), TemplateImage: d.BootSnapshots.Image}
 	if w.snapshots, err = l.openSnapshots(); err != nil {
 		return nil, fmt.Errorf("clear the unfinished snapshots: %w", err)

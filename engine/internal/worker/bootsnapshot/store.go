@@ -192,8 +192,8 @@ func snapshotIn(dir string) vmm.Snapshot {
 	return vmm.Snapshot{Memory: filepath.Join(dir, memoryFile), State: filepath.Join(dir, stateFile)}
 }
 
-// Anonymous returns the identity of a template's VM that no sandbox has claimed.
-func Anonymous(template workerapi.Release) machine.Identity {
+// UnclaimedIdentity returns the identity of a template's VM that no sandbox has claimed.
+func UnclaimedIdentity(template workerapi.Release) machine.Identity {
 	return machine.Identity{Hostname: "space", User: template.Manifest.Config.User, Workdir: template.Manifest.Config.Workdir}
 }
 
@@ -213,7 +213,7 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, image s
 		return err
 	}
 	defer func() { err = errors.Join(err, m.Destroy()) }()
-	if err := m.Activate(ctx, Anonymous(template)); err != nil {
+	if err := m.Activate(ctx, UnclaimedIdentity(template)); err != nil {
 		return err
 	}
 	if err := s.Provision(ctx, m); err != nil {
@@ -230,7 +230,7 @@ func (s *Store) capture(ctx context.Context, template workerapi.Release, image s
 			return err
 		}
 	}
-	if err := m.Quiesce(ctx, Anonymous(template)); err != nil {
+	if err := m.Quiesce(ctx, UnclaimedIdentity(template)); err != nil {
 		return err
 	}
 	return errors.Join(

@@ -23,7 +23,7 @@ func TestSharedBlocksCountOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := disk.Apportion(t.Context(), [][]string{{original}, {clone}, {link}, {dir}})
+	got, err := disk.UsageByOwner(t.Context(), [][]string{{original}, {clone}, {link}, {dir}})
 	if want := []int64{4 * mib, mib, 0, 0}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v, want %v", got, err, want)
 	}

@@ -34,13 +34,13 @@ type span struct{ start, end uint64 }
 
 // Usage estimates the bytes that files, and those in folders, take together. Blocks that they share count once.
 func Usage(paths ...string) int64 {
-	bytes, _ := Apportion(context.Background(), [][]string{paths}) // only the context's end makes it fail
+	bytes, _ := UsageByOwner(context.Background(), [][]string{paths}) // only the context's end makes it fail
 	return bytes[0]
 }
 
-// Apportion estimates the disk usage of several owners, each a list of paths on one filesystem. A shared block counts
+// UsageByOwner estimates the disk usage of several owners, each a list of paths on one filesystem. A shared block counts
 // for the first owner that has it.
-func Apportion(ctx context.Context, owners [][]string) ([]int64, error) {
+func UsageByOwner(ctx context.Context, owners [][]string) ([]int64, error) {
 	unplaced, spans := make([]int64, len(owners)), make([][]span, len(owners))
 	seen := map[uint64]bool{}
 	for i, paths := range owners {

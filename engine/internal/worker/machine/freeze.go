@@ -19,10 +19,10 @@ const (
 	answerTimeout = 30 * time.Second
 )
 
-// Hold freezes the user's processes and pauses the VM. With sync it also leaves the disk and the volumes complete, with
+// Freeze freezes the user's processes and pauses the VM. With sync it also leaves the disk and the volumes complete, with
 // nothing to recover. It also accepts a paused or frozen machine. If it fails, the guest runs, or is Silent
-// and needs Carry once it answers again.
-func (m *Machine) Hold(ctx context.Context, sync bool) error {
+// and needs Thaw once it answers again.
+func (m *Machine) Freeze(ctx context.Context, sync bool) error {
 	disks := guestapi.DisksUntouched
 	if sync {
 		disks = guestapi.DisksClean
@@ -40,7 +40,7 @@ func (m *Machine) Hold(ctx context.Context, sync bool) error {
 	return nil
 }
 
-// Flush is Hold with sync, for a VMM that may be stopped midway. If it fails, the guest needs Carry once it answers again.
+// Flush is Freeze with sync, for a VMM that may be stopped midway. If it fails, the guest needs Thaw once it answers again.
 func (m *Machine) Flush(ctx context.Context) error { return m.freeze(ctx, guestapi.DisksClean) }
 
 func (m *Machine) freeze(ctx context.Context, disks guestapi.Disks) error {
@@ -55,9 +55,9 @@ func (m *Machine) freeze(ctx context.Context, disks guestapi.Disks) error {
 	return m.Pause(ctx)
 }
 
-// Carry undoes Hold on the same VM, which keeps its token and its connections. An empty identity.MachineID is kept too.
+// Thaw undoes Freeze on the same VM, which keeps its token and its connections. An empty identity.MachineID is kept too.
 // It does no harm to a running machine. After Await it acts as Activate, and another worker can repeat it.
-func (m *Machine) Carry(ctx context.Context, identity Identity) error {
+func (m *Machine) Thaw(ctx context.Context, identity Identity) error {
 	if err := m.Resume(ctx); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (m *Machine) Carry(ctx context.Context, identity Identity) error {
 	return m.activate(ctx, identity, token)
 }
 
-// Await returns once a restored guest's agent answers. The user's processes stay frozen, as do disks that Hold synced.
+// Await returns once a restored guest's agent answers. The user's processes stay frozen, as do disks that Freeze synced.
 // From then on the machine can be adopted.
 func (m *Machine) Await(ctx context.Context) error {
 	m.mu.Lock()

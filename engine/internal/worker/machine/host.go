@@ -48,7 +48,7 @@ type Spec struct {
 	// From is the snapshot to restore. Without one the machine boots.
 	From *vmm.Snapshot
 	// Origin goes with a From that may be of another bundle or host, or whose agent has a token. Start then fails with
-	// ErrMisfit if no bundle here can run it.
+	// ErrIncompatible if no bundle here can run it.
 	Origin *Origin
 	// Background makes it yield the CPU until Foreground is called.
 	Background bool

@@ -115,10 +115,10 @@ func (m *Machine) kill() {
 // Ending waits for the VMM to end, and says how it did.
 func (m *Machine) Ending() string {
 	ending := "the VMM " + m.Process().Ending()
-	switch farewell := m.Farewell(); {
-	case farewell == FarewellPowerOff:
+	switch exit := m.GuestExit(); {
+	case exit == GuestExitPowerOff:
 		return "the guest powered off"
-	case farewell == FarewellReboot:
+	case exit == GuestExitReboot:
 		return "the guest rebooted"
 	case m.cgroup.RanOutOfMemory():
 		ending = "the host was out of memory for its VMs, and ended this one"

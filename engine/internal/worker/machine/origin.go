@@ -14,8 +14,8 @@ import (
 	"example.com/space/engine/internal/worker/bundle"
 )
 
-// ErrMisfit means that saved memory can never run on this host.
-var ErrMisfit = errors.New("the saved memory does not fit this worker")
+// ErrIncompatible means that saved memory can never run on this host.
+var ErrIncompatible = errors.New("the saved memory does not fit this worker")
 
 // Origin is what a restore must know of the machine that was saved.
 type Origin struct {
@@ -49,7 +49,7 @@ func (h *Host) bundleFor(origin *Origin) (*bundle.Bundle, error) {
 		return own, nil
 	}
 	here := requirementsOf(h.Bundle)
-	return nil, fmt.Errorf("%w: it was saved with %q, and here is %q", ErrMisfit, without(origin.Fit, here), without(here, origin.Fit))
+	return nil, fmt.Errorf("%w: it was saved with %q, and here is %q", ErrIncompatible, without(origin.Fit, here), without(here, origin.Fit))
 }
 
 // without returns the parts of one Fit that the other lacks.

@@ -6,8 +6,8 @@ import (
 	"example.com/space/engine"
 )
 
-// Census returns the number of running processes, and a revision that rises whenever the result of List changes.
-func (t *Table) Census() (running int, revision int64) {
+// CountRunning returns the number of running processes, and a revision that rises whenever the result of List changes.
+func (t *Table) CountRunning() (running int, revision int64) {
 	revision = t.revision.Load()
 	for _, p := range t.sorted() {
 		if p.snapshot().State == engine.ProcessRunning {

@@ -80,7 +80,7 @@ func (d *Deps) cloneVM(ctx context.Context, spec workerapi.SandboxSpec) (*machin
 }
 
 func identityOf(spec workerapi.SandboxSpec) machine.Identity {
-	identity := bootsnapshot.Anonymous(spec.Template)
+	identity := bootsnapshot.UnclaimedIdentity(spec.Template)
 	identity.Env = ownEnv(spec)
 	identity.MachineID = strings.ReplaceAll(strings.TrimPrefix(string(spec.ID), engine.SandboxIDPrefix), "-", "")
 	identity.Hostname = strings.TrimRight(strings.NewReplacer("_", "-", ".", "-").Replace(spec.Name), "-")

@@ -39,7 +39,7 @@ func (l *vmControl) Freeze(ctx context.Context, sync bool) error {
 	}
 	crashpoint.At("hold announced")
 	l.processes.Disconnect()
-	err := m.Hold(ctx, sync)
+	err := m.Freeze(ctx, sync)
 	if err == nil {
 		crashpoint.At("guest held")
 		return nil
@@ -60,11 +60,11 @@ func (l *vmControl) Freeze(ctx context.Context, sync bool) error {
 func (l *vmControl) Thaw(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
 	m, record := l.Machine(), l.Record()
-	if record.Phase == workerapi.PhasePaused && m.Hold(ctx, false) == nil {
+	if record.Phase == workerapi.PhasePaused && m.Freeze(ctx, false) == nil {
 		l.updateBestEffort(func(r *Record) { r.Frozen = false })
 		return nil
 	}
-	if err := m.Carry(ctx, identityOf(record.Spec)); err != nil {
+	if err := m.Thaw(ctx, identityOf(record.Spec)); err != nil {
 		l.endVM(workerapi.PhaseCrashed, fmt.Sprintf("it did not resume after a pause: %v", err))
 		return l.notRunning(l.Record())
 	}

@@ -43,7 +43,7 @@ func (l *Locked) restoreSnapshot(ctx context.Context, spec workerapi.SandboxSpec
 	var lost string // why the snapshot's memory cannot be used
 	if len(spec.Volumes) > 0 {
 		lost, err = "a snapshot's memory cannot be used with a named volume, which is never rolled back", saved.Verify(ctx)
-	} else if vm, err = l.deps.RestoreVM(ctx, saved, drives); errors.Is(err, machine.ErrMisfit) {
+	} else if vm, err = l.deps.RestoreVM(ctx, saved, drives); errors.Is(err, machine.ErrIncompatible) {
 		lost, err = err.Error(), nil
 	}
 	if lost != "" && err == nil {

@@ -74,7 +74,7 @@ func sample(sandboxes []*Sandbox) (stats []engine.SandboxStats, complete bool, e
 		one := engine.SandboxStats{ID: s.ID, Time: now.UTC(), CPUSeconds: usage.CPU.Seconds(), MemoryBytes: usage.MemoryBytes}
 		var known bool
 		one.CPUPercent, known = s.load.read(m.ID(), now, usage.CPU)
-		one.Processes, one.ProcessRevision = s.processes.Census()
+		one.Processes, one.ProcessRevision = s.processes.CountRunning()
 		stats, complete = append(stats, one), complete && known
 	}
 	return stats, complete, nil

@@ -118,7 +118,7 @@ func (l *vmControl) shutDownGuest(ctx context.Context, m *machine.Machine) error
 		return err
 	}
 	if intent.Phase == workerapi.PhasePaused || intent.Frozen {
-		err = m.Carry(ctx, identityOf(intent.Spec))
+		err = m.Thaw(ctx, identityOf(intent.Spec))
 	}
 	return errors.Join(err, m.Guest().Shutdown(ctx))
 }

@@ -54,7 +54,7 @@ func (s *Sandbox) watchExit(ctx context.Context, m *machine.Machine) {
 func (l *Locked) vmExited(m *machine.Machine) {
 	defer l.deps.ReportSoon()
 	cause := m.Ending()
-	if m.Farewell() == machine.FarewellReboot {
+	if m.GuestExit() == machine.GuestExitReboot {
 		if l.reboots.allow(time.Now()) {
 			l.reboot(l.deps.Lifetime)
 			return

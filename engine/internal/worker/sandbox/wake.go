@@ -42,7 +42,7 @@ func (l *Locked) wakeSuspended(ctx context.Context, spec workerapi.SandboxSpec) 
 		vm, err = l.deps.RestoreVM(ctx, saved, capturedDrives(saved))
 	}
 	switch {
-	case errors.Is(err, capture.ErrCorrupt), errors.Is(err, machine.ErrMisfit):
+	case errors.Is(err, capture.ErrCorrupt), errors.Is(err, machine.ErrIncompatible):
 		l.deps.Log.Warn("a sandbox boots from its disk", "sandbox", l.ID, "cause", err)
 		return l.bootSuspended(ctx, spec, err.Error())
 	case engine.CodeOf(err) == engine.CodeInternal && ctx.Err() == nil:

@@ -34,8 +34,8 @@ type Config struct {
 type Pools struct {
 	config Config
 	wake   chan struct{}
-	// shedding makes a Shed that finds no VM wait until a concurrent Shed has freed its VM's memory.
-	shedding sync.Mutex
+	// evicting makes a EvictOne that finds no VM wait until a concurrent EvictOne has freed its VM's memory.
+	evicting sync.Mutex
 
 	mu      sync.Mutex
 	pools   []*pool
@@ -206,7 +206,7 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.
 		return nil, err
 	}
 	defer done()
-	identity := bootsnapshot.Anonymous(spec.Template)
+	identity := bootsnapshot.UnclaimedIdentity(spec.Template)
 	identity.Hostname += "-pool" // so that the guest has already run the code that changes the host name on a claim
 	m, err := p.config.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, identity, true)
 	if err != nil {

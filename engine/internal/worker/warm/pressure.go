@@ -7,10 +7,10 @@ import (
 	"example.com/space/engine/internal/worker/machine"
 )
 
-// Shed destroys a waiting VM of the fullest pool, and reports whether there was one. Its memory is then free.
-func (p *Pools) Shed() bool {
-	p.shedding.Lock()
-	defer p.shedding.Unlock()
+// EvictOne destroys a waiting VM of the fullest pool, and reports whether there was one. Its memory is then free.
+func (p *Pools) EvictOne() bool {
+	p.evicting.Lock()
+	defer p.evicting.Unlock()
 	m := p.takeFromFullest()
 	if m == nil {
 		return false

@@ -53,7 +53,7 @@ func TestConformance(t *testing.T) {
 			t.Run("has a seccomp filter", s.hasSeccomp)
 			t.Run("has no way out", s.isSealed)
 			t.Run("has no nested virtualization", s.hasNoNesting)
-			t.Run("says farewell", s.saysFarewell)
+			t.Run("reports how it exited", s.reportsGuestExit)
 			t.Run("refuses a damaged snapshot", s.refusesDamage)
 			if left, err := s.Cgroups.Children(); err != nil || len(left) > 0 {
 				t.Errorf("cgroups left behind: %v, %v", left, err)

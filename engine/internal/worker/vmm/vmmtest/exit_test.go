@@ -20,7 +20,7 @@ func startCommand(t *testing.T, m *machine.Machine, command ...string) engine.Pr
 	return spec.ID
 }
 
-func expectFarewell(t *testing.T, m *machine.Machine, script string, want machine.Farewell) {
+func expectGuestExit(t *testing.T, m *machine.Machine, script string, want machine.GuestExit) {
 	t.Helper()
 	console := make(chan []byte)
 	go func() {
@@ -31,24 +31,24 @@ func expectFarewell(t *testing.T, m *machine.Machine, script string, want machin
 		t.Errorf("%s: %+v: %s", script, exit, output)
 		m.Process().Kill()
 	}
-	if got, words := m.Farewell(), <-console; got != want {
+	if got, words := m.GuestExit(), <-console; got != want {
 		t.Errorf("%s ended in %q, want %q: %s", script, got, want, words)
 	}
 }
 
-func (s *suite) saysFarewell(t *testing.T) {
+func (s *suite) reportsGuestExit(t *testing.T) {
 	// Perl starts sooner than Python. These are reboot(2) and its magic numbers.
 	syscall := func(command string) string { return "perl -e 'syscall 169, 0xfee1dead, 0x28121969, " + command + "'" }
 	for name, c := range map[string]struct {
 		script string
-		want   machine.Farewell
+		want   machine.GuestExit
 	}{
-		"poweroff":         {"kill 1; sleep 1; poweroff", machine.FarewellPowerOff},
-		"as busybox would": {"touch /bin/busybox; kill 1", machine.FarewellReboot},
-		"halt by syscall":  {syscall("0xcdef0123"), machine.FarewellPowerOff},
-		"panic":            {"echo c >/proc/sysrq-trigger", machine.FarewellNone},
+		"poweroff":         {"kill 1; sleep 1; poweroff", machine.GuestExitPowerOff},
+		"as busybox would": {"touch /bin/busybox; kill 1", machine.GuestExitReboot},
+		"halt by syscall":  {syscall("0xcdef0123"), machine.GuestExitPowerOff},
+		"panic":            {"echo c >/proc/sysrq-trigger", machine.GuestExitNone},
 	} {
-		t.Run(name, func(t *testing.T) { expectFarewell(t, s.start(t, s.origin.spec(), "leaving"), c.script, c.want) })
+		t.Run(name, func(t *testing.T) { expectGuestExit(t, s.start(t, s.origin.spec(), "leaving"), c.script, c.want) })
 	}
 	t.Run("with nobody at the console", func(t *testing.T) {
 		m := s.start(t, s.origin.spec(), "unheard")
@@ -56,8 +56,8 @@ func (s *suite) saysFarewell(t *testing.T) {
 		if _, _, err := Run(t.Context(), m.Guest(), "sh", "-c", syscall("0x1234567")); err == nil {
 			t.Fatal("the command outlived the reboot")
 		}
-		if ending := m.Postmortem(); m.Farewell() != machine.FarewellReboot || !strings.Contains(ending, "Restarting system") {
-			t.Errorf("the farewell is %q, and the ending %q", m.Farewell(), ending)
+		if ending := m.Postmortem(); m.GuestExit() != machine.GuestExitReboot || !strings.Contains(ending, "Restarting system") {
+			t.Errorf("the exit is %q, and the ending %q", m.GuestExit(), ending)
 		}
 	})
 }

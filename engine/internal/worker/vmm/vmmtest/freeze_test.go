@@ -76,13 +76,13 @@ func (s *suite) holdsABusyGuest(t *testing.T) {
 	expect(t, parent, "ls -A /srv/data; stat -c %U /srv/data; grep vdc /proc/mounts | grep noatime | grep -c discard", "user\n1")
 	shell(t, parent, busyGuest)
 
-	Must(t, errors.Join(parent.Hold(t.Context(), false), parent.Hold(t.Context(), true)))
+	Must(t, errors.Join(parent.Freeze(t.Context(), false), parent.Freeze(t.Context(), true)))
 	spec, images := s.capture(t, parent, 1)
 	expectClean(t, images...)
 	expectFile(t, images[0], "/note", "unsynced")
 	expectFile(t, images[1], "/files/note", "unsynced")
 
-	Must(t, parent.Carry(t.Context(), identity))
+	Must(t, parent.Thaw(t.Context(), identity))
 	shell(t, parent, "touch /thawed /srv/data/thawed")
 	Must(t, parent.Guest().Shutdown(t.Context()))
 	parent.Process().Kill()
@@ -90,7 +90,7 @@ func (s *suite) holdsABusyGuest(t *testing.T) {
 
 	child := s.start(t, spec, "child")
 	expect(t, child, "touch /own /srv/data/own; ls /srv/data | xargs", "churn note own")
-	expectFarewell(t, child, "su user -c 'sudo reboot'", machine.FarewellReboot)
+	expectGuestExit(t, child, "su user -c 'sudo reboot'", machine.GuestExitReboot)
 	expectClean(t, child.Disk(), child.Drive(0))
 	expectFile(t, child.Drive(0), "/files/farewell", "terminated")
 }
@@ -122,9 +122,9 @@ func (s *suite) leavesConnectionsBehind(t *testing.T) {
 	reader := startCommand(t, parent, "cat", "/run/gate")
 	id, token := shell(t, parent, identity), parent.Origin().Token
 
-	Must(t, parent.Hold(t.Context(), false))
+	Must(t, parent.Freeze(t.Context(), false))
 	spec, _ := s.capture(t, parent, 0)
-	Must(t, parent.Carry(t.Context(), machine.Identity{Hostname: "parent"}))
+	Must(t, parent.Thaw(t.Context(), machine.Identity{Hostname: "parent"}))
 	expect(t, parent, ask+";"+identity, "failed:\n"+id)
 	if parent.Origin().Token != token {
 		t.Error("carrying on changed the token")
@@ -147,7 +147,7 @@ func (s *suite) leavesConnectionsBehind(t *testing.T) {
 	}
 
 	spec.Origin.Fit = strings.Replace(spec.Origin.Fit, "CPU: ", "CPU: another ", 1)
-	if _, err := s.Start(t.Context(), spec); !errors.Is(err, machine.ErrMisfit) || !strings.Contains(err.Error(), "another") || strings.Contains(err.Error(), "VMM") {
+	if _, err := s.Start(t.Context(), spec); !errors.Is(err, machine.ErrIncompatible) || !strings.Contains(err.Error(), "another") || strings.Contains(err.Error(), "VMM") {
 		t.Errorf("restoring on another CPU: %v", err)
 	}
 }
@@ -156,7 +156,7 @@ func (s *suite) keepsTheTime(t *testing.T) {
 	m := s.start(t, s.origin.spec(), "timely")
 	for name, correct := range map[string]func() error{
 		"SetClock": func() error { return m.SetClock(t.Context()) },
-		"Carry":    func() error { return errors.Join(m.Hold(t.Context(), true), m.Carry(t.Context(), machine.Identity{})) },
+		"Thaw":     func() error { return errors.Join(m.Freeze(t.Context(), true), m.Thaw(t.Context(), machine.Identity{})) },
 	} {
 		shell(t, m, "date -s @1000000000")
 		earliest := time.Now().Unix()
@@ -175,7 +175,7 @@ func BenchmarkCapture(b *testing.B) {
 			resources := size
 			resources.MemoryMiB = memoryMiB
 			booted := s.start(b, machine.Spec{Resources: resources, PlaceDisk: func(path string) error { return disk.Clone(s.Image, path) }}, "booted")
-			Must(b, booted.Hold(b.Context(), true))
+			Must(b, booted.Freeze(b.Context(), true))
 			spec, _ := s.capture(b, booted, 0)
 			spec.Resources = resources
 			memory, err := os.Open(spec.From.Memory)
@@ -188,10 +188,10 @@ func BenchmarkCapture(b *testing.B) {
 				spent[step] += time.Since(start)
 			}
 			for b.Loop() {
-				timed("hold", func() { Must(b, m.Hold(b.Context(), false)) })
-				timed("sync", func() { Must(b, m.Hold(b.Context(), true)) })
+				timed("hold", func() { Must(b, m.Freeze(b.Context(), false)) })
+				timed("sync", func() { Must(b, m.Freeze(b.Context(), true)) })
 				timed("save", func() { s.capture(b, m, 0) })
-				timed("carry", func() { Must(b, m.Carry(b.Context(), machine.Identity{})) })
+				timed("carry", func() { Must(b, m.Thaw(b.Context(), machine.Identity{})) })
 			}
 			for step, total := range spent {
 				b.ReportMetric(total.Seconds()*1000/float64(b.N), step+"-ms")
