@@ -21,8 +21,9 @@ SHORT_FLAG := $(if $(SHORT),-test.short)
 # VERBOSE=1 adds -v to the suites that otherwise print only failures.
 VERBOSE_FLAG := $(if $(VERBOSE),-v)
 unexport VERBOSE PACKAGES
-# SQLite is C that was translated to Go, and is many times slower under the race detector. It is left uninstrumented.
-RACE_FLAGS := -race -gcflags='modernc.org/...=-race=false'
+# SQLite is C that was translated to Go, and the pointer checks that come with -race slow it down. Do not turn off the
+# race detector for it: its copies of generic functions such as sync.OnceValue would then cause false reports.
+RACE_FLAGS := -race -gcflags='modernc.org/...=-d=checkptr=0'
 RIG := $(SUDO) .tools/kindrig
 LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
 	--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE)
