@@ -37,7 +37,7 @@ func newSuspendedWithVolume(t *testing.T) suspendedWithVolume {
 	s.stopController()
 	suspend, err := s.config.Store.Queue(t.Context(), store.Request{ID: engine.NewOperationID(), Kind: engine.OpSuspendSandbox, Org: store.DefaultOrg, Sandbox: s.id})
 	s.check(err)
-	depot := delta.Depot{Blobs: s.config.Blobs, Prefix: blob.CapturePrefix(string(s.id)) + "2/"}
+	depot := delta.PartStore{Blobs: s.config.Blobs, Prefix: blob.CapturePrefix(string(s.id)) + "2/"}
 	part, err := depot.Put(t.Context(), t.TempDir(), func(w io.Writer) error {
 		_, err := io.WriteString(w, driveContent)
 		return err
@@ -68,7 +68,7 @@ func (s suspendedWithVolume) nextContent() (content string) {
 		if from == nil {
 			return engine.Errorf(engine.CodeNotFound, "the volume is not in the shared store")
 		}
-		depot := delta.Depot{Blobs: s.config.Blobs, Prefix: blob.Prefix(from.Prefix)}
+		depot := delta.PartStore{Blobs: s.config.Blobs, Prefix: blob.Prefix(from.Prefix)}
 		manifest, err := delta.GetManifest[struct{ Image delta.Image }](ctx, depot, 1, from.Digest)
 		if err != nil {
 			return err

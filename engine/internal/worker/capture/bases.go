@@ -24,8 +24,8 @@ func (s SharedStore) basePath(digest engine.Digest) string {
 	return filepath.Join(s.BasesDir, digest.Hex())
 }
 
-func (s SharedStore) baseParts(c *Capture) delta.Depot {
-	return delta.Depot{Blobs: s.Blobs, Prefix: blob.BasePrefix(c.Template.Digest)}
+func (s SharedStore) baseParts(c *Capture) delta.PartStore {
+	return delta.PartStore{Blobs: s.Blobs, Prefix: blob.BasePrefix(c.Template.Digest)}
 }
 
 func (s SharedStore) shareBase(ctx context.Context, c *Capture) (image delta.Image, err error) {

@@ -41,11 +41,11 @@ func TestAPlaintextCaptureOpensAndGoesBackEncrypted(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	store := newUpgradedStore(t, r)
 	dir := fetchNamed(t, r, store, plaintextCapture)
-	_, err := CopyVolume(ctx, plaintextCapture, "vol_1", delta.Depot{Blobs: store.Blobs, Prefix: blob.VolumePrefix("vol_1")})
+	_, err := CopyVolume(ctx, plaintextCapture, "vol_1", delta.PartStore{Blobs: store.Blobs, Prefix: blob.VolumePrefix("vol_1")})
 	must(t, err)
 
 	// The worker knows the base as uploaded, and must not go on using its plaintext.
-	m, err := delta.GetManifest[manifest](ctx, delta.Depot{Blobs: store.Blobs, Prefix: blob.Prefix(plaintextCapture.Prefix)}, manifestFormat, plaintextCapture.Digest)
+	m, err := delta.GetManifest[manifest](ctx, delta.PartStore{Blobs: store.Blobs, Prefix: blob.Prefix(plaintextCapture.Prefix)}, manifestFormat, plaintextCapture.Digest)
 	must(t, err, os.MkdirAll(store.BasesDir, 0o700), store.keepBase(filepath.Join(dir, baseMemoryFile), m.Base.Runs.Digest))
 	shared, err := store.Share(ctx, dir, "owner", 2)
 	must(t, err, r.blobs.DeletePrefix(ctx, blob.CapturePrefix("owner")), r.blobs.DeletePrefix(ctx, blob.BasePrefix(release.Digest)))

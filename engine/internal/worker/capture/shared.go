@@ -39,7 +39,7 @@ type manifest struct {
 // Share uploads the data in which a sealed capture differs from its template and boot snapshot. owner is the id of its
 // sandbox or snapshot. After a failure, deleting blob.CapturePrefix(owner) removes what was uploaded.
 func (s SharedStore) Share(ctx context.Context, dir string, owner string, generation workerapi.Generation) (workerapi.Shared, error) {
-	parts := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
+	parts := delta.PartStore{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
 	shared := workerapi.Shared{Prefix: string(parts.Prefix), Generation: generation}
 	m, err := s.putParts(ctx, parts, dir)
 	if err == nil {
@@ -51,7 +51,7 @@ func (s SharedStore) Share(ctx context.Context, dir string, owner string, genera
 	return shared, nil
 }
 
-func (s SharedStore) putParts(ctx context.Context, parts delta.Depot, dir string) (m manifest, err error) {
+func (s SharedStore) putParts(ctx context.Context, parts delta.PartStore, dir string) (m manifest, err error) {
 	c, err := Open(dir)
 	if err := errors.Join(err, parts.Prefix.Validate()); err != nil {
 		return m, err
@@ -99,7 +99,7 @@ func (s SharedStore) disks(ctx context.Context, c *Capture, m *manifest) ([]stor
 // device state or the host state is damaged, the disks still arrive, and Verify returns ErrCorrupt. After a failure,
 // the caller removes dir.
 func (s SharedStore) Fetch(ctx context.Context, from workerapi.Shared, dir string) error {
-	parts := delta.Depot{Blobs: s.Blobs, Prefix: blob.Prefix(from.Prefix)}
+	parts := delta.PartStore{Blobs: s.Blobs, Prefix: blob.Prefix(from.Prefix)}
 	m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, from.Digest)
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (s SharedStore) Fetch(ctx context.Context, from workerapi.Shared, dir strin
 }
 
 // fetchMemory leaves a damaged file missing, so that Verify detects the damage.
-func (s SharedStore) fetchMemory(ctx context.Context, parts delta.Depot, c *Capture, m manifest) error {
+func (s SharedStore) fetchMemory(ctx context.Context, parts delta.PartStore, c *Capture, m manifest) error {
 	if m.Base != nil {
 		if err := s.fetchBase(ctx, c, *m.Base); err != nil {
 			return err

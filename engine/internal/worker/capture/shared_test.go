@@ -73,10 +73,10 @@ func TestCapturesMoveAndTheirBaseMovesOnce(t *testing.T) {
 func TestDisksArriveWhenTheRestIsDamaged(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	original := r.sealed(t, r.bootSnapshot)
-	share := func() (workerapi.Shared, delta.Depot, manifest) {
+	share := func() (workerapi.Shared, delta.PartStore, manifest) {
 		shared, err := r.newStore(t).Share(ctx, original, "owner", 1)
 		must(t, err)
-		parts := delta.Depot{Blobs: r.blobs, Prefix: blob.Prefix(shared.Prefix)}
+		parts := delta.PartStore{Blobs: r.blobs, Prefix: blob.Prefix(shared.Prefix)}
 		m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, shared.Digest)
 		must(t, err)
 		return shared, parts, m

@@ -12,8 +12,8 @@ import (
 )
 
 // CopyVolume copies a named volume's image from a capture in the shared store to another prefix of that store.
-func CopyVolume(ctx context.Context, from workerapi.Shared, id engine.VolumeID, to delta.Depot) (delta.Image, error) {
-	parts := delta.Depot{Blobs: to.Blobs, Prefix: blob.Prefix(from.Prefix)}
+func CopyVolume(ctx context.Context, from workerapi.Shared, id engine.VolumeID, to delta.PartStore) (delta.Image, error) {
+	parts := delta.PartStore{Blobs: to.Blobs, Prefix: blob.Prefix(from.Prefix)}
 	m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, from.Digest)
 	if err != nil {
 		return delta.Image{}, err

@@ -45,7 +45,9 @@ func read(t rapid.TB, path string) []byte {
 	return data
 }
 
-func newDepot(t *testing.T) Depot { return Depot{Blobs: blob.Folder(t.TempDir()), Prefix: "parts/"} }
+func newPartStore(t *testing.T) PartStore {
+	return PartStore{Blobs: blob.Folder(t.TempDir()), Prefix: "parts/"}
+}
 
 // scribble leaves a file with every kind of extent: written, pending, unwritten, inline and none.
 func scribble(t *rapid.T, path string) {
@@ -80,7 +82,7 @@ func scribble(t *rapid.T, path string) {
 
 func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
 	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "80"))
-	ctx, pool, elsewhere, parts := t.Context(), disktest.Pool(t), t.TempDir(), newDepot(t)
+	ctx, pool, elsewhere, parts := t.Context(), disktest.Pool(t), t.TempDir(), newPartStore(t)
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(pool, "")
 		must(t, err)
@@ -162,7 +164,7 @@ func TestBytesAreComparedWithoutAMap(t *testing.T) {
 
 func TestDamageIsToldFromAPassingFailure(t *testing.T) {
 	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60"))
-	ctx, dir, parts := t.Context(), t.TempDir(), newDepot(t)
+	ctx, dir, parts := t.Context(), t.TempDir(), newPartStore(t)
 	original, target := Pair{File: filepath.Join(dir, "file")}, Pair{File: filepath.Join(dir, "fetched")}
 	must(t, disktest.Write(original.File, 0, noise(1, 200<<10)), disktest.Write(original.File, 2<<20, bytes.Repeat([]byte("text"), 1<<18)))
 	image, err := parts.PutImage(ctx, dir, original)
@@ -208,7 +210,7 @@ func (c cutOff) Get(context.Context, blob.Key) (io.ReadCloser, error) {
 
 func TestWhatComesFromTheStoreIsBounded(t *testing.T) {
 	const size = 4 * chunkBytes
-	ctx, dir, parts := t.Context(), t.TempDir(), newDepot(t)
+	ctx, dir, parts := t.Context(), t.TempDir(), newPartStore(t)
 	target := Pair{File: filepath.Join(dir, "fetched")}
 	for name, runs := range map[string][]header{
 		"past the end":   {{Offset: size - 1, Length: 2, Hole: true}},

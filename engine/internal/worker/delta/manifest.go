@@ -14,7 +14,7 @@ import (
 const maxManifestBytes = 16 << 20
 
 // PutManifest stores a record as plain JSON with its format's version. Put it after the parts that it names.
-func PutManifest[T any](ctx context.Context, d Depot, format int, manifest T) (engine.Digest, error) {
+func PutManifest[T any](ctx context.Context, d PartStore, format int, manifest T) (engine.Digest, error) {
 	data, err := durable.EncodeRecord(format, manifest)
 	if err != nil {
 		return "", err
@@ -27,7 +27,7 @@ func PutManifest[T any](ctx context.Context, d Depot, format int, manifest T) (e
 }
 
 // GetManifest reads what PutManifest stored in this format or an earlier one.
-func GetManifest[T any](ctx context.Context, d Depot, format int, digest engine.Digest) (manifest T, err error) {
+func GetManifest[T any](ctx context.Context, d PartStore, format int, digest engine.Digest) (manifest T, err error) {
 	err = d.open(ctx, digest, func(object io.Reader) error {
 		data, err := io.ReadAll(io.LimitReader(object, maxManifestBytes))
 		if err != nil || digestOf(data) != digest {

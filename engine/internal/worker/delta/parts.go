@@ -29,19 +29,19 @@ type Part struct {
 	Size   int64         `json:"size"`
 }
 
-// Depot stores parts under one prefix of the blob store. Each is named by its digest, so an upload never changes an
+// PartStore stores parts under one prefix of the blob store. Each is named by its digest, so an upload never changes an
 // earlier one.
-type Depot struct {
+type PartStore struct {
 	Blobs  blob.Store
 	Prefix blob.Prefix
 }
 
 // Key is where the object with that digest is kept.
-func (d Depot) Key(digest engine.Digest) blob.Key { return d.Prefix.Key(digest.Hex()) }
+func (d PartStore) Key(digest engine.Digest) blob.Key { return d.Prefix.Key(digest.Hex()) }
 
 // Put compresses and stores the output of write. The store needs the size first, so the data is spooled to an unnamed
 // file in spoolDir.
-func (d Depot) Put(ctx context.Context, spoolDir string, write func(io.Writer) error) (Part, error) {
+func (d PartStore) Put(ctx context.Context, spoolDir string, write func(io.Writer) error) (Part, error) {
 	spool, err := os.OpenFile(spoolDir, os.O_RDWR|unix.O_TMPFILE, 0o600)
 	if err != nil {
 		return Part{}, err
@@ -66,7 +66,7 @@ func (d Depot) Put(ctx context.Context, spoolDir string, write func(io.Writer) e
 
 // Get passes a part's content to read, which must consume all of it. What read produces is valid only if Get succeeds.
 // The error is ErrDamaged only if the store sent a complete answer.
-func (d Depot) Get(ctx context.Context, part Part, read func(io.Reader) error) error {
+func (d PartStore) Get(ctx context.Context, part Part, read func(io.Reader) error) error {
 	return d.open(ctx, part.Digest, func(object io.Reader) error {
 		verified := bufio.NewReaderSize(blob.Verified(object, part.Digest, part.Size), 256<<10)
 		decoder, err := zstd.NewReader(verified,
@@ -89,7 +89,7 @@ func (d Depot) Get(ctx context.Context, part Part, read func(io.Reader) error) e
 }
 
 // Copy copies a part to another prefix. A damaged part is not stored there.
-func (d Depot) Copy(ctx context.Context, part Part, to Depot) error {
+func (d PartStore) Copy(ctx context.Context, part Part, to PartStore) error {
 	return d.open(ctx, part.Digest, func(object io.Reader) error {
 		content := &source{ctx: ctx, reader: blob.Verified(object, part.Digest, part.Size)}
 		err := to.Blobs.Put(ctx, to.Key(part.Digest), content, part.Size)
@@ -100,7 +100,7 @@ func (d Depot) Copy(ctx context.Context, part Part, to Depot) error {
 	})
 }
 
-func (d Depot) open(ctx context.Context, digest engine.Digest, read func(io.Reader) error) error {
+func (d PartStore) open(ctx context.Context, digest engine.Digest, read func(io.Reader) error) error {
 	if err := d.Prefix.Validate(); err != nil {
 		return err
 	}
@@ -153,7 +153,7 @@ type Image struct {
 }
 
 // PutImage stores the pair's difference.
-func (d Depot) PutImage(ctx context.Context, spoolDir string, pair Pair) (Image, error) {
+func (d PartStore) PutImage(ctx context.Context, spoolDir string, pair Pair) (Image, error) {
 	info, err := os.Stat(pair.File)
 	if err != nil {
 		return Image{}, err
@@ -163,7 +163,7 @@ func (d Depot) PutImage(ctx context.Context, spoolDir string, pair Pair) (Image,
 }
 
 // GetImage creates the pair's file, which must not exist. It leaves no file on failure, and does not sync.
-func (d Depot) GetImage(ctx context.Context, image Image, pair Pair) error {
+func (d PartStore) GetImage(ctx context.Context, image Image, pair Pair) error {
 	const largest = 4 * engine.MaxDiskMiB << 20
 	if image.Size < 0 || image.Size > largest {
 		return fmt.Errorf("%w: no image has %d bytes", ErrDamaged, image.Size)

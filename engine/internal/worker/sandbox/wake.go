@@ -83,7 +83,7 @@ func (l *fileControl) CommitRestored(spec workerapi.SandboxSpec, vm PendingVM, i
 	if err := importState(); err != nil {
 		return err
 	}
-	crashpoint.At("heritage taken")
+	crashpoint.At("host state restored")
 	err := l.update(func(r *Record) {
 		r.setRunning(spec, vm.Machine)
 		r.Frozen = true

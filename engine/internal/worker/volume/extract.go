@@ -12,7 +12,7 @@ import (
 
 // Extract copies a volume out of a capture in the shared store, and leaves it there as Share would. It needs no worker.
 func Extract(ctx context.Context, blobs blob.Store, id engine.VolumeID, from workerapi.Shared) (workerapi.Shared, error) {
-	parts := delta.Depot{Blobs: blobs, Prefix: blob.VolumePrefix(id)}
+	parts := delta.PartStore{Blobs: blobs, Prefix: blob.VolumePrefix(id)}
 	image, err := capture.CopyVolume(ctx, from, id, parts)
 	if err != nil {
 		return workerapi.Shared{}, err

@@ -33,7 +33,7 @@ func (s *Store) Share(ctx context.Context, id engine.VolumeID) (shared workerapi
 		if err := s.require(id); err != nil {
 			return err
 		}
-		parts := delta.Depot{Blobs: s.blobs, Prefix: blob.VolumePrefix(id)}
+		parts := delta.PartStore{Blobs: s.blobs, Prefix: blob.VolumePrefix(id)}
 		digest, err := s.upload(ctx, parts, id)
 		if err != nil {
 			return fmt.Errorf("put volume %s in the shared store: %w", id, err)
@@ -44,7 +44,7 @@ func (s *Store) Share(ctx context.Context, id engine.VolumeID) (shared workerapi
 	return shared, err
 }
 
-func (s *Store) upload(ctx context.Context, parts delta.Depot, id engine.VolumeID) (engine.Digest, error) {
+func (s *Store) upload(ctx context.Context, parts delta.PartStore, id engine.VolumeID) (engine.Digest, error) {
 	image, err := parts.PutImage(ctx, s.dir, delta.Pair{File: s.path(id, imageFile)})
 	if err != nil {
 		return "", err
@@ -57,7 +57,7 @@ func (s *Store) upload(ctx context.Context, parts delta.Depot, id engine.VolumeI
 }
 
 // putManifest completes an upload, and drops the earlier ones.
-func putManifest(ctx context.Context, parts delta.Depot, image delta.Image) (engine.Digest, error) {
+func putManifest(ctx context.Context, parts delta.PartStore, image delta.Image) (engine.Digest, error) {
 	digest, err := delta.PutManifest(ctx, parts, manifestFormat, manifest{Image: image})
 	if err != nil {
 		return "", err
@@ -75,7 +75,7 @@ func (s *Store) fetch(ctx context.Context, id engine.VolumeID, from workerapi.Sh
 	if known.Shared == from.Digest && s.require(id) == nil {
 		return nil
 	}
-	parts := delta.Depot{Blobs: s.blobs, Prefix: blob.Prefix(from.Prefix)}
+	parts := delta.PartStore{Blobs: s.blobs, Prefix: blob.Prefix(from.Prefix)}
 	err = s.install(id, func(staged string) error {
 		m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, from.Digest)
 		if err != nil {
