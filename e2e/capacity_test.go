@@ -109,15 +109,20 @@ func TestDirectAFullDiskLosesNothing(t *testing.T) {
 	own.Create(t).Sh("touch new; sync")
 }
 
-// stalledWriter returns a sandbox that is stalled, and has a file that it has not synced. It also has unsyncedMiB of
-// other data.
-func stalledWriter(t *testing.T, own *h.Engine, disk smallDisk, unsyncedMiB int) (writer h.Sandbox, filler string) {
-	host := own.Host(t)
-	writer = own.Create(t)
+func withUnsyncedFiles(t *testing.T, own *h.Engine, unsyncedMiB int) h.Sandbox {
+	writer := own.Create(t)
 	// Left to itself, the guest would write its cache out within half a minute.
 	own.Must(t, "exec", writer.ID, "--user", "root", "--", "sh", "-ec",
 		"cd /proc/sys/vm; echo 0 > dirty_writeback_centisecs; echo 80 > dirty_ratio; echo 70 > dirty_background_ratio")
 	writer.Sh(fmt.Sprintf("echo kept > file; head -c %dM /dev/zero > unsynced", unsyncedMiB))
+	return writer
+}
+
+// stalledWriter returns a sandbox that is stalled, and has a file that it has not synced. It also has unsyncedMiB of
+// other data.
+func stalledWriter(t *testing.T, own *h.Engine, disk smallDisk, unsyncedMiB int) (writer h.Sandbox, filler string) {
+	host := own.Host(t)
+	writer = withUnsyncedFiles(t, own, unsyncedMiB)
 	filler = disk.fill(540)
 	writer.Spawn("dd if=/dev/zero of=big bs=4M count=150 oflag=direct")
 	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
@@ -168,6 +173,26 @@ func TestDirectARestartOnANearlyFullDiskLosesNothing(t *testing.T) {
 	assertKeptItsProcesses(t, writer)
 	writer.Do("restart")
 	h.Equal(t, "what it had not synced", writer.Sh("cat file; stat -c %s unsynced"), fmt.Sprint("kept\n", unsyncedMiB<<20))
+}
+
+// There is space for any one guest's memory, but not for all their writes and captures together.
+func TestDirectDownSavesEveryGuestsWritesBeforeAnyMemory(t *testing.T) {
+	h.Long(t)
+	direct(t)
+	own, disk := engineOnSmallDisk(t)
+	own.Up(t)
+	const unsyncedMiB = 250
+	var writers []h.Sandbox
+	for range 4 {
+		writers = append(writers, withUnsyncedFiles(t, own, unsyncedMiB))
+	}
+	filler := disk.fill(1450)
+	own.Must(t, "down")
+	h.Check(t, os.Remove(filler))
+	own.Up(t)
+	for _, writer := range writers {
+		h.Equal(t, "what it had not synced", writer.Sh("cat file; stat -c %s unsynced"), fmt.Sprint("kept\n", unsyncedMiB<<20))
+	}
 }
 
 // engineWithOneGiB fails the test unless the kernel limits the engine's VMs to 1 GiB.

@@ -141,11 +141,19 @@ func (g *memoryGuard) suspendUntilSafe(ctx context.Context) {
 }
 
 func (g *memoryGuard) suspend(ctx context.Context, l *sandbox.Locked, holder capacity.Holder) error {
-	m := l.Machine()
-	if m == nil {
+	if l.Machine() == nil {
 		return nil
 	}
-	if err := g.memory.StopVMsExcept(string(m.ID())); err != nil {
+	// A sandbox that is locked, like this one, needs its VM for an operation, which this suspend may have to wait for.
+	var inUse []string
+	for _, s := range g.all() {
+		if unused := s.TryLock(); unused != nil {
+			unused.Unlock()
+		} else if m := s.Machine(); m != nil {
+			inUse = append(inUse, string(m.ID()))
+		}
+	}
+	if err := g.memory.StopVMsExcept(inUse, g.deps.Capacity.Disk.Stalled); err != nil {
 		return err
 	}
 	if err := l.SuspendForMemory(ctx, holder); err != nil {

@@ -7,17 +7,26 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/worker/sandbox"
 )
 
 // PrepareShutdown makes sure that Shutdown will lose no writes. If it fails, the worker and its sandboxes are unchanged.
 // Otherwise Shutdown must follow, since guests may be left frozen.
 func (w *Worker) PrepareShutdown(ctx context.Context) (err error) {
+	// A suspend may write a guest's memory twice: its page cache to its disk, and then all of it to a capture.
+	// Unless all of that fits, every guest is flushed first, so that no capture takes the space of another's writes.
+	neededMiB := 0
+	for _, s := range w.all() {
+		if s.Machine() != nil {
+			neededMiB += 2*s.OwnMemoryMiB() + capacity.CaptureOverheadMiB
+		}
+	}
 	var frozen []engine.SandboxID
 	for _, s := range w.all() {
 		if err == nil {
 			err = w.ifKnown(ctx, s.ID, func(l *sandbox.Locked) error {
-				flushed, err := l.FlushIfDiskLow(ctx)
+				flushed, err := l.FlushIfDiskLow(ctx, neededMiB)
 				if flushed {
 					frozen = append(frozen, l.ID)
 				}

@@ -149,7 +149,9 @@ func (d *Disk) LetFlush(ctx context.Context, cgroup string, flush func(context.C
 			err := d.stall(cgroup)
 			d.mu.Unlock()
 			cancel()
-			<-flushed
+			if <-flushed == nil { // it finished just in time
+				return err
+			}
 			return errors.Join(ErrNone, err)
 		}
 	}

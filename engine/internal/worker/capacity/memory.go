@@ -119,12 +119,12 @@ func (m *Memory) Critical() (critical bool, checkIn time.Duration) {
 	return false, min(max(time.Duration(spareMiB)*growthPerMiB, soonest), latest)
 }
 
-// StopVMsExcept keeps all VMs but the one with that cgroup from growing, until ReleaseVMs.
-func (m *Memory) StopVMsExcept(cgroup string) error {
+// StopVMsExcept keeps all VMs but those with these cgroups from growing, until ReleaseVMs.
+func (m *Memory) StopVMsExcept(spared []string, staysStalled func(cgroup string) bool) error {
 	m.stopped.Store(true)
 	names, err := m.cgroups.Children()
 	for _, name := range names {
-		err = errors.Join(err, m.cgroups.Child(name).SetStalled(name != cgroup))
+		err = errors.Join(err, m.cgroups.Child(name).SetStalled(!slices.Contains(spared, name) || staysStalled(name)))
 	}
 	return err
 }

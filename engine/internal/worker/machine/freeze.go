@@ -41,7 +41,13 @@ func (m *Machine) Freeze(ctx context.Context, sync bool) error {
 }
 
 // Flush is Freeze with sync, for a VMM that may be stopped midway. If it fails, the guest needs Thaw once it answers again.
-func (m *Machine) Flush(ctx context.Context) error { return m.freeze(ctx, guestapi.DisksClean) }
+func (m *Machine) Flush(ctx context.Context) error {
+	err := m.freeze(ctx, guestapi.DisksClean)
+	if err != nil {
+		m.paused.Store(false) // or no probe would notice that it is back
+	}
+	return err
+}
 
 func (m *Machine) freeze(ctx context.Context, disks guestapi.Disks) error {
 	ctx, cancel := context.WithTimeout(ctx, freezeTimeout)

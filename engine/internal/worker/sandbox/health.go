@@ -42,7 +42,7 @@ func (s *Sandbox) watchHealth(ctx context.Context, m *machine.Machine) {
 	excused := func() bool {
 		record := s.Record()
 		// Nothing ends a stall once the worker is closing, so calls that wait for the guest must then fail.
-		stalled := s.stalled(m) != nil || host.Memory.VMsStopped()
+		stalled := s.stalled(m) != nil || host.Memory.VMsStopped() && m.Cgroup().Stalled()
 		return record.Phase == workerapi.PhasePaused && !record.Frozen || stalled && !s.deps.Closing.Load()
 	}
 	rounds := time.NewTicker(quietInUse)

@@ -26,7 +26,7 @@ const shutdownTimeout = 30 * time.Second
 
 // Stop ends the VM, if there is one. It refuses if the host lacks the disk space for the guest's unwritten data.
 func (l *Locked) Stop(ctx context.Context, reason string) error {
-	if _, err := l.FlushIfDiskLow(ctx); err != nil {
+	if _, err := l.FlushIfDiskLow(ctx, l.OwnMemoryMiB()); err != nil {
 		return err
 	}
 	l.shutDownVM(ctx, reason)
@@ -90,7 +90,11 @@ func (l *vmControl) shutDownVM(ctx context.Context, reason string) {
 	if m == nil {
 		return
 	}
-	flushed, err := l.FlushIfDiskLow(context.WithoutCancel(ctx))
+	// The memory guard's stop must not use up the time that the guest has to sync.
+	for l.deps.Capacity.Memory.VMsStopped() && m.Cgroup().Stalled() {
+		time.Sleep(50 * time.Millisecond)
+	}
+	flushed, err := l.FlushIfDiskLow(context.WithoutCancel(ctx), l.OwnMemoryMiB())
 	// A guest that was flushed onto a full disk stays frozen, so that its processes do not write again.
 	if free, _ := l.deps.Capacity.Disk.FreeMiB(); err == nil && (!flushed || free > 0) {
 		err = l.shutDownGuest(ctx, m)
@@ -123,14 +127,14 @@ func (l *vmControl) shutDownGuest(ctx context.Context, m *machine.Machine) error
 	return errors.Join(err, m.Guest().Shutdown(ctx))
 }
 
-// FlushIfDiskLow makes the guest write out its page cache if the host may lack the disk space for that, and leaves it frozen.
+// FlushIfDiskLow makes the guest write out its page cache if the host has less than neededMiB free, and leaves it frozen.
 // The writes may use the disk's reserve. If they do not fit, the guest keeps them, and runs again once space is freed.
-func (l *vmControl) FlushIfDiskLow(ctx context.Context) (flushed bool, err error) {
+func (l *vmControl) FlushIfDiskLow(ctx context.Context, neededMiB int) (flushed bool, err error) {
 	m, hostDisk := l.Machine(), l.deps.Capacity.Disk
 	if m == nil {
 		return false, nil
 	}
-	if free, err := hostDisk.FreeMiB(); err != nil || free > l.OwnMemoryMiB() {
+	if free, err := hostDisk.FreeMiB(); err != nil || free > neededMiB {
 		return false, nil
 	}
 	if !m.Silent() {

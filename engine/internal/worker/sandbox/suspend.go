@@ -35,6 +35,9 @@ func (l *Locked) suspendVM(ctx context.Context, step workerapi.Step) (workerapi.
 // may have suspended it by itself, or an earlier call may have been interrupted.
 func (l *Locked) sealSuspended(ctx context.Context, step workerapi.Step) (workerapi.Saved, error) {
 	record := l.Record()
+	if !step.IdleSince.IsZero() && record.SuspendReason == engine.SuspendedWaitingForMemory { // it has been busy since
+		return workerapi.Saved{}, workerapi.ErrActive.For(l.ID)
+	}
 	if record.Saved != nil {
 		return *record.Saved, nil
 	}
@@ -50,8 +53,8 @@ func (l *Locked) sealSuspended(ctx context.Context, step workerapi.Step) (worker
 // SuspendForMemory suspends a sandbox that has a VM, on this worker only, because memory is about to run out.
 func (l *Locked) SuspendForMemory(ctx context.Context, holder capacity.Holder) error {
 	reason := engine.SuspendedForMemory
-	l.sampleWorkload(minSampleSpan) // the last sample of a sandbox that looked idle can be a minute old
-	if holder.LastActive = l.LastActive(); !holder.Idle(time.Now()) {
+	known := l.sampleWorkload(minSampleSpan) // the last sample of a sandbox that looked idle can be a minute old
+	if holder.LastActive = l.LastActive(); !known || !holder.Idle(time.Now()) {
 		reason = engine.SuspendedWaitingForMemory
 	}
 	defer l.beginTransition()()
