@@ -27,8 +27,8 @@ func operate[Body any](
 	return once(ctx, s, caller, options.Key, body, func(seed seed) (engine.OperationRef, error) {
 		id := engine.OperationID(engine.OperationIDPrefix + seed)
 		operation, err := queue(id)
-		if err != nil && options.Key.Value != "" {
-			// The obstacle may be this request's own work, from before a crash or in another process.
+		if err != nil && (options.Key.Value != "" || engine.CodeOf(err).Retryable()) {
+			// The obstacle may be this request's own work, from before a crash, in another process, or whose reply was lost.
 			if earlier, lookupErr := s.Store.Operation(ctx, caller.Org, id); lookupErr == nil {
 				operation, err = earlier, nil
 			}

@@ -27,8 +27,8 @@ func (s *Sandboxes) Fork(
 			Snapshot: snapshot, CreatedBy: caller.Owner.User, Count: max(request.Count, 1), Name: request.Name,
 			Deadline: request.Deadline, Reseal: s.Key.Reseal,
 		})
-		if err != nil && options.Key.Value != "" {
-			// The obstacle may be this request's own work, from before a crash or in another process.
+		if err != nil && (options.Key.Value != "" || engine.CodeOf(err).Retryable()) {
+			// The obstacle may be this request's own work, from before a crash, in another process, or whose reply was lost.
 			if earlier, _ := s.Store.Children(ctx, caller.Org, snapshot.ID); len(earlier) > 0 {
 				creates, err = earlier, nil
 			}

@@ -3,6 +3,7 @@ package builds
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -125,7 +126,12 @@ func (s server) createNative(c *edge.Call, r *record, in startRequest) (engine.B
 }
 
 // supply starts a waiting build. If this process ends meanwhile, the worker gives the build up.
-func (s server) supply(c *edge.Call, build engine.Build, placements []placement, login engine.RegistryCredential) error {
+func (s server) supply(c *edge.Call, build engine.Build, placements []placement, login engine.RegistryCredential) (err error) {
+	defer func() { // This runs outside the request's goroutine, where a panic over a user's archive would end the engine.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
 	if len(placements) > 0 {
 		written := make(chan error, 1)
 		files := piped(func(w io.Writer) error {
@@ -133,6 +139,7 @@ func (s server) supply(c *edge.Call, build engine.Build, placements []placement,
 			written <- err
 			return err
 		})
+		defer files.Close()
 		_, err := s.Builds.Upload(c, c.Caller, build.ID, workerapi.UploadContext, files)
 		files.Close()
 		// The writer knows more than the worker, which only saw a short upload.
@@ -148,7 +155,10 @@ func (s server) supply(c *edge.Call, build engine.Build, placements []placement,
 		login.Registry = build.Needs.Registries[0]
 		start.Credentials = []engine.RegistryCredential{login}
 	}
-	_, err := s.Builds.Start(c, c.Caller, build.ID, start)
+	if err := edge.CheckSize(start); err != nil {
+		return err
+	}
+	_, err = s.Builds.Start(c, c.Caller, build.ID, start)
 	return err
 }
 

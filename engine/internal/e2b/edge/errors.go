@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -46,6 +47,9 @@ func AsError(err error) (*Error, bool) {
 func (e *Edge) Fail(w http.ResponseWriter, r *http.Request, err error) {
 	failure, ok := AsError(err)
 	if !ok {
+		if r.Context().Err() != nil && errors.Is(err, context.Canceled) {
+			err = engine.Errorf(engine.CodeServiceUnavailable, "the engine is stopping: try again")
+		}
 		code := engine.CodeOf(err)
 		failure = Errorf(code.HTTPStatus(), "%s", err)
 		if code == engine.CodeFailedPrecondition {

@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/e2b/volumes"
 	"example.com/space/engine/internal/service"
+	"example.com/space/engine/lib/retry"
 )
 
 type newSandbox struct {
@@ -158,7 +159,12 @@ func outlasting(c *edge.Call) (context.Context, context.CancelFunc) {
 const buildPatience = 45 * time.Second
 
 func (s server) awaitBuild(c *edge.Call, id engine.BuildID, template string) error {
+	deadline := time.Now().Add(buildPatience)
 	build, err := s.Builds.Get(c, c.Caller, id, buildPatience)
+	// The wait also ends early when the database is away.
+	for !build.State.Done() && (err == nil || engine.CodeOf(err).Retryable()) && time.Now().Before(deadline) && retry.Sleep(c, time.Second) {
+		build, err = s.Builds.Get(c, c.Caller, id, time.Until(deadline))
+	}
 	switch {
 	case err != nil || build.State == engine.BuildSucceeded:
 		return err
