@@ -181,3 +181,18 @@ func TestBadArchives(t *testing.T) {
 	}
 	a.run(shell("ls -A . out; cat out/keep")).want(0, engine.ExitExited, ".:\nout\n\nout:\nkeep\nup\nold")
 }
+
+func TestFileErrorsHaveReasons(t *testing.T) {
+	a := newAgent(t)
+	check(t, os.WriteFile(a.workdir+"/plain", nil, 0o644))
+	for target, want := range map[guestapi.FileTarget]engine.ErrorReason{
+		{Path: "missing"}:                    engine.ReasonNoFile,
+		{Path: "plain/below"}:                engine.ReasonNoFile,
+		{Path: "plain", User: "nobody-here"}: engine.ReasonNoUser,
+		{Path: "."}:                          "",
+	} {
+		if _, err := a.ReadFile(t.Context(), target); err == nil || engine.ReasonOf(err) != want {
+			t.Errorf("%+v gave %#v, want the reason %q", target, err, want)
+		}
+	}
+}

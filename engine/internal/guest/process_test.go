@@ -66,6 +66,9 @@ func TestFailureToStart(t *testing.T) {
 		if r.PID() != 0 || r.exit.Code != c.code || !strings.Contains(r.exit.Message, c.message) {
 			t.Errorf("%+v: pid %d, %+v", c, r.PID(), r.exit)
 		}
+		if (r.exit.Reason == engine.ReasonNoUser) != (c.user != "") {
+			t.Errorf("%+v has the reason %q", c, r.exit.Reason)
+		}
 	}
 }
 

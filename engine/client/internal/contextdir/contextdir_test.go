@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -139,8 +140,14 @@ func TestAFileThatChangesIsNamed(t *testing.T) {
 }
 
 func TestAnUnreadableFileIsNamed(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("needs a user other than root, who reads everything")
+	if os.Geteuid() == 0 { // Root can read every file, so the test runs again as nobody.
+		again := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run=^"+t.Name()+"$")
+		again.Dir, again.Env = "/", []string{}
+		again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		if output, err := again.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+			t.Fatalf("as nobody: %v\n%s", err, output)
+		}
+		return
 	}
 	dir := folder(t, "key")
 	check(t, os.Chmod(filepath.Join(dir, "key"), 0), os.Mkdir(filepath.Join(dir, "closed"), 0))
