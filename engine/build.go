@@ -19,7 +19,7 @@ func ParseBuildID(text string) (BuildID, error) {
 // CreateBuild asks for a new release of a template, from exactly one of Dockerfile, Image and Archive.
 type CreateBuild struct {
 	Template   string `json:"template" doc:"NAME or NAME:TAG, which points to the release once the build has succeeded."`
-	Dockerfile string `json:"dockerfile,omitempty" doc:"Its text."`
+	Dockerfile string `json:"dockerfile,omitempty" doc:"The text of the Dockerfile."`
 	Image      string `json:"image,omitempty" doc:"An image to pull from a registry."`
 	Archive    bool   `json:"archive,omitempty" doc:"A docker save or OCI archive, or a root filesystem's tarball, will be uploaded."`
 
@@ -28,20 +28,20 @@ type CreateBuild struct {
 	NoCache bool              `json:"no_cache,omitempty" doc:"Run every step again."`
 	Pull    bool              `json:"pull,omitempty" doc:"Ask the registries what the tags in FROM point to now."`
 
-	NoCacheFrom int      `json:"no_cache_from,omitempty" doc:"Run the steps from this line of the Dockerfile on again."`
-	Tags        []string `json:"tags,omitempty" doc:"More tags of the template's name, which move with the first."`
+	NoCacheFrom int      `json:"no_cache_from,omitempty" doc:"Ignore the cache for the steps from this line of the Dockerfile onwards."`
+	Tags        []string `json:"tags,omitempty" doc:"Further tags of the same name, which also point to the release."`
 
 	Start string `json:"start,omitempty" doc:"A shell command that is already running in each new sandbox."`
 	Ready string `json:"ready,omitempty" doc:"A shell command that succeeds once the start command is ready."`
 
 	Resources     Resources      `json:"resources,omitzero" doc:"The size of the build's VMs, and the default of the template's sandboxes."`
-	NetworkPolicy *NetworkPolicy `json:"network_policy,omitempty" doc:"What RUN, ADD and the start command may reach. By default open."`
-	NetworkDeny   []Destination  `json:"network_deny,omitempty" doc:"Deny rules to add to that."`
+	NetworkPolicy *NetworkPolicy `json:"network_policy,omitempty" doc:"What RUN, ADD and the start command may connect to (default open)."`
+	NetworkDeny   []Destination  `json:"network_deny,omitempty" doc:"Deny rules to add to network_policy."`
 	Secrets       []string       `json:"secrets,omitempty" doc:"Secrets that RUN may use, as a sandbox would."`
 	DefaultPolicy *NetworkPolicy `json:"default_policy,omitempty" doc:"The policy of the template's sandboxes that are created without one."`
 }
 
-// The bounds of what a build takes in.
+// The limits on a build's input.
 const (
 	MaxDockerfileBytes = 512 << 10
 	MaxBuildTags       = 64
@@ -93,7 +93,7 @@ type BuildState string
 
 // The states of a build. All but the first two are final.
 const (
-	// BuildWaiting takes uploads until it is started.
+	// BuildWaiting is a build that accepts uploads and has not been started.
 	BuildWaiting   BuildState = "waiting"
 	BuildRunning   BuildState = "running"
 	BuildSucceeded BuildState = "succeeded"
@@ -121,7 +121,7 @@ type Build struct {
 // BuildNeeds is what a client should supply before it starts a build.
 type BuildNeeds struct {
 	Sources    []string `json:"sources" doc:"The paths and patterns of the context that the build reads. A dot stands for all of it."`
-	Registries []string `json:"registries" doc:"The hosts that it may pull from."`
+	Registries []string `json:"registries" doc:"The registries that the build may pull from."`
 }
 
 // BuildFailure says why a build did not succeed.
@@ -129,20 +129,20 @@ type BuildFailure struct {
 	Code    Code        `json:"code"`
 	Message string      `json:"message"`
 	Reason  ErrorReason `json:"reason,omitempty" doc:"Tells apart failures with the same code, such as no_such_user."`
-	// Step is nil if no one step is at fault.
+	// Step is nil if the failure does not belong to a single step.
 	Step     *BuildStep `json:"step,omitempty"`
 	ExitCode *int       `json:"exit_code,omitempty"`
 	Output   string     `json:"output,omitempty" doc:"The end of the step's output."`
 }
 
-// StartBuild holds what a build needs and the engine never stores.
+// StartBuild starts a build. The engine uses the credentials for that build only, and never stores them.
 type StartBuild struct {
 	Credentials []RegistryCredential `json:"credentials,omitempty"`
 }
 
 // RegistryCredential is a login to a registry, as Docker keeps it.
 type RegistryCredential struct {
-	Registry      string `json:"registry" doc:"As in needs.registries."`
+	Registry      string `json:"registry" doc:"One of the build's needs.registries."`
 	Username      string `json:"username,omitempty"`
 	Password      string `json:"password,omitempty"`
 	IdentityToken string `json:"identity_token,omitempty"`
@@ -154,13 +154,13 @@ type ContextEntry struct {
 	Path    string    `json:"path" doc:"Relative and clean, with slashes."`
 	Type    FileType  `json:"type"`
 	Mode    uint32    `json:"mode" doc:"Permission, set-id and sticky bits."`
-	ModTime time.Time `json:"mod_time,omitzero" doc:"Kept on the copy. A change of it alone re-runs nothing."`
+	ModTime time.Time `json:"mod_time,omitzero" doc:"The copy keeps this time. A change to it alone does not invalidate the cache."`
 	Size    int64     `json:"size,omitempty"`
-	Digest  Digest    `json:"digest,omitempty" doc:"Of a regular file's bytes."`
+	Digest  Digest    `json:"digest,omitempty" doc:"The digest of a regular file's content."`
 	Link    string    `json:"link,omitempty"`
 }
 
-// MissingContent answers the listing of a context.
+// MissingContent is the reply to the listing of a build's context.
 type MissingContent struct {
 	Digests []Digest `json:"digests" doc:"The files that the engine does not have from earlier builds."`
 }

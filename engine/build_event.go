@@ -2,12 +2,12 @@ package engine
 
 import "time"
 
-// BuildStep is one instruction of a Dockerfile, or one part of the work around them.
+// BuildStep is one instruction of a Dockerfile, or a task that the build does before or after them.
 type BuildStep struct {
 	// Number counts the steps that the build runs, from 1 to Total.
 	Number int `json:"number"`
 	Total  int `json:"total"`
-	// Stage is set in a Dockerfile with several: the stage's name, or its index.
+	// Stage is the stage's name or index. It is set only if the Dockerfile has several stages.
 	Stage string `json:"stage,omitempty"`
 	// Line is where the instruction starts, or zero for a step that is not in the Dockerfile.
 	Line        int    `json:"line,omitempty"`
@@ -42,7 +42,7 @@ type BuildEvent struct {
 	Build    *Build    `json:"build,omitempty"`
 }
 
-// Transfer is how far one download or upload has come.
+// Transfer is the progress of one download or upload.
 type Transfer struct {
 	Name  string `json:"name"`
 	Bytes int64  `json:"bytes"`

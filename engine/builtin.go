@@ -4,7 +4,7 @@ package engine
 const (
 	// ProgramSFTP serves SFTP on its stdin and stdout, from the user's home.
 	ProgramSFTP = "space-guest:sftp"
-	// ProgramLogin becomes the user's shell, in the user's home: a login shell, or with an argument one that runs it.
+	// ProgramLogin runs the user's shell in the user's home: as a login shell, or to run its argument if it has one.
 	// After LoginQuoted the argument is a Go string literal, which can hold bytes that JSON cannot.
 	ProgramLogin = "space-guest:login"
 )

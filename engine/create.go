@@ -9,23 +9,23 @@ import (
 // CreateSandbox asks for a new sandbox.
 type CreateSandbox struct {
 	Template      string            `json:"template,omitempty" doc:"name, name:tag or name@sha256:<12 to 64 hex digits>. Required unless from_snapshot is given."`
-	FromSnapshot  string            `json:"from_snapshot,omitempty" doc:"A snapshot's name or id. Its environment, policy and secrets apply unless others are given."`
+	FromSnapshot  string            `json:"from_snapshot,omitempty" doc:"A snapshot's name or id. The sandbox gets the snapshot's environment, policy and secrets unless the request sets them."`
 	Volumes       []VolumeMount     `json:"volumes,omitempty"`
 	Name          string            `json:"name,omitempty"`
 	Env           map[string]string `json:"env,omitempty"`
 	Metadata      Metadata          `json:"metadata,omitempty"`
 	Resources     Resources         `json:"resources,omitzero"`
-	IdleTimeout   *Duration         `json:"idle_timeout,omitempty" doc:"By default 6h. 0s means never."`
-	IdleAction    IdleAction        `json:"idle_action,omitempty" doc:"By default suspend."`
+	IdleTimeout   *Duration         `json:"idle_timeout,omitempty" doc:"How long the sandbox may be unused before idle_action (default 6h). 0s means never."`
+	IdleAction    IdleAction        `json:"idle_action,omitempty" doc:"pause, suspend or delete (default suspend)."`
 	Deadline      *SetDeadline      `json:"deadline,omitempty"`
 	Annotations   Annotations       `json:"annotations,omitempty"`
-	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty" doc:"By default the template's, or else open."`
+	NetworkPolicy *NetworkPolicy    `json:"network_policy,omitempty" doc:"The default is the template's policy, or open if it has none."`
 	NetworkDeny   []Destination     `json:"network_deny,omitempty" doc:"Deny rules to add to whichever policy applies."`
-	Secrets       []string          `json:"secrets,omitempty" doc:"Each puts a placeholder in the environment variable of its name, and allows its hosts."`
+	Secrets       []string          `json:"secrets,omitempty" doc:"Names of secrets. Each sets the variable of that name to a placeholder, and allows connections to its hosts."`
 	Runtime       string            `json:"runtime,omitempty" doc:"fc or firecracker. Accepted whichever VMM the engine runs."`
 }
 
-// The bounds of a sandbox's size and labels.
+// The limits on a sandbox's size and labels.
 const (
 	MaxVCPU            = 32
 	MinMemoryMiB       = 128
@@ -39,7 +39,8 @@ var nameForm = pattern{regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]*$`), 1, 63
 
 // Validate reports the first invalid value. The engine checks the network policy and the secrets.
 func (c CreateSandbox) Validate() error {
-	if err := cmp.Or(c.validateOrigin(), validateName("sandbox", SandboxIDPrefix, c.Name), c.IdleAction.validate(), validateMounts(c.Volumes)); err != nil {
+	err := cmp.Or(c.validateOrigin(), validateName("sandbox", SandboxIDPrefix, c.Name), c.IdleAction.validate(), validateMounts(c.Volumes))
+	if err != nil {
 		return err
 	}
 	if c.Runtime != "" && c.Runtime != "fc" && c.Runtime != string(VMMFirecracker) {
@@ -66,7 +67,7 @@ func (c CreateSandbox) validateOrigin() error {
 	}
 }
 
-// validateName lets the empty name pass.
+// validateName accepts the empty name.
 func validateName(noun, idPrefix, name string) error {
 	if name != "" && (!nameForm.MatchString(name) || strings.HasPrefix(name, idPrefix)) {
 		return Errorf(CodeInvalidRequest, "%.80q cannot name a %s: use up to 63 letters, digits, '_', '.' and '-', "+

@@ -11,11 +11,12 @@ type Deadline struct {
 	Action IdleAction `json:"action"`
 }
 
-// SetDeadline asks for a Deadline. A pause or a suspend that a client asks for removes it. Those of the engine keep it.
+// SetDeadline asks for a Deadline. The deadline is removed when a client pauses or suspends the sandbox,
+// but not when the engine does.
 type SetDeadline struct {
-	After      Duration   `json:"after" doc:"From now, or for a new sandbox from when it runs. 0s removes the deadline."`
-	Action     IdleAction `json:"action,omitempty" doc:"By default the last one that it had, or else delete."`
-	ExtendOnly bool       `json:"extend_only,omitempty" doc:"Keeps a deadline that is later already."`
+	After      Duration   `json:"after" doc:"Counted from now, or for a new sandbox from when it starts running. 0s removes the deadline."`
+	Action     IdleAction `json:"action,omitempty" doc:"The default is the action of the sandbox's last deadline, or delete."`
+	ExtendOnly bool       `json:"extend_only,omitempty" doc:"Keeps the current deadline if it is later."`
 }
 
 func (d *SetDeadline) validate() error {
@@ -23,7 +24,7 @@ func (d *SetDeadline) validate() error {
 	case d == nil:
 		return nil
 	case d.After < 0:
-		return Errorf(CodeInvalidRequest, "a deadline after %s is in the past: give a time to come, or 0s for none", d.After)
+		return Errorf(CodeInvalidRequest, "a deadline after %s is in the past: give a positive duration, or 0s for none", d.After)
 	case d.Action.validate() != nil:
 		return Errorf(CodeInvalidRequest, "the deadline's action %.40q is unknown: use pause, suspend or delete", d.Action)
 	default:
@@ -31,16 +32,17 @@ func (d *SetDeadline) validate() error {
 	}
 }
 
-// Annotations are notes that a program keeps with a sandbox. Unlike labels they can change, and nothing selects by them.
+// Annotations are notes that a program keeps with a sandbox. Unlike labels, they can change, and lists cannot be filtered by them.
 type Annotations map[string]string
 
-// The bounds of a sandbox's annotations. The bytes are those of all keys and values.
+// The limits on a sandbox's annotations. MaxAnnotationBytes counts all keys and values together.
 const (
 	MaxAnnotations     = 64
 	MaxAnnotationBytes = 64 << 10
 )
 
-// Merge returns the annotations with the changes on top, and without those whose value is empty. It fails if they are out of bounds.
+// Merge returns the annotations with the changes applied. An empty value removes its key.
+// Merge fails if the result exceeds the limits.
 func (a Annotations) Merge(changes Annotations) (Annotations, error) {
 	merged := Annotations{}
 	maps.Copy(merged, a)

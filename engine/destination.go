@@ -19,18 +19,18 @@ type Destination struct {
 	Methods      []string `json:"methods,omitempty"`
 	PathPrefixes []string `json:"path_prefixes,omitempty" doc:"Each matches whole segments: /a matches /a and /a/b, and not /ab."`
 
-	Passthrough bool `json:"passthrough,omitempty" doc:"Relays connections unread, for pinned clients and other protocols than HTTP. This is weaker."`
+	Passthrough bool `json:"passthrough,omitempty" doc:"Relays connections without inspecting them, for clients that pin certificates and protocols other than HTTP. This is less secure."`
 	Private     bool `json:"private,omitempty" doc:"Lets this exact name resolve to a private address."`
 }
 
-// The words that may lead the text of a Destination.
+// The prefixes that may start the text of a Destination.
 const (
 	passthroughPrefix = "passthrough:"
 	privatePrefix     = "private:"
 )
 
-// ParseDestination reads a name, *.name, an address or a CIDR, with an optional :port and /path, led by "private:" or
-// "passthrough:" if need be. It also reads an http or https URL. The engine checks the names.
+// ParseDestination reads a name, *.name, an address or a CIDR, with an optional :port and /path, and an optional prefix
+// "private:" or "passthrough:". It also reads an http or https URL. The engine checks the names.
 func ParseDestination(text string) (Destination, error) {
 	var d Destination
 	rest := strings.TrimSpace(text)
@@ -42,7 +42,8 @@ func ParseDestination(text string) (Destination, error) {
 	port := ""
 	if scheme, after, isURL := strings.Cut(rest, "://"); isURL {
 		if port = map[string]string{"http": "80", "https": "443"}[strings.ToLower(scheme)]; port == "" {
-			return d, Errorf(CodeInvalidRequest, "%.80q is not a destination: for other protocols than HTTP, write %sNAME:PORT", text, passthroughPrefix)
+			return d, Errorf(CodeInvalidRequest,
+				"%.80q is not a destination: for protocols other than HTTP, write %sNAME:PORT", text, passthroughPrefix)
 		}
 		rest = after
 	}
@@ -64,7 +65,8 @@ func ParseDestination(text string) (Destination, error) {
 	_, notAddress := netip.ParseAddr(host)
 	switch {
 	case host == "":
-		return d, Errorf(CodeInvalidRequest, "%.80q is not a destination: write a name, *.name, an address or a CIDR, with an optional :port", text)
+		return d, Errorf(CodeInvalidRequest,
+			"%.80q is not a destination: write a name, *.name, an address or a CIDR, with an optional :port", text)
 	case notAddress == nil:
 		d.IP = host
 	case strings.Contains(host, "/"):
@@ -77,7 +79,7 @@ func ParseDestination(text string) (Destination, error) {
 	return d, nil
 }
 
-// splitPath tells a path from the length of a CIDR, which is digits behind an address that is in no URL.
+// splitPath separates the host from the path. Outside a URL, digits after an address and a slash are a CIDR's length.
 func splitPath(text string, mayBeRange bool) (host, path string) {
 	host, after, hasSlash := strings.Cut(text, "/")
 	if !hasSlash {
@@ -95,7 +97,7 @@ func splitPath(text string, mayBeRange bool) (host, path string) {
 
 func startsWithDigit(text string) bool { return text != "" && text[0] >= '0' && text[0] <= '9' }
 
-// String is for people. ParseDestination reads it back if d has no methods, and at most one port and one path other than /.
+// String formats d for display. ParseDestination reads it back if d has no methods, and at most one port and one path other than /.
 func (d Destination) String() string {
 	text := cmp.Or(d.IP, d.CIDR, d.Domain, d.WildcardDomain)
 	if len(d.Ports) > 0 {

@@ -30,7 +30,7 @@ func (c Code) Retryable() bool {
 	return c == CodeRateLimited || c == CodeServiceUnavailable || c == CodeCapacityUnavailable
 }
 
-// HTTPStatus is the status of a reply that carries the code.
+// HTTPStatus returns the HTTP status of a reply that carries the code.
 func (c Code) HTTPStatus() int {
 	switch c {
 	case CodeInvalidRequest:

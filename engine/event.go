@@ -67,11 +67,11 @@ const (
 	FrameClose      FrameType = "close"
 )
 
-// The bounds of input on a WebSocket.
+// The limits on input on a WebSocket.
 const (
 	// MaxInputBytes is the most data in one input frame.
 	MaxInputBytes = 256 << 10
-	// InputWindowBytes is how much input may await acceptance before it delays the frames behind it.
+	// InputWindowBytes is how much input may be unacknowledged before it delays later frames.
 	InputWindowBytes = 2 << 20
 )
 
@@ -79,9 +79,9 @@ const (
 type Frame struct {
 	Type  FrameType `json:"type"`
 	Token string    `json:"token,omitempty"`
-	// After resumes output behind that chunk, as Last-Event-ID does.
+	// After resumes the output after that chunk, as Last-Event-ID does.
 	After Seq `json:"after,omitempty"`
-	// InputID names a client across reconnects: input that repeats one of its numbers is accepted and dropped.
+	// InputID identifies a client across reconnects. Input that repeats one of its Seq numbers is acknowledged and dropped.
 	InputID string `json:"input_id,omitempty"`
 	Seq     Seq    `json:"seq,omitempty"`
 	Data    []byte `json:"data_base64,omitempty"`

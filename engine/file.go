@@ -28,14 +28,14 @@ type FileInfo struct {
 	LinkTarget string    `json:"link_target,omitempty"`
 }
 
-// FileSession opens a sandbox's files on the data plane. The URL is relative to it.
+// FileSession gives access to a sandbox's files. Its URL is relative to the data plane's.
 type FileSession struct {
 	SessionID SessionID `json:"session_id"`
 	SandboxID SandboxID `json:"sandbox_id"`
 	URL       string    `json:"url"`
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
-	Workdir   string    `json:"workdir,omitempty" doc:"Where the workdir annotation makes commands start. A client puts it before relative paths."`
+	Workdir   string    `json:"workdir,omitempty" doc:"The folder that the sandbox's workdir annotation names. A client prefixes relative paths with it."`
 }
 
 // FileEventType is what happened to a file.
@@ -54,5 +54,5 @@ const (
 // FileEvent is a change in a watched folder. Its name comes from the guest: escape it before showing it.
 type FileEvent struct {
 	Type FileEventType `json:"type"`
-	Name string        `json:"name" doc:"Relative to the watched folder, which is itself a dot."`
+	Name string        `json:"name" doc:"The path relative to the watched folder. A dot means that folder itself."`
 }

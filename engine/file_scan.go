@@ -15,12 +15,12 @@ type ScannedFile struct {
 	Stamp FileStamp
 }
 
-// FileStamp tells without reading a file that it has not been written. Compare stamps for equality, never for
+// FileStamp shows whether a file has changed, without reading the file. Compare stamps for equality, never for
 // order: a guest's clock steps, and a rollback brings old files back.
 type FileStamp struct {
 	Size, Inode int64
 	// Modified and Changed are mtime and ctime in nanoseconds. Changed is zero for a file so new that a further
-	// write could get the same time, and such a stamp says nothing.
+	// write could get the same time, and such a stamp proves nothing.
 	Modified, Changed int64
 }
 

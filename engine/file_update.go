@@ -32,8 +32,8 @@ const (
 	RemoveRecord = "SPACE.remove"
 )
 
-// FilesUpdated says how far an update came.
+// FilesUpdated is the result of an update of many files.
 type FilesUpdated struct {
-	Done     int    `json:"done" doc:"How many entries were carried out, from the first on."`
-	Conflict string `json:"conflict,omitempty" doc:"What has happened to the next entry's path, at which the update stopped. The text comes from the guest."`
+	Done     int    `json:"done" doc:"The number of entries that were applied, counted from the first."`
+	Conflict string `json:"conflict,omitempty" doc:"Why the update stopped at the next entry. The text comes from the guest."`
 }

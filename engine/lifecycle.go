@@ -15,7 +15,7 @@ const (
 	IdleDelete  IdleAction = "delete"
 )
 
-// DefaultIdleTimeout is that of a sandbox that is created without one. A timeout of zero means never.
+// DefaultIdleTimeout is the idle timeout of a sandbox that is created without one. A timeout of zero means never.
 const DefaultIdleTimeout = Duration(6 * time.Hour)
 
 func (a IdleAction) validate() error {
@@ -25,12 +25,12 @@ func (a IdleAction) validate() error {
 	return nil
 }
 
-// UpdateSandbox changes the settings that it names, and starts the idle timer again.
+// UpdateSandbox changes the settings that are given, and restarts the idle timer.
 type UpdateSandbox struct {
 	IdleTimeout *Duration    `json:"idle_timeout,omitempty" doc:"0s means never."`
 	IdleAction  IdleAction   `json:"idle_action,omitempty"`
 	Deadline    *SetDeadline `json:"deadline,omitempty"`
-	Annotations Annotations  `json:"annotations,omitempty" doc:"Merged into those that it has. An empty value removes one."`
+	Annotations Annotations  `json:"annotations,omitempty" doc:"Merged into the sandbox's annotations. An empty value removes its key."`
 }
 
 // Validate reports the first invalid value.
@@ -41,20 +41,20 @@ func (u UpdateSandbox) Validate() error {
 	return cmp.Or(u.IdleAction.validate(), u.Deadline.validate(), u.Annotations.validate())
 }
 
-// ProcessesLost says that a sandbox booted from its disk when it should have carried on from its memory.
+// ProcessesLost says that a sandbox booted from its disk when it should have resumed from its saved memory.
 type ProcessesLost struct {
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason"`
 }
 
-// MaxForks is the most children of one Fork.
+// MaxForks is the largest Count of a Fork.
 const MaxForks = 100
 
 // Fork asks for copies of a sandbox, with its memory and disk as they are now.
 type Fork struct {
-	Count    int          `json:"count,omitempty" doc:"By default 1."`
-	Name     string       `json:"name,omitempty" doc:"For a single child."`
-	Deadline *SetDeadline `json:"deadline,omitempty" doc:"Of each child. By default they have none."`
+	Count    int          `json:"count,omitempty" doc:"The number of children (default 1)."`
+	Name     string       `json:"name,omitempty" doc:"The child's name. It cannot be used with a count above 1."`
+	Deadline *SetDeadline `json:"deadline,omitempty" doc:"The deadline of each child (default none)."`
 }
 
 // Validate reports the first invalid value.
@@ -63,17 +63,17 @@ func (f Fork) Validate() error {
 	case f.Count < 0 || f.Count > MaxForks:
 		return Errorf(CodeInvalidRequest, "%d children is out of range: ask for 1 to %d", f.Count, MaxForks)
 	case f.Name != "" && f.Count > 1:
-		return Errorf(CodeInvalidRequest, "a name fits one child only: leave out the name or the count")
+		return Errorf(CodeInvalidRequest, "a name can be given to only one child: leave out the name or the count")
 	}
 	return cmp.Or(validateName("sandbox", SandboxIDPrefix, f.Name), f.Deadline.validate())
 }
 
-// Forked answers a Fork with the create of each child.
+// Forked is the reply to a Fork. It holds the operation that creates each child.
 type Forked struct {
 	Children []OperationRef `json:"children"`
 }
 
-// Drained answers a request to drain a worker with the move of each of its sandboxes.
+// Drained is the reply to a request to drain a worker. It holds the operation that moves each of the worker's sandboxes.
 type Drained struct {
 	Moves []OperationRef `json:"moves"`
 }

@@ -66,7 +66,7 @@ func (o Operation) Err() error {
 // TargetSandbox is the TargetType, and the result's Type, of an operation on a sandbox.
 const TargetSandbox = "sandbox"
 
-// OperationResult is what an operation left behind.
+// OperationResult is the outcome of an operation.
 type OperationResult struct {
 	Type      string       `json:"type"`
 	SandboxID SandboxID    `json:"sandbox_id"`
@@ -74,7 +74,7 @@ type OperationResult struct {
 	Action    *string      `json:"action"`
 }
 
-// OperationRef answers a request that started an operation.
+// OperationRef is the reply to a request that started an operation.
 type OperationRef struct {
 	OperationID OperationID `json:"operation_id"`
 	SandboxID   SandboxID   `json:"sandbox_id"`

@@ -6,7 +6,7 @@ const (
 	MaxPageSize     = 1000
 )
 
-// Page is one part of a list. NextCursor is nil on the last.
+// Page is one part of a list. NextCursor is nil on the last page.
 type Page[T any] struct {
 	Data       []T     `json:"data"`
 	NextCursor *string `json:"next_cursor"`

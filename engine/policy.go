@@ -28,9 +28,9 @@ type NetworkPolicy struct {
 	Egress  Egress `json:"egress"`
 }
 
-// Egress is the rules for outbound connections. Deny wins.
+// Egress holds the rules for outbound connections. A deny rule takes precedence over an allow rule.
 type Egress struct {
-	DefaultAction NetworkAction `json:"default_action" doc:"allow means the public internet."`
+	DefaultAction NetworkAction `json:"default_action" doc:"What happens to a connection that no rule matches. allow covers the public internet only."`
 	Packages      bool          `json:"packages,omitempty" doc:"Allows reading from the package mirrors that the engine's host uses."`
 	Allow         []Destination `json:"allow,omitempty"`
 	Deny          []Destination `json:"deny,omitempty"`
@@ -55,8 +55,8 @@ func (p NetworkPreset) Policy() NetworkPolicy {
 	return NetworkPolicy{Version: NetworkPolicyVersion, Egress: egress}
 }
 
-// ChangeNetwork adds rules to a sandbox's policy. An allow rule also lifts the deny rule that equals it,
-// and takes its ports out of one that differs only by listing more.
+// ChangeNetwork adds rules to a sandbox's policy. An allow rule also removes an identical deny rule,
+// and removes its ports from a deny rule that differs only by listing more ports.
 type ChangeNetwork struct {
 	Allow []Destination `json:"allow,omitempty"`
 	Deny  []Destination `json:"deny,omitempty"`
@@ -74,7 +74,7 @@ type NetworkDecision struct {
 	Reason string `json:"reason" doc:"The rule that decided, or what was masked."`
 }
 
-// HostNetwork is what the engine learns of its operator's network, which a pod cannot see for itself.
+// HostNetwork describes the network of the engine's host, which an engine in a pod cannot detect.
 type HostNetwork struct {
 	HTTPProxy  string `json:"http_proxy,omitempty"`
 	HTTPSProxy string `json:"https_proxy,omitempty"`
@@ -82,7 +82,7 @@ type HostNetwork struct {
 	// CABundle is the certificates that the host trusts, in PEM.
 	CABundle string   `json:"ca_bundle,omitempty"`
 	Mirrors  []Mirror `json:"mirrors,omitempty"`
-	// HostAddress is where HostName leads. Empty means nowhere.
+	// HostAddress is the address that HostName resolves to. If it is empty, HostName cannot be reached.
 	HostAddress string `json:"host_address,omitempty"`
 	// LocalNetworks is the host's own addresses and on-link networks. The gateway treats them as private.
 	LocalNetworks []netip.Prefix `json:"local_networks,omitempty"`

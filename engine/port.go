@@ -21,19 +21,19 @@ func ParsePort(text string) (Port, error) {
 const PortSessionIDPrefix = "port_"
 
 // PortTokenHeader carries a port session's token in place of Authorization, which is then left to the sandbox's service.
-const PortTokenHeader = "X-Space-Token" //nolint:gosec // a header's name
+const PortTokenHeader = "X-Space-Token"
 
 // CreatePortSession asks for a PortSession.
 type CreatePortSession struct {
 	Port Port `json:"port" minimum:"1" maximum:"65535"`
 }
 
-// PortSession opens one port of one sandbox on the data plane. The URLs are relative to it.
+// PortSession gives access to one port of one sandbox. Its URLs are relative to the data plane's.
 type PortSession struct {
 	SessionID SessionID `json:"session_id"`
 	SandboxID SandboxID `json:"sandbox_id"`
 	Port      Port      `json:"port"`
-	URL       string    `json:"url" doc:"Ends in a slash, and stands for the root of an HTTP service on the port."`
+	URL       string    `json:"url" doc:"The root of the HTTP service on the port. It ends in a slash."`
 	TunnelURL string    `json:"tunnel_url" doc:"A WebSocket that carries one TCP connection."`
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`

@@ -8,17 +8,17 @@ import (
 
 // CreateCommand asks for a process in a sandbox.
 type CreateCommand struct {
-	Command []string          `json:"command" doc:"The program and its arguments. No shell reads them."`
+	Command []string          `json:"command" doc:"The program and its arguments. They are not passed through a shell."`
 	Cwd     string            `json:"cwd,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
 	User    string            `json:"user,omitempty" doc:"A name or uid, with an optional :group."`
-	Timeout Duration          `json:"timeout,omitempty" doc:"Kills the whole process group when it runs out."`
-	Stdin   bool              `json:"stdin,omitempty" doc:"Keeps stdin open for input. Otherwise it is at its end."`
+	Timeout Duration          `json:"timeout,omitempty" doc:"After this time, the whole process group is killed."`
+	Stdin   bool              `json:"stdin,omitempty" doc:"Keeps stdin open. Otherwise the process reads end-of-file."`
 	PTY     *TerminalSize     `json:"pty,omitempty"`
 	Tag     string            `json:"tag,omitempty"`
 }
 
-// MaxCommandBytes bounds a command's arguments and variables together, at what Linux takes by default.
+// MaxCommandBytes limits a command's arguments and variables together. It equals Linux's default limit.
 const MaxCommandBytes = 2 << 20
 
 func (c CreateCommand) bytes() int {
@@ -38,7 +38,8 @@ func (c CreateCommand) Validate() error {
 		return Errorf(CodeInvalidRequest, `command is empty: give a program and its arguments, like ["ls", "-l"]`)
 	}
 	if c.bytes() > MaxCommandBytes {
-		return Errorf(CodeInvalidRequest, "the command and its variables are over %d MiB: send large data as a file or on stdin", MaxCommandBytes>>20)
+		return Errorf(CodeInvalidRequest,
+			"the command and its variables are over %d MiB: send large data as a file or on stdin", MaxCommandBytes>>20)
 	}
 	hasNUL := func(text string) bool { return strings.ContainsRune(text, 0) }
 	if slices.ContainsFunc(c.Command, hasNUL) || hasNUL(c.Cwd) || hasNUL(c.User) {
@@ -75,7 +76,7 @@ const (
 // ExitStatus is how a process ended.
 type ExitStatus string
 
-// The ways a process ends. ExitUnknown means that its VM stopped under it.
+// The ways a process ends. ExitUnknown means that its VM stopped while it ran.
 const (
 	ExitExited   ExitStatus = "exited"
 	ExitSignaled ExitStatus = "signaled"
@@ -91,7 +92,7 @@ const (
 	ExitCodeNotFound      = 127
 )
 
-// Exit is the end of a process.
+// Exit describes how a process ended.
 type Exit struct {
 	Code   int        `json:"code"`
 	Status ExitStatus `json:"status"`
@@ -101,8 +102,8 @@ type Exit struct {
 	Reason ErrorReason `json:"reason,omitempty"`
 }
 
-// ReasonOutputOpen is the reason of an EventProcessExited behind which more output has come, or may come, from
-// processes that outlive the command. Attaching again gets what there is of it.
+// ReasonOutputOpen is the reason of an EventProcessExited after which more output has come, or may come, from
+// processes that outlive the command. Attach again to read that output.
 const ReasonOutputOpen = "output_open"
 
 // Process is a command in a sandbox. Its environment is never reported.
@@ -120,7 +121,7 @@ type Process struct {
 	ExitCode   *int         `json:"exit_code,omitempty"`
 	ExitStatus ExitStatus   `json:"exit_status,omitempty"`
 	EndedAt    *time.Time   `json:"ended_at,omitempty"`
-	OutputOpen bool         `json:"output_open,omitempty" doc:"It has exited, and processes that it started still hold its output open. What they write is kept too."`
+	OutputOpen bool         `json:"output_open,omitempty" doc:"The process has exited, but processes that it started hold its output open. Their output is kept too."`
 }
 
 // Command is a session on a process.
@@ -138,7 +139,7 @@ type Command struct {
 // AttachWindow is how long a session's token admits new connections, and how long a pending process waits for one.
 const AttachWindow = 5 * time.Minute
 
-// Attach says how to reach a session on the data plane. The URLs are relative to it.
+// Attach says how to connect to a session. Its URLs are relative to the data plane's.
 type Attach struct {
 	URL            string    `json:"url"`
 	EventsURL      string    `json:"events_url"`
@@ -149,5 +150,5 @@ type Attach struct {
 
 // AttachProcess asks for a new session on a process that exists.
 type AttachProcess struct {
-	Owner bool `json:"owner,omitempty" doc:"The process waits for this reader, as it does for the one that started it."`
+	Owner bool `json:"owner,omitempty" doc:"Makes the process wait for this session to read its output, as it does for the session that started it."`
 }

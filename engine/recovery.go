@@ -5,7 +5,7 @@ import "time"
 // WorkspaceAnnotation marks a sandbox that has a workspace. After its deletion, such a sandbox can be recovered.
 const WorkspaceAnnotation = "workspace"
 
-// RecoveryPeriod is how long a deleted sandbox can be recovered, unless its disk is pruned or its room is needed.
+// RecoveryPeriod is how long a deleted sandbox can be recovered, unless its disk is pruned or the disk space is needed.
 const RecoveryPeriod = 24 * time.Hour
 
 // DeletedSandbox is a deleted sandbox that can be recovered.
@@ -23,7 +23,7 @@ type DeletedSandbox struct {
 
 // Recover asks for a new sandbox with a deleted one's disk and settings.
 type Recover struct {
-	Name string `json:"name,omitempty" doc:"By default the name that it had."`
+	Name string `json:"name,omitempty" doc:"The default is the deleted sandbox's name."`
 }
 
 // Validate reports an invalid name.

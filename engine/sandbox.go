@@ -32,24 +32,25 @@ const (
 	FailureDiskLost    FailureCode = "disk_lost"
 )
 
-// SuspendReason says why the engine suspended a sandbox that nobody asked it to.
+// SuspendReason says why the engine suspended a sandbox without a request to do so.
 type SuspendReason string
 
 // The reasons for a suspend.
 const (
 	// SuspendedForMemory is an idle sandbox whose worker was short of memory. Its next use wakes it.
 	SuspendedForMemory SuspendReason = "low_memory"
-	// SuspendedWaitingForMemory is a busy sandbox whose worker was about to run out. It also wakes when there is room.
+	// SuspendedWaitingForMemory is a busy sandbox whose worker was about to run out of memory.
+	// It also wakes when enough memory is free.
 	SuspendedWaitingForMemory SuspendReason = "waiting_for_memory"
 )
 
-// Explain words the reason for a person. It is empty for the empty reason.
+// Explain describes the reason in words. It returns "" for the empty reason.
 func (r SuspendReason) Explain() string {
 	switch r {
 	case SuspendedForMemory:
 		return "it was idle and its host was short of memory, and it wakes when it is next used"
 	case SuspendedWaitingForMemory:
-		return "its host was about to run out of memory, and it wakes by itself when there is room"
+		return "its host was about to run out of memory, and it wakes by itself when enough memory is free"
 	default:
 		return ""
 	}
@@ -61,27 +62,27 @@ type Sandbox struct {
 	Name           *string        `json:"name"`
 	State          SandboxState   `json:"state"`
 	FailureCode    *FailureCode   `json:"failure_code"`
-	SuspendReason  SuspendReason  `json:"suspend_reason,omitempty" doc:"Set while it is suspended because memory was short: low_memory or waiting_for_memory."`
+	SuspendReason  SuspendReason  `json:"suspend_reason,omitempty" doc:"Set while the sandbox is suspended because memory was short: low_memory or waiting_for_memory."`
 	Conditions     []Condition    `json:"conditions"`
 	Template       *string        `json:"template"`
 	TemplateDigest *Digest        `json:"template_digest"`
 	Resources      Resources      `json:"resources"`
 	Metadata       Metadata       `json:"metadata"`
-	VMM            VMMName        `json:"vmm,omitempty" doc:"The VMM that really runs it."`
+	VMM            VMMName        `json:"vmm,omitempty" doc:"The VMM that runs the sandbox, whichever runtime the request named."`
 	Worker         WorkerID       `json:"worker,omitempty"`
 	CreatedBy      UserName       `json:"created_by,omitempty"`
 	IdleTimeout    Duration       `json:"idle_timeout" doc:"0s means never."`
 	IdleAction     IdleAction     `json:"idle_action"`
 	Deadline       *Deadline      `json:"deadline,omitempty"`
 	Annotations    Annotations    `json:"annotations,omitempty"`
-	Parent         SandboxID      `json:"parent_id,omitempty" doc:"The sandbox that it was forked from."`
+	Parent         SandboxID      `json:"parent_id,omitempty" doc:"The sandbox that this one was forked from."`
 	Volumes        []VolumeMount  `json:"volumes,omitempty"`
-	ProcessesLost  *ProcessesLost `json:"processes_lost,omitempty" doc:"The last time that it had to boot from its disk unasked."`
+	ProcessesLost  *ProcessesLost `json:"processes_lost,omitempty" doc:"The last time that the sandbox lost its processes and had to boot from its disk."`
 	CreatedAt      time.Time      `json:"created_at"`
 	UpdatedAt      time.Time      `json:"updated_at"`
 }
 
-// Label is the sandbox's name if it has one, else its id: what a person would type to mean it.
+// Label returns the sandbox's name, or its id if it has no name.
 func (s Sandbox) Label() string {
 	if s.Name != nil {
 		return *s.Name
@@ -121,7 +122,7 @@ const ReasonWorkerAway = "worker_away"
 // ReasonUnresponsive is why ConditionReady is false while a running sandbox's guest does not answer.
 const ReasonUnresponsive = "unresponsive"
 
-// ReasonPolicyPending is why ConditionNetworkReady is false while a running sandbox's policy is stored and not in force.
+// ReasonPolicyPending is why ConditionNetworkReady is false while a running sandbox's policy is stored but not yet applied.
 const ReasonPolicyPending = "policy_pending"
 
 // Condition reports one aspect of a sandbox's health.

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// The bounds of secrets.
+// The limits on secrets.
 const (
 	MaxSecretBytes       = 16 << 10
 	MaxSecretHosts       = 64
@@ -31,14 +31,14 @@ type Secret struct {
 	WithheldFrom []SandboxID `json:"withheld_from,omitempty" doc:"The caller's sandboxes that do not get this user-scoped secret, since other users had access to them."`
 }
 
-// SetSecret stores a secret. If its scope already has one of that name, what is left out stays as it was.
+// SetSecret stores a secret. If its scope already has one of that name, the fields that are left out keep their values.
 type SetSecret struct {
 	Value  string        `json:"value" writeOnly:"true"`
 	Scope  SecretScope   `json:"scope,omitempty" minLength:"1" doc:"org (the default), user, or sandbox:<id>."`
 	Hosts  []Destination `json:"hosts,omitempty" doc:"Names, wildcards or addresses, with optional ports. A new secret needs at least one."`
-	Header string        `json:"header,omitempty" doc:"Authorization by default."`
-	Format string        `json:"format,omitempty" doc:"The header's text, with {} for the value. 'Bearer {}' for Authorization, and otherwise '{}'."`
-	Rate   SecretRate    `json:"rate,omitempty" doc:"The most uses by all sandboxes together, such as 60/m, or none."`
+	Header string        `json:"header,omitempty" doc:"The header that carries the secret (default Authorization)."`
+	Format string        `json:"format,omitempty" doc:"The header's text, with {} for the value. The default is 'Bearer {}' for Authorization, and otherwise '{}'."`
+	Rate   SecretRate    `json:"rate,omitempty" doc:"The rate limit for all sandboxes together, such as 60/m, or none."`
 }
 
 // SecretAuditRecord is one use of a secret, or one refusal. Host, Method and Path come from the guest: escape them before showing them.
@@ -51,7 +51,7 @@ type SecretAuditRecord struct {
 	Build   BuildID       `json:"build_id,omitempty" doc:"In place of sandbox_id, for a build's request."`
 	User    UserName      `json:"user" doc:"Who created the sandbox or build."`
 	// OtherUsers may include PublicUser.
-	OtherUsers []UserName `json:"other_users,omitempty" doc:"Who else had access to the sandbox by then, and so may have caused the request."`
+	OtherUsers []UserName `json:"other_users,omitempty" doc:"The other users who had had access to the sandbox, and so may have caused the request."`
 	Host       string     `json:"host"`
 	Port       uint16     `json:"port"`
 	Method     string     `json:"method"`
@@ -72,7 +72,8 @@ func ParseSecretAuditID(text string) (SecretAuditID, error) {
 	return parseID[SecretAuditID]("record", secretAuditIDPrefix, text)
 }
 
-// SecretScope says which sandboxes may have a secret. Of several with one name, a sandbox gets the nearest.
+// SecretScope says which sandboxes may have a secret. If several secrets have one name, a sandbox gets
+// the one with the narrowest scope.
 type SecretScope string
 
 // The scopes that are wider than a sandbox.
@@ -93,7 +94,7 @@ func (s SecretScope) Sandbox() (SandboxID, bool) {
 	return SandboxID(id), found
 }
 
-// ParseSecretScope reads org, user or sandbox:ID. No text means org.
+// ParseSecretScope reads org, user or sandbox:ID. Empty text means org.
 func ParseSecretScope(text string) (SecretScope, error) {
 	scope := SecretScope(text)
 	if named, isSandbox := scope.Sandbox(); isSandbox {
@@ -112,10 +113,10 @@ func ParseSecretScope(text string) (SecretScope, error) {
 // SecretRate is a count of uses in a second, a minute, an hour or a day: 5/s, 60/m, 100/h, 1000/d.
 type SecretRate string
 
-// NoRateLimit lifts a secret's limit.
+// NoRateLimit removes a secret's rate limit.
 const NoRateLimit SecretRate = "none"
 
-// Limit returns a count of zero where there is no limit.
+// Limit returns the number of uses allowed in each period. The count is zero if there is no limit.
 func (r SecretRate) Limit() (count int, per time.Duration, err error) {
 	if r == "" || r == NoRateLimit {
 		return 0, 0, nil
@@ -157,11 +158,14 @@ func (s SetSecret) Validate() error {
 	case len(s.Hosts) > MaxSecretHosts:
 		return Errorf(CodeInvalidRequest, "%d hosts are too many for a secret: the limit is %d", len(s.Hosts), MaxSecretHosts)
 	case s.Header != "" && !headerName.MatchString(s.Header):
-		return Errorf(CodeInvalidRequest, "the secret's header is not a header's name: write it like X-Api-Key, and put the rest in its format")
+		return Errorf(CodeInvalidRequest,
+			"the secret's header is not a header's name: write it like X-Api-Key, and put the rest in its format")
 	case steersRequest(s.Header):
-		return Errorf(CodeInvalidRequest, "%s cannot carry a secret, since it steers or frames the request: use a header such as Authorization", s.Header)
+		return Errorf(CodeInvalidRequest,
+			"%s cannot carry a secret, since it steers or frames the request: use a header such as Authorization", s.Header)
 	case s.Format != "" && (!strings.Contains(s.Format, "{}") || !fitsHeader(s.Format) || len(s.Format) > maxFormatBytes):
-		return Errorf(CodeInvalidRequest, "the secret's format must be one line of at most %d bytes with {} for the value, such as 'Bearer {}'", maxFormatBytes)
+		return Errorf(CodeInvalidRequest,
+			"the secret's format must be one line of at most %d bytes with {} for the value, such as 'Bearer {}'", maxFormatBytes)
 	}
 	if _, _, err := s.Rate.Limit(); err != nil {
 		return err

@@ -16,7 +16,7 @@ func ParseSnapshotID(text string) (SnapshotID, error) {
 	return parseID[SnapshotID]("snapshot", SnapshotIDPrefix, text)
 }
 
-// SnapshotState is whether a snapshot can be used. One that could not be made does not exist.
+// SnapshotState is whether a snapshot can be used. A snapshot that fails is deleted, so there is no failed state.
 type SnapshotState string
 
 // The states of a snapshot.
@@ -34,7 +34,7 @@ type Snapshot struct {
 	Template       string        `json:"template"`
 	TemplateDigest Digest        `json:"template_digest"`
 	Resources      Resources     `json:"resources"`
-	Bytes          int64         `json:"bytes" doc:"How much differs from the template."`
+	Bytes          int64         `json:"bytes" doc:"The size of the data that differs from the template."`
 	CreatedAt      time.Time     `json:"created_at"`
 }
 
@@ -46,7 +46,7 @@ type CreateSnapshot struct {
 // Validate reports an invalid name.
 func (c CreateSnapshot) Validate() error { return validateName("snapshot", SnapshotIDPrefix, c.Name) }
 
-// SnapshotRef answers a CreateSnapshot.
+// SnapshotRef is the reply to a CreateSnapshot.
 type SnapshotRef struct {
 	OperationRef
 	SnapshotID SnapshotID `json:"snapshot_id"`

@@ -29,7 +29,7 @@ type Runtime struct {
 	Kernel     string  `json:"kernel" doc:"The guest kernel's release."`
 }
 
-// EmulationWarning goes with every report of an emulated Runtime.
+// EmulationWarning is shown wherever an emulated Runtime is reported.
 const EmulationWarning = "software emulation is slow, and QEMU's maintainers do not treat it as a security boundary"
 
 // DefaultResources is the size of a sandbox that asks for none.
@@ -41,7 +41,7 @@ func (r Runtime) DefaultResources() Resources {
 	return defaults
 }
 
-// Capacity is what a worker has room for.
+// Capacity is a worker's CPUs, memory and disk space.
 type Capacity struct {
 	CPUs int `json:"cpus"`
 	// MemoryMiB is the most that one sandbox can have: the host's memory, less its reserve.
@@ -54,22 +54,22 @@ type Capacity struct {
 type Node struct {
 	ID       WorkerID `json:"id"`
 	Ready    bool     `json:"ready"`
-	Draining bool     `json:"draining,omitempty" doc:"It gets no new sandboxes."`
+	Draining bool     `json:"draining,omitempty" doc:"The worker gets no new sandboxes."`
 	Runtime
 	Capacity  Capacity  `json:"capacity"`
 	Sandboxes int       `json:"sandboxes"`
 	LastSeen  time.Time `json:"last_seen"`
 }
 
-// Pool is the VMs kept waiting for one template, in its default size.
+// Pool is a template's warm pool: VMs of the template's default size that are started ahead of a create.
 type Pool struct {
 	Template string `json:"template"`
-	Size     int    `json:"size" doc:"VMs wanted on each worker."`
-	Ready    int    `json:"ready" doc:"VMs waiting, on all workers."`
+	Size     int    `json:"size" doc:"The number of warm VMs to keep on each worker."`
+	Ready    int    `json:"ready" doc:"The number of warm VMs that are ready, on all workers together."`
 	Error    string `json:"error,omitempty" doc:"Why the pool cannot fill."`
 }
 
-// SetPool sizes a template's pool. Zero removes it.
+// SetPool sets the size of a template's warm pool. Zero removes the pool.
 type SetPool struct {
 	Template string `json:"template"`
 	Size     int    `json:"size"`
@@ -84,7 +84,7 @@ const (
 // Status describes a running engine.
 type Status struct {
 	Version     string `json:"version"`
-	Commit      string `json:"commit,omitempty" doc:"The commit that it was built from, if that is known."`
+	Commit      string `json:"commit,omitempty" doc:"The commit that the engine was built from, if that is known."`
 	APIRevision int    `json:"api_revision,omitempty" doc:"Goes up when routes or fields are added."`
 	Mode        Mode   `json:"mode"`
 	Runtime

@@ -14,7 +14,8 @@ type Digest string
 
 const digestPrefix = "sha256:"
 
-// pattern bounds the length apart from the form: counted repeats are slow to compile, and every start of space would pay.
+// pattern checks the length outside the regular expression, because counted repeats are slow to compile,
+// and would slow down every start of the CLI.
 type pattern struct {
 	form              *regexp.Regexp
 	shortest, longest int
@@ -114,15 +115,16 @@ type Manifest struct {
 	Architecture  string      `json:"architecture"`
 	Rootfs        Rootfs      `json:"rootfs"`
 	Config        ImageConfig `json:"config"`
-	// Snapshot is set in a release that was made from one. Its sandboxes start from that, and Rootfs is only what it descends from.
+	// Snapshot is set in a release that was made from a snapshot. Its sandboxes start from the snapshot,
+	// and Rootfs only records the image that the snapshot descends from.
 	Snapshot SnapshotID `json:"snapshot,omitempty"`
 }
 
 // Rootfs identifies a zstd-compressed ext4 image.
 type Rootfs struct {
-	Digest    Digest `json:"digest" doc:"Of the compressed bytes."`
-	Size      int64  `json:"size" doc:"Bytes, compressed."`
-	ImageSize int64  `json:"image_size" doc:"Bytes of the ext4 image."`
+	Digest    Digest `json:"digest" doc:"The digest of the compressed image."`
+	Size      int64  `json:"size" doc:"The size of the compressed image, in bytes."`
+	ImageSize int64  `json:"image_size" doc:"The size of the uncompressed ext4 image, in bytes."`
 }
 
 // ImageConfig is the defaults of a template's sandboxes and their commands.
@@ -142,7 +144,7 @@ type ImageConfig struct {
 	// Shell runs the shell form of RUN in builds from this template, and its start and ready commands.
 	Shell []string `json:"shell,omitempty"`
 
-	// The rest is only recorded.
+	// The remaining fields are recorded, but have no effect.
 	Labels       map[string]string `json:"labels,omitempty"`
 	ExposedPorts []string          `json:"exposed_ports,omitempty"`
 	Volumes      []string          `json:"volumes,omitempty"`
@@ -155,7 +157,7 @@ type Startup struct {
 	Command string `json:"command,omitempty"`
 	// Ready is repeated until it succeeds.
 	Ready string `json:"ready,omitempty"`
-	// Network is what both may reach until the VM is saved.
+	// Network is what both commands may connect to until the VM is saved.
 	Network NetworkPolicy `json:"network"`
 }
 

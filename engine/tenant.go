@@ -9,11 +9,11 @@ import (
 )
 
 type (
-	// OrgName names an organization. What one organization has, no other sees.
+	// OrgName names an organization. An organization cannot see another's resources.
 	OrgName string
 	// UserName names a user within an organization.
 	UserName string
-	// TokenID starts with "tok_". It is no secret.
+	// TokenID starts with "tok_". It is not secret.
 	TokenID string
 )
 
@@ -36,7 +36,8 @@ func NewTokenID() TokenID { return newID[TokenID](TokenIDPrefix) }
 func ParseTokenID(text string) (TokenID, error) {
 	id, err := parseID[TokenID]("token", TokenIDPrefix, text)
 	if err != nil {
-		return "", Errorf(CodeInvalidRequest, "that is not a token's id: expected %s and a UUID, as `space token ls` shows it", TokenIDPrefix)
+		return "", Errorf(CodeInvalidRequest,
+			"that is not a token's id: expected %s and a UUID, as `space token ls` shows it", TokenIDPrefix)
 	}
 	return id, nil
 }
@@ -82,10 +83,10 @@ type IssuedToken struct {
 
 // CreateToken asks for a token. An organization or a user that does not exist is created with it.
 type CreateToken struct {
-	Org       OrgName   `json:"org,omitempty" minLength:"1" doc:"The caller's, by default."`
-	User      UserName  `json:"user,omitempty" minLength:"1" doc:"The caller, by default."`
+	Org       OrgName   `json:"org,omitempty" minLength:"1" doc:"The default is the caller's organization."`
+	User      UserName  `json:"user,omitempty" minLength:"1" doc:"The default is the caller."`
 	Name      string    `json:"name,omitempty" doc:"What the token is for."`
-	ExpiresIn *Duration `json:"expires_in,omitempty" doc:"Such as 30d. A token never outlives the one that asked for it."`
+	ExpiresIn *Duration `json:"expires_in,omitempty" doc:"The token's lifetime, such as 30d. It never outlives the token that created it."`
 }
 
 // Validate checks what can be checked without an engine.
@@ -106,7 +107,7 @@ func (c CreateToken) Validate() error {
 	return nil
 }
 
-// Org is an organization, with what its sandboxes take and may take.
+// Org is an organization, with its usage and its quota.
 type Org struct {
 	Name  OrgName `json:"name"`
 	Users int     `json:"users"`
@@ -121,7 +122,7 @@ type Usage struct {
 	MemoryMiB int `json:"memory_mib"`
 }
 
-// Quota bounds an organization's Usage. A nil field has no limit. In a change, it keeps the limit that there is.
+// Quota limits an organization's Usage. A nil field means no limit, or in a change, that the current limit stays.
 type Quota struct {
 	MaxSandboxes *int `json:"max_sandboxes,omitempty" minimum:"-1"`
 	MaxVCPU      *int `json:"max_vcpu,omitempty" minimum:"-1"`

@@ -3,7 +3,7 @@ package engine
 // UsageKind is what takes up a worker's disk.
 type UsageKind string
 
-// The kinds of UsageItem.
+// The kinds of UsageItem. UsageShape is a template's boot snapshot.
 const (
 	UsageTemplate   UsageKind = "template"
 	UsageShape      UsageKind = "shape"
@@ -24,9 +24,9 @@ type DiskUsage struct {
 type WorkerUsage struct {
 	Worker    WorkerID    `json:"worker" doc:"Empty except for the administrator."`
 	UsedBytes int64       `json:"used_bytes"`
-	FreeBytes int64       `json:"free_bytes" doc:"Beyond the reserve."`
+	FreeBytes int64       `json:"free_bytes" doc:"Free disk space, not counting the worker's reserve."`
 	Items     []UsageItem `json:"items"`
-	Error     string      `json:"error,omitempty" doc:"Why the worker could not be asked."`
+	Error     string      `json:"error,omitempty" doc:"Why the worker's usage could not be read."`
 }
 
 // UsageItem is one thing on a worker's disk.

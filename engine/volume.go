@@ -28,20 +28,20 @@ const (
 	MaxVolumeMounts  = 8
 )
 
-// Volume is a named disk that outlives sandboxes. One sandbox has it at a time.
+// Volume is a named disk that outlives sandboxes. It is attached to at most one sandbox at a time.
 type Volume struct {
 	ID         VolumeID   `json:"id"`
 	Name       string     `json:"name"`
 	SizeMiB    int        `json:"size_mib"`
 	AttachedTo *SandboxID `json:"attached_to"`
-	Worker     WorkerID   `json:"worker,omitempty" doc:"Absent before its first use, and while it is in the shared store."`
+	Worker     WorkerID   `json:"worker,omitempty" doc:"Absent before the volume's first use, and while the volume is in the shared store."`
 	CreatedAt  time.Time  `json:"created_at"`
 }
 
 // CreateVolume asks for an empty volume.
 type CreateVolume struct {
 	Name    string `json:"name"`
-	SizeMiB int    `json:"size_mib,omitempty" doc:"By default 10 GiB. Only what is written takes space."`
+	SizeMiB int    `json:"size_mib,omitempty" doc:"The volume's size (default 10 GiB). Only written data takes disk space."`
 }
 
 // Validate reports the first invalid value.
@@ -55,9 +55,9 @@ func (c CreateVolume) Validate() error {
 	return validateName("volume", VolumeIDPrefix, c.Name)
 }
 
-// VolumeMount is a volume's place in a sandbox.
+// VolumeMount says where a volume is mounted in a sandbox.
 type VolumeMount struct {
-	Volume string `json:"volume" doc:"Its name."`
+	Volume string `json:"volume" doc:"The volume's name."`
 	Path   string `json:"path"`
 }
 

@@ -18,15 +18,15 @@ const (
 	ChangeStatus    ChangeType = "status"
 	// ChangeStats holds a sample of every sandbox that has a VM, which may be none.
 	ChangeStats ChangeType = "stats"
-	// ChangeSynced comes once, behind the present state if that was asked for. From here on no change is missed.
+	// ChangeSynced comes once, after the current state if the client asked for that. No later change is missed.
 	ChangeSynced ChangeType = "synced"
 )
 
-// Change is one event of the engine's stream: an object, whole, as it is now. States that pass quickly may be skipped.
+// Change is one event of the engine's stream: the whole current state of one object. Short-lived states may be skipped.
 type Change struct {
 	Type      ChangeType     `json:"type"`
 	Time      time.Time      `json:"time"`
-	Removed   bool           `json:"removed,omitempty" doc:"The object is gone, and is shown as it last was."`
+	Removed   bool           `json:"removed,omitempty" doc:"The object was deleted. The event shows its last state."`
 	Sandbox   *Sandbox       `json:"sandbox,omitempty"`
 	Operation *Operation     `json:"operation,omitempty"`
 	Template  *Template      `json:"template,omitempty"`
