@@ -24,11 +24,6 @@ func (s *Server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-// ServeEvents is ServeCommand without a route.
-func (s *Server) ServeEvents(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command) {
-	s.ServeCommand(w, r, grant, lead, fleet.Route{})
-}
-
 // ServeCommand answers the request that created a command with status 201, the command itself, and then its events.
 // The caller has authorized the request. A zero route is looked up. Any failure is reported as an event.
 func (s *Server) ServeCommand(w http.ResponseWriter, r *http.Request, grant sessiontoken.Grant, lead *engine.Command, route fleet.Route) {
