@@ -91,7 +91,7 @@ func rejection(status int, message string, problems ...error) *refusal {
 		unknownField = unknownField || detail.Message == validation.MsgUnexpectedProperty
 	}
 	if unknownField {
-		body.WithReason(engine.ReasonUnknownField)
+		body = body.WithReason(engine.ReasonUnknownField)
 	}
 	switch {
 	case status == http.StatusUnsupportedMediaType:

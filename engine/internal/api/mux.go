@@ -47,7 +47,7 @@ func (m verbMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if methods := strings.Join(allowed, ", "); methods != "" {
 		w.Header().Set("Allow", methods)
 		refused = &refusal{status: http.StatusMethodNotAllowed, body: invalid("%.200q takes %s, not %.20s", r.URL.Path, methods, r.Method)}
-		refused.body.WithReason(engine.ReasonUnknownRoute)
+		refused.body = refused.body.WithReason(engine.ReasonUnknownRoute)
 	}
 	refused.stamp(w.Header()).write(w)
 }
