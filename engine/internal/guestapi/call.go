@@ -81,6 +81,31 @@ func (c *call) expect(kind FrameType) (Frame, error) {
 	return frame, err
 }
 
+// decode reads a frame, which must be of the given kind, into message.
+func (c *call) decode(frame Frame, kind FrameType, message any) error {
+	if frame.Type != kind {
+		return c.broken(frame.Unexpected())
+	}
+	if err := frame.Decode(message); err != nil {
+		return c.broken(err)
+	}
+	return nil
+}
+
+// ask makes a call whose reply is one frame, and returns what parse makes of it.
+func ask[Reply any](ctx context.Context, c *Client, request Request, parse func(*call, Frame) (Reply, error)) (none Reply, err error) {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return none, err
+	}
+	defer call.Close()
+	frame, err := call.receive()
+	if err != nil {
+		return none, err
+	}
+	return parse(call, frame)
+}
+
 func (c *call) expectDone() error {
 	_, err := c.expect(FrameDone)
 	return err

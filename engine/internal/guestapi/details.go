@@ -42,12 +42,12 @@ type FileChange struct {
 
 // Inspect describes a file in detail, or with follow a link's target.
 func (c *Client) Inspect(ctx context.Context, target FileTarget, follow bool) (FileDetails, error) {
-	return c.detail(ctx, Request{Op: OpInspect, File: target, Follow: follow})
+	return ask(ctx, c, Request{Op: OpInspect, File: target, Follow: follow}, (*call).fileDetails)
 }
 
 // Change sets the owner and mode of a file, or of what a link leads to.
 func (c *Client) Change(ctx context.Context, target FileTarget, change FileChange) (FileDetails, error) {
-	return c.detail(ctx, Request{Op: OpChange, File: target, Change: change})
+	return ask(ctx, c, Request{Op: OpChange, File: target, Change: change}, (*call).fileDetails)
 }
 
 // Walk visits what a folder holds, down to depth levels: by name, and each folder before its contents. It follows no link below the target.
@@ -99,26 +99,10 @@ func (c *Client) ReadFrom(ctx context.Context, target FileTarget, offset int64) 
 	return info, content, err
 }
 
-func (c *Client) detail(ctx context.Context, request Request) (FileDetails, error) {
-	call, err := c.open(ctx, request)
-	if err != nil {
-		return FileDetails{}, err
-	}
-	defer call.Close()
-	frame, err := call.receive()
-	if err != nil {
-		return FileDetails{}, err
-	}
-	return call.fileDetails(frame)
-}
-
 func (c *call) fileDetails(frame Frame) (FileDetails, error) {
-	if frame.Type != FrameFileInfo {
-		return FileDetails{}, c.broken(frame.Unexpected())
-	}
 	var details FileDetails
-	if err := frame.Decode(&details); err != nil {
-		return FileDetails{}, c.broken(err)
+	if err := c.decode(frame, FrameFileInfo, &details); err != nil {
+		return FileDetails{}, err
 	}
 	if !details.vet() {
 		return FileDetails{}, c.broken(errImpossibleFile)

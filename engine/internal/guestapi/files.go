@@ -12,12 +12,12 @@ import (
 
 // Stat describes a file, or with follow what a link leads to.
 func (c *Client) Stat(ctx context.Context, target FileTarget, follow bool) (engine.FileInfo, error) {
-	return c.describe(ctx, Request{Op: OpStat, File: target, Follow: follow})
+	return ask(ctx, c, Request{Op: OpStat, File: target, Follow: follow}, (*call).fileInfo)
 }
 
 // MakeDir makes a folder and its parents. One that exists is no error.
 func (c *Client) MakeDir(ctx context.Context, target FileTarget) (engine.FileInfo, error) {
-	return c.describe(ctx, Request{Op: OpMakeDir, File: target})
+	return ask(ctx, c, Request{Op: OpMakeDir, File: target}, (*call).fileInfo)
 }
 
 // Remove removes a file, a link or an empty folder, or with recursive any folder.
@@ -134,26 +134,10 @@ func feedFor[Reply any](ctx context.Context, c *Client, request Request, content
 	return reply, nil
 }
 
-func (c *Client) describe(ctx context.Context, request Request) (engine.FileInfo, error) {
-	call, err := c.open(ctx, request)
-	if err != nil {
-		return engine.FileInfo{}, err
-	}
-	defer call.Close()
-	frame, err := call.receive()
-	if err != nil {
-		return engine.FileInfo{}, err
-	}
-	return call.fileInfo(frame)
-}
-
 func (c *call) fileInfo(frame Frame) (engine.FileInfo, error) {
-	if frame.Type != FrameFileInfo {
-		return engine.FileInfo{}, c.broken(frame.Unexpected())
-	}
 	var info engine.FileInfo
-	if err := frame.Decode(&info); err != nil {
-		return engine.FileInfo{}, c.broken(err)
+	if err := c.decode(frame, FrameFileInfo, &info); err != nil {
+		return engine.FileInfo{}, err
 	}
 	if !vetFile(&info) {
 		return engine.FileInfo{}, c.broken(errImpossibleFile)

@@ -108,20 +108,12 @@ func (c *Client) Mount(ctx context.Context, mount Mount, packed io.Reader) error
 
 // EndStep kills every process, and takes away the step's mounts and the mount points that it had to make.
 func (c *Client) EndStep(ctx context.Context) (Shortages, error) {
-	call, err := c.open(ctx, Request{Op: OpEndStep})
-	if err != nil {
-		return Shortages{}, err
-	}
-	defer call.Close()
-	frame, err := call.expect(FrameShortages)
-	if err != nil {
-		return Shortages{}, err
-	}
-	var shortages Shortages
-	if err := frame.Decode(&shortages); err != nil {
-		return Shortages{}, call.broken(err)
-	}
-	return shortages, nil
+	return ask(ctx, c, Request{Op: OpEndStep}, func(call *call, frame Frame) (shortages Shortages, err error) {
+		if err := call.decode(frame, FrameShortages, &shortages); err != nil {
+			return Shortages{}, err
+		}
+		return shortages, nil
+	})
 }
 
 // FreezeDrive makes a mounted drive's image clean, and keeps it so until ThawDrive. It calls free for each range that

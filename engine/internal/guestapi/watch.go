@@ -100,12 +100,9 @@ func (c *Client) PollWatcher(ctx context.Context, id WatcherID) ([]WatchEvent, e
 }
 
 func (c *call) event(frame Frame) (WatchEvent, error) {
-	if frame.Type != FrameFileEvent {
-		return WatchEvent{}, c.broken(frame.Unexpected())
-	}
 	var event WatchEvent
-	if err := frame.Decode(&event); err != nil {
-		return WatchEvent{}, c.broken(err)
+	if err := c.decode(frame, FrameFileEvent, &event); err != nil {
+		return WatchEvent{}, err
 	}
 	switch event.Type {
 	case engine.FileCreated, engine.FileWritten, engine.FileRemoved, engine.FileRenamed, engine.FileAltered:
