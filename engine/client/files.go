@@ -42,39 +42,16 @@ func (f *Files) Stat(ctx context.Context, path string, follow bool) (engine.File
 
 // List describes the entries of a folder, in name order.
 func (f *Files) List(ctx context.Context, path string) ([]engine.FileInfo, error) {
-	all := []engine.FileInfo{}
-	for entry, err := range f.Entries(ctx, path) {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, entry)
-	}
-	return all, nil
+	return collect(f.Entries(ctx, path))
 }
 
 // Entries is [Files.List] with one page in memory at a time, since the guest decides how many there are.
 // An error ends the sequence.
 func (f *Files) Entries(ctx context.Context, path string) iter.Seq2[engine.FileInfo, error] {
-	return func(yield func(engine.FileInfo, error) bool) {
-		query := url.Values{"path": {path}, "limit": {strconv.Itoa(engine.MaxPageSize)}}
-		for {
-			body, err := f.call(ctx, http.MethodGet, "/list", query, nil)
-			page, err := decode[engine.Page[engine.FileInfo]](ctx, body, err)
-			if err != nil {
-				yield(engine.FileInfo{}, err)
-				return
-			}
-			for _, entry := range page.Data {
-				if !yield(entry, nil) {
-					return
-				}
-			}
-			if page.NextCursor == nil {
-				return
-			}
-			query.Set("cursor", *page.NextCursor)
-		}
-	}
+	return paginate(url.Values{"path": {path}}, func(query url.Values) (engine.Page[engine.FileInfo], error) {
+		body, err := f.call(ctx, http.MethodGet, "/list", query, nil)
+		return decode[engine.Page[engine.FileInfo]](ctx, body, err)
+	})
 }
 
 // MakeDir creates a folder and its parents.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"net/http"
 	"net/url"
@@ -121,24 +122,53 @@ func discard(body io.ReadCloser, err error) error {
 }
 
 func fetchAll[T any](ctx context.Context, c *Client, r request) ([]T, error) {
-	return allPages(r.query, func() (engine.Page[T], error) { return fetch[engine.Page[T]](ctx, c, r) })
+	return collect(fetchEach[T](ctx, c, r))
 }
 
-// allPages calls next until the last page, moving the cursor in the query that next sends.
-func allPages[T any](query url.Values, next func() (engine.Page[T], error)) ([]T, error) {
-	query.Set("limit", strconv.Itoa(engine.MaxPageSize))
+// fetchEach yields the items of a list, and fetches each page when it is needed.
+func fetchEach[T any](ctx context.Context, c *Client, r request) iter.Seq2[T, error] {
+	return paginate(r.query, func(query url.Values) (engine.Page[T], error) {
+		next := r
+		next.query = query
+		return fetch[engine.Page[T]](ctx, c, next)
+	})
+}
+
+// paginate calls next until the last page, moving the cursor in a copy of query. An error is the last value.
+func paginate[T any](query url.Values, next func(url.Values) (engine.Page[T], error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		query := maps.Clone(query)
+		query.Set("limit", strconv.Itoa(engine.MaxPageSize))
+		for {
+			page, err := next(query)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range page.Data {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.NextCursor == nil {
+				return
+			}
+			query.Set("cursor", *page.NextCursor)
+		}
+	}
+}
+
+// collect returns all items, or the first error. An empty list is not nil.
+func collect[T any](items iter.Seq2[T, error]) ([]T, error) {
 	all := []T{}
-	for {
-		page, err := next()
+	for item, err := range items {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, page.Data...)
-		if page.NextCursor == nil {
-			return all, nil
-		}
-		query.Set("cursor", *page.NextCursor)
+		all = append(all, item)
 	}
+	return all, nil
 }
 
 // unreachable explains a failure of the connection, which may be the end of ctx.

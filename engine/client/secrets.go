@@ -5,7 +5,6 @@ import (
 	"context"
 	"iter"
 	"net/http"
-	"strconv"
 
 	"example.com/space/engine"
 )
@@ -40,30 +39,12 @@ func (c *Client) DeleteSecret(ctx context.Context, name string, scope engine.Sec
 
 // SecretAudit yields the uses and refusals of secrets, newest first. name and sandbox filter them, unless they are empty.
 func (c *Client) SecretAudit(ctx context.Context, name string, sandbox engine.SandboxID) iter.Seq2[engine.SecretAuditRecord, error] {
-	return func(yield func(engine.SecretAuditRecord, error) bool) {
-		r := c.api(http.MethodGet, secretsPath+":audit")
-		if name != "" {
-			r.query.Set("name", name)
-		}
-		if sandbox != "" {
-			r.query.Set("sandbox_id", string(sandbox))
-		}
-		r.query.Set("limit", strconv.Itoa(engine.MaxPageSize))
-		for {
-			page, err := fetch[engine.Page[engine.SecretAuditRecord]](ctx, c, r)
-			if err != nil {
-				yield(engine.SecretAuditRecord{}, err)
-				return
-			}
-			for _, record := range page.Data {
-				if !yield(record, nil) {
-					return
-				}
-			}
-			if page.NextCursor == nil {
-				return
-			}
-			r.query.Set("cursor", *page.NextCursor)
-		}
+	r := c.api(http.MethodGet, secretsPath+":audit")
+	if name != "" {
+		r.query.Set("name", name)
 	}
+	if sandbox != "" {
+		r.query.Set("sandbox_id", string(sandbox))
+	}
+	return fetchEach[engine.SecretAuditRecord](ctx, c, r)
 }
