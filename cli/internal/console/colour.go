@@ -15,9 +15,6 @@ func paletteFor(terminal bool) Palette {
 	return Palette{enabled: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-// Enabled reports whether the stream takes colour.
-func (p Palette) Enabled() bool { return p.enabled }
-
 // Bold marks a heading, or a command to type.
 func (p Palette) Bold(text string) string { return p.paint("1", text) }
 

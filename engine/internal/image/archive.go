@@ -189,7 +189,7 @@ func (a archive) fromRootfs(ctx context.Context) (Image, error) {
 }
 
 func (a archive) layer(name string, m member, diffID engine.Digest) Layer {
-	return Layer{Name: name, Size: m.size, Open: func(ctx context.Context, progress func(engine.Transfer)) (io.ReadCloser, error) {
+	return Layer{Name: name, Open: func(ctx context.Context, progress func(engine.Transfer)) (io.ReadCloser, error) {
 		file, err := os.Open(a.path)
 		if err != nil {
 			return nil, failure(ctx, importing, err)

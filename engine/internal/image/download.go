@@ -45,7 +45,7 @@ func (p *pull) layers(plan resolvedImage) (layers []Layer) {
 			}
 			return openLayer(ctx, name, plan.RootFS.DiffIDs[i], file, file)
 		}
-		layers = append(layers, Layer{Name: name, Size: layer.Size, Open: open})
+		layers = append(layers, Layer{Name: name, Open: open})
 	}
 	return layers
 }

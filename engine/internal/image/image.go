@@ -21,8 +21,6 @@ type Image struct {
 // Layer is one set of changes to the files. The lowest comes first.
 type Layer struct {
 	Name string
-	// Size is as stored.
-	Size int64
 	// Open returns the uncompressed tar. Read it to its end: a corrupt one ends in an error that says so.
 	// progress may be nil. It is called only during Open and Read, on their goroutine. Downloads of later layers go
 	// on until ctx ends.

@@ -26,7 +26,6 @@ const (
 	PermissionDenied   = connect.CodePermissionDenied
 	ResourceExhausted  = connect.CodeResourceExhausted
 	FailedPrecondition = connect.CodeFailedPrecondition
-	Unimplemented      = connect.CodeUnimplemented
 	Internal           = connect.CodeInternal
 	Unavailable        = connect.CodeUnavailable
 	DataLoss           = connect.CodeDataLoss
