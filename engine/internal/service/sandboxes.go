@@ -70,14 +70,10 @@ func (s *Sandboxes) Change(
 		return engine.OperationRef{}, err
 	}
 	return operate(ctx, s.shared, caller, options, struct{}{}, func(operation engine.OperationID) (store.Operation, error) {
-		switch kind {
-		case engine.OpDeleteSandbox:
+		if kind == engine.OpDeleteSandbox {
 			return s.Store.QueueDelete(ctx, operation, caller.Org, id)
-		case engine.OpRestartSandbox:
-			return s.Store.QueueRestart(ctx, operation, caller.Org, id)
-		default:
-			return s.Store.Queue(ctx, store.Request{ID: operation, Kind: kind, Org: caller.Org, Sandbox: id})
 		}
+		return s.Store.Queue(ctx, store.Request{ID: operation, Kind: kind, Org: caller.Org, Sandbox: id})
 	})
 }
 

@@ -21,9 +21,8 @@ type Sealer interface {
 }
 
 // EgressRevision returns the revision of the gateway's settings, or zero before there are any.
-func (s *Store) EgressRevision(ctx context.Context) (revision workerapi.Revision, err error) {
-	err = s.row(ctx, `SELECT COALESCE(MAX(revision), 0) FROM egress`).Scan(&revision)
-	return revision, err
+func (s *Store) EgressRevision(ctx context.Context) (workerapi.Revision, error) {
+	return scanOne[workerapi.Revision](s.row(ctx, `SELECT COALESCE(MAX(revision), 0) FROM egress`))
 }
 
 // Egress returns the gateway's settings. The first call makes the engine's certificate authority.

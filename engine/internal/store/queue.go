@@ -62,11 +62,6 @@ func (t *transaction) expected(sandbox Sandbox) (Sandbox, error) {
 	return sandbox.after(pending), err
 }
 
-// QueueRestart queues a boot from the sandbox's disk, behind its other operations.
-func (s *Store) QueueRestart(ctx context.Context, id engine.OperationID, org OrgID, sandbox engine.SandboxID) (Operation, error) {
-	return s.Queue(ctx, Request{ID: id, Kind: engine.OpRestartSandbox, Org: org, Sandbox: sandbox})
-}
-
 // QueueDelete queues the sandbox's deletion and cancels its other operations, except snapshots and what comes before them.
 // If a deletion is already under way, that one is returned.
 func (s *Store) QueueDelete(

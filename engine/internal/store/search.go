@@ -107,7 +107,6 @@ func (s *Store) UnsuspendedSandboxes(ctx context.Context, org OrgID) ([]Sandbox,
 }
 
 // CountSandboxes counts the organization's sandboxes that are not deleted.
-func (s *Store) CountSandboxes(ctx context.Context, org OrgID) (count int, err error) {
-	err = s.row(ctx, countSandboxes, org).Scan(&count)
-	return count, err
+func (s *Store) CountSandboxes(ctx context.Context, org OrgID) (int, error) {
+	return scanOne[int](s.row(ctx, countSandboxes, org))
 }

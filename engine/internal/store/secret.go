@@ -51,11 +51,10 @@ func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([
 }
 
 // HasSecret reports whether a sandbox that the user creates would find a secret of this name.
-func (s *Store) HasSecret(ctx context.Context, org OrgID, user engine.UserName, name string) (found bool, err error) {
-	err = s.row(ctx,
+func (s *Store) HasSecret(ctx context.Context, org OrgID, user engine.UserName, name string) (bool, error) {
+	return scanOne[bool](s.row(ctx,
 		`SELECT EXISTS (SELECT 1 FROM secrets WHERE org_id = $1 AND name = $2 AND scope IN ('org', 'user') AND user_name IN ('', $3))`,
-		org, name, user).Scan(&found)
-	return found, err
+		org, name, user))
 }
 
 // lockSecrets makes changes to an organization's secrets and bindings take turns, so that none misses a sandbox.

@@ -60,11 +60,7 @@ func (s *Store) SecretAudit(ctx context.Context, org OrgID, query AuditQuery) ([
 
 // trimAudit keeps the newest records of each value of column. Ids sort by age.
 func (s *Store) trimAudit(ctx context.Context, column string, keep int) error {
-	scan := func(row scanner) (owner string, err error) {
-		err = row.Scan(&owner)
-		return owner, err
-	}
-	owners, err := list(ctx, s, scan, `SELECT `+column+` FROM secret_audit GROUP BY `+column+` HAVING COUNT(*) > $1`, keep)
+	owners, err := list(ctx, s, scanOne[string], `SELECT `+column+` FROM secret_audit GROUP BY `+column+` HAVING COUNT(*) > $1`, keep)
 	if err != nil {
 		return err
 	}

@@ -107,11 +107,7 @@ func (t *transaction) reviseNetworks(ref SecretRef) error {
 
 // AwaitingSecret lists the sandboxes in the secret's scope that have its name, and whose stored network is not yet in force.
 func (s *Store) AwaitingSecret(ctx context.Context, ref SecretRef) ([]engine.SandboxID, error) {
-	scan := func(row scanner) (id engine.SandboxID, err error) {
-		err = row.Scan(&id)
-		return id, err
-	}
-	return list(ctx, s, scan, `
+	return list(ctx, s, scanOne[engine.SandboxID], `
 		SELECT id FROM secret_bindings b JOIN sandboxes ON id = b.sandbox_id
 		WHERE org_id = $1 AND b.name = $2 AND $3 IN ('org', 'user', 'sandbox:' || id) AND $4 IN ('', created_by)
 		AND deleted_at IS NULL AND network_in_force <> network_revision`, ref.args()...)

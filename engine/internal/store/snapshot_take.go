@@ -126,8 +126,8 @@ func AbandonSnapshots(sandbox engine.SandboxID, cause *engine.Error) Effect {
 }
 
 // lastCapture is the generation of the sandbox's last pending snapshot, or zero. A delete waits for the operations up to that.
-func (t *transaction) lastCapture(sandbox engine.SandboxID) (generation workerapi.Generation, err error) {
-	err = t.row(`SELECT COALESCE(MAX(generation), 0) FROM operations WHERE sandbox_id = $1 AND kind = $2 AND completed_at IS NULL`,
-		sandbox, engine.OpSnapshotSandbox).Scan(&generation)
-	return generation, err
+func (t *transaction) lastCapture(sandbox engine.SandboxID) (workerapi.Generation, error) {
+	return scanOne[workerapi.Generation](t.row(
+		`SELECT COALESCE(MAX(generation), 0) FROM operations WHERE sandbox_id = $1 AND kind = $2 AND completed_at IS NULL`,
+		sandbox, engine.OpSnapshotSandbox))
 }

@@ -167,7 +167,7 @@ func TestStateAndPendingOperationsAgree(t *testing.T) {
 			old := rapid.SampledFrom(seen).Draw(r, "operation")
 			switch placed := (Placement{ID: id, Generation: old.Generation}); step {
 			case "restart":
-				_, err = s.QueueRestart(ctx, engine.NewOperationID(), DefaultOrg, id)
+				_, err = s.Queue(ctx, Request{ID: engine.NewOperationID(), Kind: engine.OpRestartSandbox, Org: DefaultOrg, Sandbox: id})
 			case "delete":
 				_, err = s.QueueDelete(ctx, engine.NewOperationID(), DefaultOrg, id)
 			case "crash":

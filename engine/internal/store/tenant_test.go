@@ -47,7 +47,9 @@ func TestRacingChangesLeaveOneDeletionPending(t *testing.T) {
 		codes := tally(race(9, func(i int) (err error) {
 			switch i % 3 {
 			case 0:
-				_, err = s.QueueRestart(ctx, engine.NewOperationID(), DefaultOrg, created.Sandbox)
+				_, err = s.Queue(ctx, Request{
+					ID: engine.NewOperationID(), Kind: engine.OpRestartSandbox, Org: DefaultOrg, Sandbox: created.Sandbox,
+				})
 			case 1:
 				_, err = s.QueueDelete(ctx, engine.NewOperationID(), DefaultOrg, created.Sandbox)
 			default:
