@@ -219,21 +219,26 @@ func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
 	own.Run(t, "create", "--memory", "2GiB").Fails(1, "at most 1024 MiB")
 	awaitWarm("the pool fills", func(ready int) bool { return ready > 0 })
 
-	// The hog allocates memory in steps: as much as the test needs, but not so much that the hog is suspended.
-	hog := own.Create(t)
-	own.Must(t, "exec", hog.ID, "--user", "root", "--", "mount", "-o", "remount,size=1g", "/dev/shm")
+	// The hogs allocate memory in turns: as much as the test needs, but not so much that one is suspended.
+	// A single one would come near its guest's own limit, and be killed there.
+	hogs := []h.Sandbox{own.Create(t), own.Create(t)}
+	for _, hog := range hogs {
+		own.Must(t, "exec", hog.ID, "--user", "root", "--", "mount", "-o", "remount,size=1g", "/dev/shm")
+	}
 	takeUpTo := func(mib int) {
-		for used := host.MemoryUsedMiB(); used < mib; used = host.MemoryUsedMiB() {
-			hog.Sh(fmt.Sprintf("head -c %dM /dev/zero >> /dev/shm/held", max((mib-used)/2, 12)))
+		for turn, used := 0, host.MemoryUsedMiB(); used < mib; turn, used = turn+1, host.MemoryUsedMiB() {
+			hogs[turn%2].Sh(fmt.Sprintf("head -c %dM /dev/zero >> /dev/shm/held", max((mib-used)/3, 8)))
 		}
 	}
 	takeUpTo(800)
 	awaitWarm("the pool is given up", func(ready int) bool { return ready == 0 })
 	takeUpTo(910)
 	own.Run(t, "create").Fails(1, "out of memory", "space suspend")
-	h.Equal(t, "the state of a sandbox in use", hog.Inspect().State, engine.StateRunning)
+	for _, hog := range hogs {
+		h.Equal(t, "the state of a sandbox in use", hog.Inspect().State, engine.StateRunning)
+	}
 
-	own.Must(t, "rm", "--force", hog.ID)
+	own.Must(t, "rm", "--force", hogs[0].ID, hogs[1].ID)
 	awaitWarm("the pool refills", func(ready int) bool { return ready > 0 })
 	own.Create(t).Sh("true")
 }

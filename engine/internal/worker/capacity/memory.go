@@ -32,6 +32,9 @@ type Memory struct {
 	limitMiB   int // of the cgroup
 	ledger     ledger
 	stopped    atomic.Bool
+	// writtenMiB is what Critical last measured, at measuredAt.
+	writtenMiB int
+	measuredAt time.Time
 }
 
 // OpenMemory limits the VMs to all but the host's reserve, or to mostMiB if that is less and not zero.
@@ -105,19 +108,26 @@ func (m *Memory) LackingMiB(usedMiB int) (int, error) {
 
 // Critical reports whether the kernel is about to end a VM for lack of memory, and how soon to ask again.
 // Only written pages count, since the kernel takes the others back first.
+// One caller at a time may call it.
 func (m *Memory) Critical() (critical bool, checkIn time.Duration) {
 	const soonest, latest = 10 * time.Millisecond, 250 * time.Millisecond
-	use, useErr := m.cgroups.MemoryUse()
-	_, availableMiB, hostErr := hostMemory()
-	if useErr != nil || hostErr != nil { // FreeMiB reports it
+	_, availableMiB, err := hostMemory()
+	if err != nil { // FreeMiB reports it
 		return false, latest
 	}
-	spareMiB := min(m.budgetMiB-int(use.OwnBytes>>20), availableMiB-m.reserveMiB/4) - m.marginMiB()/3
+	// Measuring every VM is left until the VMs could have used up what was spare.
+	if time.Since(m.measuredAt) >= time.Duration(m.budgetMiB-m.writtenMiB-m.criticalMiB())*growthPerMiB {
+		m.writtenMiB, m.measuredAt = int(m.cgroups.WrittenMemoryBytes()>>20), time.Now()
+	}
+	spareMiB := min(m.budgetMiB-m.writtenMiB, availableMiB-m.reserveMiB/4) - m.criticalMiB()
 	if spareMiB < 0 {
 		return true, latest / 5
 	}
 	return false, min(max(time.Duration(spareMiB)*growthPerMiB, soonest), latest)
 }
+
+// criticalMiB is the least that must be left for a suspend to begin in time.
+func (m *Memory) criticalMiB() int { return m.marginMiB() / 3 }
 
 // StopVMsExcept keeps all VMs but those with these cgroups from growing, until ReleaseVMs.
 func (m *Memory) StopVMsExcept(spared []string, staysStalled func(cgroup string) bool) error {

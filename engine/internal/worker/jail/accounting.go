@@ -33,6 +33,17 @@ func (c *Cgroups) LimitMemory(bytes int64) error {
 // MemoryUse measures all VMMs together.
 func (c *Cgroups) MemoryUse() (MemoryUse, error) { return c.all().MemoryUse() }
 
+// WrittenMemoryBytes is OwnBytes of all VMMs, read from each one. The kernel lets the counters of their parent group,
+// which MemoryUse reads, fall up to two seconds behind.
+func (c *Cgroups) WrittenMemoryBytes() (total int64) {
+	names, _ := c.Children()
+	for _, name := range names {
+		use, _ := c.Child(name).MemoryUse() // a VMM that has just ended holds nothing
+		total += use.OwnBytes
+	}
+	return total
+}
+
 // MemoryUse measures the VMM.
 func (c Cgroup) MemoryUse() (MemoryUse, error) {
 	h, err := c.parent.controlling("memory")
