@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -31,7 +32,8 @@ func (s numberStream) finish(t *testing.T) {
 	if result.Code != 4 {
 		t.Fatalf("the stream broke: %s", result)
 	}
-	result.Is(4, numbers(h.Decode[int](t, result.Stderr)), result.Stderr)
+	last := regexp.MustCompile(`(?m)^space: sandbox .*\n`).ReplaceAllString(result.Stderr, "") // without the notices of its sleep
+	result.Is(4, numbers(h.Decode[int](t, last)), result.Stderr)
 }
 
 func assertKeptItsProcesses(t *testing.T, box h.Sandbox) {
