@@ -195,9 +195,13 @@ func TestDirectDownSavesEveryGuestsWritesBeforeAnyMemory(t *testing.T) {
 	}
 }
 
-// engineWithOneGiB fails the test unless the kernel limits the engine's VMs to 1 GiB.
 func engineWithOneGiB(t *testing.T) (*h.Engine, h.Host) {
 	own := suite.OwnEngine(t, "budget")
+	return own, upWithOneGiB(t, own)
+}
+
+// upWithOneGiB starts an engine, and fails the test unless the kernel limits its VMs to 1 GiB.
+func upWithOneGiB(t *testing.T, own *h.Engine) h.Host {
 	host := own.Host(t)
 	up := own.Command(h.UpArgs()...)
 	up.Env = append(up.Env, "SPACE_MEMORY_BUDGET=1GiB")
@@ -205,7 +209,7 @@ func engineWithOneGiB(t *testing.T) (*h.Engine, h.Host) {
 	if limit := host.MemoryLimit(); limit != 1<<30 {
 		t.Fatalf("the VMs' cgroup has a limit of %d bytes", limit)
 	}
-	return own, host
+	return host
 }
 
 func TestDirectVMsKeepToTheMemoryBudget(t *testing.T) {
