@@ -158,6 +158,9 @@ func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func
 	}
 	// The agent forgets a process that has exited. What is sent to it then is dropped, as the exit is on its way.
 	if err := act(ctx, frame); err != nil && engine.CodeOf(err) != engine.CodeNotFound {
+		if ctx.Err() != nil {
+			return ctx.Err() // The end of the session cut the frame short, and the client is told why it ended.
+		}
 		failure := h.client.explain(err)
 		if failure.Retryable {
 			return failure
