@@ -124,7 +124,8 @@ func stalledWriter(t *testing.T, own *h.Engine, disk smallDisk, unsyncedMiB int)
 	host := own.Host(t)
 	writer = withUnsyncedFiles(t, own, unsyncedMiB)
 	filler = disk.fill(540)
-	writer.Spawn("dd if=/dev/zero of=big bs=4M count=150 oflag=direct")
+	// The pauses give the engine the half second that it may need to notice a disk that was filled at once.
+	writer.Spawn("for i in $(seq 150); do dd if=/dev/zero of=big bs=4M count=1 seek=$i oflag=direct conv=notrunc; sleep 0.02; done")
 	h.Eventually(t, "the writer is stalled", func() bool { return strings.Contains(host.Status(host.VMM(writer)), "T (stopped)") })
 	return writer, filler
 }

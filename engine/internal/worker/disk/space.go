@@ -46,34 +46,41 @@ func (p Pool) FreeBytes() (int64, error) {
 	if err := errors.Join(unix.Statfs(p.Dir(), &inside), unix.Statfs(p.dataDir, &under)); err != nil {
 		return 0, err
 	}
-	free := int64(inside.Bavail) * inside.Bsize
-	if inside.Fsid != under.Fsid {
-		free = min(free-metadataBytes, int64(under.Bavail)*under.Bsize)
-	}
+	var cached, allocated int64
 	if inside.Type == unix.BTRFS_SUPER_MAGIC {
-		free -= p.unwrittenBytes()
+		cached, allocated = p.uncommittedBytes()
 	}
-	return max(free, 0), nil
+	free := int64(inside.Bavail)*inside.Bsize - allocated
+	if inside.Fsid != under.Fsid {
+		// What has reached the sparse file is already missing from the disk under it, and shows as slack until the commit.
+		slack, err := p.SlackBytes()
+		if err != nil {
+			return 0, err
+		}
+		onItsWay := max(allocated-max(slack, 0), 0)
+		free = min(free-metadataBytes, int64(under.Bavail)*under.Bsize-onItsWay)
+	}
+	return max(free-cached, 0), nil
 }
 
-// unwrittenBytes is what btrfs has accepted and still holds in memory. It can be gigabytes, and statfs does not show it.
-func (p Pool) unwrittenBytes() (total int64) {
+// uncommittedBytes is the data that btrfs has accepted and statfs does not show yet, which can be gigabytes: what is only
+// in the page cache, and what has been given blocks since the last commit.
+func (p Pool) uncommittedBytes() (cached, allocated int64) {
 	top, err := os.Open(p.Dir())
 	if err != nil {
-		return 0
+		return 0, 0
 	}
 	defer top.Close()
 	var info btrfsInfo
 	if ioctl(top, iocBtrfsInfo, &info) != nil {
-		return 0
+		return 0, 0
 	}
-	for _, counter := range []string{"bytes_may_use", "bytes_reserved"} {
+	read := func(counter string) (bytes int64) {
 		text, _ := os.ReadFile(filepath.Join("/sys/fs/btrfs", info.id.String(), "allocation/data", counter))
-		var bytes int64
 		_, _ = fmt.Sscan(string(text), &bytes) // without sysfs, the reserve has to cover it
-		total += bytes
+		return bytes
 	}
-	return total
+	return read("bytes_may_use"), read("bytes_reserved")
 }
 
 // SlackBytes is how much more of the host's disk the sparse file takes than the pool uses.
