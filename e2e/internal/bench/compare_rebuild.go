@@ -31,11 +31,8 @@ func init() {
 
 // firstBuild builds a project that the cache has never seen.
 func (r *rig) firstBuild(ctx context.Context, name string) (sample, error) {
-	dir := filepath.Join(r.dir, name)
-	err := errors.Join(os.MkdirAll(dir, 0o755),
-		os.WriteFile(filepath.Join(dir, "Dockerfile"), []byte(benchDockerfile), 0o644),
-		os.WriteFile(filepath.Join(dir, "app.py"), []byte("print('"+rand.Text()+"')\n"), 0o644))
-	if err != nil {
+	files := buildContext{"Dockerfile": benchDockerfile, "app.py": "print('" + rand.Text() + "')\n"}
+	if err := files.write(filepath.Join(r.dir, name)); err != nil {
 		return sample{}, err
 	}
 	return r.timeBuild(ctx, name)
