@@ -49,7 +49,7 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 	err = listing[engine.Template]{
 		header: []string{"TEMPLATE", "DIGEST", "SIZE", "CREATED"},
 		row: func(t engine.Template) []string {
-			return []string{t.Name + ":" + t.Tag, describe.Digest(t.Digest), byteSize(t.Manifest.Rootfs.Size), age(t.CreatedAt)}
+			return []string{t.Name + ":" + t.Tag, describe.Digest(t.Digest), byteSize(t.Manifest.StoredSize()), age(t.CreatedAt)}
 		},
 		empty: "No templates. `space up` adds base.",
 	}.print(app, form, tags)

@@ -155,6 +155,25 @@ END
 	space.Run(t, "run", p.name, "--", "cat", "/first").Is(0, "one\none\n", "")
 }
 
+// This test is not parallel, because a prune would remove other tests' untagged releases.
+func TestTemplateRebuildStoresOnlyTheChange(t *testing.T) {
+	h.Long(t)
+	p := newProject(t, projectFiles{
+		"Dockerfile": "FROM base\nRUN head -c 4M /dev/urandom >" + unique("noise") + "\nCOPY mark .\n", "mark": "0",
+	})
+	p.build()
+	first := p.tagged().Manifest
+	for _, mark := range []string{"1", "2"} {
+		space.Must(t, "prune")
+		p.write(projectFiles{"mark": mark})
+		p.build()
+		rebuilt := p.tagged().Manifest
+		h.Equal(t, "the rebuild's parents", rebuilt.Parents, first.Chain())
+		h.Equal(t, "it stored under 100 KiB", rebuilt.Rootfs.Size < 100<<10, true)
+		space.Run(t, "run", p.name, "--", "sh", "-c", "cat noise* | wc -c; cat mark").Is(0, "4194304\n"+mark, "")
+	}
+}
+
 func TestTemplateFailuresNameTheirCauseAndKeepTheTag(t *testing.T) {
 	long(t)
 	p := newProject(t, projectFiles{"Dockerfile": "FROM base\nENV GOOD=yes\n"})

@@ -109,7 +109,7 @@ func TestManifests(t *testing.T) {
 	swap := func(old, with string) string { return strings.Replace(good, old, with, 1) }
 	refusesAll(t, parse, "", "{}", good[:len(good)-1], swap("amd64", "arm64"), swap(":aaa", ":../"), swap(`"size":1`, `"size":0`),
 		swap(":2}", ":9223372036854775807}"))
-	if _, err := parse(`{"format_version":2,"rootfs":[]}`); engine.CodeOf(err) != engine.CodeFailedPrecondition {
+	if _, err := parse(`{"format_version":3,"rootfs":[]}`); engine.CodeOf(err) != engine.CodeFailedPrecondition {
 		t.Errorf("a newer format gives %v", err)
 	}
 }

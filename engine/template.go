@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -103,8 +104,14 @@ type Template struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// ManifestFormat is the newest format of Manifest that this build reads, and the one that it writes.
-const ManifestFormat = 1
+const (
+	// ManifestFormat is the newest format of Manifest that this build reads. A manifest with Parents has it.
+	ManifestFormat = 2
+	// WholeImageFormat is the format of a manifest without Parents.
+	WholeImageFormat = 1
+	// MaxParents limits Manifest.Parents, and so the downloads that one release needs.
+	MaxParents = 8
+)
 
 // Architecture is the only CPU architecture that guests run on.
 const Architecture = "amd64"
@@ -115,16 +122,34 @@ type Manifest struct {
 	Architecture  string      `json:"architecture"`
 	Rootfs        Rootfs      `json:"rootfs"`
 	Config        ImageConfig `json:"config"`
+	// Parents is set if Rootfs is stored as a difference from another image. The first parent is a whole image, and
+	// each later one is a difference from the one before it, as Rootfs is from the last.
+	Parents []Rootfs `json:"parents,omitempty" doc:"The images that rootfs is a difference from, oldest first."`
 	// Snapshot is set in a release that was made from a snapshot. Its sandboxes start from the snapshot,
 	// and Rootfs only records the image that the snapshot descends from.
 	Snapshot SnapshotID `json:"snapshot,omitempty"`
 }
 
-// Rootfs identifies a zstd-compressed ext4 image.
+// Chain returns everything that is stored of the release's image: its parents, and then its Rootfs.
+func (m Manifest) Chain() []Rootfs { return append(slices.Clone(m.Parents), m.Rootfs) }
+
+// StoredSize returns the compressed size of the release's image in bytes, with the parents that it may share.
+func (m Manifest) StoredSize() (size int64) {
+	for _, rootfs := range m.Chain() {
+		size += rootfs.Size
+	}
+	return size
+}
+
+// Rootfs identifies a zstd-compressed ext4 image, or its difference from a parent.
 type Rootfs struct {
 	Digest    Digest `json:"digest" doc:"The digest of the compressed image."`
 	Size      int64  `json:"size" doc:"The size of the compressed image, in bytes."`
 	ImageSize int64  `json:"image_size" doc:"The size of the uncompressed ext4 image, in bytes."`
+}
+
+func (r Rootfs) malformed() bool {
+	return !r.Digest.Valid() || r.Size <= 0 || r.ImageSize <= 0 || r.ImageSize > MaxDiskMiB<<20
 }
 
 // ImageConfig is the defaults of a template's sandboxes and their commands.
@@ -178,15 +203,17 @@ type Healthcheck struct {
 func ParseManifest(data []byte) (Manifest, Digest, error) {
 	var manifest Manifest
 	err := json.Unmarshal(data, &manifest)
-	rootfs := manifest.Rootfs
 	switch {
 	case manifest.FormatVersion > ManifestFormat:
 		err = Errorf(CodeFailedPrecondition, "the template's manifest has format %d, and this build reads up to format %d: upgrade space",
 			manifest.FormatVersion, ManifestFormat)
 	case err != nil:
 		err = Errorf(CodeInvalidRequest, "the template's manifest is malformed: %v", err)
-	case manifest.FormatVersion < 1 || !rootfs.Digest.Valid() || rootfs.Size <= 0 || rootfs.ImageSize <= 0 || rootfs.ImageSize > MaxDiskMiB<<20:
+	case manifest.FormatVersion < 1 || slices.ContainsFunc(manifest.Chain(), Rootfs.malformed):
 		err = Errorf(CodeInvalidRequest, "the template's manifest needs a format_version, and a rootfs with a digest and sizes")
+	case len(manifest.Parents) > MaxParents || len(manifest.Parents) > 0 && manifest.FormatVersion == WholeImageFormat:
+		err = Errorf(CodeInvalidRequest, "the template's manifest may have up to %d parents, and none in format %d",
+			MaxParents, WholeImageFormat)
 	case manifest.Architecture != Architecture:
 		err = Errorf(CodeInvalidRequest, "the template is for %.20q, and sandboxes run %s", manifest.Architecture, Architecture)
 	}

@@ -38,7 +38,7 @@ func baseSpec() (RootSpec, engine.ImageConfig) {
 
 func baseKey() entry.Key {
 	spec, config := baseSpec()
-	return spec.key(imageScript, fmt.Sprint(engine.ManifestFormat, config.Env, config.User, config.Workdir))
+	return spec.key(imageScript, fmt.Sprint(engine.WholeImageFormat, config.Env, config.User, config.Workdir))
 }
 
 // BaseTemplate returns the folder of the base template, with ManifestFile and RootfsFile.
@@ -80,7 +80,7 @@ func packTemplate(ctx context.Context, dir string, config engine.ImageConfig) er
 		return err
 	}
 	manifest, err := json.MarshalIndent(engine.Manifest{
-		FormatVersion: engine.ManifestFormat,
+		FormatVersion: engine.WholeImageFormat,
 		Architecture:  engine.Architecture,
 		Rootfs:        rootfs,
 		Config:        config,

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -159,7 +160,7 @@ func TestAnotherOrganizationsPruneSparesTheImageOfABuild(t *testing.T) {
 	stranger := as(r.issue(`{"org":"other"}`))
 	same, id := r.release("same", stranger...), r.newBuild("mine", "FROM base")
 	for range 2 {
-		r.check(r.control.ClaimImage(r.Context(), workerapi.ImageClaim{Build: id, Rootfs: same.Manifest.Rootfs}))
+		r.check(r.control.ClaimImage(r.Context(), workerapi.ImageClaim{Build: id, Chain: same.Manifest.Chain()}))
 	}
 	r.remove("same", stranger...).expect(200)
 	r.prune(stranger...)
@@ -168,4 +169,30 @@ func TestAnotherOrganizationsPruneSparesTheImageOfABuild(t *testing.T) {
 	r.prune(stranger...)
 	equal(t, r.hasBlob(same), true)
 	r.get("/v1/templates?ref=mine").expect(200)
+}
+
+func TestAParentIsKeptUntilItsLastChildIsPruned(t *testing.T) {
+	r := newRig(t)
+	parent := r.release("parent")
+	child, _, err := engine.ParseManifest([]byte(manifestOf("child", 1)))
+	r.check(err)
+	child.FormatVersion, child.Parents = engine.ManifestFormat, parent.Manifest.Chain()
+	manifest, err := json.Marshal(child)
+	r.check(err)
+	r.publish("uploaded", string(manifest), "child").expect(400, "cannot name parents")
+
+	id, key := r.newBuild("child", "FROM base"), blob.ChainKey(child.Chain(), 1)
+	r.check(r.control.ClaimImage(r.Context(), workerapi.ImageClaim{Build: id, Chain: child.Chain()}))
+	r.remove("parent").expect(200)
+	r.prune()
+	r.check(r.config.Blobs.Put(r.Context(), key, strings.NewReader("child"), child.Rootfs.Size))
+	r.check(r.control.FinishBuild(r.Context(), workerapi.BuildResult{ID: id, State: engine.BuildSucceeded, Manifest: manifest}))
+	stored := func() string {
+		r.prune()
+		_, err := r.config.Blobs.Stat(r.Context(), key)
+		return fmt.Sprint(r.hasBlob(parent), err == nil)
+	}
+	equal(t, stored(), "true true")
+	r.remove("child").expect(200)
+	equal(t, stored(), "false false")
 }

@@ -91,7 +91,7 @@ func TestACommandStreamsWithItsOwnToken(t *testing.T) {
 func TestTemplatesAreVerifiedAndResolved(t *testing.T) {
 	r := newRig(t)
 	r.publish("big", manifestOf("right", 1), "wrong").expect(400, "does not match")
-	r.publish("big", `{"format_version":2}`, "right").expect(412, "upgrade")
+	r.publish("big", `{"format_version":3}`, "right").expect(412, "upgrade")
 	r.post("/v1/templates?name=big", "{}").expect(415)
 	r.get("/v1/templates?ref=big").expect(404)
 

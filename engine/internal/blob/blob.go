@@ -4,6 +4,7 @@ package blob
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +19,22 @@ type Key string
 
 // RootfsKey is where the compressed root filesystem with that digest is kept.
 func RootfsKey(digest engine.Digest) Key { return Key("rootfs/" + digest.Hex() + ".ext4.zst") }
+
+// DifferencePrefix holds the root filesystems that are stored as differences from a parent, each named by its digest.
+const DifferencePrefix Prefix = "rootfs/"
+
+// ChainKey is where that element of an engine.Manifest's Chain is kept.
+func ChainKey(chain []engine.Rootfs, index int) Key {
+	if index == 0 {
+		return RootfsKey(chain[0].Digest)
+	}
+	return DifferencePrefix.Key(chain[index].Digest.Hex())
+}
+
+// DeleteRootfs deletes the root filesystem with that digest, whether it is a whole image or a difference.
+func DeleteRootfs(ctx context.Context, store Store, digest engine.Digest) error {
+	return errors.Join(store.Delete(ctx, RootfsKey(digest)), store.Delete(ctx, DifferencePrefix.Key(digest.Hex())))
+}
 
 // Prefix is a key prefix that ends in a slash.
 type Prefix string

@@ -89,7 +89,7 @@ func (s *Builds) network(ctx context.Context, caller Caller, request engine.Crea
 }
 
 // place prefers the worker that has the cache of the template's last build.
-// The size is what a plain create of the result gets there, so that it finds the boot snapshot that the build leaves.
+// The size is what a plain create of the result gets there, so that it finds any boot snapshot that the build leaves.
 func (s *Builds) place(
 	ctx context.Context, caller Caller, ref engine.TemplateRef, base workerapi.Release, asked engine.Resources,
 ) (placement.Choice, error) {

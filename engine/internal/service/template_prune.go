@@ -23,7 +23,7 @@ func (s *Templates) Prune(ctx context.Context, caller Caller, request *engine.Pr
 			return pruned, err
 		}
 		pruned.FreedBytes, err = s.Store.SweepBlobs(ctx, func(ctx context.Context, digest engine.Digest) error {
-			return s.Blobs.Delete(ctx, blob.RootfsKey(digest))
+			return blob.DeleteRootfs(ctx, s.Blobs, digest)
 		})
 		if request != nil && request.All {
 			err = errors.Join(err, s.Store.DropStashedBlobs(ctx, caller.Org))

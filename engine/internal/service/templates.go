@@ -93,6 +93,9 @@ func (s *Templates) Publish(ctx context.Context, caller Caller, name string, upl
 	if parsed.Snapshot != "" {
 		return engine.Template{}, invalid("an uploaded manifest cannot name a snapshot: make that template with `space snapshot template`")
 	}
+	if len(parsed.Parents) > 0 { // they could be another organization's
+		return engine.Template{}, invalid("an uploaded manifest cannot name parents: upload the whole image")
+	}
 	var template engine.Template
 	err = s.Store.HoldBlob(ctx, caller.Org, parsed.Rootfs, func(ctx context.Context) (err error) {
 		if err = s.storeRootfs(ctx, upload, parsed.Rootfs); err == nil {

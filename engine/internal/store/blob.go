@@ -21,6 +21,16 @@ func (t *transaction) markForSweep(org OrgID, rootfs engine.Rootfs, heldUntil mi
 		id, org, rootfs.Digest, rootfs.Size, heldUntil)
 }
 
+// markChainForSweep records all that is stored of an image, since it may be the last to use its parents.
+func (t *transaction) markChainForSweep(org OrgID, manifest engine.Manifest) error {
+	for _, rootfs := range manifest.Chain() {
+		if _, err := t.markForSweep(org, rootfs, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // HoldBlob keeps SweepBlobs from a root filesystem while publish uploads it and records its release.
 func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, publish func(context.Context) error) error {
 	until := time.Now().Add(holdLimit)
@@ -46,24 +56,46 @@ func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, p
 	return err
 }
 
-// ClaimImage notes what a build is about to store, under the build's id. SweepBlobs spares it until the build has ended.
+// ClaimImage records what a build is about to store or depend on. SweepBlobs spares it until the build has ended.
 func (s *Store) ClaimImage(ctx context.Context, claim workerapi.ImageClaim) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
-		if err := s.share(t, blobsLock); err != nil {
-			return err
+		err := s.share(t, blobsLock)
+		for i := 0; err == nil && i < len(claim.Chain); i++ {
+			err = t.exec(`
+				INSERT INTO loose_blobs (id, org_id, digest, size, held_until)
+				SELECT CAST($2 AS TEXT), org_id, CAST($3 AS TEXT), CAST($4 AS BIGINT), 0 FROM builds WHERE id = $1
+				ON CONFLICT (id) DO NOTHING`,
+				claim.Build, claimID(claim.Build, claim.Chain[i]), claim.Chain[i].Digest, claim.Chain[i].Size)
 		}
-		return t.exec(`
-			INSERT INTO loose_blobs (id, org_id, digest, size, held_until)
-			SELECT id, org_id, CAST($2 AS TEXT), CAST($3 AS BIGINT), 0 FROM builds WHERE id = $1
-			ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, size = excluded.size`, claim.Build, claim.Rootfs.Digest, claim.Rootfs.Size)
+		return err
 	})
 }
 
-// blobInUse is one statement, so that it cannot miss an upload or a build that turns into a release.
-// An unfinished build of an organization that had the blob may be making it again from its cache.
-const blobInUse = `SELECT EXISTS (SELECT 1 FROM releases WHERE rootfs = $1 OR (rootfs = '' AND manifest LIKE '%' || $1 || '%'))
-	OR EXISTS (SELECT 1 FROM loose_blobs WHERE digest = $1
-		AND (held_until > $2 OR org_id IN (SELECT org_id FROM builds WHERE ended_at IS NULL)))`
+func claimID(build engine.BuildID, rootfs engine.Rootfs) string {
+	return string(build) + "/" + rootfs.Digest.Hex()
+}
+
+// dropClaims removes a build's claims on what its release now keeps.
+func (t *transaction) dropClaims(build engine.BuildID, manifest engine.Manifest) error {
+	for _, rootfs := range manifest.Chain() {
+		if err := t.exec(`DELETE FROM loose_blobs WHERE id = $1`, claimID(build, rootfs)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const (
+	// blobIsReleased searches the manifests, since the column rootfs lacks a release's parents.
+	blobIsReleased = `EXISTS (SELECT 1 FROM releases WHERE rootfs = $1 OR manifest LIKE '%' || $1 || '%')`
+	// rowIsHeld matches the loose_blobs of an upload, and those of an organization with an unfinished build, which may
+	// be making the blob again from its cache.
+	rowIsHeld = `(held_until > $2 OR org_id IN (SELECT org_id FROM builds WHERE ended_at IS NULL))`
+	// blobInUse is one statement, so that it cannot miss an upload or a build that turns into a release.
+	blobInUse = `SELECT ` + blobIsReleased + ` OR EXISTS (SELECT 1 FROM loose_blobs WHERE digest = $1 AND ` + rowIsHeld + `)`
+	// unmarkReleased keeps the marks on a shared parent from piling up. Dropping its last release marks it again.
+	unmarkReleased = `DELETE FROM loose_blobs WHERE digest = $1 AND NOT ` + rowIsHeld + ` AND ` + blobIsReleased
+)
 
 // SweepBlobs calls remove for each root filesystem that has lost its last release, and returns the sum of their sizes.
 // No upload or build can begin during a call. One that may be in use waits for a later sweep.
@@ -79,8 +111,11 @@ func (s *Store) SweepBlobs(ctx context.Context, remove func(context.Context, eng
 				return err
 			}
 			var inUse bool
-			if err := t.row(blobInUse, rootfs.Digest, t.now).Scan(&inUse); err != nil || inUse {
+			if err := t.row(blobInUse, rootfs.Digest, t.now).Scan(&inUse); err != nil {
 				return err
+			}
+			if inUse {
+				return t.exec(unmarkReleased, rootfs.Digest, t.now)
 			}
 			if dropped, err := t.affect(`DELETE FROM loose_blobs WHERE digest = $1`, rootfs.Digest); err != nil || dropped == 0 {
 				return err

@@ -42,10 +42,9 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 		case err != nil || manifestErr != nil:
 			return err
 		case !ended || release == nil:
-			_, err := t.markForSweep(org, manifest.Rootfs, 0)
-			return err
+			return t.markChainForSweep(org, manifest)
 		}
-		if err := t.exec(`DELETE FROM loose_blobs WHERE id = $1`, result.ID); err != nil { // the release takes the claim's place
+		if err := t.dropClaims(result.ID, manifest); err != nil {
 			return err
 		}
 		ref, err := engine.ParseTemplateRef(template)

@@ -74,7 +74,7 @@ func (t *transaction) dropReleases(org OrgID, alsoShared bool) (digests []engine
 		return nil, err
 	}
 	for _, release := range dropped {
-		if _, err := t.markForSweep(org, release.Manifest.Rootfs, 0); err != nil {
+		if err := t.markChainForSweep(org, release.Manifest); err != nil {
 			return nil, err
 		}
 		var others bool

@@ -64,10 +64,10 @@ type UploadTarget struct {
 	Kind  UploadKind     `json:"kind"`
 }
 
-// ImageClaim names the root filesystem that a build is about to store.
+// ImageClaim names the root filesystems that a build is about to store, or to use as parents.
 type ImageClaim struct {
-	Build  engine.BuildID `json:"build"`
-	Rootfs engine.Rootfs  `json:"rootfs"`
+	Build engine.BuildID  `json:"build"`
+	Chain []engine.Rootfs `json:"chain"`
 }
 
 // BuildResult is how a build ended.

@@ -68,7 +68,7 @@ type SandboxSpec struct {
 	From Source `json:"from,omitzero"`
 }
 
-// Release is a template's release. Its root filesystem is in the blob store, under blob.RootfsKey.
+// Release is a template's release. Its root filesystem is in the blob store, under blob.ChainKey.
 type Release struct {
 	Digest   engine.Digest   `json:"digest"`
 	Manifest engine.Manifest `json:"manifest"`

@@ -14,6 +14,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/worker/disk"
 )
 
@@ -41,24 +42,51 @@ func Pack(ctx context.Context, image, target string) (engine.Rootfs, error) {
 		return engine.Rootfs{}, err
 	}
 	defer from.Close()
+	return writePacked(image, target, func(w io.Writer, encoder *zstd.Encoder) error {
+		return writeFrames(ctx, w, encoder, from)
+	})
+}
+
+// PackDifference compresses an image's difference from its parent, whose image is pair.Base, into a new file. The
+// parent's digest comes first, in a frame that decoders skip, so that the file's digest identifies the whole image.
+func PackDifference(ctx context.Context, pair delta.Pair, parent engine.Digest, target string) (engine.Rootfs, error) {
+	return writePacked(pair.File, target, func(w io.Writer, encoder *zstd.Encoder) error {
+		header, err := (&zstd.Header{Skippable: true, SkippableSize: uint32(len(parent))}).AppendTo(nil)
+		if err == nil {
+			_, err = w.Write(append(header, parent...))
+		}
+		if err != nil {
+			return err
+		}
+		encoder.Reset(w)
+		return errors.Join(pair.Encode(ctx, encoder), encoder.Close())
+	})
+}
+
+// writePacked creates target with the output of write, and describes it as the compressed form of image.
+func writePacked(image, target string, write func(io.Writer, *zstd.Encoder) error) (engine.Rootfs, error) {
+	info, err := os.Stat(image)
+	if err != nil {
+		return engine.Rootfs{}, err
+	}
+	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(4<<20), zstd.WithEncoderConcurrency(2))
+	if err != nil {
+		return engine.Rootfs{}, err
+	}
 	to, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return engine.Rootfs{}, err
 	}
 	sum := sha256.New()
 	buffered := bufio.NewWriterSize(io.MultiWriter(to, sum), 256<<10)
-	imageSize, packErr := writeFrames(ctx, buffered, from)
+	packErr := write(buffered, encoder)
 	flushErr := buffered.Flush()
 	size, seekErr := to.Seek(0, io.SeekCurrent)
-	rootfs := engine.Rootfs{Digest: engine.DigestFromSum(sum.Sum(nil)), Size: size, ImageSize: imageSize}
+	rootfs := engine.Rootfs{Digest: engine.DigestFromSum(sum.Sum(nil)), Size: size, ImageSize: info.Size()}
 	return rootfs, errors.Join(packErr, flushErr, seekErr, to.Close())
 }
 
-func writeFrames(ctx context.Context, w io.Writer, image *os.File) (size int64, err error) {
-	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(4<<20), zstd.WithEncoderConcurrency(2))
-	if err != nil {
-		return 0, err
-	}
+func writeFrames(ctx context.Context, w io.Writer, encoder *zstd.Encoder, image *os.File) error {
 	inFrame := false
 	endFrame := func() error {
 		if !inFrame {
@@ -67,8 +95,7 @@ func writeFrames(ctx context.Context, w io.Writer, image *os.File) (size int64, 
 		inFrame = false
 		return encoder.Close()
 	}
-	err = disk.ReadSparse(image, chunkBytes, func(chunk []byte, zero bool) error {
-		size += int64(len(chunk))
+	err := disk.ReadSparse(image, chunkBytes, func(chunk []byte, zero bool) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -84,7 +111,7 @@ func writeFrames(ctx context.Context, w io.Writer, image *os.File) (size int64, 
 		_, err := encoder.Write(chunk)
 		return err
 	})
-	return size, errors.Join(err, endFrame())
+	return errors.Join(err, endFrame())
 }
 
 // Unpack verifies a compressed root filesystem, and writes it as a sparse image.

@@ -79,8 +79,17 @@ func (s scope) results() []entry {
 	return entries
 }
 
+// packedImages have no size of their own, since they are links to step results.
+func (s scope) packedImages() []entry {
+	entries := filesIn(string(s.packed()), "")
+	for i := range entries {
+		entries[i].bytes = 0
+	}
+	return entries
+}
+
 func (s scope) files() []entry {
-	return slices.Concat(filesIn(s.images(), ""), filesIn(string(s.content()), s), filesIn(s.packed(), ""))
+	return slices.Concat(filesIn(s.images(), ""), filesIn(string(s.content()), s))
 }
 
 func (s *Service) scopes() []scope {
@@ -102,7 +111,7 @@ func (s *Service) enforceBounds() {
 	excess := logsBound.excess(filesIn(s.logsDir(), ""))
 	for _, cache := range s.scopes() {
 		excess = slices.Concat(excess,
-			resultsBound.excess(cache.results()), resultsBound.excess(filesIn(cache.packed(), "")),
+			resultsBound.excess(cache.results()), resultsBound.excess(cache.packedImages()),
 			imagesBound.excess(filesIn(cache.images(), "")), contentBound.excess(filesIn(string(cache.content()), cache)))
 	}
 	s.evictOrWarn(excess)
@@ -116,7 +125,7 @@ func (s *Service) freeDiskSpace() {
 		return
 	}
 	for _, cache := range s.scopes() {
-		for _, entries := range [][]entry{cache.results(), cache.files()} {
+		for _, entries := range [][]entry{cache.results(), cache.packedImages(), cache.files()} {
 			s.evictOrWarn(newestFirst(entries)[len(entries)*3/4:])
 		}
 	}
@@ -180,7 +189,7 @@ func (s *Service) Prune(_ context.Context, spec workerapi.PruneSpec) (freed int6
 	if err != nil {
 		return freed, err
 	}
-	results := cache.results()
+	results := append(cache.results(), cache.packedImages()...)
 	var images []string
 	for _, result := range results {
 		images = append(images, result.path)

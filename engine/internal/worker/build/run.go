@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"os"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/image"
 	"example.com/space/engine/internal/worker/bootsnapshot"
@@ -28,9 +28,6 @@ const (
 	namesFile   = "names"
 )
 
-// publishSteps is the number of steps that publish reports.
-const publishSteps = 3
-
 func (b *build) run() (manifest []byte, err error) {
 	config := b.service.config
 	puller, err := b.puller()
@@ -44,7 +41,7 @@ func (b *build) run() (manifest []byte, err error) {
 		Fetch: func(ctx context.Context, url string) (*http.Response, error) {
 			return config.Gateway.Fetch(ctx, b.spec.Network, url)
 		},
-		OpenGate: b.openGate, Secrets: b.spec.Network.Secrets, Emit: b.events.emit, ExtraSteps: publishSteps,
+		OpenGate: b.openGate, Secrets: b.spec.Network.Secrets, Emit: b.events.emit, ExtraSteps: b.publishSteps,
 		Policy: b.spec.Network.Policy, Refusals: b.events.refusals.Load,
 	}
 	if b.listing != nil {
@@ -53,12 +50,12 @@ func (b *build) run() (manifest []byte, err error) {
 	if b.hasArchive {
 		env.Archive = b.path(archiveFile)
 	}
-	result, err := steps.Run(b.ctx, env, b.spec.Request)
-	if err != nil {
-		return nil, err
-	}
-	crashpoint.At("build's steps run")
-	return b.publish(result)
+	err = steps.Run(b.ctx, env, b.spec.Request, func(result steps.Result) (err error) {
+		crashpoint.At("build's steps run")
+		manifest, err = b.publish(result)
+		return err
+	})
+	return manifest, err
 }
 
 // puller returns the build's image puller. A non-admin build gets its own partition of the layer cache, so that it
@@ -85,59 +82,57 @@ func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), er
 	return gate.Close, nil
 }
 
+// publishSteps returns the number of steps that publish reports.
+func (b *build) publishSteps(config engine.ImageConfig) int {
+	if configure(config, b.spec).Start != nil {
+		return 3
+	}
+	return 2
+}
+
 // publish makes a release of the image. It stores the image last, so that a failing start command leaves no orphan in
 // the blob store. Once storing has begun, it returns the manifest even with an error, so that a prune can find what was
 // left.
 func (b *build) publish(result steps.Result) (manifest []byte, err error) {
-	config := b.service.config
-	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + publishSteps}
-	var rootfs engine.Rootfs
-	var stored bool
+	bootSnapshots := b.service.config.BootSnapshots
+	step := engine.BuildStep{Number: result.Steps, Total: result.Steps + b.publishSteps(result.Config)}
+	var packed packing
 	var release workerapi.Release
 
 	err = b.step(&step, "compress the image", func() (cached bool, err error) {
-		if rootfs, stored, err = b.pack(result); err != nil {
+		if packed, err = b.pack(result); err != nil {
 			return false, err
 		}
-		manifest, err = json.Marshal(engine.Manifest{
-			FormatVersion: engine.ManifestFormat, Architecture: engine.Architecture, Rootfs: rootfs,
-			Config: configure(result.Config, b.spec),
-		})
-		if err == nil {
+		if manifest, err = json.Marshal(packed.manifest(configure(result.Config, b.spec))); err == nil {
 			release.Manifest, release.Digest, err = engine.ParseManifest(manifest)
 		}
-		return stored, err
+		return packed.stored, err
 	})
 	if err != nil {
 		return nil, err
 	}
-
 	crashpoint.At("image packed")
-	instruction := "boot and save the VM"
+
+	// Without a start command there is nothing to try out, and the boot snapshot can wait until the template is used.
 	if release.Manifest.Config.Start != nil {
-		instruction = "boot, wait until ready, and save the VM"
-	}
-	err = b.step(&step, instruction, func() (cached bool, err error) {
-		output := &stepOutput{events: b.events, step: step}
-		return config.BootSnapshots.Make(b.ctx, release, b.spec.Size, result.Image,
-			bootsnapshot.Observer{Output: output, Decision: b.events.decision})
-	})
-	if err != nil {
-		return nil, err
+		err = b.step(&step, "boot, wait until ready, and save the VM", func() (cached bool, err error) {
+			output := &stepOutput{events: b.events, step: step}
+			return bootSnapshots.Make(b.ctx, release, b.spec.Size, packed.path,
+				bootsnapshot.Observer{Output: output, Decision: b.events.decision})
+		})
+		if err != nil {
+			return nil, err
+		}
+		crashpoint.At("boot snapshot made")
 	}
 
-	crashpoint.At("boot snapshot made")
 	return manifest, b.step(&step, "store the release", func() (cached bool, err error) {
-		// This comes first, since a prune finds a boot snapshot by its release's image.
-		if err := config.BootSnapshots.Adopt(b.ctx, release, result.Image); err != nil || stored {
-			return stored, err
+		var storing errgroup.Group
+		storing.Go(func() error { return bootSnapshots.Adopt(b.ctx, release, packed.path) })
+		if !packed.stored {
+			storing.Go(func() error { return b.upload(packed) })
 		}
-		if err := b.upload(rootfs); err != nil {
-			return false, err
-		}
-		crashpoint.At("image uploaded")
-		b.cache.cacheRootfs(result.ID, rootfs)
-		return false, nil
+		return packed.stored, storing.Wait()
 	})
 }
 
@@ -159,38 +154,6 @@ func (b *build) step(last *engine.BuildStep, instruction string, work func() (ca
 		failure.Message, failure.ExitCode, failure.Output = startup.Reason, startup.ExitCode, startup.Output
 	}
 	return &steps.Failure{BuildFailure: failure}
-}
-
-// pack claims the compressed image with the control plane. It skips the compression if the blob store already has the
-// result of an earlier build with the same files.
-func (b *build) pack(result steps.Result) (rootfs engine.Rootfs, stored bool, err error) {
-	if rootfs, err = b.cache.cachedRootfs(result.ID); err == nil {
-		if err := b.claim(rootfs); err != nil {
-			return rootfs, false, err
-		}
-		if size, err := b.service.config.Blobs.Stat(b.ctx, blob.RootfsKey(rootfs.Digest)); err == nil && size == rootfs.Size {
-			return rootfs, true, nil
-		}
-	}
-	if rootfs, err = bootsnapshot.Pack(b.ctx, result.Image, b.path(packedFile)); err != nil {
-		return rootfs, false, err
-	}
-	return rootfs, false, b.claim(rootfs)
-}
-
-func (b *build) claim(rootfs engine.Rootfs) error {
-	return b.service.callControl(b.ctx, func(ctx context.Context, control workerapi.Control) error {
-		return control.ClaimImage(ctx, workerapi.ImageClaim{Build: b.spec.ID, Rootfs: rootfs})
-	})
-}
-
-func (b *build) upload(rootfs engine.Rootfs) error {
-	packed, err := os.Open(b.path(packedFile))
-	if err != nil {
-		return err
-	}
-	defer packed.Close()
-	return b.service.config.Blobs.Put(b.ctx, blob.RootfsKey(rootfs.Digest), b.guard(packed), rootfs.Size)
 }
 
 // configure applies the request's settings on top of those from the steps and their base template.

@@ -122,7 +122,7 @@ func (s *Screen) columns() []ui.Column[row] {
 			Style: func(r row) ui.Style { _, style := r.status(); return style },
 		},
 		{Title: "DIGEST", Width: 19, Drop: 1, Text: built(func(r row) string { return describe.Digest(r.template.Digest) })},
-		{Title: "SIZE", Width: 8, Right: true, Text: built(func(r row) string { return byteSize(r.template.Manifest.Rootfs.Size) })},
+		{Title: "SIZE", Width: 8, Right: true, Text: built(func(r row) string { return byteSize(r.template.Manifest.StoredSize()) })},
 		{Title: "AGE", Width: 3, Right: true, Text: built(func(r row) string { return ui.Age(s.env.Now().Sub(r.template.CreatedAt)) })},
 		{Title: "POOL", Width: 5, Right: true, Text: func(r row) string {
 			if r.pool.Size == 0 {

@@ -119,7 +119,7 @@ func facts(r row, width int) (lines []string) {
 		digest = describe.Digest(r.template.Digest)
 	}
 	add("Digest", digest)
-	add("Size", byteSize(manifest.Rootfs.Size)+" compressed, "+byteSize(manifest.Rootfs.ImageSize)+" as a disk")
+	add("Size", byteSize(manifest.StoredSize())+" compressed, "+byteSize(manifest.Rootfs.ImageSize)+" as a disk")
 	if r.pool.Size > 0 {
 		add("Pool", fmt.Sprintf("%d ready, %d wanted on each worker", r.pool.Ready, r.pool.Size), r.pool.Error)
 	}

@@ -41,14 +41,24 @@ func newBuild(env Env, request engine.CreateBuild) *build {
 
 // layer is a stage's filesystem after some step: the image at path, or else a template's image, or else empty.
 type layer struct {
-	id       layerID
+	id       LayerID
 	path     string
 	template *workerapi.Release
+
+	// origin and lineage are Result's Template and Lineage.
+	origin  *workerapi.Release
+	lineage []LayerID
+}
+
+// after returns the layer with its history, given the layer that it was made from.
+func (l layer) after(parent layer) layer {
+	l.origin, l.lineage = parent.origin, append([]LayerID{l.id}, parent.lineage...)
+	return l
 }
 
 func (l layer) empty() bool { return l.path == "" && l.template == nil }
 
-func (b *build) emptyLayer() layer { return layer{id: layerID(inputs{DiskMiB: b.Size.DiskMiB}.key())} }
+func (b *build) emptyLayer() layer { return layer{id: LayerID(inputs{DiskMiB: b.Size.DiskMiB}.key())} }
 
 // pathOf returns the path of a layer's image, which must not be written.
 func (b *build) pathOf(ctx context.Context, files layer) (string, error) {
@@ -74,7 +84,9 @@ func (b *build) buildStage(ctx context.Context, index int) error {
 		if err == nil && i == 0 {
 			files, cached, err = b.from(ctx, at, report)
 		} else if err == nil && step.ChangesFiles() {
-			files, cached, err = b.change(ctx, at, files, report)
+			parent := files
+			files, cached, err = b.change(ctx, at, parent, report)
+			files = files.after(parent)
 		}
 		if err != nil {
 			return report.failure(err)
@@ -94,12 +106,12 @@ func (b *build) from(ctx context.Context, at position, report *reporter) (files 
 		return b.emptyLayer(), true, nil
 	}
 	if release, isTemplate := b.Templates[stage.Base]; isTemplate {
-		return layer{id: layerID(release.Manifest.Rootfs.Digest.Hex()), template: &release}, true, nil
+		return layer{id: LayerID(release.Manifest.Rootfs.Digest.Hex()), template: &release, origin: &release}, true, nil
 	}
 	base := b.images[stage.Base]
 	k := inputs{DiskMiB: b.Size.DiskMiB, Image: base.ID}.key()
 	if files, hit := b.lookUp(k, true); hit {
-		return files, true, nil
+		return files.after(layer{}), true, nil
 	}
 	if err := b.needBuildVM(ctx, at, b.emptyLayer()); err != nil {
 		return files, false, err
@@ -110,8 +122,8 @@ func (b *build) from(ctx context.Context, at position, report *reporter) (files 
 		}
 	}
 	// An image always unpacks to the same files, so the steps after it stay cached when it is unpacked again.
-	files, err = b.checkpoint(ctx, k, layerID(k))
-	return files, false, err
+	files, err = b.checkpoint(ctx, k, LayerID(k))
+	return files.after(layer{}), false, err
 }
 
 func (b *build) applyLayer(ctx context.Context, imageLayer image.Layer, report *reporter) error {
@@ -187,7 +199,7 @@ func (b *build) lookUp(k key, earlierBuilds bool) (files layer, hit bool) {
 	return files, hit
 }
 
-func (b *build) checkpoint(ctx context.Context, k key, id layerID) (layer, error) {
+func (b *build) checkpoint(ctx context.Context, k key, id LayerID) (layer, error) {
 	files := layer{id: id, path: b.cache.scratchPath()}
 	if err := b.buildVM.Checkpoint(ctx, files.path); err != nil {
 		return layer{}, fmt.Errorf("save the step's result: %w", err)

@@ -18,7 +18,7 @@ const mountsMiB = 32 << 10
 type liveBuildVM struct {
 	*buildvm.BuildVM
 	drives
-	holds layerID
+	holds LayerID
 }
 
 // drives describes the drives that a build VM needs besides its stage.

@@ -64,7 +64,7 @@ func (c *cache) get(k key) (found layer, hit bool) {
 	}
 	name := children[0].Name()
 	id, isImage := strings.CutSuffix(name, imageSuffix)
-	found = layer{id: layerID(id), path: c.scratchPath()}
+	found = layer{id: LayerID(id), path: c.scratchPath()}
 	if !isImage || os.Link(filepath.Join(c.entry(k), name), found.path) != nil {
 		return layer{}, false
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // store makes an entry whose image holds its id.
-func store(t *testing.T, c *cache, k key, id layerID) {
+func store(t *testing.T, c *cache, k key, id LayerID) {
 	t.Helper()
 	made := layer{id: id, path: c.scratchPath()}
 	if err := os.WriteFile(made.path, []byte(id), 0o600); err != nil {
@@ -57,7 +57,7 @@ func TestBuildsAndEvictionShareOneKey(t *testing.T) {
 		c := &cache{dir: dir, scratch: t.TempDir()}
 		builds.Go(func() {
 			for round := range 10 {
-				store(t, c, "k", layerID(fmt.Sprint(i, "-", round)))
+				store(t, c, "k", LayerID(fmt.Sprint(i, "-", round)))
 				if found, hit := c.get("k"); hit {
 					expectWhole(t, found)
 				}

@@ -39,10 +39,10 @@ func (b *build) mountsKey() key {
 	return "mounts"
 }
 
-// layerID identifies a layer. A step's id is random, since running the step again may produce different files.
-type layerID string
+// LayerID identifies a layer. A step's id is random, since running the step again may produce different files.
+type LayerID string
 
-func newLayerID() layerID { return layerID(rand.Text()) }
+func newLayerID() LayerID { return LayerID(rand.Text()) }
 
 // inputs is the data that is hashed into a key.
 type inputs struct {
@@ -50,13 +50,13 @@ type inputs struct {
 	// DiskMiB is here because an image grows to the disk of its build, and never shrinks.
 	DiskMiB int
 	Image   engine.Digest
-	Parent  layerID
+	Parent  LayerID
 	Run     *dockerfile.Run
 	Copies  []dockerfile.Copy
 	MakeDir *dockerfile.MakeDir
 	// Content has a digest for each read of the context, and for each download without a checksum.
 	Content []engine.Digest
-	Stages  []layerID
+	Stages  []LayerID
 	Owner   engine.UserName `json:",omitempty"`
 	// Policy is set if the gateway denied one of the step's connections, since another policy could give another
 	// result.
@@ -71,7 +71,7 @@ func (in inputs) key() key {
 }
 
 // inputsAt leaves out what does not affect a step's result: its position in the Dockerfile, and the proxy arguments.
-func (b *build) inputsAt(at position, parent layerID) inputs {
+func (b *build) inputsAt(at position, parent LayerID) inputs {
 	step := b.step(at)
 	in := inputs{DiskMiB: b.Size.DiskMiB, Parent: parent, MakeDir: step.MakeDir, Content: slices.Clone(b.content[at])}
 	withoutIndex := func(from dockerfile.StageIndex) dockerfile.StageIndex {

@@ -136,9 +136,9 @@ func (b *build) stepsBefore(stage int) (count int) {
 }
 
 func (b *build) reporter(at position) *reporter {
-	step := b.step(at)
+	step, extra := b.step(at), b.ExtraSteps(b.stages[len(b.stages)-1].Config)
 	return &reporter{emit: b.Emit, step: engine.BuildStep{
-		Number: b.stepsBefore(at.stage) + at.step + 1, Total: b.stepsBefore(len(b.stages)) + b.ExtraSteps,
+		Number: b.stepsBefore(at.stage) + at.step + 1, Total: b.stepsBefore(len(b.stages)) + extra,
 		Stage: b.stages[at.stage].Label, Line: step.Line, Instruction: step.Text,
 	}}
 }

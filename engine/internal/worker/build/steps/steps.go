@@ -12,7 +12,6 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/image"
 	"example.com/space/engine/internal/worker/buildvm"
-	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -41,18 +40,22 @@ type Env struct {
 	Refusals func() int64
 	// Emit is called by one goroutine at a time, and fills in Seq and Time.
 	Emit func(engine.BuildEvent)
-	// ExtraSteps are counted in each step's Total, and run by the caller afterwards.
-	ExtraSteps int
+	// ExtraSteps returns how many steps the caller runs afterwards, for an image with that configuration. They count
+	// in each step's Total.
+	ExtraSteps func(engine.ImageConfig) int
 }
 
 // Result is what the steps made.
 type Result struct {
-	// Image is an ext4 image in ScratchDir.
+	// Image is an ext4 image, which must not be written.
 	Image string
-	// ID identifies the image's files, and is safe to use as a file name.
-	ID     string
-	Config engine.ImageConfig
-	Steps  int
+	// Template is the release that the image descends from, if any.
+	Template *workerapi.Release
+	// Lineage identifies the image's files, and then those of the steps before it, back to but without Template. The
+	// ids are safe to use as file names.
+	Lineage []LayerID
+	Config  engine.ImageConfig
+	Steps   int
 }
 
 // Failure is the error of a step.
@@ -63,15 +66,22 @@ func (f *Failure) Error() string { return f.Message }
 // Unwrap gives engine.CodeOf the failure's code, and engine.ReasonOf its reason.
 func (f *Failure) Unwrap() error { return engine.Errorf(f.Code, "%s", f.Message).WithReason(f.Reason) }
 
-// Run builds the image that a request describes. When it returns, its VMs have ended and its results are in the cache.
-func Run(ctx context.Context, env Env, request engine.CreateBuild) (Result, error) {
+// Run builds the image that a request describes, and passes it to publish. Meanwhile it ends its VM and stores the
+// steps' results in the cache, and it returns when those are done too.
+func Run(ctx context.Context, env Env, request engine.CreateBuild, publish func(Result) error) error {
 	b := newBuild(env, request)
-	defer b.finish()
 	result, err := b.run(ctx)
-	if err != nil && ctx.Err() != nil {
-		return Result{}, ctx.Err()
+	finished := make(chan error, 1)
+	go func() { finished <- b.finish() }()
+	if err == nil {
+		err = publish(result)
+	} else if ctx.Err() != nil {
+		err = ctx.Err()
 	}
-	return result, err
+	if cacheErr := <-finished; cacheErr != nil { // the image is complete without the cache
+		b.notice(fmt.Sprintf("some results of this build could not be cached: %v", cacheErr))
+	}
+	return err
 }
 
 func (b *build) run(ctx context.Context) (Result, error) {
@@ -84,27 +94,25 @@ func (b *build) run(ctx context.Context) (Result, error) {
 		}
 	}
 	last := len(b.stages) - 1
-	files, err := b.pathOf(ctx, b.built[last])
-	if err != nil {
-		return Result{}, err
-	}
+	files := b.built[last]
+	image, err := b.pathOf(ctx, files)
 	result := Result{
-		Image: b.cache.scratchPath(), ID: string(b.built[last].id), Config: b.stages[last].Config,
+		Image: image, Template: files.origin, Lineage: files.lineage, Config: b.stages[last].Config,
 		Steps: b.stepsBefore(len(b.stages)),
 	}
-	return result, disk.Clone(files, result.Image)
+	if files.empty() {
+		result.Lineage = []LayerID{files.id}
+	}
+	return result, err
 }
 
-// finish closes the build VM and waits for the cache. Its errors are only notices, since the image is complete without
-// the cache.
-func (b *build) finish() {
+// finish closes the build VM and waits for the cache.
+func (b *build) finish() error {
 	b.closeBuildVM()
 	if b.mounts != "" {
 		b.cache.put(b.mountsKey(), layer{id: newLayerID(), path: b.mounts})
 	}
-	if err := errors.Join(b.closeErr, b.cache.wait()); err != nil {
-		b.notice(fmt.Sprintf("some results of this build could not be cached: %v", err))
-	}
+	return errors.Join(b.closeErr, b.cache.wait())
 }
 
 func (b *build) notice(text string) { b.Emit(engine.BuildEvent{Type: engine.BuildNotice, Text: text}) }

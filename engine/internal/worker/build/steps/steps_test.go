@@ -32,7 +32,8 @@ func file(content string, mode fs.FileMode) *fstest.MapFile {
 func testBuild(t *testing.T, text string) *build {
 	base := workerapi.Release{Manifest: engine.Manifest{Rootfs: engine.Rootfs{Digest: digestOf("base")}}}
 	return newBuild(Env{
-		Size: engine.Resources{DiskMiB: 1}, CacheDir: t.TempDir(), ScratchDir: t.TempDir(), ExtraSteps: 2,
+		Size: engine.Resources{DiskMiB: 1}, CacheDir: t.TempDir(), ScratchDir: t.TempDir(),
+		ExtraSteps: func(engine.ImageConfig) int { return 2 },
 		Context: fstest.MapFS{
 			"src/a": file("a", 0o644), "src/note.md": file("note", 0o644), "other": file("other", 0o644),
 			"src/link": {Data: []byte("a"), Mode: fs.ModeSymlink},
@@ -116,7 +117,7 @@ func TestMistakesFailBeforeAnyStepStarts(t *testing.T) {
 	} {
 		b := testBuild(t, "FROM base\nRUN slow\n\n"+last)
 		b.Emit = func(event engine.BuildEvent) { t.Errorf("%s: got the event %+v", last, event) }
-		_, err := Run(t.Context(), b.Env, b.request)
+		err := Run(t.Context(), b.Env, b.request, func(Result) error { return errors.New("it got as far as publishing") })
 		failure, ok := errors.AsType[*Failure](err)
 		want := engine.BuildStep{Number: 3, Total: 5, Line: 4, Instruction: last}
 		if !ok || *failure.Step != want || engine.CodeOf(err) != engine.CodeInvalidRequest || !strings.Contains(failure.Message, says) {
@@ -128,7 +129,7 @@ func TestMistakesFailBeforeAnyStepStarts(t *testing.T) {
 func TestCachedStepsNeedNoVM(t *testing.T) {
 	b := testBuild(t, "FROM base\nRUN x\nENV A=1\nCOPY src /")
 	mustPlan(t, b)
-	store(t, b.cache, b.inputsAt(position{0, 1}, layerID(digestOf("base").Hex())).key(), "ran")
+	store(t, b.cache, b.inputsAt(position{0, 1}, LayerID(digestOf("base").Hex())).key(), "ran")
 	store(t, b.cache, b.inputsAt(position{0, 3}, "ran").key(), "copied")
 	var cached []int
 	b.Emit = func(event engine.BuildEvent) {
@@ -148,9 +149,9 @@ func TestStepsRunAgainFromALine(t *testing.T) {
 	b := testBuild(t, "FROM base\nRUN x\nENV A=1\nCOPY src /")
 	b.request.NoCacheFrom = 3
 	mustPlan(t, b)
-	store(t, b.cache, b.inputsAt(position{0, 1}, layerID(digestOf("base").Hex())).key(), "ran")
+	store(t, b.cache, b.inputsAt(position{0, 1}, LayerID(digestOf("base").Hex())).key(), "ran")
 	store(t, b.cache, b.inputsAt(position{0, 3}, "ran").key(), "copied")
-	ran, cached, err := b.change(t.Context(), position{0, 1}, layer{id: layerID(digestOf("base").Hex())}, nil)
+	ran, cached, err := b.change(t.Context(), position{0, 1}, layer{id: LayerID(digestOf("base").Hex())}, nil)
 	if err != nil || !cached || ran.id != "ran" {
 		t.Fatalf("the step before the line gave %+v: %v", ran, err)
 	}
