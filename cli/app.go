@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"example.com/space/cli/internal/console"
 	"example.com/space/cluster"
 	"example.com/space/engine"
@@ -87,4 +89,39 @@ func connectionAdvice(err error) string {
 	default:
 		return ""
 	}
+}
+
+// runE is what a command runs.
+type runE = func(cmd *cobra.Command, args []string) error
+
+// withClient connects to the engine before it calls run.
+func (a *app) withClient(run func(ctx context.Context, api *client.Client, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		api, err := a.client()
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), api, args)
+	}
+}
+
+// inSandbox finds the sandbox that the first argument names before it calls run.
+func (a *app) inSandbox(run func(ctx context.Context, in sandbox, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		in, err := a.findSandbox(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), in, args)
+	}
+}
+
+// homeOf returns this user's home, and whether its engine is the one at apiURL.
+func homeOf(apiURL string) (cluster.Home, bool) {
+	home, err := cluster.DefaultHome()
+	if err != nil {
+		return home, false
+	}
+	own, err := home.Connection()
+	return home, err == nil && own.APIURL == apiURL
 }

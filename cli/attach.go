@@ -23,9 +23,7 @@ If the command has a terminal, Ctrl-P Ctrl-Q detaches. If it has none, signals a
 Ctrl-C, and its stdin is closed at the end of piped input. To watch without attaching, use "space logs -f".`,
 		Example: `  space attach dev 214
   echo yes | space attach dev 214`,
-		Args:              takes("SANDBOX", "PROCESS"),
-		Annotations:       map[string]string{processAnnotation: joinsProcess},
-		ValidArgsFunction: app.completeSandboxes(false),
+		Annotations: map[string]string{processAnnotation: joinsProcess},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.sandbox, options.process = args[0], args[1]
 			return app.inForeground(cmd.Context(), func(f *foreground) error { return runAttach(f, options) })

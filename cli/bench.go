@@ -26,8 +26,6 @@ The sandboxes count against your quota and are deleted afterwards. No setting is
 engine makes the results slower.`,
 		Example: `  space bench
   space bench --rounds 100 --burst 50 --json | jq '.measures[] | {name, p50_ms}'`,
-		Args:              takes("[TEMPLATE]"),
-		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				options.Template = args[0]
@@ -64,13 +62,13 @@ func runBench(ctx context.Context, app *app, options bench.Options, asJSON bool)
 	lines := []string{
 		fmt.Sprintf("Engine:  %s in %s mode, %s %s, %s", report.Version, report.Mode,
 			report.Runtime.VMM, report.Runtime.VMMVersion, acceleration),
-		fmt.Sprintf("Sandbox: %s, %d vCPU, %s", report.Template, report.Resources.VCPU, byteSize(int64(report.Resources.MemoryMiB)<<20)),
+		fmt.Sprintf("Sandbox: %s, %d vCPU, %s", report.Template, report.Resources.VCPU, roughSize(report.Resources.MemoryMiB)),
 	}
 	for _, host := range report.Hosts {
 		lines = append(lines, fmt.Sprintf("Host:    %s, %d CPUs", host.ID, host.Capacity.CPUs))
 	}
 	for _, line := range append(lines, "") {
-		if _, err := fmt.Fprintln(app.Out, termtext.Line(line)); err != nil {
+		if err := app.Println(termtext.Line(line)); err != nil {
 			return err
 		}
 	}

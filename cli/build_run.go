@@ -51,8 +51,7 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, asJSON boo
 		return explainBuild(err)
 	}
 	a.Noticef("The template %s is ready. To try it: space shell --template %[1]s", options.Request.Template)
-	_, err = fmt.Fprintln(a.Out, *build.Digest)
-	return err
+	return a.Println(*build.Digest)
 }
 
 // explainBuild adds the step at fault and its output to the error of a build that failed.

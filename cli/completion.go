@@ -12,7 +12,6 @@ func newCompletionCommand(app *app) *cobra.Command {
 		Short: "Print a completion script for bash, zsh, fish or powershell",
 		Example: `  source <(space completion bash)
   space completion fish > ~/.config/fish/completions/space.fish`,
-		Args:      takes("SHELL"),
 		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch root := cmd.Root(); args[0] {

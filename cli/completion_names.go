@@ -53,16 +53,24 @@ func (a *app) completeSnapshots(repeated bool) cobra.CompletionFunc {
 	return completeFrom(a, repeated, list, func(s engine.Snapshot) string { return cmp.Or(orEmpty(s.Name), string(s.ID)) })
 }
 
-func (a *app) completeVolumes() cobra.CompletionFunc {
-	return completeFrom(a, true, (*client.Client).Volumes, func(v engine.Volume) string { return v.Name })
+func (a *app) completeVolumes(repeated bool) cobra.CompletionFunc {
+	return completeFrom(a, repeated, (*client.Client).Volumes, func(v engine.Volume) string { return v.Name })
 }
 
 func (a *app) completeSecrets(repeated bool) cobra.CompletionFunc {
 	return completeFrom(a, repeated, (*client.Client).Secrets, func(s engine.Secret) string { return s.Name })
 }
 
-func (a *app) completeNodes() cobra.CompletionFunc {
-	return completeFrom(a, false, (*client.Client).Nodes, func(n engine.Node) string { return string(n.ID) })
+// argumentCompletion completes the argument that a usage line calls name. It is nil for a name that it does not know.
+func (a *app) argumentCompletion(name string) cobra.CompletionFunc {
+	repeated := strings.Contains(name, "...")
+	return map[string]cobra.CompletionFunc{
+		"SANDBOX":  a.completeSandboxes(repeated),
+		"TEMPLATE": a.completeTemplates(repeated),
+		"SNAPSHOT": a.completeSnapshots(repeated),
+		"VOLUME":   a.completeVolumes(repeated),
+		"NODE":     completeFrom(a, repeated, (*client.Client).Nodes, func(n engine.Node) string { return string(n.ID) }),
+	}[strings.Trim(name, "[].")]
 }
 
 func completeWords[Word ~string](words ...Word) cobra.CompletionFunc {
@@ -114,7 +122,7 @@ func (a *app) flagCompletions() map[string]cobra.CompletionFunc {
 	presets := completeWords("open", "packages", "none")
 	return map[string]cobra.CompletionFunc{
 		"sandbox": a.completeSandboxes(false), "template": a.completeTemplates(false), "tag": a.completeTemplates(false),
-		"from-snapshot": a.completeSnapshots(false), "volume": beforeColon(a.completeVolumes()),
+		"from-snapshot": a.completeSnapshots(false), "volume": beforeColon(a.completeVolumes(true)),
 		"secret": a.completeSecrets(false), "scope": a.completeScopes,
 		"net": presets, "default-net": presets, "idle-action": actions, "deadline-action": actions,
 	}
@@ -128,6 +136,8 @@ func (a *app) prepareCompletion(root *cobra.Command, words []string) {
 	cmd.Flags().SetInterspersed(true) // Otherwise cobra completes no flag behind SANDBOX or TEMPLATE.
 	if slices.Contains(typed, "--") {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	} else if names := argumentNames(cmd); cmd.ValidArgsFunction == nil && len(names) > 0 {
+		cmd.ValidArgsFunction = a.argumentCompletion(names[0])
 	}
 	for name, complete := range a.flagCompletions() {
 		alone := func(cmd *cobra.Command, _ []string, start string) ([]cobra.Completion, cobra.ShellCompDirective) {

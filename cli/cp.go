@@ -54,7 +54,6 @@ free if that is less.`,
   space cp <(git diff) dev:fix.patch
   space cp dev:results ./results
   space cp dev:/var/log - | tar t`,
-		Args:              takes("SOURCE", "DEST"),
 		ValidArgsFunction: app.completeCpPath,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.source, options.dest = parseCpPath(args[0]), parseCpPath(args[1])

@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 type createOptions struct {
@@ -28,8 +29,6 @@ func newCreateCommand(app *app) *cobra.Command {
   space volume create cache && space create --idle 30m --idle-action delete --volume cache:/cache
   space create --name dev --workspace .
   space create --from-snapshot before-upgrade`,
-		Args:              takes("[TEMPLATE]"),
-		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				options.template = args[0]
@@ -64,8 +63,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	case options.noWait && options.json:
 		return app.JSON(ref)
 	case options.noWait:
-		_, err = fmt.Fprintln(app.Out, ref.OperationID)
-		return err
+		return app.Println(ref.OperationID)
 	}
 	if _, err = created.api.Wait(ctx, ref); err == nil && upload != nil {
 		err = app.deliverWorkspace(ctx, upload, created)
@@ -84,8 +82,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 			return app.JSON(details)
 		}
 	}
-	_, err = fmt.Fprintln(app.Out, created.id)
-	return err
+	return app.Println(created.id)
 }
 
 // startCreating waits for the engine's reply even if ctx ends, because only the reply names the sandbox to clean up.
@@ -97,7 +94,7 @@ func (a *app) startCreating(
 		return sandbox{}, engine.OperationRef{}, err
 	}
 	ref, err := onceStockIsBuilt(ctx, a, func() (engine.OperationRef, error) {
-		ctx, cancel := withGracePeriod(ctx)
+		ctx, cancel := retry.WithGrace(ctx, cleanupTimeout)
 		defer cancel()
 		return api.CreateSandbox(ctx, create, options...)
 	})

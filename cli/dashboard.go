@@ -33,15 +33,8 @@ func (thisHost) Connect() (*client.Client, error) { return connect() }
 
 func (thisHost) Local() bool {
 	given := strings.TrimRight(os.Getenv("SPACE_API_URL"), "/")
-	if given == "" {
-		return true
-	}
-	home, err := cluster.DefaultHome()
-	if err != nil {
-		return false
-	}
-	own, err := home.Connection()
-	return err == nil && own.APIURL == given
+	_, own := homeOf(given)
+	return given == "" || own
 }
 
 func (thisHost) Examine(ctx context.Context) (cluster.Report, error) {

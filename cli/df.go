@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 const largestShown = 3
@@ -28,39 +28,32 @@ Shared data is counted once, so a sandbox's size is the data that it has changed
 template booted at one size. Its kind in JSON is "shape".
 To free disk space, use space rm, space snapshot rm, space volume rm and space prune.`,
 		Example: "  space df\n  space df -v",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runDf(cmd.Context(), app, verbose, asJSON) },
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
+			usage, err := api.DiskUsage(ctx)
+			if err != nil {
+				return err
+			}
+			var failures []error
+			var measured []engine.WorkerUsage
+			for _, worker := range usage.Workers {
+				if worker.Error == "" {
+					measured = append(measured, worker)
+				} else {
+					failures = append(failures,
+						fmt.Errorf("the worker %s is left out: %s\n`space status` shows its health", worker.Worker, worker.Error))
+				}
+			}
+			if asJSON {
+				err = app.JSON(usage)
+			} else {
+				err = printUsage(app, measured, verbose)
+			}
+			return errors.Join(append(failures, err)...)
+		}),
 	}
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list every item")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
-}
-
-func runDf(ctx context.Context, app *app, verbose, asJSON bool) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	usage, err := api.DiskUsage(ctx)
-	if err != nil {
-		return err
-	}
-	var failures []error
-	var measured []engine.WorkerUsage
-	for _, worker := range usage.Workers {
-		if worker.Error == "" {
-			measured = append(measured, worker)
-		} else {
-			failures = append(failures,
-				fmt.Errorf("the worker %s is left out: %s\n`space status` shows its health", worker.Worker, worker.Error))
-		}
-	}
-	if asJSON {
-		err = app.JSON(usage)
-	} else {
-		err = printUsage(app, measured, verbose)
-	}
-	return errors.Join(append(failures, err)...)
 }
 
 func printUsage(app *app, workers []engine.WorkerUsage, verbose bool) error {
@@ -138,4 +131,4 @@ func kindName(kind engine.UsageKind) string {
 	return strings.ReplaceAll(string(kind), "_", " ")
 }
 
-func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+func byteSize(bytes int64) string { return describe.Bytes(bytes) }

@@ -20,7 +20,6 @@ func newDoctorCommand(app *app) *cobra.Command {
 		Long: "Check this host's requirements, and show how to fix any that are not met. The exit code is 1 only if " +
 			"sandboxes\ncannot run. Nothing is changed without --fix.",
 		Example: "  space doctor\n  space doctor --fix",
-		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), app, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.fix, "fix", false, "apply the automatic fixes, after confirmation")

@@ -21,7 +21,6 @@ After space up, sandboxes that were running resume with their processes. Sandbox
 suspended until they are used. In your own cluster, sandboxes and volumes are also copied to the shared store,
 so the nodes can be removed while the engine is down.`,
 		Example: "  space down\n  space down --purge --yes",
-		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDown(cmd.Context(), app, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.purge, "purge", false,

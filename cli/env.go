@@ -24,7 +24,6 @@ func newEnvCommand(app *app) *cobra.Command {
 			"also\nmake curl, Python and Node trust its CA.",
 		Example: `  eval "$(space env)"
   eval "$(space env --tls)"`,
-		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runEnv(cmd.Context(), app, asJSON, withTLS) },
 	}
 	cmd.Flags().BoolVar(&withTLS, "tls", false, "also trust the CA of https://PORT-ID.localhost, where E2B's SDKs reach a sandbox's ports")

@@ -33,38 +33,30 @@ event marks the start of the watch. If the connection to the engine is lost, the
 and reconnects. Changes during the outage are not shown, but --initial prints the current state again.`,
 		Example: `  space events --sandbox dev
   space events --json | jq -c 'select(.type == "operation").operation'`,
-		Args: takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return runEvents(cmd.Context(), app, options)
-		},
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
+			var only engine.Sandbox
+			if options.sandbox != "" {
+				var err error
+				if only, err = api.FindSandbox(ctx, options.sandbox); err != nil {
+					return err
+				}
+			}
+			return watch(ctx, app, api, client.WatchOptions{Initial: options.initial}, func(change engine.Change) (err error) {
+				switch {
+				case only.ID != "" && !concerns(change, only.ID):
+				case options.json:
+					err = app.JSONLine(change)
+				case change.Type != engine.ChangeSynced || options.initial:
+					err = app.Println(describeChange(change))
+				}
+				return err
+			})
+		}),
 	}
 	cmd.Flags().StringVar(&options.sandbox, "sandbox", "", "show only the events of this `SANDBOX`")
 	cmd.Flags().BoolVar(&options.initial, "initial", false, "print the current state of everything first")
 	addJSONFlag(cmd, &options.json)
 	return cmd
-}
-
-func runEvents(ctx context.Context, app *app, options eventsOptions) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	var only engine.Sandbox
-	if options.sandbox != "" {
-		if only, err = api.FindSandbox(ctx, options.sandbox); err != nil {
-			return err
-		}
-	}
-	return watch(ctx, app, api, client.WatchOptions{Initial: options.initial}, func(change engine.Change) (err error) {
-		switch {
-		case only.ID != "" && !concerns(change, only.ID):
-		case options.json:
-			err = app.JSONLine(change)
-		case change.Type != engine.ChangeSynced || options.initial:
-			_, err = fmt.Fprintln(app.Out, describeChange(change))
-		}
-		return err
-	})
 }
 
 // watch passes the engine's changes to handle until ctx ends. After the first successful connection, it reconnects
@@ -162,7 +154,7 @@ func summarizeChange(change engine.Change) (subject, news string) {
 func summarizeStatus(status engine.Status) string {
 	parts := []string{fmt.Sprintf("sandboxes: %d", status.Sandboxes)}
 	for _, node := range status.Nodes {
-		health := byteSize(int64(node.Capacity.FreeMemoryMiB)<<20) + " free"
+		health := roughSize(node.Capacity.FreeMemoryMiB) + " free"
 		if !node.Ready {
 			health = "away"
 		} else if node.Draining {

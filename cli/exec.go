@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/relay"
@@ -25,8 +23,8 @@ With -d, print the process id and leave the command running.`,
   space exec dev -it -- top
   tar c src | space exec dev -i -- tar x
   space exec dev -d -- python -m http.server`,
-		Annotations:       map[string]string{processAnnotation: startsProcess},
-		ValidArgsFunction: app.completeSandboxes(false),
+		Args:        cobra.ArbitraryArgs, // splitCommand checks them
+		Annotations: map[string]string{processAnnotation: startsProcess},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options.sandbox, options.command, err = splitCommand(cmd, args)
 			switch {
@@ -66,6 +64,5 @@ func runExec(f *foreground, options execOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(f.app.Out, process)
-	return err
+	return f.app.Println(process)
 }

@@ -56,13 +56,6 @@ func (a *app) inForeground(parent context.Context, run func(*foreground) error) 
 	return err
 }
 
-// withGracePeriod returns a context that ends cleanupTimeout after ctx does.
-func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cleanupTimeout, cancel) })
-	return longer, func() { stop(); cancel() }
-}
-
 // exec runs a command until it exits. If the user detaches, it prints how to attach again and returns tty.ErrDetached.
 func (f *foreground) exec(in sandbox, command engine.CreateCommand, role relay.Role) error {
 	session, err := in.api.Exec(f.ctx, in.id, command)

@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 type forkOptions struct {
@@ -27,8 +28,6 @@ A fork has its parent's network policy and secrets, and private copies of its vo
 If some forks cannot be created, the others are kept and printed, and the exit code is 1.`,
 		Example: `  space fork dev --name experiment
   for child in $(space fork dev --count 8); do space exec -d "$child" -- ./try.sh; done`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Count < 1 {
 				return usageErrorf("--count must be from 1 to %d, not %d", engine.MaxForks, options.Count)
@@ -50,7 +49,7 @@ func runFork(ctx context.Context, app *app, ref string, options forkOptions) err
 	if err != nil {
 		return err
 	}
-	asking, cancel := withGracePeriod(ctx) // only the reply names the forks to clean up
+	asking, cancel := retry.WithGrace(ctx, cleanupTimeout) // only the reply names the forks to clean up
 	defer cancel()
 	forked, err := parent.api.ForkSandbox(asking, parent.id, options.Fork, client.NoWait())
 	switch {

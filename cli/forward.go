@@ -46,8 +46,7 @@ The service may be bound to the sandbox's loopback address, and may start later.
 connect. LOCAL defaults to PORT, and 0 picks a free port. Each mapping is printed once it is listening.`,
 		Example: `  space forward dev 8000
   space forward dev 15432:5432 0:6379`,
-		Args:              takes("SANDBOX", "PORT..."),
-		ValidArgsFunction: app.completeSandboxes(false),
+		Args: takes("SANDBOX", "PORT..."),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			mappings := make([]portMapping, len(args)-1)
 			for i, text := range args[1:] {

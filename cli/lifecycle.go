@@ -69,7 +69,7 @@ func newRestartCommand(app *app) *cobra.Command {
 }
 
 func asLifecycle(app *app, options *lifecycleOptions, cmd *cobra.Command) *cobra.Command {
-	options.selector.addInPlaceOfNames(app, cmd, "SANDBOX...")
+	options.selector.addInPlaceOfNames(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return runLifecycle(cmd.Context(), app, options, args) }
 	options.addTo(cmd)
 	return cmd

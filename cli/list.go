@@ -1,12 +1,13 @@
 package cli
 
 import (
-	"fmt"
+	"context"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"example.com/space/engine/client"
 	"example.com/space/engine/lib/termtext"
 )
 
@@ -38,7 +39,7 @@ func (l listing[T]) print(app *app, form listFlags, items []T) error {
 	}
 	if form.quiet {
 		for _, row := range rows {
-			if _, err := fmt.Fprintln(app.Out, termtext.Line(row[0])); err != nil {
+			if err := app.Println(termtext.Line(row[0])); err != nil {
 				return err
 			}
 		}
@@ -64,4 +65,20 @@ func orEmpty(text *string) string {
 		return ""
 	}
 	return *text
+}
+
+// command makes cmd print the list that fetch returns. keys describes what --quiet prints.
+func (l listing[T]) command(
+	app *app, fetch func(*client.Client, context.Context) ([]T, error), keys string, cmd *cobra.Command,
+) *cobra.Command {
+	var form listFlags
+	form.addTo(cmd, keys)
+	cmd.RunE = app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
+		items, err := fetch(api, ctx)
+		if err != nil {
+			return err
+		}
+		return l.print(app, form, items)
+	})
+	return cmd
 }

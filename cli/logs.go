@@ -33,7 +33,6 @@ With --json, each chunk is one line, with "stream", "text", "process_id" if it c
   space logs dev 214 --tail 20
   space logs dev --console
   space logs --engine -f`,
-		ValidArgsFunction: app.completeSandboxes(false),
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case options.engine && (options.console || len(args) > 0):

@@ -16,7 +16,6 @@ func newManCommand() *cobra.Command {
 		Short:   "Write a man page for each command into a folder",
 		Example: "  space man share/man/man1",
 		Hidden:  true,
-		Args:    takes("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := os.MkdirAll(args[0], 0o755); err != nil {
 				return err

@@ -17,7 +17,6 @@ func newManifestsCommand(app *app) *cobra.Command {
 Secrets are omitted unless --new-secrets generates them. A running engine's Secrets are never printed.`,
 		Example: "  space manifests --overlay eks\n  space manifests --image registry.example.com/space:TAG " +
 			"--s3-bucket s3://templates --new-secrets",
-		Args: takes(),
 		RunE: func(*cobra.Command, []string) (err error) {
 			if opts.Overlay, err = parseChoice("--overlay", opts.Overlay, "kind", "generic", "eks"); err != nil {
 				return err

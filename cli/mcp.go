@@ -36,7 +36,6 @@ deleted, unless --keep is given.`,
 		Example: `  space mcp
   space mcp --net packages --allow api.github.com --secret GITHUB_TOKEN
   space mcp --template base --template app --net none --memory 2GiB --max-sandboxes 4 --keep`,
-		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return runMCP(cmd.Context(), app, options) },
 	}

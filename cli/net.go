@@ -29,28 +29,20 @@ func newNetShowCommand(app *app) *cobra.Command {
 allowed, unless a rule denies them.`,
 		Example: `  space net show dev
   space net show dev --json > policy.json`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runNetShow(cmd.Context(), app, args[0], asJSON) },
+		RunE: app.inSandbox(func(ctx context.Context, in sandbox, _ []string) error {
+			policy, err := in.api.Network(ctx, in.id)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return app.JSON(policy)
+			default:
+				return app.Table([]string{"ACTION", "DESTINATION"}, policyRows(policy.Egress))
+			}
+		}),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return cmd
-}
-
-func runNetShow(ctx context.Context, app *app, ref string, asJSON bool) error {
-	in, err := app.findSandbox(ctx, ref)
-	if err != nil {
-		return err
-	}
-	policy, err := in.api.Network(ctx, in.id)
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return app.JSON(policy)
-	default:
-		return app.Table([]string{"ACTION", "DESTINATION"}, policyRows(policy.Egress))
-	}
 }
 
 func policyRows(egress engine.Egress) (rows [][]string) {
@@ -94,7 +86,6 @@ func newNetDenyCommand(app *app) *cobra.Command {
 func asRuleCommand(app *app, action engine.NetworkAction, cmd *cobra.Command) *cobra.Command {
 	var asJSON bool
 	addJSONFlag(cmd, &asJSON)
-	cmd.Args, cmd.ValidArgsFunction = takes("SANDBOX", "DEST..."), app.completeSandboxes(false)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var change engine.ChangeNetwork
 		add := appendDestination(&change.Allow)
@@ -143,8 +134,6 @@ func newNetSetCommand(app *app) *cobra.Command {
 		Long:  "Replace a sandbox's network policy, and close the connections that the new one does not allow.\n" + destinationHelp,
 		Example: `  space net set dev --net none
   space net set dev --policy policy.yaml`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runNetSet(cmd.Context(), app, args[0], flags, asJSON)
 		},

@@ -25,33 +25,25 @@ func newNetLogCommand(app *app) *cobra.Command {
 			"\"mask\" means that a secret was masked in a response.",
 		Example: `  space net log dev -f
   space net log dev --json | jq -r 'select(.action == "deny").host'`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runNetLog(cmd.Context(), app, args[0], options) },
+		RunE: app.inSandbox(func(ctx context.Context, in sandbox, _ []string) error {
+			for decision, err := range in.api.NetworkLog(ctx, in.id, options.follow) {
+				switch {
+				case err != nil:
+				case options.json:
+					err = app.JSONLine(decision)
+				default:
+					err = app.Println(describeDecision(decision))
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		}),
 	}
 	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "follow new entries")
 	addJSONFlag(cmd, &options.json)
 	return cmd
-}
-
-func runNetLog(ctx context.Context, app *app, ref string, options netLogOptions) error {
-	in, err := app.findSandbox(ctx, ref)
-	if err != nil {
-		return err
-	}
-	for decision, err := range in.api.NetworkLog(ctx, in.id, options.follow) {
-		switch {
-		case err != nil:
-		case options.json:
-			err = app.JSONLine(decision)
-		default:
-			_, err = fmt.Fprintln(app.Out, describeDecision(decision))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // describeDecision prints the action before any text from the guest, so that the guest cannot forge it.

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"context"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 func newNodeCommand(app *app) *cobra.Command {
@@ -15,35 +15,19 @@ func newNodeCommand(app *app) *cobra.Command {
 }
 
 func newNodeLsCommand(app *app) *cobra.Command {
-	var form listFlags
-	cmd := &cobra.Command{
+	table := listing[engine.Node]{
+		header: []string{"NAME", "STATE", "SANDBOXES", "CPUS", "FREE MEMORY", "FREE DISK", "VMM", "SEEN"},
+		row:    nodeRow,
+		empty:  "No worker has reported. `space status` shows why.",
+	}
+	return table.command(app, (*client.Client).Nodes, "their names", &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the workers",
 		Long: `List the workers, as of their last report. A worker that has not reported for 30 seconds is shown as away, and
 gets no new sandboxes.`,
 		Example: "  space node ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runNodeLs(cmd.Context(), app, form) },
-	}
-	form.addTo(cmd, "their names")
-	return cmd
-}
-
-func runNodeLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	nodes, err := api.Nodes(ctx)
-	if err != nil {
-		return err
-	}
-	return listing[engine.Node]{
-		header: []string{"NAME", "STATE", "SANDBOXES", "CPUS", "FREE MEMORY", "FREE DISK", "VMM", "SEEN"},
-		row:    nodeRow,
-		empty:  "No worker has reported. `space status` shows why.",
-	}.print(app, form, nodes)
+	})
 }
 
 func nodeRow(n engine.Node) []string {

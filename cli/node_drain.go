@@ -26,9 +26,7 @@ func newNodeDrainCommand(app *app) *cobra.Command {
 volumes. Each move is printed. When the command succeeds, no sandbox or volume depends on the worker's disk.
 If a move fails, the exit code is 1, and the command can be repeated. The worker gets no sandboxes until space
 node resume.`,
-		Example:           "  space node drain node-2",
-		Args:              takes("NODE"),
-		ValidArgsFunction: app.completeNodes(),
+		Example: "  space node drain node-2",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runNodeDrain(cmd.Context(), app, engine.WorkerID(args[0]), options)
 		},
@@ -134,32 +132,22 @@ func afterMove(
 func newNodeResumeCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:               "resume NODE",
-		Short:             "Allow new sandboxes on a drained worker again",
-		Long:              "Allow new sandboxes on a drained worker again. Sandboxes that were moved away are not moved back.",
-		Example:           "  space node resume node-2",
-		Args:              takes("NODE"),
-		ValidArgsFunction: app.completeNodes(),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return runNodeResume(cmd.Context(), app, engine.WorkerID(args[0]), asJSON)
-		},
+		Use:     "resume NODE",
+		Short:   "Allow new sandboxes on a drained worker again",
+		Long:    "Allow new sandboxes on a drained worker again. Sandboxes that were moved away are not moved back.",
+		Example: "  space node resume node-2",
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			node, err := api.ResumeNode(ctx, engine.WorkerID(args[0]))
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return app.JSON(node)
+			}
+			app.Noticef("%s takes sandboxes again.", termtext.Line(args[0]))
+			return nil
+		}),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return cmd
-}
-
-func runNodeResume(ctx context.Context, app *app, id engine.WorkerID, asJSON bool) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	node, err := api.ResumeNode(ctx, id)
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return app.JSON(node)
-	}
-	app.Noticef("%s takes sandboxes again.", termtext.Line(string(id)))
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 func newOrgCommand(app *app) *cobra.Command {
@@ -37,31 +38,14 @@ func share(used int, limit *int, format func(int) string) string {
 }
 
 func newOrgLsCommand(app *app) *cobra.Command {
-	var form listFlags
-	cmd := &cobra.Command{
+	return orgListing.command(app, (*client.Client).Orgs, "their names", &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List organizations, with their usage and quotas",
 		Long: "List organizations, with their usage and quotas. A user sees only their own organization.\n`space token " +
 			"create --org NAME` creates one.",
 		Example: "  space org ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runOrgLs(cmd.Context(), app, form) },
-	}
-	form.addTo(cmd, "their names")
-	return cmd
-}
-
-func runOrgLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	orgs, err := api.Orgs(ctx)
-	if err != nil {
-		return err
-	}
-	return orgListing.print(app, form, orgs)
+	})
 }
 
 func newOrgSetCommand(app *app) *cobra.Command {
@@ -74,7 +58,6 @@ func newOrgSetCommand(app *app) *cobra.Command {
 			"limit.\nExisting sandboxes are not affected.",
 		Example: `  space org set acme --max-sandboxes 20 --max-memory 32GiB
   space org set acme --max-sandboxes none`,
-		Args: takes("ORG"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if change == (engine.Quota{}) {
 				return usageErrorf("no limit is given: add --max-sandboxes, --max-cpus or --max-memory")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 func newPoolCommand(app *app) *cobra.Command {
@@ -26,8 +27,6 @@ func newPoolSetCommand(app *app) *cobra.Command {
 ready. The pool fills in the background. A size of 0 removes it.`,
 		Example: `  space pool set base 8
   space pool set base 0`,
-		Args:              takes("TEMPLATE", "SIZE"),
-		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			size, err := strconv.Atoi(args[1])
 			if err != nil || size < 0 || size > engine.MaxPoolSize {
@@ -60,33 +59,17 @@ func runPoolSet(ctx context.Context, app *app, set engine.SetPool, asJSON bool) 
 }
 
 func newPoolLsCommand(app *app) *cobra.Command {
-	var form listFlags
-	cmd := &cobra.Command{
-		Use:     "ls",
-		Aliases: []string{"list"},
-		Short:   "List the warm pools",
-		Example: "  space pool ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runPoolLs(cmd.Context(), app, form) },
-	}
-	form.addTo(cmd, "their templates")
-	return cmd
-}
-
-func runPoolLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	pools, err := api.Pools(ctx)
-	if err != nil {
-		return err
-	}
-	return listing[engine.Pool]{
+	table := listing[engine.Pool]{
 		header: []string{"TEMPLATE", "SIZE", "READY", "PROBLEM"},
 		row: func(p engine.Pool) []string {
 			return []string{p.Template, strconv.Itoa(p.Size), strconv.Itoa(p.Ready), p.Error}
 		},
 		empty: "No pools. `space pool set base 2` makes one.",
-	}.print(app, form, pools)
+	}
+	return table.command(app, (*client.Client).Pools, "their templates", &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the warm pools",
+		Example: "  space pool ls",
+	})
 }

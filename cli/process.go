@@ -24,35 +24,27 @@ func newPsCommand(app *app) *cobra.Command {
 		Short: "List the commands running in a sandbox",
 		Example: `  space ps dev
   space ps dev -a --json`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runPs(cmd.Context(), app, args[0], options) },
+		RunE: app.inSandbox(func(ctx context.Context, in sandbox, _ []string) error {
+			processes, err := in.processes(ctx, options.all)
+			if err != nil {
+				return err
+			}
+			return listing[engine.Process]{
+				header: []string{"ID", "PID", "STATE", "USER", "STARTED", "COMMAND"},
+				row: func(p engine.Process) []string {
+					state := string(p.State)
+					if p.ExitCode != nil {
+						state += fmt.Sprintf(" (%d)", *p.ExitCode)
+					}
+					return []string{string(p.ID), strconv.Itoa(p.PID), state, orEmpty(p.User), age(p.CreatedAt), summarize(p.Command)}
+				},
+				empty: fmt.Sprintf("No commands to list. `space exec %s -- COMMAND` runs one.", in.label),
+			}.print(app, options.listFlags, processes)
+		}),
 	}
 	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "include commands that have exited or not yet started")
 	options.addTo(cmd, "ids")
 	return cmd
-}
-
-func runPs(ctx context.Context, app *app, ref string, options psOptions) error {
-	in, err := app.findSandbox(ctx, ref)
-	if err != nil {
-		return err
-	}
-	processes, err := in.processes(ctx, options.all)
-	if err != nil {
-		return err
-	}
-	return listing[engine.Process]{
-		header: []string{"ID", "PID", "STATE", "USER", "STARTED", "COMMAND"},
-		row: func(p engine.Process) []string {
-			state := string(p.State)
-			if p.ExitCode != nil {
-				state += fmt.Sprintf(" (%d)", *p.ExitCode)
-			}
-			return []string{string(p.ID), strconv.Itoa(p.PID), state, orEmpty(p.User), age(p.CreatedAt), summarize(p.Command)}
-		},
-		empty: fmt.Sprintf("No commands to list. `space exec %s -- COMMAND` runs one.", in.label),
-	}.print(app, options.listFlags, processes)
 }
 
 // summarize shows a command much as it would be typed, cut to fit a table.
@@ -65,40 +57,24 @@ func summarize(command []string) string {
 	return string(line)
 }
 
-type killOptions struct {
-	sandbox, process string
-	signal           flagvalue.Signal
-}
-
 func newKillCommand(app *app) *cobra.Command {
-	options := killOptions{signal: flagvalue.Signal(engine.SignalKill)}
+	signal := flagvalue.Signal(engine.SignalKill)
 	cmd := &cobra.Command{
 		Use:   "kill SANDBOX PROCESS",
 		Short: "Kill or signal a command and its child processes",
 		Example: `  space kill dev 214
   space kill dev 214 --signal TERM`,
-		Args:              takes("SANDBOX", "PROCESS"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			options.sandbox, options.process = args[0], args[1]
-			return runKill(cmd.Context(), app, options)
-		},
+		RunE: app.inSandbox(func(ctx context.Context, in sandbox, args []string) error {
+			process, err := in.findProcess(ctx, args[1])
+			if err != nil {
+				return err
+			}
+			if signal := engine.Signal(signal); signal != engine.SignalKill {
+				return in.api.Signal(ctx, in.id, process.ID, signal)
+			}
+			return in.api.Kill(ctx, in.id, process.ID)
+		}),
 	}
-	cmd.Flags().VarP(&options.signal, "signal", "s", "the signal's name, with or without SIG, or its number")
+	cmd.Flags().VarP(&signal, "signal", "s", "the signal's name, with or without SIG, or its number")
 	return cmd
-}
-
-func runKill(ctx context.Context, app *app, options killOptions) error {
-	in, err := app.findSandbox(ctx, options.sandbox)
-	if err != nil {
-		return err
-	}
-	process, err := in.findProcess(ctx, options.process)
-	if err != nil {
-		return err
-	}
-	if signal := engine.Signal(options.signal); signal != engine.SignalKill {
-		return in.api.Signal(ctx, in.id, process.ID, signal)
-	}
-	return in.api.Kill(ctx, in.id, process.ID)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 func newPruneCommand(app *app) *cobra.Command {
@@ -21,34 +22,27 @@ With the administrator's token, also delete the boot snapshots that no sandbox o
 of that template and size then has to boot.`,
 		Example: `  space prune
   space prune --all`,
-		Args: takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error { return runPrune(cmd.Context(), app, prune, asJSON) },
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
+			pruned, err := api.Prune(ctx, prune)
+			if len(pruned.Sandboxes) > 0 {
+				app.sweepWorkspaces(ctx)
+			}
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return app.JSON(pruned)
+			}
+			dropped := english.Plural(len(pruned.Releases), "release", "")
+			if len(pruned.Sandboxes) > 0 {
+				dropped += " and " + english.Plural(len(pruned.Sandboxes), "deleted sandbox", "deleted sandboxes")
+			}
+			app.Noticef("Dropped %s, and freed about %s.", dropped, byteSize(pruned.FreedBytes))
+			return nil
+		}),
 	}
 	cmd.Flags().BoolVarP(&prune.All, "all", "a", false,
 		"also empty the build cache, with its cache mounts, pulled layers and uploaded files")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
-}
-
-func runPrune(ctx context.Context, app *app, prune engine.Prune, asJSON bool) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	pruned, err := api.Prune(ctx, prune)
-	if len(pruned.Sandboxes) > 0 {
-		app.sweepWorkspaces(ctx)
-	}
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return app.JSON(pruned)
-	}
-	dropped := english.Plural(len(pruned.Releases), "release", "")
-	if len(pruned.Sandboxes) > 0 {
-		dropped += " and " + english.Plural(len(pruned.Sandboxes), "deleted sandbox", "deleted sandboxes")
-	}
-	app.Noticef("Dropped %s, and freed about %s.", dropped, byteSize(pruned.FreedBytes))
-	return nil
 }

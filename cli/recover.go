@@ -34,7 +34,6 @@ runs low on disk space.`,
 		Example: `  space recover
   space recover dev
   space recover dev --name dev-old`,
-		Args: takes("[SANDBOX]"),
 		ValidArgsFunction: completeFrom(app, false, (*client.Client).DeletedSandboxes, func(d engine.DeletedSandbox) string {
 			return cmp.Or(orEmpty(d.Name), string(d.ID))
 		}),
@@ -99,8 +98,7 @@ func runRecover(ctx context.Context, app *app, options recoverOptions, ref strin
 		return fmt.Errorf("cannot recover %s: %w", termtext.Line(ref), err)
 	}
 	if !options.json {
-		_, err = fmt.Fprintln(app.Out, creation.SandboxID)
-		return err
+		return app.Println(creation.SandboxID)
 	}
 	recovered, err := api.Sandbox(ctx, creation.SandboxID)
 	if err != nil {

@@ -61,7 +61,7 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
 		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app),
 		newManifestsCommand(app), newUninstallCommand(app))
-	root.AddCommand(newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
+	addCommands(root, newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }
 
@@ -69,6 +69,6 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 	for _, cmd := range commands {
 		cmd.GroupID = title
-		root.AddCommand(cmd)
 	}
+	addCommands(root, commands...)
 }

@@ -38,8 +38,8 @@ is deleted, and space recover can restore it for 24 hours.`,
   space run -i -- python - < script.py
   space run --workspace . -- python -m unittest
   space run my-app`,
-		Annotations:       map[string]string{processAnnotation: startsProcess},
-		ValidArgsFunction: app.completeTemplates(false),
+		Args:        cobra.ArbitraryArgs, // splitCommand checks them
+		Annotations: map[string]string{processAnnotation: startsProcess},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options.create.template, options.exec.command, err = splitCommand(cmd, args)
 			if err != nil {

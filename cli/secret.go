@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 func newSecretCommand(app *app) *cobra.Command {
@@ -128,36 +129,20 @@ func runSecretSet(ctx context.Context, app *app, name string, flags secretSetFla
 }
 
 func newSecretLsCommand(app *app) *cobra.Command {
-	var form listFlags
-	cmd := &cobra.Command{
-		Use:     "ls",
-		Aliases: []string{"list"},
-		Short:   "List secrets, without their values",
-		Example: "  space secret ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runSecretLs(cmd.Context(), app, form) },
-	}
-	form.addTo(cmd, "names")
-	return cmd
-}
-
-func runSecretLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	secrets, err := api.Secrets(ctx)
-	if err != nil {
-		return err
-	}
-	return listing[engine.Secret]{
+	table := listing[engine.Secret]{
 		header: []string{"NAME", "SCOPE", "HOSTS", "HEADER", "RATE", "UPDATED"},
 		row: func(s engine.Secret) []string {
 			return []string{s.Name, string(s.Scope), describe.Destinations(s.Hosts),
 				s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
 		},
 		empty: "No secrets. `space secret set NAME --host HOST` stores one.",
-	}.print(app, form, secrets)
+	}
+	return table.command(app, (*client.Client).Secrets, "names", &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List secrets, without their values",
+		Example: "  space secret ls",
+	})
 }
 
 func newSecretRmCommand(app *app) *cobra.Command {
@@ -168,7 +153,6 @@ func newSecretRmCommand(app *app) *cobra.Command {
 		Long: `Remove secrets from one scope. Running sandboxes lose them immediately, or switch to the secret of the same
 name in the next wider scope.`,
 		Example:           "  space secret rm API_KEY",
-		Args:              takes("NAME..."),
 		ValidArgsFunction: app.completeSecrets(true),
 		RunE:              func(cmd *cobra.Command, names []string) error { return runSecretRm(cmd.Context(), app, names, scope) },
 	}
@@ -209,7 +193,6 @@ func newSecretAuditCommand(app *app) *cobra.Command {
 		Short: "List the uses and refusals of secrets, newest first",
 		Example: `  space secret audit
   space secret audit API_KEY --limit 0 --json`,
-		Args:              takes("[NAME]"),
 		ValidArgsFunction: app.completeSecrets(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {

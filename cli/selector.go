@@ -30,13 +30,12 @@ func (s *selector) add(text string) error {
 }
 
 // addInPlaceOfNames lets cmd take either the selector or the sandboxes that its usage names, like "SANDBOX...".
-func (s *selector) addInPlaceOfNames(app *app, cmd *cobra.Command, names string) {
+func (s *selector) addInPlaceOfNames(cmd *cobra.Command) {
 	s.addTo(cmd, "instead of names, select the sandboxes")
-	cmd.ValidArgsFunction = app.completeSandboxes(true)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(*s) == 0:
-			return takes(names)(cmd, args)
+			return takesAsUsed(cmd, args)
 		case len(args) > 0:
 			return usageErrorf("%.80q and --label both select sandboxes: give one or the other", args[0])
 		default:

@@ -22,9 +22,7 @@ a script.`,
   space shell --workspace .
   space shell dev -u root
   space shell dev < setup.sh`,
-		Args:              takes("[SANDBOX]"),
-		Annotations:       map[string]string{processAnnotation: startsProcess},
-		ValidArgsFunction: app.completeSandboxes(false),
+		Annotations: map[string]string{processAnnotation: startsProcess},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.exec.command, options.exec.input, options.exec.terminal = commands.LoginShell(), true, app.InIsTerminal()
 			if len(args) == 0 {

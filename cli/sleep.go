@@ -116,7 +116,7 @@ A deadline counts from now, regardless of activity. Pausing or suspending the sa
 	}
 	idle.addTo(cmd.Flags())
 	deadline.addTo(cmd.Flags())
-	chosen.addInPlaceOfNames(app, cmd, "SANDBOX...")
+	chosen.addInPlaceOfNames(cmd)
 	addJSONFlag(cmd, &asJSON)
 	return cmd
 }

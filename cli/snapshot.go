@@ -33,9 +33,7 @@ func newSnapshotCreateCommand(app *app) *cobra.Command {
 		Short: "Take a snapshot and print its id",
 		Long: `Save a sandbox's memory, disk and volumes, and print the snapshot's id. The sandbox keeps running, and the
 snapshot remains after the sandbox is deleted.`,
-		Example:           "  space snapshot create dev --name before-upgrade",
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
+		Example: "  space snapshot create dev --name before-upgrade",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := options.Validate(); err != nil {
 				return usageError{err}
@@ -63,11 +61,9 @@ func runSnapshotCreate(ctx context.Context, app *app, ref string, options snapsh
 	case options.noWait && options.json:
 		return app.JSON(started)
 	case options.noWait:
-		_, err = fmt.Fprintln(app.Out, started.OperationID)
-		return err
+		return app.Println(started.OperationID)
 	case !options.json:
-		_, err = fmt.Fprintln(app.Out, started.SnapshotID)
-		return err
+		return app.Println(started.SnapshotID)
 	}
 	snapshot, err := source.api.Snapshot(ctx, started.SnapshotID)
 	if err != nil {
@@ -85,8 +81,6 @@ func newSnapshotLsCommand(app *app) *cobra.Command {
 		Long:    "List all snapshots or those of one sandbox, newest first. SIZE is the data that differs from the template.",
 		Example: `  space snapshot ls
   space snapshot ls dev -q`,
-		Args:              takes("[SANDBOX]"),
-		ValidArgsFunction: app.completeSandboxes(false),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var of sandbox
 			if len(args) > 0 {
@@ -122,13 +116,11 @@ func runSnapshotLs(ctx context.Context, app *app, of sandbox, form listFlags) er
 
 func newSnapshotRmCommand(app *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "rm SNAPSHOT...",
-		Aliases:           []string{"remove", "delete"},
-		Short:             "Delete snapshots",
-		Long:              "Delete snapshots. Sandboxes that were created from them are not affected.",
-		Example:           "  space snapshot rm before-upgrade\n  space snapshot rm $(space snapshot ls dev -q)",
-		Args:              takes("SNAPSHOT..."),
-		ValidArgsFunction: app.completeSnapshots(true),
+		Use:     "rm SNAPSHOT...",
+		Aliases: []string{"remove", "delete"},
+		Short:   "Delete snapshots",
+		Long:    "Delete snapshots. Sandboxes that were created from them are not affected.",
+		Example: "  space snapshot rm before-upgrade\n  space snapshot rm $(space snapshot ls dev -q)",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return app.removeEach(cmd.Context(), args, func(api *client.Client, ref string) error {
 				snapshot, err := api.FindSnapshot(cmd.Context(), ref)
@@ -145,12 +137,11 @@ func newSnapshotTemplateCommand(app *app) *cobra.Command {
 	var publish engine.PublishSnapshot
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:               "template SNAPSHOT -t NAME[:TAG]",
-		Short:             "Create a template from a snapshot, and print its digest",
-		Long:              "Create a template whose sandboxes start with a snapshot's files and running processes, and print its digest.",
-		Example:           "  space snapshot template warmed-up -t app:warm\n  space run app:warm -- curl localhost:8000",
-		Args:              takes("SNAPSHOT"),
-		ValidArgsFunction: app.completeSnapshots(false),
+		Use:     "template SNAPSHOT -t NAME[:TAG]",
+		Short:   "Create a template from a snapshot, and print its digest",
+		Long:    "Create a template whose sandboxes start with a snapshot's files and running processes, and print its digest.",
+		Example: "  space snapshot template warmed-up -t app:warm\n  space run app:warm -- curl localhost:8000",
+		Args:    takes("SNAPSHOT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if publish.Template == "" {
 				return usageErrorf("the template needs a name: give it with -t NAME")
@@ -182,8 +173,7 @@ func runSnapshotTemplate(ctx context.Context, app *app, ref string, publish engi
 	case asJSON:
 		return app.JSON(template)
 	}
-	_, err = fmt.Fprintln(app.Out, template.Digest)
-	return err
+	return app.Println(template.Digest)
 }
 
 func newRollbackCommand(app *app) *cobra.Command {
@@ -197,7 +187,6 @@ kept. Asks for confirmation if the workspace has work that is not applied.
 Volumes are never rolled back, so a sandbox with a volume boots from the snapshot's disk, without its
 processes.`,
 		Example: "  space rollback dev before-upgrade",
-		Args:    takes("SANDBOX", "SNAPSHOT"),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, start string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 1 {
 				return app.completeSnapshots(false)(cmd, nil, start)

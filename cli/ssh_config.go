@@ -29,7 +29,6 @@ program or its home moves.`,
   ssh dev.space
   scp notes.txt root@dev.space:/etc/motd
   space ssh-config > ssh.conf && ssh -F ssh.conf -L 8000:localhost:8000 dev.space`,
-		Args: takes(),
 		RunE: func(*cobra.Command, []string) error { return runSSHConfig(app, options) },
 	}
 	cmd.Flags().BoolVar(&options.install, "install", false, "add the configuration to ~/.ssh/config instead of printing it")

@@ -35,7 +35,7 @@ neither, and are not listed. --follow prints a table every 2 s, or with --json o
 		RunE: func(cmd *cobra.Command, args []string) error { return runStats(cmd.Context(), app, args, options) },
 	}
 	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "keep printing new samples")
-	options.selector.addInPlaceOfNames(app, cmd, "[SANDBOX...]")
+	options.selector.addInPlaceOfNames(cmd)
 	addJSONFlag(cmd, &options.json)
 	return cmd
 }
@@ -127,7 +127,7 @@ func (v statsView) row(s engine.SandboxStats) []string {
 	sandbox, found := v.known[s.ID]
 	var limit string
 	if found {
-		limit = byteSize(int64(sandbox.Resources.MemoryMiB) << 20)
+		limit = roughSize(sandbox.Resources.MemoryMiB)
 	}
 	used := time.Duration(s.CPUSeconds * float64(time.Second)).Round(100 * time.Millisecond)
 	return []string{

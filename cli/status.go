@@ -41,7 +41,6 @@ func newStatusCommand(app *app) *cobra.Command {
 		Use:     "status",
 		Short:   "Show the engine, its components, its capacity and its pools",
 		Example: "  space status\n  space status --json",
-		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runStatus(cmd.Context(), app, asJSON) },
 	}
 	addJSONFlag(cmd, &asJSON)
@@ -76,11 +75,8 @@ func runStatus(ctx context.Context, app *app, asJSON bool) error {
 
 // ownComponents returns the components of the home's engine, or nil if config points to another engine.
 func ownComponents(ctx context.Context, config client.Config) []cluster.Component {
-	home, err := cluster.DefaultHome()
-	if err != nil {
-		return nil
-	}
-	if own, err := home.Connection(); err != nil || own.APIURL != config.APIURL {
+	home, own := homeOf(config.APIURL)
+	if !own {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)

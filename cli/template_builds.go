@@ -15,28 +15,7 @@ import (
 )
 
 func newTemplateBuildsCommand(app *app) *cobra.Command {
-	var form listFlags
-	cmd := &cobra.Command{
-		Use:     "builds",
-		Short:   "List builds, pulls and imports, newest first",
-		Example: "  space template builds",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runTemplateBuilds(cmd.Context(), app, form) },
-	}
-	form.addTo(cmd, "their ids")
-	return cmd
-}
-
-func runTemplateBuilds(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	builds, err := api.Builds(ctx)
-	if err != nil {
-		return err
-	}
-	return listing[engine.Build]{
+	table := listing[engine.Build]{
 		header: []string{"BUILD", "TEMPLATE", "STATE", "DIGEST", "TOOK", "CREATED"},
 		row: func(b engine.Build) []string {
 			var digest, took string
@@ -49,7 +28,12 @@ func runTemplateBuilds(ctx context.Context, app *app, form listFlags) error {
 			return []string{string(b.ID), b.Template, string(b.State), digest, took, age(b.CreatedAt)}
 		},
 		empty: "No builds. `space template build -t NAME` makes one.",
-	}.print(app, form, builds)
+	}
+	return table.command(app, (*client.Client).Builds, "their ids", &cobra.Command{
+		Use:     "builds",
+		Short:   "List builds, pulls and imports, newest first",
+		Example: "  space template builds",
+	})
 }
 
 func newTemplateLogsCommand(app *app) *cobra.Command {
@@ -59,44 +43,35 @@ func newTemplateLogsCommand(app *app) *cobra.Command {
 		Short: "Print the log of a build, or of a template's last build",
 		Example: `  space template logs app
   space template logs -f "$(space template builds -q | head -1)"`,
-		Args:              takes("BUILD|TEMPLATE"),
 		ValidArgsFunction: app.completeTemplates(false),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return runTemplateLogs(cmd.Context(), app, args[0], follow, asJSON)
-		},
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			id, err := findBuild(ctx, api, args[0])
+			if err != nil {
+				return err
+			}
+			view := buildview.Lines(app.Out)
+			defer view.Close()
+			for event, err := range api.BuildEvents(ctx, id, follow) {
+				switch {
+				case err != nil:
+					return err
+				case asJSON:
+					if err := app.JSONLine(event); err != nil {
+						return err
+					}
+				case event.Build != nil:
+					view.Close()
+					view.Show(engine.BuildEvent{Type: engine.BuildNotice, Text: buildview.Outcome(*event.Build)})
+				default:
+					view.Show(event)
+				}
+			}
+			return nil
+		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "follow the log until the build ends")
 	addJSONFlag(cmd, &asJSON)
 	return cmd
-}
-
-func runTemplateLogs(ctx context.Context, app *app, ref string, follow, asJSON bool) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	id, err := findBuild(ctx, api, ref)
-	if err != nil {
-		return err
-	}
-	view := buildview.Lines(app.Out)
-	defer view.Close()
-	for event, err := range api.BuildEvents(ctx, id, follow) {
-		switch {
-		case err != nil:
-			return err
-		case asJSON:
-			if err := app.JSONLine(event); err != nil {
-				return err
-			}
-		case event.Build != nil:
-			view.Close()
-			view.Show(engine.BuildEvent{Type: engine.BuildNotice, Text: buildview.Outcome(*event.Build)})
-		default:
-			view.Show(event)
-		}
-	}
-	return nil
 }
 
 // findBuild takes a build's id with its prefix, a template for its last build, or the digest that a build made.

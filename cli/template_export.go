@@ -33,8 +33,6 @@ The archive has the files and the Dockerfile's settings, but not the start comma
 		Example: `  space template export app -o app.tar
   space template export app | docker load
   space template export app --format rootfs | tar -t`,
-		Args:              takes("TEMPLATE"),
-		ValidArgsFunction: app.completeTemplates(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runTemplateExport(cmd.Context(), app, args[0], file, exportFormat(format))
 		},

@@ -26,7 +26,6 @@ The network flags apply to --start and --ready. Unless you use the administrator
 host or on a private network also needs --allow.`,
 		Example: `  space template pull python:3.13-slim
   space template pull ghcr.io/acme/tools:v4 -t tools`,
-		Args:              takes("IMAGE"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runTemplatePull(cmd.Context(), app, args[0], options)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -11,6 +10,7 @@ import (
 
 	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 	"example.com/space/engine/e2bkey"
 	"example.com/space/engine/lib/termtext"
 )
@@ -35,7 +35,6 @@ in the form that E2B's SDKs accept.
 Only the administrator can name another organization or user, which is created if it does not exist.`,
 		Example: `  space token create --org acme --user ada
   space token create --name ci --expires 30d`,
-		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("expires") {
 				request.ExpiresIn = new(engine.Duration(expires))
@@ -72,40 +71,23 @@ func runTokenCreate(ctx context.Context, app *app, request engine.CreateToken, a
 		return app.JSON(issuedToken{IssuedToken: token, E2BKey: e2bkey.Of(token.Secret)})
 	}
 	app.Noticef("Created %s for user %s of organization %s. The token is shown only this once.", token.ID, token.User, token.Org)
-	_, err = fmt.Fprintln(app.Out, termtext.Line(token.Secret))
-	return err
+	return app.Println(termtext.Line(token.Secret))
 }
 
 func newTokenLsCommand(app *app) *cobra.Command {
-	var form listFlags
-	cmd := &cobra.Command{
-		Use:     "ls",
-		Aliases: []string{"list"},
-		Short:   "List your tokens, or all tokens if you are the administrator",
-		Example: "  space token ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runTokenLs(cmd.Context(), app, form) },
-	}
-	form.addTo(cmd, "ids")
-	return cmd
-}
-
-func runTokenLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	tokens, err := api.Tokens(ctx)
-	if err != nil {
-		return err
-	}
-	return listing[engine.Token]{
+	table := listing[engine.Token]{
 		header: []string{"ID", "ORG", "USER", "NAME", "CREATED", "EXPIRES"},
 		row: func(t engine.Token) []string {
 			return []string{string(t.ID), string(t.Org), string(t.User), t.Name, age(t.CreatedAt), expiry(t.ExpiresAt)}
 		},
 		empty: "No tokens. `space token create` makes one.",
-	}.print(app, form, tokens)
+	}
+	return table.command(app, (*client.Client).Tokens, "ids", &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List your tokens, or all tokens if you are the administrator",
+		Example: "  space token ls",
+	})
 }
 
 func expiry(at *time.Time) string {
@@ -126,23 +108,16 @@ func newTokenRevokeCommand(app *app) *cobra.Command {
 		Short:   "Revoke tokens",
 		Long:    "Revoke tokens, by the ids that `space token ls` shows. Their next request is refused; their sandboxes keep running.",
 		Example: `  space token revoke "$(space token ls -q | tail -1)"`,
-		Args:    takes("ID..."),
-		RunE:    func(cmd *cobra.Command, ids []string) error { return runTokenRevoke(cmd.Context(), app, ids) },
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, ids []string) error {
+			var failures []error
+			for _, id := range ids {
+				if err := api.RevokeToken(ctx, engine.TokenID(id)); err != nil {
+					failures = append(failures, err)
+				} else {
+					app.Noticef("Revoked %s.", id)
+				}
+			}
+			return errors.Join(failures...)
+		}),
 	}
-}
-
-func runTokenRevoke(ctx context.Context, app *app, ids []string) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	var failures []error
-	for _, id := range ids {
-		if err := api.RevokeToken(ctx, engine.TokenID(id)); err != nil {
-			failures = append(failures, err)
-		} else {
-			app.Noticef("Revoked %s.", id)
-		}
-	}
-	return errors.Join(failures...)
 }

@@ -24,7 +24,6 @@ and the cache. Asks for confirmation first, and finally prints how to remove the
 Other homes are kept, and so are files in the cache folder that space did not create. To undo space ssh-config
 --install, run space ssh-config --uninstall.`,
 		Example: "  space uninstall\n  space uninstall --yes",
-		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runUninstall(cmd.Context(), app, yes) },
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "delete without asking")

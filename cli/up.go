@@ -40,7 +40,6 @@ sandboxes at shutdown and resumes them at boot. --yes does not answer that quest
 --no-service do.`,
 		Example: "  space up\n  space up --yes --service\n  space up --mode kind --workers 2\n  space up --mode direct --vmm qemu\n" +
 			"  space up --context staging --registry registry.example.com/space --s3-bucket s3://templates",
-		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if opts.Mode, err = parseChoice("--mode", mode, cluster.ModeAuto, engine.ModeKind, engine.ModeDirect); err != nil {
 				return err

@@ -15,6 +15,14 @@ func (e usageError) Unwrap() error { return e.error }
 
 func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// argumentNames returns the names of a command's arguments, as its usage line gives them.
+func argumentNames(cmd *cobra.Command) []string { return strings.Fields(cmd.Use)[1:] }
+
+// takesAsUsed checks a command's arguments against its usage line.
+func takesAsUsed(cmd *cobra.Command, args []string) error {
+	return takes(argumentNames(cmd)...)(cmd, args)
+}
+
 // takes checks a command's arguments against their names. "[NAME]" is optional, and "NAME..." repeats.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
@@ -54,7 +62,7 @@ func emptyValue(name string) error {
 
 // asParent makes cmd hold subcommands: alone it shows help, and an unknown subcommand is a usage error.
 func asParent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
-	cmd.AddCommand(children...)
+	addCommands(cmd, children...)
 	cmd.PersistentPreRunE = refuseEmptyFlags
 	cmd.SuggestionsMinimumDistance = 2
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
@@ -72,4 +80,14 @@ func asParent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 
 func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
 	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
+}
+
+// addCommands adds subcommands. One without a check of its own takes the arguments of its usage line.
+func addCommands(parent *cobra.Command, children ...*cobra.Command) {
+	for _, child := range children {
+		if child.Args == nil {
+			child.Args = takesAsUsed
+		}
+	}
+	parent.AddCommand(children...)
 }

@@ -36,7 +36,6 @@ func newVersionCommand(app *app) *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version of this program, and of the engine if it is running",
 		Example: "  space version\n  space version --json | jq -r .engine.version",
-		Args:    takes(),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runVersion(cmd.Context(), app, asJSON) },
 	}
 	addJSONFlag(cmd, &asJSON)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,7 +29,6 @@ func newVolumeCreateCommand(app *app) *cobra.Command {
 		Long: `Create an empty volume and print its name. A volume uses disk space only for the data written to it.
 To mount it, create a sandbox with --volume NAME:PATH. Only one sandbox can mount it at a time.`,
 		Example:           "  space volume create data --size 50GiB",
-		Args:              takes("NAME"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runVolumeCreate(cmd.Context(), app, engine.CreateVolume{Name: args[0], SizeMiB: int(size)}, asJSON)
@@ -56,8 +54,7 @@ func runVolumeCreate(ctx context.Context, app *app, create engine.CreateVolume, 
 	case asJSON:
 		return app.JSON(volume)
 	}
-	_, err = fmt.Fprintln(app.Out, create.Name)
-	return err
+	return app.Println(create.Name)
 }
 
 func newVolumeLsCommand(app *app) *cobra.Command {
@@ -69,45 +66,36 @@ func newVolumeLsCommand(app *app) *cobra.Command {
 		Long: `List volumes, and the sandbox that each is attached to. SIZE is the capacity. space df shows the disk space in
 use.`,
 		Example: "  space volume ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runVolumeLs(cmd.Context(), app, form) },
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
+			volumes, err := api.Volumes(ctx)
+			if err != nil {
+				return err
+			}
+			labelOf := sandboxLabels(ctx, api)
+			return listing[engine.Volume]{
+				header: []string{"NAME", "SIZE", "SANDBOX", "CREATED"},
+				row: func(v engine.Volume) []string {
+					holder := ""
+					if v.AttachedTo != nil {
+						holder = labelOf(*v.AttachedTo)
+					}
+					return []string{v.Name, flagvalue.MiB(v.SizeMiB).String(), holder, age(v.CreatedAt)}
+				},
+				empty: "No volumes. `space volume create NAME` makes one.",
+			}.print(app, form, volumes)
+		}),
 	}
 	form.addTo(cmd, "their names")
 	return cmd
 }
 
-func runVolumeLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	volumes, err := api.Volumes(ctx)
-	if err != nil {
-		return err
-	}
-	labelOf := sandboxLabels(ctx, api)
-	return listing[engine.Volume]{
-		header: []string{"NAME", "SIZE", "SANDBOX", "CREATED"},
-		row: func(v engine.Volume) []string {
-			holder := ""
-			if v.AttachedTo != nil {
-				holder = labelOf(*v.AttachedTo)
-			}
-			return []string{v.Name, flagvalue.MiB(v.SizeMiB).String(), holder, age(v.CreatedAt)}
-		},
-		empty: "No volumes. `space volume create NAME` makes one.",
-	}.print(app, form, volumes)
-}
-
 func newVolumeRmCommand(app *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "rm VOLUME...",
-		Aliases:           []string{"remove", "delete"},
-		Short:             "Delete volumes and their files",
-		Long:              "Delete volumes and their files. A volume that is attached to a sandbox cannot be deleted.",
-		Example:           "  space volume rm data",
-		Args:              takes("VOLUME..."),
-		ValidArgsFunction: app.completeVolumes(),
+		Use:     "rm VOLUME...",
+		Aliases: []string{"remove", "delete"},
+		Short:   "Delete volumes and their files",
+		Long:    "Delete volumes and their files. A volume that is attached to a sandbox cannot be deleted.",
+		Example: "  space volume rm data",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return app.removeEach(cmd.Context(), args, func(api *client.Client, ref string) error {
 				volume, err := api.FindVolume(cmd.Context(), ref)

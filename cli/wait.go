@@ -63,7 +63,7 @@ restart of the engine.
 	})
 	cmd.Flags().StringVar(&options.process, "process", "", "wait for this `PROCESS` to end")
 	cmd.Flags().Var(&options.timeout, "timeout", "give up after this long, like 30s, and exit with 124")
-	options.selector.addInPlaceOfNames(app, cmd, "SANDBOX...")
+	options.selector.addInPlaceOfNames(cmd)
 	addJSONFlag(cmd, &options.json)
 	_ = cmd.RegisterFlagCompletionFunc("for", completeWords(awaitableStates...)) // It fails only for a flag that does not exist.
 	return cmd

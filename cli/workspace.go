@@ -29,10 +29,8 @@ func workspaceRegistry() (registry workspace.Registry, err error) {
 		return registry, err
 	}
 	registry.Viewer = fmt.Sprintf("%x", sha256.Sum256([]byte(config.Token)))
-	if home, err := cluster.DefaultHome(); err == nil {
-		if own, err := home.Connection(); err == nil && own.APIURL == strings.TrimRight(config.APIURL, "/") {
-			registry.Home = home.Dir()
-		}
+	if home, own := homeOf(strings.TrimRight(config.APIURL, "/")); own {
+		registry.Home = home.Dir()
 	}
 	registry.Dir, err = workspace.DefaultDir()
 	return registry, err

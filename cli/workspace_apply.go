@@ -29,9 +29,7 @@ apply runs, or is open for writing, apply stops at that file.`,
 		Example: `  space apply dev
   space apply dev --yes
   space apply dev --commits-only`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runApply(cmd.Context(), app, options, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runApply(cmd.Context(), app, options, args[0]) },
 	}
 	cmd.Flags().BoolVarP(&options.yes, "yes", "y", false, "apply without asking")
 	cmd.Flags().BoolVar(&options.commitsOnly, "commits-only", false, "create the branch, and do not change the folder's files")

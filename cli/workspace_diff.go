@@ -28,9 +28,7 @@ When piped, the output is a patch for git apply. As with git diff, a patch that 
 		Example: `  space diff dev
   space diff dev --stat
   space diff dev --binary > fix.patch`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runDiff(cmd.Context(), app, options, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runDiff(cmd.Context(), app, options, args[0]) },
 	}
 	cmd.Flags().BoolVar(&options.stat, "stat", false, "count the changed lines of each file")
 	cmd.Flags().BoolVar(&options.nameOnly, "name-only", false, "print only the paths")
@@ -66,7 +64,7 @@ func runDiff(ctx context.Context, app *app, options diffOptions, ref string) err
 		return nil
 	case options.nameOnly:
 		for _, change := range review.Changes {
-			if _, err := fmt.Fprintln(app.Out, termtext.Line(change.Path)); err != nil {
+			if err := app.Println(termtext.Line(change.Path)); err != nil {
 				return err
 			}
 		}

@@ -23,9 +23,7 @@ If the sandbox has also changed any of those files, list the conflicts and write
 while sync runs, or is open for writing, sync stops at that file.`,
 		Example: `  space sync dev
   space sync dev --force`,
-		Args:              takes("SANDBOX"),
-		ValidArgsFunction: app.completeSandboxes(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runSync(cmd.Context(), app, options, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return runSync(cmd.Context(), app, options, args[0]) },
 	}
 	cmd.Flags().BoolVarP(&options.force, "force", "f", false, "if both sides changed a file, overwrite the sandbox's version")
 	addJSONFlag(cmd, &options.json)

@@ -13,6 +13,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 const (
@@ -134,7 +135,7 @@ func (s *server) runCommand(ctx context.Context, api *client.Client, in runArgum
 func execute(
 	ctx context.Context, api *client.Client, sandbox engine.SandboxID, command engine.CreateCommand, stdout, stderr io.Writer,
 ) (processState, error) {
-	longer, cancel := withGracePeriod(ctx)
+	longer, cancel := retry.WithGrace(ctx, grace)
 	defer cancel()
 	session, err := api.Exec(longer, sandbox, command)
 	if err != nil {

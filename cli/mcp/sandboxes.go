@@ -12,6 +12,7 @@ import (
 	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 func (s *server) addSandboxTools(protocol *sdk.Server) {
@@ -127,7 +128,7 @@ func (s *server) start(ctx context.Context, api *client.Client, count int, name 
 		return engine.CodeOf(err) != engine.CodeNotFound && sandbox.State != engine.StateDeleted
 	}
 	err = s.sandboxes.admit(count, name, exists, func() (ids []engine.SandboxID, err error) {
-		ctx, cancel := withGracePeriod(ctx)
+		ctx, cancel := retry.WithGrace(ctx, grace)
 		defer cancel()
 		if started, err = send(ctx); err != nil {
 			return nil, err
@@ -148,7 +149,7 @@ func (s *server) await(ctx context.Context, api *client.Client, creation engine.
 		sandbox, err = api.Sandbox(ctx, creation.SandboxID)
 	}
 	if err != nil {
-		ctx, cancel := withGracePeriod(ctx)
+		ctx, cancel := retry.WithGrace(ctx, grace)
 		defer cancel()
 		if _, err := api.DeleteSandbox(ctx, creation.SandboxID, client.NoWait()); isGone(err) {
 			s.sandboxes.forget(creation.SandboxID)

@@ -116,11 +116,3 @@ func (s *server) deleteAll(ctx context.Context) error {
 
 // isGone reports whether a delete succeeded, or found nothing to delete.
 func isGone(err error) bool { return err == nil || engine.CodeOf(err) == engine.CodeNotFound }
-
-// withGracePeriod returns a context that ends some time after ctx. It is for requests whose reply names what to clean
-// up.
-func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return longer, func() { stop(); cancel() }
-}

@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/engine/lib/retry"
 )
 
 func (s *server) addSnapshotTools(protocol *sdk.Server) {
@@ -47,7 +48,7 @@ func (s *server) snapshotSandbox(ctx context.Context, api *client.Client, in sna
 		_, err := api.Snapshot(ctx, id)
 		return engine.CodeOf(err) != engine.CodeNotFound
 	}
-	saving, cancel := withGracePeriod(ctx) // one that is half made cannot be cleaned up
+	saving, cancel := retry.WithGrace(ctx, grace) // one that is half made cannot be cleaned up
 	defer cancel()
 	var ref engine.SnapshotRef
 	err = s.snapshots.admit(1, in.Name, exists, func() (_ []engine.SnapshotID, err error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/retry"
 )
 
 // cancelTimeout limits the time for canceling a build after its context has ended.
@@ -71,9 +72,8 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build,
 	}
 	report := reporter(options.Progress)
 	// The request outlives ctx, because the build cannot be canceled without the id in the reply.
-	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	lasting, stop := retry.WithGrace(ctx, cancelTimeout)
 	defer stop()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelTimeout, stop) })()
 	build, err := c.CreateBuild(lasting, options.Request)
 	if err != nil {
 		return build, err

@@ -38,6 +38,12 @@ func isTerminal(stream any) bool {
 	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
+// Println writes a result to Out, on a line of its own. It escapes nothing.
+func (c *Console) Println(result any) error {
+	_, err := fmt.Fprintln(c.Out, result)
+	return err
+}
+
 // Noticef writes a line to Err, escaping what a terminal would act on.
 func (c *Console) Noticef(format string, args ...any) {
 	fmt.Fprintln(c.Err, termtext.Lines(fmt.Sprintf(format, args...)))

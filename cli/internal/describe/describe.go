@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"example.com/space/engine"
 	"example.com/space/templates"
 )
@@ -68,4 +70,12 @@ func Request(method, host string, port uint16, path string) string {
 		return host + path
 	}
 	return method + " " + host + path
+}
+
+// Bytes formats a size in binary units.
+func Bytes(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// HasReason reports whether one of a sandbox's conditions has the reason.
+func HasReason(sandbox engine.Sandbox, reason string) bool {
+	return slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == reason })
 }

@@ -36,3 +36,11 @@ func Sleep(ctx context.Context, delay time.Duration) bool {
 		return false
 	}
 }
+
+// WithGrace returns a context that ends a grace period after ctx does. It is for a request whose reply the caller needs
+// in order to clean up.
+func WithGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, func() { stop(); cancel() }
+}

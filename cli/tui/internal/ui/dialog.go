@@ -41,10 +41,7 @@ func (c *Confirm) View(width, height int) []string {
 	width = min(width, dialogWidth)
 	var lines []string
 	if c.Warning != "" {
-		for _, line := range Wrap(c.Warning, width-4) {
-			lines = append(lines, Warn.Render(line))
-		}
-		lines = append(lines, "")
+		lines = append(Warn.Wrap(c.Warning, width-4), "")
 	}
 	yes := Accent.Render("y") + " " + c.Verb
 	if c.Awaiting != "" {

@@ -92,7 +92,7 @@ func (e *Env) Try(work Work, done func(error)) {
 	})
 }
 
-// Go starts a goroutine whose panic is raised on the loop, so that the terminal is restored.
+// Go  starts a goroutine whose panic is raised on the loop, so that the terminal is restored.
 func (e *Env) Go(f func()) {
 	go func() {
 		defer func() {
@@ -103,4 +103,13 @@ func (e *Env) Go(f func()) {
 		}()
 		f()
 	}()
+}
+
+// PostWhile runs f on the loop, unless ctx has ended by then.
+func (e *Env) PostWhile(ctx context.Context, f func()) {
+	e.Post(func() {
+		if ctx.Err() == nil {
+			f()
+		}
+	})
 }

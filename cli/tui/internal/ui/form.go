@@ -106,10 +106,7 @@ func (f *Form) View(width, height int) []string {
 	if f.err != nil {
 		below, style = "✗ "+f.err.Error(), Bad
 	}
-	lines = append(lines, "")
-	for _, line := range Wrap(below, width-4) {
-		lines = append(lines, style.Render(line))
-	}
+	lines = append(append(lines, ""), style.Wrap(below, width-4)...)
 	return dialogBox(f.Title, "", lines, width, height)
 }
 

@@ -104,3 +104,8 @@ func Sparkline(values []float64, ceiling float64, width, height int) []string {
 	}
 	return lines
 }
+
+// MessageBox is a Box that holds only a Message.
+func MessageBox(title, heading, advice string, width, height int) []string {
+	return Box(title, "", Message(heading, advice, width-4, height-2), width, height)
+}

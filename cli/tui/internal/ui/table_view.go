@@ -90,3 +90,8 @@ func (t *Table[R]) widths(available int) []int {
 	}
 	return widths
 }
+
+// Box draws the table and its Note in a Box.
+func (t *Table[R]) Box(title string, width, height int) []string {
+	return Box(title, t.Note(), t.View(width-4, height-2), width, height)
+}

@@ -27,3 +27,12 @@ func (s Style) Render(text string) string {
 	}
 	return "\x1b[" + string(s) + "m" + text + "\x1b[m"
 }
+
+// Wrap is the package's Wrap, with each line in the style.
+func (s Style) Wrap(text string, width int) []string {
+	lines := Wrap(text, width)
+	for i, line := range lines {
+		lines[i] = s.Render(line)
+	}
+	return lines
+}

@@ -108,17 +108,9 @@ func (s *Screen) read() {
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		s.whileReading(ctx, func() { s.failure = err })
+		s.env.PostWhile(ctx, func() { s.failure = err })
 		if engine.CodeOf(err) != engine.CodeNotFound {
-			time.AfterFunc(retryAfter, func() { s.whileReading(ctx, s.read) })
-		}
-	})
-}
-
-func (s *Screen) whileReading(ctx context.Context, f func()) {
-	s.env.Post(func() {
-		if ctx.Err() == nil {
-			f()
+			time.AfterFunc(retryAfter, func() { s.env.PostWhile(ctx, s.read) })
 		}
 	})
 }

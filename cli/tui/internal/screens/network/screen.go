@@ -67,7 +67,7 @@ func (s *Screen) Refresh() {
 	ctx, hangUp := context.WithCancel(s.shown)
 	s.hangUp = hangUp
 	log, seen := &stream{
-		api: s.env.Client, sandbox: sandbox.ID, post: s.env.Post, decided: s.add,
+		api: s.env.Client, sandbox: sandbox.ID, deliver: s.env.PostWhile, decided: s.add,
 		connected: func(policy engine.NetworkPolicy) { s.policy, s.broken = &policy, nil },
 		broke:     func(err error) { s.broken = err },
 	}, s.history.newest

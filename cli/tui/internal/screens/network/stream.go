@@ -22,7 +22,7 @@ const (
 type stream struct {
 	api       *client.Client
 	sandbox   engine.SandboxID
-	post      func(func())
+	deliver   func(context.Context, func()) // runs a function on the loop, unless the context has ended
 	connected func(engine.NetworkPolicy)
 	decided   func([]engine.NetworkDecision)
 	broke     func(error)
@@ -95,12 +95,4 @@ func (s *stream) flush() {
 	s.pending = nil
 	s.mu.Unlock()
 	s.decided(batch)
-}
-
-func (s *stream) deliver(ctx context.Context, f func()) {
-	s.post(func() {
-		if ctx.Err() == nil {
-			f()
-		}
-	})
 }

@@ -43,8 +43,7 @@ func styleOf(action engine.NetworkAction) ui.Style {
 func (s *Screen) View(width, height int) []string {
 	sandbox, found := s.env.Selected()
 	if !found {
-		return ui.Box("Network", "",
-			ui.Message("No sandbox is selected", "Press 1, and select or create one.", width-4, height-2), width, height)
+		return ui.MessageBox("Network", "No sandbox is selected", "Press 1, and select or create one.", width, height)
 	}
 	policy := ui.Box("Policy of "+ui.Safe(sandbox.Label()), ui.Faint.Render("its secrets allow their hosts too"), s.policyLines(), width, 4)
 	height -= len(policy)

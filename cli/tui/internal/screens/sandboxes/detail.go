@@ -28,9 +28,7 @@ func (s *Screen) detail(r *row, width, height int) []string {
 	inner := width - 4
 	var lines []string
 	for _, problem := range problems(r) {
-		for _, line := range ui.Wrap(problem, inner) {
-			lines = append(lines, ui.Warn.Render(line))
-		}
+		lines = append(lines, ui.Warn.Wrap(problem, inner)...)
 	}
 	lines = append(append(lines, s.facts(r, inner)...), "")
 	if height >= 32 {
@@ -134,7 +132,7 @@ func (s *Screen) charts(r *row, width, height int, sideBySide bool) []string {
 		return lines
 	}
 	first := chart("CPU", r.cpu(), fmt.Sprintf("%.0f%%", slices.Max(cpu)), cpu, float64(100*r.Resources.VCPU), ui.Accent)
-	second := chart("Memory", r.memory(), byteSize(int64(slices.Max(memory))), memory, 1.5*slices.Max(memory), ui.Marked)
+	second := chart("Memory", r.memory(), describe.Bytes(int64(slices.Max(memory))), memory, 1.5*slices.Max(memory), ui.Marked)
 	if sideBySide {
 		return ui.Beside(ui.Block(first, width+gap, len(first)), second)
 	}
@@ -162,5 +160,5 @@ func snapshotName(snapshot engine.Snapshot) string {
 }
 
 func (s *Screen) describeSnapshot(snapshot engine.Snapshot) string {
-	return byteSize(snapshot.Bytes) + ", " + ui.Age(s.env.Now().Sub(snapshot.CreatedAt)) + " ago"
+	return describe.Bytes(snapshot.Bytes) + ", " + ui.Age(s.env.Now().Sub(snapshot.CreatedAt)) + " ago"
 }

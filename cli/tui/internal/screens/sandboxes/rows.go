@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/tui/internal/state"
@@ -96,10 +94,10 @@ func (r *row) searchText() string {
 
 // state has a sign of its own for each kind, so that it reads without colour.
 func (r *row) state() (string, ui.Style) {
-	if slices.ContainsFunc(r.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonWorkerAway }) {
+	if describe.HasReason(r.Sandbox, engine.ReasonWorkerAway) {
 		return "? unknown", ui.Warn
 	}
-	if slices.ContainsFunc(r.Conditions, func(c engine.Condition) bool { return c.Reason == engine.ReasonUnresponsive }) {
+	if describe.HasReason(r.Sandbox, engine.ReasonUnresponsive) {
 		return "! no answer", ui.Warn
 	}
 	switch r.State {
@@ -123,13 +121,11 @@ func (r *row) figure(text string) string {
 }
 
 func (r *row) cpu() string    { return r.figure(fmt.Sprintf("%.0f%%", r.stats.CPUPercent)) }
-func (r *row) memory() string { return r.figure(byteSize(r.stats.MemoryBytes)) }
+func (r *row) memory() string { return r.figure(describe.Bytes(r.stats.MemoryBytes)) }
 
 func (r *row) size() string {
 	return fmt.Sprintf("%d × %s", r.Resources.VCPU, flagvalue.MiB(r.Resources.MemoryMiB))
 }
-
-func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 func columns(env *ui.Env) []ui.Column[*row] {
 	faint := func(*row) ui.Style { return ui.Faint }

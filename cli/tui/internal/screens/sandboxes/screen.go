@@ -125,7 +125,7 @@ func (s *Screen) View(width, height int) []string {
 	switch {
 	case len(s.env.State.Sandboxes) == 0:
 		advice := "Press n to create one. Those made by `space run`, `space create` or an SDK appear here as they start."
-		return ui.Box("Sandboxes", "", ui.Message("No sandboxes yet", advice, width-4, height-2), width, height)
+		return ui.MessageBox("Sandboxes", "No sandboxes yet", advice, width, height)
 	case found && s.fullDetail:
 		return s.detail(r, width, height)
 	case found && width >= besideFrom:
@@ -138,5 +138,5 @@ func (s *Screen) View(width, height int) []string {
 }
 
 func (s *Screen) list(width, height int) []string {
-	return ui.Box(tally(s.env.State), s.table.Note(), s.table.View(width-4, height-2), width, height)
+	return s.table.Box(tally(s.env.State), width, height)
 }

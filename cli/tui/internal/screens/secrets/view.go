@@ -56,15 +56,15 @@ func (s *Screen) View(width, height int) []string {
 	selected, found := s.Selected()
 	switch {
 	case s.env.State.Connections == 0:
-		return ui.Box("Secrets", "", ui.Message("Loading the secrets…", "", width-4, height-2), width, height)
+		return ui.MessageBox("Secrets", "Loading the secrets…", "", width, height)
 	case len(s.env.State.Secrets) == 0:
 		const advice = "A sandbox can use a secret without ever seeing it. To store one:\nspace secret set NAME --host HOST"
-		return ui.Box("Secrets", "", ui.Message("No secrets", advice, width-4, height-2), width, height)
+		return ui.MessageBox("Secrets", "No secrets", advice, width, height)
 	case !found:
-		return ui.Box("Secrets", s.Note(), s.Table.View(width-4, height-2), width, height)
+		return s.Box("Secrets", width, height)
 	}
 	top := min(len(s.Rows())+3, height/2)
-	list := ui.Box("Secrets", s.Note(), s.Table.View(width-4, top-2), width, top)
+	list := s.Box("Secrets", width, top)
 	height -= top
 	return append(list, ui.Box(ui.Safe(selected.Name), "", s.detail(selected, width-4, height-2), width, height)...)
 }

@@ -26,9 +26,9 @@ func (s *Screen) Bindings() []ui.Binding {
 	if s.failure != nil {
 		return append(own, ui.Bind("r", "retry", "list the commands again", s.list))
 	}
-	process, found := s.table.Selected()
+	process, found := s.Selected()
 	if !found {
-		return s.table.Bindings(own...)
+		return s.Table.Bindings(own...)
 	}
 	logs := func() { s.env.Jump(ui.Target{Tab: ui.Logs, Process: process.ID}) }
 	running := process.State == engine.ProcessRunning
@@ -44,7 +44,7 @@ func (s *Screen) Bindings() []ui.Binding {
 			ui.Bind("s", "signal", "send it a signal", func() { s.askForSignal(sandbox, process) }),
 			ui.Bind("x", "kill", "kill it and its children", func() { s.askToKill(sandbox, process) }))
 	}
-	return s.table.Bindings(own...)
+	return s.Table.Bindings(own...)
 }
 
 func (s *Screen) askToStart(sandbox engine.Sandbox) {

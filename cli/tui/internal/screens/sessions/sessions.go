@@ -14,8 +14,8 @@ import (
 
 // Screen lists the commands again whenever the engine's changes say that they may differ.
 type Screen struct {
-	env   *ui.Env
-	table ui.Table[engine.Process]
+	env *ui.Env
+	ui.Table[engine.Process]
 	shown context.Context
 
 	sandbox  engine.SandboxID
@@ -29,7 +29,7 @@ type Screen struct {
 }
 
 // New returns the screen.
-func New(env *ui.Env) *Screen { return &Screen{env: env, table: newTable(env)} }
+func New(env *ui.Env) *Screen { return &Screen{env: env, Table: newTable(env)} }
 
 // Show implements ui.Screen.
 func (s *Screen) Show(ctx context.Context, _ ui.Target) {
@@ -39,7 +39,7 @@ func (s *Screen) Show(ctx context.Context, _ ui.Target) {
 // Refresh implements ui.Screen.
 func (s *Screen) Refresh() {
 	if s.sandbox != s.env.SelectedID {
-		s.sandbox, s.table = s.env.SelectedID, newTable(s.env)
+		s.sandbox, s.Table = s.env.SelectedID, newTable(s.env)
 		s.loaded, s.some, s.failure = false, false, nil
 	}
 	if revision := logsource.RevisionOf(s.env.State, s.sandbox); revision != s.revision {
@@ -78,26 +78,19 @@ func (s *Screen) take(processes []engine.Process, err error) {
 	slices.Reverse(processes)
 	ended := func(p engine.Process) bool { return p.State == engine.ProcessExited }
 	live := slices.DeleteFunc(slices.Clone(processes), ended)
-	s.table.SetRows(append(live, slices.DeleteFunc(processes, func(p engine.Process) bool { return !ended(p) })...))
+	s.SetRows(append(live, slices.DeleteFunc(processes, func(p engine.Process) bool { return !ended(p) })...))
 	s.loaded, s.some = true, len(processes) > 0
-	if s.table.Select(string(s.started)) {
+	if s.Select(string(s.started)) {
 		s.started = ""
 	}
 }
-
-// Input implements ui.Typing.
-func (s *Screen) Input() *ui.Input { return s.table.Input() }
-
-// Escape implements ui.Escaper.
-func (s *Screen) Escape() bool { return s.table.Escape() }
 
 // View implements ui.Screen.
 func (s *Screen) View(width, height int) []string {
 	inner, rows := width-4, height-2
 	sandbox, selected := s.env.Selected()
 	if !selected {
-		return ui.Box("Sessions", "",
-			ui.Message("No sandbox is selected", "Press 1, and choose or create one.", inner, rows), width, height)
+		return ui.MessageBox("Sessions", "No sandbox is selected", "Press 1, and choose or create one.", width, height)
 	}
 	title := "Sessions of " + sandbox.Label()
 	if sandbox.State != engine.StateRunning {
@@ -112,7 +105,7 @@ func (s *Screen) View(width, height int) []string {
 	case !s.some:
 		lines = ui.Message("No commands yet", "Press n to start one.", inner, rows)
 	default:
-		lines = s.table.View(inner, rows)
+		lines = s.Table.View(inner, rows)
 	}
-	return ui.Box(ui.Safe(title), s.table.Note(), lines, width, height)
+	return ui.Box(ui.Safe(title), s.Note(), lines, width, height)
 }
