@@ -108,6 +108,13 @@ func (o origin) sample(ctx context.Context, own participant) (_ timeline, err er
 	if err := os.Mkdir(machine.Dir, 0o700); err != nil {
 		return timeline{}, err
 	}
+	for i := range vmm.SpareDrives {
+		empty := filepath.Join(dir, vmm.DriveName(i))
+		if err := errors.Join(os.WriteFile(empty, nil, 0o600), os.Chown(empty, uid, uid)); err != nil {
+			return timeline{}, err
+		}
+		machine.Drives = append(machine.Drives, vmm.Drive{Path: empty})
+	}
 	taken, err := o.measure(ctx, machine, own)
 	if err != nil {
 		said, _ := os.ReadFile(machine.Log.Name())

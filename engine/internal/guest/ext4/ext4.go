@@ -3,9 +3,11 @@ package ext4
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -32,14 +34,25 @@ func control(dir string, request uintptr, argument unsafe.Pointer) error {
 	return nil
 }
 
-// Grow makes the filesystem fill its device.
-func Grow(dir, device string) error {
+// AwaitSize returns a device's size once it is neither empty nor smaller than leastBytes. The kernel learns of a new
+// image or size from an interrupt, which the worker's next call can overtake.
+func AwaitSize(device string, leastBytes int64) (int64, error) {
 	disk, err := os.Open(device)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer disk.Close()
-	size, err := disk.Seek(0, io.SeekEnd)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if size, err := disk.Seek(0, io.SeekEnd); err != nil || size >= max(leastBytes, 1) {
+			return size, err
+		}
+	}
+	return 0, fmt.Errorf("%s did not get its image", device)
+}
+
+// Grow makes the filesystem fill its device.
+func Grow(dir, device string) error {
+	size, err := AwaitSize(device, 0)
 	if err != nil {
 		return err
 	}

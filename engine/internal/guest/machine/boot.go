@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/space/engine/internal/guest/ext4"
 	"example.com/space/engine/internal/guest/kmod"
 	"example.com/space/engine/internal/guestapi"
 )
@@ -34,49 +35,80 @@ type Machine struct {
 	volumes  volumes
 	power    <-chan os.Signal
 	log      *slog.Logger
+	// diskBytes is the size of the root disk, or zero until that is mounted.
+	diskBytes int64
 
 	// What Freeze leaves for Thaw and Activate.
 	disksFrozen bool
 	outside     []connection
 }
 
-// Boot takes the VM from its initramfs to the point where it can serve.
+// Boot takes the VM to the point where it can serve. It stays in its initramfs until Activate, so that a VM can be saved
+// or kept waiting before it has a disk.
 func Boot(log *slog.Logger) (*Machine, error) {
 	if os.Getpid() != 1 {
 		return nil, errors.New("this program is the init of a sandbox's VM, and runs nowhere else: start a sandbox with `space run`")
 	}
 	surviveSignals()
 	m := &Machine{volumes: volumes{}, power: listenForPower(), log: log}
-	steps := []struct {
-		name string
-		run  func() error
-		// A sandbox is usable even if an optional step fails.
-		optional bool
-	}{
+	err := m.run([]step{
 		{name: "load the boot modules", run: loadBootModules},
-		{name: "switch to the root disk", run: switchRoot},
 		{name: "mount the kernel's filesystems", run: mountSystem},
-		{name: "grow the root filesystem", run: growRoot, optional: true},
-		{name: "fill /run", run: inheritRun, optional: true},
-		{name: "make /tmp", run: makeTemp, optional: true},
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
-		{name: "supply reboot, poweroff and halt", run: supplyPowerCommands, optional: true},
 		{name: "set limits", run: setLimits, optional: true},
 		{name: "calm the runtime's monitor", run: calmMonitor, optional: true},
 		{name: "make the user's cgroup", run: func() (err error) { m.users, err = newCgroup(); return err }},
 		{name: "prepare the identity", run: func() (err error) { m.identity, err = newIdentity(); return err }},
-		{name: "mount the files in /etc", run: func() error { return m.identity.mount() }, optional: true},
 		{name: "set up the network", run: func() (err error) { m.listener, err = setUpNetwork(); return err }},
+	})
+	collectOnlyOnGrowth()
+	return m, err
+}
+
+// useDisk mounts the root disk at the first activation, and grows its filesystem whenever the disk has grown.
+func (m *Machine) useDisk(diskBytes int64) error {
+	if m.diskBytes > 0 && diskBytes <= m.diskBytes {
+		return nil
 	}
-	for _, step := range steps {
-		if err := step.run(); err != nil && step.optional {
-			log.Warn("could not "+step.name, "error", err)
-		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", step.name, err)
+	size, err := ext4.AwaitSize(rootDisk, diskBytes)
+	if err != nil {
+		return err
+	}
+	steps := []step{{name: "grow the root filesystem", run: growRoot, optional: true}}
+	if m.diskBytes == 0 {
+		steps = []step{
+			{name: "switch to the root disk", run: switchRoot},
+			steps[0],
+			{name: "fill /run", run: inheritRun, optional: true},
+			{name: "make /tmp", run: makeTemp, optional: true},
+			{name: "show the kernel's modules in /lib", run: showModules, optional: true},
+			{name: "supply reboot, poweroff and halt", run: supplyPowerCommands, optional: true},
+			{name: "mount the files in /etc", run: m.identity.mount, optional: true},
 		}
 	}
-	collectOnlyOnGrowth()
-	return m, nil
+	if err := m.run(steps); err != nil {
+		return err
+	}
+	m.diskBytes = size
+	return nil
+}
+
+type step struct {
+	name string
+	run  func() error
+	// A sandbox is usable even if an optional step fails.
+	optional bool
+}
+
+func (m *Machine) run(steps []step) error {
+	for _, step := range steps {
+		if err := step.run(); err != nil && step.optional {
+			m.log.Warn("could not "+step.name, "error", err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", step.name, err)
+		}
+	}
+	return nil
 }
 
 // Listener accepts the worker's connections.

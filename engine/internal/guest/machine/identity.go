@@ -48,11 +48,7 @@ func newIdentity() (*identity, error) {
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}
-	return i, errors.Join(
-		os.WriteFile(identityDir+"/resolv.conf", []byte("nameserver "+guestapi.GatewayIP+"\n"), 0o644),
-		rewrite(i.hosts, localHosts+imageHosts()),
-		i.rename(bootHostname),
-	)
+	return i, os.WriteFile(identityDir+"/resolv.conf", []byte("nameserver "+guestapi.GatewayIP+"\n"), 0o644)
 }
 
 // imageHosts returns the entries that the image adds to the usual ones.
@@ -68,7 +64,7 @@ func imageHosts() string {
 }
 
 func (i *identity) mount() error {
-	failures := []error{os.MkdirAll("/etc", 0o755)}
+	failures := []error{rewrite(i.hosts, localHosts+imageHosts()), i.rename(bootHostname), os.MkdirAll("/etc", 0o755)}
 	for _, name := range []string{"hostname", "hosts", "machine-id", "resolv.conf"} {
 		target := "/etc/" + name
 		// An image may have a link here that leads nowhere, such as to systemd's resolv.conf.
@@ -82,9 +78,6 @@ func (i *identity) mount() error {
 }
 
 func (i *identity) apply(wanted guestapi.Identity) error {
-	if err := i.reseed(wanted.Entropy); err != nil {
-		return fmt.Errorf("reseed the kernel's random numbers: %w", err)
-	}
 	if wanted.Hostname != "" && wanted.Hostname != i.name {
 		if err := i.rename(wanted.Hostname); err != nil {
 			return fmt.Errorf("set the hostname: %w", err)

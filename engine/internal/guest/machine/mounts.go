@@ -27,13 +27,18 @@ type mount struct {
 	options              string
 }
 
-// apply makes the mount point, in place of whatever else the image has there.
+// makeMountPoint makes a folder, in place of whatever else the image has there.
+func makeMountPoint(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil
+	}
+	_ = os.Remove(path)
+	return os.MkdirAll(path, 0o755)
+}
+
 func (m mount) apply() error {
-	if info, err := os.Stat(m.target); err != nil || !info.IsDir() {
-		_ = os.Remove(m.target)
-		if err := os.MkdirAll(m.target, 0o755); err != nil {
-			return err
-		}
+	if err := makeMountPoint(m.target); err != nil {
+		return err
 	}
 	if err := unix.Mount(m.source, m.target, m.kind, m.flags, m.options); err != nil {
 		return fmt.Errorf("mount %s on %s: %w", m.source, m.target, err)
@@ -41,24 +46,24 @@ func (m mount) apply() error {
 	return nil
 }
 
-var devices = mount{"devtmpfs", "/dev", "devtmpfs", unix.MS_NOSUID, "mode=0755"}
-
-// switchRoot moves the disk over the initramfs. After a mere chroot, user namespaces and containers would not work.
+// switchRoot moves the disk over the initramfs, and the kernel's filesystems onto the disk. After a mere chroot, user
+// namespaces and containers would not work.
 func switchRoot() error {
 	const staging = "/disk"
-	if err := devices.apply(); err != nil {
-		return err
-	}
 	if err := (mount{rootDisk, staging, "ext4", unix.MS_NOATIME, "noinit_itable"}).apply(); err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Unmount(devices.target, unix.MNT_DETACH), unix.Chdir(staging)); err != nil {
+	initramfs, err := os.Open("/")
+	if err != nil {
 		return err
 	}
-	if err := unix.Mount(".", "/", "", unix.MS_MOVE, ""); err != nil {
-		return err
+	defer initramfs.Close()
+	err = errors.Join(unix.Chdir(staging), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), unix.Chdir("/"))
+	for _, dir := range []string{"proc", "sys", "dev", "run"} {
+		err = errors.Join(err, makeMountPoint("/"+dir),
+			unix.MoveMount(int(initramfs.Fd()), dir, unix.AT_FDCWD, "/"+dir, unix.MOVE_MOUNT_T_SYMLINKS))
 	}
-	return errors.Join(unix.Chroot("."), unix.Chdir("/"))
+	return err
 }
 
 func mountSystem() error {
@@ -66,7 +71,7 @@ func mountSystem() error {
 		{"proc", "/proc", "proc", plainFiles | unix.MS_NOEXEC, ""},
 		{"sysfs", "/sys", "sysfs", plainFiles | unix.MS_NOEXEC, ""},
 		{"cgroup2", cgroupRoot, "cgroup2", plainFiles | unix.MS_NOEXEC, ""},
-		devices,
+		{"devtmpfs", "/dev", "devtmpfs", unix.MS_NOSUID, "mode=0755"},
 		{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID | unix.MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666"},
 		{"tmpfs", "/dev/shm", "tmpfs", plainFiles, "mode=1777"},
 		{"tmpfs", "/run", "tmpfs", plainFiles, "mode=0755"},
@@ -104,7 +109,7 @@ func inheritRun() error {
 	return errors.Join(err, unix.Unmount(image, unix.MNT_DETACH), os.Remove(image), makeSharedFolder("/run/lock"))
 }
 
-// mountModules keeps them where no image is in the way. They also show in /lib, for modprobe, if the image has that folder.
+// mountModules keeps them where no image is in the way.
 func mountModules() error {
 	if err := (mount{modulesDisk, string(Modules), "ext4", plainFiles | unix.MS_RDONLY, ""}).apply(); err != nil {
 		return err
@@ -118,11 +123,15 @@ func mountModules() error {
 	for _, path := range []string{"/dev/fuse", "/dev/net/tun"} {
 		_ = os.Chmod(path, 0o666)
 	}
-	err := setKernel("kernel/modprobe", ModuleLoader)
-	if info, missing := os.Stat("/lib"); missing == nil && info.IsDir() {
-		err = errors.Join(err, mount{string(Modules), string(kmod.Running()), "", unix.MS_BIND, ""}.apply())
+	return setKernel("kernel/modprobe", ModuleLoader)
+}
+
+// showModules is for modprobe, in an image that has /lib.
+func showModules() error {
+	if info, missing := os.Stat("/lib"); missing != nil || !info.IsDir() {
+		return nil
 	}
-	return err
+	return mount{string(Modules), string(kmod.Running()), "", unix.MS_BIND, ""}.apply()
 }
 
 // sealRoot leaves the root filesystem with nothing to recover. A freeze does that too, when a file is still open for writing.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guest/ext4"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -33,6 +34,9 @@ func (m *Machine) MountVolume(drive guestapi.Drive, dir string, owner account.Ac
 		return nil
 	}
 	const staging = "/dev/.volume"
+	if _, err := ext4.AwaitSize("/dev/"+drive.Device(), 0); err != nil {
+		return err
+	}
 	if err := (mount{"/dev/" + drive.Device(), staging, "ext4", unix.MS_NOATIME, "discard,noinit_itable"}).apply(); err != nil {
 		return err
 	}

@@ -69,6 +69,9 @@ func (s *Stage) mountDrive(drive guestapi.Drive, writable bool) (string, error) 
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
+	if _, err := ext4.AwaitSize("/dev/"+name, 0); err != nil {
+		return "", err
+	}
 	if err := unix.Mount("/dev/"+name, dir, "ext4", flags, options); err != nil {
 		return "", fmt.Errorf("mount the image in /dev/%s: %w", name, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"example.com/space/engine"
@@ -50,7 +51,8 @@ func (m *Machine) dialer(token guestapi.Token) guestapi.Dial {
 	}
 }
 
-// Activate waits for the agent, and gives the guest the time, fresh entropy, its identity and a new token.
+// Activate waits for the agent, and gives the guest the time, fresh entropy, its identity and a new token. The first
+// activation mounts the root disk.
 // After a restore it also aborts the connections that were saved with the guest, whose other ends are gone.
 func (m *Machine) Activate(ctx context.Context, identity Identity) error {
 	var token guestapi.Token
@@ -59,6 +61,11 @@ func (m *Machine) Activate(ctx context.Context, identity Identity) error {
 		identity.MachineID = hex.EncodeToString(random(16))
 	}
 	return m.activate(ctx, identity, token)
+}
+
+// AwaitAgent returns once the agent answers. It is all that a blank machine needs before it is paused and saved.
+func (m *Machine) AwaitAgent(ctx context.Context) error {
+	return m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error { return agent.Ping(ctx) })
 }
 
 // Quiesce prepares an activated guest to be saved as a boot snapshot. Its clones accept only the zero token.
@@ -76,9 +83,13 @@ func (m *Machine) activate(ctx context.Context, identity Identity, token guestap
 	m.mu.Lock()
 	restored := m.restored
 	m.mu.Unlock()
-	err := m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error {
+	disk, err := os.Stat(m.Disk())
+	if err != nil {
+		return err
+	}
+	err = m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error {
 		return agent.Activate(ctx, guestapi.Identity{
-			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored,
+			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored, DiskBytes: disk.Size(),
 			Hostname: identity.Hostname, MachineID: identity.MachineID, User: identity.User, Workdir: identity.Workdir, Env: identity.Env,
 		})
 	})

@@ -83,7 +83,7 @@ func (m *Machine) Await(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error { return agent.Ping(ctx) })
+	return m.AwaitAgent(ctx)
 }
 
 // SetClock gives a running guest the host's time.

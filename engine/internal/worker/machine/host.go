@@ -41,9 +41,10 @@ type Host struct {
 // Spec is a machine to start.
 type Spec struct {
 	Resources engine.Resources
-	// PlaceDisk makes the machine's disk at that path, as a reflink or a hard link.
+	// PlaceDisk makes the machine's disk at that path, as a reflink or a hard link. Without it the machine is blank:
+	// it cannot be activated until Attach has given it a disk.
 	PlaceDisk func(path string) error
-	// Drives are at most vmm.MaxDrives extra disks, from /dev/vdc on. A restore needs those of the saved machine.
+	// Drives are at most vmm.MaxDrives extra disks, from /dev/vdc on. A restore needs those that the saved machine used.
 	Drives []Drive
 	// From is the snapshot to restore. Without one the machine boots.
 	From *vmm.Snapshot
@@ -52,13 +53,6 @@ type Spec struct {
 	Origin *Origin
 	// Background makes it yield the CPU until Foreground is called.
 	Background bool
-}
-
-// Drive is a disk of a machine other than its root disk.
-type Drive struct {
-	// Place makes the image at that path, as PlaceDisk does. The file is then given to the machine's user.
-	Place    func(path string) error
-	ReadOnly bool
 }
 
 // vmmOverheadMiB covers the VMM itself and an emulator's translated code.
@@ -72,9 +66,11 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
 	}
 	m := h.machine(ID(uuid.NewString()))
 	m.bundle, m.restored, m.record = chosen, spec.From != nil, record{Bundle: chosen.ID, UID: h.takeUID(), NoNesting: true}
+	m.record.Drives = vmm.SpareDrives
 	if spec.Origin != nil {
-		m.record.Token = spec.Origin.Token
+		m.record.Token, m.record.Drives = spec.Origin.Token, spec.Origin.Drives
 	}
+	m.record.Drives = max(m.record.Drives, len(spec.Drives))
 	if err := h.launch(ctx, m, spec); err != nil {
 		err = fmt.Errorf("start %s: %w%s", chosen.Runtime.VMM, err, m.startupOutput())
 		return nil, errors.Join(err, m.Destroy())
@@ -92,20 +88,17 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 	var networkErr error
 	var making sync.WaitGroup
 	making.Go(func() { m.network, networkErr = network.New(m.record.UID) })
-	err = errors.Join(spec.PlaceDisk(m.Disk()), m.cgroup.Create(limits), unix.Mkfifo(m.path(consoleFIFO), 0o600))
+	drives, err := m.placeDisks(spec)
+	err = errors.Join(err, m.cgroup.Create(limits), unix.Mkfifo(m.path(consoleFIFO), 0o600))
 	making.Wait()
 	if err := errors.Join(err, networkErr); err != nil {
 		return err
 	}
-	err = errors.Join(os.Chown(m.Disk(), m.record.UID, m.record.UID), m.cgroup.SetBackground(spec.Background), m.openConsole())
+	err = errors.Join(m.cgroup.SetBackground(spec.Background), m.openConsole())
 	if err != nil {
 		return err
 	}
 	crashpoint.At("jail made")
-	drives, err := m.placeDrives(spec.Drives)
-	if err != nil {
-		return err
-	}
 	// The VMM holds both ends of its console, so that it is not cut off while no engine reads.
 	console, err := os.OpenFile(m.path(consoleFIFO), os.O_RDWR|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -133,23 +126,6 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		crashpoint.At("VMM started")
 	}
 	return err
-}
-
-func (m *Machine) placeDrives(wanted []Drive) ([]vmm.Drive, error) {
-	if len(wanted) > vmm.MaxDrives {
-		return nil, fmt.Errorf("a VM takes %d further drives at most, not %d", vmm.MaxDrives, len(wanted))
-	}
-	drives := make([]vmm.Drive, len(wanted))
-	for i, drive := range wanted {
-		drives[i] = vmm.Drive{Path: m.Drive(i), ReadOnly: drive.ReadOnly}
-		if err := drive.Place(m.Drive(i)); err != nil {
-			return nil, err
-		}
-		if err := os.Chown(m.Drive(i), m.record.UID, m.record.UID); err != nil {
-			return nil, err
-		}
-	}
-	return drives, nil
 }
 
 // takeUID picks from a range that no distribution gives to people or containers. It picks at random,

@@ -25,7 +25,6 @@ import (
 const (
 	recordFile   = "machine.json"
 	recordFormat = 1
-	diskFile     = "disk"
 	consoleFIFO  = "console.fifo"
 	logFile      = "vmm.log"
 	vmmDir       = "vmm"
@@ -58,6 +57,8 @@ type record struct {
 	Token   guestapi.Token `json:"token"`
 	// NextToken is set from Await until the first activation is known to have ended. The agent may already have it.
 	NextToken *guestapi.Token `json:"next_token,omitempty"`
+	// Drives counts the drives beside the root disk, empty ones included.
+	Drives int `json:"drives,omitempty"`
 	// NoNesting is false in the records of builds that let Firecracker's guests have nested virtualization.
 	NoNesting bool `json:"no_nesting"`
 }
@@ -71,7 +72,7 @@ func (m *Machine) ID() ID { return m.id }
 func (m *Machine) Bundle() bundle.ID { return m.record.Bundle }
 
 // Disk is the path of its disk. Link to it to keep the disk beyond Destroy.
-func (m *Machine) Disk() string { return m.path(diskFile) }
+func (m *Machine) Disk() string { return m.path(vmm.DiskName) }
 
 // Drive is the path of one of Spec.Drives.
 func (m *Machine) Drive(index int) string { return m.path(vmm.DriveName(index)) }
@@ -181,6 +182,14 @@ func (m *Machine) Detach() {
 	if m.console != nil {
 		m.console.fifo.Close()
 	}
+}
+
+// DestroyOnError destroys the machine unless err is nil, and returns err with any further error.
+func (m *Machine) DestroyOnError(err error) error {
+	if err != nil {
+		return errors.Join(err, m.Destroy())
+	}
+	return nil
 }
 
 // Destroy kills the VM, and removes all that it had. It can be repeated.

@@ -23,6 +23,8 @@ type Origin struct {
 	// Fit lists what the memory requires of its host, as "NAME: VALUE" parts joined by separator.
 	Fit   string         `json:"fit"`
 	Token guestapi.Token `json:"token"`
+	// Drives counts the drives beside the root disk, empty ones included. Zero means that none was empty.
+	Drives int `json:"drives,omitempty"`
 	// NoNesting is false in captures from builds that let Firecracker's guests have nested virtualization.
 	NoNesting bool `json:"no_nesting"`
 }
@@ -31,7 +33,7 @@ const separator = "; "
 
 // Origin describes the machine as it is now. Activate changes the token.
 func (m *Machine) Origin() Origin {
-	return Origin{Bundle: m.bundle.ID, Fit: requirementsOf(m.bundle), Token: m.token(), NoNesting: !m.MayNest()}
+	return Origin{Bundle: m.bundle.ID, Fit: requirementsOf(m.bundle), Token: m.token(), Drives: m.record.Drives, NoNesting: !m.MayNest()}
 }
 
 // MayNest reports whether the guest may have nested virtualization, because an earlier build started its VM.

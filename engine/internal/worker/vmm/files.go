@@ -19,6 +19,14 @@ func LinkInto(dir string, files map[string]string) error {
 	return nil
 }
 
+// Relink replaces a file in a jail's folder.
+func Relink(source, target string) error {
+	if err := os.Remove(target); err != nil {
+		return err
+	}
+	return os.Link(source, target)
+}
+
 // Seal makes a snapshot's files owned by root, and read-only for the VMMs that they are linked to.
 func (s Snapshot) Seal() error {
 	return errors.Join(os.Chown(s.Memory, 0, 0), os.Chmod(s.Memory, 0o444), os.Chown(s.State, 0, 0), os.Chmod(s.State, 0o444))

@@ -31,6 +31,9 @@ type VM interface {
 	// Pause returns once the guest's CPUs have stopped. Pause and Resume are idempotent.
 	Pause(ctx context.Context) error
 	Resume(ctx context.Context) error
+	// SwapDrive puts an image behind DiskName or a writable DriveName, and tells the guest its size. The image is as
+	// Machine.Disk requires. Either it is the drive's own file, grown, or the guest has not used the drive yet.
+	SwapDrive(ctx context.Context, name, image string) error
 	// Save writes a paused VM to two new files in the pool, at a cost that follows what changed since it was restored.
 	// They belong to root, with mode 0444, and are not synced. The VM stays paused, with all its writes in its disk's
 	// file, and can be resumed and saved again.
@@ -71,6 +74,12 @@ type Drive struct {
 	ReadOnly bool
 }
 
+// SpareDrives is how many drives a new VM has at least. No VMM can add one later, but SwapDrive can fill one that is empty.
+const SpareDrives = 4
+
+// DiskName is the name of a machine's root disk in its jail.
+const DiskName = "disk"
+
 // DriveName is the name of a machine's drive in its jail. Snapshots hold it, so it never varies.
 func DriveName(index int) string { return "drive" + strconv.Itoa(index) }
 
@@ -79,6 +88,9 @@ type Snapshot struct {
 	Memory, State string
 	// MayNest marks the snapshot of a VM whose CPUs may have had VMX or SVM. Restore takes those away, or fails.
 	MayNest bool
+	// Previous is optional, and only for Save. It is an intact memory file that this VM saved earlier or was restored
+	// from. Memory then shares the blocks that have not changed since.
+	Previous string
 }
 
 // CPURevision changes with what the drivers let a guest see of the CPU. A snapshot keeps what its guest saw at boot, so

@@ -79,6 +79,12 @@ type drive struct {
 	Root bool `json:"is_root_device"`
 }
 
+// driveUpdate makes Firecracker open the path again, and tell the guest its size.
+type driveUpdate struct {
+	ID   string `json:"drive_id"`
+	Path string `json:"path_on_host"`
+}
+
 type networkInterface struct {
 	ID       string `json:"iface_id"`
 	Tap      string `json:"host_dev_name"`
@@ -138,6 +144,7 @@ func (machineConfig) route() (string, string) { return http.MethodPut, "/machine
 func (cpuTemplate) route() (string, string)   { return http.MethodPut, "/cpu-config" }
 func (bootSource) route() (string, string)    { return http.MethodPut, "/boot-source" }
 func (d drive) route() (string, string)       { return http.MethodPut, "/drives/" + d.ID }
+func (d driveUpdate) route() (string, string) { return http.MethodPatch, "/drives/" + d.ID }
 func (n networkInterface) route() (string, string) {
 	return http.MethodPut, "/network-interfaces/" + n.ID
 }

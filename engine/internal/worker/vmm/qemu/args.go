@@ -3,6 +3,7 @@ package qemu
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 
 	"example.com/space/engine/internal/worker/network"
@@ -30,19 +31,10 @@ func machineArgs(machine vmm.Machine, emulated bool) []string {
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", firstDescriptor), "-mon", "chardev=monitor,mode=control",
 		"-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console",
 		"-global", "virtio-mmio.force-legacy=false",
-		"-drive", "if=none,id=disk,format=raw,cache=writeback,discard=unmap,file.locking=off,file.filename=" + inJail(diskFile),
-		"-device", "virtio-blk-device,drive=disk",
-		"-drive", "if=none,id=modules,format=raw,readonly=on,file.locking=off,file.filename=" + inJail(modulesFile),
-		"-device", "virtio-blk-device,drive=modules",
 	}
+	args = slices.Concat(args, driveArgs(diskFile, false), driveArgs(modulesFile, true))
 	for i, drive := range machine.Drives {
-		name, access := vmm.DriveName(i), "cache=writeback,discard=unmap"
-		if drive.ReadOnly {
-			access = "readonly=on"
-		}
-		args = append(args,
-			"-drive", fmt.Sprintf("if=none,id=%s,format=raw,%s,file.locking=off,file.filename=%s", name, access, inJail(name)),
-			"-device", "virtio-blk-device,drive="+name)
+		args = append(args, driveArgs(vmm.DriveName(i), drive.ReadOnly)...)
 	}
 	for i, link := range network.Links() {
 		args = append(args,

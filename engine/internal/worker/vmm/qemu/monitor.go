@@ -28,6 +28,14 @@ type arguments struct {
 	Filename    string `json:"filename,omitempty"`
 	Live        *bool  `json:"live,omitempty"`
 	CommandLine string `json:"command-line,omitempty"`
+
+	Driver  string      `json:"driver,omitempty"`
+	Node    string      `json:"node-name,omitempty"`
+	File    string      `json:"file,omitempty"`
+	Locking string      `json:"locking,omitempty"`
+	Discard string      `json:"discard,omitempty"`
+	Size    *int64      `json:"size,omitempty"`
+	Nodes   []arguments `json:"options,omitempty"`
 }
 
 // message is a greeting, an event or a reply; only a reply has any of these fields.

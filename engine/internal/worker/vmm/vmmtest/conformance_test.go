@@ -45,6 +45,7 @@ func TestConformance(t *testing.T) {
 			t.Run("pauses and resumes", s.pausesAndResumes)
 			t.Run("a restored VM is saved again", s.savesARestoredVM)
 			t.Run("has further drives, also when restored", s.hasDrives)
+			t.Run("takes its disks while it runs", s.takesDisksLater)
 			t.Run("holds a busy guest with clean disks", s.holdsABusyGuest)
 			t.Run("a clone leaves connections behind", s.leavesConnectionsBehind)
 			t.Run("keeps the time", s.keepsTheTime)

@@ -42,3 +42,38 @@ func (s *suite) hasDrives(t *testing.T) {
 		}
 	}
 }
+
+// takesDisksLater restores a VM that has no disk, and gives it one and a drive. It then grows the disk.
+func (s *suite) takesDisksLater(t *testing.T) {
+	ctx := t.Context()
+	start := func(from *vmm.Snapshot) *machine.Machine {
+		m, err := s.Start(ctx, machine.Spec{Resources: size, From: from})
+		Must(t, err)
+		t.Cleanup(func() { Must(t, m.Destroy()) })
+		Must(t, m.AwaitAgent(ctx))
+		return m
+	}
+	blank, saved := start(nil), vmm.Snapshot{Memory: s.Dir + "/blank.memory", State: s.Dir + "/blank.state"}
+	Must(t, errors.Join(blank.Pause(ctx), blank.Save(ctx, saved)))
+
+	m, volume := start(&saved), s.Dir+"/late-volume"
+	Must(t, disk.Blank(ctx, volume, 64))
+	linkVolume := []machine.Drive{{Place: func(path string) error { return os.Link(volume, path) }}}
+	Must(t, m.Attach(ctx, func(path string) error { return disk.Clone(s.Image, path) }, linkVolume))
+	Must(t, m.Activate(ctx, machine.Identity{Hostname: "late"}))
+	Must(t, m.MountVolumes(ctx, []string{"/data"}))
+	expect(t, m, "echo reached-the-volume | tee /mark >/data/mark; sync; cat /etc/hostname; ls /proc/1/exe /dev/pts/ptmx | xargs",
+		"late\n/dev/pts/ptmx /proc/1/exe")
+	if content, err := os.ReadFile(volume); err != nil || !bytes.Contains(content, []byte("reached-the-volume")) {
+		t.Errorf("the guest's write is not in the image that was attached: %v", err)
+	}
+
+	Must(t, m.GrowDisk(ctx, 3072))
+	Must(t, m.Activate(ctx, machine.Identity{Hostname: "grown"}))
+	const check = "cat /mark /data/mark; test $(df -m --output=size / | tail -1) -gt 2800"
+	expect(t, m, check, "reached-the-volume\nreached-the-volume")
+
+	spec := s.save(t, m).spec()
+	spec.Drives = []machine.Drive{{Place: func(path string) error { return disk.Clone(volume, path) }}}
+	expect(t, s.start(t, spec, "restored"), "echo 3 >/proc/sys/vm/drop_caches; "+check, "reached-the-volume\nreached-the-volume")
+}
