@@ -77,7 +77,8 @@ func (c *Controller) comparePools(ctx context.Context, report workerapi.Report) 
 			return has.Template == spec.Template.Digest && has.Resources == spec.Resources && has.Size == spec.Size
 		})
 	}
-	if len(wanted) != len(report.Pools) || slices.ContainsFunc(wanted, missing) {
+	set := slices.DeleteFunc(slices.Clone(report.Pools), func(has workerapi.PoolReport) bool { return has.Size == 0 })
+	if len(wanted) != len(set) || slices.ContainsFunc(wanted, missing) {
 		select {
 		case c.poolsDiffer <- struct{}{}:
 		default:

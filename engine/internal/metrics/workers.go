@@ -41,7 +41,7 @@ func (r *reading) addWorker(worker store.Worker) {
 	r.gauge(workerFreeDisk, float64(worker.Capacity.FreeDiskMiB)*mebibyte, id)
 	var wanted, ready int
 	for _, pool := range worker.Pools {
-		wanted, ready = wanted+pool.Size, ready+pool.Ready
+		wanted, ready = wanted+pool.Size+pool.Extra, ready+pool.Ready
 	}
 	r.gauge(poolWanted, float64(wanted), id)
 	r.gauge(poolReady, float64(ready), id)

@@ -37,8 +37,8 @@ func describePool(stored store.Pool, workers []store.Worker) engine.Pool {
 	}
 	for _, worker := range workers {
 		for _, report := range worker.Pools {
-			if worker.Ready && report.Template == stored.Release.Digest {
-				pool.Ready += report.Ready
+			if worker.Ready && report.Template == stored.Release.Digest && report.Size > 0 {
+				pool.Ready += min(report.Ready, report.Size)
 				pool.Error = cmp.Or(pool.Error, report.Error)
 			}
 		}

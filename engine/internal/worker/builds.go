@@ -2,9 +2,11 @@ package worker
 
 import (
 	"context"
+	"slices"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/build"
 	"example.com/space/engine/internal/worker/buildvm"
 	"example.com/space/engine/internal/worker/sandbox"
@@ -40,6 +42,10 @@ type pruner struct {
 
 func (p pruner) Prune(ctx context.Context, spec workerapi.PruneSpec) (int64, error) {
 	defer p.deps.Capacity.Disk.Freed()
+	pruned := func(key bootsnapshot.Key) bool { return spec.BootSnapshots || slices.Contains(spec.Releases, key.Template) }
+	if err := p.deps.Pools.Forget(ctx, pruned); err != nil {
+		return 0, err
+	}
 	freed, err := p.Builder.Prune(ctx, spec)
 	if err != nil || !spec.BootSnapshots {
 		return freed, err

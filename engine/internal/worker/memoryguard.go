@@ -54,6 +54,9 @@ func (g *memoryGuard) reserveWarm(ctx context.Context, spec workerapi.PoolSpec) 
 		return nil, err
 	}
 	err = capacity.ErrNone
+	if spec.Size == 0 && g.deps.Capacity.Disk.Low() { // a pool that only follows demand is a cache
+		return nil, g.deps.Capacity.OutOfDisk(capacity.CacheMarginMiB)
+	}
 	if waiting, _ := g.nextWaiting(); waiting == nil {
 		done, err = g.memory.ReserveSpare(ctx)
 	}

@@ -28,7 +28,9 @@ func (v *inventory) add(kind engine.UsageKind, id, path string) {
 
 func (v *inventory) addReleases(kind engine.UsageKind, stored []bootsnapshot.Stored) {
 	for _, one := range stored {
-		v.add(kind, string(one.Release), one.Dir)
+		if one.Release != "" { // a blank boot snapshot counts as runtime
+			v.add(kind, string(one.Release), one.Dir)
+		}
 	}
 }
 

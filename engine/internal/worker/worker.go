@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 
 	"example.com/space/engine"
@@ -92,7 +93,14 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.Pools = warm.New(warm.Config{BootSnapshots: d.BootSnapshots, Reserve: w.memoryGuard.reserveWarm, Changed: w.reportSoon, Log: d.Log})
+	defaultSize := d.Machines.Bundle.Runtime.DefaultResources()
+	defaultSize.VCPU = min(defaultSize.VCPU, runtime.NumCPU())
+	d.Pools = warm.New(warm.Config{
+		BootSnapshots: d.BootSnapshots, Host: d.Machines, DefaultSize: defaultSize,
+		// Even emulated VMs then take less than a quarter of the budget.
+		MaxExtra: d.Capacity.Memory.BudgetMiB() / (2 * capacity.MachineMiB),
+		Reserve:  w.memoryGuard.reserveWarm, Changed: w.reportSoon, Log: d.Log,
+	})
 	d.Capacity.ShedWarmVM = d.Pools.EvictOne
 	d.SharedStore = capture.SharedStore{Blobs: config.Blobs, BasesDir: l.bases(), TemplateImage: d.BootSnapshots.Image}
 	if w.snapshots, err = l.openSnapshots(); err != nil {

@@ -31,7 +31,8 @@ type Report struct {
 	Runtime   engine.Runtime  `json:"runtime"`
 	Capacity  engine.Capacity `json:"capacity"`
 	Sandboxes []SandboxReport `json:"sandboxes"`
-	// Pools has one entry for each spec of the last SetPools. A worker starts with none.
+	// Pools has one entry for each spec of the last SetPools, and one of Size zero for each pool that only follows demand.
+	// A worker starts with none.
 	Pools []PoolReport `json:"pools"`
 	// Claims counts from the worker's start.
 	Claims Claims `json:"claims,omitzero"`
@@ -95,9 +96,12 @@ type Claims struct {
 
 // PoolReport is the state of one warm pool.
 type PoolReport struct {
+	// Template is empty for a pool of blank VMs.
 	Template  engine.Digest    `json:"template"`
 	Resources engine.Resources `json:"resources"`
-	Size      int              `json:"size"`
-	Ready     int              `json:"ready"`
-	Error     string           `json:"error,omitempty"`
+	// Size is what SetPools asked for, and Extra is how many more VMs the pool keeps because of recent demand.
+	Size  int    `json:"size"`
+	Extra int    `json:"extra,omitempty"`
+	Ready int    `json:"ready"`
+	Error string `json:"error,omitempty"`
 }

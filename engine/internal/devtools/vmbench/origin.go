@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/bootsnapshot"
@@ -32,12 +33,22 @@ func findOrigin(pool string) (origin, error) {
 	if err != nil {
 		return origin{}, err
 	}
-	bootSnapshotName, err := onlyEntry(bootSnapshots)
-	if err != nil {
-		return origin{}, err
+	// The first template's boot snapshot is the one that `space up` made, of base at the default size.
+	var first time.Time
+	var chosen string
+	var key bootsnapshot.Key
+	records, err := filepath.Glob(filepath.Join(bootSnapshots, "*", "shape.json"))
+	for _, record := range records {
+		one, readErr := durable.ReadRecord[bootsnapshot.Key](record, 1)
+		info, statErr := os.Stat(record)
+		if readErr == nil && statErr == nil && !one.Blank() && (chosen == "" || info.ModTime().Before(first)) {
+			first, chosen, key = info.ModTime(), filepath.Dir(record), one
+		}
 	}
-	file := func(name string) string { return filepath.Join(bootSnapshots, bootSnapshotName, name) }
-	key, err := durable.ReadRecord[bootsnapshot.Key](file("shape.json"), 1)
+	if chosen == "" {
+		return origin{}, fmt.Errorf("%s holds no boot snapshot of a template", bootSnapshots)
+	}
+	file := func(name string) string { return filepath.Join(chosen, name) }
 	return origin{
 		pool: pool, driver: installed.Driver, size: key.Resources,
 		snapshot: vmm.Snapshot{Memory: file("memory"), State: file("state")}, disk: file("disk"),
@@ -51,7 +62,7 @@ func onlyEntry(dir string) (string, error) {
 		return "", err
 	}
 	if len(entries) != 1 {
-		return "", fmt.Errorf("%s holds %d entries instead of one: use a new engine that has made one size of sandbox", dir, len(entries))
+		return "", fmt.Errorf("%s holds %d entries instead of one: use a new engine", dir, len(entries))
 	}
 	return entries[0].Name(), nil
 }

@@ -1,6 +1,6 @@
 // Package bootsnapshot stores boot snapshots: the memory, device state and disk of a template, saved right after it
-// booted. There is one for each release and VM size. A build or the first create writes it, and later creates and the
-// warm pools restore it. The package also stores the templates' disk images, which it fetches from the blob store.
+// booted. There is one for each release and VM size. Creates and the warm pools restore it. A blank boot
+// snapshot is of a guest that has no disk yet, and so serves every template. The package also stores the templates' disk images, which it fetches from the blob store.
 package bootsnapshot
 
 import (
@@ -20,13 +20,10 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
-	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/gateway"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/provision"
 	"example.com/space/engine/internal/worker/vmm"
-	"example.com/space/engine/internal/workerapi"
-	"example.com/space/engine/lib/durable"
 )
 
 // The files in a boot snapshot's folder.
@@ -43,6 +40,14 @@ type Key struct {
 	Template  engine.Digest    `json:"template"`
 	Resources engine.Resources `json:"resources"`
 }
+
+// BlankKey is the key of the blank boot snapshot that can run a VM of that size.
+func BlankKey(size engine.Resources) Key {
+	return Key{Resources: engine.Resources{VCPU: size.VCPU, MemoryMiB: size.MemoryMiB}}
+}
+
+// Blank reports whether the boot snapshot has no template.
+func (k Key) Blank() bool { return k.Template == "" }
 
 // Config holds a Store's folders and dependencies.
 type Config struct {
@@ -134,110 +139,6 @@ func digest(text string) string {
 
 func (s *Store) bootSnapshotDir(key Key) string {
 	return filepath.Join(s.dir, s.current.Load().fingerprint+"-"+digest(fmt.Sprint(key)))
-}
-
-// Make makes a boot snapshot unless it exists. If ctx ends, it leaves no VM running. image is the path of the release's
-// disk image, which need not be in the blob store yet.
-func (s *Store) Make(
-	ctx context.Context, template workerapi.Release, size engine.Resources, image string, observer Observer,
-) (existed bool, err error) {
-	if err := s.Provisioned(); err != nil {
-		return false, err
-	}
-	key, existed := Key{Template: template.Digest, Resources: size}, true
-	defer s.use(s.bootSnapshotDir(key))()
-	err = s.jobs.ensureWithin(ctx, s.bootSnapshotDir(key), func(ctx context.Context, staged string) error {
-		existed = false
-		return s.capture(ctx, template, image, key, staged, observer)
-	})
-	return existed, err
-}
-
-// Clone restores and activates a machine from the boot snapshot, which it first makes if necessary. See also Inherit.
-func (s *Store) Clone(
-	ctx context.Context, template workerapi.Release, size engine.Resources, identity machine.Identity, background bool,
-) (*machine.Machine, error) {
-	if err := s.Provisioned(); err != nil {
-		return nil, err
-	}
-	key := Key{Template: template.Digest, Resources: size}
-	dir := s.bootSnapshotDir(key)
-	defer s.use(dir)()
-	capture := func(ctx context.Context, staged string) error {
-		return s.capture(ctx, template, "", key, staged, silentObserver)
-	}
-	if err := s.jobs.ensure(ctx, dir, capture); err != nil {
-		return nil, err
-	}
-	m, err := s.host.Start(ctx, machine.Spec{
-		Resources: size, From: new(snapshotIn(dir)), Background: background,
-		PlaceDisk: func(path string) error {
-			err := disk.Clone(filepath.Join(dir, diskFile), path)
-			if err == nil {
-				err = copyHostState(dir, hostStateBeside(path), template.Manifest.Config.Start != nil)
-			}
-			return err
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := m.Activate(ctx, identity); err != nil {
-		return nil, errors.Join(err, m.Destroy())
-	}
-	return m, nil
-}
-
-func snapshotIn(dir string) vmm.Snapshot {
-	return vmm.Snapshot{Memory: filepath.Join(dir, memoryFile), State: filepath.Join(dir, stateFile)}
-}
-
-// UnclaimedIdentity returns the identity of a template's VM that no sandbox has claimed.
-func UnclaimedIdentity(template workerapi.Release) machine.Identity {
-	return machine.Identity{Hostname: "space", User: template.Manifest.Config.User, Workdir: template.Manifest.Config.Workdir}
-}
-
-// capture boots the template, and saves its memory and disk in one pause.
-func (s *Store) capture(ctx context.Context, template workerapi.Release, image string, key Key, dir string, observer Observer) (err error) {
-	if image == "" {
-		if image, err = s.Image(ctx, template); err != nil {
-			return err
-		}
-	}
-	m, err := s.host.Start(ctx, machine.Spec{Resources: key.Resources, PlaceDisk: func(path string) error {
-		// The guest grows its filesystem to fill the file.
-		return errors.Join(disk.Clone(image, path),
-			os.Truncate(path, max(int64(key.Resources.DiskMiB)<<20, template.Manifest.Rootfs.ImageSize)))
-	}})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, m.Destroy()) }()
-	if err := m.Activate(ctx, UnclaimedIdentity(template)); err != nil {
-		return err
-	}
-	if err := s.Provision(ctx, m); err != nil {
-		return fmt.Errorf("make the guest trust the gateway: %w", err)
-	}
-	// These commands warm the page cache that all clones share. An image may have none of them.
-	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {
-		if err := m.Rehearse(ctx, command...); err != nil {
-			return err
-		}
-	}
-	if config := template.Manifest.Config; config.Start != nil {
-		if err := s.startUp(ctx, m, config, filepath.Join(dir, hostStateDir), observer); err != nil {
-			return err
-		}
-	}
-	if err := m.Quiesce(ctx, UnclaimedIdentity(template)); err != nil {
-		return err
-	}
-	return errors.Join(
-		m.Save(ctx, snapshotIn(dir)),
-		disk.Clone(m.Disk(), filepath.Join(dir, diskFile)),
-		durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, key),
-	)
 }
 
 // describePlatform describes the host's kernel and CPU, since a memory image from a different one may not run.

@@ -16,7 +16,9 @@ import (
 // btrfs turns read-only when the disk under its file is full. These are the levels of free space on the way there.
 const (
 	// lowMiB is where caches begin to be evicted.
-	lowMiB = DiskReserveMiB + 2048
+	lowMiB = DiskReserveMiB + CacheMarginMiB
+	// CacheMarginMiB is how far that is above the reserve.
+	CacheMarginMiB = 2048
 	// DiskReserveMiB is where new work is refused.
 	DiskReserveMiB = 1024
 	// resumeMiB is where stalled VMs resume.

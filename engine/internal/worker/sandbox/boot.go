@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -113,7 +114,7 @@ func (l *Locked) finishBoot(ctx context.Context, spec workerapi.SandboxSpec, vm 
 		return errors.Join(err, vm.Destroy())
 	}
 	crashpoint.At("boot recorded")
-	l.setBaseMemory("")
+	l.setBaseMemory(bootsnapshot.BaseMemory(vm.Machine))
 	l.attachVM(vm.Machine)
 	l.processes.Connect(vm.Guest())
 	if _, err := l.deps.BootSnapshots.Launch(l.processes, spec.Template.Manifest.Config); err != nil {

@@ -10,31 +10,61 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/worker/bootsnapshot"
-	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
 )
 
-// create starts a new sandbox. The usual one is a clone of its template's boot snapshot, and does not boot.
-func (l *Locked) create(ctx context.Context, spec workerapi.SandboxSpec) error {
+// create starts a new sandbox. The usual one is a clone of its template's boot snapshot, from the warm pool.
+func (l *Locked) create(ctx context.Context, spec workerapi.SandboxSpec) (err error) {
 	switch snapshot := spec.Template.Manifest.Snapshot; {
 	case snapshot != "":
 		return engine.Errorf(engine.CodeFailedPrecondition,
 			"the template is made from snapshot %s, which must be restored and not started", snapshot)
 	case spec.From.Deleted != "":
 		return l.createRecovered(ctx, spec)
-	case len(spec.Volumes) > 0:
-		return l.createWithVolumes(ctx, spec)
 	}
-	m, err := l.deps.cloneVM(ctx, spec)
+	if err := l.deps.Capacity.Fits(spec.Resources); err != nil { // a warm VM already has its memory, but still needs disk space
+		return err
+	}
+	drives, err := l.deps.unattachedDrives(ctx, spec.Volumes)
 	if err != nil {
 		return err
 	}
+	hasStart := spec.Template.Manifest.Config.Start != nil
+	if hasStart && len(drives) > 0 || len(drives) > vmm.SpareDrives { // a start command must find its volumes mounted
+		return l.createFromImage(ctx, spec, drives)
+	}
+	m, used := l.deps.Pools.Claim(spec.Template, spec.Resources)
+	defer func() {
+		if err == nil {
+			used()
+		}
+	}()
+	// The pool makes the boot snapshot after this create. Only one create at a time does without it, since clones share memory.
+	key := bootsnapshot.Key{Template: spec.Template.Digest, Resources: spec.Resources}
+	if m == nil && !hasStart && l.deps.Pools.Enabled() && !l.deps.BootSnapshots.Has(key) {
+		if _, taken := l.deps.firstCreates.LoadOrStore(key, true); !taken {
+			defer l.deps.firstCreates.Delete(key)
+			return l.createFromImage(ctx, spec, drives)
+		}
+	}
+	if m, err = l.deps.cloneVM(ctx, spec, m, drives); err != nil {
+		return err
+	}
 	crashpoint.At("clone activated")
+	if len(drives) > 0 {
+		return l.switchToBooted(ctx, spec, PendingVM{m, drives}, "")
+	}
+	return l.switchToClone(spec, m)
+}
+
+// switchToClone gives a new sandbox an activated clone of a boot snapshot.
+func (l *Locked) switchToClone(spec workerapi.SandboxSpec, m *machine.Machine) error {
 	// The disk is linked last, so a folder without a disk is an unfinished create.
 	var record Record
 	record.setRunning(spec, m)
-	err = errors.Join(os.Mkdir(l.path(""), 0o700), l.saveRecord(record))
+	err := errors.Join(os.Mkdir(l.path(""), 0o700), l.saveRecord(record))
 	if err == nil && spec.Template.Manifest.Config.Start != nil {
 		err = bootsnapshot.Inherit(m, l.processes, l.path(namesFile))
 	}
@@ -55,17 +85,20 @@ func (l *Locked) create(ctx context.Context, spec workerapi.SandboxSpec) error {
 	return nil
 }
 
-// cloneVM returns an activated VM with a fresh disk, from the warm pool if that has one.
-func (d *Deps) cloneVM(ctx context.Context, spec workerapi.SandboxSpec) (*machine.Machine, error) {
-	if err := d.Capacity.Fits(spec.Resources); err != nil { // a warm VM already has its memory, but still needs disk space
-		return nil, err
-	}
-	if m := d.Pools.Claim(bootsnapshot.Key{Template: spec.Template.Digest, Resources: spec.Resources}); m != nil {
-		err := errors.Join(m.Foreground(), m.Activate(ctx, identityOf(spec)))
-		if err == nil {
-			return m, nil
+// cloneVM returns an activated clone of the template's boot snapshot: the warm one, if there is one that works.
+func (d *Deps) cloneVM(ctx context.Context, spec workerapi.SandboxSpec, warm *machine.Machine, drives []drive) (*machine.Machine, error) {
+	activate := func(m *machine.Machine) error {
+		if err := errors.Join(m.GrowDisk(ctx, spec.Resources.DiskMiB), m.Attach(ctx, nil, machineDrives(drives))); err != nil {
+			return err
 		}
-		d.inBackground("destroy a VM", m.Destroy)
+		return m.Activate(ctx, identityOf(spec))
+	}
+	if warm != nil {
+		err := errors.Join(warm.Foreground(), activate(warm))
+		if err == nil {
+			return warm, nil
+		}
+		d.inBackground("destroy a VM", warm.Destroy)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -76,7 +109,11 @@ func (d *Deps) cloneVM(ctx context.Context, spec workerapi.SandboxSpec) (*machin
 		return nil, err
 	}
 	defer done()
-	return d.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, identityOf(spec), false)
+	m, err := d.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, false)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.DestroyOnError(activate(m))
 }
 
 func identityOf(spec workerapi.SandboxSpec) machine.Identity {
@@ -90,27 +127,24 @@ func identityOf(spec workerapi.SandboxSpec) machine.Identity {
 	return identity
 }
 
-// createWithVolumes boots a new sandbox, because no VMM can add a drive to a restored VM.
-func (l *Locked) createWithVolumes(ctx context.Context, spec workerapi.SandboxSpec) error {
+// unattachedDrives returns the volumes of a new sandbox.
+func (d *Deps) unattachedDrives(ctx context.Context, volumes []workerapi.VolumeSpec) ([]drive, error) {
 	// The control plane may have given up on an earlier create that still has the volume on this worker.
-	for _, named := range spec.Volumes {
-		if err := l.deps.CheckUnattached(named.ID); err != nil {
-			return err
+	for _, named := range volumes {
+		if err := d.CheckUnattached(named.ID); err != nil {
+			return nil, err
 		}
 	}
+	return d.namedDrives(ctx, volumes)
+}
+
+// createFromImage gives a blank VM a copy of the template's image.
+func (l *Locked) createFromImage(ctx context.Context, spec workerapi.SandboxSpec, drives []drive) error {
 	image, err := l.deps.BootSnapshots.Image(ctx, spec.Template)
 	if err != nil {
 		return err
 	}
-	drives, err := l.deps.namedDrives(ctx, spec.Volumes)
-	if err != nil {
-		return err
-	}
-	vm, err := l.deps.bootVM(ctx, spec, l.deps.Capacity.Reserve, func(path string) error {
-		// The guest grows its filesystem to fill the file.
-		size := max(int64(spec.Resources.DiskMiB)<<20, spec.Template.Manifest.Rootfs.ImageSize)
-		return errors.Join(disk.Clone(image, path), os.Truncate(path, size))
-	}, drives)
+	vm, err := l.deps.bootVM(ctx, spec, l.deps.Capacity.Reserve, bootsnapshot.PlaceImage(image, spec.Template, spec.Resources), drives)
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,9 @@ type Deps struct {
 	Lifetime context.Context
 	// Background counts the tasks that run outside any request.
 	Background sync.WaitGroup
+
+	// firstCreates has the keys of the missing boot snapshots that a create is doing without.
+	firstCreates sync.Map
 }
 
 func (d *Deps) checkOpen() error {

@@ -3,26 +3,26 @@ package warm
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
-)
-
-const (
-	// refillDelay lets the command that follows a create have the CPU first.
-	refillDelay = 50 * time.Millisecond
-	retryDelay  = 5 * time.Second
+	"example.com/space/engine/lib/retry"
 )
 
 // Config holds the dependencies of Pools.
 type Config struct {
 	BootSnapshots *bootsnapshot.Store
+	Host          *machine.Host
+	// DefaultSize is that of a sandbox for which nobody names one.
+	DefaultSize engine.Resources
+	// MaxExtra limits the VMs that all pools together keep because of demand.
+	MaxExtra int
 	// Reserve reserves capacity for another VM until done is called, or returns why there is none.
 	Reserve func(context.Context, workerapi.PoolSpec) (done func(), err error)
 	// Changed is called when the result of Report changes.
@@ -30,11 +30,12 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// Pools is the warm pools of one worker. It fills them one VM at a time.
+// Pools is the warm pools of one worker. Set gives some of them a minimum size, and the rest follows demand. While no pool
+// has a minimum, as on a worker that is draining, no VM waits at all.
 type Pools struct {
 	config Config
 	wake   chan struct{}
-	// evicting makes a EvictOne that finds no VM wait until a concurrent EvictOne has freed its VM's memory.
+	// evicting is held while waiting VMs are destroyed, so that whoever finds none left knows that their memory is free.
 	evicting sync.Mutex
 
 	mu      sync.Mutex
@@ -44,47 +45,87 @@ type Pools struct {
 }
 
 type pool struct {
-	spec    workerapi.PoolSpec
+	// spec has the minimum size. Its template is empty in a pool of blank VMs.
+	spec   workerapi.PoolSpec
+	demand demand
+	// extra is the pool's share of Config.MaxExtra.
+	extra   int
 	waiting []*machine.Machine
+	filling int
 	err     error
 	retryAt time.Time
 }
+
+func (p *pool) key() bootsnapshot.Key { return keyOf(p.spec) }
+func (p *pool) size() int             { return p.spec.Size + p.extra }
 
 func keyOf(spec workerapi.PoolSpec) bootsnapshot.Key {
 	return bootsnapshot.Key{Template: spec.Template.Digest, Resources: spec.Resources}
 }
 
+func blankSpec(size engine.Resources) workerapi.PoolSpec {
+	return workerapi.PoolSpec{Resources: bootsnapshot.BlankKey(size).Resources}
+}
+
 // New returns empty pools. Run fills them.
 func New(config Config) *Pools { return &Pools{config: config, wake: make(chan struct{}, 1)} }
 
-// Set replaces the list of pools. It keeps the VMs that the new list still needs.
+// Set replaces the minimum sizes. It keeps the VMs that are still needed.
 func (p *Pools) Set(specs []workerapi.PoolSpec) {
 	p.change(func() {
-		var next []*pool
-		for _, spec := range specs {
-			kept := &pool{}
-			if i := p.index(keyOf(spec)); i >= 0 {
-				kept, p.pools = p.pools[i], slices.Delete(slices.Clone(p.pools), i, i+1)
+		for _, one := range p.pools {
+			if one.spec.Size > 0 && !slices.ContainsFunc(specs, func(spec workerapi.PoolSpec) bool { return keyOf(spec) == one.key() }) {
+				one.demand = demand{} // its pool was removed, or its tag has moved on
 			}
-			kept.spec, kept.retryAt = spec, time.Time{}
-			p.shrink(kept, spec.Size)
-			next = append(next, kept)
+			one.spec.Size = 0
 		}
-		for _, dropped := range p.pools {
-			p.shrink(dropped, 0)
+		for _, spec := range specs {
+			one := p.findOrAdd(spec)
+			one.spec, one.retryAt = spec, time.Time{}
 		}
-		p.pools = next
 	})
 }
 
-// Flush replaces every waiting VM, and the one that is being made.
+// Flush replaces every waiting VM, and those that are being made.
 func (p *Pools) Flush() {
 	p.change(func() {
 		for i, one := range p.pools {
 			p.shrink(one, 0)
-			p.pools[i] = &pool{spec: one.spec}
+			p.pools[i] = &pool{spec: one.spec, demand: one.demand}
 		}
 	})
+}
+
+// Forget ends the demand for the pools that are chosen. Once it returns, only their minimum uses their boot snapshots.
+func (p *Pools) Forget(ctx context.Context, chosen func(bootsnapshot.Key) bool) error {
+	var ended []*pool
+	p.change(func() {
+		for _, one := range p.pools {
+			if chosen(one.key()) && one.spec.Size == 0 {
+				one.demand, ended = demand{}, append(ended, one)
+			}
+		}
+	})
+	stillFilling := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return slices.ContainsFunc(ended, func(one *pool) bool { return one.filling > 0 && one.size() == 0 })
+	}
+	for stillFilling() {
+		if !retry.Sleep(ctx, 20*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+	p.destroySurplus()
+	return nil
+}
+
+func (p *Pools) findOrAdd(spec workerapi.PoolSpec) *pool {
+	if i := slices.IndexFunc(p.pools, func(one *pool) bool { return one.key() == keyOf(spec) }); i >= 0 {
+		return p.pools[i]
+	}
+	p.pools = append(p.pools, &pool{spec: spec})
+	return p.pools[len(p.pools)-1]
 }
 
 func (p *Pools) shrink(one *pool, size int) {
@@ -93,24 +134,41 @@ func (p *Pools) shrink(one *pool, size int) {
 	}
 }
 
-func (p *Pools) index(key bootsnapshot.Key) int {
-	return slices.IndexFunc(p.pools, func(one *pool) bool { return keyOf(one.spec) == key })
+// resize gives each pool its size, the most recently used first, and drops those that have none.
+func (p *Pools) resize(now time.Time) {
+	left := 0
+	if p.enabled() {
+		left = p.config.MaxExtra
+		p.findOrAdd(p.defaultBlank())
+	}
+	slices.SortStableFunc(p.pools, func(a, b *pool) int { return b.demand.lastUse.Compare(a.demand.lastUse) })
+	for i, one := range p.pools {
+		wanted := 0
+		if i < maxPoolsInDemand {
+			wanted = one.demand.size(now)
+		}
+		if one.key() == keyOf(p.defaultBlank()) {
+			wanted = max(wanted, 1)
+		}
+		one.extra = min(max(wanted-one.spec.Size, 0), left)
+		left -= one.extra
+		p.shrink(one, one.size())
+	}
+	p.pools = slices.DeleteFunc(p.pools, func(one *pool) bool { return one.size() == 0 })
 }
 
-// Claim takes a warm VM of that boot snapshot, or returns nil.
-func (p *Pools) Claim(key bootsnapshot.Key) (claimed *machine.Machine) {
+func (p *Pools) enabled() bool {
+	return slices.ContainsFunc(p.pools, func(one *pool) bool { return one.spec.Size > 0 })
+}
+
+// defaultBlank is the pool that always has a VM, for the first use of a template or a build.
+func (p *Pools) defaultBlank() workerapi.PoolSpec { return blankSpec(p.config.DefaultSize) }
+
+// Enabled reports whether pools follow demand, and so make boot snapshots in the background.
+func (p *Pools) Enabled() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, one := range p.pools {
-		if keyOf(one.spec) == key && len(one.waiting) > 0 {
-			claimed, one.waiting = one.waiting[0], one.waiting[1:]
-			time.AfterFunc(refillDelay, p.notify)
-			p.claims.Hits++
-			return claimed
-		}
-	}
-	p.claims.Misses++
-	return nil
+	return p.enabled()
 }
 
 // Claims counts the calls of Claim by their result.
@@ -128,7 +186,7 @@ func (p *Pools) Report() []workerapi.PoolReport {
 	for _, one := range p.pools {
 		report := workerapi.PoolReport{
 			Template: one.spec.Template.Digest, Resources: one.spec.Resources,
-			Size: one.spec.Size, Ready: len(one.waiting),
+			Size: one.spec.Size, Extra: one.extra, Ready: len(one.waiting),
 		}
 		if one.err != nil {
 			report.Error = one.err.Error()
@@ -141,6 +199,7 @@ func (p *Pools) Report() []workerapi.PoolReport {
 func (p *Pools) change(edit func()) {
 	p.mu.Lock()
 	edit()
+	p.resize(time.Now())
 	p.mu.Unlock()
 	p.notify()
 }
@@ -150,104 +209,5 @@ func (p *Pools) notify() {
 	select {
 	case p.wake <- struct{}{}:
 	default:
-	}
-}
-
-// Run keeps the pools full until ctx ends, and then destroys the VMs that wait.
-func (p *Pools) Run(ctx context.Context) {
-	defer p.destroySurplus()
-	defer p.Set(nil)
-	for ctx.Err() == nil {
-		p.destroySurplus()
-		if short, spec := p.emptiest(); short != nil {
-			p.fill(ctx, short, spec)
-			continue
-		}
-		select {
-		case <-p.wake:
-		case <-time.After(retryDelay):
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (p *Pools) emptiest() (chosen *pool, spec workerapi.PoolSpec) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, one := range p.pools {
-		if len(one.waiting) < one.spec.Size && time.Now().After(one.retryAt) && (chosen == nil || len(one.waiting) < len(chosen.waiting)) {
-			chosen, spec = one, one.spec
-		}
-	}
-	return chosen, spec
-}
-
-func (p *Pools) fill(ctx context.Context, one *pool, spec workerapi.PoolSpec) {
-	m, err := p.prepare(ctx, spec)
-	p.change(func() {
-		if err != nil && ctx.Err() == nil && (one.err == nil || one.err.Error() != err.Error()) {
-			p.config.Log.Warn("cannot fill a warm pool", "template", spec.Template.Digest, "error", err)
-		}
-		switch one.err = err; {
-		case err != nil:
-			one.retryAt = time.Now().Add(retryDelay)
-		case slices.Contains(p.pools, one) && len(one.waiting) < one.spec.Size:
-			one.waiting = append(one.waiting, m)
-			go p.dropWhenDead(one, m)
-		default:
-			p.surplus = append(p.surplus, m)
-		}
-	})
-}
-
-func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (*machine.Machine, error) {
-	done, err := p.config.Reserve(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	identity := bootsnapshot.UnclaimedIdentity(spec.Template)
-	identity.Hostname += "-pool" // so that the guest has already run the code that changes the host name on a claim
-	m, err := p.config.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, identity, true)
-	if err != nil {
-		return nil, err
-	}
-	err = m.Rehearse(ctx, "true")
-	if err == nil && spec.Template.Manifest.Config.Start != nil {
-		// Until the VM is claimed, the start command would have no network, and nobody would collect its output.
-		err = m.Guest().Freeze(ctx)
-	}
-	if err == nil {
-		const activationAndFirstCommand = 2
-		err = m.ConnectAhead(ctx, activationAndFirstCommand)
-	}
-	if err != nil {
-		return nil, errors.Join(err, m.Destroy())
-	}
-	return m, nil
-}
-
-func (p *Pools) dropWhenDead(one *pool, m *machine.Machine) {
-	<-m.Process().Done()
-	p.mu.Lock()
-	i := slices.Index(one.waiting, m)
-	if i >= 0 {
-		one.waiting, p.surplus = slices.Delete(slices.Clone(one.waiting), i, i+1), append(p.surplus, m)
-	}
-	p.mu.Unlock()
-	if i >= 0 {
-		p.notify()
-	}
-}
-
-func (p *Pools) destroySurplus() {
-	p.mu.Lock()
-	surplus := p.surplus
-	p.surplus = nil
-	p.mu.Unlock()
-	for _, m := range surplus {
-		if err := m.Destroy(); err != nil {
-			p.config.Log.Warn("cannot destroy a waiting VM", "error", err)
-		}
 	}
 }

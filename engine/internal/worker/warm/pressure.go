@@ -46,9 +46,7 @@ func (p *Pools) Wanted() (keys []bootsnapshot.Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, one := range p.pools {
-		if one.spec.Size > 0 {
-			keys = append(keys, keyOf(one.spec))
-		}
+		keys = append(keys, one.key())
 	}
 	return keys
 }

@@ -1,0 +1,84 @@
+package warm
+
+import (
+	"context"
+	"time"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/bootsnapshot"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
+	"example.com/space/engine/internal/workerapi"
+)
+
+// refillDelay lets the command that follows a create have the CPU first.
+const refillDelay = 50 * time.Millisecond
+
+// Claim takes a warm VM of a template, or returns nil. The VM may have a smaller disk than size, and must then be grown.
+// Call used once the sandbox runs, from that VM or another: the pool then grows and refills.
+func (p *Pools) Claim(template workerapi.Release, size engine.Resources) (claimed *machine.Machine, used func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if claimed, used = p.take(workerapi.PoolSpec{Template: template, Resources: size}); claimed != nil {
+		p.claims.Hits++
+	} else {
+		p.claims.Misses++
+	}
+	return claimed, used
+}
+
+func (p *Pools) take(spec workerapi.PoolSpec) (taken *machine.Machine, used func()) {
+	var source *pool
+	full, empty := false, true
+	for _, one := range p.pools {
+		grown := one.key()
+		grown.Resources.DiskMiB = max(grown.Resources.DiskMiB, spec.Resources.DiskMiB)
+		if grown == keyOf(spec) && len(one.waiting) > 0 && (source == nil || one.key().Resources.DiskMiB > source.key().Resources.DiskMiB) {
+			source = one
+		}
+	}
+	if source != nil {
+		if source.key() == keyOf(spec) {
+			full, empty = len(source.waiting) >= source.size(), false
+		}
+		taken, source.waiting = source.waiting[0], source.waiting[1:]
+		time.AfterFunc(refillDelay, p.notify)
+	}
+	return taken, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		one, now := p.findOrAdd(spec), time.Now()
+		one.demand.note(now, full, empty)
+		p.resize(now)
+		time.AfterFunc(refillDelay, p.notify)
+	}
+}
+
+// Start is machine.Host's Start for a VM that would boot. It uses a warm blank VM instead, or else restores one, and only
+// boots if that size has no blank boot snapshot yet. Drives may be writable though they ask not to be.
+func (p *Pools) Start(ctx context.Context, spec machine.Spec) (m *machine.Machine, err error) {
+	if len(spec.Drives) > vmm.SpareDrives {
+		return p.config.Host.Start(ctx, spec)
+	}
+	p.mu.Lock()
+	m, used := p.take(blankSpec(spec.Resources))
+	p.mu.Unlock()
+	switch {
+	case m != nil:
+		err = m.Foreground()
+	case p.config.BootSnapshots.Has(bootsnapshot.BlankKey(spec.Resources)):
+		if m, err = p.config.BootSnapshots.CloneBlank(ctx, spec.Resources, false); err != nil {
+			return nil, err
+		}
+	default:
+		if m, err = p.config.Host.Start(ctx, machine.Spec{Resources: spec.Resources}); err != nil {
+			return nil, err
+		}
+		err = m.AwaitAgent(ctx)
+	}
+	if err == nil {
+		used()
+		err = m.Attach(ctx, spec.PlaceDisk, spec.Drives)
+	}
+	return m, m.DestroyOnError(err)
+}
