@@ -1,12 +1,9 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -24,11 +21,7 @@ func (h Home) shareNetwork(ctx context.Context, api *client.Client, mode engine.
 	if err := api.SetHostNetwork(ctx, network); err != nil || mode != engine.ModeKind {
 		return err
 	}
-	encoded, err := json.Marshal(network)
-	if err != nil {
-		return err
-	}
-	return h.files.WritePrivate(h.files.HostNetworkFile(), bytes.NewReader(encoded))
+	return h.files.WritePrivateJSON(h.files.HostNetworkFile(), network)
 }
 
 // RefreshNetworks tells an engine in Kind when the host has joined other networks, which its pods cannot see.
@@ -61,13 +54,10 @@ func (h Home) RefreshNetworks(ctx context.Context) error {
 
 // currentNetwork returns what the engine was last told, with the local networks of this moment in it.
 func (h Home) currentNetwork() (network engine.HostNetwork, outdated bool, err error) {
-	encoded, err := os.ReadFile(h.files.HostNetworkFile())
+	network, err = home.ReadJSON[engine.HostNetwork](h.files.HostNetworkFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return network, false, nil
-	} else if err == nil {
-		err = json.Unmarshal(encoded, &network)
-	}
-	if err != nil {
+	} else if err != nil {
 		return network, false, err
 	}
 	told := network.LocalNetworks

@@ -40,22 +40,17 @@ const RootSubcommand = sudo.Subcommand
 
 // ServeAsRoot does a job of another process's command that needs root, talking to it over in and out.
 func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) error {
-	switch job {
-	case local.Repair.Name:
-		return local.Repair.Serve(ctx, in, out)
-	case direct.AsRoot.Name:
-		return direct.AsRoot.Serve(ctx, in, out)
-	case kind.AsRoot.Name:
-		return kind.AsRoot.Serve(ctx, in, out)
-	case kubecontext.AsRoot.Name:
-		return kubecontext.AsRoot.Serve(ctx, in, out)
-	case service.AsRoot.Name:
-		return service.AsRoot.Serve(ctx, in, out)
-	case clearCache.Name:
-		return clearCache.Serve(ctx, in, out)
-	case kind.RemoveNodeImage.Name:
-		return kind.RemoveNodeImage.Serve(ctx, in, out)
-	default:
+	serve, known := map[string]func(context.Context, io.Reader, io.Writer) error{
+		local.Repair.Name:         local.Repair.Serve,
+		direct.AsRoot.Name:        direct.AsRoot.Serve,
+		kind.AsRoot.Name:          kind.AsRoot.Serve,
+		kubecontext.AsRoot.Name:   kubecontext.AsRoot.Serve,
+		service.AsRoot.Name:       service.AsRoot.Serve,
+		clearCache.Name:           clearCache.Serve,
+		kind.RemoveNodeImage.Name: kind.RemoveNodeImage.Serve,
+	}[job]
+	if !known {
 		return fmt.Errorf("%s is run by space itself, and has no job %q: run `space up`", RootSubcommand, job)
 	}
+	return serve(ctx, in, out)
 }

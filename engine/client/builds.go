@@ -68,12 +68,12 @@ func (c *Client) upload(ctx context.Context, id engine.BuildID, part, contentTyp
 
 // StartBuild starts a build, and does not wait for it.
 func (c *Client) StartBuild(ctx context.Context, id engine.BuildID, start engine.StartBuild) error {
-	return discard(c.open(ctx, c.api(http.MethodPost, buildPath(id)+":start").withJSON(start)))
+	return c.do(ctx, c.api(http.MethodPost, buildPath(id)+":start").withJSON(start))
 }
 
 // CancelBuild stops a build. Canceling a build that has ended is not an error.
 func (c *Client) CancelBuild(ctx context.Context, id engine.BuildID) error {
-	return discard(c.open(ctx, c.api(http.MethodPost, buildPath(id)+":cancel")))
+	return c.do(ctx, c.api(http.MethodPost, buildPath(id)+":cancel"))
 }
 
 // GetBuild returns a build as it is now.
@@ -118,8 +118,7 @@ func (c *Client) BuildEvents(ctx context.Context, id engine.BuildID, follow bool
 func (c *Client) readBuildEvents(
 	ctx context.Context, id engine.BuildID, follow bool, after engine.Seq, handle func(engine.BuildEvent) bool,
 ) error {
-	r := c.api(http.MethodGet, buildPath(id)+"/events")
-	r.query.Set("follow", strconv.FormatBool(follow))
+	r := c.api(http.MethodGet, buildPath(id)+"/events").with("follow", strconv.FormatBool(follow))
 	if after > 0 {
 		r.header.Set("Last-Event-ID", strconv.FormatUint(uint64(after), 10))
 	}

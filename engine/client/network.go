@@ -34,8 +34,7 @@ func (c *Client) ChangeNetwork(ctx context.Context, id engine.SandboxID, change 
 // An error ends the sequence.
 func (c *Client) NetworkLog(ctx context.Context, id engine.SandboxID, follow bool) iter.Seq2[engine.NetworkDecision, error] {
 	return func(yield func(engine.NetworkDecision, error) bool) {
-		r := c.api(http.MethodGet, networkPath(id)+"/log")
-		r.query.Set("follow", strconv.FormatBool(follow))
+		r := c.api(http.MethodGet, networkPath(id)+"/log").with("follow", strconv.FormatBool(follow))
 		body, err := c.open(ctx, r)
 		if err != nil {
 			yield(engine.NetworkDecision{}, err)
@@ -60,5 +59,5 @@ func (c *Client) NetworkLog(ctx context.Context, id engine.SandboxID, follow boo
 // SetHostNetwork gives the gateway the host's proxy, certificates and mirrors, and returns once every ready worker has them.
 // It needs the administrator's token.
 func (c *Client) SetHostNetwork(ctx context.Context, host engine.HostNetwork) error {
-	return discard(c.open(ctx, c.api(http.MethodPut, "/v1/engine/network").withJSON(host)))
+	return c.do(ctx, c.api(http.MethodPut, "/v1/engine/network").withJSON(host))
 }

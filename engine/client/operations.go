@@ -69,8 +69,7 @@ func (c *Client) Wait(ctx context.Context, ref engine.OperationRef) (engine.Oper
 	if ref.Operation != nil {
 		operation = *ref.Operation
 	}
-	poll := c.api(http.MethodGet, operationPath(ref.OperationID))
-	poll.query.Set("wait", "30s")
+	poll := c.api(http.MethodGet, operationPath(ref.OperationID)).with("wait", "30s")
 	away := outage{patience: c.patience}
 	for operation.State == "" || !operation.State.Done() {
 		if latest, err := fetch[engine.Operation](ctx, c, poll); err == nil {

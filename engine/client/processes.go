@@ -15,8 +15,7 @@ func processPath(sandbox engine.SandboxID, process engine.ProcessID) string {
 
 // Processes lists a sandbox's live processes, and with all also the pending and exited ones.
 func (c *Client) Processes(ctx context.Context, sandbox engine.SandboxID, all bool) ([]engine.Process, error) {
-	r := c.api(http.MethodGet, sandboxPath(sandbox)+"/processes")
-	r.query.Set("all", strconv.FormatBool(all))
+	r := c.api(http.MethodGet, sandboxPath(sandbox)+"/processes").with("all", strconv.FormatBool(all))
 	return fetchAll[engine.Process](ctx, c, r)
 }
 
@@ -28,10 +27,10 @@ func (c *Client) Process(ctx context.Context, sandbox engine.SandboxID, process 
 // Signal sends a signal to a process's group.
 func (c *Client) Signal(ctx context.Context, sandbox engine.SandboxID, process engine.ProcessID, signal engine.Signal) error {
 	body := map[string]engine.Signal{"signal": signal}
-	return discard(c.open(ctx, c.api(http.MethodPost, processPath(sandbox, process)+":signal").withJSON(body)))
+	return c.do(ctx, c.api(http.MethodPost, processPath(sandbox, process)+":signal").withJSON(body))
 }
 
 // Kill ends a process and the rest of its session.
 func (c *Client) Kill(ctx context.Context, sandbox engine.SandboxID, process engine.ProcessID) error {
-	return discard(c.open(ctx, c.api(http.MethodPost, processPath(sandbox, process)+":kill")))
+	return c.do(ctx, c.api(http.MethodPost, processPath(sandbox, process)+":kill"))
 }

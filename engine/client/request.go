@@ -232,3 +232,12 @@ func (w *watchedReader) WriteTo(destination io.Writer) (int64, error) {
 	defer sessionwire.Recycle(buffer)
 	return io.CopyBuffer(struct{ io.Writer }{destination}, struct{ io.Reader }{w}, buffer)
 }
+
+// with sets a parameter of the query.
+func (r request) with(name, value string) request {
+	r.query.Set(name, value)
+	return r
+}
+
+// do sends a request whose reply holds nothing of interest.
+func (c *Client) do(ctx context.Context, r request) error { return discard(c.open(ctx, r)) }

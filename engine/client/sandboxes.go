@@ -54,7 +54,6 @@ func (c *Client) FindSandbox(ctx context.Context, ref string) (engine.Sandbox, e
 // Console returns the stored output of a sandbox's serial console, and with follow also new output.
 // The guest writes these bytes: escape them before showing them.
 func (c *Client) Console(ctx context.Context, sandbox engine.SandboxID, follow bool) (io.ReadCloser, error) {
-	r := c.api(http.MethodGet, sandboxPath(sandbox)+"/console")
-	r.query.Set("follow", strconv.FormatBool(follow))
+	r := c.api(http.MethodGet, sandboxPath(sandbox)+"/console").with("follow", strconv.FormatBool(follow))
 	return c.open(ctx, r)
 }

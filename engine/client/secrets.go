@@ -32,9 +32,8 @@ func (c *Client) DeleteSecret(ctx context.Context, name string, scope engine.Sec
 	if err := engine.ValidateSecretName(name); err != nil {
 		return err
 	}
-	r := c.api(http.MethodDelete, secretsPath+"/"+name)
-	r.query.Set("scope", string(cmp.Or(scope, engine.ScopeOrg)))
-	return discard(c.open(ctx, r))
+	r := c.api(http.MethodDelete, secretsPath+"/"+name).with("scope", string(cmp.Or(scope, engine.ScopeOrg)))
+	return c.do(ctx, r)
 }
 
 // SecretAudit yields the uses and refusals of secrets, newest first. name and sandbox filter them, unless they are empty.

@@ -53,7 +53,7 @@ func (c *Client) FindSnapshot(ctx context.Context, ref string) (engine.Snapshot,
 
 // DeleteSnapshot deletes a snapshot. Sandboxes that were made from it are not affected.
 func (c *Client) DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error {
-	return discard(c.open(ctx, c.api(http.MethodDelete, snapshotPath(id))))
+	return c.do(ctx, c.api(http.MethodDelete, snapshotPath(id)))
 }
 
 // PublishSnapshot makes a template whose sandboxes start from a snapshot.

@@ -14,7 +14,7 @@ func (c *Client) Status(ctx context.Context) (engine.Status, error) {
 
 // Shutdown makes an engine in direct mode exit. It returns once the sandboxes are suspended.
 func (c *Client) Shutdown(ctx context.Context, shutdown engine.Shutdown) error {
-	return discard(c.open(ctx, c.api(http.MethodPost, "/v1/engine:shutdown").withJSON(shutdown)))
+	return c.do(ctx, c.api(http.MethodPost, "/v1/engine:shutdown").withJSON(shutdown))
 }
 
 // Pools lists the warm pools.

@@ -22,8 +22,7 @@ func (c *Client) Template(ctx context.Context, ref string) (engine.Template, err
 	if _, err := engine.ParseTemplateRef(ref); err != nil {
 		return engine.Template{}, err
 	}
-	r := c.api(http.MethodGet, templatesPath)
-	r.query.Set("ref", ref)
+	r := c.api(http.MethodGet, templatesPath).with("ref", ref)
 	page, err := fetch[engine.Page[engine.Template]](ctx, c, r)
 	if err != nil {
 		return engine.Template{}, err
@@ -49,8 +48,7 @@ func (c *Client) PublishTemplate(ctx context.Context, name string, manifest []by
 	if err := form.Close(); err != nil {
 		return engine.Template{}, err
 	}
-	r := c.api(http.MethodPost, templatesPath)
-	r.query.Set("name", name)
+	r := c.api(http.MethodPost, templatesPath).with("name", name)
 	r.header.Set("Content-Type", form.FormDataContentType())
 	r.stream = io.MultiReader(bytes.NewReader(frame.Next(splice)), rootfs, &frame)
 	return fetch[engine.Template](ctx, c, r)
@@ -64,16 +62,12 @@ func (c *Client) TagTemplate(ctx context.Context, source, target string) (engine
 
 // RemoveTemplate removes a tag. Its release stays until [Client.Prune] finds that nothing needs it.
 func (c *Client) RemoveTemplate(ctx context.Context, ref string) error {
-	r := c.api(http.MethodDelete, templatesPath)
-	r.query.Set("ref", ref)
-	return discard(c.open(ctx, r))
+	return c.do(ctx, c.api(http.MethodDelete, templatesPath).with("ref", ref))
 }
 
 // ExportTemplate returns a tar of a release's files. If the transfer is cut short, reading fails.
 func (c *Client) ExportTemplate(ctx context.Context, ref string) (io.ReadCloser, error) {
-	r := c.api(http.MethodGet, templatesPath+":export")
-	r.query.Set("ref", ref)
-	return c.open(ctx, r)
+	return c.open(ctx, c.api(http.MethodGet, templatesPath+":export").with("ref", ref))
 }
 
 // Prune deletes unused releases and the disks of deleted sandboxes, and with All also the build cache.

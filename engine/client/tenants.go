@@ -25,7 +25,7 @@ func (c *Client) RevokeToken(ctx context.Context, id engine.TokenID) error {
 	if err != nil {
 		return err
 	}
-	return discard(c.open(ctx, c.api(http.MethodDelete, tokensPath+"/"+string(id))))
+	return c.do(ctx, c.api(http.MethodDelete, tokensPath+"/"+string(id)))
 }
 
 // Orgs lists the caller's organization, or for the administrator all.

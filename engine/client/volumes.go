@@ -31,5 +31,5 @@ func (c *Client) FindVolume(ctx context.Context, ref string) (engine.Volume, err
 
 // DeleteVolume deletes a volume and its files. The volume must not be attached to a sandbox.
 func (c *Client) DeleteVolume(ctx context.Context, id engine.VolumeID) error {
-	return discard(c.open(ctx, c.api(http.MethodDelete, volumesPath+"/"+url.PathEscape(string(id)))))
+	return c.do(ctx, c.api(http.MethodDelete, volumesPath+"/"+url.PathEscape(string(id))))
 }

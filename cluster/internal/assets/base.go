@@ -96,7 +96,7 @@ func compressImage(ctx context.Context, src, dst string) (rootfs engine.Rootfs, 
 	if err != nil {
 		return rootfs, err
 	}
-	defer func() { _ = image.Close() }()
+	defer image.Close()
 	// Closing the image is what interrupts the copy.
 	defer context.AfterFunc(ctx, func() { _ = image.Close() })()
 	out, err := os.Create(dst)

@@ -162,8 +162,11 @@ func (c *Cache) RuntimeStamp(opts RuntimeOptions) (string, error) {
 }
 
 // RootStamp changes whenever RootTar's file does. It fails if that is not built.
-func (c *Cache) RootStamp(spec RootSpec) (string, error) {
-	key := spec.tarKey()
+func (c *Cache) RootStamp(spec RootSpec) (string, error) { return c.stamp(spec.tarKey()) }
+
+// stamp changes whenever an entry's content would. It has the entry's time, because the same recipe yields newer
+// packages once the cache has been emptied.
+func (c *Cache) stamp(key entry.Key) (string, error) {
 	info, err := os.Stat(c.store.Path(key))
 	if err != nil {
 		return "", err

@@ -44,17 +44,9 @@ func (c *Cache) cachedPart(ctx context.Context, asset Asset) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
-	dir := c.store.Path(key)
-	info, err := os.Stat(dir)
-	if err != nil {
-		return part{}, err
-	}
-	return part{
-		name: string(asset),
-		// The same recipe yields newer packages once the cache has been emptied, hence the time.
-		stamp: fmt.Sprintf("%s %d", key, info.ModTime().UnixNano()),
-		write: func(path string) error { return os.CopyFS(path, os.DirFS(dir)) },
-	}, nil
+	stamp, err := c.stamp(key)
+	write := func(path string) error { return os.CopyFS(path, os.DirFS(c.store.Path(key))) }
+	return part{name: string(asset), stamp: stamp, write: write}, err
 }
 
 func (c *Cache) kernelPart(ctx context.Context, custom string) (part, error) {

@@ -137,7 +137,7 @@ func (c *Cluster) readLog(ctx context.Context, podName string, query url.Values,
 	if err != nil {
 		return c.describe(err)
 	}
-	defer func() { _ = body.Close() }()
+	defer body.Close()
 	reader := bufio.NewReaderSize(body, longestLine)
 	var line logLine
 	for continued := false; ; {

@@ -54,7 +54,7 @@ func holdsKey(dir *os.File, name, key string) bool {
 	if err != nil {
 		return false
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	held, err := io.ReadAll(io.LimitReader(file, int64(len(key))+1))
 	return err == nil && key != "" && string(held) == key
 }
@@ -65,7 +65,7 @@ func mountInAnchor(files home.Home, key string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = dir.Close() }()
+	defer dir.Close()
 	target := files.Anchor().EngineDir()
 	if err := os.MkdirAll(target, 0o700); err != nil {
 		return err
@@ -94,7 +94,7 @@ func Unanchor(files home.Home) error {
 // Otherwise the log goes to the anchor.
 func openLogUnattended(files home.Home, key string) (*os.File, error) {
 	if dir, err := openEngineDir(files, key); err == nil {
-		defer func() { _ = dir.Close() }()
+		defer dir.Close()
 		// filepath.Join would cancel the ".." against the descriptor's path.
 		path := descriptorPath(dir) + "/../" + filepath.Base(files.EngineLog())
 		if log, err := os.OpenFile(path, logFlags|unix.O_NONBLOCK, 0o644); err == nil {

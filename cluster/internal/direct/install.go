@@ -25,7 +25,7 @@ func (i installation) runtime() assets.RuntimeOptions {
 
 // current reports whether the engine's folder holds i. It needs no privileges.
 func (i installation) current(files home.Home, cache *assets.Cache) bool {
-	installed, err := readJSON[local.Settings](files.SettingsFile())
+	installed, err := home.ReadJSON[local.Settings](files.SettingsFile())
 	return err == nil && installed == i.Settings && sameContent(i.Programs.Spaced, files.Spaced()) &&
 		cache.RuntimeCurrent(files.RuntimeDir(), i.runtime())
 }
@@ -53,7 +53,7 @@ func (i installation) install(
 	if err != nil {
 		return false, err
 	}
-	defer func() { _ = spaced.Close() }()
+	defer spaced.Close()
 	encoded, err := json.Marshal(i.Settings)
 	if err != nil {
 		return false, err

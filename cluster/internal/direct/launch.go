@@ -2,7 +2,6 @@ package direct
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -44,14 +43,6 @@ func (e Endpoints) connection(token string) client.Config {
 	return client.Config{APIURL: e.APIURL, DataPlaneURL: e.DataPlaneURL, Token: token}
 }
 
-func readJSON[T any](path string) (value T, err error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	return value, err
-}
-
 // ensureServing starts the installed spaced, unless one that answers is running. It needs root.
 func ensureServing(ctx context.Context, files home.Home, record home.Record) (Endpoints, error) {
 	running, err := findProcess(files)
@@ -79,12 +70,12 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 	if err != nil {
 		return Endpoints{}, err
 	}
-	defer func() { _ = log.Close() }()
+	defer log.Close()
 	return launchWithLog(ctx, runsFrom(files), record, log)
 }
 
 func launchWithLog(ctx context.Context, files home.Home, record home.Record, log *os.File) (Endpoints, error) {
-	installed, err := readJSON[local.Settings](files.SettingsFile())
+	installed, err := home.ReadJSON[local.Settings](files.SettingsFile())
 	if err != nil {
 		return Endpoints{}, err
 	}
@@ -168,7 +159,7 @@ func awaitEndpoints(ctx context.Context, files home.Home, spaced *process) (endp
 		if spaced.exited() {
 			return false, errors.New("the engine failed to start")
 		}
-		endpoints, _ = readJSON[Endpoints](files.EndpointsFile())
+		endpoints, _ = home.ReadJSON[Endpoints](files.EndpointsFile())
 		return endpoints.PID == spaced.pid, nil
 	})
 	return endpoints, err

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"example.com/space/cluster/internal/assets"
+	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
@@ -57,7 +58,7 @@ func (s *starter) run(ctx context.Context) error {
 	if err := s.Fetch(ctx, s.cache, s.report); err != nil {
 		return err
 	}
-	installed, err := readJSON[local.Settings](s.task.Home.SettingsFile())
+	installed, err := home.ReadJSON[local.Settings](s.task.Home.SettingsFile())
 	otherVMM := err == nil && !installed.SameVMM(s.Settings) && mayHaveVMs(s.task.Home, s.task.Record)
 	return step.Run(ctx, s.report,
 		step.Step{Name: "Save the sandboxes of the previous VMM", Skip: !otherVMM, Run: func(ctx context.Context) (string, error) {

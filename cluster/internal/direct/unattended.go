@@ -80,7 +80,7 @@ func (u Unattended) restart(ctx context.Context) (Endpoints, error) {
 	if err != nil {
 		return Endpoints{}, err
 	}
-	defer func() { _ = log.Close() }()
+	defer log.Close()
 	return launchWithLog(ctx, anchor, u.Listeners, log)
 }
 
@@ -99,7 +99,7 @@ func poolMounted(files home.Home) bool {
 
 // NoteStarted writes into a record where the engine that the service started is listening. It needs no privileges.
 func NoteStarted(files home.Home, record *home.Record) error {
-	endpoints, err := readJSON[Endpoints](files.EndpointsFile())
+	endpoints, err := home.ReadJSON[Endpoints](files.EndpointsFile())
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func (h Host) unzip(name string) string {
 	if err != nil {
 		return ""
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	reader, err := gzip.NewReader(file)
 	if err != nil {
 		return ""

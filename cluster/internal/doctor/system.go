@@ -52,7 +52,7 @@ func probeKVM() error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = device.Close() }()
+	defer device.Close()
 	for {
 		vm, err := unix.IoctlRetInt(int(device.Fd()), createVM)
 		if err == nil {
@@ -88,7 +88,7 @@ func reflinks(dir string) bool {
 		if err != nil {
 			return false
 		}
-		defer func() { _ = unix.Close(fd) }()
+		defer unix.Close(fd)
 		files[i] = fd
 	}
 	_, err := unix.Write(files[0], make([]byte, 4096))

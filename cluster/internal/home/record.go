@@ -1,7 +1,6 @@
 package home
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -110,11 +109,7 @@ func (h Home) Load() (Record, error) {
 // Save replaces the record in one step. The caller holds the home's lock.
 func (h Home) Save(record Record) error {
 	record.FormatVersion = RecordFormat
-	data, err := json.MarshalIndent(record, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := h.WritePrivate(h.RecordFile(), bytes.NewReader(append(data, '\n'))); err != nil {
+	if err := h.WritePrivateJSON(h.RecordFile(), record); err != nil {
 		return fmt.Errorf("record the installation: %w", err)
 	}
 	return nil

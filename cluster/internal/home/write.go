@@ -2,6 +2,7 @@ package home
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -46,4 +47,22 @@ func (u User) Publish(path string, content []byte) error {
 		return err
 	}
 	return u.WriteFile(path, bytes.NewReader(content), 0o644)
+}
+
+// ReadJSON reads a JSON file that this program wrote.
+func ReadJSON[T any](path string) (value T, err error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// WritePrivateJSON is WritePrivate for a value in JSON.
+func (h Home) WritePrivateJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return h.WritePrivate(path, bytes.NewReader(append(data, '\n')))
 }

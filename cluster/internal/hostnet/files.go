@@ -77,7 +77,7 @@ func fetch(request *http.Request) (page string, at *url.URL, err error) {
 	} else if err != nil {
 		return "", nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNotFound {
 		return "", nil, fmt.Errorf("the server returned HTTP status %d", response.StatusCode)
 	}

@@ -97,7 +97,7 @@ func addFile(out *tar.Writer, source, name string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func copyRoot(out *tar.Writer, rootTar string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	in := tar.NewReader(file)
 	for {
 		header, err := in.Next()

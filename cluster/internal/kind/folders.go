@@ -1,8 +1,6 @@
 package kind
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -62,18 +60,11 @@ func makeFolders(files home.Home, workers int) error {
 	if err != nil {
 		return err
 	}
-	encoded, err := json.Marshal(secrets)
-	if err != nil {
-		return err
-	}
-	return files.WritePrivate(files.KeysFile(), bytes.NewReader(encoded))
+	return files.WritePrivateJSON(files.KeysFile(), secrets)
 }
 
-func readKeys(files home.Home) (secrets deploy.Secrets, err error) {
-	data, err := os.ReadFile(files.KeysFile())
-	if err == nil {
-		err = json.Unmarshal(data, &secrets)
-	}
+func readKeys(files home.Home) (deploy.Secrets, error) {
+	secrets, err := home.ReadJSON[deploy.Secrets](files.KeysFile())
 	if err != nil {
 		return secrets, fmt.Errorf("read the engine's keys, %s: %w: restore them, or start again with `space down --purge`",
 			files.KeysFile(), err)

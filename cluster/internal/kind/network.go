@@ -132,7 +132,7 @@ func choosePorts(apiURL, dataPlaneURL, e2bURL string) (ports, error) {
 		if err != nil {
 			return ports{}, fmt.Errorf("find a free port: %w", err)
 		}
-		defer func() { _ = listener.Close() }()
+		defer listener.Close()
 		chosen[i] = listener.Addr().(*net.TCPAddr).Port
 	}
 	return ports{api: chosen[0], dataPlane: chosen[1], e2b: chosen[2]}, nil

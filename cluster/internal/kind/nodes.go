@@ -154,7 +154,7 @@ func (n nodes) load(ctx context.Context, engineImage image.Image) error {
 				return nil
 			}
 			archive, writer := io.Pipe()
-			defer func() { _ = archive.Close() }()
+			defer archive.Close()
 			go func() { writer.CloseWithError(engineImage.WriteArchive(writer)) }()
 			if err := interruptible(ctx, func() error { return nodeutils.LoadImageArchive(node, archive) }); err != nil {
 				return fmt.Errorf("load the engine's image into %s: %w", node, err)
@@ -171,7 +171,7 @@ func withScratchKubeconfig(ctx context.Context, call func(path string) error) er
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer os.RemoveAll(dir)
 	return interruptible(ctx, func() error { return call(filepath.Join(dir, "kubeconfig")) })
 }
 

@@ -3,7 +3,6 @@
 package kubecontext
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -50,13 +49,7 @@ func loadTarget(files home.Home) (t target, err error) {
 	return t, nil
 }
 
-func (t target) save(files home.Home) error {
-	data, err := json.MarshalIndent(t, "", "  ")
-	if err != nil {
-		return err
-	}
-	return files.WritePrivate(files.KubernetesFile(), bytes.NewReader(data))
-}
+func (t target) save(files home.Home) error { return files.WritePrivateJSON(files.KubernetesFile(), t) }
 
 func (t target) connect() (*deploy.Cluster, error) {
 	return deploy.ConnectContext(t.Kubeconfigs, t.Context, t.Settings.Namespace)

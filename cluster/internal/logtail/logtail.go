@@ -35,7 +35,7 @@ func Copy(ctx context.Context, w io.Writer, path string, lines int, follow bool)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
+	defer file.Close()
 	text, err := io.ReadAll(file)
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func PublishBase(
 	if err != nil {
 		return last, "", err
 	}
-	defer func() { _ = rootfs.Close() }()
+	defer rootfs.Close()
 	if _, err := api.PublishTemplate(ctx, engine.DefaultTemplate, manifest, rootfs); err != nil {
 		return last, "", fmt.Errorf("publish the base template: %w", err)
 	}

@@ -103,11 +103,8 @@ func (s Spec) writeSettings() error {
 }
 
 // Load returns what runs the engine of a home in direct mode. It needs root.
-func Load(files home.Home) (settings direct.Unattended, err error) {
-	data, err := os.ReadFile(settingsFile(files))
-	if err == nil {
-		err = json.Unmarshal(data, &settings)
-	}
+func Load(files home.Home) (direct.Unattended, error) {
+	settings, err := home.ReadJSON[direct.Unattended](settingsFile(files))
 	if err != nil {
 		return settings, fmt.Errorf("read the service's settings: %w: run `space up --service`", err)
 	}

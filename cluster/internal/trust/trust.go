@@ -46,7 +46,7 @@ func Fetch(ctx context.Context, listener string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the E2B listener at %s does not answer (%w): start the engine with `space up`", listener, err)
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxCABytes))
 	if block, _ := pem.Decode(text); err == nil && block != nil {
 		if ca, err := x509.ParseCertificate(block.Bytes); err == nil && onlyLocal(ca) {

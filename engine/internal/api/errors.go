@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/validation"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 )
 
 // refusal is an engine.Error with its HTTP status.
@@ -45,13 +46,7 @@ func (r *refusal) stamp(header http.Header) *refusal {
 	return r
 }
 
-func (r *refusal) write(w http.ResponseWriter) { writeJSON(w, r.status, r.body) }
-
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", jsonType)
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // It fails only when the client has left.
-}
+func (r *refusal) write(w http.ResponseWriter) { httpserve.WriteJSON(w, r.status, r.body) }
 
 func (s *Server) refuse(c *call, err error) *refusal {
 	if known, ok := errors.AsType[*refusal](err); ok {

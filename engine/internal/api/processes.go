@@ -103,7 +103,7 @@ func (s *Server) createCommand(c *call, in *sessionInput[engine.CreateCommand]) 
 	case dataplane.WantsEvents(c.r):
 		s.DataPlane.ServeCommand(c.w, c.r, created.Grant, &created.Command, created.Route)
 	default:
-		writeJSON(c.w, http.StatusCreated, created.Command)
+		httpserve.WriteJSON(c.w, http.StatusCreated, created.Command)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/keylock"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/lib/retry"
 )
@@ -37,7 +38,7 @@ type Controller struct {
 	strayBuilds chan strayBuild
 	holdings    chan holdings
 	// busyVolumes holds the locks that withVolume takes.
-	busyVolumes sync.Map
+	busyVolumes keylock.Locks[engine.VolumeID]
 
 	doubtsMu sync.Mutex
 	doubts   map[engine.WorkerID]buildDoubts
@@ -78,5 +79,20 @@ func (c *Controller) trim(ctx context.Context) {
 func (c *Controller) warn(ctx context.Context, doing string, err error, attributes ...any) {
 	if err != nil && ctx.Err() == nil {
 		c.log.Warn("could not "+doing, append(attributes, "error", err)...)
+	}
+}
+
+// onChange runs work now, whenever the topic changes, and after staleRetryDelay at the latest, until ctx ends.
+func (c *Controller) onChange(ctx context.Context, topic store.Topic, work func()) {
+	changed, unsubscribe := c.store.Subscribe(topic)
+	defer unsubscribe()
+	for {
+		work()
+		select {
+		case <-changed:
+		case <-time.After(staleRetryDelay):
+		case <-ctx.Done():
+			return
+		}
 	}
 }

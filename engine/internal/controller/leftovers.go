@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
@@ -14,19 +13,11 @@ import (
 
 // clearLeftovers deletes the snapshots that nothing uses, and the shared copies of volumes that have arrived or were deleted.
 func (c *Controller) clearLeftovers(ctx context.Context) {
-	changed, unsubscribe := c.store.Subscribe(store.TopicLeftovers)
-	defer unsubscribe()
-	for {
+	c.onChange(ctx, store.TopicLeftovers, func() {
 		c.warn(ctx, "retire snapshots", c.retireSnapshots(ctx))
 		c.warn(ctx, "delete the shared copies of volumes", c.sweepVolumes(ctx))
 		c.warn(ctx, "copy volumes out of deleted sandboxes' captures", c.extractVolumes(ctx))
-		select {
-		case <-changed:
-		case <-time.After(staleRetryDelay):
-		case <-ctx.Done():
-			return
-		}
-	}
+	})
 }
 
 // retireSnapshots immediately tells the worker that took each snapshot. Workers' reports reveal the other copies, and any that this misses.

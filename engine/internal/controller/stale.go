@@ -11,9 +11,7 @@ const staleRetryDelay = time.Minute
 
 // deleteStale deletes the blobs that the store has discarded.
 func (c *Controller) deleteStale(ctx context.Context) {
-	discarded, unsubscribe := c.store.Subscribe(store.TopicStale)
-	defer unsubscribe()
-	for {
+	c.onChange(ctx, store.TopicStale, func() {
 		prefixes, err := c.store.StalePrefixes(ctx)
 		c.warn(ctx, "list the stale blobs", err)
 		for _, prefix := range prefixes {
@@ -23,11 +21,5 @@ func (c *Controller) deleteStale(ctx context.Context) {
 			}
 			c.warn(ctx, "delete stale blobs", err, "prefix", prefix)
 		}
-		select {
-		case <-discarded:
-		case <-time.After(staleRetryDelay):
-		case <-ctx.Done():
-			return
-		}
-	}
+	})
 }

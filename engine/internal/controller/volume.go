@@ -15,19 +15,12 @@ import (
 
 // withVolume locks a volume while its copies are moved, dropped or attached, so that no caller acts on outdated state.
 func (c *Controller) withVolume(ctx context.Context, id engine.VolumeID, act func() error) error {
-	done := make(chan struct{})
-	for {
-		earlier, busy := c.busyVolumes.LoadOrStore(id, done)
-		if !busy {
-			defer func() { c.busyVolumes.Delete(id); close(done) }()
-			return act()
-		}
-		select {
-		case <-earlier.(chan struct{}):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	unlock, err := c.busyVolumes.Lock(ctx, id)
+	if err != nil {
+		return err
 	}
+	defer unlock()
+	return act()
 }
 
 // gatherVolumes puts a new sandbox's volumes where its worker can read them, and returns their locations.

@@ -10,6 +10,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/httpserve"
 )
 
 // fileCall is an admitted request about one path in a sandbox.
@@ -125,7 +126,7 @@ func (c fileCall) list() error {
 
 func (c fileCall) reply(body any, err error) error {
 	if err == nil {
-		writeJSON(c.w, http.StatusOK, body)
+		httpserve.WriteJSON(c.w, http.StatusOK, body)
 	}
 	return err
 }

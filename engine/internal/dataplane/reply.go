@@ -2,11 +2,11 @@ package dataplane
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 )
 
 // The names of these types become schema names in the OpenAPI document, which covers both listeners.
@@ -32,12 +32,6 @@ type dataPlaneOK struct {
 	OK bool `json:"ok"`
 }
 
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", jsonType)
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // It fails only if the client has gone.
-}
-
 func (s *Server) fail(w http.ResponseWriter, err error) {
 	failure := s.explain(w.Header().Get(requestIDHeader), err)
 	if failure.Retryable {
@@ -46,7 +40,7 @@ func (s *Server) fail(w http.ResponseWriter, err error) {
 	if failure.Code == engine.CodeUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	writeJSON(w, failure.Code.HTTPStatus(), errorBody(failure))
+	httpserve.WriteJSON(w, failure.Code.HTTPStatus(), errorBody(failure))
 }
 
 // explain turns an error into what the client is told, and logs those that are the engine's own fault.

@@ -16,6 +16,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/fleet"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/slots"
 	"example.com/space/engine/internal/workerapi"
@@ -61,7 +62,9 @@ func New(config Config) *Server {
 	for path, choices := range byPath {
 		s.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { s.dispatch(w, r, choices) })
 	}
-	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, dataPlaneOK{OK: true}) })
+	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		httpserve.WriteJSON(w, http.StatusOK, dataPlaneOK{OK: true})
+	})
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, engine.Errorf(engine.CodeNotFound,
 			"the data plane has no route %.200q: it serves sessions, and the management API has a port of its own", r.URL.Path,
@@ -99,7 +102,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []endp
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	writeJSON(w, http.StatusMethodNotAllowed, dataPlaneError{Error: dataPlaneFailure{
+	httpserve.WriteJSON(w, http.StatusMethodNotAllowed, dataPlaneError{Error: dataPlaneFailure{
 		Code: engine.CodeInvalidRequest, Message: "this route takes only " + w.Header().Get("Allow"),
 	}})
 }

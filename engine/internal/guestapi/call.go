@@ -147,3 +147,16 @@ func unavailable(ctx context.Context, cause error) error {
 	}
 	return engine.Errorf(engine.CodeServiceUnavailable, what+": %s", Printable(cause.Error()))
 }
+
+// openAccepted opens a call that goes on after the agent has accepted it with FrameDone.
+func (c *Client) openAccepted(ctx context.Context, request Request) (*call, error) {
+	call, err := c.open(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := call.expectDone(); err != nil {
+		_ = call.Close()
+		return nil, err
+	}
+	return call, nil
+}

@@ -25,12 +25,8 @@ func (c *Client) OpenStrictInput(ctx context.Context, id engine.ProcessID) (*Inp
 }
 
 func (c *Client) openInput(ctx context.Context, request Request) (*Input, error) {
-	call, err := c.open(ctx, request)
+	call, err := c.openAccepted(ctx, request)
 	if err != nil {
-		return nil, err
-	}
-	if err := call.expectDone(); err != nil {
-		_ = call.Close()
 		return nil, err
 	}
 	return &Input{call: call}, nil

@@ -38,12 +38,8 @@ type Events struct{ call *call }
 
 // Watch returns once the folder is watched. The watch ends with the call.
 func (c *Client) Watch(ctx context.Context, target FileTarget, options WatchOptions) (*Events, error) {
-	call, err := c.open(ctx, Request{Op: OpWatch, File: target, Watch: options})
+	call, err := c.openAccepted(ctx, Request{Op: OpWatch, File: target, Watch: options})
 	if err != nil {
-		return nil, err
-	}
-	if err := call.expectDone(); err != nil {
-		_ = call.Close()
 		return nil, err
 	}
 	return &Events{call}, nil

@@ -2,6 +2,7 @@
 package httpserve
 
 import (
+	"encoding/json"
 	"net/http"
 	"sync"
 	"time"
@@ -81,4 +82,11 @@ func (s *Stream) KeepAlive(interval time.Duration, filler []byte) (stop func()) 
 		stopped = true
 		timer.Stop()
 	}
+}
+
+// WriteJSON sends a whole response whose body is JSON.
+func WriteJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only when the client has left.
 }

@@ -52,7 +52,7 @@ func (s *Store) HoldBlob(ctx context.Context, org OrgID, rootfs engine.Rootfs, p
 		letGo = `UPDATE loose_blobs SET held_until = 0 WHERE id = $1`
 	}
 	// If this fails, the hold expires by itself.
-	_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.exec(letGo, hold) })
+	_ = s.write(context.WithoutCancel(ctx), s.relaxed, statement(letGo, hold))
 	return err
 }
 

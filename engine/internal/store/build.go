@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 
 	"example.com/space/engine"
@@ -122,10 +121,7 @@ func (s *Store) Build(ctx context.Context, org OrgID, id engine.BuildID) (Build,
 // AnyBuild returns a build of any organization.
 func (s *Store) AnyBuild(ctx context.Context, id engine.BuildID) (Build, error) {
 	build, err := scanBuild(s.row(ctx, `SELECT `+buildColumns+` FROM builds WHERE id = $1`, id))
-	if errors.Is(err, sql.ErrNoRows) {
-		return Build{}, noSuchBuild(id)
-	}
-	return build, err
+	return build, ifNoRows(err, noSuchBuild(id))
 }
 
 // BuildQuery selects builds. Zero fields other than Limit select all.

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/service/problem"
@@ -31,11 +29,8 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 		var template string
 		var tags []string
 		err := t.row(`SELECT org_id, template, tags FROM builds WHERE id = $1`, result.ID).Scan(&org, &template, asJSON(&tags))
-		if errors.Is(err, sql.ErrNoRows) {
-			return noSuchBuild(result.ID)
-		}
 		if err != nil {
-			return err
+			return ifNoRows(err, noSuchBuild(result.ID))
 		}
 		ended, err := t.endBuild(result, release)
 		switch {

@@ -48,3 +48,9 @@ func (d document[T]) Scan(column any) error {
 func storable(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }
+
+// scanJSON reads a row whose only column is JSON.
+func scanJSON[T any](row scanner) (value T, err error) {
+	err = row.Scan(asJSON(&value))
+	return value, err
+}

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"slices"
 	"time"
 
@@ -49,10 +47,7 @@ func (s *Store) DeletedSandboxes(ctx context.Context, org OrgID, before engine.S
 // DeletedSandbox returns one of the organization's recoverable sandboxes.
 func (s *Store) DeletedSandbox(ctx context.Context, org OrgID, id engine.SandboxID) (DeletedSandbox, error) {
 	deleted, err := scanDeleted(s.row(ctx, selectDeleted+` AND org_id = $1 AND id = $2`, org, id))
-	if errors.Is(err, sql.ErrNoRows) {
-		err = problem.NoSuchDeletedSandbox(id)
-	}
-	return deleted, err
+	return deleted, ifNoRows(err, problem.NoSuchDeletedSandbox(id))
 }
 
 // DeletedOnlyOn lists the recoverable sandboxes that have no copy but the worker's.

@@ -37,9 +37,8 @@ func (s *Store) Egress(ctx context.Context, key Sealer) (workerapi.Egress, error
 		return egress, err
 	}
 	egress.CACertificate, egress.CAKey = ca.Certificate, ca.Key
-	err = s.write(ctx, s.durable, func(t *transaction) error {
-		return t.exec(`INSERT INTO egress (id, revision, sealed) VALUES (1, 1, $1) ON CONFLICT DO NOTHING`, sealEgress(egress, key))
-	})
+	err = s.write(ctx, s.durable,
+		statement(`INSERT INTO egress (id, revision, sealed) VALUES (1, 1, $1) ON CONFLICT DO NOTHING`, sealEgress(egress, key)))
 	if err != nil {
 		return workerapi.Egress{}, err
 	}
@@ -68,9 +67,7 @@ func (s *Store) SetHostNetwork(ctx context.Context, key Sealer, host engine.Host
 
 // OvertakeEgress raises the settings' revision past a worker's, which is ahead of a store that was restored from a backup.
 func (s *Store) OvertakeEgress(ctx context.Context, seen workerapi.Revision) error {
-	return s.write(ctx, s.durable, func(t *transaction) error {
-		return t.exec(`UPDATE egress SET revision = $1 WHERE revision < $2`, seen+1, seen)
-	})
+	return s.write(ctx, s.durable, statement(`UPDATE egress SET revision = $1 WHERE revision < $2`, seen+1, seen))
 }
 
 func sealEgress(egress workerapi.Egress, key Sealer) string {

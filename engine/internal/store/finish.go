@@ -101,15 +101,11 @@ func (t *transaction) end(operation Operation, outcome Outcome, settled engine.S
 	if outcome.Err != nil {
 		code, result = &outcome.Err.Code, nil
 	}
-	finished, err := t.affect(`
+	return t.mustAffect(errAlreadyFinished, `
 		UPDATE operations SET state = $1, progress = $1, error_code = $2, error = NULLIF($3, ''), result_state = $4,
 			started_at = COALESCE(started_at, $5), completed_at = $6, updated_at = $6
 		WHERE id = $7 AND completed_at IS NULL`,
 		outcome.State, code, outcome.message(), result, microsOf(outcome.Started), t.now, operation.ID)
-	if err == nil && finished == 0 {
-		return errAlreadyFinished
-	}
-	return err
 }
 
 // settle records the state that a sandbox has on its worker. Once it has run again, its shared capture is out of date.

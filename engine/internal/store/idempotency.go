@@ -51,8 +51,7 @@ func (s *Store) ClaimKey(ctx context.Context, org OrgID, key, fingerprint string
 
 // KeepResponse saves the first response to a claimed key. If a power cut loses it, the seed leads to the same objects.
 func (s *Store) KeepResponse(ctx context.Context, org OrgID, key string, response []byte) error {
-	return s.write(ctx, s.relaxed, func(t *transaction) error {
-		return t.exec(`UPDATE idempotency_keys SET response = $1 WHERE org_id = $2 AND name = $3 AND response IS NULL`, string(response),
-			org, key)
-	})
+	return s.write(ctx, s.relaxed,
+		statement(`UPDATE idempotency_keys SET response = $1 WHERE org_id = $2 AND name = $3 AND response IS NULL`, string(response),
+			org, key))
 }

@@ -107,5 +107,5 @@ func (s *Store) SweepVolume(ctx context.Context, id engine.VolumeID, remove func
 	if err := remove(); err != nil {
 		return err
 	}
-	return s.write(ctx, s.relaxed, func(t *transaction) error { return t.exec(`UPDATE volumes SET has_blobs = FALSE WHERE id = $1`, id) })
+	return s.write(ctx, s.relaxed, statement(`UPDATE volumes SET has_blobs = FALSE WHERE id = $1`, id))
 }

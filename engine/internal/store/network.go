@@ -57,8 +57,8 @@ func (s *Store) EditPolicy(ctx context.Context, org OrgID, id engine.SandboxID, 
 			return err
 		}
 		t.announce(SandboxTopic(id))
-		var settings Settings
-		if err := t.row(`SELECT settings FROM sandboxes WHERE id = $1`, id).Scan(asJSON(&settings)); err != nil {
+		settings, err := scanJSON[Settings](t.row(selectSettings, id))
+		if err != nil {
 			return err
 		}
 		if edited, err = edit(settings.policy()); err != nil || reflect.DeepEqual(edited, settings.policy()) {

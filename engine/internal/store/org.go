@@ -3,8 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"errors"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/service/problem"
@@ -47,14 +45,10 @@ func (s *Store) Orgs(ctx context.Context, query OrgQuery) ([]engine.Org, error) 
 // SetQuota changes the limits that are set in change. Sandboxes that exist are left alone, even beyond a new limit.
 func (s *Store) SetQuota(ctx context.Context, org engine.OrgName, change engine.Quota) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
-		changed, err := t.affect(`
+		return t.mustAffect(problem.NoSuchOrg(org), `
 			UPDATE organizations SET max_sandboxes = NULLIF(COALESCE($1, max_sandboxes), $4),
 				max_vcpu = NULLIF(COALESCE($2, max_vcpu), $4), max_memory_mib = NULLIF(COALESCE($3, max_memory_mib), $4)
 			WHERE name = $5`, change.MaxSandboxes, change.MaxVCPU, change.MaxMemoryMiB, engine.Unlimited, org)
-		if err == nil && changed == 0 {
-			return problem.NoSuchOrg(org)
-		}
-		return err
 	})
 }
 
@@ -71,11 +65,8 @@ func (t *transaction) enforceQuota(org OrgID, added int) error {
 	err := t.row(`
 		UPDATE organizations SET max_sandboxes = max_sandboxes WHERE id = $1 AND COALESCE(`+quotaColumns+`) IS NOT NULL
 		RETURNING name, `+quotaColumns, org).Scan(&name, &quota.MaxSandboxes, &quota.MaxVCPU, &quota.MaxMemoryMiB)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return ifNoRows(err, nil)
 	}
 	var usage engine.Usage
 	err = t.row(`SELECT `+heldColumns+` FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL AND state <> 'suspended'`, org).

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
@@ -53,11 +51,8 @@ func (s *Store) ifUnchanged(ctx context.Context, seen Placement, change func(*tr
 		var org OrgID
 		err := t.row(`UPDATE sandboxes SET updated_at = $1 WHERE id = $2 AND generation = $3 AND state = $4 RETURNING org_id`,
 			t.now, seen.ID, seen.Generation, seen.State).Scan(&org)
-		if errors.Is(err, sql.ErrNoRows) {
-			return nil
-		}
 		if err != nil {
-			return err
+			return ifNoRows(err, nil)
 		}
 		t.announce(SandboxTopic(seen.ID))
 		return change(t, org)

@@ -243,3 +243,5 @@ func (s *Store) Spec(ctx context.Context, operation Operation) (Sandbox, workera
 	}
 	return sandbox, spec, err
 }
+
+const selectSettings = `SELECT settings FROM sandboxes WHERE id = $1`

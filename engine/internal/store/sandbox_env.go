@@ -9,7 +9,6 @@ import (
 
 // SandboxEnv returns what a sandbox, or else its template, sets a variable to. It checks no ownership.
 func (s *Store) SandboxEnv(ctx context.Context, id engine.SandboxID, name string) (string, error) {
-	var settings Settings
-	err := s.row(ctx, `SELECT settings FROM sandboxes WHERE id = $1`, id).Scan(asJSON(&settings))
+	settings, err := scanJSON[Settings](s.row(ctx, selectSettings, id))
 	return cmp.Or(settings.Env[name], settings.Template.Manifest.Config.Env[name]), err
 }

@@ -60,8 +60,7 @@ func (t *transaction) refuseIfPrivate(sandbox Sandbox) error {
 // requestedUserSecret returns a name that a sandbox was created with, and under which its creator has a user-scoped
 // secret. It returns "" if there is none, or if the sandbox does not meet the condition.
 func (t *transaction) requestedUserSecret(sandbox engine.SandboxID, condition string) (string, error) {
-	var settings Settings
-	err := t.row(`SELECT settings FROM sandboxes WHERE id = $1`, sandbox).Scan(asJSON(&settings))
+	settings, err := scanJSON[Settings](t.row(selectSettings, sandbox))
 	if err != nil || len(settings.Secrets) == 0 {
 		return "", err
 	}

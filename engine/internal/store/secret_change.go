@@ -86,11 +86,7 @@ func (s *Store) DeleteSecret(ctx context.Context, ref SecretRef) error {
 			return err
 		}
 		t.announce(SecretsTopic(ref.Org))
-		deleted, err := t.affect(`DELETE FROM secrets WHERE `+isSecret, ref.args()...)
-		if err == nil && deleted == 0 {
-			return problem.NoSuchSecret(ref.Name, ref.Scope)
-		}
-		return err
+		return t.mustAffect(problem.NoSuchSecret(ref.Name, ref.Scope), `DELETE FROM secrets WHERE `+isSecret, ref.args()...)
 	})
 }
 

@@ -11,8 +11,7 @@ type Reseal func(secret Secret, scope engine.SecretScope) ([]byte, error)
 
 // placeholders returns a sandbox's by name, and first makes those that its start has not yet made. The transaction must hold lockSecrets.
 func (t *transaction) placeholders(sandbox engine.SandboxID) (map[string]string, error) {
-	var settings Settings
-	err := t.row(`SELECT settings FROM sandboxes WHERE id = $1`, sandbox).Scan(asJSON(&settings))
+	settings, err := scanJSON[Settings](t.row(selectSettings, sandbox))
 	for i := 0; err == nil && i < len(settings.Secrets); i++ {
 		err = t.bind(sandbox, settings.Secrets[i], true)
 	}

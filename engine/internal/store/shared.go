@@ -48,7 +48,7 @@ func (s *Store) StalePrefixes(ctx context.Context) ([]blob.Prefix, error) {
 		return nil, err
 	}
 	// These are read second, since one commit makes both a CapturedVolume and its stale prefix.
-	needed, err := list(ctx, s, scanCaptured, `SELECT shared FROM volumes WHERE `+isCaptured)
+	needed, err := list(ctx, s, scanJSON[CapturedVolume], `SELECT shared FROM volumes WHERE `+isCaptured)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,5 @@ func (s *Store) StalePrefixes(ctx context.Context) ([]blob.Prefix, error) {
 
 // ForgetPrefix records that a stale prefix has no blobs left.
 func (s *Store) ForgetPrefix(ctx context.Context, prefix blob.Prefix) error {
-	return s.write(ctx, s.relaxed, func(t *transaction) error {
-		return t.exec(`DELETE FROM stale_prefixes WHERE prefix = $1`, prefix)
-	})
+	return s.write(ctx, s.relaxed, statement(`DELETE FROM stale_prefixes WHERE prefix = $1`, prefix))
 }

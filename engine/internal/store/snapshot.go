@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/service/problem"
@@ -73,10 +71,7 @@ func (s *Store) Snapshot(ctx context.Context, org OrgID, ref string) (Snapshot, 
 // TemplateSnapshot returns the snapshot of one of the organization's releases, even if it was deleted.
 func (s *Store) TemplateSnapshot(ctx context.Context, org OrgID, id engine.SnapshotID) (Snapshot, error) {
 	snapshot, err := scanSnapshot(s.row(ctx, selectSnapshots+` WHERE id = $1 AND org_id = $2 AND retired_at IS NULL`, id, org))
-	if errors.Is(err, sql.ErrNoRows) {
-		err = problem.NoSuch("snapshot", id)
-	}
-	return snapshot, err
+	return snapshot, ifNoRows(err, problem.NoSuch("snapshot", id))
 }
 
 // AwaitSnapshot returns a snapshot that a pending operation uses, once it is made or has failed.
@@ -94,19 +89,13 @@ func snapshotTopic(id engine.SnapshotID) Topic { return Topic(id) }
 func (s *Store) DeleteSnapshot(ctx context.Context, org OrgID, id engine.SnapshotID) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
 		t.announce(TopicLeftovers, snapshotTopic(id))
-		hidden, err := t.affect(`UPDATE snapshots SET hidden_at = $1 WHERE id = $2 AND org_id = $3 AND hidden_at IS NULL`, t.now, id, org)
-		if err == nil && hidden == 0 {
-			return problem.NoSuch("snapshot", id)
-		}
-		return err
+		return t.mustAffect(problem.NoSuch("snapshot", id),
+			`UPDATE snapshots SET hidden_at = $1 WHERE id = $2 AND org_id = $3 AND hidden_at IS NULL`, t.now, id, org)
 	})
 }
 
 // lockSnapshot keeps a snapshot from being deleted until the commit, which must record what uses it.
 func (t *transaction) lockSnapshot(org OrgID, id engine.SnapshotID) error {
-	locked, err := t.affect(`UPDATE snapshots SET bytes = bytes WHERE id = $1 AND org_id = $2 AND hidden_at IS NULL`, id, org)
-	if err == nil && locked == 0 {
-		return problem.NoSuch("snapshot", id)
-	}
-	return err
+	return t.mustAffect(problem.NoSuch("snapshot", id),
+		`UPDATE snapshots SET bytes = bytes WHERE id = $1 AND org_id = $2 AND hidden_at IS NULL`, id, org)
 }

@@ -54,16 +54,13 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 		hidden = &t.now
 	}
 	t.announce(snapshotTopic(snapshot.ID))
-	inserted, err := t.affect(`
+	err = t.mustAffect(problem.SnapshotNameTaken(snapshot.Name), `
 		INSERT INTO snapshots (id, org_id, name, state, fleeting, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
 			settings, idle_timeout_ns, idle_action, placeholders, worker_id, created_at, hidden_at)
 		SELECT $1, org_id, NULLIF($2, ''), 'creating', $3, id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
 			settings, idle_timeout_ns, idle_action, $4, worker_id, $5, $6
 		FROM sandboxes WHERE id = $7 ON CONFLICT (org_id, name) WHERE hidden_at IS NULL DO NOTHING`,
 		snapshot.ID, snapshot.Name, ephemeral, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox)
-	if err == nil && inserted == 0 {
-		err = problem.SnapshotNameTaken(snapshot.Name)
-	}
 	if err != nil {
 		return operation, err
 	}

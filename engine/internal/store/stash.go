@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -77,10 +75,7 @@ func scanStashed(row scanner) (item Stashed, err error) {
 func (s *Store) Stashed(ctx context.Context, org OrgID, stash StashKind, name string) (Stashed, error) {
 	item, err := scanStashed(s.row(ctx, `SELECT id, name, value FROM stash WHERE org_id = $1 AND kind = $2 AND name = $3 AND name <> ''
 		ORDER BY id DESC LIMIT 1`, org, stash.Kind, storable(name)))
-	if errors.Is(err, sql.ErrNoRows) {
-		err = problem.NoSuchStashed(stash.Kind, name, HistoryRetention)
-	}
-	return item, err
+	return item, ifNoRows(err, problem.NoSuchStashed(stash.Kind, name, HistoryRetention))
 }
 
 // AllStashed lists the items of one kind, oldest first.

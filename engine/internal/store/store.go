@@ -158,3 +158,25 @@ func scanAll[T any](rows *sql.Rows, scan func(scanner) (T, error)) ([]T, error) 
 	}
 	return items, rows.Err()
 }
+
+// mustAffect runs a statement, and returns missing if that changes no row.
+func (t *transaction) mustAffect(missing error, query string, args ...any) error {
+	changed, err := t.affect(query, args...)
+	if err == nil && changed == 0 {
+		return missing
+	}
+	return err
+}
+
+// ifNoRows replaces the error of a query that found no row.
+func ifNoRows(err, missing error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return missing
+	}
+	return err
+}
+
+// statement is the change that one statement makes.
+func statement(query string, args ...any) Effect {
+	return func(t *transaction) error { return t.exec(query, args...) }
+}

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
@@ -26,10 +24,8 @@ func (t *transaction) leaveVolumesInCapture(sandbox engine.SandboxID) error {
 	var captured CapturedVolume
 	err := t.row(`SELECT shared, worker_id FROM sandboxes WHERE id = $1 AND shared <> 'null' AND mounts <> 'null'`, sandbox).
 		Scan(asJSON(&captured.Shared), &captured.LeftOn)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ifNoRows(err, nil)
 	}
 	t.announce(TopicLeftovers)
 	return t.exec(`UPDATE volumes SET worker_id = '', shared = $1 WHERE sandbox_id = $2`, asJSON(&captured), sandbox)
@@ -40,24 +36,18 @@ func (s *Store) CapturedVolumes(ctx context.Context) ([]engine.VolumeID, error) 
 	return list(ctx, s, scanOne[engine.VolumeID], `SELECT id FROM volumes WHERE `+isCaptured)
 }
 
-func scanCaptured(row scanner) (captured CapturedVolume, err error) {
-	err = row.Scan(asJSON(&captured))
-	return captured, err
-}
-
 // ExtractVolume has extract copy a CapturedVolume to the volume's own place in the shared store, and records that. If extract
 // returns nil, the capture is damaged, and the volume is again the copy on its worker. It does nothing for any other volume.
 // The caller must keep moves, sweeps and creates from the volume meanwhile.
 func (s *Store) ExtractVolume(ctx context.Context, id engine.VolumeID, extract func(CapturedVolume) (*workerapi.Shared, error)) error {
 	var captured CapturedVolume
 	err := s.write(ctx, s.durable, func(t *transaction) (err error) {
-		captured, err = scanCaptured(t.row(`UPDATE volumes SET has_blobs = TRUE WHERE id = $1 AND `+isCaptured+` RETURNING shared`, id))
+		captured, err = scanJSON[CapturedVolume](
+			t.row(`UPDATE volumes SET has_blobs = TRUE WHERE id = $1 AND `+isCaptured+` RETURNING shared`, id))
 		return err
 	})
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ifNoRows(err, nil)
 	}
 	shared, err := extract(captured)
 	if err != nil {

@@ -60,15 +60,11 @@ func (s *Store) SetDestination(ctx context.Context, wake engine.OperationID, wor
 
 // Arrive records that an operation has brought its sandbox to a worker, if that is not the one that had it.
 func Arrive(operation Operation, worker Worker) Effect {
-	return func(t *transaction) error {
-		return t.exec(`UPDATE sandboxes SET worker_id = $1, vmm = $2, arrival = $3 WHERE id = $4 AND worker_id <> $1`,
-			worker.ID, worker.VMM, operation.Generation, operation.Sandbox)
-	}
+	return statement(`UPDATE sandboxes SET worker_id = $1, vmm = $2, arrival = $3 WHERE id = $4 AND worker_id <> $1`,
+		worker.ID, worker.VMM, operation.Generation, operation.Sandbox)
 }
 
 // Enforce records that a sandbox runs with that revision of its network.
 func Enforce(sandbox engine.SandboxID, revision workerapi.Revision) Effect {
-	return func(t *transaction) error {
-		return t.exec(`UPDATE sandboxes SET network_in_force = $1 WHERE id = $2 AND network_revision = $1`, revision, sandbox)
-	}
+	return statement(`UPDATE sandboxes SET network_in_force = $1 WHERE id = $2 AND network_revision = $1`, revision, sandbox)
 }

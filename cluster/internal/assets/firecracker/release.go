@@ -66,7 +66,7 @@ func (r Release) fetch(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the server returned %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}

@@ -108,7 +108,7 @@ func (s server) request(c *edge.Call) error {
 	if err := s.Stash.Stash(c, c.Org, buildStash, id, r.String()); err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusAccepted, requestedBuild{identityOf(r.Name), buildID(id), swapTags(r.Tags)})
+	return c.Reply(http.StatusAccepted, requestedBuild{identityOf(r.Name), buildID(id), swapTags(r.Tags)})
 }
 
 func (in buildRequest) record() (record, error) {

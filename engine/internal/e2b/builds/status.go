@@ -68,7 +68,7 @@ func (s server) status(c *edge.Call) error {
 	for _, entry := range reply.LogEntries {
 		reply.Logs = append(reply.Logs, entry.Message)
 	}
-	return edge.Reply(c.W, http.StatusOK, reply)
+	return c.Reply(http.StatusOK, reply)
 }
 
 // window has no limit by default, since older SDKs stop at the first reply of a build that has ended.

@@ -77,7 +77,7 @@ func (s server) assignTags(c *edge.Call) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusCreated, assignedTags{h.buildOf(source), swapTags(tags)})
+	return c.Reply(http.StatusCreated, assignedTags{h.buildOf(source), swapTags(tags)})
 }
 
 type tagRemoval struct {
@@ -113,8 +113,7 @@ func (s server) untag(c *edge.Call, tags []engine.Template) error {
 			return err
 		}
 	}
-	c.W.WriteHeader(http.StatusNoContent)
-	return nil
+	return c.NoContent(nil)
 }
 
 type tagReply struct {
@@ -136,7 +135,7 @@ func (s server) listTags(c *edge.Call, templateID string) error {
 	for i, t := range found {
 		reply[i] = tagReply{swapTag(t.Tag), h.buildOf(t), t.CreatedAt}
 	}
-	return edge.Reply(c.W, http.StatusOK, reply)
+	return c.Reply(http.StatusOK, reply)
 }
 
 // tagsOf returns all tags of a name, or the one of name:tag. None is CodeNotFound.

@@ -81,19 +81,19 @@ func (s server) list(c *edge.Call) error {
 		})
 	}
 	slices.SortFunc(reply, func(a, b listedTemplate) int { return cmp.Compare(a.TemplateID, b.TemplateID) })
-	return edge.Reply(c.W, http.StatusOK, reply)
+	return c.Reply(http.StatusOK, reply)
 }
 
 // alias counts a stock template as there, since its first use builds it.
 func (s server) alias(c *edge.Call, name string) error {
 	if slices.Contains(templates.StockNames(), name) {
-		return edge.Reply(c.W, http.StatusOK, identityOf(name))
+		return c.Reply(http.StatusOK, identityOf(name))
 	}
 	found, err := s.tagsOf(c, name)
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, identityOf(found[0].Name))
+	return c.Reply(http.StatusOK, identityOf(found[0].Name))
 }
 
 type templateUpdate struct {

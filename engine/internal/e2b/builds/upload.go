@@ -62,7 +62,7 @@ func (s server) offerUpload(c *edge.Call) error {
 		address.Scheme = "https"
 	}
 	offer.URL = address.String()
-	return edge.Reply(c.W, http.StatusCreated, offer)
+	return c.Reply(http.StatusCreated, offer)
 }
 
 func uploadSubject(hash, expires string) edge.ShortID {

@@ -139,10 +139,16 @@ func Query(r *http.Request, parameters ...string) (url.Values, error) {
 	return query, querystring.Check(r.URL.RawQuery, known)
 }
 
-// Reply writes a JSON response. It returns nil, to end a handler with.
-func Reply[T any](w http.ResponseWriter, status int, body T) error {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // The client has left.
+// Reply sends a JSON response. It returns nil, so that a handler can end with it.
+func (c *Call) Reply(status int, body any) error {
+	httpserve.WriteJSON(c.W, status, body)
 	return nil
+}
+
+// NoContent answers with an empty response, unless there is an error to return.
+func (c *Call) NoContent(err error) error {
+	if err == nil {
+		c.W.WriteHeader(http.StatusNoContent)
+	}
+	return err
 }

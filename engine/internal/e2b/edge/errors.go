@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/httpserve"
 	"example.com/space/engine/internal/service"
 )
 
@@ -59,5 +60,5 @@ func (e *Edge) Fail(w http.ResponseWriter, r *http.Request, err error) {
 			e.Log.Error("an E2B request failed", "route", r.Pattern, "error", err)
 		}
 	}
-	_ = Reply(w, failure.Status, failure)
+	httpserve.WriteJSON(w, failure.Status, failure)
 }

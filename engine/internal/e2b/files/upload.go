@@ -16,6 +16,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/httpserve"
 )
 
 const (
@@ -62,7 +63,8 @@ func upload(t transfer) error {
 		t.drain()
 		return err
 	}
-	return edge.Reply(t.w, http.StatusOK, u.files)
+	httpserve.WriteJSON(t.w, http.StatusOK, u.files)
+	return nil
 }
 
 // drain is for clients that read no reply before they have sent all, and would see only a reset.

@@ -102,7 +102,7 @@ func (s server) create(defaultTimeout seconds) func(*edge.Call) error {
 		if origin.Template == "" {
 			named.TemplateID = request.TemplateID
 		}
-		return edge.Reply(c.W, http.StatusCreated, connection{named, s.accessTo(c, id, settings)})
+		return c.Reply(http.StatusCreated, connection{named, s.accessTo(c, id, settings)})
 	}
 }
 

@@ -44,5 +44,5 @@ func (s server) fork(c *edge.Call, b sandbox) error {
 			results[i].Sandbox = &connection{identify(child.SandboxID, b.template()), s.accessTo(c, child.SandboxID, b.Settings)}
 		}
 	}
-	return edge.Reply(c.W, http.StatusCreated, results)
+	return c.Reply(http.StatusCreated, results)
 }

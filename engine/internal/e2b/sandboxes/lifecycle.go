@@ -10,7 +10,7 @@ import (
 
 // kill waits, so that the sandbox's quota and volumes are free when it returns.
 func (s server) kill(c *edge.Call, b sandbox) error {
-	return noContent(c, s.Perform(c, c.Caller, engine.OpDeleteSandbox, b.ID))
+	return c.NoContent(s.Perform(c, c.Caller, engine.OpDeleteSandbox, b.ID))
 }
 
 type connectRequest struct {
@@ -53,7 +53,7 @@ func (s server) connect(c *edge.Call, b sandbox) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, status, connection{identify(b.ID, b.template()), s.accessTo(c, b.ID, b.Settings)})
+	return c.Reply(status, connection{identify(b.ID, b.template()), s.accessTo(c, b.ID, b.Settings)})
 }
 
 type pauseRequest struct {
@@ -82,7 +82,7 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 	if code := engine.CodeOf(err); code == engine.CodeConflict || code == engine.CodeFailedPrecondition {
 		return edge.Errorf(http.StatusBadRequest, "%s", err)
 	}
-	return noContent(c, err)
+	return c.NoContent(err)
 }
 
 // keepPaused removes the timeout of a sandbox that only the engine had stopped, since its client now counts on it to stay.
@@ -94,5 +94,5 @@ func (s server) keepPaused(c *edge.Call, b sandbox) error {
 	if engine.CodeOf(err) == engine.CodeConflict { // Its delete has begun.
 		err = engine.Errorf(engine.CodeNotFound, "%s", err)
 	}
-	return noContent(c, err)
+	return c.NoContent(err)
 }

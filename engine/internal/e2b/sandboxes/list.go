@@ -149,7 +149,7 @@ func (s server) list(c *edge.Call) error {
 	if found, err = page(c, found, func(b summary) edge.ShortID { return b.SandboxID }); err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, found)
+	return c.Reply(http.StatusOK, found)
 }
 
 // listRunning is the first version of the list, which has no pages.
@@ -162,5 +162,5 @@ func (s server) listRunning(c *edge.Call) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, found)
+	return c.Reply(http.StatusOK, found)
 }

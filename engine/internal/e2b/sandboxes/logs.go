@@ -60,7 +60,7 @@ func (s server) logs(c *edge.Call, b sandbox) error {
 	for i, entry := range entries {
 		lines[i] = entry.line()
 	}
-	return edge.Reply(c.W, http.StatusOK, struct {
+	return c.Reply(http.StatusOK, struct {
 		Logs    []logLine  `json:"logs"`
 		Entries []logEntry `json:"logEntries"`
 	}{lines, entries})

@@ -48,7 +48,7 @@ func (s server) metrics(c *edge.Call, b sandbox) error {
 			})
 		}
 	}
-	return edge.Reply(c.W, http.StatusOK, found)
+	return c.Reply(http.StatusOK, found)
 }
 
 // usage wakes no sandbox: the samples of one that sleeps are out of reach.

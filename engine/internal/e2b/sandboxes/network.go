@@ -74,5 +74,5 @@ func (s server) setNetwork(c *edge.Call, b sandbox) error {
 	if err == nil {
 		_, err = s.Networks.Set(c, c.Caller, b.ID, network)
 	}
-	return noContent(c, err)
+	return c.NoContent(err)
 }

@@ -2,8 +2,6 @@
 package sandboxes
 
 import (
-	"net/http"
-
 	"example.com/space/engine/internal/e2b/edge"
 )
 
@@ -57,11 +55,4 @@ func (s server) about(handle func(*edge.Call, sandbox) error) func(*edge.Call) e
 		}
 		return handle(c, found)
 	}
-}
-
-func noContent(c *edge.Call, err error) error {
-	if err == nil {
-		c.W.WriteHeader(http.StatusNoContent)
-	}
-	return err
 }

@@ -176,5 +176,5 @@ func (s server) info(c *edge.Call, b sandbox) error {
 	if b.onTimeout() != engine.IdleDelete {
 		described.Lifecycle.OnTimeout = "pause"
 	}
-	return edge.Reply(c.W, http.StatusOK, described)
+	return c.Reply(http.StatusOK, described)
 }

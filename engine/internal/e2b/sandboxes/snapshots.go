@@ -55,7 +55,7 @@ func (s server) createSnapshot(c *edge.Call, b sandbox) error {
 		}
 		made.Names = append(made.Names, builds.NameOf(name))
 	}
-	return edge.Reply(c.W, http.StatusCreated, made)
+	return c.Reply(http.StatusCreated, made)
 }
 
 func (s server) listSnapshots(c *edge.Call) (err error) {
@@ -63,7 +63,7 @@ func (s server) listSnapshots(c *edge.Call) (err error) {
 	var source engine.SandboxID
 	if text := query.Get("sandboxID"); text != "" {
 		if source, err = edge.SandboxID(text); err != nil {
-			return edge.Reply(c.W, http.StatusOK, []snapshotInfo{})
+			return c.Reply(http.StatusOK, []snapshotInfo{})
 		}
 	}
 	snapshots, err := service.All(c, c.Caller,
@@ -95,5 +95,5 @@ func (s server) listSnapshots(c *edge.Call) (err error) {
 	if found, err = page(c, found, func(info snapshotInfo) edge.ShortID { return info.SnapshotID }); err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, found)
+	return c.Reply(http.StatusOK, found)
 }

@@ -74,7 +74,7 @@ func (s server) setTimeout(c *edge.Call, b sandbox) error {
 		return invalid("the request has no timeout: give the seconds from now")
 	}
 	_, err = s.Sandboxes.Update(c, c.Caller, b.ID, engine.UpdateSandbox{Deadline: b.deadlineIn(*request.Timeout)})
-	return noContent(c, err)
+	return c.NoContent(err)
 }
 
 func (s server) refresh(c *edge.Call, b sandbox) error {
@@ -84,5 +84,5 @@ func (s server) refresh(c *edge.Call, b sandbox) error {
 	if err := cmp.Or(err, b.mustRun()); err != nil {
 		return err
 	}
-	return noContent(c, s.extend(c, c.Caller, b, max(request.Duration, defaultTimeoutV1)))
+	return c.NoContent(s.extend(c, c.Caller, b, max(request.Duration, defaultTimeoutV1)))
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -64,7 +63,7 @@ func describePath(c contentCall) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, entryOf(file))
+	return c.Reply(http.StatusOK, entryOf(file))
 }
 
 func listFolder(c contentCall) error {
@@ -80,7 +79,7 @@ func listFolder(c contentCall) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, entries)
+	return c.Reply(http.StatusOK, entries)
 }
 
 func writeFile(c contentCall) error {
@@ -118,11 +117,7 @@ func removePath(c contentCall) error {
 	if err := c.agent.Remove(c, asRoot(c.path), true); err != nil {
 		return err
 	}
-	if err := c.agent.Sync(c, asRoot("/")); err != nil {
-		return err
-	}
-	c.W.WriteHeader(http.StatusNoContent)
-	return nil
+	return c.NoContent(c.agent.Sync(c, asRoot("/")))
 }
 
 // prepare checks that the path may be made, and chooses its owner: the one given, or the old one, or that of the volume's root.
@@ -151,5 +146,5 @@ func (c contentCall) finish(status int) error {
 	if err := c.agent.Sync(c, asRoot("/")); err != nil {
 		return err
 	}
-	return edge.Reply(c.W, status, entryOf(file))
+	return c.Reply(status, entryOf(file))
 }

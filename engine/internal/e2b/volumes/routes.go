@@ -52,7 +52,7 @@ func (s server) create(c *edge.Call) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusCreated, s.withToken(c, volume))
+	return c.Reply(http.StatusCreated, s.withToken(c, volume))
 }
 
 func (s server) list(c *edge.Call) error {
@@ -67,7 +67,7 @@ func (s server) list(c *edge.Call) error {
 	for i, volume := range volumes {
 		replies[i] = volumeReply{ID: edge.Shorten(volume.ID), Name: volume.Name}
 	}
-	return edge.Reply(c.W, http.StatusOK, replies)
+	return c.Reply(http.StatusOK, replies)
 }
 
 func (s server) get(c *edge.Call) error {
@@ -75,7 +75,7 @@ func (s server) get(c *edge.Call) error {
 	if err != nil {
 		return err
 	}
-	return edge.Reply(c.W, http.StatusOK, s.withToken(c, volume))
+	return c.Reply(http.StatusOK, s.withToken(c, volume))
 }
 
 func (s server) delete(c *edge.Call) error {
@@ -86,11 +86,8 @@ func (s server) delete(c *edge.Call) error {
 	if err := s.release(c, volume); err != nil {
 		return err
 	}
-	if _, err := s.Volumes.Delete(c, c.Caller, volume.ID, service.Key{}); err != nil {
-		return err
-	}
-	c.W.WriteHeader(http.StatusNoContent)
-	return nil
+	_, err = s.Volumes.Delete(c, c.Caller, volume.ID, service.Key{})
+	return c.NoContent(err)
 }
 
 // named returns the caller's volume that the route names, as it is now.
