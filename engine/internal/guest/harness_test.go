@@ -31,7 +31,8 @@ func (hostMachine) Thaw() error                      { return nil }
 func (hostMachine) SetClock(time.Time) error         { return nil }
 func (hostMachine) KillAll() error                   { return nil }
 func (hostMachine) MemoryKills() int                 { return 0 }
-func (hostMachine) Shutdown() error                  { return nil }
+func (hostMachine) ReleaseDisk() error               { return nil }
+func (hostMachine) Shutdown(bool) error              { return nil }
 
 func (hostMachine) MountVolume(guestapi.Drive, string, account.Account) error { return nil }
 

@@ -103,11 +103,17 @@ func (s *Server) mountVolumes(paths []string, defaults account.Defaults) error {
 	return nil
 }
 
-func (s *Server) shutdown() error {
+func (s *Server) releaseDisk() error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
+	return s.machine.ReleaseDisk()
+}
+
+func (s *Server) shutdown(root bool) error {
 	s.lifecycle.Lock()
 	defer s.lifecycle.Unlock()
 	s.processes.Close()
-	return s.machine.Shutdown()
+	return s.machine.Shutdown(root)
 }
 
 // ShutdownFromWithin is a shutdown that the guest asked for. It waits out a capture, whose disks must stay as they are.
@@ -118,5 +124,5 @@ func (s *Server) ShutdownFromWithin() error {
 		s.thawed.Wait()
 	}
 	s.processes.Close()
-	return s.machine.Shutdown()
+	return s.machine.Shutdown(true)
 }

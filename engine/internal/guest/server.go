@@ -29,8 +29,10 @@ type Machine interface {
 	SetClock(time.Time) error
 	// MountVolume mounts a drive on a folder, unless it is mounted. A new volume is given to owner.
 	MountVolume(drive guestapi.Drive, dir string, owner account.Account) error
-	// Shutdown ends the user's processes and leaves the disk clean.
-	Shutdown() error
+	// ReleaseDisk unmounts the root disk, so that the next Activate mounts another.
+	ReleaseDisk() error
+	// Shutdown ends the user's processes, and leaves the volumes clean. With root, it leaves the root disk clean too.
+	Shutdown(root bool) error
 }
 
 // Server answers a worker.
@@ -172,7 +174,9 @@ func (s *Server) dispatch(c *call) error {
 	case guestapi.OpActivate:
 		return c.done(s.activate(c))
 	case guestapi.OpShutdown:
-		return c.done(s.shutdown())
+		return c.done(s.shutdown(c.Disks != guestapi.DisksUntouched))
+	case guestapi.OpReleaseDisk:
+		return c.done(s.releaseDisk())
 	case guestapi.OpStart, guestapi.OpAttach:
 		return s.attach(c)
 	case guestapi.OpSignal, guestapi.OpResize, guestapi.OpInput:

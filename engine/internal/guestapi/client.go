@@ -58,6 +58,14 @@ func (c *Client) Activate(ctx context.Context, identity Identity) error {
 	return c.do(ctx, Request{Op: OpActivate, Identity: identity})
 }
 
+// ReleaseDisk unmounts the root disk of a guest that has no processes, so that the next Activate mounts another.
+func (c *Client) ReleaseDisk(ctx context.Context) error { return c.do(ctx, Request{Op: OpReleaseDisk}) }
+
+// ShutdownVolumes is Shutdown for a guest whose root disk is no longer wanted.
+func (c *Client) ShutdownVolumes(ctx context.Context) error {
+	return c.do(ctx, Request{Op: OpShutdown, Disks: DisksUntouched})
+}
+
 // Shutdown ends the user's processes and leaves the disk clean. The caller then ends the VMM.
 func (c *Client) Shutdown(ctx context.Context) error { return c.do(ctx, Request{Op: OpShutdown}) }
 

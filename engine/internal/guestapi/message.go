@@ -18,6 +18,7 @@ const (
 	OpThaw         Op = "thaw"
 	OpSetClock     Op = "set_clock"
 	OpMountVolumes Op = "mount_volumes"
+	OpReleaseDisk  Op = "release_disk"
 
 	// Answered by FrameAttached, output and FrameExit, while the worker sends FrameAck and at last FrameFinish.
 	OpStart  Op = "start"

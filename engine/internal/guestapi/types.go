@@ -30,6 +30,9 @@ const (
 	AgentPort    = 7001
 )
 
+// AgentProgram is the path of the agent's own program, whatever the image holds.
+const AgentProgram = "/proc/1/exe"
+
 // BootModulesDir is the folder of the initramfs whose modules the agent loads, in name order.
 const BootModulesDir = "boot-modules"
 

@@ -13,16 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/space/engine/internal/guest/ext4"
 	"example.com/space/engine/internal/guest/kmod"
 	"example.com/space/engine/internal/guestapi"
 )
 
-// self is the agent's program, whatever the image holds.
-const self = "/proc/1/exe"
-
 // ModuleLoader is the name that the kernel runs the agent by to load a module.
-const ModuleLoader = self
+const ModuleLoader = guestapi.AgentProgram
 
 // Modules is where it finds them.
 const Modules kmod.Tree = identityDir + "/modules"
@@ -37,6 +33,8 @@ type Machine struct {
 	log      *slog.Logger
 	// diskBytes is the size of the root disk, or zero until that is mounted.
 	diskBytes int64
+	// initramfs is the root that the VM booted with.
+	initramfs *os.File
 
 	// What Freeze leaves for Thaw and Activate.
 	disksFrozen bool
@@ -53,6 +51,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 	m := &Machine{volumes: volumes{}, power: listenForPower(), log: log}
 	err := m.run([]step{
 		{name: "load the boot modules", run: loadBootModules},
+		{name: "open the initramfs", run: func() (err error) { m.initramfs, err = os.Open("/"); return err }},
 		{name: "mount the kernel's filesystems", run: mountSystem},
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
 		{name: "set limits", run: setLimits, optional: true},
@@ -63,34 +62,6 @@ func Boot(log *slog.Logger) (*Machine, error) {
 	})
 	collectOnlyOnGrowth()
 	return m, err
-}
-
-// useDisk mounts the root disk at the first activation, and grows its filesystem whenever the disk has grown.
-func (m *Machine) useDisk(diskBytes int64) error {
-	if m.diskBytes > 0 && diskBytes <= m.diskBytes {
-		return nil
-	}
-	size, err := ext4.AwaitSize(rootDisk, diskBytes)
-	if err != nil {
-		return err
-	}
-	steps := []step{{name: "grow the root filesystem", run: growRoot, optional: true}}
-	if m.diskBytes == 0 {
-		steps = []step{
-			{name: "switch to the root disk", run: switchRoot},
-			steps[0],
-			{name: "fill /run", run: inheritRun, optional: true},
-			{name: "make /tmp", run: makeTemp, optional: true},
-			{name: "show the kernel's modules in /lib", run: showModules, optional: true},
-			{name: "supply reboot, poweroff and halt", run: supplyPowerCommands, optional: true},
-			{name: "mount the files in /etc", run: m.identity.mount, optional: true},
-		}
-	}
-	if err := m.run(steps); err != nil {
-		return err
-	}
-	m.diskBytes = size
-	return nil
 }
 
 type step struct {

@@ -30,8 +30,8 @@ func (m *Machine) SetClock(now time.Time) error {
 	return nil
 }
 
-// Shutdown ends every process but init and leaves the disk and the volumes clean.
-func (m *Machine) Shutdown() error {
+// Shutdown ends every process but init and leaves the volumes clean. With root, it leaves the root disk clean too.
+func (m *Machine) Shutdown(root bool) error {
 	_ = m.Thaw()
 	// Interactive shells ignore SIGTERM, and a stopped process handles no signal until it continues.
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGCONT} {
@@ -40,7 +40,11 @@ func (m *Machine) Shutdown() error {
 	_ = m.users.await(empty, stopGrace)
 	_ = m.killAll(killLimit)
 	m.disksFrozen = true
-	return errors.Join(sealRoot(), m.volumes.each(ext4.Freeze))
+	var err error
+	if root {
+		err = sealRoot()
+	}
+	return errors.Join(err, m.volumes.each(ext4.Freeze))
 }
 
 // KillAll kills every process but init. It waits for a long time, since a process may be blocked in a write to a slow disk.

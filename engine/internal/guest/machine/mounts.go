@@ -46,26 +46,6 @@ func (m mount) apply() error {
 	return nil
 }
 
-// switchRoot moves the disk over the initramfs, and the kernel's filesystems onto the disk. After a mere chroot, user
-// namespaces and containers would not work.
-func switchRoot() error {
-	const staging = "/disk"
-	if err := (mount{rootDisk, staging, "ext4", unix.MS_NOATIME, "noinit_itable"}).apply(); err != nil {
-		return err
-	}
-	initramfs, err := os.Open("/")
-	if err != nil {
-		return err
-	}
-	defer initramfs.Close()
-	err = errors.Join(unix.Chdir(staging), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), unix.Chdir("/"))
-	for _, dir := range []string{"proc", "sys", "dev", "run"} {
-		err = errors.Join(err, makeMountPoint("/"+dir),
-			unix.MoveMount(int(initramfs.Fd()), dir, unix.AT_FDCWD, "/"+dir, unix.MOVE_MOUNT_T_SYMLINKS))
-	}
-	return err
-}
-
 func mountSystem() error {
 	for _, m := range []mount{
 		{"proc", "/proc", "proc", plainFiles | unix.MS_NOEXEC, ""},

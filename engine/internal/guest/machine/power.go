@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/internal/guestapi"
 )
 
 // PowerAction is a way for the guest to end itself, and the name of the command that asks for it.
@@ -56,7 +58,7 @@ func supplyPowerCommands() error {
 	var failures []error
 	for action := range powerSignals {
 		for _, dir := range []string{"/sbin", "/usr/local/sbin"} {
-			if err := os.Symlink(self, filepath.Join(dir, string(action))); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			if err := os.Symlink(guestapi.AgentProgram, filepath.Join(dir, string(action))); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 				failures = append(failures, err)
 			}
 		}

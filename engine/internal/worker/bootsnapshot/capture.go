@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
@@ -60,7 +62,7 @@ func (s *Store) capture(
 		return err
 	}
 	defer func() { err = errors.Join(err, m.Destroy()) }()
-	if err := m.Attach(ctx, PlaceImage(image, template, key.Resources), nil); err != nil {
+	if err := m.Attach(ctx, func(path string) error { return disk.Clone(image, path) }, nil); err != nil {
 		return err
 	}
 	if err := m.Activate(ctx, UnclaimedIdentity(template)); err != nil {
@@ -68,6 +70,9 @@ func (s *Store) capture(
 	}
 	if err := s.Provision(ctx, m); err != nil {
 		return fmt.Errorf("make the guest trust the gateway: %w", err)
+	}
+	if err := keepImageAndGrow(ctx, m, template, key, dir); err != nil {
+		return err
 	}
 	// These commands warm the page cache that all clones share. An image may have none of them.
 	for _, command := range [][]string{{"true"}, {"sh", "-c", ":"}, {"bash", "-c", ":"}, {"python3", "-I", "-c", ""}} {
@@ -84,6 +89,18 @@ func (s *Store) capture(
 		return err
 	}
 	return save(ctx, m, key, dir)
+}
+
+// keepImageAndGrow saves the disk for ProvisionedImage while it is still small enough for every size.
+func keepImageAndGrow(ctx context.Context, m *machine.Machine, template workerapi.Release, key Key, dir string) error {
+	if err := m.Guest().Hold(ctx, guestapi.DisksClean); err != nil {
+		return err
+	}
+	err := errors.Join(disk.Clone(m.Disk(), filepath.Join(dir, imageFile)), m.Guest().Thaw(ctx, time.Now()))
+	if err := errors.Join(err, m.GrowDisk(ctx, key.Resources.DiskMiB)); err != nil {
+		return err
+	}
+	return m.Activate(ctx, UnclaimedIdentity(template))
 }
 
 func save(ctx context.Context, m *machine.Machine, key Key, dir string) error {

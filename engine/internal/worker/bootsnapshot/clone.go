@@ -69,6 +69,17 @@ func UnclaimedIdentity(template workerapi.Release) machine.Identity {
 	return machine.Identity{Hostname: "space", User: template.Manifest.Config.User, Workdir: template.Manifest.Config.Workdir}
 }
 
+// ProvisionedImage is Image, but prefers a copy that a boot snapshot of any size has already provisioned.
+func (s *Store) ProvisionedImage(ctx context.Context, template workerapi.Release) (string, error) {
+	for _, one := range s.BootSnapshots() {
+		if one.Release == template.Digest {
+			s.use(one.Dir)()
+			return filepath.Join(one.Dir, imageFile), nil
+		}
+	}
+	return s.Image(ctx, template)
+}
+
 // PlaceImage returns a machine.Spec's PlaceDisk for a fresh disk of a template. The guest grows its filesystem to fill it.
 func PlaceImage(image string, template workerapi.Release, size engine.Resources) func(path string) error {
 	return func(path string) error {

@@ -31,6 +31,7 @@ const (
 	recordFile   = "shape.json"
 	recordFormat = 1
 	diskFile     = "disk"
+	imageFile    = "image"
 	memoryFile   = "memory"
 	stateFile    = "state"
 )

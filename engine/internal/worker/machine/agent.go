@@ -114,6 +114,9 @@ func (m *Machine) firstCall(ctx context.Context, call func(context.Context, *gue
 	defer cancel()
 	ctx, unwatch := m.WhileAnswering(ctx)
 	defer unwatch()
+	if m.booting.Swap(false) {
+		m.awaitBoot(ctx)
+	}
 	for {
 		agent, closeConn, err := m.connected(ctx)
 		if err == nil {

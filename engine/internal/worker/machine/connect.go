@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync"
+	"syscall"
 	"time"
 )
 
@@ -68,6 +70,29 @@ func (m *Machine) dial(ctx context.Context) (net.Conn, error) {
 		if timeout > lastTimeout {
 			return nil, errSilent
 		}
+	}
+}
+
+// awaitBoot returns once a booting guest has answered a connection, in any way. The guest loses every SYN until its
+// network is up, so a new attempt starts often, and the earlier ones stay open for a guest that is slow to answer.
+func (m *Machine) awaitBoot(ctx context.Context) {
+	const interval, patience = 30 * time.Millisecond, time.Second
+	ctx, answered := context.WithCancel(ctx)
+	var attempts sync.WaitGroup
+	defer attempts.Wait()
+	defer answered()
+	for m.sleep(ctx, interval) {
+		attempts.Go(func() {
+			attempt, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			conn, err := m.network.DialAgent(attempt)
+			if err == nil {
+				conn.Close()
+			}
+			if err == nil || errors.Is(err, syscall.ECONNREFUSED) {
+				answered()
+			}
+		})
 	}
 }
 

@@ -115,6 +115,7 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		VCPU: size.VCPU, MemoryMiB: size.MemoryMiB, Disk: m.Disk(), Drives: drives, Console: console, Log: log,
 	}
 	if spec.From == nil {
+		m.booting.Store(true)
 		m.VM, err = m.bundle.Driver.Boot(ctx, config)
 	} else {
 		from := *spec.From

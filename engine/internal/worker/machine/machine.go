@@ -42,6 +42,8 @@ type Machine struct {
 	bundle   *bundle.Bundle
 	liveness *liveness
 	paused   atomic.Bool
+	// booting holds from a boot until the first call to the agent.
+	booting atomic.Bool
 
 	mu     sync.Mutex // guards record.Token, restored and ahead
 	record record

@@ -14,13 +14,12 @@ import (
 const javaStorePath = "/etc/ssl/certs/java/cacerts"
 
 // writeJavaStore writes Java's trust store, and returns its digest. It leaves alone a store that it did not write.
-func writeJavaStore(ctx context.Context, g *guest, lastWritten string) string {
+func writeJavaStore(ctx context.Context, g *guest, bundle []byte, lastWritten string) string {
 	if present, err := g.read(ctx, javaStorePath); !missing(err) && digest(present) != lastWritten {
 		return ""
 	}
-	bundle, err := g.read(ctx, bundlePath)
 	store := javaStore(bundle)
-	if err != nil || g.write(ctx, asRoot(javaStorePath), store) != nil {
+	if g.write(ctx, asRoot(javaStorePath), store) != nil {
 		return lastWritten
 	}
 	return digest(store)

@@ -52,7 +52,9 @@ func (p Provision) configureTools(ctx context.Context, g *guest, last map[string
 	written := map[string]string{}
 	offer := func(target guestapi.FileTarget, content string) {
 		if before, known := last[target.Path]; known {
-			written[target.Path] = before
+			if written[target.Path] = before; before == digest([]byte(content)) {
+				return
+			}
 		}
 		if g.mayReplace(ctx, target.Path, last[target.Path]) && g.write(ctx, target, []byte(content)) == nil {
 			written[target.Path] = digest([]byte(content))
@@ -105,24 +107,33 @@ var stockArchives = map[engine.MirrorUse]*regexp.Regexp{
 }
 
 // configureApt points Debian's own archives at the mirrors, and returns the mirror that each now uses.
-func (p Provision) configureApt(ctx context.Context, g *guest, last map[engine.MirrorUse]string) map[engine.MirrorUse]string {
+func (p Provision) configureApt(ctx context.Context, g *guest, sources []aptSource, last map[engine.MirrorUse]string) map[engine.MirrorUse]string {
 	chosen := map[engine.MirrorUse]string{}
 	for use := range stockArchives {
 		chosen[use] = append(p.locations(use), last[use])[0]
 	}
-	g.repointApt(ctx, last, chosen)
+	g.repointApt(ctx, sources, last, chosen)
 	return chosen
 }
 
-var aptSourceFiles = []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"}
+type aptSource struct{ file, content string }
+
+// aptSources reads the files that name Debian's archives. An image may have none.
+func (g *guest) aptSources(ctx context.Context) (sources []aptSource) {
+	for _, file := range []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"} {
+		if content, err := g.read(ctx, file); err == nil {
+			sources = append(sources, aptSource{file, string(content)})
+		}
+	}
+	return sources
+}
 
 // ownArchives returns the first of Debian's own servers that the image names for each archive, unless one is known.
-func (g *guest) ownArchives(ctx context.Context, known map[engine.MirrorUse]string) map[engine.MirrorUse]string {
+func ownArchives(sources []aptSource, known map[engine.MirrorUse]string) map[engine.MirrorUse]string {
 	own := map[engine.MirrorUse]string{}
 	maps.Copy(own, known)
-	for _, file := range aptSourceFiles {
-		sources, _ := g.read(ctx, file) // an image may have neither
-		for _, word := range commentOrLocation.FindAllString(string(sources), -1) {
+	for _, source := range sources {
+		for _, word := range commentOrLocation.FindAllString(source.content, -1) {
 			for use, stock := range stockArchives {
 				if location := strings.TrimRight(word, "/"); own[use] == "" && stock.MatchString(location) {
 					own[use] = location
@@ -133,12 +144,10 @@ func (g *guest) ownArchives(ctx context.Context, known map[engine.MirrorUse]stri
 	return own
 }
 
-func (g *guest) repointApt(ctx context.Context, last, chosen map[engine.MirrorUse]string) {
-	for _, file := range aptSourceFiles {
-		if sources, err := g.read(ctx, file); err == nil {
-			if changed := repoint(string(sources), last, chosen); changed != string(sources) {
-				_ = g.write(ctx, asRoot(file), []byte(changed))
-			}
+func (g *guest) repointApt(ctx context.Context, sources []aptSource, last, chosen map[engine.MirrorUse]string) {
+	for _, source := range sources {
+		if changed := repoint(source.content, last, chosen); changed != source.content {
+			_ = g.write(ctx, asRoot(source.file), []byte(changed))
 		}
 	}
 }

@@ -52,6 +52,8 @@ func (p Provision) Env() map[string]string {
 // change it, so it only ever affects the guest's own files.
 type record struct {
 	Digest string `json:"digest"`
+	// Stage is the digest of what was applied while the image was being built. Later steps may have added tools and users.
+	Stage string `json:"stage,omitempty"`
 	// Files has the digest of each settings file as it was written.
 	Files map[string]string `json:"files"`
 	// Debian has the mirror that apt was pointed at, for each archive.
@@ -60,6 +62,8 @@ type record struct {
 	OwnDebian map[engine.MirrorUse]string `json:"own_debian,omitempty"`
 	// JavaStore is the digest of Java's list of CAs as it was written.
 	JavaStore string `json:"java_store"`
+	// JavaSource is the digest of the bundle that it was made from.
+	JavaSource string `json:"java_source,omitempty"`
 }
 
 // Apply changes the guest's files. A guest that is up to date costs one call.
@@ -79,16 +83,20 @@ func (p Provision) apply(ctx context.Context, client *guestapi.Client, recordAs 
 	if recorded, _ := g.read(ctx, recordPath); json.Unmarshal(recorded, &last) == nil && last.Digest == p.Digest() {
 		return nil
 	}
-	if err := p.trust(ctx, g); err != nil {
+	bundle, err := p.trust(ctx, g, last.Stage == p.Digest())
+	if err != nil {
 		return err
 	}
 	p.trustInJava(ctx, g)
-	own := g.ownArchives(ctx, last.OwnDebian)
+	sources := g.aptSources(ctx)
 	next := record{
-		Digest: recordAs, OwnDebian: own, Files: p.configureTools(ctx, g, last.Files),
-		Debian: p.configureApt(ctx, g, last.Debian),
+		Digest: recordAs, Stage: p.Digest(), OwnDebian: ownArchives(sources, last.OwnDebian),
+		Files: p.configureTools(ctx, g, last.Files), Debian: p.configureApt(ctx, g, sources, last.Debian),
+		JavaStore: last.JavaStore, JavaSource: digest(bundle),
 	}
-	next.JavaStore = writeJavaStore(ctx, g, last.JavaStore)
+	if next.JavaSource != last.JavaSource {
+		next.JavaStore = writeJavaStore(ctx, g, bundle, last.JavaStore)
+	}
 	encoded, _ := json.Marshal(next) // strings always encode
 	if g.lost == nil {
 		_ = g.write(ctx, asRoot(recordPath), encoded) // without it the work is only repeated

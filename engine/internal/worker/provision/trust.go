@@ -27,32 +27,36 @@ const (
 )
 
 // trust adds the CAs to the guest's bundles, and to the anchors from which its own tools make the bundles again.
-func (p Provision) trust(ctx context.Context, g *guest) error {
+// With anchored, the anchors were written earlier. It returns the bundle that Env names.
+func (p Provision) trust(ctx context.Context, g *guest, anchored bool) ([]byte, error) {
 	fedora, err := g.read(ctx, fedoraBundlePath)
 	if err == nil {
-		_ = p.extend(ctx, g, fedoraBundlePath, fedora, fedoraAnchorsDir)
+		_, _ = p.extend(ctx, g, fedoraBundlePath, fedora, fedoraAnchorsDir, anchored)
 	}
 	bundle, err := g.read(ctx, bundlePath)
 	if missing(err) {
 		bundle, err = fedora, nil
 	}
 	if err == nil {
-		err = p.extend(ctx, g, bundlePath, bundle, anchorsDir)
+		bundle, err = p.extend(ctx, g, bundlePath, bundle, anchorsDir, anchored)
 	}
 	if alpine, readErr := g.read(ctx, alpineBundlePath); readErr == nil {
-		_ = p.extend(ctx, g, alpineBundlePath, alpine, "")
+		_, _ = p.extend(ctx, g, alpineBundlePath, alpine, "", anchored)
 	}
-	return err
+	return bundle, err
 }
 
-func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []byte, anchors string) error {
+// extend returns the bundle as it is afterwards.
+func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []byte, anchors string, anchored bool) ([]byte, error) {
+	extended := bundle
 	if added := missingFrom(bundle, p.GatewayCA+p.HostCAs); len(added) > 0 {
-		if err := g.write(ctx, asRoot(file), slices.Concat(bundle, []byte("\n"), bytes.Join(added, nil))); err != nil {
-			return err
+		extended, anchored = slices.Concat(bundle, []byte("\n"), bytes.Join(added, nil)), false
+		if err := g.write(ctx, asRoot(file), extended); err != nil {
+			return nil, err
 		}
 	}
-	if anchors == "" {
-		return nil
+	if anchors == "" || anchored {
+		return extended, nil
 	}
 	// A file for each certificate, since Java's hook reads only the first of several.
 	var files, links []entry
@@ -69,7 +73,7 @@ func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []b
 		// Debian's Java, when it is installed, follows the links that update-ca-certificates would have made.
 		_ = g.writeAll(ctx, path.Dir(bundlePath), links)
 	}
-	return err
+	return extended, err
 }
 
 // missingFrom returns, in PEM, those of the wanted certificates that the bundle does not have.

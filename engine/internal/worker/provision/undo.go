@@ -27,7 +27,7 @@ func Undo(ctx context.Context, client *guestapi.Client) error {
 	for file, written := range last.Files {
 		g.removeUnchanged(ctx, file, written)
 	}
-	g.repointApt(ctx, last.Debian, last.OwnDebian)
+	g.repointApt(ctx, g.aptSources(ctx), last.Debian, last.OwnDebian)
 	g.remove(ctx, recordPath)
 	g.remove(ctx, path.Dir(recordPath))
 	return g.lost

@@ -140,7 +140,7 @@ func (d *Deps) unattachedDrives(ctx context.Context, volumes []workerapi.VolumeS
 
 // createFromImage gives a blank VM a copy of the template's image.
 func (l *Locked) createFromImage(ctx context.Context, spec workerapi.SandboxSpec, drives []drive) error {
-	image, err := l.deps.BootSnapshots.Image(ctx, spec.Template)
+	image, err := l.deps.BootSnapshots.ProvisionedImage(ctx, spec.Template)
 	if err != nil {
 		return err
 	}

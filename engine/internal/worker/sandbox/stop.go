@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
@@ -79,13 +80,19 @@ func (l *fileControl) discardFiles() {
 // discardVM ends the VM of a sandbox whose disk is no longer wanted. Its named volumes are unmounted cleanly.
 func (l *vmControl) discardVM(ctx context.Context, reason string) {
 	if len(l.Record().Spec.Volumes) > 0 {
-		l.shutDownVM(ctx, reason)
+		l.shutDownVMWith(ctx, reason, (*guestapi.Client).ShutdownVolumes)
 	}
 	l.endVM(workerapi.PhaseStopped, reason)
 }
 
 // shutDownVM ends the VM, if there is one, as cleanly as its guest and the host's disk allow.
 func (l *vmControl) shutDownVM(ctx context.Context, reason string) {
+	l.shutDownVMWith(ctx, reason, (*guestapi.Client).Shutdown)
+}
+
+type shutdownCall func(*guestapi.Client, context.Context) error
+
+func (l *vmControl) shutDownVMWith(ctx context.Context, reason string, shutdown shutdownCall) {
 	m := l.Machine()
 	if m == nil {
 		return
@@ -97,7 +104,7 @@ func (l *vmControl) shutDownVM(ctx context.Context, reason string) {
 	flushed, err := l.FlushIfDiskLow(context.WithoutCancel(ctx), l.OwnMemoryMiB())
 	// A guest that was flushed onto a full disk stays frozen, so that its processes do not write again.
 	if free, _ := l.deps.Capacity.Disk.FreeMiB(); err == nil && (!flushed || free > 0) {
-		err = l.shutDownGuest(ctx, m)
+		err = l.shutDownGuest(ctx, m, shutdown)
 	}
 	if err != nil {
 		l.warn("a guest did not sync its disk before it was stopped", err)
@@ -106,7 +113,7 @@ func (l *vmControl) shutDownVM(ctx context.Context, reason string) {
 	l.endVM(workerapi.PhaseStopped, reason)
 }
 
-func (l *vmControl) shutDownGuest(ctx context.Context, m *machine.Machine) error {
+func (l *vmControl) shutDownGuest(ctx context.Context, m *machine.Machine, shutdown shutdownCall) error {
 	intent := l.Record()
 	intent.Stopping = true
 	if err := l.saveRecord(intent); err != nil {
@@ -124,7 +131,7 @@ func (l *vmControl) shutDownGuest(ctx context.Context, m *machine.Machine) error
 	if intent.Phase == workerapi.PhasePaused || intent.Frozen {
 		err = m.Thaw(ctx, identityOf(intent.Spec))
 	}
-	return errors.Join(err, m.Guest().Shutdown(ctx))
+	return errors.Join(err, shutdown(m.Guest(), ctx))
 }
 
 // FlushIfDiskLow makes the guest write out its page cache if the host has less than neededMiB free, and leaves it frozen.

@@ -99,7 +99,9 @@ const CPURevision = "2"
 
 // KernelArgs is the part of the guest's command line that every driver passes. Huge pages would make each clone
 // copy 2 MiB for one write, and the guest has no policies for the security modules that are left out. Compaction ahead of
-// need would wake an idle guest twice a second.
+// need would wake an idle guest twice a second. Expedited RCU shortens every mount and every change to a network device.
+// The jitter entropy source tests itself for a twentieth of a boot, and only FIPS mode needs it.
 const KernelArgs = "console=ttyS0 quiet loglevel=4 panic=-1 nowatchdog rcupdate.rcu_cpu_stall_suppress=1 " +
 	"sysctl.kernel.hung_task_timeout_secs=0 sysctl.vm.compaction_proactiveness=0 " +
+	"rcupdate.rcu_expedited=1 initcall_blacklist=jent_mod_init " +
 	"cryptomgr.notests audit=0 i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce transparent_hugepage=madvise lsm=landlock,yama"

@@ -11,8 +11,12 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
-// refillDelay lets the command that follows a create have the CPU first.
-const refillDelay = 50 * time.Millisecond
+// These delays let the command that follows a create have the CPU before the refill. It takes longer in a VM that has
+// not run that template's programs yet.
+const (
+	refillDelay     = 50 * time.Millisecond
+	coldRefillDelay = 400 * time.Millisecond
+)
 
 // Claim takes a warm VM of a template, or returns nil. The VM may have a smaller disk than size, and must then be grown.
 // Call used once the sandbox runs, from that VM or another: the pool then grows and refills.
@@ -42,7 +46,10 @@ func (p *Pools) take(spec workerapi.PoolSpec) (taken *machine.Machine, used func
 			full, empty = len(source.waiting) >= source.size(), false
 		}
 		taken, source.waiting = source.waiting[0], source.waiting[1:]
-		time.AfterFunc(refillDelay, p.notify)
+	}
+	delay := refillDelay
+	if empty || keyOf(spec).Blank() {
+		delay = coldRefillDelay
 	}
 	return taken, func() {
 		p.mu.Lock()
@@ -50,7 +57,7 @@ func (p *Pools) take(spec workerapi.PoolSpec) (taken *machine.Machine, used func
 		one, now := p.findOrAdd(spec), time.Now()
 		one.demand.note(now, full, empty)
 		p.resize(now)
-		time.AfterFunc(refillDelay, p.notify)
+		time.AfterFunc(delay, p.notify)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -94,6 +93,7 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (m *machin
 		if m, err = p.config.BootSnapshots.CloneBlank(ctx, spec.Resources, true); err != nil {
 			return nil, err
 		}
+		err = p.rehearseBlank(ctx, m)
 	} else {
 		if m, err = p.config.BootSnapshots.Clone(ctx, spec.Template, spec.Resources, true); err != nil {
 			return nil, err
@@ -105,20 +105,6 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (m *machin
 		err = m.ConnectAhead(ctx, activationAndFirstCommand)
 	}
 	return m, m.DestroyOnError(err)
-}
-
-// rehearse makes a template's VM run the code of a claim and a first command.
-func rehearse(ctx context.Context, m *machine.Machine, template workerapi.Release) error {
-	identity := bootsnapshot.UnclaimedIdentity(template)
-	identity.Hostname += "-pool"
-	if err := m.Activate(ctx, identity); err != nil {
-		return err
-	}
-	if err := m.Rehearse(ctx, "true"); err != nil || template.Manifest.Config.Start == nil {
-		return err
-	}
-	// Until the VM is claimed, the start command would have no network, and nobody would collect its output.
-	return m.Guest().Freeze(ctx)
 }
 
 func (p *Pools) dropWhenDead(one *pool, m *machine.Machine) {
