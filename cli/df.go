@@ -63,14 +63,14 @@ func printUsage(app *app, workers []engine.WorkerUsage, verbose bool) error {
 		for _, item := range worker.Items {
 			items = append(items, heldItem{item, worker.Worker})
 		}
-		totals = append(totals, []string{string(worker.Worker), byteSize(worker.UsedBytes), byteSize(worker.FreeBytes)})
+		totals = append(totals, []string{string(worker.Worker), describe.Bytes(worker.UsedBytes), describe.Bytes(worker.FreeBytes)})
 	}
 	slices.SortStableFunc(items, func(a, b heldItem) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	header, rows := []string{"KIND", "COUNT", "SIZE", "LARGEST"}, rowsByKind(items)
 	if verbose {
 		header, rows = []string{"KIND", "NAME", "SIZE", "WORKER", "ID"}, nil
 		for _, item := range items {
-			rows = append(rows, []string{kindName(item.Kind), item.Name, byteSize(item.Bytes), string(item.worker), item.ID})
+			rows = append(rows, []string{kindName(item.Kind), item.Name, describe.Bytes(item.Bytes), string(item.worker), item.ID})
 		}
 	}
 	if err := app.Table(header, rows); err != nil {
@@ -103,12 +103,12 @@ func rowsByKind(items []heldItem) (rows [][]string) {
 		sum.count++
 		sum.bytes += item.Bytes
 		if label := item.label(); label != "" && sum.count <= largestShown {
-			sum.largest = append(sum.largest, label+" ("+byteSize(item.Bytes)+")")
+			sum.largest = append(sum.largest, label+" ("+describe.Bytes(item.Bytes)+")")
 		}
 	}
 	slices.SortStableFunc(totals, func(a, b total) int { return cmp.Compare(b.bytes, a.bytes) })
 	for _, sum := range totals {
-		rows = append(rows, []string{kindName(sum.kind), strconv.Itoa(sum.count), byteSize(sum.bytes), strings.Join(sum.largest, ", ")})
+		rows = append(rows, []string{kindName(sum.kind), strconv.Itoa(sum.count), describe.Bytes(sum.bytes), strings.Join(sum.largest, ", ")})
 	}
 	return rows
 }
@@ -130,5 +130,3 @@ func kindName(kind engine.UsageKind) string {
 	}
 	return strings.ReplaceAll(string(kind), "_", " ")
 }
-
-func byteSize(bytes int64) string { return describe.Bytes(bytes) }

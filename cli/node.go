@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -46,4 +47,4 @@ func nodeRow(n engine.Node) []string {
 	}
 }
 
-func roughSize(mib int) string { return byteSize(int64(mib) << 20) }
+func roughSize(mib int) string { return describe.Bytes(int64(mib) << 20) }

@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -37,7 +38,7 @@ of that template and size then has to boot.`,
 			if len(pruned.Sandboxes) > 0 {
 				dropped += " and " + english.Plural(len(pruned.Sandboxes), "deleted sandbox", "deleted sandboxes")
 			}
-			app.Noticef("Dropped %s, and freed about %s.", dropped, byteSize(pruned.FreedBytes))
+			app.Noticef("Dropped %s, and freed about %s.", dropped, describe.Bytes(pruned.FreedBytes))
 			return nil
 		}),
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -108,7 +109,7 @@ func runSnapshotLs(ctx context.Context, app *app, of sandbox, form listFlags) er
 		header: []string{"ID", "NAME", "STATE", "SANDBOX", "TEMPLATE", "SIZE", "CREATED"},
 		row: func(s engine.Snapshot) []string {
 			return []string{string(s.ID), orEmpty(s.Name), string(s.State),
-				labelOf(s.SandboxID), s.Template, byteSize(s.Bytes), age(s.CreatedAt)}
+				labelOf(s.SandboxID), s.Template, describe.Bytes(s.Bytes), age(s.CreatedAt)}
 		},
 		empty: fmt.Sprintf("No snapshots to list. `space snapshot create %s` takes one.", cmp.Or(of.label, "SANDBOX")),
 	}.print(app, form, snapshots)

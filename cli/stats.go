@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -132,6 +133,6 @@ func (v statsView) row(s engine.SandboxStats) []string {
 	used := time.Duration(s.CPUSeconds * float64(time.Second)).Round(100 * time.Millisecond)
 	return []string{
 		cmp.Or(sandbox.Label(), string(s.ID)), fmt.Sprintf("%.1f%%", s.CPUPercent),
-		used.String(), byteSize(s.MemoryBytes), limit, strconv.Itoa(s.Processes),
+		used.String(), describe.Bytes(s.MemoryBytes), limit, strconv.Itoa(s.Processes),
 	}
 }

@@ -30,18 +30,15 @@ func newTemplateLsCommand(app *app) *cobra.Command {
 		Aliases: []string{"list"},
 		Short:   "List templates",
 		Example: "  space template ls",
-		Args:    takes(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runTemplateLs(cmd.Context(), app, form) },
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
+			return runTemplateLs(ctx, app, api, form)
+		}),
 	}
 	form.addTo(cmd, "their names and tags")
 	return cmd
 }
 
-func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
+func runTemplateLs(ctx context.Context, app *app, api *client.Client, form listFlags) error {
 	tags, err := api.Templates(ctx)
 	if err != nil {
 		return err
@@ -49,7 +46,7 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 	err = listing[engine.Template]{
 		header: []string{"TEMPLATE", "DIGEST", "SIZE", "CREATED"},
 		row: func(t engine.Template) []string {
-			return []string{t.Name + ":" + t.Tag, describe.Digest(t.Digest), byteSize(t.Manifest.StoredSize()), age(t.CreatedAt)}
+			return []string{t.Name + ":" + t.Tag, describe.Digest(t.Digest), describe.Bytes(t.Manifest.StoredSize()), age(t.CreatedAt)}
 		},
 		empty: "No templates. `space up` adds base.",
 	}.print(app, form, tags)
@@ -62,27 +59,19 @@ func runTemplateLs(ctx context.Context, app *app, form listFlags) error {
 
 func newTemplateInspectCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "inspect TEMPLATE",
-		Short:             "Describe a template in JSON",
-		Example:           "  space template inspect base | jq .digest",
-		Args:              takes("TEMPLATE"),
-		ValidArgsFunction: app.completeTemplates(false),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runTemplateInspect(cmd.Context(), app, args[0]) },
+		Use:     "inspect TEMPLATE",
+		Short:   "Describe a template in JSON",
+		Example: "  space template inspect base | jq .digest",
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			template, err := api.Template(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return app.JSON(template)
+		}),
 	}
 	acceptJSONFlag(cmd)
 	return cmd
-}
-
-func runTemplateInspect(ctx context.Context, app *app, ref string) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	template, err := api.Template(ctx, ref)
-	if err != nil {
-		return err
-	}
-	return app.JSON(template)
 }
 
 func newTemplateTagCommand(app *app) *cobra.Command {
@@ -92,30 +81,20 @@ func newTemplateTagCommand(app *app) *cobra.Command {
 		Short: "Give a template's release another name or tag",
 		Example: `  space template tag app app:stable
   space template tag app@sha256:4f1c09d2a7b3 app`,
-		Args:              takes("TEMPLATE", "NAME[:TAG]"),
-		ValidArgsFunction: app.completeTemplates(false),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return runTemplateTag(cmd.Context(), app, args[0], args[1], asJSON)
-		},
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			template, err := api.TagTemplate(ctx, args[0], args[1])
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return app.JSON(template)
+			}
+			app.Noticef("%s:%s now points to %s.", template.Name, template.Tag, describe.Digest(template.Digest))
+			return nil
+		}),
 	}
 	addJSONFlag(cmd, &asJSON)
 	return cmd
-}
-
-func runTemplateTag(ctx context.Context, app *app, source, target string, asJSON bool) error {
-	api, err := app.client()
-	if err != nil {
-		return err
-	}
-	template, err := api.TagTemplate(ctx, source, target)
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return app.JSON(template)
-	}
-	app.Noticef("%s:%s now points to %s.", template.Name, template.Tag, describe.Digest(template.Digest))
-	return nil
 }
 
 func newTemplateRmCommand(app *app) *cobra.Command {
@@ -125,13 +104,10 @@ func newTemplateRmCommand(app *app) *cobra.Command {
 		Short:   "Remove templates' tags",
 		Long: `Remove templates' tags and their warm pools. Existing sandboxes are not affected. space prune frees the disk
 space once nothing needs it.`,
-		Example:           "  space template rm app:v1 app:v2",
-		Args:              takes("TEMPLATE..."),
-		ValidArgsFunction: app.completeTemplates(true),
-		RunE:              func(cmd *cobra.Command, args []string) error { return runTemplateRm(cmd.Context(), app, args) },
+		Example: "  space template rm app:v1 app:v2",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			return app.removeEach(ctx, args, func(api *client.Client, ref string) error { return api.RemoveTemplate(ctx, ref) })
+		},
 	}
-}
-
-func runTemplateRm(ctx context.Context, app *app, refs []string) error {
-	return app.removeEach(ctx, refs, func(api *client.Client, ref string) error { return api.RemoveTemplate(ctx, ref) })
 }

@@ -32,7 +32,7 @@ func (h Home) RefreshNetworks(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
-	unlock, err := home.LockDir(ctx, h.files.Dir, func() {})
+	unlock, err := home.LockDir(ctx, h.files.Dir, nil)
 	if err != nil {
 		return err
 	}

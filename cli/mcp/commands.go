@@ -33,7 +33,7 @@ func (s *server) addCommandTools(protocol *sdk.Server) {
 		refine: func(arguments properties) { arguments.between("timeout_seconds", 1, maxTimeoutSeconds) },
 	}, s.runCommand)
 	add(s, protocol, tool{
-		name: "read_output", title: "Read a command's output", effect: reads,
+		name: "read_output", title: "Read a command's output", effect: reads, quick: true,
 		description: "Read what a command has printed so far, a page at a time, and see whether it still runs. " +
 			"Use it for a background command, or for what run_command cut. It does not wait.",
 		refine: func(arguments properties) {
@@ -42,7 +42,7 @@ func (s *server) addCommandTools(protocol *sdk.Server) {
 		},
 	}, s.readOutput)
 	add(s, protocol, tool{
-		name: "kill_command", title: "Kill a command", effect: replaces,
+		name: "kill_command", title: "Kill a command", effect: replaces, quick: true,
 		description: "Kill a background command and the processes that it started.",
 	}, s.killCommand)
 }

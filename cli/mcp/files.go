@@ -21,17 +21,17 @@ import (
 
 func (s *server) addFileTools(protocol *sdk.Server) {
 	add(s, protocol, tool{
-		name: "read_file", title: "Read a file", effect: reads,
+		name: "read_file", title: "Read a file", effect: reads, quick: true,
 		description: fmt.Sprintf("Read a file in a sandbox, up to %d bytes at a time. A result that was cut gives the offset to go on from. ", s.MaxOutput) +
 			"What is not UTF-8 text comes in base64. To search a large file, run grep with run_command.",
 	}, s.readFile)
 	add(s, protocol, tool{
-		name: "write_file", title: "Write a file", effect: replaces,
+		name: "write_file", title: "Write a file", effect: replaces, quick: true,
 		description: "Create a file in a sandbox, or replace all of one. Missing folders are created.",
 		refine:      func(arguments properties) { arguments.oneOf("encoding", string(asText), string(asBase64)) },
 	}, s.writeFile)
 	add(s, protocol, tool{
-		name: "list_files", title: "List a folder", effect: reads,
+		name: "list_files", title: "List a folder", effect: reads, quick: true,
 		description: "List one folder of a sandbox in name order, with each entry's type and size. " +
 			"To search a tree, run find with run_command.",
 		refine: func(arguments properties) { arguments["offset"].Minimum = new(0.0) },
@@ -53,8 +53,6 @@ func (s *server) readFile(ctx context.Context, api *client.Client, in readArgume
 	if err != nil {
 		return page{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
-	defer cancel()
 	files := api.Files(sandbox)
 	info, err := files.Stat(ctx, in.Path, true)
 	if err != nil {
@@ -109,8 +107,6 @@ func (s *server) writeFile(ctx context.Context, api *client.Client, in writeArgu
 	if in.Executable {
 		mode = 0o755
 	}
-	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
-	defer cancel()
 	info, err := api.Files(sandbox).Write(ctx, in.Path, bytes.NewReader(content), mode)
 	return written{fmt.Sprintf("%.4096s", info.Path), len(content)}, err
 }
@@ -157,8 +153,6 @@ func (s *server) listFiles(ctx context.Context, api *client.Client, in listArgum
 	if err != nil {
 		return listing{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
-	defer cancel()
 	return newListing(api.Files(sandbox).Entries(ctx, cmp.Or(in.Path, ".")), in.Offset, s.MaxOutput)
 }
 

@@ -48,8 +48,6 @@ func (s *server) readOutput(ctx context.Context, api *client.Client, in outputAr
 	if err != nil {
 		return outputPage{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
-	defer cancel()
 	// The state is read first, so that the output of a process that is said to have exited is whole.
 	state, err := stateOf(ctx, api, sandbox, process)
 	if err != nil {
@@ -102,7 +100,5 @@ func (s *server) killCommand(ctx context.Context, api *client.Client, in ofProce
 	if err != nil {
 		return killed{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, guestTimeout)
-	defer cancel()
 	return killed{process}, api.Kill(ctx, sandbox, process)
 }

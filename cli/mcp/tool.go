@@ -33,6 +33,8 @@ func (e effect) annotations() *sdk.ToolAnnotations {
 type tool struct {
 	name, title, description string
 	effect                   effect
+	// quick marks a tool that asks a guest for something, and gives up after guestTimeout.
+	quick bool
 	// refine adds to the arguments' schemas what their tags cannot say. It is optional.
 	refine func(arguments properties)
 }
@@ -65,6 +67,10 @@ func add[In, Out any](s *server, protocol *sdk.Server, t tool, handle func(conte
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
+		if t.quick {
+			ctx, cancel = context.WithTimeout(ctx, guestTimeout)
+			defer cancel()
+		}
 
 		var out Out
 		if err := s.stopping.Err(); err != nil {

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	h "example.com/space/e2e/internal/harness"
 	"example.com/space/e2e/internal/hosttool"
 	"example.com/space/e2e/internal/kvmlab"
@@ -71,15 +73,15 @@ func (l *laptop) sh(t *testing.T, script string) string {
 func (l *laptop) typed(t *testing.T, command, prompt, line string) string {
 	t.Helper()
 	return l.sh(t, `cd "$(mktemp -d)"; : >screen
-		{ until grep -qE `+hosttool.Quote(prompt)+` screen || [ -e ended ]; do sleep 1; done
-		  [ -e ended ] || echo `+hosttool.Quote(line)+`
+		{ until grep -qE `+shellescape.Quote(prompt)+` screen || [ -e ended ]; do sleep 1; done
+		  [ -e ended ] || echo `+shellescape.Quote(line)+`
 		  until [ -e ended ]; do sleep 1; done
-		} | { code=0; script -qec `+hosttool.Quote(command)+` /dev/null >screen || code=$?; touch ended; cat screen; exit $code; }`)
+		} | { code=0; script -qec `+shellescape.Quote(command)+` /dev/null >screen || code=$?; touch ended; cat screen; exit $code; }`)
 }
 
 func (l *laptop) count(t *testing.T, want string) {
 	t.Helper()
-	h.Equal(t, "the counter", l.sh(t, "space exec w -- sh -ec "+hosttool.Quote(h.CountScript(1))+" 2>/dev/null"), want)
+	h.Equal(t, "the counter", l.sh(t, "space exec w -- sh -ec "+shellescape.Quote(h.CountScript(1))+" 2>/dev/null"), want)
 }
 
 const (

@@ -17,10 +17,8 @@ import (
 )
 
 const (
-	frameInterval = 100 * time.Millisecond
-	outputRows    = 6
-	barCells      = 20
-	spinner       = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	outputRows = 6
+	barCells   = 20
 )
 
 // live prints each finished step once, and redraws the running step below them.
@@ -41,23 +39,8 @@ type live struct {
 
 func newLive(c *console.Console) *live {
 	l := &live{to: c.Err, palette: c.ErrPalette(), size: func() engine.TerminalSize { return tty.Size(c.Err) }, closed: make(chan struct{})}
-	go l.animate()
+	go console.Animate(l.closed, &l.mu, func() { l.draw() })
 	return l
-}
-
-func (l *live) animate() {
-	frames := time.NewTicker(frameInterval)
-	defer frames.Stop()
-	for {
-		select {
-		case <-l.closed:
-			return
-		case <-frames.C:
-			l.mu.Lock()
-			l.draw()
-			l.mu.Unlock()
-		}
-	}
 }
 
 func (l *live) Show(event engine.BuildEvent) {
@@ -68,10 +51,7 @@ func (l *live) Show(event engine.BuildEvent) {
 		l.reset()
 		l.step, l.started = event.Step, event.Time
 	case event.Type == engine.BuildStepFinished && event.Step != nil:
-		result := elapsed(event.Time.Sub(l.started))
-		if event.Cached {
-			result = "cached"
-		}
+		result := Step{Cached: event.Cached, started: l.started}.Result(event.Time)
 		l.reset()
 		l.draw(l.stepRow(l.palette.Green("✓"), *event.Step, result))
 	case event.Type == engine.BuildOutput:
@@ -129,9 +109,7 @@ func (l *live) draw(staying ...string) {
 func (l *live) frame() (rows []string) {
 	available := int(l.size().Rows) - 1
 	if l.step != nil {
-		turns := []rune(spinner)
-		turn := turns[time.Now().UnixMilli()/frameInterval.Milliseconds()%int64(len(turns))]
-		rows = append(rows, l.stepRow(string(turn), *l.step, elapsed(time.Since(l.started))))
+		rows = append(rows, l.stepRow(console.Spinner(), *l.step, elapsed(time.Since(l.started))))
 	}
 	for _, transfer := range l.transfers {
 		rows = append(rows, transferRow(transfer, l.columns()))

@@ -3,7 +3,6 @@ package buildview
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -24,7 +23,7 @@ type View interface {
 
 // New returns the view that suits stderr.
 func New(c *console.Console) View {
-	if c.ErrIsTerminal() && os.Getenv("TERM") != "dumb" {
+	if c.CanAnimate() {
 		return newLive(c)
 	}
 	return Lines(c.Err)

@@ -61,19 +61,30 @@ func (c *Console) Confirm(ctx context.Context, question string, yes bool) error 
 		return fmt.Errorf("%s\nThere is no terminal to ask on: run the command again with --yes", question)
 	}
 	fmt.Fprintf(c.Err, "%s [y/N] ", termtext.Lines(question))
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(c.In).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-		return ErrDeclined
-	case <-ctx.Done():
+	line, _ := Interruptible(ctx, func() (string, error) { return bufio.NewReader(c.In).ReadString('\n') })
+	if ctx.Err() != nil {
 		fmt.Fprintln(c.Err)
 		return ctx.Err()
+	}
+	if answer := strings.ToLower(strings.TrimSpace(line)); answer != "y" && answer != "yes" {
+		return ErrDeclined
+	}
+	return nil
+}
+
+// Interruptible waits for work that takes no context, such as a read of stdin. If ctx ends first, the work is left behind.
+func Interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
 	}
 }

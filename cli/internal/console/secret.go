@@ -27,19 +27,7 @@ func (c *Console) ReadSecret(ctx context.Context, prompt string, limit int) (str
 		fmt.Fprintf(c.Err, "%s (not shown): ", prompt)
 		read = func() (string, error) { return readTyped(c.In) }
 	}
-	var value string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
+	return Interruptible(ctx, read)
 }
 
 func readPiped(in io.Reader, limit int) (string, error) {

@@ -51,13 +51,13 @@ func (g git) text(ctx context.Context, args ...string) (string, error) {
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), redirectsGit),
 		[]string{"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0"}, g.env)
 	var stdout bytes.Buffer
-	stderr := &firstBytes{limit: 1 << 10}
-	cmd.Stdout, cmd.Stderr = &stdout, stderr
+	var stderr Excerpt
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		return "", fmt.Errorf("git %s: %s (%w)", args[0], termtext.Line(strings.TrimSpace(string(stderr.kept))), err)
+		return "", fmt.Errorf("git %s: %s (%w)", args[0], termtext.Line(strings.TrimSpace(string(stderr))), err)
 	}
 	return strings.TrimSuffix(stdout.String(), "\n"), nil
 }
@@ -71,8 +71,8 @@ func redirectsGit(variable string) bool {
 
 // answeredNo reports whether git exited with 1, which its queries use for "no" and "none".
 func answeredNo(err error) bool {
-	var exit *exec.ExitError
-	return errors.As(err, &exit) && exit.ExitCode() == 1
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	return exited && exit.ExitCode() == 1
 }
 
 func records(text, end string) []string {
@@ -89,13 +89,10 @@ func joined(items []string, end string) string {
 	return strings.Join(items, end) + end
 }
 
-// firstBytes keeps the start of what is written to it.
-type firstBytes struct {
-	kept  []byte
-	limit int
-}
+// Excerpt is a writer that keeps as much of git's stderr as belongs in an error.
+type Excerpt []byte
 
-func (f *firstBytes) Write(p []byte) (int, error) {
-	f.kept = append(f.kept, p[:min(len(p), f.limit-len(f.kept))]...)
-	return len(p), nil
+func (e *Excerpt) Write(data []byte) (int, error) {
+	*e = append(*e, data[:min(len(data), 1024-len(*e))]...)
+	return len(data), nil
 }

@@ -37,13 +37,10 @@ func Open(ctx context.Context, dir string) (*Repository, error) {
 		return nil, err
 	}
 	// Git is not left to search: it would take files that a sandbox wrote for a bare repository, and obey their config.
-	if !hasGitEntry(dir) {
-		for above := dir; above != filepath.Dir(above); {
-			if above = filepath.Dir(above); hasGitEntry(above) {
-				return nil, ErrSubfolder
-			}
-		}
+	if top := Top(dir); top == "" {
 		return nil, ErrNoRepository
+	} else if top != dir {
+		return nil, ErrSubfolder
 	}
 	if _, err := exec.LookPath("git"); err != nil {
 		return nil, ErrNoGit
@@ -65,9 +62,15 @@ func Open(ctx context.Context, dir string) (*Repository, error) {
 	return r, nil
 }
 
-func hasGitEntry(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
+// Top returns the nearest folder at or above dir that has a .git, or else "".
+func Top(dir string) string {
+	for ; ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		} else if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
 }
 
 // Tracked lists the paths in the index. They belong in a copy even where .gitignore matches them.

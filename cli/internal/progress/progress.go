@@ -3,25 +3,21 @@ package progress
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/tty"
 	"example.com/space/engine/lib/termtext"
 )
 
 const (
-	frameInterval = 100 * time.Millisecond
+
 	// Plain output names what a slow step is doing this often, so that a log shows life without filling up.
 	plainInterval = 5 * time.Second
 	eraseLine     = "\r\x1b[K"
 )
-
-var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
 // Steps shows one step at a time. Between steps it writes nothing, so a prompt can use the terminal.
 type Steps struct {
@@ -38,9 +34,9 @@ type Steps struct {
 
 // New returns Steps that must be closed.
 func New(c *console.Console) *Steps {
-	s := &Steps{console: c, palette: c.ErrPalette(), live: c.ErrIsTerminal() && os.Getenv("TERM") != "dumb", closed: make(chan struct{})}
+	s := &Steps{console: c, palette: c.ErrPalette(), live: c.CanAnimate(), closed: make(chan struct{})}
 	if s.live {
-		go s.animate()
+		go console.Animate(s.closed, &s.mu, s.draw)
 	}
 	return s
 }
@@ -117,38 +113,13 @@ func (s *Steps) print(line string) {
 	fmt.Fprintln(s.console.Err, line)
 }
 
-func (s *Steps) animate() {
-	frames := time.NewTicker(frameInterval)
-	defer frames.Stop()
-	for {
-		select {
-		case <-s.closed:
-			return
-		case <-frames.C:
-			s.mu.Lock()
-			s.draw()
-			s.mu.Unlock()
-		}
-	}
-}
-
 // draw keeps to one row, since a line that wraps cannot be erased.
 func (s *Steps) draw() {
 	if s.name == "" {
 		return
 	}
-	frame := spinner[int(time.Since(s.started)/frameInterval)%len(spinner)]
-	line := []rune(string(frame) + " " + s.name + s.elapsed() + suffix(s.detail))
-	fmt.Fprint(s.console.Err, eraseLine+string(line[:min(len(line), s.width()-1)]))
-}
-
-func (s *Steps) width() int {
-	if file, ok := s.console.Err.(*os.File); ok {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			return width
-		}
-	}
-	return 80
+	line := []rune(console.Spinner() + " " + s.name + s.elapsed() + suffix(s.detail))
+	fmt.Fprint(s.console.Err, eraseLine+string(line[:min(len(line), int(tty.Size(s.console.Err).Cols)-1)]))
 }
 
 func (s *Steps) elapsed() string {

@@ -6,6 +6,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"example.com/space/cli/internal/console"
 	"example.com/space/engine"
 )
 
@@ -13,7 +14,7 @@ import (
 // credential helper.
 func Credentials(ctx context.Context) func(host string) (engine.RegistryCredential, error) {
 	return func(host string) (engine.RegistryCredential, error) {
-		return interruptible(ctx, func() (engine.RegistryCredential, error) { return login(host) })
+		return console.Interruptible(ctx, func() (engine.RegistryCredential, error) { return login(host) })
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/moby/patternmatcher/ignorefile"
 
+	"example.com/space/cli/internal/console"
 	"example.com/space/engine"
 	"example.com/space/engine/lib/textfile"
 )
@@ -34,24 +35,7 @@ type NoDockerfileError struct{ error }
 
 // Read reads the source of a build in dir. If file is empty, it looks for the Dockerfile there.
 func Read(ctx context.Context, dir, file string, stdin io.Reader) (Source, error) {
-	return interruptible(ctx, func() (Source, error) { return read(dir, file, stdin) })
-}
-
-// interruptible runs work that takes no context, such as reading stdin, and stops waiting for it when ctx ends.
-func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	var result, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = work()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
+	return console.Interruptible(ctx, func() (Source, error) { return read(dir, file, stdin) })
 }
 
 func read(dir, file string, stdin io.Reader) (source Source, err error) {

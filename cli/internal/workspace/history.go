@@ -99,7 +99,7 @@ func (w *Workspace) runScript(ctx context.Context, script string, stdin io.Reade
 			_ = session.Stdin().Close()
 		}()
 	}
-	var stderr excerpt
+	var stderr githistory.Excerpt
 	exit, err := session.Copy(stdout, &stderr)
 	switch {
 	case err != nil:
@@ -110,12 +110,4 @@ func (w *Workspace) runScript(ctx context.Context, script string, stdin io.Reade
 		return fmt.Errorf("git failed in the sandbox with code %d: %s", exit.Code, strings.TrimSpace(string(stderr)+exit.Message))
 	}
 	return nil
-}
-
-// excerpt keeps the first 1 KiB that is written to it.
-type excerpt []byte
-
-func (e *excerpt) Write(data []byte) (int, error) {
-	*e = append(*e, data[:min(len(data), 1024-len(*e))]...)
-	return len(data), nil
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/space/cli/internal/githistory"
 	"example.com/space/cli/internal/workspace/ignore"
 )
 
@@ -45,7 +46,7 @@ type hostRules struct {
 }
 
 func readRules(ctx context.Context, dir string, private ...string) *hostRules {
-	r := &hostRules{dir: dir, top: topOf(dir)}
+	r := &hostRules{dir: dir, top: githistory.Top(dir)}
 	layer := func(name string) *ignore.Layer {
 		return &ignore.Layer{In: func(folder string) ignore.Patterns { return r.read(filepath.Join(dir, folder, name)) }}
 	}

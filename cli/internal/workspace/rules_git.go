@@ -10,17 +10,6 @@ import (
 	"strings"
 )
 
-// topOf returns the nearest folder from dir upwards that has a .git, which no sandbox can write, or else nothing.
-func topOf(dir string) string {
-	for ; ; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir
-		} else if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
-}
-
 // git asks the host's git, whatever repository the environment names. It starts at the top, or outside the folder:
 // left to search, it would take files that a sandbox wrote for a bare repository, and obey their config and index.
 func (r *hostRules) git(ctx context.Context, args ...string) (string, error) {

@@ -9,17 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/space/cluster/internal/step"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/flock"
 )
-
-// A blocking flock cannot be cancelled, so waiters poll.
-const lockPoll = 50 * time.Millisecond
 
 // Inspect loads the record. It returns ErrNoRecord for a missing or empty folder, and another error for a folder that
 // holds unrelated files.
@@ -67,15 +62,7 @@ func (h Home) Claim(ctx context.Context, user User, mode engine.Mode, waiting fu
 
 // LockDir locks a folder itself, which leaves no file in it. It calls waiting once if another process holds the lock.
 func LockDir(ctx context.Context, dir string, waiting func()) (unlock func(), err error) {
-	waiting = sync.OnceFunc(waiting)
-	err = step.Poll(ctx, lockPoll, func() (bool, error) {
-		if unlock, err = tryLock(dir); errors.Is(err, unix.EWOULDBLOCK) {
-			waiting()
-			return false, nil
-		}
-		return true, err
-	})
-	return unlock, err
+	return flock.Await(ctx, waiting, func() (func(), error) { return tryLock(dir) })
 }
 
 func tryLock(dir string) (unlock func(), err error) {
@@ -83,15 +70,15 @@ func tryLock(dir string) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		locked, _ := file.Stat()
-		if named, _ := os.Stat(dir); os.SameFile(locked, named) {
-			return func() { _ = file.Close() }, nil
-		}
-		err = unix.EWOULDBLOCK // removed or replaced since it was opened
+	if unlock, err = flock.Hold(file, unix.LOCK_EX); err != nil {
+		return nil, err
 	}
-	_ = file.Close()
-	return nil, fmt.Errorf("lock %s: %w", dir, err)
+	locked, _ := file.Stat()
+	if named, _ := os.Stat(dir); !os.SameFile(locked, named) { // removed or replaced since it was opened
+		unlock()
+		return nil, fmt.Errorf("lock %s: %w", dir, unix.EWOULDBLOCK)
+	}
+	return unlock, nil
 }
 
 // Remove deletes a home whose engine has been purged. The record goes last, so an interrupted removal can be repeated.

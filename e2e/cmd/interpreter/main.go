@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/space/e2e/internal/hosttool"
 	"example.com/space/templates"
 )
 
@@ -37,12 +38,9 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	cache := os.Getenv("SPACE_CACHE")
-	if cache == "" {
-		if cache, err = os.UserCacheDir(); err != nil {
-			return err
-		}
-		cache = filepath.Join(cache, "space")
+	cache, err := hosttool.DefaultCache()
+	if err != nil {
+		return err
 	}
 	sum := sha256.Sum256([]byte(guestPython + requirements))
 	packages := filepath.Join(cache, fmt.Sprintf("interpreter-%x", sum[:8]))

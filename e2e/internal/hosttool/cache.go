@@ -2,13 +2,13 @@ package hosttool
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/lib/flock"
 )
 
 // LockFolder creates dir and keeps other builders out of it until unlock is called.
@@ -16,27 +16,13 @@ func LockFolder(ctx context.Context, dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	unlock = func() { _ = folder.Close() }
-	for {
-		err := unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return unlock, nil
+	return flock.Await(ctx, nil, func() (func(), error) {
+		folder, err := os.Open(dir)
+		if err != nil {
+			return nil, err
 		}
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			select {
-			case <-time.After(time.Second):
-				continue
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			}
-		}
-		unlock()
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
-	}
+		return flock.Hold(folder, unix.LOCK_EX)
+	})
 }
 
 // DefaultCache is SPACE_CACHE, or else space in the user's cache folder.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
 )
 
@@ -16,7 +17,7 @@ func Bootstrap(ctx context.Context, suite, tree string, packages []string, custo
 		"--mode=root", "--variant=apt", "--include=" + strings.Join(packages, ","),
 		"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/man/*",
 		"--dpkgopt=path-exclude=/usr/share/locale/*",
-		`--customize-hook=chroot "$1" sh -c ` + Quote(customize),
+		`--customize-hook=chroot "$1" sh -c ` + shellescape.Quote(customize),
 	}, options...)
 	return mmdebstrap(ctx, suite, tree, args)
 }

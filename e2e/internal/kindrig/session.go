@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"example.com/space/e2e/internal/hosttool"
+	"al.essio.dev/pkg/shellescape"
 )
 
 const cgroupRoot = "/sys/fs/cgroup"
@@ -79,7 +79,7 @@ func (s session) joinCgroups() string {
 	[ ! -d "$cgroup/init" ] || cgroup=$cgroup/init
 	echo $$ >"$cgroup/cgroup.procs"
 done
-`, hosttool.Quote(s.Cgroups...))
+`, shellescape.QuoteCommand(s.Cgroups))
 }
 
 func (s session) writeDoor(pid int) error {
@@ -89,6 +89,6 @@ func (s session) writeDoor(pid int) error {
 	text := fmt.Sprintf(`#!/bin/sh -e
 until [ -e %[1]s ]; do test -d /proc/%[2]d; sleep 0.2; done
 %[3]sexec nsenter --target %[2]d --net --mount --pid --cgroup --uts --ipc bash -c '. "$0"; cd "$1"; shift; exec "$@"' %[1]s "$PWD" "$@"
-`, hosttool.Quote(filepath.Join(s.State, "env")), pid, s.joinCgroups())
+`, shellescape.Quote(filepath.Join(s.State, "env")), pid, s.joinCgroups())
 	return os.WriteFile(s.Door, []byte(text), 0o700)
 }

@@ -15,8 +15,10 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/space/e2e/internal/hosttool"
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
+
+	"example.com/space/e2e/internal/hosttool"
 )
 
 const qemuProgram = "qemu-system-x86_64"
@@ -45,7 +47,7 @@ func (l *Lab) Boot(ctx context.Context) (*Machine, error) {
 		script = systemdPrepareScript
 	}
 	for i, share := range l.config.Shares {
-		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, hosttool.Quote(share.Path()))
+		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, shellescape.Quote(share.Path()))
 	}
 	var output bytes.Buffer
 	code, err := machine.runScript(ctx, script, io.Discard, &output)

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/space/e2e/internal/hosttool"
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -38,7 +38,7 @@ func (c Command) script() string {
 	// The inner shell keeps env from taking a program with = in its name for a variable.
 	words := slices.Concat([]string{"env", "--chdir", cmp.Or(c.Dir, "/root"), "--"}, c.Env,
 		[]string{"/bin/sh", "-c", `exec "$@"`, "lab"}, c.Args)
-	return "exec " + hosttool.Quote(words...)
+	return "exec " + shellescape.QuoteCommand(words)
 }
 
 // runScript speaks the protocol that init.sh describes.

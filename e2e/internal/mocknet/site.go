@@ -8,12 +8,15 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	h "example.com/space/e2e/internal/harness"
+	"example.com/space/engine/lib/pki"
 )
 
 // Site is one name, served over HTTP and HTTPS. As on a shared front end, the Host header alone picks it.
@@ -78,10 +81,17 @@ func (s *Site) Requests() []http.Header {
 	return slices.Clone(s.requests)
 }
 
+// Issuer starts the common name of the sites' CA.
+const Issuer = "Mock CA"
+
 func (n *Internet) serveSites(t *testing.T) {
 	t.Helper()
-	ca := newAuthority(t)
-	n.CAFile = ca.file
+	pair, err := pki.NewCA(Issuer)
+	h.Check(t, err)
+	ca, err := pki.Load(pair)
+	h.Check(t, err)
+	n.CAFile = filepath.Join(t.TempDir(), "ca.pem")
+	h.Check(t, os.WriteFile(n.CAFile, ca.PEM(), 0o644))
 	server := &http.Server{
 		Handler: http.HandlerFunc(n.route), ReadHeaderTimeout: h.Patience, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		TLSConfig: &tls.Config{NextProtos: []string{"h2", "http/1.1"}, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -90,7 +100,7 @@ func (n *Internet) serveSites(t *testing.T) {
 				defer s.mu.Unlock()
 				s.handshakes++
 			}
-			return ca.issue(hello.ServerName)
+			return ca.Issue(hello.ServerName)
 		}},
 	}
 	t.Cleanup(func() { server.Close() })

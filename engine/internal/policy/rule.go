@@ -93,6 +93,11 @@ func (list rules) find(wanted func(rule) bool) (rule, bool) {
 	return rule{}, false
 }
 
+// matching returns the first rule that names the target, whatever its limits on requests.
+func (list rules) matching(target Target) (rule, bool) {
+	return list.find(func(r rule) bool { return r.matches(target) })
+}
+
 // Hosts is the set of hosts that a secret is bound to.
 type Hosts struct{ rules rules }
 
@@ -110,7 +115,7 @@ func CompileHosts(hosts []engine.Destination) (Hosts, []engine.Destination, erro
 
 // Contains reports whether the target is one of the hosts.
 func (h Hosts) Contains(target Target) bool {
-	_, found := h.rules.find(func(r rule) bool { return r.matches(target) })
+	_, found := h.rules.matching(target)
 	return found
 }
 

@@ -88,10 +88,10 @@ func (p *Policy) Connection(target Target) (Verdict, Handling) {
 			verdict, handling = allowedBy(r), r.handling(target)
 		}
 	}
-	if _, found := p.secrets.find(func(r rule) bool { return r.matches(target) }); found {
+	if _, found := p.secrets.matching(target); found {
 		handling = min(handling, HTTPOrOpaque)
 	}
-	if _, found := p.deny.find(func(r rule) bool { return r.matches(target) }); found {
+	if _, found := p.deny.matching(target); found {
 		handling = min(handling, HTTPOrBanner) // an odd request must not slip past a deny rule as another protocol
 	}
 	return verdict, handling
@@ -142,7 +142,7 @@ func (p *Policy) Address(target Target, address netip.Addr, local netip.Prefix) 
 	if denied, found := p.blocks(at); found {
 		return deniedBy(denied)
 	}
-	_, isMirror := p.mirrors.find(func(r rule) bool { return r.matches(target) })
+	_, isMirror := p.mirrors.matching(target)
 	_, markedPrivate := p.allow.find(func(r rule) bool { return r.Private && r.matches(target) })
 	// Requests to a name are checked by that name, so they would escape an address rule's limits. So would those on a
 	// connection that was relayed uninspected before its address became local.
@@ -181,7 +181,7 @@ func (p *Policy) Claim(target Target, claimed Host) Verdict {
 	if claimed == target.Host {
 		return Verdict{Allowed: true}
 	}
-	if denied, found := p.deny.find(func(r rule) bool { return r.matches(Target{Host: claimed, Port: target.Port}) }); found {
+	if denied, found := p.deny.matching(Target{Host: claimed, Port: target.Port}); found {
 		return deniedBy(denied)
 	}
 	if !p.open && target.Name != "" && target.Name != engine.HostName {

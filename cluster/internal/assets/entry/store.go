@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/space/engine/lib/flock"
 )
 
 // Key names an entry: what it is, and a hash of how it is made.
@@ -114,13 +116,13 @@ func (s Store) build(recipe Recipe, dir string) (err error) {
 
 // Exclude waits for the builds under way, and holds back new ones. Its holder may delete the store, with private/ last.
 func (s Store) Exclude(ctx context.Context, waiting func()) (unlock func(), err error) {
-	return await(ctx, waiting, func() (func(), error) { return tryLockFolder(s.PrivatePath(), unix.LOCK_EX) })
+	return flock.Await(ctx, waiting, func() (func(), error) { return tryLockFolder(s.PrivatePath(), unix.LOCK_EX) })
 }
 
 // enter takes a shared lock, which blocks Exclude until leave is called. It recreates the store if that was deleted
 // during the wait.
 func (s Store) enter(ctx context.Context, waiting func()) (leave func(), err error) {
-	leave, err = await(ctx, waiting, func() (func(), error) {
+	leave, err = flock.Await(ctx, waiting, func() (func(), error) {
 		if err := s.prepare(); err != nil {
 			return nil, err
 		}

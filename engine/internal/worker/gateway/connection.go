@@ -77,7 +77,7 @@ func (c *connection) admit(destination netip.AddrPort) (verdict policy.Verdict, 
 		return policy.Verdict{Reason: "the gateway: the address is reserved, and is not assigned to any name"}, handling
 	}
 	c.target = c.gate.gateway.withLocalNetwork(c.target)
-	verdict = c.gate.locked(func(p *policy.Policy) (verdict policy.Verdict) {
+	verdict = locked(c.gate, func(p *policy.Policy) (verdict policy.Verdict) {
 		if verdict, handling = p.Connection(c.target); verdict.Allowed {
 			c.handling, c.gate.connections[c] = handling, true
 		}

@@ -130,7 +130,7 @@ func (r route) checkAddress(address netip.Addr) policy.Verdict {
 
 func (c *connection) checkAddress(address netip.Addr, local netip.Prefix) policy.Verdict {
 	const maxRemembered = 256
-	return c.gate.locked(func(p *policy.Policy) policy.Verdict {
+	return locked(c.gate, func(p *policy.Policy) policy.Verdict {
 		if _, known := c.addresses[address]; !known && len(c.addresses) == maxRemembered {
 			return policy.Verdict{Reason: "the gateway: the name resolved to too many addresses on one connection"}
 		}

@@ -101,9 +101,9 @@ func (g *Gate) isMissing(host policy.Host) bool {
 	if host.Name == engine.HostName || g.gateway.awaitSettings(ctx) != nil {
 		return false
 	}
-	mayResolve := g.locked(func(p *policy.Policy) policy.Verdict { return policy.Verdict{Allowed: p.MayResolve(host)} })
+	mayResolve := locked(g, func(p *policy.Policy) bool { return p.MayResolve(host) })
 	proxied := func(port uint16) bool { return g.gateway.proxyOf(policy.Target{Host: host, Port: port}) != nil }
-	if !mayResolve.Allowed || proxied(443) || proxied(80) {
+	if !mayResolve || proxied(443) || proxied(80) {
 		return false
 	}
 	_, err := g.gateway.config.Resolve(ctx, host.Name)

@@ -31,10 +31,6 @@ type forwarder struct {
 	transport *http.Transport
 }
 
-func newForwarder(c *connection, secure bool) *forwarder {
-	return &forwarder{connection: c, secure: secure}
-}
-
 func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !f.gate.enter() {
 		panic(http.ErrAbortHandler)
@@ -48,7 +44,7 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("Upgrade")
 	}
 	request := describe(r)
-	verdict := f.gate.locked(func(p *policy.Policy) policy.Verdict {
+	verdict := locked(f.gate, func(p *policy.Policy) policy.Verdict {
 		if reason := f.invalidReason(r); reason != "" {
 			return policy.Verdict{Reason: reason}
 		}
@@ -63,10 +59,11 @@ func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.deny(w, verdict)
 		return
 	}
-	defer f.gate.locked(func(*policy.Policy) policy.Verdict {
+	defer func() {
+		f.gate.mu.Lock()
+		defer f.gate.mu.Unlock()
 		delete(f.requests, request)
-		return verdict
-	})
+	}()
 	f.forward(w, r, verdict, *request)
 }
 
@@ -148,7 +145,7 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, verdict poli
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	var transport http.RoundTripper = f.transport
 	if hidden != nil {
-		masking := f.newMasking(hidden, request, record)
+		masking := &masking{forwarder: f, hidden: hidden, request: request, recordRequest: record}
 		transport, w = masking, informationalWriter{ResponseWriter: w, masking: masking}
 	}
 	var body upload

@@ -137,7 +137,7 @@ func (g *Gateway) compile(network workerapi.Network) (*policy.Policy, []secret, 
 		}
 		secrets, bound = append(secrets, secret{SecretBinding: binding, hosts: hosts}), append(bound, hosts)
 	}
-	compiled, err := policy.Compile(network.Policy, g.mirrors(), bound...)
+	compiled, err := policy.Compile(network.Policy, g.Settings().Mirrors, bound...)
 	return compiled, secrets, err
 }
 
@@ -159,7 +159,7 @@ func (g *Gate) apply(network workerapi.Network) error {
 }
 
 // locked runs check with the rules in force, which cannot change until it returns.
-func (g *Gate) locked(check func(*policy.Policy) policy.Verdict) policy.Verdict {
+func locked[T any](g *Gate, check func(*policy.Policy) T) T {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return check(g.policy)

@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"example.com/space/engine"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/onlink"
 	"example.com/space/engine/lib/pki"
@@ -117,8 +116,6 @@ func (g *Gateway) Configure(egress workerapi.Egress) error {
 	}
 	return err
 }
-
-func (g *Gateway) mirrors() []engine.Mirror { return g.Settings().Mirrors }
 
 func (g *Gateway) awaitSettings(ctx context.Context) error {
 	select {

@@ -70,10 +70,9 @@ func (c *connection) serveIfHTTP(speaks protocol) bool {
 	if speaks != speaksTLS && speaks != speaksHTTP {
 		return false
 	}
-	c.gate.locked(func(*policy.Policy) policy.Verdict {
-		c.handling = policy.HTTPOnly
-		return policy.Verdict{}
-	})
+	c.gate.mu.Lock()
+	c.handling = policy.HTTPOnly
+	c.gate.mu.Unlock()
 	var conn net.Conn = c.guest
 	if speaks == speaksTLS {
 		secured, err := c.handshake()

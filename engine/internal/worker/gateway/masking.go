@@ -27,10 +27,6 @@ type masking struct {
 	logged        sync.Map // of reasons
 }
 
-func (f *forwarder) newMasking(hidden *mask.Set, request policy.Request, recordRequest func()) *masking {
-	return &masking{forwarder: f, hidden: hidden, request: request, recordRequest: recordRequest}
-}
-
 // report logs the first masking of each secret in a part of the reply.
 func (m *masking) report(part string) mask.Report {
 	return func(secret string) {

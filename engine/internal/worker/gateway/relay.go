@@ -45,14 +45,14 @@ func (c *connection) relay(verdict policy.Verdict, upstream *upstreamConn) {
 
 // checkClaim checks the server name in the guest's TLS hello or Host header, before any bytes are relayed.
 func (c *connection) checkClaim() bool {
-	if !c.gate.locked(func(p *policy.Policy) policy.Verdict { return policy.Verdict{Allowed: p.ChecksClaim(c.target)} }).Allowed {
+	if !locked(c.gate, func(p *policy.Policy) bool { return p.ChecksClaim(c.target) }) {
 		return true
 	}
 	claimed, found := c.guest.claimedHost()
 	if !found {
 		return true
 	}
-	verdict := c.gate.locked(func(p *policy.Policy) policy.Verdict {
+	verdict := locked(c.gate, func(p *policy.Policy) policy.Verdict {
 		c.claimed = &claimed
 		return p.Claim(c.target, claimed)
 	})

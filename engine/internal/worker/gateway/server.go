@@ -32,7 +32,7 @@ func newServer(log *slog.Logger) *http.Server {
 			// Only with the server in its context does a reverse proxy cut off a reply whose body has failed.
 			// Otherwise it would end the reply properly, and the guest would take a part for the whole.
 			ctx := context.WithValue(c.ctx, http.ServerContextKey, base.Value(http.ServerContextKey))
-			return context.WithValue(ctx, forwarderKey{}, newForwarder(c, isTLS))
+			return context.WithValue(ctx, forwarderKey{}, &forwarder{connection: c, secure: isTLS})
 		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			r.Context().Value(forwarderKey{}).(*forwarder).ServeHTTP(w, r)

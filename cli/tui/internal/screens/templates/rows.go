@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -122,7 +120,7 @@ func (s *Screen) columns() []ui.Column[row] {
 			Style: func(r row) ui.Style { _, style := r.status(); return style },
 		},
 		{Title: "DIGEST", Width: 19, Drop: 1, Text: built(func(r row) string { return describe.Digest(r.template.Digest) })},
-		{Title: "SIZE", Width: 8, Right: true, Text: built(func(r row) string { return byteSize(r.template.Manifest.StoredSize()) })},
+		{Title: "SIZE", Width: 8, Right: true, Text: built(func(r row) string { return describe.Bytes(r.template.Manifest.StoredSize()) })},
 		{Title: "AGE", Width: 3, Right: true, Text: built(func(r row) string { return ui.Age(s.env.Now().Sub(r.template.CreatedAt)) })},
 		{Title: "POOL", Width: 5, Right: true, Text: func(r row) string {
 			if r.pool.Size == 0 {
@@ -135,5 +133,3 @@ func (s *Screen) columns() []ui.Column[row] {
 			Text: func(r row) string { return strings.Join(r.users[:min(len(r.users), 40)], ", ") }},
 	}
 }
-
-func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

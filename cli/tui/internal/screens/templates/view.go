@@ -19,14 +19,14 @@ func (s *Screen) View(width, height int) []string {
 	r, found := s.Selected()
 	switch {
 	case s.env.State.Connections == 0:
-		return ui.Box("Templates", "", ui.Message("Loading the templates…", "", width-4, height-2), width, height)
+		return ui.MessageBox("Templates", "Loading the templates…", "", width, height)
 	case !found:
-		return ui.Box("Templates", s.Note(), s.Table.View(width-4, height-2), width, height)
+		return s.Box("Templates", width, height)
 	case s.isZoomed():
 		return s.pane(r, width, height)
 	}
 	top := min(len(s.Rows())+3, height/2)
-	return append(ui.Box("Templates", s.Note(), s.Table.View(width-4, top-2), width, top), s.pane(r, width, height-top)...)
+	return append(s.Box("Templates", width, top), s.pane(r, width, height-top)...)
 }
 
 func (s *Screen) pane(r row, width, height int) []string {
@@ -40,7 +40,7 @@ func (s *Screen) pane(r row, width, height int) []string {
 		if _, found := s.env.State.Templates[engine.TemplateRef{Name: engine.DefaultTemplate, Tag: engine.DefaultTag}]; !found {
 			advice = "It starts from base, which is missing. `space up` adds that. Press n to build a template of your own."
 		}
-		return ui.Box(name, "", ui.Message("A stock template, not built yet", advice, width-4, height-2), width, height)
+		return ui.MessageBox(name, "A stock template, not built yet", advice, width, height)
 	}
 	lines, note := facts(r, width-4), ""
 	hidden := max(len(lines)-(height-2), 0)
@@ -62,7 +62,7 @@ func (s *Screen) buildLines(r row, width, height int) []string {
 	}
 	var ending []string
 	if r.run == nil && r.failed() {
-		ending = styled(ui.Bad, ui.Wrap(buildview.Outcome(*r.build), width))
+		ending = ui.Bad.Wrap(buildview.Outcome(*r.build), width)
 		ending = append(ending[:min(len(ending), max(height/2, 1))], ui.Faint.Render("Press l for the whole log, or n to build again."))
 	} else if run.failure != nil {
 		return ui.Failure("Cannot follow the build", fmt.Errorf("%w\nPress l to try its log", run.failure), width, height)
@@ -93,13 +93,6 @@ func (s *Screen) buildLines(r row, width, height int) []string {
 	return append(lines, ending...)
 }
 
-func styled(style ui.Style, lines []string) []string {
-	for i, line := range lines {
-		lines[i] = style.Render(line)
-	}
-	return lines
-}
-
 // facts leaves out what the template does not set.
 func facts(r row, width int) (lines []string) {
 	const labelWidth = 12
@@ -119,7 +112,7 @@ func facts(r row, width int) (lines []string) {
 		digest = describe.Digest(r.template.Digest)
 	}
 	add("Digest", digest)
-	add("Size", byteSize(manifest.StoredSize())+" compressed, "+byteSize(manifest.Rootfs.ImageSize)+" as a disk")
+	add("Size", describe.Bytes(manifest.StoredSize())+" compressed, "+describe.Bytes(manifest.Rootfs.ImageSize)+" as a disk")
 	if r.pool.Size > 0 {
 		add("Pool", fmt.Sprintf("%d ready, %d wanted on each worker", r.pool.Ready, r.pool.Size), r.pool.Error)
 	}
@@ -157,7 +150,7 @@ func resources(size engine.Resources) string {
 		parts = append(parts, ui.Count(size.VCPU, "CPU", "CPUs"))
 	}
 	if size.MemoryMiB > 0 {
-		parts = append(parts, byteSize(int64(size.MemoryMiB)<<20)+" of memory")
+		parts = append(parts, describe.Bytes(int64(size.MemoryMiB)<<20)+" of memory")
 	}
 	return strings.Join(parts, ", ")
 }
