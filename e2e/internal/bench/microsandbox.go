@@ -87,7 +87,7 @@ func killWithVariable(variable string) {
 // writeMicrosandboxRoot adds the one user, which its agent looks up, to the containers' root.
 func writeMicrosandboxRoot(ctx context.Context, dir string) error {
 	etc := filepath.Join(dir, "rootfs", "etc")
-	return errors.Join(writeBundle(ctx, dir), os.MkdirAll(etc, 0o755),
+	return errors.Join(writeBundle(ctx, dir, []string{containerProgram}), os.MkdirAll(etc, 0o755),
 		os.WriteFile(filepath.Join(etc, "passwd"), []byte("root:x:0:0::/:\n"), 0o644),
 		os.WriteFile(filepath.Join(etc, "group"), []byte("root:x:0:\n"), 0o644))
 }
