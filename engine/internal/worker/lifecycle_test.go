@@ -15,6 +15,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/capture"
+	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -27,6 +28,7 @@ func TestLifecycle(t *testing.T) {
 			t.Run("interrupted", r.testInterruptedSteps)
 			t.Run("output", r.testOutput)
 			t.Run("branches", r.testBranches)
+			t.Run("repeated snapshots", r.testRepeatedSnapshots)
 			t.Run("move", r.testMove)
 			t.Run("boots", r.testBoots)
 			t.Run("volumes", r.testVolumes)
@@ -192,6 +194,40 @@ func (r *rig) testBranches(t *testing.T) {
 			t.Errorf("an inherited process wrote %q (%v)", text, err)
 		}
 	}
+}
+
+func (r *rig) testRepeatedSnapshots(t *testing.T) {
+	const heap = 48 << 20
+	b := r.create(t)
+	sum := b.run(fmt.Sprintf("head -c %d /dev/urandom >/dev/shm/heap; cksum /dev/shm/heap", heap))
+	taken := []workerapi.Source{b.snapshot(false)}
+	memoryOf := func(from workerapi.Source) string {
+		return filepath.Join(r.snapshots.dir(from.Snapshot, false), "memory")
+	}
+	expectSmall := func(after string) {
+		t.Helper()
+		taken = append(taken, b.snapshot(false))
+		pair := delta.Pair{File: memoryOf(taken[len(taken)-1]), Base: memoryOf(taken[len(taken)-2])}
+		if own, err := pair.Estimate(t.Context()); err != nil || own > heap/2 {
+			t.Errorf("a snapshot after %s has %d bytes of memory of its own (%v)", after, own, err)
+		}
+	}
+	expectSmall("another")
+	b.snapshot(true)
+	expectSmall("a fork")
+	r.restart(t)
+	expectSmall("a restart of the worker")
+	must(t, b.restore(b.next(taken[len(taken)-1])))
+	expectSmall("a rollback")
+	for _, earlier := range taken[:len(taken)-1] {
+		must(t, r.DeleteSnapshot(t.Context(), earlier.Snapshot))
+	}
+	last := taken[len(taken)-1]
+	must(t, b.restore(b.next(last)))
+	b.expect("cksum /dev/shm/heap", sum)
+
+	must(t, r.DeleteSnapshot(t.Context(), last.Snapshot), b.restore(b.next(last))) // from the shared store
+	b.expect("cksum /dev/shm/heap", sum)
 }
 
 func (r *rig) testMove(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/durable"
@@ -81,7 +82,12 @@ func (a sandboxAPI) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (
 		return seal(dir)
 	}
 	staged := dir + sandbox.StagedExt
-	if err = a.withLock(ctx, spec.ID, func(l *sandbox.Locked) error { return l.Snapshot(ctx, spec, staged) }); err == nil {
+	var source *machine.Machine
+	err = a.withLock(ctx, spec.ID, func(l *sandbox.Locked) error {
+		source = l.Machine()
+		return l.Snapshot(ctx, spec, staged)
+	})
+	if err == nil {
 		crashpoint.At("snapshot staged")
 		saved, err = seal(staged) // the sandbox already runs again
 	}
@@ -92,6 +98,9 @@ func (a sandboxAPI) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (
 	}
 	if err != nil {
 		return saved, errors.Join(err, a.deps.Discard(staged))
+	}
+	if !spec.Ephemeral { // the snapshot is whole even if its sandbox has gone meanwhile
+		_ = a.withLock(ctx, spec.ID, func(l *sandbox.Locked) error { return l.KeepAsPrevious(source, dir) })
 	}
 	return saved, nil
 }

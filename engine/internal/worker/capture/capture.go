@@ -25,7 +25,7 @@ import (
 // The files in a capture's folder, besides its drives.
 const (
 	recordFile     = "capture.json"
-	recordFormat   = 1
+	recordFormat   = 2
 	memoryFile     = "memory"
 	stateFile      = "state"
 	diskFile       = "disk"
@@ -75,11 +75,14 @@ type record struct {
 	// Sizes has the length of each file by name, except for the host state's files.
 	Sizes map[string]int64 `json:"sizes"`
 	Seal  *seal            `json:"seal,omitempty"`
+	// Previous describes previousMemoryFile.
+	Previous *previous `json:"previous,omitempty"`
 }
 
 // Machine is what Take needs of a *machine.Machine.
 type Machine interface {
 	Save(ctx context.Context, to vmm.Snapshot) error
+	Dir() string
 	Disk() string
 	Drive(index int) string
 	Origin() machine.Origin
@@ -89,7 +92,9 @@ type Machine interface {
 // stages dir, and must create and fill HostState(dir) before Seal.
 func Take(ctx context.Context, m Machine, dir string, about About) error {
 	c := at(dir, record{About: about, Origin: m.Origin(), Sizes: map[string]int64{}})
-	if err := m.Save(ctx, c.Snapshot()); err != nil {
+	to := c.Snapshot()
+	to.Previous = c.linkPrevious(m, about.BaseMemory)
+	if err := m.Save(ctx, to); err != nil {
 		return err
 	}
 	err := disk.Clone(m.Disk(), c.Disk())
@@ -137,7 +142,8 @@ func Copy(from, to string) error {
 		switch entry.Name() {
 		case verifiedFile:
 			continue
-		case memoryFile, stateFile, baseMemoryFile, baseDiskFile: // these are never written, and a base is identified by its inode
+		case memoryFile, stateFile, baseMemoryFile, baseDiskFile, previousMemoryFile:
+			// These are never written, and a base is identified by its inode.
 			place = os.Link
 		}
 		if err := place(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {

@@ -86,3 +86,43 @@ func TestOpenTellsAMissingOrNewerCaptureFromACorruptOne(t *testing.T) {
 		t.Errorf("a newer one: %v", err)
 	}
 }
+
+func TestACaptureBuildsOnThePreviousOneOnlyIfThatIsIntact(t *testing.T) {
+	for name, harm := range map[string]func(dir string) error{
+		"kept":    func(string) error { return nil },
+		"removed": os.RemoveAll,
+		"damaged": func(dir string) error { return disktest.Flip(filepath.Join(dir, memoryFile), changedAt) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			m := r.newMachine(t, r.bootSnapshot)
+			first := r.takeOf(t, m, r.bootSnapshot)
+			sealAsPrevious(t, m, first)
+			must(t, harm(first), disktest.Write(m.path(memoryFile), 2*changedAt, noise(page)))
+
+			second := r.takeOf(t, m, r.bootSnapshot)
+			_, err := os.Stat(filepath.Join(second, previousMemoryFile))
+			if built := err == nil; built != (name != "damaged") {
+				t.Errorf("it builds on the previous capture: %v", built)
+			}
+			if changed := sealAsPrevious(t, m, second); changed != 5*page {
+				t.Errorf("%d bytes have changed", changed)
+			}
+			must(t, os.RemoveAll(first), verify(t, second))
+			// This page was last read for the first capture.
+			must(t, disktest.Flip(filepath.Join(second, memoryFile), changedAt))
+			if err := verify(t, second); !errors.Is(err, ErrCorrupt) {
+				t.Errorf("damage to an older page gave %v", err)
+			}
+		})
+	}
+}
+
+func TestDamageIsFoundInACaptureOfFormat1(t *testing.T) {
+	r := newRig(t)
+	dir := fetchNamed(t, r, newUpgradedStore(t, r), plaintextCapture)
+	must(t, disktest.Flip(filepath.Join(dir, memoryFile), changedAt))
+	if err := verify(t, dir); !errors.Is(err, ErrCorrupt) {
+		t.Errorf("the damage gave %v", err)
+	}
+}

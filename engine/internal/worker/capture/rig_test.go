@@ -46,6 +46,7 @@ func noise(length int) []byte {
 type files struct{ dir string }
 
 func (f files) path(name string) string { return filepath.Join(f.dir, name) }
+func (f files) Dir() string             { return f.dir }
 func (f files) Disk() string            { return f.path(diskFile) }
 func (f files) Drive(index int) string  { return f.path(vmm.DriveName(index)) }
 func (f files) Origin() machine.Origin  { return machine.Origin{Bundle: "kit", Fit: "fit"} }
@@ -99,7 +100,11 @@ func (r *rig) newStore(t *testing.T) SharedStore {
 
 // take captures a machine that has a page of its own in each of its memory, state, disk and drive.
 func (r *rig) take(t *testing.T, baseMemory string) string {
-	m, dir := files{r.newDir(t)}, r.newDir(t)
+	return r.takeOf(t, r.newMachine(t, baseMemory), baseMemory)
+}
+
+func (r *rig) newMachine(t *testing.T, baseMemory string) files {
+	m := files{r.newDir(t)}
 	if baseMemory != "" {
 		must(t, disk.Clone(baseMemory, m.path(memoryFile)))
 	}
@@ -107,6 +112,11 @@ func (r *rig) take(t *testing.T, baseMemory string) string {
 	for _, path := range []string{m.path(memoryFile), m.path(stateFile), m.Disk(), m.Drive(0)} {
 		must(t, disktest.Write(path, changedAt, noise(page)))
 	}
+	return m
+}
+
+func (r *rig) takeOf(t *testing.T, m files, baseMemory string) string {
+	dir := r.newDir(t)
 	about := About{Template: release, BaseMemory: baseMemory, BaseDisk: r.template, Drives: []Drive{{Volume: "vol_1", Path: "/data"}}}
 	must(t, Take(t.Context(), m, dir, about), os.MkdirAll(filepath.Join(HostState(dir), "processes", "empty"), 0o700),
 		os.WriteFile(filepath.Join(HostState(dir), "processes", "log"), noise(100), 0o600), os.WriteFile(filepath.Join(HostState(dir), "names"), noise(9), 0o600))
@@ -118,6 +128,14 @@ func (r *rig) sealed(t *testing.T, baseMemory string) string {
 	_, err := Seal(t.Context(), dir)
 	must(t, err)
 	return dir
+}
+
+func sealAsPrevious(t *testing.T, m files, dir string) (changedBytes int64) {
+	changedBytes, sealErr := Seal(t.Context(), dir)
+	c, err := Open(dir)
+	must(t, sealErr, err)
+	must(t, c.SetPrevious(m))
+	return changedBytes
 }
 
 func verify(t *testing.T, dir string) error {

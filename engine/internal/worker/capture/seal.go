@@ -18,14 +18,17 @@ import (
 // seal has the checksums that Verify compares a capture with. The disks have none: that would mean reading everything
 // that the sandbox ever wrote, and a damaged disk could not be replaced anyway.
 type seal struct {
-	Memory       delta.Sum `json:"memory"`
-	State        delta.Sum `json:"state"`
-	HostState    fileList  `json:"heritage,omitempty"`
-	ChangedBytes int64     `json:"changed_bytes"`
+	// Format 1 has MemoryCRC in place of Memory.
+	Memory       *delta.Sum `json:"memory_sum,omitempty"`
+	MemoryCRC    delta.CRC  `json:"memory,omitzero"`
+	State        delta.CRC  `json:"state"`
+	HostState    fileList   `json:"heritage,omitempty"`
+	ChangedBytes int64      `json:"changed_bytes"`
 }
 
 // Seal records the checksums of the data that differs from the bases, syncs the folder, and returns the size of that
-// data. Its cost is proportional to that size, and not to the VM's. A sealed capture, or a copy of one, is only synced.
+// data. It reads only the memory that changed since the previous capture. A sealed capture, or a copy of one, is only
+// synced.
 func Seal(ctx context.Context, dir string) (changedBytes int64, err error) {
 	c, err := Open(dir)
 	if err != nil {
@@ -35,7 +38,9 @@ func Seal(ctx context.Context, dir string) (changedBytes int64, err error) {
 		if c.record.Seal, err = c.measure(ctx); err != nil {
 			return 0, err
 		}
-		if err := errors.Join(c.writeRecord(), os.RemoveAll(c.path(baseDiskFile))); err != nil {
+		c.record.Previous = nil
+		err = errors.Join(c.writeRecord(), os.RemoveAll(c.path(baseDiskFile)), os.RemoveAll(c.path(previousMemoryFile)))
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -43,8 +48,11 @@ func Seal(ctx context.Context, dir string) (changedBytes int64, err error) {
 }
 
 func (c *Capture) measure(ctx context.Context) (_ *seal, err error) {
-	var s seal
-	if s.Memory, s.State, err = c.sums(ctx); err != nil {
+	s := seal{Memory: new(delta.Sum)}
+	if *s.Memory, err = c.sumMemory(ctx); err != nil {
+		return nil, err
+	}
+	if s.State, err = c.state().CRC(ctx); err != nil {
 		return nil, err
 	}
 	if s.HostState, err = listFiles(HostState(c.dir)); err != nil {
@@ -68,11 +76,23 @@ func (c *Capture) measure(ctx context.Context) (_ *seal, err error) {
 	return &s, nil
 }
 
-func (c *Capture) sums(ctx context.Context) (memory, state delta.Sum, err error) {
-	if memory, err = c.memory().Sum(ctx); err == nil {
-		state, err = c.state().Sum(ctx)
+func (c *Capture) sumMemory(ctx context.Context) (delta.Sum, error) {
+	if known, memory := c.record.Previous, c.path(previousMemoryFile); known.describes(memory, c.BaseMemory) {
+		// Damage to blocks that only the previous capture has must not cost this one.
+		if sum, err := c.memory().UpdateSum(ctx, memory, known.Sum); !errors.Is(err, syscall.EIO) {
+			return sum, err
+		}
 	}
-	return memory, state, err
+	return c.memory().Sum(ctx)
+}
+
+func (c *Capture) memoryMatches(ctx context.Context, sealed *seal) (bool, error) {
+	if sealed.Memory == nil {
+		crc, err := c.memory().CRC(ctx)
+		return crc == sealed.MemoryCRC, err
+	}
+	sum, err := c.memory().Sum(ctx)
+	return sum == *sealed.Memory, err
 }
 
 // Verify returns ErrCorrupt if a file is missing or short, or if the memory or the devices' state is not what was sealed.
@@ -119,12 +139,14 @@ func (c *Capture) verify(ctx context.Context) error {
 	if earlier, err := os.ReadFile(c.path(verifiedFile)); err == nil && bytes.Equal(earlier, stamp) {
 		return nil
 	}
-	switch memory, state, err := c.sums(ctx); {
-	case err != nil:
+	if matches, err := c.memoryMatches(ctx, sealed); err != nil {
 		return err
-	case memory != sealed.Memory:
+	} else if !matches {
 		return fmt.Errorf("%w: its memory does not match its checksum", ErrCorrupt)
-	case state != sealed.State:
+	}
+	if state, err := c.state().CRC(ctx); err != nil {
+		return err
+	} else if state != sealed.State {
 		return fmt.Errorf("%w: its devices' state does not match its checksum", ErrCorrupt)
 	}
 	_ = os.WriteFile(c.path(verifiedFile), stamp, 0o600) // without it, the next call reads again

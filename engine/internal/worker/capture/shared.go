@@ -13,7 +13,7 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-const manifestFormat = 1
+const manifestFormat = 2
 
 // SharedStore uploads captures to the shared store, and fetches them from it.
 type SharedStore struct {

@@ -6,11 +6,13 @@ package delta
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
+	"iter"
 	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
 // Files are compared in blocks, and read in chunks.
@@ -51,14 +53,20 @@ func (p Pair) open(use func(*comparison) error) error {
 	if err != nil {
 		return err
 	}
-	c := &comparison{file: file, size: info.Size(), ours: make([]byte, chunkBytes), theirs: make([]byte, chunkBytes)}
-	if p.Base != "" {
-		if c.base, err = os.Open(p.Base); err != nil {
-			return err
-		}
-		defer c.base.Close()
+	base, err := openBase(p.Base)
+	if err != nil {
+		return err
 	}
-	return use(c)
+	defer base.Close()
+	return use(&comparison{file: file, base: base, size: info.Size()})
+}
+
+// openBase returns a nil file, which may be closed, for an empty path.
+func openBase(path string) (*os.File, error) {
+	if path == "" {
+		return nil, nil
+	}
+	return os.Open(path)
 }
 
 // runs visits every block that differs, in order. The result depends only on the bytes, and not on which blocks are
@@ -75,30 +83,51 @@ func (p Pair) runs(ctx context.Context, visit func(run) error) error {
 }
 
 func (c *comparison) compare(ctx context.Context, s span, visit func(run) error) error {
-	end := min((s.end+blockBytes-1)/blockBytes*blockBytes, c.size)
-	for c.done = max(c.done, s.start/blockBytes*blockBytes); c.done < end; {
-		length := min(chunkBytes, end-c.done)
-		ours, theirs := c.ours[:length], c.theirs[:length]
-		if err := errors.Join(ctx.Err(), readPadded(c.file, ours, c.done), readPadded(c.base, theirs, c.done)); err != nil {
+	for next := range c.chunks(s) {
+		if err := errors.Join(ctx.Err(), next.read(c.file, &c.ours), next.read(c.base, &c.theirs)); err != nil {
 			return err
 		}
-		if err := split(c.done, ours, theirs, visit); err != nil {
+		if err := split(next.offset, c.ours, c.theirs, visit); err != nil {
 			return err
 		}
-		c.done += length
 	}
 	return nil
 }
 
-func readPadded(file *os.File, buffer []byte, offset int64) (err error) {
+// chunk is a range of at most chunkBytes that starts at a block.
+type chunk struct{ offset, length int64 }
+
+// chunks yields the blocks of a span that no earlier span had.
+func (c *comparison) chunks(s span) iter.Seq[chunk] {
+	return func(yield func(chunk) bool) {
+		end := min((s.end+blockBytes-1)/blockBytes*blockBytes, c.size)
+		for c.done = max(c.done, s.start/blockBytes*blockBytes); c.done < end; {
+			next := chunk{offset: c.done, length: min(chunkBytes, end-c.done)}
+			c.done += next.length
+			if !yield(next) {
+				return
+			}
+		}
+	}
+}
+
+// read resizes the buffer, and fills it from the file, or with zeros where the file is nil or has ended.
+func (c chunk) read(file *os.File, buffer *[]byte) (err error) {
+	*buffer = slices.Grow((*buffer)[:0], int(c.length))[:c.length]
 	var n int
-	if file != nil {
-		if n, err = file.ReadAt(buffer, offset); errors.Is(err, io.EOF) {
+	if file != nil && !c.isHoleIn(file) {
+		if n, err = file.ReadAt(*buffer, c.offset); errors.Is(err, io.EOF) {
 			err = nil
 		}
 	}
-	clear(buffer[n:])
+	clear((*buffer)[n:])
 	return err
+}
+
+// isHoleIn saves a read that would fill the page cache with zeros.
+func (c chunk) isHoleIn(file *os.File) bool {
+	data, err := file.Seek(c.offset, unix.SEEK_DATA)
+	return errors.Is(err, unix.ENXIO) || err == nil && data >= c.offset+c.length
 }
 
 // split visits the runs of one chunk.
@@ -150,30 +179,4 @@ func (p Pair) Estimate(ctx context.Context) (own int64, err error) {
 		return nil
 	})
 	return own, err
-}
-
-// Sum is the checksum of a difference. It detects accidental damage, but not tampering.
-type Sum struct {
-	// Bytes is the data that differs, without what became zeros.
-	Bytes int64 `json:"bytes"`
-	// CRC is the CRC-32C of each differing block's offset and data.
-	CRC uint32 `json:"crc32c"`
-}
-
-// Sum reads the difference. Equal files with equal bases have the same Sum, on any filesystem.
-func (p Pair) Sum(ctx context.Context) (sum Sum, err error) {
-	crc := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	var position [8]byte
-	err = p.runs(ctx, func(r run) error {
-		sum.Bytes += int64(len(r.data))
-		for at := int64(0); at < r.length; at += blockBytes {
-			crc.Write(binary.BigEndian.AppendUint64(position[:0], uint64(r.offset+at)))
-			if r.data != nil {
-				crc.Write(r.data[at:min(at+blockBytes, r.length)])
-			}
-		}
-		return nil
-	})
-	sum.CRC = crc.Sum32()
-	return sum, err
 }

@@ -80,6 +80,46 @@ func scribble(t *rapid.T, path string) {
 	}
 }
 
+type checksums struct {
+	sum Sum
+	crc CRC
+}
+
+func checksumsOf(ctx context.Context, t *rapid.T, pair Pair) checksums {
+	sum, sumErr := pair.Sum(ctx)
+	crc, err := pair.CRC(ctx)
+	if must(t, sumErr, err); sum.Bytes != crc.Bytes {
+		t.Fatalf("the checksums count %d and %d bytes", sum.Bytes, crc.Bytes)
+	}
+	return checksums{sum, crc}
+}
+
+func TestAnUpdatedSumEqualsAFreshOne(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"))
+	ctx, pool := t.Context(), disktest.Pool(t)
+	rapid.Check(t, func(t *rapid.T) {
+		dir, err := os.MkdirTemp(pool, "")
+		must(t, err)
+		base, size := filepath.Join(dir, "base"), rapid.Int64Range(chunkBytes, 2*chunkBytes).Draw(t, "size")
+		scribble(t, base)
+		must(t, os.Truncate(base, size))
+		files, sums := []string{base}, []Sum{{}}
+		for i := range rapid.IntRange(1, 4).Draw(t, "files") {
+			// The earlier file is not always the one that this was cloned from.
+			anyFile := rapid.IntRange(0, i)
+			pair, earlier := Pair{File: filepath.Join(dir, strconv.Itoa(i)), Base: base}, anyFile.Draw(t, "earlier")
+			must(t, disk.Clone(files[anyFile.Draw(t, "parent")], pair.File))
+			scribble(t, pair.File)
+			must(t, os.Truncate(pair.File, size))
+			updated, err := pair.UpdateSum(ctx, files[earlier], sums[earlier])
+			if fresh := checksumsOf(ctx, t, pair).sum; err != nil || updated != fresh {
+				t.Fatalf("the updated sum is %v (%v), and a fresh one %v", updated, err, fresh)
+			}
+			files, sums = append(files, pair.File), append(sums, updated)
+		}
+	})
+}
+
 func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
 	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "80"))
 	ctx, pool, elsewhere, parts := t.Context(), disktest.Pool(t), t.TempDir(), newPartStore(t)
@@ -96,8 +136,7 @@ func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
 			must(t, disk.Clone(pair.Base, pair.File))
 		}
 		scribble(t, pair.File)
-		sum, err := pair.Sum(ctx)
-		must(t, err)
+		sum := checksumsOf(ctx, t, pair)
 
 		image, err := parts.PutImage(ctx, dir, pair)
 		fetched := Pair{File: filepath.Join(dir, "fetched"), Base: pair.Base}
@@ -108,14 +147,14 @@ func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
 		unshared := Pair{File: filepath.Join(elsewhere, "copy"), Base: pair.Base}
 		must(t, os.WriteFile(unshared.File, read(t, pair.File), 0o600))
 		for _, equal := range []Pair{fetched, unshared} {
-			if got, err := equal.Sum(ctx); err != nil || got != sum {
-				t.Fatalf("%s has the sum %v, %v, and the original %v", equal.File, got, err, sum)
+			if got := checksumsOf(ctx, t, equal); got != sum {
+				t.Fatalf("%s has the sum %v, and the original %v", equal.File, got, sum)
 			}
 		}
 		if image.Size > 0 {
 			must(t, disktest.Flip(pair.File, rapid.Int64Range(0, image.Size-1).Draw(t, "flipped")))
-			if got, err := pair.Sum(ctx); err != nil || got == sum {
-				t.Fatalf("a changed byte left the sum at %v, %v", got, err)
+			if got := checksumsOf(ctx, t, pair); got.sum == sum.sum || got.crc == sum.crc {
+				t.Fatalf("a changed byte left the sum at %v", got)
 			}
 		}
 	})

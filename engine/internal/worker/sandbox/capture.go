@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
+	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/durable"
 )
@@ -66,6 +67,24 @@ func (d *Deps) Seal(ctx context.Context, dir, owner string, generation workerapi
 	}
 	shared, err := d.SharedStore.Share(ctx, dir, owner, generation)
 	return workerapi.Saved{Bytes: changed, Shared: &shared}, err
+}
+
+// KeepAsPrevious lets the next capture of m build on the one in dir, which m saved and which has just been sealed.
+func (l *Locked) KeepAsPrevious(m *machine.Machine, dir string) error {
+	if m == nil || m != l.Machine() {
+		return nil
+	}
+	saved, err := capture.Open(dir)
+	if err == nil {
+		l.deps.setPreviousCapture(m, saved)
+	}
+	return err
+}
+
+func (d *Deps) setPreviousCapture(m *machine.Machine, saved *capture.Capture) {
+	if err := saved.SetPrevious(m); err != nil {
+		d.Log.Warn("a VM's next capture cannot share memory with its last", "error", err)
+	}
 }
 
 // dropCapture durably removes the capture of a sandbox that was suspended, if there is one.

@@ -1,9 +1,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
@@ -46,11 +49,23 @@ func (d *Deps) bootVM(
 	return PendingVM{m, drives}, nil
 }
 
-// RestoreVM starts a VM with a capture's memory. Its processes are still frozen.
+// RestoreVM starts a VM with a capture's memory. Its processes are still frozen. The capture is verified meanwhile: a
+// VM that starts from a damaged one has only copies of the disks and no network, and is destroyed.
 func (d *Deps) RestoreVM(ctx context.Context, saved *capture.Capture, drives []drive) (PendingVM, error) {
-	if err := saved.Verify(ctx); err != nil {
-		return PendingVM{}, err
+	verifying, untilDamaged := errgroup.WithContext(ctx) // its context ends with an error, or in Wait
+	verifying.Go(func() error { return saved.Verify(ctx) })
+	vm, err := d.startSaved(untilDamaged, saved, drives)
+	switch verifyErr := verifying.Wait(); {
+	case err != nil:
+		return PendingVM{}, cmp.Or(verifyErr, err)
+	case verifyErr != nil:
+		return PendingVM{}, errors.Join(verifyErr, vm.Destroy())
 	}
+	d.setPreviousCapture(vm.Machine, saved)
+	return vm, nil
+}
+
+func (d *Deps) startSaved(ctx context.Context, saved *capture.Capture, drives []drive) (PendingVM, error) {
 	done, err := d.Capacity.Reserve(ctx, saved.Resources)
 	if err != nil {
 		return PendingVM{}, err

@@ -1,12 +1,14 @@
 package qemu
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -16,91 +18,92 @@ const (
 	pageSwapped  = 1 << 62
 	pageFromFile = 1 << 61
 	entrySize    = 8
-	pagesPerRead = 1024
+	// batchPages is small enough for a batch to stay in a core's cache.
+	batchPages = 128
 )
 
-// mapping is a range of a process's addresses that shows a file from some offset on.
-type mapping struct{ start, end, offset int64 }
-
-// copyChangedPages writes over target, a copy of the file that the process maps privately, each page that it changed.
-func copyChangedPages(ctx context.Context, pid int, mappedFile, target string) error {
-	mappings, err := findMappings(pid, mappedFile)
-	if err != nil {
-		return err
-	}
-	pagemap, err := os.Open(fmt.Sprintf("/proc/%d/pagemap", pid))
-	if err != nil {
-		return err
-	}
-	defer pagemap.Close()
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
-	if err != nil {
-		return err
-	}
-	defer memory.Close()
-	output, err := os.OpenFile(target, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer output.Close()
-	entries, pages := make([]byte, pagesPerRead*entrySize), make([]byte, pagesPerRead*pageSize)
-	for _, m := range mappings {
-		for address := m.start; address < m.end; address += pagesPerRead * pageSize {
-			batch := entries[:min(pagesPerRead, (m.end-address)/pageSize)*entrySize]
-			if _, err := pagemap.ReadAt(batch, address/pageSize*entrySize); err != nil || ctx.Err() != nil {
-				return errors.Join(err, ctx.Err())
-			}
-			for _, changed := range changedRuns(batch) {
-				from, data := address+int64(changed.first)*pageSize, pages[:changed.count*pageSize]
-				if _, err := memory.ReadAt(data, from); err != nil {
-					return err
-				}
-				if _, err := output.WriteAt(data, from-m.start+m.offset); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return output.Close()
+// guestMemory reads the pages that a process has written in its private mapping of a file. All others are still the
+// file's. A written page stays the process's own, since no device gives memory back.
+type guestMemory struct {
+	pid     int
+	pagemap *os.File
+	batches []batch
 }
 
-type run struct{ first, count int }
-
-// changedRuns finds the pages that are no longer the file's own: a write made them anonymous.
-func changedRuns(entries []byte) []run {
-	var runs []run
-	for page := range len(entries) / entrySize {
-		entry := binary.LittleEndian.Uint64(entries[page*entrySize:])
-		if entry&(pagePresent|pageSwapped) == 0 || entry&pageFromFile != 0 {
-			continue
-		}
-		if last := len(runs) - 1; last >= 0 && runs[last].first+runs[last].count == page {
-			runs[last].count++
-		} else {
-			runs = append(runs, run{first: page, count: 1})
-		}
-	}
-	return runs
+// batch is a range of the process's addresses that shows the file from some offset on.
+type batch struct {
+	address, offset int64
+	pages           int
 }
 
-func findMappings(pid int, file string) ([]mapping, error) {
+func openGuestMemory(pid int, file string) (*guestMemory, error) {
 	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	if err != nil {
 		return nil, err
 	}
-	var found []mapping
+	g := &guestMemory{pid: pid}
 	for line := range strings.Lines(string(maps)) {
-		if strings.HasSuffix(line, " "+file+"\n") {
-			var m mapping
-			var permissions string
-			if _, err := fmt.Sscanf(line, "%x-%x %s %x", &m.start, &m.end, &permissions, &m.offset); err != nil {
-				return nil, err
-			}
-			found = append(found, m)
+		if !strings.HasSuffix(line, " "+file+"\n") {
+			continue
+		}
+		var start, end, offset int64
+		var permissions string
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x", &start, &end, &permissions, &offset); err != nil {
+			return nil, err
+		}
+		for at := start; at < end; at += batchPages * pageSize {
+			pages := min(batchPages, int((end-at)/pageSize))
+			g.batches = append(g.batches, batch{address: at, offset: offset + at - start, pages: pages})
 		}
 	}
-	if len(found) == 0 {
+	if len(g.batches) == 0 {
 		return nil, fmt.Errorf("process %d does not map %s", pid, file)
 	}
-	return found, nil
+	g.pagemap, err = os.Open(fmt.Sprintf("/proc/%d/pagemap", pid))
+	return g, err
+}
+
+// close fails if the process has ended, since reads by its pid may then have reached another. The pagemap stays bound
+// to the process that it was opened for.
+func (g *guestMemory) close() error {
+	_, err := g.pagemap.ReadAt(make([]byte, entrySize), 0)
+	return errors.Join(err, g.pagemap.Close())
+}
+
+// pageSet marks pages of a batch.
+type pageSet [batchPages]bool
+
+// runs yields each range of adjacent pages in the set, as offsets in bytes from the start of the batch.
+func (s *pageSet) runs(yield func(start, end int) bool) {
+	for page := 0; page < batchPages; page++ {
+		first := page
+		for page < batchPages && s[page] {
+			page++
+		}
+		if page > first && !yield(first*pageSize, page*pageSize) {
+			return
+		}
+	}
+}
+
+// readWritten copies a batch's written pages to their places in data. A write made them anonymous.
+func (g *guestMemory) readWritten(b batch, data []byte) (written pageSet, _ error) {
+	var entries [batchPages * entrySize]byte
+	if _, err := g.pagemap.ReadAt(entries[:b.pages*entrySize], b.address/pageSize*entrySize); err != nil {
+		return written, err
+	}
+	for page := range b.pages {
+		entry := binary.LittleEndian.Uint64(entries[page*entrySize:])
+		written[page] = entry&(pagePresent|pageSwapped) != 0 && entry&pageFromFile == 0
+	}
+	for start, end := range written.runs {
+		local := []unix.Iovec{{Base: &data[start], Len: uint64(end - start)}}
+		remote := []unix.RemoteIovec{{Base: uintptr(b.address) + uintptr(start), Len: end - start}}
+		if n, err := unix.ProcessVMReadv(g.pid, local, remote, 0); err != nil {
+			return written, os.NewSyscallError("process_vm_readv", err)
+		} else if n != end-start {
+			return written, io.ErrUnexpectedEOF
+		}
+	}
+	return written, nil
 }

@@ -16,6 +16,7 @@ import (
 type vm struct {
 	dir     string
 	process *jail.Process
+	memory  memorySaver
 }
 
 func (v *vm) Process() *jail.Process { return v.process }
@@ -35,10 +36,10 @@ func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
 		Arguments: arguments{Filename: inJail(savedFile), Live: new(false)}}); err != nil {
 		return err
 	}
-	if err := errors.Join(disk.Clone(scratch, to.State), disk.Clone(v.file(memoryFile), to.Memory)); err != nil {
+	if err := disk.Clone(scratch, to.State); err != nil {
 		return err
 	}
-	if err := copyChangedPages(ctx, v.process.ID().PID, inJail(memoryFile), to.Memory); err != nil {
+	if err := v.memory.save(ctx, v.process.ID().PID, v.file(memoryFile), inJail(memoryFile), to); err != nil {
 		return fmt.Errorf("save guest memory: %w", err)
 	}
 	return to.Seal()

@@ -44,6 +44,7 @@ func TestConformance(t *testing.T) {
 			t.Run("clones are their own machines", s.clonesAreTheirOwn)
 			t.Run("pauses and resumes", s.pausesAndResumes)
 			t.Run("a restored VM is saved again", s.savesARestoredVM)
+			t.Run("a chain of saves is exact", s.savesAChain)
 			t.Run("has further drives, also when restored", s.hasDrives)
 			t.Run("takes its disks while it runs", s.takesDisksLater)
 			t.Run("holds a busy guest with clean disks", s.holdsABusyGuest)
