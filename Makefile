@@ -152,7 +152,7 @@ bench-kind: kind-rig ## Run the comparisons of Kind mode
 	go build -o .tools/bench ./e2e/cmd/bench
 	$(RIG) -- .tools/bench --bin bin $(BENCH_FLAGS)
 
-bench-direct: host-setup ## Run the comparisons of direct mode
+bench-direct: earlier-build ## Run the comparisons of direct mode
 	$(SUDO) e2e/install-packages runsc runc buildah
 	if grep -qwE 'vmx|svm' /proc/cpuinfo && command -v npm >/dev/null; then e2e/install-microsandbox .tools/microsandbox; fi
 	go build -o .tools/vmbench ./engine/internal/devtools/vmbench

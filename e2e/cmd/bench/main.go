@@ -22,6 +22,7 @@ var errMissed = errors.New("a target was missed")
 func main() {
 	options := bench.Options{Progress: os.Stderr}
 	flag.StringVar(&options.Bin, "bin", "bin", "the `folder` of space, spaced and space-guest")
+	flag.StringVar(&options.Earlier, "earlier", ".tools/earlier/bin", "the same `folder` of the last release")
 	flag.StringVar(&options.Floor, "floor", ".tools/floor", "the built floor `program`")
 	flag.StringVar(&options.Microsandbox, "microsandbox", ".tools/microsandbox", "the `folder` that e2e/install-microsandbox filled")
 	flag.IntVar(&options.Rounds, "rounds", 40, "samples of each contender")

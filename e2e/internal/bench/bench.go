@@ -19,6 +19,8 @@ import (
 type Options struct {
 	// Bin is the folder of the built programs, and Floor is the built engine/internal/devtools/vmbench.
 	Bin, Floor string
+	// Earlier is the folder of the last release's programs.
+	Earlier string
 	// Microsandbox is the folder that e2e/install-microsandbox fills.
 	Microsandbox string
 	// Rounds is the number of samples of each contender.
@@ -145,6 +147,10 @@ func (r *rig) measure(ctx context.Context, name string, report *Report) error {
 
 func (r *rig) compare(ctx context.Context, name string) (Result, error) {
 	c := comparisons[name]
+	// With no pool, the engine forgets the demand of earlier comparisons.
+	if err := errors.Join(r.setPool(ctx, 0), r.settle(ctx)); err != nil {
+		return Result{}, err
+	}
 	contenders, err := c.contenders(ctx, r)
 	if err != nil {
 		return Result{}, err

@@ -40,7 +40,7 @@ func (r *rig) crowd(ctx context.Context) ([]Reading, error) {
 	hostBefore, beforeErr := hostCPUSeconds()
 	share, err := coreShare(ctx, pid, r.Idle)
 	hostAfter, afterErr := hostCPUSeconds()
-	if err := errors.Join(err, beforeErr, afterErr, r.allAwake(), r.tidy(ctx)); err != nil {
+	if err := errors.Join(err, beforeErr, afterErr, r.allAwake(ctx), r.tidy(ctx)); err != nil {
 		return nil, err
 	}
 	if err := r.timeCreates(ctx, half, empty); err != nil {

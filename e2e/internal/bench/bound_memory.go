@@ -61,7 +61,7 @@ func (r *rig) emptyAndFull(ctx context.Context, count int, add func(context.Cont
 		return empty, full, err
 	}
 	full, err = r.footprintAtRest(ctx)
-	return empty, full, errors.Join(err, r.allAwake(), r.tidy(ctx))
+	return empty, full, errors.Join(err, r.allAwake(ctx), r.tidy(ctx))
 }
 
 func (r *rig) footprintAtRest(ctx context.Context) (footprint, error) {

@@ -25,13 +25,11 @@ func init() {
 			}, nil
 		},
 	})
-	// The cluster lasts until the end of the run, so this comparison's name sorts after that of the other one.
 	register("kind-warm", comparison{
 		title:  "space run -- true from a warm pool, one a second",
 		target: 2, kind: true, pool: engine.DefaultPoolSize, burst: 10, pace: time.Second,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			r.beside = &rig{Options: r.Options, inKind: true, poolSize: engine.DefaultPoolSize}
-			r.atEnd(r.beside.close)
 			_, err := r.beside.open(ctx)
 			return []contender{{name: "Kind mode", take: r.beside.notingMisses(r.beside.runTrue)}, {name: "direct mode", take: r.notingMisses(r.runTrue)}}, err
 		},

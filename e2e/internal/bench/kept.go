@@ -36,8 +36,11 @@ func (r *rig) keepPair(ctx context.Context) (engine.SandboxID, error) {
 	return r.kept[len(r.kept)-1], r.floor.hold(ctx)
 }
 
-// tidy removes the kept sandboxes and the held bare VMs.
+// tidy removes the kept sandboxes, the held bare VMs and a second engine.
 func (r *rig) tidy(ctx context.Context) (err error) {
+	if r.beside != nil {
+		defer func() { err, r.beside = errors.Join(err, r.beside.close()), nil }()
+	}
 	for _, sandbox := range r.kept {
 		if r.remove(ctx, &err, sandbox); err != nil {
 			return err // the purge takes the rest
@@ -51,8 +54,12 @@ func (r *rig) tidy(ctx context.Context) (err error) {
 }
 
 // allAwake checks that the engine has not suspended idle sandboxes to free memory, which would distort the result.
-func (r *rig) allAwake() error {
-	if vmms, want := len(harness.VMMs(r.home())), len(r.kept)+r.poolSize; vmms != want {
+func (r *rig) allAwake(ctx context.Context) error {
+	_, warm, err := r.warmVMs(ctx)
+	if err != nil {
+		return err
+	}
+	if vmms, want := len(harness.VMMs(r.home())), len(r.kept)+warm; vmms != want {
 		return fmt.Errorf("%d VMs are running, and not the %d that were to be measured", vmms, want)
 	}
 	return nil

@@ -16,6 +16,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -136,6 +139,29 @@ func waitingVMs(pools []engine.Pool) (count int) {
 	return count
 }
 
+// warmVMs counts the VMs of all pools, those that only follow demand included.
+func (r *rig) warmVMs(ctx context.Context) (wanted, ready int, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.env["SPACE_API_URL"]+"/metrics", nil)
+	if err != nil {
+		return 0, 0, err
+	}
+	request.Header.Set("Authorization", "Bearer "+r.env["SPACE_API_TOKEN"])
+	reply, err := r.http.Do(request)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer reply.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(reply.Body)
+	sum := func(name string) (total int) {
+		for _, metric := range families[name].GetMetric() {
+			total += int(metric.GetGauge().GetValue())
+		}
+		return total
+	}
+	return sum("space_pool_wanted_vms"), sum("space_pool_ready_vms"), err
+}
+
 // inPool counts the entries of a folder in the worker's pool, which in Kind is mounted in the node alone.
 func (r *rig) inPool(ctx context.Context, status engine.Status, folder string) (int, error) {
 	if r.inKind && len(status.Nodes) > 0 {
@@ -146,26 +172,36 @@ func (r *rig) inPool(ctx context.Context, status engine.Status, folder string) (
 	return len(entries), err
 }
 
-// settle waits until the engine has no sandbox but the kept ones, nothing to remove, and a full pool.
+// settle waits until the engine has no sandbox but the kept ones, nothing to remove, and full pools.
 func (r *rig) settle(ctx context.Context) error {
 	// The kernel destroys namespaces and cgroups after their last process has ended, and gives no notice when it is
-	// done.
-	const kernelTeardown, poll, patience = 300 * time.Millisecond, 50 * time.Millisecond, 3 * time.Minute
+	// done. A pool also takes a moment to report that it has grown.
+	const kernelTeardown, poll, patience = 450 * time.Millisecond, 50 * time.Millisecond, 3 * time.Minute
 	if r.beside != nil {
 		if err := r.beside.settle(ctx); err != nil {
 			return err
 		}
 	}
-	for deadline := time.Now().Add(patience); ; {
+	for deadline, rested := time.Now().Add(patience), false; ; {
 		status, statusErr := r.api.Status(ctx)
 		machines, machinesErr := r.inPool(ctx, status, "machines")
 		trash, trashErr := r.inPool(ctx, status, "trash")
-		if err := errors.Join(statusErr, machinesErr, trashErr); err != nil {
+		wanted, ready, poolsErr := r.warmVMs(ctx)
+		if err := errors.Join(statusErr, machinesErr, trashErr, poolsErr); err != nil {
 			return err
 		}
-		if status.Sandboxes == len(r.kept) && trash == 0 && machines == r.poolSize+len(r.kept) && waitingVMs(status.Pools) == r.poolSize {
-			return sleep(ctx, kernelTeardown)
+		full := waitingVMs(status.Pools) == r.poolSize && ready == wanted && (wanted == 0) == (r.poolSize == 0)
+		if status.Sandboxes == len(r.kept) && trash == 0 && machines == wanted+len(r.kept) && full {
+			if rested {
+				return nil
+			}
+			if err := sleep(ctx, kernelTeardown); err != nil {
+				return err
+			}
+			rested = true
+			continue
 		}
+		rested = false
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the engine is not at rest after %s: %d sandboxes, %d VMs, pools %+v", patience, status.Sandboxes, machines, status.Pools)
 		}
