@@ -22,9 +22,11 @@ func newPoolSetCommand(app *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "set TEMPLATE SIZE",
-		Short: "Set the size of a template's warm pool",
-		Long: `Set the size of a template's warm pool: the number of booted VMs, of the default size, that each worker keeps
-ready. The pool fills in the background. A size of 0 removes it.`,
+		Short: "Set the minimum size of a template's warm pool",
+		Long: `Set the minimum size of a template's warm pool: the number of booted VMs, of the default size, that each worker
+always keeps ready. The pool fills in the background. A size of 0 removes the minimum.
+
+Workers also keep VMs ready for the templates and sizes that were used in the last hour, unless no pool has a minimum.`,
 		Example: `  space pool set base 8
   space pool set base 0`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -51,7 +53,7 @@ func runPoolSet(ctx context.Context, app *app, set engine.SetPool, asJSON bool) 
 	case asJSON:
 		return app.JSON(pool)
 	case set.Size == 0:
-		app.Noticef("%s has no pool now.", set.Template)
+		app.Noticef("%s has no minimum pool now.", set.Template)
 	default:
 		app.Noticef("The pool of %s is set to %d. `space pool ls` shows how many are ready.", pool.Template, pool.Size)
 	}

@@ -34,16 +34,18 @@ func control(dir string, request uintptr, argument unsafe.Pointer) error {
 	return nil
 }
 
-// AwaitSize returns a device's size once it is neither empty nor smaller than leastBytes. The kernel learns of a new
+// AwaitSize returns a device's size once it is wantedBytes, or for zero once it is not empty. The kernel learns of a new
 // image or size from an interrupt, which the worker's next call can overtake.
-func AwaitSize(device string, leastBytes int64) (int64, error) {
+func AwaitSize(device string, wantedBytes int64) (int64, error) {
+	const sector = 512
 	disk, err := os.Open(device)
 	if err != nil {
 		return 0, err
 	}
 	defer disk.Close()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if size, err := disk.Seek(0, io.SeekEnd); err != nil || size >= max(leastBytes, 1) {
+		size, err := disk.Seek(0, io.SeekEnd)
+		if err != nil || size > 0 && (wantedBytes == 0 || max(size-wantedBytes, wantedBytes-size) < sector) {
 			return size, err
 		}
 	}

@@ -39,7 +39,7 @@ func (d *Deps) bootVM(
 		return PendingVM{}, err
 	}
 	defer done()
-	m, err := d.Machines.Start(ctx, machine.Spec{Resources: spec.Resources, PlaceDisk: placeDisk, Drives: machineDrives(drives)})
+	m, err := d.Pools.Start(ctx, machine.Spec{Resources: spec.Resources, PlaceDisk: placeDisk, Drives: machineDrives(drives)})
 	if err != nil {
 		return PendingVM{}, err
 	}

@@ -2,6 +2,7 @@ package warm
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"example.com/space/engine"
@@ -61,31 +62,33 @@ func (p *Pools) take(spec workerapi.PoolSpec) (taken *machine.Machine, used func
 	}
 }
 
-// Start is machine.Host's Start for a VM that would boot. It uses a warm blank VM instead, or else restores one, and only
-// boots if that size has no blank boot snapshot yet. Drives may be writable though they ask not to be.
-func (p *Pools) Start(ctx context.Context, spec machine.Spec) (m *machine.Machine, err error) {
+// Start is machine.Host's Start for a VM that would boot. It gives the disks to a blank VM instead, warm or restored, if
+// there is one of that size. A drive is then writable even if it asks not to be.
+func (p *Pools) Start(ctx context.Context, spec machine.Spec) (*machine.Machine, error) {
 	if len(spec.Drives) > vmm.SpareDrives {
 		return p.config.Host.Start(ctx, spec)
 	}
 	p.mu.Lock()
 	m, used := p.take(blankSpec(spec.Resources))
 	p.mu.Unlock()
-	switch {
-	case m != nil:
-		err = m.Foreground()
-	case p.config.BootSnapshots.Has(bootsnapshot.BlankKey(spec.Resources)):
-		if m, err = p.config.BootSnapshots.CloneBlank(ctx, spec.Resources, false); err != nil {
-			return nil, err
-		}
-	default:
-		if m, err = p.config.Host.Start(ctx, machine.Spec{Resources: spec.Resources}); err != nil {
-			return nil, err
-		}
-		err = m.AwaitAgent(ctx)
+	var err error
+	if m == nil && p.config.BootSnapshots.Has(bootsnapshot.BlankKey(spec.Resources)) {
+		m, err = p.config.BootSnapshots.CloneBlank(ctx, spec.Resources, false)
 	}
-	if err == nil {
-		used()
-		err = m.Attach(ctx, spec.PlaceDisk, spec.Drives)
+	if m != nil && err == nil {
+		if err = m.DestroyOnError(errors.Join(m.Foreground(), m.Attach(ctx, spec.PlaceDisk, spec.Drives))); err == nil {
+			used()
+			return m, nil
+		}
 	}
-	return m, m.DestroyOnError(err)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		p.config.Log.Warn("cannot use a blank VM, so another boots", "error", err)
+	}
+	if m, err = p.config.Host.Start(ctx, spec); err != nil {
+		return nil, err
+	}
+	defer used() // after the boot, which a refill would slow down
+	return m, m.DestroyOnError(m.AwaitAgent(ctx))
 }
