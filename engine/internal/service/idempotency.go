@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/google/uuid"
 
+	"example.com/space/engine/internal/keylock"
 	"example.com/space/engine/internal/store"
 )
 
@@ -35,7 +35,7 @@ func once[Body, Out any](
 	if len(key.Value) > maxKeyBytes || strings.ContainsFunc(key.Value, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return out, invalid("the Idempotency-Key must be at most %d characters of printable ASCII", maxKeyBytes)
 	}
-	unlock, err := s.keys.lock(ctx, orgKey{caller.Org, key.Value})
+	unlock, err := s.keys.Lock(ctx, orgKey{caller.Org, key.Value})
 	if err != nil {
 		return out, err
 	}
@@ -83,19 +83,4 @@ type orgKey struct {
 
 // keyLocks makes requests with the same key take turns within a process, so that even a mutation that creates nothing,
 // like a signal, happens once.
-type keyLocks struct{ held sync.Map }
-
-func (l *keyLocks) lock(ctx context.Context, key orgKey) (unlock func(), err error) {
-	released := make(chan struct{})
-	for {
-		holder, taken := l.held.LoadOrStore(key, released)
-		if !taken {
-			return func() { l.held.Delete(key); close(released) }, nil
-		}
-		select {
-		case <-holder.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
+type keyLocks = keylock.Locks[orgKey]

@@ -38,7 +38,7 @@ func (s *Templates) resolveOrBuild(ctx context.Context, caller Caller, text stri
 		return ref, template, err
 	}
 	// No idempotency key holds a newline.
-	unlock, err := s.keys.lock(ctx, orgKey{caller.Org, "stock\n" + ref.Name})
+	unlock, err := s.keys.Lock(ctx, orgKey{caller.Org, "stock\n" + ref.Name})
 	if err != nil {
 		return ref, template, err
 	}
