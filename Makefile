@@ -168,7 +168,8 @@ else
 	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 60m --dir /mnt/bench \
 		--share bench=.tools/lab-bench --share bin=bin --share cache=$(SPACE_CACHE) --share firecracker=$(SPACE_TEST_RUNTIME)/firecracker/firecracker \
 		--env SPACE_CACHE=/mnt/cache --env SPACE_FIRECRACKER_DIR=/mnt/firecracker \
-		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm --rounds 10 $(BENCH_FLAGS)
+		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm,msb-memory,warm-any,first-template,first-volume \
+		--rounds 10 $(BENCH_FLAGS)
 endif
 
 bench-gateway: ## Measure the gateway

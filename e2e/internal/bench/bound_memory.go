@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/prometheus/procfs"
 )
 
-func init() { bounds["memory"] = (*rig).idleMemory }
+func init() {
+	bounds["memory"] = (*rig).idleMemory
+	bounds["msb-memory"] = (*rig).idleMemoryBesideMicrosandbox
+}
 
 // footprint is a sample of an idle host's memory use, in MiB.
 type footprint struct{ available, engine float64 }
@@ -49,6 +53,29 @@ func (r *rig) idleMemory(ctx context.Context) ([]Reading, error) {
 	title := fmt.Sprintf("memory: An idle sandbox's %.1f MiB against a bare VMM's %.1f, by the drop in MemAvailable over %d, idle for %s; rounds: %d",
 		ours, bare, count, r.Idle, rounds)
 	return []Reading{{Title: title, Value: ours / bare, Most: 1.15, Unit: "times"}, engineShare}, nil
+}
+
+func (r *rig) idleMemoryBesideMicrosandbox(ctx context.Context) ([]Reading, error) {
+	peer, err := r.openMicrosandbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer killWithVariable("MSB_HOME=" + peer.home)
+	count := cmp.Or(r.Sandboxes, 10)
+	var each []float64
+	for _, add := range []func(context.Context) error{r.keep, peer.keep} {
+		empty, full, err := r.emptyAndFull(ctx, count, add)
+		if err != nil {
+			return nil, err
+		}
+		each = append(each, (empty.available-full.available)/float64(count))
+	}
+	if slices.Min(each) <= 0 {
+		return nil, fmt.Errorf("MemAvailable did not drop over %d VMs: %w", count, errTooNoisy)
+	}
+	title := fmt.Sprintf("msb-memory: An idle sandbox's %.1f MiB against microsandbox %s's %.1f, by the drop in MemAvailable over %d, idle for %s",
+		each[0], peer.version, each[1], count, r.Idle)
+	return []Reading{{Title: title, Value: each[0] / each[1], Most: 1, Unit: "times"}}, nil
 }
 
 var errTooNoisy = errors.New("other programs drown the measure: close them, or raise --sandboxes")

@@ -116,7 +116,7 @@ func (s *Screen) setPool(set engine.SetPool) {
 		return err
 	}, func() {
 		if set.Size == 0 {
-			s.env.Notify(set.Template + " has no pool now.")
+			s.env.Notify(set.Template + " has no minimum pool now.")
 		} else {
 			s.env.Notify(fmt.Sprintf("The pool of %s is set to %d.", set.Template, set.Size))
 		}
