@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -69,7 +70,8 @@ func writePacked(image, target string, write func(io.Writer, *zstd.Encoder) erro
 	if err != nil {
 		return engine.Rootfs{}, err
 	}
-	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(4<<20), zstd.WithEncoderConcurrency(2))
+	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(4<<20),
+		zstd.WithConcurrentBlocks(true), zstd.WithEncoderConcurrency(min(max(runtime.NumCPU(), 2), 4)))
 	if err != nil {
 		return engine.Rootfs{}, err
 	}
