@@ -18,7 +18,7 @@ func (w *Worker) Builds() workerapi.Builder { return pruner{Builder: w.builds, d
 
 func openBuilds(dir string, blobs blob.Store, d *sandbox.Deps) (*build.Service, error) {
 	return build.Open(build.Config{
-		Dir: dir, BuildVM: buildvm.Config{Host: d.Machines, Provision: d.Provision}, BootSnapshots: d.BootSnapshots, Blobs: blobs,
+		Dir: dir, BuildVM: buildvm.Config{StartVM: d.Pools.Start, Provision: d.Provision}, BootSnapshots: d.BootSnapshots, Blobs: blobs,
 		Gateway: d.Gateway, OpenGate: d.OpenGate, FreeDiskMiB: d.Capacity.Disk.FreeMiB, Log: d.Log,
 		Admit: func(size engine.Resources) error {
 			if err := d.BootSnapshots.Provisioned(); err != nil {

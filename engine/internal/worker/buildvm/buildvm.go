@@ -26,7 +26,8 @@ const cleanupTimeout = time.Minute
 
 // Config is shared by all build VMs of a worker.
 type Config struct {
-	Host      *machine.Host
+	// StartVM is machine.Host's Start, or a faster way to the same VM.
+	StartVM   func(context.Context, machine.Spec) (*machine.Machine, error)
 	Provision func() provision.Provision
 }
 
@@ -57,14 +58,14 @@ type BuildVM struct {
 	cacheUsed bool
 }
 
-// Start boots a build VM, which outlives ctx.
+// Start starts a build VM, which outlives ctx.
 func Start(ctx context.Context, config Config, spec Spec) (*BuildVM, error) {
 	if len(spec.Sources) > MaxSources {
 		return nil, engine.Errorf(engine.CodeInvalidRequest,
 			"a stage can read from %d other images at once, not %d: gather some of them in a stage of their own",
 			MaxSources, len(spec.Sources))
 	}
-	m, err := config.Host.Start(ctx, machine.Spec{
+	m, err := config.StartVM(ctx, machine.Spec{
 		Resources: spec.Resources, Drives: spec.drives(ctx),
 		PlaceDisk: func(path string) error { return disk.Blank(ctx, path, spec.Resources.DiskMiB) },
 	})
