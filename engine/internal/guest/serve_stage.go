@@ -13,6 +13,9 @@ import (
 )
 
 func serveStage(c *call, s *stage.Stage) error {
+	if err := s.Thaw(); err != nil {
+		return err
+	}
 	switch args := c.Stage; c.Op {
 	case guestapi.OpOpenStage:
 		return c.done(s.Open())
@@ -25,7 +28,7 @@ func serveStage(c *call, s *stage.Stage) error {
 	case guestapi.OpMakeWorkdir:
 		return c.done(tree.MakeDir(guestapi.StageRoot, args.Path, args.Owner))
 	case guestapi.OpBeginStep:
-		return c.done(s.BeginStep())
+		return c.done(s.BeginStep(args.Path, args.Owner))
 	case guestapi.OpMount:
 		return c.consume(func(packed io.Reader) error { return s.Mount(args.Mount, packed) })
 	case guestapi.OpEndStep:
@@ -40,8 +43,6 @@ func serveStage(c *call, s *stage.Stage) error {
 			return err
 		}
 		return c.produce(func(w io.Writer) error { return binary.Write(w, binary.BigEndian, free) })
-	case guestapi.OpThawDrive:
-		return c.done(s.Thaw(args.Drive))
 	default:
 		return c.produce(func(w io.Writer) error { return tree.Export(w, guestapi.StageRoot) })
 	}

@@ -116,9 +116,8 @@ func clientCalls() map[string]clientCall {
 		"PlaceFiles":      {done, func(ctx cx, c *Client) error { return c.PlaceFiles(ctx, tree.Copy{}, x()) }},
 		"CopyFromDrive":   {done, func(ctx cx, c *Client) error { return c.CopyFromDrive(ctx, 1, tree.Copy{}) }},
 		"MakeWorkdir":     {done, func(ctx cx, c *Client) error { return c.MakeWorkdir(ctx, "/a", "") }},
-		"BeginStep":       {done, func(ctx cx, c *Client) error { return c.BeginStep(ctx) }},
+		"BeginStep":       {done, func(ctx cx, c *Client) error { return c.BeginStep(ctx, "/a", "") }},
 		"Mount":           {done, func(ctx cx, c *Client) error { return c.Mount(ctx, Mount{}, x()) }},
-		"ThawDrive":       {done, func(ctx cx, c *Client) error { return c.ThawDrive(ctx, 0) }},
 
 		"CopyIn":     {result, func(ctx cx, c *Client) error { return only(c.CopyIn(ctx, file, x())) }},
 		"Update":     {result, func(ctx cx, c *Client) error { return only(c.Update(ctx, file, x())) }},

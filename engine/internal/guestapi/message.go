@@ -65,7 +65,6 @@ const (
 	OpCopyFromDrive Op = "copy_from_drive"
 	OpMakeWorkdir   Op = "make_workdir"
 	OpBeginStep     Op = "begin_step"
-	OpThawDrive     Op = "thaw_drive"
 	// Answered by FrameShortages.
 	OpEndStep Op = "end_step"
 	// Followed by a stream.

@@ -75,7 +75,7 @@ type Extent struct {
 	Start, Length int64
 }
 
-// OpenStage mounts StageDrive at StageRoot, and grows its filesystem to fill it.
+// OpenStage mounts StageDrive at StageRoot, and grows its filesystem to fill it. It can be repeated.
 func (c *Client) OpenStage(ctx context.Context) error { return c.do(ctx, Request{Op: OpOpenStage}) }
 
 // ApplyLayer does tree.ApplyLayer to the stage.
@@ -98,8 +98,11 @@ func (c *Client) MakeWorkdir(ctx context.Context, path, owner string) error {
 	return c.do(ctx, Request{Op: OpMakeWorkdir, Stage: StageRequest{Path: path, Owner: owner}})
 }
 
-// BeginStep gives the stage what programs expect of a running system. EndStep follows, even if it fails.
-func (c *Client) BeginStep(ctx context.Context) error { return c.do(ctx, Request{Op: OpBeginStep}) }
+// BeginStep does MakeWorkdir, and gives the stage what programs expect of a running system. EndStep follows, even if it
+// fails.
+func (c *Client) BeginStep(ctx context.Context, workdir, owner string) error {
+	return c.do(ctx, Request{Op: OpBeginStep, Stage: StageRequest{Path: workdir, Owner: owner}})
+}
 
 // Mount adds a mount to the step. The stream is what tree.Pack wrote for a mount of files, and otherwise empty.
 func (c *Client) Mount(ctx context.Context, mount Mount, packed io.Reader) error {
@@ -116,8 +119,9 @@ func (c *Client) EndStep(ctx context.Context) (Shortages, error) {
 	})
 }
 
-// FreezeDrive makes a mounted drive's image clean, and keeps it so until ThawDrive. It calls free for each range that
-// the filesystem does not use. The ranges are in order and within size, so a guest cannot make them endless.
+// FreezeDrive makes a mounted drive's image clean, and keeps it so until the next of the calls in this file. It calls
+// free for each range that the filesystem does not use. The ranges are in order and within size, so a guest cannot make
+// them endless.
 func (c *Client) FreezeDrive(ctx context.Context, drive Drive, size int64, free func(Extent) error) error {
 	const smallestBlock = 1024
 	stream, err := c.download(ctx, Request{Op: OpFreezeDrive, Stage: StageRequest{Drive: drive}})
@@ -142,11 +146,6 @@ func (c *Client) FreezeDrive(ctx context.Context, drive Drive, size int64, free 
 		}
 		end = extent.Start + extent.Length
 	}
-}
-
-// ThawDrive undoes FreezeDrive. A drive that is not frozen is no error.
-func (c *Client) ThawDrive(ctx context.Context, drive Drive) error {
-	return c.do(ctx, Request{Op: OpThawDrive, Stage: StageRequest{Drive: drive}})
 }
 
 // ExportStage returns what tree.Export writes of the stage.

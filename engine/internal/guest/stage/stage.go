@@ -40,7 +40,9 @@ type Stage struct {
 
 	mu      sync.Mutex
 	mounted map[guestapi.Drive]bool
-	step    step
+	// frozen is the mount point of the frozen drive, if there is one.
+	frozen string
+	step   step
 }
 
 // New mounts nothing yet.
@@ -125,17 +127,22 @@ func (s *Stage) Freeze(drive guestapi.Drive) ([]guestapi.Extent, error) {
 	if !s.mounted[drive] {
 		return nil, fmt.Errorf("drive %d is not mounted", drive)
 	}
-	if err := ext4.Freeze(mountPoint(drive)); err != nil {
+	s.frozen = mountPoint(drive)
+	if err := ext4.Freeze(s.frozen); err != nil {
 		return nil, fmt.Errorf("freeze the image: %w", err)
 	}
-	return ext4.FreeExtents(mountPoint(drive))
+	return ext4.FreeExtents(s.frozen)
 }
 
-// Thaw undoes Freeze.
-func (s *Stage) Thaw(drive guestapi.Drive) error {
+// Thaw undoes Freeze, if a drive is frozen.
+func (s *Stage) Thaw() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return ext4.Thaw(mountPoint(drive))
+	dir := s.frozen
+	if s.frozen = ""; dir == "" {
+		return nil
+	}
+	return ext4.Thaw(dir)
 }
 
 // Explain rewrites an error for the author of a build, who knows paths as the image has them.

@@ -14,6 +14,7 @@ import (
 
 	"example.com/space/engine/internal/guest/ext4"
 	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/internal/tree"
 )
 
 // step is what lasts for one RUN.
@@ -24,11 +25,14 @@ type step struct {
 	caches      []string
 }
 
-// BeginStep mounts what programs expect of a running system.
-func (s *Stage) BeginStep() error {
+// BeginStep makes the step's working directory, and mounts what programs expect of a running system.
+func (s *Stage) BeginStep(workdir, owner string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.step.memoryKills = s.processes.MemoryKills()
+	if err := tree.MakeDir(root, workdir, owner); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(scratchDir, 0o700); err != nil {
 		return err
 	}

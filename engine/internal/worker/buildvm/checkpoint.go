@@ -37,7 +37,7 @@ func (v *BuildVM) saveCache() error {
 
 // snapshotDrive freezes a drive and reflinks it to path. It punches out the free blocks itself, since Firecracker has
 // no discard. It does so in the VM's own image, so that the next snapshot only has to handle newer deletions.
-func (v *BuildVM) snapshotDrive(ctx context.Context, drive guestapi.Drive, path string) (err error) {
+func (v *BuildVM) snapshotDrive(ctx context.Context, drive guestapi.Drive, path string) error {
 	image, err := os.OpenFile(v.machine.Drive(int(drive)), os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -47,11 +47,6 @@ func (v *BuildVM) snapshotDrive(ctx context.Context, drive guestapi.Drive, path 
 	if err != nil {
 		return err
 	}
-	defer func() {
-		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-		defer cancel()
-		err = errors.Join(err, v.guest.ThawDrive(cleanup, drive))
-	}()
 	if err := v.guest.FreezeDrive(ctx, drive, info.Size(), func(free guestapi.Extent) error { return punch(image, free) }); err != nil {
 		return err
 	}

@@ -44,6 +44,9 @@ func (v *BuildVM) MakeDir(ctx context.Context, path, owner string) error {
 // Export removes the engine's CAs and mirrors from the stage, and returns the stage as a tar.
 func (v *BuildVM) Export(ctx context.Context) (io.ReadCloser, error) {
 	v.provided = nil
+	if err := v.guest.OpenStage(ctx); err != nil { // a checkpoint leaves the stage frozen, and file calls do not thaw it
+		return nil, v.explain(ctx, err)
+	}
 	if err := provision.Undo(ctx, v.guest.In(guestapi.StageRoot)); err != nil {
 		return nil, v.explain(ctx, err)
 	}

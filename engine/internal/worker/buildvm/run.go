@@ -65,9 +65,6 @@ type Mount struct {
 // is not an error, unless the command ran out of memory or disk space.
 func (v *BuildVM) Run(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
 	run.Cwd = cmp.Or(run.Cwd, "/")
-	if err := v.MakeDir(ctx, run.Cwd, run.User); err != nil {
-		return engine.Exit{}, err
-	}
 	closeGate, err := v.spec.OpenGate(v.machine, run.Offline)
 	if err != nil {
 		return engine.Exit{}, err
@@ -90,7 +87,7 @@ func (v *BuildVM) Run(ctx context.Context, run Run, output io.Writer) (engine.Ex
 
 func (v *BuildVM) runStep(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
 	stage := v.guest.In(guestapi.StageRoot)
-	if err := v.guest.BeginStep(ctx); err != nil {
+	if err := v.guest.BeginStep(ctx, run.Cwd, run.User); err != nil {
 		return engine.Exit{}, v.explain(ctx, err)
 	}
 	// This comes before the step's own mounts, which could hide the files that it writes.
