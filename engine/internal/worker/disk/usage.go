@@ -9,26 +9,6 @@ import (
 	"syscall"
 )
 
-// The FIEMAP ioctl, from linux/fiemap.h.
-const (
-	iocFiemap = 0xc020660b
-	// extentUnplaced marks an extent that is not written out yet, or is stored inline in the filesystem's metadata.
-	extentUnplaced = 0x2 | 0x200
-)
-
-type extent struct {
-	logical, physical, length uint64
-	_                         [2]uint64
-	flags                     uint32
-	_                         [3]uint32
-}
-
-type fiemap struct {
-	start, length           uint64
-	flags, mapped, count, _ uint32
-	extents                 [128]extent
-}
-
 // span is the bytes of a device from start to before end.
 type span struct{ start, end uint64 }
 
@@ -42,18 +22,19 @@ func Usage(paths ...string) int64 {
 // for the first owner that has it.
 func UsageByOwner(ctx context.Context, owners [][]string) ([]int64, error) {
 	unplaced, spans := make([]int64, len(owners)), make([][]span, len(owners))
-	seen := map[uint64]bool{}
+	seen, search := map[uint64]bool{}, new(btrfsSearch)
+	counted := map[span]bool{} // the snapshots of one sandbox have most of their extents in common
 	for i, paths := range owners {
 		for _, root := range paths {
 			err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 				if err != nil || !entry.Type().IsRegular() || !firstLink(entry, seen) { // what has vanished uses nothing
 					return ctx.Err()
 				}
-				for _, e := range extentsOf(path) {
-					if e.flags&extentUnplaced != 0 {
-						unplaced[i] += int64(e.length)
-					} else {
-						spans[i] = append(spans[i], span{e.physical, e.physical + e.length})
+				placed, pending := spansOf(path, search)
+				unplaced[i] += pending
+				for _, s := range placed {
+					if !counted[s] {
+						counted[s], spans[i] = true, append(spans[i], s)
 					}
 				}
 				return ctx.Err()
@@ -113,20 +94,31 @@ func bytesByFirstOwner(owners [][]span) []int64 {
 	return bytes
 }
 
-func extentsOf(path string) (extents []extent) {
+// spansOf returns where a file's data is on the device, and the size of that which has no place there yet.
+func spansOf(path string, search *btrfsSearch) (placed []span, unplaced int64) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil
+		return nil, 0
 	}
 	defer file.Close()
-	for next := uint64(0); ; {
-		request := &fiemap{start: next, length: ^next}
-		request.count = uint32(len(request.extents))
-		if ioctl(file, iocFiemap, request) != nil || request.mapped == 0 {
-			return extents
+	var stat syscall.Stat_t
+	_ = syscall.Fstat(int(file.Fd()), &stat) // an open file can be examined
+	extents, err := search.extents(file, stat.Ino)
+	if err != nil {
+		for extent, err := range mapExtents(file, 0) {
+			if err == nil {
+				extents = append(extents, extent)
+			}
 		}
-		extents = append(extents, request.extents[:request.mapped]...)
-		last := extents[len(extents)-1]
-		next = last.logical + last.length
 	}
+	unlisted := stat.Blocks * 512
+	for _, extent := range extents {
+		length := extent.End - extent.Start
+		if unlisted -= length; extent.unplaced {
+			unplaced += length
+		} else {
+			placed = append(placed, span{uint64(extent.Physical), uint64(extent.Physical + length)})
+		}
+	}
+	return placed, unplaced + max(unlisted, 0)
 }
