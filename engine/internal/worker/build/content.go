@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/durable"
 )
 
 // contentStore is the folder of one scope's uploaded files, each named by its digest.
@@ -27,7 +28,7 @@ func (c contentStore) claim(digest engine.Digest, size int64) bool {
 
 func touch(path string) error { return unix.Utimes(path, nil) }
 
-// batch stages files for a contentStore. One sync covers them all, and comes before any is renamed, so that a power cut
+// batch stages files for a contentStore. They are all synced before any is renamed, so that a power cut
 // cannot leave wrong content under a digest's name.
 type batch struct {
 	store  contentStore
@@ -56,15 +57,24 @@ func (b *batch) add(content io.Reader) (engine.Digest, error) {
 	return digest, nil
 }
 
-func (b *batch) commit() error {
-	if len(b.staged) == 0 {
-		return nil
+// sync flushes many files with the whole pool, which is quicker. A few do not wait for what sandboxes have written.
+func (b *batch) sync() (err error) {
+	const few = 16
+	if len(b.staged) <= few {
+		for _, staged := range b.staged {
+			err = errors.Join(err, durable.Sync(staged))
+		}
+		return err
 	}
 	dir, err := os.Open(b.dir)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close()); err != nil {
+	return errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close())
+}
+
+func (b *batch) commit() error {
+	if err := b.sync(); err != nil {
 		return err
 	}
 	for digest, staged := range b.staged {
