@@ -138,8 +138,8 @@ func crashOfRecover(t *testing.T, own *h.Engine) ([]string, func()) {
 func crashOfBuild(t *testing.T, own *h.Engine) ([]string, func()) {
 	host, name := own.Host(t), unique("built")
 	before := host.Blobs()
-	dir := newProject(t, projectFiles{"Dockerfile": "FROM scratch\nCOPY name /\n", "name": name}).dir
-	return []string{"template", "build", dir, "-t", name}, func() {
+	dir := newProject(t, projectFiles{"Dockerfile": "FROM base\nCOPY name /\n", "name": name}).dir
+	return []string{"template", "build", dir, "-t", name, "--ready", "true"}, func() {
 		ctx, sdk := own.SDK(t)
 		var build engine.Build
 		h.Eventually(t, "the build has ended", func() bool {
