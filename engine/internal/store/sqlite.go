@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // The driver.
+	"modernc.org/sqlite"
 )
 
 const sqliteReaders = 8
@@ -35,10 +35,11 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 
 func sqlitePool(path string, connections int, pragmas ...string) (*sql.DB, error) {
 	options := url.Values{"_txlock": {"immediate"}, "_pragma": append(pragmas, "busy_timeout(30000)", "foreign_keys(1)")}
-	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
+	connector, err := sqlite.NewConnector((&url.URL{Scheme: "file", Path: path, RawQuery: options.Encode()}).String())
 	if err != nil {
 		return nil, err
 	}
+	db := sql.OpenDB(cachingConnector{connector})
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	return db, nil
