@@ -53,11 +53,11 @@ func (s *Nodes) Drain(ctx context.Context, caller Caller, id engine.WorkerID) (e
 
 // closeWorker marks a worker as draining and lists its sandboxes, with those of a create that had just chosen it.
 func (s *Nodes) closeWorker(ctx context.Context, worker engine.WorkerID) ([]engine.SandboxID, error) {
-	unlock, err := s.lockPlacement(ctx)
+	release, err := s.placer.exclude(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	defer release()
 	if err := s.Store.SetDraining(ctx, worker, true); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,9 @@ import (
 )
 
 // planFromSnapshot plans the create of a request that names a snapshot.
-func (s *Sandboxes) planFromSnapshot(ctx context.Context, caller Caller, request engine.CreateSandbox) (store.NewSandbox, error) {
+func (s *Sandboxes) planFromSnapshot(
+	ctx context.Context, pending *pendingCreate, caller Caller, request engine.CreateSandbox,
+) (store.NewSandbox, error) {
 	snapshot, err := s.Store.Snapshot(ctx, caller.Org, request.FromSnapshot)
 	if err != nil {
 		return store.NewSandbox{}, err
@@ -22,12 +24,14 @@ func (s *Sandboxes) planFromSnapshot(ctx context.Context, caller Caller, request
 	if err != nil {
 		return store.NewSandbox{}, err
 	}
-	return s.planRestore(ctx, caller, request, ref, snapshot, store.Origin{Snapshot: snapshot.ID, Release: snapshot.TemplateDigest})
+	origin := store.Origin{Snapshot: snapshot.ID, Release: snapshot.TemplateDigest}
+	return s.planRestore(ctx, pending, caller, request, ref, snapshot, origin)
 }
 
 // planFromPublished plans the create of a request whose template is a published snapshot.
 func (s *Sandboxes) planFromPublished(
-	ctx context.Context, caller Caller, request engine.CreateSandbox, ref engine.TemplateRef, template engine.Template,
+	ctx context.Context, pending *pendingCreate, caller Caller, request engine.CreateSandbox,
+	ref engine.TemplateRef, template engine.Template,
 ) (store.NewSandbox, error) {
 	snapshot, err := s.Store.TemplateSnapshot(ctx, caller.Org, template.Manifest.Snapshot)
 	if err != nil {
@@ -39,20 +43,25 @@ func (s *Sandboxes) planFromPublished(
 			"template %s is a snapshot, which fixes the size (%d vCPUs, %d MiB, a disk of %d MiB) and the volumes: leave those out",
 			ref, size.VCPU, size.MemoryMiB, size.DiskMiB)
 	}
-	return s.planRestore(ctx, caller, request, ref, snapshot, store.Origin{Snapshot: snapshot.ID, Release: template.Digest, Published: true})
+	origin := store.Origin{Snapshot: snapshot.ID, Release: template.Digest, Published: true}
+	return s.planRestore(ctx, pending, caller, request, ref, snapshot, origin)
 }
 
 func (s *Sandboxes) planRestore(
-	ctx context.Context, caller Caller, request engine.CreateSandbox, ref engine.TemplateRef, snapshot store.Snapshot, origin store.Origin,
+	ctx context.Context, pending *pendingCreate, caller Caller, request engine.CreateSandbox,
+	ref engine.TemplateRef, snapshot store.Snapshot, origin store.Origin,
 ) (store.NewSandbox, error) {
 	settings, err := overlay(snapshot.Settings, request)
 	if err := cmp.Or(err, s.secrets.check(ctx, caller, request.Secrets)); err != nil {
 		return store.NewSandbox{}, err
 	}
 	origin.SecretsNamed = request.Secrets != nil
-	choice, err := s.placeRestore(ctx, snapshot)
+	template := cmp.Or(origin.Release, settings.Template.Digest)
+	choice, err := pending.place(ctx, template, func(workers []store.Worker) (placement.Choice, error) {
+		return placeRestore(workers, snapshot)
+	})
 	return store.NewSandbox{
-		ID: engine.NewSandboxID(), Org: caller.Org, CreatedBy: caller.Owner.User, Name: request.Name, Template: ref,
+		ID: pending.sandbox, Org: caller.Org, CreatedBy: caller.Owner.User, Name: request.Name, Template: ref,
 		Metadata:  request.Metadata,
 		Resources: snapshot.Resources, Worker: choice.Worker.ID, VMM: choice.Worker.VMM, Settings: settings, Origin: origin,
 		IdleTimeout: cmp.Or(request.IdleTimeout, &snapshot.IdleTimeout), IdleAction: cmp.Or(request.IdleAction, snapshot.IdleAction),
@@ -76,11 +85,7 @@ func overlay(settings store.Settings, request engine.CreateSandbox) (store.Setti
 
 // placeRestore prefers a worker that has the snapshot and enough free memory.
 // One that is in the shared store can go to any other.
-func (s *Sandboxes) placeRestore(ctx context.Context, snapshot store.Snapshot) (placement.Choice, error) {
-	workers, err := s.candidates(ctx)
-	if err != nil {
-		return placement.Choice{}, err
-	}
+func placeRestore(workers []store.Worker, snapshot store.Snapshot) (placement.Choice, error) {
 	release, size := snapshot.Settings.Template, snapshot.Resources
 	// One that is being made is shared by the time that it is ready, if there is another worker to share it with.
 	portable := snapshot.Shared != nil || (snapshot.State == engine.SnapshotCreating && len(workers) > 1)

@@ -12,7 +12,6 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
-	"example.com/space/engine/internal/service/placement"
 	"example.com/space/engine/internal/sessiontoken"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
@@ -62,13 +61,12 @@ type shared struct {
 	Config
 	router Router
 	keys   keyLocks
-	// placing is the lock that lockPlacement takes.
-	placing chan struct{}
+	placer *placer
 }
 
 // New returns a Service. The listeners of one process share it, since its locks order their requests.
 func New(config Config) *Service {
-	base := &shared{Config: config, router: Router{config.Store, config.Workers}, placing: make(chan struct{}, 1)}
+	base := &shared{Config: config, router: Router{config.Store, config.Workers}, placer: newPlacer(config.Store)}
 	s := &Service{
 		Auth: Authenticator{config.Store, config.AdminToken}, Operations: &Operations{base}, Processes: &Processes{base},
 		Guests: &Guests{base}, Networks: &Networks{base}, Snapshots: &Snapshots{base}, Volumes: &Volumes{base},
@@ -82,26 +80,6 @@ func New(config Config) *Service {
 	s.Nodes = &Nodes{base, s.Pools}
 	s.Events = &Events{base, s.Auth, s.Nodes}
 	return s
-}
-
-// lockPlacement makes creates take turns from the choice of a worker to the commit, so that each counts those before it.
-func (s *shared) lockPlacement(ctx context.Context) (unlock func(), err error) {
-	select {
-	case s.placing <- struct{}{}:
-		return func() { <-s.placing }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// candidates lists the workers, less what was placed on them since they reported. A single worker needs no comparison.
-func (s *shared) candidates(ctx context.Context) ([]store.Worker, error) {
-	workers, err := s.Store.Workers(ctx)
-	if err != nil || len(workers) < 2 {
-		return workers, err
-	}
-	arrivals, err := s.Store.Arrivals(ctx)
-	return placement.Deduct(workers, arrivals), err
 }
 
 func (s *shared) builder(ctx context.Context, id engine.WorkerID) (workerapi.Builder, error) {

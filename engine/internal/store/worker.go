@@ -87,6 +87,7 @@ func scanWorker(row scanner) (Worker, error) {
 
 // Arrival is a sandbox that its worker's last report may not account for.
 type Arrival struct {
+	Sandbox   engine.SandboxID
 	Worker    engine.WorkerID
 	Template  engine.Digest
 	Resources engine.Resources
@@ -95,18 +96,18 @@ type Arrival struct {
 // Arrivals lists the sandboxes that are being created, were placed after their worker's last report, or are on their way to another worker.
 func (s *Store) Arrivals(ctx context.Context) ([]Arrival, error) {
 	scan := func(row scanner) (a Arrival, err error) {
-		err = row.Scan(&a.Worker, &a.Template, &a.Resources.VCPU, &a.Resources.MemoryMiB, &a.Resources.DiskMiB)
+		err = row.Scan(&a.Sandbox, &a.Worker, &a.Template, &a.Resources.VCPU, &a.Resources.MemoryMiB, &a.Resources.DiskMiB)
 		return a, err
 	}
 	// The BETWEEN only leads to an index, which PostgreSQL does not use for a range with one end. Nothing is placed on a worker that is away.
 	return list(ctx, s, scan, `
-		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
+		SELECT sandboxes.id, worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
 		WHERE deleted_at IS NULL AND state = 'creating'
 		UNION ALL
-		SELECT worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
+		SELECT sandboxes.id, worker_id, template_digest, vcpu, memory_mib, disk_mib FROM sandboxes JOIN workers ON workers.id = worker_id
 		WHERE deleted_at IS NULL AND state <> 'creating' AND created_at > last_seen
 			AND created_at BETWEEN (SELECT MIN(last_seen) FROM workers WHERE NOT away) AND $1
 		UNION ALL
-		SELECT destination, template_digest, vcpu, memory_mib, disk_mib FROM operations JOIN sandboxes ON sandboxes.id = sandbox_id
+		SELECT sandbox_id, destination, template_digest, vcpu, memory_mib, disk_mib FROM operations JOIN sandboxes ON sandboxes.id = sandbox_id
 		WHERE completed_at IS NULL AND destination <> ''`, int64(math.MaxInt64))
 }
