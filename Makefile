@@ -176,8 +176,9 @@ bench-gateway: ## Measure the gateway
 	go build -o .tools/gatewaybench ./engine/internal/devtools/gatewaybench
 	.tools/gatewaybench
 
-bench-store: ## Measure the API on a full store
+bench-store: ## Measure the API on a full store, and under concurrent creates
 	go test -run '^$$' -bench FullStore -benchtime 200x ./engine/internal/api
+	go test -run '^$$' -bench ConcurrentCreates -benchtime 300x ./engine/internal/api
 
 bench-dashboard: ## Measure the dashboard's frames
 	go test -p 1 -run '^$$' -bench Frame ./cli/tui ./cli/tui/internal/logview
