@@ -14,7 +14,10 @@ import (
 const (
 	// maxQueuedFrames bounds tiny frames, as engine.InputWindowBytes bounds large ones.
 	maxQueuedFrames = 1024
-	controlTimeout  = 30 * time.Second
+	// A batch of input ends at half of the window, so that the client can refill the other half meanwhile.
+	batchBytes     = engine.InputWindowBytes / 2
+	batchFrames    = 64
+	controlTimeout = 30 * time.Second
 	// settleTimeout is how long the end of a session waits for the frames that came before it.
 	settleTimeout = time.Second
 	// performers is how many goroutines carry out frames: read and feed.
@@ -37,6 +40,8 @@ type frameHandler struct {
 	queue       chan *engine.Frame
 	answers     chan *engine.Event
 	performing  *semaphore.Weighted
+	// afterBatch is a frame that feed took from the queue, and that did not belong in the last batch.
+	afterBatch *engine.Frame
 }
 
 func newFrameHandler(client *socket, attached *attachment, inputID string) *frameHandler {
@@ -72,7 +77,7 @@ func (h *frameHandler) read(ctx context.Context) error {
 		case engine.FrameInput, engine.FrameCloseStdin:
 			err = h.enqueue(ctx, frame)
 		default:
-			err = h.perform(ctx, frame, h.control)
+			err = h.perform(ctx, []engine.Frame{frame}, func() error { return h.control(ctx, frame) })
 		}
 		if err != nil {
 			return err
@@ -125,25 +130,49 @@ func (h *frameHandler) leave(ctx context.Context, frame engine.Frame) {
 func (h *frameHandler) feed(ctx context.Context) error {
 	defer h.input.disconnect()
 	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case frame := <-h.queue:
-			if frame.Type == engine.FrameClose {
-				return errClientClosed
-			}
-			if err := h.perform(ctx, *frame, h.write); err != nil {
-				return err
-			}
+		batch, err := h.nextBatch(ctx)
+		if err != nil {
+			return err
+		}
+		if batch[0].Type == engine.FrameClose {
+			return errClientClosed
+		}
+		if err := h.perform(ctx, batch, func() error { return h.write(ctx, batch) }); err != nil {
+			return err
+		}
+		for _, frame := range batch {
 			h.window.Release(int64(len(frame.Data)))
 			sessionwire.Recycle(frame.Data)
 		}
 	}
 }
 
-// perform carries out a frame and answers it. A failure that a new connection may cure ends the session.
+// nextBatch waits for a queued frame. To an input frame it adds those that wait behind it, since a round trip to an
+// emulated guest costs more than a frame's data.
+func (h *frameHandler) nextBatch(ctx context.Context) ([]engine.Frame, error) {
+	first := h.afterBatch
+	if h.afterBatch = nil; first == nil {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case first = <-h.queue:
+		}
+	}
+	batch := []engine.Frame{*first}
+	for size := len(first.Data); first.Type == engine.FrameInput && size < batchBytes && len(batch) < batchFrames && len(h.queue) > 0; {
+		next := <-h.queue
+		if next.Type != engine.FrameInput {
+			h.afterBatch = next
+			break
+		}
+		batch, size = append(batch, *next), size+len(next.Data)
+	}
+	return batch, nil
+}
+
+// perform carries out frames of one type and answers each. A failure that a new connection may cure ends the session.
 // Any other is answered by an error with the frame's number, and the output goes on.
-func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func(context.Context, engine.Frame) error) error {
+func (h *frameHandler) perform(ctx context.Context, frames []engine.Frame, act func() error) error {
 	select {
 	case <-h.started:
 	case <-ctx.Done():
@@ -153,11 +182,11 @@ func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func
 	}
 	defer h.performing.Release(1)
 	answer := engine.Event{Type: engine.EventControlAccepted}
-	if frame.Type == engine.FrameInput {
+	if frames[0].Type == engine.FrameInput {
 		answer.Type = engine.EventInputAccepted
 	}
 	// The agent forgets a process that has exited. What is sent to it then is dropped, as the exit is on its way.
-	if err := act(ctx, frame); err != nil && engine.CodeOf(err) != engine.CodeNotFound {
+	if err := act(); err != nil && engine.CodeOf(err) != engine.CodeNotFound {
 		if ctx.Err() != nil {
 			return ctx.Err() // The end of the session cut the frame short, and the client is told why it ended.
 		}
@@ -167,19 +196,24 @@ func (h *frameHandler) perform(ctx context.Context, frame engine.Frame, act func
 		}
 		answer = errorEvent(failure)
 	}
-	if frame.Type == engine.FrameResize {
+	if frames[0].Type == engine.FrameResize {
 		return nil // It has no number to answer, and without a terminal it means nothing.
 	}
-	answer.Seq = frame.Seq
-	return put(ctx, h.answers, &answer)
+	for _, frame := range frames {
+		answer.Seq = frame.Seq
+		if err := put(ctx, h.answers, new(answer)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // write first applies any resize that was held back, since the input may depend on it.
-func (h *frameHandler) write(ctx context.Context, frame engine.Frame) error {
+func (h *frameHandler) write(ctx context.Context, frames []engine.Frame) error {
 	if err := h.terminal.flush(ctx, h.terminal.guest); engine.CodeOf(err).Retryable() {
 		return err
 	}
-	return h.input.write(ctx, frame)
+	return h.input.write(ctx, frames)
 }
 
 func (h *frameHandler) control(ctx context.Context, frame engine.Frame) error {

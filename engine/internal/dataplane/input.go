@@ -28,30 +28,36 @@ func newInput(guest *guestapi.Client, process engine.ProcessID, inputID string) 
 	return &input{guest: guest, process: process, writer: inputID}
 }
 
-func (i *input) write(ctx context.Context, frame engine.Frame) error {
-	if i.counted != nil {
-		*i.counted++
-		frame.Seq = *i.counted
+// write sends input frames, or one that closes stdin.
+func (i *input) write(ctx context.Context, frames []engine.Frame) error {
+	var pieces []guestapi.InputPiece
+	for _, frame := range frames {
+		if i.counted != nil {
+			*i.counted++
+			frame.Seq = *i.counted
+		}
+		pieces = append(pieces, guestapi.InputPiece{Seq: frame.Seq, Data: frame.Data})
+	}
+	send := func(conn *guestapi.Input) error { return conn.WriteAll(pieces) }
+	if frames[0].Type == engine.FrameCloseStdin {
+		send = (*guestapi.Input).CloseStdin
 	}
 	reused := i.conn != nil
-	err := i.send(ctx, frame)
+	err := i.withConn(ctx, send)
 	if reused && engine.CodeOf(err).Retryable() {
 		i.disconnect()
-		err = i.send(ctx, frame)
+		err = i.withConn(ctx, send)
 	}
 	return err
 }
 
-func (i *input) send(ctx context.Context, frame engine.Frame) (err error) {
+func (i *input) withConn(ctx context.Context, send func(*guestapi.Input) error) (err error) {
 	if i.conn == nil {
 		if i.conn, err = i.guest.OpenInput(ctx, i.process, i.writer); err != nil {
 			return err
 		}
 	}
-	if frame.Type == engine.FrameCloseStdin {
-		return i.conn.CloseStdin()
-	}
-	return i.conn.Write(frame.Seq, frame.Data)
+	return send(i.conn)
 }
 
 func (i *input) disconnect() {

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"crypto/md5"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -9,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guest/pages"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -240,6 +244,38 @@ func TestInputIsDeduplicatedAndOrdered(t *testing.T) {
 
 	deaf := a.start(shell("sleep 300"))
 	wantCode(t, a.input(deaf, "").Write(1, []byte("x")), engine.CodeFailedPrecondition)
+}
+
+func TestBatchesOfInputArriveOnceAndInOrder(t *testing.T) {
+	a := newAgent(t)
+	noise := rand.NewChaCha8([32]byte{})
+	size := rapid.OneOf(rapid.IntRange(0, 5000), rapid.IntRange(pages.WorthBytes-20, guestapi.MaxChunkBytes))
+	rapid.Check(t, func(rt *rapid.T) {
+		r := a.start(engine.CreateCommand{Command: []string{"md5sum"}, Stdin: true})
+		input, sum := a.input(r, "writer"), md5.New()
+		defer input.Close()
+		var pieces []guestapi.InputPiece
+		for _, sizes := range rapid.SliceOfN(rapid.SliceOfN(size, 1, 6), 1, 3).Draw(rt, "batches") {
+			// As after a reconnect, a batch may start with pieces that the agent has.
+			from := rapid.IntRange(0, len(pieces)).Draw(rt, "from")
+			for _, size := range sizes {
+				data := make([]byte, size)
+				_, _ = noise.Read(data)
+				sum.Write(data)
+				pieces = append(pieces, guestapi.InputPiece{Seq: engine.Seq(len(pieces) + 1), Data: data})
+			}
+			check(t, input.WriteAll(pieces[from:]))
+		}
+		check(t, input.CloseStdin())
+		r.want(0, engine.ExitExited, fmt.Sprintf("%x  -\n", sum.Sum(nil)))
+	})
+}
+
+func TestARefusedBatchLeavesNoAnswerBehind(t *testing.T) {
+	a := newAgent(t)
+	input := a.input(a.start(shell("sleep 300")), "")
+	wantCode(t, input.WriteAll([]guestapi.InputPiece{{Data: []byte("x")}, {Data: []byte("y")}}), engine.CodeFailedPrecondition)
+	check(t, input.CloseStdin())
 }
 
 func TestStrictInputFailsOnceStdinIsClosed(t *testing.T) {

@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"slices"
 	"time"
 
 	"example.com/space/engine"
@@ -97,44 +96,43 @@ func (s *Server) control(c *call) error {
 }
 
 // feed answers the request and then each frame of input, until the worker leaves.
+// The answers to frames that arrive together leave in one packet.
 func feed(c *call, target *process.Process) {
-	var refusal error
+	answers := guestapi.Encode(guestapi.FrameDone, nil)
 	for {
-		answer := guestapi.Encode(guestapi.FrameDone, nil)
-		if refusal != nil {
-			answer = guestapi.EncodeFailure(refusal)
-		}
-		if c.send(answer) != nil {
-			return
+		if !c.frames.Buffered() && !pages.Readable(c.conn) {
+			if c.send(answers) != nil {
+				return
+			}
+			answers = answers[:0]
 		}
 		frame, unread, err := c.frames.Begin(pages.WorthBytes)
 		if err != nil {
 			return
 		}
-		rest, err := pages.Receive(c.conn, unread)
+		seq, head, malformed := frame.Numbered()
+		data, err := pages.Receive(c.conn, head, unread)
 		if err != nil {
 			return
 		}
-		refusal = applyInput(c, target, frame, rest)
+		switch {
+		case frame.Type == guestapi.FrameCloseStdin:
+			target.CloseStdin()
+			data.Body.Close()
+		case frame.Type != guestapi.FrameInput:
+			err = frame.Unexpected()
+		case malformed != nil:
+			err = malformed
+		case c.Strict && target.InputClosed():
+			err = engine.Errorf(engine.CodeFailedPrecondition, "the process's stdin is closed, so it takes no more input")
+		default:
+			err = target.Write(c.InputID, seq, data)
+		}
+		if err != nil {
+			data.Body.Close()
+			answers = append(answers, guestapi.EncodeFailure(err)...)
+		} else {
+			answers = append(answers, guestapi.Encode(guestapi.FrameDone, nil)...)
+		}
 	}
-}
-
-// applyInput takes over data, which is what the frame's payload lacks.
-func applyInput(c *call, target *process.Process, frame guestapi.Frame, data pages.Payload) error {
-	seq, head, err := frame.Numbered()
-	switch {
-	case frame.Type == guestapi.FrameCloseStdin:
-		target.CloseStdin()
-		err = nil
-	case frame.Type != guestapi.FrameInput:
-		err = frame.Unexpected()
-	case err != nil:
-	case c.Strict && target.InputClosed():
-		err = engine.Errorf(engine.CodeFailedPrecondition, "the process's stdin is closed, so it takes no more input")
-	default:
-		data.Head = slices.Clone(head)
-		return target.Write(c.InputID, seq, data)
-	}
-	data.Body.Close()
-	return err
 }

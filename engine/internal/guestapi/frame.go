@@ -146,6 +146,9 @@ func (r *Reader) Begin(large int) (frame Frame, unread int, err error) {
 	return frame, unread, err
 }
 
+// Buffered reports whether a part of the next frame has been read from the source already.
+func (r *Reader) Buffered() bool { return r.source.Buffered() > 0 }
+
 func (r *Reader) header() (kind FrameType, size int, err error) {
 	var header [HeaderBytes]byte
 	if err := r.fill(header[:]); err != nil {

@@ -19,18 +19,40 @@ type Payload struct {
 // Len is the number of its bytes.
 func (p Payload) Len() int { return len(p.Head) + p.Body.Len() + len(p.Tail) }
 
-// Receive waits for size bytes. The result has no Head.
-func Receive(conn net.Conn, size int) (Payload, error) {
+// Receive returns a copy of head, followed by size bytes that it waits for.
+func Receive(conn net.Conn, head []byte, size int) (Payload, error) {
 	var p Payload
+	total := len(head) + size
 	if raw := rawOf(conn); raw != nil && size > 0 {
-		p.Body = fromSocket(raw, size)
+		p.Body = fromSocket(raw, head, size)
 	}
-	p.Tail = make([]byte, size-p.Body.Len())
+	if p.Body == nil {
+		p.Head = slices.Clone(head)
+	}
+	p.Tail = make([]byte, total-p.Len())
 	if _, err := io.ReadFull(conn, p.Tail); err != nil {
 		p.Body.Close()
 		return Payload{}, err
 	}
 	return p, nil
+}
+
+// Readable reports whether bytes are known to wait in a connection.
+func Readable(conn net.Conn) (readable bool) {
+	if raw := rawOf(conn); raw != nil {
+		_ = raw.Control(func(fd uintptr) {
+			waiting, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
+			readable = waiting > 0
+		})
+	}
+	return readable
+}
+
+// Absorb moves as much as it cheaply can from the start of next to the end of p, so that one splice writes both.
+func (p Payload) Absorb(next Payload) {
+	if p.Body != nil && len(p.Tail) == 0 && len(next.Head) == 0 && next.Body != nil {
+		p.Body.absorb(next.Body)
+	}
 }
 
 // MoveTo writes the payload, and closes its Body.
@@ -70,10 +92,21 @@ func Send(conn net.Conn, header []byte, body *Run) error {
 	return body.moveTo(conn)
 }
 
+// setCork makes a TCP connection send only full packets, or ends that.
+func setCork(conn net.Conn, corked int) {
+	if raw := rawOf(conn); raw != nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_CORK, corked) })
+	}
+}
+
 // SendCopies writes payloads without taking ownership. It fails if the owner closes one meanwhile.
 func SendCopies(conn net.Conn, payloads []Payload) error {
 	var plain net.Buffers
 	var before []byte // the Tail of the payload before
+	if slices.ContainsFunc(payloads, func(p Payload) bool { return p.Body != nil }) {
+		setCork(conn, 1)
+		defer setCork(conn, 0)
+	}
 	for _, p := range payloads {
 		if p.Body == nil {
 			plain, before = append(plain, before, p.Head), p.Tail

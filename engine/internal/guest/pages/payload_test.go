@@ -38,7 +38,7 @@ func connect(t *testing.T) (near, far net.Conn) {
 // receive has data sent and received as one payload.
 func receive(t *testing.T, near, far net.Conn, data []byte) Payload {
 	go far.Write(data) //nolint:errcheck // a failure shows in Receive
-	p, err := Receive(near, len(data))
+	p, err := Receive(near, nil, len(data))
 	check(t, err)
 	return p
 }
@@ -76,7 +76,7 @@ func TestACutPayloadIsAnError(t *testing.T) {
 	near, far := connect(t)
 	_, err := far.Write([]byte("part"))
 	check(t, errors.Join(err, far.(*net.TCPConn).CloseWrite()))
-	if _, err := Receive(near, WorthBytes); err == nil {
+	if _, err := Receive(near, nil, WorthBytes); err == nil {
 		t.Error("it passed for whole")
 	}
 }

@@ -11,16 +11,21 @@ import (
 const (
 	// pipeBytes gives a pipe 128 slots. A slot holds a page or less.
 	pipeBytes = 512 << 10
+	// largePipeBytes holds a MiB that arrived in parts of pages.
+	largePipeBytes = 2 << 20
 	// maxPipes keeps descriptors for the agent's other work.
 	maxPipes = 1024
 )
 
-type pipe struct{ out, in int }
+type pipe struct {
+	out, in int
+	large   bool
+}
 
 var (
 	openPipes atomic.Int32
 	// sparePipes are empty, and few because each start of a process copies the agent's descriptors.
-	sparePipes = make(chan *pipe, 4)
+	sparePipes = make(chan *pipe, 6)
 )
 
 // openPipe returns nil if there is none to be had.
@@ -49,6 +54,14 @@ func openNeededPipe() (*pipe, error) {
 		return nil, os.NewSyscallError("fcntl", err)
 	}
 	return p, nil
+}
+
+// enlarge leaves the pipe as it is if the kernel refuses.
+func (p *pipe) enlarge() {
+	if !p.large {
+		p.large = true
+		_, _ = unix.FcntlInt(uintptr(p.in), unix.F_SETPIPE_SZ, largePipeBytes)
+	}
 }
 
 func (p *pipe) full() bool {

@@ -53,21 +53,34 @@ func FromFile(file *os.File, limit int) *Run {
 	return r.orNil()
 }
 
-// fromSocket waits for up to limit bytes. A failure is left for the next read to meet.
-func fromSocket(socket syscall.RawConn, limit int) *Run {
+// fromSocket puts all of head into a Run, and then waits for up to limit bytes. A failure is left for the next read to meet.
+func fromSocket(socket syscall.RawConn, head []byte, limit int) *Run {
 	r := newRun()
-	if r != nil {
-		_ = socket.Read(func(fd uintptr) bool {
-			for r.size < limit {
-				n, err := splice(int(fd), r.pipe.in, limit-r.size)
-				if r.size += n; n == 0 {
-					return !errors.Is(err, unix.EAGAIN) || r.pipe.full()
-				}
-			}
-			return true
-		})
+	if r == nil {
+		return nil
 	}
+	if r.size, _ = unix.Write(r.pipe.in, head); r.size != len(head) {
+		r.Close()
+		return nil
+	}
+	limit += len(head)
+	_ = socket.Read(func(fd uintptr) bool {
+		for r.size < limit {
+			n, err := splice(int(fd), r.pipe.in, limit-r.size)
+			if r.size += n; n == 0 {
+				return !errors.Is(err, unix.EAGAIN) || r.pipe.full()
+			}
+		}
+		return true
+	})
 	return r.orNil()
+}
+
+// absorb moves the first bytes of next to the end of r, as many as fit.
+func (r *Run) absorb(next *Run) {
+	r.pipe.enlarge()
+	n, _ := splice(next.pipe.out, r.pipe.in, next.size)
+	r.size, next.size = r.size+n, next.size-n
 }
 
 func (r *Run) orNil() *Run {
@@ -78,7 +91,7 @@ func (r *Run) orNil() *Run {
 	return r
 }
 
-// Len is the number of bytes that it was made with.
+// Len is the number of its bytes. Writing or closing it does not change that.
 func (r *Run) Len() int {
 	if r == nil {
 		return 0
@@ -106,7 +119,8 @@ func (r *Run) clone() (*Run, error) {
 
 // moveTo writes the bytes and closes the Run. A destination with a descriptor must not block.
 func (r *Run) moveTo(destination io.Writer) error {
-	if r == nil {
+	if r.Len() == 0 {
+		r.Close()
 		return nil
 	}
 	raw := rawOf(destination)

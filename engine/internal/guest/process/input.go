@@ -88,10 +88,25 @@ func (q *inputQueue) pop() (piece pages.Payload, alive bool) {
 	if q.dead {
 		return pages.Payload{}, false
 	}
-	piece, q.pieces[0], q.pieces = q.pieces[0], pages.Payload{}, q.pieces[1:]
-	q.cost -= guestapi.ChunkCost(piece.Len())
+	piece = q.shift()
+	// Each write wakes the process, which is expensive in an emulated guest. So the pieces that wait go in one.
+	for len(q.pieces) > 0 && q.pieces[0].Len() > 0 {
+		next := q.pieces[0]
+		before := next.Len()
+		piece.Absorb(next)
+		if q.cost -= before - next.Len(); next.Len() > 0 {
+			break
+		}
+		q.shift().Body.Close()
+	}
 	q.changed.Broadcast()
 	return piece, true
+}
+
+func (q *inputQueue) shift() (piece pages.Payload) {
+	piece, q.pieces[0], q.pieces = q.pieces[0], pages.Payload{}, q.pieces[1:]
+	q.cost -= guestapi.ChunkCost(piece.Len())
+	return piece
 }
 
 func (q *inputQueue) deliver() {
