@@ -101,6 +101,10 @@ func (s *Session) Next() (engine.Event, error) {
 	return engine.Event{}, s.err
 }
 
+// Recycle lets later events reuse the memory of one from [Session.Next], which speeds up large output.
+// It is optional. The event's Data must not be used afterwards.
+func Recycle(event engine.Event) { sessionwire.Recycle(event.Data) }
+
 // Copy writes the output until the process exits. A nil writer discards. A gap in the output is an error in a
 // session from [Client.Exec], and is skipped in one from [Client.Attach].
 func (s *Session) Copy(stdout, stderr io.Writer) (engine.Exit, error) {
@@ -123,7 +127,7 @@ func (s *Session) Copy(stdout, stderr io.Writer) (engine.Exit, error) {
 		if err != nil {
 			return engine.Exit{}, err
 		}
-		sessionwire.Recycle(event.Data)
+		Recycle(event)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/tty"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 // Session is the part of a client.Session that a relay uses.
@@ -153,6 +154,7 @@ func (r *relay) copyOutput(event engine.Event) (engine.Exit, error) {
 			return exit, nil
 		}
 		if err == nil {
+			client.Recycle(event)
 			event, err = r.session.Next()
 		}
 	}
