@@ -112,6 +112,7 @@ func (s *Server) track(c *call) (forget func()) {
 }
 
 func (s *Server) serve(c *call) {
+	growStack(0)
 	defer s.track(c)()
 	defer c.conn.Close()
 	err := s.admit(c)
@@ -125,6 +126,15 @@ func (s *Server) serve(c *call) {
 		_ = c.conn.SetReadDeadline(time.Now().Add(time.Minute))
 		_, _ = io.Copy(io.Discard, c.conn)
 	}
+}
+
+// growStack grows a new goroutine's stack in one step, while it is shallow and before its request has arrived.
+// Otherwise the runtime copies the stack several times in the middle of the call.
+//
+//go:noinline
+func growStack(index int) byte {
+	var frame [12 << 10]byte
+	return frame[index]
 }
 
 func (s *Server) admit(c *call) error {

@@ -1,14 +1,15 @@
-// Package account looks up an image's users and groups. It caches nothing, since the files can change at any time.
+// Package account looks up an image's users and groups. It reads the files each time, since they can change.
 package account
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/passwd"
@@ -50,18 +51,33 @@ type Database string
 // Lookup finds a name or uid, with an optional :group. Empty means root.
 // As in Docker, numbers need not be listed, and naming a group leaves out the supplementary ones.
 func (d Database) Lookup(spec string) (Account, error) {
+	now := d.read()
+	if account, found := recent.find(spec, now); found {
+		return account, nil
+	}
+	account, err := now.lookup(spec)
+	if err == nil {
+		recent.remember(spec, now, account)
+	}
+	return account, err
+}
+
+// files is the content of a Database at one moment.
+type files struct{ passwd, group []byte }
+
+func (f files) lookup(spec string) (Account, error) {
 	user, group, _ := strings.Cut(spec, ":")
-	account, err := d.user(cmp.Or(user, "0"))
+	account, err := f.findUser(cmp.Or(user, "0"))
 	if err != nil {
 		return Account{}, err
 	}
 	if group != "" {
-		account.GID, err = d.group(group)
+		account.GID, err = f.findGroup(group)
 		account.Groups = []uint32{account.GID}
 		return account, err
 	}
 	account.Groups = []uint32{account.GID}
-	passwd.EachGroup(d.read("group"), func(group passwd.Group) {
+	passwd.EachGroup(f.group, func(group passwd.Group) {
 		gid := uint32(group.Gid)
 		if account.Name != "" && slices.Contains(group.List, account.Name) && !slices.Contains(account.Groups, gid) {
 			account.Groups = append(account.Groups, gid)
@@ -70,9 +86,9 @@ func (d Database) Lookup(spec string) (Account, error) {
 	return account, nil
 }
 
-func (d Database) user(nameOrID string) (Account, error) {
+func (f files) findUser(nameOrID string) (Account, error) {
 	const defaultShell = "/bin/sh"
-	if user, found := passwd.FindUser(d.read("passwd"), nameOrID); found {
+	if user, found := passwd.FindUser(f.passwd, nameOrID); found {
 		if user.Gid == passwd.NoID {
 			return Account{}, engine.Errorf(engine.CodeInvalidRequest, "user %q has no valid group in the sandbox's /etc/passwd", nameOrID)
 		}
@@ -91,11 +107,11 @@ func (d Database) user(nameOrID string) (Account, error) {
 		"no user %.80q in the sandbox's /etc/passwd: name one that exists, or give a uid", nameOrID).WithReason(engine.ReasonNoUser)
 }
 
-func (d Database) group(nameOrID string) (uint32, error) {
+func (f files) findGroup(nameOrID string) (uint32, error) {
 	if gid, numeric := passwd.ParseID(nameOrID); numeric {
 		return uint32(gid), nil
 	}
-	if group, found := passwd.FindGroup(d.read("group"), nameOrID); found || nameOrID == "root" {
+	if group, found := passwd.FindGroup(f.group, nameOrID); found || nameOrID == "root" {
 		return uint32(group.Gid), nil
 	}
 	return 0, engine.Errorf(engine.CodeInvalidRequest,
@@ -109,9 +125,10 @@ type Names struct {
 
 // Names reads both files. If several entries have the same id, the first one names it.
 func (d Database) Names() Names {
+	f := d.read()
 	n := Names{users: map[int]string{}, groups: map[int]string{}}
-	passwd.EachUser(d.read("passwd"), func(user passwd.User) { n.users[user.Uid] = cmp.Or(n.users[user.Uid], user.Name) })
-	passwd.EachGroup(d.read("group"), func(group passwd.Group) { n.groups[group.Gid] = cmp.Or(n.groups[group.Gid], group.Name) })
+	passwd.EachUser(f.passwd, func(user passwd.User) { n.users[user.Uid] = cmp.Or(n.users[user.Uid], user.Name) })
+	passwd.EachGroup(f.group, func(group passwd.Group) { n.groups[group.Gid] = cmp.Or(n.groups[group.Gid], group.Name) })
 	return n
 }
 
@@ -121,7 +138,22 @@ func (n Names) User(uid uint32) string { return cmp.Or(n.users[int(uid)], strcon
 // Group returns a gid's name, or else the number.
 func (n Names) Group(gid uint32) string { return cmp.Or(n.groups[int(gid)], strconv.Itoa(int(gid))) }
 
-func (d Database) read(name string) []byte {
-	content, _ := os.ReadFile(filepath.Join(string(d), name))
-	return content
+func (d Database) read() files {
+	return files{passwd: readFile(string(d) + "/passwd"), group: readFile(string(d) + "/group")}
+}
+
+// readFile returns what can be read of a file. It makes four system calls, where os.ReadFile makes ten.
+func readFile(path string) []byte {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	for content := make([]byte, 0, 2<<10); ; content = slices.Grow(content, 1) {
+		n, err := unix.Read(fd, content[len(content):cap(content)])
+		if n <= 0 && !errors.Is(err, unix.EINTR) {
+			return content
+		}
+		content = content[:len(content)+max(n, 0)]
+	}
 }

@@ -73,7 +73,8 @@ func (p *Process) connect(streams *stdio) []*pump {
 		p.input = startInputQueue(&keyboard{terminal: streams.terminal})
 		return []*pump{startPump(streams.terminal, guestapi.FrameStdout, p.output)}
 	}
-	streams.closeChild()
+	// The child's ends of its output stay open here until the exit too, so that an exit wakes the agent only once.
+	streams.closeChildStdin()
 	if streams.stdin != nil {
 		p.input = startInputQueue(inputPipe{streams.stdin})
 	}

@@ -94,6 +94,11 @@ func (s *stdio) openTerminal(l launch) error {
 	return resize(s.terminal, *l.PTY)
 }
 
+func (s *stdio) closeChildStdin() {
+	_ = unix.Close(s.child[0])
+	s.child[0] = -1
+}
+
 func (s *stdio) closeChild() {
 	for _, fd := range slices.Compact(s.child[:]) {
 		if fd >= 0 {
