@@ -167,5 +167,10 @@ func random(size int) []byte {
 func (m *Machine) Rehearse(ctx context.Context, command ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, activationTimeout)
 	defer cancel()
-	return m.Guest().Run(ctx, engine.CreateCommand{Command: command, Timeout: engine.Duration(30 * time.Second)})
+	// Real commands have about this many variables, and the agent's code for a map differs with its size.
+	env := map[string]string{}
+	for i := range 10 {
+		env[fmt.Sprint("SPACE_REHEARSAL_", i)] = "1"
+	}
+	return m.Guest().Run(ctx, engine.CreateCommand{Command: command, Env: env, Timeout: engine.Duration(30 * time.Second)})
 }

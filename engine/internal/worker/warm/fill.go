@@ -101,8 +101,7 @@ func (p *Pools) prepare(ctx context.Context, spec workerapi.PoolSpec) (m *machin
 		err = rehearse(ctx, m, spec.Template)
 	}
 	if err == nil {
-		const activationAndFirstCommand = 2
-		err = m.ConnectAhead(ctx, activationAndFirstCommand)
+		err = m.ConnectAhead(ctx, callsOfAClaim)
 	}
 	return m, m.DestroyOnError(err)
 }

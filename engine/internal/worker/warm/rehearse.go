@@ -13,17 +13,29 @@ import (
 	"example.com/space/engine/internal/workerapi"
 )
 
+// callsOfAClaim counts the activation and the first command.
+const callsOfAClaim = 2
+
 // A restored VM is slow the first time that it runs any code: its pages are not mapped, and an emulator has not
 // translated it. So a VM that waits first runs what its claim will run.
 
 func rehearse(ctx context.Context, m *machine.Machine, template workerapi.Release) error {
 	identity := bootsnapshot.UnclaimedIdentity(template)
-	identity.Hostname += "-pool"
-	if err := m.Activate(ctx, identity); err != nil {
-		return err
+	claim := func() error {
+		identity.Hostname += "-pool"
+		if err := m.Activate(ctx, identity); err != nil {
+			return err
+		}
+		return m.Rehearse(ctx, "true")
 	}
-	if err := m.Rehearse(ctx, "true"); err != nil || template.Manifest.Config.Start == nil {
-		return err
+	// The first round takes other paths than a claim does: it follows a restore, connects late, and faults pages in.
+	for _, step := range []func() error{claim, func() error { return m.ConnectAhead(ctx, callsOfAClaim) }, claim} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if template.Manifest.Config.Start == nil {
+		return nil
 	}
 	// Until the VM is claimed, the start command would have no network, and nobody would collect its output.
 	return m.Guest().Freeze(ctx)
