@@ -33,8 +33,10 @@ func (a *app) inForeground(parent context.Context, run func(*foreground) error) 
 	defer cancel(nil)
 	// With SIGPIPE caught, a closed stdout is a write error that allows clean-up, and does not kill the program.
 	brokenPipes, signals := catchSignals(syscall.SIGPIPE), catchSignals(relay.Signals...)
-	defer signal.Stop(brokenPipes)
-	defer signal.Stop(signals)
+	defer func() {
+		// Stop waits for another thread once for each signal, which must not delay the program's exit.
+		go func() { signal.Stop(signals); signal.Stop(brokenPipes) }()
+	}()
 	handOver := make(chan struct{})
 	go func() {
 		select {

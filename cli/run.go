@@ -176,7 +176,8 @@ func (a *app) discard(ctx context.Context, unwanted sandbox, volumes []engine.Vo
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	deletion, err := unwanted.api.DeleteSandbox(ctx, unwanted.id, client.NoWait())
+	// A key would cost two more commits, and a repeated delete does no harm.
+	deletion, err := unwanted.api.DeleteSandbox(ctx, unwanted.id, client.NoWait(), client.IdempotencyKey(""))
 	if err == nil && len(volumes) > 0 {
 		_, err = unwanted.api.Wait(ctx, deletion)
 	}

@@ -25,7 +25,7 @@ func NoWait() OperationOption {
 }
 
 // IdempotencyKey makes a repeat of the request, within 24 hours, return the first one's result.
-// Without this option, each call gets a random key.
+// Without this option, each call gets a random key. With an empty key, a repeat is carried out again.
 func IdempotencyKey(key string) OperationOption {
 	return func(r *request) { r.header.Set("Idempotency-Key", key) }
 }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"example.com/space/engine"
 	"example.com/space/engine/lib/pki"
@@ -113,8 +114,12 @@ func (s Settings) workerDir() string {
 }
 
 var (
-	dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-	s3Bucket = regexp.MustCompile(`^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[[:graph:]]*)?$`)
+	dnsLabel = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	})
+	s3Bucket = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[[:graph:]]*)?$`)
+	})
 )
 
 // Check refuses settings that could not run. Its errors name the flags of `space up`.
@@ -126,7 +131,7 @@ func (s Settings) Check() error {
 		return fmt.Errorf("there is no VMM %q: use auto, firecracker or qemu", s.VMM)
 	case s.Overlay != OverlayKind && s.S3.Bucket == "":
 		return errors.New("the workers share templates through S3: specify a bucket with --s3-bucket s3://BUCKET[/PREFIX]")
-	case s.S3.Bucket != "" && !s3Bucket.MatchString(s.S3.Bucket):
+	case s.S3.Bucket != "" && !s3Bucket().MatchString(s.S3.Bucket):
 		return fmt.Errorf("--s3-bucket %q is not of the form s3://BUCKET[/PREFIX]", s.S3.Bucket)
 	case (s.APIURL == "") != (s.DataPlaneURL == ""):
 		return errors.New("--api-url and --data-plane-url must be used together: give both")
@@ -141,7 +146,7 @@ func (s Settings) Check() error {
 
 // CheckNamespace refuses what cannot name a namespace.
 func CheckNamespace(name string) error {
-	if !dnsLabel.MatchString(name) {
+	if !dnsLabel().MatchString(name) {
 		return fmt.Errorf("--namespace %q is not a valid namespace name: use up to 63 lower-case letters, digits and hyphens", name)
 	}
 	return nil

@@ -10,14 +10,21 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 
 	"example.com/space/cluster/internal/assets/entry"
 )
 
 var (
-	hashedName = regexp.MustCompile(`^[a-z-]+-[0-9a-f]{16}$`)
-	knownEntry = regexp.MustCompile(`^(kernel|qemu|firecracker|base|engine|image-(root|runtime|spaced))-[0-9a-f]{16}$`)
-	bundleName = regexp.MustCompile(`^[0-9a-f]{16}\.pem$`)
+	hashedName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[a-z-]+-[0-9a-f]{16}$`)
+	})
+	knownEntry = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(kernel|qemu|firecracker|base|engine|image-(root|runtime|spaced))-[0-9a-f]{16}$`)
+	})
+	bundleName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[0-9a-f]{16}\.pem$`)
+	})
 )
 
 // InCache returns the names of the entries that space created. An ordinary user may see fewer than root does.
@@ -40,13 +47,13 @@ func isOwnFolder(dir, name string) bool {
 	switch name {
 	case "private":
 		locks := list(filepath.Join(dir, name, "locks"))
-		return slices.Contains(inside, "work") && slices.ContainsFunc(locks, hashedName.MatchString)
+		return slices.Contains(inside, "work") && slices.ContainsFunc(locks, hashedName().MatchString)
 	case "trust":
-		return len(inside) > 0 && !slices.ContainsFunc(inside, func(file string) bool { return !bundleName.MatchString(file) })
+		return len(inside) > 0 && !slices.ContainsFunc(inside, func(file string) bool { return !bundleName().MatchString(file) })
 	default:
 		// Each entry that was built here has left its lock.
 		_, err := os.Lstat(filepath.Join(dir, "private", "locks", name))
-		return knownEntry.MatchString(name) || hashedName.MatchString(name) && err == nil
+		return knownEntry().MatchString(name) || hashedName().MatchString(name) && err == nil
 	}
 }
 

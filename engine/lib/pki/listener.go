@@ -14,12 +14,15 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
 const localhost = "localhost"
 
-var subdomain = regexp.MustCompile(`^([a-z0-9][-a-z0-9]{0,62}\.){1,3}` + localhost + `$`)
+var subdomain = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([a-z0-9][-a-z0-9]{0,62}\.){1,3}` + localhost + `$`)
+})
 
 // ListenerCA signs for the listeners that clients call. Clients add it to their roots, so its name constraints limit it to
 // localhost and its subdomains, loopback addresses, and at most one address of a node.
@@ -91,7 +94,7 @@ func (c *ListenerCA) Config() *tls.Config {
 // certificate issues one for each subdomain, since clients refuse *.localhost. A foreign name gets the default
 // certificate, so that the client can say what is wrong.
 func (c *ListenerCA) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if name := strings.ToLower(hello.ServerName); subdomain.MatchString(name) {
+	if name := strings.ToLower(hello.ServerName); subdomain().MatchString(name) {
 		return c.Issue(name)
 	}
 	return c.Issue(c.hosts...)
