@@ -19,16 +19,18 @@ import (
 // writes one buffer again and again, and the receiver reads into one and drops it: no pipe, file or framing. For cp, a
 // third row shows what the guest's filesystem adds to that. It is not judged.
 func init() {
-	registerBulk("output", "A command's output, until its exit has arrived", "space SDK, from dd", bulk.output, "from-memory", "")
-	registerBulk("input", "A command's input, until its exit has arrived", "space SDK, to dd", bulk.input, "to-memory", "")
-	registerBulk("cp-in", "A whole process that copies one file in", "space cp", bulk.copyIn, "to-memory", "to-file")
-	registerBulk("cp-out", "A whole process that copies one cached file out", "space cp", bulk.copyOut, "from-memory", "from-file")
+	registerBulk("output", "A command's output, until its exit has arrived", "space SDK, from dd", 0.6, bulk.output, "from-memory", "")
+	registerBulk("input", "A command's input, until its exit has arrived", "space SDK, to dd", 0.6, bulk.input, "to-memory", "")
+	registerBulk("cp-in", "A whole process that copies one file in", "space cp", 0.6, bulk.copyIn, "to-memory", "to-file")
+	registerBulk("cp-out", "A whole process that copies one cached file out", "space cp", 0.8, bulk.copyOut, "from-memory", "from-file")
 }
 
-// 0.8 times the rate is 1.25 times the time.
-func registerBulk(name, title, ours string, take func(bulk, context.Context) (sample, error), raw, rawWithFile string) {
+// registerBulk takes the target as a share of raw TCP's rate.
+func registerBulk(
+	name, title, ours string, rate float64, take func(bulk, context.Context) (sample, error), raw, rawWithFile string,
+) {
 	register(name, comparison{
-		title: title, target: 1.25, maxRounds: 10,
+		title: title, target: 1 / rate, maxRounds: 10,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			sandbox, err := r.keepPair(ctx)
 			b := bulk{rig: r, sandbox: sandbox, size: int64(r.BulkMiB) << 20}

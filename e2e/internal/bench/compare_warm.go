@@ -2,9 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os/exec"
 	"time"
 
 	"example.com/space/engine"
@@ -14,20 +11,15 @@ import (
 func init() {
 	register("warm", comparison{
 		title:  "A whole process that runs true in a new sandbox, two a second",
-		target: 0.5, spread: 1.5, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
+		target: 1, spread: 1.5, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
-			// Our sandboxes have no network access either, and gVisor starts faster without it.
-			runsc, err := r.container(ctx, "runsc", "--network=none")
+			runc, err := r.container(ctx, "runc")
 			if err != nil {
 				return nil, err
 			}
-			contenders := []contender{{name: "space run -- true, warm pool", take: r.notingMisses(r.runTrue)}, runsc}
-			runc, err := r.container(ctx, "runc")
-			if errors.Is(err, exec.ErrNotFound) {
-				fmt.Fprintln(r.Progress, "Skipping a row:", err)
-				return contenders, nil
-			}
-			return append(contenders, runc), err
+			// Our sandboxes have no network access either, and gVisor starts faster without it.
+			runsc, err := r.container(ctx, "runsc", "--network=none")
+			return []contender{{name: "space run -- true, warm pool", take: r.notingMisses(r.runTrue)}, runc, runsc}, err
 		},
 	})
 }
