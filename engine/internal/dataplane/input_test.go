@@ -40,7 +40,7 @@ func TestInputArrivesOnceAcrossACutConnection(t *testing.T) {
 			if inputID != "" {
 				frame.Seq = engine.Seq(i + 1)
 			}
-			r.check(in.write(r.ctx, frame))
+			r.check(in.write(r.ctx, []engine.Frame{frame}))
 			conn.cut = true
 		}
 		in.disconnect()
