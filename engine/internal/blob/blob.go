@@ -51,6 +51,9 @@ func BasePrefix(release engine.Digest) Prefix { return Prefix("bases/" + release
 // StashPrefix holds the objects of the store's stashed item with that id.
 func StashPrefix(id string) Prefix { return Prefix("stash/" + id + "/") }
 
+// Layers is the part of a capture's prefix whose objects can be copied to another capture's. Each is named by its digest.
+func (p Prefix) Layers() Prefix { return p + "layers/" }
+
 // Key names an object under the prefix.
 func (p Prefix) Key(name string) Key { return Key(string(p) + name) }
 
@@ -67,6 +70,9 @@ type Store interface {
 	// Put reads content to its end. The object appears whole and durable, or, if reading fails, not at all.
 	Put(ctx context.Context, key Key, content io.Reader, size int64) error
 	Get(ctx context.Context, key Key) (io.ReadCloser, error)
+	// Copy is a Put of another object's content that does not transfer it. Each can be deleted without the other.
+	// It fails where the store cannot do that, as S3 cannot for over 5 GiB.
+	Copy(ctx context.Context, from, to Key) error
 	// Stat returns an object's size.
 	Stat(ctx context.Context, key Key) (int64, error)
 	// Delete is no error for a missing object.

@@ -17,6 +17,7 @@ import (
 func TestFolder(t *testing.T) {
 	checkStore(t, Folder(t.TempDir()))
 	checkPrefixes(t, Folder(t.TempDir()))
+	checkCopies(t, Folder(t.TempDir()))
 }
 
 func TestS3(t *testing.T) {
@@ -30,6 +31,42 @@ func TestS3(t *testing.T) {
 	}
 	checkStore(t, store)
 	checkPrefixes(t, store)
+	checkCopies(t, store)
+}
+
+func TestOnlyAnEncryptedLayerIsCopied(t *testing.T) {
+	store := Encrypted{Store: Folder(t.TempDir()), Secret: NewSecret([]byte("a vault key")).Source}
+	checkCopies(t, store)
+	a, b, digest := CapturePrefix("a"), CapturePrefix("b"), strings.Repeat("1", 64)
+	for from, to := range map[Key]Key{
+		a.Key(digest):          b.Key(digest),
+		a.Layers().Key(digest): b.Layers().Key(strings.Repeat("2", 64)),
+	} {
+		if err := store.Copy(t.Context(), from, to); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("copying %s to %s: %v", from, to, err)
+		}
+	}
+}
+
+func checkCopies(t *testing.T, store Store) {
+	ctx, first, second, digest := t.Context(), CapturePrefix("first"), CapturePrefix("second"), strings.Repeat("0", 64)
+	from, to := first.Layers().Key(digest), second.Layers().Key(digest)
+	if err := store.Copy(ctx, from, to); err == nil {
+		t.Error("a missing object was copied")
+	}
+	err := errors.Join(store.Put(ctx, from, strings.NewReader("text"), 4),
+		store.Copy(ctx, from, to), store.Copy(ctx, from, to), store.DeletePrefix(ctx, first))
+	object, getErr := store.Get(ctx, to)
+	if err := errors.Join(err, getErr); err != nil {
+		t.Fatal(err)
+	}
+	defer object.Close()
+	if got, err := io.ReadAll(object); err != nil || string(got) != "text" {
+		t.Errorf("the copy has %q, %v", got, err)
+	}
+	if err := store.DeletePrefix(ctx, second); err != nil {
+		t.Error(err)
+	}
 }
 
 func checkPrefixes(t *testing.T, store Store) {

@@ -65,8 +65,19 @@ func (s Secret) storedKey(key Key) Key { return Key(s.hashPath(string(key))) }
 func (s Secret) cipher(key Key, salt []byte) sio.Config {
 	return sio.Config{
 		MinVersion: sio.Version20, MaxVersion: sio.Version20, CipherSuites: []byte{sio.AES_256_GCM},
-		Key: derive(s[:], salt, "content "+string(key)),
+		Key: derive(s[:], salt, boundName(key)),
 	}
+}
+
+var layerKeys = regexp.MustCompile(`^captures/.+/layers/([0-9a-f]{64})$`)
+
+// boundName is what an object's encryption ties it to. For a layer that is only its digest, which the reader checks, so
+// the store can copy it to another capture without the secret.
+func boundName(key Key) string {
+	if match := layerKeys.FindStringSubmatch(string(key)); match != nil {
+		return "layer " + match[1]
+	}
+	return "content " + string(key)
 }
 
 // plaintextKeys matches the keys under which a store may hold an object from before it was encrypted. Writing one there
@@ -142,6 +153,18 @@ func (s Secret) decrypt(key Key, object io.Reader) (io.Reader, error) {
 		return nil, source.explain(err)
 	}
 	return &cipherReader{stream: stream, source: source}, nil
+}
+
+// Copy implements Store, for layers only.
+func (e Encrypted) Copy(ctx context.Context, from, to Key) error {
+	if boundName(from) != boundName(to) {
+		return fmt.Errorf("%s could not be decrypted as %s: %w", from, to, errors.ErrUnsupported)
+	}
+	secret, err := e.Secret(ctx)
+	if err != nil {
+		return err
+	}
+	return e.Store.Copy(ctx, secret.storedKey(from), secret.storedKey(to))
 }
 
 // Stat implements Store. It does not find plaintext objects, so a caller that uploads what is missing encrypts them again.

@@ -2,6 +2,7 @@ package blob
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -28,6 +29,23 @@ func (f Folder) Put(_ context.Context, key Key, content io.Reader, _ int64) erro
 		return err
 	}
 	return f.chownToOwner(key)
+}
+
+// Copy implements Store. A hard link will do, since no object is written in place.
+func (f Folder) Copy(_ context.Context, from, to Key) error {
+	dir := filepath.Dir(f.path(to))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	staged := filepath.Join(dir, ".staged-"+rand.Text())
+	defer os.Remove(staged) // a rename onto the same file leaves both names
+	if err := os.Link(f.path(from), staged); err != nil {
+		return err
+	}
+	if err := durable.Rename(staged, f.path(to)); err != nil {
+		return err
+	}
+	return f.chownToOwner(to)
 }
 
 // Get implements Store.

@@ -85,6 +85,16 @@ func (b bucketStore) Get(ctx context.Context, key Key) (io.ReadCloser, error) {
 	return content, b.explain(key, err)
 }
 
+func (b bucketStore) Copy(ctx context.Context, from, to Key) error {
+	_, err := b.client.CopyObject(ctx, minio.CopyDestOptions{Bucket: b.bucket, Object: b.object(to)},
+		minio.CopySrcOptions{Bucket: b.bucket, Object: b.object(from)})
+	if err == nil { // S3 may report a failed copy in the body of a 200, which the client does not notice
+		_, err = b.Stat(ctx, to)
+		return err
+	}
+	return b.explain(from, err)
+}
+
 func (b bucketStore) Stat(ctx context.Context, key Key) (int64, error) {
 	info, err := b.client.StatObject(ctx, b.bucket, b.object(key), minio.StatObjectOptions{})
 	return info.Size, b.explain(key, err)

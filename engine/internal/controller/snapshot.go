@@ -30,8 +30,18 @@ func (c *Controller) snapshot(ctx context.Context, t task) (store.Outcome, error
 	if err != nil {
 		return store.Outcome{}, err
 	}
-	saved, err := worker.Snapshot(ctx,
-		workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Ephemeral: t.Arguments.Ephemeral})
+	spec := workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Ephemeral: t.Arguments.Ephemeral}
+	if !spec.Ephemeral {
+		query := store.SnapshotQuery{Sandbox: t.Sandbox, Before: spec.Snapshot, Limit: 1}
+		earlier, err := c.store.Snapshots(ctx, t.sandbox.Org, query)
+		if err != nil {
+			return store.Outcome{}, storeUnavailable(err)
+		}
+		for _, previous := range earlier {
+			spec.Previous = workerapi.Source{Snapshot: previous.ID, Shared: previous.Shared}
+		}
+	}
+	saved, err := worker.Snapshot(ctx, spec)
 	return store.Outcome{Effects: []store.Effect{store.RecordSnapshot(t.Operation, saved)}}, err
 }
 

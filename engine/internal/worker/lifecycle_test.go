@@ -14,8 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/delta"
+	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -204,9 +206,14 @@ func (r *rig) testRepeatedSnapshots(t *testing.T) {
 	memoryOf := func(from workerapi.Source) string {
 		return filepath.Join(r.snapshots.dir(from.Snapshot, false), "memory")
 	}
+	store := string(r.config.Blobs.(blob.Folder))
 	expectSmall := func(after string) {
 		t.Helper()
+		stored := disk.Usage(store)
 		taken = append(taken, b.snapshot(false))
+		if added := disk.Usage(store) - stored; added > heap/2 {
+			t.Errorf("a snapshot after %s adds %d bytes to the shared store", after, added)
+		}
 		pair := delta.Pair{File: memoryOf(taken[len(taken)-1]), Base: memoryOf(taken[len(taken)-2])}
 		if own, err := pair.Estimate(t.Context()); err != nil || own > heap/2 {
 			t.Errorf("a snapshot after %s has %d bytes of memory of its own (%v)", after, own, err)
@@ -220,7 +227,7 @@ func (r *rig) testRepeatedSnapshots(t *testing.T) {
 	must(t, b.restore(b.next(taken[len(taken)-1])))
 	expectSmall("a rollback")
 	for _, earlier := range taken[:len(taken)-1] {
-		must(t, r.DeleteSnapshot(t.Context(), earlier.Snapshot))
+		must(t, r.DeleteSnapshot(t.Context(), earlier.Snapshot), r.config.Blobs.DeletePrefix(t.Context(), blob.Prefix(earlier.Shared.Prefix)))
 	}
 	last := taken[len(taken)-1]
 	must(t, b.restore(b.next(last)))

@@ -68,6 +68,8 @@ type box struct {
 	*rig
 	t    *testing.T
 	spec workerapi.SandboxSpec
+	// previous is its last snapshot that was not for a fork.
+	previous workerapi.Source
 }
 
 func (r *rig) plan(t *testing.T, volumes ...workerapi.VolumeSpec) *box {
@@ -128,9 +130,14 @@ func (b *box) wake() workerapi.SandboxReport {
 func (b *box) snapshot(ephemeral bool) workerapi.Source {
 	b.t.Helper()
 	id := engine.NewSnapshotID()
-	saved, err := b.Snapshot(b.t.Context(), workerapi.SnapshotSpec{Step: b.step(), Snapshot: id, Ephemeral: ephemeral})
+	spec := workerapi.SnapshotSpec{Step: b.step(), Snapshot: id, Ephemeral: ephemeral, Previous: b.previous}
+	saved, err := b.Snapshot(b.t.Context(), spec)
 	must(b.t, err)
-	return workerapi.Source{Snapshot: id, Shared: saved.Shared}
+	taken := workerapi.Source{Snapshot: id, Shared: saved.Shared}
+	if !ephemeral {
+		b.previous = taken
+	}
+	return taken
 }
 
 func (b *box) restore(spec workerapi.SandboxSpec) error {

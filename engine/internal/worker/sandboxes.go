@@ -9,6 +9,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
+	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
@@ -75,7 +76,7 @@ func (a sandboxAPI) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (
 		if spec.Ephemeral {
 			return workerapi.Saved{}, nil
 		}
-		return a.deps.Seal(ctx, dir, string(spec.Snapshot), spec.Generation, a.deps.Share)
+		return a.sealSnapshot(ctx, spec, dir)
 	}
 	dir := a.snapshots.dir(spec.Snapshot, spec.Ephemeral)
 	if sandbox.Exists(dir) {
@@ -103,6 +104,25 @@ func (a sandboxAPI) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (
 		_ = a.withLock(ctx, spec.ID, func(l *sandbox.Locked) error { return l.KeepAsPrevious(source, dir) })
 	}
 	return saved, nil
+}
+
+// sealSnapshot makes the snapshot in dir durable, and in a cluster uploads it.
+func (a sandboxAPI) sealSnapshot(ctx context.Context, spec workerapi.SnapshotSpec, dir string) (workerapi.Saved, error) {
+	changed, err := capture.Seal(ctx, dir)
+	if err != nil || !a.deps.Share {
+		return workerapi.Saved{Bytes: changed}, err
+	}
+	var previous *capture.Uploaded
+	if from := spec.Previous; from.Shared != nil {
+		ref, err := a.snapshots.acquire(from.Snapshot)
+		if err != nil {
+			return workerapi.Saved{}, err
+		}
+		defer ref.release()
+		previous = &capture.Uploaded{Dir: a.snapshots.dir(from.Snapshot, false), Shared: *from.Shared}
+	}
+	shared, err := a.deps.SharedStore.ShareSnapshot(ctx, dir, spec.Snapshot, spec.Generation, previous)
+	return workerapi.Saved{Bytes: changed, Shared: &shared}, err
 }
 
 func (a sandboxAPI) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {

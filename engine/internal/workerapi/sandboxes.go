@@ -90,6 +90,8 @@ type SnapshotSpec struct {
 	Snapshot engine.SnapshotID `json:"snapshot"`
 	// Ephemeral is for a fork: the snapshot is not synced or shared, and need not outlive the worker's host.
 	Ephemeral bool `json:"fleeting,omitempty"`
+	// Previous is optional: an earlier snapshot of the sandbox. If the worker has it, it uploads only what changed since.
+	Previous Source `json:"previous,omitzero"`
 }
 
 // Saved describes a suspended sandbox or a snapshot.

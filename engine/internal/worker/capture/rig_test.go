@@ -63,12 +63,14 @@ type rig struct {
 type countingStore struct {
 	blob.Folder
 	basePuts, baseGets atomic.Int32
+	putBytes           atomic.Int64
 }
 
 func (c *countingStore) Put(ctx context.Context, key blob.Key, content io.Reader, size int64) error {
 	if strings.HasPrefix(string(key), "bases/") {
 		c.basePuts.Add(1)
 	}
+	c.putBytes.Add(size)
 	return c.Folder.Put(ctx, key, content, size)
 }
 

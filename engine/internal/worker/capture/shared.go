@@ -36,12 +36,23 @@ type manifest struct {
 	HostState delta.Part    `json:"heritage"`
 }
 
-// Share uploads the data in which a sealed capture differs from its template and boot snapshot. owner is the id of its
-// sandbox or snapshot. After a failure, deleting blob.CapturePrefix(owner) removes what was uploaded.
+// Share uploads the data in which a suspended sandbox's sealed capture differs from its template and boot snapshot.
+// owner is the sandbox's id. After a failure, deleting blob.CapturePrefix(owner) removes what was uploaded.
 func (s SharedStore) Share(ctx context.Context, dir string, owner string, generation workerapi.Generation) (workerapi.Shared, error) {
+	return s.share(ctx, dir, owner, generation, func(parts delta.PartStore, _ *manifest, file storedFile) (delta.Image, error) {
+		return parts.PutImage(ctx, dir, file.pair)
+	})
+}
+
+// putFunc uploads the memory or a disk of the capture that m describes.
+type putFunc func(parts delta.PartStore, m *manifest, file storedFile) (delta.Image, error)
+
+func (s SharedStore) share(
+	ctx context.Context, dir string, owner string, generation workerapi.Generation, put putFunc,
+) (workerapi.Shared, error) {
 	parts := delta.PartStore{Blobs: s.Blobs, Prefix: blob.Prefix(fmt.Sprintf("%s%d/", blob.CapturePrefix(owner), generation))}
 	shared := workerapi.Shared{Prefix: string(parts.Prefix), Generation: generation}
-	m, err := s.putParts(ctx, parts, dir)
+	m, err := s.putParts(ctx, parts, dir, put)
 	if err == nil {
 		shared.Digest, err = delta.PutManifest(ctx, parts, manifestFormat, m)
 	}
@@ -51,7 +62,7 @@ func (s SharedStore) Share(ctx context.Context, dir string, owner string, genera
 	return shared, nil
 }
 
-func (s SharedStore) putParts(ctx context.Context, parts delta.PartStore, dir string) (m manifest, err error) {
+func (s SharedStore) putParts(ctx context.Context, parts delta.PartStore, dir string, put putFunc) (m manifest, err error) {
 	c, err := Open(dir)
 	if err := errors.Join(err, parts.Prefix.Validate()); err != nil {
 		return m, err
@@ -71,10 +82,13 @@ func (s SharedStore) putParts(ctx context.Context, parts delta.PartStore, dir st
 	if err != nil {
 		return m, err
 	}
-	for _, file := range append(disks, storedFile{&m.Memory, c.memory()}, storedFile{&m.State, c.state()}) {
-		if *file.image, err = parts.PutImage(ctx, dir, file.pair); err != nil {
+	for _, file := range append(disks, storedFile{&m.Memory, c.memory()}) {
+		if *file.image, err = put(parts, &m, file); err != nil {
 			return m, err
 		}
+	}
+	if m.State, err = parts.PutImage(ctx, dir, c.state()); err != nil {
+		return m, err
 	}
 	m.HostState, err = parts.Put(ctx, dir, func(stream io.Writer) error { return c.record.Seal.HostState.pack(HostState(dir), stream) })
 	return m, err

@@ -147,7 +147,9 @@ func (s *source) Read(buffer []byte) (n int, err error) {
 
 // Image is a file in the blob store, as its difference from a base.
 type Image struct {
-	Runs Part `json:"runs"`
+	Runs Part `json:"runs,omitzero"`
+	// Layers, if there are any, are in place of Runs. Each is a difference from the result of those before it.
+	Layers []Part `json:"layers,omitempty"`
 	// Size is that of the whole file.
 	Size int64 `json:"size"`
 }
@@ -167,6 +169,9 @@ func (d PartStore) GetImage(ctx context.Context, image Image, pair Pair) error {
 	const largest = 4 * engine.MaxDiskMiB << 20
 	if image.Size < 0 || image.Size > largest {
 		return fmt.Errorf("%w: no image has %d bytes", ErrDamaged, image.Size)
+	}
+	if len(image.Layers) > 0 {
+		return d.getLayers(ctx, image, pair)
 	}
 	made := false
 	err := d.Get(ctx, image.Runs, func(stream io.Reader) error {
