@@ -97,3 +97,24 @@ func BenchmarkDownload(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkSmallRequests makes one request after another, on one connection and on a new one each time. It leaves out the
+// real vault.
+func BenchmarkSmallRequests(b *testing.B) {
+	for _, connection := range []string{"keep-alive", "close"} {
+		for _, host := range []string{"unbound", "bound"} {
+			b.Run(connection+"/"+host, func(b *testing.B) {
+				r := newRig(b, "unbound.test", "secret bound.test")
+				r.vault = func() (string, error) { return longKey, nil }
+				r.serveFiles(1, ordinaryFiles(1<<10))
+				client := r.client(1)
+				b.ReportAllocs()
+				for b.Loop() {
+					reply := must(client.Do(get("https://"+host+".test/json", "Connection", connection)))
+					must(io.Copy(io.Discard, reply.Body))
+					reply.Body.Close()
+				}
+			})
+		}
+	}
+}
