@@ -42,7 +42,9 @@ type pruner struct {
 
 func (p pruner) Prune(ctx context.Context, spec workerapi.PruneSpec) (int64, error) {
 	defer p.deps.Capacity.Disk.Freed()
-	pruned := func(key bootsnapshot.Key) bool { return spec.BootSnapshots || slices.Contains(spec.Releases, key.Template) }
+	pruned := func(key bootsnapshot.Key) bool {
+		return spec.BootSnapshots || slices.Contains(spec.Releases, key.Template)
+	}
 	if err := p.deps.Pools.Forget(ctx, pruned); err != nil {
 		return 0, err
 	}

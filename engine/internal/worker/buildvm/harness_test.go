@@ -53,7 +53,7 @@ func (r *rig) start(t *testing.T, spec Spec) *BuildVM {
 		r.gates = append(r.gates, map[bool]string{false: "online", true: "offline"}[offline])
 		return func() { r.gates = append(r.gates, "closed") }, nil
 	}
-	v, err := Start(t.Context(), Config{StartVM: r.Host.Start, Provision: func() provision.Provision { return r.provided }}, spec)
+	v, err := Start(t.Context(), Config{StartVM: r.Start, Provision: func() provision.Provision { return r.provided }}, spec)
 	must(t, err)
 	t.Cleanup(func() { must(t, v.Close()) })
 	return v
