@@ -21,8 +21,7 @@ func init() {
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
 			return r.builders(ctx, "copy", func(change string) buildContext {
 				return buildContext{
-					"Dockerfile": "FROM base\nCOPY --chown=user setup.py .\nRUN python3 setup.py\nCOPY --chown=user app.py .\n",
-					"setup.py":   "import os\nopen('dependencies', 'wb').write(os.urandom(8 << 20))\n",
+					"Dockerfile": "FROM base\nRUN echo installed >dependencies\nCOPY app.py .\n",
 					"app.py":     "print('" + change + "')\n",
 				}
 			})
