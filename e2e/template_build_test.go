@@ -174,6 +174,19 @@ func TestTemplateRebuildStoresOnlyTheChange(t *testing.T) {
 	}
 }
 
+// Such a stage's VM has no root disk. With many sources it also has more drives than a warm VM.
+func TestTemplateStageWithOnlyCopies(t *testing.T) {
+	long(t)
+	var stages, copies string
+	for _, name := range []string{"a", "b", "c", "d"} {
+		stages += "FROM scratch AS " + name + "\nCOPY mark /" + name + "\n"
+		copies += "COPY --from=" + name + " --chown=user /" + name + " .\n"
+	}
+	p := newProject(t, projectFiles{"Dockerfile": stages + "FROM base\nWORKDIR /all\n" + copies, "mark": unique("mark")})
+	p.build()
+	space.Run(t, "run", p.name, "--", "sh", "-c", "stat -c %n:%U *").Is(0, "a:user\nb:user\nc:user\nd:user\n", "")
+}
+
 func TestTemplateFailuresNameTheirCauseAndKeepTheTag(t *testing.T) {
 	long(t)
 	p := newProject(t, projectFiles{"Dockerfile": "FROM base\nENV GOOD=yes\n"})

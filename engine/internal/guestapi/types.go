@@ -54,6 +54,8 @@ type Identity struct {
 	Env map[string]string `json:"env,omitempty"`
 	// DiskBytes is the size of the root disk. The agent waits until its kernel sees that size, and grows the filesystem.
 	DiskBytes int64 `json:"disk_bytes,omitempty"`
+	// NoDisk leaves the root disk alone.
+	NoDisk bool `json:"no_disk,omitempty"`
 	// Restored says that the guest is in a new VM, so the connections that it had when it was frozen are dead.
 	Restored bool `json:"restored,omitempty"`
 }

@@ -76,8 +76,10 @@ func (m *Machine) Activate(identity guestapi.Identity) error {
 	if err := m.identity.reseed(identity.Entropy); err != nil {
 		return fmt.Errorf("reseed the kernel's random numbers: %w", err)
 	}
-	if err := m.useDisk(identity.DiskBytes); err != nil {
-		return err
+	if !identity.NoDisk {
+		if err := m.useDisk(identity.DiskBytes); err != nil {
+			return err
+		}
 	}
 	if err := m.identity.apply(identity); err != nil {
 		return err

@@ -18,7 +18,7 @@ import (
 	"example.com/space/engine/internal/tree"
 )
 
-// All but the root are on the VM's own disk.
+// All but the root are on the VM's own disk, or in its initramfs if it runs no commands.
 const (
 	root       = guestapi.StageRoot
 	drivesDir  = "/forge/drives"

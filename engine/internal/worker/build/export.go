@@ -48,7 +48,7 @@ func (s *Service) openExport(
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := buildvm.Start(ctx, s.config.BuildVM, buildvm.Spec{Resources: size, Stage: image})
+	f, err := buildvm.Start(ctx, s.config.BuildVM, buildvm.Spec{Resources: size, Stage: image, FilesOnly: true})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -41,6 +41,8 @@ type Spec struct {
 	// Cache is the image that holds the cache mounts. Close replaces it. Without it, cache mounts last only as long as
 	// the VM.
 	Cache string
+	// FilesOnly starts the VM sooner, without the root disk that Run needs.
+	FilesOnly bool
 	// OpenGate gives the VM its network for one Run. Offline is for RUN --network=none.
 	OpenGate func(m *machine.Machine, offline bool) (closeGate func(), err error)
 }
@@ -65,17 +67,18 @@ func Start(ctx context.Context, config Config, spec Spec) (*BuildVM, error) {
 			"a stage can read from %d other images at once, not %d: gather some of them in a stage of their own",
 			MaxSources, len(spec.Sources))
 	}
-	m, err := config.StartVM(ctx, machine.Spec{
-		Resources: spec.Resources, Drives: spec.drives(ctx),
-		PlaceDisk: func(path string) error { return disk.Blank(ctx, path, spec.Resources.DiskMiB) },
-	})
+	wanted := machine.Spec{Resources: spec.Resources, Drives: spec.drives(ctx)}
+	if !spec.FilesOnly {
+		wanted.PlaceDisk = func(path string) error { return disk.Blank(ctx, path, spec.Resources.DiskMiB) }
+	}
+	m, err := config.StartVM(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
 	v := &BuildVM{config: config, spec: spec, machine: m, guest: m.Guest()}
 	v.close = sync.OnceValue(func() error { return errors.Join(v.saveCache(), m.Destroy()) })
 	go v.trimLog()
-	if err = m.Activate(ctx, machine.Identity{Hostname: "forge"}); err == nil {
+	if err = m.Activate(ctx, machine.Identity{Hostname: "forge", NoDisk: spec.FilesOnly}); err == nil {
 		err = v.explain(ctx, v.guest.OpenStage(ctx))
 	}
 	if err != nil {

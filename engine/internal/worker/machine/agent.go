@@ -22,6 +22,8 @@ type Identity struct {
 	MachineID     string
 	User, Workdir string
 	Env           map[string]string
+	// NoDisk keeps a guest that has not mounted a root disk in its initramfs, where it can only work on its drives.
+	NoDisk bool
 }
 
 // activationTimeout allows for a cold boot, emulated, on a busy host.
@@ -89,7 +91,7 @@ func (m *Machine) activate(ctx context.Context, identity Identity, token guestap
 	}
 	err = m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error {
 		return agent.Activate(ctx, guestapi.Identity{
-			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored, DiskBytes: disk.Size(),
+			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored, DiskBytes: disk.Size(), NoDisk: identity.NoDisk,
 			Hostname: identity.Hostname, MachineID: identity.MachineID, User: identity.User, Workdir: identity.Workdir, Env: identity.Env,
 		})
 	})

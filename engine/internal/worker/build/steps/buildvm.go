@@ -25,22 +25,24 @@ type liveBuildVM struct {
 type drives struct {
 	sources []dockerfile.StageIndex
 	mounts  bool
+	// root is the VM's own disk, which only a RUN needs.
+	root bool
 }
 
 func drivesOf(step dockerfile.Step) drives {
 	isCache := func(mount dockerfile.Mount) bool { return mount.Kind == dockerfile.MountCache }
-	return drives{sources: step.StageReads(), mounts: slices.ContainsFunc(step.Mounts(), isCache)}
+	return drives{sources: step.StageReads(), mounts: slices.ContainsFunc(step.Mounts(), isCache), root: step.Run != nil}
 }
 
 func (d drives) with(other drives) drives {
 	sources := slices.Concat(d.sources, other.sources)
 	slices.Sort(sources)
-	return drives{sources: slices.Compact(sources), mounts: d.mounts || other.mounts}
+	return drives{sources: slices.Compact(sources), mounts: d.mounts || other.mounts, root: d.root || other.root}
 }
 
 func (d drives) covers(other drives) bool {
 	both := d.with(other)
-	return len(both.sources) == len(d.sources) && both.mounts == d.mounts
+	return len(both.sources) == len(d.sources) && both.mounts == d.mounts && both.root == d.root
 }
 
 // drivesFor returns the drives for as many consecutive steps as one build VM can run.
@@ -62,7 +64,7 @@ func (b *build) needBuildVM(ctx context.Context, at position, files layer) (err 
 	}
 	b.closeBuildVM()
 	wanted := drivesFor(b.stages[at.stage].Steps[at.step:])
-	spec := buildvm.Spec{Resources: b.Size, OpenGate: b.OpenGate}
+	spec := buildvm.Spec{Resources: b.Size, OpenGate: b.OpenGate, FilesOnly: !wanted.root}
 	if !files.empty() {
 		if spec.Stage, err = b.pathOf(ctx, files); err != nil {
 			return err

@@ -174,10 +174,10 @@ func TestAForgeGetsTheDrivesOfLaterStepsThatFit(t *testing.T) {
 	steps := b.stages[len(b.stages)-1].Steps
 	first := drivesFor(steps)
 	restart := slices.IndexFunc(steps, func(step dockerfile.Step) bool { return !first.covers(drivesOf(step)) })
-	if !first.mounts || restart != len(steps)-2 {
+	if !first.mounts || !first.root || restart != len(steps)-2 {
 		t.Fatalf("the first build VM has %+v, and lasts until step %d of %d", first, restart, len(steps))
 	}
-	if second := drivesFor(steps[restart:]); second.mounts || len(second.sources) != 2 {
+	if second := drivesFor(steps[restart:]); second.mounts || second.root || len(second.sources) != 2 {
 		t.Errorf("the second build VM has %+v", second)
 	}
 }
