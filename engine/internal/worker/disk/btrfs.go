@@ -8,13 +8,13 @@ import (
 
 // btrfsSearch is the argument of BTRFS_IOC_TREE_SEARCH_V2, from linux/btrfs.h.
 type btrfsSearch struct {
-	_                              uint64 // the file's own tree
-	minInode, maxInode             uint64
-	minOffset, maxOffset           uint64
-	minTransaction, maxTransaction uint64
-	minType, maxType, count, _     uint32
-	_                              [4]uint64
-	size                           uint64
+	_                          uint64 // the file's own tree
+	minInode, maxInode         uint64
+	minOffset, maxOffset       uint64
+	_, maxTransaction          uint64
+	minType, maxType, count, _ uint32
+	_                          [4]uint64
+	size                       uint64
 	// items has room for the largest inline extent.
 	items [64 << 10]byte
 }
