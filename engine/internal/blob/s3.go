@@ -73,11 +73,11 @@ func repeatable(content io.Reader, size int64) (io.Reader, error) {
 	if size < 0 || size > partBytes {
 		return content, nil
 	}
-	whole := make([]byte, size)
-	if n, _ := io.ReadFull(content, whole); n < len(whole) { // the caller keeps the reader's own error
+	whole := make([]byte, size+1) // the last byte finds content that is too long
+	if n, _ := io.ReadFull(content, whole); int64(n) != size { // the caller keeps the reader's own error
 		return nil, io.ErrUnexpectedEOF
 	}
-	return bytes.NewReader(whole), nil
+	return bytes.NewReader(whole[:size]), nil
 }
 
 func (b bucketStore) Get(ctx context.Context, key Key) (io.ReadCloser, error) {
