@@ -18,7 +18,7 @@ func init() {
 		title:  "space run -- true with a template and size that were used before, two a second",
 		target: 1.1, pool: engine.DefaultPoolSize, burst: 10, pace: 500 * time.Millisecond,
 		contenders: func(ctx context.Context, r *rig) ([]contender, error) {
-			own := r.runWith("--template", "own", "--memory", "1536MiB", "--disk", "12GiB")
+			own := r.runWith("own", "--memory", "1536MiB", "--disk", "12GiB")
 			return []contender{{name: "a built template, at another size", take: own}, {name: "base", take: r.runTrue}}, r.buildOwn(ctx)
 		},
 	})
@@ -30,7 +30,7 @@ func init() {
 		},
 	})
 	firstRun("first-template", "The first run of a template, as soon as its build has returned", func(ctx context.Context, r *rig, _ int) ([]string, error) {
-		return []string{"--template", "own"}, r.buildOwn(ctx)
+		return []string{"own"}, r.buildOwn(ctx)
 	})
 	firstRun("first-volume", "A run with a volume", func(ctx context.Context, r *rig, round int) (_ []string, err error) {
 		if round == 0 {
