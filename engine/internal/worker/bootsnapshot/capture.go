@@ -42,7 +42,8 @@ func (s *Store) captureBlank(ctx context.Context, key Key, dir string, backgroun
 	if err := m.AwaitAgent(ctx); err != nil {
 		return err
 	}
-	if err := m.Pause(ctx); err != nil {
+	// The first freeze loads kernel modules, which every clone would otherwise load again. Activate undoes it.
+	if err := m.Freeze(ctx, false); err != nil {
 		return err
 	}
 	return save(ctx, m, key, dir)
