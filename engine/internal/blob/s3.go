@@ -73,7 +73,7 @@ func repeatable(content io.Reader, size int64) (io.Reader, error) {
 	if size < 0 || size > partBytes {
 		return content, nil
 	}
-	whole := make([]byte, size+1) // the last byte finds content that is too long
+	whole := make([]byte, size+1)                              // the last byte finds content that is too long
 	if n, _ := io.ReadFull(content, whole); int64(n) != size { // the caller keeps the reader's own error
 		return nil, io.ErrUnexpectedEOF
 	}
