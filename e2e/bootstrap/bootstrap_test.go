@@ -23,18 +23,15 @@ var (
 	fedora = distribution{
 		id: "fedora", install: "sudo dnf install -y ",
 		equivalents: map[string]string{
-			"debootstrap": "debootstrap", "debian-keyring": "debian-archive-keyring", "gnupg2": "gpgv", "wget": "wget2", "tar": "tar",
+			"debootstrap": "debootstrap", "gnupg2": "gpgv", "wget": "wget2", "tar": "tar",
 			"perl-interpreter": "perl-base", "binutils": "binutils", "xz": "xz-utils", "btrfs-progs": "btrfs-progs", "e2fsprogs": "e2fsprogs",
 		},
-		// Fedora's wget is Wget2, and its keyring package has only the files named .gpg.
-		after: `ln -sf wget2 /usr/bin/wget
-			cd /usr/share/keyrings
-			for file in *.pgp; do rm -f "${file%.pgp}.gpg"; mv "$file" "${file%.pgp}.gpg"; done`,
+		after: `ln -sf wget2 /usr/bin/wget`, // Fedora's wget is Wget2
 	}
 	arch = distribution{
 		id: "arch", install: "sudo pacman -S --needed --noconfirm ",
 		equivalents: map[string]string{
-			"debootstrap": "debootstrap", "debian-archive-keyring": "debian-archive-keyring", "gnupg": "gpgv", "wget": "wget", "tar": "tar",
+			"debootstrap": "debootstrap", "gnupg": "gpgv", "wget": "wget", "tar": "tar",
 			"perl": "perl-base", "binutils": "binutils", "xz": "xz-utils", "btrfs-progs": "btrfs-progs", "e2fsprogs": "e2fsprogs",
 		},
 	}
@@ -98,7 +95,9 @@ func prepared(t *testing.T, d distribution) *standIn {
 func (s *standIn) refusesOtherKeys() {
 	s.t.Helper()
 	const retired = "SPACE_DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-removed-keys.gpg"
-	s.run("env", retired, "space", "up", "--mode", "direct", "--yes").Fails(1, "keyring may be older than Debian 13")
+	s.add([]string{"debian-archive-keyring"})
+	s.run("env", retired, "space", "up", "--mode", "direct", "--yes").Fails(1, "No key in the keyring")
+	s.run("rm", "-r", "/usr/share/keyrings").OK()
 }
 
 func TestFedoraStandInGoesFromAnEmptyCacheToASandbox(t *testing.T) {

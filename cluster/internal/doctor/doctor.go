@@ -48,7 +48,7 @@ func Examine(host Host) Report {
 	report.add("tun", required, host.checkDevice(kernel, tun))
 	report.add("loop", !host.Reflinks, host.checkDevice(kernel, loop))
 	report.add("btrfs", !host.Reflinks, kernel.check(btrfs))
-	report.add("nftables", required, kernel.check(nftables))
+	report.add("nftables", required, kernel.checkAll(nftables))
 	report.add("cgroups", required, host.checkCgroups())
 	report.add("memory", required, host.checkMemory())
 	report.add("disk", required, host.checkDisk())

@@ -48,11 +48,12 @@ func laptop() *fixture {
 		"proc/sys/fs/inotify/max_user_instances": "1024\n",
 		"sys/fs/cgroup/cgroup.controllers":       "cpuset cpu io memory pids\n",
 		modulesDep: "kernel/net/tun.ko.xz:\nkernel/block/loop.ko.xz:\n" +
-			"kernel/fs/btrfs.ko.xz: kernel/xor.ko.xz\nkernel/net/nf_tables.ko.xz:\n",
+			"kernel/fs/btrfs.ko.xz: kernel/xor.ko.xz\nkernel/net/nf_tables.ko.xz:\n" +
+			"kernel/net/nft_ct.ko.xz:\nkernel/net/nft_chain_nat.ko.xz:\nkernel/net/nft_redir.ko.xz:\nkernel/net/nft_reject_ipv4.ko.xz:\n",
 	} {
 		f.write(name, text)
 	}
-	for name := range strings.FieldsSeq(`dev/kvm dev/net/tun dev/loop-control usr/share/keyrings/debian-archive-keyring.gpg
+	for name := range strings.FieldsSeq(`dev/kvm dev/net/tun dev/loop-control
 		usr/sbin/debootstrap usr/sbin/mkfs.btrfs usr/sbin/mke2fs usr/bin/wget usr/bin/tar usr/bin/gpgv usr/bin/perl usr/bin/dpkg-deb usr/bin/sudo usr/bin/podman`) {
 		f.write(name, "")
 	}
@@ -107,7 +108,12 @@ func TestChecks(t *testing.T) {
 		{"root denied KVM", "kvm", probe(syscall.EPERM, true), warns, "security boundary"},
 		{"VirtualBox running", "kvm", probe(syscall.EBUSY, false), warns, "another hypervisor"},
 		{"tun not loaded", "tun", lacks("dev/net/tun"), blocks, "sudo modprobe tun"},
-		{"built in", "nftables", config("CONFIG_NF_TABLES=y\n"), passes, "built in"},
+		{"WSL2 without nesting", "kvm", writes("proc/cpuinfo", "flags : fpu hypervisor", "proc/sys/kernel/osrelease",
+			"6.6.87.2-microsoft-standard-WSL2"), warns, "nestedVirtualization=true"},
+		{"built in", "nftables", config("CONFIG_NF_TABLES=y\nCONFIG_NFT_CT=y\nCONFIG_NFT_NAT=y\nCONFIG_NFT_REDIR=y\nCONFIG_NFT_REJECT_IPV4=y\n"),
+			passes, "built in"},
+		{"an upgrade has removed a module that is not loaded yet", "nftables", config("CONFIG_NF_TABLES=y\nCONFIG_NFT_CT=m\n"), blocks, "reboot"},
+		{"an encrypted home", "disk", func(f *fixture) { f.Home.NoSparseFiles = true }, blocks, "SPACE_HOME"},
 		{"configured out", "nftables", config("# CONFIG_NF_TABLES is not set\nCONFIG_NF_TABLES_INET=y\n"), blocks, "CONFIG_NF_TABLES"},
 		{"kernel upgraded, not rebooted", "btrfs", config("CONFIG_BTRFS_FS=m\n"), blocks, "reboot"},
 		{"loaded", "btrfs", writes(modulesDep, "x.ko:", "proc/filesystems", "nodev\ttmpfs\n\tbtrfs\n"), passes, "loaded"},
@@ -169,18 +175,18 @@ func TestChecks(t *testing.T) {
 }
 
 func TestPackagesAreInstalledTogetherInTheDistributionsWay(t *testing.T) {
-	const apt = "sudo apt-get update; sudo apt-get install -y --no-install-recommends debian-archive-keyring debootstrap btrfs-progs"
+	const apt = "sudo apt-get update; sudo apt-get install -y --no-install-recommends debootstrap btrfs-progs"
 	for release, want := range map[string]string{
 		"ID=ubuntu\nID_LIKE=debian\n":            apt,
 		"\ufeffID=\"debian\"\r\n":                apt,
 		"ID=pop\nID_LIKE=\"ubuntu debian\"\n":    apt,
-		"VERSION_ID=43\nID=fedora\n":             "sudo dnf install -y debian-keyring debootstrap btrfs-progs",
-		"ID='endeavouros'\nID_LIKE='arch'\n":     "sudo pacman -S --needed --noconfirm debian-archive-keyring debootstrap btrfs-progs",
+		"VERSION_ID=43\nID=fedora\n":             "sudo dnf install -y debootstrap btrfs-progs",
+		"ID='endeavouros'\nID_LIKE='arch'\n":     "sudo pacman -S --needed --noconfirm debootstrap btrfs-progs",
 		"ID=nixos\nNAME=\"not debian at all\"\n": "",
 	} {
 		f := laptop()
 		f.write("etc/os-release", release)
-		f.remove("usr/sbin/debootstrap", "usr/sbin/mkfs.btrfs", "usr/share/keyrings/debian-archive-keyring.gpg", "usr/bin/podman")
+		f.remove("usr/sbin/debootstrap", "usr/sbin/mkfs.btrfs", "usr/bin/podman")
 		if got := Examine(f.Host).Fix().String(); got != want {
 			t.Errorf("%q: got %q, want %q", release, got, want)
 		}

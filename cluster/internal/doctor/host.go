@@ -22,7 +22,7 @@ type Host struct {
 	ProbeKVM func() error
 
 	Home, Cache Volume
-	Reflinks    bool // the home's filesystem can clone files
+	Reflinks    bool // the home's filesystem can hold the pool as it is
 
 	InNodes     bool // the engine is to run in Kind's nodes, with the tools of its own image
 	CacheFilled bool // nothing has to be bootstrapped
@@ -35,10 +35,11 @@ type Host struct {
 
 // Volume is a folder, which may not exist yet, and its filesystem.
 type Volume struct {
-	Dir       string
-	FreeBytes uint64
-	NoExec    bool
-	Err       error
+	Dir           string
+	FreeBytes     uint64
+	NoExec        bool
+	NoSparseFiles bool
+	Err           error
 }
 
 func rooted(name string) string { return strings.TrimPrefix(path.Clean(name), "/") }
@@ -54,6 +55,10 @@ func (h Host) exists(names ...string) bool {
 		_, err := fs.Stat(h.Root, rooted(name))
 		return err == nil
 	})
+}
+
+func (h Host) onWSL() bool {
+	return strings.Contains(strings.ToLower(h.read("/proc/sys/kernel/osrelease")), "microsoft")
 }
 
 // program returns the path of the first of these that is installed, or "".

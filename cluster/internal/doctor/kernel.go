@@ -20,8 +20,13 @@ var (
 	tun  = feature{module: "tun", option: "CONFIG_TUN", device: "/dev/net/tun", listedIn: "/proc/misc", listedAs: "tun"}
 	loop = feature{module: "loop", option: "CONFIG_BLK_DEV_LOOP", device: "/dev/loop-control", listedIn: "/proc/misc",
 		listedAs: "loop-control"}
-	btrfs    = feature{module: "btrfs", option: "CONFIG_BTRFS_FS", listedIn: "/proc/filesystems", listedAs: "btrfs"}
-	nftables = feature{module: "nf_tables", option: "CONFIG_NF_TABLES"}
+	btrfs = feature{module: "btrfs", option: "CONFIG_BTRFS_FS", listedIn: "/proc/filesystems", listedAs: "btrfs"}
+	// nftables is all that a VM's firewall uses.
+	nftables = []feature{
+		{module: "nf_tables", option: "CONFIG_NF_TABLES"}, {module: "nft_ct", option: "CONFIG_NFT_CT"},
+		{module: "nft_chain_nat", option: "CONFIG_NFT_NAT"}, {module: "nft_redir", option: "CONFIG_NFT_REDIR"},
+		{module: "nft_reject_ipv4", option: "CONFIG_NFT_REJECT_IPV4"},
+	}
 )
 
 type presence string
@@ -93,11 +98,24 @@ func (k kernel) check(f feature) finding {
 	switch presence {
 	case absent:
 		found.ok, found.advice = false, "boot a kernel with "+f.option+", such as this distribution's standard one"
+		if k.host.onWSL() {
+			found.advice = "run `wsl --update` and `wsl --shutdown` in Windows, and remove any kernel= line from .wslconfig"
+		}
 	case uninstalled:
 		found.ok, found.advice = false, "reboot if the kernel was upgraded, or else install the modules of "+k.release+
 			"; in a container, run `sudo modprobe "+f.module+"` on its host"
 	}
 	return found
+}
+
+// checkAll returns the first failure, or else the finding of the first feature.
+func (k kernel) checkAll(features []feature) finding {
+	for _, f := range features {
+		if found := k.check(f); !found.ok {
+			return found
+		}
+	}
+	return k.check(features[0])
 }
 
 func (h Host) checkDevice(k kernel, f feature) finding {

@@ -2,10 +2,10 @@ package doctor
 
 import (
 	"errors"
-	"slices"
 	"syscall"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/hostprobe"
 )
 
 // KVM returns why the engine cannot boot a stock kernel under KVM, or nil if it can.
@@ -25,33 +25,34 @@ func (h Host) checkKVM() finding {
 }
 
 func (h Host) findKVM() finding {
-	flags := field(h.read("/proc/cpuinfo"), "flags", ":")
-	enable := "turn on virtualization (Intel VT-x or AMD-V) in the firmware's settings"
-	if slices.Contains(flags, "hypervisor") {
-		enable = "turn on nested virtualization for this VM, or use a bare-metal machine"
-	}
-	var module, extension string
+	kvm := hostprobe.FindKVM(h.Root)
+	extension := map[string]string{hostprobe.IntelModule: "Intel VT-x", hostprobe.AMDModule: "AMD-V"}[kvm.Module]
 	switch {
-	case slices.Contains(flags, "vmx"):
-		module, extension = "kvm_intel", "Intel VT-x"
-	case slices.Contains(flags, "svm"):
-		module, extension = "kvm_amd", "AMD-V"
-	case h.exists("/dev/kvm"):
-		return finding{detail: "/dev/kvm cannot boot a stock kernel, since the CPU shows neither vmx nor svm", advice: enable}
-	default:
-		return finding{detail: "there is no /dev/kvm, and the CPU shows neither vmx nor svm", advice: enable}
-	}
-	loaded := h.exists("/sys/module/" + module)
-	switch {
-	case h.exists("/sys/module/kvm_pvm") && !loaded:
-		return finding{detail: "/dev/kvm is paravirtual, and cannot boot a stock kernel",
-			advice: "replace the module kvm_pvm with " + module}
-	case h.exists("/dev/kvm"):
+	case kvm.Present():
 		return h.tryKVM(extension)
-	case loaded:
+	case kvm.Module == "" && kvm.Device:
+		return finding{detail: "/dev/kvm cannot boot a stock kernel, since the CPU shows neither vmx nor svm", advice: h.enableKVM(kvm)}
+	case kvm.Module == "":
+		return finding{detail: "there is no /dev/kvm, and the CPU shows neither vmx nor svm", advice: h.enableKVM(kvm)}
+	case kvm.Paravirtual:
+		return finding{detail: "/dev/kvm is paravirtual, and cannot boot a stock kernel",
+			advice: "replace the module kvm_pvm with " + kvm.Module}
+	case kvm.Loaded:
 		return finding{detail: "KVM is loaded, but there is no /dev/kvm", advice: "in a container, start it with --privileged"}
 	default:
-		return finding{detail: "the CPU has " + extension + ", but there is no /dev/kvm", remedy: run("modprobe", module)}
+		return finding{detail: "the CPU has " + extension + ", but there is no /dev/kvm", remedy: run("modprobe", kvm.Module)}
+	}
+}
+
+func (h Host) enableKVM(kvm hostprobe.KVM) string {
+	switch {
+	case h.onWSL():
+		return `on Windows 11, put the lines "[wsl2]" and "nestedVirtualization=true" in %UserProfile%\.wslconfig, and run ` +
+			"`wsl --update` and `wsl --shutdown`; `wsl --list --verbose` must show version 2. Windows 10 cannot do this"
+	case kvm.InVM:
+		return "turn on nested virtualization for this VM, or use a bare-metal machine"
+	default:
+		return "turn on virtualization (Intel VT-x or AMD-V) in the firmware's settings"
 	}
 }
 

@@ -61,6 +61,9 @@ func (v Volume) check(variable string, need uint64) finding {
 		return finding{detail: fmt.Sprintf("cannot examine %s: %v", v.Dir, v.Err), advice: elsewhere}
 	case v.NoExec:
 		return finding{detail: v.Dir + " is on a filesystem mounted noexec, and programs run from there", advice: elsewhere}
+	case v.NoSparseFiles:
+		return finding{detail: v.Dir + " is on a filesystem without sparse files, such as eCryptfs, which the sandboxes' disks would fill",
+			advice: elsewhere}
 	case v.FreeBytes < need:
 		return finding{detail: detail + ", which needs " + humanize.IBytes(need), advice: "free some disk space, or " + elsewhere}
 	}

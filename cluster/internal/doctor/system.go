@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/assets/firecracker"
+	"example.com/space/engine/lib/hostprobe"
 )
 
 // ThisHost describes the machine that this process runs on, for a home and a cache in these folders.
@@ -26,12 +26,13 @@ func ThisHost(ctx context.Context, homeDir, cacheDir string) (Host, error) {
 		Architecture: runtime.GOARCH,
 		IsRoot:       os.Geteuid() == 0,
 		Getenv:       os.Getenv,
-		ProbeKVM:     probeKVM,
+		ProbeKVM:     hostprobe.CreateVM,
 		Home:         volume(homeDir),
 		Cache:        volume(cacheDir),
-		Reflinks:     reflinks(nearestFolder(homeDir)),
+		Reflinks:     hostprobe.HoldsPool(nearestFolder(homeDir)),
 		QEMUCached:   has(assets.AssetQEMU),
 	}
+	host.Home.NoSparseFiles = hostprobe.LacksSparseFiles(nearestFolder(homeDir))
 	programs, found, err := firecracker.Find(ctx)
 	switch {
 	case err != nil:
@@ -44,24 +45,6 @@ func ThisHost(ctx context.Context, homeDir, cacheDir string) (Host, error) {
 	hasVMM := host.QEMUCached || host.Firecracker != "" && host.KVM() == nil
 	host.CacheFilled = hasVMM && has(assets.AssetKernel, assets.AssetBaseTemplate)
 	return host, nil
-}
-
-func probeKVM() error {
-	const createVM = 0xAE01
-	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer device.Close()
-	for {
-		vm, err := unix.IoctlRetInt(int(device.Fd()), createVM)
-		if err == nil {
-			return unix.Close(vm)
-		}
-		if !errors.Is(err, unix.EINTR) {
-			return fmt.Errorf("create a VM: %w", err)
-		}
-	}
 }
 
 func nearestFolder(dir string) string {
@@ -78,19 +61,4 @@ func volume(dir string) Volume {
 	var stat unix.Statfs_t
 	err := unix.Statfs(nearestFolder(dir), &stat)
 	return Volume{Dir: dir, FreeBytes: stat.Bavail * uint64(stat.Bsize), NoExec: stat.Flags&unix.ST_NOEXEC != 0, Err: err}
-}
-
-// reflinks tries a clone between two files that have no name, so that it leaves no trace.
-func reflinks(dir string) bool {
-	var files [2]int
-	for i := range files {
-		fd, err := unix.Open(dir, unix.O_TMPFILE|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
-		if err != nil {
-			return false
-		}
-		defer unix.Close(fd)
-		files[i] = fd
-	}
-	_, err := unix.Write(files[0], make([]byte, 4096))
-	return err == nil && unix.IoctlFileClone(files[1], files[0]) == nil
 }

@@ -7,11 +7,10 @@ import (
 	"example.com/space/cluster/internal/assets/firecracker"
 )
 
-// tool is something that a package provides. Any one of its programs, or of its files, will do.
+// tool is something that a package provides. Any one of its programs will do.
 type tool struct {
 	name     string
 	programs []string
-	files    []string
 	packages map[distribution]string
 }
 
@@ -24,13 +23,8 @@ func plainTool(name string) tool {
 }
 
 var (
-	mkfsBtrfs = tool{name: "mkfs.btrfs", programs: []string{"mkfs.btrfs"}, packages: packaged("btrfs-progs", "btrfs-progs", "btrfs-progs")}
-	mke2fs    = tool{name: "mke2fs", programs: []string{"mke2fs"}, packages: packaged("e2fsprogs", "e2fsprogs", "e2fsprogs")}
-	keyring   = tool{
-		name:     "Debian's keyring",
-		files:    []string{"/usr/share/keyrings/debian-archive-keyring.gpg", "/usr/share/keyrings/debian-archive-keyring.pgp"},
-		packages: packaged("debian-archive-keyring", "debian-keyring", "debian-archive-keyring"),
-	}
+	mkfsBtrfs         = tool{name: "mkfs.btrfs", programs: []string{"mkfs.btrfs"}, packages: packaged("btrfs-progs", "btrfs-progs", "btrfs-progs")}
+	mke2fs            = tool{name: "mke2fs", programs: []string{"mke2fs"}, packages: packaged("e2fsprogs", "e2fsprogs", "e2fsprogs")}
 	bootstrapPrograms = []tool{
 		plainTool("debootstrap"),
 		plainTool("wget"),
@@ -46,7 +40,7 @@ var (
 func (h Host) lacking(purpose string, tools ...tool) (found finding, lacks bool) {
 	var names []string
 	for _, tool := range tools {
-		if h.program(tool.programs...) == "" && !h.exists(tool.files...) {
+		if h.program(tool.programs...) == "" {
 			names = append(names, tool.name)
 			found.remedy.tools = append(found.remedy.tools, tool)
 		}
@@ -64,17 +58,14 @@ func (h Host) checkBootstrap() finding {
 }
 
 func (h Host) bootstrapTools() finding {
-	tools := bootstrapPrograms
-	if own := h.Getenv(bootstrap.KeyringEnv); own == "" {
-		tools = append([]tool{keyring}, tools...)
-	} else if strings.HasPrefix(own, "/") && !h.exists(own) {
+	if own := h.Getenv(bootstrap.KeyringEnv); strings.HasPrefix(own, "/") && !h.exists(own) {
 		return finding{detail: bootstrap.KeyringEnv + " names " + own + ", which does not exist",
 			advice: "correct or unset " + bootstrap.KeyringEnv}
 	}
-	if found, lacks := h.lacking("needed to fill the cache", tools...); lacks {
+	if found, lacks := h.lacking("needed to fill the cache", bootstrapPrograms...); lacks {
 		return found
 	}
-	return pass(h.program("debootstrap") + ", with Debian's keyring")
+	return pass(h.program("debootstrap"))
 }
 
 func (h Host) checkMkfs() finding {

@@ -14,6 +14,7 @@ import (
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/image"
+	"example.com/space/engine/lib/hostprobe"
 )
 
 func main() {
@@ -33,6 +34,9 @@ func main() {
 	}
 }
 
+// wantsFirecracker is true where `space up` would run it, and where the KVM lab is to.
+func wantsFirecracker() bool { return hostprobe.KVMWorks() || os.Getenv("SPACE_FIRECRACKER_DIR") != "" }
+
 func layOut(ctx context.Context, agent, dir string) error {
 	quiet := func(string) {}
 	cache, err := assets.OpenCache("")
@@ -50,7 +54,7 @@ func layOut(ctx context.Context, agent, dir string) error {
 	if err := errors.Join(os.RemoveAll(baseCopy), os.CopyFS(baseCopy, os.DirFS(base)), os.RemoveAll(firecracker)); err != nil {
 		return err
 	}
-	if os.Getenv("SPACE_FIRECRACKER_DIR") != "" {
+	if wantsFirecracker() {
 		_, err = cache.InstallRuntime(ctx, firecracker, assets.RuntimeOptions{Firecracker: true, GuestAgent: agent}, quiet)
 	}
 	return err
@@ -61,7 +65,7 @@ func buildImage(ctx context.Context, agent, spaced, archivePath string) error {
 	if err != nil {
 		return err
 	}
-	firecracker := os.Getenv("SPACE_FIRECRACKER_DIR") != ""
+	firecracker := wantsFirecracker()
 	built, err := image.Build(ctx, cache, image.Options{Spaced: spaced, GuestAgent: agent, QEMU: !firecracker,
 		Firecracker: firecracker}, nil)
 	if err != nil {

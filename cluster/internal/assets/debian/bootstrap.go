@@ -28,11 +28,8 @@ var (
 	sealScript string
 )
 
-// The paths at which stage.sh gives debootstrap the keyring, and wget the host's CAs. They exist only inside that script.
-const (
-	stagedKeyring = "/var/tmp/keyring.gpg"
-	stagedWgetrc  = "/var/tmp/wgetrc"
-)
+// stagedWgetrc is where stage.sh gives wget the host's CAs. It exists only inside that script.
+const stagedWgetrc = "/var/tmp/wgetrc"
 
 // Recipe returns the inputs that every root is built from. They are part of the cache key of anything built in a root.
 func Recipe() string { return Suite + Architecture + stageScript + sealScript }
@@ -103,26 +100,24 @@ func (b *Builder) inspectHost(ctx context.Context) (tools, network, error) {
 
 func (b *Builder) bootstrap(ctx context.Context, stage entry.Build, found tools, net network, progress func(string)) error {
 	progress("reading Debian's package list")
+	keyring := filepath.Join(stage.Scratch, "keyring.gpg")
+	if err := os.WriteFile(keyring, found.keyring, 0o644); err != nil {
+		return err
+	}
 	env := append([]string{
-		"DEBOOTSTRAP=" + found.debootstrap, "KEYRING=" + found.keyring, "MIRROR=" + net.main,
+		"DEBOOTSTRAP=" + found.debootstrap, "KEYRING=" + keyring, "MIRROR=" + net.main,
 		"SUITE=" + Suite, "ARCHITECTURE=" + Architecture, "DEBS=" + b.aptDir("debs"),
 		"TARGET=" + stage.Out, "CA_BUNDLE=" + CABundle(),
 	}, net.proxy...)
 	if CABundle() != "" {
 		env = append(env, "WGET2RC="+stagedWgetrc) // Fedora's wget is Wget2, which ignores WGETRC.
 	}
-	err := command{
-		shown:    fmt.Sprintf("debootstrap --variant=minbase --keyring=%s %s DIR %s", found.keyring, Suite, net.main),
+	return withHint(command{
+		shown:    fmt.Sprintf("debootstrap --variant=minbase %s DIR %s", Suite, net.main),
 		script:   stageScript,
 		env:      env,
 		progress: progress,
-	}.run(ctx)
-	if failed, ok := errors.AsType[*CommandError](err); ok {
-		for i, line := range failed.Tail {
-			failed.Tail[i] = strings.ReplaceAll(line, stagedKeyring, found.keyring)
-		}
-	}
-	return withHint(err)
+	}.run(ctx))
 }
 
 // withHint adds advice to the failure of debootstrap or apt. Their output is the only sign of the cause.

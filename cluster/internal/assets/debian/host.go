@@ -1,6 +1,7 @@
 package debian
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -12,11 +13,20 @@ import (
 
 const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-const oldKeyringHint = "This host's Debian keyring may be older than Debian 13. Upgrade the package debian-archive-keyring " +
-	"(debian-keyring on Fedora), or set " + KeyringEnv + " to a keyring file that holds Debian 13's archive key."
+const oldKeyringHint = "No key in the keyring has signed this archive. Unset " + KeyringEnv + ", or set it to a keyring file " +
+	"that holds the key of your mirror or Debian's newest."
+
+// archiveKeys has the public keys that sign Debian 13's archive, since a host's own keyring may be older or missing. It is
+// debian-archive-{bookworm-automatic,trixie-automatic,trixie-stable}.gpg of Debian's package debian-archive-keyring.
+//
+//go:embed archive-keys.gpg
+var archiveKeys []byte
 
 // tools is what a bootstrap needs from the host.
-type tools struct{ debootstrap, keyring string }
+type tools struct {
+	debootstrap string
+	keyring     []byte
+}
 
 // CheckHost reports what this host lacks for a bootstrap, naming the package to install. It needs no privileges.
 func CheckHost() error {
@@ -38,7 +48,7 @@ func findTools() (tools, error) {
 		problems = append(problems, errors.New("gpgv, which checks Debian's signatures, is not installed: "+
 			"install the package gpgv (gnupg2 on Fedora, gnupg on Arch)"))
 	}
-	keyring, err := findKeyring()
+	keyring, err := readKeyring()
 	return tools{debootstrap: debootstrap, keyring: keyring}, errors.Join(append(problems, err)...)
 }
 
@@ -61,19 +71,16 @@ func searchPath() string {
 	return systemPath
 }
 
-func findKeyring() (string, error) {
-	if path := os.Getenv(KeyringEnv); path != "" {
-		if firstFile(path) == "" {
-			return "", fmt.Errorf("%s names %s, which is not a file: correct or unset it", KeyringEnv, path)
-		}
-		return filepath.Abs(path)
-	}
-	path := firstFile("/usr/share/keyrings/debian-archive-keyring.gpg", "/usr/share/keyrings/debian-archive-keyring.pgp")
+func readKeyring() ([]byte, error) {
+	path := os.Getenv(KeyringEnv)
 	if path == "" {
-		return "", errors.New("the keyring that verifies Debian's packages is not installed: " +
-			"install the package debian-archive-keyring (debian-keyring on Fedora), or set " + KeyringEnv + " to a copy")
+		return archiveKeys, nil
 	}
-	return path, nil
+	keyring, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: correct or unset it", KeyringEnv, err)
+	}
+	return keyring, nil
 }
 
 // CABundle returns the file of the CAs that the host trusts, or "".

@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/hostprobe"
 )
 
 // Choose selects the requested VMM from a runtime folder. With "auto", it selects the best one that this host can run.
 func Choose(dir string, asked engine.VMMName) (Source, error) {
-	source := Source{Dir: dir, VMM: asked, Emulated: !KVMWorks()}
+	source := Source{Dir: dir, VMM: asked, Emulated: !hostprobe.KVMWorks()}
 	_, noFirecracker := os.Stat(filepath.Join(dir, string(engine.VMMFirecracker)))
 	switch {
 	case asked == "auto" && (source.Emulated || noFirecracker != nil):
@@ -27,17 +26,4 @@ func Choose(dir string, asked engine.VMMName) (Source, error) {
 			"this node has no working /dev/kvm, which Firecracker needs: use a node that has, or `space up --vmm auto`")
 	}
 	return source, nil
-}
-
-// KVMWorks reports whether this host can boot a stock kernel on KVM. A paravirtual /dev/kvm can be opened, but cannot
-// boot one.
-func KVMWorks() bool {
-	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
-	if err != nil {
-		return false
-	}
-	device.Close()
-	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // unreadable counts as no
-	words := strings.Fields(string(cpuinfo))
-	return slices.Contains(words, "vmx") || slices.Contains(words, "svm")
 }

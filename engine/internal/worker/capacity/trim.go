@@ -15,7 +15,7 @@ const (
 	worthTrimmingBytes = 16 << 20
 )
 
-// Freed says that files in the pool were removed. Without it, their space goes back within about 35 seconds.
+// Freed says that files in the pool were removed. Without it, their space goes back within about 15 seconds.
 func (d *Disk) Freed() {
 	select {
 	case d.freed <- struct{}{}:

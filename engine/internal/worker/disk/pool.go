@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/lib/durable"
+	"example.com/space/engine/lib/hostprobe"
 )
 
 // Pool is a folder with reflinks: btrfs on a sparse loop file, unless the data folder already has them.
@@ -33,14 +34,15 @@ func (p Pool) image() string { return filepath.Join(p.dataDir, "pool.img") }
 
 // Mount makes the pool usable, and creates it the first time. It is idempotent.
 func (p Pool) Mount(ctx context.Context) error {
-	if err := os.MkdirAll(p.Dir(), 0o700); err != nil {
+	if err := p.makeDir(); err != nil {
 		return err
 	}
 	if mounted, err := mountinfo.Mounted(p.Dir()); err != nil || mounted {
 		return err
 	}
 	if _, err := os.Stat(p.image()); errors.Is(err, fs.ErrNotExist) {
-		if p.usableDirectly() {
+		// A folder that is in use stays so: a probe that fails on a full disk must not hide it under a new pool.
+		if entries, _ := os.ReadDir(p.Dir()); len(entries) > 0 || hostprobe.HoldsPool(p.dataDir) {
 			return nil
 		}
 		if err := p.format(ctx); err != nil {
@@ -52,27 +54,41 @@ func (p Pool) Mount(ctx context.Context) error {
 		return fmt.Errorf("attach %s to a loop device: %w", p.image(), err)
 	}
 	defer device.Close()
-	if err := unix.Mount(device.Name(), p.Dir(), "btrfs", unix.MS_NOATIME|unix.MS_NOSUID, "discard=async"); err != nil {
+	// What a guest discards can be trimmed only after the next commit.
+	if err := unix.Mount(device.Name(), p.Dir(), "btrfs", unix.MS_NOATIME|unix.MS_NOSUID, "discard=async,commit=10"); err != nil {
 		return fmt.Errorf("mount the btrfs pool at %s: %w; run `space doctor`", p.Dir(), err)
 	}
 	return os.Chmod(p.Dir(), 0o700)
 }
 
-// usableDirectly reports whether the plain folder supports reflinks, and allows the programs and device nodes of a
-// jail.
-func (p Pool) usableDirectly() bool {
-	var stat unix.Statfs_t
-	if unix.Statfs(p.Dir(), &stat) != nil || stat.Flags&(unix.ST_NODEV|unix.ST_NOEXEC) != 0 {
-		return false
+// makeDir makes the pool's folder. On btrfs that is a subvolume, which snapshots of the user's home leave out. It is not
+// compressed, since the extents of compressed files do not tell what has changed.
+func (p Pool) makeDir() error {
+	const iocCreateSubvolume, noCompression = 0x5000940e, 0x400
+	if _, err := os.Lstat(p.Dir()); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	if entries, _ := os.ReadDir(p.Dir()); len(entries) > 0 {
-		return true // it is in use, and a probe that fails on a full disk must not hide it under a new pool
+	if err := os.MkdirAll(p.dataDir, 0o700); err != nil {
+		return err
 	}
-	probe := filepath.Join(p.dataDir, "reflink-probe")
-	clear := func() { os.Remove(probe); os.Remove(probe + ".clone") }
-	clear()
-	defer clear()
-	return os.WriteFile(probe, []byte{0}, 0o600) == nil && Clone(probe, probe+".clone") == nil
+	parent, err := os.Open(p.dataDir)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	var subvolume struct {
+		_    int64
+		name [4088]byte
+	}
+	if copy(subvolume.name[:], filepath.Base(p.Dir())); ioctl(parent, iocCreateSubvolume, &subvolume) != nil {
+		return os.Mkdir(p.Dir(), 0o700)
+	}
+	top, err := os.Open(p.Dir())
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	return errors.Join(top.Chmod(0o700), unix.IoctlSetPointerInt(int(top.Fd()), unix.FS_IOC_SETFLAGS, noCompression))
 }
 
 // format makes the file twice as large as the disk under it, so that the disk is the real limit even if chunks are half empty.
@@ -81,6 +97,10 @@ func (p Pool) format(ctx context.Context) error {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(p.dataDir, &stat); err != nil {
 		return err
+	}
+	if hostprobe.LacksSparseFiles(p.dataDir) {
+		return fmt.Errorf("the filesystem of %s has no sparse files, so the pool would fill it: set SPACE_HOME to a folder on another",
+			p.dataDir)
 	}
 	size := min(max(2*int64(stat.Blocks)*stat.Bsize, smallest), largest) &^ (1<<20 - 1)
 	staged := p.image() + ".staged"

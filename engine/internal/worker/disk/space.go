@@ -51,7 +51,7 @@ func (p Pool) FreeBytes() (int64, error) {
 		cached, allocated = p.uncommittedBytes()
 	}
 	free := int64(inside.Bavail)*inside.Bsize - allocated
-	if inside.Fsid != under.Fsid {
+	if _, err := os.Stat(p.image()); err == nil {
 		// What has reached the sparse file is already missing from the disk under it, and shows as slack until the commit.
 		slack, err := p.SlackBytes()
 		if err != nil {

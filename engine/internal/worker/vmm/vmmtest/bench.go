@@ -17,6 +17,7 @@ import (
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/lib/hostprobe"
 )
 
 // RuntimeVariable names the folder that cluster/internal/testruntime lays out.
@@ -32,18 +33,21 @@ type Bench struct {
 	Manifest engine.Manifest
 }
 
-// Source returns the runtime of that VMM, or skips the test and says what it lacks.
+// Source returns the runtime of that VMM, or skips the test and says what it lacks. A runtime that this
+// host could run must be there.
 func Source(t testing.TB, name engine.VMMName) bundle.Source {
 	t.Helper()
-	source := bundle.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !bundle.KVMWorks()}
+	source := bundle.Source{Dir: filepath.Join(os.Getenv(RuntimeVariable), string(name)), VMM: name, Emulated: !hostprobe.KVMWorks()}
 	_, missing := os.Stat(source.Dir)
 	switch {
-	case os.Getenv(RuntimeVariable) == "" || os.Geteuid() != 0:
+	case os.Getenv(RuntimeVariable) == "":
 		t.Skipf("needs root and %s: run `make test`", RuntimeVariable)
-	case missing != nil:
-		t.Skipf("needs the %s binaries: set SPACE_FIRECRACKER_DIR", name)
 	case source.Emulated && name == engine.VMMFirecracker:
 		t.Skip("Firecracker needs a working /dev/kvm: run `make test-kvm`")
+	case os.Geteuid() != 0:
+		t.Fatal("needs root: run `make test`")
+	case missing != nil:
+		t.Fatalf("%v: run `make runtime`", missing)
 	}
 	return source
 }
