@@ -17,7 +17,7 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-// Machine is the VM as a whole. The server calls one method at a time, SetClock aside.
+// Machine is the VM as a whole. The server calls one method at a time, SetClock and Reclaim aside.
 type Machine interface {
 	stage.Processes
 	// Freeze stops the user's processes and deals with the disks. If it fails, they run.
@@ -31,6 +31,8 @@ type Machine interface {
 	MountVolume(drive guestapi.Drive, dir string, owner account.Account) error
 	// ReleaseDisk unmounts the root disk, so that the next Activate mounts another.
 	ReleaseDisk() error
+	// Reclaim frees most of the page cache that no process has mapped.
+	Reclaim() error
 	// Shutdown ends the user's processes, and leaves the volumes clean. With root, it leaves the root disk clean too.
 	Shutdown(root bool) error
 }
@@ -187,6 +189,8 @@ func (s *Server) dispatch(c *call) error {
 		return c.done(s.shutdown(c.Disks != guestapi.DisksUntouched))
 	case guestapi.OpReleaseDisk:
 		return c.done(s.releaseDisk())
+	case guestapi.OpReclaim:
+		return c.done(s.machine.Reclaim())
 	case guestapi.OpStart, guestapi.OpAttach:
 		return s.attach(c)
 	case guestapi.OpSignal, guestapi.OpResize, guestapi.OpInput:

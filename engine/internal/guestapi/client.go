@@ -61,6 +61,9 @@ func (c *Client) Activate(ctx context.Context, identity Identity) error {
 // ReleaseDisk unmounts the root disk of a guest that has no processes, so that the next Activate mounts another.
 func (c *Client) ReleaseDisk(ctx context.Context) error { return c.do(ctx, Request{Op: OpReleaseDisk}) }
 
+// Reclaim makes the guest free most of the page cache that no process has mapped.
+func (c *Client) Reclaim(ctx context.Context) error { return c.do(ctx, Request{Op: OpReclaim}) }
+
 // ShutdownVolumes is Shutdown for a guest whose root disk is no longer wanted.
 func (c *Client) ShutdownVolumes(ctx context.Context) error {
 	return c.do(ctx, Request{Op: OpShutdown, Disks: DisksUntouched})

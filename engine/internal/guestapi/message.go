@@ -19,6 +19,7 @@ const (
 	OpSetClock     Op = "set_clock"
 	OpMountVolumes Op = "mount_volumes"
 	OpReleaseDisk  Op = "release_disk"
+	OpReclaim      Op = "reclaim"
 
 	// Answered by FrameAttached, output and FrameExit, while the worker sends FrameAck and at last FrameFinish.
 	OpStart  Op = "start"

@@ -19,7 +19,7 @@ func (w *Worker) PrepareShutdown(ctx context.Context) (err error) {
 	neededMiB := 0
 	for _, s := range w.all() {
 		if s.Machine() != nil {
-			neededMiB += 2*s.OwnMemoryMiB() + capacity.CaptureOverheadMiB
+			neededMiB += s.OwnMemoryMiB() + s.CaptureMiB() + capacity.CaptureOverheadMiB
 		}
 	}
 	var frozen []engine.SandboxID

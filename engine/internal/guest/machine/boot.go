@@ -54,6 +54,7 @@ func Boot(log *slog.Logger) (*Machine, error) {
 		{name: "open the initramfs", run: func() (err error) { m.initramfs, err = os.Open("/"); return err }},
 		{name: "mount the kernel's filesystems", run: mountSystem},
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
+		{name: "report free pages", run: reportFreePages, optional: true},
 		{name: "set limits", run: setLimits, optional: true},
 		{name: "calm the runtime's monitor", run: calmMonitor, optional: true},
 		{name: "make the user's cgroup", run: func() (err error) { m.users, err = newCgroup(); return err }},

@@ -41,7 +41,7 @@ func (m *Machine) useDisk(diskBytes int64) error {
 // switchRoot moves the disk over the initramfs. After a mere chroot, user namespaces and containers would not work.
 func (m *Machine) switchRoot() error {
 	const staging = "/disk"
-	if err := (mount{rootDisk, staging, "ext4", unix.MS_NOATIME, "noinit_itable"}).apply(); err != nil {
+	if err := (mount{rootDisk, staging, "ext4", unix.MS_NOATIME, "discard,noinit_itable"}).apply(); err != nil {
 		return err
 	}
 	if err := errors.Join(unix.Chdir(staging), unix.Mount(".", "/", "", unix.MS_MOVE, "")); err != nil {

@@ -59,6 +59,7 @@ func (s Dir) Load(id ID) (*Bundle, error) {
 		Kernel:    filepath.Join(dir, kernelFile),
 		Initramfs: filepath.Join(dir, initramfsFile),
 		Modules:   filepath.Join(dir, modulesFile),
+		Version:   runtime.VMMVersion,
 		Emulated:  runtime.Emulated,
 	}}
 	switch {

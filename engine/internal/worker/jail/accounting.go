@@ -2,6 +2,7 @@ package jail
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,15 +20,22 @@ type MemoryUse struct {
 	OwnBytes int64
 	// MappedBytes is the pages of memory files and programs that they have read, each counted once.
 	MappedBytes int64
+	// FaultedBytes is at least all the pages that they have ever written, including those that they have given back.
+	FaultedBytes int64
 }
 
 // all returns the worker's parent cgroup, whose limits and counters cover every VMM.
 func (c *Cgroups) all() Cgroup { return c.Child("") }
 
 // LimitMemory bounds all VMMs together. Past that the kernel kills the largest of them, and nothing else on the host.
+// They get no swap, which would hide their memory from the budget, and leave guests' data on the host's disk.
 func (c *Cgroups) LimitMemory(bytes int64) error {
 	limit := strconv.FormatInt(bytes, 10)
-	return c.all().set("memory", setting{"memory.limit_in_bytes", limit}, setting{"memory.max", limit})
+	err := c.all().set("memory", setting{"memory.swappiness", "0"}, setting{"memory.swap.max", "0"})
+	if errors.Is(err, fs.ErrNotExist) { // the kernel has no swap
+		err = nil
+	}
+	return errors.Join(err, c.all().set("memory", setting{"memory.limit_in_bytes", limit}, setting{"memory.max", limit}))
 }
 
 // MemoryUse measures all VMMs together.
@@ -51,10 +59,12 @@ func (c Cgroup) MemoryUse() (MemoryUse, error) {
 		return MemoryUse{}, err
 	}
 	stat, err := os.ReadFile(filepath.Join(c.dir(h), "memory.stat"))
+	own, mapped := "total_rss", "total_mapped_file"
 	if h.unified {
-		return MemoryUse{OwnBytes: counter(stat, "anon"), MappedBytes: counter(stat, "file_mapped")}, err
+		own, mapped = "anon", "file_mapped"
 	}
-	return MemoryUse{OwnBytes: counter(stat, "total_rss"), MappedBytes: counter(stat, "total_mapped_file")}, err
+	faulted := counter(stat, "pgfault") * int64(os.Getpagesize())
+	return MemoryUse{OwnBytes: counter(stat, own), MappedBytes: counter(stat, mapped), FaultedBytes: faulted}, err
 }
 
 // RanOutOfMemory reports whether the OOM killer ended the VMM, at its own limit, the limit of all VMMs, or the host's.

@@ -2,12 +2,15 @@
 package jail
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"unsafe"
 
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/internal/worker/network"
@@ -25,9 +28,12 @@ type Cell struct {
 type Command struct {
 	Path           string
 	Args           []string // without the program's name
+	Stdin          *os.File // nil for the null device
 	Stdout, Stderr *os.File
 	// Files become descriptors 3 and up.
 	Files []*os.File
+	// Filter is an optional seccomp filter, which applies beside the program's own.
+	Filter []bpf.Instruction
 }
 
 // Root is all that a confined program sees of the host's files.
@@ -59,12 +65,12 @@ func (c Cell) StartJailer(command Command) (*Process, error) {
 // start sets up a thread with the child's confinement, and forks from it. Go cannot run code between fork and exec, and
 // a helper program would add its start-up time to every create.
 func (c Cell) start(command Command, user *syscall.Credential, confine func() error) (*Process, error) {
-	stdin, err := os.Open(os.DevNull)
+	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
-	defer stdin.Close()
-	descriptors := []uintptr{stdin.Fd(), command.Stdout.Fd(), command.Stderr.Fd()}
+	defer null.Close()
+	descriptors := []uintptr{cmp.Or(command.Stdin, null).Fd(), command.Stdout.Fd(), command.Stderr.Fd()}
 	for _, file := range command.Files {
 		descriptors = append(descriptors, file.Fd())
 	}
@@ -81,7 +87,7 @@ func (c Cell) start(command Command, user *syscall.Credential, confine func() er
 		defer unified.Close()
 		attributes.UseCgroupFD, attributes.CgroupFD = true, int(unified.Fd())
 	}
-	err = onDisposableThread(c.Cgroup.joinLegacy, c.Network.Enter, confine, forbidNewPrivileges, func() (err error) {
+	err = onDisposableThread(c.Cgroup.joinLegacy, c.Network.Enter, confine, forbidNewPrivileges, command.installFilter, func() (err error) {
 		argv := append([]string{command.Path}, command.Args...)
 		pid, err = syscall.ForkExec(command.Path, argv, &syscall.ProcAttr{Dir: "/", Env: []string{}, Files: descriptors, Sys: attributes})
 		return err
@@ -165,4 +171,17 @@ func dropBoundingSet() error {
 
 func forbidNewPrivileges() error {
 	return os.NewSyscallError("set no_new_privs", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+}
+
+// installFilter applies to the calling thread, and to what it starts.
+func (c Command) installFilter() error {
+	assembled, err := bpf.Assemble(c.Filter)
+	if err != nil || len(assembled) == 0 {
+		return err
+	}
+	filter := unix.SockFprog{Len: uint16(len(assembled)), Filter: (*unix.SockFilter)(unsafe.Pointer(&assembled[0]))}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&filter))); errno != 0 {
+		return os.NewSyscallError("seccomp", errno)
+	}
+	return nil
 }

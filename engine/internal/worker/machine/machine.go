@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,8 @@ type Machine struct {
 	paused   atomic.Bool
 	// booting holds from a boot until the first call to the agent.
 	booting atomic.Bool
+	// hostChange says how the host differs from the one that saved the machine, if it was restored and it does.
+	hostChange string
 
 	mu     sync.Mutex // guards record.Token, restored and ahead
 	record record
@@ -156,8 +159,13 @@ func (m *Machine) readLog() []byte {
 	defer log.Close()
 	_, _ = log.Seek(-most, io.SeekEnd) // fails on a shorter file, which is then read whole
 	tail, _ := io.ReadAll(io.LimitReader(log, most))
-	return tail
+	return harmlessWarning().ReplaceAll(tail, nil)
 }
+
+// QEMU warns once that it may punch holes in its memory file, which its driver has made impossible.
+var harmlessWarning = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`.*Discarding RAM in private file mappings.*\n`)
+})
 
 // TrimLog empties the VMM's log once it is large: a guest can make its VMM log without limit.
 func (m *Machine) TrimLog() {

@@ -11,7 +11,7 @@ import (
 )
 
 func (l *Locked) snapshotVM(ctx context.Context, dir string, ephemeral bool) error {
-	written, err := l.deps.Capacity.ReserveCapture(ctx, l.OwnMemoryMiB(), false)
+	written, err := l.deps.Capacity.ReserveCapture(ctx, l.CaptureMiB(), false)
 	if err != nil {
 		return err
 	}

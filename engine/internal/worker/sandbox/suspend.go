@@ -102,7 +102,7 @@ type suspendOptions struct {
 func (l *Locked) saveAndEndVM(ctx context.Context, options suspendOptions) (workerapi.Saved, error) {
 	ctx, done := l.abortOnDelete(ctx)
 	defer done()
-	written, err := l.deps.Capacity.ReserveCapture(ctx, l.OwnMemoryMiB(), options.useDiskReserve)
+	written, err := l.deps.Capacity.ReserveCapture(ctx, l.CaptureMiB(), options.useDiskReserve)
 	if err != nil {
 		return workerapi.Saved{}, err
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -117,15 +119,28 @@ func (s *Sandbox) describeCrash(cause string) string {
 	return fmt.Sprintf("the sandbox failed: %s. Its files are kept: `space restart %s` boots it again", cause, s.ID)
 }
 
-// OwnMemoryMiB is the memory that the VM has written to: what a capture of it writes, and what ending it frees.
+// OwnMemoryMiB is the memory that the VM has written to and still holds, which is what ending it frees.
 func (s *Sandbox) OwnMemoryMiB() int {
+	return s.memoryMiB(func(use jail.MemoryUse) int64 { return use.OwnBytes })
+}
+
+// CaptureMiB is the most memory that a capture of the VM writes. Firecracker also writes the pages that the guest has
+// used and given back.
+func (s *Sandbox) CaptureMiB() int {
+	if s.deps.Machines.Bundle.Runtime.VMM != engine.VMMFirecracker {
+		return s.OwnMemoryMiB()
+	}
+	return s.memoryMiB(func(use jail.MemoryUse) int64 { return max(use.OwnBytes, use.FaultedBytes) })
+}
+
+func (s *Sandbox) memoryMiB(bytesOf func(jail.MemoryUse) int64) int {
 	m := s.Machine()
 	if m == nil {
 		return 0
 	}
 	use, err := m.Cgroup().MemoryUse()
-	if whole := s.Record().Spec.Resources.MemoryMiB; err != nil || int(use.OwnBytes>>20) > whole {
+	if whole := s.Record().Spec.Resources.MemoryMiB; err != nil || int(bytesOf(use)>>20) > whole {
 		return whole
 	}
-	return int(use.OwnBytes >> 20)
+	return int(bytesOf(use) >> 20)
 }

@@ -23,6 +23,11 @@ const (
 	// A sandbox is sampled less often the longer it has been idle, between these bounds.
 	minSampleSpan = time.Second
 	maxSampleSpan = time.Minute
+
+	// A guest drops its page cache once it has done no work for reclaimAfter, if it has grown by reclaimGrowthBytes.
+	// The pauses between an agent's commands are mostly shorter.
+	reclaimAfter       = time.Minute
+	reclaimGrowthBytes = 64 << 20
 )
 
 // workloadSample is a VM's counters at one moment. All are read outside the guest.
@@ -57,6 +62,19 @@ type workloadMeter struct {
 	latest workloadSample
 	// compared is set once there have been two samples of the machine.
 	compared bool
+	// busyAt is when the machine last did any work, and leastBytes its least memory since it last dropped its page cache.
+	busyAt     time.Time
+	leastBytes int64
+}
+
+// reclaimDue takes a sample's memory, and reports whether the guest should now drop its page cache.
+func (w *workloadMeter) reclaimDue(memoryBytes int64) bool {
+	w.leastBytes = min(w.leastBytes, memoryBytes)
+	if w.latest.at.Sub(w.busyAt) < reclaimAfter || memoryBytes-w.leastBytes < reclaimGrowthBytes {
+		return false
+	}
+	w.leastBytes = memoryBytes
+	return true
 }
 
 // sampleWorkload counts what the sandbox's own processes do as activity, unless the latest sample is younger than span.
@@ -91,10 +109,23 @@ func (s *Sandbox) sampleWorkload(span time.Duration) (known bool) {
 	if s.deps.Machines.Bundle.Runtime.Emulated {
 		threshold = busyShareEmulated
 	}
-	if meter.latest = now; meter.compared && now.busySince(earlier, threshold) {
+	if meter.latest = now; !meter.compared {
+		meter.busyAt, meter.leastBytes = now.at, 0
+	} else if now.busySince(earlier, threshold) {
+		meter.busyAt = now.at
 		s.activity.touch()
+	} else if meter.reclaimDue(usage.MemoryBytes) {
+		go s.reclaimPageCache(m)
 	}
 	return meter.compared
+}
+
+// reclaimPageCache ignores a failure, such as that of an agent from before the call existed: the guest then only keeps
+// its memory.
+func (s *Sandbox) reclaimPageCache(m *machine.Machine) {
+	ctx, cancel := context.WithTimeout(s.deps.Lifetime, reclaimAfter)
+	defer cancel()
+	_ = m.Guest().Reclaim(ctx)
 }
 
 // sampleWorkloadIfDue is the periodic sample. It samples idle sandboxes less often, to save CPU time.

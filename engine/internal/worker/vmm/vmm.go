@@ -15,6 +15,7 @@ import (
 // The guest sees the disk as /dev/vda and the modules as /dev/vdb, read-only; the machine's drives from /dev/vdc on; one
 // virtio NIC for each of network.Links, in that order; and a serial console. A reboot or a panic of the guest
 // ends the process. Its CPUs have neither VMX nor SVM, which would expose the host kernel's nested virtualization.
+// Where the VMM can, the guest has a balloon to report free pages to, and its writable drives take discards.
 type Driver interface {
 	// Boot starts the kernel, and returns while it boots.
 	Boot(ctx context.Context, machine Machine) (VM, error)
@@ -36,7 +37,7 @@ type VM interface {
 	SwapDrive(ctx context.Context, name, image string) error
 	// Save writes a paused VM to two new files in the pool, at a cost that follows what changed since it was restored.
 	// They belong to root, with mode 0444, and are not synced. The VM stays paused, with all its writes in its disk's
-	// file, and can be resumed and saved again.
+	// file, and can be resumed and saved again. A page that the guest has reported free may hold any of its earlier contents.
 	Save(ctx context.Context, to Snapshot) error
 }
 
@@ -45,6 +46,8 @@ type Config struct {
 	// Dir holds the VMM: QEMU's root tree, or the programs firecracker and jailer.
 	Dir                        string
 	Kernel, Initramfs, Modules string
+	// Version is the VMM's.
+	Version string
 	// Emulated runs guests without KVM.
 	Emulated bool
 }
@@ -74,6 +77,14 @@ type Drive struct {
 	ReadOnly bool
 }
 
+// The bounds on a drive's reads and writes together, which keep one guest from saturating the host's disk. A drive that
+// has been idle may first do BurstSeconds' worth at full speed.
+const (
+	DriveBytesPerSecond = 256 << 20
+	DriveOpsPerSecond   = 20_000
+	BurstSeconds        = 8
+)
+
 // SpareDrives is how many drives a new VM has at least. No VMM can add one later, but SwapDrive can fill one that is empty.
 const SpareDrives = 4
 
@@ -100,8 +111,9 @@ const CPURevision = "2"
 // KernelArgs is the part of the guest's command line that every driver passes. Huge pages would make each clone
 // copy 2 MiB for one write, and the guest has no policies for the security modules that are left out. Compaction ahead of
 // need would wake an idle guest twice a second. Expedited RCU shortens every mount and every change to a network device.
-// The jitter entropy source tests itself for a twentieth of a boot, and only FIPS mode needs it.
+// The jitter entropy source tests itself for a twentieth of a boot, and only FIPS mode needs it. Firecracker does not save
+// the registers of branch tracking and shadow stacks, which newer hosts offer.
 const KernelArgs = "console=ttyS0 quiet loglevel=4 panic=-1 nowatchdog rcupdate.rcu_cpu_stall_suppress=1 " +
 	"sysctl.kernel.hung_task_timeout_secs=0 sysctl.vm.compaction_proactiveness=0 " +
-	"rcupdate.rcu_expedited=1 initcall_blacklist=jent_mod_init " +
+	"rcupdate.rcu_expedited=1 initcall_blacklist=jent_mod_init ibt=off nousershstk " +
 	"cryptomgr.notests audit=0 i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce transparent_hugepage=madvise lsm=landlock,yama"

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,13 +16,16 @@ import (
 // client speaks the part of Firecracker's API that the driver needs. Paths in requests are inside the jail.
 type client struct {
 	transport *http.Transport
+	features  *features
 }
+
+var errRefused = errors.New("was refused by Firecracker")
 
 // maxFromVMM bounds a reply: a guest may have taken over the VMM.
 const maxFromVMM = 16 << 10
 
-func newClient(socket string) client {
-	return client{transport: &http.Transport{
+func newClient(socket string, features *features) client {
+	return client{features: features, transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return vmm.DialSocket(ctx, socket) },
 		// Calls are rare, so an idle VM holds no connection and a client needs no closing.
 		DisableKeepAlives:      true,
@@ -76,7 +80,26 @@ type drive struct {
 	Cache    cacheType `json:"cache_type,omitempty"`
 	ReadOnly bool      `json:"is_read_only"`
 	// Root is required, and stays false: it would add root= to the kernel's command line.
-	Root bool `json:"is_root_device"`
+	Root    bool         `json:"is_root_device"`
+	Limits  *rateLimiter `json:"rate_limiter,omitempty"`
+	Discard bool         `json:"discard,omitempty"`
+}
+
+type rateLimiter struct {
+	Bytes tokenBucket `json:"bandwidth"`
+	Ops   tokenBucket `json:"ops"`
+}
+
+type tokenBucket struct {
+	Size               int64 `json:"size"`
+	RefillMilliseconds int64 `json:"refill_time"`
+}
+
+// balloon is never inflated: the guest only reports its free pages to it.
+type balloon struct {
+	MiB               int  `json:"amount_mib"`
+	DeflateOnOOM      bool `json:"deflate_on_oom"`
+	FreePageReporting bool `json:"free_page_reporting"`
 }
 
 // driveUpdate makes Firecracker open the path again, and tell the guest its size.
@@ -122,6 +145,7 @@ type snapshotCreate struct {
 	Type   snapshotType `json:"snapshot_type"`
 	State  string       `json:"snapshot_path"`
 	Memory string       `json:"mem_file_path"`
+	Sync   *bool        `json:"sync_snapshot_files,omitempty"`
 }
 
 type backendType string
@@ -142,6 +166,7 @@ type snapshotLoad struct {
 
 func (machineConfig) route() (string, string) { return http.MethodPut, "/machine-config" }
 func (cpuTemplate) route() (string, string)   { return http.MethodPut, "/cpu-config" }
+func (balloon) route() (string, string)       { return http.MethodPut, "/balloon" }
 func (bootSource) route() (string, string)    { return http.MethodPut, "/boot-source" }
 func (d drive) route() (string, string)       { return http.MethodPut, "/drives/" + d.ID }
 func (d driveUpdate) route() (string, string) { return http.MethodPatch, "/drives/" + d.ID }
@@ -156,7 +181,7 @@ func (snapshotLoad) route() (string, string)   { return http.MethodPut, "/snapsh
 // send makes the calls in order, up to the first that fails.
 func (c client) send(ctx context.Context, requests ...request) error {
 	for _, body := range requests {
-		if err := c.call(ctx, body); err != nil {
+		if err := c.features.call(ctx, c, body); err != nil {
 			return err
 		}
 	}
@@ -188,5 +213,5 @@ func (c client) call(ctx context.Context, body request) error {
 	if json.NewDecoder(io.LimitReader(reply.Body, maxFromVMM)).Decode(&fault) != nil || fault.Message == "" {
 		fault.Message = reply.Status
 	}
-	return fmt.Errorf("%s %s was refused by Firecracker: %q", method, path, fault.Message)
+	return fmt.Errorf("%s %s %w: %q", method, path, errRefused, fault.Message)
 }

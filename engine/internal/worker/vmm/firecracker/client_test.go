@@ -33,7 +33,7 @@ func serve(t *testing.T, handler http.HandlerFunc) client {
 	}
 	server.Start()
 	t.Cleanup(server.Close)
-	return newClient(socket)
+	return newClient(socket, featuresOf(""))
 }
 
 func TestARefusalIsQuotedBoundedAndEndsTheCalls(t *testing.T) {

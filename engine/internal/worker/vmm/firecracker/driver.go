@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/internal/worker/jail"
 	"example.com/space/engine/internal/worker/network"
@@ -18,11 +21,14 @@ const kernelArgs = vmm.KernelArgs + " reboot=k 8250.nr_uarts=1"
 
 // Driver implements vmm.Driver.
 type Driver struct {
-	config vmm.Config
+	config   vmm.Config
+	features *features
 }
 
 // New returns a driver for the programs firecracker and jailer in config.Dir.
-func New(config vmm.Config) *Driver { return &Driver{config: config} }
+func New(config vmm.Config) *Driver {
+	return &Driver{config: config, features: featuresOf(config.Version)}
+}
 
 // Boot implements vmm.Driver.
 func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) {
@@ -30,14 +36,17 @@ func (d *Driver) Boot(ctx context.Context, machine vmm.Machine) (vmm.VM, error) 
 		machineConfig{VCPUs: machine.VCPU, MemoryMiB: machine.MemoryMiB, TrackDirtyPages: true},
 		templateWithoutNesting(),
 		bootSource{Kernel: kernelFile, Initramfs: initramfsFile, Args: kernelArgs},
-		drive{ID: diskFile, Path: diskFile, Cache: cacheWriteback},
-		drive{ID: modulesFile, Path: modulesFile, ReadOnly: true},
+		limitedDrive(diskFile, false),
+		limitedDrive(modulesFile, true),
 	}
 	for i, extra := range machine.Drives {
-		requests = append(requests, drive{ID: vmm.DriveName(i), Path: vmm.DriveName(i), Cache: cacheWriteback, ReadOnly: extra.ReadOnly})
+		requests = append(requests, limitedDrive(vmm.DriveName(i), extra.ReadOnly))
 	}
 	for _, link := range network.Links() {
 		requests = append(requests, networkInterface{ID: link.Tap, Tap: link.Tap, GuestMAC: link.GuestMAC})
+	}
+	if d.features.balloon {
+		requests = append(requests, balloon{FreePageReporting: true})
 	}
 	files := map[string]string{kernelFile: d.config.Kernel, initramfsFile: d.config.Initramfs}
 	return d.start(ctx, machine, files, append(requests, action{Type: instanceStart})...)
@@ -58,7 +67,9 @@ func (d *Driver) Restore(ctx context.Context, machine vmm.Machine, from vmm.Snap
 }
 
 // Adopt implements vmm.Driver.
-func (d *Driver) Adopt(dir string, process *jail.Process) vmm.VM { return newVM(rootIn(dir), process) }
+func (d *Driver) Adopt(dir string, process *jail.Process) vmm.VM {
+	return newVM(rootIn(dir), process, d.features)
+}
 
 func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[string]string, requests ...request) (vmm.VM, error) {
 	if d.config.Emulated {
@@ -68,12 +79,17 @@ func (d *Driver) start(ctx context.Context, machine vmm.Machine, files map[strin
 	for i, drive := range machine.Drives {
 		files[vmm.DriveName(i)] = drive.Path
 	}
+	// Firecracker maps anonymous memory over what a guest reports free. On a host that gives such memory huge pages
+	// unasked, each later write would cost 2 MiB. The setting is this whole process's, and the VMM inherits it.
+	if err := unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0); err != nil {
+		return nil, os.NewSyscallError("disable transparent huge pages", err)
+	}
 	root := rootIn(machine.Dir)
 	process, err := root.launch(ctx, d.config.Dir, machine, files)
 	if err != nil {
 		return nil, err
 	}
-	started := newVM(root, process)
+	started := newVM(root, process, d.features)
 	if err := started.api.send(ctx, requests...); err != nil {
 		process.Kill()
 		return nil, err

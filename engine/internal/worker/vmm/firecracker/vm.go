@@ -18,8 +18,8 @@ type vm struct {
 	api     client
 }
 
-func newVM(root jailRoot, process *jail.Process) *vm {
-	return &vm{root: root, process: process, api: newClient(root.file(apiSocket))}
+func newVM(root jailRoot, process *jail.Process, features *features) *vm {
+	return &vm{root: root, process: process, api: newClient(root.file(apiSocket), features)}
 }
 
 func (v *vm) Process() *jail.Process { return v.process }

@@ -4,6 +4,7 @@ package qemu
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -102,14 +103,27 @@ func (d *Driver) prepareJail(machine vmm.Machine, files map[string]string) (jail
 		os.Chown(node, machine.Cell.UID, machine.Cell.UID))
 }
 
-// spawn passes the monitor's socket, then the taps, as descriptors from firstDescriptor on.
 func spawn(machine vmm.Machine, root jail.Root, args []string) (*jail.Process, error) {
 	monitor, err := listen(filepath.Join(machine.Dir, monitorSocket))
 	if err != nil {
 		return nil, err
 	}
 	defer monitor.Close()
-	command := jail.Command{Path: program, Args: args, Stdout: machine.Console, Stderr: machine.Log, Files: []*os.File{monitor}}
+	memory, err := os.Open(filepath.Join(machine.Dir, filesDir, memoryFile))
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	// QEMU takes only a write-only descriptor for the console. Its standard output keeps the reading end open.
+	console, err := os.OpenFile(fmt.Sprintf("/proc/self/fd/%d", machine.Console.Fd()), os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer console.Close()
+	command := jail.Command{
+		Path: program, Args: args, Stdin: memory, Stdout: machine.Console, Stderr: machine.Log,
+		Files: []*os.File{monitor, console}, Filter: memoryOnStdin,
+	}
 	for _, link := range network.Links() {
 		tap, err := machine.Cell.Network.OpenTap(link)
 		if err != nil {

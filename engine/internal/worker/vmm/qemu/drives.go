@@ -18,6 +18,8 @@ func driveArgs(name string, readOnly bool) []string {
 	if readOnly {
 		access = "readonly=on"
 	}
+	access += fmt.Sprintf(",throttling.bps-total=%d,throttling.bps-total-max=%d,throttling.iops-total=%d,throttling.iops-total-max=%d",
+		vmm.DriveBytesPerSecond, vmm.DriveBytesPerSecond*vmm.BurstSeconds, vmm.DriveOpsPerSecond, vmm.DriveOpsPerSecond*vmm.BurstSeconds)
 	return []string{
 		"-drive", fmt.Sprintf("if=none,id=%s,node-name=%s,format=raw,%s,file.locking=off,file.filename=%s",
 			name, rawNode(name), access, inJail(name)),

@@ -23,7 +23,7 @@ const (
 )
 
 // guestMemory reads the pages that a process has written in its private mapping of a file. All others are still the
-// file's. A written page stays the process's own, since no device gives memory back.
+// file's, or are free in the guest.
 type guestMemory struct {
 	pid     int
 	pagemap *os.File
@@ -43,7 +43,7 @@ func openGuestMemory(pid int, file string) (*guestMemory, error) {
 	}
 	g := &guestMemory{pid: pid}
 	for line := range strings.Lines(string(maps)) {
-		if !strings.HasSuffix(line, " "+file+"\n") {
+		if !strings.HasSuffix(line, file+"\n") {
 			continue
 		}
 		var start, end, offset int64

@@ -21,11 +21,15 @@ import (
 // between two captures happens once, in a seeded order.
 func (s *suite) savesAChain(t *testing.T) {
 	ctx, random := t.Context(), rand.New(rand.NewPCG(1, 1))
-	m := s.start(t, s.origin.spec(), "chain")
+	// A page that is reported free need not be saved as it is, so this guest does without its balloon.
+	unreported := s.start(t, s.origin.spec(), "unreported")
+	shell(t, unreported, `cd /sys/bus/virtio/drivers/virtio_balloon; for d in virtio*; do [ ! -e $d ] || echo $d >unbind; done`)
+	origin := s.save(t, unreported)
+	m := s.start(t, origin.spec(), "chain")
 	take := func(ctx context.Context) (string, error) {
 		dir, err := os.MkdirTemp(s.Dir, "")
 		Must(t, err)
-		return dir, captures.Take(ctx, m, dir, captures.About{Resources: size, BaseMemory: s.origin.snapshot.Memory})
+		return dir, captures.Take(ctx, m, dir, captures.About{Resources: size, BaseMemory: origin.snapshot.Memory})
 	}
 	var last string
 	between := []func(){
@@ -65,7 +69,7 @@ func (s *suite) savesAChain(t *testing.T) {
 		saved, err := captures.Open(dir)
 		Must(t, errors.Join(sealErr, err))
 		Must(t, errors.Join(saved.SetPrevious(m), saved.Verify(ctx)))
-		if hashFile(t, saved.Snapshot().Memory) != hashMapping(t, m, s.origin.snapshot.Memory) {
+		if hashFile(t, saved.Snapshot().Memory) != hashMapping(t, m, origin.snapshot.Memory) {
 			t.Fatalf("after event %d, the capture differs from the guest's memory", event)
 		}
 		last = dir

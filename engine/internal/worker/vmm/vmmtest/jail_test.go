@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,7 +69,12 @@ func (s *suite) hasSeccomp(t *testing.T) {
 			t.Skip("needs a musl build of Firecracker: only those carry a seccomp filter")
 		}
 	}
-	if mode := procStatus(t, s.start(t, s.origin.spec(), "filtered"))["Seccomp"]; mode != "2" {
-		t.Errorf("the seccomp mode is %s, want 2", mode)
+	least := 1
+	if s.Bundle.Runtime.VMM == engine.VMMQEMU {
+		least++ // the driver's own, which confines nothing
+	}
+	filters, err := strconv.Atoi(procStatus(t, s.start(t, s.origin.spec(), "filtered"))["Seccomp_filters"])
+	if err != nil || filters < least {
+		t.Errorf("the VMM has %d seccomp filters, want %d: %v", filters, least, err)
 	}
 }
