@@ -83,7 +83,7 @@ func (m *Machine) Await(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.AwaitAgent(ctx)
+	return m.blameHostChange(ctx, m.AwaitAgent(ctx))
 }
 
 // SetClock gives a running guest the host's time.

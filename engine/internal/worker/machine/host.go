@@ -49,7 +49,7 @@ type Spec struct {
 	// From is the snapshot to restore. Without one the machine boots.
 	From *vmm.Snapshot
 	// Origin goes with a From that may be of another bundle or host, or whose agent has a token. Start then fails with
-	// ErrIncompatible if no bundle here can run it.
+	// ErrIncompatible if no bundle here can run it. So do Start and Await if it does not run on a host that has changed.
 	Origin *Origin
 	// Background makes it yield the CPU until Foreground is called.
 	Background bool
@@ -66,7 +66,7 @@ func (h *Host) Start(ctx context.Context, spec Spec) (*Machine, error) {
 	}
 	m := h.machine(ID(uuid.NewString()))
 	m.bundle, m.restored, m.record = chosen, spec.From != nil, record{Bundle: chosen.ID, UID: h.takeUID(), NoNesting: true}
-	m.record.Drives = vmm.SpareDrives
+	m.record.Drives, m.hostChange = vmm.SpareDrives, spec.Origin.differences(chosen)
 	if spec.Origin != nil {
 		m.record.Token, m.record.Drives = spec.Origin.Token, spec.Origin.Drives
 	}
@@ -121,6 +121,7 @@ func (h *Host) launch(ctx context.Context, m *Machine, spec Spec) (err error) {
 		from := *spec.From
 		from.MayNest = spec.Origin != nil && !spec.Origin.NoNesting
 		m.VM, err = m.bundle.Driver.Restore(ctx, config, from)
+		err = m.blameHostChange(ctx, err)
 	}
 	if err == nil {
 		m.record.Process = m.Process().ID()

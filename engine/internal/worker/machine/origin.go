@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 	"example.com/space/engine/internal/worker/bundle"
 )
 
-// ErrIncompatible means that saved memory can never run on this host.
+// ErrIncompatible means that saved memory cannot run on this host.
 var ErrIncompatible = errors.New("the saved memory does not fit this worker")
 
 // Origin is what a restore must know of the machine that was saved.
@@ -42,16 +43,48 @@ func (m *Machine) MayNest() bool {
 	return m.bundle.Runtime.VMM == engine.VMMFirecracker && !m.record.NoNesting
 }
 
-// bundleFor prefers the current bundle, so that an old one can be removed. The agent is in the saved memory, and need not match.
+// bundleFor prefers the current bundle. The agent is in the saved memory, and need not match.
 func (h *Host) bundleFor(origin *Origin) (*bundle.Bundle, error) {
-	if origin == nil || origin.Fit == requirementsOf(h.Bundle) {
+	if origin == nil || origin.fits(h.Bundle) {
 		return h.Bundle, nil
 	}
-	if own, err := h.Bundles.Load(origin.Bundle); err == nil && origin.Fit == requirementsOf(own) {
+	if own, err := h.Bundles.Load(origin.Bundle); err == nil && origin.fits(own) {
 		return own, nil
 	}
-	here := requirementsOf(h.Bundle)
-	return nil, fmt.Errorf("%w: it was saved with %q, and here is %q", ErrIncompatible, without(origin.Fit, here), without(here, origin.Fit))
+	return nil, fmt.Errorf("%w: %s", ErrIncompatible, origin.differences(h.Bundle))
+}
+
+// The parts of a Fit that change with an update of the host's kernel or microcode. Saved memory usually outlives that,
+// though no VMM promises it, so a restore is tried.
+const (
+	featuresPart   = "CPU features: "
+	hostKernelPart = "host kernel: "
+)
+
+func (o *Origin) fits(b *bundle.Bundle) bool {
+	required := func(fit string) []string {
+		return slices.DeleteFunc(strings.Split(fit, separator), func(part string) bool {
+			return strings.HasPrefix(part, featuresPart) || strings.HasPrefix(part, hostKernelPart)
+		})
+	}
+	return slices.Equal(required(o.Fit), required(requirementsOf(b)))
+}
+
+// differences is empty if there are none, or if there is no origin.
+func (o *Origin) differences(b *bundle.Bundle) string {
+	here := requirementsOf(b)
+	if o == nil || o.Fit == here {
+		return ""
+	}
+	return fmt.Sprintf("it was saved with %q, and here is %q", without(o.Fit, here), without(here, o.Fit))
+}
+
+// blameHostChange makes the failure of a restore ErrIncompatible, if the host has changed since the machine was saved.
+func (m *Machine) blameHostChange(ctx context.Context, err error) error {
+	if err == nil || m.hostChange == "" || ctx.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %s, where it did not run: %w", ErrIncompatible, m.hostChange, err)
 }
 
 // without returns the parts of one Fit that the other lacks.
@@ -71,7 +104,7 @@ func requirementsOf(b *bundle.Bundle) string {
 	}
 	// An emulated guest sees nothing of the host but the rate of its CPU's clock.
 	if !b.Runtime.Emulated {
-		parts = append(parts, "CPU features: "+host.features, "host kernel: "+host.kernel)
+		parts = append(parts, featuresPart+host.features, hostKernelPart+host.kernel)
 	}
 	return strings.Join(parts, separator)
 }
