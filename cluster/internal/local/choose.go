@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"example.com/space/cluster/internal/assets/firecracker"
 	"example.com/space/cluster/internal/assets/vmlinux"
@@ -44,6 +45,8 @@ func locateFirecracker(ctx context.Context, remembered string) (string, error) {
 	case err != nil:
 		return "", err
 	case found && dir == filepath.Dir(programs.Jailer):
+	case slices.Contains(filepath.SplitList(os.Getenv("PATH")), remembered): // Find has passed it over
+		return "", nil
 	case remembered != "" && Exists(filepath.Join(remembered, "firecracker")):
 		dir = remembered
 	default:

@@ -5,14 +5,20 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/space/cluster/internal/assets/entry"
 )
@@ -47,13 +53,52 @@ func TestTheNamedFolderMustBeRight(t *testing.T) {
 	}
 }
 
-func TestAnOldFirecrackerOnPathIsPassedOver(t *testing.T) {
-	t.Setenv(DirEnv, "")
-	for version, want := range map[string]bool{"v1.7.0": false, "v1.17.0": true} {
-		t.Setenv("PATH", programsDir(t, "", version, version))
-		if _, found, err := Find(t.Context()); found != want || err != nil {
-			t.Errorf("%s: found is %v, with %v", version, found, err)
+// TestMain stands in for Firecracker and its jailer, if this program is run by their names.
+func TestMain(m *testing.M) {
+	switch name := filepath.Base(os.Args[0]); {
+	case name != "firecracker" && name != "jailer":
+		m.Run()
+	case os.Args[1] == "--version":
+		fmt.Println(strings.ToUpper(name[:1])+name[1:], os.Getenv("VERSION"))
+	default:
+		if runtime.LockOSThread(); os.Getenv("FILTER") != "" {
+			allow := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}
+			_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // without the filter, the test fails
+			_, _, _ = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&allow)))
 		}
+		listener, _ := net.Listen("unix", os.Args[2])
+		panic(http.Serve(listener, nil))
+	}
+}
+
+func TestAFirecrackerOnPathMustBeRecentAndHaveAFilter(t *testing.T) {
+	self, err := os.Executable()
+	dir := t.TempDir()
+	if err := errors.Join(err, os.Symlink(self, dir+"/firecracker"), os.Symlink(self, dir+"/jailer")); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("FILTER", "yes")
+	if !installsFilter(t.Context(), dir+"/firecracker") {
+		t.Error("a filter was not noticed")
+	}
+	static := canBeConfined(t.Context(), dir+"/firecracker") // the race detector links dynamically
+	t.Setenv(DirEnv, "")
+	for _, test := range []struct {
+		path, version, filter string
+		want                  bool
+	}{
+		{dir, "v1.17.0", "yes", static}, {dir, "v1.7.0", "yes", false}, {dir, "v1.17.0", "", false},
+		{programsDir(t, "", "v1.17.0", "v1.17.0"), "a script", "yes", false},
+	} {
+		t.Setenv("PATH", test.path)
+		t.Setenv("VERSION", test.version)
+		t.Setenv("FILTER", test.filter)
+		if _, found, err := Find(t.Context()); found != test.want || err != nil {
+			t.Errorf("%+v: found is %v, with %v", test, found, err)
+		}
+	}
+	if canBeConfined(t.Context(), "/bin/sh") {
+		t.Error("a dynamically linked program would run in the jail")
 	}
 }
 

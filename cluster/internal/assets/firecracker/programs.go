@@ -35,7 +35,7 @@ type Programs struct {
 }
 
 // Find looks in the folder that DirEnv names, which must then be right, or else on PATH, where programs that are
-// too old are passed over.
+// too old or cannot be confined are passed over.
 func Find(ctx context.Context) (programs Programs, found bool, err error) {
 	if dir := os.Getenv(DirEnv); dir != "" {
 		if programs, err = inDir(ctx, dir); err != nil {
@@ -44,7 +44,7 @@ func Find(ctx context.Context) (programs Programs, found bool, err error) {
 		return programs, true, nil
 	}
 	programs, err = check(ctx, "firecracker", "jailer")
-	return programs, err == nil, ctx.Err()
+	return programs, err == nil && canBeConfined(ctx, programs.Firecracker), ctx.Err()
 }
 
 func inDir(ctx context.Context, dir string) (Programs, error) {

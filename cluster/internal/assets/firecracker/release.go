@@ -32,12 +32,12 @@ type Release struct {
 
 // Pinned returns the release that is downloaded when the host has none.
 func Pinned() Release {
-	version := Version{1, 16, 2}
+	version := Version{1, 18, 0}
 	return Release{
 		Version: version,
 		URL: fmt.Sprintf("https://github.com/firecracker-microvm/firecracker/releases/download/v%[1]v/firecracker-v%[1]v-%[2]s.tgz",
 			version, machine),
-		SHA256: "32e3cdcd4081f91fe2b024a266f57dcb3b4e5fec5033e0cb22467ad7f7820bda",
+		SHA256: "1ac8eec866dd5eea14efecf6323e22b23eea24054545338a5b34bc5bca6623cd",
 	}
 }
 
