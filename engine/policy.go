@@ -88,6 +88,9 @@ type HostNetwork struct {
 	LocalNetworks []netip.Prefix `json:"local_networks,omitempty"`
 }
 
+// FakeIPRange is where proxies such as Clash and sing-box, in TUN mode, resolve every name to.
+var FakeIPRange = netip.MustParsePrefix("198.18.0.0/15")
+
 // HostName is the name by which a sandbox reaches the engine's host, on the ports that its policy allows by name.
 const HostName = "host.space.internal"
 

@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/cluster/internal/home"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/onlink"
 )
 
 const loopback = "127.0.0.1"
@@ -56,6 +57,10 @@ func (s *Discovery) Finish(record home.Record, base []engine.Mirror) (network en
 		if network.LocalNetworks, err = LocalNetworks(); err != nil {
 			return network, nil, err
 		}
+	}
+	if own, _ := onlink.Read(); record.Mode != engine.ModeKubernetes && slices.ContainsFunc(own.Own, engine.FakeIPRange.Overlaps) {
+		notices = append(notices, "This host seems to have a proxy that resolves every name to "+engine.FakeIPRange.String()+
+			". Sandboxes can use it. Only that proxy can tell whether a name leads to a private address.")
 	}
 	if network.CABundle, err = trustedCAs(); err != nil {
 		return network, nil, err

@@ -20,8 +20,8 @@ import (
 // subnets are the addresses of one cluster.
 type subnets struct{ nodes, pods, services netip.Prefix }
 
-// privateRanges are tried in this order. The last two are for a VPN that holds all the usual ones.
-var privateRanges = []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "198.18.0.0/15", "100.64.0.0/10"}
+// privateRanges are tried in this order. The last is for a VPN that holds all the usual ones.
+var privateRanges = []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"}
 
 // chooseSubnets returns the usual subnets, or others where those overlap what is taken.
 func chooseSubnets(taken []netip.Prefix) (chosen subnets, err error) {

@@ -12,6 +12,8 @@ type Verdict struct {
 	Reason  string
 	// Remedy is a destination that `space net allow` would take to reverse a refusal, if there is one.
 	Remedy string
+	// ResolvesPrivately marks a name that is refused only because its address is private.
+	ResolvesPrivately bool
 }
 
 // Handling says how closely the gateway must inspect an allowed connection.
@@ -164,7 +166,7 @@ func (p *Policy) Address(target Target, address netip.Addr, local netip.Prefix) 
 		what = "an address of the host or of its local network"
 	}
 	if target.Name != "" {
-		return Verdict{Reason: "the gateway: it resolves to " + what, Remedy: "private:" + remedyFor(target)}
+		return Verdict{Reason: "the gateway: it resolves to " + what, Remedy: "private:" + remedyFor(target), ResolvesPrivately: true}
 	}
 	return Verdict{Reason: "the gateway: it is " + what, Remedy: target.String()}
 }

@@ -86,7 +86,8 @@ func (r route) allowedAddresses(ctx context.Context) (allowed []netip.AddrPort, 
 	addresses, err := r.resolve(ctx)
 	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
 	for _, address := range addresses {
-		if verdict := r.checkAddress(policy.Normalize(address)); !verdict.Allowed {
+		verdict := r.checkAddress(policy.Normalize(address))
+		if !verdict.Allowed && (!verdict.ResolvesPrivately || !r.gateway.isFakeIP(ctx, address.Unmap())) {
 			err = &refusedError{verdict: verdict}
 		} else if allowed = append(allowed, netip.AddrPortFrom(address.Unmap(), r.target.Port)); len(allowed) == most {
 			break

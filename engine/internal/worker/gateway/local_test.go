@@ -28,3 +28,25 @@ func TestLocalNetworksAreRefusedFromWhenTheyAppear(t *testing.T) {
 		})
 	}
 }
+
+func TestNamesPassBehindAProxyThatInventsTheirAddresses(t *testing.T) {
+	const invented, proxyItself = "198.19.0.7", "198.19.0.1"
+	r := newRig(t, "open")
+	r.serve(0, hello)
+	mock, _ := r.routes.Load(sharedAddress + ":443")
+	r.routes.Store(invented+":443", mock)
+	r.zone.Store("site.test", invented)
+	r.zone.Store("controller.test", proxyItself)
+	r.zone.Store("nas.test", "192.168.1.2")
+	r.local.Store(&onlink.Networks{
+		Own: []netip.Prefix{netip.MustParsePrefix(proxyItself + "/32")}, Links: []netip.Prefix{netip.MustParsePrefix("198.19.0.0/16")},
+	})
+	r.expect(r.client(1), get("https://site.test"), http.StatusForbidden, "'private:site.test'")
+
+	r.zone.Store(publicName, "198.19.0.8")
+	r.expect(r.client(1), get("https://site.test"), http.StatusOK, "hello")
+	for _, refused := range []string{"https://controller.test", "https://nas.test", "http://" + invented} {
+		r.expect(r.client(1), get(refused), http.StatusForbidden, "refused by the gateway")
+	}
+	r.expectOnly(&r.served, "site.test/")
+}
