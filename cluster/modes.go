@@ -66,6 +66,9 @@ func (h Home) chooseMode(ctx context.Context, record home.Record, options UpOpti
 		if err != nil {
 			return modeChoice{engine.ModeDirect, err.Error()}, ctx.Err()
 		}
+		if obstacle := kind.Obstacle(); obstacle != "" && options.NodeImage == "" {
+			return modeChoice{engine.ModeDirect, obstacle}, nil
+		}
 		return modeChoice{engine.ModeKind, "a local, rootful " + string(runtime.Program) + " is available"}, nil
 	}
 	if chosen.name != engine.ModeKind && (options.Workers > 1 || options.NodeImage != "") {

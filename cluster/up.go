@@ -63,34 +63,76 @@ func (h Home) Up(ctx context.Context, options UpOptions, operator Operator) erro
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	discovery := hostnet.Discover(ctx, h.user, cacheDir)
-	record.Mode = plan.mode.name
-	started, err := plan.Up(ctx, record, operator.root())
-	if unsuitable, ok := errors.AsType[kind.UnsuitableError](err); ok && plan.mode.reason != "" {
-		operator.Progress.Done("no")
-		operator.Progress.Note(fmt.Sprintf("Using direct mode instead, because %v", unsuitable.Reason))
-		record.Mode, options.Mode, options.NodeImage = engine.ModeDirect, engine.ModeDirect, ""
-		if plan, err = h.plan(ctx, cacheDir, record, options, operator); err == nil {
-			started, err = plan.Up(ctx, record, operator.root())
-		}
+	run := upRun{
+		Home: h, cacheDir: cacheDir, options: options, operator: operator, discovery: hostnet.Discover(ctx, h.user, cacheDir),
+		began: began, resumes: !seen.Unused(),
 	}
-	if err != nil {
+	record.Mode = plan.mode.name
+	return run.withFallbacks(ctx, plan, record)
+}
+
+// upRun is an Up that holds its home's lock.
+type upRun struct {
+	Home
+	cacheDir  string
+	options   UpOptions
+	operator  Operator
+	discovery *hostnet.Discovery
+	began     time.Time
+	// resumes is set if the home may have sandboxes.
+	resumes bool
+}
+
+// withFallbacks carries out a plan. If the mode or the VMM that Up chose does not work here, it takes the other.
+func (u upRun) withFallbacks(ctx context.Context, plan modePlan, record home.Record) error {
+	started, err := u.carryOut(ctx, plan, record)
+	progress := u.operator.Progress
+	if unsuitable, ok := errors.AsType[kind.UnsuitableError](err); ok && plan.mode.reason != "" {
+		progress.Done("no")
+		progress.Note("Kind mode does not work, because " + unsuitable.Reason)
+		if unsuitable.MayPass {
+			const question = "A later `space up` can try Kind again. Use direct mode instead, until this home is purged?"
+			if declined := u.operator.Confirm(ctx, question); declined != nil {
+				return declined
+			}
+		}
+		progress.Note("Using direct mode instead.")
+		record.Mode, u.options.Mode, u.options.NodeImage = engine.ModeDirect, engine.ModeDirect, ""
+	} else if errors.Is(err, ready.ErrNoVM) && started.VMM == engine.VMMFirecracker && !started.VMMPinned {
+		progress.Done("no")
+		progress.Note(fmt.Sprintf("Using QEMU with KVM, because Firecracker does not work here: %v\n"+
+			"To try it again, run `space up --vmm auto`.", err))
+		record, u.options.VMM = started, ""
+		record.VMM = engine.VMMQEMU
+	} else {
 		return err
+	}
+	if plan, err = u.plan(ctx, u.cacheDir, record, u.options, u.operator); err != nil {
+		return err
+	}
+	return u.withFallbacks(ctx, plan, record)
+}
+
+// carryOut returns the record of the engine that it started, also with an error.
+func (u upRun) carryOut(ctx context.Context, plan modePlan, record home.Record) (home.Record, error) {
+	started, err := plan.Up(ctx, record, u.operator.root())
+	if err != nil {
+		return started, err
 	}
 	api, err := client.New(started.Connection())
 	if err != nil {
-		return err
+		return started, err
 	}
-	sandboxes, err := ready.WatchSandboxes(ctx, api, began)
+	sandboxes, err := ready.WatchSandboxes(ctx, api, u.began)
 	if err != nil {
-		return err
+		return started, err
 	}
-	if err := h.provision(ctx, api, cacheDir, started, discovery, operator.Progress); err != nil {
-		return err
+	if err := u.provision(ctx, api, &started); err != nil {
+		return started, err
 	}
-	return step.Run(ctx, operator.Progress,
-		step.Step{Name: "Resume the sandboxes", Skip: seen.Unused(), Run: func(ctx context.Context) (string, error) {
-			return sandboxes.Await(ctx, operator.Progress)
+	return started, step.Run(ctx, u.operator.Progress,
+		step.Step{Name: "Resume the sandboxes", Skip: !u.resumes, Run: func(ctx context.Context) (string, error) {
+			return sandboxes.Await(ctx, u.operator.Progress)
 		}},
 		step.Step{Name: "Start a warm VM", Run: func(ctx context.Context) (string, error) { return ready.AwaitPool(ctx, api) }},
 	)
@@ -123,10 +165,9 @@ type modePlan struct {
 	mode modeChoice
 }
 
-func (h Home) provision(
-	ctx context.Context, api *client.Client, cacheDir string, record home.Record, discovery *hostnet.Discovery, progress Progress,
-) error {
-	cache, err := assets.OpenCache(cacheDir)
+func (u upRun) provision(ctx context.Context, api *client.Client, record *home.Record) error {
+	progress := u.operator.Progress
+	cache, err := assets.OpenCache(u.cacheDir)
 	if err != nil {
 		return err
 	}
@@ -136,20 +177,20 @@ func (h Home) provision(
 	}
 	return step.Run(ctx, progress,
 		step.Step{Name: "Share the host's network settings", Run: func(ctx context.Context) (string, error) {
-			network, notices, err := discovery.Finish(record, assets.BaseMirrors(base))
+			network, notices, err := u.discovery.Finish(*record, assets.BaseMirrors(base))
 			if err != nil {
 				return "", err
 			}
 			for _, notice := range notices {
 				progress.Note(notice)
 			}
-			return "", h.shareNetwork(ctx, api, record.Mode, network)
+			return "", u.shareNetwork(ctx, api, record.Mode, network)
 		}},
 		step.Step{Name: "Publish the base template", Run: func(ctx context.Context) (result string, err error) {
 			if record.StockBase, result, err = ready.PublishBase(ctx, api, base, record.StockBase); err != nil {
 				return "", err
 			}
-			return result, h.files.Save(record)
+			return result, u.files.Save(*record)
 		}},
 	)
 }

@@ -137,3 +137,20 @@ func TestClusterDoctorNamesLowInotifyLimits(t *testing.T) {
 	h.Contains(t, checks[at].text("detail"), "fs.inotify.max_user_instances is 64")
 	h.Contains(t, checks[at].text("fix"), "sysctl -w fs.inotify.max_user_instances=")
 }
+
+func TestClusterThatCannotStartGivesWayToDirectMode(t *testing.T) {
+	h.Long(t)
+	h.Rig(t)
+	h.Run(t, "sh", "-ec", `docker create --name broken "$KINDRIG_NODE_IMAGE"
+		docker commit --change 'ENTRYPOINT ["/bin/false"]' broken broken-node; docker rm --volumes broken`).OK()
+	own := suite.OwnEngine(t, "fallback")
+
+	unpulled := own.Run(t, "up", "--node-image", "localhost:1/missing")
+	unpulled.Fails(1, "cannot be pulled", "can try Kind again")
+	own.Run(t, "up", "--yes", "--mode", "kind", "--node-image", "broken-node").Fails(1, "the cluster does not start", "--mode direct")
+
+	up := own.Run(t, "up", "--yes", "--node-image", "broken-node")
+	up.OK()
+	h.Contains(t, up.Stderr, "Kind mode does not work, because the cluster does not start", "The engine is up in direct mode")
+	own.Run(t, "run", "--", "echo", "up").Is(0, "up\n", "")
+}

@@ -63,10 +63,11 @@ type Node struct {
 
 // Pool is a template's warm pool: VMs of the template's default size that are started ahead of a create.
 type Pool struct {
-	Template string `json:"template"`
-	Size     int    `json:"size" doc:"The number of warm VMs to keep on each worker."`
-	Ready    int    `json:"ready" doc:"The number of warm VMs that are ready, on all workers together."`
-	Error    string `json:"error,omitempty" doc:"Why the pool cannot fill."`
+	Template  string `json:"template"`
+	Size      int    `json:"size" doc:"The number of warm VMs to keep on each worker."`
+	Ready     int    `json:"ready" doc:"The number of warm VMs that are ready, on all workers together."`
+	Error     string `json:"error,omitempty" doc:"Why the pool cannot fill."`
+	ErrorCode Code   `json:"error_code,omitempty" doc:"The code of that error, if a worker met it."`
 }
 
 // SetPool sets the size of a template's warm pool. Zero removes the pool.

@@ -3,7 +3,6 @@ package kind
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"sigs.k8s.io/kind/pkg/apis/config/defaults"
@@ -140,8 +139,8 @@ func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (hom
 	}
 	p.Record = record
 	outcome, err := p.do(ctx, root, p.rootFor)
-	if err == nil && outcome.Unsuitable != "" {
-		err = UnsuitableError{errors.New(outcome.Unsuitable)}
+	if err == nil && outcome.Unsuitable != nil {
+		err = *outcome.Unsuitable
 	}
 	if err != nil {
 		return record, err
@@ -149,10 +148,14 @@ func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (hom
 	return p.Home.Load()
 }
 
-// UnsuitableError means that the runtime cannot run the nodes, and that nothing was changed.
-type UnsuitableError struct{ Reason error }
+// UnsuitableError means that the runtime cannot run the nodes. A home that was unused still is.
+type UnsuitableError struct {
+	Reason string
+	// MayPass marks a cause that a later `space up` may not meet, such as a registry's rate limit.
+	MayPass bool
+}
 
 func (e UnsuitableError) Error() string {
-	return e.Reason.Error() + "\nFix that, name another image with `space up --node-image IMAGE`, " +
+	return e.Reason + "\nRun `space up` again once that is fixed, name another image with `space up --node-image IMAGE`, " +
 		"or run `space up --mode direct` on a new home"
 }

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -176,4 +177,27 @@ func (r Runtime) run(ctx context.Context, args ...string) (string, error) {
 			bytes.TrimSpace(logtail.Last(stderr.Bytes(), 5)))
 	}
 	return string(bytes.TrimSpace(out)), nil
+}
+
+// follow runs the program, and passes on each line that it prints.
+func (r Runtime) follow(ctx context.Context, progress func(string), args ...string) error {
+	cmd := exec.CommandContext(ctx, string(r.Program), args...)
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { output.Close() })()
+	last := ""
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		last = lines.Text()
+		progress(last)
+	}
+	if err := cmd.Wait(); err != nil {
+		return fmt.Errorf("`%s %s` failed (%w): %s", r.Program, shellescape.QuoteCommand(args), err, last)
+	}
+	return nil
 }

@@ -24,8 +24,8 @@ type Task struct {
 	Purge   bool
 }
 
-// Outcome carries an UnsuitableError's reason back from root's process, since the caller handles that error specially.
-type Outcome struct{ Unsuitable string }
+// Outcome carries an UnsuitableError back from root's process, since the caller handles that error specially.
+type Outcome struct{ Unsuitable *UnsuitableError }
 
 // do runs the task as root for that purpose, or as the user if there is none.
 func (t Task) do(ctx context.Context, root sudo.Caller, purpose string) (Outcome, error) {
@@ -64,7 +64,7 @@ func work(ctx context.Context, task Task, report step.Reporter) (Outcome, error)
 	}
 	err = r.up(ctx)
 	if unsuitable, ok := errors.AsType[UnsuitableError](err); ok && ctx.Err() == nil {
-		return Outcome{Unsuitable: unsuitable.Reason.Error()}, nil
+		return Outcome{Unsuitable: &unsuitable}, nil
 	}
 	return Outcome{}, err
 }

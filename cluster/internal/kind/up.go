@@ -3,6 +3,7 @@ package kind
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -108,6 +109,7 @@ func (r *run) replaceCluster(ctx context.Context) (finish step.Step, err error) 
 		return finish, err
 	}
 	// The record is saved first, so that `space down` looks for nodes even if this fails.
+	before := r.Record
 	err = r.save(func(record *home.Record) {
 		record.StartedInBoot, record.Kind.Runtime, record.Kind.Socket = local.BootID(), string(r.Runtime.Program), r.Runtime.Socket
 	})
@@ -130,8 +132,10 @@ func (r *run) replaceCluster(ctx context.Context) (finish step.Step, err error) 
 	}()
 	return step.Step{Name: "Create the cluster", Run: func(context.Context) (string, error) {
 		watched.Store(true)
-		if err := <-done; err != nil {
-			return "", err
+		if err := <-done; err != nil && before.Unused() && ctx.Err() == nil {
+			return "", r.abandon(ctx, before, err)
+		} else if err != nil {
+			return "", fmt.Errorf("%w\nRun `space doctor` to check this host, then `space up` again", err)
 		}
 		return r.nodes.name, r.rememberCluster(made)
 	}}, nil
@@ -169,7 +173,22 @@ func (r *run) makeCluster(ctx context.Context, progress func(string)) (made made
 	if ctx.Err() != nil {
 		return made, ctx.Err()
 	}
-	return made, fmt.Errorf("create the cluster: %w\nRun `space doctor` to check this host, then `space up` again", err)
+	return made, fmt.Errorf("the cluster does not start: %w", err)
+}
+
+// abandon undoes a home's first cluster, which has failed, so that another mode can take the home.
+func (r *run) abandon(ctx context.Context, unused home.Record, cause error) error {
+	err := errors.Join(r.nodes.delete(ctx), r.nodes.deleteNetwork(ctx))
+	if err == nil {
+		err = os.RemoveAll(r.Home.EngineDir())
+	}
+	if err == nil {
+		err = r.save(func(record *home.Record) { *record = unused })
+	}
+	if err != nil {
+		return errors.Join(cause, err)
+	}
+	return UnsuitableError{Reason: cause.Error()}
 }
 
 func (r *run) rememberCluster(made madeCluster) error {

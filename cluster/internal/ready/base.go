@@ -58,6 +58,9 @@ func PublishBase(
 	return stock, "", nil
 }
 
+// ErrNoVM marks a pool that cannot fill though the host has the memory and the disk for it.
+var ErrNoVM = errors.New("no VM starts")
+
 // AwaitPool returns once the base template's warm pool has a VM ready, or has size zero.
 func AwaitPool(ctx context.Context, api *client.Client) (result string, err error) {
 	return awaitPool(ctx, api, poolErrorTimeout)
@@ -83,7 +86,11 @@ func awaitPool(ctx context.Context, api *client.Client, timeout time.Duration) (
 		case failingSince.IsZero():
 			failingSince = time.Now()
 		case time.Since(failingSince) >= timeout:
-			return false, fmt.Errorf("the pool of %s cannot fill: %s\n%s", engine.DefaultTemplate, pools[i].Error, next)
+			cause := errors.New(pools[i].Error)
+			if pools[i].ErrorCode == engine.CodeInternal {
+				cause = fmt.Errorf("%w: %w", ErrNoVM, cause)
+			}
+			return false, fmt.Errorf("the pool of %s cannot fill: %w\n%s", engine.DefaultTemplate, cause, next)
 		}
 		return pools[i].Ready > 0, nil
 	})

@@ -74,7 +74,9 @@ func TestTheTagMovesOnlyFromTheStockRelease(t *testing.T) {
 }
 
 func TestAwaitPool(t *testing.T) {
-	failing := engine.Pool{Template: "base", Size: 2, Error: "the VMM died"}
+	failing := engine.Pool{Template: "base", Size: 2, Error: "the VMM died", ErrorCode: engine.CodeCapacityUnavailable}
+	broken := failing
+	broken.ErrorCode = engine.CodeInternal
 	for _, test := range []struct {
 		replies []engine.Pool
 		fails   string
@@ -82,7 +84,8 @@ func TestAwaitPool(t *testing.T) {
 		{replies: []engine.Pool{{Template: "base", Size: 2}, {Template: "base:latest", Size: 2, Ready: 1}}},
 		{replies: []engine.Pool{{Template: "base"}}},
 		{replies: []engine.Pool{{Template: "other", Size: 1}}},
-		{replies: []engine.Pool{failing, failing}, fails: "the VMM died"},
+		{replies: []engine.Pool{failing, failing}, fails: "cannot fill: the VMM died"},
+		{replies: []engine.Pool{broken, broken}, fails: ErrNoVM.Error() + ": the VMM died"},
 		{replies: []engine.Pool{failing, {Template: "base", Size: 2}, failing, {Template: "base", Size: 2, Ready: 1}}},
 	} {
 		var asked atomic.Int32

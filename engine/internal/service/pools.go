@@ -39,7 +39,7 @@ func describePool(stored store.Pool, workers []store.Worker) engine.Pool {
 		for _, report := range worker.Pools {
 			if worker.Ready && report.Template == stored.Release.Digest && report.Size > 0 {
 				pool.Ready += min(report.Ready, report.Size)
-				pool.Error = cmp.Or(pool.Error, report.Error)
+				pool.Error, pool.ErrorCode = cmp.Or(pool.Error, report.Error), cmp.Or(pool.ErrorCode, report.ErrorCode)
 			}
 		}
 	}

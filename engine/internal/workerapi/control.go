@@ -100,8 +100,9 @@ type PoolReport struct {
 	Template  engine.Digest    `json:"template"`
 	Resources engine.Resources `json:"resources"`
 	// Size is what SetPools asked for, and Extra is how many more VMs the pool keeps because of recent demand.
-	Size  int    `json:"size"`
-	Extra int    `json:"extra,omitempty"`
-	Ready int    `json:"ready"`
-	Error string `json:"error,omitempty"`
+	Size      int         `json:"size"`
+	Extra     int         `json:"extra,omitempty"`
+	Ready     int         `json:"ready"`
+	Error     string      `json:"error,omitempty"`
+	ErrorCode engine.Code `json:"error_code,omitempty"`
 }

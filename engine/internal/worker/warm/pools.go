@@ -189,7 +189,7 @@ func (p *Pools) Report() []workerapi.PoolReport {
 			Size: one.spec.Size, Extra: one.extra, Ready: len(one.waiting),
 		}
 		if one.err != nil {
-			report.Error = one.err.Error()
+			report.Error, report.ErrorCode = one.err.Error(), engine.CodeOf(one.err)
 		}
 		reports = append(reports, report)
 	}
