@@ -71,7 +71,24 @@ func launch(ctx context.Context, files home.Home, record home.Record) (Endpoints
 		return Endpoints{}, err
 	}
 	defer log.Close()
-	return launchWithLog(ctx, runsFrom(files), record, log)
+	endpoints, err := launchWithLog(ctx, runsFrom(files), record, log)
+	if err == nil {
+		leaveSession(endpoints.PID)
+	}
+	return endpoints, err
+}
+
+// leaveSession moves a process to the top of the cgroup hierarchy that systemd manages, so that it does not end with the
+// terminal or the login that started it. A container's top may take no process, and then has no logins to outlive.
+func leaveSession(pid int) {
+	if !local.Exists("/run/systemd/system") {
+		return
+	}
+	for _, top := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"} {
+		if members := top + "/cgroup.procs"; local.Exists(members) {
+			_ = os.WriteFile(members, []byte(strconv.Itoa(pid)), 0)
+		}
+	}
 }
 
 func launchWithLog(ctx context.Context, files home.Home, record home.Record, log *os.File) (Endpoints, error) {

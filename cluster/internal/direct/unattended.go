@@ -62,8 +62,8 @@ func (u Unattended) suspend(ctx context.Context, report step.Reporter) error {
 	if err != nil {
 		return err
 	}
-	// An engine that `space up` started is in a login session, which a shutdown ends at this very moment. Its VMs are
-	// in no unit, and live until the last one has stopped, so an engine of this unit's own can adopt them.
+	// The engine may have hung or crashed. Its VMs are in no unit, and live until the last one has stopped, so a new
+	// engine can adopt them.
 	endpoints, err := u.restart(ctx)
 	if err != nil {
 		return err

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/space/cluster/internal/direct"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/local"
@@ -84,7 +86,11 @@ func copyProgram(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(home.Root.WriteFile(to, file, 0o755), file.Close())
+	if err := errors.Join(home.Root.WriteFile(to, file, 0o755), file.Close()); err != nil || !local.Exists("/sys/fs/selinux/enforce") {
+		return err
+	}
+	// SELinux lets systemd run no file with the label of /var/lib.
+	return os.NewSyscallError("label "+to, unix.Setxattr(to, "security.selinux", []byte("system_u:object_r:bin_t:s0"), 0))
 }
 
 func (s Spec) writeSettings() error {
