@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +12,7 @@ import (
 	"example.com/space/engine/lib/termtext"
 )
 
-type doctorOptions struct{ fix, required, yes, asJSON bool }
+type doctorOptions struct{ fix, required, yes, report, asJSON bool }
 
 func newDoctorCommand(app *app) *cobra.Command {
 	var opts doctorOptions
@@ -19,12 +21,13 @@ func newDoctorCommand(app *app) *cobra.Command {
 		Short: "Check this host's requirements, and show how to fix them",
 		Long: "Check this host's requirements, and show how to fix any that are not met. The exit code is 1 only if " +
 			"sandboxes\ncannot run. Nothing is changed without --fix.",
-		Example: "  space doctor\n  space doctor --fix",
+		Example: "  space doctor\n  space doctor --fix\n  space doctor --report",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runDoctor(cmd.Context(), app, opts) },
 	}
 	cmd.Flags().BoolVar(&opts.fix, "fix", false, "apply the automatic fixes, after confirmation")
 	cmd.Flags().BoolVar(&opts.required, "required", false, "with --fix, fix only what sandboxes require")
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "fix without asking")
+	cmd.Flags().BoolVar(&opts.report, "report", false, "also write a file for a bug report: this host's facts, versions and recent logs")
 	addJSONFlag(cmd, &opts.asJSON)
 	return cmd
 }
@@ -55,10 +58,26 @@ func runDoctor(ctx context.Context, app *app, opts doctorOptions) error {
 	} else {
 		app.printChecks(report)
 	}
+	if err == nil && opts.report {
+		err = app.writeBugReport(home.BugReport(ctx, report))
+	}
 	if err == nil && !report.OK {
 		return exitStatus(exitFailure)
 	}
 	return err
+}
+
+func (a *app) writeBugReport(text string) error {
+	file, err := os.CreateTemp(".", "space-report-*.txt")
+	if err != nil {
+		return fmt.Errorf("write the report: %w: run this in a folder that you can write to", err)
+	}
+	_, err = file.WriteString(text)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	a.Noticef("Wrote %s. It has no token or secret, but does name this host's paths and your sandboxes.", file.Name())
+	return nil
 }
 
 func (a *app) printChecks(report cluster.Report) {
