@@ -34,6 +34,7 @@ spec:
       dnsConfig:
         options: # By default, a DNS query that is lost while the cluster starts costs five seconds.
           - {name: timeout, value: "1"}
+          - {name: attempts, value: "5"} # for a slow resolver, as behind a VPN
       # VMMs outlive this pod: they run in the node's process namespace, in cgroups of their own.
       hostPID: true
       containers:

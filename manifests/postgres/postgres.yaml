@@ -28,7 +28,7 @@ data:
     if [ ! -d data ]; then
       # The database gets its name only when it is whole.
       rm -rf data.new
-      initdb --pgdata=data.new --encoding=UTF8 --locale=C --auth=reject --no-instructions --no-sync >/dev/null
+      initdb --pgdata=data.new --encoding=UTF8 --locale=C --auth=reject --no-instructions --no-sync -c huge_pages=off >/dev/null
       printf '%s\n' 'CREATE ROLE space LOGIN' 'CREATE DATABASE space OWNER space' |
         postgres --single -D data.new -F -c exit_on_error=on postgres >/dev/null
       initdb --pgdata=data.new --sync-only
@@ -51,6 +51,8 @@ data:
     ssl_cert_file = '/etc/space/tls/tls.crt'
     ssl_key_file = '/etc/space/tls/tls.key'
     shared_buffers = 64MB
+    # A node may have huge pages that this pod may not use, and trying them ends in a bus error.
+    huge_pages = off
     max_wal_size = 256MB
     jit = off
     log_checkpoints = off
