@@ -10,8 +10,7 @@ export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # VMs need root, so the test programs run under sudo. The compiler does not.
-# The tests call go and micromamba, which may not be on sudo's PATH.
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH):/usr/sbin:/sbin")
+SUDO := $(if $(filter 0,$(shell id -u)),,$(CURDIR)/e2e/as-root)
 AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
 IN_SEALED_NETWORK := -exec '$(SUDO) $(CURDIR)/e2e/sealed'
 LINK_FLAGS := -s -w -X example.com/space/engine.version=$(VERSION)
@@ -25,8 +24,10 @@ unexport VERBOSE PACKAGES
 # race detector for it: its copies of generic functions such as sync.OnceValue would then cause false reports.
 RACE_FLAGS := -race -gcflags='modernc.org/...=-d=checkptr=0'
 RIG := $(SUDO) .tools/kindrig
-LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 150m --dir /mnt/tests \
+LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 10h --dir /mnt/tests \
 	--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE)
+LAB_PACKAGES := podman git docker-registry busybox-static musl openssh-client rsync curl
+SUITES ?= conformance e2e container guard rough crash
 E2B_SDKS := $(CURDIR)/.tools/e2b
 # The benchmarks to run: all by default, or the one target that has the comparisons which BENCH_FLAGS names.
 OTHER_BENCHES := $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab)
@@ -36,7 +37,7 @@ BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(OTH
 .PHONY: test-upgrade test-upgrade-kvm soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap
 .PHONY: test-install test-kvm test-cluster bench bench-kind bench-direct bench-lab bench-gateway bench-store
 .PHONY: bench-dashboard lint earlier-build lab-tests crash-build host-setup runtime image test-servers image-tools
-.PHONY: interpreter kind-rig
+.PHONY: interpreter kind-rig test-lab
 
 ##@ Build
 
@@ -118,9 +119,12 @@ test-install: host-setup dist ## Install from the .deb, the tarball and a clone,
 	$(if $(SHORT),,$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap)
 	SPACE_TEST_DIST=$(CURDIR)/dist go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/install $(SHORT_FLAG)
 
-test-kvm: $(if $(SHORT),runtime,image crash-build) lab-tests ## Run the suites in the KVM lab; on Firecracker if SPACE_FIRECRACKER_DIR is set
+test-lab: image crash-build lab-tests ## Run SUITES in the KVM lab, or only their tests that match RUN
+	$(LAB) --share crash=.tools/crash-build $(LAB_PACKAGES:%=--package %) --env 'RUN=$(RUN)' -- ./kvm-suite $(SUITES)
+
+test-kvm: runtime lab-tests ## Run the suites in the KVM lab; on Firecracker if SPACE_FIRECRACKER_DIR is set
 	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -v -count 1 ./e2e/internal/kvmlab
-	$(LAB) $(if $(SHORT),-- ./kvm-suite short,--package podman --package git -- ./kvm-suite)
+	$(if $(SHORT),$(LAB) -- ./kvm-suite short,$(MAKE) test-lab)
 	$(if $(SPACE_FIRECRACKER_DIR),$(MAKE) test-upgrade-kvm)
 	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_CRASH_BIN=$(CURDIR)/.tools/crash-build go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
@@ -168,7 +172,7 @@ else
 	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 60m --dir /mnt/bench \
 		--share bench=.tools/lab-bench --share bin=bin --share cache=$(SPACE_CACHE) --share firecracker=$(SPACE_TEST_RUNTIME)/firecracker/firecracker \
 		--env SPACE_CACHE=/mnt/cache --env SPACE_FIRECRACKER_DIR=/mnt/firecracker \
-		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm,msb-memory,warm-any,first-template,first-volume \
+		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm,msb-memory,warm-any,first-template,first-volume,giveback-memory,giveback-disk \
 		--rounds 10 $(BENCH_FLAGS)
 endif
 

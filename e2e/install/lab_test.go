@@ -19,17 +19,23 @@ import (
 type laptop struct {
 	lab     *kvmlab.Lab
 	machine *kvmlab.Machine
+	// env is for each script.
+	env []string
 }
 
-func newLaptop(t *testing.T) *laptop {
+func newLaptop(t *testing.T, packages []string, shares ...kvmlab.Share) *laptop {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("boots the KVM lab twice: run `make test-install` without SHORT")
+	}
 	dist := filepath.Dir(artifact(t, "*.deb"))
 	cache, err := hosttool.DefaultCache()
 	h.Check(t, err)
-	image, err := kvmlab.Build(t.Context(), cache, slices.Concat(kvmlab.SystemdPackages, []string{"git"}), t.Output())
+	image, err := kvmlab.Build(t.Context(), cache, slices.Concat(kvmlab.SystemdPackages, packages), t.Output())
 	h.Check(t, err)
 	// The lab has no network, so a filled cache replaces the downloads of the first `space up`.
-	lab, err := kvmlab.New(t.Context(), image, kvmlab.Config{Systemd: true, Shares: []kvmlab.Share{{Name: "dist", Dir: dist}, {Name: "cache", Dir: cache}}})
+	shares = append(shares, kvmlab.Share{Name: "dist", Dir: dist}, kvmlab.Share{Name: "cache", Dir: cache})
+	lab, err := kvmlab.New(t.Context(), image, kvmlab.Config{Systemd: true, Shares: shares})
 	h.Check(t, err)
 	l := &laptop{lab: lab}
 	t.Cleanup(func() {
@@ -57,7 +63,7 @@ func (l *laptop) sh(t *testing.T, script string) string {
 	var output strings.Builder
 	code, err := l.machine.Run(t.Context(), kvmlab.Command{
 		Args: []string{"timeout", "20m", "runuser", "-u", kvmlab.User, "--", "sh", "-ec", "exec 2>&1\n" + script},
-		Env:  []string{"SPACE_CACHE=/mnt/cache", "TERM=dumb"}, Dir: "/home/" + kvmlab.User, Stdout: &output, Stderr: t.Output(),
+		Env:  append([]string{"SPACE_CACHE=/mnt/cache", "TERM=dumb"}, l.env...), Dir: "/home/" + kvmlab.User, Stdout: &output, Stderr: t.Output(),
 	})
 	h.Check(t, err)
 	t.Logf("$ %s\n%s", script, &output)
@@ -92,10 +98,7 @@ const (
 )
 
 func TestFreshMachineWithSystemd(t *testing.T) {
-	if testing.Short() {
-		t.Skip("boots the KVM lab twice: run `make test-install` without SHORT")
-	}
-	l := newLaptop(t)
+	l := newLaptop(t, []string{"git"})
 	h.Equal(t, "the init and cgroups", l.sh(t, "cat /proc/1/comm; stat -fc %T /sys/fs/cgroup"), "systemd\ncgroup2fs")
 	l.sh(t, "sudo dpkg -i /mnt/dist/*.deb; sudo chown "+kvmlab.User+": /mnt/cache")
 	h.Contains(t, l.typed(t, "space up --yes --vmm qemu", "y/N", "n"), "The engine is up in direct mode")
@@ -120,7 +123,7 @@ func TestFreshMachineWithSystemd(t *testing.T) {
 	l.count(t, "1")
 	l.sh(t, "space up --service; systemctl is-active "+unit)
 	l.count(t, "2")
-	// Now the engine is in the cgroup of these commands, which the shutdown ends as it would a login session.
+	// Now the engine is outside the service's cgroup.
 	l.sh(t, "space down; space up")
 	console, err := l.machine.Reboot(t.Context())
 	h.Check(t, err)

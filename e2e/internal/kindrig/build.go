@@ -72,7 +72,7 @@ func Build(ctx context.Context, cache string, progress io.Writer) (Rig, error) {
 		return Rig{}, errors.New("the rig's packages are for x86-64 only")
 	}
 	if os.Geteuid() != 0 {
-		return Rig{}, errors.New("the rig needs root: run this with sudo -E")
+		return Rig{}, errors.New("the rig needs root: run this with e2e/as-root")
 	}
 	r := Rig{cache: cache}
 	r.system = r.entry("system", suite, fmt.Sprint(packages), customize)

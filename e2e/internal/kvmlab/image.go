@@ -17,6 +17,9 @@ import (
 // User is the lab's ordinary user, who has passwordless sudo and is not in the kvm group.
 const User = "user"
 
+// NewerKernel is the package that an image needs for Lab.UpdateKernel. Unlike the usual kernel, it also has eCryptfs.
+const NewerKernel = "linux-image-amd64/" + suite + "-backports"
+
 const (
 	suite      = "trixie"
 	labsFolder = "labs"
@@ -24,6 +27,8 @@ const (
 	initrdFile = "initrd"
 	rootFile   = "root.ext4"
 	initPath   = "/sbin/lab-init"
+	// newerSuffix ends the names of NewerKernel's files.
+	newerSuffix = ".newer"
 )
 
 //go:embed init.sh
@@ -36,8 +41,13 @@ var basePackages = []string{
 
 // customize runs inside the new tree. It builds a minimal initramfs, which starts much faster than one with udev.
 const customize = `set -e
-mktirfs -o /boot/` + initrdFile + ` -m no -M no --include-modules=virtio_pci,virtio_blk,ext4 "$(ls /lib/modules)"
-mv /boot/vmlinuz-* /boot/` + kernelFile + `
+mkdir /boot/out
+for release in $(ls /lib/modules); do
+	case $release in *-cloud-*) suffix= ;; *) suffix=` + newerSuffix + ` ;; esac
+	mktirfs -o /boot/out/` + initrdFile + `$suffix -m no -M no --include-modules=virtio_pci,virtio_blk,ext4 $release
+	mv /boot/vmlinuz-$release /boot/out/` + kernelFile + `$suffix
+done
+chmod -R a+rX /boot/out
 groupadd --system --force kvm
 useradd --create-home --shell /bin/bash ` + User + `
 echo '` + User + ` ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/` + User + `
@@ -65,7 +75,7 @@ func Build(ctx context.Context, cache string, extraPackages []string, progress i
 		return image, nil
 	}
 	if os.Geteuid() != 0 {
-		return Image{}, errors.New("the lab's image is not built yet, and building it needs root: run this once with sudo -E")
+		return Image{}, errors.New("the lab's image is not built yet, and building it needs root: run this once with e2e/as-root")
 	}
 	unlock, err := hosttool.LockFolder(ctx, filepath.Dir(image.dir))
 	if err != nil {
@@ -101,7 +111,7 @@ func (i Image) build(ctx context.Context, packages []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
 	tree, out := filepath.Join(stage, "tree"), filepath.Join(stage, "out")
-	if err := os.MkdirAll(out, 0o755); err != nil {
+	if err := os.MkdirAll(stage, 0o755); err != nil {
 		return err
 	}
 	if err := bootstrap(ctx, tree, packages); err != nil {
@@ -110,13 +120,8 @@ func (i Image) build(ctx context.Context, packages []string) (err error) {
 	if err := os.WriteFile(filepath.Join(tree, initPath), []byte(initScript), 0o755); err != nil {
 		return err
 	}
-	for _, name := range []string{kernelFile, initrdFile} {
-		if err := os.Rename(filepath.Join(tree, "boot", name), filepath.Join(out, name)); err != nil {
-			return err
-		}
-		if err := os.Chmod(filepath.Join(out, name), 0o644); err != nil {
-			return err
-		}
+	if err := os.Rename(filepath.Join(tree, "boot", "out"), out); err != nil {
+		return err
 	}
 	if err := formatDisk(ctx, filepath.Join(out, rootFile), tree, 0); err != nil {
 		return err
@@ -126,5 +131,9 @@ func (i Image) build(ctx context.Context, packages []string) (err error) {
 
 func bootstrap(ctx context.Context, tree string, packages []string) error {
 	// tiny-initramfs satisfies the kernel's need for an initramfs tool; its hook would probe the host's disks.
-	return hosttool.Bootstrap(ctx, suite, tree, packages, customize, "--dpkgopt=path-exclude=/etc/kernel/postinst.d/*")
+	options := []string{"--dpkgopt=path-exclude=/etc/kernel/postinst.d/*"}
+	if slices.Contains(packages, NewerKernel) {
+		options = append(options, `--setup-hook=sed -i '1{p;s/ `+suite+` / `+suite+`-backports /}' "$1/etc/apt/sources.list"`)
+	}
+	return hosttool.Bootstrap(ctx, suite, tree, packages, customize, options...)
 }

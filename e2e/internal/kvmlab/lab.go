@@ -39,7 +39,12 @@ type Lab struct {
 	image  Image
 	config Config
 	disks  []*os.File // the root disk, then one for each share
+	// kernelSuffix chooses the kernel.
+	kernelSuffix string
 }
+
+// UpdateKernel makes the next Boot start NewerKernel.
+func (l *Lab) UpdateKernel() { l.kernelSuffix = newerSuffix }
 
 // maxShares is what the disk names vdb to vdz allow.
 const maxShares = 25

@@ -139,7 +139,7 @@ func (l *Lab) qemuArgs() []string {
 		// does when a VM starts.
 		"-machine", "q35", "-accel", "tcg,thread=single", "-cpu", "max,la57=off",
 		"-smp", strconv.Itoa(l.config.CPUs), "-m", strconv.Itoa(l.config.MemoryMiB),
-		"-kernel", l.image.path(kernelFile), "-initrd", l.image.path(initrdFile), "-append", cmdline,
+		"-kernel", l.image.path(kernelFile + l.kernelSuffix), "-initrd", l.image.path(initrdFile + l.kernelSuffix), "-append", cmdline,
 		"-device", "virtio-serial-pci",
 	}
 	for _, disk := range l.disks {
