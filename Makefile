@@ -169,7 +169,7 @@ else
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	e2e/install-microsandbox .tools/lab-bench/microsandbox
 	go build -o .tools/lab-bench/ ./e2e/cmd/bench ./engine/internal/devtools/vmbench
-	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 60m --dir /mnt/bench \
+	go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 60m --dir /mnt/bench --package runsc \
 		--share bench=.tools/lab-bench --share bin=bin --share cache=$(SPACE_CACHE) --share firecracker=$(SPACE_TEST_RUNTIME)/firecracker/firecracker \
 		--env SPACE_CACHE=/mnt/cache --env SPACE_FIRECRACKER_DIR=/mnt/firecracker \
 		-- ./bench --bin /mnt/bin --floor ./vmbench --microsandbox microsandbox --only cold,msb-cold,msb-warm,msb-memory,warm-any,first-template,first-volume,giveback-memory,giveback-disk \
