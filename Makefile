@@ -26,8 +26,8 @@ RACE_FLAGS := -race -gcflags='modernc.org/...=-d=checkptr=0'
 RIG := $(SUDO) .tools/kindrig
 LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 10h --dir /mnt/tests \
 	--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE)
-LAB_PACKAGES := podman git docker-registry busybox-static musl openssh-client rsync curl
-SUITES ?= conformance e2e container guard rough crash
+LAB_PACKAGES := podman git docker-registry busybox-static musl openssh-client rsync curl python3-pip
+SUITES ?= conformance e2e container guard rough crash e2b templates
 E2B_SDKS := $(CURDIR)/.tools/e2b
 # The benchmarks to run: all by default, or the one target that has the comparisons which BENCH_FLAGS names.
 OTHER_BENCHES := $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab)
@@ -119,8 +119,14 @@ test-install: host-setup dist ## Install from the .deb, the tarball and a clone,
 	$(if $(SHORT),,$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap)
 	SPACE_TEST_DIST=$(CURDIR)/dist go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/install $(SHORT_FLAG)
 
-test-lab: image crash-build lab-tests ## Run SUITES in the KVM lab, or only their tests that match RUN
-	$(LAB) --share crash=.tools/crash-build $(LAB_PACKAGES:%=--package %) --env 'RUN=$(RUN)' -- ./kvm-suite $(SUITES)
+test-lab: $(SUITES:%=in-lab-%) ## Run SUITES in the KVM lab, or only their tests that match RUN
+
+in-lab-%: image crash-build lab-tests
+	$(LAB) $(LAB_PACKAGES:%=--package %) $(LAB_FLAGS) --env 'RUN=$(RUN)' -- ./kvm-suite $*
+in-lab-crash: LAB_FLAGS := --share crash=.tools/crash-build
+in-lab-templates: LAB_FLAGS := --network
+in-lab-e2b: LAB_FLAGS := --share e2b=$(E2B_SDKS) --env SPACE_E2E_SDKS=$(E2B_SDKS)
+in-lab-e2b: interpreter
 
 test-kvm: runtime lab-tests ## Run the suites in the KVM lab; on Firecracker if SPACE_FIRECRACKER_DIR is set
 	SPACE_TEST_KVM_LAB=1 go test $(AS_ROOT) -v -count 1 ./e2e/internal/kvmlab
@@ -200,6 +206,8 @@ lab-tests: ## Build the test programs that run in the KVM lab
 	$(SUDO) e2e/install-packages qemu-system-x86_64=qemu-system-x86 mmdebstrap
 	go test -c -o .tools/lab/vmm.test ./engine/internal/worker/vmm/vmmtest
 	go test -c -o .tools/lab/e2e.test -tags e2e ./e2e
+	rm -rf .tools/lab/docs .tools/lab/engine .tools/lab/e2e
+	cp -r --parents docs engine e2e/testdata .tools/lab/
 	cp e2e/kvm-suite e2e/sealed .tools/lab/
 
 crash-build: build ## Build an engine that a test can kill at its labelled steps

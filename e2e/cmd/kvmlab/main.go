@@ -70,6 +70,7 @@ func parse(args []string) (options, error) {
 		return nil
 	})
 	flags.StringVar(&opts.command.Dir, "dir", "/root", "the command's working `folder` in the lab")
+	flags.BoolVar(&opts.config.Network, "network", false, "give the lab the host's network and CAs, to install packages")
 	flags.IntVar(&opts.config.CPUs, "cpus", 0, "CPUs (default 1)")
 	flags.IntVar(&opts.config.MemoryMiB, "memory", 0, "memory in `MiB` (default 6144)")
 	flags.IntVar(&opts.config.DiskMiB, "disk", 0, "size of the sparse root disk in `MiB` (default 65536)")

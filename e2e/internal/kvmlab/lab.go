@@ -1,7 +1,7 @@
 // Package kvmlab runs tests on a machine with a working /dev/kvm, whether or not the host has one.
 //
 // The lab is a Debian 13 machine that QEMU emulates, AMD-V included. It has cgroup v2, btrfs, loop and
-// tun devices, nftables and no network card. Build an Image, make a Lab of it with New, and Boot that.
+// tun devices, nftables and by default no network card. Build an Image, make a Lab of it with New, and Boot that.
 // A Lab keeps its disks until Close, so a Machine can lose power and the next one finds what it left.
 package kvmlab
 
@@ -13,6 +13,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 )
 
 // Share is a host folder that the lab gets a copy of. The lab may change its copy; the host's stays as it is.
@@ -32,6 +33,8 @@ type Config struct {
 	Shares    []Share
 	// Systemd makes systemd the init process. The image then needs SystemdPackages.
 	Systemd bool
+	// Network lets the lab reach what the host does, and trust the host's CAs. It is for tests that install packages.
+	Network bool
 }
 
 // Lab is a machine's hardware and disks. Only one Machine may run on it at a time.
@@ -79,6 +82,9 @@ func (c Config) Validate() error {
 
 // New makes the disks of a lab, as unnamed files in the temporary folder.
 func New(ctx context.Context, image Image, config Config) (*Lab, error) {
+	if config.Network {
+		config.Shares = append(slices.Clone(config.Shares), hostCAs)
+	}
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}

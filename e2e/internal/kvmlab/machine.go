@@ -26,6 +26,18 @@ const qemuProgram = "qemu-system-x86_64"
 //go:embed prepare.sh
 var prepareScript string
 
+// hostCAs is the host's folder of trusted CAs, which a lab with a network has as a share.
+var hostCAs = Share{Name: "host-cas", Dir: "/etc/ssl/certs"}
+
+// networkScript uses the fixed addresses of QEMU's user-mode network.
+var networkScript = `modprobe virtio_net
+ip link set eth0 up
+ip address add 10.0.2.15/24 dev eth0
+ip route add default via 10.0.2.2
+echo 'nameserver 10.0.2.3' >/etc/resolv.conf
+[ ! -f ` + hostCAs.Path() + `/ca-certificates.crt ] || cp ` + hostCAs.Path() + `/ca-certificates.crt /etc/ssl/certs/
+`
+
 // Machine is a running lab.
 type Machine struct {
 	qemu                    *exec.Cmd
@@ -48,6 +60,9 @@ func (l *Lab) Boot(ctx context.Context) (*Machine, error) {
 	}
 	for i, share := range l.config.Shares {
 		script += fmt.Sprintf("mount --mkdir -t ext4 -o noinit_itable /dev/vd%c %s\n", 'b'+i, shellescape.Quote(share.Path()))
+	}
+	if l.config.Network {
+		script += networkScript
 	}
 	var output bytes.Buffer
 	code, err := machine.runScript(ctx, script, io.Discard, &output)
@@ -130,11 +145,15 @@ func (l *Lab) qemuArgs() []string {
 	if l.config.Systemd {
 		initArgs = systemdInit()
 	}
+	nic := "none"
+	if l.config.Network {
+		nic = "user,model=virtio-net-pci,ipv6=off"
+	}
 	// When it is given the clock's rate, the kernel skips a calibration that fails on a busy host.
 	cmdline := fmt.Sprintf("root=/dev/vda rw rootflags=noinit_itable init=%s console=ttyS0 loglevel=5 panic=-1 "+
 		"tsc_early_khz=%d tsc=reliable no_timer_check mitigations=off", initArgs, hostTSCKHz())
 	args := []string{
-		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none", "-serial", "stdio",
+		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", nic, "-serial", "stdio",
 		// QEMU gets one thread. With several, QEMU 7.2 can run stale code while the kernel patches itself, which it
 		// does when a VM starts.
 		"-machine", "q35", "-accel", "tcg,thread=single", "-cpu", "max,la57=off",
