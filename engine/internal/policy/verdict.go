@@ -70,10 +70,20 @@ func (r rule) opens(local netip.Prefix) bool {
 }
 
 // MayResolve reports whether a connection to some port of the name could be allowed. Others never reach a resolver.
-func (p *Policy) MayResolve(host Host) bool {
-	_, denied := p.deny.find(func(r rule) bool { return r.matchesHost(host) && len(r.Ports) == 0 && !r.limitsRequests() })
-	_, allowed := p.allow.find(func(r rule) bool { return r.matchesHost(host) })
+func (p *Policy) MayResolve(host Host) bool { return p.MayResolveRecords(host, host) }
+
+// MayResolveRecords is MayResolve for a name such as _sip._udp.example.com, whose records describe owner.
+func (p *Policy) MayResolveRecords(host, owner Host) bool {
+	matches := func(r rule) bool { return r.matchesHost(host) || r.matchesHost(owner) }
+	_, denied := p.deny.find(func(r rule) bool { return matches(r) && len(r.Ports) == 0 && !r.limitsRequests() })
+	_, allowed := p.allow.find(matches)
 	return !denied && (allowed || p.open)
+}
+
+// MarksPrivate reports whether a rule allows the name even if it resolves to a private address.
+func (p *Policy) MarksPrivate(host Host) bool {
+	_, marked := p.allow.find(func(r rule) bool { return r.Private && r.matchesHost(host) })
+	return marked
 }
 
 // Connection checks a connection before anything is resolved or dialed. Address must also allow it.

@@ -34,7 +34,7 @@ type connection struct {
 	upstreams map[net.Conn]bool
 }
 
-// sandboxRange holds the synthetic addresses and every guest's own.
+// sandboxRange holds privateRange and every guest's own.
 var sandboxRange = netip.MustParsePrefix("198.18.0.0/15")
 
 func (g *Gate) serve(conn net.Conn) {
@@ -73,7 +73,7 @@ func (c *connection) admit(destination netip.AddrPort) (verdict policy.Verdict, 
 	c.target = policy.Target{Host: policy.Host{Address: destination.Addr()}, Port: destination.Port()}
 	if name, known := c.gate.names.nameOf(destination.Addr()); known {
 		c.target.Host = policy.Host{Name: name}
-	} else if sandboxRange.Contains(destination.Addr()) {
+	} else if sandboxRange.Contains(destination.Addr()) || publicRange.Contains(destination.Addr()) {
 		return policy.Verdict{Reason: "the gateway: the address is reserved, and is not assigned to any name"}, handling
 	}
 	c.target = c.gate.gateway.withLocalNetwork(c.target)

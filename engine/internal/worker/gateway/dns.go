@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -18,6 +20,9 @@ import (
 const (
 	dnsPort       = 53
 	maxQueryBytes = 1232
+	// A longer answer is marked as truncated, so that the client asks again over TCP.
+	maxPacketBytes = 512
+	maxStreamBytes = math.MaxUint16
 	answerTTL     = 60
 	// lookupTimeout is shorter than a guest resolver's timeout. A name that takes longer gets a synthetic address
 	// anyway, and any failure shows when it is dialed.
@@ -31,7 +36,7 @@ func (g *Gate) answerPackets() {
 		query := slices.Clone(buffer[:size])
 		g.serving.Go(func() {
 			defer g.lookups.release()
-			if answer := g.answer(query); err == nil && answer != nil {
+			if answer := g.answer(query, maxPacketBytes); err == nil && answer != nil {
 				_, _ = g.config.DNS.WriteTo(answer, guest) // the guest asks again
 			}
 		})
@@ -49,7 +54,7 @@ func (g *Gate) answerStream(conn net.Conn) {
 		if _, err := io.ReadFull(conn, query); err != nil || !g.lookups.acquire(g.ctx) {
 			return
 		}
-		answer := g.answer(query)
+		answer := g.answer(query, maxStreamBytes)
 		g.lookups.release()
 		if _, err := conn.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(answer))), answer...)); err != nil {
 			return
@@ -57,9 +62,9 @@ func (g *Gate) answerStream(conn net.Conn) {
 	}
 }
 
-// answer returns the reply to a DNS query, or nil if it is not a query. Only A records exist. A denied name has one
+// answer returns the reply to a DNS query, or nil if it is not a query. A denied name has an A record
 // too, so that its client connects and gets a 403 with an explanation.
-func (g *Gate) answer(query []byte) []byte {
+func (g *Gate) answer(query []byte, maxBytes int) []byte {
 	var parser dnsmessage.Parser
 	header, err := parser.Start(query)
 	if err != nil || header.Response || header.OpCode != 0 {
@@ -73,40 +78,71 @@ func (g *Gate) answer(query []byte) []byte {
 		Header:    dnsmessage.Header{ID: header.ID, Response: true, RecursionDesired: header.RecursionDesired, RecursionAvailable: true},
 		Questions: []dnsmessage.Question{question},
 	}
+	ctx, cancel := context.WithTimeout(g.ctx, lookupTimeout)
+	defer cancel()
+	var records []dnsmessage.ResourceBody
 	switch host, _ := policy.ParseHost(question.Name.String()); {
 	case host.Name == "":
 		reply.RCode = dnsmessage.RCodeNameError
-	case question.Type != dnsmessage.TypeA || question.Class != dnsmessage.ClassINET:
-	case g.isMissing(host):
-		reply.RCode = dnsmessage.RCodeNameError
-	default:
-		address, err := g.names.addressOf(host.Name)
-		if err != nil {
-			g.gateway.config.Log.Warn("cannot keep a synthetic address", "sandbox", g.config.Sandbox, "error", err)
-		}
-		reply.Answers = []dnsmessage.Resource{{
-			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: answerTTL},
-			Body:   &dnsmessage.AResource{A: address.As4()},
-		}}
+	case question.Class != dnsmessage.ClassINET:
+	case question.Type == dnsmessage.TypeA:
+		records, reply.RCode = g.addressRecords(ctx, host)
+	case question.Type == dnsmessage.TypeMX, question.Type == dnsmessage.TypeSRV, question.Type == dnsmessage.TypeTXT:
+		records, reply.RCode = g.hostRecords(ctx, host, question.Type)
 	}
-	packed, _ := reply.Pack() // nil if the question's name cannot be packed again
+	for _, record := range records {
+		reply.Answers = append(reply.Answers, dnsmessage.Resource{
+			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: answerTTL}, Body: record,
+		})
+	}
+	packed, _ := reply.Pack() // nil if a name cannot be packed
+	if len(packed) > maxBytes {
+		reply.Truncated, reply.Answers = true, nil
+		packed, _ = reply.Pack()
+	}
 	return packed
 }
 
-// isMissing reports whether the host's resolver has no such name, so that a mistyped name fails as it would elsewhere.
-// Only names that the policy could allow are resolved.
-func (g *Gate) isMissing(host policy.Host) bool {
-	ctx, cancel := context.WithTimeout(g.ctx, lookupTimeout)
-	defer cancel()
-	if host.Name == engine.HostName || g.gateway.awaitSettings(ctx) != nil {
-		return false
+func (g *Gate) addressRecords(ctx context.Context, host policy.Host) ([]dnsmessage.ResourceBody, dnsmessage.RCode) {
+	private, err := g.resolvesPrivately(ctx, host)
+	if isNotFound(err) { // so that a mistyped name fails as it would elsewhere
+		return nil, dnsmessage.RCodeNameError
+	}
+	within := publicRange
+	if private {
+		within = privateRange
+	}
+	address, err := g.names.addressOf(host.Name, within)
+	if err != nil {
+		g.gateway.config.Log.Warn("cannot keep a synthetic address", "sandbox", g.config.Sandbox, "error", err)
+	}
+	return []dnsmessage.ResourceBody{&dnsmessage.AResource{A: address.As4()}}, dnsmessage.RCodeSuccess
+}
+
+func isNotFound(err error) bool {
+	lookup, failed := errors.AsType[*net.DNSError](err)
+	return failed && lookup.IsNotFound
+}
+
+// resolvesPrivately reports whether a name is known to have only private addresses. It resolves only a name that the
+// policy could allow, and that no proxy resolves instead.
+func (g *Gate) resolvesPrivately(ctx context.Context, host policy.Host) (bool, error) {
+	if host.Name == engine.HostName {
+		return true, nil
+	}
+	if err := g.gateway.awaitSettings(ctx); err != nil {
+		return false, err
 	}
 	mayResolve := locked(g, func(p *policy.Policy) bool { return p.MayResolve(host) })
 	proxied := func(port uint16) bool { return g.gateway.proxyOf(policy.Target{Host: host, Port: port}) != nil }
 	if !mayResolve || proxied(443) || proxied(80) {
-		return false
+		return false, nil
 	}
-	_, err := g.gateway.config.Resolve(ctx, host.Name)
-	lookup, failed := errors.AsType[*net.DNSError](err)
-	return failed && lookup.IsNotFound
+	addresses, err := g.gateway.config.Resolve(ctx, host.Name)
+	isPublic := func(address netip.Addr) bool {
+		address = policy.Normalize(address)
+		local, _ := g.gateway.localityOf(address) // the dial gets the same error, and is refused
+		return policy.IsPublic(address) && !local.network.IsValid() || g.gateway.isFakeIP(ctx, address)
+	}
+	return err == nil && !slices.ContainsFunc(addresses, isPublic), err
 }

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/space/engine"
+	"example.com/space/engine/internal/policy"
 )
 
 func TestEachNameKeepsAnAddressOfItsOwn(t *testing.T) {
@@ -17,12 +21,29 @@ func TestEachNameKeepsAnAddressOfItsOwn(t *testing.T) {
 	a, b := must(r.lookup("a.test")), must(r.lookup("b.test"))
 	r.gate.Close()
 	r.open()
-	if again := must(r.lookup("B.Test")); a == b || again != b || !syntheticRange.Contains(a) || must(r.lookup("c.test")) == a {
+	if again := must(r.lookup("B.Test")); a == b || again != b || !publicRange.Contains(a) || must(r.lookup("c.test")) == a {
 		t.Fatalf("got %v and %v, and then %v", a, b, again)
 	}
 	r.serve(0, hello)
 	r.expect(r.client(1), get("http://"+a.String(), "Host", "a.test"), http.StatusOK, "hello")
 	r.expect(r.client(1), get("http://198.18.9.9"), http.StatusForbidden, "not assigned to any name")
+	r.expect(r.client(1), get("http://29.198.9.9"), http.StatusForbidden, "not assigned to any name")
+}
+
+func TestOnlyAPrivateNameLooksPrivate(t *testing.T) {
+	r := newRig(t, "a.test", "private:lan.test")
+	r.zone.Store("lan.test", "10.0.0.7")
+	for name, public := range map[string]bool{"a.test": true, "denied.test": true, "lan.test": false, engine.HostName: false} {
+		if address := must(r.lookup(name)); policy.IsPublic(address) != public {
+			t.Errorf("%s has the address %s", name, address)
+		}
+	}
+	before := must(r.lookup("lan.test"))
+	r.zone.Store("lan.test", sharedAddress)
+	r.serve(0, hello)
+	for _, address := range []netip.Addr{before, must(r.lookup("lan.test"))} {
+		r.expect(r.client(1), get("http://"+address.String(), "Host", "lan.test"), http.StatusOK, "hello")
+	}
 }
 
 func TestDNSOverTCP(t *testing.T) {
@@ -68,9 +89,10 @@ func TestNamesAreBoundedAndSurviveATornFile(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "names")
 	check(os.WriteFile(file, []byte("198.18.255.254 first.test\n198.18.255.255 to"), 0o600))
 	n := must(openNames(file))
-	first := must(n.addressOf("first.test"))
+	first := must(n.addressOf("first.test", privateRange))
 	for i := range 2*maxNames + 10 {
-		if address := must(n.addressOf(fmt.Sprintf("n%d.test", i))); !syntheticRange.Contains(address) {
+		within := []netip.Prefix{publicRange, privateRange}[i%2]
+		if address := must(n.addressOf(fmt.Sprintf("n%d.test", i), within)); !within.Contains(address) {
 			t.Fatal(address)
 		}
 	}
@@ -80,7 +102,7 @@ func TestNamesAreBoundedAndSurviveATornFile(t *testing.T) {
 	}
 	for name, address := range n.addresses {
 		if reopened.addresses[name] != address {
-			t.Fatalf("%s moved", name)
+			t.Fatalf("%v moved", name)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func FuzzDNSQuery(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, query []byte) {
 		r := newRig(t)
-		answer := r.gate.answer(query)
+		answer := r.gate.answer(query, maxPacketBytes)
 		r.expectOnly(&r.resolved)
 		if answer == nil {
 			return
@@ -58,7 +58,7 @@ func FuzzDNSQuery(f *testing.F) {
 			t.Fatalf("the answer is %q (%v)", answer, err)
 		}
 		for _, record := range reply.Answers {
-			if a, isA := record.Body.(*dnsmessage.AResource); !isA || !syntheticRange.Contains(netip.AddrFrom4(a.A)) {
+			if a, isA := record.Body.(*dnsmessage.AResource); !isA || !rangeOf(netip.AddrFrom4(a.A)).Contains(netip.AddrFrom4(a.A)) {
 				t.Fatalf("it answered %v", record.Body)
 			}
 		}

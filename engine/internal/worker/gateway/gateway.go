@@ -27,7 +27,8 @@ type Config struct {
 	Vault workerapi.Vault
 	// IsEngine reports whether a private or local address is one of the engine's listeners. No rule can allow those.
 	IsEngine func(address netip.AddrPort, ownHost bool) bool
-	// Resolve and Dial default to the host's.
+	// Resolve, Records and Dial default to the host's.
+	Records RecordResolver
 	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
 	// Networks and NodeNetworks default to what the kernel says of this process and of its node.
@@ -61,6 +62,9 @@ type settings struct {
 func New(config Config) *Gateway {
 	if config.Resolve == nil {
 		config.Resolve = resolveOnHost
+	}
+	if config.Records == nil {
+		config.Records = net.DefaultResolver
 	}
 	if config.Dial == nil {
 		config.Dial = dialFromHost

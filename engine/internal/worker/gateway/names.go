@@ -12,8 +12,26 @@ import (
 	"example.com/space/engine/lib/durable"
 )
 
-// syntheticRange is set aside for benchmarks, so no real host has an address in it.
-var syntheticRange = netip.MustParsePrefix("198.18.0.0/16")
+// The ranges of synthetic addresses. A program that guards against SSRF must judge a name as it would outside.
+var (
+	// publicRange passes for public. It is part of a block that its owner does not use on the internet.
+	publicRange = netip.MustParsePrefix("29.198.0.0/16")
+	// privateRange is set aside for benchmarks.
+	privateRange = netip.MustParsePrefix("198.18.0.0/16")
+)
+
+// nameInRange is a name that has an address in one range. It gets one in the other if it moves there.
+type nameInRange struct {
+	name   string
+	within netip.Prefix
+}
+
+func rangeOf(address netip.Addr) netip.Prefix {
+	if publicRange.Contains(address) {
+		return publicRange
+	}
+	return privateRange
+}
 
 // maxNames is how many names a sandbox keeps. The oldest is forgotten, and its address is not reused until all the
 // others have been.
@@ -26,7 +44,8 @@ type names struct {
 	file string
 
 	mu        sync.Mutex
-	addresses map[string]netip.Addr
+	addresses map[nameInRange]netip.Addr
+	latest    map[netip.Prefix]netip.Addr
 	names     map[netip.Addr]string
 	order     []netip.Addr
 	lines     int
@@ -35,7 +54,7 @@ type names struct {
 }
 
 func openNames(file string) (*names, error) {
-	n := &names{file: file, addresses: map[string]netip.Addr{}, names: map[netip.Addr]string{}}
+	n := &names{file: file, addresses: map[nameInRange]netip.Addr{}, latest: map[netip.Prefix]netip.Addr{}, names: map[netip.Addr]string{}}
 	saved, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -54,25 +73,26 @@ func openNames(file string) (*names, error) {
 
 func (n *names) add(name string, address netip.Addr) {
 	if len(n.order) == maxNames {
-		delete(n.addresses, n.names[n.order[0]])
+		delete(n.addresses, nameInRange{n.names[n.order[0]], rangeOf(n.order[0])})
 		delete(n.names, n.order[0])
 		n.order = n.order[1:]
 	}
-	n.addresses[name], n.names[address], n.order = address, name, append(n.order, address)
+	within := rangeOf(address)
+	n.addresses[nameInRange{name, within}], n.latest[within] = address, address
+	n.names[address], n.order = name, append(n.order, address)
 	n.lines++
 }
 
-func (n *names) addressOf(name string) (netip.Addr, error) {
+func (n *names) addressOf(name string, within netip.Prefix) (netip.Addr, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	address, known := n.addresses[name]
+	address, known := n.addresses[nameInRange{name, within}]
 	if known && !n.needsRewrite {
 		return address, nil
 	}
 	if !known {
-		address = syntheticRange.Addr().Next()
-		if len(n.order) > 0 && syntheticRange.Contains(n.order[len(n.order)-1].Next()) {
-			address = n.order[len(n.order)-1].Next()
+		if address = n.latest[within].Next(); !within.Contains(address) {
+			address = within.Addr().Next()
 		}
 		n.add(name, address)
 	}

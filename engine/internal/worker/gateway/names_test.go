@@ -13,7 +13,7 @@ func TestTheNamesFileIsCompleteAndCatchesUpAfterAFailure(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 {
-		if address, err := live.addressOf("a.test"); err == nil {
+		if address, err := live.addressOf("a.test", publicRange); err == nil {
 			t.Fatalf("%s is in no file, and no error says so", address)
 		}
 	}
@@ -21,7 +21,7 @@ func TestTheNamesFileIsCompleteAndCatchesUpAfterAFailure(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"a.test", "b.test"} {
-		address, err := live.addressOf(name)
+		address, err := live.addressOf(name, publicRange)
 		copied, openErr := openNames(live.file)
 		if err != nil || openErr != nil {
 			t.Fatal(err, openErr)

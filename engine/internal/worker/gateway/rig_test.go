@@ -115,7 +115,7 @@ func newRig(t testing.TB, words ...string) *rig {
 	_, r.egress.CACertificate, r.egress.CAKey = newAuthority()
 	r.roots.AppendCertsFromPEM([]byte(r.egress.CABundle + r.egress.CACertificate))
 	r.gateway = New(Config{
-		Vault: r, Resolve: r.resolve, Dial: r.dialMock, Log: slog.New(slog.DiscardHandler),
+		Vault: r, Resolve: r.resolve, Records: r, Dial: r.dialMock, Log: slog.New(slog.DiscardHandler),
 		Networks: networksIn(&r.local), NodeNetworks: networksIn(&r.node),
 		IsEngine: func(address netip.AddrPort, _ bool) bool { return address.Port() == enginePort },
 	})
