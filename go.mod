@@ -5,6 +5,7 @@ go 1.26.8
 require (
 	al.essio.dev/pkg/shellescape v1.5.1
 	connectrpc.com/connect v1.21.1
+	github.com/aws/aws-sdk-go-v2 v1.51.2
 	github.com/charmbracelet/bubbles v1.0.0
 	github.com/charmbracelet/bubbletea v1.3.10
 	github.com/charmbracelet/lipgloss v1.1.0
@@ -64,6 +65,8 @@ require (
 	sigs.k8s.io/kustomize/kyaml v0.21.2
 	sigs.k8s.io/yaml v1.6.0
 )
+
+require github.com/aws/smithy-go v1.32.0 // indirect
 
 require (
 	github.com/BurntSushi/toml v1.6.0 // indirect

@@ -59,8 +59,9 @@ func newSecretSetCommand(app *app) *cobra.Command {
 		Long: "Create or update a secret. The value is read from stdin, or prompted for on a terminal.\nIn a sandbox " +
 			"created with `--secret NAME`, that variable holds a placeholder, and the gateway writes the real " +
 			"value\ninto HTTPS requests to the secret's hosts. When a secret is updated, settings that are not given " +
-			"are unchanged.",
-		Example: `  space secret set API_KEY --host api.example.com
+			"are unchanged.\nA well-known name, such as ANTHROPIC_API_KEY or GITHUB_TOKEN, needs no flags.",
+		Example: `  space secret set ANTHROPIC_API_KEY
+  space secret set API_KEY --host api.example.com --query key
   space secret set API_KEY --host api.example.com --header X-Api-Key --rate 60/m < key.txt
   space secret set API_KEY < new-key.txt`,
 		ValidArgsFunction: app.completeSecrets(false),
@@ -74,7 +75,11 @@ func newSecretSetCommand(app *app) *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&flags.hosts, "host", nil,
 		"a `host` to send the value to: a name or *.name, with an optional :port (repeatable)")
-	cmd.Flags().StringVar(&flags.request.Header, "header", "", "the HTTP `header` to send the value in (default Authorization)")
+	cmd.Flags().StringVar(&flags.request.Header, "header", "", "the HTTP `header` to send the value in (default Authorization, if no other place is given)")
+	cmd.Flags().StringVar(&flags.request.In.Query, "query", "", "replace the placeholder in this query `parameter`")
+	cmd.Flags().StringVar(&flags.request.In.Form, "form", "", "replace the placeholder in this `field` of a URL-encoded form")
+	cmd.Flags().BoolVar(&flags.request.In.Path, "path", false, "replace the placeholder in the URL's path")
+	cmd.Flags().BoolVar(&flags.request.In.AWSSigV4, "aws-sigv4", false, "use the value as the AWS secret key of requests that the placeholder signed")
 	cmd.Flags().StringVar(&flags.request.Format, "format", "",
 		"the header's `text`, with {} for the value (default 'Bearer {}' for Authorization, otherwise '{}')")
 	cmd.Flags().StringVar((*string)(&flags.request.Rate), "rate", "", "the `limit` on uses by all sandboxes together, like 60/m, or none")
@@ -133,7 +138,7 @@ func newSecretLsCommand(app *app) *cobra.Command {
 		header: []string{"NAME", "SCOPE", "HOSTS", "HEADER", "RATE", "UPDATED"},
 		row: func(s engine.Secret) []string {
 			return []string{s.Name, string(s.Scope), describe.Destinations(s.Hosts),
-				s.Header + ": " + s.Format, string(s.Rate), age(s.UpdatedAt)}
+				describe.SecretPlaces(s), string(s.Rate), age(s.UpdatedAt)}
 		},
 		empty: "No secrets. `space secret set NAME --host HOST` stores one.",
 	}

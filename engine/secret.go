@@ -22,8 +22,9 @@ type Secret struct {
 	Scope     SecretScope   `json:"scope"`
 	User      UserName      `json:"user,omitempty" doc:"The owner of a user-scoped secret."`
 	Hosts     []Destination `json:"hosts"`
-	Header    string        `json:"header"`
+	Header    string        `json:"header" doc:"Empty if the secret goes only in other places."`
 	Format    string        `json:"format"`
+	In        SecretPlaces  `json:"in,omitzero"`
 	Rate      SecretRate    `json:"rate,omitempty"`
 	CreatedAt time.Time     `json:"created_at"`
 	UpdatedAt time.Time     `json:"updated_at"`
@@ -35,10 +36,19 @@ type Secret struct {
 type SetSecret struct {
 	Value  string        `json:"value" writeOnly:"true"`
 	Scope  SecretScope   `json:"scope,omitempty" minLength:"1" doc:"org (the default), user, or sandbox:<id>."`
-	Hosts  []Destination `json:"hosts,omitempty" doc:"Names, wildcards or addresses, with optional ports. A new secret needs at least one."`
-	Header string        `json:"header,omitempty" doc:"The header that carries the secret (default Authorization)."`
+	Hosts  []Destination `json:"hosts,omitempty" doc:"Names, wildcards or addresses, with optional ports. A new secret needs at least one, unless its name is a well-known provider's."`
+	Header string        `json:"header,omitempty" doc:"The header that carries the secret (default Authorization, if no other place is given)."`
+	In     SecretPlaces  `json:"in,omitzero" doc:"The other places for the secret. Giving header or in replaces both."`
 	Format string        `json:"format,omitempty" doc:"The header's text, with {} for the value. The default is 'Bearer {}' for Authorization, and otherwise '{}'."`
 	Rate   SecretRate    `json:"rate,omitempty" doc:"The rate limit for all sandboxes together, such as 60/m, or none."`
+}
+
+// SecretPlaces says where in a request a secret may go, other than in a header.
+type SecretPlaces struct {
+	Query    string `json:"query,omitempty" doc:"The query parameter in which the placeholder is replaced."`
+	Form     string `json:"form,omitempty" doc:"The field of a URL-encoded form in which the placeholder is replaced."`
+	Path     bool   `json:"path,omitempty" doc:"The placeholder is replaced in the URL's path."`
+	AWSSigV4 bool   `json:"aws_sigv4,omitempty" doc:"A request that was signed with the placeholder as its AWS secret key is signed again with the value."`
 }
 
 // SecretAuditRecord is one use of a secret, or one refusal. Host, Method and Path come from the guest: escape them before showing them.
@@ -132,6 +142,7 @@ func (r SecretRate) Limit() (count int, per time.Duration, err error) {
 
 var (
 	secretName = pattern{regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`), 1, 128}
+	fieldName  = pattern{regexp.MustCompile(`^[][A-Za-z0-9_.~$:-]+$`), 1, 128}
 	headerName = pattern{regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"), 1, 128}
 )
 
@@ -160,6 +171,10 @@ func (s SetSecret) Validate() error {
 	case s.Header != "" && !headerName.MatchString(s.Header):
 		return Errorf(CodeInvalidRequest,
 			"the secret's header is not a header's name: write it like X-Api-Key, and put the rest in its format")
+	case s.In.Query != "" && !fieldName.MatchString(s.In.Query), s.In.Form != "" && !fieldName.MatchString(s.In.Form):
+		return Errorf(CodeInvalidRequest, "give only the name of the secret's query parameter or form field, such as api_key")
+	case s.Format != "" && s.Header == "" && s.In != SecretPlaces{}:
+		return Errorf(CodeInvalidRequest, "a format applies only to a header: name the header too, or leave the format out")
 	case steersRequest(s.Header):
 		return Errorf(CodeInvalidRequest,
 			"%s cannot carry a secret, since it steers or frames the request: use a header such as Authorization", s.Header)

@@ -43,6 +43,22 @@ func Destinations(list []engine.Destination) string {
 	return strings.Join(texts, ", ")
 }
 
+// SecretPlaces says where in a request a secret goes.
+func SecretPlaces(secret engine.Secret) string {
+	var places []string
+	add := func(applies bool, text string) {
+		if applies {
+			places = append(places, text)
+		}
+	}
+	add(secret.Header != "", secret.Header+": "+secret.Format)
+	add(secret.In.Query != "", "(query "+secret.In.Query+")")
+	add(secret.In.Form != "", "(form "+secret.In.Form+")")
+	add(secret.In.Path, "(path)")
+	add(secret.In.AWSSigV4, "(AWS SigV4)")
+	return strings.Join(places, " ")
+}
+
 // AuditResult says whether a secret was used, or the cause of its refusal.
 func AuditResult(r engine.SecretAuditRecord) string {
 	if r.Refusal == "" {

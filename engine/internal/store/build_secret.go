@@ -24,7 +24,7 @@ func (s *Store) BuildBindings(ctx context.Context, org OrgID, user engine.UserNa
 		sum := sha256.Sum256([]byte(string(org) + "/" + name))
 		placeholder := fmt.Sprintf("%s%x", placeholderPrefix, sum[:13])
 		bindings = append(bindings, workerapi.SecretBinding{
-			Name: name, Placeholder: placeholder, Hosts: secret.Hosts, Header: secret.Header, Owner: secret.User,
+			Name: name, Placeholder: placeholder, Hosts: secret.Hosts, Header: secret.Header, In: secret.In, Owner: secret.User,
 		})
 	}
 	return bindings, nil

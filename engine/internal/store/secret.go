@@ -26,13 +26,14 @@ func (s Secret) Ref() SecretRef {
 	return SecretRef{Org: s.Org, Name: s.Name, Scope: s.Scope, User: s.User}
 }
 
-const secretColumns = `secrets.org_id, secrets.name, scope, user_name, hosts, header, format, rate, sealed, secrets.created_at, secrets.updated_at`
+const secretColumns = `secrets.org_id, secrets.name, scope, user_name, hosts, header, format, rate, sealed, secrets.created_at,
+	secrets.updated_at, places`
 
 func scanSecret(row scanner) (Secret, error) {
 	var s Secret
 	var created, updated micros
 	err := row.Scan(&s.Org, &s.Name, &s.Scope, &s.User, asJSON(&s.Hosts), &s.Header, &s.Format, &s.Rate, asJSON(&s.Sealed), &created,
-		&updated)
+		&updated, asJSON(&s.In))
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	return s, err
 }
@@ -42,12 +43,13 @@ func (s *Store) Secrets(ctx context.Context, org OrgID, user engine.UserName) ([
 	scan := func(row scanner) (secret engine.Secret, err error) {
 		var created, updated micros
 		err = row.Scan(&secret.Name, &secret.Scope, &secret.User, asJSON(&secret.Hosts), &secret.Header, &secret.Format, &secret.Rate,
-			&created, &updated)
+			&created, &updated, asJSON(&secret.In))
 		secret.CreatedAt, secret.UpdatedAt = created.time(), updated.time()
 		return secret, err
 	}
 	return list(ctx, s, scan, `
-		SELECT name, scope, user_name, hosts, header, format, rate, created_at, updated_at FROM secrets WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
+		SELECT name, scope, user_name, hosts, header, format, rate, created_at, updated_at, places FROM secrets
+		WHERE org_id = $1 AND user_name IN ('', $2)`, org, user)
 }
 
 // HasSecret reports whether a sandbox that the user creates would find a secret of this name.

@@ -55,7 +55,7 @@ func (s *Store) Bindings(ctx context.Context, sandbox engine.SandboxID) ([]worke
 		}
 		if found || b.requested {
 			bindings = append(bindings,
-				workerapi.SecretBinding{Name: b.name, Placeholder: b.placeholder, Hosts: secret.Hosts, Header: secret.Header})
+				workerapi.SecretBinding{Name: b.name, Placeholder: b.placeholder, Hosts: secret.Hosts, Header: secret.Header, In: secret.In})
 		}
 	}
 	slices.SortFunc(bindings, func(a, b workerapi.SecretBinding) int { return strings.Compare(a.Name, b.Name) })
@@ -81,10 +81,10 @@ func (s *Store) bindRequested(ctx context.Context, sandbox engine.SandboxID) ([]
 		return stored, err
 	}
 	err = s.write(ctx, s.durable, func(t *transaction) error {
-		err := t.lockSecrets(org)
-		for i := 0; err == nil && i < len(missing); i++ {
-			err = t.bind(sandbox, missing[i], true)
+		if err := t.lockSecrets(org); err != nil {
+			return err
 		}
+		_, err := t.placeholders(sandbox)
 		return err
 	})
 	if err != nil {

@@ -41,17 +41,22 @@ func (s *Store) SetSecret(ctx context.Context, ref SecretRef, edit func(*Secret)
 		}
 		t.announce(SecretsTopic(ref.Org))
 		secret.UpdatedAt = t.now.time()
-		err = t.exec(`
-			INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10)
-			ON CONFLICT (org_id, name, scope, user_name) DO UPDATE SET hosts = $5, header = $6, format = $7, rate = $8, sealed = $9, updated_at = $10`,
-			ref.args(asJSON(&secret.Hosts), secret.Header, secret.Format, secret.Rate, asJSON(&secret.Sealed), t.now)...)
-		if err != nil || (secret.Header == before.Header && reflect.DeepEqual(secret.Hosts, before.Hosts)) {
+		err = t.putSecret(secret)
+		if err != nil || (secret.Header == before.Header && secret.In == before.In && reflect.DeepEqual(secret.Hosts, before.Hosts)) {
 			return err
 		}
 		return t.reviseNetworks(ref)
 	})
 	return secret, err
+}
+
+func (t *transaction) putSecret(s Secret) error {
+	return t.exec(`
+		INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at, places)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11)
+		ON CONFLICT (org_id, name, scope, user_name)
+		DO UPDATE SET hosts = $5, header = $6, format = $7, rate = $8, sealed = $9, updated_at = $10, places = $11`,
+		s.Ref().args(asJSON(&s.Hosts), s.Header, s.Format, s.Rate, asJSON(&s.Sealed), t.now, asJSON(&s.In))...)
 }
 
 // admitSecret checks the limits for a new secret. A secret of a sandbox's own scope is given to that sandbox.

@@ -59,8 +59,6 @@ func (t *transaction) copySecret(secret Secret, child engine.SandboxID, reseal R
 		return err
 	}
 	t.announce(SecretsTopic(ref.Org))
-	return t.exec(`
-		INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10)`,
-		ref.args(asJSON(&secret.Hosts), secret.Header, secret.Format, secret.Rate, asJSON(&sealed), t.now)...)
+	secret.Scope, secret.Sealed = ref.Scope, sealed
+	return t.putSecret(secret)
 }

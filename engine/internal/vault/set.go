@@ -19,22 +19,25 @@ func Set(ctx context.Context, state *store.Store, key Key, ref store.SecretRef, 
 	if err := request.Validate(); err != nil {
 		return engine.Secret{}, err
 	}
-	_, hosts, err := policy.CompileHosts(request.Hosts)
-	if err != nil {
-		return engine.Secret{}, err
-	}
-	stored, err := state.SetSecret(ctx, ref, func(secret *store.Secret) error {
-		if len(hosts) > 0 {
-			secret.Hosts = hosts
+	stored, err := state.SetSecret(ctx, ref, func(secret *store.Secret) (err error) {
+		request := request // the store may call this again
+		if isNew := secret.Sealed == nil; isNew {
+			if request, err = providers[ref.Name].fill(request); err != nil {
+				return err
+			}
+		}
+		if len(request.Hosts) > 0 {
+			if _, secret.Hosts, err = policy.CompileHosts(request.Hosts); err != nil {
+				return err
+			}
 		}
 		if len(secret.Hosts) == 0 {
 			return engine.Errorf(engine.CodeInvalidRequest,
 				"secret %[1]s is new in the scope %[2]s, so it needs a host: run `space secret set %[1]s --host HOST`", ref.Name, ref.Scope)
 		}
-		if header := cmp.Or(request.Header, secret.Header, defaultHeader); !strings.EqualFold(header, secret.Header) {
-			secret.Header, secret.Format = header, defaultFormat(header)
+		if err := setPlaces(&secret.Secret, request); err != nil {
+			return err
 		}
-		secret.Format = cmp.Or(request.Format, secret.Format)
 		if secret.Rate = cmp.Or(request.Rate, secret.Rate); secret.Rate == engine.NoRateLimit {
 			secret.Rate = ""
 		}
@@ -42,6 +45,25 @@ func Set(ctx context.Context, state *store.Store, key Key, ref store.SecretRef, 
 		return nil
 	})
 	return stored.Secret, err
+}
+
+// setPlaces keeps a secret's header and other places, unless the request gives any.
+func setPlaces(secret *engine.Secret, request engine.SetSecret) error {
+	var nowhere engine.SecretPlaces
+	header := secret.Header
+	if request.Header != "" || request.In != nowhere {
+		header, secret.In = request.Header, request.In
+	}
+	if secret.In == nowhere {
+		header = cmp.Or(header, defaultHeader)
+	}
+	if !strings.EqualFold(header, secret.Header) {
+		secret.Header, secret.Format = header, defaultFormat(header)
+	}
+	if secret.Format = cmp.Or(request.Format, secret.Format); header == "" && secret.Format != "" {
+		return engine.Errorf(engine.CodeInvalidRequest, "secret %s goes in no header, so it has no format: name a header too", secret.Name)
+	}
+	return nil
 }
 
 // Reseal implements store.Reseal.
@@ -55,15 +77,23 @@ func (k Key) Reseal(secret store.Secret, scope engine.SecretScope) ([]byte, erro
 }
 
 func defaultFormat(header string) string {
-	if strings.EqualFold(header, defaultHeader) {
+	switch {
+	case header == "":
+		return ""
+	case strings.EqualFold(header, defaultHeader):
 		return "Bearer {}"
+	default:
+		return "{}"
 	}
-	return "{}"
 }
 
-// forSecret returns the key for one secret's row. It authenticates the hosts too, so that editing the row cannot send
+// forSecret returns the key for one secret's row. It authenticates the hosts and places too, so that editing the row cannot send
 // the value elsewhere. The encoding is part of the stored format.
 func (k Key) forSecret(s store.Secret) Key {
-	row, _ := json.Marshal([]any{"secret", s.Org, s.Scope, s.User, s.Name, s.Header, s.Hosts}) // These types always encode.
+	fields := []any{"secret", s.Org, s.Scope, s.User, s.Name, s.Header, s.Hosts}
+	if s.In != (engine.SecretPlaces{}) {
+		fields = append(fields, s.In)
+	}
+	row, _ := json.Marshal(fields) // These types always encode.
 	return k.For(string(row))
 }

@@ -35,6 +35,7 @@ type SecretBinding struct {
 	// Hosts are names or wildcards, with optional ports. There are none while no secret has this name.
 	Hosts  []engine.Destination `json:"hosts"`
 	Header string               `json:"header"`
+	In     engine.SecretPlaces  `json:"in,omitzero"`
 	// Owner is set for a build's user-scoped secret. Such a build shares no cached steps with other users' builds.
 	Owner engine.UserName `json:"owner,omitempty"`
 }

@@ -23,7 +23,7 @@ const (
 	// A longer answer is marked as truncated, so that the client asks again over TCP.
 	maxPacketBytes = 512
 	maxStreamBytes = math.MaxUint16
-	answerTTL     = 60
+	answerTTL      = 60
 	// lookupTimeout is shorter than a guest resolver's timeout. A name that takes longer gets a synthetic address
 	// anyway, and any failure shows when it is dialed.
 	lookupTimeout = 3 * time.Second

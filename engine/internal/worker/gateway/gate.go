@@ -21,6 +21,8 @@ const (
 	maxLookups     = 32
 	// maxDecompressors counts the xz, zstd and bzip2 files that are being searched for secrets.
 	maxDecompressors = 4
+	// maxBodies counts the requests whose body is held in memory.
+	maxBodies = 4
 )
 
 // GateConfig configures a Gate. The gate closes the sockets.
@@ -48,7 +50,7 @@ type Gate struct {
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
 
-	slots, handshakes, lookups, decompressors semaphore
+	slots, handshakes, lookups, decompressors, bodies semaphore
 
 	// mu makes checking a connection and registering it atomic, so that a policy change misses none.
 	mu          sync.Mutex
@@ -68,7 +70,7 @@ func (g *Gateway) Open(config GateConfig) (*Gate, error) {
 	gate := &Gate{
 		gateway: g, config: config, connections: map[*connection]bool{},
 		slots: make(semaphore, maxConnections), handshakes: make(semaphore, maxHandshakes), lookups: make(semaphore, maxLookups),
-		decompressors: make(semaphore, maxDecompressors),
+		decompressors: make(semaphore, maxDecompressors), bodies: make(semaphore, maxBodies),
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -19,52 +19,100 @@ import (
 // vaultTimeout is long enough to cover a restart of the control plane.
 const vaultTimeout = 20 * time.Second
 
-// addSecrets writes into the request's headers the secrets that are bound to its host, and returns what the reply must
-// not show, or nil. The transport sends no header before it has verified the host's certificate.
+// addSecrets writes into the request the secrets that are bound to its host, and returns what the reply must not show,
+// or nil. The transport sends nothing before it has verified the host's certificate.
 func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.Set, error) {
 	f.gate.mu.Lock()
 	secrets := f.gate.secrets
 	f.gate.mu.Unlock()
+	out := &outgoing{Request: r, sent: r.Header.Clone(), slots: f.gate.bodies}
 	var hidden []mask.Secret
-	sent := r.Header.Clone()
+	var signed func() error // a signature must cover what other secrets have changed
 	for _, s := range secrets {
 		use := workerapi.SecretUse{
 			Sandbox: f.gate.config.Sandbox, Build: f.gate.config.Build, Name: s.Name, Host: f.target.Host.String(), Port: f.target.Port,
 			Method: clip(request.Method, 32), Path: clip(request.Path, 512),
 		}
-		bound, shown := s.hosts.Contains(f.target), slices.ContainsFunc(sent.Values(s.Header), s.hasPlaceholder)
-		if shown && (!bound || !f.secure) {
-			refused := use
-			if refused.Refusal = "the connection is not TLS"; !bound {
-				refused.Refusal = "the secret is not bound to this host"
-			}
-			_, _ = f.gate.useSecret(r.Context(), refused) // the request goes on with its placeholder
+		bound := s.hosts.Contains(f.target)
+		found, err := s.findIn(out, bound)
+		if err != nil {
+			return nil, err
 		}
-		if !bound {
+		if found.shown() && (!bound || !f.confidential()) {
+			if err := f.withhold(r.Context(), use, bound); err != nil {
+				return nil, err
+			}
+		}
+		addsHeader := s.Header != "" && !found.shown() && strings.Join(r.Header.Values(s.Header), "") == ""
+		// A reply can show the secret even if this request does not carry it, as a log of earlier requests would.
+		use.MaskOnly = !f.confidential() || !found.shown() && !addsHeader
+		if !bound || use.MaskOnly && s.onlySigns() {
 			continue
 		}
-		// A reply can show the secret even if this request does not carry it, as a log of earlier requests would.
-		use.MaskOnly = !f.secure || !shown && strings.Join(r.Header.Values(s.Header), "") != ""
 		credential, err := f.gate.useSecret(r.Context(), use)
 		if code := engine.CodeOf(err); use.MaskOnly && (code == engine.CodeNotFound || code == engine.CodeForbidden) {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		hidden = append(hidden, mask.Secret{Name: s.Name, Value: credential.Value})
-		// The value may be a login in base64, which its host decodes.
-		if login, _ := basicLogin(basicScheme + credential.Value); isLogin.MatchString(login) {
-			hidden = append(hidden, mask.Secret{Name: s.Name, Value: login})
+		if found.signature != nil {
+			signed = func() error { return found.signature.renew(out, credential.Value) }
 		}
 		if !use.MaskOnly {
+			s.writeOutsideHeaders(out, found, credential.Value)
+		}
+		if !use.MaskOnly && (found.header || addsHeader) {
 			s.write(r.Header, credential)
-			hidden = append(hidden, s.shortLogins(r.Header, credential)...)
+		}
+		hidden = append(hidden, s.maskedForms(r.Header, credential)...)
+	}
+	if signed != nil {
+		if err := signed(); err != nil {
+			return nil, err
 		}
 	}
 	if len(hidden) == 0 {
 		return nil, nil
 	}
 	return mask.NewSet(hidden...), nil
+}
+
+// confidential reports whether nobody but the target can read a request. Only an engine that runs on the user's own
+// machine has an address for the host.
+func (f *forwarder) confidential() bool { return f.secure || f.target.Name == engine.HostName }
+
+// withhold records that a request does not get the secret whose placeholder it has. Over TLS, it goes on with that.
+func (f *forwarder) withhold(ctx context.Context, use workerapi.SecretUse, bound bool) error {
+	if use.Refusal = "the connection is not TLS"; !bound {
+		use.Refusal = "the secret is not bound to this host"
+	}
+	_, _ = f.gate.useSecret(ctx, use) // it answers with that refusal
+	switch {
+	case f.secure:
+		return nil
+	case f.confidential():
+		return &refusedError{policy.Verdict{Reason: "the gateway: the secret " + use.Name + " is not bound to this port of the host"}}
+	default:
+		return &refusedError{policy.Verdict{Reason: "the gateway: the request has the secret " + use.Name +
+			", which goes in plain HTTP only to a bound port of " + engine.HostName + "; use https"}}
+	}
+}
+
+// onlySigns reports whether the value itself is never sent, so that no host can return it.
+func (s secret) onlySigns() bool {
+	return s.Header == "" && s.In == engine.SecretPlaces{AWSSigV4: true}
+}
+
+func (s secret) maskedForms(header http.Header, credential workerapi.Credential) []mask.Secret {
+	if s.onlySigns() {
+		return nil
+	}
+	forms := []mask.Secret{{Name: s.Name, Value: credential.Value}}
+	// The value may be a login in base64, which its host decodes.
+	if login, _ := basicLogin(basicScheme + credential.Value); isLogin.MatchString(login) {
+		forms = append(forms, mask.Secret{Name: s.Name, Value: login})
+	}
+	return append(forms, s.shortLogins(header, credential)...)
 }
 
 // hasPlaceholder reports whether a header's value contains the secret's placeholder.

@@ -105,14 +105,13 @@ func TestRotationAndRateLimitsActOnAnOpenConnection(t *testing.T) {
 func TestASecretGoesOnlyToItsVerifiedHost(t *testing.T) {
 	r := newRig(t, "secret a.test", "b.test")
 	r.serve(0, hello)
-	r.expect(r.client(1), get("http://a.test", "Authorization", placeholder), http.StatusOK, "hello")
+	r.expect(r.client(1), get("http://a.test", "Authorization", placeholder), http.StatusForbidden, "plain HTTP")
 	r.expect(r.client(1), get("https://b.test", "Authorization", placeholder), http.StatusOK, "hello")
-	if uses := r.uses.all(); len(uses) != 3 || !strings.Contains(uses[0].Refusal, "not TLS") || !uses[1].MaskOnly ||
-		!strings.Contains(uses[2].Refusal, "not bound") {
+	if uses := r.uses.all(); len(uses) != 2 || !strings.Contains(uses[0].Refusal, "not TLS") || !strings.Contains(uses[1].Refusal, "not bound") {
 		t.Error(uses)
 	}
 	r.egress.CABundle = ""
 	check(r.gateway.Configure(r.egress))
 	r.expect(r.client(1), get("https://a.test", "Authorization", placeholder), http.StatusBadGateway, "certificate")
-	r.expectOnly(&r.served, "a.test/ "+placeholder, "b.test/ "+placeholder)
+	r.expectOnly(&r.served, "b.test/ "+placeholder)
 }

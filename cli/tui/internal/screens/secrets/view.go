@@ -28,7 +28,7 @@ func (s *Screen) columns() []ui.Column[row] {
 	}
 }
 
-func header(r row) string { return r.Header + ": " + r.Format }
+func header(r row) string { return describe.SecretPlaces(r.Secret) }
 
 func (s *Screen) lastUse(r row) string {
 	if r.usage.last.IsZero() {
