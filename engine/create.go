@@ -12,6 +12,7 @@ type CreateSandbox struct {
 	FromSnapshot  string            `json:"from_snapshot,omitempty" doc:"A snapshot's name or id. The sandbox gets the snapshot's environment, policy and secrets unless the request sets them."`
 	Volumes       []VolumeMount     `json:"volumes,omitempty"`
 	Name          string            `json:"name,omitempty"`
+	GenerateName  bool              `json:"generate_name,omitempty" doc:"Gives the sandbox a short readable name, if name is empty."`
 	Env           map[string]string `json:"env,omitempty"`
 	Metadata      Metadata          `json:"metadata,omitempty"`
 	Resources     Resources         `json:"resources,omitzero"`

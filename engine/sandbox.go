@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // SandboxState is where a sandbox is in its life.
 type SandboxState string
@@ -58,28 +61,29 @@ func (r SuspendReason) Explain() string {
 
 // Sandbox is one microVM with its disk.
 type Sandbox struct {
-	ID             SandboxID      `json:"id"`
-	Name           *string        `json:"name"`
-	State          SandboxState   `json:"state"`
-	FailureCode    *FailureCode   `json:"failure_code"`
-	SuspendReason  SuspendReason  `json:"suspend_reason,omitempty" doc:"Set while the sandbox is suspended because memory was short: low_memory or waiting_for_memory."`
-	Conditions     []Condition    `json:"conditions"`
-	Template       *string        `json:"template"`
-	TemplateDigest *Digest        `json:"template_digest"`
-	Resources      Resources      `json:"resources"`
-	Metadata       Metadata       `json:"metadata"`
-	VMM            VMMName        `json:"vmm,omitempty" doc:"The VMM that runs the sandbox, whichever runtime the request named."`
-	Worker         WorkerID       `json:"worker,omitempty"`
-	CreatedBy      UserName       `json:"created_by,omitempty"`
-	IdleTimeout    Duration       `json:"idle_timeout" doc:"0s means never."`
-	IdleAction     IdleAction     `json:"idle_action"`
-	Deadline       *Deadline      `json:"deadline,omitempty"`
-	Annotations    Annotations    `json:"annotations,omitempty"`
-	Parent         SandboxID      `json:"parent_id,omitempty" doc:"The sandbox that this one was forked from."`
-	Volumes        []VolumeMount  `json:"volumes,omitempty"`
-	ProcessesLost  *ProcessesLost `json:"processes_lost,omitempty" doc:"The last time that the sandbox lost its processes and had to boot from its disk."`
-	CreatedAt      time.Time      `json:"created_at"`
-	UpdatedAt      time.Time      `json:"updated_at"`
+	ID               SandboxID      `json:"id"`
+	Name             *string        `json:"name"`
+	State            SandboxState   `json:"state"`
+	FailureCode      *FailureCode   `json:"failure_code"`
+	SuspendReason    SuspendReason  `json:"suspend_reason,omitempty" doc:"Set while the sandbox is suspended because memory was short: low_memory or waiting_for_memory."`
+	Conditions       []Condition    `json:"conditions"`
+	Template         *string        `json:"template"`
+	TemplateDigest   *Digest        `json:"template_digest"`
+	Resources        Resources      `json:"resources"`
+	PendingResources Resources      `json:"pending_resources,omitzero" doc:"The changes of size that the next restart applies."`
+	Metadata         Metadata       `json:"metadata"`
+	VMM              VMMName        `json:"vmm,omitempty" doc:"The VMM that runs the sandbox, whichever runtime the request named."`
+	Worker           WorkerID       `json:"worker,omitempty"`
+	CreatedBy        UserName       `json:"created_by,omitempty"`
+	IdleTimeout      Duration       `json:"idle_timeout" doc:"0s means never."`
+	IdleAction       IdleAction     `json:"idle_action"`
+	Deadline         *Deadline      `json:"deadline,omitempty"`
+	Annotations      Annotations    `json:"annotations,omitempty"`
+	Parent           SandboxID      `json:"parent_id,omitempty" doc:"The sandbox that this one was forked from."`
+	Volumes          []VolumeMount  `json:"volumes,omitempty"`
+	ProcessesLost    *ProcessesLost `json:"processes_lost,omitempty" doc:"The last time that the sandbox lost its processes and had to boot from its disk."`
+	CreatedAt        time.Time      `json:"created_at"`
+	UpdatedAt        time.Time      `json:"updated_at"`
 }
 
 // Label returns the sandbox's name, or its id if it has no name.
@@ -95,6 +99,11 @@ type Resources struct {
 	VCPU      int `json:"vcpu,omitempty"`
 	MemoryMiB int `json:"memory_mib,omitempty"`
 	DiskMiB   int `json:"disk_mib,omitempty"`
+}
+
+// With returns the size with the fields that are set in changes.
+func (r Resources) With(changes Resources) Resources {
+	return Resources{cmp.Or(changes.VCPU, r.VCPU), cmp.Or(changes.MemoryMiB, r.MemoryMiB), cmp.Or(changes.DiskMiB, r.DiskMiB)}
 }
 
 // ConditionType names one aspect of a sandbox's health.

@@ -24,7 +24,7 @@ func (c *Client) WakeSandbox(ctx context.Context, id engine.SandboxID, options .
 	return c.startOperation(ctx, c.api(http.MethodPost, sandboxPath(id)+":wake"), options)
 }
 
-// UpdateSandbox changes a sandbox's idle settings, deadline or annotations.
+// UpdateSandbox changes a sandbox's name, size, secrets, idle settings, deadline or annotations.
 func (c *Client) UpdateSandbox(ctx context.Context, id engine.SandboxID, update engine.UpdateSandbox) (engine.Sandbox, error) {
 	return fetch[engine.Sandbox](ctx, c, c.api(http.MethodPatch, sandboxPath(id)).withJSON(update))
 }

@@ -57,7 +57,7 @@ func (s *Server) sandboxRoutes() {
 			return s.Sandboxes.List(c, c.Caller, in.page(), in.Ref, in.Labels)
 		})
 	route(s, get("getSandbox", sandboxPath, "Get a sandbox"), ofSandbox(s.Sandboxes.Get))
-	route(s, op("updateSandbox", http.MethodPatch, sandboxPath, http.StatusOK, "Change a sandbox's idle settings, deadline or annotations"),
+	route(s, op("updateSandbox", http.MethodPatch, sandboxPath, http.StatusOK, "Change a sandbox's name, size, secrets or timers"),
 		func(c *call, in *sandboxInput[engine.UpdateSandbox]) (engine.Sandbox, error) {
 			return s.Sandboxes.Update(c, c.Caller, in.SandboxID, in.Body)
 		})

@@ -262,6 +262,14 @@ func (w *memoryWorker) SetNetwork(_ context.Context, id engine.SandboxID, networ
 	})
 }
 
+func (w *memoryWorker) Update(ctx context.Context, update workerapi.LiveUpdate) error {
+	found, err := w.Inspect(ctx, update.ID)
+	if err == nil && found.Phase != workerapi.PhaseRunning {
+		err = engine.Errorf(engine.CodeFailedPrecondition, "it is %s", found.Phase)
+	}
+	return err
+}
+
 func (w *memoryWorker) NetworkLog(ctx context.Context, id engine.SandboxID, _ bool) (io.ReadCloser, error) {
 	return w.log(ctx, id, `{"action":"deny","host":"a.test","port":80}`+"\n"+`{"action":"allow","host":"b.test"}`+"\n")
 }

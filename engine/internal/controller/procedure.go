@@ -49,8 +49,16 @@ func (c *Controller) workerOf(ctx context.Context, t task) (workerapi.Worker, er
 
 func (c *Controller) boot(ctx context.Context, t task) (store.Outcome, error) {
 	return c.activate(ctx, t, t.sandbox.Portable(), func(worker workerapi.Worker) (store.Outcome, error) {
-		return store.Outcome{Sandbox: engine.StateRunning}, worker.Start(ctx, t.spec)
+		return store.Outcome{Sandbox: engine.StateRunning, Effects: t.sizeChange(t.spec.Resources)}, worker.Start(ctx, t.spec)
 	})
+}
+
+// sizeChange records the size that the operation gives its sandbox, if that is another.
+func (t task) sizeChange(size engine.Resources) []store.Effect {
+	if size == t.sandbox.Resources {
+		return nil
+	}
+	return []store.Effect{store.RecordSize(t.Sandbox, size)}
 }
 
 func createFailed(_ task, err error) store.Outcome {

@@ -66,7 +66,8 @@ func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error)
 	return c.activate(ctx, t, t.sandbox.NeedsNoWorker(t.Kind) && snapshot.Shared != nil,
 		func(worker workerapi.Worker) (store.Outcome, error) {
 			report, err := worker.Restore(ctx, t.spec)
-			return store.Outcome{Sandbox: engine.StateRunning, Effects: []store.Effect{store.LoseProcesses(t.Sandbox, report.Lost)}}, err
+			effects := append(t.sizeChange(snapshot.Resources), store.LoseProcesses(t.Sandbox, report.Lost))
+			return store.Outcome{Sandbox: engine.StateRunning, Effects: effects}, err
 		})
 }
 

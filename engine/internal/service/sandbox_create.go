@@ -30,7 +30,7 @@ func (s *Sandboxes) Create(ctx context.Context, caller Caller, request engine.Cr
 		if err != nil {
 			return store.Operation{}, err
 		}
-		sandbox.Deadline, sandbox.Annotations = request.Deadline, request.Annotations
+		sandbox.Deadline, sandbox.Annotations, sandbox.GenerateName = request.Deadline, request.Annotations, request.GenerateName
 		return s.Store.CreateSandbox(ctx, id, sandbox)
 	})
 }

@@ -18,14 +18,15 @@ func (s *Sandboxes) Fork(
 		return engine.Forked{}, err
 	}
 	return once(ctx, s.shared, caller, options.Key, request, func(seed seed) (forked engine.Forked, err error) {
-		if err := s.Store.CheckName(ctx, caller.Org, store.SandboxKind, request.Name); err != nil {
-			return forked, err
+		for _, name := range request.Names() {
+			if err := s.Store.CheckName(ctx, caller.Org, store.SandboxKind, name); err != nil {
+				return forked, err
+			}
 		}
 		capture := engine.OperationID(engine.OperationIDPrefix + seed)
 		snapshot := store.NewSnapshot{ID: snapshotOf(capture), Operation: capture, Org: caller.Org, Sandbox: parent.ID}
 		creates, err := s.Store.Fork(ctx, store.NewFork{
-			Snapshot: snapshot, CreatedBy: caller.Owner.User, Count: max(request.Count, 1), Name: request.Name,
-			Deadline: request.Deadline, Reseal: s.Key.Reseal,
+			Snapshot: snapshot, CreatedBy: caller.Owner.User, Fork: request, Reseal: s.Key.Reseal,
 		})
 		if err != nil && (options.Key.Value != "" || engine.CodeOf(err).Retryable()) {
 			// The obstacle may be this request's own work, from before a crash, in another process, or whose reply was lost.

@@ -77,16 +77,6 @@ func (s *Sandboxes) Change(
 	})
 }
 
-// Update changes a sandbox's idle settings, deadline or annotations. It takes no key: a repeat only restarts the timers.
-func (s *Sandboxes) Update(ctx context.Context, caller Caller, id engine.SandboxID, request engine.UpdateSandbox) (engine.Sandbox, error) {
-	sandbox, err := s.admit(ctx, caller, id)
-	if err := cmp.Or(err, request.Validate()); err != nil {
-		return engine.Sandbox{}, err
-	}
-	updated, err := s.Store.UpdateSandbox(ctx, caller.Org, sandbox.ID, request)
-	return updated.Sandbox, err
-}
-
 // Console opens a sandbox's serial console.
 func (s *Sandboxes) Console(ctx context.Context, caller Caller, id engine.SandboxID, follow bool) (io.ReadCloser, error) {
 	id, worker, err := s.workerOf(ctx, caller, id)

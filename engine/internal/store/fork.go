@@ -43,10 +43,7 @@ type NewFork struct {
 	// Snapshot has no name.
 	Snapshot  NewSnapshot
 	CreatedBy engine.UserName
-	Count     int
-	Deadline  *engine.SetDeadline
-	// Name is for a single child.
-	Name   string
+	engine.Fork
 	Reseal Reseal
 }
 
@@ -68,7 +65,7 @@ func (s *Store) Fork(ctx context.Context, fork NewFork) (creates []Operation, er
 		if err != nil {
 			return err
 		}
-		for range fork.Count {
+		for _, child.Name = range fork.Names() {
 			child.ID = engine.NewSandboxID()
 			create, err := s.createSandbox(t, engine.NewOperationID(), child)
 			for i := 0; err == nil && i < len(secrets); i++ {
@@ -91,7 +88,7 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 		return child, err
 	}
 	child = NewSandbox{
-		Org: parent.Org, CreatedBy: fork.CreatedBy, Name: fork.Name, Resources: parent.Resources, Metadata: parent.Metadata,
+		Org: parent.Org, CreatedBy: fork.CreatedBy, GenerateName: fork.GenerateName, Resources: parent.Resources, Metadata: parent.Metadata,
 		Worker: parent.Worker, VMM: parent.VMM, IdleTimeout: &parent.IdleTimeout, IdleAction: parent.IdleAction,
 		Deadline: fork.Deadline, Annotations: parent.Annotations,
 		Origin: Origin{Snapshot: fork.Snapshot.ID, Release: *parent.TemplateDigest, Parent: parent.ID},

@@ -19,33 +19,6 @@ type IdleTimer struct {
 // Due reports whether the timer has run out at that time.
 func (i IdleTimer) Due(at time.Time) bool { return i.Timeout > 0 && at.Sub(i.Since) >= i.Timeout }
 
-// UpdateSandbox changes the settings that change names, and starts the idle timer again.
-func (s *Store) UpdateSandbox(ctx context.Context, org OrgID, id engine.SandboxID, change engine.UpdateSandbox) (updated Sandbox, err error) {
-	err = s.write(ctx, s.durable, func(t *transaction) error {
-		current, err := t.lockSandbox(org, id)
-		if err != nil {
-			return err
-		}
-		annotations, err := current.Annotations.Merge(change.Annotations)
-		if err != nil {
-			return err
-		}
-		t.announce(SandboxTopic(id))
-		err = t.exec(`
-			UPDATE sandboxes SET idle_timeout_ns = COALESCE($1, idle_timeout_ns), idle_action = COALESCE(NULLIF($2, ''), idle_action), active_at = $3,
-				annotations = $4
-			WHERE id = $5`, (*int64)(change.IdleTimeout), change.IdleAction, t.now, asJSON(&annotations), id)
-		if err == nil && change.Deadline != nil {
-			err = t.setDeadline(current, *change.Deadline)
-		}
-		if err == nil {
-			updated, err = t.lockSandbox(org, id)
-		}
-		return err
-	})
-	return updated, err
-}
-
 // QueueIdle queues an operation on a sandbox that nobody has used since that time, unless its timer has restarted since it was seen.
 func (s *Store) QueueIdle(ctx context.Context, seen Placement, kind engine.OperationKind, since time.Time) error {
 	return s.queueIfIdle(ctx, seen, kind, Arguments{IdleSince: since})

@@ -30,6 +30,8 @@ type Arguments struct {
 	SuspendReason engine.SuspendReason `json:"suspend_reason,omitempty"`
 	// Recovers is the deleted sandbox whose disk a create boots.
 	Recovers engine.SandboxID `json:"recovers,omitempty"`
+	// Resize is the size that was pending when a restart was asked for.
+	Resize engine.Resources `json:"resize,omitzero"`
 	// Overdue is set for the pause or suspend of a deadline.
 	Overdue bool `json:"overdue,omitempty"`
 	// After is the suspend that the wake of a move depends on.

@@ -16,9 +16,10 @@ const DefaultOrg OrgID = "org_default"
 
 const (
 	quotaColumns = `max_sandboxes, max_vcpu, max_memory_mib`
-	// A suspended sandbox counts as a sandbox, and holds no vCPUs or memory.
-	heldColumns = `CAST(COALESCE(SUM(vcpu) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT),
-		CAST(COALESCE(SUM(memory_mib) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT)`
+	// A suspended sandbox counts as a sandbox, and holds no vCPUs or memory. A pending size counts if it is larger.
+	heldColumns = `CAST(COALESCE(SUM(CASE WHEN pending_vcpu > vcpu THEN pending_vcpu ELSE vcpu END) FILTER (WHERE state <> 'suspended'), 0) AS BIGINT),
+		CAST(COALESCE(SUM(CASE WHEN pending_memory_mib > memory_mib THEN pending_memory_mib ELSE memory_mib END)
+			FILTER (WHERE state <> 'suspended'), 0) AS BIGINT)`
 	usageColumns   = `COUNT(sandboxes.id), ` + heldColumns
 	countSandboxes = `SELECT COUNT(*) FROM sandboxes WHERE org_id = $1 AND deleted_at IS NULL`
 )

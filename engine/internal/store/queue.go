@@ -53,6 +53,9 @@ func (t *transaction) request(request Request) (Operation, error) {
 	if err := t.keepOffDrained(expected, request.Kind); err != nil {
 		return Operation{}, err
 	}
+	if request.Kind == engine.OpRestartSandbox {
+		request.Arguments.Resize = current.PendingResources
+	}
 	return t.advance(request)
 }
 

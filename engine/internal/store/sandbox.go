@@ -53,12 +53,14 @@ type NewSandbox struct {
 	Org       OrgID
 	CreatedBy engine.UserName
 	Name      string
-	Template  engine.TemplateRef
-	Resources engine.Resources
-	Metadata  engine.Metadata
-	Settings  Settings
-	Worker    engine.WorkerID
-	VMM       engine.VMMName
+	// GenerateName applies if Name is empty.
+	GenerateName bool
+	Template     engine.TemplateRef
+	Resources    engine.Resources
+	Metadata     engine.Metadata
+	Settings     Settings
+	Worker       engine.WorkerID
+	VMM          engine.VMMName
 	// IdleTimeout and IdleAction take their defaults if they are zero.
 	IdleTimeout *engine.Duration
 	IdleAction  engine.IdleAction
@@ -94,23 +96,22 @@ func (s *Store) createSandbox(t *transaction, id engine.OperationID, sandbox New
 		return Operation{}, err
 	}
 	deadline := cmp.Or(sandbox.Deadline, &engine.SetDeadline{})
-	inserted, err := t.affect(`
+	err = tryNames(sandbox.Name, sandbox.GenerateName, func(name string) (int64, error) {
+		return t.affect(`
 		INSERT INTO sandboxes (id, org_id, name, state, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 			vmm, worker_id, generation, created_at, updated_at, active_at, settings, created_by, idle_timeout_ns, idle_action, parent_id, mounts,
 			deadline_at, deadline_action, annotations)
 		VALUES ($1, $2, NULLIF($3, ''), 'creating', '', $4, $5, $6, $7, $8, $9, $10, $11, 1, $12, $12, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)
 		ON CONFLICT (org_id, name) WHERE deleted_at IS NULL DO NOTHING`,
-		sandbox.ID, sandbox.Org, sandbox.Name, sandbox.Template.String(), digest,
-		sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
-		asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy,
-		int64(*cmp.Or(sandbox.IdleTimeout, new(engine.DefaultIdleTimeout))), cmp.Or(sandbox.IdleAction, engine.IdleSuspend),
-		sandbox.Origin.Parent, asJSON(new(sandbox.mounts())),
-		t.deadlineAfter(deadline.After), cmp.Or(deadline.Action, engine.IdleDelete), asJSON(&annotations))
+			sandbox.ID, sandbox.Org, name, sandbox.Template.String(), digest,
+			sandbox.Resources.VCPU, sandbox.Resources.MemoryMiB, sandbox.Resources.DiskMiB,
+			asJSON(&sandbox.Metadata), sandbox.VMM, sandbox.Worker, t.now, asJSON(&sandbox.Settings), sandbox.CreatedBy,
+			int64(*cmp.Or(sandbox.IdleTimeout, new(engine.DefaultIdleTimeout))), cmp.Or(sandbox.IdleAction, engine.IdleSuspend),
+			sandbox.Origin.Parent, asJSON(new(sandbox.mounts())),
+			t.deadlineAfter(deadline.After), cmp.Or(deadline.Action, engine.IdleDelete), asJSON(&annotations))
+	})
 	if err != nil {
 		return Operation{}, err
-	}
-	if inserted == 0 {
-		return Operation{}, problem.SandboxNameTaken(sandbox.Name)
 	}
 	if err := t.enforceQuota(sandbox.Org, 1); err != nil {
 		return Operation{}, err
@@ -138,7 +139,8 @@ const busyColumn = `EXISTS (SELECT 1 FROM operations WHERE operations.sandbox_id
 const sandboxColumns = `id, org_id, name, state, failure_code, message, template, template_digest, vcpu, memory_mib, disk_mib, metadata,
 	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
 	settled, shared, arrival, idle_timeout_ns, idle_action, processes_lost, parent_id, mounts, deadline_at, deadline_action, annotations,
-	suspend_reason, recoverable_until IS NOT NULL, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away)`
+	suspend_reason, recoverable_until IS NOT NULL, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away),
+	pending_vcpu, pending_memory_mib, pending_disk_mib`
 
 func scanSandbox(row scanner) (Sandbox, error) {
 	var s Sandbox
@@ -151,7 +153,8 @@ func scanSandbox(row scanner) (Sandbox, error) {
 		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
 		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent,
 		asJSON(&s.Volumes),
-		&deadline, &action, asJSON(&s.Annotations), &s.SuspendReason, &s.Recoverable, &s.WorkerAway)
+		&deadline, &action, asJSON(&s.Annotations), &s.SuspendReason, &s.Recoverable, &s.WorkerAway,
+		&s.PendingResources.VCPU, &s.PendingResources.MemoryMiB, &s.PendingResources.DiskMiB)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.
 		s.FailureCode, s.Message = nil, ""
@@ -229,7 +232,7 @@ func (s *Store) Spec(ctx context.Context, operation Operation) (Sandbox, workera
 	}
 	spec := workerapi.SandboxSpec{
 		ID: sandbox.ID, Generation: operation.Generation, Create: operation.Kind == engine.OpCreateSandbox,
-		Template: settings.Template, Resources: sandbox.Resources, Env: settings.Env,
+		Template: settings.Template, Resources: sandbox.Resources.With(operation.Arguments.Resize), Env: settings.Env,
 	}
 	if sandbox.Name != nil {
 		spec.Name = *sandbox.Name

@@ -92,7 +92,8 @@ func RecordSnapshot(operation Operation, saved workerapi.Saved) Effect {
 		t.announce(snapshotTopic(id))
 		var worker engine.WorkerID
 		err := t.row(`
-			UPDATE snapshots SET state = 'ready', bytes = $1, shared = $2, worker_id = (SELECT worker_id FROM sandboxes WHERE id = $3)
+			UPDATE snapshots SET state = 'ready', bytes = $1, shared = $2,
+				(worker_id, vcpu, memory_mib, disk_mib) = (SELECT worker_id, vcpu, memory_mib, disk_mib FROM sandboxes WHERE id = $3)
 			WHERE id = $4 RETURNING worker_id`, saved.Bytes, asJSON(&saved.Shared), operation.Sandbox, id).Scan(&worker)
 		if err == nil {
 			err = t.recordLateUsers(id, operation.Sandbox)

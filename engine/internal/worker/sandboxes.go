@@ -198,7 +198,11 @@ func (a sandboxAPI) Inspect(ctx context.Context, id engine.SandboxID) (report wo
 }
 
 func (a sandboxAPI) SetNetwork(ctx context.Context, id engine.SandboxID, rules workerapi.Network) error {
-	return a.withLock(ctx, id, func(l *sandbox.Locked) error { return l.SetNetwork(rules) })
+	return a.withLock(ctx, id, func(l *sandbox.Locked) error { return l.SetNetwork(ctx, rules) })
+}
+
+func (a sandboxAPI) Update(ctx context.Context, update workerapi.LiveUpdate) error {
+	return a.withLock(ctx, update.ID, func(l *sandbox.Locked) error { return l.Update(ctx, update) })
 }
 
 func (a sandboxAPI) Console(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error) {

@@ -40,6 +40,8 @@ type Sandboxes interface {
 	Inspect(ctx context.Context, id engine.SandboxID) (SandboxReport, error)
 	// SetNetwork returns once the rules are in force, and the connections that they revoke are closed.
 	SetNetwork(ctx context.Context, id engine.SandboxID, network Network) error
+	// Update changes a running sandbox. In any other phase it is CodeFailedPrecondition.
+	Update(ctx context.Context, update LiveUpdate) error
 	// Console returns what is kept of the serial console, and with follow what comes, until ctx ends.
 	Console(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error)
 	// NetworkLog is Console for the gateway's decisions, each an engine.NetworkDecision on a line of JSON.
@@ -82,6 +84,13 @@ type Step struct {
 	IdleSince time.Time `json:"idle_since,omitzero"`
 	// Reason is what attached clients are told of a suspend.
 	Reason engine.SuspendReason `json:"reason,omitempty"`
+}
+
+// LiveUpdate is what can change while a sandbox runs. A zero field changes nothing, and neither does a smaller disk.
+type LiveUpdate struct {
+	ID      engine.SandboxID `json:"id"`
+	Name    string           `json:"name,omitempty"`
+	DiskMiB int              `json:"disk_mib,omitempty"`
 }
 
 // SnapshotSpec is a snapshot to take.

@@ -33,6 +33,7 @@ const (
 	releaseMethod       method[workerapi.ProcessRef, nothing]             = "/v1/release"
 	configureMethod     method[workerapi.Egress, nothing]                 = "/v1/configure"
 	setNetworkMethod    method[setNetworkRequest, nothing]                = "/v1/set-network"
+	updateMethod        method[workerapi.LiveUpdate, nothing]             = "/v1/update"
 	haltMethod          method[engine.Shutdown, nothing]                  = "/v1/halt"
 
 	// attachStream carries sessionwire's raw records. Do not reuse /v1/attach, which the first release encodes differently.

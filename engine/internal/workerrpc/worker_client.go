@@ -94,6 +94,10 @@ func (w Worker) SetNetwork(ctx context.Context, id engine.SandboxID, network wor
 	return setNetworkMethod.do(ctx, w.peer, setNetworkRequest{Sandbox: id, Network: network})
 }
 
+func (w Worker) Update(ctx context.Context, update workerapi.LiveUpdate) error {
+	return updateMethod.do(ctx, w.peer, update)
+}
+
 func (w Worker) NetworkLog(ctx context.Context, id engine.SandboxID, follow bool) (io.ReadCloser, error) {
 	return networkLogStream.open(ctx, w.peer, logRequest{Sandbox: id, Follow: follow}, nil)
 }

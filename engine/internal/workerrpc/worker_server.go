@@ -19,6 +19,7 @@ func WorkerHandler(id engine.WorkerID, worker workerapi.Worker, halt func(contex
 	serveAction(mux, setPoolsMethod, worker.SetPools)
 	serveAction(mux, releaseMethod, worker.DetachOwner)
 	serveAction(mux, haltMethod, halt)
+	serveAction(mux, updateMethod, worker.Update)
 	serveAction(mux, configureMethod, worker.Configure)
 	serveAction(mux, setNetworkMethod, func(ctx context.Context, r setNetworkRequest) error {
 		return worker.SetNetwork(ctx, r.Sandbox, r.Network)

@@ -74,9 +74,9 @@ func Place(workers []store.Worker, template workerapi.Release, asked engine.Reso
 			"no worker is ready and taking work: see `space status`, and try again")
 	}
 	largest := slices.MaxFunc(choices, func(a, b Choice) int { return cmp.Compare(a.Worker.Capacity.MemoryMiB, b.Worker.Capacity.MemoryMiB) })
-	choices = slices.DeleteFunc(choices, func(c Choice) bool { return c.misfit() != nil })
+	choices = slices.DeleteFunc(choices, func(c Choice) bool { return c.Misfit() != nil })
 	if len(choices) == 0 {
-		return Choice{}, largest.misfit()
+		return Choice{}, largest.Misfit()
 	}
 	return slices.MaxFunc(choices, func(a, b Choice) int {
 		return cmp.Or(cmp.Compare(a.warmth(template.Digest), b.warmth(template.Digest)),
@@ -84,7 +84,8 @@ func Place(workers []store.Worker, template workerapi.Release, asked engine.Reso
 	}), nil
 }
 
-func (c Choice) misfit() error {
+// Misfit says why the worker is too small for the size, or is nil.
+func (c Choice) Misfit() error {
 	switch capacity := c.Worker.Capacity; {
 	case c.Resources.MemoryMiB > capacity.MemoryMiB:
 		return engine.Errorf(engine.CodeInvalidRequest,

@@ -69,3 +69,12 @@ func TooManySecrets(perOrg, perSandbox int) *engine.Error {
 	return engine.Errorf(engine.CodeQuotaExceeded,
 		"an organization can have %d secrets, and a sandbox %d of its own: remove one with `space secret rm`", perOrg, perSandbox)
 }
+
+func SandboxWasShared(sandbox, secret string) *engine.Error {
+	return engine.Errorf(engine.CodeForbidden,
+		"other users have had access to sandbox %s, so it is not given your user-scoped secret %s: create a new sandbox", sandbox, secret)
+}
+
+func SandboxLacksSecret(sandbox, secret string) *engine.Error {
+	return engine.Errorf(engine.CodeNotFound, "sandbox %s has no secret %s: check the name", sandbox, secret)
+}

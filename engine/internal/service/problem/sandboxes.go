@@ -94,3 +94,7 @@ func VolumeNameTaken(name string) *engine.Error {
 func NoSuch[Ref ~string](noun string, ref Ref) *engine.Error {
 	return engine.Errorf(engine.CodeNotFound, "%s %.80s does not exist: see `space %s ls`", noun, ref, noun)
 }
+
+func DiskCannotShrink(sandbox string, diskMiB int) *engine.Error {
+	return engine.Errorf(engine.CodeInvalidRequest, "a disk can only grow, and that of sandbox %s has %d MiB", sandbox, diskMiB)
+}

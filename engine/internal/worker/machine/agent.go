@@ -65,6 +65,11 @@ func (m *Machine) Activate(ctx context.Context, identity Identity) error {
 	return m.activate(ctx, identity, token)
 }
 
+// Reidentify gives a running guest another identity, and makes it fill a disk that has grown.
+func (m *Machine) Reidentify(ctx context.Context, identity Identity) error {
+	return m.activate(ctx, identity, m.token())
+}
+
 // AwaitAgent returns once the agent answers. It is all that a blank machine needs before it is paused and saved.
 func (m *Machine) AwaitAgent(ctx context.Context) error {
 	return m.firstCall(ctx, func(ctx context.Context, agent *guestapi.Client) error { return agent.Ping(ctx) })

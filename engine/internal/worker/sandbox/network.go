@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"context"
 	"encoding/json"
+	"maps"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
@@ -26,7 +28,7 @@ func (d *Deps) OpenGate(m *machine.Machine, config gateway.GateConfig) (*gateway
 }
 
 // SetNetwork puts the rules in force, unless the sandbox has newer ones.
-func (l *vmControl) SetNetwork(rules workerapi.Network) error {
+func (l *vmControl) SetNetwork(ctx context.Context, rules workerapi.Network) error {
 	record := l.Record()
 	if rules.Revision < record.Spec.Network.Revision {
 		return nil
@@ -37,11 +39,17 @@ func (l *vmControl) SetNetwork(rules workerapi.Network) error {
 			return err
 		}
 	}
+	env := ownEnv(record.Spec)
 	record.Spec.Network = rules
 	l.setRecord(record)
 	if m := l.Machine(); m != nil && l.currentGate() == nil {
 		if err := l.openGate(m); err != nil {
 			return err
+		}
+	}
+	if !maps.Equal(env, ownEnv(record.Spec)) && l.checkLive() == nil {
+		if err := l.sendIdentity(ctx); err != nil {
+			l.warn("cannot tell a guest its secrets' placeholders", err)
 		}
 	}
 	return l.saveRecord(record)

@@ -43,7 +43,11 @@ func (d *Deps) bootVM(
 	if err != nil {
 		return PendingVM{}, err
 	}
-	if err := m.Activate(ctx, identityOf(spec)); err != nil {
+	err = m.GrowDisk(ctx, spec.Resources.DiskMiB)
+	if err == nil {
+		err = m.Activate(ctx, identityOf(spec))
+	}
+	if err != nil {
 		return PendingVM{}, errors.Join(err, m.Destroy())
 	}
 	return PendingVM{m, drives}, nil

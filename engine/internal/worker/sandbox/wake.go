@@ -26,7 +26,8 @@ func (l *Locked) resume(ctx context.Context, spec workerapi.SandboxSpec) error {
 		}
 	}
 	err := l.update(func(r *Record) {
-		r.Spec.Generation, r.Spec.Network, r.Phase, r.Frozen = spec.Generation, spec.Network, workerapi.PhaseRunning, paused
+		r.Spec.Generation, r.Spec.Name, r.Spec.Network = spec.Generation, spec.Name, spec.Network
+		r.Phase, r.Frozen = workerapi.PhaseRunning, paused
 	})
 	if err != nil || !paused {
 		return err

@@ -16,6 +16,7 @@ func unknownSandbox(s *sandbox) {
 		"Suspend":              s.suspend(),
 		"Wake":                 s.wake(),
 		"Snapshot":             errorOf(s.snapshot(engine.NewSnapshotID())),
+		"Update":               s.Worker.Update(s.ctx, workerapi.LiveUpdate{ID: id}),
 		"SetNetwork":           s.Worker.SetNetwork(s.ctx, id, s.spec.Network),
 		"Console":              errorOf(s.Worker.Console(s.ctx, id, false)),
 		"NetworkLog":           errorOf(s.Worker.NetworkLog(s.ctx, id, false)),
@@ -142,7 +143,12 @@ func networkRevisions(s *sandbox) {
 		network.Revision = revision
 		s.must(s.Worker.SetNetwork(s.ctx, s.spec.ID, network))
 	}
+	update := workerapi.LiveUpdate{ID: s.spec.ID, Name: "renamed"}
+	s.must(s.Worker.Update(s.ctx, update))
 	s.must(s.pause())
+	if err := s.Worker.Update(s.ctx, update); engine.CodeOf(err) != engine.CodeFailedPrecondition {
+		s.Errorf("the update of a paused sandbox returned %v", err)
+	}
 	s.advance(workerapi.Source{})
 	s.must(s.wake()) // The spec still has revision 1.
 	if revision := s.expectPhase(workerapi.PhaseRunning).Network; revision != 3 {
