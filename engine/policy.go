@@ -97,7 +97,7 @@ const HostName = "host.space.internal"
 // MirrorUse is what a Mirror serves.
 type MirrorUse string
 
-// The uses of a Mirror. MirrorFiles is a further place that another mirror's index points to.
+// The uses of a Mirror. MirrorFiles is a place that needs no setting: a tool's default, or where an index has its files.
 const (
 	MirrorDebian         MirrorUse = "debian"
 	MirrorDebianSecurity MirrorUse = "debian-security"
@@ -106,6 +106,9 @@ const (
 	MirrorPipExtra       MirrorUse = "pip-extra"
 	MirrorNPM            MirrorUse = "npm"
 	MirrorGo             MirrorUse = "go"
+	MirrorCargo          MirrorUse = "cargo"
+	MirrorMaven          MirrorUse = "maven"
+	MirrorConda          MirrorUse = "conda"
 	MirrorFiles          MirrorUse = "files"
 )
 

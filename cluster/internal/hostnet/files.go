@@ -30,15 +30,17 @@ type samplePage struct {
 	link          *regexp.Regexp
 }
 
-var samples = map[engine.MirrorUse]samplePage{
-	engine.MirrorPip: {"pip", "/pip/", regexp.MustCompile(`href=["']([^"'#]+\.(?:whl|tar\.gz))[#?"']`)},
-	engine.MirrorNPM: {"npm", "/npm/latest", regexp.MustCompile(`"tarball"\s*:\s*"([^"]+)"`)},
+// samples are by the name of their tool.
+var samples = map[string]samplePage{
+	"pip":   {"pip", "/pip/", regexp.MustCompile(`href=["']([^"'#]+\.(?:whl|tar\.gz))[#?"']`)},
+	"cargo": {"", "/config.json", regexp.MustCompile(`"dl"\s*:\s*"([^"{]+)`)},
+	"npm":   {"npm", "/npm/latest", regexp.MustCompile(`"tarball"\s*:\s*"([^"]+)"`)},
 }
 
 // fileHosts returns the other locations that an index serves files from. A failure is reported once, and retried
 // only after retryAfter.
-func (s *Discovery) fileHosts(ctx context.Context, index engine.Mirror) ([]engine.Mirror, error) {
-	samplePage, isIndex := samples[index.Use]
+func (s *Discovery) fileHosts(ctx context.Context, tool string, index engine.Mirror) ([]engine.Mirror, error) {
+	samplePage, isIndex := samples[tool]
 	key := "files of " + index.URL
 	if last, known := s.cache.get(key); !isIndex || known && (last.Failed.IsZero() || time.Since(last.Failed) < retryAfter) {
 		return last.Mirrors, nil

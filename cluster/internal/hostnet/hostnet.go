@@ -31,10 +31,13 @@ type answer struct {
 	notices []string
 }
 
-// Discover starts the queries. It writes no files.
+// Discover starts the queries. It leaves no files.
 func Discover(ctx context.Context, user home.User, cacheDir string) *Discovery {
 	s := &Discovery{user: user, cache: openCache(cacheDir)}
-	tools := []tool{{"apt", aptSources, s.askApt}, {"pip", pipSources, s.askPip}, {"npm", npmSources, s.askNPM}, {"go", goSources, s.askGo}}
+	tools := []tool{
+		{"apt", aptSources, s.askApt}, {"pip", pipSources, s.askPip}, {"npm", npmSources, s.askNPM}, {"go", goSources, s.askGo},
+		{"cargo", cargoSources, s.askCargo}, {"maven", mavenSources, s.askMaven}, {"conda", condaSources, s.askConda},
+	}
 	s.answers = make([]answer, len(tools))
 	for i, t := range tools {
 		s.running.Go(func() { s.answers[i] = s.queryTool(ctx, t) })

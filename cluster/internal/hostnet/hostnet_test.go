@@ -1,6 +1,7 @@
 package hostnet
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -61,7 +62,7 @@ func TestMirrorsComeFromTheTools(t *testing.T) {
 	onHost := "pip " + strings.Replace(index.URL, loopback, engine.HostName, 1) + "/simple"
 	want := []string{
 		"apt http://a.test", "apt https://b.test/apt", "apt http://old.test/debian", "debian http://debian.test/debian",
-		"files https://files.test/packages", "files https://sums.test", "go https://z.test", "go https://go.test/mod",
+		"files " + strings.Replace(index.URL, loopback, engine.HostName, 1) + "/pypi", "files https://files.test/packages", "files https://sums.test", "go https://z.test", "go https://go.test/mod",
 		onHost, "pip-extra https://x.test/simple", "pip-extra https://y.test",
 	}
 	cache, base := t.TempDir(), engine.Mirror{Use: engine.MirrorDebian, URL: "http://old.test/debian"}
@@ -70,7 +71,7 @@ func TestMirrorsComeFromTheTools(t *testing.T) {
 			t.Errorf("got %q and the notices %q, want %q", got, notices, want)
 		}
 	}
-	if got, notices := survey(t, cache, engine.ModeKind, base); slices.Contains(got, onHost) || len(notices) != 1 {
+	if got, notices := survey(t, cache, engine.ModeKind, base); slices.Contains(got, onHost) || len(notices) != 2 {
 		t.Errorf("for pods got %q and the notices %q", got, notices)
 	}
 	if fetched.Load() != 1 {
@@ -121,11 +122,39 @@ func TestWhereAnIndexKeepsItsFiles(t *testing.T) {
 		"mailto:pip-1.whl":                 "",
 	} {
 		got := ""
-		for _, place := range samples[engine.MirrorPip].fileLocations(index, at, `<a href="`+link+`">`) {
+		for _, place := range samples["pip"].fileLocations(index, at, `<a href="`+link+`">`) {
 			got += place.URL
 		}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", link, got, want)
 		}
+	}
+}
+
+func TestMirrorsOfCargoMavenAndConda(t *testing.T) {
+	index := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"dl": "https://crates.test/get/{crate}"}`)
+	}))
+	defer index.Close()
+	withTools(t, map[string]string{"cargo": "exit 1", "mvn": "exit 1", "conda": `echo '{"channels": ["forge", "https://own.test/c"],
+		"channel_alias": {"scheme": "https", "location": "conda.test/all", "name": ""}}'`})
+	user := home.User{UID: os.Geteuid(), GID: os.Getegid(), Dir: t.TempDir()}
+	t.Setenv("CARGO_HOME", "")
+	for name, content := range map[string]string{
+		".cargo/config.toml": "\ufeff[source.crates-io]\r\nreplace-with = 'ours'\r\n[registries.ours]\r\nindex = 'sparse+" + index.URL + "/'\r\n",
+		".m2/settings.xml": `<?xml version="1.0" encoding="ISO-8859-1"?><settings><mirrors>
+			<mirror><mirrorOf>*,!central</mirrorOf><url>https://other.test</url></mirror>
+			<mirror><mirrorOf>a, central</mirrorOf><url> https://me:secret@maven.test/repo/ </url></mirror></mirrors></settings>`,
+	} {
+		file := filepath.Join(user.Dir, name)
+		if err := errors.Join(os.Mkdir(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	network, notices, err := Discover(t.Context(), user, t.TempDir()).Finish(home.Record{Mode: engine.ModeDirect}, nil)
+	want := "[{cargo " + strings.Replace(index.URL, loopback, engine.HostName, 1) + "} {conda https://conda.test/all} " +
+		"{debian http://debian.test/debian} {files https://crates.test/get} {files https://own.test/c} {maven https://maven.test/repo}]"
+	if got := fmt.Sprint(network.Mirrors); got != want || notices != nil || err != nil {
+		t.Errorf("got %s, %q and %v, want %s", got, notices, err, want)
 	}
 }

@@ -30,6 +30,11 @@ var (
 		[]string{"/etc/pip.conf", "/etc/xdg/pip/pip.conf", "~/.pip/pip.conf", "CONFIG/pip/pip.conf", "PREFIX/pip.conf"}}
 	npmSources = sources{[]string{"npm"}, []string{"NPM_"}, []string{"/etc/npmrc", "~/.npmrc", "PREFIX/etc/npmrc"}}
 	goSources  = sources{[]string{"go"}, []string{"GOPROXY", "GOSUMDB", "GOENV", "GOROOT"}, []string{"CONFIG/go/env", "PREFIX/go.env"}}
+
+	cargoSources = sources{[]string{"cargo"}, []string{"CARGO_"}, []string{"~/.cargo/config*"}}
+	mavenSources = sources{[]string{"mvn"}, []string{"MAVEN_"}, []string{"~/.m2/settings.xml"}}
+	condaSources = sources{condaPrograms, []string{"CONDA", "MAMBA"},
+		[]string{"/etc/conda/.condarc", "~/.condarc", "~/.mambarc", "CONFIG/conda/.condarc", "PREFIX/.condarc"}}
 )
 
 // stamp changes when one of the sources does.

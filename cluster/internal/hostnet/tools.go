@@ -49,8 +49,8 @@ func (s *Discovery) queryTool(ctx context.Context, t tool) (found answer) {
 			"so sandboxes get the last known mirrors, if any.", t.name, err)}
 	}
 	found.mirrors = slices.Clone(mirrors)
-	for _, mirror := range mirrors {
-		files, err := s.fileHosts(ctx, mirror)
+	for _, mirror := range mirrors[:min(len(mirrors), 1)] { // the first is the index
+		files, err := s.fileHosts(ctx, t.name, mirror)
 		if found.mirrors = append(found.mirrors, files...); err != nil {
 			found.notices = append(found.notices, fmt.Sprintf("Could not find out where %s hosts its files (%v), "+
 				"so `--net packages` may block them. "+
@@ -62,6 +62,11 @@ func (s *Discovery) queryTool(ctx context.Context, t tool) (found answer) {
 
 // run asks as the user, also under sudo, and outside any project that has settings of its own.
 func (s *Discovery) run(ctx context.Context, program string, args ...string) (string, error) {
+	out, err := s.command(ctx, program, args...).Output()
+	return string(out), err
+}
+
+func (s *Discovery) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "COLUMNS=1000", "GOTOOLCHAIN=local", "npm_config_update_notifier=false",
@@ -70,8 +75,7 @@ func (s *Discovery) run(ctx context.Context, program string, args ...string) (st
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(s.user.UID), Gid: uint32(s.user.GID)}}
 		cmd.Env = append(cmd.Env, "HOME="+s.user.Dir)
 	}
-	out, err := cmd.Output()
-	return string(out), err
+	return cmd
 }
 
 func (s *Discovery) askApt(ctx context.Context) ([]engine.Mirror, error) {
@@ -105,7 +109,14 @@ func (s *Discovery) askPip(ctx context.Context) ([]engine.Mirror, error) {
 	if len(index) == 0 {
 		mirrors, err = s.pipDefault(ctx, pip)
 	}
-	return slices.Concat(mirrors, mirrorsAt(engine.MirrorPipExtra, pipSetting(settings, "extra-index-url")...)), err
+	var metadata []string // Poetry reads it
+	for _, mirror := range mirrors {
+		if root, found := strings.CutSuffix(mirror.URL, "/simple"); found {
+			metadata = append(metadata, root+"/pypi")
+		}
+	}
+	extra := mirrorsAt(engine.MirrorPipExtra, pipSetting(settings, "extra-index-url")...)
+	return slices.Concat(mirrors, extra, mirrorsAt(engine.MirrorFiles, metadata...)), err
 }
 
 // pipSetting reads lines such as global.index-url='URL', and ranks their sections as `pip install` does.
