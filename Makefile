@@ -226,7 +226,7 @@ image: host-setup ## Build the runtime, and the engine's container image
 
 test-servers: ## Install PostgreSQL, a container registry and the unit tests' other programs
 	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
-	$(SUDO) e2e/install-packages docker-registry ssh=openssh-client git xz=xz-utils bzip2 debootstrap
+	$(SUDO) e2e/install-packages docker-registry ssh=openssh-client git xz=xz-utils bzip2 debootstrap certutil=libnss3-tools
 
 image-tools: ## Install the programs that the image and SSH tests use
 	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl ssh=openssh-client rsync

@@ -19,6 +19,8 @@ const (
 	ReasonNoTemplate ErrorReason = "no_such_template"
 	// ReasonNoUser means that the request names a user who is not in the sandbox's /etc/passwd.
 	ReasonNoUser ErrorReason = "no_such_user"
+	// ReasonOutOfMemory is the reason of an Exit: the command, or a process that it started, was killed for lack of memory.
+	ReasonOutOfMemory ErrorReason = "out_of_memory"
 	// ReasonNoFile means that nothing exists at a path in the sandbox, or that one of the path's parents is not a folder.
 	ReasonNoFile ErrorReason = "no_such_file"
 	// ReasonGuestDiskFull means that the sandbox's own disk or volume is full, not its host's disk.

@@ -96,9 +96,9 @@ const (
 type Exit struct {
 	Code   int        `json:"code"`
 	Status ExitStatus `json:"status"`
-	// Message says why the program could not start, or why its end is unknown.
+	// Message says why the program could not start, why it was killed, or why its end is unknown.
 	Message string `json:"message,omitempty"`
-	// Reason is ReasonNoUser if the program could not start because its user does not exist, and otherwise empty.
+	// Reason is ReasonNoUser if the program could not start because its user does not exist, ReasonOutOfMemory, or empty.
 	Reason ErrorReason `json:"reason,omitempty"`
 }
 
@@ -120,6 +120,7 @@ type Process struct {
 	CreatedAt  time.Time    `json:"created_at"`
 	ExitCode   *int         `json:"exit_code,omitempty"`
 	ExitStatus ExitStatus   `json:"exit_status,omitempty"`
+	ExitReason ErrorReason  `json:"exit_reason,omitempty" doc:"out_of_memory if the process, or one that it started, was killed for lack of memory."`
 	EndedAt    *time.Time   `json:"ended_at,omitempty"`
 	OutputOpen bool         `json:"output_open,omitempty" doc:"The process has exited, but processes that it started hold its output open. Their output is kept too."`
 }

@@ -10,6 +10,7 @@ import (
 	"example.com/space/engine/internal/guest/builtin"
 	"example.com/space/engine/internal/guest/machine"
 	"example.com/space/engine/internal/guest/process"
+	"example.com/space/engine/internal/guest/systemd"
 )
 
 // Main boots the VM and serves its worker, or loads the module that the kernel asks for, or is reboot, poweroff, halt
@@ -22,6 +23,10 @@ func Main(args []string) int {
 			return 1
 		}
 		return 0
+	}
+	if len(args) == 2 && args[0] == systemd.Launcher {
+		log.Error("cannot run systemd", "error", systemd.Launch(args[1]))
+		return 1
 	}
 	if action, named := machine.PowerCommand(args[0]); named {
 		if err := action.Request(args[1:]); err != nil {
@@ -37,13 +42,12 @@ func Main(args []string) int {
 		}
 		return 0
 	}
-	vm, err := machine.Boot(log)
+	vm, err := machine.Boot(log, process.StartReaper())
 	if err != nil {
 		log.Error("cannot boot", "error", err)
 		return 1
 	}
-	config := process.Config{Reaper: process.StartReaper(), Accounts: "/etc", Cgroup: vm.Cgroup()}
-	server := guest.NewServer(vm, config)
+	server := guest.NewServer(vm, vm.ProcessConfig())
 	go server.Serve(vm.Listener())
 	action := vm.AwaitPowerRequest()
 	if err := server.ShutdownFromWithin(); err != nil {

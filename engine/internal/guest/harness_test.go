@@ -32,6 +32,7 @@ func (hostMachine) SetClock(time.Time) error         { return nil }
 func (hostMachine) KillAll() error                   { return nil }
 func (hostMachine) MemoryKills() int                 { return 0 }
 func (hostMachine) ReleaseDisk() error               { return nil }
+func (hostMachine) StartSystemd() error              { return nil }
 func (hostMachine) Reclaim() error                   { return nil }
 func (hostMachine) Shutdown(bool) error              { return nil }
 

@@ -56,7 +56,19 @@ func (s *Server) activate(c *call) error {
 		_ = s.makeDir(".", defaults)
 	}
 	s.release()
+	if identity.StartSystemd {
+		_ = s.machine.StartSystemd() // it is on the console, and commands still work
+	}
 	return nil
+}
+
+func (s *Server) startSystemd() error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
+	if s.frozen {
+		return engine.Errorf(engine.CodeFailedPrecondition, "a frozen sandbox cannot start systemd: wake it first")
+	}
+	return s.machine.StartSystemd()
 }
 
 // dropCallsBut ends the calls that were saved with the guest. Their callers were connected to the VM that was saved.

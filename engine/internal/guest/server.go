@@ -29,6 +29,8 @@ type Machine interface {
 	SetClock(time.Time) error
 	// MountVolume mounts a drive on a folder, unless it is mounted. A new volume is given to owner.
 	MountVolume(drive guestapi.Drive, dir string, owner account.Account) error
+	// StartSystemd starts the image's systemd, if it has one that does not run yet.
+	StartSystemd() error
 	// ReleaseDisk unmounts the root disk, so that the next Activate mounts another.
 	ReleaseDisk() error
 	// Reclaim frees most of the page cache that no process has mapped.
@@ -183,6 +185,8 @@ func (s *Server) dispatch(c *call) error {
 		return c.done(s.machine.SetClock(c.Time))
 	case guestapi.OpMountVolumes:
 		return c.done(s.mountVolumes(c.Volumes, c.defaults))
+	case guestapi.OpStartSystemd:
+		return c.done(s.startSystemd())
 	case guestapi.OpActivate:
 		return c.done(s.activate(c))
 	case guestapi.OpShutdown:

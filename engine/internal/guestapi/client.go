@@ -52,6 +52,11 @@ func (c *Client) MountVolumes(ctx context.Context, paths []string) error {
 	return c.do(ctx, Request{Op: OpMountVolumes, Volumes: paths})
 }
 
+// StartSystemd starts the image's systemd, if it has one. It returns at once, and commands wait until that has booted.
+func (c *Client) StartSystemd(ctx context.Context) error {
+	return c.do(ctx, Request{Op: OpStartSystemd})
+}
+
 // Activate gives the machine its identity, then thaws the user's processes. It can be repeated,
 // over a connection with the new token. That token may be the zero token.
 func (c *Client) Activate(ctx context.Context, identity Identity) error {

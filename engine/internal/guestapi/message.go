@@ -20,6 +20,7 @@ const (
 	OpMountVolumes Op = "mount_volumes"
 	OpReleaseDisk  Op = "release_disk"
 	OpReclaim      Op = "reclaim"
+	OpStartSystemd Op = "start_systemd"
 
 	// Answered by FrameAttached, output and FrameExit, while the worker sends FrameAck and at last FrameFinish.
 	OpStart  Op = "start"

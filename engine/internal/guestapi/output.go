@@ -156,10 +156,12 @@ func decodeExit(frame Frame) (*Exited, error) {
 	if !known || exit.Code < 0 || exit.Code > math.MaxUint8 {
 		return nil, fmt.Errorf("impossible exit %d, %.20q", exit.Code, exit.Status)
 	}
-	if exit.Reason != engine.ReasonNoUser { // A guest may claim no other reason.
+	if exit.Reason != engine.ReasonNoUser && exit.Reason != engine.ReasonOutOfMemory { // A guest may claim no other reason.
 		exit.Reason = legacyExitReason(exit.Exit)
 	}
-	exit.Message = Printable(exit.Message)
+	if exit.Message = Printable(exit.Message); exit.Status == engine.ExitTimedOut {
+		exit.Message = "the command was killed at its time limit: raise it with --timeout, or with timeout in the API"
+	}
 	return &exit, nil
 }
 

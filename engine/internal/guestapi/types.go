@@ -33,6 +33,22 @@ const (
 // AgentProgram is the path of the agent's own program, whatever the image holds.
 const AgentProgram = "/proc/1/exe"
 
+// The agent keeps the sandbox's variables in these, for the programs that do not inherit them.
+const (
+	// ShellEnvFile is a script that sets those that are unset, and sets LoginPathEnv to the PATH.
+	ShellEnvFile = "/run/space/env.sh"
+	// PAMEnvFile has the format of /etc/environment.
+	PAMEnvFile = "/run/space/environment"
+	// SudoersDir has rules that make sudo keep them.
+	SudoersDir = "/run/space/sudoers.d"
+)
+
+// LoginPathEnv is a variable whose value a login shell takes as its PATH, after /etc/profile has replaced the one it was given.
+const LoginPathEnv = "SPACE_LOGIN_PATH"
+
+// DefaultPath is the PATH of an image that sets none.
+const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // BootModulesDir is the folder of the initramfs whose modules the agent loads, in name order.
 const BootModulesDir = "boot-modules"
 
@@ -52,6 +68,10 @@ type Identity struct {
 	Workdir string `json:"workdir,omitempty"`
 	// Env is the sandbox's own variables, for processes that started before it existed.
 	Env map[string]string `json:"env,omitempty"`
+	// BaseEnv is the engine's and the template's variables, which Env overrides. Nil keeps those of the last activation.
+	BaseEnv map[string]string `json:"base_env,omitempty"`
+	// StartSystemd saves a separate call of that name.
+	StartSystemd bool `json:"start_systemd,omitempty"`
 	// DiskBytes is the size of the root disk. The agent waits until its kernel sees that size, and grows the filesystem.
 	DiskBytes int64 `json:"disk_bytes,omitempty"`
 	// NoDisk leaves the root disk alone.

@@ -54,11 +54,6 @@ func (s *Guests) Admit(ctx context.Context, sandbox store.Sandbox, user engine.U
 	return s.Store.AdmitUser(ctx, sandbox, user)
 }
 
-// Env returns the value of a variable that the sandbox's processes get.
-func (s *Guests) Env(ctx context.Context, id engine.SandboxID, name string) (string, error) {
-	return s.Store.SandboxEnv(ctx, id, name)
-}
-
 // NewestSandboxes lists sandboxes of all organizations, so that a listener can find the one that a signature is for.
 func (s *Guests) NewestSandboxes(ctx context.Context, limit int) ([]store.Owned[engine.SandboxID], error) {
 	return s.Store.NewestSandboxes(ctx, limit)

@@ -26,9 +26,6 @@ type Processes interface {
 	DialGuest(ctx context.Context, id engine.SandboxID) (io.ReadWriteCloser, error)
 }
 
-// LoginPathEnv is a variable whose value a login shell takes as its PATH, after /etc/profile has replaced the one it was given.
-const LoginPathEnv = "SPACE_LOGIN_PATH"
-
 // ProcessRef names a process.
 type ProcessRef struct {
 	Sandbox engine.SandboxID `json:"sandbox"`

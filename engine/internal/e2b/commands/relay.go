@@ -77,9 +77,18 @@ func (r *relay) end(exit engine.Event) error {
 	case !r.started:
 		return startError(engine.ErrorReason(exit.Reason), exit.Message)
 	case exit.Status == engine.ExitTimedOut && r.ownsTimeout:
-		return connectwire.Errorf(connectwire.DeadlineExceeded, "the command was killed at its timeout")
+		return connectwire.Errorf(connectwire.DeadlineExceeded, "the command was killed at its timeout: pass a longer one")
 	}
-	return r.send(reply{event{End: endOf(exit.Status, *exit.ExitCode)}})
+	end := endOf(exit.Status, *exit.ExitCode)
+	if exit.Message != "" {
+		// The SDKs' exception shows only stderr.
+		if end.Error += ": " + exit.Message; !r.terminal {
+			if err := r.data(dataEvent{Stderr: []byte("space: " + exit.Message + "\n")}); err != nil {
+				return err
+			}
+		}
+	}
+	return r.send(reply{event{End: end}})
 }
 
 // startError returns E2B's error for a command that could not start. The native API reports that as an exit.

@@ -12,7 +12,7 @@ const prefix = "/process.Process/"
 func Routes(e *edge.Edge) []edge.Route {
 	keepalive := reply{event{Keepalive: &connectwire.Empty{}}}
 	return []edge.Route{
-		connectwire.Stream(e, prefix+"Start", keepalive, starter{e.Guests}.start),
+		connectwire.Stream(e, prefix+"Start", keepalive, start),
 		connectwire.Stream(e, prefix+"Connect", keepalive, connect),
 		connectwire.Unary(e, prefix+"List", list),
 		connectwire.Unary(e, prefix+"SendInput", sendInput),

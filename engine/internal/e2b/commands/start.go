@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"path"
-	"slices"
 	"time"
 
 	"example.com/space/engine"
@@ -12,7 +11,6 @@ import (
 	"example.com/space/engine/internal/e2b/connectwire"
 	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
-	"example.com/space/engine/internal/service"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -26,10 +24,8 @@ type startRequest struct {
 	Stdin *bool `json:"stdin"`
 }
 
-type starter struct{ guests *service.Guests }
-
-func (s starter) start(c *connectwire.Call, in startRequest, send func(reply) error) error {
-	command, err := s.command(c, in)
+func start(c *connectwire.Call, in startRequest, send func(reply) error) error {
+	command, err := commandOf(c, in)
 	if err != nil {
 		return err
 	}
@@ -50,7 +46,7 @@ func (s starter) start(c *connectwire.Call, in startRequest, send func(reply) er
 	return err
 }
 
-func (s starter) command(c *connectwire.Call, in startRequest) (command engine.CreateCommand, err error) {
+func commandOf(c *connectwire.Call, in startRequest) (command engine.CreateCommand, err error) {
 	command = engine.CreateCommand{
 		Command: append([]string{in.Process.Cmd}, in.Process.Args...), User: c.User, Tag: in.Tag,
 		Timeout: engine.Duration(c.Timeout), Stdin: in.Stdin == nil || *in.Stdin || in.PTY != nil,
@@ -62,37 +58,20 @@ func (s starter) command(c *connectwire.Call, in startRequest) (command engine.C
 		}
 		command.PTY = &size
 	}
-	if command.Env, err = s.environment(c, in.Process); err != nil {
-		return command, err
-	}
+	command.Env = environment(c, in.Process)
 	if command.Cwd, err = directory(c, in.Process.Cwd); err != nil {
 		return command, err
 	}
 	return command, command.Validate()
 }
 
-func (s starter) environment(c *connectwire.Call, process config) (map[string]string, error) {
+func environment(c *connectwire.Call, process config) map[string]string {
 	env := map[string]string{"E2B_SANDBOX": "true", "E2B_SANDBOX_ID": string(edge.Shorten(c.Sandbox.ID))}
 	if template := c.Sandbox.Template; template != nil {
 		env["E2B_TEMPLATE_ID"] = builds.IDOf(*template)
 	}
 	maps.Copy(env, process.Envs)
-	if !slices.ContainsFunc(process.Args, asksForLogin) {
-		return env, nil
-	}
-	var err error
-	search, given := env["PATH"]
-	if !given {
-		search, err = s.guests.Env(c, c.Sandbox.ID, "PATH")
-	}
-	if search != "" {
-		env[workerapi.LoginPathEnv] = search
-	}
-	return env, err
-}
-
-func asksForLogin(argument string) bool {
-	return slices.Contains([]string{"-l", "--login", "-lc", "-il", "-li", "-lic", "-ilc"}, argument)
+	return env
 }
 
 // directory starts a relative path in the user's home, as E2B does, which only the guest knows.

@@ -11,6 +11,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
+	"example.com/space/engine/internal/guestapi"
 )
 
 func login(args []string) error {
@@ -24,6 +25,9 @@ func login(args []string) error {
 	}
 	if err := errors.Join(prepareTerminal(), os.Setenv("SHELL", shell)); err != nil {
 		return err
+	}
+	if len(args) == 0 {
+		_ = os.Setenv(guestapi.LoginPathEnv, os.Getenv("PATH")) // the name is valid
 	}
 	goHome()
 	return fmt.Errorf("%s: %w", shell, syscall.Exec(shell, words, os.Environ()))

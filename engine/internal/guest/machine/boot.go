@@ -4,16 +4,20 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/internal/guest/kmod"
+	"example.com/space/engine/internal/guest/process"
+	"example.com/space/engine/internal/guest/systemd"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -25,12 +29,18 @@ const Modules kmod.Tree = identityDir + "/modules"
 
 // Machine is a booted VM.
 type Machine struct {
-	listener net.Listener
-	users    *cgroup
-	identity *identity
-	volumes  volumes
-	power    <-chan os.Signal
-	log      *slog.Logger
+	listener  net.Listener
+	users     *cgroup
+	identity  *identity
+	volumes   volumes
+	power     chan os.Signal
+	reaper    *process.Reaper
+	kernelLog *os.File
+	env       environment
+	// systemdProgram is the one that the root disk has, if any. systemd is set once that has been started.
+	systemdProgram string
+	systemd        atomic.Pointer[systemd.Instance]
+	log            *slog.Logger
 	// diskBytes is the size of the root disk, or zero until that is mounted.
 	diskBytes int64
 	// initramfs is the root that the VM booted with.
@@ -43,17 +53,18 @@ type Machine struct {
 
 // Boot takes the VM to the point where it can serve. It stays in its initramfs until Activate, so that a VM can be saved
 // or kept waiting before it has a disk.
-func Boot(log *slog.Logger) (*Machine, error) {
+func Boot(log *slog.Logger, reaper *process.Reaper) (*Machine, error) {
 	if os.Getpid() != 1 {
 		return nil, errors.New("this program is the init of a sandbox's VM, and runs nowhere else: start a sandbox with `space run`")
 	}
 	surviveSignals()
-	m := &Machine{volumes: volumes{}, power: listenForPower(), log: log}
+	m := &Machine{volumes: volumes{}, power: listenForPower(), log: log, reaper: reaper}
 	err := m.run([]step{
 		{name: "load the boot modules", run: loadBootModules},
 		{name: "open the initramfs", run: func() (err error) { m.initramfs, err = os.Open("/"); return err }},
 		{name: "mount the kernel's filesystems", run: mountSystem},
 		{name: "mount the kernel's modules", run: mountModules, optional: true},
+		{name: "open the kernel's log", run: m.openKernelLog, optional: true},
 		{name: "report free pages", run: reportFreePages, optional: true},
 		{name: "set limits", run: setLimits, optional: true},
 		{name: "calm the runtime's monitor", run: calmMonitor, optional: true},
@@ -86,8 +97,20 @@ func (m *Machine) run(steps []step) error {
 // Listener accepts the worker's connections.
 func (m *Machine) Listener() net.Listener { return m.listener }
 
-// Cgroup is the folder of the cgroup that commands start in.
-func (m *Machine) Cgroup() *os.File { return m.users.commands }
+// ProcessConfig is how commands are started.
+func (m *Machine) ProcessConfig() process.Config {
+	return process.Config{
+		Reaper: m.reaper, Accounts: "/etc", Cgroup: m.users.commands, KernelLog: m.kernelLog,
+		AwaitBoot: func() { m.systemd.Load().Await() },
+	}
+}
+
+func (m *Machine) openKernelLog() (err error) {
+	if m.kernelLog, err = os.OpenFile("/dev/kmsg", os.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+		_, err = m.kernelLog.Seek(0, io.SeekEnd)
+	}
+	return err
+}
 
 // surviveSignals keeps `kill 1` from ending init, and so the kernel. They are caught, since children would inherit an ignored one.
 func surviveSignals() {

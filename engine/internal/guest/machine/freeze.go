@@ -59,13 +59,20 @@ func (m *Machine) eachDisk(do func(dir string) error) error {
 // Thaw undoes Freeze.
 func (m *Machine) Thaw() error {
 	m.outside = nil
+	if err := m.thawDisks(); err != nil {
+		return err
+	}
+	return m.users.thaw()
+}
+
+func (m *Machine) thawDisks() error {
 	if m.disksFrozen {
 		if err := m.eachDisk(ext4.Thaw); err != nil {
 			return fmt.Errorf("thaw the sandbox's disks: %w", err)
 		}
 		m.disksFrozen = false
 	}
-	return m.users.thaw()
+	return nil
 }
 
 // Activate applies an identity, and only then lets the user's processes run.
@@ -76,16 +83,22 @@ func (m *Machine) Activate(identity guestapi.Identity) error {
 	if err := m.identity.reseed(identity.Entropy); err != nil {
 		return fmt.Errorf("reseed the kernel's random numbers: %w", err)
 	}
+	if err := m.thawDisks(); err != nil {
+		return err
+	}
 	if !identity.NoDisk {
 		if err := m.useDisk(identity.DiskBytes); err != nil {
 			return err
 		}
 	}
-	if err := m.identity.apply(identity); err != nil {
+	if err := m.identity.setMachineID(identity.MachineID); err != nil {
 		return err
 	}
-	// A guest that has filled or remounted /run must still wake.
-	if err := m.identity.publishEnv(identity.Env, identity.User); err != nil {
+	// A guest that has filled or remounted its disk or /run must still wake.
+	if err := m.identity.rename(identity.Hostname); err != nil {
+		m.log.Warn("could not set the hostname", "error", err)
+	}
+	if err := m.publishEnv(identity); err != nil {
 		m.log.Warn("could not write the sandbox's variables", "error", err)
 	}
 	if identity.Restored {

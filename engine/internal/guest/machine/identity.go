@@ -2,91 +2,49 @@ package machine
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"math"
 	"os"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/space/engine/internal/guestapi"
 )
 
-const (
-	// identityDir is on a tmpfs. Its files are mounted over those in /etc, so that a create writes nothing to the disk.
-	identityDir  = "/run/space"
-	bootHostname = "sandbox"
-	localHosts   = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
-)
+// identityDir is on a tmpfs.
+const identityDir = "/run/space"
 
-// identity holds open all that an activation writes to.
+// identity is what tells a guest from the other clones of its snapshot.
 type identity struct {
-	random                     *os.File
-	hostname, hosts, machineID *os.File
-	name                       string
-	env                        map[string]string
+	random *os.File
+	// machineID is mounted over the one in /etc.
+	machineID *os.File
+	name      string
+	hasDisk   bool
 }
 
 func newIdentity() (*identity, error) {
 	if err := os.MkdirAll(identityDir, 0o755); err != nil {
 		return nil, err
 	}
-	var failures []error
-	open := func(path string, flags int) *os.File {
-		file, err := os.OpenFile(path, os.O_RDWR|flags, 0o644)
-		failures = append(failures, err)
-		return file
-	}
-	i := &identity{
-		random:    open("/dev/urandom", 0),
-		hostname:  open(identityDir+"/hostname", os.O_CREATE),
-		hosts:     open(identityDir+"/hosts", os.O_CREATE),
-		machineID: open(identityDir+"/machine-id", os.O_CREATE),
-	}
-	if err := errors.Join(failures...); err != nil {
+	random, err := os.OpenFile("/dev/urandom", os.O_RDWR, 0)
+	if err != nil {
 		return nil, err
 	}
-	return i, os.WriteFile(identityDir+"/resolv.conf", []byte("nameserver "+guestapi.GatewayIP+"\n"), 0o644)
+	machineID, err := os.OpenFile(identityDir+"/machine-id", os.O_RDWR|os.O_CREATE, 0o644)
+	return &identity{random: random, machineID: machineID}, err
 }
 
-// imageHosts returns the entries that the image adds to the usual ones.
-func imageHosts() string {
-	content, _ := os.ReadFile("/etc/hosts")
-	var kept strings.Builder
-	for line := range strings.Lines(string(content)) {
-		if fields := strings.Fields(line); len(fields) > 1 && !strings.HasPrefix(fields[0], "#") && fields[1] != "localhost" {
-			kept.WriteString(strings.Join(fields, " ") + "\n")
-		}
-	}
-	return kept.String()
+// prepareDisk is called once the root disk is mounted.
+func (i *identity) prepareDisk() error {
+	const target = "/etc/machine-id"
+	i.name, i.hasDisk = "", true
+	return errors.Join(os.MkdirAll("/etc", 0o755), prepareNameFiles(), makeRegular(target),
+		unix.Mount(i.machineID.Name(), target, "", unix.MS_BIND, ""))
 }
 
-func (i *identity) mount() error {
-	failures := []error{rewrite(i.hosts, localHosts+imageHosts()), i.rename(bootHostname), os.MkdirAll("/etc", 0o755)}
-	for _, name := range []string{"hostname", "hosts", "machine-id", "resolv.conf"} {
-		target := "/etc/" + name
-		// An image may have a link here that leads nowhere, such as to systemd's resolv.conf.
-		if info, err := os.Lstat(target); err != nil || !info.Mode().IsRegular() {
-			_ = os.Remove(target)
-			failures = append(failures, os.WriteFile(target, nil, 0o644))
-		}
-		failures = append(failures, unix.Mount(identityDir+"/"+name, target, "", unix.MS_BIND, ""))
-	}
-	return errors.Join(failures...)
-}
-
-func (i *identity) apply(wanted guestapi.Identity) error {
-	if wanted.Hostname != "" && wanted.Hostname != i.name {
-		if err := i.rename(wanted.Hostname); err != nil {
-			return fmt.Errorf("set the hostname: %w", err)
-		}
-	}
-	if wanted.MachineID == "" {
+func (i *identity) setMachineID(id string) error {
+	if id == "" {
 		return nil
 	}
-	return rewrite(i.machineID, wanted.MachineID+"\n")
+	return rewrite(i.machineID, id+"\n")
 }
 
 // reseed forces the generator to take the entropy in now. Left alone, clones would repeat each other for up to a minute.
@@ -106,20 +64,16 @@ func (i *identity) reseed(entropy []byte) error {
 	return unix.IoctlSetInt(int(i.random.Fd()), unix.RNDRESEEDCRNG, 0)
 }
 
-// rename changes only its own line of the hosts file, so that the user's lines survive a fork.
-func (i *identity) rename(name string) error {
+// rename does nothing for the empty name.
+func (i *identity) rename(name string) (err error) {
 	const maxHostname = 64
-	if err := unix.Sethostname([]byte(name[:min(len(name), maxHostname)])); err != nil {
-		return err
+	if name == "" || name == i.name {
+		return nil
 	}
-	hosts, err := io.ReadAll(io.NewSectionReader(i.hosts, 0, math.MaxInt64))
-	if err != nil {
-		return err
+	if i.name = name; i.hasDisk {
+		name, err = recordHostname(name)
 	}
-	line := func(name string) string { return "127.0.1.1\t" + name + "\n" }
-	updated := line(name) + strings.Replace(string(hosts), line(i.name), "", 1)
-	i.name = name
-	return errors.Join(rewrite(i.hosts, updated), rewrite(i.hostname, name+"\n"))
+	return errors.Join(err, unix.Sethostname([]byte(name[:min(len(name), maxHostname)])))
 }
 
 func rewrite(file *os.File, content string) error {

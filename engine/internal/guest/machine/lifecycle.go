@@ -33,6 +33,7 @@ func (m *Machine) SetClock(now time.Time) error {
 // Shutdown ends every process but init and leaves the volumes clean. With root, it leaves the root disk clean too.
 func (m *Machine) Shutdown(root bool) error {
 	_ = m.Thaw()
+	m.systemd.Load().Stop()
 	// Interactive shells ignore SIGTERM, and a stopped process handles no signal until it continues.
 	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGCONT} {
 		_ = unix.Kill(everyone, signal)

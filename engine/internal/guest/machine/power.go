@@ -53,12 +53,24 @@ func (a PowerAction) Request(options []string) error {
 	return nil
 }
 
+// powerProgram is a link to the program that serves the power commands: the agent, or systemctl once systemd runs.
+const powerProgram = identityDir + "/power"
+
+func setPowerProgram(program string) error {
+	_ = os.Remove(powerProgram)
+	return os.Symlink(program, powerProgram)
+}
+
 // supplyPowerCommands serves images that lack them, and in /usr/local those whose own need a running systemd.
 func supplyPowerCommands() error {
-	var failures []error
+	failures := []error{setPowerProgram(guestapi.AgentProgram)}
 	for action := range powerSignals {
 		for _, dir := range []string{"/sbin", "/usr/local/sbin"} {
-			if err := os.Symlink(guestapi.AgentProgram, filepath.Join(dir, string(action))); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			link := filepath.Join(dir, string(action))
+			if target, _ := os.Readlink(link); target == guestapi.AgentProgram { // as on a disk that the first release booted
+				_ = os.Remove(link)
+			}
+			if err := os.Symlink(powerProgram, link); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 				failures = append(failures, err)
 			}
 		}
@@ -66,7 +78,7 @@ func supplyPowerCommands() error {
 	return errors.Join(failures...)
 }
 
-func listenForPower() <-chan os.Signal {
+func listenForPower() chan os.Signal {
 	heard := make(chan os.Signal, len(powerSignals)+len(busyboxSignals))
 	for action := range powerSignals {
 		signal.Notify(heard, powerSignals[action], busyboxSignals[action])

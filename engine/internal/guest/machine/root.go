@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine/internal/guest/ext4"
+	"example.com/space/engine/internal/guest/systemd"
 )
 
 // useDisk mounts the root disk at the first activation, and grows its filesystem whenever the disk has grown.
@@ -28,13 +29,13 @@ func (m *Machine) useDisk(diskBytes int64) error {
 			{name: "make /tmp", run: makeTemp, optional: true},
 			{name: "show the kernel's modules in /lib", run: showModules, optional: true},
 			{name: "supply reboot, poweroff and halt", run: supplyPowerCommands, optional: true},
-			{name: "mount the files in /etc", run: m.identity.mount, optional: true},
+			{name: "prepare the files in /etc", run: m.identity.prepareDisk, optional: true},
 		}
 	}
 	if err := m.run(steps); err != nil {
 		return err
 	}
-	m.diskBytes = size
+	m.diskBytes, m.systemdProgram = size, systemd.Find()
 	return nil
 }
 
@@ -66,7 +67,7 @@ func (m *Machine) ReleaseDisk() error {
 	if err != nil {
 		return err
 	}
-	m.diskBytes = 0
+	m.diskBytes, m.systemdProgram, m.identity.hasDisk = 0, "", false
 	err = errors.Join(m.initramfs.Chdir(), enterRoot(disk),
 		unix.Unmount(fmt.Sprintf("/proc/self/fd/%d", disk.Fd()), unix.MNT_DETACH), disk.Close())
 	if err != nil {

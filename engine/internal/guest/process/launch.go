@@ -18,8 +18,6 @@ import (
 	"example.com/space/engine/internal/guestapi"
 )
 
-const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 // notFoundError is a failure to start that a shell would report as 127. All others are 126.
 type notFoundError struct{ error }
 
@@ -43,7 +41,7 @@ func (c Config) prepare(command engine.CreateCommand, defaults account.Defaults)
 }
 
 func (l launch) environment() map[string]string {
-	env := map[string]string{"PATH": defaultPath, "HOME": l.account.Home, "SHELL": l.account.Shell}
+	env := map[string]string{"PATH": guestapi.DefaultPath, "HOME": l.account.Home, "SHELL": l.account.Shell}
 	if l.account.Name != "" {
 		env["USER"], env["LOGNAME"] = l.account.Name, l.account.Name
 	}

@@ -26,12 +26,13 @@ const (
 
 // Process is a command, which leads a session of its own.
 type Process struct {
-	pid      int
-	output   *outputLog
-	input    *inputQueue // nil if it takes none
-	terminal *os.File
-	timeout  *countdown
-	frozen   atomic.Bool
+	pid, ownPID int
+	started     time.Time
+	output      *outputLog
+	input       *inputQueue // nil if it takes none
+	terminal    *os.File
+	timeout     *countdown
+	frozen      atomic.Bool
 
 	mu sync.Mutex
 	// reaped is set when the command itself has exited, and ended when the wait for its output is over too.
@@ -46,7 +47,7 @@ func endedProcess(exit engine.Exit) *Process {
 	return p
 }
 
-func (c Config) start(command engine.CreateCommand, defaults account.Defaults) *Process {
+func (c Config) start(command engine.CreateCommand, defaults account.Defaults, kills *killLog) *Process {
 	l, err := c.prepare(command, defaults)
 	if err != nil {
 		return endedProcess(failedStart(err))
@@ -55,15 +56,16 @@ func (c Config) start(command engine.CreateCommand, defaults account.Defaults) *
 	if err != nil {
 		return endedProcess(failedStart(err))
 	}
-	pid, ended, err := c.Reaper.spawn(l.program, l.Command, l.attributes(streams.child, c.Cgroup))
+	started := time.Now()
+	child, err := c.Reaper.Spawn(l.program, l.Command, l.attributes(streams.child, c.Cgroup))
 	if err != nil {
 		streams.close()
 		return endedProcess(failedStart(l.explain(err)))
 	}
-	p := &Process{pid: pid, output: newOutputLog(), terminal: streams.terminal}
+	p := &Process{pid: child.PID, ownPID: child.OwnPID, started: started, output: newOutputLog(), terminal: streams.terminal}
 	pumps := p.connect(streams)
 	p.timeout = startCountdown(time.Duration(l.Timeout), p.expire)
-	go p.supervise(ended, streams, pumps)
+	go func() { p.supervise(kills.explain(p, p.reap(<-child.Ended)), streams, pumps) }()
 	return p
 }
 
@@ -84,8 +86,7 @@ func (p *Process) connect(streams *stdio) []*pump {
 	}
 }
 
-func (p *Process) supervise(ended <-chan syscall.WaitStatus, streams *stdio, pumps []*pump) {
-	exit := p.reap(<-ended)
+func (p *Process) supervise(exit engine.Exit, streams *stdio, pumps []*pump) {
 	p.timeout.cancel()
 	streams.closeChild()
 	if p.input != nil {
@@ -167,7 +168,7 @@ func (p *Process) expire() {
 }
 
 // PID is 0 if the process could not start.
-func (p *Process) PID() int { return p.pid }
+func (p *Process) PID() int { return p.ownPID }
 
 // Signal signals the process's group, or with engine.SignalKill its session.
 func (p *Process) Signal(signal engine.Signal) error {

@@ -15,6 +15,7 @@ import (
 type Reaper struct {
 	mu      sync.Mutex
 	waiting map[int]chan<- syscall.WaitStatus
+	joined  joinedThread
 }
 
 // StartReaper returns a Reaper that works for as long as the program runs.
@@ -46,20 +47,55 @@ func (r *Reaper) collect() bool {
 	return true
 }
 
-// spawn holds the lock so that a child cannot be collected before it is known.
-func (r *Reaper) spawn(program string, args []string, attr *syscall.ProcAttr) (int, <-chan syscall.WaitStatus, error) {
+// Child is a process that a Reaper started.
+type Child struct {
+	PID int
+	// OwnPID is its id in its own namespace, which is the one that the user's commands see.
+	OwnPID int
+	Ended  <-chan syscall.WaitStatus
+}
+
+// Spawn holds the lock so that a child cannot be collected before it is known.
+func (r *Reaper) Spawn(program string, args []string, attr *syscall.ProcAttr) (child Child, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// A child inherits its thread's timer slack, which is coarse on the threads that the runtime's monitor made.
-	const usualSlack = 50 * time.Microsecond
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0, 0)
-	pid, err := syscall.ForkExec(program, args, attr)
+	fork := func() {
+		// A child inherits its thread's timer slack, which is coarse on the threads that the runtime's monitor made.
+		const usualSlack = 50 * time.Microsecond
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(usualSlack), 0, 0, 0)
+		child.PID, err = syscall.ForkExec(program, args, attr)
+	}
+	if r.joined == nil {
+		fork()
+		child.OwnPID = child.PID
+	} else {
+		r.joined.run(fork)
+		child.OwnPID = innermostPID(child.PID)
+	}
 	if err != nil {
-		return 0, nil, err
+		return Child{}, err
 	}
 	ended := make(chan syscall.WaitStatus, 1)
-	r.waiting[pid] = ended
-	return pid, ended, nil
+	r.waiting[child.PID], child.Ended = ended, ended
+	return child, nil
+}
+
+// Join makes later children start in the pid and mount namespaces of a process, until Leave.
+func (r *Reaper) Join(pid int) (err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.joined, err = joinNamespaces(pid)
+	return err
+}
+
+// Leave undoes Join.
+func (r *Reaper) Leave() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.joined != nil {
+		close(r.joined)
+		r.joined = nil
+	}
 }

@@ -64,9 +64,19 @@ func openPipe(owner account.Account, agentEnd int) (agent *os.File, child int, e
 	return os.NewFile(uintptr(ends[agentEnd]), "pipe"), ends[1-agentEnd], err
 }
 
+const terminalFlags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+
+// openPeer opens the end of a terminal that its programs have.
+func openPeer(master int, flags uintptr) (int, error) {
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, terminalFlags|flags)
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(peer), nil
+}
+
 func (s *stdio) openTerminal(l launch) error {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	master, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
+	master, err := unix.Open("/dev/ptmx", terminalFlags|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
@@ -74,11 +84,10 @@ func (s *stdio) openTerminal(l launch) error {
 	if err := unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
 		return err
 	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
-		return errno
+	slave, err := openPeer(master, 0)
+	if err != nil {
+		return err
 	}
-	slave := int(peer)
 	s.child = [3]int{slave, slave, slave}
 	if err := unix.Fchown(slave, int(l.account.UID), -1); err != nil {
 		return err

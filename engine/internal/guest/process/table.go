@@ -20,11 +20,16 @@ type Config struct {
 	Accounts account.Database
 	// Cgroup is the folder of the cgroup that processes are born into. Nil leaves them in the agent's.
 	Cgroup *os.File
+	// KernelLog is /dev/kmsg, which tells of the processes that are killed for lack of memory. It may be nil.
+	KernelLog *os.File
+	// AwaitBoot, if it is set, returns once the machine is ready for commands.
+	AwaitBoot func()
 }
 
 // Table holds the processes whose exit no worker has recorded yet.
 type Table struct {
 	config Config
+	kills  *killLog
 
 	// starting is held across a start, so that an id starts once and none is under way after Hold.
 	starting sync.Mutex
@@ -42,6 +47,7 @@ type Table struct {
 func NewTable(config Config) *Table {
 	table := &Table{config: config, processes: map[engine.ProcessID]*Process{}}
 	table.released = sync.NewCond(&table.starting)
+	table.kills = followKills(config.KernelLog, table.tellTerminals)
 	return table
 }
 
@@ -53,6 +59,11 @@ func (t *Table) Start(spec guestapi.ProcessSpec, defaults account.Defaults) (*Pr
 	t.starting.Lock()
 	defer t.starting.Unlock()
 	before := t.refusals
+	if t.config.AwaitBoot != nil {
+		t.starting.Unlock() // a freeze must not wait for the boot
+		t.config.AwaitBoot()
+		t.starting.Lock()
+	}
 	for t.held && !t.closed {
 		t.released.Wait()
 	}
@@ -67,7 +78,7 @@ func (t *Table) Start(spec guestapi.ProcessSpec, defaults account.Defaults) (*Pr
 	if t.closed {
 		return nil, engine.Errorf(engine.CodeFailedPrecondition, "the sandbox is stopping: run `space restart` on it")
 	}
-	started := t.config.start(spec.CreateCommand, defaults)
+	started := t.config.start(spec.CreateCommand, defaults, t.kills)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.processes[spec.ID] = started

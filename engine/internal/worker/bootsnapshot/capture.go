@@ -66,7 +66,9 @@ func (s *Store) capture(
 	if err := m.Attach(ctx, func(path string) error { return disk.Clone(image, path) }, nil); err != nil {
 		return err
 	}
-	if err := m.Activate(ctx, UnclaimedIdentity(template)); err != nil {
+	identity := UnclaimedIdentity(template)
+	identity.BaseEnv = s.BaseEnv(template.Manifest.Config)
+	if err := m.Activate(ctx, identity); err != nil {
 		return err
 	}
 	if err := s.Provision(ctx, m); err != nil {

@@ -57,14 +57,19 @@ func (e *StartupError) Unwrap() error {
 	return engine.Errorf(engine.CodeFailedPrecondition, "%s", e.Reason)
 }
 
+// BaseEnv returns the variables that all sandboxes of a template have.
+func (s *Store) BaseEnv(image engine.ImageConfig) map[string]string {
+	env := s.current.Load().provision.Env()
+	maps.Copy(env, image.Env)
+	return env
+}
+
 func (s *Store) shellCommand(image engine.ImageConfig, script string) engine.CreateCommand {
 	shell := image.Shell
 	if len(shell) == 0 {
 		shell = []string{"/bin/sh", "-c"}
 	}
-	env := s.current.Load().provision.Env()
-	maps.Copy(env, image.Env)
-	return engine.CreateCommand{Command: append(slices.Clone(shell), script), Env: env, User: image.User, Cwd: image.Workdir}
+	return engine.CreateCommand{Command: append(slices.Clone(shell), script), Env: s.BaseEnv(image), User: image.User, Cwd: image.Workdir}
 }
 
 // Launch runs a template's start command as a process of that table. It returns nil if there is none.
@@ -90,6 +95,9 @@ func (s *Store) startUp(ctx context.Context, m *machine.Machine, image engine.Im
 		return err
 	}
 	defer gate.Close()
+	if err := m.Guest().StartSystemd(ctx); err != nil {
+		return err
+	}
 	table := process.NewTable(filepath.Join(dir, processesDir), s.log)
 	table.Connect(m.Guest())
 	defer table.Close()
@@ -155,7 +163,7 @@ func watchStart(ctx context.Context, started *process.Process, output io.Writer)
 
 func describeExit(exit engine.Exit) string {
 	if exit.Message != "" {
-		return "could not run: " + exit.Message
+		return "failed: " + exit.Message
 	}
 	return fmt.Sprintf("exited with code %d", exit.Code)
 }

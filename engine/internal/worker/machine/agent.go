@@ -21,7 +21,9 @@ type Identity struct {
 	// MachineID is 32 hex digits. Empty means random.
 	MachineID     string
 	User, Workdir string
-	Env           map[string]string
+	// Env, BaseEnv and StartSystemd are as in guestapi.Identity.
+	Env, BaseEnv map[string]string
+	StartSystemd bool
 	// NoDisk keeps a guest that has not mounted a root disk in its initramfs, where it can only work on its drives.
 	NoDisk bool
 }
@@ -98,6 +100,7 @@ func (m *Machine) activate(ctx context.Context, identity Identity, token guestap
 		return agent.Activate(ctx, guestapi.Identity{
 			Token: token, Time: time.Now(), Entropy: random(64), Restored: restored, DiskBytes: disk.Size(), NoDisk: identity.NoDisk,
 			Hostname: identity.Hostname, MachineID: identity.MachineID, User: identity.User, Workdir: identity.Workdir, Env: identity.Env,
+			BaseEnv: identity.BaseEnv, StartSystemd: identity.StartSystemd,
 		})
 	})
 	if err != nil {

@@ -140,7 +140,7 @@ func (p *Process) Describe() engine.Process {
 		Stdin: r.Command.Stdin, Terminal: r.Command.PTY != nil, OutputOpen: r.OutputOpen,
 	}
 	if r.Exit != nil {
-		described.ExitCode, described.ExitStatus = new(r.Exit.Code), r.Exit.Status
+		described.ExitCode, described.ExitStatus, described.ExitReason = new(r.Exit.Code), r.Exit.Status, r.Exit.Reason
 	}
 	return described
 }

@@ -96,7 +96,7 @@ func (g *guest) list(ctx context.Context, dir string, most int) []engine.FileInf
 	return entries
 }
 
-// run runs a program as root, and drops its output and its exit code.
-func (g *guest) run(ctx context.Context, timeout time.Duration, command ...string) {
-	_ = g.check(ctx, g.client.Run(ctx, engine.CreateCommand{Command: command, User: "0", Cwd: "/", Timeout: engine.Duration(timeout)}))
+// runAs runs a program, and drops its output and its exit code.
+func (g *guest) runAs(ctx context.Context, user string, timeout time.Duration, command ...string) {
+	_ = g.check(ctx, g.client.Run(ctx, engine.CreateCommand{Command: command, User: user, Cwd: "/", Timeout: engine.Duration(timeout)}))
 }

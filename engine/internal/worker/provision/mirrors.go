@@ -2,25 +2,22 @@ package provision
 
 import (
 	"context"
-	"maps"
+	"fmt"
 	"net/url"
-	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/guestapi"
-	"example.com/space/engine/internal/passwd"
 )
 
-// locations returns the mirrors of those uses that can be written into a settings file as one word.
+// oneWord needs no escapes in any of the settings files.
+var oneWord = regexp.MustCompile(`^[][\w:/.~%@+=,-]+$`)
+
+// locations returns the mirrors of those uses that can be written into a settings file.
 func (p Provision) locations(uses ...engine.MirrorUse) (found []string) {
 	for _, mirror := range p.Mirrors {
-		if slices.Contains(uses, mirror.Use) &&
-			!strings.ContainsFunc(mirror.URL, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		if slices.Contains(uses, mirror.Use) && oneWord.MatchString(mirror.URL) {
 			found = append(found, mirror.URL)
 		}
 	}
@@ -34,139 +31,85 @@ func setting(name string, values []string, separator string) string {
 	return name + "=" + strings.Join(values, separator) + "\n"
 }
 
-// pipSettings also names the CA bundle, since sudo drops the environment variables that name it.
+// plainHosts returns the mirrors that have no TLS, which some tools use only if they are told to.
+func (p Provision) plainHosts(uses ...engine.MirrorUse) (plain []*url.URL) {
+	for _, location := range p.locations(uses...) {
+		if at, err := url.Parse(location); err == nil && at.Scheme == "http" {
+			plain = append(plain, at)
+		}
+	}
+	return plain
+}
+
+// pipSettings also names the CA bundle, since sudo in a build's step drops the variables that name it.
 func (p Provision) pipSettings() string {
 	var plain []string
-	for _, location := range p.locations(engine.MirrorPip, engine.MirrorPipExtra) {
-		if at, err := url.Parse(location); err == nil && at.Scheme == "http" {
-			plain = append(plain, at.Host) // pip ignores an http index otherwise
-		}
+	for _, at := range p.plainHosts(engine.MirrorPip, engine.MirrorPipExtra) {
+		plain = append(plain, at.Host)
 	}
 	return "[global]\ncert=" + bundlePath + "\n" + setting("index-url", p.locations(engine.MirrorPip), " ") +
 		setting("extra-index-url", p.locations(engine.MirrorPipExtra), " ") + setting("trusted-host", plain, " ")
 }
 
-// configureTools writes each tool's lowest-priority settings file, and returns the files' digests. Environment
-// variables would override the user's own files.
-func (p Provision) configureTools(ctx context.Context, g *guest, last map[string]string) map[string]string {
-	written := map[string]string{}
-	offer := func(target guestapi.FileTarget, content string) {
-		if before, known := last[target.Path]; known {
-			if written[target.Path] = before; before == digest([]byte(content)) {
-				return
-			}
-		}
-		if g.mayReplace(ctx, target.Path, last[target.Path]) && g.write(ctx, target, []byte(content)) == nil {
-			written[target.Path] = digest([]byte(content))
-		}
+// each fills a format with each of the mirrors of a use. In it, %q is a valid string of TOML and of YAML.
+func (p Provision) each(use engine.MirrorUse, format string) (text string) {
+	for _, location := range p.locations(use) {
+		text += fmt.Sprintf(format, location)
 	}
-	offer(asRoot("/etc/xdg/pip/pip.conf"), p.pipSettings())
-	offer(asRoot(loginPathFile), loginPathScript)
+	return text
+}
+
+// configureTools writes each tool's lowest-priority settings file. Environment variables would override the user's
+// own files.
+func (p Provision) configureTools(ctx context.Context, files *settingsFiles, homes []home) {
+	files.offer(ctx, asRoot("/etc/xdg/pip/pip.conf"), p.pipSettings())
+	files.offer(ctx, asRoot("/etc/uv/uv.toml"),
+		p.each(engine.MirrorPipExtra, "[[index]]\nurl = %q\n")+p.each(engine.MirrorPip, "[[index]]\nurl = %q\ndefault = true\n"))
+	files.offer(ctx, asRoot("/etc/xdg/pdm/config.toml"), p.each(engine.MirrorPip, "[pypi]\nurl = %q\n"))
+	// Cargo reads the settings of each folder above the project.
+	files.offer(ctx, asRoot("/.cargo/config.toml"),
+		p.each(engine.MirrorCargo, "[source.crates-io]\nreplace-with = \"host\"\n[source.host]\nregistry = \"sparse+%s/\"\n"))
+	files.offer(ctx, asRoot("/etc/conda/condarc.d/space.yml"), p.each(engine.MirrorConda, "channel_alias: %q\nssl_verify: "+bundlePath+"\n"))
 	// Where npm looks depends on who packaged it.
+	registry := setting("registry", p.locations(engine.MirrorNPM), " ")
 	for _, file := range []string{"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"} {
-		offer(asRoot(file), "cafile="+bundlePath+"\n"+setting("registry", p.locations(engine.MirrorNPM), " "))
+		if !files.offer(ctx, asRoot(file), "cafile="+bundlePath+"\n"+registry) {
+			registry = "" // a file in a home would override the image's choice
+		}
 	}
 	proxies := p.locations(engine.MirrorGo)
 	if len(proxies) > 0 {
 		proxies = append(proxies, "direct")
 	}
-	// Go has no file for the whole system that would outlast its installation.
-	accounts, _ := g.read(ctx, "/etc/passwd")
-	for _, target := range goSettingsFiles(accounts) {
-		if len(proxies) > 0 || last[target.Path] != "" {
-			offer(target, setting("GOPROXY", proxies, ","))
-		}
-	}
-	return written
-}
-
-// mayReplace reports whether a file never existed, or is unchanged since provisioning wrote it.
-func (g *guest) mayReplace(ctx context.Context, file, writtenDigest string) bool {
-	info, err := g.stat(ctx, file)
-	if writtenDigest == "" || err != nil || info.Type != engine.FileRegular {
-		return writtenDigest == "" && missing(err)
-	}
-	content, err := g.read(ctx, file)
-	return err == nil && digest(content) == writtenDigest
-}
-
-// goSettingsFiles returns the Go settings files of root and of the first few regular users in a passwd file.
-func goSettingsFiles(accounts []byte) (files []guestapi.FileTarget) {
-	const most = 4
-	passwd.EachUser(accounts, func(user passwd.User) {
-		if len(files) < most && path.IsAbs(user.Home) && (user.Uid == 0 || user.Uid >= 1000 && user.Uid < 60000) {
-			files = append(files, guestapi.FileTarget{Path: path.Join(user.Home, ".config/go/env"), User: strconv.Itoa(user.Uid)})
-		}
-	})
-	return files
-}
-
-var stockArchives = map[engine.MirrorUse]*regexp.Regexp{
-	engine.MirrorDebian:         regexp.MustCompile(`^https?://[a-z0-9.-]+\.debian\.org/debian$`),
-	engine.MirrorDebianSecurity: regexp.MustCompile(`^https?://[a-z0-9.-]+\.debian\.org/debian-security$`),
-}
-
-// configureApt points Debian's own archives at the mirrors, and returns the mirror that each now uses.
-func (p Provision) configureApt(ctx context.Context, g *guest, sources []aptSource, last map[engine.MirrorUse]string) map[engine.MirrorUse]string {
-	chosen := map[engine.MirrorUse]string{}
-	for use := range stockArchives {
-		chosen[use] = append(p.locations(use), last[use])[0]
-	}
-	g.repointApt(ctx, sources, last, chosen)
-	return chosen
-}
-
-type aptSource struct{ file, content string }
-
-// aptSources reads the files that name Debian's archives. An image may have none.
-func (g *guest) aptSources(ctx context.Context) (sources []aptSource) {
-	for _, file := range []string{"/etc/apt/sources.list.d/debian.sources", "/etc/apt/sources.list"} {
-		if content, err := g.read(ctx, file); err == nil {
-			sources = append(sources, aptSource{file, string(content)})
-		}
-	}
-	return sources
-}
-
-// ownArchives returns the first of Debian's own servers that the image names for each archive, unless one is known.
-func ownArchives(sources []aptSource, known map[engine.MirrorUse]string) map[engine.MirrorUse]string {
-	own := map[engine.MirrorUse]string{}
-	maps.Copy(own, known)
-	for _, source := range sources {
-		for _, word := range commentOrLocation.FindAllString(source.content, -1) {
-			for use, stock := range stockArchives {
-				if location := strings.TrimRight(word, "/"); own[use] == "" && stock.MatchString(location) {
-					own[use] = location
-				}
-			}
-		}
-	}
-	return own
-}
-
-func (g *guest) repointApt(ctx context.Context, sources []aptSource, last, chosen map[engine.MirrorUse]string) {
-	for _, source := range sources {
-		if changed := repoint(source.content, last, chosen); changed != source.content {
-			_ = g.write(ctx, asRoot(source.file), []byte(changed))
-		}
+	for _, home := range homes {
+		files.offer(ctx, home.file(".config/go/env"), setting("GOPROXY", proxies, ","))
+		files.offer(ctx, home.file(".npmrc"), registry) // for pnpm, Bun, Deno, and an npm in a folder of its own
+		files.offer(ctx, home.file(".yarnrc.yml"), p.yarnSettings())
+		files.offer(ctx, home.file(".m2/settings.xml"), p.each(engine.MirrorMaven, mavenSettings))
+		files.offer(ctx, home.file(".gradle/init.d/space.gradle"), p.each(engine.MirrorMaven, gradleSettings))
 	}
 }
 
-var commentOrLocation = regexp.MustCompile(`#.*|\S+://\S+`)
-
-// repoint replaces Debian's own servers and the mirrors last chosen. Any other is the image's or the user's choice.
-func repoint(sources string, last, chosen map[engine.MirrorUse]string) string {
-	const maxReplaced = 64
-	replaced := 0
-	return commentOrLocation.ReplaceAllStringFunc(sources, func(word string) string {
-		location := strings.TrimRight(word, "/")
-		for _, use := range []engine.MirrorUse{engine.MirrorDebian, engine.MirrorDebianSecurity} {
-			if chosen[use] != last[use] && chosen[use] != "" && replaced < maxReplaced &&
-				(location == last[use] || stockArchives[use].MatchString(location)) {
-				replaced++
-				return chosen[use]
-			}
-		}
-		return word
-	})
+func (p Provision) yarnSettings() string {
+	settings := p.each(engine.MirrorNPM, "npmRegistryServer: %q\n")
+	for _, at := range p.plainHosts(engine.MirrorNPM) {
+		settings += fmt.Sprintf("unsafeHttpWhitelist: [%q]\n", at.Hostname())
+	}
+	return settings
 }
+
+const (
+	mavenSettings = "<settings><mirrors><mirror><id>host</id><mirrorOf>central</mirrorOf><url>%s</url></mirror></mirrors></settings>\n"
+	// MavenRepo is the name that mavenCentral() gives its repository.
+	gradleSettings = `def mirror = { repositories ->
+    repositories.all { repository ->
+        if (repository.name == 'MavenRepo') {
+            repository.url = '%s'
+            if (repository.hasProperty('allowInsecureProtocol')) repository.allowInsecureProtocol = true
+        }
+    }
+}
+allprojects { mirror(buildscript.repositories); mirror(repositories) }
+settingsEvaluated { if (it.hasProperty('dependencyResolutionManagement')) mirror(it.dependencyResolutionManagement.repositories) }
+`
+)

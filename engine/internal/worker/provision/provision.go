@@ -15,7 +15,7 @@ import (
 
 const (
 	// revision must rise when Apply changes, so that guests that were provisioned earlier are provisioned again.
-	revision   = "2"
+	revision   = "3"
 	recordPath = "/var/lib/space/provision.json"
 )
 
@@ -38,9 +38,15 @@ func (p Provision) Digest() string {
 
 func digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
 
-// Env returns default variables, which the template's own override. They are for tools that ship their own list of CAs.
+// Env returns default variables, which the template's own override. They are for tools that ship their own list of CAs,
+// and for those that read a mirror from no file.
 func (p Provision) Env() map[string]string {
-	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Djavax.net.ssl.trustStore=" + javaStorePath}
+	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Djavax.net.ssl.trustStore=" + javaStorePath, "DENO_TLS_CA_STORE": "system"}
+	for name, use := range map[string]engine.MirrorUse{"COREPACK_NPM_REGISTRY": engine.MirrorNPM, "PIPENV_PYPI_MIRROR": engine.MirrorPip} {
+		if mirrors := p.locations(use); len(mirrors) > 0 {
+			env[name] = mirrors[0]
+		}
+	}
 	for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE",
 		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"} {
 		env[name] = bundlePath
@@ -88,10 +94,17 @@ func (p Provision) apply(ctx context.Context, client *guestapi.Client, recordAs 
 		return err
 	}
 	p.trustInJava(ctx, g)
+	accounts, _ := g.read(ctx, "/etc/passwd")
+	files, homes := &settingsFiles{guest: g, last: last.Files, written: map[string]string{}}, homesIn(accounts)
+	hookSessions(ctx, files)
+	p.configureTools(ctx, files, homes)
+	if err := p.trustInBrowsers(ctx, files, homes); err != nil {
+		return err
+	}
 	sources := g.aptSources(ctx)
 	next := record{
 		Digest: recordAs, Stage: p.Digest(), OwnDebian: ownArchives(sources, last.OwnDebian),
-		Files: p.configureTools(ctx, g, last.Files), Debian: p.configureApt(ctx, g, sources, last.Debian),
+		Files: files.written, Debian: p.configureApt(ctx, g, sources, last.Debian),
 		JavaStore: last.JavaStore, JavaSource: digest(bundle),
 	}
 	if next.JavaSource != last.JavaSource {

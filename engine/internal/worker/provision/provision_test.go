@@ -1,11 +1,14 @@
 package provision
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"reflect"
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/guestapi"
+	"example.com/space/engine/lib/pki"
 )
 
 func TestAptKeepsTheUsersOwnMirrors(t *testing.T) {
@@ -38,10 +41,38 @@ func TestPipSettings(t *testing.T) {
 	}
 }
 
-func TestGoSettingsAreForPeople(t *testing.T) {
-	got := goSettingsFiles([]byte("root:x:0:0::/root:/bin/sh\nbin:x:2:2::/bin:\nodd\nuser:x:1000:1000::/home/user:\nnobody:x:65534:65534::/none:\n"))
-	want := []guestapi.FileTarget{{Path: "/root/.config/go/env", User: "0"}, {Path: "/home/user/.config/go/env", User: "1000"}}
+func TestHomesAreThoseOfPeople(t *testing.T) {
+	got := homesIn([]byte("root:x:0:0::/root:/bin/sh\nbin:x:2:2::/bin:\nodd\nuser:x:1000:1000::/home/user:\nnobody:x:65534:65534::/none:\n"))
+	want := []home{{Path: "/root", User: "0"}, {Path: "/home/user", User: "1000"}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestNSSTrustsTheDatabasesCA(t *testing.T) {
+	if _, err := exec.LookPath("certutil"); err != nil {
+		t.Skip("needs certutil, from libnss3-tools")
+	}
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	pair, err := pki.NewCA("test")
+	check(err)
+	authority, err := pki.Load(pair)
+	check(err)
+	leaf, err := authority.Issue("a.test")
+	check(err)
+	database, err := nssDatabase(pair.Certificate)
+	check(err)
+	dir := t.TempDir()
+	check(os.WriteFile(filepath.Join(dir, "cert9.db"), []byte(database), 0o600))
+	check(os.WriteFile(filepath.Join(dir, "leaf"), leaf.Certificate[0], 0o600))
+	for _, args := range [][]string{{"-A", "-n", "leaf", "-t", ",,", "-i", filepath.Join(dir, "leaf")}, {"-V", "-n", "leaf", "-u", "V"}} {
+		if out, err := exec.Command("certutil", append(args, "-d", "sql:"+dir)...).CombinedOutput(); err != nil {
+			t.Fatalf("certutil %s: %v: %s", args[0], err, out)
+		}
 	}
 }

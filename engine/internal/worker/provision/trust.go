@@ -26,6 +26,8 @@ const (
 	hostAnchorPrefix = "space-host-"
 )
 
+func hostAnchor(certificate []byte) string { return hostAnchorPrefix + digest(certificate)[:16] }
+
 // trust adds the CAs to the guest's bundles, and to the anchors from which its own tools make the bundles again.
 // With anchored, the anchors were written earlier. It returns the bundle that Env names.
 func (p Provision) trust(ctx context.Context, g *guest, anchored bool) ([]byte, error) {
@@ -66,7 +68,7 @@ func (p Provision) extend(ctx context.Context, g *guest, file string, bundle []b
 	}
 	add(gatewayAnchor, []byte(p.GatewayCA))
 	for _, certificate := range missingFrom(bundle, p.HostCAs) {
-		add(hostAnchorPrefix+digest(certificate)[:16], certificate)
+		add(hostAnchor(certificate), certificate)
 	}
 	err := g.writeAll(ctx, anchors, files)
 	if err == nil && anchors == anchorsDir {
@@ -108,7 +110,7 @@ func (p Provision) trustInJava(ctx context.Context, g *guest) {
 		for _, store := range []string{home + "/lib/security/cacerts", home + "/jre/lib/security/cacerts"} {
 			if _, err := g.stat(ctx, store); err == nil && served < maxHomes {
 				served++
-				g.run(ctx, keytoolTimeout, home+"/bin/keytool", "-J-XX:TieredStopAtLevel=1", "-importcert", "-noprompt", "-keystore", store,
+				g.runAs(ctx, "0", keytoolTimeout, home+"/bin/keytool", "-J-XX:TieredStopAtLevel=1", "-importcert", "-noprompt", "-keystore", store,
 					"-storepass", "changeit", "-alias", "space-gateway-"+digest([]byte(p.GatewayCA))[:8],
 					"-file", anchorsDir+"/"+gatewayAnchor+".crt")
 			}

@@ -27,6 +27,7 @@ func Undo(ctx context.Context, client *guestapi.Client) error {
 	for file, written := range last.Files {
 		g.removeUnchanged(ctx, file, written)
 	}
+	g.editPAM(ctx, func(rules string) string { return strings.Replace(rules, pamLines, "", 1) })
 	g.repointApt(ctx, g.aptSources(ctx), last.Debian, last.OwnDebian)
 	g.remove(ctx, recordPath)
 	g.remove(ctx, path.Dir(recordPath))

@@ -116,6 +116,9 @@ func (l *Locked) finishBoot(ctx context.Context, spec workerapi.SandboxSpec, vm 
 	crashpoint.At("boot recorded")
 	l.setBaseMemory(bootsnapshot.BaseMemory(vm.Machine))
 	l.attachVM(vm.Machine)
+	if err := vm.Guest().StartSystemd(ctx); err != nil {
+		l.warn("cannot start a guest's systemd", err)
+	}
 	l.processes.Connect(vm.Guest())
 	if _, err := l.deps.BootSnapshots.Launch(l.processes, spec.Template.Manifest.Config); err != nil {
 		l.warn("cannot run a template's start command", err)

@@ -91,7 +91,9 @@ func (d *Deps) cloneVM(ctx context.Context, spec workerapi.SandboxSpec, warm *ma
 		if err := errors.Join(m.GrowDisk(ctx, spec.Resources.DiskMiB), m.Attach(ctx, nil, machineDrives(drives))); err != nil {
 			return err
 		}
-		return m.Activate(ctx, identityOf(spec))
+		identity := identityOf(spec)
+		identity.StartSystemd = len(drives) == 0 // services must find their volumes mounted
+		return m.Activate(ctx, identity)
 	}
 	if warm != nil {
 		err := errors.Join(warm.Foreground(), activate(warm))

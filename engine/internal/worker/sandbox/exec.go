@@ -6,8 +6,10 @@ import (
 	"io"
 	"maps"
 	"path"
+	"slices"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/process"
 	"example.com/space/engine/internal/workerapi"
@@ -32,11 +34,18 @@ func withDefaults(command engine.CreateCommand, spec workerapi.SandboxSpec, env 
 	for _, layer := range []map[string]string{image.Env, ownEnv(spec), command.Env} {
 		maps.Copy(env, layer)
 	}
+	if env["PATH"] != "" && slices.ContainsFunc(command.Command, asksForLogin) {
+		env[guestapi.LoginPathEnv] = env["PATH"]
+	}
 	command.Env, command.User = env, cmp.Or(command.User, image.User)
 	if !path.IsAbs(command.Cwd) {
 		command.Cwd = path.Join(image.Workdir, command.Cwd)
 	}
 	return command
+}
+
+func asksForLogin(argument string) bool {
+	return slices.Contains([]string{"-l", "--login", "-lc", "-il", "-li", "-lic", "-ilc"}, argument)
 }
 
 // ownEnv is what a sandbox adds to its template's variables: those it was given, and its secrets' placeholders.

@@ -43,9 +43,10 @@ func (d *Deps) bootVM(
 	if err != nil {
 		return PendingVM{}, err
 	}
-	err = m.GrowDisk(ctx, spec.Resources.DiskMiB)
-	if err == nil {
-		err = m.Activate(ctx, identityOf(spec))
+	identity := identityOf(spec)
+	identity.BaseEnv = d.BootSnapshots.BaseEnv(spec.Template.Manifest.Config)
+	if err = m.GrowDisk(ctx, spec.Resources.DiskMiB); err == nil {
+		err = m.Activate(ctx, identity)
 	}
 	if err != nil {
 		return PendingVM{}, errors.Join(err, m.Destroy())

@@ -128,7 +128,7 @@ var permissionError = regexp.MustCompile(
 
 func exitError(run dockerfile.Run, exit engine.Exit, output string) error {
 	message := fmt.Sprintf("the command ended with code %d", exit.Code)
-	if exit.Message != "" {
+	if exit.Message != "" && exit.Reason != engine.ReasonOutOfMemory { // a build reports its shortages itself
 		message += ": " + exit.Message
 	}
 	user, _, _ := strings.Cut(run.User, ":")
