@@ -32,7 +32,9 @@ func TestImportsPointOneWay(t *testing.T) {
 		{packages: "cmd/space-guest", forbidden: []string{module + "engine/internal/tree/compressed", "github.com/klauspost/", "github.com/ulikunitz/"}},
 		{packages: "cmd/space", forbidden: []string{"github.com/prometheus/"}},
 		{packages: "cmd/space-guest", forbidden: []string{"github.com/prometheus/"}},
-		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "modernc.org/", "github.com/jackc/"}},
+		{packages: "engine/internal/worker/...", forbidden: []string{module + "engine/internal/store", "github.com/jackc/"}},
+		// A worker has no database. It only writes a file in SQLite's format for guests, through nssdb.
+		{packages: "engine/internal/worker/...", direct: true, forbidden: []string{"modernc.org/", "database/sql"}},
 		{packages: "engine/internal/service/...", forbidden: []string{internal + "api$", internal + "e2b"}},
 		{packages: "engine/internal/e2b/...", forbidden: []string{internal + "api$"}},
 		{packages: "engine/internal/api", direct: true, forbidden: []string{internal + "vault", internal + "blob"}},

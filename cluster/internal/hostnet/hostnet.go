@@ -36,7 +36,7 @@ func Discover(ctx context.Context, user home.User, cacheDir string) *Discovery {
 	s := &Discovery{user: user, cache: openCache(cacheDir)}
 	tools := []tool{
 		{"apt", aptSources, s.askApt}, {"pip", pipSources, s.askPip}, {"npm", npmSources, s.askNPM}, {"go", goSources, s.askGo},
-		{"cargo", cargoSources, s.askCargo}, {"maven", mavenSources, s.askMaven}, {"conda", condaSources, s.askConda},
+		{"yarn", yarnSources, s.askYarn}, {"cargo", cargoSources, s.askCargo}, {"maven", mavenSources, s.askMaven}, {"conda", condaSources, s.askConda},
 	}
 	s.answers = make([]answer, len(tools))
 	for i, t := range tools {

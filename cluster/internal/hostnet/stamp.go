@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"example.com/space/engine"
 )
 
 // cacheTTL limits how long a change goes unnoticed if it is in none of the usual configuration sources.
@@ -31,6 +33,7 @@ var (
 	npmSources = sources{[]string{"npm"}, []string{"NPM_"}, []string{"/etc/npmrc", "~/.npmrc", "PREFIX/etc/npmrc"}}
 	goSources  = sources{[]string{"go"}, []string{"GOPROXY", "GOSUMDB", "GOENV", "GOROOT"}, []string{"CONFIG/go/env", "PREFIX/go.env"}}
 
+	yarnSources  = sources{[]string{"yarn"}, []string{"YARN_"}, []string{"~/.yarnrc*"}}
 	cargoSources = sources{[]string{"cargo"}, []string{"CARGO_"}, []string{"~/.cargo/config*"}}
 	mavenSources = sources{[]string{"mvn"}, []string{"MAVEN_"}, []string{"~/.m2/settings.xml"}}
 	condaSources = sources{condaPrograms, []string{"CONDA", "MAMBA"},
@@ -40,6 +43,7 @@ var (
 // stamp changes when one of the sources does.
 func (s sources) stamp(userDir string) string {
 	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, engine.Version()) // another build may ask other questions
 	var files []string
 	prefix := ""
 	for _, program := range slices.Backward(s.programs) {

@@ -70,7 +70,7 @@ func (s *Discovery) command(ctx context.Context, program string, args ...string)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
 	cmd.Env = append(os.Environ(), "LC_ALL=C.UTF-8", "COLUMNS=1000", "GOTOOLCHAIN=local", "npm_config_update_notifier=false",
-		"npm_config_logs_max=0")
+		"npm_config_logs_max=0", "COREPACK_ENABLE_NETWORK=0")
 	if os.Geteuid() == 0 && s.user.UID != 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(s.user.UID), Gid: uint32(s.user.GID)}}
 		cmd.Env = append(cmd.Env, "HOME="+s.user.Dir)
@@ -150,6 +150,12 @@ func (s *Discovery) pipDefault(ctx context.Context, pip string) ([]engine.Mirror
 func (s *Discovery) askNPM(ctx context.Context) ([]engine.Mirror, error) {
 	registry, err := s.run(ctx, "npm", "config", "get", "registry")
 	return mirrorsAt(engine.MirrorNPM, registry), err
+}
+
+// askYarn finds the registry that Yarn 1 writes into lock files. Later versions have no such setting, and fail.
+func (s *Discovery) askYarn(ctx context.Context) ([]engine.Mirror, error) {
+	registry, _ := s.run(ctx, "yarn", "config", "get", "registry")
+	return mirrorsAt(engine.MirrorFiles, registry), ctx.Err()
 }
 
 func (s *Discovery) askGo(ctx context.Context) ([]engine.Mirror, error) {

@@ -100,6 +100,7 @@ func clientCalls() map[string]clientCall {
 		"MountVolumes":    {done, func(ctx cx, c *Client) error { return c.MountVolumes(ctx, nil) }},
 		"Activate":        {done, func(ctx cx, c *Client) error { return c.Activate(ctx, Identity{}) }},
 		"ReleaseDisk":     {done, func(ctx cx, c *Client) error { return c.ReleaseDisk(ctx) }},
+		"StartSystemd":    {done, func(ctx cx, c *Client) error { return c.StartSystemd(ctx) }},
 		"Reclaim":         {done, func(ctx cx, c *Client) error { return c.Reclaim(ctx) }},
 		"ShutdownVolumes": {done, func(ctx cx, c *Client) error { return c.ShutdownVolumes(ctx) }},
 		"Shutdown":        {done, func(ctx cx, c *Client) error { return c.Shutdown(ctx) }},

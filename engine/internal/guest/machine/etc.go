@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"regexp"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,9 @@ const (
 	ownAddress = "127.0.1.1\t"
 	ownComment = "# this sandbox\n"
 )
+
+// ownLine takes any comment, since a user's search and replace may have changed it.
+var ownLine = regexp.MustCompile(`(?m)^127\.0\.1\.1\t(\S+).*\t#.*\n`)
 
 func prepareNameFiles() error {
 	const resolver = "nameserver " + guestapi.GatewayIP + "\n"
@@ -87,12 +91,11 @@ func recordHostname(name string) (hostname string, err error) {
 
 // cutOwnLine returns the name on the agent's line of a hosts file, and the other lines.
 func cutOwnLine(hosts string) (name, others string) {
-	before, after, found := strings.Cut(hosts, ownComment)
-	start := strings.LastIndexByte(before, '\n') + 1
-	if fields := strings.Fields(before[start:]); found && len(fields) > 1 {
-		return fields[1], before[:start] + after
+	at := ownLine.FindStringSubmatchIndex(hosts)
+	if at == nil {
+		return "", hosts
 	}
-	return "", hosts
+	return hosts[at[2]:at[3]], hosts[:at[0]] + hosts[at[1]:]
 }
 
 // edit changes a file in place, which needs no new block. A pipe or a huge file there must not stall the agent.

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -64,7 +65,7 @@ func (l *killLog) catchUp(fd int) {
 	defer l.mu.Unlock()
 	for {
 		n, err := unix.Read(fd, l.record)
-		if err == unix.EPIPE { //nolint:errorlint // a bare number, which says that records were overwritten
+		if errors.Is(err, unix.EPIPE) { // records were overwritten
 			continue
 		} else if n <= 0 {
 			return

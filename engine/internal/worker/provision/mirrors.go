@@ -84,6 +84,7 @@ func (p Provision) configureTools(ctx context.Context, files *settingsFiles, hom
 	for _, home := range homes {
 		files.offer(ctx, home.file(".config/go/env"), setting("GOPROXY", proxies, ","))
 		files.offer(ctx, home.file(".npmrc"), registry) // for pnpm, Bun, Deno, and an npm in a folder of its own
+		files.offer(ctx, home.file(".yarnrc"), p.each(engine.MirrorNPM, "registry %q\n"))
 		files.offer(ctx, home.file(".yarnrc.yml"), p.yarnSettings())
 		files.offer(ctx, home.file(".m2/settings.xml"), p.each(engine.MirrorMaven, mavenSettings))
 		files.offer(ctx, home.file(".gradle/init.d/space.gradle"), p.each(engine.MirrorMaven, gradleSettings))

@@ -1,14 +1,10 @@
 package provision
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"reflect"
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/lib/pki"
 )
 
 func TestAptKeepsTheUsersOwnMirrors(t *testing.T) {
@@ -46,33 +42,5 @@ func TestHomesAreThoseOfPeople(t *testing.T) {
 	want := []home{{Path: "/root", User: "0"}, {Path: "/home/user", User: "1000"}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestNSSTrustsTheDatabasesCA(t *testing.T) {
-	if _, err := exec.LookPath("certutil"); err != nil {
-		t.Skip("needs certutil, from libnss3-tools")
-	}
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	pair, err := pki.NewCA("test")
-	check(err)
-	authority, err := pki.Load(pair)
-	check(err)
-	leaf, err := authority.Issue("a.test")
-	check(err)
-	database, err := nssDatabase(pair.Certificate)
-	check(err)
-	dir := t.TempDir()
-	check(os.WriteFile(filepath.Join(dir, "cert9.db"), []byte(database), 0o600))
-	check(os.WriteFile(filepath.Join(dir, "leaf"), leaf.Certificate[0], 0o600))
-	for _, args := range [][]string{{"-A", "-n", "leaf", "-t", ",,", "-i", filepath.Join(dir, "leaf")}, {"-V", "-n", "leaf", "-u", "V"}} {
-		if out, err := exec.Command("certutil", append(args, "-d", "sql:"+dir)...).CombinedOutput(); err != nil {
-			t.Fatalf("certutil %s: %v: %s", args[0], err, out)
-		}
 	}
 }
