@@ -22,6 +22,11 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, asJSON boo
 	if err != nil {
 		return err
 	}
+	for _, from := range fromLine.FindAllStringSubmatch(options.Request.Dockerfile, -1) {
+		if err := a.prepareStock(ctx, from[1]); err != nil {
+			return err
+		}
+	}
 	// With SIGPIPE caught, a closed stdout cancels the build. Otherwise the build would continue with nobody watching.
 	defer signal.Stop(catchSignals(syscall.SIGPIPE))
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -63,29 +68,4 @@ func explainBuild(err error) error {
 	// The error is not wrapped, because its code describes the build and not the request that waited for it.
 	return fmt.Errorf("%s%s\nFor the whole log: space template logs %s", err.Error(),
 		buildview.Excerpt(*failed.Build.Failure), failed.Build.ID)
-}
-
-// onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.
-func onceStockIsBuilt[T any](ctx context.Context, a *app, request func() (T, error)) (T, error) {
-	return templatebuild.RetryAfterStockBuild(request, func(id engine.BuildID) error { return a.awaitStock(ctx, id) })
-}
-
-// awaitStock leaves the build running if ctx ends, since others may be waiting for it.
-func (a *app) awaitStock(ctx context.Context, id engine.BuildID) error {
-	api, err := a.client()
-	if err != nil {
-		return err
-	}
-	build, err := api.GetBuild(ctx, id)
-	if err != nil {
-		return err
-	}
-	a.Noticef("Building %s, since this is its first use.", build.Template)
-	view := buildview.New(a.Console)
-	_, err = api.WaitBuild(ctx, id, view.Show)
-	view.Close()
-	if errors.Is(err, context.Canceled) {
-		a.Noticef("The build continues in the background. To follow it: space template logs -f %s", id)
-	}
-	return explainBuild(err)
 }

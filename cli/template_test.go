@@ -205,7 +205,7 @@ func TestARequestWaitsForAStockTemplate(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			reply(engine.Error{Code: engine.CodeServiceUnavailable, Retryable: true, Details: []engine.Detail{{Key: "build_id", Value: string(mockBuild)}}})(w, r)
 		})
-		if got := m.run("pool set nodejs 2"); got.code != want.code || got.stdout != "" || !strings.Contains(got.stderr, "[2/3] RUN make") || !strings.Contains(got.stderr, want.stderr) {
+		if got := m.run("pool set nodejs 2"); got.code != want.code || got.stdout != "" || !strings.Contains(got.stderr, "first use") || !strings.Contains(got.stderr, want.stderr) {
 			t.Errorf("%s: got %+v", state, got)
 		}
 	}

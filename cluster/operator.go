@@ -46,6 +46,7 @@ func ServeAsRoot(ctx context.Context, job string, in io.Reader, out io.Writer) e
 		kind.AsRoot.Name:          kind.AsRoot.Serve,
 		kubecontext.AsRoot.Name:   kubecontext.AsRoot.Serve,
 		service.AsRoot.Name:       service.AsRoot.Serve,
+		installStock.Name:         installStock.Serve,
 		clearCache.Name:           clearCache.Serve,
 		kind.RemoveNodeImage.Name: kind.RemoveNodeImage.Serve,
 	}[job]

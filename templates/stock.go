@@ -14,7 +14,7 @@ const CodeInterpreter = "code-interpreter-v1"
 // Docker is the stock template that runs containers.
 const Docker = "docker"
 
-//go:embed */Dockerfile */install.sh */requirements.txt */code_interpreter/*.py docker/daemon.json docker/runc.sh docker/trust.py
+//go:embed */Dockerfile */packages */install.sh */requirements.txt */code_interpreter/*.py docker/daemon.json docker/runc.sh docker/trust.py
 var stock embed.FS
 
 // StockRecipe describes a template that is built on first use.
@@ -23,12 +23,43 @@ type StockRecipe struct {
 	Start, Ready string
 }
 
+// fromBase starts each stock Dockerfile. The packages in its folder are installed right after it.
+const fromBase = "FROM base\nUSER root\n"
+
+// A build's disk is thrown away if the build fails, so dpkg need not sync.
+const installPackages = `RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends -o Dpkg::Options::=--force-unsafe-io %s \
+ && apt-get clean \
+ && rm -rf /var/lib/apt/lists/*
+`
+
+// StockPackages returns the Debian packages that a stock template adds to the base template, if any.
+func StockPackages(name string) []string {
+	if name == "base" {
+		return nil
+	}
+	text, _ := StockFile(name, "packages")
+	return strings.Fields(text)
+}
+
 // Stock returns the recipe of that name.
 func Stock(name string) (recipe StockRecipe, ok bool) {
-	text, err := StockFile(name, "Dockerfile")
-	if err != nil {
-		return recipe, false
+	start := fromBase
+	if packages := StockPackages(name); len(packages) > 0 {
+		start += fmt.Sprintf(installPackages, strings.Join(packages, " "))
 	}
+	recipe = stockRecipe(name, start)
+	return recipe, recipe.Dockerfile != ""
+}
+
+// StockFrom is Stock for a build from a template that already has the packages.
+func StockFrom(name, template string) StockRecipe {
+	return stockRecipe(name, "FROM "+template+"\nUSER root\n")
+}
+
+func stockRecipe(name, start string) (recipe StockRecipe) {
+	text, _ := StockFile(name, "Dockerfile")
+	text = strings.Replace(text, fromBase, start, 1)
 	for line := range strings.Lines(text) {
 		if words := strings.Fields(line); len(words) > 2 && words[0] == "COPY" {
 			line = inlineCopy(name, words[1:len(words)-1], words[len(words)-1])
@@ -44,7 +75,7 @@ func Stock(name string) (recipe StockRecipe, ok bool) {
 		// Waiting in bash spares an emulated guest the start of a program for each try.
 		recipe.Ready = "bash -c 'until : </dev/tcp/127.0.0.1/49999; do sleep 2; done' 2>/dev/null"
 	}
-	return recipe, true
+	return recipe
 }
 
 // StockFile returns a file of a stock template's folder.

@@ -11,13 +11,18 @@ import (
 )
 
 func TestStockKnowsItsNamesAndNoOthers(t *testing.T) {
-	if names := StockNames(); !slices.Equal(names, []string{CodeInterpreter, Docker, "nodejs", "python-data"}) {
+	if names := StockNames(); !slices.Equal(names, []string{CodeInterpreter, "dev", Docker, "nodejs", "python-data"}) {
 		t.Errorf("got %q", names)
 	}
 	for _, name := range append(StockNames(), "", "base", "nodejs/../nodejs") {
 		recipe, ok := Stock(name)
 		if ok != slices.Contains(StockNames(), name) || ok != strings.HasSuffix(recipe.Dockerfile, "USER user\n") {
 			t.Errorf("%q: got %q, %v", name, recipe, ok)
+		}
+		for _, installed := range StockPackages(name) {
+			if !strings.Contains(recipe.Dockerfile, " "+installed+" ") || strings.Contains(StockFrom(name, "other").Dockerfile, "apt-get") {
+				t.Errorf("%s does not install %s exactly once: %s", name, installed, recipe.Dockerfile)
+			}
 		}
 	}
 }

@@ -16,7 +16,7 @@ echo LANG=C.UTF-8 >/etc/default/locale
 cat >/etc/profile.d/space.sh <<'END'
 umask 022
 export LANG="${LANG:-C.UTF-8}"
-PATH="$PATH:$HOME/.local/bin"
+case ":$PATH:" in *":$HOME/.local/bin:"*) ;; *) PATH="$PATH:$HOME/.local/bin" ;; esac
 END
 
 # A sandbox is its own virtual environment. The dpkg rule keeps an upgrade of Python from bringing the marker back.
@@ -30,6 +30,9 @@ END
 
 # The user cannot write beside the standard library, so a module left uncompiled would be compiled on every start.
 python3 -m compileall -q /usr/lib/python3.*
+
+# vim-tiny installs only vi. The whole vim takes this name over if it is installed.
+update-alternatives --install /usr/bin/vim vim /usr/bin/vim.tiny 10
 
 # Ghostty announces a name that ncurses does not list.
 if [ -e /usr/share/terminfo/g/ghostty ] && [ ! -e /usr/share/terminfo/x/xterm-ghostty ]; then

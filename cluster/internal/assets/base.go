@@ -30,21 +30,29 @@ const (
 //go:embed recipes/image.sh
 var imageScript string
 
-func baseSpec() (RootSpec, engine.ImageConfig) {
+// baseSpec describes the base template, with the packages of a stock template if name is one.
+func baseSpec(name string) (RootSpec, engine.ImageConfig) {
 	recipe := templates.Base()
-	return RootSpec{Name: string(AssetBaseTemplate), Packages: recipe.Packages, Setup: recipe.Setup},
+	return RootSpec{Name: name, Packages: append(recipe.Packages, templates.StockPackages(name)...), Setup: recipe.Setup},
 		engine.ImageConfig{Env: recipe.Env, User: recipe.User, Workdir: recipe.Workdir}
 }
 
-func baseKey() entry.Key {
-	spec, config := baseSpec()
+func baseKey() entry.Key { return templateKey(string(AssetBaseTemplate)) }
+
+func templateKey(name string) entry.Key {
+	spec, config := baseSpec(name)
 	return spec.key(imageScript, fmt.Sprint(engine.WholeImageFormat, config.Env, config.User, config.Workdir))
 }
 
 // BaseTemplate returns the folder of the base template, with ManifestFile and RootfsFile.
 func (c *Cache) BaseTemplate(ctx context.Context, progress Progress) (string, error) {
-	spec, config := baseSpec()
-	recipe := c.inRoot(ctx, baseKey(), progress, func(root *debian.Root, out string) error {
+	return c.BaseWith(ctx, string(AssetBaseTemplate), progress)
+}
+
+// BaseWith is BaseTemplate with the packages of a stock template added.
+func (c *Cache) BaseWith(ctx context.Context, name string, progress Progress) (string, error) {
+	spec, config := baseSpec(name)
+	recipe := c.inRoot(ctx, templateKey(name), progress, func(root *debian.Root, out string) error {
 		if err := spec.apply(ctx, root, progress); err != nil {
 			return err
 		}
@@ -59,8 +67,11 @@ func (c *Cache) BaseTemplate(ctx context.Context, progress Progress) (string, er
 		progress.report("compressing the disk image")
 		return packTemplate(ctx, out, config)
 	})
-	return c.ensure(ctx, "the base template", recipe, progress)
+	return c.ensure(ctx, "the "+name+" template", recipe, progress)
 }
+
+// HasBaseWith reports whether BaseWith has nothing to build. It needs no privileges.
+func (c *Cache) HasBaseWith(name string) bool { return c.store.Has(templateKey(name)) }
 
 // BaseMirrors returns the mirrors that apt is set to in the base template whose folder is dir, if they were recorded.
 func BaseMirrors(dir string) (mirrors []engine.Mirror) {

@@ -47,15 +47,25 @@ func PublishBase(
 	case tagged.Digest != last:
 		return last, "kept your own version", nil
 	}
-	rootfs, err := os.Open(filepath.Join(dir, assets.RootfsFile))
-	if err != nil {
-		return last, "", err
-	}
-	defer rootfs.Close()
-	if _, err := api.PublishTemplate(ctx, engine.DefaultTemplate, manifest, rootfs); err != nil {
+	if err := Publish(ctx, api, dir, engine.DefaultTemplate); err != nil {
 		return last, "", fmt.Errorf("publish the base template: %w", err)
 	}
 	return stock, "", nil
+}
+
+// Publish points a tag at the template in a folder of the cache.
+func Publish(ctx context.Context, api *client.Client, dir, tag string) error {
+	manifest, err := os.ReadFile(filepath.Join(dir, assets.ManifestFile))
+	if err != nil {
+		return err
+	}
+	rootfs, err := os.Open(filepath.Join(dir, assets.RootfsFile))
+	if err != nil {
+		return err
+	}
+	defer rootfs.Close()
+	_, err = api.PublishTemplate(ctx, tag, manifest, rootfs)
+	return err
 }
 
 // ErrNoVM marks a pool that cannot fill though the host has the memory and the disk for it.

@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,21 +18,6 @@ func needRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Skip("needs root")
-	}
-}
-
-func TestProgressComesFromDebootstrapAndApt(t *testing.T) {
-	var got []string
-	out := &output{progress: func(detail string) { got = append(got, detail) }}
-	for _, piece := range []string{
-		"I: Retrieving InRelease \nI: Retrieving libc6 2.41\nI: Unpacking the base system...\nI: Unpa", "cking libstdc++6:amd64...\n",
-		"Get:3 http://mirror.test trixie/main amd64 git amd64 1:2 [8 kB]\r\nSetting up python3.13 (3.13.5) ...\n",
-	} {
-		_, _ = io.WriteString(out, piece)
-	}
-	if want := []string{"downloading libc6", "unpacking libstdc++6", "downloading git",
-		"configuring python3.13"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }
 

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+
+	"example.com/space/cli/internal/progress"
+	"example.com/space/cli/internal/templatebuild"
+	"example.com/space/cluster"
+	"example.com/space/engine"
+	"example.com/space/engine/lib/aptprogress"
+	"example.com/space/templates"
+)
+
+// fromLine only finds the stock templates to prepare. The engine builds one that it misses.
+var fromLine = regexp.MustCompile(`(?im)^\s*FROM\s+(\S+)`)
+
+// prepareStock makes a missing stock template on this host, where that is much faster than in the engine's VMs. If it
+// cannot, the engine builds the template when it is asked for.
+func (a *app) prepareStock(ctx context.Context, ref string) error {
+	name := strings.TrimSuffix(ref, ":"+engine.DefaultTag)
+	if len(templates.StockPackages(name)) == 0 {
+		return nil
+	}
+	api, err := a.client()
+	if err != nil {
+		return err
+	}
+	home, err := cluster.DefaultHome()
+	if err != nil || !(thisHost{}).Local() || !home.ShouldBuildStock(ctx, api, name) {
+		return nil //nolint:nilerr // there is no home to build it in
+	}
+	a.Noticef("Building %s, since this is its first use.", name)
+	err = a.operate(false, func(operator cluster.Operator) error { return home.BuildStock(ctx, api, name, operator) })
+	if err != nil && ctx.Err() == nil {
+		a.Noticef("It cannot be built on this host, so it is built in a VM, which is slower: %v", err)
+	}
+	return ctx.Err()
+}
+
+// onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.
+func onceStockIsBuilt[T any](ctx context.Context, a *app, request func() (T, error)) (T, error) {
+	return templatebuild.RetryAfterStockBuild(request, func(id engine.BuildID) error { return a.awaitStock(ctx, id) })
+}
+
+// awaitStock leaves the build running if ctx ends, since others may be waiting for it.
+func (a *app) awaitStock(ctx context.Context, id engine.BuildID) error {
+	api, err := a.client()
+	if err != nil {
+		return err
+	}
+	build, err := api.GetBuild(ctx, id)
+	if err != nil {
+		return err
+	}
+	steps := progress.New(a.Console)
+	steps.Start("Building " + build.Template + ", since this is its first use")
+	apt := aptprogress.Writer{Report: steps.Detail}
+	_, err = api.WaitBuild(ctx, id, func(event engine.BuildEvent) {
+		if event.Type == engine.BuildOutput {
+			_, _ = apt.Write([]byte(event.Text)) // it never fails
+		}
+	})
+	if err == nil {
+		steps.Done("")
+	}
+	if steps.Close(); errors.Is(err, context.Canceled) {
+		a.Noticef("The build continues in the background. To follow it: space template logs -f %s", id)
+	}
+	return explainBuild(err)
+}
