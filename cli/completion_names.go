@@ -123,7 +123,7 @@ func (a *app) flagCompletions() map[string]cobra.CompletionFunc {
 	return map[string]cobra.CompletionFunc{
 		"sandbox": a.completeSandboxes(false), "template": a.completeTemplates(false), "tag": a.completeTemplates(false),
 		"from-snapshot": a.completeSnapshots(false), "volume": beforeColon(a.completeVolumes(true)),
-		"secret": a.completeSecrets(false), "scope": a.completeScopes,
+		"secret": a.completeSecrets(false), "remove-secret": a.completeSecrets(false), "scope": a.completeScopes,
 		"net": presets, "default-net": presets, "idle-action": actions, "deadline-action": actions,
 	}
 }

@@ -47,6 +47,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	if err != nil {
 		return err
 	}
+	create.GenerateName = create.Name == ""
 	if options.noWait && options.workspace != "" {
 		return usageErrorf("--workspace cannot be used with --no-wait")
 	}
@@ -72,7 +73,8 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		app.discard(ctx, created, create.Volumes) // the user has not been given its id
 		return fmt.Errorf("cannot create the sandbox: %w", cmp.Or(err, ctx.Err()))
 	}
-	if options.json || create.FromSnapshot != "" {
+	showsName := create.GenerateName && app.ErrIsTerminal()
+	if options.json || create.FromSnapshot != "" || showsName {
 		details, err := created.api.Sandbox(ctx, created.id)
 		if err != nil {
 			return fmt.Errorf("%s was created, but cannot be described: %w", created.id, err)
@@ -80,6 +82,8 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		app.warnProcessesLost(created.label, details.ProcessesLost)
 		if options.json {
 			return app.JSON(details)
+		} else if showsName {
+			app.Noticef("Created %s. To open a shell: space shell %[1]s", details.Label())
 		}
 	}
 	return app.Println(created.id)
@@ -91,6 +95,9 @@ func (a *app) startCreating(
 ) (sandbox, engine.OperationRef, error) {
 	api, err := a.client()
 	if err != nil {
+		return sandbox{}, engine.OperationRef{}, err
+	}
+	if err := a.prepareStock(ctx, create.Template); err != nil {
 		return sandbox{}, engine.OperationRef{}, err
 	}
 	ref, err := onceStockIsBuilt(ctx, a, func() (engine.OperationRef, error) {

@@ -203,7 +203,7 @@ func splitCommand(cmd *cobra.Command, args []string) (subject string, command []
 		return args[0], nil, nil
 	}
 	if err := flags.Parse(args[1:]); err != nil {
-		return "", nil, usageErrorf("%w: if it belongs to the command, put -- before the command", err)
+		return "", nil, usageErrorf("%w\nIf it belongs to the command, put -- before the command", explainFlag(cmd, err))
 	}
 	if help, _ := flags.GetBool("help"); help {
 		return "", nil, pflag.ErrHelp

@@ -26,6 +26,8 @@ type foreground struct {
 	ctx      context.Context
 	signals  chan os.Signal
 	handOver func()
+	// keptName is set if the sandbox was made for the process. It gives one that stays a name, and returns it.
+	keptName func() string
 }
 
 func (a *app) inForeground(parent context.Context, run func(*foreground) error) error {
@@ -72,6 +74,9 @@ func (f *foreground) relay(in sandbox, session *client.Session, options relay.Op
 	options.Console, options.Signals, options.Started = f.app.Console, f.signals, f.handOver
 	exit, err := relay.Run(session, options)
 	if errors.Is(err, tty.ErrDetached) {
+		if f.keptName != nil {
+			in.label = f.keptName()
+		}
 		f.app.Noticef("Detached. To return: space attach %s %s", in.label, session.ProcessID())
 		return err
 	}

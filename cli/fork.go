@@ -27,6 +27,7 @@ func newForkCommand(app *app) *cobra.Command {
 A fork has its parent's network policy and secrets, and private copies of its volumes.
 If some forks cannot be created, the others are kept and printed, and the exit code is 1.`,
 		Example: `  space fork dev --name experiment
+  space fork dev --count 3 --name fix
   for child in $(space fork dev --count 8); do space exec -d "$child" -- ./try.sh; done`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Count < 1 {
@@ -35,10 +36,11 @@ If some forks cannot be created, the others are kept and printed, and the exit c
 			if err := options.Validate(); err != nil {
 				return usageError{err}
 			}
+			options.GenerateName = options.Name == ""
 			return runFork(cmd.Context(), app, args[0], options)
 		},
 	}
-	cmd.Flags().StringVar(&options.Name, "name", "", "the fork's `NAME`; cannot be used with --count above 1")
+	cmd.Flags().StringVar(&options.Name, "name", "", "the fork's `NAME`; several forks are NAME-1, NAME-2 and so on")
 	cmd.Flags().IntVarP(&options.Count, "count", "n", 1, "create `N` forks, all from the same point in time")
 	options.addTo(cmd)
 	return cmd

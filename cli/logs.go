@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +27,8 @@ func newLogsCommand(app *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs SANDBOX [PROCESS]",
 		Short: "Show the output of commands, a serial console or the engine",
-		Long: `Show the stored output of one command, or of all of a sandbox's commands, oldest first.
+		Long: `Show the stored output of one command, or of all of a sandbox's commands, oldest first. On a terminal, the lines
+of several commands are labelled with their program and pid.
 With --json, each chunk is one line, with "stream", "text", "process_id" if it comes from a process, and
 "data_base64" if it is not UTF-8.`,
 		Example: `  space logs dev -f
@@ -73,7 +75,7 @@ func runLogs(ctx context.Context, app *app, options logsOptions) error {
 		return err
 	}
 	printer := output.NewPrinter(app.Console, options.json, options.tail)
-	logs := processLogs{app: app, in: in, printer: printer}
+	logs := processLogs{app: app, in: in, printer: printer, told: new(sync.Map)}
 	switch {
 	case options.console:
 		err = printConsole(ctx, in, printer, options)

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"path"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,6 +23,8 @@ type processLogs struct {
 	app     *app
 	in      sandbox
 	printer *output.Printer
+	// told has the processes whose exit has been seen.
+	told *sync.Map
 }
 
 // printKept prints what a process has written so far, and returns the number of the last piece.
@@ -42,6 +47,10 @@ func (l processLogs) printerOf(process engine.ProcessID) func(engine.Event) erro
 			l.app.Noticef("space: %s", event.Message)
 			return nil
 		case engine.EventProcessExited:
+			killed := event.Status == engine.ExitTimedOut || event.Reason == string(engine.ReasonOutOfMemory)
+			if _, told := l.told.LoadOrStore(process, true); killed && !told {
+				return l.printer.Notice(process, event.Message)
+			}
 			return nil
 		}
 		return l.printer.Print(output.Source{Process: process, Stream: output.Stream(event.Type)}, event.Data)
@@ -68,6 +77,7 @@ func (l processLogs) printAll(ctx context.Context, follow bool) error {
 	if err != nil {
 		return err
 	}
+	l.label(processes)
 	printed, complete := map[engine.ProcessID]engine.Seq{}, map[engine.ProcessID]bool{}
 	for _, process := range processes {
 		if process.State == engine.ProcessPending {
@@ -84,6 +94,19 @@ func (l processLogs) printAll(ctx context.Context, follow bool) error {
 	return l.followAll(ctx, printed, complete)
 }
 
+// label names each process by its program and pid, once there are several.
+func (l processLogs) label(processes []engine.Process) {
+	for _, p := range processes {
+		if len(processes) > 1 && p.State != engine.ProcessPending {
+			name := path.Base(p.Command[0])
+			if commands.IsLoginShell(p.Command) {
+				name = "shell"
+			}
+			l.printer.Label(p.ID, fmt.Sprintf("%.16s %d", name, p.PID))
+		}
+	}
+}
+
 // followAll follows each process that is not in covered, from after its printed output, until the sandbox is deleted.
 func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID]engine.Seq, covered map[engine.ProcessID]bool) error {
 	followers, ctx := errgroup.WithContext(ctx)
@@ -93,6 +116,7 @@ func (l processLogs) followAll(ctx context.Context, printed map[engine.ProcessID
 			if err != nil && !commands.IsOutage(err) {
 				return unlessGone(err)
 			}
+			l.label(processes)
 			for _, process := range processes {
 				if process.State != engine.ProcessPending && !covered[process.ID] {
 					covered[process.ID] = true

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -8,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/commands"
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 )
 
 type psOptions struct {
@@ -20,31 +23,43 @@ type psOptions struct {
 func newPsCommand(app *app) *cobra.Command {
 	var options psOptions
 	cmd := &cobra.Command{
-		Use:   "ps SANDBOX",
+		Use:   "ps [SANDBOX]",
 		Short: "List the commands running in a sandbox",
+		Long:  "List the commands running in a sandbox. Without SANDBOX, list the sandboxes, as space ls does.",
 		Example: `  space ps dev
   space ps dev -a --json`,
-		RunE: app.inSandbox(func(ctx context.Context, in sandbox, _ []string) error {
-			processes, err := in.processes(ctx, options.all)
-			if err != nil {
-				return err
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			if len(args) == 0 {
+				return runLs(ctx, app, api, lsOptions{listFlags: options.listFlags})
 			}
-			return listing[engine.Process]{
-				header: []string{"ID", "PID", "STATE", "USER", "STARTED", "COMMAND"},
-				row: func(p engine.Process) []string {
-					state := string(p.State)
-					if p.ExitCode != nil {
-						state += fmt.Sprintf(" (%d)", *p.ExitCode)
-					}
-					return []string{string(p.ID), strconv.Itoa(p.PID), state, orEmpty(p.User), age(p.CreatedAt), summarize(p.Command)}
-				},
-				empty: fmt.Sprintf("No commands to list. `space exec %s -- COMMAND` runs one.", in.label),
-			}.print(app, options.listFlags, processes)
+			return runPs(ctx, app, args[0], options)
 		}),
 	}
 	cmd.Flags().BoolVarP(&options.all, "all", "a", false, "include commands that have exited or not yet started")
 	options.addTo(cmd, "ids")
 	return cmd
+}
+
+func runPs(ctx context.Context, app *app, ref string, options psOptions) error {
+	in, err := app.findSandbox(ctx, ref)
+	if err != nil {
+		return err
+	}
+	processes, err := in.processes(ctx, options.all)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Process]{
+		header: []string{"ID", "PID", "STATE", "USER", "STARTED", "COMMAND"},
+		row: func(p engine.Process) []string {
+			state := string(p.State)
+			if p.ExitCode != nil {
+				state = fmt.Sprintf("%s (%d)", cmp.Or(describe.Limit(p), state), *p.ExitCode)
+			}
+			return []string{string(p.ID), strconv.Itoa(p.PID), state, orEmpty(p.User), age(p.CreatedAt), summarize(p.Command)}
+		},
+		empty: fmt.Sprintf("No commands to list. `space exec %s -- COMMAND` runs one.", in.label),
+	}.print(app, options.listFlags, processes)
 }
 
 // summarize shows a command much as it would be typed, cut to fit a table.

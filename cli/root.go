@@ -21,12 +21,16 @@ func execute(ctx context.Context, app *app, args []string) int {
 	if len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd) {
 		app.prepareCompletion(root, args[1:])
 	}
-	if cmd, _, _ := root.Find(args); cmd.Annotations[processAnnotation] == "" {
+	cmd, err := checkCommand(root, args)
+	if err != nil {
+		return app.exitCode(ctx, cmd, err)
+	}
+	if cmd.Annotations[processAnnotation] == "" {
 		var stop func()
 		ctx, stop = untilSignal(ctx)
 		defer stop()
 	}
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err = root.ExecuteContextC(ctx)
 	return app.exitCode(ctx, cmd, err)
 }
 
@@ -46,10 +50,10 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetOut(app.Out)
 	root.SetErr(app.Err)
 	root.SetVersionTemplate("space {{.Version}}\n")
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.SetFlagErrorFunc(explainFlag)
 
 	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
-		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app),
+		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app), newRenameCommand(app),
 		newRestartCommand(app), newWaitCommand(app), newRmCommand(app))
 	addGroup(root, "Suspending, snapshots and storage", newPauseCommand(app), newSuspendCommand(app), newWakeCommand(app),
 		newForkCommand(app), newSnapshotCommand(app), newRollbackCommand(app), newVolumeCommand(app))
@@ -62,6 +66,7 @@ func newRootCommand(app *app) *cobra.Command {
 		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app),
 		newManifestsCommand(app), newUninstallCommand(app))
 	addCommands(root, newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
+	addCommands(root, dockerAliases(app)...)
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,10 +22,13 @@ type runOptions struct {
 	create    createFlags
 	exec      execFlags
 	workspace string
+	// remove also deletes a sandbox whose command runs in the background, once that ends.
+	remove bool
 }
 
 func newRunCommand(app *app) *cobra.Command {
 	var options runOptions
+	var entrypoint string
 	cmd := &cobra.Command{
 		Use:   "run [TEMPLATE] [flags] [-- COMMAND...]",
 		Short: "Run a command in a new sandbox, then delete it",
@@ -45,6 +49,12 @@ is deleted, and space recover can restore it for 24 hours.`,
 			if err != nil {
 				return err
 			}
+			if entrypoint != "" {
+				options.exec.command = slices.Insert(options.exec.command, 0, entrypoint)
+			}
+			if options.remove && options.exec.detach && options.workspace != "" {
+				return usageErrorf("--rm with -d would delete the workspace's changes before they are applied: leave out --rm")
+			}
 			return app.inForeground(cmd.Context(), func(f *foreground) (err error) {
 				if len(options.exec.command) == 0 {
 					if options.exec.command, err = app.defaultCommand(f.ctx, options.create.template); err != nil {
@@ -59,6 +69,8 @@ is deleted, and space recover can restore it for 24 hours.`,
 	options.create.addTo(cmd.Flags())
 	addWorkspaceFlag(cmd.Flags(), &options.workspace)
 	options.exec.addTo(cmd.Flags())
+	cmd.Flags().BoolVar(&options.remove, "rm", false, "delete the sandbox when the command ends, even with -d or after a detach")
+	cmd.Flags().StringVar(&entrypoint, "entrypoint", "", "run this `PROGRAM`, with COMMAND as its arguments")
 	return cmd
 }
 
@@ -109,6 +121,10 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
+	if options.remove && upload == nil {
+		command.Tag = engine.RemoveTag(in.id)
+	}
+	f.keptName = sync.OnceValue(func() string { return in.generateName(f.ctx) })
 	keep := false
 	var hasNewFiles func(context.Context) bool // set once the sandbox has its workspace
 	defer func() {
@@ -117,7 +133,9 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 			keep, recoverable = f.checkWork(in, hasNewFiles)
 		}
 		if keep {
-			f.app.Noticef("The sandbox is kept. To delete it: space rm %s", in.label)
+			if command.Tag == "" {
+				f.app.Noticef("The sandbox is kept. To delete it: space rm %s", f.keptName())
+			}
 			return
 		}
 		if f.app.discard(f.ctx, in, create.Volumes); hasNewFiles != nil {
@@ -152,6 +170,19 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	return detachIsSuccess(err)
 }
 
+// generateName gives the sandbox a readable name, unless it has one. It returns the label to use from then on.
+func (s sandbox) generateName(ctx context.Context) string {
+	if s.label != string(s.id) {
+		return s.label
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	if updated, err := s.api.UpdateSandbox(ctx, s.id, engine.UpdateSandbox{GenerateName: true}); err == nil {
+		return updated.Label()
+	}
+	return s.label
+}
+
 func spawnAndReport(f *foreground, in sandbox, command engine.CreateCommand) error {
 	process, err := f.spawn(in, command)
 	if err != nil {
@@ -160,7 +191,7 @@ func spawnAndReport(f *foreground, in sandbox, command engine.CreateCommand) err
 	if _, err := fmt.Fprintln(f.app.Out, in.id); err != nil {
 		return err
 	}
-	f.app.Noticef("Running in the background. To attach: space attach %s %s", in.label, process)
+	f.app.Noticef("Running in the background. To attach: space attach %s %s", f.keptName(), process)
 	return nil
 }
 

@@ -29,25 +29,29 @@ after a power failure. space inspect shows when and why.`,
 		Example: `  space ls
   space ls -q --label team=search`,
 		RunE: app.withClient(func(ctx context.Context, api *client.Client, _ []string) error {
-			sandboxes, err := api.Sandboxes(ctx, options.labels...)
-			if err != nil {
-				return err
-			}
-			return listing[engine.Sandbox]{
-				header: []string{"ID", "NAME", "STATE", "TEMPLATE", "CPUS", "MEMORY", "CREATED"},
-				row: func(s engine.Sandbox) []string {
-					return []string{
-						string(s.ID), orEmpty(s.Name), describeState(s), orEmpty(s.Template),
-						strconv.Itoa(s.Resources.VCPU), flagvalue.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
-					}
-				},
-				empty: "No sandboxes to list. `space create` makes one.",
-			}.print(app, options.listFlags, sandboxes)
+			return runLs(ctx, app, api, options)
 		}),
 	}
 	options.labels.addTo(cmd, "list only the sandboxes")
 	options.addTo(cmd, "ids")
 	return cmd
+}
+
+func runLs(ctx context.Context, app *app, api *client.Client, options lsOptions) error {
+	sandboxes, err := api.Sandboxes(ctx, options.labels...)
+	if err != nil {
+		return err
+	}
+	return listing[engine.Sandbox]{
+		header: []string{"ID", "NAME", "STATE", "TEMPLATE", "CPUS", "MEMORY", "CREATED"},
+		row: func(s engine.Sandbox) []string {
+			return []string{
+				string(s.ID), orEmpty(s.Name), describeState(s), orEmpty(s.Template),
+				strconv.Itoa(s.Resources.VCPU), flagvalue.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
+			}
+		},
+		empty: "No sandboxes to list. `space create` makes one.",
+	}.print(app, options.listFlags, sandboxes)
 }
 
 // describeState reports the state as unknown if the worker is away, because the last known state may be stale.

@@ -79,7 +79,7 @@ func TestDetachingKeepsAThrowawayShell(t *testing.T) {
 		}
 	}
 	m.locked(func() {
-		if len(m.requests) != 3 || m.command.Env["TERM"] != "vt220" || *m.command.PTY != (engine.TerminalSize{Cols: 100, Rows: 30}) {
+		if len(m.requests) != 4 || m.requests[3] != "PATCH S" || m.command.Env["TERM"] != "vt220" || *m.command.PTY != (engine.TerminalSize{Cols: 100, Rows: 30}) {
 			t.Errorf("asked for %+v in %v", m.command, m.requests)
 		}
 	})

@@ -64,16 +64,12 @@ func emptyValue(name string) error {
 func asParent(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	addCommands(cmd, children...)
 	cmd.PersistentPreRunE = refuseEmptyFlags
-	cmd.SuggestionsMinimumDistance = 2
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return nil
 		}
-		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
-			return usageErrorf("unknown command %q: did you mean %s?", args[0], strings.Join(similar, " or "))
-		}
-		return usageErrorf("unknown command %q", args[0])
+		return unknownCommand(cmd, args[0])
 	}
 	return cmd
 }

@@ -117,7 +117,8 @@ func parseMounts(texts []string) (mounts []engine.VolumeMount, err error) {
 			return nil, usageErrorf("--volume %.200q is not NAME:PATH: write it like data:/data", text)
 		case strings.Contains(name, "/") || strings.ContainsAny(name[:1], ".~"):
 			return nil,
-				usageErrorf("--volume takes a volume's name, and %.200q is a path of this machine: copy it in with `space cp`", name)
+				usageErrorf("--volume takes a volume's name, and %.200q is a path of this machine: "+
+					"bring a project in with --workspace DIR, or copy files with `space cp`", name)
 		case strings.Contains(path, ":"):
 			return nil, usageErrorf("--volume %.200q has mount options, which are not supported: write NAME:PATH", text)
 		}

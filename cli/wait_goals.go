@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/space/cli/internal/describe"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 	"example.com/space/engine/lib/retry"
@@ -114,10 +115,12 @@ func (w *waiter) awaitProcess(ctx context.Context, in sandbox) error {
 		return err
 	}
 	code := process.ExitCode
-	if code == nil {
+	if code == nil || describe.Limit(process) != "" { // only the event has the message
 		_, err = in.output(process.ID).Read(ctx, client.AttachOptions{}, func(event engine.Event) error {
 			if event.Type == engine.EventProcessExited {
-				code = event.ExitCode
+				if code = event.ExitCode; event.Message != "" && event.Status != engine.ExitUnknown {
+					w.app.Noticef("space: %s", event.Message)
+				}
 			}
 			return nil
 		})

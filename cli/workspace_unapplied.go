@@ -96,7 +96,10 @@ func (f *foreground) checkWork(in sandbox, hasNewFiles func(context.Context) boo
 		bounded, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
 		newFiles = hasNewFiles(bounded) // first, since the check for unapplied work runs git in the sandbox
-		lost = unappliedWork(ctx, in.api, found)
+		if lost = unappliedWork(ctx, in.api, found); lost.what != "" && found.Name == nil {
+			found.Name = new(f.keptName()) // the advice should use the name
+			lost = unappliedWork(ctx, in.api, found)
+		}
 	} else if engine.CodeOf(err) != engine.CodeNotFound {
 		lost = possibleLoss(in.label, err)
 	}

@@ -15,7 +15,7 @@ type CreateCommand struct {
 	Timeout Duration          `json:"timeout,omitempty" doc:"After this time, the whole process group is killed."`
 	Stdin   bool              `json:"stdin,omitempty" doc:"Keeps stdin open. Otherwise the process reads end-of-file."`
 	PTY     *TerminalSize     `json:"pty,omitempty"`
-	Tag     string            `json:"tag,omitempty"`
+	Tag     string            `json:"tag,omitempty" doc:"With remove:<the sandbox's id>, the sandbox is deleted once the process has ended."`
 }
 
 // MaxCommandBytes limits a command's arguments and variables together. It equals Linux's default limit.
@@ -153,3 +153,6 @@ type Attach struct {
 type AttachProcess struct {
 	Owner bool `json:"owner,omitempty" doc:"Makes the process wait for this session to read its output, as it does for the session that started it."`
 }
+
+// RemoveTag returns the tag of a process whose end deletes that sandbox. It does not apply to the sandbox's forks.
+func RemoveTag(sandbox SandboxID) string { return "remove:" + string(sandbox) }

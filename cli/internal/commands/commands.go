@@ -26,9 +26,12 @@ SHELL=$shell; export SHELL; exec "$shell" -l`
 // LoginShell returns the command that runs the user's login shell.
 func LoginShell() []string { return []string{"/bin/sh", "-c", loginShellScript} }
 
+// IsLoginShell reports whether LoginShell made the command.
+func IsLoginShell(command []string) bool { return slices.Equal(command, LoginShell()) }
+
 // Typed shows a command much as it would be typed. The result is not yet safe for a terminal.
 func Typed(command []string) string {
-	if slices.Equal(command, LoginShell()) {
+	if IsLoginShell(command) {
 		return "(login shell)"
 	}
 	return shellescape.QuoteCommand(command)
@@ -98,10 +101,10 @@ func IsOutage(err error) bool {
 	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err).Retryable()
 }
 
-// Replay returns the stored output without terminal queries, and the sequence number of its last chunk.
-func (o Output) Replay(ctx context.Context) ([]byte, engine.Seq, error) {
+// Replay returns the stored output after a sequence number without terminal queries, and the sequence number of its last chunk.
+func (o Output) Replay(ctx context.Context, after engine.Seq) ([]byte, engine.Seq, error) {
 	var kept []byte
-	last, err := o.Read(ctx, client.AttachOptions{NoFollow: true}, func(event engine.Event) error {
+	last, err := o.Read(ctx, client.AttachOptions{After: after, NoFollow: true}, func(event engine.Event) error {
 		kept = append(kept, event.Data...)
 		return nil
 	})

@@ -59,6 +59,18 @@ func SecretPlaces(secret engine.Secret) string {
 	return strings.Join(places, " ")
 }
 
+// Limit names the limit at which a process was killed, if any.
+func Limit(p engine.Process) string {
+	switch {
+	case p.ExitStatus == engine.ExitTimedOut:
+		return "timed out"
+	case p.ExitReason == engine.ReasonOutOfMemory:
+		return "out of memory"
+	default:
+		return ""
+	}
+}
+
 // AuditResult says whether a secret was used, or the cause of its refusal.
 func AuditResult(r engine.SecretAuditRecord) string {
 	if r.Refusal == "" {

@@ -55,15 +55,55 @@ type Printer struct {
 	history    []piece
 	lines      int
 	unfinished map[Source][]byte
+	labels     map[engine.ProcessID]string
+	// inLine is the process whose labelled line has not ended yet, if any.
+	inLine engine.ProcessID
 }
 
 // NewPrinter returns a Printer that shows only the last tail lines of what comes before EndHistory, or all if tail is negative.
 func NewPrinter(to *console.Console, json bool, tail int) *Printer {
-	p := &Printer{console: to, json: json, tail: tail, unfinished: map[Source][]byte{}}
+	p := &Printer{console: to, json: json, tail: tail, unfinished: map[Source][]byte{}, labels: map[engine.ProcessID]string{}}
 	if to.OutIsTerminal() {
 		p.screen = tty.NewScreen(to.Out)
 	}
 	return p
+}
+
+// Label starts each line of a process with that text, on a terminal.
+func (p *Printer) Label(process engine.ProcessID, text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.screen != nil && !p.json && p.console.ErrIsTerminal() {
+		p.labels[process] = p.console.ErrPalette().Dim(termtext.Line(text)+" |") + " "
+	}
+}
+
+// Notice says something about a process on stderr. On a terminal it keeps its place in the output.
+func (p *Printer) Notice(process engine.ProcessID, text string) error {
+	if text = "space: " + termtext.Line(text); p.screen == nil || p.json {
+		p.console.Noticef("%s", text)
+		return nil
+	}
+	return p.Print(Source{Process: process, Stream: Stderr}, []byte(text+"\n"))
+}
+
+// withLabels also ends the line that another process left open.
+func (p *Printer) withLabels(process engine.ProcessID, data []byte) (labelled []byte) {
+	if p.labels[process] == "" {
+		return data
+	}
+	for line := range bytes.Lines(data) {
+		if p.inLine != process && p.inLine != "" {
+			labelled = append(labelled, '\n')
+		}
+		if p.inLine != process {
+			labelled = append(labelled, p.labels[process]...)
+		}
+		if labelled, p.inLine = append(labelled, line...), process; line[len(line)-1] == '\n' {
+			p.inLine = ""
+		}
+	}
+	return labelled
 }
 
 // Print adds data to a source.
@@ -134,7 +174,7 @@ func (p *Printer) printWhole(source Source, data []byte) error {
 }
 
 func (p *Printer) emit(source Source, data []byte) (err error) {
-	switch {
+	switch data = p.withLabels(source.Process, data); {
 	case len(data) == 0:
 	case p.json && utf8.Valid(data):
 		err = p.console.JSONLine(record{Source: source, Text: string(data)})

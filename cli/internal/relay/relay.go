@@ -237,11 +237,11 @@ func (r *relay) copyInput() error {
 		to = tty.NewDetachFilter(stdin)
 	}
 	keys := cmp.Or(r.Keys, r.Console.In)
-	buffer, sent := make([]byte, engine.MaxInputBytes), false
+	buffer, sent, inLine := make([]byte, engine.MaxInputBytes), false, false
 	for {
 		n, readErr := keys.Read(buffer)
 		if n > 0 {
-			sent = true
+			sent, inLine = true, buffer[n-1] != '\n'
 			if _, err := to.Write(buffer[:n]); errors.Is(err, tty.ErrDetached) {
 				return err
 			} else if err != nil {
@@ -255,9 +255,31 @@ func (r *relay) copyInput() error {
 			return Left(syscall.SIGHUP) // a raw terminal ends only by going away
 		case readErr != io.EOF:
 			return fmt.Errorf("cannot read stdin: %w", readErr)
+		case r.Terminal && r.Role != Visitor:
+			r.typeEndOfFile(stdin, inLine)
 		case r.Role != Visitor || sent && !r.Terminal: // a visitor that sent nothing leaves stdin open
 			_ = stdin.Close()
 		}
 		return nil
+	}
+}
+
+// typeEndOfFile presses Ctrl-D until the process exits. A terminal has no lasting end of input, and one press turns
+// into a NUL if a line editor changes the terminal's mode before it reads. Ctrl-U erases those.
+func (r *relay) typeEndOfFile(terminal io.Writer, inLine bool) {
+	const key, eraseLine, interval = "\x04", "\x15", 500 * time.Millisecond
+	presses := []string{key, eraseLine + key}
+	if inLine { // the first press only hands the line over, and a line editor takes none until the line has ended
+		presses = []string{key + key, key, "\n", eraseLine + key}
+	}
+	for i := 0; ; i++ {
+		if _, err := io.WriteString(terminal, presses[min(i, len(presses)-1)]); err != nil {
+			return
+		}
+		select {
+		case <-time.After(interval):
+		case <-r.done:
+			return
+		}
 	}
 }

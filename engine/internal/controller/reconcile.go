@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/store"
@@ -37,6 +38,8 @@ func (c *Controller) review(ctx context.Context, worker engine.WorkerID, placed 
 	switch {
 	case !agree(placed, found.Phase):
 		c.warn(ctx, "reconcile a sandbox", c.reconcile(ctx, worker, placed), "sandbox", placed.ID)
+	case found.Finished:
+		c.warn(ctx, "delete a finished sandbox", c.store.QueueIdle(ctx, placed, engine.OpDeleteSandbox, time.Time{}), "sandbox", placed.ID)
 	case placed.State != engine.StateSuspended:
 		c.warn(ctx, "put a network policy in force", c.reconcileNetwork(ctx, placed, found.Network), "sandbox", placed.ID)
 		c.warn(ctx, "queue an idle action", c.checkIdle(ctx, placed, found.LastActive), "sandbox", placed.ID)

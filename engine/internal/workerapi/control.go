@@ -82,6 +82,8 @@ type SandboxReport struct {
 	Lost *engine.ProcessesLost `json:"lost,omitempty"`
 	// SuspendReason is set if the worker suspended the sandbox by itself, because memory was about to run out.
 	SuspendReason engine.SuspendReason `json:"suspend_reason,omitempty"`
+	// Finished is set once the process with engine.RemoveTag has ended.
+	Finished bool `json:"finished,omitempty"`
 	// Message says what ended a crashed sandbox.
 	Message string `json:"message,omitempty"`
 	// Unresponsive says why the sandbox's guest does not answer, while that is so.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"example.com/space/cli/internal/commands"
 	"example.com/space/cli/internal/console"
@@ -23,6 +24,7 @@ type visit struct {
 	process engine.ProcessID
 	console *console.Console
 	exit    engine.Exit
+	shown   *sync.Map
 }
 
 // run returns only when nothing of it reads the keyboard or writes to the screen any more.
@@ -40,9 +42,26 @@ func (v *visit) run(ctx context.Context, terminal *console.Console) error {
 		return err
 	}
 	defer session.Close() // if this fails, the worker times the session out
-	v.exit, err = relay.Run(session, options)
+	v.exit, err = relay.Run(recorded{session, v}, options)
 	return err
 }
+
+// recorded notes how much of its output a session has shown, which stays on the terminal behind the dashboard.
+type recorded struct {
+	*client.Session
+	visit *visit
+}
+
+func (r recorded) Next() (engine.Event, error) {
+	event, err := r.Session.Next()
+	if event.Type == engine.EventStdout {
+		r.visit.shown.Store(r.visit.key(r.ProcessID()), event.Seq)
+	}
+	return event, err
+}
+
+// key has the sandbox too, since a fork has its parent's processes.
+func (v *visit) key(process engine.ProcessID) string { return string(v.sandbox.ID) + string(process) }
 
 func (v *visit) connect(ctx context.Context, options *relay.Options) (_ *client.Session, err error) {
 	if v.process == "" {
@@ -59,9 +78,12 @@ func (v *visit) connect(ctx context.Context, options *relay.Options) (_ *client.
 	options.Role = relay.Visitor
 	attach := client.AttachOptions{Input: true}
 	output := commands.Output{API: v.api, Sandbox: v.sandbox.ID, Process: v.process}
-	if options.Replay, attach.After, err = output.Replay(ctx); err != nil {
+	shown, _ := v.shown.Load(v.key(v.process))
+	after, _ := shown.(engine.Seq)
+	if options.Replay, attach.After, err = output.Replay(ctx, after); err != nil {
 		return nil, err
 	}
+	v.shown.Store(v.key(v.process), attach.After)
 	return v.api.Attach(ctx, v.sandbox.ID, v.process, attach)
 }
 

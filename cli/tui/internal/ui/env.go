@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"example.com/space/cli/internal/console"
@@ -36,6 +37,8 @@ type Env struct {
 	Now    func() time.Time
 	// SelectedID is the sandbox under the cursor of the Sandboxes screen, which other screens follow.
 	SelectedID engine.SandboxID
+	// Shown holds, for each process that has had the terminal, the engine.Seq of the last output that it showed there.
+	Shown sync.Map
 
 	dialog Dialog
 	notice notice

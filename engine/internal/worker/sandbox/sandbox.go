@@ -132,6 +132,7 @@ func (s *Sandbox) Report() workerapi.SandboxReport {
 	report := workerapi.SandboxReport{
 		ID: s.ID, Generation: record.Spec.Generation, Phase: record.Phase, Message: record.Message,
 		LastActive: s.LastActive(), Lost: record.Lost, SuspendReason: record.SuspendReason,
+		Finished: s.processes.HasEnded(engine.RemoveTag(s.ID)),
 	}
 	if s.currentGate() != nil {
 		report.Network = record.Spec.Network.Revision

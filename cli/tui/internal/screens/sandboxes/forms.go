@@ -33,7 +33,7 @@ func (s *Screen) create() {
 	)
 	form := &ui.Form{Title: "New sandbox", Verb: "create", Fields: []*ui.Field{label, template, cpus, memory, disk, network}}
 	form.Submit = func() error {
-		create := engine.CreateSandbox{Name: label.Value, Template: template.Value}
+		create := engine.CreateSandbox{Name: label.Value, GenerateName: label.Value == "", Template: template.Value}
 		if network.Value != templatesOwn {
 			create.NetworkPolicy = new(engine.NetworkPreset(network.Value).Policy())
 		}
@@ -72,7 +72,7 @@ func (s *Screen) fork(sandbox engine.Sandbox) {
 	count := &ui.Field{Label: "Count", Placeholder: "1", Help: fmt.Sprintf("Up to %d.", engine.MaxForks)}
 	form := &ui.Form{Title: "Fork " + describe.Sandbox(sandbox), Verb: "fork", Fields: []*ui.Field{label, count}}
 	form.Submit = func() error {
-		fork := engine.Fork{Name: label.Value}
+		fork := engine.Fork{Name: label.Value, GenerateName: label.Value == ""}
 		if err := readCount(count, &fork.Count); err != nil {
 			return err
 		} else if err := fork.Validate(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"example.com/space/cli/internal/commands"
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -49,8 +50,8 @@ func state(p engine.Process) string {
 		return "lost"
 	case p.ExitCode == nil:
 		return string(p.State)
-	case p.ExitStatus == engine.ExitTimedOut:
-		return fmt.Sprintf("timed out (%d)", *p.ExitCode)
+	case describe.Limit(p) != "":
+		return fmt.Sprintf("%s (%d)", describe.Limit(p), *p.ExitCode)
 	case p.ExitStatus == engine.ExitSignaled && *p.ExitCode > 128:
 		return fmt.Sprintf("SIG%s (%d)", flagvalue.Signal(*p.ExitCode-128), *p.ExitCode)
 	}
