@@ -28,6 +28,7 @@ LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 10h --dir /mnt/tests \
 	--share tests=.tools/lab --share bin=bin --share runtime=$(SPACE_TEST_RUNTIME) --share cache=$(SPACE_CACHE)
 LAB_PACKAGES := podman git docker-registry busybox-static musl openssh-client rsync curl python3-pip
 SUITES ?= conformance e2e container guard rough crash e2b templates
+S3_SERVER := .tools/s3/bin/weed
 E2B_SDKS := $(CURDIR)/.tools/e2b
 # The benchmarks to run: all by default, or the one target that has the comparisons which BENCH_FLAGS names.
 OTHER_BENCHES := $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab)
@@ -108,8 +109,8 @@ test-e2b-kind: kind-rig interpreter ## Run test-e2b in Kind only
 	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 60m -test.run '^TestE2B' $(SHORT_FLAG)
 
-test-templates: runtime ## Build typical Dockerfiles and the stock templates, using the host's package mirrors
-	SPACE_E2E_PROJECTS=1 go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
+test-templates: runtime $(S3_SERVER) ## Build typical Dockerfiles and the stock templates, using the host's package mirrors
+	SPACE_E2E_PROJECTS=1 SPACE_E2E_WEED=$(CURDIR)/$(S3_SERVER) go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
 
 test-bootstrap: build ## Go from an empty cache to a sandbox, on imitations of Fedora and Arch
 	$(SUDO) e2e/install-packages mmdebstrap
@@ -227,6 +228,9 @@ image: host-setup ## Build the runtime, and the engine's container image
 test-servers: ## Install PostgreSQL, a container registry and the unit tests' other programs
 	ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || $(SUDO) e2e/install-packages initdb=postgresql
 	$(SUDO) e2e/install-packages docker-registry ssh=openssh-client git xz=xz-utils bzip2 debootstrap certutil=libnss3-tools
+
+$(S3_SERVER):
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/s3 --channel conda-forge seaweedfs=4.18
 
 image-tools: ## Install the programs that the image and SSH tests use
 	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl ssh=openssh-client rsync

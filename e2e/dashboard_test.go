@@ -53,6 +53,14 @@ func TestDashboardManagesASandbox(t *testing.T) {
 		t.Fatalf("want one running shell, got %+v", processes)
 	}
 
+	screen.Type("s")
+	screen.Lacks("Sandboxes")
+	screen.Type("echo again $((6*7))\r")
+	screen.Shows("again 42")
+	h.Equal(t, "how often the shell's history is shown", strings.Count(screen.Text(), "answer 42"), 1)
+	screen.Type(detachKeys)
+	screen.Shows("Sandboxes")
+
 	screen.Lacks("answer 42")
 	screen.Type("l")
 	screen.Shows("answer 42")

@@ -121,13 +121,13 @@ func (g *guard) misdirection(t *testing.T) {
 	before := len(g.vault.Requests())
 
 	g.rootIn(t, g.neighbour, withKey+other.URL()+"/elsewhere").OK()
-	g.rootIn(t, g.neighbour, withKey+"http://"+g.vault.Name+"/plain").OK()
+	h.Contains(t, g.rootIn(t, g.neighbour, withKey+"http://"+g.vault.Name+"/plain").Stdout, "in plain HTTP only to a bound port")
 	g.greets(t, g.vault, curl+`-H "Authorization: $1" `+g.vault.URL(), shown) // from a sandbox that lacks the secret
 	var got []string
 	for _, header := range slices.Concat(other.Requests(), g.vault.Requests()[before:]) {
 		got = append(got, header.Get("Authorization"))
 	}
-	h.Equal(t, "the headers that the sites got", got, []string{shown, shown, shown})
+	h.Equal(t, "the headers that the sites got", got, []string{shown, shown})
 	h.Equal(t, "the other host is audited", g.audited(t, other.Name, "/elsewhere", true), true)
 	h.Equal(t, "plain HTTP is audited", g.audited(t, g.vault.Name, "/plain", true), true)
 	g.useSecret(t, "/", secretValue)

@@ -69,6 +69,7 @@ func TestStockTemplatesAreBuiltOnFirstUse(t *testing.T) {
 	needsMirrors(t)
 	for name, script := range map[string]string{
 		"python-data":         "python -c 'import matplotlib, numpy, pandas; print(\"sum\", pandas.Series(numpy.arange(10)).sum() - 3)'",
+		"dev":                 `gh --version && npm --version && echo 'int main() { __builtin_printf("sum %d", 42); }' | cc -x c - && ./a.out`,
 		"nodejs":              "npm --version && node -p '\"sum \" + 6 * 7'",
 		"code-interpreter-v1": `curl -fsS localhost:49999/execute -d '{"code": "import pandas; print(\"sum\", pandas.Series([40, 2]).sum())"}'`,
 	} {
