@@ -66,7 +66,7 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/aws/smithy-go v1.32.0 // indirect
+require github.com/aws/smithy-go v1.32.0
 
 require (
 	github.com/BurntSushi/toml v1.6.0

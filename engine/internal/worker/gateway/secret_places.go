@@ -7,9 +7,11 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"example.com/space/engine"
 )
@@ -51,8 +53,11 @@ func (o *outgoing) body() ([]byte, error) {
 	if o.ContentLength == 0 {
 		return nil, nil
 	}
-	if !o.slots.acquire(o.Context()) {
-		return nil, o.Context().Err()
+	// Streams that wait can fill an HTTP/2 connection's window, and so stall those that have the slots.
+	waiting, cancel := context.WithTimeout(o.Context(), 15*time.Second)
+	defer cancel()
+	if !o.slots.acquire(waiting) {
+		return nil, engine.Errorf(engine.CodeServiceUnavailable, "the gateway already holds %d bodies that need a secret: try again", maxBodies)
 	}
 	release := sync.OnceFunc(o.slots.release)
 	context.AfterFunc(o.Context(), release)
@@ -84,7 +89,8 @@ func (s secret) findIn(out *outgoing, bound bool) (found placesFound, err error)
 		if err != nil {
 			return found, err
 		}
-		found.form = bytes.Contains(body, []byte(s.Placeholder)) && s.replaceField(string(body), s.In.Form, "") != string(body)
+		found.form = formStart.Match(body) && bytes.Contains(body, []byte(s.Placeholder)) &&
+			s.replaceField(string(body), s.In.Form, "") != string(body)
 	}
 	if bound && s.In.AWSSigV4 {
 		found.signature, err = signedWith(out, s.Placeholder)
@@ -92,9 +98,12 @@ func (s secret) findIn(out *outgoing, bound bool) (found placesFound, err error)
 	return found, err
 }
 
+// formStart keeps a body that a server could take for JSON, XML or multipart from passing as a form.
+var formStart = regexp.MustCompile(`^\w[\w.%~\[\]-]*[=&]`)
+
 func isForm(header http.Header) bool {
 	kind, _, _ := mime.ParseMediaType(header.Get("Content-Type")) // empty if it is malformed
-	return kind == "application/x-www-form-urlencoded"
+	return kind == "application/x-www-form-urlencoded" && len(header.Values("Content-Type")) == 1
 }
 
 func (s secret) writeOutsideHeaders(out *outgoing, found placesFound, value string) {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -91,5 +93,30 @@ func TestOnlyASignatureByThePlaceholderIsRenewed(t *testing.T) {
 			r.expect(r.client(1), signed(service, key), http.StatusOK, body)
 			r.expectOnly(&r.served, "a.test/a b/c "+signed(service, want).Header.Get("Authorization"))
 		}
+	}
+}
+
+func TestJSONThatIsLabelledAsAFormGetsNoSecret(t *testing.T) {
+	r := newRigWith(t, engine.SecretPlaces{Form: "key"})
+	r.serve(0, func(w http.ResponseWriter, request *http.Request) { say(w, string(must(io.ReadAll(request.Body)))) })
+	r.expect(r.client(1), post("https://a.test", `{"text":"&key=`+placeholder+`&"}`), http.StatusOK, placeholder)
+}
+
+// curl signs each header that it is given, also those that AWS's signer would leave out.
+func TestASignatureThatCoversUnusualHeadersIsRenewed(t *testing.T) {
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip("needs curl")
+	}
+	captured := make(chan http.Header, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) { captured <- request.Header }))
+	defer server.Close()
+	check(exec.Command("curl", "--noproxy", "*", "--aws-sigv4", "aws:amz:eu-west-1:s3", "--user", "AKID:"+placeholder, "-X", "PUT",
+		"-H", "Host: a.test", "-H", "Content-Length: 0", "-H", "User-Agent: mine", server.URL+"/bucket").Run())
+	r, put := newRigWith(t, engine.SecretPlaces{AWSSigV4: true}), request(http.MethodPut, "https://a.test/bucket", nil)
+	put.Header = <-captured
+	r.serve(0, hello)
+	r.expect(r.client(1), put, http.StatusOK, "hello")
+	if sent := put.Header.Get("Authorization"); !strings.Contains(sent, "content-length") || len(r.uses.all()) != 1 {
+		t.Errorf("the vault was asked %v for a request with %s", r.uses.all(), sent)
 	}
 }
