@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -74,6 +75,22 @@ func (t *transaction) requestSize(sandbox Sandbox, asked engine.Resources) error
 	return t.enforceQuota(sandbox.Org, 0)
 }
 
+// reserveSize counts the CPUs and memory of a larger size against the quota, until the sandbox has it.
+func (t *transaction) reserveSize(org OrgID, id engine.SandboxID, size engine.Resources) error {
+	sandbox, err := t.lockSandbox(org, id)
+	var more engine.Resources
+	if size.VCPU > max(sandbox.Resources.VCPU, sandbox.PendingResources.VCPU) {
+		more.VCPU = size.VCPU
+	}
+	if size.MemoryMiB > max(sandbox.Resources.MemoryMiB, sandbox.PendingResources.MemoryMiB) {
+		more.MemoryMiB = size.MemoryMiB
+	}
+	if err != nil || more == (engine.Resources{}) {
+		return err
+	}
+	return t.requestSize(sandbox, more)
+}
+
 // RecordSize records the size that a sandbox now has. What it has reached of its pending size is no longer pending.
 func RecordSize(sandbox engine.SandboxID, size engine.Resources) Effect {
 	return func(t *transaction) error {
@@ -105,11 +122,12 @@ func (t *transaction) changeSecrets(sandbox Sandbox, add, remove []string) error
 		if err == nil && known == 0 && !slices.Contains(settings.Secrets, name) {
 			err = problem.SandboxLacksSecret(sandbox.Label(), name)
 		}
-		if err == nil {
-			_, err = t.affect(`DELETE FROM secrets WHERE org_id = $1 AND name = $2 AND scope = $3`, sandbox.Org, name, engine.SandboxScope(sandbox.ID))
-		}
 		if err != nil {
 			return err
+		}
+		own := SecretRef{Org: sandbox.Org, Name: name, Scope: engine.SandboxScope(sandbox.ID)}
+		if isOwn, err := scanOne[bool](t.row(`SELECT EXISTS (SELECT 1 FROM secrets WHERE `+isSecret+`)`, own.args()...)); err != nil || isOwn {
+			return cmp.Or(err, error(problem.SecretIsTheSandboxsOwn(sandbox.Label(), name)))
 		}
 	}
 	kept := slices.DeleteFunc(settings.Secrets, func(name string) bool { return slices.Contains(remove, name) })

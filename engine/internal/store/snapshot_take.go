@@ -80,6 +80,9 @@ func (s *Store) QueueRollback(
 		if snapshot.SandboxID != sandbox {
 			return problem.SnapshotOfAnotherSandbox(snapshot.ID, snapshot.SandboxID)
 		}
+		if err := t.reserveSize(org, sandbox, snapshot.Resources); err != nil {
+			return err
+		}
 		return t.lockSnapshot(org, snapshot.ID)
 	})
 	return operation, err

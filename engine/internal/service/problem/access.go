@@ -78,3 +78,8 @@ func SandboxWasShared(sandbox, secret string) *engine.Error {
 func SandboxLacksSecret(sandbox, secret string) *engine.Error {
 	return engine.Errorf(engine.CodeNotFound, "sandbox %s has no secret %s: check the name", sandbox, secret)
 }
+
+func SecretIsTheSandboxsOwn(sandbox, secret string) *engine.Error {
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"secret %[2]s is stored for sandbox %[1]s alone: to delete it, run `space secret rm %[2]s --scope sandbox:%[1]s`", sandbox, secret)
+}
