@@ -60,8 +60,8 @@ func (p Provision) each(use engine.MirrorUse, format string) (text string) {
 }
 
 // configureTools writes each tool's lowest-priority settings file. Environment variables would override the user's
-// own files.
-func (p Provision) configureTools(ctx context.Context, files *settingsFiles, homes []home) {
+// own files. final is false while the image is being built.
+func (p Provision) configureTools(ctx context.Context, files *settingsFiles, homes []home, final bool) {
 	files.offer(ctx, asRoot("/etc/xdg/pip/pip.conf"), p.pipSettings())
 	files.offer(ctx, asRoot("/etc/uv/uv.toml"),
 		p.each(engine.MirrorPipExtra, "[[index]]\nurl = %q\n")+p.each(engine.MirrorPip, "[[index]]\nurl = %q\ndefault = true\n"))
@@ -73,9 +73,12 @@ func (p Provision) configureTools(ctx context.Context, files *settingsFiles, hom
 	// Where npm looks depends on who packaged it.
 	registry := setting("registry", p.locations(engine.MirrorNPM), " ")
 	for _, file := range []string{"/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"} {
-		if !files.offer(ctx, asRoot(file), "cafile="+bundlePath+"\n"+registry) {
-			registry = "" // a file in a home would override the image's choice
-		}
+		files.offer(ctx, asRoot(file), "cafile="+bundlePath+"\n"+registry)
+		// A file in a home would override the choice of the image, or of a later step.
+		final = final && files.mayReplace(ctx, file, files.written[file])
+	}
+	if !final {
+		registry = ""
 	}
 	proxies := p.locations(engine.MirrorGo)
 	if len(proxies) > 0 {

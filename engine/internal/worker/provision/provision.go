@@ -97,7 +97,7 @@ func (p Provision) apply(ctx context.Context, client *guestapi.Client, recordAs 
 	accounts, _ := g.read(ctx, "/etc/passwd")
 	files, homes := &settingsFiles{guest: g, last: last.Files, written: map[string]string{}}, homesIn(accounts)
 	hookSessions(ctx, files)
-	p.configureTools(ctx, files, homes)
+	p.configureTools(ctx, files, homes, recordAs != "")
 	if err := p.trustInBrowsers(ctx, files, homes); err != nil {
 		return err
 	}
