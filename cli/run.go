@@ -104,6 +104,7 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
+	create.GenerateName = options.exec.detach && create.Name == "" // so that the command sees the hostname that stays
 	command, err := options.exec.request(f.app, create.Env)
 	if err != nil {
 		return err

@@ -119,7 +119,7 @@ func (w *waiter) awaitProcess(ctx context.Context, in sandbox) error {
 		_, err = in.output(process.ID).Read(ctx, client.AttachOptions{}, func(event engine.Event) error {
 			if event.Type == engine.EventProcessExited {
 				if code = event.ExitCode; event.Message != "" && event.Status != engine.ExitUnknown {
-					w.app.Noticef("space: %s", event.Message)
+					w.Noticef("space: %s", event.Message)
 				}
 			}
 			return nil

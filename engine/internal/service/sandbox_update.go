@@ -25,7 +25,7 @@ func (s *Sandboxes) Update(ctx context.Context, caller Caller, id engine.Sandbox
 	if err == nil && request.ChangesSecrets() {
 		err = s.secrets.networks.push(ctx, sandbox.ID)
 	}
-	if err == nil && (request.Name != "" || request.GenerateName || request.Resources.DiskMiB != 0) {
+	if err == nil && (request.Name != "" || request.Resources.DiskMiB != 0) {
 		err = s.applyIfRunning(ctx, updated)
 	} else if !request.ChangesSecrets() {
 		return updated.Sandbox, err

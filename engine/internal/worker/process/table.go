@@ -278,13 +278,14 @@ func (t *Table) guest() (*guestapi.Client, error) {
 	return t.link.guest, nil
 }
 
-// HasEnded reports whether a process with that tag has exited. One that ended with its VM does not count.
+// HasEnded reports whether a process with that tag has exited, and nobody is still reading its output. One that ended
+// with its VM does not count.
 func (t *Table) HasEnded(tag string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, p := range t.processes {
 		if r := p.snapshot(); r.Command.Tag == tag && r.Exit != nil && r.Exit.Status != engine.ExitUnknown {
-			return true
+			return p.readers.Load() == 0 && !p.owner.present()
 		}
 	}
 	return false
