@@ -17,7 +17,7 @@ func TestWaitAndSelectors(t *testing.T) {
 	waiting := func(args ...string) *h.Process {
 		return h.Start(t, space.Command(append([]string{"wait", box.ID}, args...)...))
 	}
-	arrived := box.ID + "\n"
+	arrived, name := box.ID+"\n", box.Inspect().Label()
 
 	process := box.Spawn("until [ -e go ]; do sleep 0.1; done; exit 7")
 	ended, listening := waiting("--process", process), waiting("--port", "8123")
@@ -30,13 +30,13 @@ func TestWaitAndSelectors(t *testing.T) {
 	paused, deleted := waiting("--for", "paused"), waiting("--for", "deleted")
 	updated := h.Decode[[]engine.Sandbox](t, space.Must(t, "update", "-l", label, "--idle", "never", "--json"))
 	h.Equal(t, "sandboxes updated", len(updated), 1)
-	h.Equal(t, "paused", space.Must(t, "pause", "-l", label), box.ID)
+	h.Equal(t, "paused", space.Must(t, "pause", "-l", label), name)
 	paused.Wait().Is(0, arrived, "")
 
 	hopeless := waiting()
 	hopeless.ExpectNotice("is paused")
 	box.Is(engine.StatePaused)
-	h.Equal(t, "deleted", space.Must(t, "rm", "-l", label), box.ID)
+	h.Equal(t, "deleted", space.Must(t, "rm", "-l", label), name)
 	hopeless.Wait().Fails(1, "will never be running")
 	deleted.Wait().Is(0, arrived, "")
 	bystander.Is(engine.StateRunning)
