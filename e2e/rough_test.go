@@ -45,7 +45,7 @@ func TestRoughGuest(t *testing.T) {
 			box.Is(engine.StateRunning)
 		},
 		"memory hog": func(t *testing.T, box h.Sandbox) {
-			space.Run(t, "exec", box.ID, "--", "tail", "/dev/zero").Is(137, "", "") // It keeps its one endless line.
+			space.Run(t, "exec", box.ID, "--", "tail", "/dev/zero").Fails(137, "out of memory") // It keeps its one endless line.
 			stillAnswers(box)
 		},
 		"full disk": func(t *testing.T, box h.Sandbox) {
