@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -108,8 +110,9 @@ func TestUpdateChangesTheSize(t *testing.T) {
 	long(t)
 	box := space.Create(t, "--cpus", "1", "--memory", "256m", "--disk", "2g")
 	const size = `echo $(nproc; free -m | awk '/Mem/ { print int($2 / 256) }'; df -BG --output=size / | tail -n 1)`
+	cpus := min(2, runtime.NumCPU())
 	before, counter := box.Snapshot(), box.Spawn("sleep 999")
-	h.Contains(t, space.Run(t, "update", box.ID, "--cpus", "2", "--memory", "512m", "--disk", "4g").Stderr, "space restart")
+	h.Contains(t, space.Run(t, "update", box.ID, "--cpus", fmt.Sprint(cpus), "--memory", "512m", "--disk", "4g").Stderr, "space restart")
 	h.Equal(t, "the disk grows at once", box.Sh(size), "1 0 4G")
 	box.Do("suspend")
 	h.Equal(t, "a wake keeps the size", box.Sh(size), "1 0 4G")
@@ -117,10 +120,10 @@ func TestUpdateChangesTheSize(t *testing.T) {
 	box.Do("suspend")
 	box.Do("update", "--disk", "6g")
 	box.Do("restart")
-	h.Equal(t, "after the restart", box.Sh(size), "2 1 6G")
-	h.Equal(t, "the size", box.Inspect().Resources, engine.Resources{VCPU: 2, MemoryMiB: 512, DiskMiB: 6 << 10})
+	h.Equal(t, "after the restart", box.Sh(size), fmt.Sprint(cpus, " 1 6G"))
+	h.Equal(t, "the size", box.Inspect().Resources, engine.Resources{VCPU: cpus, MemoryMiB: 512, DiskMiB: 6 << 10})
 	h.Equal(t, "what is pending", box.Inspect().PendingResources, engine.Resources{})
-	h.Equal(t, "a fork", box.Fork()[0].Sh(size), "2 1 6G")
+	h.Equal(t, "a fork", box.Fork()[0].Sh(size), fmt.Sprint(cpus, " 1 6G"))
 	space.Run(t, "update", box.ID, "--disk", "3g").Fails(1, "can only grow")
 	space.Run(t, "update", box.ID, "--memory", "900g").Fails(1, "--memory")
 	box.Do("rollback", before)
