@@ -192,7 +192,7 @@ func TestLongFragmentsAreMasked(t *testing.T) {
 func TestWeakKeysAreMaskedWithoutTheirEnds(t *testing.T) {
 	for _, value := range []string{
 		"value-m6wkpmbv-fjjsabcd", "sk-test-secret-value-1234567890", "correct-horse-battery-staple", "B4kWc8HyN3dFj6",
-		"9f86d081884c7d65", "9f86d081884c7d659a2feaa0c55ad015:x-oauth-basic",
+		"value-pyuxwaak-q46t6fdt", "value-nkhghscr-mmbdkqkt", "9f86d081884c7d65", "9f86d081884c7d659a2feaa0c55ad015:x-oauth-basic",
 	} {
 		for _, fragment := range []string{value[:len(value)-4], value[4:]} {
 			if got := setFor(value).Text(fragment, ignore); got != stars(fragment) {

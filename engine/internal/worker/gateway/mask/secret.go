@@ -20,6 +20,7 @@ const (
 	// shortestAnchor keeps words out of the anchors of a weak secret. A secret that is shorter is found only whole.
 	shortestAnchor      = 10
 	longestVendorPrefix = 16
+	mostVendorWords     = 3
 )
 
 // Secret is a value that a reply must not show.
@@ -153,8 +154,8 @@ var (
 		{regexp.MustCompile(`^[0-9]{4,}$`), 3},
 		{regexp.MustCompile(`^[[:xdigit:]]{4,}$`), 4},
 	}
-	// vendorPrefix matches the likes of sk-ant-api03-, github_pat_ and xoxb-.
-	vendorPrefix = regexp.MustCompile(`^([A-Z]?[a-z]{1,8}[0-9]{0,2}[-_ ]){1,3}`)
+	// vendorWord matches one word of the likes of sk-ant-api03-, github_pat_ and xoxb-.
+	vendorWord = regexp.MustCompile(`^[A-Z]?[a-z]{1,8}[0-9]{0,2}[-_ ]`)
 	// loginPrefix matches the "user:" of a login, and the header and claims of a JWT, which its siblings share.
 	loginPrefix = regexp.MustCompile(`^([A-Z]{0,2}[a-z0-9.@_+/-]*:|eyJ[\w-]*\.[\w-]*\.)`)
 )
@@ -184,7 +185,16 @@ func publicLength(value []byte, bits []int) (length int) {
 	if login := loginPrefix.Find(value); sum(bits[len(login):]) >= anchorBits || bytes.ContainsRune(login, '@') {
 		length = len(login)
 	}
-	return length + len(vendorPrefix.Find(value[length:min(len(value), length+longestVendorPrefix)]))
+	// A random group of letters looks like a vendor's word, so a word is public only if enough of the key follows it.
+	limit := min(len(value), length+longestVendorPrefix)
+	for range mostVendorWords {
+		end := length + len(vendorWord.Find(value[length:limit]))
+		if sum(bits[end:]) < anchorBits {
+			break
+		}
+		length = end
+	}
+	return length
 }
 
 // spellingsOf returns the value, and its unescaped form if it happens to contain what reads as an escape.
