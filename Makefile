@@ -6,6 +6,8 @@ export SPACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/space
 export SPACE_TEST_RUNTIME := $(CURDIR)/.tools/runtime
 export SPACE_E2E_BIN := $(CURDIR)/bin
 export CGO_ENABLED := 0
+# The seed of the property tests. With 0, each run chooses another.
+export RAPID_SEED ?= 1
 # Every target uses the same flags, so that they share the build cache.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 

@@ -3,7 +3,6 @@ package tui
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"math"
@@ -208,9 +207,6 @@ func TestAPasteIsNeverCommands(t *testing.T) {
 }
 
 func TestEveryFrameFillsItsTerminalWithText(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
 	rapid.Check(t, func(r *rapid.T) {
 		all := family()
 		all[0].Name, all[0].Template = new(rapid.String().Draw(r, "name")), new(rapid.String().Draw(r, "template"))

@@ -3,7 +3,6 @@ package image
 import (
 	"bytes"
 	"compress/gzip"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -108,7 +107,6 @@ func TestDamageNeverPassesForTheImage(t *testing.T) {
 	image := imageOf(t, "amd64", a, b)
 	id := engine.Digest(must(image.ConfigName()).String())
 	forms := [][]byte{imagetest.OCIArchive(t, image), savedByHand(t, image, file("1/layer.tar", a), file("2/layer.tar", b))}
-	check(flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(r *rapid.T) {
 		damaged := slices.Clone(forms[rapid.IntRange(0, len(forms)-1).Draw(r, "form")])
 		damaged[rapid.IntRange(0, len(damaged)-1).Draw(r, "at")] ^= rapid.ByteRange(1, 255).Draw(r, "bits")

@@ -3,7 +3,6 @@ package tree_test
 import (
 	"archive/tar"
 	"bytes"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,13 +18,6 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/tree"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 var then = time.Unix(1_600_000_000, 123_456_789)
 

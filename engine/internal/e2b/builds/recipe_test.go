@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"errors"
-	"flag"
 	"io"
 	"maps"
 	"os"
@@ -20,11 +19,6 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // The command line can still choose another.
-	os.Exit(m.Run())
-}
 
 type fataler interface {
 	Helper()

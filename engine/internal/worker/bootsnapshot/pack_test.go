@@ -39,7 +39,7 @@ func describe(packed []byte, imageSize int) engine.Rootfs {
 }
 
 func TestPackedImagesUnpackToTheSameBytes(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"))
+	must(t, flag.Set("rapid.checks", "30"))
 	parent := t.TempDir()
 	plain, err := zstd.NewReader(nil)
 	must(t, err)

@@ -151,7 +151,7 @@ func TestAChainOfTemplatesStaysWithinItsLimit(t *testing.T) {
 }
 
 func TestAnyHistoryOfBuildsAndPrunesGivesWholeReleases(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "8"))
+	must(t, flag.Set("rapid.checks", "8"))
 	r := newPackRig(t)
 	rapid.Check(t, func(t *rapid.T) {
 		results := []steps.Result{r.step(steps.Result{}, 0, 1024*kib)}

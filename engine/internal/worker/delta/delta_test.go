@@ -95,7 +95,7 @@ func checksumsOf(ctx context.Context, t *rapid.T, pair Pair) checksums {
 }
 
 func TestAnUpdatedSumEqualsAFreshOne(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "30"))
+	must(t, flag.Set("rapid.checks", "30"))
 	ctx, pool := t.Context(), disktest.Pool(t)
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(pool, "")
@@ -121,7 +121,7 @@ func TestAnUpdatedSumEqualsAFreshOne(t *testing.T) {
 }
 
 func TestAnyDifferenceSurvivesTheStore(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "80"))
+	must(t, flag.Set("rapid.checks", "80"))
 	ctx, pool, elsewhere, parts := t.Context(), disktest.Pool(t), t.TempDir(), newPartStore(t)
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(pool, "")
@@ -202,7 +202,7 @@ func TestBytesAreComparedWithoutAMap(t *testing.T) {
 }
 
 func TestDamageIsToldFromAPassingFailure(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60"))
+	must(t, flag.Set("rapid.checks", "60"))
 	ctx, dir, parts := t.Context(), t.TempDir(), newPartStore(t)
 	original, target := Pair{File: filepath.Join(dir, "file")}, Pair{File: filepath.Join(dir, "fetched")}
 	must(t, disktest.Write(original.File, 0, noise(1, 200<<10)), disktest.Write(original.File, 2<<20, bytes.Repeat([]byte("text"), 1<<18)))

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"html"
 	"io"
@@ -23,12 +22,6 @@ import (
 )
 
 const key = "sk-ant-api03-R7vQx2Lm9Zt/B4kWc8HyN3d+Fj6PsG1aUe5XoV0iTqKbM2wY=="
-
-// TestMain fixes the seed of the property tests. The flag -rapid.seed chooses another.
-func TestMain(m *testing.M) {
-	must(0, flag.Set("rapid.seed", "1"))
-	m.Run()
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
-	"flag"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -109,9 +108,6 @@ func stateFileOf(parts ...[]byte) []byte {
 }
 
 func TestRemovingNestingChangesNothingElse(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		seed, count, nesting := rapid.Byte().Draw(t, "seed"), rapid.IntRange(1, 32).Draw(t, "vCPUs"), rapid.Bool().Draw(t, "nesting")
 		before, after := rapid.SliceOf(rapid.Byte()).Draw(t, "before"), rapid.SliceOf(rapid.Byte()).Draw(t, "after")

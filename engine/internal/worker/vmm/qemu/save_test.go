@@ -137,7 +137,7 @@ func (c *chain) saveInterrupted(t *rapid.T) {
 
 func TestAChainOfSavesHasExactlyTheMemory(t *testing.T) {
 	pool := disktest.Pool(t)
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "15")); err != nil {
+	if err := flag.Set("rapid.checks", "15"); err != nil {
 		t.Fatal(err)
 	}
 	rapid.Check(t, func(t *rapid.T) {
