@@ -17,6 +17,7 @@ AS_ROOT := $(if $(SUDO),-exec '$(SUDO)')
 IN_SEALED_NETWORK := -exec '$(SUDO) $(CURDIR)/e2e/sealed'
 LINK_FLAGS := -s -w -X example.com/space/engine.version=$(VERSION)
 LINTER := .tools/golangci-lint-v2.12.2
+ACTIONLINT := .tools/actionlint-v1.7.7
 # SHORT=1 runs a part of the slow suites.
 SHORT_FLAG := $(if $(SHORT),-test.short)
 # VERBOSE=1 adds -v to the suites that otherwise print only failures.
@@ -148,9 +149,14 @@ test-cluster: kind-rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier-
 	SPACE_E2E_SDKS=$(E2B_SDKS) $(if $(SHORT),,SPACE_E2E_EARLIER_BIN=$(CURDIR)/.tools/earlier/bin) SPACE_E2E_SHARED=no \
 		$(RIG) --services -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestContext' $(SHORT_FLAG)
 
-lint: $(LINTER) ## Run go vet and golangci-lint, on tests too
+lint: $(LINTER) $(ACTIONLINT) ## Run go vet and golangci-lint, on tests too, and actionlint on the example workflow
 	go vet -tags e2e ./...
 	$(LINTER) run ./...
+	$(ACTIONLINT) docs/examples/ci/workflow.yml
+
+$(ACTIONLINT):
+	GOBIN=$(CURDIR)/.tools go install github.com/rhysd/actionlint/cmd/actionlint@$(lastword $(subst -, ,$@))
+	mv .tools/actionlint $@
 
 $(LINTER):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))

@@ -68,6 +68,8 @@ require (
 
 require github.com/aws/smithy-go v1.32.0
 
+require github.com/containerd/errdefs v1.0.0 // indirect
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/agext/levenshtein v1.2.3 // indirect

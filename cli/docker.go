@@ -22,7 +22,7 @@ func dockerAliases(app *app) []*cobra.Command {
 	})
 	return []*cobra.Command{
 		alias("build", newTemplateBuildCommand(app)), alias("pull", newTemplatePullCommand(app)),
-		alias("images", newTemplateLsCommand(app)), alias("rmi", newTemplateRmCommand(app)),
+		alias("push", newTemplatePushCommand(app)), alias("images", newTemplateLsCommand(app)), alias("rmi", newTemplateRmCommand(app)),
 		alias("stop", newSuspendCommand(app)), start,
 	}
 }

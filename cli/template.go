@@ -18,9 +18,10 @@ func newTemplateCommand(app *app) *cobra.Command {
 		Example: `  space template build -t app
   space template pull python:3.13-slim
   space template ls`,
-	}, newTemplateBuildCommand(app), newTemplatePullCommand(app), newTemplateImportCommand(app), newTemplateExportCommand(app),
+	}, newTemplateBuildCommand(app), newTemplatePullCommand(app), newTemplatePushCommand(app),
+		newTemplateImportCommand(app), newTemplateExportCommand(app),
 		newTemplateLsCommand(app), newTemplateInspectCommand(app), newTemplateTagCommand(app), newTemplateRmCommand(app),
-		newTemplateBuildsCommand(app), newTemplateLogsCommand(app))
+		newTemplateBuildsCommand(app), newTemplateLogsCommand(app), newTemplateDebugCommand(app))
 }
 
 func newTemplateLsCommand(app *app) *cobra.Command {

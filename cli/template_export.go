@@ -12,7 +12,6 @@ import (
 
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/imagetar"
-	"example.com/space/engine"
 	"example.com/space/engine/lib/durable"
 )
 
@@ -59,8 +58,7 @@ func runTemplateExport(ctx context.Context, app *app, ref, file string, format e
 		return err
 	}
 	write := func(to io.Writer, spoolDir string) error {
-		// By digest, so that the files belong to this configuration even if the tag moves.
-		rootfs, err := api.ExportTemplate(ctx, engine.TemplateRef{Name: template.Name, DigestPrefix: string(template.Digest)}.String())
+		rootfs, err := exportRelease(ctx, api, template)
 		if err != nil {
 			return err
 		}
@@ -82,7 +80,7 @@ func runTemplateExport(ctx context.Context, app *app, ref, file string, format e
 		return fmt.Errorf("cannot export %s: %w", ref, err)
 	}
 	if config := template.Manifest.Config; config.Start != nil || config.Network != nil {
-		app.Noticef("An archive holds no start command or network policy: give them to `space template import` again.")
+		app.Noticef("An archive holds no start command or network policy: give them to `space template import` again, or use `space template push`.")
 	}
 	return nil
 }

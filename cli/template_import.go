@@ -14,14 +14,25 @@ import (
 	"example.com/space/engine/client"
 )
 
+// importFlags are those of the commands that take an image as it is.
+type importFlags struct {
+	buildFlags
+	trustPolicy bool
+}
+
+func (f *importFlags) addTo(cmd *cobra.Command) {
+	f.buildFlags.addTo(cmd)
+	cmd.Flags().BoolVar(&f.trustPolicy, "trust-policy", false, "keep a pushed template's network policy even if it allows your host or private networks")
+}
+
 func newTemplatePullCommand(app *app) *cobra.Command {
-	var options buildFlags
+	var options importFlags
 	cmd := &cobra.Command{
 		Use:   "pull IMAGE",
 		Short: "Create a template from an image in a registry",
 		Long: `Create a template from an image in a registry, using your Docker credentials, and print its digest. Without
 -t, the template gets the image's name and tag. The registry is left out of the name if it is Docker Hub or
-has a port.
+has a port. An image from space template push comes back with its start command, size and network policy.
 The network flags apply to --start and --ready. Unless you use the administrator's token, a registry on the
 host or on a private network also needs --allow.`,
 		Example: `  space template pull python:3.13-slim
@@ -35,18 +46,30 @@ host or on a private network also needs --allow.`,
 	return cmd
 }
 
-func runTemplatePull(ctx context.Context, app *app, image string, options buildFlags) (err error) {
-	if options.tag == "" {
-		if options.tag, err = templateNameOf(image); err != nil {
+func runTemplatePull(ctx context.Context, app *app, image string, options importFlags) error {
+	if len(options.tags) == 0 {
+		name, err := templateNameOf(image)
+		if err != nil {
 			return err
 		}
+		options.tags = []string{name}
 	}
 	create, err := options.request()
 	if err != nil {
 		return err
 	}
-	create.Image, create.Pull = image, true
-	return app.build(ctx, client.BuildOptions{Request: create}, options.json)
+	create.Image, create.Pull, create.TrustPolicy = image, true, options.trustPolicy
+	return app.build(ctx, client.BuildOptions{Request: create}, buildRun{buildFlags: options.buildFlags})
+}
+
+// templateNameFor takes a template's name, or an image's whose registry has a port. It leaves anything else for the caller to refuse.
+func templateNameFor(text string) string {
+	if host, _, nested := strings.Cut(text, "/"); nested && strings.Contains(host, ":") {
+		if name, err := templateNameOf(text); err == nil {
+			return name
+		}
+	}
+	return text
 }
 
 // templateNameOf keeps the registry where a name can hold it, so that FROM does not take the template for Docker Hub's image.
@@ -74,7 +97,7 @@ func templateNameOf(image string) (string, error) {
 }
 
 func newTemplateImportCommand(app *app) *cobra.Command {
-	var options buildFlags
+	var options importFlags
 	cmd := &cobra.Command{
 		Use:   "import ARCHIVE -t NAME[:TAG]",
 		Short: "Create a template from an image archive or a root filesystem tarball",
@@ -91,17 +114,17 @@ The archive may be compressed. If ARCHIVE is -, it is read from stdin. The netwo
 	return cmd
 }
 
-func runTemplateImport(ctx context.Context, app *app, path string, options buildFlags) error {
+func runTemplateImport(ctx context.Context, app *app, path string, options importFlags) error {
 	create, err := options.request()
 	if err != nil {
 		return err
 	}
-	create.Archive = true
+	create.Archive, create.TrustPolicy = true, options.trustPolicy
 	if path == "-" {
 		if app.InIsTerminal() {
 			return usageErrorf("stdin is a terminal: pipe the archive in, or name its file")
 		}
-		return app.build(ctx, client.BuildOptions{Request: create, Archive: app.In}, options.json)
+		return app.build(ctx, client.BuildOptions{Request: create, Archive: app.In}, buildRun{buildFlags: options.buildFlags})
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -117,5 +140,5 @@ func runTemplateImport(ctx context.Context, app *app, path string, options build
 	case info.Mode().IsRegular() && info.Size() == 0:
 		return errors.New(path + " is empty: save the image again")
 	}
-	return app.build(ctx, client.BuildOptions{Request: create, Archive: file, ArchiveSize: info.Size()}, options.json)
+	return app.build(ctx, client.BuildOptions{Request: create, Archive: file, ArchiveSize: info.Size()}, buildRun{buildFlags: options.buildFlags})
 }

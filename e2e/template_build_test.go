@@ -46,12 +46,16 @@ func (p project) start(flags ...string) *h.Process {
 func (p project) build(flags ...string) (digest engine.Digest, ran []string) {
 	p.t.Helper()
 	events := jsonLines[engine.BuildEvent](p.t, p.start(append(flags, "--json")...).Wait().OK())
+	return *events[len(events)-1].Build.Digest, stepsThatRan(events)
+}
+
+func stepsThatRan(events []engine.BuildEvent) (ran []string) {
 	for _, event := range events {
 		if event.Type == engine.BuildStepFinished && !event.Cached && event.Step.Line > 0 {
 			ran = append(ran, event.Step.Instruction)
 		}
 	}
-	return *events[len(events)-1].Build.Digest, ran
+	return ran
 }
 
 func (p project) tagged() engine.Template {
@@ -198,7 +202,7 @@ func TestTemplateFailuresNameTheirCauseAndKeepTheTag(t *testing.T) {
 		says       []string
 	}{
 		{"FROM base\nRUNN true\n", nil, []string{"line 2", "RUNN"}},
-		{"FROM base\n\nONBUILD RUN true\n", nil, []string{"line 3", "ONBUILD"}},
+		{"FROM base\n\nRUN --device=gpu,required true\n", nil, []string{"line 3", "--device"}},
 		{"FROM base\nCOPY missing.txt /\n", nil, []string{"line 2", "missing.txt"}},
 		{"FROM base\nCOPY ../outside /\n", nil, []string{"line 2", "outside"}},
 		{"FROM base\nCOPY link /\n", nil, []string{"line 2", "link"}},

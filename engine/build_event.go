@@ -19,12 +19,13 @@ type BuildEventType string
 
 // The types of BuildEvent, with the fields that each sets.
 const (
-	BuildStepStarted  BuildEventType = "step_started"  // Step
-	BuildStepFinished BuildEventType = "step_finished" // Step, Cached
-	BuildOutput       BuildEventType = "output"        // Step, Text
-	BuildTransfer     BuildEventType = "transfer"      // Step, Transfer
-	BuildNotice       BuildEventType = "notice"        // Text
-	BuildEnded        BuildEventType = "ended"         // Build; always the last
+	BuildStepStarted   BuildEventType = "step_started"  // Step
+	BuildStepFinished  BuildEventType = "step_finished" // Step, Cached
+	BuildOutput        BuildEventType = "output"        // Step, Text
+	BuildTransfer      BuildEventType = "transfer"      // Step, Transfer
+	BuildNotice        BuildEventType = "notice"        // Text
+	BuildCacheExported BuildEventType = "cache"         // Cache
+	BuildEnded         BuildEventType = "ended"         // Build; always the last
 )
 
 // BuildEvent is one piece of a build's progress.
@@ -37,9 +38,10 @@ type BuildEvent struct {
 	Step   *BuildStep `json:"step,omitempty"`
 	Cached bool       `json:"cached,omitempty"`
 	// Text is valid UTF-8. Output comes from the guest, and may hold escape sequences.
-	Text     string    `json:"text,omitempty"`
-	Transfer *Transfer `json:"transfer,omitempty"`
-	Build    *Build    `json:"build,omitempty"`
+	Text     string      `json:"text,omitempty"`
+	Transfer *Transfer   `json:"transfer,omitempty"`
+	Cache    *BuildCache `json:"cache,omitempty"`
+	Build    *Build      `json:"build,omitempty"`
 }
 
 // Transfer is the progress of one download or upload.

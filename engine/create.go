@@ -53,7 +53,7 @@ func (c CreateSandbox) Validate() error {
 	if err := cmp.Or(c.Metadata.validate(), c.Deadline.validate(), c.Annotations.validate()); err != nil {
 		return err
 	}
-	return c.Resources.validate()
+	return c.Resources.Validate()
 }
 
 func (c CreateSandbox) validateOrigin() error {
@@ -77,7 +77,8 @@ func validateName(noun, idPrefix, name string) error {
 	return nil
 }
 
-func (r Resources) validate() error {
+// Validate reports the first value that is out of range.
+func (r Resources) Validate() error {
 	switch {
 	case r.VCPU < 0 || r.VCPU > MaxVCPU:
 		return Errorf(CodeInvalidRequest, "%d vCPUs is out of range: ask for 1 to %d", r.VCPU, MaxVCPU)

@@ -25,6 +25,9 @@ const (
 	ReasonNoFile ErrorReason = "no_such_file"
 	// ReasonGuestDiskFull means that the sandbox's own disk or volume is full, not its host's disk.
 	ReasonGuestDiskFull ErrorReason = "guest_disk_full"
+	// ReasonNeedsWholeContext means that the ONBUILD triggers of an image read files that the build's needs did not name.
+	// Build again, with listings of the whole contexts and StartBuild.WholeContext.
+	ReasonNeedsWholeContext ErrorReason = "needs_whole_context"
 )
 
 const reasonKey = "reason"

@@ -60,7 +60,7 @@ func (u UpdateSandbox) Validate() error {
 			return Errorf(CodeInvalidRequest, "secret %s cannot be both added and removed", name)
 		}
 	}
-	return cmp.Or(validateName("sandbox", SandboxIDPrefix, u.Name), u.Resources.validate(),
+	return cmp.Or(validateName("sandbox", SandboxIDPrefix, u.Name), u.Resources.Validate(),
 		u.IdleAction.validate(), u.Deadline.validate(), u.Annotations.validate())
 }
 

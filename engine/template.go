@@ -37,6 +37,12 @@ var (
 // DigestFromSum returns the Digest of a SHA-256 sum.
 func DigestFromSum(sum []byte) Digest { return Digest(digestPrefix + hex.EncodeToString(sum)) }
 
+// DigestOf returns the Digest of some content.
+func DigestOf(content []byte) Digest {
+	sum := sha256.Sum256(content)
+	return DigestFromSum(sum[:])
+}
+
 // Valid reports whether d has the form of a digest.
 func (d Digest) Valid() bool { return wholeDigest.MatchString(string(d)) }
 
@@ -73,6 +79,18 @@ func ParseTemplateRef(text string) (TemplateRef, error) {
 	}
 	if ref.Name == "seed" {
 		ref.Name = DefaultTemplate
+	}
+	return ref, nil
+}
+
+// WithTag reads one of CreateBuild.Tags: another tag of r's name, or NAME:TAG.
+func (r TemplateRef) WithTag(text string) (TemplateRef, error) {
+	if !strings.Contains(text, ":") {
+		text = r.Name + ":" + text
+	}
+	ref, err := ParseTemplateRef(text)
+	if err != nil || ref.Tag == "" {
+		return ref, Errorf(CodeInvalidRequest, "%.200q is not a tag: write at most 128 letters, digits, dots, hyphens and underscores", text)
 	}
 	return ref, nil
 }
@@ -115,6 +133,18 @@ const (
 
 // Architecture is the only CPU architecture that guests run on.
 const Architecture = "amd64"
+
+// Platform is the guests' platform, as Docker writes it.
+const Platform = "linux/" + Architecture
+
+// CheckPlatform refuses a value of --platform that does not mean Platform.
+func CheckPlatform(text string) error {
+	canonical := strings.NewReplacer("x86_64", Architecture, "x86-64", Architecture).Replace(strings.ToLower(text))
+	if !slices.Contains([]string{"", "linux", "local", Architecture, Platform, Platform + "/v1"}, canonical) {
+		return Errorf(CodeInvalidRequest, "the platform %.100q is not supported: sandboxes run %s", text, Platform)
+	}
+	return nil
+}
 
 // Manifest describes an immutable release of a template. The release's digest is that of the manifest's bytes.
 type Manifest struct {
@@ -168,13 +198,17 @@ type ImageConfig struct {
 	Cmd        []string `json:"cmd,omitempty"`
 	// Shell runs the shell form of RUN in builds from this template, and its start and ready commands.
 	Shell []string `json:"shell,omitempty"`
+	// OnBuild has the instructions that run first in a build from this template.
+	OnBuild []string `json:"on_build,omitempty"`
+	// Healthcheck becomes the ready command of a build that has a start command and no other.
+	Healthcheck *Healthcheck `json:"healthcheck,omitempty"`
 
 	// The remaining fields are recorded, but have no effect.
+	Author       string            `json:"author,omitempty"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	ExposedPorts []string          `json:"exposed_ports,omitempty"`
 	Volumes      []string          `json:"volumes,omitempty"`
 	StopSignal   string            `json:"stop_signal,omitempty"`
-	Healthcheck  *Healthcheck      `json:"healthcheck,omitempty"`
 }
 
 // Startup is what runs in a template's VM before it is saved, and so has already run in each new sandbox.
@@ -184,6 +218,19 @@ type Startup struct {
 	Ready string `json:"ready,omitempty"`
 	// Network is what both commands may connect to until the VM is saved.
 	Network NetworkPolicy `json:"network"`
+}
+
+// TemplateSettings is what a template has beyond a container image's configuration.
+type TemplateSettings struct {
+	Start     string         `json:"start,omitempty"`
+	Ready     string         `json:"ready,omitempty"`
+	Resources Resources      `json:"resources,omitzero"`
+	Network   *NetworkPolicy `json:"network,omitempty"`
+}
+
+// ImageExtension is embedded in the configuration document of a pushed template. Docker ignores it.
+type ImageExtension struct {
+	Template TemplateSettings `json:"space.template,omitzero"`
 }
 
 // StartTag is the tag of the process that runs a template's start command.
@@ -220,6 +267,5 @@ func ParseManifest(data []byte) (Manifest, Digest, error) {
 	if err != nil {
 		return Manifest{}, "", err
 	}
-	sum := sha256.Sum256(data)
-	return manifest, DigestFromSum(sum[:]), nil
+	return manifest, DigestOf(data), nil
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"net/url"
+	"slices"
 	"time"
 
 	"example.com/space/engine"
@@ -21,6 +24,13 @@ type BuildOptions struct {
 	ContextDir string
 	// IgnoreFile is the patterns of a .dockerignore.
 	IgnoreFile []string
+	// Contexts has the folders of those of Request.Contexts that are not images.
+	Contexts map[engine.ContextName]ContextFolder
+	// CacheFrom has caches that earlier builds exported. One that cannot be read is only reported as a notice.
+	CacheFrom []CacheSource
+	Secrets   BuildSecrets
+	// RegistryMirrors is as in engine.StartBuild.
+	RegistryMirrors []string
 	// Archive is the archive to import, if Request.Archive is set. ArchiveSize is zero if it is unknown.
 	Archive     io.Reader
 	ArchiveSize int64
@@ -29,6 +39,18 @@ type BuildOptions struct {
 	Credentials func(registry string) (engine.RegistryCredential, error)
 	// Progress is called with one event at a time. It is optional.
 	Progress func(engine.BuildEvent)
+}
+
+// ContextFolder is a named context, with the patterns of its .dockerignore.
+type ContextFolder struct {
+	Dir    string
+	Ignore []string
+}
+
+// CacheSource is an exported cache. Open is called only for the files that the engine lacks.
+type CacheSource struct {
+	engine.BuildCache
+	Open func(engine.Blob) (io.ReadCloser, error)
 }
 
 // BuildError is a build that failed, or that someone else canceled.
@@ -67,10 +89,25 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build,
 		return engine.Build{}, engine.Errorf(engine.CodeInvalidRequest, "set both Request.Archive and Archive, or neither")
 	case options.ArchiveSize > engine.MaxImageBytes:
 		return engine.Build{}, engine.Errorf(engine.CodeInvalidRequest, "the archive is over the limit of %d GiB", engine.MaxImageBytes>>30)
+	case options.Secrets.mounted().Validate() != nil:
+		return engine.Build{}, options.Secrets.mounted().Validate()
 	case ctx.Err() != nil:
 		return engine.Build{}, ctx.Err()
 	}
-	report := reporter(options.Progress)
+	build, err := c.attemptBuild(ctx, options, false)
+	if engine.ReasonOf(err) == engine.ReasonNeedsWholeContext {
+		return c.attemptBuild(ctx, options, true)
+	}
+	return build, err
+}
+
+func (c *Client) attemptBuild(ctx context.Context, options BuildOptions, wholeContext bool) (engine.Build, error) {
+	report := reporter(func(event engine.BuildEvent) {
+		if ended := event.Build; ended != nil && ended.Failure != nil && ended.Failure.Reason == engine.ReasonNeedsWholeContext && !wholeContext {
+			event = engine.BuildEvent{Type: engine.BuildNotice, Text: "A base has ONBUILD triggers that read files: starting again with the whole context."}
+		}
+		reporter(options.Progress).send(event)
+	})
 	// The request outlives ctx, because the build cannot be canceled without the id in the reply.
 	lasting, stop := retry.WithGrace(ctx, cancelTimeout)
 	defer stop()
@@ -78,7 +115,8 @@ func (c *Client) Build(ctx context.Context, options BuildOptions) (engine.Build,
 	if err != nil {
 		return build, err
 	}
-	if err = c.supplyAndStart(ctx, build, options, report); err == nil {
+	defer c.serveAgents(ctx, build.ID, options.Secrets)()
+	if err = c.supplyAndStart(ctx, build, options, wholeContext, report); err == nil {
 		var ended engine.Build
 		if ended, err = c.WaitBuild(ctx, build.ID, report); ended.State != "" {
 			return ended, err
@@ -116,18 +154,45 @@ func (c *Client) WaitBuild(ctx context.Context, id engine.BuildID, progress func
 	return *ended, nil
 }
 
-func (c *Client) supplyAndStart(ctx context.Context, build engine.Build, options BuildOptions, report reporter) (err error) {
-	switch {
-	case options.Archive != nil:
-		err = c.sendArchive(ctx, build.ID, options, report)
-	case options.ContextDir != "" && len(build.Needs.Sources) > 0:
-		err = c.sendContext(ctx, build, options, report)
+func (c *Client) supplyAndStart(ctx context.Context, build engine.Build, options BuildOptions, wholeContext bool, report reporter) error {
+	if options.Archive != nil {
+		if err := c.sendArchive(ctx, build.ID, options, report); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	folders := map[engine.ContextName]ContextFolder{engine.MainContext: {Dir: options.ContextDir, Ignore: options.IgnoreFile}}
+	maps.Copy(folders, options.Contexts)
+	for _, name := range slices.Sorted(maps.Keys(folders)) {
+		sources := build.Needs.Contexts[name]
+		if wholeContext {
+			sources = []string{"."}
+		} else if name == engine.MainContext {
+			sources = build.Needs.Sources
+		}
+		if folders[name].Dir == "" || len(sources) == 0 {
+			continue
+		}
+		if err := c.sendContext(ctx, uploadTarget{build.ID, name}, folders[name], sources, report); err != nil {
+			return err
+		}
 	}
-	var start engine.StartBuild
-	for _, registry := range build.Needs.Registries {
+	for i, cache := range options.CacheFrom {
+		target := uploadTarget{build.ID, engine.CacheContext(i)}
+		if err := c.sendCache(ctx, target, cache, report); err != nil {
+			if _, err := c.uploadListing(ctx, target, nil); err != nil { // or the build would wait for the rest
+				return err
+			}
+			report.noticef("Going on without an imported cache: %v", err)
+		}
+	}
+	start := engine.StartBuild{MountedSecrets: options.Secrets.mounted(), RegistryMirrors: options.RegistryMirrors, WholeContext: wholeContext}
+	registries := slices.Clone(build.Needs.Registries)
+	for _, mirror := range options.RegistryMirrors {
+		if address, err := url.Parse(mirror); err == nil && len(build.Needs.Registries) > 0 {
+			registries = append(registries, address.Host)
+		}
+	}
+	for _, registry := range registries {
 		if options.Credentials == nil {
 			break
 		}

@@ -1,11 +1,14 @@
 package client
 
 import (
+	"archive/tar"
 	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,9 +18,9 @@ import (
 	"example.com/space/engine/client/internal/contextdir"
 )
 
-func (c *Client) sendContext(ctx context.Context, build engine.Build, options BuildOptions, report reporter) error {
+func (c *Client) sendContext(ctx context.Context, target uploadTarget, folder ContextFolder, sources []string, report reporter) error {
 	limits := contextdir.Limits{Files: engine.MaxContextFiles, Bytes: engine.MaxContextBytes}
-	dir, err := contextdir.Open(ctx, options.ContextDir, build.Needs.Sources, options.IgnoreFile, limits)
+	dir, err := contextdir.Open(ctx, folder.Dir, sources, folder.Ignore, limits)
 	if err != nil {
 		return err
 	}
@@ -28,7 +31,7 @@ func (c *Client) sendContext(ctx context.Context, build engine.Build, options Bu
 	if err := dir.Hash(ctx); err != nil {
 		return err
 	}
-	missing, err := c.UploadListing(ctx, build.ID, dir.Entries)
+	missing, err := c.uploadListing(ctx, target, dir.Entries)
 	if err != nil {
 		return err
 	}
@@ -38,15 +41,8 @@ func (c *Client) sendContext(ctx context.Context, build engine.Build, options Bu
 		size += file.Size
 	}
 	if len(files) > 0 {
-		sent := &meter{report: report, transfer: engine.Transfer{Name: "context", Total: size}}
-		err := pipe(ctx, func(w io.Writer) error {
-			buffered := bufio.NewWriterSize(w, 256<<10)
-			if err := dir.Pack(ctx, buffered, sent, files); err != nil {
-				return err
-			}
-			return buffered.Flush()
-		}, func(r io.Reader) error { return c.UploadContent(ctx, build.ID, r) })
-		if sent.stop(err == nil); err != nil {
+		pack := func(w, meter io.Writer) error { return dir.Pack(ctx, w, meter, files) }
+		if err := c.sendContent(ctx, target, engine.Transfer{Name: "context", Total: size}, report, pack); err != nil {
 			return err
 		}
 	}
@@ -56,8 +52,59 @@ func (c *Client) sendContext(ctx context.Context, build engine.Build, options Bu
 			total++
 		}
 	}
-	report.noticef("Context: sent %d of %d files (%s).", len(files), total, humanize.IBytes(uint64(size)))
+	report.noticef("%s: sent %d of %d files (%s).", strings.TrimSpace("Context "+string(target.context)), len(files), total, humanize.IBytes(uint64(size)))
 	return nil
+}
+
+// sendContent uploads the tar that pack writes. pack copies the files' bytes alone to meter.
+func (c *Client) sendContent(ctx context.Context, target uploadTarget, transfer engine.Transfer, report reporter, pack func(w, meter io.Writer) error) error {
+	sent := &meter{report: report, transfer: transfer}
+	err := pipe(ctx, func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, 256<<10)
+		if err := pack(buffered, sent); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	}, func(r io.Reader) error {
+		_, err := c.upload(ctx, target, "content", "application/x-tar", r)
+		return err
+	})
+	sent.stop(err == nil)
+	return err
+}
+
+func (c *Client) sendCache(ctx context.Context, target uploadTarget, cache CacheSource, report reporter) error {
+	sizes := map[engine.Digest]int64{}
+	var entries []engine.ContextEntry
+	for i, file := range append([]engine.Blob{cache.Index}, cache.Layers...) {
+		entries = append(entries, engine.ContextEntry{Path: strconv.Itoa(i), Type: engine.FileRegular, Size: file.Size, Digest: file.Digest})
+		sizes[file.Digest] = file.Size
+	}
+	entries[0].Path = engine.CacheIndexFile
+	missing, err := c.uploadListing(ctx, target, entries)
+	if err != nil || len(missing.Digests) == 0 {
+		return err
+	}
+	transfer := engine.Transfer{Name: "cache"}
+	for _, digest := range missing.Digests {
+		transfer.Total += sizes[digest]
+	}
+	return c.sendContent(ctx, target, transfer, report, func(w, meter io.Writer) error {
+		archive := tar.NewWriter(w)
+		for _, digest := range missing.Digests {
+			content, err := cache.Open(engine.Blob{Digest: digest, Size: sizes[digest]})
+			if err != nil {
+				return err
+			}
+			if err = archive.WriteHeader(&tar.Header{Name: string(digest), Size: sizes[digest], Mode: 0o644}); err == nil {
+				_, err = io.Copy(io.MultiWriter(archive, meter), content)
+			}
+			if err := errors.Join(err, content.Close()); err != nil {
+				return err
+			}
+		}
+		return archive.Close()
+	})
 }
 
 func (c *Client) sendArchive(ctx context.Context, id engine.BuildID, options BuildOptions, report reporter) error {

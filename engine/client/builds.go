@@ -31,6 +31,16 @@ func (c *Client) CreateBuild(ctx context.Context, create engine.CreateBuild) (en
 
 // UploadListing describes a build's context, and returns the files that are left to upload.
 func (c *Client) UploadListing(ctx context.Context, id engine.BuildID, entries []engine.ContextEntry) (engine.MissingContent, error) {
+	return c.uploadListing(ctx, uploadTarget{build: id}, entries)
+}
+
+// uploadTarget is one context of a build.
+type uploadTarget struct {
+	build   engine.BuildID
+	context engine.ContextName
+}
+
+func (c *Client) uploadListing(ctx context.Context, target uploadTarget, entries []engine.ContextEntry) (engine.MissingContent, error) {
 	var listing bytes.Buffer
 	lines := json.NewEncoder(&listing)
 	for _, entry := range entries {
@@ -38,29 +48,32 @@ func (c *Client) UploadListing(ctx context.Context, id engine.BuildID, entries [
 			return engine.MissingContent{}, fmt.Errorf("cannot list %q: %w", entry.Path, err)
 		}
 	}
-	return c.upload(ctx, id, "listing", "application/x-ndjson", &listing)
+	return c.upload(ctx, target, "listing", "application/x-ndjson", &listing)
 }
 
 // UploadContent sends a tar of the listing's missing files, each named by its digest.
 func (c *Client) UploadContent(ctx context.Context, id engine.BuildID, content io.Reader) error {
-	_, err := c.upload(ctx, id, "content", "application/x-tar", content)
+	_, err := c.upload(ctx, uploadTarget{build: id}, "content", "application/x-tar", content)
 	return err
 }
 
 // UploadContext sends a build's whole context as a tar, in place of a listing and its content.
 func (c *Client) UploadContext(ctx context.Context, id engine.BuildID, archive io.Reader) error {
-	_, err := c.upload(ctx, id, "context", "application/x-tar", archive)
+	_, err := c.upload(ctx, uploadTarget{build: id}, "context", "application/x-tar", archive)
 	return err
 }
 
 // UploadArchive sends the image or root filesystem to import.
 func (c *Client) UploadArchive(ctx context.Context, id engine.BuildID, archive io.Reader) error {
-	_, err := c.upload(ctx, id, "archive", "application/octet-stream", archive)
+	_, err := c.upload(ctx, uploadTarget{build: id}, "archive", "application/octet-stream", archive)
 	return err
 }
 
-func (c *Client) upload(ctx context.Context, id engine.BuildID, part, contentType string, body io.Reader) (engine.MissingContent, error) {
-	r := c.api(http.MethodPut, buildPath(id)+"/"+part)
+func (c *Client) upload(ctx context.Context, target uploadTarget, part, contentType string, body io.Reader) (engine.MissingContent, error) {
+	r := c.api(http.MethodPut, buildPath(target.build)+"/"+part)
+	if target.context != engine.MainContext {
+		r = r.with("context", string(target.context))
+	}
 	r.header.Set("Content-Type", contentType)
 	r.stream = body
 	return fetch[engine.MissingContent](ctx, c, r)
@@ -74,6 +87,11 @@ func (c *Client) StartBuild(ctx context.Context, id engine.BuildID, start engine
 // CancelBuild stops a build. Canceling a build that has ended is not an error.
 func (c *Client) CancelBuild(ctx context.Context, id engine.BuildID) error {
 	return c.do(ctx, c.api(http.MethodPost, buildPath(id)+":cancel"))
+}
+
+// CacheFile downloads one of the files that a build's engine.BuildCacheExported event lists.
+func (c *Client) CacheFile(ctx context.Context, id engine.BuildID, digest engine.Digest) (io.ReadCloser, error) {
+	return c.open(ctx, c.api(http.MethodGet, buildPath(id)+"/cache").with("digest", string(digest)))
 }
 
 // GetBuild returns a build as it is now.

@@ -29,7 +29,7 @@ func explainMismatch(reply *http.Response, failure *engine.Error) {
 }
 
 // routesOfRevision2 are the routes that revision 1 lacks. That revision sends no reasons, so only the path can tell.
-var routesOfRevision2 = []string{deletedPath, deletedPath + "/*", "/v1/nodes/*/volumes", "/v1/sessions/*/files/update"}
+var routesOfRevision2 = []string{deletedPath, deletedPath + "/*", "/v1/nodes/*/volumes", "/v1/sessions/*/files/update", buildsPath + "/*/shell"}
 
 func isUnknownToEngine(reply *http.Response, revision int, failure *engine.Error) bool {
 	switch engine.ReasonOf(failure) {

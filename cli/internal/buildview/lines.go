@@ -13,9 +13,10 @@ import (
 const transferInterval = 5 * time.Second
 
 type lines struct {
-	to        io.Writer
-	started   time.Time
-	output    lineBuffer
+	to      io.Writer
+	running runningSteps
+	// current is the step that the last lines belong to.
+	current   *runningStep
 	mentioned map[string]time.Time
 }
 
@@ -25,18 +26,20 @@ func Lines(to io.Writer) View { return &lines{to: to, mentioned: map[string]time
 func (l *lines) Show(event engine.BuildEvent) {
 	switch {
 	case event.Type == engine.BuildStepStarted && event.Step != nil:
-		l.Close()
-		l.started = event.Time
+		l.current = l.running.start(event)
 		fmt.Fprintln(l.to, title(*event.Step))
 	case event.Type == engine.BuildStepFinished && event.Step != nil:
-		l.Close()
-		result := "done in " + elapsed(event.Time.Sub(l.started))
+		step := l.running.finish(event)
+		l.indent(step, step.output.unfinished())
+		l.current = nil
+		result := "done in " + elapsed(event.Time.Sub(step.started))
 		if event.Cached {
 			result = "cached"
 		}
 		fmt.Fprintln(l.to, counter(*event.Step), result)
 	case event.Type == engine.BuildOutput:
-		l.indent(l.output.add(event.Text))
+		step := l.running.of(event)
+		l.indent(step, step.output.add(event.Text))
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
 		l.transfer(*event.Transfer, event.Time)
 	case event.Type == engine.BuildNotice:
@@ -47,20 +50,26 @@ func (l *lines) Show(event engine.BuildEvent) {
 func (l *lines) transfer(t engine.Transfer, now time.Time) {
 	last, known := l.mentioned[t.Name]
 	if complete(t) || (known && now.Sub(last) >= transferInterval) {
-		l.indent([]string{termtext.Line(t.Name) + ": " + amount(t)})
+		l.indent(l.current, []string{termtext.Line(t.Name) + ": " + amount(t)})
 	} else if known {
 		return
 	}
 	l.mentioned[t.Name] = now
 }
 
-func (l *lines) indent(lines []string) {
+func (l *lines) indent(step *runningStep, lines []string) {
+	if len(lines) > 0 && step != l.current && step.Number > 0 {
+		l.current = step
+		fmt.Fprintln(l.to, title(step.BuildStep), "(continued)")
+	}
 	for _, line := range lines {
 		fmt.Fprintln(l.to, "  "+line)
 	}
 }
 
 func (l *lines) Close() {
-	l.indent(l.output.unfinished())
-	l.output = lineBuffer{}
+	for _, step := range l.running {
+		l.indent(step, step.output.unfinished())
+	}
+	l.running = nil
 }

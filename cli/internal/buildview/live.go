@@ -21,7 +21,7 @@ const (
 	barCells   = 20
 )
 
-// live prints each finished step once, and redraws the running step below them.
+// live prints each finished step once, and redraws the running steps below them.
 type live struct {
 	to      io.Writer
 	palette console.Palette
@@ -29,10 +29,7 @@ type live struct {
 	closed  chan struct{}
 
 	mu        sync.Mutex
-	step      *engine.BuildStep
-	started   time.Time
-	output    lineBuffer
-	tail      []string
+	running   runningSteps
 	transfers []engine.Transfer
 	drawn     int // rows that the next frame replaces
 }
@@ -48,14 +45,16 @@ func (l *live) Show(event engine.BuildEvent) {
 	defer l.mu.Unlock()
 	switch {
 	case event.Type == engine.BuildStepStarted && event.Step != nil:
-		l.reset()
-		l.step, l.started = event.Step, event.Time
+		l.running.start(event)
 	case event.Type == engine.BuildStepFinished && event.Step != nil:
-		result := Step{Cached: event.Cached, started: l.started}.Result(event.Time)
-		l.reset()
+		result := Step{Cached: event.Cached, started: l.running.finish(event).started}.Result(event.Time)
+		if len(l.running) == 0 {
+			l.transfers = nil
+		}
 		l.draw(l.stepRow(l.palette.Green("✓"), *event.Step, result))
 	case event.Type == engine.BuildOutput:
-		l.tail = last(append(l.tail, l.output.add(event.Text)...), outputRows)
+		step := l.running.of(event)
+		step.tail = last(append(step.tail, step.output.add(event.Text)...), outputRows)
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
 		l.transfers = track(l.transfers, *event.Transfer)
 	case event.Type == engine.BuildNotice:
@@ -68,14 +67,12 @@ func (l *live) Close() {
 	defer l.mu.Unlock()
 	close(l.closed)
 	var unfinished []string
-	if l.step != nil {
-		unfinished = append(unfinished, l.stepRow(l.palette.Red("✗"), *l.step, elapsed(time.Since(l.started))))
+	for _, step := range l.running {
+		unfinished = append(unfinished, l.stepRow(l.palette.Red("✗"), step.BuildStep, elapsed(time.Since(step.started))))
 	}
-	l.reset()
+	l.running, l.transfers = nil, nil
 	l.draw(unfinished...)
 }
-
-func (l *live) reset() { l.step, l.output, l.tail, l.transfers = nil, lineBuffer{}, nil, nil }
 
 // track keeps the transfers that are under way.
 func track(transfers []engine.Transfer, transfer engine.Transfer) []engine.Transfer {
@@ -108,17 +105,17 @@ func (l *live) draw(staying ...string) {
 // frame fits the screen, since a row that wraps or scrolls away cannot be erased.
 func (l *live) frame() (rows []string) {
 	available := int(l.size().Rows) - 1
-	if l.step != nil {
-		rows = append(rows, l.stepRow(console.Spinner(), *l.step, elapsed(time.Since(l.started))))
+	outputEach := min(outputRows, max(0, available-len(l.running)-len(l.transfers))/max(1, len(l.running)))
+	for _, step := range l.running {
+		rows = append(rows, l.stepRow(console.Spinner(), step.BuildStep, elapsed(time.Since(step.started))))
+		for _, line := range last(slices.Concat(step.tail, step.output.unfinished()), outputEach) {
+			rows = append(rows, l.palette.Dim(fit("  "+line, l.columns())))
+		}
 	}
 	for _, transfer := range l.transfers {
 		rows = append(rows, transferRow(transfer, l.columns()))
 	}
-	rows = rows[:min(len(rows), available)]
-	for _, line := range last(slices.Concat(l.tail, l.output.unfinished()), min(outputRows, available-len(rows))) {
-		rows = append(rows, l.palette.Dim(fit("  "+line, l.columns())))
-	}
-	return rows
+	return rows[:min(len(rows), available)]
 }
 
 // columns leaves the last one free, where some terminals wrap early.

@@ -20,7 +20,7 @@ type Progress struct {
 	// Ended is nil until the build's last event.
 	Ended *engine.Build
 
-	output    lineBuffer
+	running   runningSteps
 	tail      []string
 	transfers []engine.Transfer
 }
@@ -29,6 +29,7 @@ type Progress struct {
 type Step struct {
 	Title            string
 	Finished, Cached bool
+	number           int
 	started, ended   time.Time
 }
 
@@ -47,14 +48,14 @@ func (s Step) Result(now time.Time) string {
 func (p *Progress) Add(event engine.BuildEvent) {
 	switch {
 	case event.Type == engine.BuildStepStarted && event.Step != nil:
-		p.endStep(event.Time)
-		p.Steps = append(p.Steps, Step{Title: title(*event.Step), started: event.Time})
-	case event.Type == engine.BuildStepFinished && len(p.Steps) > 0:
-		p.endStep(event.Time)
-		step := &p.Steps[len(p.Steps)-1]
-		step.Finished, step.Cached = true, event.Cached
+		p.running.start(event)
+		p.Steps = append(p.Steps, Step{Title: title(*event.Step), number: event.Step.Number, started: event.Time})
+	case event.Type == engine.BuildStepFinished:
+		if step := p.endStep(p.running.finish(event), event.Time); step != nil {
+			step.Finished, step.Cached = true, event.Cached
+		}
 	case event.Type == engine.BuildOutput:
-		p.keep(p.output.add(event.Text))
+		p.keep(p.running.of(event).output.add(event.Text))
 	case event.Type == engine.BuildTransfer && event.Transfer != nil:
 		p.transfers = track(p.transfers, *event.Transfer)
 	case event.Type == engine.BuildNotice:
@@ -63,16 +64,24 @@ func (p *Progress) Add(event engine.BuildEvent) {
 		if p.Ended = event.Build; p.Ended.EndedAt != nil {
 			event.Time = *p.Ended.EndedAt
 		}
-		p.endStep(event.Time)
+		for _, step := range p.running {
+			p.endStep(step, event.Time)
+		}
+		p.running, p.transfers = nil, nil
 	}
 }
 
-func (p *Progress) endStep(at time.Time) {
-	p.keep(p.output.unfinished())
-	p.output, p.transfers = lineBuffer{}, nil
-	if n := len(p.Steps); n > 0 && p.Steps[n-1].ended.IsZero() {
-		p.Steps[n-1].ended = at
+func (p *Progress) endStep(ended *runningStep, at time.Time) *Step {
+	if p.keep(ended.output.unfinished()); len(p.running) == 0 {
+		p.transfers = nil
 	}
+	for i := len(p.Steps) - 1; i >= 0; i-- {
+		if p.Steps[i].number == ended.Number {
+			p.Steps[i].ended = at
+			return &p.Steps[i]
+		}
+	}
+	return nil
 }
 
 func (p *Progress) keep(lines []string) {
@@ -87,7 +96,11 @@ func (p *Progress) keep(lines []string) {
 
 // Output returns the last lines of output, with the one that is under way.
 func (p *Progress) Output(most int) []string {
-	return last(slices.Concat(p.tail, p.output.unfinished()), max(0, most))
+	lines := slices.Clone(p.tail)
+	for _, step := range p.running {
+		lines = append(lines, step.output.unfinished()...)
+	}
+	return last(lines, max(0, most))
 }
 
 // Bars returns a row for each transfer that is under way.

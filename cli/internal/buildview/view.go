@@ -3,6 +3,7 @@ package buildview
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,8 @@ type View interface {
 }
 
 // New returns the view that suits stderr.
-func New(c *console.Console) View {
-	if c.CanAnimate() {
+func New(c *console.Console, mayAnimate bool) View {
+	if mayAnimate && c.CanAnimate() {
 		return newLive(c)
 	}
 	return Lines(c.Err)
@@ -89,6 +90,40 @@ func amount(t engine.Transfer) string {
 }
 
 func complete(t engine.Transfer) bool { return t.Total > 0 && t.Bytes >= t.Total }
+
+// runningStep is a step that has started, and not finished.
+type runningStep struct {
+	engine.BuildStep
+	started time.Time
+	output  lineBuffer
+	// tail has the last lines of output, in a view that redraws them.
+	tail []string
+}
+
+// runningSteps are in the order in which they started. Stages run at the same time.
+type runningSteps []*runningStep
+
+// of returns an event's step. If that has not started, it returns a stand-in.
+func (r runningSteps) of(event engine.BuildEvent) *runningStep {
+	for _, step := range r {
+		if event.Step == nil || step.Number == event.Step.Number {
+			return step
+		}
+	}
+	return &runningStep{started: event.Time}
+}
+
+func (r *runningSteps) start(event engine.BuildEvent) *runningStep {
+	step := &runningStep{BuildStep: *event.Step, started: event.Time}
+	*r = append(*r, step)
+	return step
+}
+
+func (r *runningSteps) finish(event engine.BuildEvent) *runningStep {
+	step := r.of(event)
+	*r = slices.DeleteFunc(*r, func(other *runningStep) bool { return other == step })
+	return step
+}
 
 // lineBuffer joins pieces of output into safe lines.
 type lineBuffer struct{ partial string }

@@ -1,4 +1,5 @@
-// Package imagetar wraps a template's files in an archive that is both an OCI layout and what `docker save` writes.
+// Package imagetar makes a container image of a template's files: in an archive that is both an OCI layout and what
+// `docker save` writes, or in a registry.
 package imagetar
 
 import (
@@ -25,14 +26,11 @@ import (
 
 // Write writes an image of one layer. A tar states sizes first, so the layer waits in a nameless file in spoolDir.
 func Write(w io.Writer, template engine.Template, rootfs io.Reader, spoolDir string) error {
-	spool, err := os.CreateTemp(spoolDir, ".space-layer-*")
+	spool, err := newSpool(spoolDir)
 	if err != nil {
 		return err
 	}
 	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
-		return err
-	}
 	a := &archive{tar: tar.NewWriter(w)}
 	layer := v1.Descriptor{MediaType: types.OCIUncompressedLayer}
 	if layer.Digest, layer.Size, err = v1.SHA256(io.TeeReader(rootfs, spool)); err != nil {
@@ -60,6 +58,14 @@ func Write(w io.Writer, template engine.Template, rootfs io.Reader, spoolDir str
 	return a.tar.Close()
 }
 
+func newSpool(dir string) (*os.File, error) {
+	spool, err := os.CreateTemp(dir, ".space-layer-*")
+	if err != nil {
+		return nil, err
+	}
+	return spool, os.Remove(spool.Name())
+}
+
 // dockerAccepts is stricter than a template's name, and `docker load` refuses an archive for a name that it dislikes.
 func dockerAccepts(name string) bool {
 	return regexp.MustCompile(`^[a-z0-9]+(([._/]|__|-+)[a-z0-9]+)*$`).MatchString(name)
@@ -83,15 +89,16 @@ func fullName(name string) string {
 // configuration has Docker's own type for the settings, since the library's lacks a healthcheck's start interval.
 type configuration struct {
 	v1.ConfigFile
+	engine.ImageExtension
 	Config dockerspec.DockerOCIImageConfig `json:"config"`
 }
 
-func configFile(template engine.Template, layer v1.Hash) configuration {
+func configFile(template engine.Template, layers ...v1.Hash) configuration {
 	from := template.Manifest.Config
 	var config dockerspec.DockerOCIImageConfig
 	config.User, config.WorkingDir, config.Labels, config.StopSignal = from.User, from.Workdir, from.Labels, from.StopSignal
-	config.Entrypoint, config.Cmd, config.Shell = from.Entrypoint, from.Cmd, from.Shell
-	config.ExposedPorts, config.Volumes = setOf(from.ExposedPorts), setOf(from.Volumes)
+	config.Entrypoint, config.Cmd, config.Shell, config.OnBuild = from.Entrypoint, from.Cmd, from.Shell, from.OnBuild
+	config.ExposedPorts, config.Volumes = setOf(eachPort(from.ExposedPorts)), setOf(from.Volumes)
 	for _, name := range slices.Sorted(maps.Keys(from.Env)) {
 		config.Env = append(config.Env, name+"="+from.Env[name])
 	}
@@ -103,10 +110,25 @@ func configFile(template engine.Template, layer v1.Hash) configuration {
 	}
 	created := v1.Time{Time: template.CreatedAt}
 	return configuration{Config: config, ConfigFile: v1.ConfigFile{
-		OS: "linux", Architecture: template.Manifest.Architecture, Created: created,
-		RootFS:  v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer}},
-		History: []v1.History{{Created: created, CreatedBy: fmt.Sprintf("space template export %s@%s", template.Name, template.Digest)}},
+		OS: "linux", Architecture: template.Manifest.Architecture, Created: created, Author: from.Author,
+		RootFS:  v1.RootFS{Type: "layers", DiffIDs: layers},
+		History: slices.Repeat([]v1.History{{Created: created, CreatedBy: fmt.Sprintf("space template %s@%s", template.Name, template.Digest)}}, len(layers)),
 	}}
+}
+
+// eachPort spells ranges out, as an image's configuration has none.
+func eachPort(exposed []string) (ports []string) {
+	for _, text := range exposed {
+		var first, last uint16
+		var protocol string
+		if _, err := fmt.Sscanf(text, "%d-%d/%s", &first, &last, &protocol); err != nil {
+			ports = append(ports, text)
+		}
+		for port := int(first); protocol != "" && port <= int(last); port++ {
+			ports = append(ports, fmt.Sprintf("%d/%s", port, protocol))
+		}
+	}
+	return ports
 }
 
 func setOf(keys []string) map[string]struct{} {
@@ -126,8 +148,12 @@ type archive struct {
 }
 
 func (a *archive) add(name string, size int64, content io.Reader) {
+	a.addEntry(&tar.Header{Name: name, Size: size, Mode: 0o644}, content)
+}
+
+func (a *archive) addEntry(header *tar.Header, content io.Reader) {
 	if a.err == nil {
-		a.err = a.tar.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o644})
+		a.err = a.tar.WriteHeader(header)
 	}
 	if a.err == nil {
 		_, a.err = io.Copy(a.tar, content)

@@ -16,6 +16,7 @@ import (
 
 	"example.com/space/cli/internal/console"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 	"example.com/space/engine/lib/textfile"
 )
 
@@ -61,16 +62,30 @@ func read(dir, file string, stdin io.Reader) (source Source, err error) {
 	if file == Stdin {
 		candidates = candidates[1:]
 	}
-	if ignore := firstOf(candidates...); ignore != "" {
-		text, err := readText(ignore, nil)
-		if err != nil {
-			return source, err
-		}
-		if source.Ignore, err = ignorefile.ReadAll(strings.NewReader(text)); err != nil {
-			return source, fmt.Errorf("cannot read %s: %w", ignore, err)
-		}
+	source.Ignore, err = readIgnoreFile(firstOf(candidates...))
+	return source, err
+}
+
+// NamedContext reads the folder of a --build-context.
+func NamedContext(dir string) (folder client.ContextFolder, err error) {
+	folder.Dir = dir
+	folder.Ignore, err = readIgnoreFile(firstOf(filepath.Join(dir, ".dockerignore"), filepath.Join(dir, ".containerignore")))
+	return folder, err
+}
+
+func readIgnoreFile(name string) ([]string, error) {
+	if name == "" {
+		return nil, nil
 	}
-	return source, nil
+	text, err := readText(name, nil)
+	if err != nil {
+		return nil, err
+	}
+	patterns, err := ignorefile.ReadAll(strings.NewReader(text))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	return patterns, nil
 }
 
 // firstOf returns the first name that exists. A broken link counts, because skipping an ignore file would upload what

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,7 +45,32 @@ func (h Host) FindInJail(pid int, name string, texts ...string) []string {
 	if len(paths) != 1 {
 		h.t.Fatalf("the jail has the files %q, want one %s", paths, name)
 	}
-	file, err := os.Open(paths[0])
+	return h.findInFile(paths[0], texts)
+}
+
+// FindInHome returns those of the texts that are in any file of the engine. That includes the free blocks of a pool on a loop device.
+func (h Host) FindInHome(texts ...string) (found []string) {
+	h.t.Helper()
+	syscall.Sync()
+	Check(h.t, filepath.WalkDir(h.home, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			found = append(found, h.findInFile(path, texts)...)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}))
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func (h Host) findInFile(path string, texts []string) []string {
+	h.t.Helper()
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) { // the engine has just removed it
+		return nil
+	}
 	Check(h.t, err)
 	defer file.Close()
 	var spans []span

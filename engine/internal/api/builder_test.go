@@ -16,8 +16,9 @@ import (
 
 // memoryBuilder keeps the builder's contract and runs nothing: a test ends each build itself.
 type memoryBuilder struct {
-	mu    sync.Mutex
-	state builderState
+	workerapi.Builder // shells and caches need a real worker
+	mu                sync.Mutex
+	state             builderState
 }
 
 type builderState struct {

@@ -28,9 +28,19 @@ type getBuildInput struct {
 	Wait string `query:"wait" doc:"How long to wait for the build to end, such as 30s. More than 60s is taken as 60s."`
 }
 
-type startBuildInput struct {
+type uploadInput struct {
 	BuildParam
-	Body *engine.StartBuild
+	Context engine.ContextName `query:"context" doc:"One of the build's named contexts, or .cache0, .cache1 and so on for caches to import."`
+}
+
+type buildCallInput[Body any] struct {
+	BuildParam
+	Body *Body
+}
+
+type cacheFileInput struct {
+	BuildParam
+	Digest engine.Digest `query:"digest" required:"true"`
 }
 
 type streamBuildInput struct {
@@ -51,7 +61,7 @@ func (s *Server) buildRoutes() {
 		return s.Builds.Get(c, c.Caller, in.BuildID, wait.limit)
 	})
 	route(s, op("startBuild", http.MethodPost, buildPath+":start", http.StatusOK, "Start a waiting build"),
-		func(c *call, in *startBuildInput) (engine.Build, error) {
+		func(c *call, in *buildCallInput[engine.StartBuild]) (engine.Build, error) {
 			return s.Builds.Start(c, c.Caller, in.BuildID, orZero(in.Body))
 		})
 	route(s, op("cancelBuild", http.MethodPost, buildPath+":cancel", http.StatusOK, "Cancel a build, unless it has ended"),
@@ -64,17 +74,36 @@ func (s *Server) buildRoutes() {
 	stream(s, streamed(get("streamBuildEvents", buildPath+"/events", "Follow a build to its end"), httpserve.EventStreamType,
 		schemaOf[engine.BuildEvent](s.schemas()), "Events named by their type. Output is the guest's: escape it before showing it."),
 		s.streamBuild)
+	stream(s, streamed(get("getBuildCacheFile", buildPath+"/cache", "Download a file of the exported cache"), "application/octet-stream",
+		binarySchema, "One of the files that the build's cache event lists."),
+		func(c *call, in *cacheFileInput) error {
+			return c.copyAs("application/octet-stream")(s.Builds.OpenCacheFile(c, c.Caller, in.BuildID, in.Digest))
+		})
+	route(s, op("exchangeAgentMessage", http.MethodPost, buildPath+"/ssh-agent", http.StatusOK,
+		"Answer the build's last request to an SSH agent, and wait up to 20 s for the next"),
+		func(c *call, in *buildCallInput[engine.AgentMessage]) (engine.AgentMessage, error) {
+			return s.Builds.ExchangeAgentMessage(c, c.Caller, in.BuildID, orZero(in.Body))
+		})
+	stream(s, streamed(op("openBuildShell", http.MethodPost, buildPath+"/shell", http.StatusOK, "Open a shell in the state in which the build failed"),
+		jsonLinesType, schemaOf[engine.Event](s.schemas()), "The shell's events, one on each line. It ends with the connection."),
+		func(c *call, in *buildCallInput[engine.OpenBuildShell]) error {
+			return c.copyAs(jsonLinesType)(s.Builds.OpenShell(c, c.Caller, in.BuildID, orZero(in.Body)))
+		})
+	route(s, op("sendToBuildShell", http.MethodPost, buildPath+"/shell/input", http.StatusOK, "Send input to the build's shell"),
+		func(c *call, in *buildCallInput[engine.BuildShellInput]) (acknowledgement, error) {
+			return acknowledgement{OK: true}, s.Builds.SendToShell(c, c.Caller, in.BuildID, orZero(in.Body))
+		})
 }
 
 func (s *Server) uploadRoute(kind workerapi.UploadKind, contentType string, schema *huma.Schema, summary string) {
 	path, id := buildPath+"/"+string(kind), "uploadBuild"+strings.ToUpper(string(kind[:1]))+string(kind[1:])
-	route(s, op(id, http.MethodPut, path, http.StatusOK, summary), func(c *call, in *BuildParam) (engine.MissingContent, error) {
+	route(s, op(id, http.MethodPut, path, http.StatusOK, summary), func(c *call, in *uploadInput) (engine.MissingContent, error) {
 		if c.r.ContentLength > engine.MaxImageBytes {
 			return engine.MissingContent{}, &refusal{
 				status: http.StatusRequestEntityTooLarge, body: invalid("the upload is over the limit of %d GiB", engine.MaxImageBytes>>30),
 			}
 		}
-		return s.Builds.Upload(c, c.Caller, in.BuildID, kind, c.r.Body)
+		return s.Builds.Upload(c, c.Caller, workerapi.UploadTarget{Build: in.BuildID, Kind: kind, Context: in.Context}, c.r.Body)
 	})
 	// The body is described only now, or huma would read it whole, and within a time limit.
 	s.api.OpenAPI().Paths[path].Put.RequestBody = &huma.RequestBody{

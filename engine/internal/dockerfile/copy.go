@@ -8,18 +8,17 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/opencontainers/go-digest"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/tree"
 )
 
-var (
-	gitSource = regexp.MustCompile(`^(git|ssh)://|^[\w-]+@[\w.-]+:|^https?://[^?#]*\.git([?#]|$)`)
-	validMode = regexp.MustCompile(`^0*[0-7]{1,4}$|^([ugoa]*([-+=][rwxXstugo]*)+(,|$))+$`)
-)
+var validMode = regexp.MustCompile(`^0*[0-7]{1,4}$|^([ugoa]*([-+=][rwxXstugo]*)+(,|$))+$`)
 
 func isURL(source string) bool {
 	return strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://")
@@ -37,10 +36,12 @@ func (s *scope) copy(command *instructions.CopyCommand) ([]Copy, error) {
 		}
 	}
 	options := tree.Copy{Owner: command.Chown, Mode: command.Chmod, Parents: command.Parents, Excludes: command.ExcludePatterns}
-	return s.copies(command.SourcesAndDest, options, s.stageOf(command.From))
+	part := Copy{Copy: options}
+	part.From, part.Context = s.sourceOf(command.From)
+	return s.copies(command.SourcesAndDest, part, func(string) (*Copy, error) { return nil, nil })
 }
 
-func (s *scope) add(command *instructions.AddCommand) ([]Copy, error) {
+func (s *scope) add(command *instructions.AddCommand, line int) ([]Copy, error) {
 	if err := errors.Join(command.Expand(s.expand), command.ExpandRaw(s.expandHeredoc)); err != nil {
 		return nil, err
 	}
@@ -48,67 +49,71 @@ func (s *scope) add(command *instructions.AddCommand) ([]Copy, error) {
 		Owner: command.Chown, Mode: command.Chmod, Excludes: command.ExcludePatterns,
 		Extract: command.Unpack == nil || *command.Unpack,
 	}
-	parts, err := s.copies(command.SourcesAndDest, options, NoStage)
+	remotes := 0
+	parts, err := s.copies(command.SourcesAndDest, Copy{Copy: options, From: NoStage}, func(source string) (part *Copy, err error) {
+		if part, err = s.gitSource(source, command, line); part == nil && err == nil && isURL(source) {
+			part, err = urlSource(source, command)
+		}
+		if part != nil {
+			remotes++
+		}
+		return part, err
+	})
+	if err == nil && command.Checksum != "" && !slices.Contains(command.SourcePaths, unknown) && (remotes != 1 || len(parts) != 1) {
+		err = errors.New("--checksum needs exactly one source, which is a URL or a git repository")
+	}
+	return parts, err
+}
+
+func urlSource(source string, command *instructions.AddCommand) (*Copy, error) {
+	address, err := url.Parse(source)
 	if err != nil {
 		return nil, err
 	}
-	if command.KeepGitDir != nil {
-		return nil, errors.New("--keep-git-dir is not supported: use RUN git clone")
-	}
-	for i, part := range parts {
-		if part.Download != nil {
-			parts[i].Extract = command.Unpack != nil && *command.Unpack
-		}
-	}
-	if command.Checksum == "" || command.Checksum == unknown || len(command.SourcePaths) == 1 && command.SourcePaths[0] == unknown {
-		return parts, nil
-	}
-	if len(parts) != 1 || parts[0].Download == nil {
-		return nil, errors.New("--checksum needs exactly one source, which is an http or https URL")
-	}
-	if _, err := digest.Parse(command.Checksum); err != nil {
+	if _, err := digest.Parse(command.Checksum); err != nil && command.Checksum != "" && command.Checksum != unknown {
 		return nil, fmt.Errorf("--checksum=%s: %w; write it as sha256:<64 hex digits>", command.Checksum, err)
 	}
-	parts[0].Download.Checksum = command.Checksum
-	return parts, nil
+	return &Copy{
+		Copy: tree.Copy{Extract: valueOf(command.Unpack)}, From: NoStage,
+		Download: &Download{URL: source, Name: fileName(address.Path), Checksum: command.Checksum},
+	}, nil
 }
 
-func (s *scope) stageOf(from string) StageIndex {
-	if index, found := s.stage.reads[from]; found {
-		return index
+// sourceOf returns the stage or else the context that a from flag names.
+func (s *scope) sourceOf(from string) (StageIndex, engine.ContextName) {
+	if stage, found := s.stage.reads[from]; found {
+		return s.planner.indexOf(stage), engine.MainContext
 	}
-	return NoStage
+	name, _ := s.file.namedContext(from)
+	return NoStage, name
 }
 
-// copies splits an instruction by where its sources are, keeping their order.
-func (s *scope) copies(paths instructions.SourcesAndDest, options tree.Copy, from StageIndex) ([]Copy, error) {
-	if options.Mode != "" && options.Mode != unknown && !validMode.MatchString(options.Mode) {
-		return nil, fmt.Errorf("--chmod=%s is not a mode: write it like 755 or u+x", options.Mode)
+// copies splits an instruction by where its sources are, keeping their order. Those for which remote returns nil are in
+// the stage or the context of local.
+func (s *scope) copies(paths instructions.SourcesAndDest, local Copy, remote func(source string) (*Copy, error)) ([]Copy, error) {
+	if local.Mode != "" && local.Mode != unknown && !validMode.MatchString(local.Mode) {
+		return nil, fmt.Errorf("--chmod=%s is not a mode: write it like 755 or u+x", local.Mode)
 	}
-	options.Dest = s.destination(paths.DestPath)
+	local.Dest = s.destination(paths.DestPath)
 	var parts []Copy
+	afterLocal := false
 	for _, source := range paths.SourcePaths {
-		if gitSource.MatchString(source) {
-			return nil, fmt.Errorf("the git repository %s is not supported as a source: use RUN git clone", source)
-		}
-		if isURL(source) {
-			address, err := url.Parse(source)
-			if err != nil {
-				return nil, err
-			}
-			parts = append(parts, Copy{Copy: options, From: NoStage, Download: &Download{URL: source, Name: fileName(address.Path)}})
-			continue
-		}
-		source, err := confined(source, from)
-		if err != nil {
+		part, err := remote(source)
+		switch {
+		case err != nil:
 			return nil, err
+		case part != nil:
+			part.Dest, part.Owner, part.Mode, part.Excludes = local.Dest, local.Owner, local.Mode, local.Excludes
+			parts = append(parts, *part)
+		case !afterLocal:
+			parts = append(parts, local)
 		}
-		if len(parts) == 0 || parts[len(parts)-1].Download != nil {
-			parts = append(parts, Copy{Copy: options, From: from})
+		if afterLocal = part == nil; afterLocal {
+			last := &parts[len(parts)-1]
+			last.Sources = append(last.Sources, confined(source))
 		}
-		last := &parts[len(parts)-1]
-		last.Sources = append(last.Sources, source)
 	}
+	options := local.Copy
 	options.Parents, options.Extract = false, false
 	for _, heredoc := range paths.SourceContents {
 		parts = append(parts, Copy{Copy: options, From: NoStage, Inline: &InlineFile{Name: fileName(heredoc.Path), Content: heredoc.Data}})
@@ -125,18 +130,12 @@ func (s *scope) destination(dest string) string {
 	return absolute
 }
 
-// confined refuses a source above the context. In a stage, as on any root, ".." at the top leads nowhere.
-func confined(source string, from StageIndex) (string, error) {
-	switch clean := path.Clean(source); {
-	case source == "":
-		return ".", nil
-	case clean != ".." && !strings.HasPrefix(clean, "../"):
-		return source, nil
-	case from == NoStage:
-		return "", fmt.Errorf("%s is outside the context: build from a folder that holds it", source)
-	default:
-		return path.Join("/", source), nil
+// confined keeps a source in its stage or context, where as on any root, ".." at the top leads nowhere.
+func confined(source string) string {
+	if clean := path.Clean(source); source == "" || clean == ".." || strings.HasPrefix(clean, "../") {
+		return contextPath(source)
 	}
+	return source
 }
 
 // contextPath is a source as a clean relative path. One that is not known yet could be anything.

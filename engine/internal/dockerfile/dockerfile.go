@@ -28,35 +28,81 @@ const (
 
 // File is a Dockerfile with its arguments and target. It is immutable.
 type File struct {
-	escape  rune
-	args    map[string]string
+	escape rune
+	Options
 	globals map[string]string
 	// stages are those that the target needs, each after the ones that it reads. The target is last.
 	stages  []*definition
-	outline Outline
+	draft   []Stage
 	notices []string
+}
+
+// Options is what a build adds to its Dockerfile.
+type Options struct {
+	Args   map[string]string
+	Target string
+	// Contexts is as in engine.CreateBuild.
+	Contexts map[engine.ContextName]string
+	// Bases has the configurations of those of Outline.Bases that are known, for their ONBUILD triggers.
+	Bases map[string]engine.ImageConfig
 }
 
 // Outline is what a build needs from outside its Dockerfile.
 type Outline struct {
 	// Bases are the templates and images that the target needs, as they are written.
 	Bases []string
-	// Sources are the paths and patterns of the context that it reads. A dot stands for all of it.
-	Sources []string
+	// Sources are the paths and patterns that it reads of each context. A dot stands for all of it.
+	Sources map[engine.ContextName][]string
+}
+
+// Covers reports whether the files that o names include those of other.
+func (o Outline) Covers(other Outline) bool {
+	for name, sources := range other.Sources {
+		isNew := func(source string) bool { return !slices.Contains(o.Sources[name], source) }
+		if isNew(".") && slices.ContainsFunc(sources, isNew) {
+			return false
+		}
+	}
+	return true
+}
+
+// Load parses a build's Dockerfile, and calls lookUp once for each of its bases, with a draft and the first stage that has
+// that base. The bases' ONBUILD triggers become steps, and may name further bases.
+func Load(request engine.CreateBuild, lookUp func(draft []Stage, stage int) (engine.ImageConfig, error)) (*File, error) {
+	options := Options{Args: request.Args, Target: request.Target, Contexts: request.Contexts, Bases: map[string]engine.ImageConfig{}}
+	for {
+		file, err := Parse(request.Dockerfile, options)
+		if err != nil {
+			return nil, err
+		}
+		newTriggers := false
+		for i, stage := range file.draft {
+			if _, known := options.Bases[stage.Base]; known || stage.Base == "" {
+				continue
+			}
+			if options.Bases[stage.Base], err = lookUp(file.draft, i); err != nil {
+				return nil, err
+			}
+			newTriggers = newTriggers || len(options.Bases[stage.Base].OnBuild) > 0
+		}
+		if !newTriggers {
+			return file, nil
+		}
+	}
 }
 
 // Parse reports every error that can be found without the base images' configurations.
-func Parse(text string, args map[string]string, target string) (*File, error) {
+func Parse(text string, options Options) (*File, error) {
 	parsed, err := parseText(text)
 	if err != nil {
 		return nil, err
 	}
-	file := &File{escape: parsed.EscapeToken, args: maps.Clone(args)}
+	file := &File{escape: parsed.EscapeToken, Options: options}
 	all, globalArgs, err := split(parsed.AST.Children)
 	if err != nil {
 		return nil, err
 	}
-	last, err := findTarget(all, target)
+	last, err := findTarget(all, options.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -66,19 +112,30 @@ func Parse(text string, args map[string]string, target string) (*File, error) {
 	if err := file.require(all, last); err != nil {
 		return nil, err
 	}
-	draft, err := file.Plan(nil)
-	if err != nil {
+	if file.draft, err = file.Plan(nil); err != nil {
 		return nil, err
 	}
-	file.outline = outlineOf(draft)
-	for _, name := range unusedArgs(args, parsed.AST.Children) {
+	nodes := slices.Clone(parsed.AST.Children)
+	for _, stage := range file.stages {
+		nodes = append(nodes, stage.triggers...)
+	}
+	for _, name := range unusedArgs(options.Args, nodes) {
 		file.notices = append(file.notices, fmt.Sprintf("the build argument %s is not used: the Dockerfile has no `ARG %[1]s`", name))
 	}
 	return file, nil
 }
 
 // Outline returns what the target needs from outside.
-func (f *File) Outline() Outline { return f.outline }
+func (f *File) Outline() Outline { return outlineOf(f.draft) }
+
+// Parent follows FROM from the target to an outside base. It is empty for scratch.
+func (f *File) Parent() string {
+	stage := f.draft[len(f.draft)-1]
+	for stage.Parent != NoStage {
+		stage = f.draft[stage.Parent]
+	}
+	return stage.Base
+}
 
 // Notices returns warnings that do not stop a build.
 func (f *File) Notices() []string { return f.notices }
@@ -132,7 +189,7 @@ func errorAt(line int, err error) error {
 }
 
 func outlineOf(stages []Stage) Outline {
-	var outline Outline
+	outline := Outline{Sources: map[engine.ContextName][]string{}}
 	for _, stage := range stages {
 		if stage.Base != "" && !slices.Contains(outline.Bases, stage.Base) {
 			outline.Bases = append(outline.Bases, stage.Base)
@@ -140,15 +197,15 @@ func outlineOf(stages []Stage) Outline {
 		for _, step := range stage.Steps {
 			for _, read := range step.ContextReads() {
 				for _, source := range read.Sources {
-					outline.Sources = append(outline.Sources, contextPath(source))
+					outline.Sources[read.Context] = append(outline.Sources[read.Context], contextPath(source))
 				}
 			}
 		}
 	}
-	slices.Sort(outline.Sources)
-	outline.Sources = slices.Compact(outline.Sources)
-	if slices.Contains(outline.Sources, ".") {
-		outline.Sources = []string{"."}
+	for name, sources := range outline.Sources {
+		if outline.Sources[name] = union(sources, nil); slices.Contains(sources, ".") {
+			outline.Sources[name] = []string{"."}
+		}
 	}
 	return outline
 }
@@ -165,7 +222,7 @@ func unusedArgs(args map[string]string, nodes []*parser.Node) []string {
 	}
 	maps.DeleteFunc(unused, func(name, _ string) bool {
 		_, isAutomatic := automatic[name]
-		return isAutomatic || isProxyArg(name)
+		return isAutomatic || isProxyArg(name) || strings.HasPrefix(name, "BUILDKIT_")
 	})
 	return slices.Sorted(maps.Keys(unused))
 }

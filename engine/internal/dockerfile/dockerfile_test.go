@@ -21,7 +21,7 @@ func expect[T any](t *testing.T, what string, got, want T) {
 
 func parse(t *testing.T, text string, args map[string]string, target string) *File {
 	t.Helper()
-	file, err := Parse(text, args, target)
+	file, err := Parse(text, Options{Args: args, Target: target})
 	if err != nil {
 		t.Fatalf("%q: %v", text, err)
 	}
@@ -46,20 +46,15 @@ var refused = []struct {
 	{"# syntax=example.com/other:1\nFROM a", 1, "frontend"},
 	{"FROM $NOTHING", 1, "empty"},
 	{"FROM --platform=linux/arm64 a", 1, "linux/arm64"},
-	{"FROM a\nONBUILD RUN x", 2, "ONBUILD"},
-	{"FROM a\nRUN --mount=type=ssh x", 2, "ssh"},
-	{"FROM a\nRUN --security=insecure x", 2, "insecure"},
-	{"FROM a\nRUN --network=host x", 2, "host"},
-	{"FROM a\nRUN --device=gpu x", 2, "device"},
-	{"FROM a\nRUN --mount=type=cache,target=/c,from=b x", 2, "cache mount"},
+	{"FROM a\nONBUILD FROM b", 2, "ONBUILD"},
+	{"FROM a AS one\nONBUILD COPY x\nFROM one", 3, "the ONBUILD trigger"},
+	{"FROM a\nRUN --device=gpu,required x", 2, "device"},
 	{"FROM a\nRUN --mount=type=tmpfs,target=/ x", 2, "target"},
-	{"FROM a\nRUN --mount=source=../x,target=/x x", 2, "outside the context"},
-	{"FROM a\nADD git@example.com:a/b.git /x", 2, "git"},
-	{"FROM a\nADD https://example.com/b.git#v1 /x", 2, "git"},
+	{"FROM a\nADD --checksum=v1 git@example.com:a/b.git /x", 2, "not a commit"},
+	{"FROM a\nADD https://example.com/b.git?brunch=v1 /x", 2, "brunch"},
 	{"FROM a\nADD --checksum=sha256:12 https://example.com/b /x", 2, "checksum"},
 	{"FROM a\nADD --checksum=sha256:12 b /x", 2, "URL"},
 	{"FROM a\nCOPY https://example.com/b /x", 2, "use ADD"},
-	{"FROM a\nCOPY a/../../b /x", 2, "outside the context"},
 	{"FROM a\nCOPY --chmod=999 a /x", 2, "not a mode"},
 	{"FROM a\nCOPY --unknown a /x", 2, "unknown"},
 	{"FROM a\nCOPY --from=3 a /x", 2, "no stage 3"},
@@ -78,13 +73,13 @@ var refused = []struct {
 
 func TestRefusalsNameTheirLine(t *testing.T) {
 	for _, c := range refused {
-		_, err := Parse(c.text, nil, "")
+		_, err := Parse(c.text, Options{})
 		if engine.CodeOf(err) != engine.CodeInvalidRequest ||
 			!strings.HasPrefix(err.Error(), fmt.Sprintf("Dockerfile line %d: ", c.line)) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.80q: got %v, want line %d and %q", c.text, err, c.line, c.says)
 		}
 	}
-	if _, err := Parse("FROM a AS one", nil, "two"); err == nil || !strings.Contains(err.Error(), "one") {
+	if _, err := Parse("FROM a AS one", Options{Target: "two"}); err == nil || !strings.Contains(err.Error(), "one") {
 		t.Errorf("an unknown target does not list the stages: %v", err)
 	}
 }
@@ -103,6 +98,9 @@ var outlines = []struct {
 	{text: "FROM a\nCOPY ./b/ /c *.go $HOME/\nRUN --mount=source=d,target=/d x", bases: []string{"a"}, sources: []string{"*.go", "b", "c", "d"}},
 	{text: "FROM a\nARG D=src\nCOPY $D/x .\nADD https://example.com/y .\nCOPY <<E z\nE", bases: []string{"a"}, sources: []string{"src/x"}},
 	{text: "FROM a\nCOPY x .\nRUN --mount=target=. x", bases: []string{"a"}, sources: []string{"."}},
+	{text: "FROM a\nCOPY a/../../b /x\nRUN --mount=source=../c,target=/c x", bases: []string{"a"}, sources: []string{"b", "c"}},
+	{text: "FROM a AS base\nFROM base\nADD git@example.com:a/b.git github.com/a/b /x/", bases: []string{"a", GitBase}, sources: []string{"github.com/a/b"}},
+	{text: "FROM a AS b\nONBUILD COPY x x\nONBUILD COPY --from=c y y\nFROM b AS d\nFROM d", bases: []string{"a", "c"}, sources: []string{"x"}},
 	// What the base's environment decides could be anything.
 	{text: "FROM a AS b\nENV D=${APP:-x}\nFROM b\nCOPY $D/y .", bases: []string{"a"}, sources: []string{"."}},
 	{text: "FROM a\nEXPOSE $PORT\nRUN --mount=type=cache,target=/c,uid=$UID x", bases: []string{"a"}, sources: []string{"."}},
@@ -110,8 +108,40 @@ var outlines = []struct {
 
 func TestOutline(t *testing.T) {
 	for _, c := range outlines {
-		expect(t, c.text, parse(t, c.text, nil, c.target).Outline(), Outline{Bases: c.bases, Sources: c.sources})
+		outline := parse(t, c.text, nil, c.target).Outline()
+		expect(t, c.text, outline.Bases, c.bases)
+		expect(t, c.text, outline.Sources[engine.MainContext], c.sources)
 	}
+}
+
+func TestNamedContextsStandInForStagesAndImages(t *testing.T) {
+	file, err := Parse("FROM a AS built\nCOPY unread /\nFROM docker.io/library/alpine:latest\nCOPY --from=built x /\n"+
+		"COPY --from=more y /\nRUN --mount=from=more,source=z,target=/z x",
+		Options{Contexts: map[engine.ContextName]string{"built": "", "more": "", "alpine": "other:1"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "the outline", file.Outline(),
+		Outline{Bases: []string{"other:1"}, Sources: map[engine.ContextName][]string{"built": {"."}, "more": {"y", "z"}}})
+}
+
+func TestTriggersOfBasesRunOnceAndMayNameFurtherBases(t *testing.T) {
+	known := map[string]engine.ImageConfig{
+		"a": {OnBuild: []string{"ARG N", "COPY --from=b x /$N", `CMD ["x"]`}}, "b": {OnBuild: []string{"RUN never"}},
+	}
+	request := engine.CreateBuild{Dockerfile: "FROM a\nONBUILD RUN next\nENTRYPOINT y", Args: map[string]string{"N": "n"}}
+	file, err := Load(request, func(draft []Stage, i int) (engine.ImageConfig, error) { return known[draft[i].Base], nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	stages, err := file.Plan(file.Bases)
+	if err != nil || len(stages) != 2 || len(stages[0].Steps) != 1 || len(file.Notices()) > 0 {
+		t.Fatalf("got %+v, %q, %v", stages, file.Notices(), err)
+	}
+	copied := stages[1].Steps[2]
+	expect(t, "the trigger", fmt.Sprint(copied.Line, " ", copied.Text, " ", copied.Copies[0].Dest), "1 ONBUILD COPY --from=b x /$N /n")
+	expect(t, "the new triggers", stages[1].Config.OnBuild, []string{"RUN next"})
+	expect(t, "the trigger's CMD", stages[1].Config.Cmd, nil)
 }
 
 func TestUnusedArgumentsGiveNotices(t *testing.T) {
@@ -142,7 +172,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := Parse(text, map[string]string{"A": "1"}, "")
+		file, err := Parse(text, Options{Args: map[string]string{"A": "1"}})
 		if err != nil {
 			if engine.CodeOf(err) != engine.CodeInvalidRequest || !strings.HasPrefix(err.Error(), "Dockerfile line ") {
 				t.Fatalf("the error has no line: %v", err)
@@ -161,10 +191,8 @@ func FuzzParse(f *testing.F) {
 				}
 			}
 		}
-		for _, source := range outlineOf(stages).Sources {
-			if !slices.Contains(outline.Sources, source) && !slices.Contains(outline.Sources, ".") {
-				t.Errorf("the plan reads %q, and the outline has only %q", source, outline.Sources)
-			}
+		if !outline.Covers(outlineOf(stages)) {
+			t.Errorf("the plan reads %q, and the outline has only %q", outlineOf(stages).Sources, outline.Sources)
 		}
 	})
 }

@@ -29,7 +29,7 @@ func TestAFilePastALimitIsRefusedCheaply(t *testing.T) {
 				t.Fatalf("the API would refuse these %d bytes first", len(text))
 			}
 			limittest.Within(t, 192<<20, func() {
-				if _, err := Parse(text, nil, ""); !strings.Contains(fmt.Sprint(err), c.mention) {
+				if _, err := Parse(text, Options{}); !strings.Contains(fmt.Sprint(err), c.mention) {
 					t.Errorf("got %.200v, want a word of %s", err, c.mention)
 				}
 			})

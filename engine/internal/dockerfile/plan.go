@@ -20,8 +20,6 @@ type Stage struct {
 	Parent StageIndex
 	// Base is a template or an image.
 	Base string
-	// Implicit marks the stage that stands for an outside image in COPY --from or a mount.
-	Implicit bool
 	// Steps starts with the FROM.
 	Steps  []Step
 	Config engine.ImageConfig
@@ -35,15 +33,18 @@ type Step struct {
 	Run     *Run
 	Copies  []Copy
 	MakeDir *MakeDir
+	// Environment is how a command would run in the step's place. It is set for COPY, ADD and WORKDIR.
+	Environment Run
 }
 
 // MakeDir is what WORKDIR does to the files.
 type MakeDir struct{ Path, Owner string }
 
-// Copy is a part of a COPY or an ADD. With no From, Download or Inline, it reads the context.
+// Copy is a part of a COPY or an ADD. With no From, Download or Inline, it reads Context.
 type Copy struct {
 	tree.Copy
 	From     StageIndex
+	Context  engine.ContextName `json:",omitempty"`
 	Download *Download
 	Inline   *InlineFile
 }
@@ -71,6 +72,11 @@ type Run struct {
 	InheritedUser bool
 	Offline       bool
 	Mounts        []Mount
+	// Insecure gives the step the VM's devices, and a writable /sys.
+	Insecure bool `json:",omitempty"`
+	// Probe marks a step that only asks what something outside is now. It is never cached, and the steps after it stay
+	// cached for as long as its output is the same.
+	Probe bool `json:",omitempty"`
 }
 
 // MountKind is the type of a Mount.
@@ -82,6 +88,7 @@ const (
 	MountCache  MountKind = "cache"
 	MountTmpfs  MountKind = "tmpfs"
 	MountSecret MountKind = "secret"
+	MountSSH    MountKind = "ssh"
 	// MountScript holds a heredoc that names its own interpreter.
 	MountScript MountKind = "script"
 )
@@ -92,10 +99,12 @@ type Mount struct {
 	// Target is absolute. It is empty for a secret that only sets Env.
 	Target   string
 	ReadOnly bool
-	// Source is the relative path that a bind shows, of the stage From or of the context.
-	From   StageIndex
-	Source string
-	// ID names a cache or a secret.
+	// Source is the relative path that a bind shows, of the stage From or of Context. A new cache starts as a copy of it, if
+	// From is set.
+	From    StageIndex
+	Context engine.ContextName `json:",omitempty"`
+	Source  string
+	// ID names a cache, a secret or an SSH agent.
 	ID        string
 	Env       string
 	Required  bool
@@ -116,17 +125,23 @@ func (s Step) Mounts() []Mount {
 	return s.Run.Mounts
 }
 
-// ContextReads returns what the step reads from the context.
-func (s Step) ContextReads() []tree.Copy {
-	var reads []tree.Copy
+// ContextRead is some files of a context.
+type ContextRead struct {
+	Context engine.ContextName
+	tree.Copy
+}
+
+// ContextReads returns what the step reads from contexts.
+func (s Step) ContextReads() []ContextRead {
+	var reads []ContextRead
 	for _, part := range s.Copies {
 		if part.From == NoStage && part.Download == nil && part.Inline == nil {
-			reads = append(reads, part.Copy)
+			reads = append(reads, ContextRead{part.Context, part.Copy})
 		}
 	}
 	for _, mount := range s.Mounts() {
 		if mount.Kind == MountBind && mount.From == NoStage {
-			reads = append(reads, tree.Copy{Sources: []string{mount.Source}, Dest: mount.Target})
+			reads = append(reads, ContextRead{mount.Context, tree.Copy{Sources: []string{mount.Source}, Dest: mount.Target}})
 		}
 	}
 	return reads
@@ -153,34 +168,43 @@ func (s Step) StageReads() []StageIndex {
 // bases has the configuration of each of Outline.Bases. If it is nil, the plan is a draft: it has the right stages and
 // steps, but must not be run.
 func (f *File) Plan(bases map[string]engine.ImageConfig) ([]Stage, error) {
-	stages := make([]Stage, len(f.stages))
-	scopes := make([]*scope, len(f.stages))
+	p := &planner{bases: bases, placed: map[*definition]StageIndex{}}
+	scopes := map[*definition]*scope{}
 	budget := maxVariableBytes
-	for i, def := range f.stages {
+	for _, def := range f.stages {
 		var current *scope
-		if def.parent != NoStage {
+		if def.parent != nil {
 			current = scopes[def.parent].child(def)
 		} else {
 			config, known := bases[def.base]
 			current = f.newScope(def, config, known || def.base == "")
 		}
-		current.vars.budget = budget
-		steps := []Step{{Line: def.line, Text: def.text}}
-		for _, node := range def.nodes {
-			step, err := current.evaluate(node)
-			if err == nil {
-				err = current.checkSize()
-			}
-			if err != nil {
-				return nil, errorAt(node.StartLine, err)
-			}
-			steps = append(steps, step)
+		current.planner, current.vars.budget = p, budget
+		steps, err := current.steps()
+		if err != nil {
+			return nil, err
 		}
-		scopes[i], budget = current, current.vars.budget
-		stages[i] = Stage{
-			Label: def.label, Parent: def.parent, Base: def.base, Implicit: def.implicit, Steps: steps,
-			Config: current.config,
-		}
+		scopes[def], budget = current, current.vars.budget
+		p.placed[def] = p.add(Stage{Label: def.label, Parent: p.indexOf(def.parent), Base: def.base, Steps: steps, Config: current.config})
 	}
-	return stages, nil
+	return p.stages, nil
+}
+
+// planner collects a plan's stages: the Dockerfile's, and those that fetch git repositories for them.
+type planner struct {
+	bases  map[string]engine.ImageConfig
+	stages []Stage
+	placed map[*definition]StageIndex
+}
+
+func (p *planner) add(stage Stage) StageIndex {
+	p.stages = append(p.stages, stage)
+	return StageIndex(len(p.stages) - 1)
+}
+
+func (p *planner) indexOf(def *definition) StageIndex {
+	if def == nil {
+		return NoStage
+	}
+	return p.placed[def]
 }

@@ -76,7 +76,7 @@ ENTRYPOINT run $WHO`, nil)).Config
 	expect(t, "config", got, engine.ImageConfig{
 		Env: baseConfig().Env, User: "app:staff", Workdir: "/srv/app", Resources: baseConfig().Resources,
 		Entrypoint: []string{"bash", "-ec", "run $WHO"}, Shell: []string{"bash", "-ec"},
-		Labels: values{"from": "base", "a": "1 2", "maintainer": "Ann"}, ExposedPorts: []string{"53/udp", "80/tcp", "8000-8010/tcp"},
+		Labels: values{"from": "base", "a": "1 2"}, Author: "Ann", ExposedPorts: []string{"53/udp", "80/tcp", "8000-8010/tcp"},
 		Volumes: []string{"/data"}, StopSignal: "WHATEVER",
 		Healthcheck: &engine.Healthcheck{Test: []string{"CMD-SHELL", "check"}, Interval: engine.Duration(5 * time.Second)},
 	})
@@ -123,7 +123,7 @@ func TestCopies(t *testing.T) {
 		"COPY --link --parents --chown=1:2 --chmod=u+x --exclude=*.md a/./b .": {{From: NoStage, Copy: tree.Copy{
 			Sources: []string{"a/./b"}, Dest: "/srv/", Owner: "1:2", Mode: "u+x", Parents: true, Excludes: []string{"*.md"},
 		}}},
-		"COPY --from=A ../x y":             {{From: 0, Copy: tree.Copy{Sources: []string{"/x"}, Dest: "/srv/y"}}},
+		"COPY --from=A ../x y":             {{From: 0, Copy: tree.Copy{Sources: []string{"x"}, Dest: "/srv/y"}}},
 		"COPY <<EOF /f\n'$APP' \\$B\nEOF":  {{From: NoStage, Copy: tree.Copy{Dest: "/f"}, Inline: &InlineFile{"EOF", "'/app' $B\n"}}},
 		"COPY <<'EOF' /f\n$APP\nEOF":       {{From: NoStage, Copy: tree.Copy{Dest: "/f"}, Inline: &InlineFile{"EOF", "$APP\n"}}},
 		"ADD --unpack http://h/a/%2e%2e /": {{From: NoStage, Copy: tree.Copy{Dest: "/", Extract: true}, Download: &Download{URL: "http://h/a/%2e%2e", Name: "__unnamed__"}}},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -14,14 +15,13 @@ import (
 // scriptDir is where Docker puts a heredoc with a shebang.
 const scriptDir = "/dev/pipes"
 
+// defaultAgent is the id of an ssh mount that names none.
+const defaultAgent = "default"
+
 func (s *scope) run(command *instructions.RunCommand) (*Run, error) {
 	switch {
-	case instructions.GetSecurity(command) != instructions.SecuritySandbox:
-		return nil, errors.New("RUN --security=insecure is not supported: leave it out, since a step has a whole VM to itself")
-	case instructions.GetNetwork(command) == instructions.NetworkHost:
-		return nil, errors.New("RUN --network=host is not supported: allow what the step needs in the build's network policy")
-	case len(instructions.GetDevices(command)) > 0:
-		return nil, errors.New("RUN --device is not supported: a build has none of the host's devices")
+	case slices.ContainsFunc(instructions.GetDevices(command), func(d *instructions.Device) bool { return d.Required }):
+		return nil, errors.New("a required --device is not supported: a build has none of the host's devices")
 	case len(command.CmdLine) == 0:
 		return nil, errors.New("RUN needs a command")
 	}
@@ -33,11 +33,19 @@ func (s *scope) run(command *instructions.RunCommand) (*Run, error) {
 	if script != nil {
 		mounts = append(mounts, *script)
 	}
-	return &Run{
-		Command: s.commandLine(line), Env: copyOf(s.vars.values), Proxies: s.file.proxies(), Mounts: mounts,
-		User: s.config.User, InheritedUser: !s.setUser, Cwd: s.absolute("."),
-		Offline: instructions.GetNetwork(command) == instructions.NetworkNone,
-	}, nil
+	run := s.environment()
+	run.Command, run.Mounts = s.commandLine(line), mounts
+	run.Offline = instructions.GetNetwork(command) == instructions.NetworkNone
+	run.Insecure = instructions.GetSecurity(command) == instructions.SecurityInsecure
+	if i := slices.IndexFunc(mounts, func(m Mount) bool { return m.Kind == MountSSH }); i >= 0 && run.Env["SSH_AUTH_SOCK"] == "" {
+		run.Env["SSH_AUTH_SOCK"] = mounts[i].Target
+	}
+	return &run, nil
+}
+
+// environment returns a Run that has no command yet.
+func (s *scope) environment() Run {
+	return Run{Env: copyOf(s.vars.values), Proxies: s.file.proxies(), User: s.config.User, InheritedUser: !s.setUser, Cwd: s.absolute(".")}
 }
 
 // withHeredocs folds heredocs into the command. One that stands alone is the script; others are left to the shell.
@@ -84,7 +92,12 @@ func (s *scope) mounts(command *instructions.RunCommand) ([]Mount, error) {
 		return nil, err
 	}
 	var mounts []Mount
+	agents := 0
 	for _, written := range instructions.GetMounts(command) {
+		if written.Type == instructions.MountTypeSSH {
+			written.Target = cmp.Or(written.Target, fmt.Sprintf("/run/buildkit/ssh_agent.%d", agents))
+			agents++
+		}
 		mount, err := s.mount(written)
 		if err != nil {
 			return nil, err
@@ -101,18 +114,16 @@ func (s *scope) mount(written *instructions.Mount) (Mount, error) {
 	}
 	switch written.Type {
 	case instructions.MountTypeBind:
-		mount.From = s.stageOf(written.From)
-		source, err := confined(written.Source, mount.From)
-		if err != nil {
-			return mount, err
-		}
-		mount.Source = contextPath(source)
+		mount.From, mount.Context = s.sourceOf(written.From)
+		mount.Source = contextPath(written.Source)
+	case instructions.MountTypeSSH:
+		mount.ID, mount.Required, mount.Mode = cmp.Or(written.CacheID, defaultAgent), written.Required, cmp.Or(mount.Mode, 0o600)
 	case instructions.MountTypeCache, instructions.MountTypeTmpfs:
-		if written.From != "" || contextPath(written.Source) != "." {
-			return mount, fmt.Errorf(
-				"from and source are not supported in a %s mount: it starts empty, so fill it from a bind mount", written.Type)
+		if written.From != "" && written.Type == instructions.MountTypeCache {
+			mount.From, _ = s.sourceOf(written.From)
+			mount.Source = contextPath(written.Source)
 		}
-		// Each build has the caches to itself while it runs, which satisfies every kind of sharing.
+		// One VM at a time has the caches, which satisfies every kind of sharing.
 		mount.ID = cmp.Or(written.CacheID, path.Clean(written.Target))
 	case instructions.MountTypeSecret:
 		mount.ID = cmp.Or(written.Source, written.CacheID, path.Base(written.Target))
@@ -124,7 +135,7 @@ func (s *scope) mount(written *instructions.Mount) (Mount, error) {
 			}
 		}
 	default:
-		return mount, fmt.Errorf("a mount of type %s is not supported: use HTTPS with a secret", written.Type)
+		return mount, fmt.Errorf("a mount of type %s is not supported", written.Type)
 	}
 	// In a draft, the base's working folder is not known.
 	if mount.Target == "/" && (!s.vars.partial || path.IsAbs(written.Target)) {

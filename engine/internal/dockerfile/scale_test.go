@@ -40,7 +40,7 @@ RUN make VERSION=${VERSION:-0} && make install
 			b.Run(fmt.Sprintf("%s/%d", job.name, size), func(b *testing.B) {
 				b.ReportAllocs()
 				for text := job.text(size); b.Loop(); {
-					if _, err := Parse(text, nil, ""); err != nil {
+					if _, err := Parse(text, Options{}); err != nil {
 						b.Fatal(err)
 					}
 				}

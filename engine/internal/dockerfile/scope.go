@@ -15,15 +15,17 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/tree"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // scope is the state of a stage between two instructions.
 type scope struct {
-	file   *File
-	stage  *definition
-	config engine.ImageConfig
+	file    *File
+	planner *planner
+	stage   *definition
+	config  engine.ImageConfig
 	// vars has both ENV and ARG.
 	vars            variables
 	setUser, setCmd bool
@@ -31,7 +33,7 @@ type scope struct {
 
 func (f *File) newScope(stage *definition, base engine.ImageConfig, baseKnown bool) *scope {
 	s := &scope{file: f, stage: stage, config: base}
-	s.config.Env, s.config.Labels = copyOf(base.Env), copyOf(base.Labels)
+	s.config.Env, s.config.Labels, s.config.OnBuild = copyOf(base.Env), copyOf(base.Labels), nil
 	if _, set := base.Env["PATH"]; !set && baseKnown {
 		s.config.Env["PATH"] = defaultPath
 	}
@@ -60,6 +62,30 @@ func (s *scope) expandHeredoc(text string) (string, error) {
 	return s.vars.expand(lexer, text)
 }
 
+// steps evaluates the stage's instructions.
+func (s *scope) steps() ([]Step, error) {
+	def := s.stage
+	steps := []Step{{Line: def.line, Text: def.text}}
+	if def.context != engine.MainContext {
+		whole := Copy{Copy: tree.Copy{Sources: []string{"."}, Dest: "/"}, From: NoStage, Context: def.context}
+		steps = append(steps, Step{Line: def.line, Text: fmt.Sprintf("COPY --from=%s / /", def.context), Copies: []Copy{whole}})
+	}
+	for i, node := range slices.Concat(def.triggers, def.nodes) {
+		if i == len(def.triggers) {
+			s.setCmd = false // a trigger's CMD counts as the base's
+		}
+		step, err := s.evaluate(node)
+		if err == nil {
+			err = s.checkSize()
+		}
+		if err != nil {
+			return nil, errorAt(node.StartLine, err)
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}
+
 func (s *scope) evaluate(node *parser.Node) (Step, error) {
 	step := Step{Line: node.StartLine, Text: textOf(node)}
 	command, err := instructions.ParseCommand(node)
@@ -74,11 +100,14 @@ func (s *scope) evaluate(node *parser.Node) (Step, error) {
 	case *instructions.CopyCommand:
 		step.Copies, err = s.copy(command)
 	case *instructions.AddCommand:
-		step.Copies, err = s.add(command)
+		step.Copies, err = s.add(command, node.StartLine)
 	case *instructions.WorkdirCommand:
 		step.MakeDir, err = s.workdir(command)
 	default:
 		err = s.configure(command)
+	}
+	if step.MakeDir != nil || len(step.Copies) > 0 {
+		step.Environment = s.environment()
 	}
 	return step, err
 }
@@ -149,7 +178,9 @@ func (s *scope) configure(command instructions.Command) error {
 			config.Labels[pair.Key] = pair.Value
 		}
 	case *instructions.MaintainerCommand:
-		config.Labels["maintainer"] = command.Maintainer
+		config.Author = command.Maintainer
+	case *instructions.OnbuildCommand:
+		config.OnBuild = append(slices.Clip(config.OnBuild), command.Expression)
 	case *instructions.UserCommand:
 		config.User, s.setUser = command.User, true
 	case *instructions.ShellCommand:
@@ -175,7 +206,7 @@ func (s *scope) configure(command instructions.Command) error {
 	case *instructions.ExposeCommand:
 		return s.expose(command.Ports)
 	default:
-		return fmt.Errorf("%s is not supported: write its instructions in the Dockerfile that needs them", strings.ToUpper(command.Name()))
+		return fmt.Errorf("%s is not supported", strings.ToUpper(command.Name()))
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,10 +16,7 @@ import (
 	"example.com/space/engine"
 )
 
-const (
-	scratch  = "scratch"
-	platform = "linux/" + engine.Architecture
-)
+const scratch = "scratch"
 
 // definition is a stage as it is written. It keeps nodes, because expanding BuildKit's commands changes them.
 type definition struct {
@@ -27,12 +26,18 @@ type definition struct {
 	text        string
 	from        *instructions.Stage
 	nodes       []*parser.Node
-	implicit    bool
+	// implicit marks a stage that stands for an outside image in COPY --from or a mount.
+	implicit bool
 
 	// The rest is set for the stages that the target needs.
-	parent StageIndex
-	base   string
-	reads  map[string]StageIndex // by the text of a from flag
+	// At most one of parent, base and context is set.
+	parent  *definition
+	base    string
+	context engine.ContextName
+	// triggers are the ONBUILD instructions of the parent or the base.
+	triggers []*parser.Node
+	// reads has what the from flags name, by their text. Those that it lacks name contexts.
+	reads map[string]*definition
 }
 
 // split checks the syntax of every instruction, and returns the stages and the ARGs before them.
@@ -109,38 +114,115 @@ func (f *File) require(all []*definition, def *definition) error {
 	if slices.Contains(f.stages, def) {
 		return nil
 	}
-	base, err := f.baseOf(def.from)
-	if err != nil {
-		return errorAt(def.line, err)
+	if f.startFromContext(def, def.name) { // it replaces the whole stage
+		def.nodes = nil
+	} else if err := f.requireBase(all, def); err != nil {
+		return err
 	}
-	def.parent, def.reads = NoStage, map[string]StageIndex{}
-	if parent := named(all[:def.position], base); parent != nil {
-		if err := f.require(all, parent); err != nil {
-			return err
-		}
-		def.parent = f.indexOf(parent)
-	} else if base != scratch {
-		def.base = base
-	}
-	for _, node := range def.nodes {
-		for _, from := range fromFlags(node) {
+	def.reads = map[string]*definition{}
+	for _, node := range slices.Concat(def.triggers, def.nodes) {
+		for from, needsStage := range fromFlags(node) {
 			source, err := findSource(all, def, from)
 			if err != nil {
 				return errorAt(node.StartLine, err)
 			}
-			if source == nil {
-				source = f.requireImage(from, node.StartLine)
-			} else if err := f.require(all, source); err != nil {
+			if source != nil {
+				def.reads[from], err = source, f.require(all, source)
+			} else if name, found := f.namedContext(from); !found || f.Contexts[name] != "" || needsStage {
+				def.reads[from] = f.requireImage(from, node.StartLine)
+			}
+			if err != nil {
 				return err
 			}
-			def.reads[from] = f.indexOf(source)
 		}
 	}
 	f.stages = append(f.stages, def)
 	return nil
 }
 
-func (f *File) indexOf(def *definition) StageIndex { return StageIndex(slices.Index(f.stages, def)) }
+// requireBase finds what a stage's FROM names, and the triggers that come with it.
+func (f *File) requireBase(all []*definition, def *definition) error {
+	base, err := f.baseOf(def.from)
+	if err != nil {
+		return errorAt(def.line, err)
+	}
+	var triggers []string
+	if def.parent = named(all[:def.position], base); def.parent == nil {
+		f.startFromOutside(def, base)
+	} else if err := f.require(all, def.parent); err != nil {
+		return err
+	} else {
+		triggers = def.parent.ownTriggers()
+	}
+	for _, trigger := range append(triggers, f.Bases[def.base].OnBuild...) {
+		node, err := parseTrigger(trigger, def.line)
+		if err == nil && len(def.triggers) == maxInstructions {
+			err = fmt.Errorf("there are more than %d", maxInstructions)
+		}
+		if err != nil {
+			return errorAt(def.line, fmt.Errorf("the ONBUILD trigger %.100q of %s: %w", trigger, base, err))
+		}
+		def.triggers = append(def.triggers, node)
+	}
+	return nil
+}
+
+func (d *definition) ownTriggers() (triggers []string) {
+	for _, node := range d.nodes {
+		command, _ := instructions.ParseCommand(node)
+		if onBuild, ok := command.(*instructions.OnbuildCommand); ok {
+			triggers = append(triggers, onBuild.Expression)
+		}
+	}
+	return triggers
+}
+
+// parseTrigger returns a trigger's instruction, as if it stood on the line of the FROM that runs it.
+func parseTrigger(trigger string, line int) (*parser.Node, error) {
+	parsed, err := parseText(trigger)
+	if mistake, ok := errors.AsType[*LineError](err); ok {
+		return nil, errors.New(mistake.Problem)
+	}
+	node := parsed.AST.Children[0]
+	if len(parsed.AST.Children) > 1 || slices.Contains([]string{"onbuild", "from", "maintainer"}, strings.ToLower(node.Value)) {
+		return nil, errors.New("it must be one instruction, other than ONBUILD, FROM and MAINTAINER")
+	}
+	node.StartLine, node.Original = line, "ONBUILD "+node.Original
+	_, err = instructions.ParseCommand(node)
+	return node, err
+}
+
+// namedContext finds the context that stands in for a stage or an image.
+func (f *File) namedContext(name string) (engine.ContextName, bool) {
+	for _, key := range slices.Sorted(maps.Keys(f.Contexts)) {
+		if familiarName(string(key)) == familiarName(name) {
+			return key, true
+		}
+	}
+	return engine.MainContext, false
+}
+
+// familiarName drops the parts of an image's name that are defaults.
+func familiarName(name string) string {
+	name = strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(name), "docker.io/"), "library/")
+	return strings.TrimSuffix(name, ":"+engine.DefaultTag)
+}
+
+func (f *File) startFromContext(def *definition, name string) bool {
+	key, found := f.namedContext(name)
+	if image := f.Contexts[key]; image == "" {
+		def.context = key
+	} else if image != scratch {
+		def.base = image
+	}
+	return found
+}
+
+func (f *File) startFromOutside(def *definition, name string) {
+	if name != scratch && !f.startFromContext(def, name) {
+		def.base = name
+	}
+}
 
 // requireImage returns the implicit stage that holds an outside image.
 func (f *File) requireImage(image string, line int) *definition {
@@ -149,10 +231,8 @@ func (f *File) requireImage(image string, line int) *definition {
 			return stage
 		}
 	}
-	stage := &definition{name: image, line: line, text: "FROM " + image, implicit: true, parent: NoStage}
-	if image != scratch {
-		stage.base = image
-	}
+	stage := &definition{name: image, line: line, text: "FROM " + image, implicit: true}
+	f.startFromOutside(stage, image)
 	f.stages = append(f.stages, stage)
 	return stage
 }
@@ -162,8 +242,8 @@ func (f *File) baseOf(from *instructions.Stage) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !isOurPlatform(wanted) {
-		return "", fmt.Errorf("the platform %q is not supported: sandboxes run %s", wanted, platform)
+	if err := engine.CheckPlatform(wanted); err != nil {
+		return "", err
 	}
 	base, err := f.expandGlobal(from.BaseName)
 	if err == nil && base == "" {
@@ -174,23 +254,22 @@ func (f *File) baseOf(from *instructions.Stage) (string, error) {
 	return base, err
 }
 
-func isOurPlatform(text string) bool {
-	text = strings.NewReplacer("x86_64", engine.Architecture, "x86-64", engine.Architecture).Replace(strings.ToLower(text))
-	return slices.Contains([]string{"", "linux", engine.Architecture, platform, platform + "/v1"}, text)
-}
-
-// fromFlags returns what an instruction's --from and mounts name.
-func fromFlags(node *parser.Node) []string {
-	var names []string
-	switch command, _ := instructions.ParseCommand(node); command := command.(type) {
-	case *instructions.CopyCommand:
-		names = append(names, command.From)
-	case *instructions.RunCommand:
-		for _, mount := range instructions.GetMounts(command) {
-			names = append(names, mount.From)
+// fromFlags yields what an instruction's --from and mounts name, and whether that must be a stage even if it is a context.
+func fromFlags(node *parser.Node) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		switch command, _ := instructions.ParseCommand(node); command := command.(type) {
+		case *instructions.CopyCommand:
+			if command.From != "" {
+				yield(command.From, false)
+			}
+		case *instructions.RunCommand:
+			for _, mount := range instructions.GetMounts(command) {
+				if mount.From != "" && !yield(mount.From, mount.Type == instructions.MountTypeCache) {
+					return
+				}
+			}
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // findSource returns the stage that a from flag names, or nil for an outside image.

@@ -63,7 +63,7 @@ func (v *variables) expand(lexer *shell.Lex, word string) (string, error) {
 func platformArgs(target string) map[string]string {
 	args := map[string]string{"TARGETSTAGE": cmp.Or(target, "default")}
 	for _, side := range []string{"BUILD", "TARGET"} {
-		args[side+"PLATFORM"], args[side+"OS"], args[side+"ARCH"] = platform, "linux", engine.Architecture
+		args[side+"PLATFORM"], args[side+"OS"], args[side+"ARCH"] = engine.Platform, "linux", engine.Architecture
 		args[side+"OSVERSION"], args[side+"VARIANT"] = "", ""
 	}
 	return args
@@ -76,8 +76,8 @@ func isProxyArg(name string) bool {
 // proxies returns the proxy arguments that were given, in both cases.
 func (f *File) proxies() map[string]string {
 	proxies := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(f.args)) {
-		if value := f.args[name]; isProxyArg(name) && value != "" {
+	for _, name := range slices.Sorted(maps.Keys(f.Args)) {
+		if value := f.Args[name]; isProxyArg(name) && value != "" {
 			proxies[strings.ToLower(name)], proxies[strings.ToUpper(name)] = value, value
 		}
 	}
@@ -87,7 +87,7 @@ func (f *File) proxies() map[string]string {
 func (f *File) declareGlobals(commands []*instructions.ArgCommand, target string) error {
 	f.globals = platformArgs(target)
 	for name := range f.globals {
-		if value, given := f.args[name]; given {
+		if value, given := f.Args[name]; given {
 			f.globals[name] = value
 		}
 	}
@@ -103,7 +103,7 @@ func (f *File) declareGlobals(commands []*instructions.ArgCommand, target string
 // declare gives each name of an ARG the build's value, or else its default, or else the global one.
 func (f *File) declare(command *instructions.ArgCommand, into *variables) error {
 	for _, arg := range command.Args {
-		value, set := f.args[arg.Key]
+		value, set := f.Args[arg.Key]
 		if !set && arg.Value != nil {
 			var err error
 			if value, err = into.expand(shell.NewLex(f.escape), *arg.Value); err != nil {

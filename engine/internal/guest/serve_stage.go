@@ -3,7 +3,9 @@ package guest
 import (
 	"encoding/binary"
 	"io"
+	"net"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -28,9 +30,16 @@ func serveStage(c *call, s *stage.Stage) error {
 	case guestapi.OpMakeWorkdir:
 		return c.done(tree.MakeDir(guestapi.StageRoot, args.Path, args.Owner))
 	case guestapi.OpBeginStep:
-		return c.done(s.BeginStep(args.Path, args.Owner))
+		return c.done(s.BeginStep(args.Path, args.Owner, args.Insecure))
 	case guestapi.OpMount:
 		return c.consume(func(packed io.Reader) error { return s.Mount(args.Mount, packed) })
+	case guestapi.OpForwardAgent:
+		socket, err := s.Listen(args.Mount)
+		if err := c.done(err); err != nil {
+			return err
+		}
+		forwardAgent(c, socket)
+		return nil
 	case guestapi.OpEndStep:
 		short, err := s.EndStep()
 		if err != nil {
@@ -45,6 +54,36 @@ func serveStage(c *call, s *stage.Stage) error {
 		return c.produce(func(w io.Writer) error { return binary.Write(w, binary.BigEndian, free) })
 	default:
 		return c.produce(func(w io.Writer) error { return tree.Export(w, guestapi.StageRoot) })
+	}
+}
+
+// forwardAgent lets the socket's clients take turns at the worker, until the socket is closed.
+func forwardAgent(c *call, socket net.Listener) {
+	var turn sync.Mutex
+	ask := func(request []byte) ([]byte, error) {
+		turn.Lock()
+		defer turn.Unlock()
+		if err := c.send(guestapi.Encode(guestapi.FrameData, request)); err != nil {
+			return nil, err
+		}
+		reply, err := c.frames.Next()
+		return append(binary.BigEndian.AppendUint32(nil, uint32(len(reply.Payload))), reply.Payload...), err
+	}
+	for client, err := socket.Accept(); err == nil; client, err = socket.Accept() {
+		go func(client net.Conn) {
+			defer client.Close()
+			for size := uint32(0); binary.Read(client, binary.BigEndian, &size) == nil && size <= guestapi.MaxAgentMessageBytes; {
+				request := make([]byte, size)
+				if _, err := io.ReadFull(client, request); err != nil {
+					return
+				}
+				reply, err := ask(request)
+				if err != nil {
+					return
+				}
+				_, _ = client.Write(reply) // the next read finds that it has left
+			}
+		}(client)
 	}
 }
 

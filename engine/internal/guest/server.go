@@ -211,7 +211,7 @@ func (s *Server) dispatch(c *call) error {
 	case guestapi.OpConnect:
 		return connect(c)
 	case guestapi.OpOpenStage, guestapi.OpApplyLayer, guestapi.OpPlaceFiles, guestapi.OpCopyFromDrive, guestapi.OpMakeWorkdir,
-		guestapi.OpBeginStep, guestapi.OpMount, guestapi.OpEndStep, guestapi.OpFreezeDrive, guestapi.OpExportStage:
+		guestapi.OpBeginStep, guestapi.OpMount, guestapi.OpEndStep, guestapi.OpFreezeDrive, guestapi.OpExportStage, guestapi.OpForwardAgent:
 		return stage.Explain(serveStage(c, s.stage))
 	default:
 		return engine.Errorf(engine.CodeFailedPrecondition,

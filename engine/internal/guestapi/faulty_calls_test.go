@@ -118,7 +118,7 @@ func clientCalls() map[string]clientCall {
 		"PlaceFiles":      {done, func(ctx cx, c *Client) error { return c.PlaceFiles(ctx, tree.Copy{}, x()) }},
 		"CopyFromDrive":   {done, func(ctx cx, c *Client) error { return c.CopyFromDrive(ctx, 1, tree.Copy{}) }},
 		"MakeWorkdir":     {done, func(ctx cx, c *Client) error { return c.MakeWorkdir(ctx, "/a", "") }},
-		"BeginStep":       {done, func(ctx cx, c *Client) error { return c.BeginStep(ctx, "/a", "") }},
+		"BeginStep":       {done, func(ctx cx, c *Client) error { return c.BeginStep(ctx, "/a", "", false) }},
 		"Mount":           {done, func(ctx cx, c *Client) error { return c.Mount(ctx, Mount{}, x()) }},
 
 		"CopyIn":     {result, func(ctx cx, c *Client) error { return only(c.CopyIn(ctx, file, x())) }},

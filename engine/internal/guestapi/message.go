@@ -76,6 +76,9 @@ const (
 	// Answered by a stream.
 	OpFreezeDrive Op = "freeze_drive"
 	OpExportStage Op = "export_stage"
+	// OpForwardAgent is answered with FrameDone. Then the guest sends requests to an SSH agent, each in a FrameData, and
+	// gets each reply in one.
+	OpForwardAgent Op = "forward_agent"
 )
 
 // Request is an operation and its arguments, which are those of the Client's method.

@@ -38,15 +38,20 @@ func (c *Client) RunTo(ctx context.Context, command engine.CreateCommand, w io.W
 		return engine.Exit{}, err
 	}
 	defer output.Close()
+	return output.Drain(func(chunk Chunk) error { _, err := w.Write(chunk.Data); return err })
+}
+
+// Drain passes each chunk to take, and finishes the process once it has exited.
+func (o *Output) Drain(take func(Chunk) error) (engine.Exit, error) {
 	for {
-		chunk, exit, err := output.Next()
+		chunk, exit, err := o.Next()
 		if exit != nil {
-			return *exit, output.Finish()
+			return *exit, o.Finish()
 		}
 		if err == nil {
-			_, err = w.Write(chunk.Data)
+			err = take(chunk)
 		}
-		if err := errors.Join(err, output.Ack(chunk.Seq)); err != nil {
+		if err := errors.Join(err, o.Ack(chunk.Seq)); err != nil {
 			return engine.Exit{}, err
 		}
 	}

@@ -1,6 +1,7 @@
 package guestapi
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -23,11 +24,12 @@ const StageDrive Drive = 0
 
 // StageRequest is the arguments of the operations on a stage.
 type StageRequest struct {
-	Drive Drive     `json:"drive,omitempty"`
-	Copy  tree.Copy `json:"copy,omitzero"`
-	Path  string    `json:"path,omitempty"`
-	Owner string    `json:"owner,omitempty"`
-	Mount Mount     `json:"mount,omitzero"`
+	Drive    Drive     `json:"drive,omitempty"`
+	Copy     tree.Copy `json:"copy,omitzero"`
+	Path     string    `json:"path,omitempty"`
+	Owner    string    `json:"owner,omitempty"`
+	Mount    Mount     `json:"mount,omitzero"`
+	Insecure bool      `json:"insecure,omitempty"`
 }
 
 // MountKind is what a Mount shows.
@@ -39,6 +41,8 @@ const (
 	MountDrive MountKind = "drive"
 	MountFiles MountKind = "files"
 	MountTmpfs MountKind = "tmpfs"
+	// MountMemory is one file that is kept in memory, and never reaches a disk.
+	MountMemory MountKind = "memory"
 )
 
 // MountedFiles is the Dest of the Copy of a mount of files.
@@ -52,8 +56,9 @@ type Mount struct {
 	// Drive holds Source, or the caches. Caches without one last as long as the VM.
 	Drive  Drive  `json:"drive,omitempty"`
 	Source string `json:"source,omitempty"`
-	// Cache names a cache.
+	// Cache names a cache. If Seed is set, a new one starts as a copy of Source on that drive.
 	Cache string `json:"cache,omitempty"`
+	Seed  Drive  `json:"seed,omitempty"`
 	// Copy is what the files were packed by.
 	Copy tree.Copy `json:"copy,omitzero"`
 	// UID, GID and Mode are for a new cache's folder, or the top of the files. Mode 0 keeps the default.
@@ -98,15 +103,40 @@ func (c *Client) MakeWorkdir(ctx context.Context, path, owner string) error {
 	return c.do(ctx, Request{Op: OpMakeWorkdir, Stage: StageRequest{Path: path, Owner: owner}})
 }
 
-// BeginStep does MakeWorkdir, and gives the stage what programs expect of a running system. EndStep follows, even if it
-// fails.
-func (c *Client) BeginStep(ctx context.Context, workdir, owner string) error {
-	return c.do(ctx, Request{Op: OpBeginStep, Stage: StageRequest{Path: workdir, Owner: owner}})
+// BeginStep does MakeWorkdir, and gives the stage what programs expect of a running system. An insecure step gets the
+// VM's devices too. EndStep follows, even if it fails.
+func (c *Client) BeginStep(ctx context.Context, workdir, owner string, insecure bool) error {
+	return c.do(ctx, Request{Op: OpBeginStep, Stage: StageRequest{Path: workdir, Owner: owner, Insecure: insecure}})
 }
 
-// Mount adds a mount to the step. The stream is what tree.Pack wrote for a mount of files, and otherwise empty.
+// Mount adds a mount to the step. The stream is what tree.Pack wrote for MountFiles, and the content for MountMemory.
 func (c *Client) Mount(ctx context.Context, mount Mount, packed io.Reader) error {
 	return c.feed(ctx, Request{Op: OpMount, Stage: StageRequest{Mount: mount}}, packed)
+}
+
+// MaxAgentMessageBytes limits a request to an SSH agent, and its reply.
+const MaxAgentMessageBytes = 64 << 10
+
+// ForwardAgent mounts a socket at the target, and passes its clients' requests to an SSH agent until ctx ends.
+func (c *Client) ForwardAgent(ctx context.Context, socket Mount, ask func(context.Context, []byte) ([]byte, error)) error {
+	call, err := c.openAccepted(ctx, Request{Op: OpForwardAgent, Stage: StageRequest{Mount: socket}})
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer call.Close() // which the socket's clients see as the agent's failure
+		for {
+			request, err := call.expect(FrameData)
+			if err != nil || len(request.Payload) > MaxAgentMessageBytes {
+				return
+			}
+			reply, err := ask(ctx, bytes.Clone(request.Payload))
+			if err != nil || call.send(Encode(FrameData, reply)) != nil {
+				return
+			}
+		}
+	}()
+	return nil
 }
 
 // EndStep kills every process, and takes away the step's mounts and the mount points that it had to make.

@@ -108,7 +108,7 @@ func (a archive) config(_ context.Context, d descriptor) ([]byte, error) {
 
 func (a archive) checkedDocument(what, name string) ([]byte, error) {
 	content, err := a.document(what, name)
-	if digest, named := digestInName(name); err == nil && named && digestOf(content) != digest {
+	if digest, named := digestInName(name); err == nil && named && engine.DigestOf(content) != digest {
 		return nil, corrupt("its "+what, errMismatch)
 	}
 	return content, err

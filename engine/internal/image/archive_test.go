@@ -48,7 +48,7 @@ func savedByHand(t *testing.T, image v1.Image, entries ...imagetest.Entry) []byt
 func TestEveryFormOfArchive(t *testing.T) {
 	a := tarOf(t, "a")
 	image := imageOf(t, "amd64", a, a)
-	id, blob := engine.Digest(must(image.ConfigName()).String()), blobName(digestOf(a))
+	id, blob := engine.Digest(must(image.ConfigName()).String()), blobName(engine.DigestOf(a))
 	rootfs := imagetest.Tar(t, imagetest.Dir("etc"), file("manifest.json", `{"name": "a web app's"}`))
 	encoder := must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)))
 	for name, c := range map[string]struct {
@@ -63,7 +63,7 @@ func TestEveryFormOfArchive(t *testing.T) {
 			file("manifest.json", fmt.Sprintf(`[{"Config": %q, "Layers": [%q, %[2]q]}]`, blobName(id), blob))), id, [][]byte{a, a}},
 		"OCI":        {imagetest.OCIArchive(t, image, image), id, [][]byte{a, a}},
 		"nested OCI": {imagetest.OCIArchive(t, imagetest.Index(t, imageOf(t, "arm64", a), image)), id, [][]byte{a, a}},
-		"rootfs":     {rootfs, digestOf(rootfs), [][]byte{rootfs}},
+		"rootfs":     {rootfs, engine.DigestOf(rootfs), [][]byte{rootfs}},
 	} {
 		for _, content := range [][]byte{c.content, gzipped(c.content), encoder.EncodeAll(c.content, nil)} {
 			if id, layers, err := importAll(t, content); err != nil || id != c.id || !slices.EqualFunc(layers, c.layers, bytes.Equal) {

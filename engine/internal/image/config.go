@@ -16,6 +16,8 @@ import (
 type configuration struct {
 	id engine.Digest
 	v1.Platform
+	engine.ImageExtension
+	Author string                          `json:"author"`
 	Config dockerspec.DockerOCIImageConfig `json:"config"`
 	RootFS struct {
 		Type string `json:"type"`
@@ -25,7 +27,7 @@ type configuration struct {
 }
 
 func parseConfiguration(document []byte, layers int) (configuration, error) {
-	c := configuration{id: digestOf(document)}
+	c := configuration{id: engine.DigestOf(document)}
 	switch err := json.Unmarshal(document, &c); {
 	case err != nil:
 		return c, invalid("its configuration is malformed (%v): build the image again", err)
@@ -47,7 +49,7 @@ func (c configuration) image() Image {
 	from := c.Config
 	config := engine.ImageConfig{
 		User: from.User, Workdir: from.WorkingDir, Entrypoint: from.Entrypoint, Cmd: from.Cmd, Shell: from.Shell,
-		Labels: from.Labels, StopSignal: from.StopSignal,
+		Labels: from.Labels, StopSignal: from.StopSignal, OnBuild: from.OnBuild, Author: c.Author,
 		ExposedPorts: slices.Sorted(maps.Keys(from.ExposedPorts)), Volumes: slices.Sorted(maps.Keys(from.Volumes)),
 	}
 	for _, variable := range from.Env {
@@ -65,5 +67,5 @@ func (c configuration) image() Image {
 			StartPeriod: engine.Duration(check.StartPeriod), StartInterval: engine.Duration(check.StartInterval), Retries: check.Retries,
 		}
 	}
-	return Image{ID: c.id, Config: config, OnBuild: from.OnBuild}
+	return Image{ID: c.id, Config: config, Template: c.Template}
 }

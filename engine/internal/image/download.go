@@ -93,11 +93,13 @@ func (d *downloads) fetch(one *download) error {
 	if d.store.has(one.ctx, one.layer.Digest) {
 		return nil
 	}
-	return d.registry.get(one.ctx, "blobs/"+string(one.layer.Digest), func(body io.Reader) error {
-		one.bytes.Store(0)
-		return d.store.put(one.layer.Digest, func(file io.Writer) error {
-			_, err := io.Copy(file,
-				meter{ctx: one.ctx, from: io.LimitReader(body, one.layer.Size), count: func(n int) { one.bytes.Add(int64(n)) }})
+	return d.store.resume(one.layer, func(file io.Writer, held int64) error {
+		if one.bytes.Store(held); held == one.layer.Size {
+			return nil
+		}
+		return d.registry.get(one.ctx, "blobs/"+string(one.layer.Digest), &one.bytes, func(body io.Reader) error {
+			rest := io.LimitReader(body, one.layer.Size-one.bytes.Load())
+			_, err := io.Copy(file, meter{ctx: one.ctx, from: rest, count: func(n int) { one.bytes.Add(int64(n)) }})
 			return err
 		})
 	})

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -124,5 +125,67 @@ func TestFullDiskIsNamed(t *testing.T) {
 	expectError(t, err, engine.CodeCapacityUnavailable, "disk is full", "space prune")
 	if left := must(os.ReadDir(puller.Dir)); len(left) != 3 {
 		t.Errorf("it left %v", left)
+	}
+}
+
+func TestACutDownloadResumes(t *testing.T) {
+	for _, servesRanges := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			content := tarOf(t, rand.Text())
+			image := imageOf(t, "amd64", content)
+			registry, puller := newMock(t, image)
+			layer, sent, refuseAt := registry.files[layerPath(image, 0)], 0, 40
+			var offsets []int
+			registry.before = func(w http.ResponseWriter, r *http.Request) bool {
+				if r.URL.Path != layerPath(image, 0) {
+					return false
+				}
+				offset, _ := strconv.Atoi(strings.Trim(r.Header.Get("Range"), "bytes=-"))
+				if offsets = append(offsets, offset); sent == refuseAt {
+					refuseAt = -1
+					w.WriteHeader(http.StatusForbidden)
+					return true
+				}
+				if w.Header().Set(cutHeader, "yes"); servesRanges && offset > 0 {
+					w.WriteHeader(http.StatusPartialContent)
+				} else {
+					offset = 0
+				}
+				sent = min(sent+10, len(layer))
+				must(w.Write(layer[offset:sent]))
+				return true
+			}
+			_, err := pullAll(t, puller, mockImage, true)
+			expectError(t, err, engine.CodeForbidden)
+			expectPull(t, puller, mockImage, true, content)
+			if !slices.Equal(offsets[:7], []int{0, 10, 20, 30, 40, 40, 50}) {
+				t.Errorf("it asked from the offsets %v", offsets)
+			}
+		})
+	}
+}
+
+func TestMirrorsComeBeforeDockerHubAlone(t *testing.T) {
+	content := tarOf(t, "a")
+	registry, puller := newMock(t, imageOf(t, "amd64", content))
+	puller.Mirrors = []string{"https://empty.test", "http://mirror.test:5000/"}
+	var hosts []string
+	registry.before = func(w http.ResponseWriter, r *http.Request) bool {
+		if strings.Contains(r.URL.Path, "/manifests/") {
+			hosts = append(hosts, r.URL.Host)
+		}
+		r.URL.Path = strings.Replace(r.URL.Path, "/library/app/", "/app/", 1)
+		if r.URL.Path != "/v2/" && r.URL.Host == "empty.test" || r.URL.Host == "mirror.test:5000" && r.URL.Scheme == "https" && r.URL.Path == "/v2/" {
+			w.WriteHeader(http.StatusNotFound)
+			return true
+		}
+		return false
+	}
+	expectPull(t, puller, "app:1", true, content)
+	expectPull(t, puller, mockImage, true, content)
+	_, err := pullAll(t, puller, "app:2", true)
+	expectError(t, err, engine.CodeNotFound, "docker.io has no such image", "mirror.test:5000 has no such image")
+	if want := "empty.test mirror.test:5000 registry.test empty.test mirror.test:5000 index.docker.io"; strings.Join(hosts, " ") != want {
+		t.Errorf("it asked %q", hosts)
 	}
 }

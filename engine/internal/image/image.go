@@ -12,10 +12,13 @@ import (
 // Image is a container image for the guests' platform.
 type Image struct {
 	// ID names the configuration and the layers' contents, however they are compressed and wherever they came from.
-	ID      engine.Digest
-	Config  engine.ImageConfig
-	OnBuild []string
-	Layers  []Layer
+	ID     engine.Digest
+	Config engine.ImageConfig
+	// Template is set in an image that was pushed as a template. It is not checked.
+	Template engine.TemplateSettings
+	// Local reports that the image comes from a registry on the user's own machine.
+	Local  bool
+	Layers []Layer
 }
 
 // Layer is one set of changes to the files. The lowest comes first.

@@ -15,11 +15,6 @@ import (
 
 const progressInterval = 200 * time.Millisecond
 
-func digestOf(content []byte) engine.Digest {
-	sum := sha256.Sum256(content)
-	return engine.DigestFromSum(sum[:])
-}
-
 // shortName is how Docker shows a layer.
 func shortName(digest engine.Digest) string { return digest.Hex()[:12] }
 

@@ -23,10 +23,10 @@ func TestEntriesOfAnIndexThatAreNoImagesArePassedOver(t *testing.T) {
 	image := imageOf(t, "amd64", a)
 	document, config := must(image.RawManifest()), must(image.RawConfigFile())
 	// Some tools repeat the configuration's type as an image's artifact type.
-	wanted := descriptor{MediaType: types.OCIManifestSchema1, ArtifactType: types.OCIConfigJSON, Digest: digestOf(document)}
+	wanted := descriptor{MediaType: types.OCIManifestSchema1, ArtifactType: types.OCIConfigJSON, Digest: engine.DigestOf(document)}
 	for name, other := range map[string]descriptor{
-		"an unknown type": {MediaType: "application/xml", Digest: digestOf([]byte("<a/>"))},
-		"an artifact":     {MediaType: types.OCIManifestSchema1, ArtifactType: "application/spdx+json", Digest: digestOf([]byte("{}"))},
+		"an unknown type": {MediaType: "application/xml", Digest: engine.DigestOf([]byte("<a/>"))},
+		"an artifact":     {MediaType: types.OCIManifestSchema1, ArtifactType: "application/spdx+json", Digest: engine.DigestOf([]byte("{}"))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			registry, puller := newMock(t, image)
@@ -34,7 +34,7 @@ func TestEntriesOfAnIndexThatAreNoImagesArePassedOver(t *testing.T) {
 			expectPull(t, puller, mockImage, true, a)
 
 			_, layers, err := importAll(t, imagetest.Tar(t, file("oci-layout", "{}"), file("index.json", indexOf(other, wanted)),
-				file(blobName(wanted.Digest), document), file(blobName(digestOf(config)), config),
+				file(blobName(wanted.Digest), document), file(blobName(engine.DigestOf(config)), config),
 				file("blobs/sha256/"+must(image.Manifest()).Layers[0].Digest.Hex, registry.files[layerPath(image, 0)])))
 			if err != nil || !slices.EqualFunc(layers, [][]byte{a}, bytes.Equal) {
 				t.Errorf("the archive gave %d layers and %v", len(layers), err)

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
+	"path"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/registries"
 )
 
 // Puller pulls images from registries. Several may share a Dir.
@@ -21,11 +24,13 @@ type Puller struct {
 	Transport http.RoundTripper
 	// Credentials are the only logins that are used.
 	Credentials []engine.RegistryCredential
+	// Mirrors are the URLs of registries that are tried before Docker Hub.
+	Mirrors []string
 }
 
 // Resolve finds an image, and downloads none of its layers. Without fresh, a remembered tag needs no network.
 func (p Puller) Resolve(ctx context.Context, ref string, fresh bool) (Image, error) {
-	parsed, err := parseReference(ref)
+	parsed, err := registries.ParseReference(ref)
 	if err != nil {
 		return Image{}, err
 	}
@@ -33,16 +38,39 @@ func (p Puller) Resolve(ctx context.Context, ref string, fresh bool) (Image, err
 		doing: "pull " + ref, store: store{dir: p.Dir, prefix: p.Partition},
 		registry: newRegistry(parsed.Context(), p.Transport, p.Credentials),
 	}
+	if source.registry.mirrors, err = p.mirrorsOf(parsed.Context()); err != nil {
+		return Image{}, err
+	}
 	plan, err := source.resolve(ctx, parsed, fresh)
 	if err != nil {
 		return Image{}, failure(ctx, source.doing, err)
 	}
 	found := plan.image()
 	if p.Partition != "" {
-		found.ID = digestOf([]byte(p.Partition + string(found.ID)))
+		found.ID = engine.DigestOf([]byte(p.Partition + string(found.ID)))
 	}
-	found.Layers = source.layers(plan)
+	found.Layers, found.Local = source.layers(plan), source.registry.isLocal()
 	return found, nil
+}
+
+func (p Puller) mirrorsOf(repository name.Repository) (mirrors []*registry, err error) {
+	if repository.RegistryStr() != name.DefaultRegistry {
+		return nil, nil
+	}
+	for _, text := range p.Mirrors {
+		address, err := url.Parse(text)
+		if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {
+			return nil, invalid("the registry mirror %.200q is not an http or https URL: correct Docker's daemon.json", text)
+		}
+		mirrored, err := name.NewRepository(path.Join(address.Host, address.Path, repository.RepositoryStr()), name.Insecure)
+		if err != nil {
+			return nil, invalid("the registry mirror %.200q: %v", text, err)
+		}
+		mirror := newRegistry(mirrored, p.Transport, p.Credentials)
+		mirror.plainHTTP = address.Scheme == "http"
+		mirrors = append(mirrors, mirror)
+	}
+	return mirrors, nil
 }
 
 // pull reads one repository, through the store.
@@ -63,7 +91,7 @@ func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (res
 	}
 	document, err := p.download(ctx, "manifest", "manifests/"+ref.Identifier())
 	if err == nil {
-		err = p.store.putDocument(ctx, digestOf(document), document)
+		err = p.store.putDocument(ctx, engine.DigestOf(document), document)
 	}
 	if err != nil {
 		return resolvedImage{}, err
@@ -72,7 +100,7 @@ func (p *pull) resolve(ctx context.Context, ref name.Reference, fresh bool) (res
 	if err != nil {
 		return resolvedImage{}, err
 	}
-	return plan, p.store.saveTag(ref.Name(), digestOf(document))
+	return plan, p.store.saveTag(ref.Name(), engine.DigestOf(document))
 }
 
 func (p *pull) manifest(ctx context.Context, d descriptor) ([]byte, error) {
@@ -98,7 +126,7 @@ func (p *pull) document(ctx context.Context, what, folder string, digest engine.
 }
 
 func (p *pull) download(ctx context.Context, what, path string) (content []byte, err error) {
-	err = p.registry.get(ctx, path, func(body io.Reader) (err error) {
+	err = p.registry.get(ctx, path, nil, func(body io.Reader) (err error) {
 		if content, err = io.ReadAll(io.LimitReader(body, maxDocumentBytes+1)); len(content) > maxDocumentBytes {
 			return tooLarge("its "+what, maxDocumentBytes)
 		}

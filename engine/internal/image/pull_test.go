@@ -94,8 +94,9 @@ func TestConfigurationIsKeptWhole(t *testing.T) {
 		"Shell": ["bash", "-c"], "Labels": {"k": "v"}, "ExposedPorts": {"80/tcp": {}, "53/udp": {}}, "Volumes": {"/v": {}},
 		"StopSignal": "SIGINT", "OnBuild": ["RUN true"],
 		"Healthcheck": {"Test": ["CMD", "t"], "Interval": 1000000000, "Timeout": 2, "StartPeriod": 3, "StartInterval": 4, "Retries": 5}}}`), 0)).image()
-	want := Image{ID: got.ID, OnBuild: []string{"RUN true"}, Config: engine.ImageConfig{
-		Env: map[string]string{"A": "2", "B": "x=y", "EMPTY": ""}, User: "9:9", Workdir: "/w", Entrypoint: []string{"e"}, Cmd: []string{"c"},
+	want := Image{ID: got.ID, Config: engine.ImageConfig{
+		OnBuild: []string{"RUN true"},
+		Env:     map[string]string{"A": "2", "B": "x=y", "EMPTY": ""}, User: "9:9", Workdir: "/w", Entrypoint: []string{"e"}, Cmd: []string{"c"},
 		Shell: []string{"bash", "-c"}, Labels: map[string]string{"k": "v"}, ExposedPorts: []string{"53/udp", "80/tcp"}, Volumes: []string{"/v"},
 		StopSignal: "SIGINT", Healthcheck: &engine.Healthcheck{
 			Test: []string{"CMD", "t"}, Interval: engine.Duration(time.Second), Timeout: 2, StartPeriod: 3, StartInterval: 4, Retries: 5,
@@ -161,7 +162,7 @@ func TestContentMustMatchItsDigests(t *testing.T) {
 	config, changed := must(image.ConfigFile()).DeepCopy(), must(image.Manifest()).DeepCopy()
 	config.RootFS.DiffIDs[0] = must(v1.NewHash(other))
 	document := must(json.Marshal(config))
-	changed.Config.Digest = must(v1.NewHash(string(digestOf(document))))
+	changed.Config.Digest = must(v1.NewHash(string(engine.DigestOf(document))))
 	registry.files["/v2/app/blobs/"+changed.Config.Digest.String()], registry.files[mockManifest] = document, must(json.Marshal(changed))
 	_, err = pullAll(t, puller, mockImage, true)
 	expectError(t, err, engine.CodeInvalidRequest, "layer", "is corrupt")

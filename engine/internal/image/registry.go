@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,8 +10,10 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -19,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"example.com/space/engine"
+	"example.com/space/engine/lib/registries"
 )
 
 const acceptedManifests = types.OCIImageIndex + "," + types.DockerManifestList + "," +
@@ -29,6 +33,9 @@ type registry struct {
 	repository name.Repository
 	login      authn.Authenticator
 	base       http.RoundTripper
+	// mirrors are tried first. plainHTTP is set in one whose URL says so.
+	mirrors   []*registry
+	plainHTTP bool
 
 	mu     sync.Mutex
 	client *http.Client
@@ -49,15 +56,30 @@ func newRegistry(repository name.Repository, base http.RoundTripper, credentials
 	return r
 }
 
-// get passes the body at a path of the repository to read. A retry calls read again, from the start.
-func (r *registry) get(ctx context.Context, path string, read func(body io.Reader) error) error {
-	if err := withRetries(ctx, func() error { return r.getOnce(ctx, path, read) }); err != nil {
-		return r.explain(err, path)
-	}
-	return nil
+func (r *registry) isLocal() bool {
+	return registries.IsLoopback((&url.URL{Host: r.repository.RegistryStr()}).Hostname())
 }
 
-func (r *registry) getOnce(ctx context.Context, path string, read func(body io.Reader) error) error {
+// get passes the body at a path of the repository to read. A retry calls read again, with the bytes after those that
+// received counts. If that is nil, it starts over.
+func (r *registry) get(ctx context.Context, path string, received *atomic.Int64, read func(body io.Reader) error) (err error) {
+	received = cmp.Or(received, new(atomic.Int64))
+	var mirrorErrs []string
+	for _, source := range append(slices.Clip(r.mirrors), r) {
+		if err = withRetries(ctx, received, func() error { return source.getOnce(ctx, path, received.Load(), read) }); err == nil {
+			return nil
+		}
+		if err = source.explain(err, path); source != r {
+			mirrorErrs = append(mirrorErrs, err.Error())
+		}
+	}
+	if known, ok := errors.AsType[*engine.Error](err); ok && len(mirrorErrs) > 0 {
+		return engine.Errorf(known.Code, "%s; and of its mirrors, %s", known.Message, strings.Join(mirrorErrs, "; "))
+	}
+	return err
+}
+
+func (r *registry) getOnce(ctx context.Context, path string, offset int64, read func(body io.Reader) error) error {
 	client, err := r.connect(ctx)
 	if err != nil {
 		return err
@@ -71,13 +93,21 @@ func (r *registry) getOnce(ctx context.Context, path string, read func(body io.R
 	if strings.HasPrefix(path, "manifests/") {
 		request.Header.Set("Accept", string(acceptedManifests))
 	}
+	if offset > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
 	reply, err := client.Do(request)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
-	if err := transport.CheckError(reply, http.StatusOK); err != nil {
+	if err := transport.CheckError(reply, http.StatusOK, http.StatusPartialContent); err != nil {
 		return err
+	}
+	if reply.StatusCode == http.StatusOK { // a registry need not serve ranges
+		if _, err := io.CopyN(io.Discard, reply.Body, offset); err != nil {
+			return err
+		}
 	}
 	return read(reply.Body)
 }
@@ -100,13 +130,13 @@ func (r *registry) connect(ctx context.Context) (*http.Client, error) {
 // RoundTrip is the transport below authentication, so it also sees token requests and redirects.
 func (r *registry) RoundTrip(request *http.Request) (*http.Response, error) {
 	host := r.repository.RegistryStr()
-	if !isLoopback((&url.URL{Host: host}).Hostname()) {
-		if isLoopback(request.URL.Hostname()) {
+	if !r.isLocal() {
+		if registries.IsLoopback(request.URL.Hostname()) {
 			return nil, engine.Errorf(engine.CodeForbidden,
 				"%s redirected the request to this machine's loopback, which is not allowed: tell the registry's owner", host)
 		}
-		if request.URL.Scheme != "https" && (request.URL.Host == host || request.Header.Get("Authorization") != "") {
-			return nil, errors.New("plain HTTP is only for registries on loopback")
+		if request.URL.Scheme != "https" && (request.URL.Host == host && !r.plainHTTP || request.Header.Get("Authorization") != "") {
+			return nil, registries.ErrPlainHTTP
 		}
 	}
 	reply, err := r.base.RoundTrip(request)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,10 +47,15 @@ func asBusy(reply *http.Response) *busyError {
 	return busy
 }
 
-func withRetries(ctx context.Context, attempt func() error) error {
+// withRetries does not count the attempts that add to received.
+func withRetries(ctx context.Context, received *atomic.Int64, attempt func() error) error {
 	backoff := retry.Backoff{First: firstPause, Max: longestPause}
 	for n := 1; ; n++ {
+		before := received.Load()
 		err := attempt()
+		if received.Load() > before {
+			n, backoff = 0, retry.Backoff{First: firstPause / 10, Max: longestPause}
+		}
 		pause := backoff.Next()
 		busy, isBusy := errors.AsType[*busyError](err)
 		if isBusy {

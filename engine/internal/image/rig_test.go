@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -78,6 +79,8 @@ func expectError(t *testing.T, err error, code engine.Code, parts ...string) {
 const (
 	mockImage    = "registry.test/app:1"
 	mockManifest = "/v2/app/manifests/1"
+	// cutHeader makes the connection break after a reply's body.
+	cutHeader = "Mock-Cut"
 )
 
 // mock is a transport that answers in memory, as a registry that has mockImage.
@@ -122,6 +125,9 @@ func (m *mock) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	reply := w.Result()
 	reply.Request = request
+	if reply.Header.Get(cutHeader) != "" {
+		reply.Body = io.NopCloser(io.MultiReader(reply.Body, iotest.ErrReader(io.ErrUnexpectedEOF)))
+	}
 	return reply, request.Context().Err()
 }
 

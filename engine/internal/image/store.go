@@ -29,7 +29,7 @@ func (s store) blobPath(digest engine.Digest) string {
 }
 
 func (s store) tagPath(tag string) string {
-	return filepath.Join(s.dir, s.prefix+"tag-"+digestOf([]byte(tag)).Hex())
+	return filepath.Join(s.dir, s.prefix+"tag-"+engine.DigestOf([]byte(tag)).Hex())
 }
 
 func touch(path string) {
@@ -51,6 +51,28 @@ func (s store) has(ctx context.Context, digest engine.Digest) bool {
 	return found == digest
 }
 
+// resume stores a blob, whose start is left from an earlier download that broke off. write adds the rest.
+func (s store) resume(blob descriptor, write func(file io.Writer, held int64) error) error {
+	var held int64
+	partial := s.blobPath(blob.Digest) + partialSuffix
+	err := s.put(blob.Digest, func(file io.Writer) error {
+		if start, err := os.Open(partial); err == nil {
+			defer start.Close()
+			os.Remove(partial)
+			if held, err = io.Copy(file, io.LimitReader(start, blob.Size)); err != nil {
+				return err
+			}
+		}
+		return write(file, held)
+	})
+	if held > 0 && errors.Is(err, errMismatch) {
+		return s.put(blob.Digest, func(file io.Writer) error { return write(file, 0) })
+	}
+	return err
+}
+
+const partialSuffix = ".partial"
+
 // put keeps what write writes, if that has the digest. The file has no name until then, so a crash leaves nothing.
 func (s store) put(digest engine.Digest, write func(io.Writer) error) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
@@ -63,6 +85,9 @@ func (s store) put(digest engine.Digest, write func(io.Writer) error) error {
 	defer file.Close()
 	sum := sha256.New()
 	if err := write(io.MultiWriter(file, sum)); err != nil {
+		if size, _ := file.Seek(0, io.SeekCurrent); size > 0 && !errors.Is(err, unix.ENOSPC) {
+			_ = durable.Link(file, s.blobPath(digest)+partialSuffix) // without it, the next download starts over
+		}
 		return err
 	}
 	if engine.DigestFromSum(sum.Sum(nil)) != digest {
@@ -83,7 +108,7 @@ func (s store) document(ctx context.Context, digest engine.Digest) (content []by
 }
 
 func (s store) putDocument(ctx context.Context, digest engine.Digest, content []byte) error {
-	if digestOf(content) == digest && s.has(ctx, digest) {
+	if engine.DigestOf(content) == digest && s.has(ctx, digest) {
 		return nil
 	}
 	return s.put(digest, func(w io.Writer) error {

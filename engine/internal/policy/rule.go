@@ -133,3 +133,8 @@ func compileRules(destinations []engine.Destination, verb string) (compiled rule
 	}
 	return compiled, normalized, nil
 }
+
+// MayBeLocal reports whether an allow rule could reach the host or its networks. Any address may be one of theirs.
+func MayBeLocal(d engine.Destination) bool {
+	return d.Private || d.IP != "" || d.CIDR != "" || d.Domain == engine.HostName
+}

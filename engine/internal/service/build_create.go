@@ -33,6 +33,12 @@ func (s *Builds) create(ctx context.Context, caller Caller, id engine.BuildID, r
 	if err != nil {
 		return engine.Build{}, err
 	}
+	for _, tag := range request.Tags {
+		other, _ := ref.WithTag(tag) // Validate has checked it.
+		if _, err := caller.tagToMove(other.String()); err != nil {
+			return engine.Build{}, err
+		}
+	}
 	spec := workerapi.BuildSpec{ID: id, Scope: cacheScope(caller.Org), Request: request, Admin: caller.Admin}
 	if spec.Network, err = s.network(ctx, caller, request); err != nil {
 		return engine.Build{}, err
@@ -48,7 +54,7 @@ func (s *Builds) create(ctx context.Context, caller Caller, id engine.BuildID, r
 	if err != nil {
 		return engine.Build{}, err
 	}
-	spec.Templates = inputs.templates
+	spec.Templates, spec.Needs = inputs.templates, inputs.sources
 	record := store.NewBuild{
 		ID: id, Org: caller.Org, CreatedBy: caller.Owner.User, Template: ref, Tags: request.Tags, Needs: inputs.needs,
 		Secrets: request.Secrets,

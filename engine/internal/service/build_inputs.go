@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"example.com/space/engine"
@@ -15,6 +16,8 @@ import (
 // buildInputs is what a build reads.
 type buildInputs struct {
 	needs engine.BuildNeeds
+	// sources has what needs asks of every context.
+	sources map[engine.ContextName][]string
 	// templates are the bases that are not in registries.
 	templates map[string]workerapi.Release
 	// parent is the base whose configuration the result inherits, if any.
@@ -39,26 +42,22 @@ func (s *Builds) inputsOf(ctx context.Context, caller Caller, request engine.Cre
 		err := in.addImage(request.Image)
 		return in, err
 	}
-	file, err := dockerfile.Parse(request.Dockerfile, request.Args, request.Target)
-	if err != nil {
-		return in, err
-	}
-	outline := file.Outline()
-	in.needs.Sources = append(in.needs.Sources, outline.Sources...)
-	if in.parent, err = parentOf(file); err != nil {
-		return in, err
-	}
-	for _, base := range outline.Bases {
+	file, err := dockerfile.Load(request, func(draft []dockerfile.Stage, stage int) (engine.ImageConfig, error) {
+		base := draft[stage].Base
 		template, found, err := s.baseTemplate(ctx, caller, base)
 		if found {
 			in.templates[base] = releaseOf(template)
 		} else if err == nil {
 			err = in.addImage(base)
 		}
-		if err != nil {
-			return in, err
-		}
+		return template.Manifest.Config, err
+	})
+	if err != nil {
+		return in, err
 	}
+	in.parent, in.sources = file.Parent(), file.Outline().Sources
+	in.needs.Sources, in.needs.Contexts = append(in.needs.Sources, in.sources[engine.MainContext]...), maps.Clone(in.sources)
+	delete(in.needs.Contexts, engine.MainContext)
 	return in, nil
 }
 
@@ -70,21 +69,11 @@ func (in *buildInputs) addImage(ref string) error {
 	return err
 }
 
-// parentOf follows FROM from the target to an outside base. It is empty for scratch.
-func parentOf(file *dockerfile.File) (string, error) {
-	stages, err := file.Plan(nil)
-	if err != nil {
-		return "", err
-	}
-	stage := stages[len(stages)-1]
-	for stage.Parent != dockerfile.NoStage {
-		stage = stages[stage.Parent]
-	}
-	return stage.Base, nil
-}
-
 // baseTemplate finds the template that a FROM names. It wins over an image of that name, as a local image does in Docker.
 func (s *Builds) baseTemplate(ctx context.Context, caller Caller, base string) (template engine.Template, found bool, err error) {
+	if base == dockerfile.GitBase {
+		base = engine.DefaultTemplate
+	}
 	ref, err := engine.ParseTemplateRef(base)
 	if err != nil {
 		return template, false, nil // Only an image can have such a name.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -45,14 +46,14 @@ func (s *Builds) get(ctx context.Context, caller Caller, id engine.BuildID) (eng
 	return build.Build, err
 }
 
-// admitToBuild returns a build for an upload or a start, either of which decides what runs with the build's secrets.
+// admitToBuild returns a build for a call that decides what runs with its creator's secrets, or that sees them.
 func (s *Builds) admitToBuild(ctx context.Context, caller Caller, id engine.BuildID) (engine.Build, error) {
-	build, err := s.find(ctx, caller, id)
-	if err == nil && len(build.Secrets) > 0 && build.CreatedBy != caller.Owner.User {
+	build, err := s.get(ctx, caller, id)
+	if err == nil && build.CreatedBy != caller.Owner.User {
 		return engine.Build{}, engine.Errorf(engine.CodeForbidden,
-			"build %s uses secrets, so only user %s can upload to it or start it: create your own build", build.ID, build.CreatedBy)
+			"build %s may use secrets, so only its creator can upload to it, start it or enter it: create your own build", build.ID)
 	}
-	return build.Build, err
+	return build, err
 }
 
 // awaitEnd returns a build's latest state when the build or ctx has ended.
@@ -79,9 +80,9 @@ func (s *Builds) List(ctx context.Context, caller Caller, page Page) (engine.Pag
 
 // Upload passes an input of a waiting build to its worker.
 func (s *Builds) Upload(
-	ctx context.Context, caller Caller, id engine.BuildID, kind workerapi.UploadKind, body io.Reader,
+	ctx context.Context, caller Caller, target workerapi.UploadTarget, body io.Reader,
 ) (missing engine.MissingContent, err error) {
-	build, err := s.admitToBuild(ctx, caller, id)
+	build, err := s.admitToBuild(ctx, caller, target.Build)
 	switch {
 	case err != nil:
 		return missing, err
@@ -93,7 +94,8 @@ func (s *Builds) Upload(
 	if err != nil {
 		return missing, err
 	}
-	missing, err = builder.Upload(ctx, workerapi.UploadTarget{Build: build.ID, Kind: kind}, body)
+	target.Build = build.ID
+	missing, err = builder.Upload(ctx, target, body)
 	if missing.Digests == nil {
 		missing.Digests = []engine.Digest{}
 	}
@@ -110,7 +112,7 @@ func describeState(build engine.Build) string {
 // Start starts a waiting build. It takes no key: a repeat has no further effect, and the request must never be stored.
 func (s *Builds) Start(ctx context.Context, caller Caller, id engine.BuildID, request engine.StartBuild) (engine.Build, error) {
 	build, err := s.admitToBuild(ctx, caller, id)
-	if err != nil || build.State != engine.BuildWaiting {
+	if err := cmp.Or(err, request.Validate()); err != nil || build.State != engine.BuildWaiting {
 		return build, err
 	}
 	if err := s.start(ctx, build, request); err != nil {

@@ -47,7 +47,10 @@ func (s *Store) FinishBuild(ctx context.Context, result workerapi.BuildResult) e
 			_, err = t.publish(org, ref, result.Manifest)
 		}
 		for i := 0; err == nil && i < len(tags); i++ {
-			err = t.tag(org, engine.TemplateRef{Name: ref.Name, Tag: tags[i]}, digest)
+			var other engine.TemplateRef
+			if other, err = ref.WithTag(tags[i]); err == nil {
+				_, err = t.publish(org, other, result.Manifest)
+			}
 		}
 		return err
 	})

@@ -30,9 +30,10 @@ func (s *Store) BuildBindings(ctx context.Context, org OrgID, user engine.UserNa
 	return bindings, nil
 }
 
-// BuildSecret returns the secret of a name that a build has been given. One that has ended has no secrets.
+// BuildSecret returns the secret of a name that a build has been given. One that has ended has no secrets, unless a
+// shell can be opened in it.
 func (s *Store) BuildSecret(ctx context.Context, build Build, name string) (secret Secret, found bool, err error) {
-	if build.State.Done() || !slices.Contains(build.Secrets, name) {
+	if build.State.Done() && (build.Failure == nil || !build.Failure.Debuggable) || !slices.Contains(build.Secrets, name) {
 		return Secret{}, false, nil
 	}
 	secret, found, err = s.nearestSecret(ctx, build.Org, build.CreatedBy, name)

@@ -20,6 +20,16 @@ type Builder interface {
 	// BuildLog returns what is kept of a build's events, each an engine.BuildEvent on a line of JSON. With follow it
 	// ends once the control plane has the build's result. It never holds engine.BuildEnded.
 	BuildLog(ctx context.Context, id engine.BuildID, follow bool) (io.ReadCloser, error)
+	// ExchangeAgentMessage takes the reply to an earlier request to an SSH agent, if any, and waits a while for the next
+	// request of the build or its shell.
+	ExchangeAgentMessage(ctx context.Context, id engine.BuildID, reply engine.AgentMessage) (engine.AgentMessage, error)
+	// OpenShell starts a shell in the state in which a build failed, which lasts until ctx ends. It returns the shell's
+	// events, each an engine.Event on a line of JSON.
+	OpenShell(ctx context.Context, id engine.BuildID, request engine.OpenBuildShell) (io.ReadCloser, error)
+	// SendToShell reaches the shell once it has reported engine.EventProcessStarted.
+	SendToShell(ctx context.Context, id engine.BuildID, input engine.BuildShellInput) error
+	// CacheFile returns a file that a build's engine.BuildCache names.
+	CacheFile(ctx context.Context, file CacheFile) (io.ReadCloser, error)
 	// Export returns a tar of a release's files. A transfer that is cut off ends with an error.
 	Export(ctx context.Context, release Release) (io.ReadCloser, error)
 	// Prune drops copies and caches, and estimates the bytes freed. Running VMs keep what they use.
@@ -41,6 +51,14 @@ type BuildSpec struct {
 	Admin bool `json:"admin,omitempty"`
 	// Templates has those of the Dockerfile's outside bases that are templates. The others are in registries.
 	Templates map[string]Release `json:"templates,omitempty"`
+	// Needs has the sources that the client is asked for, of each context.
+	Needs map[engine.ContextName][]string `json:"needs,omitempty"`
+}
+
+// CacheFile names a file of an exported cache.
+type CacheFile struct {
+	Scope  CacheScope    `json:"scope"`
+	Digest engine.Digest `json:"digest"`
 }
 
 // UploadKind is the form of an upload.
@@ -60,8 +78,9 @@ const (
 
 // UploadTarget says what an upload is.
 type UploadTarget struct {
-	Build engine.BuildID `json:"build"`
-	Kind  UploadKind     `json:"kind"`
+	Build   engine.BuildID     `json:"build"`
+	Kind    UploadKind         `json:"kind"`
+	Context engine.ContextName `json:"context,omitempty"`
 }
 
 // ImageClaim names the root filesystems that a build is about to store, or to use as parents.

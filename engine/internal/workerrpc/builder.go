@@ -41,6 +41,22 @@ func (b builder) BuildLog(ctx context.Context, id engine.BuildID, follow bool) (
 	return buildLogStream.open(ctx, b.peer, buildLogRequest{Build: id, Follow: follow}, nil)
 }
 
+func (b builder) ExchangeAgentMessage(ctx context.Context, id engine.BuildID, reply engine.AgentMessage) (engine.AgentMessage, error) {
+	return agentMessageMethod.call(ctx, b.peer, buildCall[engine.AgentMessage]{id, reply})
+}
+
+func (b builder) OpenShell(ctx context.Context, id engine.BuildID, request engine.OpenBuildShell) (io.ReadCloser, error) {
+	return shellStream.open(ctx, b.peer, buildCall[engine.OpenBuildShell]{id, request}, nil)
+}
+
+func (b builder) SendToShell(ctx context.Context, id engine.BuildID, input engine.BuildShellInput) error {
+	return shellInputMethod.do(ctx, b.peer, buildCall[engine.BuildShellInput]{id, input})
+}
+
+func (b builder) CacheFile(ctx context.Context, file workerapi.CacheFile) (io.ReadCloser, error) {
+	return cacheFileStream.open(ctx, b.peer, file, nil)
+}
+
 func (b builder) Export(ctx context.Context, release workerapi.Release) (io.ReadCloser, error) {
 	return exportStream.open(ctx, b.peer, release, nil)
 }
@@ -61,6 +77,18 @@ func serveBuilds(mux *http.ServeMux, builds func() workerapi.Builder) {
 	})
 	buildLogStream.serve(mux, func(ctx context.Context, r buildLogRequest, _ io.Reader) (io.ReadCloser, error) {
 		return builds().BuildLog(ctx, r.Build, r.Follow)
+	})
+	agentMessageMethod.serve(mux, func(ctx context.Context, r buildCall[engine.AgentMessage]) (engine.AgentMessage, error) {
+		return builds().ExchangeAgentMessage(ctx, r.Build, r.Request)
+	})
+	shellStream.serve(mux, func(ctx context.Context, r buildCall[engine.OpenBuildShell], _ io.Reader) (io.ReadCloser, error) {
+		return builds().OpenShell(ctx, r.Build, r.Request)
+	})
+	serveAction(mux, shellInputMethod, func(ctx context.Context, r buildCall[engine.BuildShellInput]) error {
+		return builds().SendToShell(ctx, r.Build, r.Request)
+	})
+	cacheFileStream.serve(mux, func(ctx context.Context, file workerapi.CacheFile, _ io.Reader) (io.ReadCloser, error) {
+		return builds().CacheFile(ctx, file)
 	})
 	exportStream.serve(mux, func(ctx context.Context, release workerapi.Release, _ io.Reader) (io.ReadCloser, error) {
 		return builds().Export(ctx, release)

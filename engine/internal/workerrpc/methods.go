@@ -48,9 +48,14 @@ const (
 	cancelBuildMethod method[engine.BuildID, nothing]      = "/v1/cancel-build"
 	pruneMethod       method[workerapi.PruneSpec, int64]   = "/v1/prune"
 	// uploadMethod takes the rest of the request's body as the upload.
-	uploadMethod   method[workerapi.UploadTarget, engine.MissingContent] = "/v1/upload"
-	buildLogStream stream[buildLogRequest]                               = "/v1/build-log"
-	exportStream   stream[workerapi.Release]                             = "/v1/export"
+	uploadMethod    method[workerapi.UploadTarget, engine.MissingContent] = "/v1/upload"
+	buildLogStream  stream[buildLogRequest]                               = "/v1/build-log"
+	exportStream    stream[workerapi.Release]                             = "/v1/export"
+	cacheFileStream stream[workerapi.CacheFile]                           = "/v1/cache-file"
+
+	agentMessageMethod method[buildCall[engine.AgentMessage], engine.AgentMessage] = "/v1/agent-message"
+	shellInputMethod   method[buildCall[engine.BuildShellInput], nothing]          = "/v1/build-shell-input"
+	shellStream        stream[buildCall[engine.OpenBuildShell]]                    = "/v1/build-shell"
 )
 
 // workerHeader names the worker that a call is meant for, since a pod's address passes to other pods.
@@ -79,6 +84,11 @@ type logRequest struct {
 type startBuildRequest struct {
 	Build engine.BuildID    `json:"build"`
 	Start engine.StartBuild `json:"start"`
+}
+
+type buildCall[Request any] struct {
+	Build   engine.BuildID `json:"build"`
+	Request Request        `json:"request"`
 }
 
 type buildLogRequest struct {

@@ -56,7 +56,7 @@ func planned(t fataler, steps ...step) (*recipe, dockerfile.Stage) {
 	t.Helper()
 	r, err := translate(base{from: "image"}, steps, uploads)
 	check(t, err)
-	file, err := dockerfile.Parse(r.dockerfile(), r.args, "")
+	file, err := dockerfile.Parse(r.dockerfile(), dockerfile.Options{Args: r.args})
 	check(t, err)
 	stages, err := file.Plan(map[string]engine.ImageConfig{"image": {Env: map[string]string{"PATH": "/bin"}}})
 	check(t, err)

@@ -140,7 +140,7 @@ func (s server) supply(c *edge.Call, build engine.Build, placements []placement,
 			return err
 		})
 		defer files.Close()
-		_, err := s.Builds.Upload(c, c.Caller, build.ID, workerapi.UploadContext, files)
+		_, err := s.Builds.Upload(c, c.Caller, workerapi.UploadTarget{Build: build.ID, Kind: workerapi.UploadContext}, files)
 		files.Close()
 		// The writer knows more than the worker, which only saw a short upload.
 		if cause := <-written; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {

@@ -2,11 +2,13 @@ package stage
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 
@@ -34,6 +36,8 @@ func (s *Stage) Mount(m guestapi.Mount, packed io.Reader) error {
 		source, err = s.fromDrive(m)
 	case guestapi.MountFiles:
 		source, err = unpack(m, packed)
+	case guestapi.MountMemory:
+		source, err = s.step.inMemory(m, packed)
 	default:
 		err = fmt.Errorf("%.40q is no kind of mount", m.Kind)
 	}
@@ -41,6 +45,32 @@ func (s *Stage) Mount(m guestapi.Mount, packed io.Reader) error {
 		return err
 	}
 	return s.step.bind(source, m.Target, m.ReadOnly)
+}
+
+// Listen mounts a socket, which lasts for the step.
+func (s *Stage) Listen(m guestapi.Mount) (net.Listener, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	path := filepath.Join(scratchDir, rand.Text())
+	socket, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	s.step.undo = append(s.step.undo, socket.Close)
+	return socket, errors.Join(give(path, m), s.step.bind(path, m.Target, false))
+}
+
+func (s *step) inMemory(m guestapi.Mount, content io.Reader) (string, error) {
+	dir, err := os.MkdirTemp(scratchDir, "")
+	if err != nil {
+		return "", err
+	}
+	if err := s.attach(mount{source: "tmpfs", kind: "tmpfs"}, dir); err != nil {
+		return "", err
+	}
+	file := filepath.Join(dir, "file")
+	data, err := io.ReadAll(content)
+	return file, errors.Join(err, os.WriteFile(file, data, 0o400), give(file, m))
 }
 
 func tmpfs(m guestapi.Mount) mount {
@@ -68,6 +98,15 @@ func (s *Stage) cache(m guestapi.Mount) (dir string, err error) {
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
+	}
+	if m.Seed != guestapi.StageDrive {
+		image, err := s.mountDrive(m.Seed, false)
+		if err == nil {
+			err = CopyTree(image, dir, tree.Copy{Sources: []string{m.Source}, Dest: "/"})
+		}
+		if err != nil {
+			return "", errors.Join(err, os.RemoveAll(dir))
+		}
 	}
 	return dir, give(dir, m)
 }

@@ -26,7 +26,7 @@ type step struct {
 }
 
 // BeginStep makes the step's working directory, and mounts what programs expect of a running system.
-func (s *Stage) BeginStep(workdir, owner string) error {
+func (s *Stage) BeginStep(workdir, owner string, insecure bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.step.memoryKills = s.processes.MemoryKills()
@@ -37,11 +37,15 @@ func (s *Stage) BeginStep(workdir, owner string) error {
 		return err
 	}
 	const plain = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	sysFlags, dev := uintptr(plain|unix.MS_RDONLY), mount{source: "tmpfs", target: "/dev", kind: "tmpfs", flags: unix.MS_NOSUID, options: "mode=0755"}
+	if insecure {
+		sysFlags, dev = plain, mount{source: "/dev", target: "/dev", flags: unix.MS_BIND}
+	}
 	for _, m := range []mount{
 		{source: "proc", target: "/proc", kind: "proc", flags: plain},
-		{source: "sysfs", target: "/sys", kind: "sysfs", flags: plain | unix.MS_RDONLY},
-		{source: "cgroup2", target: "/sys/fs/cgroup", kind: "cgroup2", flags: plain | unix.MS_RDONLY},
-		{source: "tmpfs", target: "/dev", kind: "tmpfs", flags: unix.MS_NOSUID, options: "mode=0755"},
+		{source: "sysfs", target: "/sys", kind: "sysfs", flags: sysFlags},
+		{source: "cgroup2", target: "/sys/fs/cgroup", kind: "cgroup2", flags: sysFlags},
+		dev,
 		{source: "devpts", target: "/dev/pts", kind: "devpts", flags: unix.MS_NOSUID | unix.MS_NOEXEC, options: "gid=5,mode=0620,ptmxmode=0666"},
 		{source: "shm", target: "/dev/shm", kind: "tmpfs", flags: plain, options: "mode=1777"},
 	} {
@@ -49,7 +53,12 @@ func (s *Stage) BeginStep(workdir, owner string) error {
 			return err
 		}
 	}
-	return errors.Join(makeDevices(), s.step.lend("/etc/resolv.conf"), s.step.lend("/etc/hosts"))
+	if !insecure {
+		if err := makeDevices(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(s.step.lend("/etc/resolv.conf"), s.step.lend("/etc/hosts"))
 }
 
 // makeDevices makes those that a container has. The VM's drives are not among them.

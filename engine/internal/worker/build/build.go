@@ -46,16 +46,19 @@ type build struct {
 	started, cleared chan struct{}
 
 	// input is locked by each upload and by start. The fields below it do not change once the build has started.
-	input       sync.Mutex
-	listing     *listing
-	hasArchive  bool
-	credentials []engine.RegistryCredential
+	input                     sync.Mutex
+	listings                  map[engine.ContextName]*listing
+	hasArchive, hasContextTar bool
+	// begin has credentials and secrets, and is cleared when the build ends.
+	begin engine.StartBuild
+
+	agents *agents
 }
 
 func (s *Service) newBuild(spec workerapi.BuildSpec, cache scope) (*build, error) {
 	b := &build{
 		service: s, spec: spec, cache: cache, dir: filepath.Join(s.workDir(), string(spec.ID)), created: time.Now(),
-		started: make(chan struct{}), cleared: make(chan struct{}),
+		started: make(chan struct{}), cleared: make(chan struct{}), listings: map[engine.ContextName]*listing{}, agents: newAgents(),
 	}
 	if err := errors.Join(cache.makeDirs(), os.MkdirAll(b.path(stepsDir), 0o700)); err != nil {
 		return nil, err
@@ -88,12 +91,13 @@ func (b *build) start(start engine.StartBuild) error {
 	if b.spec.Request.Archive && !b.hasArchive {
 		return engine.Errorf(engine.CodeFailedPrecondition, "the build has no archive yet: upload it, and then start the build")
 	}
-	if b.listing != nil && len(b.listing.missing) > 0 {
-		return engine.Errorf(engine.CodeFailedPrecondition,
-			"the content of %d files of the context is still missing: upload it, and then start the build",
-			len(b.listing.missing))
+	for _, listing := range b.listings {
+		if len(listing.missing) > 0 {
+			return engine.Errorf(engine.CodeFailedPrecondition,
+				"the content of %d files of a context is still missing: upload it, and then start the build", len(listing.missing))
+		}
 	}
-	b.credentials = start.Credentials
+	b.begin = start
 	close(b.started)
 	return nil
 }
@@ -106,8 +110,18 @@ func (b *build) supervise() {
 	b.cancel(nil)
 	b.idle.Stop()
 	b.events.flush()
-	if err := errors.Join(b.events.file.moveTo(s.finishedLog(b.spec.ID)), os.RemoveAll(b.dir)); err != nil {
-		s.config.Log.Warn("cannot clear a build's files", "build", b.spec.ID, "error", err)
+	if isClosed(b.started) {
+		b.begin = engine.StartBuild{}
+	}
+	clearErr := b.events.file.moveTo(s.finishedLog(b.spec.ID))
+	if failure, ok := errors.AsType[*steps.Failure](err); ok && failure.State != nil && result.Failure != nil && b.checkDisk() == nil {
+		result.Failure.Debuggable = true
+		s.keepFailure(b, failure.State)
+	} else {
+		clearErr = errors.Join(clearErr, os.RemoveAll(b.dir))
+	}
+	if clearErr != nil {
+		s.config.Log.Warn("cannot clear a build's files", "build", b.spec.ID, "error", clearErr)
 	}
 	close(b.cleared)
 

@@ -1,15 +1,19 @@
 package build
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/durable"
 )
 
@@ -86,3 +90,16 @@ func (b *batch) commit() error {
 }
 
 func (b *batch) discard() { os.RemoveAll(b.dir) }
+
+// CacheFile implements workerapi.Builder.
+func (s *Service) CacheFile(_ context.Context, file workerapi.CacheFile) (io.ReadCloser, error) {
+	cache, err := s.scope(file.Scope)
+	if err != nil || !file.Digest.Valid() {
+		return nil, cmp.Or(err, invalid("%.100q is not a digest", file.Digest))
+	}
+	content, err := os.Open(cache.content().path(file.Digest))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, engine.Errorf(engine.CodeNotFound, "the worker no longer has the cache's file %s: build again", file.Digest)
+	}
+	return content, err
+}

@@ -3,11 +3,12 @@ package build
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"example.com/space/engine"
@@ -32,13 +33,12 @@ const (
 // events numbers a build's events, and keeps a flood of one kind from displacing the others.
 type events struct {
 	file *logFile
-	// refusals counts the build's connections and requests that the gateway has denied.
-	refusals atomic.Int64
 
 	mu                                sync.Mutex
 	seq                               engine.Seq
 	output, tails, transfers, notices budget
-	step                              stepEvents
+	// steps has those that have started and not finished, by their numbers.
+	steps map[int]*stepEvents
 }
 
 type stepEvents struct {
@@ -55,12 +55,8 @@ type budget int
 func newEvents(file *logFile) *events {
 	return &events{
 		file: file, output: allOutputBytes, tails: allTailBytes, transfers: allTransferBytes, notices: allNoticeBytes,
-		step: newStepEvents(),
+		steps: map[int]*stepEvents{},
 	}
-}
-
-func newStepEvents() stepEvents {
-	return stepEvents{output: stepOutputBytes, refused: map[string]bool{}}
 }
 
 func (e *events) emit(event engine.BuildEvent) {
@@ -73,46 +69,55 @@ func (e *events) emit(event engine.BuildEvent) {
 		e.write(event, &e.transfers)
 	case engine.BuildNotice:
 		e.write(event, &e.notices)
-	default:
-		e.endStep()
+	case engine.BuildStepStarted:
+		e.steps[event.Step.Number] = &stepEvents{running: event.Step, output: stepOutputBytes, refused: map[string]bool{}}
 		e.write(event)
-		if event.Type == engine.BuildStepStarted {
-			e.step.running = event.Step
-		}
+	case engine.BuildStepFinished:
+		e.endStep(event.Step.Number)
+		e.write(event)
+	default:
+		e.write(event)
 	}
 }
 
+// unfinishedStep returns the first one, if there is any.
 func (e *events) unfinishedStep() *engine.BuildStep {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.step.running
+	if len(e.steps) == 0 {
+		return nil
+	}
+	return e.steps[slices.Min(slices.Collect(maps.Keys(e.steps)))].running
 }
 
 func (e *events) keepOutput(event engine.BuildEvent) {
-	if e.write(event, &e.output, &e.step.output) {
+	step := e.steps[event.Step.Number]
+	if step == nil || e.write(event, &e.output, &step.output) {
 		return
 	}
-	if e.step.tail.Type == "" {
+	if step.tail.Type == "" {
 		e.write(noticeOf("this step has written more than a build's log keeps: the last %d KiB follow when it ends",
 			tailBytes>>10), &e.notices)
 	}
-	text := e.step.tail.Text + event.Text
+	text := step.tail.Text + event.Text
 	event.Text = strings.Clone(strings.ToValidUTF8(text[max(0, len(text)-tailBytes):], ""))
-	e.step.tail = event
+	step.tail = event
 }
 
-func (e *events) endStep() {
-	if e.step.tail.Text != "" {
-		e.write(e.step.tail, &e.tails)
+func (e *events) endStep(number int) {
+	if tail := e.steps[number].tail; tail.Text != "" {
+		e.write(tail, &e.tails)
 	}
-	e.step = newStepEvents()
+	delete(e.steps, number)
 }
 
-// flush writes the buffered tail of a step that never finished.
+// flush writes the buffered tails of the steps that never finished.
 func (e *events) flush() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.endStep()
+	for _, number := range slices.Sorted(maps.Keys(e.steps)) {
+		e.endStep(number)
+	}
 }
 
 // write reports whether the event was within the budgets. On a full disk the event is lost, and the build fails
@@ -141,21 +146,23 @@ func noticeOf(format string, args ...any) engine.BuildEvent {
 func (e *events) notice(format string, args ...any) { e.emit(noticeOf(format, args...)) }
 
 // decision logs each denied destination once, since a program seldom says why it could not connect.
-func (e *events) decision(decision engine.NetworkDecision) {
+func (e *events) decision(step engine.BuildStep, decision engine.NetworkDecision) {
 	if decision.Action == engine.NetworkMask {
 		e.notice("%s, from %s", decision.Reason, decision.Host)
 	}
 	if decision.Action != engine.NetworkDeny {
 		return
 	}
-	e.refusals.Add(1)
 	destination := decision.Host
 	if decision.Port != 0 {
 		destination = net.JoinHostPort(decision.Host, strconv.Itoa(int(decision.Port)))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	refused := e.step.refused
+	if e.steps[step.Number] == nil { // as in a shell, after the build
+		return
+	}
+	refused := e.steps[step.Number].refused
 	if refused[destination] || len(refused) > maxRefusals {
 		return
 	}

@@ -124,6 +124,7 @@ func (s *Service) freeDiskSpace() {
 	if free, err := s.config.FreeDiskMiB(); err != nil || free >= lowDiskMiB {
 		return
 	}
+	s.forgetFailures(func(*failure) bool { return true })
 	for _, cache := range s.scopes() {
 		for _, entries := range [][]entry{cache.results(), cache.packedImages(), cache.files()} {
 			s.evictOrWarn(newestFirst(entries)[len(entries)*3/4:])
@@ -189,6 +190,7 @@ func (s *Service) Prune(_ context.Context, spec workerapi.PruneSpec) (freed int6
 	if err != nil {
 		return freed, err
 	}
+	s.forgetFailures(func(f *failure) bool { return f.build.cache == cache })
 	results := append(cache.results(), cache.packedImages()...)
 	var images []string
 	for _, result := range results {

@@ -5,8 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
+	"maps"
 	"net/http"
+	"strconv"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
@@ -42,10 +46,12 @@ func (b *build) run() (manifest []byte, err error) {
 			return config.Gateway.Fetch(ctx, b.spec.Network, url)
 		},
 		OpenGate: b.openGate, Secrets: b.spec.Network.Secrets, Emit: b.events.emit, ExtraSteps: b.publishSteps,
-		Policy: b.spec.Network.Policy, Refusals: b.events.refusals.Load,
+		Policy: b.spec.Network.Policy, Admit: config.Admit, Client: b.agents.client(b.begin.MountedSecrets),
+		Contexts: map[engine.ContextName]fs.FS{}, Needs: b.spec.Needs, WholeContexts: b.begin.WholeContext || b.hasContextTar,
+		Content: b.cache.parts(),
 	}
-	if b.listing != nil {
-		env.Context = contextFS{root: b.listing.root, content: b.cache.content()}
+	for name, listing := range b.listings {
+		env.Contexts[name] = contextFS{root: listing.root, content: b.cache.content()}
 	}
 	if b.hasArchive {
 		env.Archive = b.path(archiveFile)
@@ -62,19 +68,21 @@ func (b *build) run() (manifest []byte, err error) {
 // cannot read images from hosts that its network policy denies.
 func (b *build) puller() (image.Puller, error) {
 	pulls, err := b.service.config.Gateway.Pulls(b.spec.Network, b.spec.Admin)
-	puller := image.Puller{Dir: b.cache.images(), Transport: pulls, Credentials: b.credentials}
+	puller := image.Puller{Dir: b.cache.images(), Transport: pulls, Credentials: b.begin.Credentials, Mirrors: b.begin.RegistryMirrors}
 	if err == nil && !b.spec.Admin {
 		puller.Partition = pulls.Reach()
 	}
 	return puller, err
 }
 
-func (b *build) openGate(m *machine.Machine, offline bool) (closeGate func(), err error) {
-	if offline { // without a gate, every connection is refused
-		return func() {}, nil
-	}
+func (b *build) openGate(m *machine.Machine, step engine.BuildStep, refused func()) (closeGate func(), err error) {
 	gate, err := b.service.config.OpenGate(m, gateway.GateConfig{
-		Build: b.spec.ID, Network: b.spec.Network, NamesFile: b.path(namesFile), Record: b.events.decision,
+		Build: b.spec.ID, Network: b.spec.Network, NamesFile: b.path(namesFile + strconv.Itoa(step.Number)),
+		Record: func(decision engine.NetworkDecision) {
+			if b.events.decision(step, decision); decision.Action == engine.NetworkDeny {
+				refused()
+			}
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -117,9 +125,12 @@ func (b *build) publish(result steps.Result) (manifest []byte, err error) {
 	if release.Manifest.Config.Start != nil {
 		err = b.step(&step, "boot, wait until ready, and save the VM", func() (cached bool, err error) {
 			output := &stepOutput{events: b.events, step: step}
-			return bootSnapshots.Make(b.ctx, release, b.spec.Size, packed.path,
-				bootsnapshot.Observer{Output: output, Decision: b.events.decision})
+			record := func(decision engine.NetworkDecision) { b.events.decision(output.step, decision) }
+			return bootSnapshots.Make(b.ctx, release, result.Size, packed.path, bootsnapshot.Observer{Output: output, Decision: record})
 		})
+		if failure, ok := errors.AsType[*steps.Failure](err); ok {
+			failure.Command = cmp.Or(release.Manifest.Config.Start.Command, release.Manifest.Config.Start.Ready)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -169,8 +180,27 @@ func configure(config engine.ImageConfig, spec workerapi.BuildSpec) engine.Image
 	if config.Start != nil && request.Start == "" { // a ready command belongs to its start command
 		start.Command, start.Ready = config.Start.Command, cmp.Or(request.Ready, config.Start.Ready)
 	}
+	if request.Start != "" && request.Ready == "" {
+		start.Ready = shellCommandOf(config.Healthcheck)
+	}
+	if len(request.Labels) > 0 {
+		config.Labels = maps.Collect(maps.All(config.Labels))
+		maps.Copy(config.Labels, request.Labels)
+	}
 	if config.Start = nil; start.Command != "" || start.Ready != "" {
 		config.Start = &start
 	}
 	return config
+}
+
+// shellCommandOf is empty if there is no check, or it is NONE.
+func shellCommandOf(check *engine.Healthcheck) string {
+	switch {
+	case check == nil || len(check.Test) < 2:
+		return ""
+	case check.Test[0] == "CMD-SHELL":
+		return check.Test[1]
+	default:
+		return shellescape.QuoteCommand(check.Test[1:])
+	}
 }

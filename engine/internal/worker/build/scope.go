@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -24,6 +26,11 @@ func (s *Service) scope(name workerapi.CacheScope) (scope, error) {
 func (s scope) steps() string         { return string(s) }
 func (s scope) images() string        { return filepath.Join(string(s), "images") }
 func (s scope) content() contentStore { return contentStore(filepath.Join(string(s), "content")) }
+
+// parts is the content store, for the files of exported caches.
+func (s scope) parts() delta.PartStore {
+	return delta.PartStore{Blobs: blob.Folder(s), Prefix: "content/"}
+}
 
 func (s scope) packed() packedIndex { return packedIndex(filepath.Join(string(s), "packed")) }
 

@@ -65,6 +65,8 @@ type Service struct {
 
 	mu     sync.Mutex
 	builds map[engine.BuildID]*build // the unfinished
+	// failures are the failed builds whose states are kept, oldest first.
+	failures []*failure
 }
 
 var _ workerapi.Builder = (*Service)(nil)

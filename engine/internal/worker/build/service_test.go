@@ -83,7 +83,7 @@ func TestAFloodKeepsTheStepsAndTheEndOfTheirOutput(t *testing.T) {
 		output := &stepOutput{events: b.events, step: step}
 		for i := range 200 {
 			fmt.Fprint(output, strings.Repeat("x", 32<<10))
-			b.events.decision(engine.NetworkDecision{Action: engine.NetworkDeny, Host: fmt.Sprint(i/2, ".test"), Port: 443})
+			b.events.decision(step, engine.NetworkDecision{Action: engine.NetworkDeny, Host: fmt.Sprint(i/2, ".test"), Port: 443})
 		}
 		fmt.Fprint(output, "the end \xe2\x82")
 		fmt.Fprint(output, "\xac")

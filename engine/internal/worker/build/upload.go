@@ -35,7 +35,7 @@ func (s *Service) Upload(_ context.Context, target workerapi.UploadTarget, conte
 		return engine.MissingContent{}, engine.Errorf(engine.CodeConflict,
 			"build %s has started or ended, and takes no more uploads", target.Build)
 	}
-	switch err := b.receive(target.Kind, b.guard(content)); {
+	switch err := b.receive(target, b.guard(content)); {
 	case b.ctx.Err() != nil:
 		<-b.cleared
 		os.RemoveAll(b.dir) // the upload may have created files after the build was cleared
@@ -46,24 +46,29 @@ func (s *Service) Upload(_ context.Context, target workerapi.UploadTarget, conte
 		return engine.MissingContent{}, err
 	}
 	missing := engine.MissingContent{Digests: []engine.Digest{}}
-	if b.listing != nil {
-		missing.Digests = slices.AppendSeq(missing.Digests, maps.Keys(b.listing.missing))
+	if listing := b.listings[target.Context]; listing != nil {
+		missing.Digests = slices.AppendSeq(missing.Digests, maps.Keys(listing.missing))
 		slices.Sort(missing.Digests)
 	}
 	return missing, nil
 }
 
-func (b *build) receive(kind workerapi.UploadKind, content io.Reader) error {
-	request := b.spec.Request
+func (b *build) receive(target workerapi.UploadTarget, content io.Reader) error {
+	request, kind, name := b.spec.Request, target.Kind, target.Context
+	image, declared := request.Contexts[name]
 	switch {
+	case name != engine.MainContext && !name.IsCache() && (!declared || image != ""):
+		return invalid("this build has no context %.200q to upload", name)
+	case b.listings[name] == nil && len(b.listings) > engine.MaxBuildContexts:
+		return invalid("a build takes at most %d named contexts and caches", engine.MaxBuildContexts)
 	case kind == workerapi.UploadArchive && request.Archive:
 		return b.receiveArchive(content)
 	case kind == workerapi.UploadListing && request.Dockerfile != "":
-		return b.receiveListing(content)
+		return b.receiveListing(name, content)
 	case kind == workerapi.UploadContent && request.Dockerfile != "":
-		return b.receiveContent(content)
+		return b.receiveContent(b.listings[name], content)
 	case kind == workerapi.UploadContext && request.Dockerfile != "":
-		return b.receiveContext(content)
+		return b.receiveContext(name, content)
 	default:
 		return invalid("this build takes no %.20s: a context goes with a dockerfile, and an archive must be announced", kind)
 	}
@@ -85,7 +90,7 @@ func (b *build) receiveArchive(content io.Reader) error {
 	return uploadError("archive", err)
 }
 
-func (b *build) receiveListing(content io.Reader) error {
+func (b *build) receiveListing(name engine.ContextName, content io.Reader) error {
 	l, lines := newListing(), bufio.NewScanner(content)
 	for number := 1; lines.Scan(); number++ {
 		line := bytes.TrimSpace(lines.Bytes())
@@ -110,13 +115,13 @@ func (b *build) receiveListing(content io.Reader) error {
 			l.missing[digest] = true
 		}
 	}
-	b.listing = l
+	b.listings[name] = l
 	return nil
 }
 
 // receiveContent keeps the complete files of an interrupted upload, so that the next attempt sends less.
-func (b *build) receiveContent(content io.Reader) error {
-	if b.listing == nil {
+func (b *build) receiveContent(l *listing, content io.Reader) error {
+	if l == nil {
 		return engine.Errorf(engine.CodeFailedPrecondition, "the build has no listing yet: upload it before the content")
 	}
 	files, err := b.cache.content().newBatch(b.path(stagedDir))
@@ -126,11 +131,11 @@ func (b *build) receiveContent(content io.Reader) error {
 	defer files.discard()
 	readErr := eachEntry(content, func(header *tar.Header, body io.Reader) error {
 		digest := engine.Digest(header.Name)
-		size, listed := b.listing.sizes[digest]
+		size, listed := l.sizes[digest]
 		switch {
 		case !listed || header.Typeflag != tar.TypeReg:
 			return invalid("the content's entry %.100q is not a file named by a digest of the listing", header.Name)
-		case !b.listing.missing[digest] || files.staged[digest] != "":
+		case !l.missing[digest] || files.staged[digest] != "":
 			return nil
 		}
 		_, err := files.add(b.guard(blob.Verified(body, digest, size)))
@@ -140,12 +145,12 @@ func (b *build) receiveContent(content io.Reader) error {
 		return err
 	}
 	for digest := range files.staged {
-		delete(b.listing.missing, digest)
+		delete(l.missing, digest)
 	}
 	return uploadError("content", readErr)
 }
 
-func (b *build) receiveContext(content io.Reader) error {
+func (b *build) receiveContext(name engine.ContextName, content io.Reader) error {
 	plain, err := compressed.Decompress(content)
 	if err != nil {
 		return uploadError("context", err)
@@ -164,7 +169,7 @@ func (b *build) receiveContext(content io.Reader) error {
 	if err := b.commit(files); err != nil {
 		return err
 	}
-	b.listing = l
+	b.listings[name], b.hasContextTar = l, b.hasContextTar || name == engine.MainContext
 	return nil
 }
 

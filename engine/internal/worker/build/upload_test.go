@@ -97,7 +97,7 @@ func TestATarBecomesAFileSystem(t *testing.T) {
 	_, err = r.send(b, workerapi.UploadContext, zstd.EncodeTo(nil, archive))
 	must(t, err)
 
-	files := contextFS{root: b.listing.root, content: b.cache.content()}
+	files := contextFS{root: b.listings[engine.MainContext].root, content: b.cache.content()}
 	must(t, fstest.TestFS(files, "bin/tool", "empty", "same", "alias"))
 	text, readErr := fs.ReadFile(files, "same")
 	tool, toolErr := files.Stat("alias")

@@ -43,8 +43,6 @@ type Spec struct {
 	Cache string
 	// FilesOnly starts the VM sooner, without the root disk that Run needs.
 	FilesOnly bool
-	// OpenGate gives the VM its network for one Run. Offline is for RUN --network=none.
-	OpenGate func(m *machine.Machine, offline bool) (closeGate func(), err error)
 }
 
 // BuildVM is a running VM with a stage attached. It is not safe for concurrent use.
@@ -78,7 +76,7 @@ func Start(ctx context.Context, config Config, spec Spec) (*BuildVM, error) {
 	v := &BuildVM{config: config, spec: spec, machine: m, guest: m.Guest()}
 	v.close = sync.OnceValue(func() error { return errors.Join(v.saveCache(), m.Destroy()) })
 	go v.trimLog()
-	if err = m.Activate(ctx, machine.Identity{Hostname: "forge", NoDisk: spec.FilesOnly}); err == nil {
+	if err = m.Activate(ctx, machine.Identity{Hostname: "build", NoDisk: spec.FilesOnly}); err == nil {
 		err = v.explain(ctx, v.guest.OpenStage(ctx))
 	}
 	if err != nil {

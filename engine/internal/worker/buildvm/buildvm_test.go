@@ -99,10 +99,15 @@ func (s *suite) takesFiles(t *testing.T) {
 func (s *suite) runs(t *testing.T) {
 	v := s.buildVM
 	run := script(`pwd; id -u; id -g; echo $A $AWS_CA_BUNDLE $SSL_CERT_FILE; cat; cat /etc/resolv.conf >/dev/stdout; echo >made >/dev/shm/x; ls /dev/pts /var/run/`)
-	run.User, run.Cwd, run.Offline, run.Env = "7:8", "/work/here", true, map[string]string{"A": "1", "AWS_CA_BUNDLE": "own"}
+	run.User, run.Cwd, run.Env = "7:8", "/work/here", map[string]string{"A": "1", "AWS_CA_BUNDLE": "own"}
+	var gate []string
+	run.OpenGate = func(*machine.Machine) (func(), error) {
+		gate = append(gate, "open")
+		return func() { gate = append(gate, "closed") }, nil
+	}
 	expect(t, v, run, "/work/here 7 8 1 own /etc/ssl/certs/ca-certificates.crt nameserver 198.19.255.1 /dev/pts: ptmx /var/run/: app resolver")
-	if !slices.Equal(s.gates, []string{"offline", "closed"}) {
-		t.Errorf("the gate was %q", s.gates)
+	if !slices.Equal(gate, []string{"open", "closed"}) {
+		t.Errorf("the gate was %q", gate)
 	}
 	expect(t, v, script(`sleep 1000 & echo $! >/run/pid; echo to-stderr >&2`), "to-stderr")
 	expect(t, v, script(`test ! -e /proc/$(cat /run/pid); ls /dev/shm; tail -n 2 /etc/xdg/pip/pip.conf; cat /etc/apt/sources.list`),

@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/provision"
 	"example.com/space/engine/internal/worker/vmm/vmmtest"
 	"example.com/space/engine/lib/pki"
@@ -26,11 +25,10 @@ var (
 	must = vmmtest.Must
 )
 
-// rig is a host for build VMs, whose gates only take notes.
+// rig is a host for build VMs.
 type rig struct {
 	*vmmtest.Bench
 	provided provision.Provision
-	gates    []string
 }
 
 // onEachVMM runs a test on every VMM that the host can run.
@@ -49,10 +47,6 @@ func onEachVMM(t *testing.T, test func(*testing.T, *rig)) {
 
 func (r *rig) start(t *testing.T, spec Spec) *BuildVM {
 	t.Helper()
-	spec.OpenGate = func(_ *machine.Machine, offline bool) (func(), error) {
-		r.gates = append(r.gates, map[bool]string{false: "online", true: "offline"}[offline])
-		return func() { r.gates = append(r.gates, "closed") }, nil
-	}
 	v, err := Start(t.Context(), Config{StartVM: r.Start, Provision: func() provision.Provision { return r.provided }}, spec)
 	must(t, err)
 	t.Cleanup(func() { must(t, v.Close()) })

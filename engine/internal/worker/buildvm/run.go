@@ -15,6 +15,7 @@ import (
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/tree"
 	"example.com/space/engine/internal/tree/compressed"
+	"example.com/space/engine/internal/worker/machine"
 )
 
 // Run describes a RUN instruction.
@@ -24,8 +25,11 @@ type Run struct {
 	Env map[string]string
 	// User is root if it is empty. Cwd is made if it is missing.
 	User, Cwd string
-	Offline   bool
-	Mounts    []Mount
+	// Insecure gives the command the VM's devices.
+	Insecure bool
+	Mounts   []Mount
+	// OpenGate gives the VM its network for the command. Without it, every connection is refused.
+	OpenGate func(*machine.Machine) (closeGate func(), err error)
 }
 
 // MountKind is the type of a Mount.
@@ -36,9 +40,13 @@ const (
 	MountCache = guestapi.MountCache
 	// MountDisk binds from one of Spec.Sources.
 	MountDisk = guestapi.MountDrive
-	// MountFiles binds from an fs.FS: a context, a script or a secret.
+	// MountFiles binds from an fs.FS.
 	MountFiles = guestapi.MountFiles
 	MountTmpfs = guestapi.MountTmpfs
+	// MountMemory shows Content as a file, which never reaches a disk.
+	MountMemory = guestapi.MountMemory
+	// MountAgent shows the socket of an SSH agent.
+	MountAgent MountKind = "agent"
 )
 
 // Mount is a mount that lasts for one Run.
@@ -50,11 +58,16 @@ type Mount struct {
 	ReadOnly bool
 	// ID names a cache.
 	ID string
+	// Seeded makes a new cache start as a copy of Source.
+	Seeded  bool
+	Content []byte
+	// Agent answers one request to an SSH agent.
+	Agent func(ctx context.Context, request []byte) (reply []byte, err error)
 	// Source is a file or folder in Disk or Files. Empty means all of it.
 	Disk   int
 	Files  fs.FS
 	Source string
-	// UID, GID and Mode are those of a new cache's folder, or of a secret's file. Mode 0 keeps the default.
+	// UID, GID and Mode are those of a new cache's folder, or of a file or socket. Mode 0 keeps the default.
 	UID, GID int
 	Mode     uint32
 	// SizeBytes limits a tmpfs.
@@ -64,19 +77,13 @@ type Mount struct {
 // Run runs a command in the stage as Docker's RUN does, and then kills the processes that it left. A nonzero exit code
 // is not an error, unless the command ran out of memory or disk space.
 func (v *BuildVM) Run(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
-	run.Cwd = cmp.Or(run.Cwd, "/")
-	closeGate, err := v.spec.OpenGate(v.machine, run.Offline)
-	if err != nil {
-		return engine.Exit{}, err
-	}
-	defer closeGate()
-
+	var exit engine.Exit
 	watched := &diskFullDetector{Writer: output}
-	exit, err := v.runStep(ctx, run, watched)
-	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-	defer cancel()
-	short, endErr := v.guest.EndStep(cleanup)
-	if err := cmp.Or(err, v.explain(ctx, endErr)); err != nil || exit.Code == 0 {
+	short, err := v.Step(ctx, run, func(stage *guestapi.Client, command engine.CreateCommand) (err error) {
+		exit, err = stage.RunTo(ctx, command, watched)
+		return err
+	})
+	if err != nil || exit.Code == 0 {
 		return exit, err
 	}
 	// Many tools delete their partial output, so the disk may have free space again by now.
@@ -85,16 +92,42 @@ func (v *BuildVM) Run(ctx context.Context, run Run, output io.Writer) (engine.Ex
 	return exit, v.shortageError(exit, short)
 }
 
-func (v *BuildVM) runStep(ctx context.Context, run Run, output io.Writer) (engine.Exit, error) {
+// Step sets the stage up for a command, and calls use to run it. It then kills all processes, and undoes the set-up.
+func (v *BuildVM) Step(
+	ctx context.Context, run Run, use func(stage *guestapi.Client, command engine.CreateCommand) error,
+) (guestapi.Shortages, error) {
+	if run.OpenGate != nil {
+		closeGate, err := run.OpenGate(v.machine)
+		if err != nil {
+			return guestapi.Shortages{}, err
+		}
+		defer closeGate()
+	}
+	during, end := context.WithCancel(ctx)
+	defer end()
+	run.Cwd = cmp.Or(run.Cwd, "/")
 	stage := v.guest.In(guestapi.StageRoot)
-	if err := v.guest.BeginStep(ctx, run.Cwd, run.User); err != nil {
-		return engine.Exit{}, v.explain(ctx, err)
+	err := v.beginStep(during, stage, run)
+	if err == nil {
+		env := v.provided.Env()
+		maps.Copy(env, run.Env)
+		err = v.explain(ctx, use(stage, engine.CreateCommand{Command: run.Command, Env: env, User: run.User, Cwd: run.Cwd}))
+	}
+	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	short, endErr := v.guest.EndStep(cleanup)
+	return short, cmp.Or(err, v.explain(ctx, endErr))
+}
+
+func (v *BuildVM) beginStep(ctx context.Context, stage *guestapi.Client, run Run) error {
+	if err := v.guest.BeginStep(ctx, run.Cwd, run.User, run.Insecure); err != nil {
+		return v.explain(ctx, err)
 	}
 	// This comes before the step's own mounts, which could hide the files that it writes.
 	if v.provided == nil {
 		provided := v.config.Provision()
 		if err := provided.ApplyToStage(ctx, stage); err != nil {
-			return engine.Exit{}, fmt.Errorf("make the image trust the gateway: %w", v.explain(ctx, err))
+			return fmt.Errorf("make the image trust the gateway: %w", v.explain(ctx, err))
 		}
 		v.provided = &provided
 	}
@@ -102,13 +135,10 @@ func (v *BuildVM) runStep(ctx context.Context, run Run, output io.Writer) (engin
 	byDepth := func(a, b Mount) int { return len(a.Target) - len(b.Target) }
 	for _, mount := range slices.SortedStableFunc(slices.Values(run.Mounts), byDepth) {
 		if err := v.mount(ctx, mount); err != nil {
-			return engine.Exit{}, fmt.Errorf("mount on %s: %w", mount.Target, err)
+			return fmt.Errorf("mount on %s: %w", mount.Target, err)
 		}
 	}
-	env := v.provided.Env()
-	maps.Copy(env, run.Env)
-	exit, err := stage.RunTo(ctx, engine.CreateCommand{Command: run.Command, Env: env, User: run.User, Cwd: run.Cwd}, output)
-	return exit, v.explain(ctx, err)
+	return nil
 }
 
 // asPattern escapes a name, so that as a glob it matches only itself.
@@ -116,20 +146,29 @@ var asPattern = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
 func (v *BuildVM) mount(ctx context.Context, m Mount) (err error) {
 	wanted := guestapi.Mount{
-		Kind: m.Kind, Target: m.Target, ReadOnly: m.ReadOnly, Cache: m.ID, UID: m.UID, GID: m.GID, Mode: m.Mode, SizeBytes: m.SizeBytes,
+		Kind: m.Kind, Target: m.Target, ReadOnly: m.ReadOnly, Cache: m.ID, Source: m.Source,
+		UID: m.UID, GID: m.GID, Mode: m.Mode, SizeBytes: m.SizeBytes,
 	}
 	pack := func(io.Writer) error { return nil }
 	switch {
 	case m.Kind == MountFiles:
 		wanted.Copy = tree.Copy{Sources: []string{asPattern.Replace(cmp.Or(m.Source, "."))}, Dest: guestapi.MountedFiles}
 		pack = func(w io.Writer) error { return tree.Pack(w, m.Files, wanted.Copy, compressed.Decompress) }
+	case m.Kind == MountMemory:
+		pack = func(w io.Writer) error { _, err := w.Write(m.Content); return err }
+	case m.Kind == MountAgent:
+		return v.explain(ctx, v.guest.ForwardAgent(ctx, wanted, m.Agent))
 	case m.Kind == MountDisk:
-		wanted.Source = m.Source
 		if wanted.Drive, err = v.spec.sourceDrive(m.Disk); err != nil {
 			return err
 		}
 	case m.Kind == MountCache && v.spec.Cache != "":
 		wanted.Drive = v.spec.cacheDrive()
+	}
+	if m.Seeded {
+		if wanted.Seed, err = v.spec.sourceDrive(m.Disk); err != nil {
+			return err
+		}
 	}
 	err = v.send(ctx, pack, func(packed io.Reader) error { return v.guest.Mount(ctx, wanted, packed) })
 	v.cacheUsed = v.cacheUsed || err == nil && wanted.Drive == v.spec.cacheDrive()

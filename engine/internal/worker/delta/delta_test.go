@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
+	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/disk/disktest"
@@ -271,7 +272,7 @@ func TestWhatComesFromTheStoreIsBounded(t *testing.T) {
 	must(t, err)
 	_, err = encoder.Write(make([]byte, 2*windowBytes))
 	must(t, err, encoder.Close())
-	part := Part{Digest: digestOf(greedy.Bytes()), Size: int64(greedy.Len())}
+	part := Part{Digest: engine.DigestOf(greedy.Bytes()), Size: int64(greedy.Len())}
 	must(t, parts.Blobs.Put(ctx, parts.Key(part.Digest), &greedy, part.Size))
 	if err := parts.Get(ctx, part, func(content io.Reader) error { _, err := io.Copy(io.Discard, content); return err }); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a stream with a large window: %v", err)

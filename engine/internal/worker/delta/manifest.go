@@ -3,7 +3,6 @@ package delta
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 
@@ -22,7 +21,7 @@ func PutManifest[T any](ctx context.Context, d PartStore, format int, manifest T
 	if len(data) > maxManifestBytes {
 		return "", fmt.Errorf("a manifest of %d bytes is too large for the shared store: the limit is %d", len(data), maxManifestBytes)
 	}
-	digest := digestOf(data)
+	digest := engine.DigestOf(data)
 	return digest, d.Blobs.Put(ctx, d.Key(digest), bytes.NewReader(data), int64(len(data)))
 }
 
@@ -30,16 +29,11 @@ func PutManifest[T any](ctx context.Context, d PartStore, format int, manifest T
 func GetManifest[T any](ctx context.Context, d PartStore, format int, digest engine.Digest) (manifest T, err error) {
 	err = d.open(ctx, digest, func(object io.Reader) error {
 		data, err := io.ReadAll(io.LimitReader(object, maxManifestBytes))
-		if err != nil || digestOf(data) != digest {
+		if err != nil || engine.DigestOf(data) != digest {
 			return fmt.Errorf("%w: it does not match its digest", ErrDamaged)
 		}
 		manifest, err = durable.DecodeRecord[T]("the manifest", data, format)
 		return err
 	})
 	return manifest, err
-}
-
-func digestOf(data []byte) engine.Digest {
-	sum := sha256.Sum256(data)
-	return engine.DigestFromSum(sum[:])
 }

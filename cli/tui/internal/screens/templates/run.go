@@ -136,6 +136,9 @@ func buildFolder(
 		ContextDir: found.ContextDir, IgnoreFile: found.Ignore, Progress: report,
 		Credentials: templatebuild.Credentials(ctx),
 	}
+	if options.RegistryMirrors, err = templatebuild.RegistryMirrors(); err != nil {
+		report(engine.BuildEvent{Type: engine.BuildNotice, Text: "Going on without registry mirrors: " + err.Error()})
+	}
 	return templatebuild.RetryAfterStockBuild(func() (engine.Build, error) { return c.Build(ctx, options) }, func(id engine.BuildID) error {
 		report(engine.BuildEvent{Type: engine.BuildNotice, Text: "Waiting for the first build of the stock template that it starts from."})
 		_, err := c.WaitBuild(ctx, id, nil)

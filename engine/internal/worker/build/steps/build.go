@@ -2,11 +2,16 @@ package steps
 
 import (
 	"context"
-	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/image"
+	"example.com/space/engine/internal/keylock"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -20,22 +25,28 @@ type build struct {
 	stages  []dockerfile.Stage
 	images  map[string]image.Image // by base
 	content map[position][]engine.Digest
-	// built has the files of the stages that are done.
-	built []layer
+	runs    []*stageRun
+	imports []importedCache
+
+	// vmSlots limits the build VMs, and making has the keys whose results are being made or whose cache mounts are in use.
+	vmSlots *semaphore.Weighted
+	liveVMs atomic.Int32
+	making  keylock.Locks[key]
+	closing errgroup.Group
+
+	mu sync.Mutex
 	// known has the results that this build has made or used.
 	known map[key]layer
-
-	buildVM *liveBuildVM
-	// mounts is the path of the build's copy of the cache mounts' image, once a step needs it.
-	mounts string
-	// closeErr collects the errors from closing build VMs.
-	closeErr error
+	// used has them too, each after the one that it was made from, for an export.
+	used []usedResult
+	// mounts has the paths of the build's copies of cache mounts' images, once a step needs them.
+	mounts map[key]string
 }
 
 func newBuild(env Env, request engine.CreateBuild) *build {
 	return &build{
-		Env: env, request: request, cache: &cache{dir: env.CacheDir, scratch: env.ScratchDir},
-		images: map[string]image.Image{}, content: map[position][]engine.Digest{}, known: map[key]layer{},
+		Env: env, request: request, cache: &cache{dir: env.CacheDir, scratch: env.ScratchDir}, vmSlots: semaphore.NewWeighted(maxVMs),
+		images: map[string]image.Image{}, content: map[position][]engine.Digest{}, known: map[key]layer{}, mounts: map[key]string{},
 	}
 }
 
@@ -44,6 +55,8 @@ type layer struct {
 	id       LayerID
 	path     string
 	template *workerapi.Release
+	// imported is set for a layer that an imported cache has.
+	imported *packedResult
 
 	// origin and lineage are Result's Template and Lineage.
 	origin  *workerapi.Release
@@ -56,7 +69,13 @@ func (l layer) after(parent layer) layer {
 	return l
 }
 
+func (l layer) localID() LayerID { return l.id }
+
 func (l layer) empty() bool { return l.path == "" && l.template == nil }
+
+func templateLayer(release workerapi.Release) layer {
+	return layer{id: LayerID(release.Manifest.Rootfs.Digest.Hex()), template: &release, origin: &release}
+}
 
 func (b *build) emptyLayer() layer { return layer{id: LayerID(inputs{DiskMiB: b.Size.DiskMiB}.key())} }
 
@@ -72,139 +91,38 @@ func (b *build) pathOf(ctx context.Context, files layer) (string, error) {
 	return files.path, nil
 }
 
-func (b *build) buildStage(ctx context.Context, index int) error {
-	var files layer
-	// A step that only changes the configuration counts as cached if the one before it does.
-	cached := !b.request.NoCache
-	for i, step := range b.stages[index].Steps {
-		at := position{index, i}
-		report := b.reporter(at)
-		report.started()
-		err := ctx.Err()
-		if err == nil && i == 0 {
-			files, cached, err = b.from(ctx, at, report)
-		} else if err == nil && step.ChangesFiles() {
-			parent := files
-			files, cached, err = b.change(ctx, at, parent, report)
-			files = files.after(parent)
-		}
-		if err != nil {
-			return report.failure(err)
-		}
-		report.finished(cached && !b.request.NoCache)
+// buildStages builds every stage as far as the stages that it reads allow, at the same time.
+func (b *build) buildStages(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, run := range b.runs {
+		group.Go(func() error { return run.buildStage(ctx) })
 	}
-	b.built = append(b.built, files)
-	return nil
-}
-
-func (b *build) from(ctx context.Context, at position, report *reporter) (files layer, cached bool, err error) {
-	stage := b.stages[at.stage]
-	if stage.Parent != dockerfile.NoStage {
-		return b.built[stage.Parent], true, nil
-	}
-	if stage.Base == "" {
-		return b.emptyLayer(), true, nil
-	}
-	if release, isTemplate := b.Templates[stage.Base]; isTemplate {
-		return layer{id: LayerID(release.Manifest.Rootfs.Digest.Hex()), template: &release, origin: &release}, true, nil
-	}
-	base := b.images[stage.Base]
-	k := inputs{DiskMiB: b.Size.DiskMiB, Image: base.ID}.key()
-	if files, hit := b.lookUp(k, true); hit {
-		return files.after(layer{}), true, nil
-	}
-	if err := b.needBuildVM(ctx, at, b.emptyLayer()); err != nil {
-		return files, false, err
-	}
-	for _, imageLayer := range base.Layers {
-		if err := b.applyLayer(ctx, imageLayer, report); err != nil {
-			return files, false, err
-		}
-	}
-	// An image always unpacks to the same files, so the steps after it stay cached when it is unpacked again.
-	files, err = b.checkpoint(ctx, k, LayerID(k))
-	return files.after(layer{}), false, err
-}
-
-func (b *build) applyLayer(ctx context.Context, imageLayer image.Layer, report *reporter) error {
-	content, err := imageLayer.Open(ctx, report.transfer)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if err := b.buildVM.ApplyLayer(ctx, content); err != nil {
-		return fmt.Errorf("unpack the layer %s: %w", imageLayer.Name, err)
-	}
-	return nil
-}
-
-// change runs a RUN, COPY, ADD or WORKDIR, unless its result is cached.
-func (b *build) change(ctx context.Context, at position, parent layer, report *reporter) (files layer, cached bool, err error) {
-	step, in := b.step(at), b.inputsAt(at, parent.id)
-	downloads := map[*dockerfile.Download]download{}
-	// A URL without a checksum must be fetched first, since its content is part of the cache key.
-	for _, part := range step.Copies {
-		if wanted := part.Download; wanted != nil && wanted.Checksum == "" {
-			if downloads[wanted], err = b.download(ctx, *wanted, report); err != nil {
-				return files, false, err
-			}
-			in.Content = append(in.Content, downloads[wanted].digest)
-		}
-	}
-	k := in.key()
-	in.Policy = &b.Policy
-	keyIfRefused := in.key()
-	forced := b.request.NoCache || b.request.NoCacheFrom > 0 && step.Line >= b.request.NoCacheFrom
-	for _, k := range []key{keyIfRefused, k} {
-		if files, hit := b.lookUp(k, !forced); hit {
-			return files, true, nil
-		}
-	}
-	for _, part := range step.Copies {
-		if wanted := part.Download; wanted != nil && wanted.Checksum != "" {
-			if downloads[wanted], err = b.download(ctx, *wanted, report); err != nil {
-				return files, false, err
-			}
-		}
-	}
-	if err := b.needBuildVM(ctx, at, parent); err != nil {
-		return files, false, err
-	}
-	refusals := b.refusals()
-	if err := b.execute(ctx, step, downloads, report); err != nil {
-		return files, false, err
-	}
-	if b.refusals() > refusals {
-		k = keyIfRefused
-	}
-	files, err = b.checkpoint(ctx, k, newLayerID())
-	return files, false, err
-}
-
-func (b *build) refusals() int64 {
-	if b.Refusals == nil {
-		return 0
-	}
-	return b.Refusals()
+	return group.Wait()
 }
 
 // lookUp tries this build's own results first. They may not have reached the cache yet, and two stages with the same
-// first steps must get the same files, or the next build would find only one of them.
-func (b *build) lookUp(k key, earlierBuilds bool) (files layer, hit bool) {
-	if files, hit = b.known[k]; !hit && earlierBuilds {
-		if files, hit = b.cache.get(k); hit {
-			b.known[k] = files
-		}
+// first steps must get the same files, or the next build would find only one of them. An imported cache comes before the
+// worker's own, since its later steps fit only its own earlier ones.
+func (b *build) lookUp(ctx context.Context, keys keyPair, parent layer, earlierBuilds bool) (files layer, hit bool) {
+	b.mu.Lock()
+	files, hit = b.known[keys.local]
+	b.mu.Unlock()
+	if hit || !earlierBuilds {
+		return files, hit
+	}
+	files, hit = b.cache.get(keys.local)
+	if imported, found := b.lookUpImported(ctx, keys, files); found {
+		files, hit = imported, true
+	}
+	if hit {
+		b.remember(keys, files, parent)
 	}
 	return files, hit
 }
 
-func (b *build) checkpoint(ctx context.Context, k key, id LayerID) (layer, error) {
-	files := layer{id: id, path: b.cache.scratchPath()}
-	if err := b.buildVM.Checkpoint(ctx, files.path); err != nil {
-		return layer{}, fmt.Errorf("save the step's result: %w", err)
-	}
-	b.buildVM.holds, b.known[k] = id, files
-	b.cache.put(k, files)
-	return files, nil
+func (b *build) remember(keys keyPair, files, parent layer) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.known[keys.local] = files
+	b.used = append(b.used, usedResult{key: keys.portable, files: files, parent: parent})
 }

@@ -27,12 +27,19 @@ type download struct {
 	digest engine.Digest
 }
 
-func (b *build) download(ctx context.Context, wanted dockerfile.Download, report *reporter) (download, error) {
-	fetched, err := b.fetch(ctx, wanted, report)
-	if err != nil {
-		return download{}, fmt.Errorf("download %s: %w", wanted.Name, err)
+// downloadAll adds those of a step's URLs that have a checksum, or those that have none, and returns their digests.
+func (b *build) downloadAll(
+	ctx context.Context, step dockerfile.Step, withChecksum bool, into map[*dockerfile.Download]download, report *reporter,
+) (digests []engine.Digest, err error) {
+	for _, part := range step.Copies {
+		if wanted := part.Download; wanted != nil && (wanted.Checksum != "") == withChecksum {
+			if into[wanted], err = b.fetch(ctx, *wanted, report); err != nil {
+				return nil, fmt.Errorf("download %s: %w", wanted.Name, err)
+			}
+			digests = append(digests, into[wanted].digest)
+		}
 	}
-	return fetched, nil
+	return digests, nil
 }
 
 func (b *build) fetch(ctx context.Context, wanted dockerfile.Download, report *reporter) (download, error) {

@@ -29,7 +29,7 @@ func TestDownloads(t *testing.T) {
 	b := testBuild(t, "")
 	b.Fetch = func(_ context.Context, url string) (*http.Response, error) { return server.Client().Get(url) }
 	get := func(path, checksum string) (download, error) {
-		return b.download(t.Context(), dockerfile.Download{URL: server.URL + path, Name: "f", Checksum: checksum}, &reporter{emit: b.Emit})
+		return b.fetch(t.Context(), dockerfile.Download{URL: server.URL + path, Name: "f", Checksum: checksum}, &reporter{emit: b.Emit})
 	}
 
 	fetched, err := get("/file", string(digestOf("content")))

@@ -4,69 +4,66 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/worker/buildvm"
+	"example.com/space/engine/internal/worker/gateway/mask"
+	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/workerapi"
 )
 
-func (b *build) execute(ctx context.Context, step dockerfile.Step, downloads map[*dockerfile.Download]download, report *reporter) error {
+func (s *stageRun) execute(ctx context.Context, step dockerfile.Step, downloads map[*dockerfile.Download]download, report *reporter) error {
 	if step.Run != nil {
-		return b.runCommand(ctx, *step.Run, report)
+		return s.runCommand(ctx, *step.Run, report)
 	}
 	if step.MakeDir != nil {
-		return b.buildVM.MakeDir(ctx, step.MakeDir.Path, step.MakeDir.Owner)
+		return s.vm.MakeDir(ctx, step.MakeDir.Path, step.MakeDir.Owner)
 	}
 	for _, part := range step.Copies {
-		if err := b.copyFiles(ctx, part, downloads[part.Download]); err != nil {
+		if err := s.copyFiles(ctx, part, downloads[part.Download]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *build) copyFiles(ctx context.Context, part dockerfile.Copy, fetched download) (err error) {
+func (s *stageRun) copyFiles(ctx context.Context, part dockerfile.Copy, fetched download) (err error) {
 	if part.From != dockerfile.NoStage {
-		return b.buildVM.CopyFromDisk(ctx, b.buildVM.diskOf(part.From), part.Copy)
+		return s.vm.CopyFromDisk(ctx, s.vm.diskOf(part.From), part.Copy)
 	}
-	files := b.Context
+	files := s.Contexts[part.Context]
 	// A download or a heredoc is alone in its folder. It is matched with * because its name could be read as a pattern.
 	if part.Download != nil {
 		files, part.Sources = fetched.files, []string{"*"}
 	} else if part.Inline != nil {
 		part.Sources = []string{"*"}
-		if files, err = b.oneFile(part.Inline.Name, part.Inline.Content, 0o644); err != nil {
+		if files, err = s.oneFile(part.Inline.Name, part.Inline.Content); err != nil {
 			return err
 		}
 	}
-	return b.buildVM.CopyFiles(ctx, files, part.Copy)
+	return s.vm.CopyFiles(ctx, files, part.Copy)
 }
 
-func (b *build) oneFile(name, content string, mode fs.FileMode) (fs.FS, error) {
+func (b *build) oneFile(name, content string) (fs.FS, error) {
+	const mode = 0o644
 	dir := b.cache.scratchPath()
 	path := filepath.Join(dir, name)
 	return os.DirFS(dir), errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode))
 }
 
-func (b *build) runCommand(ctx context.Context, run dockerfile.Run, report *reporter) error {
-	request := buildvm.Run{Command: run.Command, Env: b.environment(run), User: run.User, Cwd: run.Cwd, Offline: run.Offline}
-	for _, mount := range run.Mounts {
-		if _, given := b.placeholder(mount.ID); mount.Kind == dockerfile.MountSecret && (!given || mount.Target == "") {
-			continue
-		}
-		made, err := b.mount(mount)
-		if err != nil {
-			return err
-		}
-		request.Mounts = append(request.Mounts, made)
-	}
-	exit, err := b.buildVM.Run(ctx, request, report)
+func (s *stageRun) runCommand(ctx context.Context, run dockerfile.Run, report *reporter) error {
+	output, flush := s.client.masked(report)
+	exit, err := s.vm.Run(ctx, s.runOf(run, report), output)
+	_ = flush() // a reporter takes everything
 	if exit.Code == 0 {
 		return err
 	}
@@ -79,47 +76,98 @@ func (b *build) runCommand(ctx context.Context, run dockerfile.Run, report *repo
 	return err
 }
 
-func (b *build) environment(run dockerfile.Run) map[string]string {
+// masked keeps the file secrets out of a step's output.
+func (c Client) masked(output io.Writer) (masked io.Writer, flush func() error) {
+	var secrets []mask.Secret
+	for id, value := range c.Files {
+		if text := strings.TrimSpace(string(value)); text != "" {
+			secrets = append(secrets, mask.Secret{Name: id, Value: text})
+		}
+	}
+	if len(secrets) == 0 {
+		return output, func() error { return nil }
+	}
+	return mask.NewSet(secrets...).Log(output)
+}
+
+// secret returns a file secret's value, or else the placeholder of one of the engine's secrets.
+func (s *stageRun) secret(id string) (value []byte, given bool) {
+	if value, given := s.client.Files[id]; given {
+		return value, true
+	}
+	i := slices.IndexFunc(s.Secrets, func(secret workerapi.SecretBinding) bool { return secret.Name == id })
+	if i < 0 {
+		return nil, false
+	}
+	return []byte(s.Secrets[i].Placeholder), true
+}
+
+// lacks reports whether a mount is of a secret or an SSH agent that the build was not given.
+func (s *stageRun) lacks(mount dockerfile.Mount) bool {
+	_, given := s.secret(mount.ID)
+	return mount.Kind == dockerfile.MountSecret && !given || mount.Kind == dockerfile.MountSSH && !slices.Contains(s.client.SSHAgents, mount.ID)
+}
+
+func (s *stageRun) runOf(run dockerfile.Run, report *reporter) buildvm.Run {
+	request := buildvm.Run{Command: run.Command, Env: s.environment(run), User: run.User, Cwd: run.Cwd, Insecure: run.Insecure}
+	if !run.Offline {
+		request.OpenGate = func(m *machine.Machine) (func(), error) {
+			return s.OpenGate(m, report.step, func() { report.refused.Store(true) })
+		}
+	}
+	for _, mount := range run.Mounts {
+		if mount.Target != "" && !s.lacks(mount) {
+			request.Mounts = append(request.Mounts, s.mount(mount))
+		}
+	}
+	return request
+}
+
+func (s *stageRun) environment(run dockerfile.Run) map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, run.Proxies)
 	maps.Copy(env, run.Env)
-	for _, secret := range b.Secrets {
+	for _, secret := range s.Secrets {
 		env[secret.Name] = secret.Placeholder
 	}
 	for _, mount := range run.Mounts {
-		if placeholder, given := b.placeholder(mount.ID); given && mount.Env != "" {
-			env[mount.Env] = placeholder
+		if value, given := s.secret(mount.ID); given && mount.Env != "" {
+			env[mount.Env] = string(value)
+		} else if mount.Kind == dockerfile.MountSSH && s.lacks(mount) && env["SSH_AUTH_SOCK"] == mount.Target {
+			delete(env, "SSH_AUTH_SOCK")
 		}
 	}
 	return env
 }
 
-func (b *build) mount(wanted dockerfile.Mount) (mount buildvm.Mount, err error) {
-	const name = "file"
-	mount = buildvm.Mount{
-		Kind: buildvm.MountFiles, Target: wanted.Target, ReadOnly: wanted.ReadOnly, Source: wanted.Source,
+func (s *stageRun) mount(wanted dockerfile.Mount) buildvm.Mount {
+	mount := buildvm.Mount{
+		Target: wanted.Target, ReadOnly: wanted.ReadOnly, Source: wanted.Source, Disk: s.vm.diskOf(wanted.From),
 		UID: wanted.UID, GID: wanted.GID, Mode: wanted.Mode, SizeBytes: wanted.SizeBytes,
 	}
 	switch wanted.Kind {
 	case dockerfile.MountCache:
 		mount.Kind, mount.ID = buildvm.MountCache, wanted.ID
+		if mount.Seeded = wanted.From != dockerfile.NoStage; mount.Seeded { // as in BuildKit, another seed is another cache
+			mount.ID = fmt.Sprintf("%q %q %s", wanted.ID, wanted.Source, s.runs[wanted.From].result.id)
+		}
 	case dockerfile.MountTmpfs:
 		mount.Kind = buildvm.MountTmpfs
 	case dockerfile.MountBind:
-		if wanted.From == dockerfile.NoStage {
-			mount.Files = b.Context
-		} else {
-			mount.Kind, mount.Disk = buildvm.MountDisk, b.buildVM.diskOf(wanted.From)
+		if mount.Kind = buildvm.MountDisk; wanted.From == dockerfile.NoStage {
+			mount.Kind, mount.Files = buildvm.MountFiles, s.Contexts[wanted.Context]
 		}
 	case dockerfile.MountSecret:
-		placeholder, _ := b.placeholder(wanted.ID)
-		mount.Source = name
-		mount.Files, err = b.oneFile(name, placeholder, 0o400)
+		mount.Kind, mount.ReadOnly = buildvm.MountMemory, true
+		mount.Content, _ = s.secret(wanted.ID)
 	case dockerfile.MountScript:
-		mount.Source = name
-		mount.Files, err = b.oneFile(name, wanted.Script, 0o755)
+		mount.Kind, mount.Content, mount.Mode = buildvm.MountMemory, []byte(wanted.Script), 0o755
+	case dockerfile.MountSSH:
+		ask := s.client.AskAgent
+		mount.Kind = buildvm.MountAgent
+		mount.Agent = func(ctx context.Context, request []byte) ([]byte, error) { return ask(ctx, wanted.ID, request) }
 	}
-	return mount, err
+	return mount
 }
 
 // permissionError only decides whether a failed step's message gets a hint. It matches what arbitrary programs print.

@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/tree"
+	"example.com/space/engine/internal/worker/delta"
 )
 
 // keyFormat must change whenever a step with the same inputs would produce a different result.
@@ -31,12 +32,46 @@ func (b *build) cacheOwner() engine.UserName {
 	return ""
 }
 
-// mountsKey returns the cache key of the cache mounts. If two builds run at once, the one that ends last wins.
-func (b *build) mountsKey() key {
-	if owner := b.cacheOwner(); owner != "" {
-		return inputs{Owner: owner}.key()
+// mountsKeys returns the key of the image that holds each stage's cache mounts. One VM at a time has an image, so
+// stages get separate ones unless they share a cache, or one starts from the other. The first is the same in every
+// Dockerfile. If two builds run at once, the one that ends last wins.
+func (b *build) mountsKeys() []key {
+	group, firstUser := make([]int, len(b.stages)), map[string]int{}
+	join := func(stage, other int) {
+		from, to := group[stage], group[other]
+		for i := range group[:stage+1] {
+			if group[i] == from {
+				group[i] = to
+			}
+		}
 	}
-	return "mounts"
+	var ids []string
+	for i, stage := range b.stages {
+		if group[i] = i; stage.Parent != dockerfile.NoStage {
+			join(i, int(stage.Parent))
+		}
+		for _, step := range stage.Steps {
+			for _, mount := range step.Mounts() {
+				if other, shared := firstUser[mount.ID]; mount.Kind == dockerfile.MountCache && shared {
+					join(i, other)
+				} else if mount.Kind == dockerfile.MountCache {
+					firstUser[mount.ID], ids = i, append(ids, mount.ID)
+				}
+			}
+		}
+	}
+	keys := make([]key, len(b.stages))
+	for i := range keys {
+		switch first := slices.IndexFunc(ids, func(id string) bool { return group[firstUser[id]] == group[i] }); {
+		case first > 0:
+			keys[i] = inputs{Owner: b.cacheOwner(), CacheMount: ids[first]}.key()
+		case b.cacheOwner() != "":
+			keys[i] = inputs{Owner: b.cacheOwner()}.key()
+		default:
+			keys[i] = "mounts"
+		}
+	}
+	return keys
 }
 
 // LayerID identifies a layer. A step's id is random, since running the step again may produce different files.
@@ -61,6 +96,13 @@ type inputs struct {
 	// Policy is set if the gateway denied one of the step's connections, since another policy could give another
 	// result.
 	Policy *engine.NetworkPolicy `json:",omitempty"`
+
+	// Answer is the output of a probe.
+	Answer string `json:",omitempty"`
+	// CacheMount is the first cache in an image of cache mounts.
+	CacheMount string `json:",omitempty"`
+	// Imported is the difference from Parent of a result in an imported cache.
+	Imported *delta.Image `json:",omitempty"`
 }
 
 func (in inputs) key() key {
@@ -70,15 +112,27 @@ func (in inputs) key() key {
 	return key(hex.EncodeToString(sum.Sum(nil)))
 }
 
+// keyPair is a step's key in the worker's cache, and in exported caches. They differ after an imported step.
+type keyPair struct{ local, portable key }
+
+func (b *build) keysAt(at position, parent layer, downloads []engine.Digest, policy *engine.NetworkPolicy) keyPair {
+	keyBy := func(idOf func(layer) LayerID) key {
+		in := b.inputsAt(at, parent, idOf)
+		in.Content, in.Policy = append(in.Content, downloads...), policy
+		return in.key()
+	}
+	return keyPair{local: keyBy(layer.localID), portable: keyBy(layer.portableID)}
+}
+
 // inputsAt leaves out what does not affect a step's result: its position in the Dockerfile, and the proxy arguments.
-func (b *build) inputsAt(at position, parent LayerID) inputs {
+func (b *build) inputsAt(at position, parent layer, idOf func(layer) LayerID) inputs {
 	step := b.step(at)
-	in := inputs{DiskMiB: b.Size.DiskMiB, Parent: parent, MakeDir: step.MakeDir, Content: slices.Clone(b.content[at])}
+	in := inputs{DiskMiB: b.Size.DiskMiB, Parent: idOf(parent), MakeDir: step.MakeDir, Content: slices.Clone(b.content[at])}
 	withoutIndex := func(from dockerfile.StageIndex) dockerfile.StageIndex {
 		if from == dockerfile.NoStage {
 			return from
 		}
-		in.Stages = append(in.Stages, b.built[from].id)
+		in.Stages = append(in.Stages, idOf(b.runs[from].result))
 		return 0
 	}
 	for _, part := range step.Copies {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,6 +22,8 @@ type reporter struct {
 	emit     func(engine.BuildEvent)
 	step     engine.BuildStep
 	exitCode *int
+	// refused is set once the gateway has denied the step something.
+	refused atomic.Bool
 
 	mu sync.Mutex
 	// partial holds the first bytes of a UTF-8 character that was split across writes.
@@ -89,12 +92,12 @@ func (r *reporter) lastOutput() string {
 }
 
 // failure wraps err as a *Failure of this step.
-func (r *reporter) failure(err error) error {
+func (r *reporter) failure(err error) *Failure {
 	code, message := engine.CodeOf(err), err.Error()
 	if code == engine.CodeInternal && errors.Is(err, syscall.ENOSPC) {
 		code, message = engine.CodeCapacityUnavailable, message+": the engine's disk is full; free disk space with `space prune`"
 	}
-	return &Failure{engine.BuildFailure{
+	return &Failure{BuildFailure: engine.BuildFailure{
 		Code: code, Reason: engine.ReasonOf(err), Message: message,
 		Step: new(r.step), ExitCode: r.exitCode, Output: r.lastOutput(),
 	}}

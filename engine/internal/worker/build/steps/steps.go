@@ -12,6 +12,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/image"
 	"example.com/space/engine/internal/worker/buildvm"
+	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -20,29 +21,43 @@ import (
 type Env struct {
 	BuildVM buildvm.Config
 	Size    engine.Resources
+	// Admit returns an error if the host has no capacity for another VM of that size.
+	Admit func(engine.Resources) error
 	// CacheDir is the cache of the build's scope. See Entries for what may be removed from it.
 	CacheDir string
 	// ScratchDir is the build's own, in the same pool. The caller makes and removes it.
 	ScratchDir string
-	// Context implements fs.ReadLinkFS, and FileInfo.Sys of a regular file is its engine.Digest. It may be nil.
-	Context       fs.FS
+	// Contexts implement fs.ReadLinkFS, and FileInfo.Sys of a regular file is its engine.Digest.
+	Contexts map[engine.ContextName]fs.FS
+	// Needs is what the client was asked for, and so all that the contexts hold unless WholeContexts is set.
+	Needs         map[engine.ContextName][]string
+	WholeContexts bool
+	// Content holds the files of imported and exported caches.
+	Content       delta.PartStore
 	Templates     map[string]workerapi.Release
 	TemplateImage func(context.Context, workerapi.Release) (path string, err error)
 	Puller        image.Puller
 	// Archive is the path of the uploaded archive.
-	Archive  string
-	Fetch    func(ctx context.Context, url string) (*http.Response, error)
-	OpenGate func(m *machine.Machine, offline bool) (closeGate func(), err error)
+	Archive string
+	Fetch   func(ctx context.Context, url string) (*http.Response, error)
+	// OpenGate gives a VM its network for a step, and calls refused whenever the gateway denies it something.
+	OpenGate func(m *machine.Machine, step engine.BuildStep, refused func()) (closeGate func(), err error)
 	Secrets  []workerapi.SecretBinding
-	// Policy is the build's network policy. Refusals returns how often the gateway has denied the build so far, and may
-	// be nil.
-	Policy   engine.NetworkPolicy
-	Refusals func() int64
-	// Emit is called by one goroutine at a time, and fills in Seq and Time.
+	Client   Client
+	// Policy is the build's network policy.
+	Policy engine.NetworkPolicy
+	// Emit fills in Seq and Time.
 	Emit func(engine.BuildEvent)
 	// ExtraSteps returns how many steps the caller runs afterwards, for an image with that configuration. They count
 	// in each step's Total.
 	ExtraSteps func(engine.ImageConfig) int
+}
+
+// Client is what a build's client lends to the steps that mount it.
+type Client struct {
+	engine.MountedSecrets
+	// AskAgent passes a request to one of the SSH agents.
+	AskAgent func(ctx context.Context, agent string, request []byte) (reply []byte, err error)
 }
 
 // Result is what the steps made.
@@ -56,10 +71,18 @@ type Result struct {
 	Lineage []LayerID
 	Config  engine.ImageConfig
 	Steps   int
+	// Size is Env's, with the defaults of a pulled template.
+	Size engine.Resources
 }
 
 // Failure is the error of a step.
-type Failure struct{ engine.BuildFailure }
+type Failure struct {
+	engine.BuildFailure
+	// Command is what failed after the Dockerfile's steps, if a command did.
+	Command string
+	// State is nil if there are no files to look at. It needs Env.ScratchDir.
+	State *FailedState
+}
 
 func (f *Failure) Error() string { return f.Message }
 
@@ -75,11 +98,19 @@ func Run(ctx context.Context, env Env, request engine.CreateBuild, publish func(
 	go func() { finished <- b.finish() }()
 	if err == nil {
 		err = publish(result)
+		if failure, ok := errors.AsType[*Failure](err); ok && failure.Command != "" {
+			failure.State = b.stateOfImage(failure.Command)
+		}
 	} else if ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	if cacheErr := <-finished; cacheErr != nil { // the image is complete without the cache
 		b.notice(fmt.Sprintf("some results of this build could not be cached: %v", cacheErr))
+	}
+	// A FailedState keeps the build, and must keep no secret.
+	b.Client, b.Puller, b.images = Client{}, image.Puller{}, nil
+	for _, run := range b.runs {
+		run.client = Client{}
 	}
 	return err
 }
@@ -88,17 +119,21 @@ func (b *build) run(ctx context.Context) (Result, error) {
 	if err := b.plan(ctx); err != nil {
 		return Result{}, err
 	}
-	for i := range b.stages {
-		if err := b.buildStage(ctx, i); err != nil {
-			return Result{}, err
+	b.importCaches()
+	if err := b.buildStages(ctx); err != nil {
+		return Result{}, err
+	}
+	if b.request.ExportCache {
+		if err := b.exportCache(ctx); err != nil {
+			return Result{}, fmt.Errorf("export the cache: %w", err)
 		}
 	}
 	last := len(b.stages) - 1
-	files := b.built[last]
+	files := b.runs[last].result
 	image, err := b.pathOf(ctx, files)
 	result := Result{
 		Image: image, Template: files.origin, Lineage: files.lineage, Config: b.stages[last].Config,
-		Steps: b.stepsBefore(len(b.stages)),
+		Steps: b.stepsBefore(len(b.stages)), Size: b.Size,
 	}
 	if files.empty() {
 		result.Lineage = []LayerID{files.id}
@@ -106,13 +141,16 @@ func (b *build) run(ctx context.Context) (Result, error) {
 	return result, err
 }
 
-// finish closes the build VM and waits for the cache.
+// finish closes the build VMs and waits for the cache.
 func (b *build) finish() error {
-	b.closeBuildVM()
-	if b.mounts != "" {
-		b.cache.put(b.mountsKey(), layer{id: newLayerID(), path: b.mounts})
+	for _, run := range b.runs {
+		b.closeVM(run.spare.Swap(nil))
 	}
-	return errors.Join(b.closeErr, b.cache.wait())
+	err := b.closing.Wait()
+	for k, path := range b.mounts {
+		b.cache.put(k, layer{id: newLayerID(), path: path})
+	}
+	return errors.Join(err, b.cache.wait())
 }
 
 func (b *build) notice(text string) { b.Emit(engine.BuildEvent{Type: engine.BuildNotice, Text: text}) }

@@ -1,12 +1,15 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +17,10 @@ import (
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/dockerfile"
 	"example.com/space/engine/internal/worker/buildvm"
+	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -34,12 +39,13 @@ func testBuild(t *testing.T, text string) *build {
 	return newBuild(Env{
 		Size: engine.Resources{DiskMiB: 1}, CacheDir: t.TempDir(), ScratchDir: t.TempDir(),
 		ExtraSteps: func(engine.ImageConfig) int { return 2 },
-		Context: fstest.MapFS{
+		Contexts: map[engine.ContextName]fs.FS{engine.MainContext: fstest.MapFS{
 			"src/a": file("a", 0o644), "src/note.md": file("note", 0o644), "other": file("other", 0o644),
 			"src/link": {Data: []byte("a"), Mode: fs.ModeSymlink},
-		},
-		Templates: map[string]workerapi.Release{"base": base},
-		Emit:      func(engine.BuildEvent) {},
+		}},
+		WholeContexts: true,
+		Templates:     map[string]workerapi.Release{"base": base},
+		Emit:          func(engine.BuildEvent) {},
 	}, engine.CreateBuild{Dockerfile: text})
 }
 
@@ -50,6 +56,10 @@ func mustPlan(t *testing.T, b *build) {
 	}
 }
 
+func keyAt(b *build, at position, parent LayerID) key {
+	return b.keysAt(at, layer{id: parent}, nil, nil).local
+}
+
 func TestWhatAKeyDependsOn(t *testing.T) {
 	const (
 		copySource = "FROM base\nCOPY --exclude=*.md src /"
@@ -58,7 +68,7 @@ func TestWhatAKeyDependsOn(t *testing.T) {
 		copyStage  = "FROM base AS a\nFROM base\nCOPY --from=a x /"
 	)
 	put := func(name string, f *fstest.MapFile) func(*build) {
-		return func(b *build) { b.Context.(fstest.MapFS)[name] = f }
+		return func(b *build) { b.Contexts[engine.MainContext].(fstest.MapFS)[name] = f }
 	}
 	rewrite := func(old, text string) func(*build) {
 		return func(b *build) { b.request.Dockerfile = strings.Replace(b.request.Dockerfile, old, text, 1) }
@@ -84,7 +94,7 @@ func TestWhatAKeyDependsOn(t *testing.T) {
 		"the network":      {run, rewrite("RUN", "RUN --network=none"), true},
 		"a user's secret":  {run, func(b *build) { b.Secrets = []workerapi.SecretBinding{{Name: "K", Owner: "ada"}} }, true},
 		"the disk":         {run, func(b *build) { b.Size.DiskMiB++ }, true},
-		"a source stage":   {copyStage, func(b *build) { b.built[0].id = "rebuilt" }, true},
+		"a source stage":   {copyStage, func(b *build) { b.runs = []*stageRun{{result: layer{id: "rebuilt"}}} }, true},
 		"a time":           {copySource, put("src/a", touched), false},
 		"an excluded file": {copySource, put("src/note.md", file("b", 0o644)), false},
 		"an unread file":   {bind, put("other", file("b", 0o644)), false},
@@ -97,11 +107,13 @@ func TestWhatAKeyDependsOn(t *testing.T) {
 		var keys []key
 		for _, change := range []func(*build){func(*build) {}, c.change} {
 			b := testBuild(t, c.text)
-			b.built = []layer{{id: "same"}, {id: "same"}}
 			change(b)
+			rebuilt := b.runs
+			b.runs = nil
 			mustPlan(t, b)
+			copy(b.runs, rebuilt)
 			stage := len(b.stages) - 1
-			keys = append(keys, b.inputsAt(position{stage, len(b.stages[stage].Steps) - 1}, "parent").key())
+			keys = append(keys, keyAt(b, position{stage, len(b.stages[stage].Steps) - 1}, "parent"))
 		}
 		if changed := keys[0] != keys[1]; changed != c.matters {
 			t.Errorf("%s: the key changed: %v, want %v", name, changed, c.matters)
@@ -114,6 +126,7 @@ func TestMistakesFailBeforeAnyStepStarts(t *testing.T) {
 		"COPY missing /":                          "missing",
 		"RUN --mount=source=missing,target=/m x":  "missing",
 		"RUN --mount=type=secret,id=K,required x": "--secret K",
+		"RUN --mount=type=ssh,required x":         "--ssh default",
 	} {
 		b := testBuild(t, "FROM base\nRUN slow\n\n"+last)
 		b.Emit = func(event engine.BuildEvent) { t.Errorf("%s: got the event %+v", last, event) }
@@ -129,19 +142,19 @@ func TestMistakesFailBeforeAnyStepStarts(t *testing.T) {
 func TestCachedStepsNeedNoVM(t *testing.T) {
 	b := testBuild(t, "FROM base\nRUN x\nENV A=1\nCOPY src /")
 	mustPlan(t, b)
-	store(t, b.cache, b.inputsAt(position{0, 1}, LayerID(digestOf("base").Hex())).key(), "ran")
-	store(t, b.cache, b.inputsAt(position{0, 3}, "ran").key(), "copied")
+	store(t, b.cache, keyAt(b, position{0, 1}, LayerID(digestOf("base").Hex())), "ran")
+	store(t, b.cache, keyAt(b, position{0, 3}, "ran"), "copied")
 	var cached []int
 	b.Emit = func(event engine.BuildEvent) {
 		if event.Type == engine.BuildStepFinished && event.Cached {
 			cached = append(cached, event.Step.Number)
 		}
 	}
-	if err := b.buildStage(t.Context(), 0); err != nil {
+	if err := b.buildStages(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if b.built[0].id != "copied" || !slices.Equal(cached, []int{1, 2, 3, 4}) {
-		t.Errorf("got %+v, with the steps %v cached", b.built, cached)
+	if b.runs[0].result.id != "copied" || !slices.Equal(cached, []int{1, 2, 3, 4}) {
+		t.Errorf("got %+v, with the steps %v cached", b.runs[0].result, cached)
 	}
 }
 
@@ -149,21 +162,21 @@ func TestStepsRunAgainFromALine(t *testing.T) {
 	b := testBuild(t, "FROM base\nRUN x\nENV A=1\nCOPY src /")
 	b.request.NoCacheFrom = 3
 	mustPlan(t, b)
-	store(t, b.cache, b.inputsAt(position{0, 1}, LayerID(digestOf("base").Hex())).key(), "ran")
-	store(t, b.cache, b.inputsAt(position{0, 3}, "ran").key(), "copied")
-	ran, cached, err := b.change(t.Context(), position{0, 1}, layer{id: LayerID(digestOf("base").Hex())}, nil)
+	store(t, b.cache, keyAt(b, position{0, 1}, LayerID(digestOf("base").Hex())), "ran")
+	store(t, b.cache, keyAt(b, position{0, 3}, "ran"), "copied")
+	ran, cached, err := b.runs[0].change(t.Context(), position{0, 1}, layer{id: LayerID(digestOf("base").Hex())}, nil)
 	if err != nil || !cached || ran.id != "ran" {
 		t.Fatalf("the step before the line gave %+v: %v", ran, err)
 	}
 	// Asking for the disk to boot is the first thing that a step does to run.
 	running := errors.New("running")
 	b.TemplateImage = func(context.Context, workerapi.Release) (string, error) { return "", running }
-	if _, _, err := b.change(t.Context(), position{0, 3}, layer{id: "ran", template: &workerapi.Release{}}, nil); !errors.Is(err, running) {
+	if _, _, err := b.runs[0].change(t.Context(), position{0, 3}, layer{id: "ran", template: &workerapi.Release{}}, nil); !errors.Is(err, running) {
 		t.Errorf("the step after the line gave %v", err)
 	}
 }
 
-func TestAForgeGetsTheDrivesOfLaterStepsThatFit(t *testing.T) {
+func TestAVMGetsTheDrivesOfLaterStepsThatFit(t *testing.T) {
 	var stages, reads string
 	for i := range buildvm.MaxSources + 1 {
 		stages += "FROM base\n"
@@ -172,13 +185,61 @@ func TestAForgeGetsTheDrivesOfLaterStepsThatFit(t *testing.T) {
 	b := testBuild(t, stages+"FROM base\nRUN --mount=type=cache,target=/c x\n"+reads)
 	mustPlan(t, b)
 	steps := b.stages[len(b.stages)-1].Steps
-	first := drivesFor(steps)
+	isBuilt := func(dockerfile.StageIndex) bool { return true }
+	first := drivesFor(steps, isBuilt)
 	restart := slices.IndexFunc(steps, func(step dockerfile.Step) bool { return !first.covers(drivesOf(step)) })
 	if !first.mounts || !first.root || restart != len(steps)-2 {
 		t.Fatalf("the first build VM has %+v, and lasts until step %d of %d", first, restart, len(steps))
 	}
-	if second := drivesFor(steps[restart:]); second.mounts || second.root || len(second.sources) != 2 {
+	if second := drivesFor(steps[restart:], isBuilt); second.mounts || second.root || len(second.sources) != 2 {
 		t.Errorf("the second build VM has %+v", second)
+	}
+}
+
+func TestOnlyStagesThatShareACacheMountTakeTurns(t *testing.T) {
+	b := testBuild(t, `FROM base AS a
+RUN --mount=type=cache,target=/one x
+FROM base AS b
+RUN --mount=type=cache,target=/two x
+FROM base AS c
+RUN --mount=type=cache,target=/three --mount=type=cache,target=/two x
+FROM a
+COPY --from=b x x
+COPY --from=c x x`)
+	mustPlan(t, b)
+	if keys := b.mountsKeys(); keys[0] != "mounts" || keys[3] != keys[0] || keys[1] != keys[2] || keys[1] == keys[0] {
+		t.Errorf("got the keys %q", keys)
+	}
+}
+
+// An index can claim any key and id, so the worker's own cache must never learn those from it.
+func TestAnImportedCacheServesOnlyItsOwnBuild(t *testing.T) {
+	const text = "FROM scratch\nCOPY other /"
+	first, content := testBuild(t, text), delta.PartStore{Blobs: blob.Folder(t.TempDir()), Prefix: "content/"}
+	var exported engine.BuildCache
+	first.Content, first.Emit = content, func(event engine.BuildEvent) { exported = *cmp.Or(event.Cache, &exported) }
+	mustPlan(t, first)
+	k := keyAt(first, position{0, 1}, first.emptyLayer().id)
+	store(t, first.cache, k, "made elsewhere")
+	if err := errors.Join(first.buildStages(t.Context()), first.exportCache(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	index, err := os.ReadFile(filepath.Join(string(content.Blobs.(blob.Folder)), string(content.Key(exported.Index.Digest))))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	second := testBuild(t, text)
+	second.Content, second.Contexts[engine.CacheContext(0)] = content, fstest.MapFS{engine.CacheIndexFile: {Data: index}}
+	err = Run(t.Context(), second.Env, second.request, func(result Result) error {
+		image, err := os.ReadFile(result.Image)
+		if string(image) != "made elsewhere" || result.Lineage[0] == "made elsewhere" {
+			t.Errorf("got the image %q, with the ids %q", image, result.Lineage)
+		}
+		return err
+	})
+	if _, poisoned := second.cache.get(k); err != nil || poisoned {
+		t.Errorf("the worker's cache has the step's key: %v; the build gave %v", poisoned, err)
 	}
 }
 
@@ -188,7 +249,7 @@ func TestEnvironmentOfRun(t *testing.T) {
 	b.Secrets = []workerapi.SecretBinding{{Name: "K", Placeholder: "p"}}
 	mustPlan(t, b)
 	want := map[string]string{"PATH": "/bin", "no_proxy": "own", "NO_PROXY": "given", "K": "p", "AS": "p"}
-	if got := b.environment(*b.step(position{0, 2}).Run); !maps.Equal(got, want) {
+	if got := b.runs[0].environment(*b.step(position{0, 2}).Run); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -36,6 +36,12 @@ func (c Copier) Body(ctx context.Context, to io.Writer, from io.Reader, pacing P
 	return c.copyContent(ctx, masked, bufio.NewReaderSize(from, bufferSize))
 }
 
+// Log returns a writer that masks what a program prints. Call flush when the program has ended.
+func (s *Set) Log(to io.Writer) (masked io.Writer, flush func() error) {
+	stream := s.newStream(to, Events, func(string) {})
+	return stream, stream.flush
+}
+
 // copyContent copies a body or a message to its end.
 func (c Copier) copyContent(ctx context.Context, to *stream, from *bufio.Reader) error {
 	format, err := sniff(from, to.pacing)
