@@ -132,6 +132,8 @@ type FileTarget struct {
 	User string `json:"user,omitempty"`
 	// FromHome starts relative paths in the user's home instead, for which a leading ~ may also stand.
 	FromHome bool `json:"from_home,omitempty"`
+	// Journal is a file that gets a line for each folder that the call makes, its own included.
+	Journal string `json:"journal,omitempty"`
 }
 
 // MaxListEntries is the most entries that one List returns.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guest/account"
 	"example.com/space/engine/internal/guest/ext4"
@@ -28,6 +30,7 @@ type Target struct {
 	// claim is set if the caller named the user, who then also gets the files that are replaced.
 	claim    bool
 	fromHome bool
+	journal  string
 }
 
 // Resolve applies the defaults.
@@ -36,7 +39,7 @@ func Resolve(target guestapi.FileTarget, accounts account.Database, defaults acc
 	if err != nil {
 		return Target{}, err
 	}
-	t := Target{workdir: defaults.Workdir, accounts: accounts, owner: owner, claim: target.User != ""}
+	t := Target{workdir: defaults.Workdir, accounts: accounts, owner: owner, claim: target.User != "", journal: target.Journal}
 	if t.fromHome = target.FromHome; t.fromHome {
 		t.workdir = owner.Home
 	} else if t.workdir == "" {
@@ -129,7 +132,25 @@ func (t Target) makeFolders(path string) (made bool, err error) {
 		}
 		return false, err
 	}
-	return true, t.give(path)
+	return true, errors.Join(t.give(path), t.noteFolder(path))
+}
+
+func (t Target) noteFolder(made string) error {
+	if t.journal == "" {
+		return nil
+	}
+	for dir := filepath.Dir(t.journal); isGone(unix.Access(dir, unix.F_OK)); dir = filepath.Dir(dir) {
+		made += "\n" + dir
+	}
+	if err := os.MkdirAll(filepath.Dir(t.journal), 0o755); err != nil {
+		return err
+	}
+	journal, err := os.OpenFile(t.journal, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = journal.WriteString(made + "\n")
+	return errors.Join(err, journal.Close())
 }
 
 func (t Target) give(path string) error { return os.Lchown(path, int(t.owner.UID), int(t.owner.GID)) }

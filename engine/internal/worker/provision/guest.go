@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"example.com/space/engine"
@@ -21,7 +22,9 @@ type guest struct {
 	lost   error
 }
 
-func asRoot(path string) guestapi.FileTarget { return guestapi.FileTarget{Path: path, User: "0"} }
+func asRoot(path string) guestapi.FileTarget {
+	return guestapi.FileTarget{Path: path, User: "0", Journal: foldersPath}
+}
 
 func (g *guest) check(ctx context.Context, err error) error {
 	if err != nil && g.lost == nil && (ctx.Err() != nil || engine.CodeOf(err) == engine.CodeServiceUnavailable) {
@@ -51,9 +54,13 @@ func (g *guest) write(ctx context.Context, target guestapi.FileTarget, content [
 	return g.check(ctx, err)
 }
 
-// remove removes a file, a link or an empty folder, if it can.
-func (g *guest) remove(ctx context.Context, path string) {
-	_ = g.check(ctx, g.client.Remove(ctx, asRoot(path), false))
+// remove removes files, links and empty folders in order, as far as it can.
+func (g *guest) remove(ctx context.Context, paths ...string) {
+	var relative []byte
+	for _, name := range paths {
+		relative = append(append(relative, strings.TrimPrefix(name, "/")...), 0)
+	}
+	_ = g.check(ctx, g.client.Prune(ctx, asRoot("/"), relative))
 }
 
 // entry is a file or a symbolic link.

@@ -17,6 +17,8 @@ const (
 	// revision must rise when Apply changes, so that guests that were provisioned earlier are provisioned again.
 	revision   = "3"
 	recordPath = "/var/lib/space/provision.json"
+	// foldersPath lists the folders that provisioning has made.
+	foldersPath = "/var/lib/space/folders"
 )
 
 // Provision is the part of the engine's settings that a guest gets. It holds no key and no credential.

@@ -55,7 +55,7 @@ func (g *guest) mayReplace(ctx context.Context, file, writtenDigest string) bool
 type home guestapi.FileTarget
 
 func (h home) file(name string) guestapi.FileTarget {
-	return guestapi.FileTarget{Path: path.Join(h.Path, name), User: h.User}
+	return guestapi.FileTarget{Path: path.Join(h.Path, name), User: h.User, Journal: foldersPath}
 }
 
 // homesIn returns the homes of root and of the first few regular users in a passwd file.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"encoding/pem"
 	"path"
+	"slices"
 	"strings"
 
 	"example.com/space/engine/internal/guestapi"
@@ -13,6 +13,9 @@ import (
 
 // maxCertificates is several times the entries of a distribution's folder of CAs.
 const maxCertificates = 2048
+
+// largestBundle bounds the work that a guest's bundle can cause.
+const largestBundle = 2 << 20
 
 // Undo removes the CAs and mirrors that any engine applied from an image, before it is exported. It keeps the settings
 // files that were edited since, and does not change a JDK's own list of CAs.
@@ -29,8 +32,10 @@ func Undo(ctx context.Context, client *guestapi.Client) error {
 	}
 	g.editPAM(ctx, func(rules string) string { return strings.Replace(rules, pamLines, "", 1) })
 	g.repointApt(ctx, g.aptSources(ctx), last.Debian, last.OwnDebian)
-	g.remove(ctx, recordPath)
-	g.remove(ctx, path.Dir(recordPath))
+	journal, _ := g.read(ctx, foldersPath)
+	folders := append(strings.FieldsFunc(string(journal), func(r rune) bool { return r == '\n' }), path.Dir(recordPath))
+	slices.SortFunc(folders, func(a, b string) int { return len(b) - len(a) }) // each before its parent
+	g.remove(ctx, append([]string{recordPath, foldersPath}, folders...)...)
 	return g.lost
 }
 
@@ -47,32 +52,36 @@ func isOurAnchor(file string) bool {
 
 // removeCAs removes the anchors, the links to them, and their certificates from the bundles.
 func (g *guest) removeCAs(ctx context.Context) {
-	var certificates [][]byte
+	var files []string
+	anchors := map[string]bool{}
 	for _, dir := range []string{anchorsDir, fedoraAnchorsDir, path.Dir(bundlePath)} {
 		for _, found := range g.list(ctx, dir, maxCertificates) {
 			if !isOurAnchor(found.Name) && !isOurAnchor(found.LinkTarget) {
 				continue
 			}
-			file := path.Join(dir, found.Name)
-			content, _ := g.read(ctx, file)
-			if block, _ := pem.Decode(content); block != nil && len(block.Bytes) < 16<<10 {
-				certificates = append(certificates, pem.EncodeToMemory(block))
+			name := strings.TrimSuffix(found.Name, ".crt")
+			if name == gatewayAnchor {
+				content, _ := g.read(ctx, path.Join(dir, found.Name))
+				name = hostAnchor(bytes.Join(missingFrom(nil, string(content)), nil))
 			}
-			g.remove(ctx, file)
+			files, anchors[name] = append(files, path.Join(dir, found.Name)), true
 		}
 	}
+	g.remove(ctx, files...)
 	for _, file := range []string{fedoraBundlePath, bundlePath, alpineBundlePath} {
 		bundle, err := g.read(ctx, file)
 		kept := bundle
-		for _, certificate := range certificates {
-			kept = bytes.ReplaceAll(kept, certificate, nil)
+		for _, certificate := range missingFrom(nil, string(bundle[:min(len(bundle), largestBundle)])) {
+			if anchors[hostAnchor(certificate)] {
+				kept = bytes.ReplaceAll(kept, certificate, nil)
+			}
 		}
 		switch {
 		case err != nil || len(kept) == len(bundle):
 		case len(bytes.TrimSpace(kept)) == 0:
 			g.remove(ctx, file)
 		default:
-			_ = g.write(ctx, asRoot(file), kept)
+			_ = g.write(ctx, asRoot(file), append(bytes.TrimRight(kept, "\n"), '\n'))
 		}
 	}
 }
