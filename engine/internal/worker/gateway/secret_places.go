@@ -44,7 +44,10 @@ func (b *heldBody) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-func (b *heldBody) Close() error { return nil }
+func (b *heldBody) Close() error {
+	b.release()
+	return nil
+}
 
 func (o *outgoing) body() ([]byte, error) {
 	if o.held != nil {

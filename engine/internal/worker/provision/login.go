@@ -48,8 +48,9 @@ func hookSessions(ctx context.Context, files *settingsFiles) {
 
 func (g *guest) editPAM(ctx context.Context, edit func(rules string) string) {
 	for _, file := range pamFiles {
-		if rules, err := g.read(ctx, file); err == nil && edit(string(rules)) != string(rules) {
-			_ = g.write(ctx, asRoot(file), []byte(edit(string(rules))))
+		rules, err := g.read(ctx, file)
+		if edited := edit(string(rules)); err == nil && edited != string(rules) {
+			_ = g.write(ctx, asRoot(file), []byte(edited))
 		}
 	}
 }
