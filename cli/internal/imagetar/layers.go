@@ -102,7 +102,7 @@ func (t *tree) cuts(size int64, workdir string) map[string]bool {
 	cuts, below := map[string]bool{}, map[string]int64{}
 	for _, e := range slices.Backward(t.entries) {
 		own, least := below[e.path]+e.Size, size
-		if e.Typeflag == tar.TypeDir && (strings.Count(e.path, "/") <= 2 || e.path == workdir) {
+		if e.Typeflag == tar.TypeDir && (strings.Count(e.path, "/") <= 2 || e.path == path.Clean(workdir)) {
 			least /= shallowDivisor
 		}
 		if own >= least && e.path != "/" {

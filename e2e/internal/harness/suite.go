@@ -21,7 +21,10 @@ import (
 )
 
 // Patience bounds every wait. It allows for a VM inside an emulated VM on a busy host.
-const Patience = 4 * time.Minute
+var Patience = func() time.Duration {
+	given, _ := time.ParseDuration(os.Getenv("SPACE_E2E_PATIENCE"))
+	return cmp.Or(given, 4*time.Minute)
+}()
 
 // janitorScript purges the homes once its stdin ends, which is also when the tests panic, time out or are killed.
 const janitorScript = `cat >/dev/null

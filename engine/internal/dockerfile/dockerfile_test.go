@@ -144,6 +144,11 @@ func TestTriggersOfBasesRunOnceAndMayNameFurtherBases(t *testing.T) {
 	expect(t, "the trigger's CMD", stages[1].Config.Cmd, nil)
 }
 
+func TestWorkdirKeepsItsFinalSlash(t *testing.T) {
+	stage := plan(t, "FROM scratch\nWORKDIR /a//b/\nRUN x", nil)[0]
+	expect(t, "the folders", []string{stage.Config.Workdir, stage.Steps[2].Run.Cwd}, []string{"/a/b/", "/a/b"})
+}
+
 func TestUnusedArgumentsGiveNotices(t *testing.T) {
 	args := map[string]string{"A": "", "B": "", "TYPO": "", "http_proxy": "", "TARGETARCH": "amd64"}
 	notices := parse(t, "ARG A\nFROM a\nARG B", args, "").Notices()

@@ -143,7 +143,11 @@ func (s *scope) workdir(command *instructions.WorkdirCommand) (*MakeDir, error) 
 	if s.config.Workdir = s.absolute(command.Path); s.config.Workdir == "/" {
 		return nil, nil
 	}
-	return &MakeDir{Path: s.config.Workdir, Owner: s.config.User}, nil
+	made := &MakeDir{Path: s.config.Workdir, Owner: s.config.User}
+	if path.IsAbs(command.Path) && strings.HasSuffix(command.Path, "/") { // as BuildKit records it
+		s.config.Workdir += "/"
+	}
+	return made, nil
 }
 
 func (s *scope) commandLine(line instructions.ShellDependantCmdLine) []string {

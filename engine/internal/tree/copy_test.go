@@ -149,6 +149,17 @@ func TestPick(t *testing.T) {
 	}
 }
 
+func TestAnArchiveStaysInItsDestination(t *testing.T) {
+	entries := items("unnamed=x up->.. up/f=1")
+	entries[0].Name = ""
+	root, c := rootWith(t, "d/old"), instruction("a.tar /d")
+	c.Extract = true
+	check(t, copyFiles(root, fstest.MapFS{"a.tar": {Data: tarOf(t, entries).Bytes()}}, c))
+	if content, err := os.ReadFile(root + "/d/f"); string(content) != "1" {
+		t.Errorf("the file behind the link is %q: %v", content, err)
+	}
+}
+
 func TestAddUnpacksArchives(t *testing.T) {
 	zip := func(plain []byte) []byte {
 		var out bytes.Buffer

@@ -3,6 +3,7 @@ package tree
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"path"
@@ -62,30 +63,54 @@ type placer struct {
 }
 
 func (p *placer) placeAll(stream *tar.Reader) error {
-	for ended := false; ; {
-		header, err := nextEntry(stream)
-		switch {
-		case errors.Is(err, io.EOF) && ended:
-			return nil
-		case errors.Is(err, io.EOF):
-			return errors.New("the files to copy were cut short: try again")
-		case err != nil:
-			return err
-		}
+	header, err := nextEntry(stream)
+	for err == nil {
 		switch r := role(header.PAXRecords[roleRecord]); r {
 		case roleEnd:
-			ended = true
-		case roleFolder, roleArchive:
+			_, err = nextEntry(stream)
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return cmp.Or(err, errors.New("more files came after the last"))
+		case roleArchive:
+			header, err = p.unpack(header, stream)
+			continue
+		case roleFolder:
 			err = p.open(r, header)
 		case roleFile, roleOnlyFile:
 			err = p.placeFile(r, header, stream)
 		default:
 			err = p.add(p.base, p.adjust(header), stream)
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			header, err = nextEntry(stream)
 		}
 	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("the files to copy were cut short: try again")
+	}
+	return err
+}
+
+// unpack places an archive's entries, and returns the one after them. As in Docker, the destination is their root, so no
+// link leads out of it.
+func (p *placer) unpack(opening *tar.Header, stream *tar.Reader) (next *tar.Header, err error) {
+	if err := p.open(roleArchive, opening); err != nil {
+		return nil, err
+	}
+	err = write(p.root.path(p.base), func(inside *writer) (err error) {
+		inside.replace, inside.keepTimes, inside.parents = true, true, p.parents
+		for next, err = nextEntry(stream); err == nil && next.PAXRecords[roleRecord] == ""; next, err = nextEntry(stream) {
+			if next.Name == "." { // some tools give the top folder a file's type
+				continue
+			}
+			if err := inside.add("/", p.adjust(next), stream); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	return next, err
 }
 
 // begin sets the rules for a source. As in BuildKit, an octal --chmod is also the mode of the folders that are made
@@ -106,7 +131,7 @@ func (p *placer) open(r role, header *tar.Header) error {
 	if err := p.enter(path.Clean(p.dest), p.makeParent); err != nil {
 		return writeError(p.dest, err)
 	}
-	p.base, p.replace, p.keepTimes = p.current().path, p.inArchive, true
+	p.base, p.keepTimes = p.current().path, true
 	if r == roleFolder {
 		p.current().modified = new(timespec(header))
 	}
