@@ -38,3 +38,8 @@ type PortSession struct {
 	Token     string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
 }
+
+// ListeningPorts is what a guest reports of its TCP servers.
+type ListeningPorts struct {
+	Ports []Port `json:"ports" doc:"In ascending order. A guest can report any port."`
+}

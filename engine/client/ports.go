@@ -18,6 +18,12 @@ func (c *Client) PortSession(ctx context.Context, sandbox engine.SandboxID, port
 	return fetch[engine.PortSession](ctx, c, create.withJSON(engine.CreatePortSession{Port: port}))
 }
 
+// ListeningPorts returns the TCP ports that listen in a running sandbox. It does not wake the sandbox.
+func (c *Client) ListeningPorts(ctx context.Context, sandbox engine.SandboxID) ([]engine.Port, error) {
+	listening, err := fetch[engine.ListeningPorts](ctx, c, c.api(http.MethodGet, sandboxPath(sandbox)+"/listening-ports"))
+	return listening.Ports, err
+}
+
 // DialPort connects to a TCP port of a sandbox, also to one that is bound to the sandbox's loopback.
 // If nothing listens there, the error is [engine.CodePortUnreachable].
 //

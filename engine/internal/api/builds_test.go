@@ -50,7 +50,7 @@ func TestABuildFromCreateToItsTag(t *testing.T) {
 	const request = `{"template":"app:v1","resources":{"memory_mib":2048},
 		"dockerfile":"FROM debian AS a\nFROM registry.test/x:1\nCOPY --from=a /a /a\nCOPY src /src"}`
 	build := decode[engine.Build](r.post(builds, request, keyHeader, "k").expect(201, `"failure":null`), 201)
-	equal(t, fmt.Sprint(build.State, build.Needs), "waiting{[src] [registry.test]}")
+	equal(t, fmt.Sprint(build.State, build.Needs), "waiting{[src] map[] [registry.test]}")
 	equal(t, decode[engine.Build](r.post(builds, request, keyHeader, "k"), 201).ID, build.ID)
 	spec, path := r.specOf(build.ID), buildPath(build.ID)
 	equal(t, spec.Size, engine.Resources{VCPU: 1, MemoryMiB: 2048, DiskMiB: 20 << 10})

@@ -89,6 +89,10 @@ func (s *Server) processRoutes() {
 		func(c *call, in *createFileSessionInput) (engine.FileSession, error) {
 			return s.Processes.OpenFiles(c, c.Caller, in.SandboxID, in.key(c))
 		})
+	route(s, get("listListeningPorts", sandboxPath+"/listening-ports", "List the TCP ports that listen in a sandbox, without waking it"),
+		func(c *call, in *SandboxParam) (engine.ListeningPorts, error) {
+			return s.Processes.ListeningPorts(c, c.Caller, in.SandboxID)
+		})
 	route(s, op("createPortSession", http.MethodPost, sandboxPath+"/port-sessions", http.StatusCreated,
 		"Open a session on a sandbox's TCP port"),
 		func(c *call, in *sessionInput[engine.CreatePortSession]) (engine.PortSession, error) {

@@ -65,6 +65,9 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 			if operation.OperationID == "removeTemplate" {
 				target += "?ref=private"
 			}
+			if operation.OperationID == "getBuildCacheFile" {
+				target += "?digest=" + string(engine.DigestOf(nil))
+			}
 			if operation.OperationID == "streamEvents" { // It never ends: TestEventsStayWithinTheOrganization reads it.
 				target += "?stats=never"
 			}

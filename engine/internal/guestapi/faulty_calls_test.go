@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/space/engine"
@@ -18,6 +19,13 @@ type clientCall struct {
 	honest []byte
 	run    func(context.Context, *Client) error
 }
+
+type closeSignal struct {
+	io.ReadWriter
+	close func()
+}
+
+func (c closeSignal) Close() error { c.close(); return nil }
 
 func only[T any](_ T, err error) error { return err }
 
@@ -145,7 +153,19 @@ func clientCalls() map[string]clientCall {
 		"ReadFrom":    {slices.Concat(info, data), func(ctx cx, c *Client) error { return readFrom(c.ReadFrom(ctx, file, 1)) }},
 		"Connect":     {slices.Concat(done, data, done), func(ctx cx, c *Client) error { return connected(c.Connect(ctx, 80)) }},
 		"Usage":       {slices.Concat(Encode(FrameData, []byte("[{}]")), done), func(ctx cx, c *Client) error { return only(c.Usage(ctx)) }},
-		"EndStep":     {EncodeJSON(FrameShortages, Shortages{}), func(ctx cx, c *Client) error { return only(c.EndStep(ctx)) }},
+		"ListeningPorts": {slices.Concat(Encode(FrameData, []byte("0: 00000000:1F40 00000000:0000 0A\n")), done), func(ctx cx, c *Client) error {
+			return only(c.ListeningPorts(ctx, TCP4Table))
+		}},
+		"ForwardAgent": {done, func(ctx cx, c *Client) error {
+			hungUp := make(chan struct{}) // it serves in the background, until the reply ends
+			err := NewClient(func(ctx cx) (io.ReadWriteCloser, error) {
+				conn, err := c.dial(ctx)
+				return closeSignal{conn, sync.OnceFunc(func() { conn.Close(); close(hungUp) })}, err
+			}).ForwardAgent(ctx, Mount{}, func(cx, []byte) ([]byte, error) { return nil, nil })
+			<-hungUp
+			return err
+		}},
+		"EndStep": {EncodeJSON(FrameShortages, Shortages{}), func(ctx cx, c *Client) error { return only(c.EndStep(ctx)) }},
 		"FreezeDrive": {extent, func(ctx cx, c *Client) error {
 			return c.FreezeDrive(ctx, 0, 1<<20, func(Extent) error { return nil })
 		}},

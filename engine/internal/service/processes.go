@@ -3,10 +3,13 @@ package service
 import (
 	"cmp"
 	"context"
+	"io"
 	"slices"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/fleet"
+	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -39,6 +42,31 @@ func (s *Processes) locate(ctx context.Context, caller Caller, id engine.Sandbox
 	}
 	route, err := s.router.locateFrom(ctx, sandbox)
 	return sandbox.ID, route, err
+}
+
+// ListeningPorts returns none unless the sandbox is running.
+func (s *Processes) ListeningPorts(ctx context.Context, caller Caller, id engine.SandboxID) (engine.ListeningPorts, error) {
+	listening := engine.ListeningPorts{Ports: []engine.Port{}}
+	sandbox, err := s.sandbox(ctx, caller, id)
+	if err != nil || sandbox.State != engine.StateRunning {
+		return listening, err
+	}
+	route, err := s.router.locateFrom(ctx, sandbox)
+	if err != nil {
+		return listening, err
+	}
+	agent := guestapi.NewClient(func(ctx context.Context) (io.ReadWriteCloser, error) { return route.Worker.DialGuest(ctx, sandbox.ID) })
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // the guest may never answer
+	defer cancel()
+	for _, table := range []guestapi.SocketTable{guestapi.TCP4Table, guestapi.TCP6Table} {
+		ports, err := agent.ListeningPorts(ctx, table)
+		if listening.Ports = append(listening.Ports, ports...); err != nil && engine.CodeOf(err) != engine.CodeNotFound {
+			return listening, err
+		}
+	}
+	slices.Sort(listening.Ports)
+	listening.Ports = slices.Compact(listening.Ports)
+	return listening, nil
 }
 
 // Get returns a process, also after its exit.
