@@ -68,7 +68,12 @@ require (
 
 require github.com/aws/smithy-go v1.32.0
 
-require github.com/containerd/errdefs v1.0.0 // indirect
+require github.com/google/shlex v0.0.0-20191202100458-e7afc7fbc510
+
+require (
+	github.com/containerd/errdefs v1.0.0 // indirect
+	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
+)
 
 require (
 	github.com/BurntSushi/toml v1.6.0

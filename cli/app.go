@@ -21,6 +21,8 @@ type app struct {
 	connected *client.Client
 	// selected holds the sandboxes that --label matched, so that a name reused meanwhile cannot select another sandbox.
 	selected map[string]sandbox
+	// noAutoForward keeps an attached shell from forwarding the sandbox's ports.
+	noAutoForward bool
 }
 
 // client connects on first use, so that help needs no engine.

@@ -37,6 +37,7 @@ Ctrl-C, and its stdin is closed at the end of piped input. To watch without atta
 		},
 	}
 	cmd.Flags().BoolVar(&options.noStdin, "no-stdin", false, "do not forward stdin")
+	addAutoForwardFlag(cmd, app)
 	return cmd
 }
 

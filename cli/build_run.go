@@ -35,13 +35,27 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, run buildR
 	if err := writeIDFile(run.idFile, ""); err != nil {
 		return err
 	}
-	api, err := a.client()
+	digest, err := a.runBuild(ctx, options, run)
 	if err != nil {
 		return err
 	}
-	for _, from := range fromLine.FindAllStringSubmatch(options.Request.Dockerfile, -1) {
-		if err := a.prepareStock(ctx, from[1]); err != nil {
-			return err
+	if err := writeIDFile(run.idFile, digest); err != nil || run.json {
+		return err
+	}
+	if !run.isQuiet() {
+		a.Noticef("The template %s is ready. To try it: space shell --template %[1]s", options.Request.Template)
+	}
+	return a.Println(digest)
+}
+
+func (a *app) runBuild(ctx context.Context, options client.BuildOptions, run buildRun) (engine.Digest, error) {
+	api, err := a.client()
+	if err != nil {
+		return "", err
+	}
+	for _, image := range baseImages(options.Request.Dockerfile) {
+		if err := a.prepareStock(ctx, image); err != nil {
+			return "", err
 		}
 	}
 	notice := a.Noticef
@@ -63,21 +77,17 @@ func (a *app) build(ctx context.Context, options client.BuildOptions, run buildR
 	build, cache, err := a.watchBuild(ctx, api, options, run.buildFlags)
 	switch {
 	case errors.Is(err, context.Canceled):
-		return err
+		return "", err
 	case err != nil:
-		return a.reportFailure(ctx, api, err, options.Secrets, run)
+		return "", a.reportFailure(ctx, api, err, options.Secrets, run)
 	}
 	for _, store := range run.cacheTo {
 		open := func(file engine.Blob) (io.ReadCloser, error) { return api.CacheFile(ctx, build.ID, file.Digest) }
 		if err := store.Save(ctx, cache, open); err != nil {
-			return fmt.Errorf("%s is built, but its cache could not be written to %s: %w", build.Template, store, err)
+			return "", fmt.Errorf("%s is built, but its cache could not be written to %s: %w", build.Template, store, err)
 		}
 	}
-	if err := writeIDFile(run.idFile, *build.Digest); err != nil || run.json {
-		return err
-	}
-	notice("The template %s is ready. To try it: space shell --template %[1]s", options.Request.Template)
-	return a.Println(*build.Digest)
+	return *build.Digest, nil
 }
 
 // writeIDFile does nothing without a path. With no digest, it checks that the file can be written, and removes it.

@@ -134,7 +134,9 @@ func (a *app) prepareCompletion(root *cobra.Command, words []string) {
 	typed := words[:max(len(words)-1, 0)]
 	cmd, _, _ := root.Find(typed)
 	cmd.Flags().SetInterspersed(true) // Otherwise cobra completes no flag behind SANDBOX or TEMPLATE.
-	if slices.Contains(typed, "--") {
+	if slices.Contains(typed, "--") && strings.Contains(cmd.Use, "-- PATH") {
+		cmd.ValidArgsFunction = nil // the shell completes files
+	} else if slices.Contains(typed, "--") {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	} else if names := argumentNames(cmd); cmd.ValidArgsFunction == nil && len(names) > 0 {
 		cmd.ValidArgsFunction = a.argumentCompletion(names[0])

@@ -15,7 +15,7 @@ import (
 type createOptions struct {
 	createFlags
 	operationFlags
-	workspace string
+	localFlags
 }
 
 func newCreateCommand(app *app) *cobra.Command {
@@ -27,7 +27,7 @@ func newCreateCommand(app *app) *cobra.Command {
   space create base --cpus 4 --memory 4GiB --env-file .env --label team=search
   space create --net packages --allow api.github.com --secret GITHUB_TOKEN
   space volume create cache && space create --idle 30m --idle-action delete --volume cache:/cache
-  space create --name dev --workspace .
+  space create --name dev --workspace . -p 8080:3000
   space create --from-snapshot before-upgrade`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -37,7 +37,7 @@ func newCreateCommand(app *app) *cobra.Command {
 		},
 	}
 	options.createFlags.addTo(cmd.Flags())
-	addWorkspaceFlag(cmd.Flags(), &options.workspace)
+	options.localFlags.addTo(cmd.Flags())
 	options.operationFlags.addTo(cmd)
 	return cmd
 }
@@ -51,13 +51,15 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	if options.noWait && options.workspace != "" {
 		return usageErrorf("--workspace cannot be used with --no-wait")
 	}
-	upload, err := packWorkspace(ctx, options.workspace)
+	parts, err := app.prepareLocalParts(ctx, options.localFlags)
 	if err != nil {
 		return err
-	} else if upload != nil {
-		defer upload.Close()
 	}
+	defer parts.close()
 	created, ref, err := app.startCreating(ctx, create, options.waiting()...)
+	if err == nil && options.noWait {
+		err = app.deliverLocalParts(ctx, parts, created)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -66,8 +68,8 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 	case options.noWait:
 		return app.Println(ref.OperationID)
 	}
-	if _, err = created.api.Wait(ctx, ref); err == nil && upload != nil {
-		err = app.deliverWorkspace(ctx, upload, created)
+	if _, err = created.api.Wait(ctx, ref); err == nil {
+		err = app.deliverLocalParts(ctx, parts, created)
 	}
 	if err != nil || ctx.Err() != nil {
 		app.discard(ctx, created, create.Volumes) // the user has not been given its id
@@ -81,7 +83,7 @@ func runCreate(ctx context.Context, app *app, options createOptions) error {
 		}
 		app.warnProcessesLost(created.label, details.ProcessesLost)
 		if options.json {
-			return app.JSON(details)
+			return app.JSON(withLocalFacts(details)[0])
 		} else if showsName {
 			app.Noticef("Created %s. To open a shell: space shell %[1]s", details.Label())
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/ports"
 	"example.com/space/cli/tui"
 	"example.com/space/cluster"
 	"example.com/space/engine"
@@ -66,4 +67,34 @@ func (thisHost) Up(ctx context.Context, terminal *console.Console) error {
 	terminal.Noticef("Starting the engine. The dashboard returns when it is up.")
 	up := app{Console: terminal}
 	return up.operate(false, func(operator cluster.Operator) error { return home.Up(ctx, cluster.UpOptions{}, operator) })
+}
+
+func (thisHost) Run(ctx context.Context, streams *console.Console, args ...string) error {
+	root := newRootCommand(&app{Console: streams})
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
+func (thisHost) Describe(sandbox engine.Sandbox) (string, []ports.Mapping) {
+	described := withLocalFacts(sandbox)[0]
+	return described.Workspace, described.Ports
+}
+
+func (thisHost) Equip(ctx context.Context, api *client.Client, id engine.SandboxID, folder string, publish []ports.Mapping) error {
+	silent, to := &app{Console: &console.Console{Err: io.Discard}, connected: api}, sandbox{api: api, id: id}
+	parts, err := silent.prepareLocalParts(ctx, localFlags{workspace: folder, publish: publish})
+	if err == nil {
+		defer parts.close()
+		err = silent.deliverLocalParts(ctx, parts, to)
+	}
+	if err != nil {
+		silent.discard(ctx, to, nil)
+	}
+	return err
+}
+
+func (thisHost) ForwardListening(ctx context.Context, api *client.Client, id engine.SandboxID, tell func(string)) {
+	if registry, err := portRegistry(); err == nil {
+		registry.ForwardListening(ctx, api, id, tell)
+	}
 }

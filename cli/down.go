@@ -42,7 +42,7 @@ func runDown(ctx context.Context, app *app, opts downOptions) error {
 		return err
 	case opts.purge:
 		app.Noticef("Deleted %s.", home.Dir())
-		return purgeWorkspaces(home)
+		return purgeLocalState(home)
 	default:
 		app.Noticef("The engine is stopped. `space up` starts it again, and brings the sandboxes back.")
 	}

@@ -91,6 +91,11 @@ type createFlags struct {
 
 func (f *createFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.name, "name", "", "the sandbox's `NAME`")
+	flags.StringVar(&f.snapshot, "from-snapshot", "", "start from this `SNAPSHOT` instead of a template")
+	f.addSettingsTo(flags)
+}
+
+func (f *createFlags) addSettingsTo(flags *pflag.FlagSet) {
 	f.size.addTo(flags)
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "label the sandbox with `KEY=VALUE`")
 	f.env.addTo(flags)
@@ -100,7 +105,6 @@ func (f *createFlags) addTo(flags *pflag.FlagSet) {
 	f.idle.addTo(flags)
 	f.deadline.addTo(flags)
 	flags.StringArrayVarP(&f.volumes, "volume", "v", nil, "mount a volume, as `NAME:PATH`")
-	flags.StringVar(&f.snapshot, "from-snapshot", "", "start from this `SNAPSHOT` instead of a template")
 }
 
 func (f *createFlags) request() (engine.CreateSandbox, error) {

@@ -28,6 +28,8 @@ type foreground struct {
 	handOver func()
 	// keptName is set if the sandbox was made for the process. It gives one that stays a name, and returns it.
 	keptName func() string
+	// notices are shown between pieces of the process's output.
+	notices relay.Notices
 }
 
 func (a *app) inForeground(parent context.Context, run func(*foreground) error) error {
@@ -48,7 +50,7 @@ func (a *app) inForeground(parent context.Context, run func(*foreground) error) 
 		case <-ctx.Done():
 		}
 	}()
-	err := run(&foreground{app: a, ctx: ctx, signals: signals, handOver: func() {
+	err := run(&foreground{app: a, ctx: ctx, signals: signals, notices: relay.NewNotices(), handOver: func() {
 		select {
 		case handOver <- struct{}{}:
 		case <-ctx.Done():
@@ -58,6 +60,13 @@ func (a *app) inForeground(parent context.Context, run func(*foreground) error) 
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// flushNotices prints those that no process has been there to show.
+func (f *foreground) flushNotices() {
+	for len(f.notices) > 0 {
+		f.app.Noticef("space: %s", <-f.notices)
+	}
 }
 
 // exec runs a command until it exits. If the user detaches, it prints how to attach again and returns tty.ErrDetached.
@@ -72,6 +81,10 @@ func (f *foreground) exec(in sandbox, command engine.CreateCommand, role relay.R
 func (f *foreground) relay(in sandbox, session *client.Session, options relay.Options) error {
 	defer session.Close() // if this fails, the worker times the session out
 	options.Console, options.Signals, options.Started = f.app.Console, f.signals, f.handOver
+	options.Notices = f.notices
+	if options.Role != relay.Command && options.Terminal && options.Input && f.app.InIsTerminal() && !f.app.noAutoForward {
+		defer relay.InBackground(f.ctx, func(ctx context.Context) { thisHost{}.ForwardListening(ctx, in.api, in.id, f.notices.Tell) })()
+	}
 	exit, err := relay.Run(session, options)
 	if errors.Is(err, tty.ErrDetached) {
 		if f.keptName != nil {

@@ -1,199 +1,163 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
+	"github.com/spf13/pflag"
 
-	"example.com/space/cli/internal/peeruid"
+	"example.com/space/cli/internal/ports"
 	"example.com/space/engine"
 	"example.com/space/engine/lib/termtext"
 )
 
-// portMapping maps a local port to a sandbox's port. Local port 0 means any free port.
-type portMapping struct{ local, remote engine.Port }
-
-func parsePortMapping(text string) (mapping portMapping, err error) {
-	local, remote, both := strings.Cut(text, ":")
-	if !both {
-		remote = local
-	}
-	if mapping.remote, err = engine.ParsePort(remote); err == nil && local != "0" {
-		mapping.local, err = engine.ParsePort(local)
-	}
-	if err != nil {
-		return mapping, usageErrorf("%.80q is not PORT or LOCAL:PORT: give numbers from 1 to 65535, or 0 as LOCAL for any free port", text)
-	}
-	return mapping, nil
+type forwardOptions struct {
+	anyUser, detach, stop bool
+	mappings              []ports.Mapping
 }
 
 func newForwardCommand(app *app) *cobra.Command {
-	var anyUser bool
+	var options forwardOptions
 	cmd := &cobra.Command{
 		Use:   "forward SANDBOX [LOCAL:]PORT...",
 		Short: "Forward local TCP ports to a sandbox",
-		Long: `Listen on 127.0.0.1 and forward each connection to a port in the sandbox, until interrupted.
+		Long: `Listen on localhost and forward each connection to a port in the sandbox, until interrupted.
 The service may be bound to the sandbox's loopback address, and may start later. Only you and root can
 connect. LOCAL defaults to PORT, and 0 picks a free port. Each mapping is printed once it is listening.`,
 		Example: `  space forward dev 8000
-  space forward dev 15432:5432 0:6379`,
-		Args: takes("SANDBOX", "PORT..."),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			mappings := make([]portMapping, len(args)-1)
-			for i, text := range args[1:] {
-				if mappings[i], err = parsePortMapping(text); err != nil {
-					return err
+  space forward dev 15432:5432 0:6379
+  space forward dev -d 8080:3000
+  space forward dev --stop`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if options.stop {
+				return takes("SANDBOX")(cmd, args)
+			}
+			return takes("SANDBOX", "PORT...")(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			for _, text := range args[1:] {
+				if err := appendMapping(&options.mappings)(text); err != nil {
+					return usageError{err}
 				}
 			}
-			return runForward(cmd.Context(), app, args[0], mappings, anyUser)
+			if options.detach && options.anyUser {
+				return usageErrorf("--any-user cannot be used with --detach")
+			}
+			return runForward(cmd.Context(), app, args[0], options)
 		},
 	}
-	cmd.Flags().BoolVar(&anyUser, "any-user", false, "allow every user of this machine to connect")
+	cmd.Flags().BoolVar(&options.anyUser, "any-user", false, "allow every user of this machine to connect")
+	cmd.Flags().BoolVarP(&options.detach, "detach", "d", false, "publish the ports for the sandbox's life, as create -p does, and return")
+	cmd.Flags().BoolVar(&options.stop, "stop", false, "stop publishing the sandbox's ports")
 	return cmd
 }
 
-func runForward(ctx context.Context, app *app, ref string, mappings []portMapping, anyUser bool) error {
+func addPublishFlag(flags *pflag.FlagSet, mappings *[]ports.Mapping) {
+	flags.FuncP("publish", "p", "forward a port of localhost to the sandbox for as long as it exists, as `[LOCAL:]PORT`", appendMapping(mappings))
+}
+
+func appendMapping(mappings *[]ports.Mapping) func(string) error {
+	return func(text string) error {
+		mapping, err := ports.ParseMapping(text)
+		*mappings = append(*mappings, mapping)
+		return err
+	}
+}
+
+func runForward(ctx context.Context, app *app, ref string, options forwardOptions) error {
 	in, err := app.findSandbox(ctx, ref)
 	if err != nil {
 		return err
 	}
+	if options.stop {
+		registry, err := portRegistry()
+		return cmp.Or(err, registry.Unpublish(in.id))
+	}
 	// A sandbox that cannot be used fails the command, and not its first connection.
-	if _, err := in.api.PortSession(ctx, in.id, mappings[0].remote); err != nil {
+	if _, err := in.api.PortSession(ctx, in.id, options.mappings[0].Remote); err != nil {
 		return err
 	}
-	var forwarders []forwarder
-	for _, mapping := range mappings {
-		listener, err := mapping.listen()
-		if err != nil {
-			return err
-		}
-		defer listener.Close()
-		forwarders = append(forwarders, forwarder{app: app, in: in, port: mapping.remote, listener: listener, anyUser: anyUser})
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, f := range forwarders {
-		fmt.Fprintf(app.Out, "%s -> %s:%d\n", f.listener.Addr(), in.label, f.port)
-		group.Go(func() error { return f.accept(ctx, group) })
-	}
-	return group.Wait()
-}
-
-func (m portMapping) listen() (*net.TCPListener, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(m.local)})
-	switch {
-	case errors.Is(err, syscall.EADDRINUSE):
-		return nil, fmt.Errorf("local port %d is taken: choose another as LOCAL:%d, or any free one as 0:%[2]d", m.local, m.remote)
-	case err != nil:
-		return nil, fmt.Errorf("%w: choose another local port as LOCAL:%d, or any free one as 0:%[2]d", err, m.remote)
-	default:
-		return listener, nil
-	}
-}
-
-// forwarder serves one mapping.
-type forwarder struct {
-	app      *app
-	in       sandbox
-	port     engine.Port
-	listener *net.TCPListener
-	anyUser  bool
-}
-
-func (f forwarder) accept(ctx context.Context, group *errgroup.Group) error {
-	context.AfterFunc(ctx, func() { _ = f.listener.Close() })
-	for {
-		local, err := f.listener.AcceptTCP()
-		switch {
-		case err == nil && f.admit(local):
-			group.Go(func() error { return f.carry(ctx, local) })
-		case err == nil:
-			_ = local.SetLinger(0)
-			_ = local.Close()
-		case ctx.Err() != nil:
-			return ctx.Err()
-		default: // out of file descriptors, which is temporary
-			f.report(err)
-			time.Sleep(time.Second)
-		}
-	}
-}
-
-// admit reports whether a connection is this user's or root's, and prints why if it is not.
-func (f forwarder) admit(local *net.TCPConn) bool {
-	if f.anyUser {
-		return true
-	}
-	uid, err := peeruid.Of(local)
-	switch {
-	case err != nil:
-		f.report(fmt.Errorf("refused a connection from an unknown user (%w): --any-user admits every user", err))
-	case uid != 0 && int(uid) != os.Geteuid():
-		f.report(fmt.Errorf("refused a connection from uid %d: --any-user admits every user", uid))
-	default:
-		return true
-	}
-	return false
-}
-
-// carry forwards one connection. It returns an error only if later connections would fail too.
-func (f forwarder) carry(ctx context.Context, local *net.TCPConn) error {
-	defer local.Close()
-	remote, err := f.in.api.DialPort(ctx, f.in.id, f.port)
-	if err == nil {
-		if join(ctx, local, remote.(halfCloser)) == nil {
-			return nil
-		}
-		go remote.Close()
-	}
-	_ = local.SetLinger(0) // A reset tells the local program that it has not read all.
-	if code := engine.CodeOf(err); code == engine.CodeNotFound || code == engine.CodeUnauthorized {
+	listeners, err := options.listen(ctx, in)
+	defer listeners.Close()
+	if err != nil {
 		return err
 	}
-	if err != nil && ctx.Err() == nil {
-		f.report(err)
+	for _, listener := range listeners {
+		fmt.Fprintf(app.Out, "127.0.0.1:%d -> %s:%d\n", listener.Local, in.label, listener.Remote)
 	}
-	return nil
+	if options.detach {
+		return nil
+	}
+	return ports.Forwarder{
+		AnyUser: options.anyUser,
+		Dial: func(ctx context.Context, port engine.Port) (net.Conn, error) {
+			return in.api.DialPort(ctx, in.id, port)
+		},
+		Report: func(mapping ports.Mapping, err error) {
+			app.Noticef("space: 127.0.0.1:%d: %s", mapping.Local, termtext.Lines(err.Error()))
+		},
+	}.Serve(ctx, listeners)
 }
 
-func (f forwarder) report(err error) {
-	f.app.Noticef("space: %s: %s", f.listener.Addr(), termtext.Lines(err.Error()))
-}
-
-type halfCloser interface {
-	io.ReadWriteCloser
-	CloseWrite() error
-}
-
-// join copies in both directions, and closes remote once both have ended without an error.
-func join(ctx context.Context, local, remote halfCloser) error {
-	ended := make(chan error, 2)
-	copyAndCloseWrite := func(to, from halfCloser) {
-		_, err := io.Copy(to, from)
+// listen binds the ports, and with --detach hands them to a publisher. The caller closes them, also after an error.
+func (o forwardOptions) listen(ctx context.Context, in sandbox) (listeners ports.Listeners, err error) {
+	if o.detach {
+		registry, err := portRegistry()
 		if err == nil {
-			err = to.CloseWrite()
+			listeners, err = registry.Bind(ctx, in.api, o.mappings)
 		}
-		ended <- err
+		return listeners, cmp.Or(err, registry.Publish(in.id, listeners))
 	}
-	go copyAndCloseWrite(local, remote)
-	go copyAndCloseWrite(remote, local)
-	for range 2 {
-		select {
-		case err := <-ended:
-			if err != nil {
-				return err
-			}
-		case <-ctx.Done():
-			return ctx.Err()
+	for _, mapping := range o.mappings {
+		listener, err := mapping.Listen()
+		if listeners = append(listeners, listener); err != nil {
+			return listeners, err
 		}
 	}
-	return remote.Close()
+	return listeners, nil
+}
+
+func newPublisherCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    ports.Subcommand + " RECORD SANDBOX PORT...",
+		Short:  "Serve a sandbox's published ports",
+		Hidden: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return ports.ServePublished(cmd.Context(), args, connect)
+		},
+	}
+}
+
+// portRegistry returns the record of the ports that this user forwards to the engine's sandboxes.
+func portRegistry() (registry ports.Registry, err error) {
+	config, err := connection()
+	if err != nil {
+		return registry, err
+	}
+	registry.Engine = strings.TrimRight(config.APIURL, "/")
+	if home, own := homeOf(registry.Engine); own {
+		registry.Engine = home.Dir()
+	}
+	registry.Dir, err = stateDir(portsDir)
+	return registry, err
+}
+
+// resumePorts publishes again the ports whose publishers have ended, as they do at a reboot.
+func (a *app) resumePorts(ctx context.Context) {
+	registry, err := portRegistry()
+	api, connectErr := a.client()
+	if err != nil || connectErr != nil {
+		return // the command itself reports that
+	}
+	if err := registry.Resume(ctx, api); err != nil {
+		a.Noticef("space: %v", err)
+	}
+}
+
+func addAutoForwardFlag(cmd *cobra.Command, app *app) {
+	cmd.Flags().BoolVar(&app.noAutoForward, "no-auto-forward", false, "do not forward the ports that listen in the sandbox")
 }

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
+	"example.com/space/cli/internal/flagvalue"
 	"example.com/space/cli/internal/netpolicy"
 	"example.com/space/engine"
 )
@@ -29,12 +28,9 @@ func (f *networkFlags) addTo(flags *pflag.FlagSet) {
 	flags.Func("policy", "read the network policy from a YAML or JSON `FILE`, instead of --net", f.setFile)
 }
 
-func (f *networkFlags) setPreset(text string) error {
-	f.preset = engine.NetworkPreset(strings.ToLower(strings.TrimSpace(text)))
-	if !slices.Contains([]engine.NetworkPreset{engine.NetworkOpen, engine.NetworkPackages, engine.NetworkNone}, f.preset) {
-		return errors.New("use open, packages or none")
-	}
-	return nil
+func (f *networkFlags) setPreset(text string) (err error) {
+	f.preset, err = flagvalue.ParsePreset(text)
+	return err
 }
 
 func (f *networkFlags) setFile(path string) error {

@@ -59,13 +59,14 @@ func newRootCommand(app *app) *cobra.Command {
 		newForkCommand(app), newSnapshotCommand(app), newRollbackCommand(app), newVolumeCommand(app))
 	addGroup(root, "Processes and files", newExecCommand(app), newPsCommand(app), newAttachCommand(app),
 		newKillCommand(app), newLogsCommand(app), newCpCommand(app), newForwardCommand(app), newSSHConfigCommand(app))
-	addGroup(root, "Workspaces", newDiffCommand(app), newApplyCommand(app), newSyncCommand(app), newRecoverCommand(app))
+	addGroup(root, "Projects and workspaces", newDevCommand(app), newInitCommand(app), newDiffCommand(app), newApplyCommand(app),
+		newSyncCommand(app), newRecoverCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
 	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app), newMCPCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
 		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app),
 		newManifestsCommand(app), newUninstallCommand(app))
-	addCommands(root, newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app))
+	addCommands(root, newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app), newPublisherCommand())
 	addCommands(root, dockerAliases(app)...)
 	return withDashboard(asParent(root, newVersionCommand(app), newCompletionCommand(app)), app)
 }

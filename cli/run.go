@@ -19,9 +19,9 @@ import (
 )
 
 type runOptions struct {
-	create    createFlags
-	exec      execFlags
-	workspace string
+	create createFlags
+	exec   execFlags
+	localFlags
 	// remove also deletes a sandbox whose command runs in the background, once that ends.
 	remove bool
 }
@@ -67,7 +67,7 @@ is deleted, and space recover can restore it for 24 hours.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	options.create.addTo(cmd.Flags())
-	addWorkspaceFlag(cmd.Flags(), &options.workspace)
+	options.localFlags.addTo(cmd.Flags())
 	options.exec.addTo(cmd.Flags())
 	cmd.Flags().BoolVar(&options.remove, "rm", false, "delete the sandbox when the command ends, even with -d or after a detach")
 	cmd.Flags().StringVar(&entrypoint, "entrypoint", "", "run this `PROGRAM`, with COMMAND as its arguments")
@@ -109,12 +109,12 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 	if err != nil {
 		return err
 	}
-	upload, err := packWorkspace(f.ctx, options.workspace)
+	parts, err := f.app.prepareLocalParts(f.ctx, options.localFlags)
 	if err != nil {
 		return err
-	} else if upload != nil {
-		defer upload.Close()
 	}
+	defer parts.close()
+	upload := parts.upload
 	in, creation, err := f.app.startCreating(f.ctx, create, client.NoWait())
 	if engine.ReasonOf(err) == engine.ReasonNoTemplate && options.create.template != "" {
 		return fmt.Errorf("%w\nIf %.80q is the command, put -- before it", err, create.Template)
@@ -151,9 +151,11 @@ func runInNewSandbox(f *foreground, options runOptions, role relay.Role) error {
 		if _, err := in.api.Wait(f.ctx, creation); err != nil {
 			return fmt.Errorf("cannot create the sandbox: %w", err)
 		}
-		if err := f.app.deliverWorkspace(f.ctx, upload, in); err != nil {
-			return err
-		}
+	}
+	if err := f.app.deliverLocalParts(f.ctx, parts, in); err != nil {
+		return err
+	}
+	if parts.listeners.Close(); upload != nil {
 		hasNewFiles = upload.WatchForNewFiles(f.ctx, in.api.Files(in.id))
 	}
 	if options.exec.detach {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/flagvalue"
+	"example.com/space/cli/internal/ports"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -42,16 +44,22 @@ func runLs(ctx context.Context, app *app, api *client.Client, options lsOptions)
 	if err != nil {
 		return err
 	}
-	return listing[engine.Sandbox]{
-		header: []string{"ID", "NAME", "STATE", "TEMPLATE", "CPUS", "MEMORY", "CREATED"},
-		row: func(s engine.Sandbox) []string {
+	app.resumePorts(ctx)
+	described := withLocalFacts(sandboxes...)
+	header := []string{"ID", "NAME", "STATE", "TEMPLATE", "CPUS", "MEMORY", "CREATED", "PORTS", "WORKSPACE"}
+	if !slices.ContainsFunc(described, func(s localSandbox) bool { return s.Workspace != "" || len(s.Ports) > 0 }) {
+		header = header[:len(header)-2]
+	}
+	return listing[localSandbox]{
+		header: header,
+		row: func(s localSandbox) []string {
 			return []string{
-				string(s.ID), orEmpty(s.Name), describeState(s), orEmpty(s.Template),
-				strconv.Itoa(s.Resources.VCPU), flagvalue.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt),
-			}
+				string(s.ID), orEmpty(s.Name), describeState(s.Sandbox), orEmpty(s.Template),
+				strconv.Itoa(s.Resources.VCPU), flagvalue.MiB(s.Resources.MemoryMiB).String(), age(s.CreatedAt), ports.List(s.Ports), s.Workspace,
+			}[:len(header)]
 		},
 		empty: "No sandboxes to list. `space create` makes one.",
-	}.print(app, options.listFlags, sandboxes)
+	}.print(app, options.listFlags, described)
 }
 
 // describeState reports the state as unknown if the worker is away, because the last known state may be stale.
@@ -85,7 +93,7 @@ func newInspectCommand(app *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return app.JSON(found)
+			return app.JSON(withLocalFacts(found)[0])
 		}),
 	}
 	acceptJSONFlag(cmd)

@@ -69,6 +69,7 @@ func TestAnEmptyNameAsksNothingOfTheEngine(t *testing.T) {
 	for cmd := range listedCommands(freshRoot()) {
 		path := strings.Fields(cmd.CommandPath())[1:]
 		usage, _, _ := strings.Cut(cmd.Use, " [flags]")
+		usage, _, _ = strings.Cut(usage, " [--")
 		usage, _, _ = strings.Cut(usage, " -")
 		names := strings.Fields(usage)[1:]
 		for i, name := range names {

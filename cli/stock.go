@@ -14,8 +14,13 @@ import (
 	"example.com/space/templates"
 )
 
-// fromLine only finds the stock templates to prepare. The engine builds one that it misses.
-var fromLine = regexp.MustCompile(`(?im)^\s*FROM\s+(\S+)`)
+// baseImages finds the names that are written out in FROM lines. The engine builds a stock template that it misses.
+func baseImages(dockerfile string) (images []string) {
+	for _, from := range regexp.MustCompile(`(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)`).FindAllStringSubmatch(dockerfile, -1) {
+		images = append(images, from[1])
+	}
+	return images
+}
 
 // prepareStock makes a missing stock template on this host, where that is much faster than in the engine's VMs. If it
 // cannot, the engine builds the template when it is asked for.

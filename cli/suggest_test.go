@@ -25,7 +25,7 @@ func TestAMistakeLeadsToTheRightCommand(t *testing.T) {
 		"snapshot publish --help": `unknown command "publish": did you mean ` + "`space snapshot template`",
 		"help snapshot publish":   `unknown command "publish"`,
 		"suspnd dev":              "did you mean suspend?",
-		"run -p 80:80 app":        "space forward",
+		"run --expose 80 app":     "space forward",
 		"run app --network none":  "did you mean --net?",
 		"create --image app":      "first argument",
 		"run -v /src:/w -- ls":    "--workspace",

@@ -161,7 +161,6 @@ func TestTemplateMistakes(t *testing.T) {
 	for line, want := range map[string]result{
 		"build":                     {code: 2, stderr: "add -t NAME"},
 		"build -t App":              {code: 2, stderr: "lower-case"},
-		"build -t a -t b":           {code: 2, stderr: "space template tag"},
 		"build -t a":                {code: 1, stderr: "no Dockerfile or Containerfile"},
 		"build -t a blank":          {code: 1, stderr: "with -f"},
 		"build -t a -f blank":       {code: 1, stderr: "blank is empty"},

@@ -51,7 +51,7 @@ func runUninstall(ctx context.Context, app *app, yes bool) error {
 		app.Noticef("Nothing is installed in %s, and nothing is cached.", home.Dir())
 	}
 	app.Noticef("To remove the programs themselves, run:\n  %s", removalCommand(ctx, self))
-	return purgeWorkspaces(home)
+	return purgeLocalState(home)
 }
 
 // removalCommand is a line for a shell that removes the program at self, with what was installed beside it.

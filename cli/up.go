@@ -102,6 +102,7 @@ func runUp(ctx context.Context, app *app, opts upOptions) error {
 	if err != nil {
 		return err
 	}
+	app.resumePorts(ctx)
 	app.Noticef("\nThe engine is up in %s mode, on %s.", report.Mode, describeVMM(report.Runtime))
 	if report.Warning != "" {
 		cause := "KVM does not work here (see `space doctor`):"

@@ -2,33 +2,47 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/workspace"
 	"example.com/space/engine/lib/termtext"
 )
 
-type diffOptions struct{ stat, nameOnly, binary, json bool }
+type diffOptions struct {
+	stat, nameOnly, binary, json bool
+	sandboxes, paths             []string
+}
 
 func newDiffCommand(app *app) *cobra.Command {
 	var options diffOptions
 	cmd := &cobra.Command{
-		Use:   "diff SANDBOX",
+		Use:   "diff [SANDBOX] [SANDBOX] [-- PATH...]",
 		Short: "Show what a sandbox changed in its workspace",
-		Long: `Show a sandbox's unapplied workspace changes, as a unified diff. Ignored files are left out.
+		Long: `Show a sandbox's unapplied workspace changes, as a unified diff. Ignored files are left out. Without SANDBOX,
+use the current folder's only sandbox. With two, show how the second one's files differ from the first one's.
 When piped, the output is a patch for git apply. As with git diff, a patch that changes binary files needs
 --binary.`,
-		Example: `  space diff dev
+		Example: `  space diff
   space diff dev --stat
+  space diff dev -- README.md src
+  space diff fix-1 fix-2
   space diff dev --binary > fix.patch`,
-		RunE: func(cmd *cobra.Command, args []string) error { return runDiff(cmd.Context(), app, options, args[0]) },
+		Args:              takesThenPaths("[SANDBOX]", "[SANDBOX]"),
+		ValidArgsFunction: app.completeSandboxes(true),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.sandboxes, options.paths = splitAtDash(cmd, args)
+			return runDiff(cmd.Context(), app, options)
+		},
 	}
 	cmd.Flags().BoolVar(&options.stat, "stat", false, "count the changed lines of each file")
 	cmd.Flags().BoolVar(&options.nameOnly, "name-only", false, "print only the paths")
@@ -37,43 +51,61 @@ When piped, the output is a patch for git apply. As with git diff, a patch that 
 	return cmd
 }
 
-func runDiff(ctx context.Context, app *app, options diffOptions, ref string) error {
+func runDiff(ctx context.Context, app *app, options diffOptions) error {
 	if options.stat && options.nameOnly {
 		return usageErrorf("--stat cannot be used with --name-only")
 	}
-	opened, label, err := app.openWorkspace(ctx, ref)
+	opened, label, err := app.openWorkspace(ctx, firstOrEmpty(options.sandboxes))
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	review, err := opened.Review(ctx)
+	specs, err := parsePathspecs(opened.HostDir, options.paths)
+	if err != nil {
+		return err
+	}
+	changes, err := changesToShow(ctx, app, opened, options)
 	if err != nil {
 		return fmt.Errorf("cannot compare the workspace of %s: %w", label, err)
 	}
+	changes = slices.DeleteFunc(changes, func(change workspace.Change) bool { return specs.exclude(change.Path) })
 	switch {
 	case options.json:
-		files, err := countChanges(opened, review.Changes)
+		files, err := countChanges(opened, changes)
 		if err != nil {
 			return err
 		}
 		return app.JSON(files)
-	case len(review.Changes) == 0:
+	case len(changes) == 0:
 		if app.OutIsTerminal() {
-			app.Noticef("No files have changed in %s.", label)
+			app.Noticef("No files have changed in %s.", cmp.Or(strings.Join(options.sandboxes, " against "), label))
 		}
 		return nil
 	case options.nameOnly:
-		for _, change := range review.Changes {
+		for _, change := range changes {
 			if err := app.Println(termtext.Line(change.Path)); err != nil {
 				return err
 			}
 		}
 		return nil
 	case options.stat:
-		return printStat(app, opened, review.Changes)
+		return printStat(app, opened, changes)
 	default:
-		return printPatch(app, opened, review.Changes, options.binary)
+		return printPatch(app, opened, changes, options.binary)
 	}
+}
+
+func changesToShow(ctx context.Context, app *app, opened *workspace.Workspace, options diffOptions) ([]workspace.Change, error) {
+	if len(options.sandboxes) < 2 {
+		review, err := opened.Review(ctx)
+		return review.Changes, err
+	}
+	other, _, err := app.openWorkspace(ctx, options.sandboxes[1])
+	if err != nil {
+		return nil, err
+	}
+	defer other.Close()
+	return opened.ChangesTo(ctx, other)
 }
 
 // changedFile is a change as JSON.
@@ -163,23 +195,16 @@ func printPatch(app *app, opened *workspace.Workspace, changes []workspace.Chang
 
 // paintPatch colours a patch, and escapes every control character except tabs.
 func paintPatch(out io.Writer, palette console.Palette, patch string) {
-	inHunks := false
-	for line := range strings.Lines(patch) {
-		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+	paint := map[describe.PatchLine]func(string) string{
+		describe.PatchHeader: palette.Bold, describe.PatchHunk: palette.Dim, describe.PatchAdded: palette.Green, describe.PatchRemoved: palette.Red,
+	}
+	for kind, line := range describe.PatchLines(patch) {
+		cells := strings.Split(line, "\t")
 		for i, cell := range cells {
 			cells[i] = termtext.Line(cell)
 		}
-		line = strings.Join(cells, "\t")
-		inHunks = strings.HasPrefix(line, "@@") || inHunks && !strings.HasPrefix(line, "diff ")
-		switch {
-		case !inHunks:
-			line = palette.Bold(line)
-		case strings.HasPrefix(line, "@@"):
-			line = palette.Dim(line)
-		case strings.HasPrefix(line, "+"):
-			line = palette.Green(line)
-		case strings.HasPrefix(line, "-"):
-			line = palette.Red(line)
+		if line = strings.Join(cells, "\t"); paint[kind] != nil {
+			line = paint[kind](line)
 		}
 		fmt.Fprintln(out, line)
 	}

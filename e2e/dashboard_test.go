@@ -34,8 +34,8 @@ func TestDashboardManagesASandbox(t *testing.T) {
 	screen.Type("n")
 	screen.Shows("New sandbox")
 	box := space.Adopt(t, name)
-	const lastField, lastChoice = "\x1b[Z", "\x1b[D" // Shift-Tab and Left wrap around
-	screen.Type(name + lastField + lastChoice)
+	const toNetwork, lastChoice = "\t\t\t\t\t", "\x1b[D" // Left wraps around
+	screen.Type(name + toNetwork + lastChoice)
 	screen.Shows("Network", "‹ none ›")
 	screen.Type("\r")
 	screen.Shows(name, "● running")
@@ -101,6 +101,55 @@ func hostMock(t *testing.T) string {
 	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "from the host") }))
 	t.Cleanup(mock.Close)
 	return fmt.Sprintf("%s:%d", engine.HostName, mock.Listener.Addr().(*net.TCPAddr).Port)
+}
+
+func TestDashboardWorksOnAProject(t *testing.T) {
+	quick(t)
+	host, name, secret := newWorkspaceDir(t, "echo old >page"), unique("dash"), strings.ToUpper(strings.ReplaceAll(unique("key"), "-", "_"))
+	screen := dashboardOn(t, name)
+	screen.Type("6n")
+	screen.Shows("Store a secret")
+	screen.Type(secret + "\thunter2hunter2\tapi.example.com")
+	screen.Shows("Value", "••••")
+	screen.Lacks("hunter2")
+	screen.Type("\r")
+	screen.Shows("Stored " + secret)
+
+	screen.Type("4/base:latest\r")
+	screen.Shows("s sandbox")
+	screen.Type("s")
+	screen.Shows("Template", "base:latest")
+	box := space.Adopt(t, name)
+	screen.Type(name + "\t\t\t\t\t\t" + host.dir + "\t" + secret + "\tGREETING='a b'\t0:8000\r")
+	screen.Shows("Created " + name)
+	screen.Shows("->8000")
+	h.Equal(t, "the sandbox", box.Sh(`echo "$GREETING" ${`+secret+`:+set}; cat page; printf 'new\033[2J\n' >page`), "a b set\nold")
+
+	screen.Type("v")
+	screen.Shows(`+new\x1b[2J`)
+	screen.Type("a")
+	screen.Shows("Apply this to")
+	screen.Type("y\r")
+	screen.Shows("Press Enter")
+	screen.Type("\r")
+	screen.Shows(name, "● running")
+	h.Contains(t, host.sh("cat page; echo local >page"), "new")
+	screen.Type("S")
+	screen.Shows("Sent 1 change")
+	box.Spawn("exec python -m http.server 8001")
+	screen.Type("P0:8001\r")
+	screen.Shows("Forwarded from localhost")
+	for _, port := range factsOf(t, box).Ports {
+		if port.Sandbox == 8001 {
+			awaitPage(t, port.Local, "page", "local")
+		}
+	}
+	h.Equal(t, "the ports", len(factsOf(t, box).Ports), 2)
+
+	screen.Type("6/" + secret + "\rd")
+	screen.Shows("Delete " + secret)
+	screen.Type("y")
+	screen.Shows("Deleted " + secret)
 }
 
 func TestDashboardOpensOnePortOfTheHost(t *testing.T) {
@@ -176,8 +225,9 @@ func TestDashboardBringsAnEngineUpAndOutlivesIt(t *testing.T) {
 	screen.Type("u")
 	screen.Shows("healthy")
 	screen.Shows("No sandboxes yet")
-	own.Create(t, "--name", "survivor")
+	survivor := own.Create(t, "--name", "survivor", "-p", "0:8000")
 	screen.Shows("survivor", "● running")
+	survivor.Spawn("cd /tmp; echo up >page; exec python -m http.server")
 
 	host.Kill(host.EnginePID())
 	screen.Shows("The engine is away")
@@ -187,6 +237,7 @@ func TestDashboardBringsAnEngineUpAndOutlivesIt(t *testing.T) {
 	own.Up(t)
 	screen.Shows("healthy")
 	screen.Lacks("The engine is away")
+	awaitPage(t, factsOf(t, survivor).Ports[0].Local, "page", "up")
 	screen.Type("p")
 	screen.Shows("survivor", "◐ paused")
 	screen.Type(ctrlC)

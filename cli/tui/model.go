@@ -37,7 +37,7 @@ type model struct {
 func newModel(ctx context.Context, terminal *console.Console, host Host) *model {
 	m := &model{host: host, loop: &loop{ctx: ctx, terminal: terminal, wake: make(chan struct{}, 1)}, hide: func() {}}
 	m.feed = &state.Feed{Connect: host.Connect, Wake: m.loop.Repaint}
-	m.env = &ui.Env{Loop: m.loop, Context: ctx, State: state.New(), Now: time.Now}
+	m.env = &ui.Env{Loop: m.loop, Laptop: host, Context: ctx, State: state.New(), Now: time.Now}
 	m.screens = newScreens(m.env, host)
 	m.stage = ui.Stage{Env: m.env, Back: m.back, Quit: func() { m.loop.command(tea.Quit) }}
 	if host.Local() {

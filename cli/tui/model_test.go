@@ -13,6 +13,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 	"pgregory.net/rapid"
 
+	"example.com/space/cli/internal/ports"
 	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cli/tui/internal/ui/uitest"
@@ -30,6 +31,10 @@ func (hostWithoutKVM) EngineLog(context.Context, io.Writer) error { return error
 
 func (hostWithoutKVM) Unapplied(_ context.Context, _ *client.Client, of engine.Sandbox) string {
 	return of.Annotations["loss"]
+}
+
+func (hostWithoutKVM) Describe(of engine.Sandbox) (string, []ports.Mapping) {
+	return of.Annotations["folder"], nil
 }
 
 func (hostWithoutKVM) Examine(context.Context) (cluster.Report, error) {

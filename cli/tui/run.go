@@ -10,8 +10,8 @@ import (
 
 	"example.com/space/cli/internal/console"
 	_ "example.com/space/cli/tui/internal/noquery"
+	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/cluster"
-	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
 
@@ -20,6 +20,7 @@ const framesPerSecond = 25
 
 // Host is what the dashboard needs of the machine that it runs on.
 type Host interface {
+	ui.Laptop
 	// Connect reads where the engine is now.
 	Connect() (*client.Client, error)
 	// Local reports whether that engine is the one that Examine and Up are about.
@@ -27,8 +28,6 @@ type Host interface {
 	Examine(ctx context.Context) (cluster.Report, error)
 	// EngineLog writes the end of that engine's log, and follows it.
 	EngineLog(ctx context.Context, to io.Writer) error
-	// Unapplied returns a sentence about the work that would go with a sandbox's workspace, or nothing.
-	Unapplied(ctx context.Context, api *client.Client, of engine.Sandbox) string
 	// Up starts the engine. It has the terminal, for its steps, its questions and sudo.
 	Up(ctx context.Context, terminal *console.Console) error
 }

@@ -16,7 +16,7 @@ var tabs = []ui.Tab{ui.Sandboxes, ui.Sessions, ui.Logs, ui.Templates, ui.Network
 
 func newScreens(env *ui.Env, host Host) map[ui.Tab]ui.Screen {
 	return map[ui.Tab]ui.Screen{
-		ui.Sandboxes: sandboxes.New(env, host.Unapplied),
+		ui.Sandboxes: sandboxes.New(env),
 		ui.Sessions:  sessions.New(env),
 		ui.Logs:      logs.New(env, host.EngineLog),
 		ui.Templates: templates.New(env),

@@ -5,6 +5,7 @@ package describe
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"net"
 	"slices"
 	"strconv"
@@ -106,4 +107,32 @@ func Bytes(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 // HasReason reports whether one of a sandbox's conditions has the reason.
 func HasReason(sandbox engine.Sandbox, reason string) bool {
 	return slices.ContainsFunc(sandbox.Conditions, func(c engine.Condition) bool { return c.Reason == reason })
+}
+
+// PatchLine is a kind of line in a unified diff.
+type PatchLine int
+
+// The kinds of PatchLine.
+const (
+	PatchContext PatchLine = iota
+	PatchHeader
+	PatchHunk
+	PatchAdded
+	PatchRemoved
+)
+
+// PatchLines yields the lines of a unified diff, without their line feeds.
+func PatchLines(patch string) iter.Seq2[PatchLine, string] {
+	return func(yield func(PatchLine, string) bool) {
+		inHunks := false
+		for line := range strings.Lines(patch) {
+			kind := PatchHeader
+			if inHunks = strings.HasPrefix(line, "@@") || inHunks && !strings.HasPrefix(line, "diff "); inHunks {
+				kind = map[byte]PatchLine{'@': PatchHunk, '+': PatchAdded, '-': PatchRemoved}[line[0]]
+			}
+			if !yield(kind, strings.TrimSuffix(line, "\n")) {
+				return
+			}
+		}
+	}
 }

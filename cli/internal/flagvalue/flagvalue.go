@@ -4,6 +4,7 @@ package flagvalue
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -109,3 +110,12 @@ func (t Timeout) String() string {
 
 // Type names the value in help.
 func (Timeout) Type() string { return "duration" }
+
+// ParsePreset reads the name of a network preset.
+func ParsePreset(text string) (engine.NetworkPreset, error) {
+	preset := engine.NetworkPreset(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains([]engine.NetworkPreset{engine.NetworkOpen, engine.NetworkPackages, engine.NetworkNone}, preset) {
+		return preset, errors.New("use open, packages or none")
+	}
+	return preset, nil
+}

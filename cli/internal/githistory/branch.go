@@ -80,11 +80,7 @@ func (r *Repository) mayAdvance(ctx context.Context, ref, old, commit, signature
 	if err != nil || last != old+" "+signature {
 		return false, err
 	}
-	err = r.git.run(ctx, "merge-base", "--is-ancestor", old, commit)
-	if answeredNo(err) {
-		return false, nil
-	}
-	return err == nil, err
+	return r.isAncestor(ctx, old, commit)
 }
 
 // checkedOut lists the branches that some worktree is on, or will return to after a rebase or a bisection.
@@ -112,4 +108,20 @@ func (r *Repository) checkedOut(ctx context.Context) ([]string, error) {
 		}
 	}
 	return refs, nil
+}
+
+// HeadBranch returns the branch that an earlier Fetch made of the sandbox's HEAD, or "".
+func (r *Repository) HeadBranch(ctx context.Context, guest Guest) (string, error) {
+	tips, _, err := askTips(ctx, guest)
+	if err != nil || len(tips) == 0 || !tips[0].isHead {
+		return "", err
+	}
+	real, tip := r.real(tips[0].commit)
+	listed, err := real.git.text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", headsPrefix+"space/", headsPrefix+"space-*")
+	for _, line := range records(listed, "\n") {
+		if branch, found := strings.CutPrefix(line, tip+" "+headsPrefix); found {
+			return branch, nil
+		}
+	}
+	return "", err
 }

@@ -1,6 +1,7 @@
 package githistory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -70,6 +71,13 @@ func (s settings) forSandbox(objectFormat string) settings {
 			pick(key+".promisor", key+".partialclonefilter")
 		}
 	}
+	for _, submodule := range s.names("submodule", "url") {
+		key := "submodule." + submodule
+		if address, ok := publicURL(s[key+".url"]); ok {
+			picked[key+".url"] = address
+		}
+		picked[key+".active"] = cmp.Or(s[key+".active"], "true")
+	}
 	for _, branch := range s.names("branch", "remote") {
 		// A branch's remote may be a URL, with a password in it.
 		key := "branch." + branch
@@ -78,6 +86,15 @@ func (s settings) forSandbox(objectFormat string) settings {
 		}
 	}
 	return picked
+}
+
+// filters returns the names of the filters that rewrite files on their way into a commit, each with a command that does nothing.
+func (s settings) filters() settings {
+	filters := settings{}
+	for _, name := range slices.Concat(s.names("filter", "clean"), s.names("filter", "process")) {
+		filters["filter."+name+".clean"] = "cat"
+	}
+	return filters
 }
 
 var configEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ import (
 const (
 	sentFile     = "space-sent"
 	sentTagsFile = "space-sent-tags"
+	// hostFile has the commit and the branch of the host's HEAD when the history last went in, and a hash of its refs.
+	hostFile = "space-host"
 )
 
 // Export is a new .git folder for a sandbox. It is put together from a list of what may go, and is never a copy of the host's.
@@ -29,15 +32,19 @@ type Export struct {
 	git      git
 	partial  bool // some objects are missing on purpose
 	notes    []string
+	// known are commits that the sandbox has, and hidden the paths that its git must skip.
+	known, hidden []string
 }
 
 // Export packs what the branches, tags, HEAD and index reach. Stashes, reflogs and dropped commits stay behind.
-func (r *Repository) Export(ctx context.Context) (*Export, error) {
+func (r *Repository) Export(ctx context.Context) (*Export, error) { return r.export(ctx, nil) }
+
+func (r *Repository) export(ctx context.Context, known []string) (*Export, error) {
 	root, err := os.MkdirTemp("", "space-history-")
 	if err != nil {
 		return nil, err
 	}
-	e := &Export{source: r, root: root}
+	e := &Export{source: r, root: root, known: known}
 	e.git = git{dir: root}.with("GIT_DIR="+e.path(), "GIT_WORK_TREE="+root,
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", borrowing(r.objects()))
 	for _, step := range []func(context.Context) error{e.writeConfig, e.writeRefs, e.writeExcludes, e.copyIndex, e.packObjects} {
@@ -124,13 +131,15 @@ func (e *Export) writeRefs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tags, err := e.source.tags(ctx)
+	tags, tagsErr := e.source.tags(ctx)
+	state, err := e.source.state(ctx)
+	err = errors.Join(err, tagsErr)
 	if err != nil {
 		return err
 	}
 	slices.Sort(sent)
 	return errors.Join(e.write("HEAD", head+"\n"), e.write("packed-refs", joined(packed, "\n")),
-		e.write(sentFile, joined(slices.Compact(sent), "\n")),
+		e.write(hostFile, state+"\n"), e.write(sentFile, joined(slices.Compact(sent), "\n")),
 		e.write(sentTagsFile, joined(tags, "\n")), e.copy(e.source.commonDir, "shallow"))
 }
 
@@ -167,7 +176,7 @@ func (e *Export) packObjects(ctx context.Context) error {
 		selection = append(selection, "--missing=allow-any")
 		e.notes = append(e.notes, "this is a partial clone: git in the sandbox needs to reach the remote for what the host has not fetched")
 	}
-	return e.pack(ctx, e.git, selection...)
+	return e.pack(ctx, e.git.given(negated(e.known), "\n"), selection...)
 }
 
 // pack packs the objects that selection names, or else those on git's input.
@@ -181,9 +190,16 @@ func (e *Export) pack(ctx context.Context, g git, selection ...string) error {
 	return e.write("objects/pack/pack-"+name+".promisor", "")
 }
 
-// WriteTar adds the folder .git to an archive of the workspace. omitted, which may be nil, says which tracked files the
+// WriteTar adds the folder .git to an archive of the workspace, in dir. omitted, which may be nil, says which tracked files the
 // archive lacks on purpose. The history then lacks their contents too.
-func (e *Export) WriteTar(ctx context.Context, archive *tar.Writer, omitted func(path string) bool) error {
+func (e *Export) WriteTar(ctx context.Context, archive *tar.Writer, dir string, omitted func(path string) bool) error {
+	if err := e.omit(ctx, omitted); err != nil {
+		return err
+	}
+	return e.addFiles(archive, dir, ".git")
+}
+
+func (e *Export) omit(ctx context.Context, omitted func(path string) bool) error {
 	if err := e.hideDifferences(ctx, omitted); err != nil {
 		return err
 	}
@@ -192,8 +208,12 @@ func (e *Export) WriteTar(ctx context.Context, archive *tar.Writer, omitted func
 			return fmt.Errorf("take the files of .spaceignore out of the git history: %w", err)
 		}
 	}
+	return nil
+}
+
+func (e *Export) addFiles(archive *tar.Writer, dir, top string) error {
 	files := os.DirFS(e.root)
-	return fs.WalkDir(files, ".git", func(name string, entry fs.DirEntry, err error) error {
+	return fs.WalkDir(files, top, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
@@ -202,9 +222,9 @@ func (e *Export) WriteTar(ctx context.Context, archive *tar.Writer, omitted func
 			return err
 		}
 		if entry.IsDir() {
-			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: info.ModTime()})
+			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path.Join(dir, name) + "/", Mode: 0o755, ModTime: info.ModTime()})
 		}
-		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o644, Size: info.Size(), ModTime: info.ModTime()}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: path.Join(dir, name), Mode: 0o644, Size: info.Size(), ModTime: info.ModTime()}); err != nil {
 			return err
 		}
 		file, err := files.Open(name)

@@ -124,10 +124,10 @@ func TestNoVersionOfAnOmittedFileIsInTheHistory(t *testing.T) {
 	host.expect("git fsck --no-dangling; git show "+commit+":keys/k "+commit+":keys/new", "SECRET-merged\nSECRET-staged")
 }
 
-func TestOpenTakesOnlyATopFolder(t *testing.T) {
+func TestOpenTakesOnlyAFolderThatGitKnows(t *testing.T) {
 	root := newFolder(t, "git init -q --bare bare; git init -q top; mkdir top/part")
-	for name, want := range map[string]error{"bare": ErrNoRepository, "top/part": ErrSubfolder, "top": nil} {
-		if _, err := Open(t.Context(), root.in(name).dir); !errors.Is(err, want) {
+	for name, want := range map[string]error{"bare": ErrNoRepository, "top/part": ErrNoRepository, "top": nil} {
+		if _, err := Open(t.Context(), root.in(name).dir, t.TempDir()); !errors.Is(err, want) {
 			t.Errorf("%s: %v, want %v", name, err, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package githistory
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -23,6 +24,8 @@ type Fetched struct {
 	Commit  string   `json:"commit,omitempty"`
 	Commits int      `json:"commits"`
 	Left    []string `json:"left,omitempty"` // what is still pending
+	// IsHead is set if the sandbox's files are on top of this commit.
+	IsHead bool `json:"-"`
 }
 
 // bounds limits what a sandbox's pack may cost the host.
@@ -55,11 +58,16 @@ func (r *Repository) fetch(ctx context.Context, guest Guest, from Sandbox, limit
 		return Fetched{Left: namesOf(tips)}, err
 	}
 
-	fetched := Fetched{Commit: tips[0].commit}
+	fetched := Fetched{Commit: tips[0].commit, IsHead: tips[0].isHead}
 	if fetched.Commits, err = r.receive(ctx, guest, fetched.Commit, sent, limits); err != nil {
 		return Fetched{}, fmt.Errorf("the commits of %s stay in the sandbox: %w", tips[0].name, err)
 	}
-	if fetched.Branch, err = r.setBranch(ctx, from, fetched.Commit); err != nil {
+	if r.outer != nil {
+		if fetched.Commit, err = r.graft(ctx, fetched.Commit); err != nil {
+			return Fetched{}, fmt.Errorf("the commits of %s stay in the sandbox: %w", tips[0].name, err)
+		}
+	}
+	if fetched.Branch, err = cmp.Or(r.outer, r).setBranch(ctx, from, fetched.Commit); err != nil {
 		return Fetched{}, fmt.Errorf("make a branch for the sandbox's commits: %w", err)
 	}
 	tips, err = r.lacking(ctx, tips)

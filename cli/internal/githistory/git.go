@@ -44,6 +44,15 @@ func (g git) run(ctx context.Context, args ...string) error {
 
 // text returns what the command prints, less the last newline.
 func (g git) text(ctx context.Context, args ...string) (string, error) {
+	output, err := g.output(ctx, args...)
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(string(output), "\n"), nil
+}
+
+// output returns what the command prints, also with an error.
+func (g git) output(ctx context.Context, args ...string) ([]byte, error) {
 	// Hooks may live in the working tree, where a sandbox's changes land.
 	inert := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}
 	cmd := exec.CommandContext(ctx, "git", append(inert, args...)...)
@@ -55,11 +64,11 @@ func (g git) text(ctx context.Context, args ...string) (string, error) {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		if ctx.Err() != nil {
-			return "", context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		}
-		return "", fmt.Errorf("git %s: %s (%w)", args[0], termtext.Line(strings.TrimSpace(string(stderr))), err)
+		return stdout.Bytes(), fmt.Errorf("git %s: %s (%w)", args[0], termtext.Line(strings.TrimSpace(string(stderr))), err)
 	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
+	return stdout.Bytes(), nil
 }
 
 // redirectsGit reports whether a variable could turn git to another repository, as those that a hook inherits do.
@@ -87,6 +96,14 @@ func joined(items []string, end string) string {
 		return ""
 	}
 	return strings.Join(items, end) + end
+}
+
+// negated marks commits as those that a walk stops at.
+func negated(commits []string) (names []string) {
+	for _, commit := range commits {
+		names = append(names, "^"+commit)
+	}
+	return names
 }
 
 // Excerpt is a writer that keeps as much of git's stderr as belongs in an error.

@@ -51,22 +51,16 @@ func (e *Export) hideDifferences(ctx context.Context, omitted func(path string) 
 		return err
 	}
 	var hidden []string
-	var submodules int
 	for _, entry := range records(listed, "\x00") {
 		facts, path, _ := strings.Cut(entry, "\t") // mode, id and stage
-		isSubmodule := strings.HasPrefix(facts, "160000 ")
 		switch {
 		case !strings.HasSuffix(facts, " 0"): // in conflict
-		case isSubmodule:
-			submodules++
-			hidden = append(hidden, path) // the folder of one that is not checked out may not arrive
 		case omitted != nil && omitted(path), filtered[path]:
 			hidden = append(hidden, path)
 		}
 	}
-	e.note(submodules, "submodules go in as plain files, without their history")
 	e.note(len(filtered), "git in the sandbox does not see changes to files under LFS or another filter")
-	if len(hidden) == 0 {
+	if e.hidden = hidden; len(hidden) == 0 {
 		return nil
 	}
 	return e.git.given(hidden, "\x00").run(ctx, "update-index", "--skip-worktree", "-z", "--stdin")
@@ -80,7 +74,7 @@ func (e *Export) note(count int, text string) {
 
 // filteredFiles finds the tracked files that a program of the host's rewrites on their way into a commit.
 func (e *Export) filteredFiles(ctx context.Context) (map[string]bool, error) {
-	drivers := slices.Concat(e.settings.names("filter", "clean"), e.settings.names("filter", "process"))
+	drivers := e.settings.filters().names("filter", "clean")
 	if len(drivers) == 0 {
 		return nil, nil
 	}

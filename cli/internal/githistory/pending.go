@@ -18,7 +18,10 @@ import (
 type Guest func(ctx context.Context, script string, stdin io.Reader, stdout io.Writer) error
 
 // tip is a commit that the sandbox has a name for.
-type tip struct{ commit, name string }
+type tip struct {
+	commit, name string
+	isHead       bool
+}
 
 const (
 	maxListSize = 16 << 20
@@ -55,10 +58,10 @@ func askTips(ctx context.Context, guest Guest) (tips []tip, sent []string, err e
 			return nil, nil, fmt.Errorf("read the sandbox's git branches: %.80q is not a commit's id", commit)
 		case !named:
 			sent, wentIn[commit] = append(sent, commit), true
-		case len(tips) > 0 && tips[0] == tip{commit, "HEAD"}:
+		case len(tips) > 0 && tips[0] == tip{commit, "HEAD", true}:
 			tips[0].name = branchName(ref)
 		default:
-			tips = append(tips, tip{commit, branchName(ref)})
+			tips = append(tips, tip{commit, branchName(ref), ref == "HEAD"})
 		}
 	}
 	return slices.DeleteFunc(tips, func(t tip) bool { return wentIn[t.commit] }), sent, nil
@@ -89,15 +92,17 @@ func namesOf(tips []tip) []string {
 // lacking returns the tips that no ref of the host reaches. An object that exists but is unreachable does not count,
 // because `git gc` may delete it.
 func (r *Repository) lacking(ctx context.Context, tips []tip) ([]tip, error) {
+	real, _ := r.real("")
+	realID := func(t tip) string { _, id := r.real(t.commit); return id }
 	var ids []string
 	for _, t := range tips {
-		ids = append(ids, t.commit)
+		ids = append(ids, realID(t))
 	}
-	present, err := commitsAmong(ctx, r.git, ids)
+	present, err := commitsAmong(ctx, real.git, ids)
 	if err != nil || len(present) == 0 {
 		return tips, err
 	}
-	unreached, err := r.git.given(present, "\n").text(ctx, "rev-list", "--stdin", "--not", "--all")
+	unreached, err := real.git.given(present, "\n").text(ctx, "rev-list", "--stdin", "--not", "--all")
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +110,7 @@ func (r *Repository) lacking(ctx context.Context, tips []tip) ([]tip, error) {
 	for _, id := range records(unreached, "\n") {
 		delete(reached, id)
 	}
-	return slices.DeleteFunc(slices.Clone(tips), func(t tip) bool { return reached[t.commit] }), nil
+	return slices.DeleteFunc(slices.Clone(tips), func(t tip) bool { return reached[realID(t)] }), nil
 }
 
 // commitsAmong keeps the ids that are commits in g's repository.

@@ -73,7 +73,7 @@ func (f folder) expect(script, want string) {
 
 func (f folder) open() *Repository {
 	f.t.Helper()
-	repository, err := Open(f.t.Context(), f.dir)
+	repository, err := Open(f.t.Context(), f.dir, f.t.TempDir())
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func (f folder) send(omitted func(string) bool) (folder, string) {
 	defer export.Close()
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
-	if err := export.WriteTar(f.t.Context(), writer, omitted); err != nil {
+	if err := export.WriteTar(f.t.Context(), writer, ".", omitted); err != nil {
 		f.t.Fatal(err)
 	}
 	if err := writer.Close(); err != nil {

@@ -19,7 +19,7 @@ func (e *Export) withhold(ctx context.Context, omitted func(path string) bool) e
 	if err != nil {
 		return err
 	}
-	listed, err := e.git.text(ctx, "rev-list", "--objects", "--all", "--indexed-objects", "--missing=allow-any")
+	listed, err := e.git.given(negated(e.known), "\n").text(ctx, "rev-list", "--objects", "--stdin", "--all", "--indexed-objects", "--missing=allow-any")
 	if err != nil {
 		return err
 	}
@@ -33,8 +33,10 @@ func (e *Export) withhold(ctx context.Context, omitted func(path string) bool) e
 	}
 	e.notes = append(e.notes,
 		"the git history lacks the files that .spaceignore leaves out, so git commands that read them fail in the sandbox")
-	return e.git.run(ctx, "config", "extensions.partialClone", "files-withheld-by-spaceignore")
+	return e.git.run(ctx, "config", "extensions.partialClone", withheldRemote)
 }
+
+const withheldRemote = "files-withheld-by-spaceignore"
 
 // treeOf makes a tree of the blobs. Git accepts the lack of an object only if a packed one refers to it, and for content
 // that is only staged there is no other.

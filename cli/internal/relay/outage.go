@@ -43,11 +43,13 @@ func (r *relay) watchOutages() {
 
 // reportState says that the sandbox has been paused, suspended or woken. Unlike an outage, that can last long, so it is
 // also written when stderr is not a terminal.
-func (r *relay) reportState(event engine.Event) {
+func (r *relay) reportState(event engine.Event) { r.report(event.Message) }
+
+func (r *relay) report(news string) {
 	if r.Console.ErrIsTerminal() {
-		r.tell(termtext.Line(event.Message))
+		r.tell(termtext.Line(news))
 	} else {
-		r.Console.Noticef("space: %s", termtext.Line(event.Message))
+		r.Console.Noticef("space: %s", termtext.Line(news))
 	}
 }
 

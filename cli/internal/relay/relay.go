@@ -54,6 +54,7 @@ type Options struct {
 	// Signals delivers those of [Signals]. It is read only after Started has been called.
 	Signals <-chan os.Signal
 	Started func()
+	Notices Notices
 }
 
 // Left is the signal that made a relay stop before the process exited. A closed stdout counts as SIGPIPE.
@@ -70,6 +71,7 @@ type relay struct {
 	Options
 	session Session
 	stdout  io.Writer
+	screen  *tty.Screen // nil unless both ends have a terminal
 	// raw means that every key goes to the process, and none raises a local signal.
 	raw      bool
 	outcomes chan outcome
@@ -101,17 +103,18 @@ func Run(session Session, options Options) (exit engine.Exit, err error) {
 		r.keyboardTaken.Store(true)
 	}
 	if r.Terminal && r.Console.OutIsTerminal() {
-		screen := tty.NewScreen(r.stdout)
-		r.stdout = screen
+		r.screen = tty.NewScreen(r.stdout)
+		r.stdout = r.screen
 		defer func() {
 			if exit.Status != engine.ExitExited || r.AlwaysReset {
-				screen.Reset()
+				r.screen.Reset()
 			}
 		}()
 	}
 	r.Started()
 	r.background(func() { r.finish(r.copyOutput(first)) })
 	r.background(r.feed)
+	r.background(r.showNotices)
 	return r.wait()
 }
 

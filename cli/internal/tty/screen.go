@@ -58,6 +58,13 @@ func (s *Screen) watch(output []byte) {
 	s.recent = append(s.recent[:0], s.recent[max(0, len(s.recent)-len(leaveAlternateScreen)):]...)
 }
 
+// IsAlternate reports whether a full-screen program has the terminal.
+func (s *Screen) IsAlternate() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.alternate
+}
+
 // Reset leaves the terminal fit for a shell's prompt, on a new line. Later output is dropped.
 func (s *Screen) Reset() {
 	s.mu.Lock()

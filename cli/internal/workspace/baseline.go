@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"maps"
 	"regexp"
 	"slices"
 	"sync"
@@ -23,7 +24,12 @@ var randomID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 type baseline struct {
 	id    baselineID
 	files tree
+	// layers are the records that it is made of, without the first baseline's, newest first.
+	layers []tree
 }
+
+// maxLayers bounds the records that loading a baseline reads, although live edits make one for each save.
+const maxLayers = 64
 
 // baselineRecord has what differs from the parent.
 type baselineRecord struct {
@@ -50,22 +56,38 @@ func (s *store) loadBaseline(bookmark string) (baseline, error) {
 	}
 	files := tree{}
 	for _, layer := range slices.Backward(layers) {
-		for name, version := range layer {
-			if files[name] = version; version.Kind == Absent {
-				delete(files, name)
-			}
-		}
+		files.apply(layer)
 	}
-	return baseline{id: id, files: files}, nil
+	return baseline{id: id, files: files, layers: layers[:len(layers)-1]}, nil
 }
 
-func (s *store) saveBaseline(parent baselineID, changes []Change) (baselineID, error) {
-	record := baselineRecord{Parent: parent, Files: tree{}}
+func (t tree) apply(layer tree) {
+	for name, version := range layer {
+		if t[name] = version; version.Kind == Absent {
+			delete(t, name)
+		}
+	}
+}
+
+// advance saves a new baseline that has the changes, and makes base that one.
+func (s *store) advance(base *baseline, changes []Change) error {
+	record, below := baselineRecord{Parent: base.id, Files: tree{}}, base.layers
+	if len(below) >= maxLayers {
+		for _, layer := range slices.Backward(below) {
+			maps.Copy(record.Files, layer)
+		}
+		record.Parent, below = firstBaseline, nil
+	}
 	for _, change := range changes {
 		record.Files[change.Path] = change.New
 	}
 	id := baselineID(rand.Text())
-	return id, save(s, string(id)+".baseline", record)
+	if err := save(s, string(id)+".baseline", record); err != nil {
+		return err
+	}
+	base.files.apply(record.Files)
+	base.id, base.layers = id, append([]tree{record.Files}, below...)
+	return nil
 }
 
 // statCache maps each file's last stamp to its version, as git's index does, so that unchanged files are not read

@@ -31,10 +31,12 @@ func (w *Workspace) Target(link Version) (string, error) {
 
 // IsBinary reports whether the content changed in a way that lines cannot show.
 func (w *Workspace) IsBinary(change Change) bool {
-	return change.Old.Digest != change.New.Digest && slices.ContainsFunc([]Version{change.Old, change.New}, func(v Version) bool {
-		start, _ := io.ReadAll(io.LimitReader(w.store.open(v), 8000)) // a failure comes again with the whole file
-		return v.Size > maxTextBytes || bytes.IndexByte(start, 0) >= 0
-	})
+	return change.Old.Digest != change.New.Digest && (w.store.isBinary(change.Old) || w.store.isBinary(change.New))
+}
+
+func (s *store) isBinary(v Version) bool {
+	start, _ := io.ReadAll(io.LimitReader(s.open(v), 8000)) // a failure comes again with the whole file
+	return v.Size > maxTextBytes || bytes.IndexByte(start, 0) >= 0
 }
 
 // Lines counts the lines that a change of text adds and removes.

@@ -27,11 +27,30 @@ type plan struct {
 	conflicts Conflicts
 	// removed has the files to delete, and the folders to delete if that leaves them empty.
 	removed map[string]bool
+	// merged has what to write in place of a change's own version, where both sides changed a file.
+	merged tree
+	// marked are the conflicts that are written with markers.
+	marked Conflicts
 }
 
-// planFor compares three ways: the baseline, the changes and the target. With force, the target's own edits give way.
-func planFor(ctx context.Context, changes []Change, target *view, force bool) (plan, error) {
-	p := plan{removed: map[string]bool{}}
+// OnConflict is what a transfer does about a file that both sides changed, and that cannot be merged.
+type OnConflict uint8
+
+const (
+	// Stop writes nothing at all.
+	Stop OnConflict = iota
+	// Skip writes the other files.
+	Skip
+	// Mark writes conflict markers in text files, and is Skip for the rest.
+	Mark
+	// Overwrite replaces the target's file, and merges none. Only a sandbox can be its target.
+	Overwrite
+)
+
+// planFor compares three ways: the baseline, the changes and the target.
+func (w *Workspace) planFor(ctx context.Context, changes []Change, target *view, onConflict OnConflict) (plan, error) {
+	p := plan{removed: map[string]bool{}, merged: tree{}}
+	merger := merger{store: w.store, toHost: target.side == side(w.host), settled: w.mergedVersions(ctx)}
 	paths := pathsOf(changes)
 	if len(paths) == 0 {
 		return p, nil
@@ -45,14 +64,25 @@ func planFor(ctx context.Context, changes []Change, target *view, force bool) (p
 	var writes []string
 	for _, change := range changes {
 		theirs := Change{Old: change.Old, New: target.versions[change.Path]}
-		if theirs.New.same(change.New) {
+		result, outcome := change.New, mergedCleanly
+		if onConflict != Overwrite && !theirs.New.same(change.Old) && !theirs.New.same(change.New) {
+			var err error
+			if result, outcome, err = merger.merge(ctx, change, theirs.New); err != nil {
+				return p, fmt.Errorf("merge %s: %w", change.Path, err)
+			}
+			p.merged[change.Path] = result
+		}
+		if outcome == mergedCleanly && theirs.New.same(result) {
 			continue
 		}
 		p.pending = append(p.pending, change)
+		conflict := Conflict{change.Path, string(theirs.Status())}
 		switch {
-		case !force && !theirs.New.same(change.Old):
-			p.conflicts = append(p.conflicts, Conflict{change.Path, string(theirs.Status())})
-		case change.New.Kind == Absent:
+		case outcome == mergedWithMarkers && onConflict == Mark:
+			p.marked, writes = append(p.marked, conflict), append(writes, change.Path)
+		case outcome != mergedCleanly:
+			p.conflicts = append(p.conflicts, conflict)
+		case result.Kind == Absent:
 			p.removed[change.Path] = true
 		default:
 			writes = append(writes, change.Path)
@@ -118,11 +148,22 @@ func (p plan) steps(source, target *view) (steps []Change) {
 		steps = append(steps, Change{Path: name, Old: target.versions[name]})
 	}
 	for _, change := range p.pending {
+		if merged, isMerged := p.merged[change.Path]; isMerged {
+			change.New = merged
+		}
 		if change.New.Kind != Absent {
 			steps = append(steps, Change{Path: change.Path, Old: target.versions[change.Path], New: change.New})
 		}
 	}
 	return steps
+}
+
+// changes returns a Change for each of the paths, for without.
+func (c Conflicts) changes() (changes []Change) {
+	for _, conflict := range c {
+		changes = append(changes, Change{Path: conflict.Path})
+	}
+	return changes
 }
 
 // without returns the changes that none of the steps is part of.

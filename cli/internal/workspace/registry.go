@@ -49,17 +49,11 @@ type Registry struct {
 	Home, Viewer string
 }
 
-// DefaultDir is $XDG_STATE_HOME/space/workspaces.
-func DefaultDir() (string, error) {
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "space", "workspaces"), nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state", "space", "workspaces"), err
-}
-
 // HostDir returns the folder that a sandbox's workspace was copied from, or "" if this user has no record of it.
 func (s Registry) HostDir(annotations engine.Annotations) string {
+	if idIn(annotations) == "" {
+		return ""
+	}
 	from, _ := load[origin](filepath.Join(s.Dir, string(idIn(annotations))), originFile)
 	return from.HostDir
 }
@@ -94,7 +88,9 @@ func (s Registry) Sweep(ctx context.Context, api *client.Client) (err error) {
 		}
 	}
 	for _, record := range unused {
-		err = errors.Join(err, os.RemoveAll(record.dir))
+		if !record.servesSnapshot(ctx, api) {
+			err = errors.Join(err, os.RemoveAll(record.dir))
+		}
 	}
 	return err
 }

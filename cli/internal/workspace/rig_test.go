@@ -82,7 +82,7 @@ func (r *rig) review() Review {
 }
 
 func (r *rig) apply(review Review) error {
-	_, err := r.Apply(r.t.Context(), review)
+	_, err := r.Apply(r.t.Context(), review, Stop)
 	return err
 }
 

@@ -28,9 +28,9 @@ func TestAppliedFilesDoNotPassForARepository(t *testing.T) {
 				"config": "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\n",
 			})
 			check(t, r.apply(r.review()))
-			sent, err := r.Sync(t.Context(), false)
-			if check(t, err); len(sent.Sent) > 0 {
-				t.Fatalf("%q went in", pathsOf(sent.Sent))
+			sent, err := r.Sync(t.Context(), Stop)
+			if check(t, err); len(sent.Written) > 0 {
+				t.Fatalf("%q went in", pathsOf(sent.Written))
 			}
 		})
 	}
@@ -62,7 +62,7 @@ func TestASandboxHasOnlySoManyRules(t *testing.T) {
 func TestAnIgnoreFileThatIsTooLargeStopsASync(t *testing.T) {
 	r := newRig(t, nil)
 	put(t, r.here, contents{spaceignore: strings.Repeat("#", maxIgnoreBytes+1)})
-	if _, err := r.Sync(t.Context(), false); err == nil || !strings.Contains(err.Error(), "over 1 MiB") {
+	if _, err := r.Sync(t.Context(), Stop); err == nil || !strings.Contains(err.Error(), "over 1 MiB") {
 		t.Fatalf("got %v", err)
 	}
 }

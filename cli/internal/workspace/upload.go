@@ -18,7 +18,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/space/cli/internal/githistory"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -32,8 +31,8 @@ type Upload struct {
 	// Notes are shown to the user after Deliver.
 	Notes     []string
 	id        ID
-	history   *githistory.Export
-	omits     func(path string) bool
+	history   []exported
+	hostRules *hostRules
 	files     tree
 	folders   []string
 	entries   map[string]engine.ScannedFile
@@ -60,7 +59,7 @@ func (s Registry) Pack(ctx context.Context, dir string) (_ *Upload, err error) {
 		return nil, errors.Join(err, p.host.root.Close())
 	}
 	var exporting sync.WaitGroup
-	exporting.Go(func() { p.history, p.Notes = exportHistory(ctx, dir) })
+	exporting.Go(func() { p.exportHistory(ctx) })
 	err = p.fill(ctx)
 	if exporting.Wait(); err != nil {
 		p.Close()
@@ -80,7 +79,7 @@ func (p *Upload) fill(ctx context.Context) (err error) {
 	if p.files, p.folders, err = host.survey(ctx, selection{pinned: rules.tracked(ctx), ignores: rules.ignores}); err != nil {
 		return err
 	}
-	p.entries, p.omits = host.entries, func(name string) bool { return rules.hidden.Ignores(name, false) }
+	p.entries, p.hostRules = host.entries, rules
 	return errors.Join(rules.err, save(p.store, string(firstBaseline)+".baseline", baselineRecord{Files: p.files}),
 		p.store.saveStatCache(host.stats))
 }
@@ -88,10 +87,10 @@ func (p *Upload) fill(ctx context.Context) (err error) {
 // Deliver copies the files into a sandbox, and makes its commands start among them.
 func (p *Upload) Deliver(ctx context.Context, api *client.Client, sandbox engine.SandboxID) (err error) {
 	guest := guestSide{files: api.Files(sandbox)}
-	if guest.root, err = freeGuestDir(ctx, guest.files, filepath.Base(p.HostDir)); err != nil {
+	if guest.root, err = freeGuestDir(ctx, guest.files, GuestDirFor(p.HostDir)); err != nil {
 		return err
 	}
-	p.GuestDir, p.HasHistory = guest.root, p.history != nil
+	p.GuestDir, p.HasHistory = guest.root, len(p.history) > 0
 	if err := save(p.store, originFile, p.origin); err != nil {
 		return err
 	}
@@ -119,10 +118,14 @@ func (p *Upload) Deliver(ctx context.Context, api *client.Client, sandbox engine
 	return err
 }
 
+// GuestDirFor returns where a folder goes in a sandbox, unless that path is taken.
+func GuestDirFor(hostDir string) string {
+	return path.Join(guestParent, strings.ToValidUTF8(strings.ReplaceAll(filepath.Base(hostDir), "/", "root"), "_"))
+}
+
 // freeGuestDir returns a path under guestParent that does not exist yet. Existing files from a template or a snapshot
 // would be mistaken for the sandbox's work.
-func freeGuestDir(ctx context.Context, files *client.Files, name string) (string, error) {
-	first := path.Join(guestParent, strings.ToValidUTF8(strings.ReplaceAll(name, "/", "root"), "_"))
+func freeGuestDir(ctx context.Context, files *client.Files, first string) (string, error) {
 	for dir, n := first, 2; n < 100; dir, n = fmt.Sprintf("%s-%d", first, n), n+1 {
 		if _, err := files.Stat(ctx, dir, false); engine.CodeOf(err) == engine.CodeNotFound {
 			return dir, nil
@@ -171,9 +174,7 @@ func (p *Upload) cacheGuestStamps(ctx context.Context, guest side) error {
 
 // Close deletes the record, unless it was delivered to a sandbox.
 func (p *Upload) Close() {
-	if p.history != nil {
-		_ = p.history.Close()
-	}
+	p.closeHistory()
 	if !p.delivered {
 		_ = os.RemoveAll(p.store.dir) // or else a sweep does
 	}

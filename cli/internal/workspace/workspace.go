@@ -12,9 +12,11 @@ import (
 	"maps"
 	"math"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
+	"example.com/space/cli/internal/githistory"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 	"example.com/space/engine/lib/swap"
@@ -114,46 +116,110 @@ type Review struct {
 func (w *Workspace) Review(ctx context.Context) (review Review, err error) {
 	err = w.withComparison(ctx, func(l comparison) error {
 		rules := w.rules(ctx)
-		files, _, err := l.guest.survey(ctx, rules.inSandbox(ctx, l.guest, slices.Collect(maps.Keys(l.base.files))))
+		choice := rules.inSandbox(ctx, l.guest, slices.Collect(maps.Keys(l.base.files)))
+		// The host gets a submodule's files from its remote, and git would refuse a folder that has them already.
+		if _, absent, _ := w.repositories(ctx); len(absent) > 0 { // a broken repository must not hold the files back
+			ignores := choice.ignores
+			choice.ignores = func(name string, folder bool) bool { return slices.Contains(absent, name) || ignores(name, folder) }
+		}
+		files, _, err := l.guest.survey(ctx, choice)
 		if err = errors.Join(err, rules.err); err != nil {
 			return err
 		}
 		review = Review{Changes: compare(l.base.files, files), base: l.base.id, files: files, guest: l.guest}
-		plan, err := planFor(ctx, review.Changes, l.host, false)
+		plan, err := w.planFor(ctx, review.Changes, l.host, Stop)
 		review.Pending, review.Conflicts = plan.pending, plan.conflicts
 		return err
 	})
 	return review, err
 }
 
+// Without returns the review less the changes of some paths.
+func (r Review) Without(unwanted func(path string) bool) Review {
+	isUnwanted := func(change Change) bool { return unwanted(change.Path) }
+	r.Changes, r.Pending = slices.DeleteFunc(slices.Clone(r.Changes), isUnwanted), slices.DeleteFunc(slices.Clone(r.Pending), isUnwanted)
+	r.Conflicts = slices.DeleteFunc(slices.Clone(r.Conflicts), func(conflict Conflict) bool { return unwanted(conflict.Path) })
+	return r
+}
+
+// ChangesTo returns how the files of another sandbox differ from this one's. They can be shown as this workspace's.
+func (w *Workspace) ChangesTo(ctx context.Context, other *Workspace) ([]Change, error) {
+	ours, err := w.Review(ctx)
+	if err != nil {
+		return nil, err
+	}
+	theirs, err := other.Review(ctx)
+	changes := compare(ours.files, theirs.files)
+	if err != nil || other.store.dir == w.store.dir {
+		return changes, err
+	}
+	if err := w.store.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer w.store.unlock()
+	for i := 0; err == nil && i < len(changes); i++ {
+		var copied Version
+		if version := &changes[i].New; version.Kind != Absent {
+			copied, err = w.store.add(other.store.open(*version), Version{})
+			version.Offset = copied.Offset
+		}
+	}
+	return changes, err
+}
+
+// Transferred is what an apply or a sync did.
+type Transferred struct {
+	// Written are the changes that the other side lacked.
+	Written []Change
+	// Marked are those of them that were written with conflict markers.
+	Marked Conflicts
+}
+
 // Apply writes what was reviewed, and nothing that the sandbox has done since. It looks at the host anew, since a question
-// may have waited for a long time. It returns what it wrote, also with an error. [Conflicts] stop it before it writes
-// anything, unless a file is edited while it runs.
-func (w *Workspace) Apply(ctx context.Context, review Review) (written []Change, err error) {
+// may have waited for a long time. It returns what it wrote, also with an error. With [Stop], [Conflicts] stop it before it
+// writes anything, unless a file is edited while it runs.
+func (w *Workspace) Apply(ctx context.Context, review Review, onConflict OnConflict) (done Transferred, err error) {
 	err = w.withComparison(ctx, func(l comparison) error {
 		if l.base.id != review.base {
-			return errors.New("another apply or sync ran in the meantime: run the command again")
+			return ErrOutdated
 		}
-		if err := w.recordAppliedRules(review.Pending); err != nil {
-			return err
-		}
-		written, err = w.transfer(ctx, l.base, review.Changes, review.guest, l.host, false)
+		done, err = w.transfer(ctx, &l.base, review.Changes, review.guest, l.host, onConflict)
 		return err
 	})
-	return written, err
+	return done, err
 }
+
+// ErrOutdated refuses a review from before the last apply or sync.
+var ErrOutdated = errors.New("another apply or sync ran in the meantime: run the command again")
 
 // Synced is what a sync did.
 type Synced struct {
-	// Sent are the changes that the sandbox lacked.
-	Sent []Change
+	Transferred
 	// Withheld are the files and folders that were ignored until an ignore file from a sandbox was applied.
 	Withheld []string
+	// Commits says what new commits did to the repository in each folder. CommitsErr is why some could not be sent.
+	Commits    map[string]githistory.Sent
+	CommitsErr error
+	// Partial is set if only a few files were looked at, by a watch.
+	Partial bool
 }
 
-// Sync sends the host's changes. With force they replace the sandbox's own.
-// It stops at [Conflicts] as Apply does. After any other error, more may have been sent than it returns.
-func (w *Workspace) Sync(ctx context.Context, force bool) (synced Synced, err error) {
+// Sync sends the host's changes, and then its commits. It stops at [Conflicts] as Apply does. After any other error,
+// more may have been sent than it returns.
+func (w *Workspace) Sync(ctx context.Context, onConflict OnConflict) (Synced, error) {
+	synced, _, err := w.sync(ctx, onConflict)
+	return synced, err
+}
+
+// hostState is what a sync knew of the host's folder when it ended.
+type hostState struct {
+	base    baseline
+	folders []string
+	// sends says whether a path belongs to the workspace.
+	sends func(path string) bool
+}
+
+func (w *Workspace) sync(ctx context.Context, onConflict OnConflict) (synced Synced, state hostState, err error) {
 	err = w.withComparison(ctx, func(l comparison) error {
 		rules := w.rules(ctx)
 		tracked := rules.tracked(ctx)
@@ -161,61 +227,75 @@ func (w *Workspace) Sync(ctx context.Context, force bool) (synced Synced, err er
 		if err != nil {
 			return err
 		}
-		files, _, err := l.host.survey(ctx, choice)
+		files, folders, err := l.host.survey(ctx, choice)
 		if err != nil {
 			return adviseOnDenial(err)
 		}
 		// A file that has come under a rule since it was sent may hold a secret by now.
-		changes := slices.DeleteFunc(compare(l.base.files, files), func(c Change) bool {
-			return c.New.Kind != Absent && rules.ignores(c.Path, false) && !slices.Contains(tracked, c.Path)
-		})
+		isSecret := func(name string) bool { return rules.ignores(name, false) && !slices.Contains(tracked, name) }
+		changes := slices.DeleteFunc(compare(l.base.files, files), func(c Change) bool { return c.New.Kind != Absent && isSecret(c.Path) })
 		if rules.err != nil {
 			return rules.err
 		}
-		synced.Sent, err = w.transfer(ctx, l.base, changes, l.host, l.guest, force)
+		synced.Transferred, err = w.transfer(ctx, &l.base, changes, l.host, l.guest, onConflict)
+		state = hostState{base: l.base, folders: folders, sends: func(name string) bool {
+			return !isReserved(path.Base(name)) && (files[name].Kind != Absent && !isSecret(name) || !choice.ignores(name, false)) && rules.err == nil
+		}}
+		if _, conflicts := errors.AsType[Conflicts](err); err == nil || conflicts && onConflict != Stop {
+			synced.Commits, synced.CommitsErr = w.sendCommits(ctx, rules, l.host)
+		}
 		return err
 	})
-	return synced, err
+	return synced, state, err
 }
 
 // transfer writes changes to the target, and moves the baseline last. If it is interrupted, the next attempt finds the
-// finished files equal on both sides.
-func (w *Workspace) transfer(ctx context.Context, base baseline, changes []Change, source, target *view, force bool) ([]Change, error) {
+// finished files equal on both sides, or merged.
+func (w *Workspace) transfer(
+	ctx context.Context, base *baseline, changes []Change, source, target *view, onConflict OnConflict,
+) (result Transferred, err error) {
 	if len(changes) == 0 {
-		return nil, nil
+		return result, nil
 	}
-	plan, err := planFor(ctx, changes, target, force)
+	plan, err := w.planFor(ctx, changes, target, onConflict)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
-	if len(plan.conflicts) > 0 {
-		return nil, plan.conflicts
+	if len(plan.conflicts) > 0 && (onConflict == Stop || onConflict == Overwrite) {
+		return result, plan.conflicts
 	}
+	changes, plan.pending = without(changes, plan.conflicts.changes()), without(plan.pending, plan.conflicts.changes())
 	update := target.side.update
-	if force {
+	if onConflict == Overwrite {
 		update = w.guest.overwrite
 	}
 	steps, done := plan.steps(source, target), 0
-	if len(steps) > 0 {
+	if target.side == side(w.host) {
+		err = w.recordAppliedRules(steps)
+	}
+	if err == nil && len(steps) > 0 {
 		done, err = update(ctx, steps, w.store)
 	}
-	written := without(plan.pending, steps[done:])
+	result.Written = without(plan.pending, steps[done:])
+	result.Marked = slices.DeleteFunc(plan.marked, func(c Conflict) bool { return !slices.Contains(pathsOf(steps[:done]), c.Path) })
 	if conflict, ok := errors.AsType[swap.Conflict](err); ok {
 		target.stats.note(steps[done].Path, engine.FileStamp{}, steps[done].Old) // a write through a mapping may not show in the stamp
-		err = Conflicts{{Path: steps[done].Path, Reason: string(conflict)}}
+		plan.conflicts = append(plan.conflicts, Conflict{Path: steps[done].Path, Reason: string(conflict)})
 	} else if err != nil {
-		return written, err
+		return result, err
 	}
-	return written, errors.Join(err, w.moveBaseline(ctx, base, without(changes, steps[done:])))
+	if err = w.moveBaseline(ctx, base, without(changes, steps[done:])); err == nil && len(plan.conflicts) > 0 {
+		err = plan.conflicts
+	}
+	return result, err
 }
 
-func (w *Workspace) moveBaseline(ctx context.Context, base baseline, agreed []Change) error {
+func (w *Workspace) moveBaseline(ctx context.Context, base *baseline, agreed []Change) error {
 	if len(agreed) == 0 {
 		return nil
 	}
-	next, err := w.store.saveBaseline(base.id, agreed)
-	if err != nil {
+	if err := w.store.advance(base, agreed); err != nil {
 		return err
 	}
-	return w.guest.setBookmark(ctx, next)
+	return w.guest.setBookmark(ctx, base.id)
 }

@@ -58,7 +58,7 @@ func TestEachWayMergesOrWritesNothing(t *testing.T) {
 			edit(t, r.there)
 			from, to, transfer := r.there, r.here, func() error { return r.apply(r.review()) }
 			if rapid.Bool().Draw(t, "sync") {
-				from, to, transfer = to, from, func() error { _, err := r.Sync(t.Context(), false); return err }
+				from, to, transfer = to, from, func() error { _, err := r.Sync(t.Context(), Stop); return err }
 			}
 			source := contentsOf(t, from)
 			want, ok := merge(base, source, contentsOf(t, to))
@@ -122,7 +122,7 @@ func TestApplySparesAnEditThatComesAfterItsPlan(t *testing.T) {
 			review := r.review()
 			var edited contents
 			err := r.withComparison(t.Context(), func(l comparison) error {
-				plan, err := planFor(t.Context(), review.Changes, l.host, false)
+				plan, err := r.planFor(t.Context(), review.Changes, l.host, Stop)
 				check(t, err)
 				put(t, r.here, c.mine)
 				edited = contentsOf(t, r.here)
@@ -153,8 +153,8 @@ func TestASyncThatStopsMidwayAgreesOnWhatItSent(t *testing.T) {
 	put(t, r.here, contents{"a": "new", "m": "new", "z": "new"})
 	folder := r.sandbox.side
 	r.sandbox.side = editedMeanwhile{folder, func() { put(t, r.there, contents{"m": "odd"}) }}
-	synced, err := r.Sync(t.Context(), false)
-	sent := synced.Sent
+	synced, err := r.Sync(t.Context(), Stop)
+	sent := synced.Written
 	conflicts, _ := errors.AsType[Conflicts](err)
 	if !slices.Equal(pathsOf(sent), []string{"a"}) || !slices.Equal(conflicts, Conflicts{{"m", "modified"}}) {
 		t.Fatalf("sent %q, and got %v", pathsOf(sent), err)
@@ -170,9 +170,9 @@ func TestAnApplyThatFailsMidwayReturnsWhatItWrote(t *testing.T) {
 	put(t, r.there, contents{"a": "new", "gone": "", "z/file": "new"})
 	review := r.review()
 	put(t, r.here, contents{"z/" + stagedName + "/obstacle": "x"})
-	written, err := r.Apply(t.Context(), review)
-	if err == nil || !slices.Equal(pathsOf(written), []string{"a", "gone"}) {
-		t.Fatalf("wrote %q, and got %v", pathsOf(written), err)
+	written, err := r.Apply(t.Context(), review, Stop)
+	if err == nil || !slices.Equal(pathsOf(written.Written), []string{"a", "gone"}) {
+		t.Fatalf("wrote %q, and got %v", pathsOf(written.Written), err)
 	}
 }
 
@@ -213,7 +213,7 @@ func TestIgnoreRules(t *testing.T) {
 	}
 
 	put(t, r.here, contents{".gitignore": "*\n", "config": "a password"})
-	_, err := r.Sync(t.Context(), false)
+	_, err := r.Sync(t.Context(), Stop)
 	if check(t, err); contentsOf(t, r.there)["config"] != "x" {
 		t.Fatal("a file that is ignored by now was sent")
 	}
@@ -234,14 +234,14 @@ func TestASandboxCannotLiftTheRuleThatKeepsAFileOut(t *testing.T) {
 				check(t, r.apply(r.review()))
 			}
 			put(t, r.here, contents{"new": "x"})
-			synced, err := r.Sync(t.Context(), false)
-			if check(t, err); !slices.Equal(pathsOf(synced.Sent), []string{"new"}) || !slices.Equal(synced.Withheld, []string{".env"}) {
+			synced, err := r.Sync(t.Context(), Stop)
+			if check(t, err); !slices.Equal(pathsOf(synced.Written), []string{"new"}) || !slices.Equal(synced.Withheld, []string{".env"}) {
 				t.Fatalf("got %+v", synced)
 			}
 			for name := range edits[0] {
 				put(t, r.here, contents{name: "!.env\n# the user's own\n"})
 			}
-			_, err = r.Sync(t.Context(), false)
+			_, err = r.Sync(t.Context(), Stop)
 			if check(t, err); contentsOf(t, r.there)[".env"] != "mine" {
 				t.Fatal("the user's own rule was not honoured")
 			}

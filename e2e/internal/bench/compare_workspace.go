@@ -61,7 +61,8 @@ func init() {
 // project is a folder on the host, and the one sandbox that each sample makes for it.
 type project struct {
 	*rig
-	dir string
+	dir   string
+	files int
 }
 
 const projectSandbox = "project"
@@ -86,7 +87,7 @@ func (p project) write() error {
 	if _, err := os.Stat(p.dir); err == nil {
 		return nil
 	}
-	for i := range projectFiles {
+	for i := range p.files {
 		path := filepath.Join(p.dir, projectPath(i))
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(projectText(i)), 0o644)); err != nil {
 			return err
@@ -106,16 +107,18 @@ func streamTar(ctx context.Context, p project) (sample, error) {
 	return timeProcess(pipeline)
 }
 
+// tidily deletes the sandbox after each sample.
+func (p project) tidily(take func(context.Context, project) (sample, error)) func(context.Context) (sample, error) {
+	return func(ctx context.Context) (sample, error) {
+		taken, err := take(ctx, p)
+		_, removal := timeProcess(p.space(ctx, "rm", "--force", projectSandbox))
+		return taken, errors.Join(err, removal)
+	}
+}
+
 func againstTar(name string, take func(context.Context, project) (sample, error)) func(context.Context, *rig) ([]contender, error) {
 	return func(_ context.Context, r *rig) ([]contender, error) {
-		p := project{rig: r, dir: filepath.Join(r.dir, "project")}
-		tidy := func(take func(context.Context, project) (sample, error)) func(context.Context) (sample, error) {
-			return func(ctx context.Context) (sample, error) {
-				taken, err := take(ctx, p)
-				_, removal := timeProcess(p.space(ctx, "rm", "--force", projectSandbox))
-				return taken, errors.Join(err, removal)
-			}
-		}
-		return []contender{{name: name, take: tidy(take)}, {name: "tar through exec", take: tidy(streamTar)}}, p.write()
+		p := project{rig: r, dir: filepath.Join(r.dir, "project"), files: projectFiles}
+		return []contender{{name: name, take: p.tidily(take)}, {name: "tar through exec", take: p.tidily(streamTar)}}, p.write()
 	}
 }

@@ -15,7 +15,7 @@ func Open(env *ui.Env, sandbox engine.Sandbox) { Attach(env, sandbox, "") }
 
 // Attach joins a process that has a terminal.
 func Attach(env *ui.Env, sandbox engine.Sandbox, process engine.ProcessID) {
-	v := &visit{api: env.Client, sandbox: sandbox, process: process, shown: &env.Shown}
+	v := &visit{api: env.Client, laptop: env.Laptop, sandbox: sandbox, process: process, shown: &env.Shown}
 	env.Exec(v.run, func(err error) {
 		switch label := sandbox.Label(); {
 		case errors.Is(err, tty.ErrDetached):

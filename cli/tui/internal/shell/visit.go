@@ -10,6 +10,7 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/relay"
 	"example.com/space/cli/internal/tty"
+	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
@@ -20,6 +21,7 @@ const tag = "dashboard"
 // visit lends the terminal to a process, or with none to the dashboard's shell.
 type visit struct {
 	api     *client.Client
+	laptop  ui.Laptop
 	sandbox engine.Sandbox
 	process engine.ProcessID
 	console *console.Console
@@ -42,6 +44,9 @@ func (v *visit) run(ctx context.Context, terminal *console.Console) error {
 		return err
 	}
 	defer session.Close() // if this fails, the worker times the session out
+	notices := relay.NewNotices()
+	options.Notices = notices
+	defer relay.InBackground(ctx, func(ctx context.Context) { v.laptop.ForwardListening(ctx, v.api, v.sandbox.ID, notices.Tell) })()
 	v.exit, err = relay.Run(recorded{session, v}, options)
 	return err
 }

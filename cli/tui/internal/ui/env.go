@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"time"
 
 	"example.com/space/cli/internal/console"
+	"example.com/space/cli/internal/ports"
 	"example.com/space/cli/tui/internal/state"
 	"example.com/space/engine"
 	"example.com/space/engine/client"
@@ -26,9 +28,24 @@ type Loop interface {
 	Exec(program Program, done func(error))
 }
 
+// Laptop is what the screens need of the user's machine, where workspaces' folders and forwarded ports are.
+type Laptop interface {
+	// Run runs a command line of this program, without its name, on the given streams.
+	Run(ctx context.Context, streams *console.Console, args ...string) error
+	// Describe returns a sandbox's workspace folder and its forwarded ports.
+	Describe(engine.Sandbox) (folder string, forwarded []ports.Mapping)
+	// Equip gives a new sandbox a workspace, unless folder is empty, and publishes ports. If that fails, it deletes the sandbox.
+	Equip(ctx context.Context, api *client.Client, id engine.SandboxID, folder string, publish []ports.Mapping) error
+	// ForwardListening forwards the ports that listen in a sandbox, until ctx ends.
+	ForwardListening(ctx context.Context, api *client.Client, id engine.SandboxID, tell func(string))
+	// Unapplied returns a sentence about the work that would go with a sandbox's workspace, or nothing.
+	Unapplied(ctx context.Context, api *client.Client, of engine.Sandbox) string
+}
+
 // Env is what every screen is given. Only the methods of Loop may be called from other goroutines.
 type Env struct {
 	Loop
+	Laptop Laptop
 	// Context ends with the dashboard.
 	Context context.Context
 	State   *state.State
@@ -84,6 +101,14 @@ func (e *Env) Do(what string, work Work, done func()) {
 			done()
 		}
 	})
+}
+
+// Command runs a command line of this program in the background, and gives done what it printed.
+func (e *Env) Command(what string, done func(stdout, stderr string), args ...string) {
+	var stdout, stderr strings.Builder
+	e.Do(what, func(ctx context.Context, _ *client.Client) error {
+		return e.Laptop.Run(ctx, &console.Console{In: strings.NewReader(""), Out: &stdout, Err: &stderr}, args...)
+	}, func() { done(stdout.String(), strings.TrimSpace(stderr.String())) })
 }
 
 // Try runs work in the background, and gives done its result.

@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -13,6 +15,8 @@ type Field struct {
 	// Placeholder stands in an empty field. Help shows while the field has the focus.
 	Placeholder, Help string
 	Choices           []string
+	// Masked hides the value.
+	Masked bool
 
 	input Input
 }
@@ -116,6 +120,8 @@ func (f *Form) value(field *Field, focused bool, width int) string {
 		return Selected.Render("‹ " + Cut(Safe(field.Value), width-4) + " ›")
 	case len(field.Choices) > 0:
 		return Faint.Render("‹ ") + Cut(Safe(field.Value), width-4) + Faint.Render(" ›")
+	case field.Masked && field.Value != "":
+		return strings.Repeat("•", min(len(field.Value), max(width, 0)))
 	case focused && field.Value == "":
 		return f.Input().View(width) + Faint.Render(Safe(field.Placeholder))
 	case focused:
@@ -125,3 +131,20 @@ func (f *Form) value(field *Field, focused bool, width int) string {
 	}
 	return Safe(field.Value)
 }
+
+// PathFrom reads a field's path. It expands ~, as a shell would have, and never returns the name that means stdin.
+func PathFrom(dir, path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if path == "-" {
+		return "./" + path
+	}
+	return path
+}
+
+// Words splits a field's list at spaces and commas.
+func (f *Field) Words() []string { return strings.Fields(strings.ReplaceAll(f.Value, ",", " ")) }

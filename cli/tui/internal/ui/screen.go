@@ -52,4 +52,6 @@ type Target struct {
 	Tab     Tab
 	Process engine.ProcessID // of the selected sandbox
 	Build   engine.BuildID
+	// Template opens the form for a new sandbox.
+	Template string
 }

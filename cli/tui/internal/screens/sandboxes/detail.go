@@ -7,6 +7,7 @@ import (
 
 	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/flagvalue"
+	"example.com/space/cli/internal/ports"
 	"example.com/space/cli/tui/internal/state"
 	"example.com/space/cli/tui/internal/ui"
 	"example.com/space/engine"
@@ -18,6 +19,9 @@ const labelWidth = 10
 func (s *Screen) summary(r *row, width int) []string {
 	inner := width - 4
 	lines := []string{ui.Spread(ui.Safe(string(r.ID)), resources(r.Resources), inner), ui.Faint.Render(ui.Safe(r.labels()))}
+	if folder, forwarded := s.env.Laptop.Describe(r.Sandbox); folder != "" || len(forwarded) > 0 {
+		lines[1] = ui.Spread(ui.Safe(cmp.Or(folder, r.labels())), ports.List(forwarded), inner)
+	}
 	if problems := problems(r); len(problems) > 0 {
 		lines[1] = ui.Warn.Render(ui.Safe(problems[0]))
 	}
@@ -62,6 +66,9 @@ func (s *Screen) facts(r *row, width int) (lines []string) {
 	add("ID", string(r.ID))
 	add("Template", r.template())
 	add("Size", resources(r.Resources))
+	folder, forwarded := s.env.Laptop.Describe(r.Sandbox)
+	add("Workspace", folder)
+	add("Ports", ports.List(forwarded))
 	created := ui.Age(s.env.Now().Sub(r.CreatedAt)) + " ago"
 	if r.CreatedBy != "" {
 		created += ", by user " + string(r.CreatedBy)

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/google/shlex"
 
 	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/flagvalue"
@@ -16,12 +20,12 @@ import (
 
 const templatesOwn = "the template's"
 
-func (s *Screen) create() {
+func (s *Screen) create(from string) {
 	const sizeHelp = "Like 512MiB or 2g. A size other than the default starts more slowly, since no warm VM has it."
 	var (
 		label    = &ui.Field{Label: "Name", Placeholder: "optional", Help: "Commands take the name in place of the id."}
-		template = &ui.Field{Label: "Template", Value: engine.DefaultTemplate,
-			Choices: s.templates(), Help: "Build more on the Templates screen."}
+		template = &ui.Field{Label: "Template", Value: from,
+			Choices: s.templates(from), Help: "Build more on the Templates screen."}
 		cpus    = &ui.Field{Label: "vCPUs", Placeholder: "default", Help: "A whole number."}
 		memory  = &ui.Field{Label: "Memory", Placeholder: "default", Help: sizeHelp}
 		disk    = &ui.Field{Label: "Disk", Placeholder: "default", Help: sizeHelp}
@@ -30,10 +34,19 @@ func (s *Screen) create() {
 				string(engine.NetworkPackages), string(engine.NetworkNone)},
 			Help: "open is the public internet, and packages only the package registries. Allow more hosts on the Network screen.",
 		}
+		folder    = &ui.Field{Label: "Workspace", Placeholder: "none", Help: "A project's folder to copy in, or . for the current one."}
+		secrets   = &ui.Field{Label: "Secrets", Placeholder: "NAME ...", Help: "Each sets that variable to a placeholder. Store them on the Secrets screen."}
+		variables = &ui.Field{Label: "Variables", Placeholder: "NAME=VALUE ...", Help: "Put a value that has spaces in quotes."}
+		published = portsField()
 	)
-	form := &ui.Form{Title: "New sandbox", Verb: "create", Fields: []*ui.Field{label, template, cpus, memory, disk, network}}
+	form := &ui.Form{Title: "New sandbox", Verb: "create", Fields: []*ui.Field{label, template, cpus, memory, disk, network, folder, secrets, variables, published}}
 	form.Submit = func() error {
-		create := engine.CreateSandbox{Name: label.Value, GenerateName: label.Value == "", Template: template.Value}
+		create := engine.CreateSandbox{Name: label.Value, GenerateName: label.Value == "", Template: template.Value, Secrets: secrets.Words()}
+		mappings, portsErr := readPorts(published)
+		dir, folderErr := readFolder(folder)
+		if err := cmp.Or(folderErr, readVariables(variables, &create.Env), portsErr); err != nil {
+			return err
+		}
 		if network.Value != templatesOwn {
 			create.NetworkPolicy = new(engine.NetworkPreset(network.Value).Policy())
 		}
@@ -50,6 +63,11 @@ func (s *Screen) create() {
 				if err == nil {
 					s.env.Post(func() { s.awaited = ref.SandboxID; s.Refresh() })
 				}
+				if err == nil && (dir != "" || len(mappings) > 0) {
+					if _, err = c.Wait(ctx, ref); err == nil {
+						err = s.env.Laptop.Equip(ctx, c, ref.SandboxID, dir, mappings)
+					}
+				}
 				return []engine.OperationRef{ref}, err
 			})
 		return nil
@@ -57,8 +75,8 @@ func (s *Screen) create() {
 	s.env.Open(form)
 }
 
-func (s *Screen) templates() []string {
-	refs := []string{engine.DefaultTemplate}
+func (s *Screen) templates(chosen string) []string {
+	refs := []string{engine.DefaultTemplate, chosen}
 	for ref := range s.env.State.Templates {
 		refs = append(refs, ref.String())
 	}
@@ -145,6 +163,32 @@ func readSize(field *ui.Field, mib *int) error {
 	}
 	if err := (*flagvalue.MiB)(mib).Set(field.Value); err != nil {
 		return fmt.Errorf("%s: %w", field.Label, err)
+	}
+	return nil
+}
+
+func readFolder(field *ui.Field) (string, error) {
+	if field.Value == "" {
+		return "", nil
+	}
+	dir := ui.PathFrom(".", field.Value)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s: %q is not a folder", field.Label, field.Value)
+	}
+	return dir, nil
+}
+
+func readVariables(field *ui.Field, env *map[string]string) error {
+	pairs, err := shlex.Split(field.Value)
+	if err != nil {
+		return fmt.Errorf("%s: a quote is not closed", field.Label)
+	}
+	*env = map[string]string{}
+	for _, pair := range pairs {
+		name, value, hasValue := strings.Cut(pair, "=")
+		if (*env)[name] = value; !hasValue {
+			return fmt.Errorf("%s: write NAME=VALUE, not %q", field.Label, pair)
+		}
 	}
 	return nil
 }

@@ -18,23 +18,26 @@ const (
 
 // Screen is the table and the detail of its selected row.
 type Screen struct {
-	env       *ui.Env
-	table     ui.Table[*row]
-	unapplied Unapplied
+	env   *ui.Env
+	table ui.Table[*row]
 	// awaited is a sandbox just asked for, which gets the cursor when it appears.
 	awaited    engine.SandboxID
 	fullDetail bool
 }
 
 // New returns the screen.
-func New(env *ui.Env, unapplied Unapplied) *Screen {
-	return &Screen{env: env, unapplied: unapplied, table: ui.Table[*row]{
+func New(env *ui.Env) *Screen {
+	return &Screen{env: env, table: ui.Table[*row]{
 		Columns: columns(env), Key: func(r *row) string { return string(r.ID) }, Search: (*row).searchText, Arrange: asTree, Markable: true,
 	}}
 }
 
 // Show implements ui.Screen.
-func (s *Screen) Show(context.Context, ui.Target) { s.table.Select(string(s.env.SelectedID)) }
+func (s *Screen) Show(_ context.Context, target ui.Target) {
+	if s.table.Select(string(s.env.SelectedID)); target.Template != "" {
+		s.create(target.Template)
+	}
+}
 
 // Refresh implements ui.Screen.
 func (s *Screen) Refresh() {
@@ -83,7 +86,7 @@ func (s *Screen) Bindings() []ui.Binding {
 
 // actions hint only at what suits the selected sandbox. The other keys work too, and the engine says why not.
 func (s *Screen) actions() []ui.Binding {
-	create := ui.Bind("n", "new", "new sandbox", s.create)
+	create := ui.Bind("n", "new", "new sandbox", func() { s.create(engine.DefaultTemplate) })
 	r, found := s.table.Selected()
 	if !found {
 		return []ui.Binding{create}
@@ -95,9 +98,10 @@ func (s *Screen) actions() []ui.Binding {
 		return ""
 	}
 	jump := func(tab ui.Tab) func() { return func() { s.env.Jump(ui.Target{Tab: tab}) } }
-	return []ui.Binding{
+	return slices.Concat([]ui.Binding{
 		create,
 		ui.Bind("s enter", "shell", "open a shell", func() { shell.Open(s.env, r.Sandbox) }),
+	}, s.workspaceActions(r.Sandbox), []ui.Binding{
 		ui.Bind("l", "logs", "show logs", jump(ui.Logs)),
 		ui.Bind("w", when("wake", engine.StatePaused, engine.StateSuspended), "wake", func() {
 			s.each("wake", "Woke", s.table.Targets(), (*client.Client).WakeSandbox)
@@ -115,7 +119,8 @@ func (s *Screen) actions() []ui.Binding {
 		ui.Bind("b", "roll back", "roll back to a snapshot", func() { s.rollBack(r.Sandbox) }),
 		ui.Bind("e", "sessions", "show sessions", jump(ui.Sessions)),
 		ui.Bind("i", "detail", "show full details", func() { s.fullDetail = !s.fullDetail }),
-	}
+		ui.Bind("P", "port", "forward a port", func() { s.forward(r.Sandbox) }),
+	})
 }
 
 // View implements ui.Screen.

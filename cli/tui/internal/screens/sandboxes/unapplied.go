@@ -9,12 +9,8 @@ import (
 
 	"example.com/space/cli/internal/workspace"
 	"example.com/space/cli/tui/internal/ui"
-	"example.com/space/engine"
 	"example.com/space/engine/client"
 )
-
-// Unapplied returns a sentence about the work that would go with a sandbox's workspace, or nothing.
-type Unapplied func(context.Context, *client.Client, engine.Sandbox) string
 
 // confirmLoss opens a confirmation, which cannot be accepted until the targets have been checked for unapplied work.
 func (s *Screen) confirmLoss(targets []*row, question *ui.Confirm) {
@@ -30,7 +26,7 @@ func (s *Screen) confirmLoss(targets []*row, question *ui.Confirm) {
 		group.SetLimit(atOnce)
 		for i, target := range targets {
 			group.Go(func() error {
-				losses[i] = s.unapplied(ctx, c, target.Sandbox)
+				losses[i] = s.env.Laptop.Unapplied(ctx, c, target.Sandbox)
 				return nil
 			})
 		}

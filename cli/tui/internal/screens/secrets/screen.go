@@ -84,4 +84,11 @@ func (s *Screen) readAudit() {
 }
 
 // Bindings implements ui.Screen.
-func (s *Screen) Bindings() []ui.Binding { return s.Table.Bindings() }
+func (s *Screen) Bindings() []ui.Binding {
+	own := []ui.Binding{ui.Bind("n", "new", "store a secret", func() { s.askValue(engine.Secret{}) })}
+	if r, found := s.Selected(); found {
+		own = append(own, ui.Bind("e", "edit", "replace its value", func() { s.askValue(r.Secret) }),
+			ui.Bind("d", "delete", "delete it", func() { s.askDelete(r.Secret) }))
+	}
+	return s.Table.Bindings(own...)
+}

@@ -58,7 +58,7 @@ func (s *Screen) View(width, height int) []string {
 	case s.env.State.Connections == 0:
 		return ui.MessageBox("Secrets", "Loading the secrets…", "", width, height)
 	case len(s.env.State.Secrets) == 0:
-		const advice = "A sandbox can use a secret without ever seeing it. To store one:\nspace secret set NAME --host HOST"
+		const advice = "A sandbox can use a secret without ever seeing it. Press n to store one."
 		return ui.MessageBox("Secrets", "No secrets", advice, width, height)
 	case !found:
 		return s.Box("Secrets", width, height)

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 
 	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/cli/tui/internal/ui"
@@ -34,28 +31,14 @@ func (s *Screen) askBuild() {
 		case s.runs[ref] != nil:
 			return fmt.Errorf("%s is being built: wait for that, or cancel it", ref)
 		}
-		dir, dockerfile := pathFrom(".", cmp.Or(folder.Value, ".")), ""
+		dir, dockerfile := ui.PathFrom(".", cmp.Or(folder.Value, ".")), ""
 		if file.Value != "" {
-			dockerfile = pathFrom(dir, file.Value)
+			dockerfile = ui.PathFrom(dir, file.Value)
 		}
 		s.start(ref, dir, dockerfile, func(err error) { form.Reopen(s.env, err) })
 		return nil
 	}
 	s.env.Open(form)
-}
-
-// pathFrom expands ~, as a shell would have, and never returns the name that means stdin.
-func pathFrom(dir, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	if path == templatebuild.Stdin {
-		return "./" + path
-	}
-	return path
 }
 
 func (s *Screen) askCancel(r row) {

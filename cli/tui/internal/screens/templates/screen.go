@@ -76,6 +76,7 @@ func (s *Screen) Bindings() []ui.Binding {
 		own = append(own, ui.Bind("d", "delete", "delete the tag", func() { s.askDelete(r) }))
 	}
 	if r.template != nil || r.stock {
+		own = append(own, ui.Bind("s", "sandbox", "start a sandbox from it", func() { s.env.Jump(ui.Target{Tab: ui.Sandboxes, Template: r.ref.String()}) }))
 		own = append(own, ui.Bind("p", "pool", "set the warm pool's size", func() { s.askPool(r) }))
 	}
 	if r.build != nil {
