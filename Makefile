@@ -78,6 +78,10 @@ test-race: runtime test-servers ## Run the unit tests that need no VM, or those 
 test-e2e: runtime image-tools ## Run the end-to-end suite in direct mode
 	go test $(AS_ROOT) $(VERBOSE_FLAG) -tags e2e -count 1 -timeout 30m ./e2e
 
+test-agents: runtime ## Run the real coding agents against mocks of their models, in a network with no route out
+	for agent in $(if $(SHORT),codex,claude codex opencode gemini); do bin/space $$agent --download || exit; done
+	SPACE_E2E_PATIENCE=5m go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 90m ./e2e $(VERBOSE_FLAG) -run '^TestAgents' $(SHORT_FLAG)
+
 test-guard: runtime ## Try to bypass the network policy, among mocks in a network with no route out
 	go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 20m ./e2e $(VERBOSE_FLAG) -run '^TestGuard' $(SHORT_FLAG)
 

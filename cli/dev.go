@@ -32,6 +32,8 @@ type projectFlags struct {
 	creation     *pflag.FlagSet
 	publish      []ports.Mapping
 	yes, noWatch bool
+	// forAgent, if set, copies an agent into a new sandbox before its set-up is saved. It reports whether that lacked it.
+	forAgent func(context.Context, sandbox) (bool, error)
 }
 
 func (f *projectFlags) addTo(cmd *cobra.Command, app *app) {
@@ -117,8 +119,21 @@ const projectAnnotation = "project"
 type projectNote struct {
 	// Settings is the fingerprint of the project when the sandbox was made.
 	Settings string `json:"settings"`
+	// DefaultNetwork is set if neither the project nor a flag chose the network policy.
+	DefaultNetwork bool `json:"default_network,omitempty"`
 	// Start has the start commands of its image and features.
 	Start []project.Command `json:"start,omitempty"`
+}
+
+// noteIn reads an annotation. Any client may write those, so a broken one counts as none.
+func noteIn[T any](sandbox engine.Sandbox, key string) (note T, found bool) {
+	err := json.Unmarshal([]byte(sandbox.Annotations[key]), &note)
+	return note, err == nil
+}
+
+func noting[T any](key string, note T) engine.Annotations {
+	text, _ := json.Marshal(note) // only plain data comes here
+	return engine.Annotations{key: string(text)}
 }
 
 func fingerprint[T any](value T) string {
@@ -278,9 +293,9 @@ func (s *projectSession) addProjectPorts(f *foreground, listeners ports.Listener
 
 // startServers starts the start commands that are not running. It also says if the project has changed.
 func (s *projectSession) startServers(f *foreground, existed bool) (err error) {
-	var note projectNote
-	if json.Unmarshal([]byte(s.details.Annotations[projectAnnotation]), &note) != nil {
-		return nil //nolint:nilerr // the sandbox was not made from the project's file
+	note, fromFile := noteIn[projectNote](s.details, projectAnnotation)
+	if !fromFile {
+		return nil
 	}
 	if existed && note.Settings != fingerprint(s.project) {
 		f.app.Noticef("The project's settings have changed since %s was made. For a sandbox with the new ones: space rm %[1]s && space dev", s.label)

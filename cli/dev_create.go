@@ -3,10 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,7 +50,8 @@ func (c *projectCreation) create(ctx context.Context) (created engine.Sandbox, e
 	}
 	settings := c.request
 	settings.Name, settings.Metadata, settings.Deadline = "", nil, nil
-	c.key = fingerprint([]string{fingerprint(c.project), fingerprint(settings), string(base.Digest)})
+	_, noGit := os.Lstat(filepath.Join(c.project.Dir, ".git")) // a set-up from before git init has no repository
+	c.key = fingerprint([]string{fingerprint(c.project), fingerprint(settings), string(base.Digest), fmt.Sprint(noGit == nil)})
 	if created, found, err := c.fromSavedSetup(ctx); found || err != nil {
 		return created, err
 	}
@@ -68,6 +69,9 @@ func (c *projectCreation) mergedRequest() (engine.CreateSandbox, error) {
 	request, err := flags.request()
 	size := &request.Resources
 	size.VCPU, size.MemoryMiB = cmp.Or(size.VCPU, p.Resources.VCPU), cmp.Or(size.MemoryMiB, p.Resources.MemoryMiB)
+	if c.flags.forAgent != nil {
+		size.VCPU, size.MemoryMiB = cmp.Or(size.VCPU, agentCPUs), cmp.Or(size.MemoryMiB, agentMemoryMiB)
+	}
 	size.DiskMiB = cmp.Or(size.DiskMiB, p.Resources.DiskMiB)
 	return request, err
 }
@@ -183,7 +187,7 @@ func (c *projectCreation) fromSavedSetup(ctx context.Context) (created engine.Sa
 	outdated := slices.ContainsFunc(synced.Written, func(change workspace.Change) bool { return c.project.AffectsSetup(change.Path) })
 	if err == nil && !outdated && len(syncProblems(synced, "")) == 0 {
 		c.Noticef("Created %s from the project's saved set-up.", started.label)
-		return created, true, nil
+		return created, true, c.finish(ctx, started, created, false)
 	}
 	// Without its workspace it is not kept for recovery, and the wait frees its name.
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), unmountTimeout)
@@ -228,19 +232,31 @@ func (c *projectCreation) fromScratch(ctx context.Context, base engine.Template)
 	if err = c.deliverWorkspace(ctx, upload, started); err == nil {
 		err = c.setUp(ctx, started, layer.Setup)
 	}
-	if note, _ := json.Marshal(projectNote{Settings: fingerprint(c.project), Start: layer.Start}); err == nil {
-		created, err = c.api.UpdateSandbox(ctx, started.id, engine.UpdateSandbox{Annotations: engine.Annotations{projectAnnotation: string(note)}})
+	if err == nil {
+		note := projectNote{Settings: fingerprint(c.project), Start: layer.Start, DefaultNetwork: request.NetworkPolicy == nil && template.Manifest.Config.Network == nil}
+		created, err = c.api.UpdateSandbox(ctx, started.id, engine.UpdateSandbox{Annotations: noting(projectAnnotation, note)})
 	}
 	if err != nil {
 		c.discard(ctx, started, request.Volumes)
 		return created, err
 	}
-	if slices.ContainsFunc(layer.Setup, func(command project.Command) bool { return !command.Quiet }) && len(request.Volumes) == 0 {
+	return created, c.finish(ctx, started, created, slices.ContainsFunc(layer.Setup, func(command project.Command) bool { return !command.Quiet }))
+}
+
+// finish adds the agent, if there is one, and saves the state if it took work to reach.
+func (c *projectCreation) finish(ctx context.Context, in sandbox, created engine.Sandbox, unsaved bool) error {
+	if c.flags.forAgent != nil {
+		added, err := c.flags.forAgent(ctx, in)
+		if unsaved = unsaved || added; err != nil {
+			return err
+		}
+	}
+	if unsaved && len(c.request.Volumes) == 0 {
 		if err := c.saveSetup(ctx, created); err != nil {
 			c.Noticef("space: the set-up is not saved for the next sandbox: %v", err)
 		}
 	}
-	return created, nil
+	return nil
 }
 
 func (c *projectCreation) addLayer(ctx context.Context, base engine.Template) (engine.Template, project.Layer, error) {
@@ -276,8 +292,9 @@ func (c *projectCreation) setUp(ctx context.Context, in sandbox, steps []project
 		if _ = session.Close(); err != nil {
 			return cmp.Or(ctx.Err(), err)
 		} else if exit.Code != 0 {
-			return fmt.Errorf("the set-up failed with code %d, so %s is deleted. %s\nTo look at its files: space recover %[2]s",
-				exit.Code, in.label, exit.Message)
+			return fmt.Errorf("the set-up failed with code %d, so %s is deleted. %s\n"+
+				"If it lacks a compiler or a library, list that under packages in %s. To look at its files: space recover %[2]s",
+				exit.Code, in.label, exit.Message, project.FileName)
 		}
 	}
 	return nil

@@ -52,6 +52,7 @@ func newRootCommand(app *app) *cobra.Command {
 	root.SetVersionTemplate("space {{.Version}}\n")
 	root.SetFlagErrorFunc(explainFlag)
 
+	addGroup(root, "Coding agents", append(agentCommands(app), newHistoryCommand(app), newRewindCommand(app))...)
 	addGroup(root, "Sandboxes", newRunCommand(app), newShellCommand(app), newCreateCommand(app),
 		newLsCommand(app), newInspectCommand(app), newStatsCommand(app), newUpdateCommand(app), newRenameCommand(app),
 		newRestartCommand(app), newWaitCommand(app), newRmCommand(app))

@@ -15,12 +15,14 @@ import (
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/describe"
 	"example.com/space/cli/internal/workspace"
+	"example.com/space/engine"
 	"example.com/space/engine/lib/termtext"
 )
 
 type diffOptions struct {
 	stat, nameOnly, binary, json bool
 	sandboxes, paths             []string
+	turn                         *engine.Turn
 }
 
 func newDiffCommand(app *app) *cobra.Command {
@@ -44,6 +46,7 @@ When piped, the output is a patch for git apply. As with git diff, a patch that 
 			return runDiff(cmd.Context(), app, options)
 		},
 	}
+	cmd.Flags().Func("turn", "show what an agent changed in turn `N` of space history", setTurn(&options.turn))
 	cmd.Flags().BoolVar(&options.stat, "stat", false, "count the changed lines of each file")
 	cmd.Flags().BoolVar(&options.nameOnly, "name-only", false, "print only the paths")
 	cmd.Flags().BoolVar(&options.binary, "binary", false, "include the contents of binary files, for git apply")
@@ -54,6 +57,8 @@ When piped, the output is a patch for git apply. As with git diff, a patch that 
 func runDiff(ctx context.Context, app *app, options diffOptions) error {
 	if options.stat && options.nameOnly {
 		return usageErrorf("--stat cannot be used with --name-only")
+	} else if options.turn != nil && len(options.sandboxes) > 1 {
+		return usageErrorf("--turn takes one SANDBOX")
 	}
 	opened, label, err := app.openWorkspace(ctx, firstOrEmpty(options.sandboxes))
 	if err != nil {
@@ -96,7 +101,13 @@ func runDiff(ctx context.Context, app *app, options diffOptions) error {
 }
 
 func changesToShow(ctx context.Context, app *app, opened *workspace.Workspace, options diffOptions) ([]workspace.Change, error) {
-	if len(options.sandboxes) < 2 {
+	if options.turn != nil {
+		checkpoint, err := findTurn(ctx, app.connected, opened.Sandbox(), *options.turn)
+		if err != nil || checkpoint.Checkpoint.Kind == engine.CheckpointRewind {
+			return nil, err
+		}
+		return opened.ChangesAt(workspace.MarkID(checkpoint.Checkpoint.Changes))
+	} else if len(options.sandboxes) < 2 {
 		review, err := opened.Review(ctx)
 		return review.Changes, err
 	}

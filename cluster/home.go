@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path/filepath"
 
+	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/mode"
 	"example.com/space/engine/client"
@@ -20,6 +22,12 @@ var ErrNotUp = errors.New("the engine is not running: start it with `space up`")
 type Home struct {
 	files home.Home
 	user  home.User
+}
+
+// AgentCacheDir is the folder in the cache for coding agents' packages.
+func AgentCacheDir() (string, error) {
+	dir, err := assets.DefaultDir()
+	return filepath.Join(dir, "agents"), err
 }
 
 // DefaultHome is SPACE_HOME, or else $XDG_DATA_HOME/space. Under sudo it is the home of the user who ran sudo.

@@ -79,6 +79,7 @@ type Fork struct {
 	Name         string       `json:"name,omitempty" doc:"The child's name. Several children are NAME-1, NAME-2 and so on."`
 	GenerateName bool         `json:"generate_name,omitempty" doc:"Gives each child a short readable name, if name is empty."`
 	Deadline     *SetDeadline `json:"deadline,omitempty" doc:"The deadline of each child (default none)."`
+	Snapshot     string       `json:"snapshot,omitempty" doc:"One of the sandbox's snapshots or checkpoints, to start from in place of its present state."`
 }
 
 // Names returns the name of each child, which is empty if it has none.

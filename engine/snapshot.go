@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // SnapshotID starts with "snap_".
 type SnapshotID string
@@ -36,15 +39,22 @@ type Snapshot struct {
 	Resources      Resources     `json:"resources"`
 	Bytes          int64         `json:"bytes" doc:"The size of the data that differs from the template."`
 	CreatedAt      time.Time     `json:"created_at"`
+	Checkpoint     *Checkpoint   `json:"checkpoint,omitempty"`
 }
 
 // CreateSnapshot asks for a snapshot of a sandbox, which stays in the state that it is in.
 type CreateSnapshot struct {
-	Name string `json:"name,omitempty" doc:"Unique in the organization."`
+	Name       string      `json:"name,omitempty" doc:"Unique in the organization."`
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty" doc:"Makes it a checkpoint, which has no name."`
 }
 
-// Validate reports an invalid name.
-func (c CreateSnapshot) Validate() error { return validateName("snapshot", SnapshotIDPrefix, c.Name) }
+// Validate reports the first invalid value.
+func (c CreateSnapshot) Validate() error {
+	if c.Name != "" && c.Checkpoint != nil {
+		return Errorf(CodeInvalidRequest, "a checkpoint has no name: leave out one of them")
+	}
+	return cmp.Or(validateName("snapshot", SnapshotIDPrefix, c.Name), c.Checkpoint.validate())
+}
 
 // SnapshotRef is the reply to a CreateSnapshot.
 type SnapshotRef struct {

@@ -42,6 +42,14 @@ func (c *Client) Snapshots(ctx context.Context, sandbox engine.SandboxID) ([]eng
 	return fetchAll[engine.Snapshot](ctx, c, r)
 }
 
+// Checkpoints lists a sandbox's checkpoints, newest first.
+func (c *Client) Checkpoints(ctx context.Context, sandbox engine.SandboxID) ([]engine.Snapshot, error) {
+	r := c.api(http.MethodGet, snapshotsPath)
+	r.query.Set("sandbox_id", string(sandbox))
+	r.query.Set("checkpoints", "true")
+	return fetchAll[engine.Snapshot](ctx, c, r)
+}
+
 // FindSnapshot looks up a snapshot by its name or id, as [Client.FindSandbox] does a sandbox.
 func (c *Client) FindSnapshot(ctx context.Context, ref string) (engine.Snapshot, error) {
 	snapshots := collection[engine.Snapshot]{

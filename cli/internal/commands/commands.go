@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -23,6 +24,9 @@ case $shell in */nologin | */false) shell= ;; esac
 [ -x "$shell" ] || shell=/bin/sh
 SHELL=$shell; export SHELL; exec "$shell" -l`
 
+// AgentScriptStart begins the script that starts a coding agent.
+const AgentScriptStart = "export AGENT_DIR="
+
 // LoginShell returns the command that runs the user's login shell.
 func LoginShell() []string { return []string{"/bin/sh", "-c", loginShellScript} }
 
@@ -33,6 +37,8 @@ func IsLoginShell(command []string) bool { return slices.Equal(command, LoginShe
 func Typed(command []string) string {
 	if IsLoginShell(command) {
 		return "(login shell)"
+	} else if len(command) > 3 && strings.HasPrefix(command[2], AgentScriptStart) {
+		command = command[3:] // its name and arguments
 	}
 	return shellescape.QuoteCommand(command)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"example.com/space/engine/lib/termtext"
 )
 
 // Notices are what work in the background has to tell the user. A relay writes them to stderr, but not while a full-screen
@@ -33,6 +35,10 @@ func (r *relay) showNotices() {
 	for {
 		select {
 		case news := <-r.Notices:
+			if r.Agent && r.screen != nil {
+				r.screen.Overlay(termtext.Line("space: "+news), int(r.size().Cols))
+				continue
+			}
 			for r.screen != nil && r.screen.IsAlternate() {
 				select {
 				case <-time.After(200 * time.Millisecond):

@@ -55,6 +55,9 @@ type Options struct {
 	Signals <-chan os.Signal
 	Started func()
 	Notices Notices
+	// Agent is set for a coding agent, which owns the screen: notices are drawn over its top line, and Ctrl-P Ctrl-A ends
+	// the relay with tty.ErrAllow.
+	Agent bool
 }
 
 // Left is the signal that made a relay stop before the process exited. A closed stdout counts as SIGPIPE.
@@ -237,7 +240,8 @@ func (r *relay) copyInput() error {
 	stdin := r.session.Stdin()
 	var to io.Writer = stdin
 	if r.raw {
-		to = tty.NewDetachFilter(stdin)
+		filter := tty.NewDetachFilter(stdin)
+		filter.Allows, to = r.Agent, filter
 	}
 	keys := cmp.Or(r.Keys, r.Console.In)
 	buffer, sent, inLine := make([]byte, engine.MaxInputBytes), false, false
@@ -245,7 +249,7 @@ func (r *relay) copyInput() error {
 		n, readErr := keys.Read(buffer)
 		if n > 0 {
 			sent, inLine = true, buffer[n-1] != '\n'
-			if _, err := to.Write(buffer[:n]); errors.Is(err, tty.ErrDetached) {
+			if _, err := to.Write(buffer[:n]); errors.Is(err, tty.ErrDetached) || errors.Is(err, tty.ErrAllow) {
 				return err
 			} else if err != nil {
 				return nil // the process is over, which its output reports

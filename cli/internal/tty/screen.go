@@ -5,6 +5,8 @@ import (
 	"io"
 	"regexp"
 	"sync"
+
+	"github.com/charmbracelet/x/ansi"
 )
 
 const (
@@ -56,6 +58,15 @@ func (s *Screen) watch(output []byte) {
 		}
 	}
 	s.recent = append(s.recent[:0], s.recent[max(0, len(s.recent)-len(leaveAlternateScreen)):]...)
+}
+
+// Overlay draws safe text over the top line, until the program draws there. It leaves the cursor where it was.
+func (s *Screen) Overlay(text string, columns int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.reset {
+		_, _ = io.WriteString(s.to, "\x1b7\x1b[H\x1b[0;7m"+ansi.Truncate(text, columns-1, "…")+"\x1b[0m\x1b[K\x1b8")
+	}
 }
 
 // IsAlternate reports whether a full-screen program has the terminal.

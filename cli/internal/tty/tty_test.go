@@ -19,9 +19,8 @@ func TestDetachFilterPassesAllBeforeTheKeys(t *testing.T) {
 		var filter DetachFilter
 		var detached bool
 		for i := 0; i < len(reads) && !detached; i++ {
-			var pass []byte
-			pass, detached = filter.scan([]byte(reads[i]))
-			got = append(got, pass...)
+			pass, stop := filter.scan([]byte(reads[i]))
+			got, detached = append(got, pass...), errors.Is(stop, ErrDetached)
 		}
 		if got = append(got, filter.held...); string(got) != want || detached != wantDetached {
 			t.Fatalf("got %q, %v; want %q, %v", got, detached, want, wantDetached)

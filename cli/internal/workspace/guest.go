@@ -79,11 +79,11 @@ func (g guestSide) gather(ctx context.Context, paths []string, found func(string
 }
 
 func (g guestSide) upload(ctx context.Context, fill func(*tar.Writer) error) error {
-	return g.stream(ctx, g.files.WriteArchive, fill)
+	return StreamTar(func(archive io.Reader) error { return g.files.WriteArchive(ctx, g.root, archive) }, fill)
 }
 
-// stream hands send the tar that fill writes meanwhile.
-func (g guestSide) stream(ctx context.Context, send func(context.Context, string, io.Reader) error, fill func(*tar.Writer) error) error {
+// StreamTar hands send the tar that fill writes meanwhile.
+func StreamTar(send func(io.Reader) error, fill func(*tar.Writer) error) error {
 	packed, packer := io.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -96,7 +96,7 @@ func (g guestSide) stream(ctx context.Context, send func(context.Context, string
 		}
 		packer.CloseWithError(err)
 	}()
-	err := send(ctx, g.root, packed)
+	err := send(packed)
 	_ = packed.Close()
 	<-done
 	return err

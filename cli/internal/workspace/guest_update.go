@@ -17,11 +17,11 @@ import (
 
 func (g guestSide) update(ctx context.Context, steps []Change, contents *store) (done int, err error) {
 	var updated engine.FilesUpdated
-	send := func(ctx context.Context, root string, archive io.Reader) (err error) {
-		updated, err = g.files.Update(ctx, root, archive)
+	send := func(archive io.Reader) (err error) {
+		updated, err = g.files.Update(ctx, g.root, archive)
 		return err
 	}
-	err = g.stream(ctx, send, func(archive *tar.Writer) error {
+	err = StreamTar(send, func(archive *tar.Writer) error {
 		for _, step := range steps {
 			if err := packStep(archive, step, contents); err != nil {
 				return err
@@ -31,7 +31,7 @@ func (g guestSide) update(ctx context.Context, steps []Change, contents *store) 
 	})
 	// An agent that lacks Update and a full disk give the same code. Only the former also refuses an empty update.
 	if code := engine.CodeOf(err); code == engine.CodeFailedPrecondition &&
-		engine.CodeOf(send(ctx, g.root, strings.NewReader(""))) == code {
+		engine.CodeOf(send(strings.NewReader(""))) == code {
 		return g.checkAndOverwrite(ctx, steps, contents)
 	}
 	switch {

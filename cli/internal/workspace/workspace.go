@@ -62,6 +62,9 @@ func (s Registry) Open(api *client.Client, sandbox engine.Sandbox) (w *Workspace
 	return w, nil
 }
 
+// Sandbox returns whose copy it is.
+func (w *Workspace) Sandbox() engine.SandboxID { return w.sandbox }
+
 // Close releases the folder and the record.
 func (w *Workspace) Close() {
 	_ = w.host.root.Close()

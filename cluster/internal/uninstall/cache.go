@@ -22,6 +22,9 @@ var (
 	knownEntry = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^(kernel|qemu|firecracker|base|engine|image-(root|runtime|spaced))-[0-9a-f]{16}$`)
 	})
+	packageName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[0-9a-f]{32}\.tgz$`)
+	})
 	bundleName = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^[0-9a-f]{16}\.pem$`)
 	})
@@ -48,6 +51,8 @@ func isOwnFolder(dir, name string) bool {
 	case "private":
 		locks := list(filepath.Join(dir, name, "locks"))
 		return slices.Contains(inside, "work") && slices.ContainsFunc(locks, hashedName().MatchString)
+	case "agents":
+		return len(inside) > 0 && !slices.ContainsFunc(inside, func(file string) bool { return !packageName().MatchString(file) })
 	case "trust":
 		return len(inside) > 0 && !slices.ContainsFunc(inside, func(file string) bool { return !bundleName().MatchString(file) })
 	default:

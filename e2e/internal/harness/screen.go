@@ -2,6 +2,7 @@ package harness
 
 import (
 	"io"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,13 @@ type Screen struct {
 // Screen starts `space args...` on a new pty, and watches what it draws.
 func (e *Engine) Screen(t testing.TB, args ...string) *Screen {
 	t.Helper()
-	s := &Screen{Terminal: e.Terminal(t, args...), emulator: vt.NewEmulator(80, 24)}
+	return OnScreen(t, e.Command(args...))
+}
+
+// OnScreen is Screen for any command.
+func OnScreen(t testing.TB, cmd *exec.Cmd) *Screen {
+	t.Helper()
+	s := &Screen{Terminal: OnTerminal(t, cmd), emulator: vt.NewEmulator(80, 24)}
 	go func() { _, _ = io.Copy(io.Discard, s.emulator) }() // it blocks until its answers are read
 	t.Cleanup(func() { _ = s.emulator.Close() })
 	return s

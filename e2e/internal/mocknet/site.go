@@ -33,7 +33,12 @@ type Site struct {
 
 // Site adds a site on a public address of its own. Its name starts with the label, and ends in .test.
 func (n *Internet) Site(label string) *Site {
-	s := &Site{ServeMux: http.NewServeMux(), Name: label + "-" + strings.ToLower(rand.Text()[:6]) + ".test", address: n.PublicAddress()}
+	return n.SiteNamed(label + "-" + strings.ToLower(rand.Text()[:6]) + ".test")
+}
+
+// SiteNamed stands in for a real host, which the sealed network cannot reach.
+func (n *Internet) SiteNamed(name string) *Site {
+	s := &Site{ServeMux: http.NewServeMux(), Name: name, address: n.PublicAddress()}
 	s.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, s.Greeting()) })
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -13,7 +13,8 @@ type SnapshotParam struct {
 
 type listSnapshotsInput struct {
 	RefParams
-	Sandbox engine.SandboxID `query:"sandbox_id" doc:"Selects those of one sandbox, which may have been deleted."`
+	Sandbox     engine.SandboxID `query:"sandbox_id" doc:"Selects those of one sandbox, which may have been deleted."`
+	Checkpoints bool             `query:"checkpoints" doc:"Lists checkpoints in place of the other snapshots."`
 }
 
 type deleteSnapshotInput struct {
@@ -40,7 +41,7 @@ func (s *Server) snapshotRoutes() {
 		})
 	route(s, get("listSnapshots", "/v1/snapshots", "List snapshots, newest first"),
 		func(c *call, in *listSnapshotsInput) (engine.Page[engine.Snapshot], error) {
-			return s.Snapshots.List(c, c.Caller, in.page(), in.Ref, in.Sandbox)
+			return s.Snapshots.List(c, c.Caller, in.page(), in.Ref, in.Sandbox, in.Checkpoints)
 		})
 	route(s, get("getSnapshot", path, "Get a snapshot"), func(c *call, in *SnapshotParam) (engine.Snapshot, error) {
 		return s.Snapshots.Get(c, c.Caller, in.SnapshotID)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 )
 
@@ -32,11 +33,14 @@ func (v *view) mirrorSnapshots() kind {
 		key:    func(s engine.Snapshot) string { return string(s.ID) },
 		change: func(s *engine.Snapshot) engine.Change { return engine.Change{Type: engine.ChangeSnapshot, Snapshot: s} },
 		list: func() ([]engine.Snapshot, error) {
-			found, err := v.Store.Snapshots(v.ctx, v.caller.Org, store.SnapshotQuery{Limit: everything})
+			found, err := v.Store.Snapshots(v.ctx, v.caller.Org, store.SnapshotQuery{Checkpoints: new(false), Limit: everything})
 			return shown(found, publicSnapshot), err
 		},
 		get: func(id string) (engine.Snapshot, error) {
 			found, err := v.Store.Snapshot(v.ctx, v.caller.Org, id)
+			if found.Checkpoint != nil {
+				return engine.Snapshot{}, problem.NoSuch("snapshot", id)
+			}
 			return found.Snapshot, err
 		},
 	}

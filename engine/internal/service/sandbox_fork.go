@@ -25,9 +25,14 @@ func (s *Sandboxes) Fork(
 		}
 		capture := engine.OperationID(engine.OperationIDPrefix + seed)
 		snapshot := store.NewSnapshot{ID: snapshotOf(capture), Operation: capture, Org: caller.Org, Sandbox: parent.ID}
-		creates, err := s.Store.Fork(ctx, store.NewFork{
-			Snapshot: snapshot, CreatedBy: caller.Owner.User, Fork: request, Reseal: s.Key.Reseal,
-		})
+		fork := store.NewFork{Snapshot: snapshot, CreatedBy: caller.Owner.User, Fork: request, Reseal: s.Key.Reseal}
+		if request.Snapshot != "" {
+			from, err := s.Store.Snapshot(ctx, caller.Org, request.Snapshot)
+			if fork.From = &from; err != nil {
+				return forked, err
+			}
+		}
+		creates, err := s.Store.Fork(ctx, fork)
 		if err != nil && (options.Key.Value != "" || engine.CodeOf(err).Retryable()) {
 			// The obstacle may be this request's own work, from before a crash, in another process, or whose reply was lost.
 			if earlier, _ := s.Store.Children(ctx, caller.Org, snapshot.ID); len(earlier) > 0 {

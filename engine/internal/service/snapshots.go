@@ -29,7 +29,7 @@ func (s *Snapshots) Create(
 			return store.Operation{}, err
 		}
 		return s.Store.QueueSnapshot(ctx, store.NewSnapshot{
-			ID: snapshotOf(id), Operation: id, Org: caller.Org, Sandbox: sandbox.ID, Name: request.Name,
+			ID: snapshotOf(id), Operation: id, Org: caller.Org, Sandbox: sandbox.ID, Name: request.Name, Checkpoint: request.Checkpoint,
 		})
 	})
 	if err != nil {
@@ -56,10 +56,14 @@ func (s *Snapshots) Rollback(
 }
 
 // List returns the snapshots that match ref and were taken of the sandbox, newest first. Either may be empty.
+// Without ref, it returns either checkpoints or the others.
 func (s *Snapshots) List(
-	ctx context.Context, caller Caller, page Page, ref string, sandbox engine.SandboxID,
+	ctx context.Context, caller Caller, page Page, ref string, sandbox engine.SandboxID, checkpoints bool,
 ) (none engine.Page[engine.Snapshot], err error) {
 	query := store.SnapshotQuery{Ref: ref, Limit: page.size() + 1}
+	if ref == "" {
+		query.Checkpoints = &checkpoints
+	}
 	query.Before, err = parseCursor(page, engine.ParseSnapshotID)
 	if err == nil && sandbox != "" {
 		query.Sandbox, err = engine.ParseSandboxID(string(sandbox))

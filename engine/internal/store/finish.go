@@ -154,7 +154,7 @@ func (t *transaction) markDeleted(sandbox engine.SandboxID, message string, reco
 	if err := t.exec(`DELETE FROM label_terms WHERE sandbox_id = $1`, sandbox); err != nil {
 		return err
 	}
-	if err := t.cancelPending(sandbox, 0); err != nil {
+	if err := cmp.Or(t.cancelPending(sandbox, 0), t.dropCheckpoints(sandbox)); err != nil {
 		return err
 	}
 	return AbandonSnapshots(sandbox, problem.NeverStarted(message))(t)

@@ -40,8 +40,9 @@ func (t *transaction) descend(sandbox NewSandbox) error {
 
 // NewFork asks for copies of a sandbox.
 type NewFork struct {
-	// Snapshot has no name.
+	// Snapshot has no name. With From, which is the one that Fork.Snapshot names, it is not taken.
 	Snapshot  NewSnapshot
+	From      *Snapshot
 	CreatedBy engine.UserName
 	engine.Fork
 	Reseal Reseal
@@ -53,7 +54,7 @@ func (s *Store) Fork(ctx context.Context, fork NewFork) (creates []Operation, er
 		if err := s.share(t, releasesLock); err != nil {
 			return err
 		}
-		if _, err := t.queueSnapshot(fork.Snapshot, true); err != nil {
+		if err := t.captureForFork(fork); err != nil {
 			return err
 		}
 		child, err := t.childOf(fork)
@@ -81,6 +82,17 @@ func (s *Store) Fork(ctx context.Context, fork NewFork) (creates []Operation, er
 	return creates, err
 }
 
+func (t *transaction) captureForFork(fork NewFork) error {
+	if fork.From == nil {
+		_, err := t.queueSnapshot(fork.Snapshot, true)
+		return err
+	}
+	if fork.From.SandboxID != fork.Snapshot.Sandbox {
+		return problem.SnapshotOfAnotherSandbox(fork.From.ID, fork.From.SandboxID)
+	}
+	return t.lockSecrets(fork.Snapshot.Org)
+}
+
 // childOf returns what all children of a fork have in common.
 func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 	parent, err := t.lockSandbox(fork.Snapshot.Org, fork.Snapshot.Sandbox)
@@ -92,6 +104,12 @@ func (t *transaction) childOf(fork NewFork) (child NewSandbox, err error) {
 		Worker: parent.Worker, VMM: parent.VMM, IdleTimeout: &parent.IdleTimeout, IdleAction: parent.IdleAction,
 		Deadline: fork.Deadline, Annotations: parent.Annotations,
 		Origin: Origin{Snapshot: fork.Snapshot.ID, Release: *parent.TemplateDigest, Parent: parent.ID},
+	}
+	if fork.From != nil {
+		child.Origin.Snapshot, child.Resources = fork.From.ID, fork.From.Resources
+		if err := t.lockSnapshot(parent.Org, fork.From.ID); err != nil {
+			return child, err
+		}
 	}
 	if child.Template, err = engine.ParseTemplateRef(*parent.Template); err != nil {
 		return child, err

@@ -51,7 +51,7 @@ func (t *transaction) retireSnapshots() ([]Retired, error) {
 		return r, err
 	}
 	retired, err := collect(t, scan,
-		`UPDATE snapshots SET retired_at = $1, settings = '{}', placeholders = '{}' WHERE `+canRetire+` RETURNING id, worker_id, fleeting`, t.now)
+		`UPDATE snapshots SET retired_at = $1, settings = '{}', placeholders = '{}', checkpoint = 'null' WHERE `+canRetire+` RETURNING id, worker_id, fleeting`, t.now)
 	for i := 0; err == nil && i < len(retired); i++ {
 		if !retired[i].ephemeral {
 			err = t.discard(blob.CapturePrefix(string(retired[i].ID)))

@@ -30,15 +30,20 @@ type Snapshot struct {
 }
 
 const selectSnapshots = `SELECT id, name, state, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm, settings,
-	idle_timeout_ns, idle_action, worker_id, shared, bytes, failure, created_at FROM snapshots`
+	idle_timeout_ns, idle_action, worker_id, shared, bytes, failure, created_at, checkpoint, COALESCE(turn, 0), added_bytes FROM snapshots`
 
 func scanSnapshot(row scanner) (Snapshot, error) {
 	var s Snapshot
 	var created micros
+	var turn engine.Turn
+	var added int64
 	err := row.Scan(&s.ID, &s.Name, &s.State, &s.SandboxID, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, &s.VMM, asJSON(&s.Settings),
-		(*int64)(&s.IdleTimeout), &s.IdleAction, &s.Worker, asJSON(&s.Shared), &s.Bytes, asJSON(&s.Failure), &created)
-	s.CreatedAt = created.time()
+		(*int64)(&s.IdleTimeout), &s.IdleAction, &s.Worker, asJSON(&s.Shared), &s.Bytes, asJSON(&s.Failure), &created,
+		asJSON(&s.Checkpoint), &turn, &added)
+	if s.CreatedAt = created.time(); s.Checkpoint != nil {
+		s.Checkpoint.Turn, s.Checkpoint.AddedBytes = turn, added
+	}
 	return s, err
 }
 
@@ -48,7 +53,9 @@ type SnapshotQuery struct {
 	Ref     string
 	Sandbox engine.SandboxID
 	Before  engine.SnapshotID
-	Limit   int
+	// Checkpoints, if set, selects only checkpoints, or only the other snapshots.
+	Checkpoints *bool
+	Limit       int
 }
 
 // Snapshots lists the organization's snapshots, newest first.
@@ -56,6 +63,9 @@ func (s *Store) Snapshots(ctx context.Context, org OrgID, query SnapshotQuery) (
 	filter := sandboxFilter{}.and(`org_id = $%d`, org)
 	if query.Sandbox != "" {
 		filter = filter.and(`sandbox_id = $%d`, query.Sandbox)
+	}
+	if query.Checkpoints != nil {
+		filter = filter.and(`(turn IS NOT NULL) = $%d`, *query.Checkpoints)
 	}
 	if query.Before != "" {
 		filter = filter.and(`id < $%d`, query.Before)

@@ -10,11 +10,12 @@ import (
 
 // NewSnapshot is a snapshot to take, and the operation that takes it.
 type NewSnapshot struct {
-	ID        engine.SnapshotID
-	Operation engine.OperationID
-	Org       OrgID
-	Sandbox   engine.SandboxID
-	Name      string
+	ID         engine.SnapshotID
+	Operation  engine.OperationID
+	Org        OrgID
+	Sandbox    engine.SandboxID
+	Name       string
+	Checkpoint *engine.Checkpoint
 }
 
 // QueueSnapshot records a snapshot, and queues its capture behind the sandbox's other operations.
@@ -23,8 +24,11 @@ func (s *Store) QueueSnapshot(ctx context.Context, snapshot NewSnapshot) (operat
 		if operation, err = t.queueSnapshot(snapshot, false); err != nil {
 			return err
 		}
+		if snapshot.Checkpoint != nil {
+			return t.addCheckpoint(snapshot)
+		}
 		var kept int
-		err := t.row(`SELECT COUNT(*) FROM snapshots WHERE org_id = $1 AND retired_at IS NULL AND NOT fleeting`, snapshot.Org).Scan(&kept)
+		err := t.row(`SELECT COUNT(*) FROM snapshots WHERE org_id = $1 AND retired_at IS NULL AND NOT fleeting AND turn IS NULL`, snapshot.Org).Scan(&kept)
 		if err == nil && kept > MaxSnapshotsPerOrg {
 			return problem.TooManySnapshots(MaxSnapshotsPerOrg)
 		}
@@ -95,11 +99,14 @@ func RecordSnapshot(operation Operation, saved workerapi.Saved) Effect {
 		t.announce(snapshotTopic(id))
 		var worker engine.WorkerID
 		err := t.row(`
-			UPDATE snapshots SET state = 'ready', bytes = $1, shared = $2,
+			UPDATE snapshots SET state = 'ready', bytes = $1, shared = $2, added_bytes = $5,
 				(worker_id, vcpu, memory_mib, disk_mib) = (SELECT worker_id, vcpu, memory_mib, disk_mib FROM sandboxes WHERE id = $3)
-			WHERE id = $4 RETURNING worker_id`, saved.Bytes, asJSON(&saved.Shared), operation.Sandbox, id).Scan(&worker)
+			WHERE id = $4 RETURNING worker_id`, saved.Bytes, asJSON(&saved.Shared), operation.Sandbox, id, saved.Added).Scan(&worker)
 		if err == nil {
 			err = t.recordLateUsers(id, operation.Sandbox)
+		}
+		if err == nil {
+			err = t.thinCheckpoints(operation.Sandbox)
 		}
 		if err != nil || saved.Shared != nil {
 			return err

@@ -109,8 +109,14 @@ func (a sandboxAPI) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (
 // sealSnapshot makes the snapshot in dir durable, and in a cluster uploads it.
 func (a sandboxAPI) sealSnapshot(ctx context.Context, spec workerapi.SnapshotSpec, dir string) (workerapi.Saved, error) {
 	changed, err := capture.Seal(ctx, dir)
+	saved := workerapi.Saved{Bytes: changed, Added: changed}
+	if err == nil && spec.Previous.Snapshot != "" {
+		if added, err := capture.Added(ctx, dir, a.snapshots.dir(spec.Previous.Snapshot, false)); err == nil { // it may be gone, or elsewhere
+			saved.Added = min(added, changed)
+		}
+	}
 	if err != nil || !a.deps.Share {
-		return workerapi.Saved{Bytes: changed}, err
+		return saved, err
 	}
 	var previous *capture.Uploaded
 	if from := spec.Previous; from.Shared != nil {
@@ -122,7 +128,8 @@ func (a sandboxAPI) sealSnapshot(ctx context.Context, spec workerapi.SnapshotSpe
 		previous = &capture.Uploaded{Dir: a.snapshots.dir(from.Snapshot, false), Shared: *from.Shared}
 	}
 	shared, err := a.deps.SharedStore.ShareSnapshot(ctx, dir, spec.Snapshot, spec.Generation, previous)
-	return workerapi.Saved{Bytes: changed, Shared: &shared}, err
+	saved.Shared = &shared
+	return saved, err
 }
 
 func (a sandboxAPI) Restore(ctx context.Context, spec workerapi.SandboxSpec) (workerapi.SandboxReport, error) {

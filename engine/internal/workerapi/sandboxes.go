@@ -107,6 +107,8 @@ type SnapshotSpec struct {
 type Saved struct {
 	// Bytes is how much differs from the template.
 	Bytes int64 `json:"bytes"`
+	// Added is how much of a snapshot differs from its sandbox's previous one.
+	Added int64 `json:"added,omitempty"`
 	// Shared is nil without a shared store.
 	Shared *Shared `json:"shared,omitempty"`
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+
+	"example.com/space/cli/internal/tty"
 )
 
 func TestAReleasedKeyboardTakesNoMoreKeys(t *testing.T) {
@@ -13,7 +15,7 @@ func TestAReleasedKeyboardTakesNoMoreKeys(t *testing.T) {
 	}
 	defer person.Close()
 	defer terminal.Close()
-	keys, err := newKeyboard(terminal)
+	keys, err := tty.NewKeyboard(terminal)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +34,7 @@ func TestAReleasedKeyboardTakesNoMoreKeys(t *testing.T) {
 	if got := <-taken; got != "shell\n" {
 		t.Fatalf("read %q", got)
 	}
-	keys.release()
+	keys.Release()
 	_, _ = person.WriteString("dashboard\n")
 	if got, stolen := <-taken; stolen {
 		t.Fatalf("the released keyboard took %q", got)

@@ -32,11 +32,11 @@ type visit struct {
 // run returns only when nothing of it reads the keyboard or writes to the screen any more.
 func (v *visit) run(ctx context.Context, terminal *console.Console) error {
 	v.console = terminal
-	keys, err := newKeyboard(v.console.In)
+	keys, err := tty.NewKeyboard(v.console.In)
 	if err != nil {
 		return fmt.Errorf("cannot read the keyboard: %w", err)
 	}
-	defer keys.release()
+	defer keys.Release()
 	v.console.Noticef("\n── %s ── Ctrl-P Ctrl-Q returns to the dashboard", v.sandbox.Label())
 	options := relay.Options{Console: v.console, Input: true, Terminal: true, Keys: keys, AlwaysReset: true, Started: func() {}}
 	session, err := v.connect(ctx, &options)

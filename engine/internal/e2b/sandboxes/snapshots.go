@@ -68,7 +68,7 @@ func (s server) listSnapshots(c *edge.Call) (err error) {
 	}
 	snapshots, err := service.All(c, c.Caller,
 		func(ctx context.Context, caller service.Caller, page service.Page) (engine.Page[engine.Snapshot], error) {
-			return s.Snapshots.List(ctx, caller, page, "", source)
+			return s.Snapshots.List(ctx, caller, page, "", source, false)
 		})
 	if err != nil {
 		return err

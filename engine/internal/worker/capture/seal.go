@@ -47,6 +47,17 @@ func Seal(ctx context.Context, dir string) (changedBytes int64, err error) {
 	return c.record.Seal.ChangedBytes, durable.SyncTree(dir)
 }
 
+// Added estimates how much of a capture's memory and disk is not shared with an earlier capture.
+func Added(ctx context.Context, dir, earlier string) (added int64, err error) {
+	for _, name := range []string{memoryFile, diskFile} {
+		own, err := delta.Pair{File: filepath.Join(dir, name), Base: filepath.Join(earlier, name)}.Estimate(ctx)
+		if added += own; err != nil {
+			return 0, err
+		}
+	}
+	return added, nil
+}
+
 func (c *Capture) measure(ctx context.Context) (_ *seal, err error) {
 	s := seal{Memory: new(delta.Sum)}
 	if *s.Memory, err = c.sumMemory(ctx); err != nil {
