@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -70,7 +71,7 @@ func (c *projectCreation) mergedRequest() (engine.CreateSandbox, error) {
 	size := &request.Resources
 	size.VCPU, size.MemoryMiB = cmp.Or(size.VCPU, p.Resources.VCPU), cmp.Or(size.MemoryMiB, p.Resources.MemoryMiB)
 	if c.flags.forAgent != nil {
-		size.VCPU, size.MemoryMiB = cmp.Or(size.VCPU, agentCPUs), cmp.Or(size.MemoryMiB, agentMemoryMiB)
+		size.VCPU, size.MemoryMiB = cmp.Or(size.VCPU, min(agentCPUs, runtime.NumCPU())), cmp.Or(size.MemoryMiB, agentMemoryMiB)
 	}
 	size.DiskMiB = cmp.Or(size.DiskMiB, p.Resources.DiskMiB)
 	return request, err

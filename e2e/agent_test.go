@@ -219,6 +219,8 @@ func (r *agentRig) forkAndReturn() {
 	r.perform("try-1", "third")
 	h.Contains(r.t, r.run("diff", "try-2", "try-1").OK(), "+three")
 
+	r.inTheDashboard()
+
 	agent := r.engine.Adopt(r.t, "try-1").Processes()
 	r.engine.Must(r.t, "kill", "try-1", string(agent[len(agent)-1].ID))
 	h.Contains(r.t, r.screen.Wait().Stdout, "third", "space apply try-1")
@@ -227,6 +229,27 @@ func (r *agentRig) forkAndReturn() {
 	r.screen.Type(detachKeys)
 	r.screen.Wait()
 	r.engine.Must(r.t, "rm", "--force", "try-1", "try-2")
+}
+
+func (r *agentRig) inTheDashboard() {
+	screen := h.OnScreen(r.t, r.command())
+	screen.Resize(120, 40)
+	screen.Shows("try-2")
+	screen.Type("t")
+	screen.Shows("(undone) perform-third", "third")
+	screen.Type("/perform-second\r")
+	screen.Lacks("try-2")
+	screen.Type("v")
+	screen.Shows("-precious")
+	screen.Type("q")
+	screen.Lacks("-precious")
+	screen.Type("/\x15try-\r")
+	screen.Shows("try-2")
+	screen.Type("g G c")
+	screen.Shows("-three")
+	screen.Shows("apply try-2")
+	screen.Type("qq")
+	screen.Wait().OK()
 }
 
 func (r *agentRig) inAScript() {

@@ -12,7 +12,7 @@ import (
 )
 
 // tabs is the order of the screens, and their numbers.
-var tabs = []ui.Tab{ui.Sandboxes, ui.Sessions, ui.Logs, ui.Templates, ui.Network, ui.Secrets}
+var tabs = []ui.Tab{ui.Sandboxes, ui.Sessions, ui.Logs, ui.Templates, ui.Network, ui.Secrets, ui.Turns}
 
 func newScreens(env *ui.Env, host Host) map[ui.Tab]ui.Screen {
 	return map[ui.Tab]ui.Screen{
@@ -22,5 +22,6 @@ func newScreens(env *ui.Env, host Host) map[ui.Tab]ui.Screen {
 		ui.Templates: templates.New(env),
 		ui.Network:   network.New(env),
 		ui.Secrets:   secrets.New(env),
+		ui.Turns:     sandboxes.NewTurns(env),
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -71,27 +72,28 @@ type thinnable struct {
 	created      time.Time
 }
 
-// thin returns the checkpoints to keep, oldest first. It drops those that cost most for the gap that they would leave, and
-// lets gaps grow with age. A burst of checkpoints, or of large ones, therefore thins itself and not the earlier ones.
+// thin returns the checkpoints to keep, oldest first. It drops those that leave the smallest gap for their age, and over the
+// budget also for their size. A burst of checkpoints, or of large ones, therefore thins itself and not the earlier ones.
 func thin(all []thinnable, needed *engine.Turn, now time.Time) []thinnable {
-	const leastCost = 16 << 20
 	for {
+		var candidates []int
 		var total int64
-		var victim int
-		var highest float64
 		for i := 1; i < len(all)-keptNewest; i++ {
-			if needed != nil && all[i].turn == *needed {
-				continue
-			}
-			total += all[i].added
-			age, gap := max(now.Sub(all[i].created), time.Minute), max(all[i+1].created.Sub(all[i-1].created), time.Millisecond)
-			if score := float64(all[i].added+leastCost) * float64(age) / float64(gap); score > highest {
-				victim, highest = i, score
+			if needed == nil || all[i].turn != *needed {
+				candidates, total = append(candidates, i), total+all[i].added
 			}
 		}
 		if len(all) <= engine.MaxCheckpoints && total <= engine.CheckpointBudget {
 			return all
 		}
+		score := func(i int) float64 {
+			age, gap := max(now.Sub(all[i].created), time.Minute), max(all[i+1].created.Sub(all[i-1].created), time.Millisecond)
+			if total > engine.CheckpointBudget {
+				return float64(all[i].added) * float64(age) / float64(gap)
+			}
+			return float64(age) / float64(gap)
+		}
+		victim := slices.MaxFunc(candidates, func(a, b int) int { return cmp.Compare(score(a), score(b)) })
 		next := &all[victim+1] // which may share all that the dropped one added
 		next.added = max(next.added, min(next.added+all[victim].added, next.bytes))
 		all = slices.Delete(all, victim, victim+1)

@@ -45,6 +45,7 @@ const (
 	Templates Tab = "Templates"
 	Network   Tab = "Network"
 	Secrets   Tab = "Secrets"
+	Turns     Tab = "Turns"
 )
 
 // Target is a screen, and optionally what it should show.

@@ -64,7 +64,7 @@ def test_tags(built, space):
 def test_a_failure_names_its_step():
     template = Template().from_template("base").set_envs({"A": "1"}).run_cmd("whoami", user="nobody-here")
     with pytest.raises(BuildException, match="failed to run command 'whoami'.*invalid username: 'nobody-here'") as failure:
-        Template.build(template, "never-built")
+        Template.build(template, "never-built", cpu_count=1)
     assert any("nobody-here" in str(entry.statement) for entry in failure.traceback[1:])
     assert not Template.exists("never-built")
 

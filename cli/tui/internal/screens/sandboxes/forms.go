@@ -84,13 +84,14 @@ func (s *Screen) templates(chosen string) []string {
 	return slices.Compact(refs)
 }
 
-func (s *Screen) fork(sandbox engine.Sandbox) {
+// fork starts from a snapshot, if it is given one.
+func (s actor) fork(sandbox engine.Sandbox, from engine.SnapshotID) {
 	label := &ui.Field{Label: "Name", Placeholder: "optional",
 		Help: "A fork has its parent's files and running processes. Leave the name empty to create several."}
 	count := &ui.Field{Label: "Count", Placeholder: "1", Help: fmt.Sprintf("Up to %d.", engine.MaxForks)}
 	form := &ui.Form{Title: "Fork " + describe.Sandbox(sandbox), Verb: "fork", Fields: []*ui.Field{label, count}}
 	form.Submit = func() error {
-		fork := engine.Fork{Name: label.Value, GenerateName: label.Value == ""}
+		fork := engine.Fork{Name: label.Value, GenerateName: label.Value == "", Snapshot: string(from)}
 		if err := readCount(count, &fork.Count); err != nil {
 			return err
 		} else if err := fork.Validate(); err != nil {
@@ -126,7 +127,7 @@ func (s *Screen) snapshot(sandbox engine.Sandbox) {
 }
 
 // submit brings the form back if the engine refuses it. A failure that comes later is only reported: the user has moved on.
-func (s *Screen) submit(form *ui.Form, what, done string, start func(context.Context, *client.Client) ([]engine.OperationRef, error)) {
+func (s actor) submit(form *ui.Form, what, done string, start func(context.Context, *client.Client) ([]engine.OperationRef, error)) {
 	var refs []engine.OperationRef
 	s.env.Try(func(ctx context.Context, c *client.Client) (err error) {
 		refs, err = start(ctx, c)

@@ -16,9 +16,12 @@ const (
 	belowHeight = 7
 )
 
+// actor has the actions that this package's screens share.
+type actor struct{ env *ui.Env }
+
 // Screen is the table and the detail of its selected row.
 type Screen struct {
-	env   *ui.Env
+	actor
 	table ui.Table[*row]
 	// awaited is a sandbox just asked for, which gets the cursor when it appears.
 	awaited    engine.SandboxID
@@ -27,7 +30,7 @@ type Screen struct {
 
 // New returns the screen.
 func New(env *ui.Env) *Screen {
-	return &Screen{env: env, table: ui.Table[*row]{
+	return &Screen{actor: actor{env}, table: ui.Table[*row]{
 		Columns: columns(env), Key: func(r *row) string { return string(r.ID) }, Search: (*row).searchText, Arrange: asTree, Markable: true,
 	}}
 }
@@ -110,7 +113,7 @@ func (s *Screen) actions() []ui.Binding {
 		ui.Bind("z", when("suspend", engine.StateRunning, engine.StatePaused), "suspend to disk", func() {
 			s.each("suspend", "Suspended", s.table.Targets(), (*client.Client).SuspendSandbox)
 		}),
-		ui.Bind("f", "fork", "fork, with its memory", func() { s.fork(r.Sandbox) }),
+		ui.Bind("f", "fork", "fork, with its memory", func() { s.fork(r.Sandbox, "") }),
 		ui.Bind("d", "delete", "delete", s.delete),
 		ui.Bind("p", when("pause", engine.StateRunning), "pause in memory", func() {
 			s.each("pause", "Paused", s.table.Targets(), (*client.Client).PauseSandbox)
@@ -118,6 +121,7 @@ func (s *Screen) actions() []ui.Binding {
 		ui.Bind("c", "snapshot", "take a snapshot", func() { s.snapshot(r.Sandbox) }),
 		ui.Bind("b", "roll back", "roll back to a snapshot", func() { s.rollBack(r.Sandbox) }),
 		ui.Bind("e", "sessions", "show sessions", jump(ui.Sessions)),
+		ui.Bind("t", "turns", "show its agent's turns", jump(ui.Turns)),
 		ui.Bind("i", "detail", "show full details", func() { s.fullDetail = !s.fullDetail }),
 		ui.Bind("P", "port", "forward a port", func() { s.forward(r.Sandbox) }),
 	})

@@ -28,17 +28,23 @@ func (s *Screen) workspaceActions(sandbox engine.Sandbox) []ui.Binding {
 	}
 }
 
-func (s *Screen) diff(sandbox engine.Sandbox) {
-	name := describe.Sandbox(sandbox)
-	s.env.Command("compare "+name, func(patch, _ string) {
-		if patch == "" {
-			s.env.Notify("No files have changed in " + name + ".")
-			return
+func (s actor) diff(sandbox engine.Sandbox) {
+	s.showPatch("Changes in "+describe.Sandbox(sandbox), &sandbox, string(sandbox.ID))
+}
+
+// showPatch shows the output of space diff, and offers to apply a sandbox if it is given one.
+func (s actor) showPatch(title string, applicable *engine.Sandbox, args ...string) {
+	s.env.Command("compare the files", func(patch, _ string) {
+		pager := &ui.Pager{Title: title, Lines: paintPatch(patch)}
+		if applicable != nil {
+			pager.Actions = []ui.Binding{ui.Bind("a", "apply "+describe.Sandbox(*applicable), "", func() { s.env.Close(); s.apply(*applicable) })}
 		}
-		s.env.Open(&ui.Pager{Title: "Changes in " + name, Lines: paintPatch(patch), Actions: []ui.Binding{
-			ui.Bind("a", "apply", "", func() { s.env.Close(); s.apply(sandbox) }),
-		}})
-	}, "diff", string(sandbox.ID))
+		if patch == "" {
+			s.env.Notify(title + ": none.")
+		} else {
+			s.env.Open(pager)
+		}
+	}, append([]string{"diff"}, args...)...)
 }
 
 func paintPatch(patch string) (lines []string) {
@@ -56,7 +62,7 @@ func paintPatch(patch string) (lines []string) {
 }
 
 // apply lends the terminal to the command, which lists the changes, asks, and writes exactly what it listed.
-func (s *Screen) apply(sandbox engine.Sandbox) {
+func (s actor) apply(sandbox engine.Sandbox) {
 	s.env.Exec(func(ctx context.Context, terminal *console.Console) error {
 		terminal.Noticef("\n── space apply %s ──", sandbox.Label())
 		if err := s.env.Laptop.Run(ctx, terminal, "apply", string(sandbox.ID)); errors.Is(err, console.ErrDeclined) {
