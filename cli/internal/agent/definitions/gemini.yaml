@@ -15,12 +15,18 @@ settings:
 logins: [.gemini/oauth_creds.json, .gemini/google_accounts.json]
 resume: [--resume, latest]
 run: |
-  export GEMINI_CLI_TRUST_WORKSPACE=true GEMINI_CLI_NO_RELAUNCH=true GEMINI_CLI_SYSTEM_DEFAULTS_PATH=~/.gemini/space.json
+  export GEMINI_CLI_TRUST_WORKSPACE=true GEMINI_CLI_NO_RELAUNCH=true
   mkdir -p ~/.gemini
-  [ -z "$GEMINI_API_KEY" ] || key='"security":{"auth":{"selectedType":"gemini-api-key"}},'
-  hook() { printf '[{"hooks":[{"type":"command","command":"%s %s"}]}]' "$AGENT_HOOK" "$1"; }
-  cat >~/.gemini/space.json <<END
-  {$key "general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false},"privacy":{"usageStatisticsEnabled":false},
-    "hooks":{"BeforeAgent":$(hook prompt),"AfterAgent":$(hook end)}}
-  END
+  # It takes hooks only from the user's settings, or from a file of root's.
+  "$AGENT_DIR/node/bin/node" -e '
+    const { AGENT_HOOK, GEMINI_API_KEY, HOME } = process.env, file = HOME + "/.gemini/settings.json"
+    const own = fs.existsSync(file) ? JSON.parse(fs.readFileSync(file)) : {}
+    const hook = (name) => [{ hooks: [{ type: "command", command: AGENT_HOOK + " " + name }] }]
+    fs.writeFileSync(file, JSON.stringify({
+      general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+      privacy: { usageStatisticsEnabled: false },
+      security: GEMINI_API_KEY ? { auth: { selectedType: "gemini-api-key" } } : {},
+      ...own,
+      hooks: { ...own.hooks, BeforeAgent: hook("prompt"), AfterAgent: hook("end") },
+    }, null, 2))'
   exec "$AGENT_DIR/node/bin/node" "$AGENT_DIR/bundle/gemini.js" --approval-mode=yolo "$@"

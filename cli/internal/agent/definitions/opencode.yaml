@@ -14,7 +14,10 @@ logins: [.local/share/opencode/auth.json]
 resume: [--continue]
 run: |
   export OPENCODE_PERMISSION='{"*":"allow"}' OPENCODE_DISABLE_AUTOUPDATE=1
-  mkdir -p ~/.config/opencode/plugins
+  mkdir -p ~/.config/opencode/plugins ~/.config/opencode/node_modules
+  # Without this lock file, it would install its plugin library before it starts. The plugin needs none.
+  [ -e ~/.config/opencode/package-lock.json ] ||
+    echo '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}' >~/.config/opencode/package-lock.json
   cat >~/.config/opencode/plugins/space.js <<'END'
   import { spawnSync } from "node:child_process"
   const hook = (name, report) => spawnSync(process.env.AGENT_HOOK, [name], { input: JSON.stringify(report) })
