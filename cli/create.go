@@ -37,7 +37,7 @@ func newCreateCommand(app *app) *cobra.Command {
 		},
 	}
 	options.createFlags.addTo(cmd.Flags())
-	options.localFlags.addTo(cmd.Flags())
+	options.addLocalTo(cmd.Flags())
 	options.operationFlags.addTo(cmd)
 	return cmd
 }

@@ -82,10 +82,11 @@ func runForward(ctx context.Context, app *app, ref string, options forwardOption
 		return err
 	}
 	listeners, err := options.listen(ctx, in)
-	defer listeners.Close()
 	if err != nil {
+		listeners.Close()
 		return err
 	}
+	defer listeners.Close()
 	for _, listener := range listeners {
 		fmt.Fprintf(app.Out, "127.0.0.1:%d -> %s:%d\n", listener.Local, in.label, listener.Remote)
 	}

@@ -17,7 +17,7 @@ type localFlags struct {
 	publish   []ports.Mapping
 }
 
-func (f *localFlags) addTo(flags *pflag.FlagSet) {
+func (f *localFlags) addLocalTo(flags *pflag.FlagSet) {
 	addWorkspaceFlag(flags, &f.workspace)
 	addPublishFlag(flags, &f.publish)
 }

@@ -78,7 +78,7 @@ type rewound struct {
 }
 
 // guestTimeout is how long a hung guest can hold up the steps before its rewind.
-const guestTimeout = 10 * time.Second
+const guestTimeout = 30 * time.Second
 
 func (r rewind) run(ctx context.Context) error {
 	history, err := timeline.Load(ctx, r.api, r.sandbox.ID)

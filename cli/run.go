@@ -67,7 +67,7 @@ is deleted, and space recover can restore it for 24 hours.`,
 	}
 	cmd.Flags().SetInterspersed(false)
 	options.create.addTo(cmd.Flags())
-	options.localFlags.addTo(cmd.Flags())
+	options.addLocalTo(cmd.Flags())
 	options.exec.addTo(cmd.Flags())
 	cmd.Flags().BoolVar(&options.remove, "rm", false, "delete the sandbox when the command ends, even with -d or after a detach")
 	cmd.Flags().StringVar(&entrypoint, "entrypoint", "", "run this `PROGRAM`, with COMMAND as its arguments")

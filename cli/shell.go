@@ -36,7 +36,7 @@ a script. While the shell is attached, each port that listens in the sandbox is 
 		},
 	}
 	options.create.addTo(creation)
-	options.localFlags.addTo(creation)
+	options.addLocalTo(creation)
 	creation.StringVar(&options.create.template, "template", "", "create the temporary sandbox from this `TEMPLATE`")
 	cmd.Flags().AddFlagSet(creation)
 	options.exec.addPlaceTo(cmd.Flags())

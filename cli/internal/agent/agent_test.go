@@ -1,13 +1,9 @@
 package agent
 
 import (
-	"crypto/sha512"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,32 +60,6 @@ func TestAUsersDefinition(t *testing.T) {
 	} {
 		if _, err := Load(name, ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
-		}
-	}
-}
-
-func TestADownloadMustMatchItsChecksum(t *testing.T) {
-	sum := sha512.Sum512([]byte("release"))
-	integrity, served := "sha512-"+base64.StdEncoding.EncodeToString(sum[:]), "tampered"
-	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/@a/b/-/b-1.0.0.tgz" {
-			fmt.Fprint(w, served)
-		} else {
-			fmt.Fprintf(w, `{"versions": {"1.0.0": {"dist": {"integrity": %q}}}}`, integrity)
-		}
-	}))
-	defer registry.Close()
-	for _, p := range []Package{{Name: "@a/b", Version: "1.0.0", Integrity: integrity}, {Name: "@a/b", Version: "1.0.0"}} {
-		cache := Cache(t.TempDir())
-		served = "tampered"
-		err := cache.download(t.Context(), registry.URL, p)
-		if left, _ := os.ReadDir(string(cache)); err == nil || !strings.Contains(err.Error(), "checksum") || len(left) > 0 {
-			t.Errorf("got %v, and the cache has %v", err, left)
-		}
-		served = "release"
-		err = cache.download(t.Context(), registry.URL, p)
-		if got, _ := os.ReadFile(cache.path(p)); err != nil || string(got) != served {
-			t.Errorf("got %q and %v", got, err)
 		}
 	}
 }

@@ -77,9 +77,10 @@ func (t *tree) split(workdir string) [][]entry {
 	parts := map[string][]entry{}
 	for _, e := range t.entries {
 		top := e.path
-		if e.Typeflag == tar.TypeDir {
+		switch e.Typeflag {
+		case tar.TypeDir:
 			top = "/"
-		} else if e.Typeflag == tar.TypeLink { // it must be in the layer of its target
+		case tar.TypeLink: // it must be in the layer of its target
 			top = path.Join("/", e.Linkname)
 		}
 		for top != "/" && !cuts[top] {

@@ -142,7 +142,7 @@ func (w *Workspace) PendingCommits(ctx context.Context) (pending []string, err e
 func (w *Workspace) Stranded(ctx context.Context, review Review) (stranded githistory.Stranded, err error) {
 	all, _, err := w.repositories(ctx)
 	for _, r := range all {
-		one, oneErr := r.Repository.Stranded(ctx, r.guest, func(name string) bool { return review.files[path.Join(r.dir, name)].Kind != Absent })
+		one, oneErr := r.Stranded(ctx, r.guest, func(name string) bool { return review.files[path.Join(r.dir, name)].Kind != Absent })
 		stranded.Stash, err = stranded.Stash || one.Stash, errors.Join(err, oneErr)
 		stranded.Tags, stranded.Staged = append(stranded.Tags, r.named(one.Tags)...), append(stranded.Staged, r.named(one.Staged)...)
 	}
