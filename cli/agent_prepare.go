@@ -37,7 +37,7 @@ func (r *agentRun) deliver(ctx context.Context, to sandbox) (bool, error) {
 }
 
 // keys returns the agent's secrets. If there is none, it offers to store one from the environment.
-func (r *agentRun) keys() (names []string, err error) {
+func (r *agentRun) keys() (keys []engine.Secret, err error) {
 	api, err := r.app.client()
 	if err != nil || r.options.noKey {
 		return nil, err
@@ -46,14 +46,12 @@ func (r *agentRun) keys() (names []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	names = slices.DeleteFunc(slices.Clone(r.agent.Keys), func(name string) bool {
-		return !slices.ContainsFunc(secrets, func(s engine.Secret) bool {
-			return s.Name == name && (s.Scope == engine.ScopeOrg || s.Scope == engine.ScopeUser)
-		})
+	keys = slices.DeleteFunc(secrets, func(s engine.Secret) bool {
+		return !slices.Contains(r.agent.Keys, s.Name) || s.Scope != engine.ScopeOrg && s.Scope != engine.ScopeUser
 	})
 	found := slices.IndexFunc(r.agent.Keys, func(name string) bool { return os.Getenv(name) != "" })
-	if len(names) > 0 || found < 0 {
-		return names, nil
+	if len(keys) > 0 || found < 0 {
+		return keys, nil
 	}
 	name := r.agent.Keys[found]
 	question := fmt.Sprintf("Store your %s as a secret, for %s? The sandbox gets only a placeholder. (--no-key runs without it.)", name, r.agent.Title)
@@ -62,12 +60,12 @@ func (r *agentRun) keys() (names []string, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	_, err = api.SetSecret(r.ctx, name, engine.SetSecret{Value: strings.TrimSpace(os.Getenv(name)), Scope: engine.ScopeUser})
-	return []string{name}, err
+	stored, err := api.SetSecret(r.ctx, name, engine.SetSecret{Value: strings.TrimSpace(os.Getenv(name)), Scope: engine.ScopeUser})
+	return []engine.Secret{stored}, err
 }
 
 // prepare gives the sandbox all that the agent needs to start. Its hosts are allowed once, so that a later change holds.
-func (r *agentRun) prepare(keys []string) (err error) {
+func (r *agentRun) prepare(keys []engine.Secret) (err error) {
 	if _, err := r.deliver(r.ctx, r.sandbox); err != nil {
 		return err
 	}
@@ -86,7 +84,15 @@ func (r *agentRun) prepare(keys []string) (err error) {
 			note.Logins = append(note.Logins, path.Join(note.Home, name))
 		}
 	}
-	if _, err := r.api.UpdateSandbox(r.ctx, r.id, engine.UpdateSandbox{Annotations: noting(agentAnnotation, note), AddSecrets: keys}); err != nil {
+	var names []string
+	for _, key := range keys {
+		names = append(names, key.Name)
+		for _, host := range key.Hosts {
+			note.Hosts = append(note.Hosts, host.Domain)
+		}
+	}
+	note.Hosts, names = slices.Compact(slices.Sorted(slices.Values(note.Hosts))), slices.Compact(slices.Sorted(slices.Values(names)))
+	if _, err := r.api.UpdateSandbox(r.ctx, r.id, engine.UpdateSandbox{Annotations: noting(agentAnnotation, note), AddSecrets: names}); err != nil {
 		return err
 	}
 	home, err := os.UserHomeDir()
