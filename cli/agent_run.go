@@ -57,7 +57,12 @@ func (r *agentRun) run() (err error) {
 	if r.command, err = exec.request(r.app, env); err != nil {
 		return err
 	}
-	r.turns = timeline.NewTurns(timeline.Recorder{API: r.api, Sandbox: r.id, Workspace: r.workspace}, r.agent.Name, r.notices.Tell)
+	marked, err := openWorkspaceOf(r.api, r.details) // the watch has the session's, and one takes no concurrent calls
+	if err != nil {
+		return err
+	}
+	defer marked.Close()
+	r.turns = timeline.NewTurns(timeline.Recorder{API: r.api, Sandbox: r.id, Workspace: marked}, r.agent.Name, r.notices.Tell)
 	var running engine.ProcessID
 	if terminal && len(r.args) == 0 {
 		running, err = r.runningAgent()

@@ -129,12 +129,29 @@ func (c *projectCreation) buildTemplate(ctx context.Context, tag string, options
 	request := &options.Request
 	request.Template = fmt.Sprintf("project-%s-%.6s:%s", c.project.Name(), fingerprint(c.project.Dir), tag)
 	request.NetworkPolicy, request.NetworkDeny, request.Resources = c.request.NetworkPolicy, c.request.NetworkDeny, c.request.Resources
+	if err := c.keepIgnoredFilesOut(ctx, &options); err != nil {
+		return engine.Template{}, err
+	}
 	digest, err := c.runBuild(ctx, options, buildRun{})
 	if err != nil {
 		return engine.Template{}, err
 	}
 	name, _, _ := strings.Cut(request.Template, ":")
 	return c.api.Template(ctx, name+"@"+string(digest))
+}
+
+// keepIgnoredFilesOut stops a Dockerfile from copying what the workspace leaves out, such as .env.
+func (c *projectCreation) keepIgnoredFilesOut(ctx context.Context, options *client.BuildOptions) error {
+	registry, err := workspaceRegistry()
+	if err != nil || options.ContextDir == "" {
+		return err
+	}
+	excluded, err := registry.Excluded(ctx, c.project.Dir)
+	options.IgnoreFile = append(options.IgnoreFile, excluded.Patterns(options.ContextDir)...)
+	for name, folder := range options.Contexts {
+		options.Contexts[name] = client.ContextFolder{Dir: folder.Dir, Ignore: excluded.Patterns(folder.Dir)}
+	}
+	return err
 }
 
 // start creates a sandbox and waits for it. Unless the user has named it, it takes the project's name, with a number if

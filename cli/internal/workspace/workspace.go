@@ -22,7 +22,7 @@ import (
 	"example.com/space/engine/lib/swap"
 )
 
-// Workspace is one sandbox's copy of a folder.
+// Workspace is one sandbox's copy of a folder. It is not for concurrent use, but several may be open at once.
 type Workspace struct {
 	origin
 	registry  Registry
