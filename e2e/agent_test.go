@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -161,12 +162,9 @@ func (r *agentRig) turnsAndRewind() {
 	h.Contains(t, r.model.Conversation(), "punctilious")
 	h.Equal(t, "requests to a host that is not allowed", slices.Contains(first.Hosts, r.site.Name), false)
 	r.screen.Type("\x10\x01")
-	for r.screen.Shows("was refused. Let app reach it?"); !strings.Contains(r.screen.Text(), r.site.Name) && r.asks(); {
-		r.decline()
-	}
-	r.screen.Type("y\r")
-	for h.Eventually(t, "the next question or the agent", func() bool { return r.asks() || r.screen.Raw() }); r.asks(); {
-		r.decline()
+	r.screen.Shows("was refused. Let app reach it? [y/N]")
+	for !r.screen.Raw() {
+		r.answer()
 	}
 	r.screen.Shows("finished-first")
 
@@ -199,14 +197,18 @@ func (r *agentRig) turnsAndRewind() {
 	h.Equal(t, "found in the checkpoints", r.engine.Host(t).FindInHome(modelKey, "the-hosts-own-login", "finished-third"), []string{"finished-third"})
 }
 
-func (r *agentRig) asks() bool { return strings.HasSuffix(strings.TrimSpace(r.screen.Text()), "[y/N]") }
-
-// decline answers a question about one of the agent's own hosts, such as for telemetry.
-func (r *agentRig) decline() {
-	asked := strings.Count(r.screen.Printed(), "[y/N]")
-	r.screen.Type("n\r")
-	h.Eventually(r.t, "the next question or the agent", func() bool { return strings.Count(r.screen.Printed(), "[y/N]") > asked || r.screen.Raw() })
+// answer allows the test's site, and declines the agent's own hosts, such as for telemetry.
+func (r *agentRig) answer() {
+	questions := func() []string { return refusalQuestion.FindAllString(r.screen.Printed(), -1) }
+	asked, reply := questions(), "n\r"
+	if strings.Contains(asked[len(asked)-1], r.site.Name) {
+		reply = "y\r"
+	}
+	r.screen.Type(reply)
+	h.Eventually(r.t, "the next question or the agent", func() bool { return len(questions()) > len(asked) || r.screen.Raw() })
 }
+
+var refusalQuestion = regexp.MustCompile(`\S+ was refused\. Let app reach it\? \[y/N]`)
 
 func (r *agentRig) forkAndReturn() {
 	r.screen.Type(detachKeys)
