@@ -21,7 +21,8 @@ func newEnvCommand(app *app) *cobra.Command {
 		Short: "Print the environment variables for connecting to the engine",
 		Long: "Print the environment variables that clients need to connect to the engine, including E2B's SDKs.\nIf " +
 			"SPACE_API_TOKEN is set, the clients use that token. If the engine serves its own TLS, the variables " +
-			"also\nmake curl, Python and Node trust its CA.",
+			"also\nmake curl, Python and Node trust its CA.\nThe first time, except with --json, the command " +
+			"builds e2b-base, the template that E2B's SDKs get by default.",
 		Example: `  eval "$(space env)"
   eval "$(space env --tls)"`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runEnv(cmd.Context(), app, asJSON, withTLS) },
@@ -43,6 +44,9 @@ func runEnv(ctx context.Context, app *app, asJSON, withTLS bool) error {
 	if listener == nil {
 		app.Noticef("The variables of E2B's SDKs are unset, because this engine's E2B listener is unknown: " +
 			"set SPACE_E2B_URL to its address.")
+	}
+	if listener != nil && !asJSON {
+		app.prepareE2BBase(ctx)
 	}
 	all := variables{"SPACE_API_URL": config.APIURL, "SPACE_DATA_PLANE_URL": config.DataPlaneURL, "SPACE_API_TOKEN": config.Token}
 	maps.Copy(all, e2bVariables(listener, config.Token))

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"time"
 
 	"example.com/space/cli/internal/progress"
 	"example.com/space/cli/internal/templatebuild"
 	"example.com/space/cluster"
 	"example.com/space/engine"
+	"example.com/space/engine/client"
 	"example.com/space/engine/lib/aptprogress"
 	"example.com/space/templates"
 )
@@ -43,6 +45,38 @@ func (a *app) prepareStock(ctx context.Context, ref string) error {
 		a.Noticef("It cannot be built on this host, so it is built in a VM, which is slower: %v", err)
 	}
 	return ctx.Err()
+}
+
+// prepareE2BBase builds the default template of E2B's SDKs, whose requests would time out while the engine built it.
+func (a *app) prepareE2BBase(ctx context.Context) {
+	api, err := a.client()
+	if err != nil {
+		return
+	}
+	asking, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if _, err := api.Template(asking, templates.E2BBase); engine.CodeOf(err) != engine.CodeNotFound {
+		return
+	}
+	if base, err := api.Template(asking, engine.DefaultTemplate); err != nil || !templates.IsBase(base.Manifest) {
+		return
+	}
+	if err = a.prepareStock(ctx, templates.E2BBase); err == nil {
+		if _, err = api.Template(ctx, templates.E2BBase); engine.CodeOf(err) == engine.CodeNotFound {
+			recipe, _ := templates.Stock(templates.E2BBase)
+			err = a.operate(false, func(operator cluster.Operator) error {
+				operator.Progress.Start("Building " + templates.E2BBase + ", for E2B's SDKs")
+				_, err := api.Build(ctx, client.BuildOptions{Request: recipe})
+				if err == nil {
+					operator.Progress.Done("")
+				}
+				return err
+			})
+		}
+	}
+	if err != nil {
+		a.Noticef("E2B's SDKs have no default template: %v\nTo give them base instead: space template tag base %s", err, templates.E2BBase)
+	}
 }
 
 // onceStockIsBuilt makes a request, and if that starts the first build of a stock template, shows it and asks again.

@@ -56,10 +56,7 @@ func (h Home) BuildStock(ctx context.Context, api *client.Client, name string, o
 		if err := ready.Publish(ctx, api, dir, temporary); err != nil {
 			return "", err
 		}
-		recipe := templates.StockFrom(name, temporary)
-		_, err := api.Build(ctx, client.BuildOptions{
-			Request: engine.CreateBuild{Template: name, Dockerfile: recipe.Dockerfile, Start: recipe.Start, Ready: recipe.Ready},
-		})
+		_, err := api.Build(ctx, client.BuildOptions{Request: templates.StockFrom(name, temporary)})
 		return "", errors.Join(err, api.RemoveTemplate(context.WithoutCancel(ctx), temporary))
 	}})
 }

@@ -6,22 +6,23 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"example.com/space/engine"
 )
 
-// CodeInterpreter is the stock template that E2B's code interpreter SDKs ask for.
-const CodeInterpreter = "code-interpreter-v1"
+// The stock templates that need more than a Dockerfile, or that other packages name.
+const (
+	Browser = "browser"
+	Docker  = "docker"
+	// E2BBase, CodeInterpreter and Desktop are what E2B's three kinds of SDK get by default.
+	E2BBase         = "e2b-base"
+	CodeInterpreter = "code-interpreter-v1"
+	Desktop         = "desktop"
+)
 
-// Docker is the stock template that runs containers.
-const Docker = "docker"
-
-//go:embed */Dockerfile */packages */install.sh */requirements.txt */code_interpreter/*.py docker/daemon.json docker/runc.sh docker/trust.py
+//go:embed */Dockerfile */packages */install.sh */requirements.txt */code_interpreter/*.py */code_interpreter/*.js
+//go:embed docker/daemon.json docker/runc.sh docker/trust.py browser/start.sh
 var stock embed.FS
-
-// StockRecipe describes a template that is built on first use.
-type StockRecipe struct {
-	Dockerfile   string // needs no context
-	Start, Ready string
-}
 
 // fromBase starts each stock Dockerfile. The packages in its folder are installed right after it.
 const fromBase = "FROM base\nUSER root\n"
@@ -42,8 +43,8 @@ func StockPackages(name string) []string {
 	return strings.Fields(text)
 }
 
-// Stock returns the recipe of that name.
-func Stock(name string) (recipe StockRecipe, ok bool) {
+// Stock returns the build of a template that is made on first use. It needs no context.
+func Stock(name string) (recipe engine.CreateBuild, ok bool) {
 	start := fromBase
 	if packages := StockPackages(name); len(packages) > 0 {
 		start += fmt.Sprintf(installPackages, strings.Join(packages, " "))
@@ -53,11 +54,12 @@ func Stock(name string) (recipe StockRecipe, ok bool) {
 }
 
 // StockFrom is Stock for a build from a template that already has the packages.
-func StockFrom(name, template string) StockRecipe {
+func StockFrom(name, template string) engine.CreateBuild {
 	return stockRecipe(name, "FROM "+template+"\nUSER root\n")
 }
 
-func stockRecipe(name, start string) (recipe StockRecipe) {
+func stockRecipe(name, start string) engine.CreateBuild {
+	recipe := engine.CreateBuild{Template: name}
 	text, _ := StockFile(name, "Dockerfile")
 	text = strings.Replace(text, fromBase, start, 1)
 	for line := range strings.Lines(text) {
@@ -67,6 +69,11 @@ func stockRecipe(name, start string) (recipe StockRecipe) {
 		recipe.Dockerfile += line
 	}
 	switch name {
+	case Browser:
+		recipe.Start, recipe.Ready = "exec sh /opt/browser/start.sh", "curl -fs localhost:9222/json/list | grep -q '\"title\": \"ready\"'"
+		recipe.Resources.MemoryMiB = 2048
+	case Desktop:
+		recipe.Resources.MemoryMiB = 2048
 	case Docker:
 		recipe.Start = "exec sudo dockerd"
 		recipe.Ready = "curl -fs --unix-socket /run/docker.sock http://localhost/_ping"

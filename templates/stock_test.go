@@ -11,13 +11,13 @@ import (
 )
 
 func TestStockKnowsItsNamesAndNoOthers(t *testing.T) {
-	if names := StockNames(); !slices.Equal(names, []string{CodeInterpreter, "dev", Docker, "nodejs", "python-data"}) {
+	if names := StockNames(); !slices.Equal(names, []string{Browser, CodeInterpreter, Desktop, "dev", Docker, E2BBase, "nodejs", "python-data"}) {
 		t.Errorf("got %q", names)
 	}
 	for _, name := range append(StockNames(), "", "base", "nodejs/../nodejs") {
 		recipe, ok := Stock(name)
 		if ok != slices.Contains(StockNames(), name) || ok != strings.HasSuffix(recipe.Dockerfile, "USER user\n") {
-			t.Errorf("%q: got %q, %v", name, recipe, ok)
+			t.Errorf("%q: got %q, %v", name, recipe.Dockerfile, ok)
 		}
 		for _, installed := range StockPackages(name) {
 			if !strings.Contains(recipe.Dockerfile, " "+installed+" ") || strings.Contains(StockFrom(name, "other").Dockerfile, "apt-get") {
@@ -39,7 +39,7 @@ func TestARecipeCarriesItsFilesUnchanged(t *testing.T) {
 			carried[heredoc.Name] = heredoc
 		}
 	}
-	sources, _ := filepath.Glob(CodeInterpreter + "/code_interpreter/*.py")
+	sources, _ := filepath.Glob(CodeInterpreter + "/code_interpreter/*.??")
 	sources = append(sources, CodeInterpreter+"/install.sh", CodeInterpreter+"/requirements.txt")
 	if len(carried) != len(sources) {
 		t.Errorf("it carries %d files, want %q", len(carried), sources)

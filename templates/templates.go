@@ -3,7 +3,10 @@ package templates
 
 import (
 	_ "embed"
+	"reflect"
 	"strings"
+
+	"example.com/space/engine"
 )
 
 var (
@@ -35,4 +38,11 @@ func Base() Recipe {
 		User:    "user",
 		Workdir: "/home/user",
 	}
+}
+
+// IsBase reports whether a release was bootstrapped from some version of Base, and so is not a user's own build.
+func IsBase(manifest engine.Manifest) bool {
+	recipe := Base()
+	stock := engine.ImageConfig{Env: recipe.Env, User: recipe.User, Workdir: recipe.Workdir}
+	return len(manifest.Parents) == 0 && manifest.Snapshot == "" && reflect.DeepEqual(manifest.Config, stock)
 }

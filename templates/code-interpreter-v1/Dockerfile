@@ -3,5 +3,5 @@ FROM base
 USER root
 COPY install.sh requirements.txt /opt/code-interpreter/
 RUN sh /opt/code-interpreter/install.sh
-COPY code_interpreter/*.py /opt/code-interpreter/code_interpreter/
+COPY code_interpreter/*.py code_interpreter/*.js /opt/code-interpreter/code_interpreter/
 USER user

@@ -1,7 +1,7 @@
 // Command testruntime lays out what the engine's VM tests boot, in the folder that SPACE_TEST_RUNTIME then names:
 // a runtime for each VMM that can be had, under the VMM's name, and the base template.
 // Given spaced too, it also fills the cache with the engine's image, which the Kind rig could not download,
-// and writes it as image.tar for the KVM lab.
+// and writes it as image.tar for the KVM lab. With --stock, it only fills the cache with stock templates' packages.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/image"
@@ -19,19 +20,29 @@ import (
 
 func main() {
 	if len(os.Args) != 3 && len(os.Args) != 4 {
-		fmt.Fprintln(os.Stderr, "usage: testruntime PATH-OF-SPACE-GUEST FOLDER [PATH-OF-SPACED]")
+		fmt.Fprintln(os.Stderr, "usage: testruntime PATH-OF-SPACE-GUEST FOLDER [PATH-OF-SPACED] | testruntime --stock NAME[,NAME...]")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	err := layOut(ctx, os.Args[1], os.Args[2])
-	if err == nil && len(os.Args) == 4 {
+	var err error
+	if os.Args[1] == "--stock" {
+		err = installStock(ctx, strings.Split(os.Args[2], ","))
+	} else if err = layOut(ctx, os.Args[1], os.Args[2]); err == nil && len(os.Args) == 4 {
 		err = buildImage(ctx, os.Args[1], os.Args[3], filepath.Join(os.Args[2], "image.tar"))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "testruntime:", err)
 		os.Exit(1)
 	}
+}
+
+func installStock(ctx context.Context, names []string) error {
+	cache, err := assets.OpenCache("")
+	for i := 0; err == nil && i < len(names); i++ {
+		_, err = cache.BaseWith(ctx, names[i], func(string) {})
+	}
+	return err
 }
 
 // wantsFirecracker is true where `space up` would run it, and where the KVM lab is to.

@@ -118,7 +118,7 @@ func build(space, packages string) error {
 	if _, err := os.Stat(packages); err != nil {
 		return fmt.Errorf("%w: run `interpreter fetch` first", err)
 	}
-	recipe, _ := templates.Stock(templates.CodeInterpreter)
+	recipe := templates.StockFrom(templates.CodeInterpreter, templates.E2BBase) // which has its Debian packages
 	if !strings.Contains(recipe.Dockerfile, installStep) {
 		return fmt.Errorf("the recipe no longer has the step %q", installStep)
 	}

@@ -60,9 +60,7 @@ func (s *Templates) resolveOrBuild(ctx context.Context, caller Caller, text stri
 // buildStock starts the build of a stock template, and returns the error to answer with meanwhile.
 func (s *Builds) buildStock(ctx context.Context, caller Caller, ref engine.TemplateRef) error {
 	recipe, _ := templates.Stock(ref.Name)
-	build, err := s.create(ctx, caller, engine.NewBuildID(), engine.CreateBuild{
-		Template: ref.String(), Dockerfile: recipe.Dockerfile, Start: recipe.Start, Ready: recipe.Ready,
-	})
+	build, err := s.create(ctx, caller, engine.NewBuildID(), recipe)
 	if err != nil {
 		return err
 	}

@@ -43,13 +43,15 @@ class Refusal(Exception):
 class Language(StrEnum):
     PYTHON = "python"
     BASH = "bash"
+    JAVASCRIPT = "javascript"
 
     @classmethod
     def parse(cls, name: str | None) -> Self:
         try:
-            return cls((name or "python").strip().lower())
+            wanted = (name or "python").strip().lower()
+            return cls.JAVASCRIPT if wanted == "js" else cls(wanted)
         except ValueError:
-            raise Refusal(f"the language {name!r} is not supported: this template runs {' and '.join(cls)}") from None
+            raise Refusal(f"the language {name!r} is not supported: this template runs {', '.join(cls)}") from None
 
 
 @dataclass(frozen=True)

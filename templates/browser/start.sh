@@ -1,0 +1,12 @@
+# A restart keeps the profile, whose lock names a process that no longer exists.
+profile=$HOME/.config/chromium
+rm -f "$profile"/Singleton*
+mkdir -p "$HOME/Downloads"
+
+# Debian's wrapper would add flags that call Google's services. No window is ever in front, so none is throttled.
+exec /usr/lib/chromium/chromium --headless --remote-debugging-port=9222 --user-data-dir="$profile" --window-size=1280,720 \
+	--no-first-run --password-store=basic --disable-gpu --mute-audio --log-level=3 \
+	--disable-background-networking --disable-component-update --disable-sync --disable-breakpad --disable-extensions \
+	--disable-background-timer-throttling --disable-backgrounding-occluded-windows --disable-renderer-backgrounding \
+	--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying \
+	'data:text/html,<title>ready</title><p>Chromium is running.<script>fetch("http://localhost:9222/json/version")</script>'
