@@ -68,7 +68,12 @@ require (
 
 require github.com/aws/smithy-go v1.32.0
 
-require github.com/google/shlex v0.0.0-20191202100458-e7afc7fbc510
+require (
+	filippo.io/age v1.3.2
+	github.com/google/shlex v0.0.0-20191202100458-e7afc7fbc510
+)
+
+require filippo.io/hpke v0.4.0 // indirect
 
 require (
 	github.com/containerd/errdefs v1.0.0 // indirect

@@ -15,9 +15,9 @@ import (
 func newOrgCommand(app *app) *cobra.Command {
 	return asParent(&cobra.Command{
 		Use:     "org",
-		Short:   "List organizations and set their quotas",
+		Short:   "List and remove organizations, and set their quotas",
 		Example: "  space org set acme --max-sandboxes 20",
-	}, newOrgLsCommand(app), newOrgSetCommand(app))
+	}, newOrgLsCommand(app), newOrgSetCommand(app), newOrgRmCommand(app))
 }
 
 var orgListing = listing[engine.Org]{
@@ -60,7 +60,7 @@ func newOrgSetCommand(app *app) *cobra.Command {
   space org set acme --max-sandboxes none`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if change == (engine.Quota{}) {
-				return usageErrorf("no limit is given: add --max-sandboxes, --max-cpus or --max-memory")
+				return usageErrorf("no limit is given: add --max-sandboxes, --max-cpus, --max-memory or --max-request-rate")
 			}
 			return runOrgSet(cmd.Context(), app, engine.OrgName(args[0]), change, asJSON)
 		},
@@ -68,7 +68,24 @@ func newOrgSetCommand(app *app) *cobra.Command {
 	cmd.Flags().Func("max-sandboxes", "the maximum `number` of sandboxes", limitFlag(&change.MaxSandboxes, parseCount))
 	cmd.Flags().Func("max-cpus", "the maximum `number` of vCPUs across all sandboxes", limitFlag(&change.MaxVCPU, parseCount))
 	cmd.Flags().Func("max-memory", "the maximum total memory `size` of all sandboxes", limitFlag(&change.MaxMemoryMiB, parseMiB))
+	cmd.Flags().Func("max-request-rate", "the `number` of requests that each token may make in a second (none: 1000)",
+		limitFlag(&change.MaxRequestRate, parseCount))
 	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func newOrgRmCommand(app *app) *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:     "rm ORG",
+		Short:   "Remove an organization, with its users and tokens",
+		Long:    "Remove an organization, with its users and tokens. If the command is interrupted, run it again.",
+		Example: "  space org rm acme --force",
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			return app.removed(args[0], api.RemoveOrg(ctx, engine.OrgName(args[0]), force))
+		}),
+	}
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "also delete its sandboxes, snapshots, volumes, templates and secrets")
 	return cmd
 }
 

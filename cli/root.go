@@ -63,9 +63,10 @@ func newRootCommand(app *app) *cobra.Command {
 	addGroup(root, "Projects and workspaces", newDevCommand(app), newInitCommand(app), newDiffCommand(app), newApplyCommand(app),
 		newSyncCommand(app), newRecoverCommand(app))
 	addGroup(root, "Templates", newTemplateCommand(app), newPoolCommand(app), newPruneCommand(app))
-	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newOrgCommand(app), newMCPCommand(app))
+	addGroup(root, "Access", newNetCommand(app), newSecretCommand(app), newTokenCommand(app), newUserCommand(app),
+		newOrgCommand(app), newMCPCommand(app))
 	addGroup(root, "Engine", newUpCommand(app), newDownCommand(app), newStatusCommand(app), newEventsCommand(app), newNodeCommand(app),
-		newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app),
+		newBackupCommand(app), newDfCommand(app), newBenchCommand(app), newDoctorCommand(app), newEnvCommand(app),
 		newManifestsCommand(app), newUninstallCommand(app))
 	addCommands(root, newManCommand(), newAsRootCommand(app), newAsServiceCommand(app), newSSHProxyCommand(app), newPublisherCommand())
 	addCommands(root, dockerAliases(app)...)

@@ -43,6 +43,7 @@ snapshot remains after the sandbox is deleted.`,
 		},
 	}
 	cmd.Flags().StringVar(&options.Name, "name", "", "the snapshot's `NAME`")
+	cmd.Flags().BoolVar(&options.DiskOnly, "disk-only", false, "make the sandboxes that start from it boot, without its processes")
 	options.addTo(cmd)
 	return cmd
 }

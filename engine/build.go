@@ -34,6 +34,7 @@ type CreateBuild struct {
 
 	Contexts    map[ContextName]string `json:"contexts,omitempty" doc:"Further contexts by name: a template or an image, or an empty string for files that will be uploaded."`
 	Labels      map[string]string      `json:"labels,omitempty" doc:"Labels to add to those of the image."`
+	NoWorkdir   bool                   `json:"no_workdir,omitempty" doc:"Drop the Dockerfile's WORKDIR at its end, so that each user starts in their home."`
 	ExportCache bool                   `json:"export_cache,omitempty" doc:"Pack the steps' results for another engine, and list them in a cache event."`
 
 	TrustPolicy bool     `json:"trust_policy,omitempty" doc:"Keep a pulled template's policy even if it reaches the host or private networks."`

@@ -28,6 +28,8 @@ const (
 	// ReasonNeedsWholeContext means that the ONBUILD triggers of an image read files that the build's needs did not name.
 	// Build again, with listings of the whole contexts and StartBuild.WholeContext.
 	ReasonNeedsWholeContext ErrorReason = "needs_whole_context"
+	// ReasonRequestRate means that the token is over its rate. Nothing was done, so any request can be sent again.
+	ReasonRequestRate ErrorReason = "request_rate"
 )
 
 const reasonKey = "reason"

@@ -49,6 +49,7 @@ type SecretPlaces struct {
 	Form     string `json:"form,omitempty" doc:"The field of a URL-encoded form in which the placeholder is replaced."`
 	Path     bool   `json:"path,omitempty" doc:"The placeholder is replaced in the URL's path."`
 	AWSSigV4 bool   `json:"aws_sigv4,omitempty" doc:"A request that was signed with the placeholder as its AWS secret key is signed again with the value."`
+	Rule     bool   `json:"rule,omitempty" doc:"It is one of E2B's network rules: it always replaces the header, may refer to E2B's secrets, and gives the sandbox no variable and no access."`
 }
 
 // SecretAuditRecord is one use of a secret, or one refusal. Host, Method and Path come from the guest: escape them before showing them.
@@ -175,6 +176,8 @@ func (s SetSecret) Validate() error {
 		return Errorf(CodeInvalidRequest, "give only the name of the secret's query parameter or form field, such as api_key")
 	case s.Format != "" && s.Header == "" && s.In != SecretPlaces{}:
 		return Errorf(CodeInvalidRequest, "a format applies only to a header: name the header too, or leave the format out")
+	case s.In.Rule && (s.Header == "" || s.In != SecretPlaces{Rule: true}):
+		return Errorf(CodeInvalidRequest, "a rule needs a header, and goes nowhere else")
 	case steersRequest(s.Header):
 		return Errorf(CodeInvalidRequest,
 			"%s cannot carry a secret, since it steers or frames the request: use a header such as Authorization", s.Header)

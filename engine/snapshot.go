@@ -40,12 +40,14 @@ type Snapshot struct {
 	Bytes          int64         `json:"bytes" doc:"The size of the data that differs from the template."`
 	CreatedAt      time.Time     `json:"created_at"`
 	Checkpoint     *Checkpoint   `json:"checkpoint,omitempty"`
+	DiskOnly       bool          `json:"disk_only,omitempty"`
 }
 
 // CreateSnapshot asks for a snapshot of a sandbox, which stays in the state that it is in.
 type CreateSnapshot struct {
 	Name       string      `json:"name,omitempty" doc:"Unique in the organization."`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty" doc:"Makes it a checkpoint, which has no name."`
+	DiskOnly   bool        `json:"disk_only,omitempty" doc:"A sandbox that starts from it boots, with none of its processes. It takes no less space."`
 }
 
 // Validate reports the first invalid value.

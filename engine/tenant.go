@@ -127,6 +127,18 @@ type Quota struct {
 	MaxSandboxes *int `json:"max_sandboxes,omitempty" minimum:"-1"`
 	MaxVCPU      *int `json:"max_vcpu,omitempty" minimum:"-1"`
 	MaxMemoryMiB *int `json:"max_memory_mib,omitempty" minimum:"-1"`
+	// MaxRequestRate is DefaultRequestRate where it is not set.
+	MaxRequestRate *int `json:"max_request_rate,omitempty" minimum:"-1" doc:"Requests a second, for each token. Without it, 1,000."`
+}
+
+// DefaultRequestRate is how many requests a second a token may make, unless its organization has another limit.
+const DefaultRequestRate = 1000
+
+// User is a member of an organization.
+type User struct {
+	Name      UserName `json:"name"`
+	Tokens    int      `json:"tokens"`
+	Sandboxes int      `json:"sandboxes" doc:"Those that the user created."`
 }
 
 // Unlimited, in a change of a Quota, removes a limit.

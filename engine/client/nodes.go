@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"example.com/space/engine"
 )
@@ -24,6 +25,11 @@ func (c *Client) DrainNode(ctx context.Context, id engine.WorkerID) (engine.Drai
 // ResumeNode lets a drained worker have sandboxes again.
 func (c *Client) ResumeNode(ctx context.Context, id engine.WorkerID) (engine.Node, error) {
 	return fetch[engine.Node](ctx, c, c.api(http.MethodPost, nodePath(id)+":resume"))
+}
+
+// RemoveNode stops the engine's wait for a worker that is away. Without force, nothing may depend on the worker's disk.
+func (c *Client) RemoveNode(ctx context.Context, id engine.WorkerID, force bool) error {
+	return c.do(ctx, c.api(http.MethodDelete, nodePath(id)).with("force", strconv.FormatBool(force)))
 }
 
 // DiskUsage returns what takes up the workers' disks.

@@ -13,9 +13,11 @@ import (
 	"net/url"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/sessionwire"
+	"example.com/space/engine/lib/retry"
 )
 
 // request is one call to either listener.
@@ -55,8 +57,18 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	return reply.Body, nil
 }
 
-// send returns a successful reply.
+// send returns a successful reply. While the token is over its rate, it waits and tries again, for about a minute.
 func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+	backoff := retry.Backoff{First: time.Second, Max: 4 * time.Second}
+	for began := time.Now(); ; {
+		reply, err := c.sendOnce(ctx, r)
+		if engine.ReasonOf(err) != engine.ReasonRequestRate || r.stream != nil || time.Since(began) > time.Minute || !backoff.Wait(ctx) {
+			return reply, err
+		}
+	}
+}
+
+func (c *Client) sendOnce(ctx context.Context, r request) (*http.Response, error) {
 	var body io.Reader
 	source := &watchedReader{reader: r.stream}
 	if r.stream != nil {

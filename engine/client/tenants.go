@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"strconv"
 
 	"example.com/space/engine"
 )
@@ -39,5 +41,33 @@ func (c *Client) SetQuota(ctx context.Context, org engine.OrgName, change engine
 	if _, err := engine.ParseOrgName(string(org)); err != nil {
 		return engine.Org{}, err
 	}
-	return fetch[engine.Org](ctx, c, c.api(http.MethodPost, "/v1/orgs/"+string(org)+":set-quota").withJSON(change))
+	return fetch[engine.Org](ctx, c, c.api(http.MethodPost, orgPath(org)+":set-quota").withJSON(change))
+}
+
+func orgPath(org engine.OrgName) string { return "/v1/orgs/" + string(org) }
+
+// RemoveOrg removes an organization with its users and tokens. Without force it must have nothing else.
+// It needs the administrator's token.
+func (c *Client) RemoveOrg(ctx context.Context, org engine.OrgName, force bool) error {
+	if _, err := engine.ParseOrgName(string(org)); err != nil {
+		return err
+	}
+	return c.do(ctx, c.api(http.MethodDelete, orgPath(org)).with("force", strconv.FormatBool(force)))
+}
+
+// Users lists an organization's users. It needs the administrator's token.
+func (c *Client) Users(ctx context.Context, org engine.OrgName) ([]engine.User, error) {
+	if _, err := engine.ParseOrgName(string(org)); err != nil {
+		return nil, err
+	}
+	return fetchAll[engine.User](ctx, c, c.api(http.MethodGet, orgPath(org)+"/users"))
+}
+
+// RemoveUser removes a user with their tokens and user-scoped secrets. It needs the administrator's token.
+func (c *Client) RemoveUser(ctx context.Context, org engine.OrgName, user engine.UserName) error {
+	_, orgErr := engine.ParseOrgName(string(org))
+	if _, err := engine.ParseUserName(string(user)); orgErr != nil || err != nil {
+		return cmp.Or(orgErr, err)
+	}
+	return c.do(ctx, c.api(http.MethodDelete, orgPath(org)+"/users/"+string(user)))
 }

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/space/engine"
-	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/controller"
 	"example.com/space/engine/internal/dataplane"
 	"example.com/space/engine/internal/service"
@@ -60,6 +58,9 @@ func runControlPlane(ctx context.Context, flags *flag.FlagSet, args []string, ro
 // Worker implements fleet.Directory.
 func (p controlPlane) Worker(ctx context.Context, id engine.WorkerID) (workerapi.Worker, error) {
 	worker, err := p.store.Worker(ctx, id)
+	if worker.Removed {
+		return nil, engine.Errorf(engine.CodeServiceUnavailable, "worker %s was removed", id)
+	}
 	return p.clients.At(id, worker.Address), err
 }
 
@@ -69,7 +70,7 @@ func runAPI(ctx context.Context, args []string) error {
 	return runControlPlane(ctx, flags, args, func(p controlPlane, ctx context.Context) error {
 		adminToken, tokenErr := requireEnv("SPACE_ADMIN_TOKEN")
 		tokens, keyErr := signerFromEnv()
-		key, storeSecret, vaultErr := vaultKeyFromEnv()
+		key, storeSecret, vaultErr := openVault(ctx, p.store)
 		blobs, blobsErr := openBlobs(storeSecret.Source)
 		if err := errors.Join(tokenErr, blobsErr, keyErr, vaultErr); err != nil {
 			return err
@@ -136,24 +137,9 @@ func signerFromEnv() (*sessiontoken.Signer, error) {
 	return sessiontoken.NewSigner([]byte(key)), err
 }
 
-// vaultKeyFromEnv also derives the shared store's secret, so that an installation has one key to keep.
-func vaultKeyFromEnv() (vault.Key, blob.Secret, error) {
-	text, err := requireEnv("SPACE_VAULT_KEY")
-	if err != nil {
-		return vault.Key{}, blob.Secret{}, err
-	}
-	// Stored secrets were encrypted with exactly these bytes, so the text is not decoded any further.
-	material := []byte(strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")))
-	key, err := vault.NewKey(material)
-	if err != nil {
-		return key, blob.Secret{}, fmt.Errorf("SPACE_VAULT_KEY: %w", err)
-	}
-	return key, blob.NewSecret(material), nil
-}
-
 func runController(ctx context.Context, args []string) error {
 	return runControlPlane(ctx, flag.NewFlagSet("controller", flag.ContinueOnError), args, func(p controlPlane, ctx context.Context) error {
-		key, storeSecret, keyErr := vaultKeyFromEnv()
+		key, storeSecret, keyErr := openVault(ctx, p.store)
 		blobs, blobsErr := openBlobs(storeSecret.Source)
 		if err := errors.Join(blobsErr, keyErr); err != nil {
 			return err
@@ -170,7 +156,7 @@ func runController(ctx context.Context, args []string) error {
 			return nil
 		})
 		group.Go(func() error {
-			handler := workerrpc.ControlHandler(control, control, storeSecret)
+			handler := workerrpc.WithNodes(workerrpc.ControlHandler(control, control, storeSecret), control.FollowNode)
 			return p.serve(ctx, endpoint{controllerAddress, handler, onlyTLS(workerrpc.ControlTLS(p.identity))}, health())
 		})
 		return group.Wait()

@@ -29,6 +29,7 @@ In a cluster, each pod runs one role. docs/kubernetes.md lists their environment
 
   spaced api [--mode kind|kubernetes] | dataplane | controller
   spaced worker --node NAME --address IP --controller HOST:PORT --data-dir DIR [--vmm auto|firecracker|qemu]
+  spaced drainer --node NAME --namespace NAME --controller HOST:PORT
 `
 
 var errUsage = errors.New("bad usage")
@@ -72,6 +73,8 @@ func run(ctx context.Context, args []string) error {
 		return runController(ctx, args[1:])
 	case "worker":
 		return runWorker(ctx, args[1:])
+	case "drainer":
+		return runDrainer(ctx, args[1:])
 	case "clean":
 		flags := flag.NewFlagSet("clean", flag.ContinueOnError)
 		purge := flags.Bool("purge", false, "")

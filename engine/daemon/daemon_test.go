@@ -69,8 +69,8 @@ func TestARunningEngineKeepsItsFolder(t *testing.T) {
 
 func TestTheVaultKeyIsPrivateAndLasts(t *testing.T) {
 	dir := dataDir(t.TempDir())
-	first, firstErr := dir.vaultKey()
-	second, secondErr := dir.vaultKey()
+	first, firstErr := dir.vaultKey(vaultKeyFile)
+	second, secondErr := dir.vaultKey(vaultKeyFile)
 	file, err := os.Stat(dir.path(vaultKeyFile))
 	if err := errors.Join(firstErr, secondErr, err); err != nil {
 		t.Fatal(err)
@@ -78,7 +78,7 @@ func TestTheVaultKeyIsPrivateAndLasts(t *testing.T) {
 	if _, err := second.Open(first.Seal(nil)); err != nil || file.Mode().Perm() != 0o600 {
 		t.Errorf("the key has mode %v, and on a second start gives %v", file.Mode(), err)
 	}
-	_, err = folderWith(t, vaultKeyFile, "cut short").vaultKey()
+	_, err = folderWith(t, vaultKeyFile, "cut short").vaultKey(vaultKeyFile)
 	expectError(t, err, "restore it")
 }
 

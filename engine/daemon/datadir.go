@@ -26,15 +26,16 @@ type dataDir string
 
 // The entries of a dataDir.
 const (
-	lockFile       = "lock"           // held while an engine runs
-	adminTokenFile = "admin-token"    // written by `space up`
-	endpointsFile  = "endpoints.json" // present while an engine serves
-	sessionKeyFile = "session-key"    // signs the data plane's tokens
-	vaultKeyFile   = "vault-key"      // encrypts the secrets in the store
-	workerIDFile   = "worker-id"      // the host's name at the first start
-	storeDir       = "store"          // the SQLite database
-	blobsDir       = "blobs"          // templates' root filesystems
-	workerDir      = "worker"         // disks, snapshots and VMs
+	lockFile             = "lock"               // held while an engine runs
+	adminTokenFile       = "admin-token"        // written by `space up`
+	endpointsFile        = "endpoints.json"     // present while an engine serves
+	sessionKeyFile       = "session-key"        // signs the data plane's tokens
+	vaultKeyFile         = "vault-key"          // encrypts the secrets in the store
+	previousVaultKeyFile = "previous-vault-key" // present until a rotation has finished
+	workerIDFile         = "worker-id"          // the host's name at the first start
+	storeDir             = "store"              // the SQLite database
+	blobsDir             = "blobs"              // templates' root filesystems
+	workerDir            = "worker"             // disks, snapshots and VMs
 )
 
 func (d dataDir) path(entry string) string { return filepath.Join(string(d), entry) }
@@ -115,14 +116,14 @@ func (d dataDir) signer() (*sessiontoken.Signer, error) {
 	return sessiontoken.NewSigner(key), err
 }
 
-func (d dataDir) vaultKey() (vault.Key, error) {
-	material, err := d.randomKey(vaultKeyFile, vault.KeyBytes)
+func (d dataDir) vaultKey(entry string) (vault.Key, error) {
+	material, err := d.randomKey(entry, vault.KeyBytes)
 	if err != nil {
 		return vault.Key{}, err
 	}
 	key, err := vault.NewKey(material)
 	if err != nil {
-		return key, fmt.Errorf("%s: %w: restore it from a backup", d.path(vaultKeyFile), err)
+		return key, fmt.Errorf("%s: %w: restore it from a backup", d.path(entry), err)
 	}
 	return key, nil
 }

@@ -40,11 +40,11 @@ func startNode(ctx context.Context, o serveOptions, isEngine enginePorts, log *s
 		return nil, err
 	}
 	n := &node{dir: o.dir, blobs: blob.Folder(o.dir.path(blobsDir)), registered: make(chan struct{})}
-	if n.key, err = o.dir.vaultKey(); err != nil {
-		return nil, err
-	}
 	if n.store, err = store.OpenSQLite(ctx, filepath.Join(o.dir.path(storeDir), "space.db")); err != nil {
 		return nil, err
+	}
+	if n.key, err = o.dir.openVault(ctx, n.store); err != nil {
+		return nil, errors.Join(err, n.store.Close())
 	}
 	n.worker, err = worker.Open(ctx, worker.Config{
 		ID: id, DataDir: o.dir.path(workerDir), RuntimeDir: o.runtimeDir, VMM: o.vmm, Emulated: o.emulated, Blobs: n.blobs, Log: log,

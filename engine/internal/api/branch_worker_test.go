@@ -187,6 +187,10 @@ func (w *memoryWorker) ShareVolume(ctx context.Context, id engine.VolumeID) (wor
 	return *shared, err
 }
 
+func (w *memoryWorker) Export(context.Context, workerapi.ExportSpec) (workerapi.Shared, error) {
+	return workerapi.Shared{}, engine.Errorf(engine.CodeServiceUnavailable, "worker %s has no files to export", w.id)
+}
+
 func (w *memoryWorker) DeleteVolume(_ context.Context, id engine.VolumeID) error {
 	return w.try(func(s *workerState) error {
 		err := s.needDetached(id)

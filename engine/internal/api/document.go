@@ -32,8 +32,8 @@ func (s *Server) documentRoutes() {
 		fields[field] = &huma.Schema{OneOf: []*huma.Schema{fields[field], {Type: "null"}}}
 	}
 
-	s.serveDocument("getDocument", documentPath, func() ([]byte, error) { return json.Marshal(document) })
-	s.serveDocument("getContract", contractPath, func() ([]byte, error) { return contractOf(document) })
+	s.serveDocument("getDocument", documentPath, func() ([]byte, error) { return withConstraints(json.Marshal(document)) })
+	s.serveDocument("getContract", contractPath, func() ([]byte, error) { return withConstraints(contractOf(document)) })
 }
 
 func (s *Server) serveDocument(id, path string, render func() ([]byte, error)) {
@@ -71,7 +71,7 @@ func contractOf(whole *huma.OpenAPI) ([]byte, error) {
 var schemaReference = regexp.MustCompile(`"` + schemaPrefix + `([^"]+)"`)
 
 // collectSchemas copies to used the schemas that part refers to, directly or not.
-func collectSchemas(part any, all, used map[string]*huma.Schema) error {
+func collectSchemas[Schema any](part any, all, used map[string]Schema) error {
 	text, err := json.Marshal(part)
 	for _, match := range schemaReference.FindAllSubmatch(text, -1) {
 		name := string(match[1])

@@ -149,3 +149,47 @@ func TestADrainAlsoMovesASandboxThatIsWakingOnItsWorker(t *testing.T) {
 	r.finish(moves[0], engine.OpSucceeded)
 	equal(t, r.sandbox(ids[0]).Worker, workerID)
 }
+
+func TestAWakeThatReachedARemovedWorkerGoesElsewhereAndRunsOnce(t *testing.T) {
+	r, host, other, ids := newCluster(t, "sleeper", "runner")
+	sleeper, runner := ids[0], ids[1]
+	r.do(sleeper, ":suspend")
+	entered, release := host.hold("wake")
+	wake := r.begin(http.MethodPost, pathOf(sleeper)+":wake", "")
+	<-entered
+	r.send(http.MethodDelete, "/v1/nodes/host", "").expect(412)
+	r.stopController()
+	r.markAway(workerID)
+	r.send(http.MethodDelete, "/v1/nodes/host", "").expect(412, "sandboxes: 1", "--force")
+	r.send(http.MethodDelete, "/v1/nodes/host?force=true", "").expect(200)
+	r.startController()
+	r.finish(wake, engine.OpSucceeded)
+	equal(t, r.sandbox(sleeper).Worker, otherID)
+	r.becomes(runner, engine.StateFailed)
+	equal(t, len(decode[engine.Page[engine.Node]](r.get("/v1/nodes"), 200).Data), 1)
+
+	release()
+	host.setPhase(sleeper, workerapi.PhaseRunning, "")
+	r.hear(host, other)
+	r.eventually("the old copy is evicted", func() bool { return host.phase(sleeper) == "" })
+	equal(t, other.phase(sleeper), workerapi.PhaseRunning)
+}
+
+func TestACordonDrainsAWorkerUntilItEnds(t *testing.T) {
+	r, _, other, ids := newCluster(t, "box")
+	follow := func(cordoned bool) (needed, draining bool) {
+		needed, err := r.control.FollowNode(t.Context(), workerapi.NodeState{Worker: workerID, Cordoned: cordoned})
+		r.check(err)
+		worker, err := r.config.Store.Worker(t.Context(), workerID)
+		r.check(err)
+		return needed, worker.Draining
+	}
+	r.eventually("the node is free", func() bool { needed, draining := follow(true); return draining && !needed })
+	r.eventually("it runs elsewhere", func() bool { return other.phase(ids[0]) == workerapi.PhaseRunning })
+	_, draining := follow(false)
+	equal(t, draining, false)
+
+	r.post(drainHost, "").expect(202)
+	_, draining = follow(false)
+	equal(t, draining, true) // only a cordon's own drain ends with it
+}

@@ -162,8 +162,11 @@ func TestNoE2BRouteServesAnotherOrganization(t *testing.T) {
 		"GET /sandboxes": {"", 200}, "GET /v2/sandboxes": {"", 200}, "GET /snapshots": {"", 200}, "GET /templates": {"", 200}, "GET /volumes": {"", 200},
 		"POST /v3/templates": {`{"name":"own"}`, 202}, "GET /templates/{id}/files/{hash}": {"", 201}, "POST /volumes": {`{"name":"more"}`, 201},
 		"POST /templates/tags": {`{"target":"private","tags":["a"]}`, 404}, "DELETE /templates/tags": {`{"name":"private","tags":["a"]}`, 404},
-		"GET /sandboxes/metrics": {"", 400}, "PUT /sandboxes/{id}/paused-retention": {"", 400}, "/secrets": {"", 400}, "/secrets/": {"", 400},
+		"GET /sandboxes/metrics": {"", 400}, "PUT /sandboxes/{id}/paused-retention": {"", 400}, "GET /secrets": {"", 200},
+		"POST /secrets": {`{"name":"own","value":"v"}`, 201},
 	}
+	o.ask(http.MethodPost, "/secrets", `{"name":"private","value":"v"}`, as(o.owner)...).expect(201)
+	o.ask(http.MethodGet, "/secrets/private", "", as(o.stranger)...).expect(404)
 	unmet, before := maps.Clone(known), o.get(pathOf(o.native)).body
 	for _, route := range o.routes(o.build) {
 		if route.opener != byKey {
@@ -187,7 +190,7 @@ func TestNoE2BRouteServesAnotherOrganization(t *testing.T) {
 	equal(t, o.get(pathOf(o.native)).body, before)
 	equal(t, o.door.knocks.Load(), 0)
 	for target, mention := range map[string]string{
-		"/sandboxes/" + string(o.box): "private", "/volumes/" + string(o.volume): "private", "/snapshots": snapshot,
+		"/sandboxes/" + string(o.box): "private", "/volumes/" + string(o.volume): "private", "/snapshots": snapshot, "/secrets/private": "private",
 		"/templates/private/tags": "default", "/templates/private/builds/" + o.build + "/status": "waiting",
 	} {
 		o.ask(http.MethodGet, target, "", as(o.owner)...).expect(200, mention)

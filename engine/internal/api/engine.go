@@ -18,6 +18,11 @@ type listNodeVolumesInput struct {
 	PageParams
 }
 
+type removeNodeInput struct {
+	NodeParam
+	Force bool `query:"force" doc:"Give up the sandboxes and volumes that only this worker has."`
+}
+
 func (s *Server) engineRoutes() {
 	health := get("checkHealth", healthPath, "Check that the API serves")
 	health.Security = []map[string][]string{{}}
@@ -49,6 +54,10 @@ func (s *Server) engineRoutes() {
 		func(c *call, in *NodeParam) (engine.Drained, error) { return s.Nodes.Drain(c, c.Caller, in.NodeID) })
 	route(s, op("resumeNode", http.MethodPost, nodePath+":resume", http.StatusOK, "Let a drained worker take sandboxes again"),
 		func(c *call, in *NodeParam) (engine.Node, error) { return s.Nodes.Resume(c, c.Caller, in.NodeID) })
+	route(s, op("removeNode", http.MethodDelete, nodePath, http.StatusOK, "Stop waiting for a worker that is away"),
+		func(c *call, in *removeNodeInput) (acknowledgement, error) {
+			return s.Nodes.Remove(c, c.Caller, in.NodeID, in.Force)
+		})
 	route(s, get("listNodeVolumes", nodePath+"/volumes", "List the volumes whose only current copy is on a worker"),
 		func(c *call, in *listNodeVolumesInput) (engine.Page[engine.Volume], error) {
 			return s.Nodes.Volumes(c, c.Caller, in.page(), in.NodeID)

@@ -55,7 +55,7 @@ func unmarshal(text []byte, into any) error {
 	if err := jsonshape.Check(text); err != nil {
 		return err
 	}
-	return huma.DefaultJSONFormat.Unmarshal(text, into)
+	return jsonshape.Explain(huma.DefaultJSONFormat.Unmarshal(text, into))
 }
 
 // metadataValue stands for engine.MetadataValue in the document.

@@ -34,7 +34,7 @@ func (m verbMux) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		if m.serves(method, routed.URL) {
 			allowed = append(allowed, method)
 		}
@@ -64,5 +64,9 @@ func (m verbMux) match(method string, target *url.URL) string {
 		return ""
 	}
 	_, pattern := m.routes.Handler(&http.Request{Method: method, URL: target})
+	// A verb is no value for a wildcard: /v1/secrets:audit is not the secret ":audit".
+	if strings.HasSuffix(pattern, "}") && strings.HasPrefix(path.Base(target.Path), ":") {
+		return ""
+	}
 	return pattern
 }

@@ -61,6 +61,7 @@ func New(config Config) *Server {
 	s.secretRoutes()
 	s.tenantRoutes()
 	s.engineRoutes()
+	s.backupRoutes()
 	s.eventRoutes()
 	s.documentRoutes()
 	return s

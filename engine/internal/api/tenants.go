@@ -11,8 +11,28 @@ type revokeTokenInput struct {
 	KeyParam
 }
 
-type setQuotaInput struct {
+// OrgParam names an organization in the path.
+type OrgParam struct {
 	Org engine.OrgName `path:"org"`
+}
+
+type listUsersInput struct {
+	OrgParam
+	PageParams
+}
+
+type removeUserInput struct {
+	OrgParam
+	User engine.UserName `path:"user"`
+}
+
+type removeOrgInput struct {
+	OrgParam
+	Force bool `query:"force" doc:"Also delete its sandboxes, snapshots, volumes, templates and secrets."`
+}
+
+type setQuotaInput struct {
+	OrgParam
 	KeyParam
 	Body engine.Quota
 }
@@ -33,5 +53,17 @@ func (s *Server) tenantRoutes() {
 	route(s, op("setQuota", http.MethodPost, "/v1/orgs/{org}:set-quota", http.StatusOK, "Change an organization's limits; -1 removes one"),
 		func(c *call, in *setQuotaInput) (engine.Org, error) {
 			return s.Tenants.SetQuota(c, c.Caller, in.Org, in.Body, in.key(c))
+		})
+	route(s, op("removeOrg", http.MethodDelete, "/v1/orgs/{org}", http.StatusOK, "Remove an organization, with its users and tokens"),
+		func(c *call, in *removeOrgInput) (acknowledgement, error) {
+			return s.Tenants.RemoveOrg(c, c.Caller, in.Org, in.Force)
+		})
+	route(s, get("listUsers", "/v1/orgs/{org}/users", "List an organization's users"),
+		func(c *call, in *listUsersInput) (engine.Page[engine.User], error) {
+			return s.Tenants.Users(c, c.Caller, in.page(), in.Org)
+		})
+	route(s, op("removeUser", http.MethodDelete, "/v1/orgs/{org}/users/{user}", http.StatusOK, "Remove a user, with their tokens and secrets"),
+		func(c *call, in *removeUserInput) (acknowledgement, error) {
+			return s.Tenants.RemoveUser(c, c.Caller, in.Org, in.User)
 		})
 }

@@ -55,6 +55,7 @@ func TestNoRouteServesAnotherOrganization(t *testing.T) {
 		"listNodeVolumes": {"", 403}, "listDeletedSandboxes": {"", 200},
 		"tagTemplate": {`{"source":"private","target":"a"}`, 404}, "removeTemplate": {"", 404},
 		"listStats": {"", 200}, "streamEvents": {"", 400},
+		"removeOrg": {"", 403}, "listUsers": {"", 403}, "removeUser": {"", 403}, "removeNode": {"", 403}, "createBackup": {"", 403}, "restoreBackup": {"", 403},
 	}
 	document := decode[struct {
 		Paths map[string]map[string]struct{ OperationID string }

@@ -23,6 +23,7 @@ func (c *Controller) watchWorkers(ctx context.Context) {
 			c.warn(ctx, "read the workers", err)
 			clear(heard)
 		}
+		c.warn(ctx, "fail the sandboxes of removed workers", c.store.FailOrphans(ctx))
 		for _, worker := range heard.overdue(workers) {
 			c.log.Warn("a worker has stopped reporting", "worker", worker.ID, "last_seen", worker.LastSeen)
 			c.warn(ctx, "mark a worker as away", c.store.MarkAway(ctx, worker), "worker", worker.ID)

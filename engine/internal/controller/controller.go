@@ -40,6 +40,9 @@ type Controller struct {
 	// busyVolumes holds the locks that withVolume takes.
 	busyVolumes keylock.Locks[engine.VolumeID]
 
+	// moved has the ids of the sandboxes that a cordon has tried to move lately.
+	moved sync.Map
+
 	doubtsMu sync.Mutex
 	doubts   map[engine.WorkerID]buildDoubts
 }

@@ -40,7 +40,8 @@ func (c *Controller) carryOut(ctx context.Context, operation store.Operation) {
 	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}
 	for waitingSince := started; unavailable(last.err) && time.Since(waitingSince) < retryLimit; {
 		if c.workerIsAway(ctx, operation) {
-			if !procedures[operation.Kind].waitsForWorker {
+			orphaned := last.task.sandbox.WorkerRemoved && !last.task.sandbox.NeedsNoWorker(operation.Kind)
+			if orphaned || !procedures[operation.Kind].waitsForWorker {
 				break
 			}
 			waitingSince = time.Now()

@@ -31,6 +31,9 @@ func (c *Controller) snapshot(ctx context.Context, t task) (store.Outcome, error
 		return store.Outcome{}, err
 	}
 	spec := workerapi.SnapshotSpec{Step: t.step(), Snapshot: t.Arguments.Snapshot, Ephemeral: t.Arguments.Ephemeral}
+	if t.sandbox.Portable() {
+		spec.Suspended = t.sandbox.Shared
+	}
 	if !spec.Ephemeral {
 		query := store.SnapshotQuery{Sandbox: t.Sandbox, Before: spec.Snapshot, Limit: 1}
 		earlier, err := c.store.Snapshots(ctx, t.sandbox.Org, query)
@@ -62,7 +65,7 @@ func (c *Controller) restore(ctx context.Context, t task) (store.Outcome, error)
 	if snapshot.Failure != nil {
 		return store.Outcome{}, notCaptured(snapshot)
 	}
-	t.spec.From = workerapi.Source{Snapshot: snapshot.ID, Shared: snapshot.Shared}
+	t.spec.From = workerapi.Source{Snapshot: snapshot.ID, Shared: snapshot.Shared, DiskOnly: snapshot.DiskOnly}
 	return c.activate(ctx, t, t.sandbox.NeedsNoWorker(t.Kind) && snapshot.Shared != nil,
 		func(worker workerapi.Worker) (store.Outcome, error) {
 			report, err := worker.Restore(ctx, t.spec)

@@ -61,8 +61,8 @@ func (c *Controller) clear(ctx context.Context, found stray) (kept bool, err err
 		return false, deleteStray(ctx, worker, found, stored)
 	case stored.Worker == found.worker || stored.InTransit(): // It may be waking on this worker.
 		return false, nil
-	case present.Generation < stored.Arrival:
-		return false, worker.Evict(ctx, workerapi.Step{ID: found.sandbox, Generation: stored.Arrival})
+	case stored.Arrival > 0 && present.Generation <= stored.Arrival: // They are equal if this worker was removed while the sandbox woke on it.
+		return false, worker.Evict(ctx, workerapi.Step{ID: found.sandbox, Generation: max(stored.Arrival, present.Generation+1)})
 	case present.Phase == workerapi.PhaseRunning || present.Phase == workerapi.PhasePaused:
 		err = worker.Stop(ctx, found.sandbox)
 		return err == nil, err

@@ -1,7 +1,17 @@
 // Package jsonshape refuses JSON that would take far more memory decoded than it does as text.
 package jsonshape
 
-import "example.com/space/engine"
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+
+	"example.com/space/engine"
+)
 
 // The bounds of a request's JSON.
 const (
@@ -35,4 +45,37 @@ func Check(text []byte) error {
 		}
 	}
 	return nil
+}
+
+// Explain returns an error of encoding/json in words that make sense to a client in any language.
+func Explain(err error) error {
+	if _, ours := errors.AsType[*engine.Error](err); ours || err == nil {
+		return err
+	}
+	text := "a value in it is not in the form that its field takes"
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		text = fmt.Sprintf("it is not valid JSON, from byte %d on", syntax.Offset)
+	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+		text = "its JSON is cut short"
+	} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		text = fmt.Sprintf("%.200s must be %s", cmp.Or(wrong.Field, "it"), describe(wrong.Type))
+	}
+	return engine.Errorf(engine.CodeInvalidRequest, "%s", text)
+}
+
+func describe(t reflect.Type) string {
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return "a string"
+	case zero.CanInt() || zero.CanUint():
+		return "a whole number within its range, with no decimal point or exponent"
+	case zero.CanFloat():
+		return "a number"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	default:
+		return "an object"
+	}
 }

@@ -48,7 +48,9 @@ func Compile(source engine.NetworkPolicy, mirrors []engine.Mirror, secrets ...Ho
 	for _, hosts := range secrets {
 		for _, r := range hosts.rules {
 			r.label = "the secret's host " + r.label
-			p.allow, p.secrets = append(p.allow, r), append(p.secrets, r)
+			if p.secrets = append(p.secrets, r); !hosts.OnlyInspected {
+				p.allow = append(p.allow, r)
+			}
 		}
 	}
 	return p, nil

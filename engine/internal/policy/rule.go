@@ -99,7 +99,11 @@ func (list rules) matching(target Target) (rule, bool) {
 }
 
 // Hosts is the set of hosts that a secret is bound to.
-type Hosts struct{ rules rules }
+type Hosts struct {
+	rules rules
+	// OnlyInspected keeps Compile from allowing them.
+	OnlyInspected bool
+}
 
 // CompileHosts checks a secret's hosts, and returns them normalized too.
 func CompileHosts(hosts []engine.Destination) (Hosts, []engine.Destination, error) {

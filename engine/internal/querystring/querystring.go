@@ -25,7 +25,7 @@ type Param struct {
 func Check(raw string, known []Param) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
-		return engine.Errorf(engine.CodeInvalidRequest, "the query string is malformed (%.200s): percent-encode its values", err)
+		return engine.Errorf(engine.CodeInvalidRequest, "the query string is malformed: percent-encode its values")
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		switch i := slices.IndexFunc(known, func(p Param) bool { return p.Name == name }); {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"time"
@@ -20,21 +21,32 @@ type Caller struct {
 	Admin bool
 	// ExpiresAt is nil for a token that never expires.
 	ExpiresAt *time.Time
+	// requestRate is zero for the default.
+	requestRate int
 }
 
 // Authenticator says whose a bearer token is.
 type Authenticator struct {
 	store      *store.Store
 	adminToken string
+	rates      *requestRates
 }
 
 // Authenticate fails with CodeUnauthorized for a token that is unknown, revoked or expired.
-// It caches nothing, so a revocation holds at once in every copy of the API.
-func (a Authenticator) Authenticate(ctx context.Context, secret string) (Caller, error) {
+// It caches nothing, so a revocation holds at once in every copy of the API. Each call counts against the token's rate.
+func (a Authenticator) Authenticate(ctx context.Context, secret string) (caller Caller, err error) {
 	if a.adminToken != "" && subtle.ConstantTimeCompare([]byte(a.adminToken), []byte(secret)) == 1 {
-		return a.Holder(ctx, "")
+		caller, err = a.Holder(ctx, "")
+	} else {
+		caller, err = callerOf(a.store.TokenBySecret(ctx, secret))
 	}
-	return callerOf(a.store.TokenBySecret(ctx, secret))
+	if err == nil {
+		err = a.rates.take(caller.Token, cmp.Or(caller.requestRate, engine.DefaultRequestRate), time.Now())
+	}
+	if err != nil {
+		return Caller{}, err
+	}
+	return caller, nil
 }
 
 // Holder returns the caller that holds a token. Use it only with other proof that the token was presented.
@@ -53,7 +65,10 @@ func callerOf(token store.Token, err error) (Caller, error) {
 		return Caller{}, engine.Errorf(engine.CodeUnauthorized,
 			"the token expired at %s: ask the administrator for another, from `space token create`", token.ExpiresAt.Format(time.RFC3339))
 	}
-	return Caller{Org: token.OrgID, Owner: store.Owner{Org: token.Org, User: token.User}, Token: token.ID, ExpiresAt: token.ExpiresAt}, nil
+	return Caller{
+		Org: token.OrgID, Owner: store.Owner{Org: token.Org, User: token.User}, Token: token.ID, ExpiresAt: token.ExpiresAt,
+		requestRate: token.RequestRate,
+	}, nil
 }
 
 // RequireAdmin refuses the action to anyone but the administrator.

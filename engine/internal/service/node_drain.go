@@ -1,10 +1,13 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 )
 
@@ -72,6 +75,31 @@ func (s *Nodes) Resume(ctx context.Context, caller Caller, id engine.WorkerID) (
 	}
 	worker.Draining = false
 	return worker.Node, s.Store.SetDraining(ctx, worker.ID, false)
+}
+
+// Remove gives up on a worker that is away. Without force, nothing may depend on its disk.
+func (s *Nodes) Remove(ctx context.Context, caller Caller, id engine.WorkerID, force bool) (Acknowledgement, error) {
+	worker, _, err := s.find(ctx, caller, id, "remove a worker")
+	if err == nil && !worker.Away {
+		err = problem.WorkerReports(worker.ID)
+	}
+	if err != nil {
+		return Acknowledgement{}, err
+	}
+	sandboxes, sandboxesErr := s.Store.Dependents(ctx, worker.ID)
+	volumes, err := s.Store.ResidentVolumes(ctx, worker.ID, "", math.MaxInt32)
+	if err = cmp.Or(sandboxesErr, err); err == nil && !force && len(sandboxes)+len(volumes) > 0 {
+		err = engine.Errorf(engine.CodeFailedPrecondition,
+			"worker %[1]s has the only copy of some data (sandboxes: %[2]d, volumes: %[3]d): bring it back and drain it, "+
+				"or give them up with `space node rm %[1]s --force`", worker.ID, len(sandboxes), len(volumes))
+	}
+	if err == nil {
+		err = s.Store.RemoveWorker(ctx, worker)
+	}
+	if err == nil {
+		err = s.Store.FailOrphans(ctx)
+	}
+	return Acknowledgement{OK: true}, err
 }
 
 // Volumes returns the volumes whose only current copy is on a worker.

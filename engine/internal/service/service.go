@@ -9,6 +9,8 @@ import (
 	"context"
 	"log/slog"
 
+	"golang.org/x/time/rate"
+
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/fleet"
@@ -54,6 +56,7 @@ type Service struct {
 	Nodes      *Nodes
 	Tenants    *Tenants
 	Events     *Events
+	Backups    *Backups
 }
 
 // shared is what all the parts of one Service use.
@@ -68,9 +71,10 @@ type shared struct {
 func New(config Config) *Service {
 	base := &shared{Config: config, router: Router{config.Store, config.Workers}, placer: newPlacer(config.Store)}
 	s := &Service{
-		Auth: Authenticator{config.Store, config.AdminToken}, Operations: &Operations{base}, Processes: &Processes{base},
+		Auth:       Authenticator{config.Store, config.AdminToken, &requestRates{buckets: map[engine.TokenID]*rate.Limiter{}}},
+		Operations: &Operations{base}, Processes: &Processes{base},
 		Guests: &Guests{base}, Networks: &Networks{base}, Snapshots: &Snapshots{base}, Volumes: &Volumes{base},
-		Templates: &Templates{shared: base}, Tenants: &Tenants{base},
+		Templates: &Templates{shared: base},
 	}
 	s.Secrets = &Secrets{base, s.Networks}
 	s.Sandboxes = &Sandboxes{base, s.Templates, s.Secrets}
@@ -78,6 +82,8 @@ func New(config Config) *Service {
 	s.Templates.builds = s.Builds // The first use of a stock template builds it.
 	s.Pools = &Pools{base, s.Templates}
 	s.Nodes = &Nodes{base, s.Pools}
+	s.Tenants = &Tenants{base, s}
+	s.Backups = &Backups{shared: base, nodes: s.Nodes}
 	s.Events = &Events{base, s.Auth, s.Nodes}
 	return s
 }

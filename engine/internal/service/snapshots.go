@@ -30,6 +30,7 @@ func (s *Snapshots) Create(
 		}
 		return s.Store.QueueSnapshot(ctx, store.NewSnapshot{
 			ID: snapshotOf(id), Operation: id, Org: caller.Org, Sandbox: sandbox.ID, Name: request.Name, Checkpoint: request.Checkpoint,
+			DiskOnly: request.DiskOnly,
 		})
 	})
 	if err != nil {

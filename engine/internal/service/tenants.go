@@ -10,7 +10,11 @@ import (
 )
 
 // Tenants manages organizations and their users' tokens.
-type Tenants struct{ *shared }
+type Tenants struct {
+	*shared
+	// all is for deleting what an organization has.
+	all *Service
+}
 
 // Orgs returns the caller's organization, or all of them to the administrator.
 func (s *Tenants) Orgs(ctx context.Context, caller Caller, page Page) (engine.Page[engine.Org], error) {
@@ -30,6 +34,9 @@ func (s *Tenants) SetQuota(ctx context.Context, caller Caller, name engine.OrgNa
 	name, err := engine.ParseOrgName(string(name))
 	if err != nil {
 		return engine.Org{}, err
+	}
+	if request.MaxRequestRate != nil && *request.MaxRequestRate == 0 {
+		return engine.Org{}, invalid("a rate of 0 would refuse every request: give 1 or more, or revoke the tokens")
 	}
 	return once(ctx, s.shared, caller, key, request, func(seed) (engine.Org, error) {
 		if err := s.Store.SetQuota(ctx, name, request); err != nil {

@@ -11,7 +11,19 @@ import (
 func (s *Store) SetDraining(ctx context.Context, worker engine.WorkerID, draining bool) error {
 	return s.write(ctx, s.durable, func(t *transaction) error {
 		t.announce(TopicPools)
-		return t.exec(`UPDATE workers SET draining = $1 WHERE id = $2`, draining, worker)
+		return t.exec(`UPDATE workers SET draining = $1, cordoned = FALSE WHERE id = $2`, draining, worker)
+	})
+}
+
+// SetCordoned drains a worker whose node is cordoned, and resumes it afterwards. It leaves one that an administrator has drained.
+func (s *Store) SetCordoned(ctx context.Context, worker engine.WorkerID, cordoned bool) error {
+	return s.write(ctx, s.durable, func(t *transaction) error {
+		changed, err := t.affect(`UPDATE workers SET draining = $1, cordoned = $1 WHERE id = $2 AND draining = cordoned AND cordoned <> $1`,
+			cordoned, worker)
+		if changed > 0 {
+			t.announce(TopicPools, TopicWorkers)
+		}
+		return err
 	})
 }
 

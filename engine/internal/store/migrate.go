@@ -14,6 +14,12 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// Schema is the version of the database that this build writes.
+func Schema() int64 {
+	files, _ := migrations.ReadDir("migrations") // They are embedded, and numbered from 1.
+	return int64(len(files))
+}
+
 func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {

@@ -33,14 +33,15 @@ type OrgQuery struct {
 // Orgs lists organizations by name.
 func (s *Store) Orgs(ctx context.Context, query OrgQuery) ([]engine.Org, error) {
 	scan := func(row scanner) (o engine.Org, err error) {
-		err = row.Scan(&o.Name, &o.Users, &o.Quota.MaxSandboxes, &o.Quota.MaxVCPU, &o.Quota.MaxMemoryMiB,
+		err = row.Scan(&o.Name, &o.Users, &o.Quota.MaxSandboxes, &o.Quota.MaxVCPU, &o.Quota.MaxMemoryMiB, &o.Quota.MaxRequestRate,
 			&o.Usage.Sandboxes, &o.Usage.VCPU, &o.Usage.MemoryMiB)
 		return o, err
 	}
 	return list(ctx, s, scan, `
-		SELECT o.name, (SELECT COUNT(*) FROM users WHERE users.org_id = o.id), `+quotaColumns+`, `+usageColumns+`
+		SELECT o.name, (SELECT COUNT(*) FROM users WHERE users.org_id = o.id), `+quotaColumns+`, max_request_rate, `+usageColumns+`
 		FROM organizations o LEFT JOIN sandboxes ON sandboxes.org_id = o.id AND deleted_at IS NULL
-		WHERE $1 IN ('', o.name) AND o.name > $2 GROUP BY o.id ORDER BY o.name LIMIT $3`, query.Name, query.After, query.Limit)
+		WHERE $1 IN ('', o.name) AND o.name > $2 AND o.name <> $4 || o.id GROUP BY o.id ORDER BY o.name LIMIT $3`,
+		query.Name, query.After, query.Limit, removedOrgMark)
 }
 
 // SetQuota changes the limits that are set in change. Sandboxes that exist are left alone, even beyond a new limit.
@@ -48,8 +49,9 @@ func (s *Store) SetQuota(ctx context.Context, org engine.OrgName, change engine.
 	return s.write(ctx, s.durable, func(t *transaction) error {
 		return t.mustAffect(problem.NoSuchOrg(org), `
 			UPDATE organizations SET max_sandboxes = NULLIF(COALESCE($1, max_sandboxes), $4),
-				max_vcpu = NULLIF(COALESCE($2, max_vcpu), $4), max_memory_mib = NULLIF(COALESCE($3, max_memory_mib), $4)
-			WHERE name = $5`, change.MaxSandboxes, change.MaxVCPU, change.MaxMemoryMiB, engine.Unlimited, org)
+				max_vcpu = NULLIF(COALESCE($2, max_vcpu), $4), max_memory_mib = NULLIF(COALESCE($3, max_memory_mib), $4),
+				max_request_rate = NULLIF(COALESCE($6, max_request_rate), $4)
+			WHERE name = $5`, change.MaxSandboxes, change.MaxVCPU, change.MaxMemoryMiB, engine.Unlimited, org, change.MaxRequestRate)
 	})
 }
 

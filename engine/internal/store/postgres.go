@@ -46,6 +46,7 @@ const (
 	releasesLock
 	// blobsLock is held exclusively to delete a blob, and shared to begin what may write one. It is taken after releasesLock.
 	blobsLock
+	resealLock
 )
 
 // postgres is what a Store on PostgreSQL has beyond its pools.

@@ -21,6 +21,8 @@ type Sandbox struct {
 	Message string
 	// WorkerAway is set if its worker is marked away. The state is then only the last that was known.
 	WorkerAway bool
+	// WorkerRemoved is set too if that worker is not expected back.
+	WorkerRemoved bool
 	// Settled is the state that it has on its worker, whatever operations are pending.
 	Settled engine.SandboxState
 	// Shared is where the shared store has it while it is suspended, or nil.
@@ -140,7 +142,7 @@ const sandboxColumns = `id, org_id, name, state, failure_code, message, template
 	vmm, worker_id, generation, created_at, updated_at, created_by, network_revision, network_in_force,
 	settled, shared, arrival, idle_timeout_ns, idle_action, processes_lost, parent_id, mounts, deadline_at, deadline_action, annotations,
 	suspend_reason, recoverable_until IS NOT NULL, EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND away),
-	pending_vcpu, pending_memory_mib, pending_disk_mib`
+	EXISTS (SELECT 1 FROM workers WHERE workers.id = worker_id AND removed), pending_vcpu, pending_memory_mib, pending_disk_mib`
 
 func scanSandbox(row scanner) (Sandbox, error) {
 	var s Sandbox
@@ -153,7 +155,7 @@ func scanSandbox(row scanner) (Sandbox, error) {
 		&s.VMM, &s.Worker, &s.Generation, &created, &updated, &s.CreatedBy, &network.Stored, &network.InForce,
 		&s.Settled, asJSON(&s.Shared), &s.Arrival, (*int64)(&s.IdleTimeout), &s.IdleAction, asJSON(&s.ProcessesLost), &s.Parent,
 		asJSON(&s.Volumes),
-		&deadline, &action, asJSON(&s.Annotations), &s.SuspendReason, &s.Recoverable, &s.WorkerAway,
+		&deadline, &action, asJSON(&s.Annotations), &s.SuspendReason, &s.Recoverable, &s.WorkerAway, &s.WorkerRemoved,
 		&s.PendingResources.VCPU, &s.PendingResources.MemoryMiB, &s.PendingResources.DiskMiB)
 	s.CreatedAt, s.UpdatedAt = created.time(), updated.time()
 	if s.State != engine.StateFailed && s.Settled == engine.StateFailed { // An operation is about to change that.
@@ -197,10 +199,14 @@ func (s Sandbox) readiness() engine.Condition {
 
 // Reachable fails if the sandbox's worker is away.
 func (s Sandbox) Reachable() error {
-	if !s.WorkerAway {
+	switch {
+	case s.WorkerRemoved:
+		return problem.WorkerRemoved(s.Label(), s.Worker)
+	case s.WorkerAway:
+		return problem.WorkerAway(s.Label(), s.Worker)
+	default:
 		return nil
 	}
-	return problem.WorkerAway(s.Label(), s.Worker)
 }
 
 // Sandbox returns one of the organization's sandboxes, unless it is deleted.

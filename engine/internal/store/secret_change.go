@@ -52,11 +52,11 @@ func (s *Store) SetSecret(ctx context.Context, ref SecretRef, edit func(*Secret)
 
 func (t *transaction) putSecret(s Secret) error {
 	return t.exec(`
-		INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at, places)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11)
+		INSERT INTO secrets (org_id, name, scope, user_name, hosts, header, format, rate, sealed, created_at, updated_at, places, e2b)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $10, $11, $12)
 		ON CONFLICT (org_id, name, scope, user_name)
-		DO UPDATE SET hosts = $5, header = $6, format = $7, rate = $8, sealed = $9, updated_at = $10, places = $11`,
-		s.Ref().args(asJSON(&s.Hosts), s.Header, s.Format, s.Rate, asJSON(&s.Sealed), t.now, asJSON(&s.In))...)
+		DO UPDATE SET hosts = $5, header = $6, format = $7, rate = $8, sealed = $9, updated_at = $10, places = $11, e2b = $12`,
+		s.Ref().args(asJSON(&s.Hosts), s.Header, s.Format, s.Rate, asJSON(&s.Sealed), t.now, asJSON(&s.In), asJSON(&s.E2B))...)
 }
 
 // admitSecret checks the limits for a new secret. A secret of a sandbox's own scope is given to that sandbox.

@@ -30,7 +30,8 @@ type Snapshot struct {
 }
 
 const selectSnapshots = `SELECT id, name, state, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm, settings,
-	idle_timeout_ns, idle_action, worker_id, shared, bytes, failure, created_at, checkpoint, COALESCE(turn, 0), added_bytes FROM snapshots`
+	idle_timeout_ns, idle_action, worker_id, shared, bytes, failure, created_at, checkpoint, COALESCE(turn, 0), added_bytes,
+	disk_only FROM snapshots`
 
 func scanSnapshot(row scanner) (Snapshot, error) {
 	var s Snapshot
@@ -40,7 +41,7 @@ func scanSnapshot(row scanner) (Snapshot, error) {
 	err := row.Scan(&s.ID, &s.Name, &s.State, &s.SandboxID, &s.Template, &s.TemplateDigest,
 		&s.Resources.VCPU, &s.Resources.MemoryMiB, &s.Resources.DiskMiB, &s.VMM, asJSON(&s.Settings),
 		(*int64)(&s.IdleTimeout), &s.IdleAction, &s.Worker, asJSON(&s.Shared), &s.Bytes, asJSON(&s.Failure), &created,
-		asJSON(&s.Checkpoint), &turn, &added)
+		asJSON(&s.Checkpoint), &turn, &added, &s.DiskOnly)
 	if s.CreatedAt = created.time(); s.Checkpoint != nil {
 		s.Checkpoint.Turn, s.Checkpoint.AddedBytes = turn, added
 	}

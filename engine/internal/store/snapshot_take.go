@@ -16,6 +16,9 @@ type NewSnapshot struct {
 	Sandbox    engine.SandboxID
 	Name       string
 	Checkpoint *engine.Checkpoint
+	DiskOnly   bool
+	// Unasked keeps it from counting as a use of the sandbox.
+	Unasked bool
 }
 
 // QueueSnapshot records a snapshot, and queues its capture behind the sandbox's other operations.
@@ -44,7 +47,7 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 	}
 	operation, err := t.request(Request{
 		ID: snapshot.Operation, Kind: engine.OpSnapshotSandbox, Org: snapshot.Org, Sandbox: snapshot.Sandbox,
-		Arguments: Arguments{Snapshot: snapshot.ID, Ephemeral: ephemeral},
+		Arguments: Arguments{Snapshot: snapshot.ID, Ephemeral: ephemeral, Unasked: snapshot.Unasked},
 	})
 	if err != nil {
 		return operation, err
@@ -60,11 +63,11 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 	t.announce(snapshotTopic(snapshot.ID))
 	err = t.mustAffect(problem.SnapshotNameTaken(snapshot.Name), `
 		INSERT INTO snapshots (id, org_id, name, state, fleeting, sandbox_id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
-			settings, idle_timeout_ns, idle_action, placeholders, worker_id, created_at, hidden_at)
+			settings, idle_timeout_ns, idle_action, placeholders, worker_id, created_at, hidden_at, disk_only)
 		SELECT $1, org_id, NULLIF($2, ''), 'creating', $3, id, template, template_digest, vcpu, memory_mib, disk_mib, vmm,
-			settings, idle_timeout_ns, idle_action, $4, worker_id, $5, $6
+			settings, idle_timeout_ns, idle_action, $4, worker_id, $5, $6, $8
 		FROM sandboxes WHERE id = $7 ON CONFLICT (org_id, name) WHERE hidden_at IS NULL DO NOTHING`,
-		snapshot.ID, snapshot.Name, ephemeral, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox)
+		snapshot.ID, snapshot.Name, ephemeral, asJSON(&placeholders), t.now, hidden, snapshot.Sandbox, snapshot.DiskOnly)
 	if err != nil {
 		return operation, err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -64,6 +65,19 @@ func (s *Store) StashBlobs(
 		_ = s.write(context.WithoutCancel(ctx), s.relaxed, func(t *transaction) error { return t.unstash(`id = $1`, id) })
 	}
 	return err
+}
+
+// WithScratchBlobs gives use a prefix whose blobs are deleted afterwards, even after a crash.
+func (s *Store) WithScratchBlobs(ctx context.Context, use func(blob.Prefix) error) (err error) {
+	unwanted := errors.New("the blobs are not to be kept")
+	stashErr := s.StashBlobs(ctx, DefaultOrg, StashKind{Kind: "scratch"}, "", func(prefix blob.Prefix) (string, int64, error) {
+		err = use(prefix)
+		return "", 0, unwanted
+	})
+	if errors.Is(stashErr, unwanted) {
+		return err
+	}
+	return stashErr
 }
 
 func scanStashed(row scanner) (item Stashed, err error) {

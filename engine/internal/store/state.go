@@ -70,7 +70,7 @@ func (s Sandbox) NeedsNoWorker(kind engine.OperationKind) bool {
 	case engine.OpWakeSandbox, engine.OpSuspendSandbox, engine.OpRestartSandbox:
 		return s.Portable()
 	case engine.OpRollbackSandbox: // It keeps the named volumes as they are on that worker.
-		return s.Portable() && len(s.Volumes) == 0
+		return (s.Portable() || s.WorkerRemoved) && len(s.Volumes) == 0
 	default:
 		return false
 	}

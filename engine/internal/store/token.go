@@ -22,6 +22,8 @@ const secretPrefix = "space_"
 type Token struct {
 	engine.Token
 	OrgID OrgID
+	// RequestRate is its organization's limit, or zero.
+	RequestRate int
 }
 
 // Owner is a user of an organization. As a filter, its zero fields select all.
@@ -69,13 +71,14 @@ func (t *transaction) enroll(owner Owner) (org OrgID, err error) {
 	return org, t.exec(`INSERT INTO users (org_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING`, org, owner.User)
 }
 
-const selectTokens = `SELECT t.id, org_id, o.name, user_name, t.name, created_at, expires_at FROM tokens t JOIN organizations o ON o.id = org_id`
+const selectTokens = `SELECT t.id, org_id, o.name, user_name, t.name, created_at, expires_at, COALESCE(max_request_rate, 0)
+	FROM tokens t JOIN organizations o ON o.id = org_id`
 
 func scanToken(row scanner) (Token, error) {
 	var token Token
 	var created micros
 	var expires *micros
-	err := row.Scan(&token.ID, &token.OrgID, &token.Org, &token.User, &token.Name, &created, &expires)
+	err := row.Scan(&token.ID, &token.OrgID, &token.Org, &token.User, &token.Name, &created, &expires, &token.RequestRate)
 	token.CreatedAt, token.ExpiresAt = created.time(), expires.optionalTime()
 	return token, err
 }

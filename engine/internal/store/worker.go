@@ -22,7 +22,9 @@ type Worker struct {
 	Address string
 	// Away is set once a controller has missed several of the worker's reports in a row. Not being Ready says less:
 	// it may be the controller that is missing, and the worker still serves its sandboxes.
-	Away      bool
+	Away bool
+	// Removed is set once the administrator has said that it will not return. Workers leaves it out.
+	Removed   bool
 	Pools     []workerapi.PoolReport
 	Claims    workerapi.Claims
 	Templates []engine.Digest
@@ -41,7 +43,7 @@ func (s *Store) RecordWorker(ctx context.Context, report workerapi.Report) error
 		t.announce(TopicWorkers)
 		return t.exec(`
 			INSERT INTO workers (id, report, sandboxes, last_seen, away) VALUES ($1, $2, $3, $4, FALSE)
-			ON CONFLICT (id) DO UPDATE SET report = $2, sandboxes = $3, last_seen = $4, away = FALSE`,
+			ON CONFLICT (id) DO UPDATE SET report = $2, sandboxes = $3, last_seen = $4, away = FALSE, removed = FALSE`,
 			report.Worker, asJSON(&report), sandboxes, t.now)
 	})
 }
@@ -58,11 +60,11 @@ func (s *Store) MarkAway(ctx context.Context, seen Worker) error {
 	})
 }
 
-const selectWorkers = `SELECT id, report, sandboxes, last_seen, away, draining FROM workers`
+const selectWorkers = `SELECT id, report, sandboxes, last_seen, away, draining, removed FROM workers`
 
-// Workers lists every worker that has reported, by id.
+// Workers lists the workers that have reported and are not removed, by id.
 func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
-	return list(ctx, s, scanWorker, selectWorkers+` ORDER BY id`)
+	return list(ctx, s, scanWorker, selectWorkers+` WHERE NOT removed ORDER BY id`)
 }
 
 // Worker returns a worker that has reported.
@@ -78,7 +80,7 @@ func scanWorker(row scanner) (Worker, error) {
 	var w Worker
 	var report workerapi.Report
 	var seen micros
-	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining)
+	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining, &w.Removed)
 	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
 	w.Snapshots, w.Deleted, w.Claims = report.Snapshots, report.Deleted, report.Claims
 	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit

@@ -58,6 +58,10 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 	default:
 		value, refusal = v.decrypt(secret, use)
 	}
+	credential := workerapi.Credential{Value: string(value), Format: secret.Format}
+	if refusal == nil && secret.In.Rule {
+		credential, refusal = v.resolveRule(ctx, secret, credential.Value)
+	}
 	record := engine.SecretAuditRecord{
 		Name: use.Name, Scope: secret.Scope, Sandbox: use.Sandbox, Build: use.Build, User: by.user, OtherUsers: by.others,
 		Host: use.Host, Port: use.Port, Method: use.Method, Path: use.Path,
@@ -73,7 +77,7 @@ func (v *Vault) UseSecret(ctx context.Context, use workerapi.SecretUse) (workera
 	if refusal != nil {
 		return workerapi.Credential{}, fmt.Errorf("secret %.128s was withheld: %w", use.Name, refusal)
 	}
-	return workerapi.Credential{Value: string(value), Format: secret.Format}, nil
+	return credential, nil
 }
 
 // requester is the owner of the sandbox or build that asks for a secret.

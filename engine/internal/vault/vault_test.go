@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -93,5 +94,32 @@ func TestAValueIsNotInTheDatabaseAndOpensOnlyInItsRow(t *testing.T) {
 		if got != string(engine.CodeFailedPrecondition) {
 			t.Errorf("an altered row gives %q", got)
 		}
+	}
+}
+
+func TestARotationCanBeRepeatedAndRefusesAWrongKey(t *testing.T) {
+	ctx, state := t.Context(), must(store.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "space.db")))
+	defer state.Close()
+	first, second := keyOf("a"), keyOf("b")
+	before := must(state.Egress(ctx, first))
+	must(SetE2B(ctx, state, first, store.DefaultOrg, "name", "value", func(*store.E2BDetails) (*store.E2BDetails, error) {
+		return &store.E2BDetails{ID: "sec_1"}, nil
+	}))
+	if err := Rotate(ctx, state, keyOf("c"), second); err == nil {
+		t.Error("a rotation from another key succeeded")
+	}
+	for range 2 {
+		if err := Rotate(ctx, state, first, second); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if after := must(state.Egress(ctx, second)); !reflect.DeepEqual(after, before) {
+		t.Error("the gateway's settings changed")
+	}
+	if value := must((&Vault{store: state, key: second}).e2bValue(ctx, store.DefaultOrg, "name")); value != "value" {
+		t.Errorf("the secret is %q", value)
+	}
+	if _, err := (&Vault{store: state, key: first}).e2bValue(ctx, store.DefaultOrg, "name"); err == nil {
+		t.Error("the first key still opens the secret")
 	}
 }

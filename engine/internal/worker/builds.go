@@ -9,6 +9,7 @@ import (
 	"example.com/space/engine/internal/worker/bootsnapshot"
 	"example.com/space/engine/internal/worker/build"
 	"example.com/space/engine/internal/worker/buildvm"
+	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 )
@@ -17,8 +18,11 @@ import (
 func (w *Worker) Builds() workerapi.Builder { return pruner{Builder: w.builds, deps: w.deps} }
 
 func openBuilds(dir string, blobs blob.Store, d *sandbox.Deps) (*build.Service, error) {
+	stalled := func(m *machine.Machine) bool {
+		return d.Capacity.Disk.Stalled(string(m.ID())) || d.Capacity.Memory.VMsStopped() && m.Cgroup().Stalled()
+	}
 	return build.Open(build.Config{
-		Dir: dir, BuildVM: buildvm.Config{StartVM: d.Pools.Start, Provision: d.Provision}, BootSnapshots: d.BootSnapshots, Blobs: blobs,
+		Dir: dir, BuildVM: buildvm.Config{StartVM: d.Pools.Start, Provision: d.Provision, Stalled: stalled}, BootSnapshots: d.BootSnapshots, Blobs: blobs,
 		Gateway: d.Gateway, OpenGate: d.OpenGate, FreeDiskMiB: d.Capacity.Disk.FreeMiB, Log: d.Log,
 		Admit: func(size engine.Resources) error {
 			if err := d.BootSnapshots.Provisioned(); err != nil {

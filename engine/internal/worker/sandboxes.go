@@ -88,6 +88,11 @@ func (a sandboxAPI) Snapshot(ctx context.Context, spec workerapi.SnapshotSpec) (
 		source = l.Machine()
 		return l.Snapshot(ctx, spec, staged)
 	})
+	if engine.CodeOf(err) == engine.CodeNotFound && spec.Suspended != nil {
+		if err = errors.Join(os.RemoveAll(staged), os.Mkdir(staged, 0o700)); err == nil {
+			err = a.deps.SharedStore.Fetch(ctx, *spec.Suspended, staged)
+		}
+	}
 	if err == nil {
 		crashpoint.At("snapshot staged")
 		saved, err = seal(staged) // the sandbox already runs again
@@ -118,16 +123,7 @@ func (a sandboxAPI) sealSnapshot(ctx context.Context, spec workerapi.SnapshotSpe
 	if err != nil || !a.deps.Share {
 		return saved, err
 	}
-	var previous *capture.Uploaded
-	if from := spec.Previous; from.Shared != nil {
-		ref, err := a.snapshots.acquire(from.Snapshot)
-		if err != nil {
-			return workerapi.Saved{}, err
-		}
-		defer ref.release()
-		previous = &capture.Uploaded{Dir: a.snapshots.dir(from.Snapshot, false), Shared: *from.Shared}
-	}
-	shared, err := a.deps.SharedStore.ShareSnapshot(ctx, dir, spec.Snapshot, spec.Generation, previous)
+	shared, err := a.snapshots.share(ctx, a.deps.SharedStore, dir, spec)
 	saved.Shared = &shared
 	return saved, err
 }

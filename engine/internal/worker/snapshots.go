@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/worker/capture"
+	"example.com/space/engine/internal/workerapi"
 )
 
 // snapshotStore is the worker's snapshots. One that is in use is not removed.
@@ -116,4 +118,18 @@ func (t *snapshotStore) remove(ctx context.Context, id engine.SnapshotID, discar
 			return ctx.Err()
 		}
 	}
+}
+
+// share uploads the snapshot in dir.
+func (t *snapshotStore) share(ctx context.Context, to capture.SharedStore, dir string, spec workerapi.SnapshotSpec) (workerapi.Shared, error) {
+	var previous *capture.Uploaded
+	if from := spec.Previous; from.Shared != nil {
+		ref, err := t.acquire(from.Snapshot)
+		if err != nil {
+			return workerapi.Shared{}, err
+		}
+		defer ref.release()
+		previous = &capture.Uploaded{Dir: t.dir(from.Snapshot, false), Shared: *from.Shared}
+	}
+	return to.ShareSnapshot(ctx, dir, spec.Snapshot, spec.Generation, previous)
 }

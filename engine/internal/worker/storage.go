@@ -1,11 +1,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/blob"
 	"example.com/space/engine/internal/worker/capacity"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/workerapi"
@@ -31,6 +33,23 @@ func (a storageAPI) ShareVolume(ctx context.Context, id engine.VolumeID) (worker
 		return workerapi.Shared{}, err
 	}
 	return a.deps.Volumes.Share(ctx, id)
+}
+
+func (a storageAPI) Export(ctx context.Context, spec workerapi.ExportSpec) (workerapi.Shared, error) {
+	if spec.Volume == "" {
+		ref, err := a.snapshots.acquire(spec.Snapshot)
+		if err != nil {
+			return workerapi.Shared{}, err
+		}
+		defer ref.release()
+		return a.snapshots.share(ctx, a.deps.SharedStore, a.snapshots.dir(spec.Snapshot, false),
+			workerapi.SnapshotSpec{Snapshot: spec.Snapshot, Previous: spec.Previous})
+	}
+	if err := a.checkUnattached(spec.Volume); err != nil {
+		return workerapi.Shared{}, err
+	}
+	shared, err := a.deps.Volumes.Export(ctx, spec.Volume, blob.Prefix(spec.Prefix))
+	return shared, cmp.Or(err, a.checkUnattached(spec.Volume)) // a sandbox may have got it just before the upload
 }
 
 func (a storageAPI) DeleteVolume(_ context.Context, id engine.VolumeID) error {

@@ -20,6 +20,14 @@ type Control interface {
 	FinishBuild(ctx context.Context, result BuildResult) error
 }
 
+// NodeState is what Kubernetes says of a worker's node.
+type NodeState struct {
+	Worker   engine.WorkerID `json:"worker"`
+	Cordoned bool            `json:"cordoned"`
+	// Leaving is set once the node's pods are being evicted. Its sandboxes are then suspended even if no worker can wake them.
+	Leaving bool `json:"leaving"`
+}
+
 // ReportInterval is the longest that a healthy worker stays silent.
 const ReportInterval = 5 * time.Second
 

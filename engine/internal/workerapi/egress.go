@@ -69,4 +69,6 @@ type Credential struct {
 	Value string `json:"value"`
 	// Format is the header's text, with {} for the value.
 	Format string `json:"format"`
+	// Hidden is what replies must not show of a rule's value, most of which is no secret.
+	Hidden []string `json:"hidden,omitempty"`
 }

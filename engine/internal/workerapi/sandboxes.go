@@ -101,6 +101,8 @@ type SnapshotSpec struct {
 	Ephemeral bool `json:"fleeting,omitempty"`
 	// Previous is optional: an earlier snapshot of the sandbox. If the worker has it, it uploads only what changed since.
 	Previous Source `json:"previous,omitzero"`
+	// Suspended is where the shared store has the sandbox, if it does. A worker that lacks it, as after a restore, saves that.
+	Suspended *Shared `json:"suspended,omitempty"`
 }
 
 // Saved describes a suspended sandbox or a snapshot.
@@ -117,6 +119,8 @@ type Saved struct {
 type Source struct {
 	// Snapshot is empty for a sandbox's own suspended state.
 	Snapshot engine.SnapshotID `json:"snapshot,omitempty"`
+	// DiskOnly boots the snapshot's disk, and leaves its memory unused.
+	DiskOnly bool `json:"disk_only,omitempty"`
 	// Deleted is the soft-deleted sandbox whose disk a new one boots on.
 	Deleted engine.SandboxID `json:"deleted,omitempty"`
 	// Shared is where a worker that lacks it finds it.

@@ -12,12 +12,24 @@ type Storage interface {
 	DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error
 	// ShareVolume puts a volume that no sandbox has in the shared store.
 	ShareVolume(ctx context.Context, id engine.VolumeID) (Shared, error)
+	// Export uploads a snapshot, or a volume that no sandbox has, for a backup. The caller deletes the upload.
+	Export(ctx context.Context, spec ExportSpec) (Shared, error)
 	// DeleteVolume drops the worker's copy, if it has one. A volume that is attached there is CodeConflict.
 	DeleteVolume(ctx context.Context, id engine.VolumeID) error
 	// EraseDeleted drops the disks that SoftDelete kept, and estimates the bytes freed. An unknown sandbox is no error.
 	EraseDeleted(ctx context.Context, ids []engine.SandboxID) (int64, error)
 	// Usage measures the pool. Items have no Name, and a boot snapshot's ID is its release's digest.
 	Usage(ctx context.Context) (engine.WorkerUsage, error)
+}
+
+// ExportSpec has either a Snapshot or a Volume.
+type ExportSpec struct {
+	// Snapshot goes under its own prefix. It shares layers with Previous, if that is in the shared store.
+	Snapshot engine.SnapshotID `json:"snapshot,omitempty"`
+	Previous Source            `json:"previous,omitzero"`
+	// Volume goes under Prefix.
+	Volume engine.VolumeID `json:"volume,omitempty"`
+	Prefix string          `json:"prefix,omitempty"`
 }
 
 // Shared is something in the shared store.

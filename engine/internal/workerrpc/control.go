@@ -12,8 +12,19 @@ import (
 
 const storeSecretMethod method[nothing, blob.Secret] = "/v1/store-secret"
 
+const nodeMethod method[workerapi.NodeState, bool] = "/v1/node"
+
+// NodeFollower acts on a node's state, and reports whether the engine still needs that node.
+type NodeFollower func(context.Context, workerapi.NodeState) (needed bool, err error)
+
+// WithNodes adds the call of a node's drainer to a ControlHandler.
+func WithNodes(control *http.ServeMux, follow NodeFollower) *http.ServeMux {
+	nodeMethod.serve(control, follow)
+	return control
+}
+
 // ControlHandler serves workers' reports, their builds' results, their uses of secrets, and the shared store's secret.
-func ControlHandler(control workerapi.Control, vault workerapi.Vault, storeSecret blob.Secret) http.Handler {
+func ControlHandler(control workerapi.Control, vault workerapi.Vault, storeSecret blob.Secret) *http.ServeMux {
 	mux := http.NewServeMux()
 	serveAction(mux, reportMethod, control.Report)
 	serveAction(mux, claimImageMethod, control.ClaimImage)
@@ -44,6 +55,14 @@ func (c *Control) Report(ctx context.Context, report workerapi.Report) error {
 		c.controller.transport.CloseIdleConnections() // a new connection may reach the copy that leads
 	}
 	return err
+}
+
+// FollowNode is a NodeFollower.
+func (c *Control) FollowNode(ctx context.Context, node workerapi.NodeState) (needed bool, err error) {
+	if needed, err = nodeMethod.call(ctx, c.controller, node); err != nil {
+		c.controller.transport.CloseIdleConnections()
+	}
+	return needed, err
 }
 
 // ClaimImage implements workerapi.Control.

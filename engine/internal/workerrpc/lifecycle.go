@@ -19,6 +19,7 @@ const (
 	evictMethod          method[workerapi.Step, nothing]                        = "/v1/evict"
 	deleteSnapshotMethod method[engine.SnapshotID, nothing]                     = "/v1/delete-snapshot"
 	shareVolumeMethod    method[engine.VolumeID, workerapi.Shared]              = "/v1/share-volume"
+	exportStorageMethod  method[workerapi.ExportSpec, workerapi.Shared]         = "/v1/export-storage"
 	deleteVolumeMethod   method[engine.VolumeID, nothing]                       = "/v1/delete-volume"
 	usageMethod          method[nothing, engine.WorkerUsage]                    = "/v1/usage"
 	statsMethod          method[[]engine.SandboxID, []engine.SandboxStats]      = "/v1/stats"
@@ -35,6 +36,7 @@ func serveLifecycle(mux *http.ServeMux, worker workerapi.Worker) {
 	serveAction(mux, evictMethod, worker.Evict)
 	serveAction(mux, deleteSnapshotMethod, worker.DeleteSnapshot)
 	shareVolumeMethod.serve(mux, worker.ShareVolume)
+	exportStorageMethod.serve(mux, worker.Export)
 	serveAction(mux, deleteVolumeMethod, worker.DeleteVolume)
 	statsMethod.serve(mux, worker.Stats)
 	usageMethod.serve(mux, func(ctx context.Context, _ nothing) (engine.WorkerUsage, error) { return worker.Usage(ctx) })
@@ -78,6 +80,10 @@ func (w Worker) DeleteSnapshot(ctx context.Context, id engine.SnapshotID) error 
 
 func (w Worker) ShareVolume(ctx context.Context, id engine.VolumeID) (workerapi.Shared, error) {
 	return shareVolumeMethod.call(ctx, w.peer, id)
+}
+
+func (w Worker) Export(ctx context.Context, spec workerapi.ExportSpec) (workerapi.Shared, error) {
+	return exportStorageMethod.call(ctx, w.peer, spec)
 }
 
 func (w Worker) DeleteVolume(ctx context.Context, id engine.VolumeID) error {

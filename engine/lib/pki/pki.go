@@ -33,6 +33,15 @@ type KeyPair struct {
 	Key         string `json:"key"`
 }
 
+// IssuedAt returns when the certificate was made, or the zero time if there is none.
+func (p KeyPair) IssuedAt() time.Time {
+	pair, err := tls.X509KeyPair([]byte(p.Certificate), []byte(p.Key))
+	if err != nil {
+		return time.Time{}
+	}
+	return pair.Leaf.NotBefore.Add(backdating)
+}
+
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
 func encodeCertificate(der []byte) string {

@@ -13,7 +13,7 @@ import (
 	"example.com/space/templates"
 )
 
-// baseImage is what the SDKs start from by default. The base template stands for it.
+// baseImage is what the SDKs start from by default. E2B's template base stands for it.
 const baseImage = "index.docker.io/e2bdev/base:latest"
 
 // registryLogin has the fields of all of E2B's kinds, so that a kind is refused by its name.

@@ -5,6 +5,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/edge"
+	"example.com/space/templates"
 )
 
 const (
@@ -23,7 +24,7 @@ type Origin struct {
 }
 
 // Resolve reads what E2B takes as a template: an id, a name, name:tag, name:buildID or a snapshot's id.
-// Only a build's id costs a read of the store, so the origin may not exist.
+// The origin may not exist. Its base is e2b-base, unless the user has replaced the base template.
 func Resolve(c *edge.Call, e *edge.Edge, templateID string) (Origin, error) {
 	if snapshot, ok := snapshotOf(templateID); ok {
 		return Origin{Snapshot: string(snapshot)}, nil
@@ -31,6 +32,13 @@ func Resolve(c *edge.Call, e *edge.Edge, templateID string) (Origin, error) {
 	ref, err := resolveRef(c, e, templateID)
 	if err != nil {
 		return Origin{}, err
+	}
+	if ref.String() == engine.DefaultTemplate {
+		if base, err := e.Templates.Get(c, c.Caller, engine.DefaultTemplate); err != nil {
+			return Origin{}, err
+		} else if templates.IsBase(base.Manifest) {
+			return Origin{Template: templates.E2BBase}, nil
+		}
 	}
 	return Origin{Template: ref.String()}, nil
 }

@@ -62,6 +62,8 @@ type recipe struct {
 	user     string
 	// roaming means that no workdir has been set, so that each user works in their home.
 	roaming bool
+	// noWorkdir is set if the Dockerfile has a WORKDIR only for the sake of its own steps.
+	noWorkdir bool
 }
 
 func (r *recipe) dockerfile() string { return strings.Join(r.lines, "\n") + "\n" }
@@ -82,7 +84,9 @@ func translate(from base, steps []step, open archives) (*recipe, error) {
 	r.add("FROM", from.from)
 	if !from.provisioned {
 		r.script(defaultUser, toolsScript, accountScript, sudoScript, pathScript)
-		r.add("WORKDIR", word(cmp.Or(from.workdir, homeOf(r.user)), ""))
+	}
+	if len(steps) > 0 && from.workdir == "" { // E2B's steps start in the user's home
+		r.add("WORKDIR", word(homeOf(r.user), ""))
 	}
 	r.add("SHELL", execForm(loginShell...))
 	for i, s := range steps {
@@ -96,6 +100,7 @@ func translate(from base, steps []step, open archives) (*recipe, error) {
 			return nil, &stepError{name, err}
 		}
 	}
+	r.noWorkdir = r.roaming && len(steps) > 0 && from.workdir == ""
 	return r, nil
 }
 

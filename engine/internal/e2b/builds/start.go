@@ -101,7 +101,7 @@ func (s server) createNative(c *edge.Call, r *record, in startRequest) (engine.B
 	}
 	create := r.create()
 	create.Dockerfile, create.Args, create.Start, create.Ready = recipe.dockerfile(), recipe.args, in.StartCmd, in.ReadyCmd
-	create.NoCache, create.Pull, create.NoCacheFrom = in.Force, in.Force, recipe.forcedFrom
+	create.NoCache, create.Pull, create.NoCacheFrom, create.NoWorkdir = in.Force, in.Force, recipe.forcedFrom, recipe.noWorkdir
 	if r.FreeDiskMiB > 0 {
 		// The steps are taken to fit the usual disk.
 		create.Resources.DiskMiB = max(diskMiB, engine.Runtime{}.DefaultResources().DiskMiB) + r.FreeDiskMiB

@@ -10,7 +10,6 @@ import (
 	"example.com/space/engine/internal/e2b/builds"
 	"example.com/space/engine/internal/e2b/connectwire"
 	"example.com/space/engine/internal/e2b/edge"
-	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -74,7 +73,7 @@ func environment(c *connectwire.Call, process config) map[string]string {
 	return env
 }
 
-// directory starts a relative path in the user's home, as E2B does, which only the guest knows.
+// directory asks the guest about a relative path, since only it knows the user's home.
 func directory(c *connectwire.Call, cwd *string) (string, error) {
 	switch {
 	case cwd == nil:
@@ -82,7 +81,7 @@ func directory(c *connectwire.Call, cwd *string) (string, error) {
 	case *cwd == "" || path.IsAbs(*cwd):
 		return *cwd, nil
 	}
-	info, err := c.Agent.Stat(c, guestapi.FileTarget{Path: *cwd, User: c.User, FromHome: true}, false)
+	info, err := c.Agent.Stat(c, edge.TargetOf(*cwd, c.User), false)
 	if err != nil && !engine.CodeOf(err).Retryable() && !workerapi.ErrAsleep.In(err) {
 		return "", startError(engine.ReasonOf(err), err.Error())
 	}

@@ -103,7 +103,7 @@ func Decode(text []byte, into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if err == nil && len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
-		err = errors.New("more follows its JSON")
+		err = engine.Errorf(engine.CodeInvalidRequest, "more follows its JSON")
 	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return nil
@@ -112,7 +112,7 @@ func Decode(text []byte, into any) error {
 	if field, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		return Unsupported("the field %.80s", field)
 	}
-	return engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.200s", err)
+	return engine.Errorf(engine.CodeInvalidRequest, "the body is not what this route takes: %.300s", jsonshape.Explain(err))
 }
 
 // CheckSize holds a translated request to the size that the management API accepts, which is less than this listener's.

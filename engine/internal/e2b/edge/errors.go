@@ -53,6 +53,9 @@ func (e *Edge) Fail(w http.ResponseWriter, r *http.Request, err error) {
 		}
 		code := engine.CodeOf(err)
 		failure = Errorf(code.HTTPStatus(), "%s", err)
+		if code == engine.CodeRateLimited {
+			w.Header().Set("Retry-After", "1")
+		}
 		if code == engine.CodeFailedPrecondition {
 			failure.Status = http.StatusConflict
 		}

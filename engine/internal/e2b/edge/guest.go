@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/guestapi"
@@ -26,6 +27,11 @@ type Guest struct {
 	Sandbox store.Sandbox
 	Worker  workerapi.Worker
 	Agent   *guestapi.Client
+}
+
+// TargetOf reads a path as E2B does, in which a leading ~ is the user's home.
+func TargetOf(path, user string) guestapi.FileTarget {
+	return guestapi.FileTarget{Path: path, User: user, FromHome: path == "~" || strings.HasPrefix(path, "~/")}
 }
 
 // Admit opens the sandbox of a request's access token.

@@ -12,6 +12,9 @@ const settingsAnnotation = "e2b"
 type Settings struct {
 	AutoPause  bool `json:"auto_pause,omitempty"`
 	AutoResume bool `json:"auto_resume,omitempty"`
+	// AutoPauseReboots makes a sandbox boot when it is resumed after a timeout. KeptMemory is set by a pause that was asked for.
+	AutoPauseReboots bool `json:"auto_pause_reboots,omitempty"`
+	KeptMemory       bool `json:"kept_memory,omitempty"`
 	// Timeout is the deadline that an automatic resume gives.
 	Timeout engine.Duration `json:"timeout,omitempty"`
 	// PublicTraffic opens the sandbox's ports to requests without a token.

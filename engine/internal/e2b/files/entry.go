@@ -1,11 +1,13 @@
 package files
 
 import (
+	"cmp"
 	"io/fs"
 	"strings"
 	"time"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/e2b/edge"
 	"example.com/space/engine/internal/guestapi"
 )
 
@@ -64,10 +66,7 @@ func permissions(file engine.FileInfo) string {
 	return mode.String()
 }
 
-// targetOf reads a path as E2B does: a relative one starts in the user's home, and an empty one is the working directory.
+// targetOf starts a relative path where the user's commands start.
 func targetOf(path, user string) guestapi.FileTarget {
-	if path == "" {
-		return guestapi.FileTarget{Path: ".", User: user}
-	}
-	return guestapi.FileTarget{Path: path, User: user, FromHome: true}
+	return edge.TargetOf(cmp.Or(path, "."), user)
 }

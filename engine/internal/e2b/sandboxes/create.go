@@ -43,7 +43,7 @@ func (n newSandbox) unsupported() error {
 		refuseIf(n.MCP, "mcp (E2B's gateway of MCP servers)"),
 		refuseIf(n.IAM, "iam (workload identity)"),
 		refuseIf(n.PausedRetention, pausedRetention),
-		refuseIf(n.AutoPause && off(n.AutoPauseMemory), "autoPauseMemory: false (a timeout keeps the memory, which connect can drop)"),
+		refuseIf(n.AutoResume.Enabled && off(n.AutoPauseMemory), "autoResume with autoPauseMemory: false (nor does E2B)"),
 		n.Network.unsupported(),
 	)
 }
@@ -53,7 +53,8 @@ func (n newSandbox) translate(defaultTimeout seconds) (engine.CreateSandbox, edg
 	timeout := n.Timeout.or(defaultTimeout)
 	settings := edge.Settings{
 		AutoPause: n.AutoPause, AutoResume: n.AutoResume.Enabled, Timeout: max(timeout, leastAfterResume).duration(),
-		PublicTraffic: !off(n.Network.AllowPublicTraffic), MaskRequestHost: n.Network.MaskRequestHost,
+		AutoPauseReboots: n.AutoPause && off(n.AutoPauseMemory),
+		PublicTraffic:    !off(n.Network.AllowPublicTraffic), MaskRequestHost: n.Network.MaskRequestHost,
 		Egress: edge.Egress{Allow: n.Network.AllowOut, Deny: n.Network.DenyOut, Internet: n.Internet},
 	}
 	create := engine.CreateSandbox{
@@ -81,6 +82,10 @@ func (s server) create(defaultTimeout seconds) func(*edge.Call) error {
 		if err != nil {
 			return err
 		}
+		rules, err := request.Network.Rules.secrets()
+		if err != nil {
+			return err
+		}
 		if request.TemplateID == "" {
 			return invalid("the request has no templateID: name a template, such as %s", engine.DefaultTemplate)
 		}
@@ -97,6 +102,12 @@ func (s server) create(defaultTimeout seconds) func(*edge.Call) error {
 		}
 		if err != nil {
 			return err
+		}
+		if len(rules) > 0 {
+			if err := s.setRules(c, id, rules); err != nil {
+				s.discard(c, id)
+				return err
+			}
 		}
 		named := identify(id, origin.Template)
 		if origin.Template == "" {

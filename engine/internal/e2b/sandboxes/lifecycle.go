@@ -2,6 +2,7 @@ package sandboxes
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 
 	"example.com/space/engine"
@@ -38,7 +39,7 @@ func (s server) connect(c *edge.Call, b sandbox) error {
 		status = http.StatusCreated
 	}
 	switch {
-	case b.state() == paused && off(request.Memory):
+	case b.state() == paused && off(request.Memory), b.rebootsOnResume():
 		err = s.Perform(ctx, c.Caller, engine.OpRestartSandbox, b.ID)
 	case b.halted():
 		err = engine.Errorf(engine.CodeConflict,
@@ -46,6 +47,9 @@ func (s server) connect(c *edge.Call, b sandbox) error {
 				"to boot it from its disk", edge.Shorten(b.ID), b.State, b.Label())
 	case b.State != engine.StateRunning:
 		err = s.Perform(ctx, c.Caller, engine.OpWakeSandbox, b.ID)
+	}
+	if err == nil {
+		err = s.noteKeptMemory(ctx, c, b, false)
 	}
 	if err == nil {
 		err = s.extend(ctx, c.Caller, b, request.Timeout.or(defaultTimeoutV2))
@@ -76,6 +80,9 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 		err = s.Perform(ctx, c.Caller, engine.OpRestartSandbox, b.ID)
 	}
 	if err == nil {
+		err = s.noteKeptMemory(ctx, c, b, true)
+	}
+	if err == nil {
 		err = s.Perform(ctx, c.Caller, engine.OpSuspendSandbox, b.ID)
 	}
 	// The SDKs take a 409 to mean that the sandbox is paused.
@@ -85,12 +92,28 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 	return c.NoContent(err)
 }
 
+// rebootsOnResume reports whether a timeout has paused a sandbox that asked for no memory to be kept then.
+func (b sandbox) rebootsOnResume() bool {
+	return b.AutoPauseReboots && !b.KeptMemory && b.State == engine.StateSuspended && b.Deadline == nil
+}
+
+func (s server) noteKeptMemory(ctx context.Context, c *edge.Call, b sandbox, kept bool) (err error) {
+	if b.AutoPauseReboots && b.KeptMemory != kept {
+		b.KeptMemory = kept
+		_, err = s.Sandboxes.Update(ctx, c.Caller, b.ID, engine.UpdateSandbox{Annotations: b.Settings.Annotations()})
+	}
+	return err
+}
+
 // keepPaused removes the timeout of a sandbox that only the engine had stopped, since its client now counts on it to stay.
 func (s server) keepPaused(c *edge.Call, b sandbox) error {
 	if b.Deadline == nil {
 		return engine.Errorf(engine.CodeConflict, "sandbox %s is already paused", edge.Shorten(b.ID))
 	}
 	_, err := s.Sandboxes.Update(c, c.Caller, b.ID, engine.UpdateSandbox{Deadline: &engine.SetDeadline{}})
+	if err == nil {
+		err = s.noteKeptMemory(c, c, b, true)
+	}
 	if engine.CodeOf(err) == engine.CodeConflict { // Its delete has begun.
 		err = engine.Errorf(engine.CodeNotFound, "%s", err)
 	}

@@ -13,14 +13,13 @@ import (
 type outbound struct {
 	AllowOut    []string `json:"allowOut"`
 	DenyOut     []string `json:"denyOut"`
-	Rules       given    `json:"rules"`
+	Rules       rules    `json:"rules"`
 	EgressProxy given    `json:"egressProxy"`
 	DNSServers  given    `json:"dnsServers"`
 }
 
 func (o outbound) unsupported() error {
 	return cmp.Or(
-		refuseIf(o.Rules, "network rules (`space secret set` has the gateway add a header to requests)"),
 		refuseIf(o.EgressProxy, "egressProxy (the gateway uses the proxy of the engine's host)"),
 		refuseIf(o.DNSServers, "dnsServers (the gateway resolves names)"),
 	)
@@ -62,7 +61,8 @@ func (s server) setNetwork(c *edge.Call, b sandbox) error {
 		outbound
 		Internet *bool `json:"allow_internet_access"`
 	}](c.R)
-	if err := cmp.Or(err, request.unsupported()); err != nil {
+	rules, rulesErr := request.Rules.secrets()
+	if err := cmp.Or(err, request.unsupported(), rulesErr); err != nil {
 		return err
 	}
 	b.Egress = edge.Egress{Allow: request.AllowOut, Deny: request.DenyOut, Internet: request.Internet}
@@ -73,6 +73,9 @@ func (s server) setNetwork(c *edge.Call, b sandbox) error {
 	}
 	if err == nil {
 		_, err = s.Networks.Set(c, c.Caller, b.ID, network)
+	}
+	if err == nil {
+		err = s.setRules(c, b.ID, rules)
 	}
 	return c.NoContent(err)
 }

@@ -1,4 +1,4 @@
-// Package sandboxes serves E2B's routes for the life of a sandbox, its network and its snapshots.
+// Package sandboxes serves E2B's routes for the life of a sandbox, its network, its secrets and its snapshots.
 package sandboxes
 
 import (
@@ -31,16 +31,15 @@ func Routes(e *edge.Edge) []edge.Route {
 		e.Keyed("GET /snapshots", s.listSnapshots, "sandboxID", "name", "limit", "nextToken"),
 		s.refuse("GET /sandboxes/metrics", "the metrics of several sandboxes at once", "sandbox_ids"),
 		s.refuse("PUT "+one+"/paused-retention", pausedRetention),
-		s.refuse("/secrets", e2bSecrets, "limit", "nextToken"),
-		s.refuse("/secrets/", e2bSecrets),
+		e.Keyed("POST /secrets", s.createSecret),
+		e.Keyed("GET /secrets", s.listSecrets, "limit", "nextToken"),
+		e.Keyed("GET /secrets/{secret}", s.getSecret, "includePlaceholder"),
+		e.Keyed("POST /secrets/{secret}", s.updateSecret),
+		e.Keyed("DELETE /secrets/{secret}", s.deleteSecret),
 	}
 }
 
-// Features that more than one request can ask for.
-const (
-	pausedRetention = "pausedRetentionSeconds (a paused sandbox stays until it is killed)"
-	e2bSecrets      = "E2B's secrets (`space secret set` stores one that the gateway adds to requests)"
-)
+const pausedRetention = "pausedRetentionSeconds (a paused sandbox stays until it is killed)"
 
 func (s server) refuse(pattern, feature string, parameters ...string) edge.Route {
 	return s.Keyed(pattern, func(*edge.Call) error { return edge.Unsupported("%s", feature) }, parameters...)

@@ -1,7 +1,6 @@
 package sandboxes
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -26,7 +25,7 @@ type newSnapshot struct {
 
 func (s server) createSnapshot(c *edge.Call, b sandbox) error {
 	request, err := edge.Body[newSnapshot](c.R)
-	if err := cmp.Or(err, refuseIf(off(request.Memory), "a snapshot with memory: false")); err != nil {
+	if err != nil {
 		return err
 	}
 	var name engine.TemplateRef
@@ -37,7 +36,7 @@ func (s server) createSnapshot(c *edge.Call, b sandbox) error {
 	}
 	ctx, cancel := outlasting(c)
 	defer cancel()
-	ref, err := s.Snapshots.Create(ctx, c.Caller, b.ID, engine.CreateSnapshot{}, once(c, "/"+string(b.ID)+"/snapshots"))
+	ref, err := s.Snapshots.Create(ctx, c.Caller, b.ID, engine.CreateSnapshot{DiskOnly: off(request.Memory)}, once(c, "/"+string(b.ID)+"/snapshots"))
 	if err == nil {
 		err = s.Operations.Wait(ctx, c.Caller, ref.OperationRef)
 	}

@@ -83,3 +83,11 @@ func SecretIsTheSandboxsOwn(sandbox, secret string) *engine.Error {
 	return engine.Errorf(engine.CodeFailedPrecondition,
 		"secret %[2]s is stored for sandbox %[1]s alone: to delete it, run `space secret rm %[2]s --scope sandbox:%[1]s`", sandbox, secret)
 }
+
+func NoSuchUser(user engine.UserName) *engine.Error {
+	return engine.Errorf(engine.CodeNotFound, "the organization has no user %s: see `space user ls`", user)
+}
+
+func OrgStillHas(left fmt.Stringer) *engine.Error {
+	return engine.Errorf(engine.CodeConflict, "the organization got more while it was being removed (%s): run `space org rm` again", left)
+}

@@ -22,6 +22,23 @@ func WorkerAway(sandbox string, worker engine.WorkerID) *engine.Error {
 		"sandbox %s is on worker %s, which has stopped reporting: try again when `space node ls` shows it ready", sandbox, worker)
 }
 
+func EngineInUse() *engine.Error {
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"this engine already has sandboxes, snapshots, volumes, secrets, tokens or organizations, and a backup is restored only to a fresh one: "+
+			"set SPACE_HOME to a new folder, and run `space up`")
+}
+
+func WorkerReports(worker engine.WorkerID) *engine.Error {
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"worker %[1]s still reports: run `space node drain %[1]s`, turn its node off, and wait until `space node ls` shows it as away", worker)
+}
+
+func WorkerRemoved(sandbox string, worker engine.WorkerID) *engine.Error {
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"the disk of sandbox %s was on worker %s, which was removed: `space rollback` brings it back from a snapshot, unless it has volumes",
+		sandbox, worker)
+}
+
 func WorkerDraining(worker engine.WorkerID) *engine.Error {
 	return engine.Errorf(engine.CodeServiceUnavailable, "worker %s has begun to drain", worker)
 }

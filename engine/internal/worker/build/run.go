@@ -176,6 +176,9 @@ func configure(config engine.ImageConfig, spec workerapi.BuildSpec) engine.Image
 		MemoryMiB: cmp.Or(request.Resources.MemoryMiB, config.Resources.MemoryMiB),
 		DiskMiB:   cmp.Or(request.Resources.DiskMiB, config.Resources.DiskMiB),
 	}
+	if request.NoWorkdir {
+		config.Workdir = ""
+	}
 	start := engine.Startup{Command: request.Start, Ready: request.Ready, Network: spec.Network.Policy}
 	if config.Start != nil && request.Start == "" { // a ready command belongs to its start command
 		start.Command, start.Ready = config.Start.Command, cmp.Or(request.Ready, config.Start.Ready)

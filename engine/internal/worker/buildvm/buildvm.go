@@ -29,6 +29,8 @@ type Config struct {
 	// StartVM is machine.Host's Start, or a faster way to the same VM.
 	StartVM   func(context.Context, machine.Spec) (*machine.Machine, error)
 	Provision func() provision.Provision
+	// Stalled, if set, reports whether the worker itself keeps a VM from running.
+	Stalled func(*machine.Machine) bool
 }
 
 // Spec describes a build VM to start. Its images are in the pool, and the VM gets reflinks of them.
@@ -75,7 +77,7 @@ func Start(ctx context.Context, config Config, spec Spec) (*BuildVM, error) {
 	}
 	v := &BuildVM{config: config, spec: spec, machine: m, guest: m.Guest()}
 	v.close = sync.OnceValue(func() error { return errors.Join(v.saveCache(), m.Destroy()) })
-	go v.trimLog()
+	go v.watch()
 	if err = m.Activate(ctx, machine.Identity{Hostname: "build", NoDisk: spec.FilesOnly}); err == nil {
 		err = v.explain(ctx, v.guest.OpenStage(ctx))
 	}
@@ -128,11 +130,15 @@ func (s Spec) cacheDrive() guestapi.Drive {
 // Close saves the cache mounts, and destroys the VM. It is idempotent.
 func (v *BuildVM) Close() error { return v.close() }
 
-func (v *BuildVM) trimLog() {
+// watch pings a quiet guest. Once that is silent, every call to it fails, and so does the build.
+func (v *BuildVM) watch() {
 	for tick := time.Tick(5 * time.Second); ; {
 		select {
 		case <-tick:
 			v.machine.TrimLog()
+			if !v.machine.Heard() && !v.machine.Silent() {
+				v.machine.Probe(context.Background(), func() bool { return v.config.Stalled != nil && v.config.Stalled(v.machine) })
+			}
 		case <-v.machine.Process().Done():
 			return
 		}
@@ -146,6 +152,10 @@ func (v *BuildVM) explain(ctx context.Context, err error) error {
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case v.machine.Silent():
+		return engine.Errorf(engine.CodeFailedPrecondition,
+			"the build's VM hung, and was ended: build again, and if it was short of its %d MiB of memory, give more with --memory",
+			v.spec.Resources.MemoryMiB)
 	case engine.CodeOf(err) != engine.CodeServiceUnavailable:
 		return err
 	}

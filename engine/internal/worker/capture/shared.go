@@ -94,6 +94,17 @@ func (s SharedStore) putParts(ctx context.Context, parts delta.PartStore, dir st
 	return m, err
 }
 
+// Objects lists all that a capture in the shared store needs, except its template.
+func Objects(ctx context.Context, blobs blob.Store, of workerapi.Shared) ([]delta.Object, error) {
+	parts := delta.PartStore{Blobs: blobs, Prefix: blob.Prefix(of.Prefix)}
+	m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, of.Digest)
+	objects := parts.Objects(append(m.Drives, m.Memory, m.State, m.Disk, delta.Image{Runs: m.HostState})...)
+	if m.Base != nil {
+		objects = append(objects, delta.PartStore{Prefix: blob.BasePrefix(m.Capture.About.Template.Digest)}.Objects(*m.Base)...)
+	}
+	return append(objects, delta.Object{Key: parts.Key(of.Digest)}), err
+}
+
 // storedFile is a file's entry in a manifest, and its place in the pool.
 type storedFile struct {
 	image *delta.Image

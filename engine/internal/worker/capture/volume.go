@@ -22,5 +22,5 @@ func CopyVolume(ctx context.Context, from workerapi.Shared, id engine.VolumeID, 
 	if i < 0 || i >= len(m.Drives) {
 		return delta.Image{}, fmt.Errorf("%w: the capture under %s lacks volume %s", ErrCorrupt, from.Prefix, id)
 	}
-	return m.Drives[i], parts.Copy(ctx, m.Drives[i].Runs, to)
+	return m.Drives[i], parts.CopyImage(ctx, m.Drives[i], to)
 }

@@ -154,6 +154,40 @@ type Image struct {
 	Size int64 `json:"size"`
 }
 
+// Object is something in the blob store. The Size of a manifest is not known, and is zero.
+type Object struct {
+	Key  blob.Key
+	Size int64
+}
+
+// Objects lists what the images consist of.
+func (d PartStore) Objects(images ...Image) (objects []Object) {
+	for _, image := range images {
+		store, parts := d.partsOf(image)
+		for _, part := range parts {
+			objects = append(objects, Object{store.Key(part.Digest), part.Size})
+		}
+	}
+	return objects
+}
+
+func (d PartStore) partsOf(image Image) (PartStore, []Part) {
+	if len(image.Layers) > 0 {
+		return d.layers(), image.Layers
+	}
+	return d, []Part{image.Runs}
+}
+
+// CopyImage is Copy for each part of an image.
+func (d PartStore) CopyImage(ctx context.Context, image Image, to PartStore) (err error) {
+	from, parts := d.partsOf(image)
+	to, _ = to.partsOf(image)
+	for i := 0; err == nil && i < len(parts); i++ {
+		err = from.Copy(ctx, parts[i], to)
+	}
+	return err
+}
+
 // PutImage stores the pair's difference.
 func (d PartStore) PutImage(ctx context.Context, spoolDir string, pair Pair) (Image, error) {
 	info, err := os.Stat(pair.File)

@@ -137,6 +137,7 @@ func (g *Gateway) compile(network workerapi.Network) (*policy.Policy, []secret, 
 		if err != nil {
 			return nil, nil, err
 		}
+		hosts.OnlyInspected = binding.In.Rule
 		secrets, bound = append(secrets, secret{SecretBinding: binding, hosts: hosts}), append(bound, hosts)
 	}
 	compiled, err := policy.Compile(network.Policy, g.Settings().Mirrors, bound...)

@@ -43,7 +43,7 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 				return nil, err
 			}
 		}
-		addsHeader := s.Header != "" && !found.shown() && strings.Join(r.Header.Values(s.Header), "") == ""
+		addsHeader := s.In.Rule || s.Header != "" && !found.shown() && strings.Join(r.Header.Values(s.Header), "") == ""
 		// A reply can show the secret even if this request does not carry it, as a log of earlier requests would.
 		use.MaskOnly = !f.confidential() || !found.shown() && !addsHeader
 		if !bound || use.MaskOnly && s.onlySigns() {
@@ -107,10 +107,17 @@ func (s secret) maskedForms(header http.Header, credential workerapi.Credential)
 	if s.onlySigns() {
 		return nil
 	}
-	forms := []mask.Secret{{Name: s.Name, Value: credential.Value}}
-	// The value may be a login in base64, which its host decodes.
-	if login, _ := basicLogin(basicScheme + credential.Value); isLogin.MatchString(login) {
-		forms = append(forms, mask.Secret{Name: s.Name, Value: login})
+	values := []string{credential.Value}
+	if s.In.Rule {
+		values = credential.Hidden
+	}
+	var forms []mask.Secret
+	for _, value := range values {
+		forms = append(forms, mask.Secret{Name: s.Name, Value: value})
+		// The value may be a login in base64, which its host decodes.
+		if login, _ := basicLogin(basicScheme + value); isLogin.MatchString(login) {
+			forms = append(forms, mask.Secret{Name: s.Name, Value: login})
+		}
 	}
 	return append(forms, s.shortLogins(header, credential)...)
 }

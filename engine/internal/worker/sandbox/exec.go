@@ -53,7 +53,9 @@ func ownEnv(spec workerapi.SandboxSpec) map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, spec.Env)
 	for _, secret := range spec.Network.Secrets {
-		env[secret.Name] = secret.Placeholder
+		if !secret.In.Rule {
+			env[secret.Name] = secret.Placeholder
+		}
 	}
 	return env
 }

@@ -41,12 +41,15 @@ func (l *Locked) restoreSnapshot(ctx context.Context, spec workerapi.SandboxSpec
 	}
 	var vm PendingVM
 	var lost string // why the snapshot's memory cannot be used
-	if len(spec.Volumes) > 0 {
+	if spec.From.DiskOnly {
+		err = saved.Verify(ctx)
+	} else if len(spec.Volumes) > 0 {
 		lost, err = "a snapshot's memory cannot be used with a named volume, which is never rolled back", saved.Verify(ctx)
 	} else if vm, err = l.deps.RestoreVM(ctx, saved, drives); errors.Is(err, machine.ErrIncompatible) {
 		lost, err = err.Error(), nil
 	}
-	if lost != "" && err == nil {
+	boots := lost != "" || spec.From.DiskOnly
+	if boots && err == nil {
 		vm, err = l.deps.bootVM(ctx, spec, l.deps.Capacity.Reserve, cloneOf(saved.Disk()), drives)
 	}
 	if err != nil {
@@ -55,7 +58,7 @@ func (l *Locked) restoreSnapshot(ctx context.Context, spec workerapi.SandboxSpec
 	if err := l.stopForRollback(ctx); err != nil {
 		return errors.Join(err, vm.Destroy())
 	}
-	if lost != "" {
+	if boots {
 		return l.switchToBooted(ctx, spec, vm, lost)
 	}
 	return l.switchToRestored(ctx, spec, vm, func() error {

@@ -1,6 +1,7 @@
 package volume
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,8 +64,35 @@ func putManifest(ctx context.Context, parts delta.PartStore, image delta.Image) 
 		return "", err
 	}
 	// What cannot be deleted now is deleted with the next upload, or with the volume.
-	_ = parts.Blobs.DeletePrefix(ctx, parts.Prefix, parts.Key(digest), parts.Key(image.Runs.Digest))
+	keep := []blob.Key{parts.Key(digest)}
+	for _, object := range parts.Objects(image) {
+		keep = append(keep, object.Key)
+	}
+	_ = parts.Blobs.DeletePrefix(ctx, parts.Prefix, keep...)
 	return digest, nil
+}
+
+// Export uploads a copy of a volume under any prefix. The volume's own place in the shared store is left alone.
+func (s *Store) Export(ctx context.Context, id engine.VolumeID, to blob.Prefix) (workerapi.Shared, error) {
+	shared, parts := workerapi.Shared{Prefix: string(to)}, delta.PartStore{Blobs: s.blobs, Prefix: to}
+	err := s.withLock(ctx, id, func() error {
+		if err := cmp.Or(to.Validate(), s.require(id)); err != nil {
+			return err
+		}
+		image, err := parts.PutImage(ctx, s.dir, delta.Pair{File: s.path(id, imageFile)})
+		if err == nil {
+			shared.Digest, err = delta.PutManifest(ctx, parts, manifestFormat, manifest{Image: image})
+		}
+		return err
+	})
+	return shared, err
+}
+
+// Objects lists all that a volume in the shared store consists of.
+func Objects(ctx context.Context, blobs blob.Store, of workerapi.Shared) ([]delta.Object, error) {
+	parts := delta.PartStore{Blobs: blobs, Prefix: blob.Prefix(of.Prefix)}
+	m, err := delta.GetManifest[manifest](ctx, parts, manifestFormat, of.Digest)
+	return append(parts.Objects(m.Image), delta.Object{Key: parts.Key(of.Digest)}), err
 }
 
 func (s *Store) fetch(ctx context.Context, id engine.VolumeID, from workerapi.Shared) error {
