@@ -70,6 +70,7 @@ sandboxes at shutdown and resumes them at boot. --yes does not answer that quest
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "install missing requirements without asking")
 	cmd.Flags().BoolVar(&opts.service, "service", false, "install a systemd unit that keeps the sandboxes across reboots")
 	cmd.Flags().BoolVar(&opts.noService, "no-service", false, "remove that unit, and do not offer it again")
+	cmd.Flags().BoolVar(&opts.RotateVaultKey, "rotate-vault-key", false, "encrypt the stored secrets with a new key; sandboxes keep running")
 	addContextFlags(cmd, &opts.Kubernetes)
 	addJSONFlag(cmd, &opts.asJSON)
 	return cmd

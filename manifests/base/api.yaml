@@ -55,6 +55,7 @@ spec:
           envFrom:
             - secretRef: {name: space-database}
             - secretRef: {name: space-vault}
+            - secretRef: {name: space-previous-vault, optional: true}
             - secretRef: {name: space-session}
             - secretRef: {name: space-admin}
             - secretRef: {name: space-outbound, optional: true}

@@ -54,6 +54,7 @@ spec:
           envFrom:
             - secretRef: {name: space-database}
             - secretRef: {name: space-vault}
+            - secretRef: {name: space-previous-vault, optional: true}
             - secretRef: {name: space-outbound, optional: true}
             - configMapRef: {name: space-blobs}
           ports:

@@ -5,6 +5,7 @@ resources:
   - api.yaml
   - controller.yaml
   - dataplane.yaml
+  - drainer.yaml
   - network-policies.yaml
   - worker.yaml
 generatorOptions:

@@ -44,7 +44,23 @@ spec:
     - ports: [{port: 7412}]
       from:
         - podSelector:
-            matchLabels: {app.kubernetes.io/name: space-worker}
+            matchExpressions:
+              - {key: app.kubernetes.io/name, operator: In, values: [space-drainer, space-worker]}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: space-drainer
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: space-drainer}
+  policyTypes: [Egress]
+  egress:
+    - ports: [{port: 443}, {port: 6443}, {port: 8443}] # Kubernetes' own API, which a policy cannot name
+    - ports: [{port: 7412}]
+      to:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: space-controller}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,8 +1,10 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +17,10 @@ import (
 
 const fieldManager = "space"
 
+// ErrNoAccessRules means that all was applied but the drainers' permissions, which the user may not grant.
+var ErrNoAccessRules = errors.New("you may not grant the permission to read nodes, so a cordon or `kubectl drain` will move no sandboxes: " +
+	"use `space node drain`, or have the cluster's administrator run `space up` once")
+
 // Apply updates the cluster's objects to match the settings, by server-side apply. It does not wait for pods.
 func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 	settings.Namespace = c.namespace
@@ -25,20 +31,28 @@ func (c *Cluster) Apply(ctx context.Context, settings Settings) error {
 	if err := c.ensureNamespace(ctx, find(objects, kindNamespace, c.namespace)); err != nil {
 		return err
 	}
-	for _, workloads := range []bool{false, true} {
+	if settings.Secrets.PreviousVaultKey != "" {
+		if err := c.retireVaultKey(ctx); err != nil {
+			return err
+		}
+	}
+	var forbidden error
+	for _, stage := range []func(kind) bool{kind.isPlain, kind.grantsAccess, kind.isWorkload} {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(8)
 		for _, object := range objects {
-			if object.kind() != kindNamespace && object.kind().isWorkload() == workloads {
+			if stage(object.kind()) {
 				group.Go(func() error { return c.apply(ctx, object) })
 			}
 		}
-		if err := group.Wait(); err != nil {
+		if err := group.Wait(); stage(kindRole) && apierrors.IsForbidden(err) {
+			forbidden = ErrNoAccessRules
+		} else if err != nil {
 			return err
 		}
 	}
 	// Earlier settings may have created objects of these kinds that are no longer wanted. None of them holds data.
-	return c.prune(ctx, objects, kindNetworkPolicy, kindIngress, kindStatefulSet)
+	return cmp.Or(c.prune(ctx, objects, kindNetworkPolicy, kindIngress, kindStatefulSet), forbidden)
 }
 
 // ensureNamespace leaves an existing namespace as it is: it may hold more than the engine.

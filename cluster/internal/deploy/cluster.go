@@ -79,7 +79,7 @@ func (c *Cluster) call(ctx context.Context, kind kind, request func(context.Cont
 	ctx, cancel := context.WithTimeout(withoutLogging(ctx), requestTimeout)
 	defer cancel()
 	objects := dynamic.New(failFast{c.client}).Resource(kind.resource())
-	if kind == kindNamespace {
+	if !kind.isNamespaced() {
 		return c.describe(request(ctx, objects))
 	}
 	return c.describe(request(ctx, objects.Namespace(c.namespace)))

@@ -60,6 +60,8 @@ func (c *Cluster) workloads(ctx context.Context) ([]workload, error) {
 		}
 		all = append(all, found...)
 	}
+	// A drainer is pending for as long as its node is cordoned, which must not hold up a rollout.
+	all = slices.DeleteFunc(all, func(w workload) bool { return w.Metadata.Name == drainer })
 	slices.SortFunc(all, func(a, b workload) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
 	return all, nil
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	adminSecret = "space-admin"
+	vaultSecret = "space-vault"
 	trustDir    = "/etc/space/trust/"
 
 	ownDatabaseURL = "postgres://space@space-postgres:7414/space?sslmode=verify-full&connect_timeout=5" +
@@ -61,12 +62,13 @@ func (s Settings) secretObjects() []object {
 		database["PGSSLROOTCERT"], database["PGSSLMODE"] = trustDir+"database.crt", "verify-full"
 	}
 	// The database's secrets and the shared store are lost with this key, so a second set of printed Secrets must not replace it.
-	vault := dataObject(kindSecret, "space-vault", map[string]string{"SPACE_VAULT_KEY": s.Secrets.EffectiveVaultKey()})
+	vault := dataObject(kindSecret, vaultSecret, map[string]string{"SPACE_VAULT_KEY": s.Secrets.EffectiveVaultKey()})
 	vault["immutable"] = true
 	objects := []object{
 		dataObject(kindSecret, adminSecret, map[string]string{"SPACE_ADMIN_TOKEN": s.AdminToken}),
 		dataObject(kindSecret, "space-session", map[string]string{"SPACE_SESSION_KEY": s.Secrets.SessionKey}),
 		vault,
+		dataObject(kindSecret, "space-previous-vault", map[string]string{"SPACE_PREVIOUS_VAULT_KEY": s.Secrets.PreviousVaultKey}),
 		dataObject(kindSecret, "space-database", database),
 		dataObject(kindSecret, "space-outbound", map[string]string{
 			"AWS_ACCESS_KEY_ID": s.S3.AccessKeyID, "AWS_SECRET_ACCESS_KEY": s.S3.SecretAccessKey,

@@ -54,8 +54,9 @@ func TestKustomizeBuildsTheSameObjects(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			// Only the space command gives the workers of each namespace a folder of their own.
-			rendered := strings.ReplaceAll(string(must(Render(settings))), settings.workerDir(), WorkerDir)
+			// Only the space command gives each namespace a workers' folder and a ClusterRole of its own.
+			rendered := strings.NewReplacer(settings.workerDir(), WorkerDir, drainerIn(settings.namespace()), drainerIn(DefaultNamespace)).
+				Replace(string(must(Render(settings))))
 			got, want := normalized(t, string(must(built.AsYaml()))), normalized(t, rendered)
 			if len(got) != len(want) {
 				t.Errorf("kustomize built %v, want %v", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))

@@ -54,8 +54,11 @@ func (s Settings) objects() ([]object, error) {
 // setOwnership marks an object as the engine's.
 func (s Settings) setOwnership(o object) {
 	o.at("metadata", "labels")[partOfLabel] = partOf
-	if o.kind() != kindNamespace {
+	if o.kind().isNamespaced() {
 		o.at("metadata")["namespace"] = s.namespace()
+	}
+	if o["subjects"] != nil {
+		o["subjects"] = []any{fields{"kind": string(kindServiceAccount), "name": drainer, "namespace": s.namespace()}}
 	}
 }
 
@@ -121,7 +124,8 @@ const (
 func (s Settings) replacements() map[string]string {
 	values := map[string]string{
 		ExampleImage: s.Image, "auto": cmp.Or(string(s.VMM), "auto"), WorkerDir: s.workerDir(),
-		ExampleRoleARN: s.S3.RoleARN, ExampleAPIHost: hostOf(s.APIURL), ExampleDataPlaneHost: hostOf(s.DataPlaneURL),
+		drainerIn(DefaultNamespace): drainerIn(s.namespace()),
+		ExampleRoleARN:              s.S3.RoleARN, ExampleAPIHost: hostOf(s.APIURL), ExampleDataPlaneHost: hostOf(s.DataPlaneURL),
 	}
 	if s.Overlay == OverlayGeneric && !s.ServesTLS() { // the user's ingress is in front
 		values["NodePort"], values["HTTPS"] = "ClusterIP", "HTTP"

@@ -87,7 +87,7 @@ func TestASettingRollsOnlyThePodsThatGetIt(t *testing.T) {
 		"api controller worker":    func(s *Settings) { s.S3.SecretAccessKey = "other" },
 		"worker":                   func(s *Settings) { s.VMM = "qemu" },
 		"api controller dataplane": func(s *Settings) { s.Database.URL = "postgres://other" },
-		"api controller dataplane postgres worker": func(s *Settings) { s.Image = "other" },
+		"api controller dataplane drainer postgres worker": func(s *Settings) { s.Image = "other" },
 	} {
 		changed := base
 		change(&changed)

@@ -2,10 +2,12 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
@@ -33,15 +35,31 @@ func (c *Cluster) Stop(ctx context.Context) error {
 	if err := c.prune(ctx, nil, workloadKinds...); err != nil {
 		return err
 	}
+	return c.awaitGone(ctx, engineObjects())
+}
+
+func (c *Cluster) awaitGone(ctx context.Context, selected metav1.ListOptions) error {
 	deadline := time.Now().Add(stopTimeout)
 	return step.Poll(ctx, pollInterval, func() (bool, error) {
-		pods, err := list[pod](ctx, c, kindPod, engineObjects())
+		pods, err := list[pod](ctx, c, kindPod, selected)
 		if len(pods) > 0 && time.Now().After(deadline) {
-			err = fmt.Errorf("the pod %s has not stopped: check its node, %s, and run `space down` again", pods[0].Metadata.Name,
+			err = fmt.Errorf("the pod %s has not stopped: check its node, %s, and run the command again", pods[0].Metadata.Name,
 				pods[0].Spec.NodeName)
 		}
 		return len(pods) == 0, err
 	})
+}
+
+// retireVaultKey stops the components that could still encrypt with the previous key, and deletes its Secret, which is immutable.
+func (c *Cluster) retireVaultKey(ctx context.Context) error {
+	api, controller := API.objectName(), Controller.objectName()
+	if err := errors.Join(c.remove(ctx, kindDeployment, api), c.remove(ctx, kindDeployment, controller)); err != nil {
+		return err
+	}
+	if err := c.awaitGone(ctx, metav1.ListOptions{LabelSelector: fmt.Sprintf("%s in (%s, %s)", nameLabel, api, controller)}); err != nil {
+		return err
+	}
+	return c.remove(ctx, kindSecret, vaultSecret)
 }
 
 // Purge deletes the engine's objects and its database's volume. The namespace stays, since it may hold more.
@@ -49,7 +67,16 @@ func (c *Cluster) Purge(ctx context.Context) error {
 	if err := c.Stop(ctx); err != nil {
 		return err
 	}
-	kinds := slices.DeleteFunc(slices.Clone(appliedKinds), func(k kind) bool { return k == kindNamespace || k.isWorkload() })
+	kinds := slices.DeleteFunc(slices.Clone(appliedKinds), func(k kind) bool { return !k.isPlain() })
+	for _, kind := range accessKinds {
+		name := drainer
+		if !kind.isNamespaced() {
+			name = drainerIn(c.namespace)
+		}
+		if err := c.remove(ctx, kind, name); err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
 	if err := c.prune(ctx, nil, append(kinds, kindClaim)...); err != nil {
 		return err
 	}

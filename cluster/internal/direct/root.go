@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"strings"
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/home"
 	"example.com/space/cluster/internal/local"
 	"example.com/space/cluster/internal/step"
 	"example.com/space/cluster/internal/sudo"
+	"example.com/space/engine/lib/durable"
 )
 
 // AsRoot starts or stops the engine.
@@ -20,6 +22,8 @@ type Task struct {
 	local.RootTask
 	Start *local.Build
 	Stop  *StopTask
+	// RotateVaultKey goes with Start.
+	RotateVaultKey bool
 }
 
 // Outcome is the engine that a start left running.
@@ -65,6 +69,7 @@ func (s *starter) run(ctx context.Context) error {
 			return stopSandboxes(ctx, s.task, s.Programs, s.report)
 		}},
 		step.Step{Name: "Install the engine", Run: s.installEngine},
+		step.Step{Name: "Retire the vault key", Skip: !s.task.RotateVaultKey, Run: s.retireVaultKey},
 		step.Step{Name: "Start the engine", Run: s.startEngine},
 	)
 }
@@ -75,6 +80,16 @@ func (s *starter) installEngine(ctx context.Context) (string, error) {
 		return "up to date", err
 	}
 	return "", err
+}
+
+// retireVaultKey makes the engine restart, create another key, and encrypt its secrets with that.
+func (s *starter) retireVaultKey(context.Context) (string, error) {
+	files := s.task.Home
+	err := home.Root.WriteFile(files.RestartMarker(), strings.NewReader(""), 0o644)
+	if err != nil || local.Exists(files.PreviousVaultKeyFile()) || !local.Exists(files.VaultKeyFile()) {
+		return "", err // The next start makes a key, or finishes an earlier rotation.
+	}
+	return "", durable.Rename(files.VaultKeyFile(), files.PreviousVaultKeyFile())
 }
 
 func (s *starter) startEngine(ctx context.Context) (result string, err error) {

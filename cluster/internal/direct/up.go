@@ -33,9 +33,10 @@ func (m Mode) Logs(ctx context.Context, _ home.Record, follow bool, tail int, w 
 
 type plan struct {
 	installation
-	files home.Home
-	cache *assets.Cache
-	fix   doctor.Fix
+	files  home.Home
+	cache  *assets.Cache
+	fix    doctor.Fix
+	rotate bool
 }
 
 // Plan implements mode.Mode.
@@ -44,7 +45,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	if err != nil {
 		return nil, err
 	}
-	p := plan{files: m.Files}
+	p := plan{files: m.Files, rotate: options.RotateVaultKey}
 	if p.Build, err = local.Choose(ctx, cacheDir, record, options, host.KVM()); err != nil {
 		return nil, err
 	}
@@ -70,12 +71,12 @@ func (p plan) installed() bool {
 func (p plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (_ home.Record, err error) {
 	outcome := Outcome{Build: p.Build, Endpoints: Endpoints{APIURL: record.APIURL, DataPlaneURL: record.DataPlaneURL,
 		E2BURL: record.E2BURL}}
-	healthy := record.StartedInBoot == local.BootID() && p.installed() && local.Answers(ctx, record.Connection())
+	healthy := !p.rotate && record.StartedInBoot == local.BootID() && p.installed() && local.Answers(ctx, record.Connection())
 	if healthy {
 		root.Report.Start("Start the engine")
 		root.Report.Done("already running")
 	} else {
-		task := Task{RootTask: local.RootTask{Home: p.files, Record: record, Fix: p.fix}, Start: &p.Build}
+		task := Task{RootTask: local.RootTask{Home: p.files, Record: record, Fix: p.fix}, Start: &p.Build, RotateVaultKey: p.rotate}
 		// The record is saved first, so that `space down` looks for an engine even if this fails.
 		record.StartedInBoot = local.BootID()
 		if err := p.files.Save(record); err != nil {

@@ -63,6 +63,14 @@ func (h Home) RestartMarker() string { return filepath.Join(h.EngineDir(), "rest
 // TokenFile is where spaced reads the admin token.
 func (h Home) TokenFile() string { return filepath.Join(h.EngineDir(), "admin-token") }
 
+// VaultKeyFile is the key that spaced encrypts secrets with.
+func (h Home) VaultKeyFile() string { return filepath.Join(h.EngineDir(), "vault-key") }
+
+// PreviousVaultKeyFile is the key that spaced moves its secrets away from when it starts.
+func (h Home) PreviousVaultKeyFile() string {
+	return filepath.Join(h.EngineDir(), "previous-vault-key")
+}
+
 // EndpointsFile is where spaced writes its addresses.
 func (h Home) EndpointsFile() string { return filepath.Join(h.EngineDir(), "endpoints.json") }
 

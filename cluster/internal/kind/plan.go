@@ -23,8 +23,9 @@ type Spec struct {
 	local.Build
 	Workers int
 	// NodeImage is empty for the default, which can change with a new build.
-	NodeImage string
-	Network   hostNetwork
+	NodeImage      string
+	Network        hostNetwork
+	RotateVaultKey bool
 }
 
 func (s *Spec) nodeImage() string { return cmp.Or(s.NodeImage, defaults.Image) }
@@ -51,6 +52,7 @@ type plan struct {
 // Plan implements mode.Mode.
 func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, options mode.Options) (mode.Plan, error) {
 	spec := &Spec{Workers: cmp.Or(options.Workers, record.Kind.Workers, 1), NodeImage: cmp.Or(options.NodeImage, record.Kind.NodeImage)}
+	spec.RotateVaultKey = options.RotateVaultKey
 	if spec.Workers < record.Kind.Workers {
 		return nil, fmt.Errorf("%s has %d workers, and removing one would make its sandboxes' disks unreachable: "+
 			"omit --workers, or delete everything with `space down --purge` first", m.Files.Dir, record.Kind.Workers)
@@ -93,6 +95,8 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	switch {
 	case !built:
 		p.rootFor = "build the engine's image"
+	case spec.changesKeys(m.Files):
+		p.rootFor = "renew the engine's keys"
 	case !p.Task.Fix.Empty() || !hasFolders(m.Files, spec.Workers):
 		p.rootFor = "prepare the engine's folders"
 	case p.Runtime.NeedsRoot:
@@ -104,7 +108,10 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 // serving reports whether there is nothing to do.
 func (p plan) serving(ctx context.Context, record home.Record, tag string) bool {
 	settings, err := p.Start.settings(p.Home, record, tag)
-	if err != nil || record.StartedInBoot != local.BootID() || record.Kind.Nodes == "" ||
+	if err == nil {
+		settings.Secrets, err = p.Start.nextKeys(settings.Secrets)
+	}
+	if err != nil || settings.Secrets.PreviousVaultKey != "" || record.StartedInBoot != local.BootID() || record.Kind.Nodes == "" ||
 		record.Kind.Topology != p.Start.topology() || record.Kind.Deployed != fingerprint(settings) {
 		return false
 	}

@@ -205,6 +205,11 @@ func (r *run) rememberCluster(made madeCluster) error {
 
 func (r *run) deploy(ctx context.Context, tag string) (result string, err error) {
 	settings, err := r.Start.settings(r.Home, r.Record, tag)
+	if err == nil && r.Start.changesKeys(r.Home) {
+		if settings.Secrets, err = r.Start.nextKeys(settings.Secrets); err == nil {
+			err = r.Home.WritePrivateJSON(r.Home.KeysFile(), settings.Secrets)
+		}
+	}
 	if err != nil {
 		return "", err
 	}
@@ -224,6 +229,10 @@ func (r *run) deploy(ctx context.Context, tag string) (result string, err error)
 	}
 	if err == nil {
 		err = cluster.Await(ctx, r.report.Detail)
+	}
+	if err == nil && settings.Secrets.PreviousVaultKey != "" { // The pods keep it until they are next replaced, but it opens nothing now.
+		settings.Secrets.PreviousVaultKey = ""
+		err = r.Home.WritePrivateJSON(r.Home.KeysFile(), settings.Secrets)
 	}
 	if err != nil {
 		return "", err

@@ -23,6 +23,7 @@ type plan struct {
 	cluster *deploy.Cluster
 	state   deploy.State // zero for a new engine
 	build   local.Build
+	rotate  bool
 }
 
 func (p *plan) Fix() doctor.Fix { return doctor.Fix{} }
@@ -33,7 +34,7 @@ func (m Mode) Plan(ctx context.Context, cacheDir string, record home.Record, opt
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	p := &plan{files: m.Files}
+	p := &plan{files: m.Files, rotate: options.RotateVaultKey}
 	if p.target, err = remembered.applyOptions(options.Kubernetes); err != nil {
 		return nil, err
 	}

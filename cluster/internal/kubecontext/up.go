@@ -3,8 +3,10 @@ package kubecontext
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"example.com/space/cluster/internal/assets"
 	"example.com/space/cluster/internal/deploy"
@@ -60,7 +62,7 @@ func (p *plan) Up(ctx context.Context, record home.Record, root sudo.Caller) (ho
 			if err := p.awaitReachable(ctx, &record, root.Report); err != nil {
 				return "", err
 			}
-			p.state.HasData = true
+			p.state.HasData, p.state.Secrets.PreviousVaultKey = true, ""
 			return record.APIURL, p.cluster.UpdateState(ctx, p.state)
 		}},
 	)
@@ -105,6 +107,10 @@ func (p *plan) recordState(ctx context.Context, token string) error {
 			return err
 		}
 		p.state.Secrets.VaultKey = cmp.Or(p.target.VaultKey, p.state.Secrets.VaultKey)
+	} else if p.state.Secrets, err = current.Secrets.Renewed(time.Now()); err != nil { // another home may have changed the vault key
+		return err
+	} else if p.rotate {
+		p.state.Secrets = p.state.Secrets.WithNewVaultKey()
 	}
 	if err := write(ctx, p.state); err != nil {
 		return err
@@ -138,7 +144,9 @@ func (p *plan) start(ctx context.Context, report step.Reporter) error {
 }
 
 func (p *plan) rollOut(ctx context.Context, report step.Reporter) error {
-	if err := p.cluster.Apply(ctx, p.state.Deployment()); err != nil {
+	if err := p.cluster.Apply(ctx, p.state.Deployment()); errors.Is(err, deploy.ErrNoAccessRules) {
+		report.Note("Warning: " + err.Error() + ".")
+	} else if err != nil {
 		return err
 	}
 	return p.cluster.Await(ctx, report.Detail)

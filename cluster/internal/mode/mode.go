@@ -24,6 +24,9 @@ type Options struct {
 	// Kernel is the path of a guest kernel, or points to "" for Debian's.
 	Kernel *string
 
+	// RotateVaultKey replaces the key that encrypts the stored secrets.
+	RotateVaultKey bool
+
 	// Workers counts the nodes of a Kind cluster, the control plane among them.
 	Workers   int
 	NodeImage string
