@@ -55,6 +55,12 @@ const (
 	DefaultTag      = "latest"
 )
 
+// DefaultE2BTemplate is what E2B's SDKs get in place of DefaultTemplate.
+const DefaultE2BTemplate = "e2b-base"
+
+// IsSharedTemplate reports whether every organization can use the default organization's template of that name.
+func IsSharedTemplate(name string) bool { return name == DefaultTemplate || name == DefaultE2BTemplate }
+
 // TemplateRef names a release by tag or by digest. Exactly one of Tag and DigestPrefix is set.
 type TemplateRef struct {
 	Name         string

@@ -15,7 +15,7 @@ const (
 	Browser = "browser"
 	Docker  = "docker"
 	// E2BBase, CodeInterpreter and Desktop are what E2B's three kinds of SDK get by default.
-	E2BBase         = "e2b-base"
+	E2BBase         = engine.DefaultE2BTemplate
 	CodeInterpreter = "code-interpreter-v1"
 	Desktop         = "desktop"
 )

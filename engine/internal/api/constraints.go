@@ -1,9 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,6 +30,8 @@ const (
 	secretForm   = `[A-Za-z_][A-Za-z0-9_]{0,127}`
 	scopeForm    = `org|user|sandbox:sbx_` + uuidForm
 	durationForm = ` *(0|([0-9]+\.?[0-9]*|\.[0-9]+) *([dD]|[nNuUµmM]?[sS]|[mMhH])( *([0-9]+\.?[0-9]*|\.[0-9]+) *([nNuUµmM]?[sS]|[mMhH]))*) *`
+	base64Form   = `([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?`
+	printable    = `[^\x00-\x1f\x7f-\x9f]*`
 	withoutNUL   = `[^\x00]*`
 )
 
@@ -65,7 +69,7 @@ func constraints() map[string]node {
 	duration, action := matches(durationForm), oneOf("", engine.IdlePause, engine.IdleSuspend, engine.IdleDelete)
 	env := node{"propertyNames": matches(`[^=\x00]+`), "additionalProperties": matches(withoutNUL)}
 	secrets, rules := each(matches(secretForm), engine.MaxSecretsPerSandbox), node{"maxItems": engine.MaxNetworkRules}
-	annotations := node{"propertyNames": node{"minLength": 1}}
+	annotations, files := node{"propertyNames": node{"minLength": 1}}, node{"additionalProperties": matches(base64Form)}
 	sandboxName, filled := nameWithout(engine.SandboxIDPrefix), node{"minLength": 1}
 	return map[string]node{
 		"path:sandbox_id": id(engine.SandboxIDPrefix), "path:deleted_id": id(engine.SandboxIDPrefix), "query:sandbox_id": id(engine.SandboxIDPrefix),
@@ -90,7 +94,7 @@ func constraints() map[string]node {
 		"Resources.vcpu": between(0, engine.MaxVCPU), "Resources.disk_mib": between(0, engine.MaxDiskMiB),
 		"Resources.memory_mib": zeroOr(engine.MinMemoryMiB, engine.MaxMemoryMiB),
 		"SetDeadline.after":    duration, "SetDeadline.action": action, "Recover.name": sandboxName,
-		"Fork.count": between(0, engine.MaxForks), "Fork.name": sandboxName,
+		"Rollback.snapshot": filled, "Fork.count": between(0, engine.MaxForks), "Fork.name": sandboxName,
 		"CreateSnapshot": {"not": node{"allOf": []node{given("name"), given("checkpoint")}}}, "CreateSnapshot.name": nameWithout(engine.SnapshotIDPrefix),
 		"CreateVolume.name":     {"allOf": []node{nameWithout(engine.VolumeIDPrefix), filled}},
 		"CreateVolume.size_mib": zeroOr(engine.MinVolumeMiB, engine.MaxDiskMiB), "VolumeMount.path": matches(`/[^\x00]+`),
@@ -105,17 +109,19 @@ func constraints() map[string]node {
 		"Destination.wildcard_domain": optional(`\*\..+`), "Destination.methods": {"items": matches(`[A-Za-z-]+`)},
 		"Destination.path_prefixes": {"items": matches(`/[^*?#%]*`)},
 
-		"SetSecret.value": {"minLength": 1, "maxLength": engine.MaxSecretBytes, "pattern": `^[^\x00-\x1f\x7f-\x9f]*$`}, "SetSecret.scope": matches(scopeForm),
+		"SetSecret.value": {"minLength": 1, "maxLength": engine.MaxSecretBytes, "pattern": "^" + printable + "$"}, "SetSecret.scope": matches(scopeForm),
 		"SetSecret.hosts": {"maxItems": engine.MaxSecretHosts}, "SetSecret.header": optional("[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}"),
-		"SetSecret.format": optional(`.*\{\}.*`), "SetSecret.rate": optional(`none|0*[1-9][0-9]{0,8}/[smhd]`),
+		"SetSecret.format": optional(printable + `\{\}` + printable), "SetSecret.rate": optional(`none|0*[1-9][0-9]{0,8}/[smhd]`),
 		"SecretPlaces.query": optional(`[\]\[A-Za-z0-9_.~$:-]{1,128}`), "SecretPlaces.form": optional(`[\]\[A-Za-z0-9_.~$:-]{1,128}`),
 
 		"CreateBuild": exactlyOne("dockerfile", "image", "archive"), "CreateBuild.template": matches(taggedForm), "CreateBuild.args": env,
 		"CreateBuild.dockerfile": {"maxLength": engine.MaxDockerfileBytes}, "CreateBuild.no_cache_from": {"minimum": 0},
 		"CreateBuild.tags": each(matches(`(`+templateForm+`:)?`+tagForm), engine.MaxBuildTags), "CreateBuild.labels": annotations,
 		"CreateBuild.secrets": secrets, "CreateBuild.network_deny": rules,
-		"CreateBuild.contexts": {"maxProperties": engine.MaxBuildContexts, "propertyNames": filled},
-		"TagTemplate.source":   matches(refForm), "TagTemplate.target": matches(taggedForm), "PublishSnapshot.template": matches(taggedForm),
+		"CreateBuild.contexts":    {"maxProperties": engine.MaxBuildContexts, "propertyNames": filled},
+		"StartBuild.file_secrets": files, "OpenBuildShell.file_secrets": files,
+		"AgentMessage.data": matches(base64Form), "BuildShellInput.data": matches(base64Form),
+		"TagTemplate.source": matches(refForm), "TagTemplate.target": matches(taggedForm), "PublishSnapshot.template": matches(taggedForm),
 		"SetPool.template": matches(refForm), "SetPool.size": between(0, engine.MaxPoolSize),
 
 		"CreateToken.org": matches(orgForm), "CreateToken.user": matches(userForm), "CreateToken.name": {"maxLength": 100},
@@ -150,6 +156,9 @@ func withConstraints(text []byte, err error) ([]byte, error) {
 		required, _ := schema["required"].([]any)
 		fields, _ := schema["properties"].(node)
 		for field, value := range fields {
+			if number := value.(node); number["format"] == "int64" {
+				number["minimum"], number["maximum"] = cmp.Or[any](number["minimum"], math.MinInt64), cmp.Or[any](number["maximum"], math.MaxInt64)
+			}
 			if merge(value.(node), rules[name+"."+field]); !slices.Contains(required, any(field)) {
 				fields[field] = orNull(value.(node))
 			}

@@ -83,3 +83,12 @@ func TestTheTokenIsCheckedFirst(t *testing.T) {
 	preflight := r.send(http.MethodOptions, sandboxes, "", "Authorization", "", "Origin", "http://page.test").expect(401)
 	equal(t, preflight.header.Get("Access-Control-Allow-Origin"), "")
 }
+
+func TestAWholeNumberMayHaveAPointAndErrorsArePlain(t *testing.T) {
+	r := newRig(t)
+	r.post("/v1/volumes", `{"name":"v1.0","size_mib":1.28e2}`).expect(201, `"name":"v1.0"`, `"size_mib":128`)
+	refused := r.post("/v1/volumes", `{"name":"other","size_mib":1e30}`)
+	refused.expect(400, "size_mib must be a whole number")
+	equal(t, r.send(http.MethodOptions, pathOf(engine.NewSandboxID()), "").expect(405).header.Get("Allow"), "GET, HEAD, PATCH, DELETE")
+	equal(t, r.send(http.MethodPut, "/v1/secrets:audit", "{}").expect(405).header.Get("Allow"), "GET, HEAD")
+}

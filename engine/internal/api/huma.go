@@ -1,8 +1,11 @@
 package api
 
 import (
+	"encoding/json"
+	"errors"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -55,7 +58,11 @@ func unmarshal(text []byte, into any) error {
 	if err := jsonshape.Check(text); err != nil {
 		return err
 	}
-	return jsonshape.Explain(huma.DefaultJSONFormat.Unmarshal(text, into))
+	err := json.Unmarshal(text, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(wrong.Value, "number ") {
+		err = json.Unmarshal(jsonshape.PlainIntegers(text), into)
+	}
+	return jsonshape.Explain(err)
 }
 
 // metadataValue stands for engine.MetadataValue in the document.

@@ -8,7 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"reflect"
+	"regexp"
+	"strconv"
+	"sync"
 
 	"example.com/space/engine"
 )
@@ -68,7 +72,7 @@ func describe(t reflect.Type) string {
 	case t.Kind() == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return "a string"
 	case zero.CanInt() || zero.CanUint():
-		return "a whole number within its range, with no decimal point or exponent"
+		return "a whole number within its range"
 	case zero.CanFloat():
 		return "a number"
 	case t.Kind() == reflect.Bool:
@@ -78,4 +82,16 @@ func describe(t reflect.Type) string {
 	default:
 		return "an object"
 	}
+}
+
+var stringOrFloat = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\d+[.eE][-+.\deE]+`) })
+
+// PlainIntegers rewrites numbers such as 155.0 and 1e3, which JSON Schema counts as integers, in the form that Go accepts.
+func PlainIntegers(text []byte) []byte {
+	return stringOrFloat().ReplaceAllFunc(text, func(token []byte) []byte {
+		if number, err := strconv.ParseFloat(string(token), 64); err == nil && number < 1e19 && number == math.Trunc(number) {
+			return strconv.AppendFloat(nil, number, 'f', 0, 64)
+		}
+		return token
+	})
 }

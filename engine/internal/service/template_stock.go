@@ -60,6 +60,7 @@ func (s *Templates) resolveOrBuild(ctx context.Context, caller Caller, text stri
 // buildStock starts the build of a stock template, and returns the error to answer with meanwhile.
 func (s *Builds) buildStock(ctx context.Context, caller Caller, ref engine.TemplateRef) error {
 	recipe, _ := templates.Stock(ref.Name)
+	caller.Admin = caller.Admin || engine.IsSharedTemplate(ref.Name) // The recipe is the engine's own, and pulls nothing.
 	build, err := s.create(ctx, caller, engine.NewBuildID(), recipe)
 	if err != nil {
 		return err

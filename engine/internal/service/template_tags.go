@@ -16,7 +16,7 @@ func (c Caller) tagToMove(text string) (engine.TemplateRef, error) {
 		return ref, err
 	case ref.Tag == "":
 		return ref, invalid("a template is published under NAME or NAME:TAG: its digest comes from its manifest")
-	case c.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate:
+	case c.Org == store.DefaultOrg && engine.IsSharedTemplate(ref.Name):
 		return ref, c.RequireAdmin("replace the template that every organization uses")
 	}
 	return ref, nil
@@ -50,7 +50,7 @@ func (s *Templates) Remove(ctx context.Context, caller Caller, text string, key 
 		if err == nil && strings.HasPrefix(text, "sha256:") && template.Tag == "" {
 			err = s.requireOneName(ctx, caller, template)
 		}
-		if err == nil && caller.Org == store.DefaultOrg && ref.Name == engine.DefaultTemplate {
+		if err == nil && caller.Org == store.DefaultOrg && engine.IsSharedTemplate(ref.Name) {
 			err = caller.RequireAdmin("remove the template that every organization uses (`space up` brings it back)")
 		}
 		if err == nil {

@@ -11,7 +11,7 @@ import (
 
 const (
 	// isShared matches the releases that every organization can use.
-	isShared = `(releases.org_id = '` + string(DefaultOrg) + `' AND releases.name = '` + engine.DefaultTemplate + `')`
+	isShared = `(releases.org_id = '` + string(DefaultOrg) + `' AND releases.name IN ` + sharedNames + `)`
 
 	// poolPinsRelease matches a pool that names a release by its digest.
 	poolPinsRelease = `pools.org_id = releases.org_id AND pools.template LIKE '%@%'

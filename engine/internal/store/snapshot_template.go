@@ -42,7 +42,7 @@ func (t *transaction) admitSnapshotRelease(org OrgID, ref engine.TemplateRef, sn
 	if snapshot == "" {
 		return nil
 	}
-	if org == DefaultOrg && ref.Name == engine.DefaultTemplate {
+	if org == DefaultOrg && engine.IsSharedTemplate(ref.Name) {
 		return problem.SharedTemplateAsSnapshot(ref.Name)
 	}
 	var own bool

@@ -75,9 +75,12 @@ func (t *transaction) tag(org OrgID, ref engine.TemplateRef, digest engine.Diges
 
 const taggedReleases = `SELECT name, tag, digest, manifest, created_at FROM tags JOIN releases USING (org_id, name, digest)`
 
-// visible selects the templates of organization $1, and the default organization's default template unless $1 has its own.
-const visible = ` WHERE (org_id = $1 OR (org_id = '` + string(DefaultOrg) + `' AND name = '` + engine.DefaultTemplate + `'
-	AND NOT EXISTS (SELECT 1 FROM tags own WHERE own.org_id = $1 AND own.name = '` + engine.DefaultTemplate + `')))`
+// sharedNames is engine.IsSharedTemplate in SQL.
+const sharedNames = `('` + engine.DefaultTemplate + `', '` + engine.DefaultE2BTemplate + `')`
+
+// visible selects the releases of organization $1, and each shared one unless $1 has its own of that name.
+const visible = ` WHERE (org_id = $1 OR (` + isShared + `
+	AND NOT EXISTS (SELECT 1 FROM tags own WHERE own.org_id = $1 AND own.name = releases.name)))`
 
 func scanTemplate(row scanner) (engine.Template, error) {
 	var template engine.Template

@@ -90,7 +90,7 @@ func TestEveryInternalRouteRefusesAllButItsCallersRoles(t *testing.T) {
 		(&guarded{name: "a worker", role: mtls.Worker, callers: []mtls.Role{mtls.API, mtls.Controller, mtls.DataPlane}}).
 			serve(t, WorkerTLS(identify(mtls.Worker)), WorkerHandler("one", &scriptedWorker{}, nil)),
 		(&guarded{name: "the controller", role: mtls.Controller, callers: []mtls.Role{mtls.Worker}}).
-			serve(t, ControlTLS(identify(mtls.Controller)), ControlHandler(unusedControl{}, unusedControl{}, blob.Secret{})),
+			serve(t, ControlTLS(identify(mtls.Controller)), WithNodes(ControlHandler(unusedControl{}, unusedControl{}, blob.Secret{}), nil)),
 	}
 	routes, served := declaredRoutes(t), map[string]int{}
 	for _, server := range servers {

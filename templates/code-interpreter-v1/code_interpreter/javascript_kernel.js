@@ -18,7 +18,7 @@ const importModuleDynamically = vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
 const emitWarning = process.emitWarning;
 process.emitWarning = (warning, ...rest) => String(warning).includes("USE_MAIN_CONTEXT") || emitWarning(warning, ...rest);
 globalThis.require = createRequire(filename);
-const kernel = { import: vm.runInThisContext("(...args) => import(...args)", { filename, importModuleDynamically }) };
+const kernel = { import: vm.runInThisContext("(name, options) => import(name, options)", { filename, importModuleDynamically }) };
 Object.defineProperty(globalThis, "__kernel", { value: kernel });
 
 // rewriteImports turns both forms of import into calls, since the inspector supports neither.

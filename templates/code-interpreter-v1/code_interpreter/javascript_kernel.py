@@ -21,11 +21,11 @@ class Kernel(Base):  # type: ignore[misc]
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        ours, theirs = socket.socketpair()
+        self._socket, theirs = socket.socketpair()
         with theirs:
             command = ["node", Path(__file__).with_suffix(".js"), str(theirs.fileno())]
             self._node = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        self._channel = ours.makefile("rw")
+        self._channel = self._socket.makefile("rw")
         decoder = codecs.getincrementaldecoder("utf-8")
         self._streams = {self._node.stdout: ("stdout", decoder("replace")), self._node.stderr: ("stderr", decoder("replace"))}
         self._channel.readline()  # from now on, an interrupt does not end Node
@@ -36,7 +36,7 @@ class Kernel(Base):  # type: ignore[misc]
 
     def do_execute(self, code: str, silent: bool, *, cell_meta: dict[str, Any], **_: Any) -> Any:
         print(json.dumps({"code": code, "env": cell_meta.get("env", {})}), file=self._channel, flush=True)
-        while self._channel not in select.select([self._channel, *self._streams], [], [])[0]:
+        while self._socket not in select.select([self._socket, *self._streams], [], [])[0]:
             self._relay_output()
         self._relay_output()
         if not (line := self._channel.readline()):

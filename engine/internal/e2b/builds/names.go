@@ -101,3 +101,11 @@ func snapshotOf(templateID string) (engine.SnapshotID, bool) {
 	id, ok := edge.Lengthen[engine.SnapshotID](engine.SnapshotIDPrefix, text)
 	return id, ok && (text == string(id) || text == string(edge.Shorten(id)))
 }
+
+// IDForSandbox is IDOf for a sandbox's template. It calls the default one base, as the client did.
+func IDForSandbox(template string) string {
+	if template == templates.E2BBase {
+		return engine.DefaultTemplate
+	}
+	return IDOf(template)
+}

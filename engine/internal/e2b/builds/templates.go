@@ -134,7 +134,7 @@ func (s server) removeNamed(c *edge.Call, id string) error {
 	if err != nil {
 		return err
 	}
-	if doomed[0].Name == engine.DefaultTemplate {
+	if engine.IsSharedTemplate(doomed[0].Name) {
 		return engine.Errorf(engine.CodeForbidden,
 			"sandboxes start from %s by default: if you mean to remove it, use `space template rm`", doomed[0].Name)
 	}

@@ -67,7 +67,7 @@ func commandOf(c *connectwire.Call, in startRequest) (command engine.CreateComma
 func environment(c *connectwire.Call, process config) map[string]string {
 	env := map[string]string{"E2B_SANDBOX": "true", "E2B_SANDBOX_ID": string(edge.Shorten(c.Sandbox.ID))}
 	if template := c.Sandbox.Template; template != nil {
-		env["E2B_TEMPLATE_ID"] = builds.IDOf(*template)
+		env["E2B_TEMPLATE_ID"] = builds.IDForSandbox(*template)
 	}
 	maps.Copy(env, process.Envs)
 	return env

@@ -63,7 +63,15 @@ func move(c *connectwire.Call, in moveRequest) (entryReply, error) {
 	if in.Source == "" || in.Destination == "" {
 		return entryReply{}, invalid("a move needs a source and a destination")
 	}
-	if err := c.Agent.Move(c, targetOf(in.Source, c.User), in.Destination); err != nil {
+	source := targetOf(in.Source, c.User)
+	if fromHome := targetOf(in.Destination, c.User).FromHome; fromHome != source.FromHome { // The agent reads both paths alike.
+		found, err := stat(c, pathRequest{in.Source})
+		if err != nil {
+			return entryReply{}, err
+		}
+		source.Path, source.FromHome = found.Entry.Path, fromHome
+	}
+	if err := c.Agent.Move(c, source, in.Destination); err != nil {
 		return entryReply{}, err
 	}
 	return stat(c, pathRequest{in.Destination})

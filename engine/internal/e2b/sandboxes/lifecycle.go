@@ -94,7 +94,7 @@ func (s server) pause(c *edge.Call, b sandbox) error {
 
 // rebootsOnResume reports whether a timeout has paused a sandbox that asked for no memory to be kept then.
 func (b sandbox) rebootsOnResume() bool {
-	return b.AutoPauseReboots && !b.KeptMemory && b.State == engine.StateSuspended && b.Deadline == nil
+	return b.AutoPauseReboots && !b.KeptMemory && b.state() == paused && !b.halted() && b.Deadline == nil
 }
 
 func (s server) noteKeptMemory(ctx context.Context, c *edge.Call, b sandbox, kept bool) (err error) {

@@ -8,7 +8,6 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/e2b/builds"
 	"example.com/space/engine/internal/e2b/edge"
-	"example.com/space/templates"
 )
 
 type state string
@@ -86,11 +85,8 @@ type identity struct {
 }
 
 func identify(id engine.SandboxID, template string) identity {
-	if template == templates.E2BBase { // as the client named it
-		template = engine.DefaultTemplate
-	}
 	// E2B has retired the client id, but the SDKs need the field.
-	named := identity{SandboxID: edge.Shorten(id), TemplateID: builds.IDOf(template), ClientID: "space", EnvdVersion: edge.EnvdVersion}
+	named := identity{SandboxID: edge.Shorten(id), TemplateID: builds.IDForSandbox(template), ClientID: "space", EnvdVersion: edge.EnvdVersion}
 	if ref, err := engine.ParseTemplateRef(template); err == nil {
 		named.Alias = ref.Name
 	}
