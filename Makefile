@@ -32,6 +32,7 @@ LAB := go run $(AS_ROOT) ./e2e/cmd/kvmlab --timeout 10h --dir /mnt/tests \
 LAB_PACKAGES := podman git docker-registry busybox-static musl openssh-client rsync curl python3-pip
 SUITES ?= conformance e2e container guard rough crash e2b templates
 S3_SERVER := .tools/s3/bin/weed
+POLICY_CONTROLLER := .tools/policies/cmd
 E2B_SDKS := $(CURDIR)/.tools/e2b
 # The benchmarks to run: all by default, or the one target that has the comparisons which BENCH_FLAGS names.
 OTHER_BENCHES := $(if $(findstring -only,$(BENCH_FLAGS)),,bench-gateway bench-store bench-dashboard bench-kind bench-lab)
@@ -41,7 +42,7 @@ BENCHES := $(if $(findstring kind-,$(BENCH_FLAGS)),bench-kind,bench-direct $(OTH
 .PHONY: test-upgrade test-upgrade-kvm soak fuzz test-e2b test-e2b-direct test-e2b-kind test-templates test-bootstrap
 .PHONY: test-install test-kvm test-cluster bench bench-kind bench-direct bench-lab bench-gateway bench-store
 .PHONY: bench-dashboard lint earlier-build lab-tests crash-build host-setup runtime image test-servers image-tools
-.PHONY: interpreter kind-rig test-lab
+.PHONY: interpreter kind-rig test-lab test-agents test-browsers
 
 ##@ Build
 
@@ -116,6 +117,11 @@ test-e2b-kind: kind-rig interpreter ## Run test-e2b in Kind only
 	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 60m -test.run '^TestE2B' $(SHORT_FLAG)
 
+test-browsers: runtime $(E2B_SDKS)/installed ## Run Playwright, E2B's desktop SDK and the host's Chromium, in a network with no route out
+	$(SUDO) e2e/install-packages chromium
+	go run $(AS_ROOT) ./cluster/internal/testruntime --stock browser,desktop
+	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_PATIENCE=10m go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 60m ./e2e -v -run '^TestBrowsers'
+
 test-templates: runtime $(S3_SERVER) ## Build typical Dockerfiles and the stock templates, using the host's package mirrors
 	SPACE_E2E_PROJECTS=1 SPACE_E2E_WEED=$(CURDIR)/$(S3_SERVER) go test $(AS_ROOT) -tags e2e -count 1 -timeout 90m ./e2e -v -run '^TestProjects|^TestStock'
 
@@ -142,11 +148,12 @@ test-kvm: runtime lab-tests ## Run the suites in the KVM lab; on Firecracker if 
 	$(if $(SPACE_FIRECRACKER_DIR),$(MAKE) test-upgrade-kvm)
 	$(if $(SHORT),,SPACE_TEST_KVM_LAB=1 SPACE_E2E_CRASH_BIN=$(CURDIR)/.tools/crash-build go test $(AS_ROOT) -count 1 -timeout 60m -v ./e2e/powercut)
 
-test-cluster: kind-rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier-build) ## Run the end-to-end suite in Kind, and on an existing cluster
+test-cluster: kind-rig image-tools $(E2B_SDKS)/installed $(if $(SHORT),,earlier-build $(POLICY_CONTROLLER)) ## Run the end-to-end suite in Kind, and on an existing cluster
 	$(RIG) -- true
 	SPACE_TEST_KIND_RIG=1 go test $(AS_ROOT) -v -count 1 -run Interrupted ./e2e/internal/kindrig
 	go test -c -o .tools/e2e.test -tags e2e ./e2e
-	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
+	SPACE_E2E_SDKS=$(E2B_SDKS) SPACE_E2E_POLICY_CONTROLLER=$(CURDIR)/$(POLICY_CONTROLLER) \
+		SPACE_E2E_UP_FLAGS='--mode kind --workers 2 --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 45m -test.skip '^TestContext' $(SHORT_FLAG)
 	SPACE_E2E_SHARED=no SPACE_E2E_UP_FLAGS='--mode kind --node-image $$KINDRIG_NODE_IMAGE' \
 		$(RIG) -- .tools/e2e.test -test.v -test.timeout 30m -test.run '^TestGuard' $(SHORT_FLAG)
@@ -244,6 +251,9 @@ test-servers: ## Install PostgreSQL, a container registry and the unit tests' ot
 $(S3_SERVER):
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/s3 --channel conda-forge seaweedfs=4.18
 
+$(POLICY_CONTROLLER):
+	GOBIN=$(CURDIR)/$(@D) go install sigs.k8s.io/kube-network-policies/cmd@v0.8.0
+
 image-tools: ## Install the programs that the image and SSH tests use
 	$(SUDO) e2e/install-packages docker-registry busybox=busybox-static /lib/ld-musl-x86_64.so.1=musl ssh=openssh-client rsync
 
@@ -251,7 +261,8 @@ $(E2B_SDKS)/installed: e2e/install-e2b-sdks $(wildcard e2e/testdata/e2b/requirem
 	e2e/install-e2b-sdks $(E2B_SDKS)
 
 # The tests build the code interpreter's template where nothing can be downloaded.
-interpreter: $(E2B_SDKS)/installed ## Download the packages of the code interpreter's template
+interpreter: host-setup $(E2B_SDKS)/installed ## Download the packages of e2b-base and of the code interpreter's template
+	go run $(AS_ROOT) ./cluster/internal/testruntime --stock e2b-base
 	go build -o $(E2B_SDKS)/interpreter ./e2e/cmd/interpreter
 	PATH="$(E2B_SDKS)/runtime/bin:$$PATH" $(E2B_SDKS)/interpreter fetch
 

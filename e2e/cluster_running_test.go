@@ -77,8 +77,11 @@ func TestClusterLosesNothingWithItsPods(t *testing.T) {
 
 func TestClusterPrivileges(t *testing.T) {
 	cluster := space.Cluster(t)
+	h.Eventually(t, "each node has a drainer", func() bool {
+		return len(cluster.Pods(h.Selector("drainer"), "--field-selector=status.phase=Running")) == len(cluster.Nodes)
+	})
 	pods := cluster.Pods()
-	h.Equal(t, "pods", len(pods), len(components)-1+len(cluster.Nodes))
+	h.Equal(t, "pods", len(pods), len(components)-1+2*len(cluster.Nodes))
 	for _, pod := range pods {
 		name, spec := pod.Metadata.Name, pod.Spec
 		worker := strings.HasPrefix(name, "space-worker-")

@@ -21,6 +21,7 @@ import (
 // afterEnv runs a script in a shell that has run `eval "$(space env)"`.
 func afterEnv(t *testing.T, own *h.Engine, script string, args ...string) h.Result {
 	t.Helper()
+	own.KeepE2BOnBase(t)
 	cli := own.Command()
 	shell := exec.Command("sh", append([]string{"-ec", `eval "$(space env)"; ` + script, "sh"}, args...)...)
 	shell.Env = append(cli.Env, "PATH="+filepath.Dir(cli.Path)+":"+os.Getenv("PATH"))

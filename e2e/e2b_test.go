@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +33,14 @@ func TestE2B(t *testing.T) {
 		h.Equal(t, "names of other hosts that were looked up", strings.Join(foreign, " "), "")
 	})
 	e := space
+	var internet *mocknet.Internet
 	if e == nil {
 		e = suite.OwnEngine(t, "e2b")
+		internet = mocknet.Start(t)
+		t.Setenv("SSL_CERT_FILE", internet.CAFile)
 		e.Up(t)
+	} else {
+		e.KeepE2BOnBase(t)
 	}
 	plain := newE2BUser(t, e, sdks, noNames)
 	t.Run("quickstart", func(t *testing.T) {
@@ -57,6 +64,26 @@ func TestE2B(t *testing.T) {
 		}
 		plain.pytest(t, "test_interpreter.py", "new")
 		plain.node(t, "interpreter.test.js")
+	})
+	t.Run("rules", func(t *testing.T) {
+		if h.InKind() {
+			e.Cluster(t).ResolveAt(mocknet.Resolver)
+		}
+		site, arrived := internet.Site("rules"), filepath.Join(t.TempDir(), "arrived")
+		site.HandleFunc("/headers", func(w http.ResponseWriter, r *http.Request) {
+			headers, _ := json.Marshal(r.Header)
+			_ = os.WriteFile(arrived, headers, 0o600) // the test reads it
+			_, _ = w.Write(headers)
+		})
+		plain.with("SITE="+site.Name, "ARRIVED="+arrived).pytest(t, "rules", "new")
+	})
+	t.Run("frameworks", func(t *testing.T) {
+		for _, file := range []string{"test_inspect.py", "test_langchain.py", "test_openapi.py"} {
+			t.Run(file, func(t *testing.T) {
+				t.Parallel()
+				plain.pytest(t, "frameworks/"+file, "frameworks")
+			})
+		}
 	})
 	for _, file := range plain.otherFiles(t, "python/test_*.py", "js/*.test.js") {
 		t.Run(file, func(t *testing.T) {
@@ -87,6 +114,7 @@ func newE2BUser(t *testing.T, e *h.Engine, sdks string, resolver *mocknet.Loopba
 	u := &e2bUser{sdks: sdks, tests: t.TempDir(), resolver: resolver}
 	// Node looks for packages beside the files that import them.
 	h.Check(t, os.CopyFS(u.tests, os.DirFS(filepath.Join(h.Checkout(t), "e2e/testdata/e2b"))))
+	h.Check(t, os.CopyFS(filepath.Join(u.tests, "examples"), os.DirFS(examplePath(t, ""))))
 	h.Check(t, os.Symlink(filepath.Join(sdks, "js/node_modules"), filepath.Join(u.tests, "node_modules")))
 
 	cli := e.Command()
@@ -107,6 +135,13 @@ func newE2BUser(t *testing.T, e *h.Engine, sdks string, resolver *mocknet.Loopba
 		}
 	}
 	return u
+}
+
+// with returns the user with further variables.
+func (u *e2bUser) with(variables ...string) *e2bUser {
+	other := *u
+	other.env = slices.Concat(u.env, variables)
+	return &other
 }
 
 // otherFiles lists the test files but those of the quickstart and the interpreter.

@@ -23,6 +23,9 @@ func examplePath(t *testing.T, name string) string {
 // asReader runs a command line in docs/examples, as its index tells a reader to.
 func asReader(t *testing.T, e *h.Engine, line string, env ...string) h.Result {
 	t.Helper()
+	if e == space {
+		e.KeepE2BOnBase(t)
+	}
 	cli := e.Command()
 	cmd := exec.Command("sh", "-ec", `eval "$(space env)"; `+line)
 	cmd.Dir, cmd.Env = examplePath(t, ""), append(append(cli.Env, env...), "PATH="+filepath.Dir(cli.Path)+":"+os.Getenv("PATH"))

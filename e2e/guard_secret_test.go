@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -180,4 +181,19 @@ func (g *guard) rotation(t *testing.T) {
 	h.Equal(t, "statuses", statuses, "[200][200][429]")
 	h.Equal(t, "requests that the site got", len(g.vault.Requests())-before, 2)
 	h.Equal(t, "the refusal is audited", g.audited(t, g.vault.Name, "/limited", true), true)
+}
+
+func (g *guard) newKeyAndBackup(t *testing.T) {
+	h.Direct(t)
+	key := func() string { return h.Run(t, "cat", filepath.Join(g.Home, "engine", "vault-key")).OK() }
+	before := key()
+	g.Must(t, append(h.UpArgs(), "--rotate-vault-key")...)
+	h.Equal(t, "the key is the same", key() == before, false)
+	g.useSecret(t, "/", secretValue)
+
+	restored := *g
+	restored.Engine = freshEngine(t)
+	restored.Pipe(t, passphrase, "backup", "restore", backUp(t, g.Engine)).OK()
+	restored.neighbour = restored.Adopt(t, g.neighbour.ID)
+	restored.useSecret(t, "/", secretValue)
 }

@@ -66,6 +66,7 @@ func TestGuard(t *testing.T) {
 		{"the example of an agent", g.threeFixes, false},
 		{"a build", g.build, false},
 		{"a user's pull", g.usersPull, true},
+		{"secret under a new vault key, and in a backup", g.newKeyAndBackup, false},
 		{"secret's rotation and rate", g.rotation, false},
 		{"killed engine", g.killedEngine, false},
 	} {

@@ -106,3 +106,10 @@ func TestRoughDownPassesStoppedVMMs(t *testing.T) {
 	assertLostItsProcesses(t, box, "not answer")
 	waking.Becomes(engine.StateFailed)
 }
+
+func TestRoughHungBuild(t *testing.T) {
+	h.Long(t)
+	rough(t)
+	const hang = "echo 0 > /proc/sys/kernel/panic; echo c > /proc/sysrq-trigger"
+	newProject(t, projectFiles{"Dockerfile": "FROM base\nUSER root\nRUN " + hang + "\n"}).start().Wait().Fails(1, "hung")
+}

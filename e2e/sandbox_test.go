@@ -130,6 +130,7 @@ func TestReports(t *testing.T) {
 	}
 	h.Contains(t, space.Must(t), "Usage")
 
+	space.KeepE2BOnBase(t)
 	elsewhere := suite.OwnEngine(t, "elsewhere").Command()
 	remote := exec.Command("sh", "-c", space.Must(t, "env")+"\n"+`exec "$0" run -- echo reached`, elsewhere.Path)
 	remote.Env = elsewhere.Env

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -70,4 +71,50 @@ func TestNodesAreListed(t *testing.T) {
 		t.Errorf("worker %s is not ready among %+v", worker, nodes)
 	}
 	h.Contains(t, space.Must(t, "node", "ls"), string(worker), "ready")
+}
+
+func TestAUserAndThenTheOrganizationAreRemoved(t *testing.T) {
+	quick(t)
+	org := unique("acme")
+	ada := holder(t, space.Must(t, "token", "create", "--org", org, "--user", "ada"))
+	bob := holder(t, space.Must(t, "token", "create", "--org", org, "--user", "bob"))
+	ada("volume", "create", "data", "--size", "64MiB").OK()
+	box := ada("create", "--volume", "data:/data").OK()
+	ada("snapshot", "create", box).OK()
+	bob("user", "rm", "ada", "--org", org).Fails(1, "administrator")
+
+	space.Must(t, "user", "rm", "ada", "--org", org)
+	ada("ls").Fails(1, "token")
+	h.Equal(t, "the users", space.Must(t, "user", "ls", "--org", org, "-q"), "bob")
+	bob("exec", box, "--", "echo", "kept").Is(0, "kept\n", "")
+	space.Run(t, "user", "rm", "ada", "--org", org).Fails(1, "ada")
+
+	space.Run(t, "org", "rm", org).Fails(1, "not empty", "--force")
+	space.Run(t, "org", "rm", "default", "--force").Fails(1, "cannot be removed")
+	space.Must(t, "org", "rm", org, "--force")
+	bob("ls").Fails(1, "token")
+	h.Equal(t, "it is listed", strings.Contains(space.Must(t, "org", "ls"), org), false)
+	namesake := holder(t, space.Must(t, "token", "create", "--org", org))
+	for _, noun := range []string{"volume", "snapshot"} {
+		h.Equal(t, "a namesake's "+noun+"s", namesake(noun, "ls", "-q").OK(), "")
+	}
+}
+
+func TestATokenOverItsRateIsToldToWait(t *testing.T) {
+	quick(t)
+	org := unique("acme")
+	token, other := space.Must(t, "token", "create", "--org", org), space.Must(t, "token", "create", "--org", org)
+	space.Must(t, "org", "set", org, "--max-request-rate", "1")
+	api, _ := space.HTTP(t)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, space.Config(t).APIURL+"/v1/sandboxes", nil)
+	h.Check(t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	h.Eventually(t, "a request is refused", func() bool {
+		reply, err := http.DefaultClient.Do(request)
+		h.Check(t, err)
+		reply.Body.Close()
+		return reply.StatusCode == http.StatusTooManyRequests && reply.Header.Get("Retry-After") == "1"
+	})
+	api.As(other).Do("GET /v1/sandboxes", "", http.StatusOK)
+	holder(t, token)("ls", "-q").Is(0, "", "") // the client waits, and tries again
 }

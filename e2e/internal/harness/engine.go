@@ -12,6 +12,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/client"
+	"example.com/space/templates"
 )
 
 // Engine is one home, and the engine that may be running in it.
@@ -78,6 +79,12 @@ func (e *Engine) Up(t testing.TB) Result {
 	result := e.Run(t, UpArgs()...)
 	result.OK()
 	return result
+}
+
+// KeepE2BOnBase spares `space env` the build of e2b-base, for a test that needs none of its programs.
+func (e *Engine) KeepE2BOnBase(t testing.TB) {
+	t.Helper()
+	e.Must(t, "template", "tag", engine.DefaultTemplate, templates.E2BBase)
 }
 
 // Status is what `space status` reports.

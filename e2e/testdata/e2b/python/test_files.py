@@ -69,8 +69,9 @@ def test_folders_moves_and_removals(sandbox):
 
 
 def test_a_user_has_a_home_and_owns_what_is_written(sandbox):
-    assert sandbox.files.write("own", "", user="root").path == "/root/own"
-    assert sandbox.files.get_info("/root/own").owner == "root"
+    assert sandbox.files.write("own", "", user="root").path == "/home/user/own"
+    assert sandbox.commands.run("stat -c %U own", user="root").stdout == "root\n"
+    assert sandbox.files.write("~/own", "", user="root").path == "/root/own"
     for call in (sandbox.files.read, sandbox.files.list):
         with pytest.raises(AuthenticationException, match="missing"):
             call("own", user="missing")

@@ -139,3 +139,18 @@ def test_bash_keeps_its_state(box):
     assert output('x=1; echo "$OF_SANDBOX"', envs={"OF_SANDBOX": "$(one)\tcall"}) == "$(one)\tcall\n"
     assert output('echo "$x $OF_SANDBOX"') == "1 a 'b'\nc\n"
     assert box.run_code("(exit 3)", language="bash").error.value == "3"
+
+
+def test_javascript(box):
+    run = lambda code, **options: value(box, code, language="js", timeout=PATIENCE, **options)
+    assert run("const x = 41; import { sep } from 'node:path'; x") == "41"
+    assert run("await Promise.resolve([x + 1, sep, require('os').EOL, (await import('node:os')).EOL])") == "[ 42, '/', '\\n', '\\n' ]"
+    assert run("const x = process.env.ONCE; x", envs={"ONCE": "é"}) == "'é'"
+    assert run("process.env.ONCE") is None
+    printed = box.run_code("console.log('out'); console.error('err'); null.x", language="javascript")
+    assert (printed.logs.stdout, printed.logs.stderr, printed.error.name) == (["out\n"], ["err\n"], "TypeError")
+    for endless in ("for (;;);", "await new Promise(() => {})"):
+        with pytest.raises(TimeoutException):
+            box.run_code(endless, language="js", timeout=3)
+        assert run("x") == "'é'"
+    assert box.run_code("process.exit(3)", language="js").error.name == "KernelDied"

@@ -41,8 +41,8 @@ def test_an_update_replaces_everything(new_sandbox, egress):
     box = new_sandbox(network={"deny_out": ["192.0.2.1"], "allow_public_traffic": False})
     box.update_network({"allow_out": ["api.example"], "deny_out": [ALL_TRAFFIC]})
     assert egress(box) == {"default_action": "deny", "allow": [{"domain": "api.example"}]}
-    with pytest.raises(SandboxException, match="rules"):
-        box.update_network({"rules": {"api.example": [{"transform": {"headers": {"X-Key": "value"}}}]}})
+    with pytest.raises(SandboxException, match="steers or frames"):
+        box.update_network({"rules": {"api.example": [{"transform": {"headers": {"Host": "value"}}}]}})
     reported = box.get_info().network
     assert reported["allow_out"] == ["api.example"] and reported["allow_public_traffic"] is False
     box.update_network({})

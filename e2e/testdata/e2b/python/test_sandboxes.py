@@ -88,6 +88,28 @@ def test_without_memory_only_the_files_remain(new_sandbox, pause, connect):
     assert box.commands.run("cat note; test ! -e /dev/shm/note").stdout == "kept\n"
 
 
+@pytest.mark.long
+def test_a_snapshot_or_a_timeout_without_memory(new_sandbox, request):
+    if not hasattr(Sandbox, "fork"):
+        pytest.skip("this SDK always keeps the memory")
+    box = new_sandbox(lifecycle={"on_timeout": {"action": "pause", "mode": "filesystem"}})
+    box.commands.run("echo disk > note; echo memory > /dev/shm/note")
+    notes = lambda sandbox: sandbox.commands.run("cat note /dev/shm/note || true").stdout.split()
+    snapshot = box.create_snapshot(mode="filesystem").snapshot_id
+    request.addfinalizer(lambda: Sandbox.delete_snapshot(snapshot))
+    assert notes(new_sandbox(snapshot)) == ["disk"]
+    box.pause()
+    assert notes(box.connect(timeout=1800)) == ["disk", "memory"]
+    box.set_timeout(0)
+    until(lambda: box.get_info().state == "paused")
+    assert notes(box.connect(timeout=1800)) == ["disk"]
+
+
+def test_the_default_template_has_the_programs_of_e2bs(sandbox):
+    sandbox.commands.run("for name in node npm yarn gcc make gh adduser python3 pip git; do command -v $name || exit; done", user="root")
+    assert sandbox.get_info().template_id == "base"
+
+
 def test_connecting_to_a_native_sandbox_gives_it_no_deadline(space, request):
     name = f"native-{uuid.uuid4().hex}"
     space("create", "--name", name, "--label", f"made={name}")
@@ -173,7 +195,7 @@ def test_keys_follow_organizations_quotas_and_revocation(sandbox, space):
         ({"mcp": {"server": {}}}, "mcp"),
         ({"iam": {"tokens": {"a": {}}}}, "iam"),
         ({"pausedRetentionSeconds": 3600}, "pausedRetentionSeconds"),
-        ({"autoPause": True, "autoPauseMemory": False}, "autoPauseMemory"),
+        ({"autoPause": True, "autoPauseMemory": False, "autoResume": {"enabled": True}}, "autoPauseMemory"),
         ({"colour": "red"}, "colour"),
         ({"timeout": -1}, "timeout"),
     ],

@@ -87,3 +87,18 @@ def test_an_upload_url_is_for_one_hash():
     assert httpx.put(url.replace("expires=", "expires=9"), content=b"x", timeout=60).status_code == 401
     assert httpx.put(url, content=iter([b"in", b"chunks"]), timeout=60).status_code == 200
     assert [api("GET", f"/templates/any/files/{name}").json()["present"] for name in (one, other)] == [True, False]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("steps", [False, True])
+def test_an_image_without_a_workdir_gets_none(space, new_sandbox, request, tmp_path, steps):
+    image, name = f"bare-{NAME}-{steps}".lower(), f"from-bare-{NAME}-{steps}".lower()
+    space("template", "build", tmp_path, "-t", image, "-f", "-", input="FROM scratch\nCOPY --from=base / /\n")
+    request.addfinalizer(lambda: space("template", "rm", image, name))
+    template = Template().from_image(image)
+    Template.build(template.run_cmd("touch built") if steps else template, name, cpu_count=1, memory_mb=512)
+    sandbox = new_sandbox(name)
+    for user, home in (("root", "/root"), ("user", "/home/user")):
+        sandbox.files.write("a.txt", user, user=user)
+        assert sandbox.commands.run("pwd; cat a.txt", user=user).stdout == f"{home}\n{user}"
+    assert sandbox.files.exists("built") == steps
