@@ -143,7 +143,7 @@ func TestClusterWorksUnderItsNetworkPolicies(t *testing.T) {
 
 	h.Equal(t, "what another pod reaches", reached(stranger), []string{"api", "dataplane"})
 	for from, want := range map[string][]string{
-		"worker": {"api", "controller", "dataplane"}, "drainer": {"controller"}, "dataplane": {"worker"}, "postgres": nil,
+		"worker": {"api", "controller", "dataplane"}, "drainer": {"controller"}, "dataplane": {"postgres", "worker"}, "postgres": nil,
 	} {
 		h.Equal(t, "what "+from+" reaches", reached(cluster.Pods(h.Selector(from))[0]), want)
 	}

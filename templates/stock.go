@@ -21,7 +21,7 @@ const (
 )
 
 //go:embed */Dockerfile */packages */install.sh */requirements.txt */code_interpreter/*.py */code_interpreter/*.js
-//go:embed docker/daemon.json docker/runc.sh docker/trust.py browser/start.sh
+//go:embed docker/daemon.json docker/runc.sh docker/trust.py browser/start.sh browser/reseeding.py
 var stock embed.FS
 
 // fromBase starts each stock Dockerfile. The packages in its folder are installed right after it.

@@ -51,8 +51,7 @@ def test_through_a_published_port(space, create, connect):
     browser.new_browser_cdp_session().send("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": "/home/user/Downloads"})
     page.click("a")
     assert until(lambda: space("exec", box, "--", "sh", "-c", "cat Downloads/report.txt || true")) == "the report"
-    with pytest.raises(Exception, match="ERR_NAME_NOT_RESOLVED"):
-        page.goto(f"https://{OTHER_SITE}")
+    assert page.goto(f"https://{OTHER_SITE}").status == 403
 
 
 def test_a_fork_keeps_its_pages(create, connect):
@@ -60,11 +59,12 @@ def test_a_fork_keeps_its_pages(create, connect):
     page = connect(box).contexts[0].new_page()
     page.goto(f"https://{SITE}/page")
     page.fill("input", "typed")
-    page.evaluate("window.count = 41; document.cookie = 'seen=yes'")
+    page.evaluate("window.count = 41; document.cookie = 'seen=yes'; crypto.randomUUID()")
     (copy,) = [p for p in connect(create("fork", box)).contexts[0].pages if SITE in p.url]
     assert copy.evaluate("[++count, document.cookie, document.querySelector('input').value]") == [42, "seen=yes", "typed"]
     assert copy.evaluate("fetch('/').then(reply => reply.text())").strip() == f"hello from {SITE}"
     assert page.evaluate("count") == 41
+    assert copy.evaluate("crypto.randomUUID()") != page.evaluate("crypto.randomUUID()")
 
 
 def test_sandboxes_draw_different_random_numbers(create, connect):

@@ -26,7 +26,8 @@ def test_screenshot_and_mouse(desktop):
 
 def test_keyboard_and_the_stream(desktop):
     desktop.launch("xfce4-terminal")
-    until(lambda: desktop.commands.run("xdotool getactivewindow getwindowname || true").stdout.startswith("Terminal"))
+    until(lambda: "Terminal - user" in desktop.commands.run("xdotool search --onlyvisible --name . getwindowname %@ || true").stdout)
+    desktop.left_click(400, 300)  # the desktop may have started after it, and taken the focus
     desktop.write("touch by-sdk")
     desktop.press("enter")
     until(lambda: desktop.files.exists("by-sdk"))
