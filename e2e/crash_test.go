@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -159,6 +160,20 @@ func crashOfBuild(t *testing.T, own *h.Engine) ([]string, func()) {
 	}
 }
 
+// Nor does a backup survive one. It must leave no part of a file, and the sandbox as it was.
+func crashOfBackup(t *testing.T, own *h.Engine) ([]string, func()) {
+	box, dir := worked(t, own), t.TempDir()
+	create := []string{"backup", "create", filepath.Join(dir, "space.backup")}
+	return create, func() {
+		carriesOn(t, box)
+		own.Pipe(t, passphrase, create...).OK()
+		h.Equal(t, "the files", h.Run(t, "ls", "-A", dir).OK(), "space.backup")
+		for snapshot := range strings.FieldsSeq(own.Must(t, "snapshot", "ls", "-q")) {
+			own.Must(t, "snapshot", "rm", snapshot)
+		}
+	}
+}
+
 var crashCases = []struct {
 	name    string
 	prepare crashCase
@@ -178,6 +193,7 @@ var crashCases = []struct {
 	{"delete with a workspace", crashOfSoftDelete, true},
 	{"recover", crashOfRecover, true},
 	{"build", crashOfBuild, true},
+	{"backup", crashOfBackup, true},
 }
 
 // Each round kills the engine one step further into an operation, until the operation has no step left to die at.
@@ -217,7 +233,11 @@ func crashOnce(t *testing.T, own *h.Engine, prepare crashCase, survived []string
 		awaitTidy(t, own)
 		args, check := prepare(t, own)
 		var command *h.Process
-		if command, step = host.DieAtNewStep(survived, func() *h.Process { return h.Start(t, own.Command(args...)) }); step != "" {
+		cmd := own.Command(args...)
+		if args[0] == "backup" {
+			cmd.Stdin = strings.NewReader(passphrase)
+		}
+		if command, step = host.DieAtNewStep(survived, func() *h.Process { return h.Start(t, cmd) }); step != "" {
 			t.Cleanup(func() {
 				if t.Failed() {
 					t.Logf("the engine had died at %q", step)
@@ -225,8 +245,8 @@ func crashOnce(t *testing.T, own *h.Engine, prepare crashCase, survived []string
 			})
 			own.Up(t)
 		}
-		// The command must survive the restart. Only a build may fail.
-		if result := command.Wait(); args[0] != "template" {
+		// The command must survive the restart. Only a build or a backup may fail.
+		if result := command.Wait(); args[0] != "template" && args[0] != "backup" {
 			result.OK()
 		}
 		check()
