@@ -22,7 +22,7 @@ func init() {
 }
 
 // launchChromium starts Chromium anew, in place of the running one. Its files are already in the guest's page cache.
-const launchChromium = `exec /usr/lib/chromium/chromium --headless --remote-debugging-port=0 --user-data-dir="$(mktemp -d)" \
+const launchChromium = `exec /usr/lib/chromium/chromium-headless-shell --remote-debugging-port=0 --user-data-dir="$(mktemp -d)" \
 	--no-first-run --password-store=basic --disable-gpu --disable-background-networking --disable-component-update "$0"`
 
 func firstPage(ctx context.Context, r *rig) ([]contender, error) {
