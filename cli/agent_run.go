@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/space/cli/internal/agent"
+	"example.com/space/cli/internal/commands"
 	"example.com/space/cli/internal/console"
 	"example.com/space/cli/internal/relay"
 	"example.com/space/cli/internal/timeline"
@@ -162,10 +163,10 @@ func (r *agentRun) visit(process *engine.ProcessID, started func()) (exit engine
 		session, err = r.api.Exec(r.ctx, r.id, r.command)
 	} else {
 		r.turns.Rejoin(r.ctx)
-		attach := client.AttachOptions{Input: true}
-		if options.Replay, attach.After, err = r.output(*process).Replay(r.ctx, 0); err == nil {
-			options.Replay = append([]byte(clearScreen), options.Replay...)
-			session, err = r.api.Attach(r.ctx, r.id, *process, attach)
+		var replay commands.Replay
+		if replay, err = r.output(*process).Replay(r.ctx, 0); err == nil {
+			options.Replay, options.Redraw = append([]byte(clearScreen), replay.Data...), replay.HasGap
+			session, err = r.api.Attach(r.ctx, r.id, *process, client.AttachOptions{Input: true, After: replay.Last})
 		}
 	}
 	if err != nil {
@@ -190,7 +191,7 @@ type watchedSession struct {
 func (s watchedSession) Next() (engine.Event, error) {
 	event, err := s.Session.Next()
 	if event.Type == engine.EventStdout {
-		s.turns.Drew()
+		s.turns.Drew(event.Data)
 	}
 	return event, err
 }

@@ -51,17 +51,18 @@ func runAttach(f *foreground, options attachOptions) error {
 		return err
 	}
 	attach := client.AttachOptions{Input: (process.Stdin || process.Terminal) && process.State != engine.ProcessExited && !options.noStdin}
-	var replay []byte
+	var replay commands.Replay
 	if process.Terminal && f.app.OutIsTerminal() {
-		if replay, attach.After, err = in.output(process.ID).Replay(f.ctx, 0); err != nil {
+		if replay, err = in.output(process.ID).Replay(f.ctx, 0); err != nil {
 			return err
 		}
 	}
+	attach.After = replay.Last
 	session, err := in.api.Attach(f.ctx, in.id, process.ID, attach)
 	if err != nil {
 		return err
 	}
-	visit := relay.Options{Role: relay.Visitor, Input: attach.Input, Terminal: process.Terminal, Replay: replay}
+	visit := relay.Options{Role: relay.Visitor, Input: attach.Input, Terminal: process.Terminal, Replay: replay.Data, Redraw: true}
 	return detachIsSuccess(f.relay(in, session, visit))
 }
 

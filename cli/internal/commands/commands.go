@@ -107,12 +107,21 @@ func IsOutage(err error) bool {
 	return errors.Is(err, client.ErrUnreachable) || engine.CodeOf(err).Retryable()
 }
 
-// Replay returns the stored output after a sequence number without terminal queries, and the sequence number of its last chunk.
-func (o Output) Replay(ctx context.Context, after engine.Seq) ([]byte, engine.Seq, error) {
-	var kept []byte
-	last, err := o.Read(ctx, client.AttachOptions{After: after, NoFollow: true}, func(event engine.Event) error {
-		kept = append(kept, event.Data...)
+// Replay is stored output without terminal queries.
+type Replay struct {
+	Data []byte
+	// Last is the sequence number of its last chunk.
+	Last engine.Seq
+	// HasGap is set if some of the output is no longer stored.
+	HasGap bool
+}
+
+// Replay returns the stored output after a sequence number.
+func (o Output) Replay(ctx context.Context, after engine.Seq) (replay Replay, err error) {
+	replay.Last, err = o.Read(ctx, client.AttachOptions{After: after, NoFollow: true}, func(event engine.Event) error {
+		replay.Data, replay.HasGap = append(replay.Data, event.Data...), replay.HasGap || event.Type == engine.EventResyncRequired
 		return nil
 	})
-	return tty.WithoutQueries(kept), last, err
+	replay.Data = tty.WithoutQueries(replay.Data)
+	return replay, err
 }

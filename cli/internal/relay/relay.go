@@ -47,6 +47,8 @@ type Options struct {
 	Input, Terminal bool
 	// Replay is earlier output, shown first.
 	Replay []byte
+	// Redraw asks a full-screen program to draw its screen again.
+	Redraw bool
 	// Keys, if set, is read in place of Console.In, by a caller that must end the reading when the relay is over.
 	Keys io.Reader
 	// AlwaysReset undoes the modes of the terminal even if the process exits in good order.
@@ -201,7 +203,7 @@ func (r *relay) feed() {
 	if r.Terminal && (r.Console.InIsTerminal() || r.Console.OutIsTerminal()) && (r.Input || r.Role != Visitor) {
 		resized := make(chan os.Signal, 1)
 		signal.Notify(resized, syscall.SIGWINCH)
-		if r.Role == Visitor {
+		if r.Redraw {
 			r.nudge()
 		}
 		_ = r.session.Resize(r.size()) // a broken session shows in its output

@@ -5,8 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"example.com/space/cli/internal/agent"
 	"example.com/space/engine"
@@ -64,8 +67,14 @@ func (t *Turns) Rejoin(ctx context.Context) {
 	})
 }
 
-// Drew notes that the agent has written to its terminal.
-func (t *Turns) Drew() { t.update(func() { t.drawn = time.Now() }) }
+// Drew takes what the agent writes to its terminal. Setting its modes, long before the first screen, does not count.
+func (t *Turns) Drew(output []byte) {
+	t.update(func() {
+		if !t.drawn.IsZero() || strings.TrimSpace(ansi.Strip(string(output))) != "" {
+			t.drawn = time.Now()
+		}
+	})
+}
 
 // Keys takes what the user types.
 func (t *Turns) Keys() io.Writer { return keyCounter{t} }

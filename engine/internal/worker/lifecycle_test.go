@@ -19,6 +19,7 @@ import (
 	"example.com/space/engine/internal/worker/delta"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/sandbox"
+	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -99,7 +100,9 @@ func (r *rig) testInterruptedSteps(t *testing.T) {
 	b, ctx := r.create(t), t.Context()
 	b.startCounter()
 	captureInto := func(dir string) {
-		b.locked(func(l *sandbox.Locked) error { return errors.Join(l.Freeze(ctx, true), l.Capture(ctx, dir, false)) })
+		b.locked(func(l *sandbox.Locked) error {
+			return errors.Join(l.Freeze(ctx, true), l.Capture(ctx, dir, false, vmm.AlreadyPaused))
+		})
 	}
 	captureInto(b.inner().CaptureDir() + sandbox.StagedExt)
 	r.restart(t)

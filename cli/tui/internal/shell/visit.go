@@ -81,15 +81,16 @@ func (v *visit) connect(ctx context.Context, options *relay.Options) (_ *client.
 		})
 	}
 	options.Role = relay.Visitor
-	attach := client.AttachOptions{Input: true}
 	output := commands.Output{API: v.api, Sandbox: v.sandbox.ID, Process: v.process}
 	shown, _ := v.shown.Load(v.key(v.process))
 	after, _ := shown.(engine.Seq)
-	if options.Replay, attach.After, err = output.Replay(ctx, after); err != nil {
+	replay, err := output.Replay(ctx, after)
+	if err != nil {
 		return nil, err
 	}
-	v.shown.Store(v.key(v.process), attach.After)
-	return v.api.Attach(ctx, v.sandbox.ID, v.process, attach)
+	options.Replay, options.Redraw = replay.Data, true
+	v.shown.Store(v.key(v.process), replay.Last)
+	return v.api.Attach(ctx, v.sandbox.ID, v.process, client.AttachOptions{Input: true, After: replay.Last})
 }
 
 func (v *visit) findShell(ctx context.Context) (engine.ProcessID, error) {

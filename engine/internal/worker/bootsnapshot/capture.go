@@ -11,6 +11,7 @@ import (
 	"example.com/space/engine/internal/guestapi"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/durable"
 )
@@ -108,7 +109,7 @@ func keepImageAndGrow(ctx context.Context, m *machine.Machine, template workerap
 
 func save(ctx context.Context, m *machine.Machine, key Key, dir string) error {
 	return errors.Join(
-		m.Save(ctx, snapshotIn(dir)),
+		m.Save(ctx, snapshotIn(dir), vmm.AlreadyPaused),
 		disk.Clone(m.Disk(), filepath.Join(dir, diskFile)),
 		durable.WriteRecord(filepath.Join(dir, recordFile), recordFormat, key),
 	)

@@ -81,25 +81,29 @@ type record struct {
 
 // Machine is what Take needs of a *machine.Machine.
 type Machine interface {
-	Save(ctx context.Context, to vmm.Snapshot) error
+	Save(ctx context.Context, to vmm.Snapshot, whilePaused vmm.WhilePaused) error
 	Dir() string
 	Disk() string
 	Drive(index int) string
 	Origin() machine.Origin
 }
 
-// Take saves a frozen and paused machine in dir, which must exist and be empty. The machine may then resume. The caller
-// stages dir, and must create and fill HostState(dir) before Seal.
-func Take(ctx context.Context, m Machine, dir string, about About) error {
+// Take saves a machine in dir, which must exist and be empty. whilePaused must also freeze the guest. The caller stages
+// dir, and must create and fill HostState(dir) before Seal.
+func Take(ctx context.Context, m Machine, dir string, about About, whilePaused vmm.WhilePaused) error {
 	c := at(dir, record{About: about, Origin: m.Origin(), Sizes: map[string]int64{}})
 	to := c.Snapshot()
 	to.Previous = c.linkPrevious(m, about.BaseMemory)
-	if err := m.Save(ctx, to); err != nil {
+	err := m.Save(ctx, to, func(save func() error) error {
+		return whilePaused(func() error {
+			if err := save(); err != nil {
+				return err
+			}
+			return c.cloneDisks(m)
+		})
+	})
+	if err != nil {
 		return err
-	}
-	err := disk.Clone(m.Disk(), c.Disk())
-	for i, drive := range c.Drives {
-		err = errors.Join(err, disk.Clone(m.Drive(i), drive.Image))
 	}
 	if about.BaseMemory != "" {
 		c.record.Sizes[baseMemoryFile] = 0 // measured below
@@ -119,6 +123,14 @@ func Take(ctx context.Context, m Machine, dir string, about About) error {
 		c.record.Sizes[name] = info.Size()
 	}
 	return c.writeRecord()
+}
+
+func (c *Capture) cloneDisks(m Machine) error {
+	err := disk.Clone(m.Disk(), c.Disk())
+	for i, drive := range c.Drives {
+		err = errors.Join(err, disk.Clone(m.Drive(i), drive.Image))
+	}
+	return err
 }
 
 // HostState returns the folder for the worker's own data about the saved guest: its process records, their output and

@@ -50,8 +50,10 @@ func (f files) Dir() string             { return f.dir }
 func (f files) Disk() string            { return f.path(diskFile) }
 func (f files) Drive(index int) string  { return f.path(vmm.DriveName(index)) }
 func (f files) Origin() machine.Origin  { return machine.Origin{Bundle: "kit", Fit: "fit"} }
-func (f files) Save(_ context.Context, to vmm.Snapshot) error {
-	return errors.Join(disk.Clone(f.path(memoryFile), to.Memory), disk.Clone(f.path(stateFile), to.State))
+func (f files) Save(_ context.Context, to vmm.Snapshot, whilePaused vmm.WhilePaused) error {
+	return whilePaused(func() error {
+		return errors.Join(disk.Clone(f.path(memoryFile), to.Memory), disk.Clone(f.path(stateFile), to.State))
+	})
 }
 
 // rig is a pool with a template, a boot snapshot's memory, and a shared store.
@@ -120,7 +122,7 @@ func (r *rig) newMachine(t *testing.T, baseMemory string) files {
 func (r *rig) takeOf(t *testing.T, m files, baseMemory string) string {
 	dir := r.newDir(t)
 	about := About{Template: release, BaseMemory: baseMemory, BaseDisk: r.template, Drives: []Drive{{Volume: "vol_1", Path: "/data"}}}
-	must(t, Take(t.Context(), m, dir, about), os.MkdirAll(filepath.Join(HostState(dir), "processes", "empty"), 0o700),
+	must(t, Take(t.Context(), m, dir, about, vmm.AlreadyPaused), os.MkdirAll(filepath.Join(HostState(dir), "processes", "empty"), 0o700),
 		os.WriteFile(filepath.Join(HostState(dir), "processes", "log"), noise(100), 0o600), os.WriteFile(filepath.Join(HostState(dir), "names"), noise(9), 0o600))
 	return dir
 }

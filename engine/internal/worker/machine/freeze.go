@@ -40,6 +40,18 @@ func (m *Machine) Freeze(ctx context.Context, sync bool) error {
 	return nil
 }
 
+// SyncAhead has a running guest write out the filesystems that are mounted at dirs. That leaves little to do for the
+// Freeze that follows, which reports any trouble.
+func (m *Machine) SyncAhead(ctx context.Context, dirs []string) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	ctx, unwatch := m.WhileAnswering(ctx)
+	defer unwatch()
+	for _, dir := range dirs {
+		_ = m.Guest().Sync(ctx, guestapi.FileTarget{Path: dir, User: "0:0"})
+	}
+}
+
 // Flush is Freeze with sync, for a VMM that may be stopped midway. If it fails, the guest needs Thaw once it answers again.
 func (m *Machine) Flush(ctx context.Context) error {
 	err := m.freeze(ctx, guestapi.DisksClean)

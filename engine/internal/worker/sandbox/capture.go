@@ -13,6 +13,7 @@ import (
 	"example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/durable"
 )
@@ -20,8 +21,8 @@ import (
 // captureTimeout bounds the saving of a VM. A request cannot cancel that, since an interrupted VMM may not resume.
 const captureTimeout = 10 * time.Minute
 
-// Capture saves a frozen sandbox into a new folder. With finished, that includes the processes that have ended.
-func (l *vmControl) Capture(ctx context.Context, dir string, finished bool) error {
+// Capture saves a sandbox into a new folder. With finished, that includes the processes that have ended.
+func (l *vmControl) Capture(ctx context.Context, dir string, finished bool, whileFrozen vmm.WhilePaused) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), captureTimeout)
 	defer cancel()
 	spec := l.Record().Spec
@@ -35,10 +36,18 @@ func (l *vmControl) Capture(ctx context.Context, dir string, finished bool) erro
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
-	if err := capture.Take(ctx, l.Machine(), dir, about); err != nil {
-		return err
-	}
-	crashpoint.At("memory saved")
+	return capture.Take(ctx, l.Machine(), dir, about, func(save func() error) error {
+		return whileFrozen(func() error {
+			if err := save(); err != nil {
+				return err
+			}
+			crashpoint.At("memory saved")
+			return l.exportHostState(dir, finished)
+		})
+	})
+}
+
+func (l *vmControl) exportHostState(dir string, finished bool) error {
 	hostState := capture.HostState(dir)
 	if err := os.MkdirAll(hostState, 0o700); err != nil {
 		return err

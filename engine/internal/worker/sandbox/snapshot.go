@@ -18,10 +18,20 @@ func (l *Locked) snapshotVM(ctx context.Context, dir string, ephemeral bool) err
 	defer written()
 	defer l.beginTransition()()
 	// A fork needs no sync: its disk never runs without its memory, which has the unwritten pages.
-	if err := l.Freeze(ctx, !ephemeral); err != nil {
-		return err
+	sync := !ephemeral
+	if sync && l.Record().Phase == workerapi.PhaseRunning {
+		mounts := []string{"/"}
+		for _, drive := range l.drives(l.Record().Spec) {
+			mounts = append(mounts, drive.Path)
+		}
+		l.Machine().SyncAhead(ctx, mounts)
 	}
-	return errors.Join(l.Capture(ctx, dir, false), l.Thaw(ctx))
+	return l.Capture(ctx, dir, false, func(save func() error) error {
+		if err := l.Freeze(ctx, sync); err != nil {
+			return err
+		}
+		return errors.Join(save(), l.Thaw(ctx))
+	})
 }
 
 func (l *Locked) snapshotSuspended(_ context.Context, dir string, _ bool) error {

@@ -11,6 +11,7 @@ import (
 	"example.com/space/engine"
 	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/worker/capacity"
+	"example.com/space/engine/internal/worker/vmm"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/durable"
 )
@@ -112,7 +113,7 @@ func (l *Locked) saveAndEndVM(ctx context.Context, options suspendOptions) (work
 	}
 	staged := l.path(suspendedDir + StagedExt)
 	var saved workerapi.Saved
-	err = l.Capture(ctx, staged, l.deps.Share)
+	err = l.Capture(ctx, staged, l.deps.Share, vmm.AlreadyPaused)
 	if err == nil {
 		saved, err = l.deps.Seal(ctx, staged, string(l.ID), l.Record().Spec.Generation, options.share)
 	}

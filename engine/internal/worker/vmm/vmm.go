@@ -35,11 +35,18 @@ type VM interface {
 	// SwapDrive puts an image behind DiskName or a writable DriveName, and tells the guest its size. The image is as
 	// Machine.Disk requires. Either it is the drive's own file, grown, or the guest has not used the drive yet.
 	SwapDrive(ctx context.Context, name, image string) error
-	// Save writes a paused VM to two new files in the pool, at a cost that follows what changed since it was restored.
-	// They belong to root, with mode 0444, and are not synced. The VM stays paused, with all its writes in its disk's
-	// file, and can be resumed and saved again. A page that the guest has reported free may hold any of its earlier contents.
-	Save(ctx context.Context, to Snapshot) error
+	// Save writes a VM to two new files in the pool, at a cost that follows what changed since it was restored. They
+	// belong to root, with mode 0444, and are not synced. It calls whilePaused once, and needs the VM paused only then.
+	// A paused VM has all its writes in its disk's file. It can be resumed and saved again. A page that the guest has
+	// reported free may hold any of its earlier contents.
+	Save(ctx context.Context, to Snapshot, whilePaused WhilePaused) error
 }
+
+// WhilePaused calls save while the VM is paused.
+type WhilePaused func(save func() error) error
+
+// AlreadyPaused is the WhilePaused of a caller that has paused the VM.
+func AlreadyPaused(save func() error) error { return save() }
 
 // Config has the paths that a driver runs from. All are in the pool, owned by root and world-readable.
 type Config struct {

@@ -29,8 +29,11 @@ func (v *vm) Resume(ctx context.Context) error { return v.api.send(ctx, stateCha
 
 // Save has Firecracker bring the VM's own memory image up to date, and gives the snapshot
 // reflinks, which Firecracker has never had open.
-func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
-	if err := v.capture(ctx); err != nil {
+func (v *vm) Save(ctx context.Context, to vmm.Snapshot, whilePaused vmm.WhilePaused) error {
+	if err := v.seedSavedMemory(); err != nil {
+		return err
+	}
+	if err := whilePaused(func() error { return v.capture(ctx) }); err != nil {
 		return err
 	}
 	if err := errors.Join(disk.Clone(v.root.file(savedStateFile), to.State),
@@ -47,9 +50,6 @@ func (v *vm) capture(ctx context.Context) error {
 	if err := os.Mkdir(marker, 0o700); errors.Is(err, fs.ErrExist) {
 		kind = fullSnapshot
 	} else if err != nil {
-		return err
-	}
-	if err := v.seedSavedMemory(); err != nil {
 		return err
 	}
 	if err := errors.Join(makeWritable(v.root.file(savedMemoryFile)), makeWritable(v.root.file(savedStateFile))); err != nil {

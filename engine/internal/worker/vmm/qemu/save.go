@@ -38,7 +38,7 @@ type memorySaver struct {
 }
 
 // save writes to.Memory. The process maps the file at path, which it knows as mappedAs.
-func (s *memorySaver) save(ctx context.Context, pid int, path, mappedAs string, to vmm.Snapshot) error {
+func (s *memorySaver) save(ctx context.Context, pid int, path, mappedAs string, to vmm.Snapshot, whilePaused vmm.WhilePaused) error {
 	previous := cmp.Or(to.Previous, path)
 	version := disk.VersionOf(previous)
 	if err := disk.Clone(previous, to.Memory); err != nil {
@@ -49,14 +49,17 @@ func (s *memorySaver) save(ctx context.Context, pid int, path, mappedAs string, 
 		return err
 	}
 	defer output.Close()
-	memory, err := openGuestMemory(pid, mappedAs)
-	if err != nil {
-		return err
-	}
-	writer := pageWriter{memory: memory, output: output, known: s.saved[version]}
+	writer := pageWriter{output: output, known: s.saved[version]}
 	writer.compare = writer.known == nil && version != disk.VersionOf(path)
-	hashes, err := writer.writeAll(ctx)
-	if err := errors.Join(err, memory.close(), output.Close()); err != nil {
+	var hashes pageHashes
+	err = whilePaused(func() (err error) {
+		if writer.memory, err = openGuestMemory(pid, mappedAs); err != nil {
+			return err
+		}
+		hashes, err = writer.writeAll(ctx)
+		return errors.Join(err, writer.memory.close())
+	})
+	if err := errors.Join(err, output.Close()); err != nil {
 		return err
 	}
 	s.saved = map[disk.Version]pageHashes{version: writer.known, disk.VersionOf(to.Memory): hashes}

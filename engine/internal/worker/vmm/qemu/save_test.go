@@ -79,7 +79,7 @@ func (c *chain) write(t *rapid.T) {
 func (c *chain) save(ctx context.Context) (string, error) {
 	c.saves++
 	to := vmm.Snapshot{Memory: filepath.Join(c.dir, strconv.Itoa(c.saves)), Previous: c.previous}
-	return to.Memory, c.saver.save(ctx, os.Getpid(), c.mapped, c.mapped, to)
+	return to.Memory, c.saver.save(ctx, os.Getpid(), c.mapped, c.mapped, to, vmm.AlreadyPaused)
 }
 
 func expectContent(t *rapid.T, path string, want []byte) {

@@ -25,7 +25,25 @@ func (v *vm) Pause(ctx context.Context) error  { return v.execute(ctx, request{E
 func (v *vm) Resume(ctx context.Context) error { return v.execute(ctx, request{Execute: "cont"}) }
 
 // Save avoids QEMU's migration, which would write all of memory, and whose clones would share none of it.
-func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
+func (v *vm) Save(ctx context.Context, to vmm.Snapshot, whilePaused vmm.WhilePaused) error {
+	withDevices := func(saveMemory func() error) error {
+		return whilePaused(func() error {
+			if err := v.saveDevices(ctx, to.State); err != nil {
+				return err
+			}
+			if err := saveMemory(); err != nil {
+				return fmt.Errorf("save guest memory: %w", err)
+			}
+			return nil
+		})
+	}
+	if err := v.memory.save(ctx, v.process.ID().PID, v.file(memoryFile), inJail(memoryFile), to, withDevices); err != nil {
+		return err
+	}
+	return to.Seal()
+}
+
+func (v *vm) saveDevices(ctx context.Context, to string) error {
 	// QEMU cannot create files, so it writes to this one. The snapshot gets a copy that QEMU has never had open.
 	scratch := v.file(savedFile)
 	defer os.Remove(scratch)
@@ -36,13 +54,7 @@ func (v *vm) Save(ctx context.Context, to vmm.Snapshot) error {
 		Arguments: arguments{Filename: inJail(savedFile), Live: new(false)}}); err != nil {
 		return err
 	}
-	if err := disk.Clone(scratch, to.State); err != nil {
-		return err
-	}
-	if err := v.memory.save(ctx, v.process.ID().PID, v.file(memoryFile), inJail(memoryFile), to); err != nil {
-		return fmt.Errorf("save guest memory: %w", err)
-	}
-	return to.Seal()
+	return disk.Clone(scratch, to)
 }
 
 func (v *vm) file(name string) string { return filepath.Join(v.dir, filesDir, name) }

@@ -15,6 +15,7 @@ import (
 	captures "example.com/space/engine/internal/worker/capture"
 	"example.com/space/engine/internal/worker/disk"
 	"example.com/space/engine/internal/worker/machine"
+	"example.com/space/engine/internal/worker/vmm"
 )
 
 // savesAChain compares each of a VM's captures with the VMM's own mapping of the guest's memory. Whatever can happen
@@ -26,23 +27,39 @@ func (s *suite) savesAChain(t *testing.T) {
 	shell(t, unreported, `cd /sys/bus/virtio/drivers/virtio_balloon; for d in virtio*; do [ ! -e $d ] || echo $d >unbind; done`)
 	origin := s.save(t, unreported)
 	m := s.start(t, origin.spec(), "chain")
-	take := func(ctx context.Context) (string, error) {
+	scribble := func() {
+		shell(t, m, fmt.Sprintf("dd if=/dev/urandom of=/dev/shm/chain conv=notrunc bs=4k seek=%d count=%d",
+			random.IntN(500), 1+random.IntN(500)))
+	}
+	// The guest writes on both sides of the pause, while the save is under way.
+	take := func(saving context.Context, inPause vmm.WhilePaused) (string, error) {
 		dir, err := os.MkdirTemp(s.Dir, "")
 		Must(t, err)
-		return dir, captures.Take(ctx, m, dir, captures.About{Resources: size, BaseMemory: origin.snapshot.Memory})
+		about := captures.About{Resources: size, BaseMemory: origin.snapshot.Memory}
+		return dir, captures.Take(saving, m, dir, about, func(save func() error) error {
+			scribble()
+			Must(t, m.Freeze(ctx, false))
+			err := inPause(save)
+			Must(t, m.Thaw(ctx, machine.Identity{}))
+			scribble()
+			return err
+		})
 	}
 	var last string
 	between := []func(){
 		func() {},
 		func() { Must(t, os.RemoveAll(last)) },
 		func() { // as for a fork
-			_, err := take(ctx)
+			_, err := take(ctx, vmm.AlreadyPaused)
 			Must(t, err)
 		},
 		func() {
-			brief, cancel := context.WithTimeout(ctx, time.Duration(2+random.IntN(10))*time.Millisecond)
+			brief, cancel := context.WithCancel(ctx)
 			defer cancel()
-			_, err := take(brief)
+			_, err := take(brief, func(save func() error) error {
+				time.AfterFunc(time.Duration(2+random.IntN(10))*time.Millisecond, cancel)
+				return save()
+			})
 			t.Log("a save that may be interrupted gave", err)
 		},
 		func() {
@@ -53,23 +70,19 @@ func (s *suite) savesAChain(t *testing.T) {
 			m = adopted
 		},
 	}
-	scribble := func() {
-		Must(t, m.Thaw(ctx, machine.Identity{}))
-		shell(t, m, fmt.Sprintf("dd if=/dev/urandom of=/dev/shm/chain conv=notrunc bs=4k seek=%d count=%d",
-			random.IntN(500), 1+random.IntN(500)))
-		Must(t, m.Freeze(ctx, false))
-	}
 	for _, event := range append([]int{0}, random.Perm(len(between))...) {
-		scribble()
 		between[event]()
-		scribble()
-		dir, err := take(ctx)
+		var mapped string
+		dir, err := take(ctx, func(save func() error) error {
+			defer func() { mapped = hashMapping(t, m, origin.snapshot.Memory) }()
+			return save()
+		})
 		Must(t, err)
 		_, sealErr := captures.Seal(ctx, dir)
 		saved, err := captures.Open(dir)
 		Must(t, errors.Join(sealErr, err))
 		Must(t, errors.Join(saved.SetPrevious(m), saved.Verify(ctx)))
-		if hashFile(t, saved.Snapshot().Memory) != hashMapping(t, m, origin.snapshot.Memory) {
+		if hashFile(t, saved.Snapshot().Memory) != mapped {
 			t.Fatalf("after event %d, the capture differs from the guest's memory", event)
 		}
 		last = dir

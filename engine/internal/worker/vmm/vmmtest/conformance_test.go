@@ -86,7 +86,7 @@ func (s *suite) save(t *testing.T, m *machine.Machine) capture {
 	prefix := filepath.Join(s.Dir, rand.Text())
 	saved := capture{snapshot: vmm.Snapshot{Memory: prefix + ".memory", State: prefix + ".state"}, disk: prefix + ".disk"}
 	Must(t, m.Quiesce(t.Context(), machine.Identity{Hostname: "saved"}))
-	Must(t, errors.Join(m.Save(t.Context(), saved.snapshot), disk.Clone(m.Disk(), saved.disk)))
+	Must(t, errors.Join(m.Save(t.Context(), saved.snapshot, vmm.AlreadyPaused), disk.Clone(m.Disk(), saved.disk)))
 	return saved
 }
 

@@ -54,7 +54,7 @@ func (s *suite) takesDisksLater(t *testing.T) {
 		return m
 	}
 	blank, saved := start(nil), vmm.Snapshot{Memory: s.Dir + "/blank.memory", State: s.Dir + "/blank.state"}
-	Must(t, errors.Join(blank.Pause(ctx), blank.Save(ctx, saved)))
+	Must(t, errors.Join(blank.Pause(ctx), blank.Save(ctx, saved, vmm.AlreadyPaused)))
 
 	m, volume := start(&saved), s.Dir+"/late-volume"
 	Must(t, disk.Blank(ctx, volume, 64))

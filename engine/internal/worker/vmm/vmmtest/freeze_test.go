@@ -22,7 +22,7 @@ func (s *suite) capture(t testing.TB, m *machine.Machine, drives int) (machine.S
 	t.Helper()
 	prefix := filepath.Join(s.Dir, rand.Text())
 	saved := capture{snapshot: vmm.Snapshot{Memory: prefix + ".memory", State: prefix + ".state"}, disk: prefix + ".disk"}
-	Must(t, errors.Join(m.Save(t.Context(), saved.snapshot), disk.Clone(m.Disk(), saved.disk)))
+	Must(t, errors.Join(m.Save(t.Context(), saved.snapshot, vmm.AlreadyPaused), disk.Clone(m.Disk(), saved.disk)))
 	spec, images := saved.spec(), []string{saved.disk}
 	spec.Origin = new(m.Origin())
 	for i := range drives {
