@@ -21,24 +21,14 @@ const passphraseVariable = "SPACE_BACKUP_PASSPHRASE"
 
 func newBackupCommand(app *app) *cobra.Command {
 	var asJSON bool
-	run := func(work func(context.Context, *client.Client, string) (engine.BackupSummary, error), done string) func(*cobra.Command, []string) error {
-		return app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
-			summary, err := work(ctx, api, args[0])
-			if err != nil {
-				return err
-			}
-			for _, item := range summary.LeftOut {
-				app.Noticef("The backup lacks %s", termtext.Line(item))
-			}
-			app.Noticef("%s %s.", done, describeBackup(summary))
-			if asJSON {
-				err = app.JSON(summary)
-			}
-			if err == nil && len(summary.LeftOut) > 0 && done == saved {
-				return errors.New("the backup is not complete, but what it has can be restored")
-			}
-			return err
-		})
+	report := func(done string, summary engine.BackupSummary) error {
+		for _, item := range summary.LeftOut {
+			app.Noticef("The backup lacks %s", termtext.Line(item))
+		}
+		if app.Noticef("%s %s.", done, describeBackup(summary)); asJSON {
+			return app.JSON(summary)
+		}
+		return nil
 	}
 	create := &cobra.Command{
 		Use:   "create FILE",
@@ -49,7 +39,16 @@ all the rest, and the exit code is 1.
 The passphrase comes from ` + passphraseVariable + `, or else from a prompt or stdin. Nothing can restore the
 backup without it.`,
 		Example: "  space backup create space.backup",
-		RunE:    run(app.createBackup, saved),
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			summary, err := app.createBackup(ctx, api, args[0])
+			if err == nil {
+				err = report("Saved", summary)
+			}
+			if err == nil && len(summary.LeftOut) > 0 {
+				return errors.New("the backup is not complete, but what it has can be restored")
+			}
+			return err
+		}),
 	}
 	restore := &cobra.Command{
 		Use:   "restore FILE",
@@ -57,15 +56,19 @@ backup without it.`,
 		Long: `Restore a backup to an engine that has no sandboxes, snapshots, volumes, secrets or tokens yet, in any mode.
 The whole file is verified before anything is changed.`,
 		Example: "  space up\n  space backup restore space.backup",
-		RunE:    run(app.restoreBackup, "Restored"),
+		RunE: app.withClient(func(ctx context.Context, api *client.Client, args []string) error {
+			summary, err := app.restoreBackup(ctx, api, args[0])
+			if err != nil {
+				return err
+			}
+			return report("Restored", summary)
+		}),
 	}
 	addJSONFlag(create, &asJSON)
 	addJSONFlag(restore, &asJSON)
 	return asParent(&cobra.Command{Use: "backup", Short: "Back up the engine, and restore it", Example: "  space backup create space.backup"},
 		create, restore)
 }
-
-const saved = "Saved"
 
 func describeBackup(s engine.BackupSummary) string {
 	return english.WordSeries([]string{

@@ -12,7 +12,7 @@ import (
 func TestBenchReportsEachMeasureAndLeavesNothing(t *testing.T) {
 	long(t)
 	org := unique("acme")
-	user := holder(t, space.Must(t, "token", "create", "--org", org))
+	user := holder(t, space, space.Must(t, "token", "create", "--org", org))
 	report := h.Decode[struct {
 		Runtime  struct{ VMM string }
 		Measures []struct {

@@ -153,6 +153,18 @@ func (c bareCluster) testLifecycle(t *testing.T) {
 	h.Equal(t, "the counter", second.Must(t, "exec", box.ID, "--", "sh", "-ec", h.CountScript(1)), "2")
 	h.Equal(t, "the secrets are the first ones", secrets() == first, true)
 
+	vaultKey := func() string {
+		return c.kubectl(t, "", "-n", "agents", "get", "secret", "space-vault", "-o", "jsonpath={.data}").OK()
+	}
+	if before := vaultKey(); !testing.Short() {
+		second.Pipe(t, secretValue, "secret", "set", secretName, "--host", "api.example.com").OK()
+		second.Must(t, "suspend", box.ID)
+		second.Must(t, "up", "--rotate-vault-key")
+		h.Equal(t, "the key is the same", vaultKey() == before, false)
+		h.Equal(t, "the counter under a new key", second.Must(t, "exec", box.ID, "--", "sh", "-ec", h.CountScript(1)), "3")
+		second.Must(t, "run", "--secret", secretName, "--", "true")
+	}
+
 	second.Must(t, "down")
 	second.Must(t, "down", "--purge", "--yes")
 	h.Eventually(t, "the purged objects are gone", func() bool {

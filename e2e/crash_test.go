@@ -168,9 +168,39 @@ func crashOfBackup(t *testing.T, own *h.Engine) ([]string, func()) {
 		carriesOn(t, box)
 		own.Pipe(t, passphrase, create...).OK()
 		h.Equal(t, "the files", h.Run(t, "ls", "-A", dir).OK(), "space.backup")
-		for snapshot := range strings.FieldsSeq(own.Must(t, "snapshot", "ls", "-q")) {
-			own.Must(t, "snapshot", "rm", snapshot)
+		h.Equal(t, "the snapshots", own.Must(t, "snapshot", "ls", "-q"), "")
+	}
+}
+
+// A restore happens whole or not at all, and can then be tried again. It needs an engine that has nothing else yet.
+func crashOfRestore(t *testing.T, own *h.Engine) ([]string, func()) {
+	source := freshEngine(t)
+	id := worked(t, source).ID
+	restore := []string{"backup", "restore", backUp(t, source)}
+	return restore, func() {
+		if len(listSandboxes(t, own)) == 0 {
+			own.Pipe(t, passphrase, restore...).OK()
 		}
+		box := own.Adopt(t, id)
+		carriesOn(t, box)
+		box.Do("rm", "--force")
+		own.Pipe(t, passphrase, restore...).Fails(1, "deleted from this engine", "nothing was restored")
+	}
+}
+
+// The removal of an organization goes on when it is repeated.
+func crashOfOrgRemoval(t *testing.T, own *h.Engine) ([]string, func()) {
+	org := unique("acme")
+	member := holder(t, own, own.Must(t, "token", "create", "--org", org))
+	member("volume", "create", "data", "--size", "64MiB").OK()
+	member("snapshot", "create", member("create", "--volume", "data:/data").OK()).OK()
+	remove := []string{"org", "rm", org, "--force"}
+	return remove, func() {
+		member("ls").Fails(1, "token")
+		if strings.Contains(own.Must(t, "org", "ls"), org) {
+			own.Must(t, remove...)
+		}
+		h.Equal(t, "it is listed", strings.Contains(own.Must(t, "org", "ls"), org), false)
 	}
 }
 
@@ -179,6 +209,7 @@ var crashCases = []struct {
 	prepare crashCase
 	long    bool
 }{
+	{"restore", crashOfRestore, true},
 	{"create", crashOfCreate, false},
 	{"suspend", crashOfSleep("suspend", engine.StateSuspended), false},
 	{"wake", crashOfWake("suspend"), false},
@@ -194,6 +225,7 @@ var crashCases = []struct {
 	{"recover", crashOfRecover, true},
 	{"build", crashOfBuild, true},
 	{"backup", crashOfBackup, true},
+	{"remove an organization", crashOfOrgRemoval, true},
 }
 
 // Each round kills the engine one step further into an operation, until the operation has no step left to die at.
@@ -245,8 +277,8 @@ func crashOnce(t *testing.T, own *h.Engine, prepare crashCase, survived []string
 			})
 			own.Up(t)
 		}
-		// The command must survive the restart. Only a build or a backup may fail.
-		if result := command.Wait(); args[0] != "template" && args[0] != "backup" {
+		// The command must survive the restart. Only a build, a backup, a restore or a removal may fail.
+		if result := command.Wait(); !slices.Contains([]string{"template", "backup", "org"}, args[0]) {
 			result.OK()
 		}
 		check()

@@ -12,7 +12,7 @@ import (
 
 func TestACommandActsOnlyOnWhatItNames(t *testing.T) {
 	quick(t)
-	user := holder(t, space.Must(t, "token", "create", "--org", unique("acme")))
+	user := holder(t, space, space.Must(t, "token", "create", "--org", unique("acme")))
 	important := user("create", "--name", "important").OK()
 	t.Cleanup(func() { user("rm", important).OK() })
 	start := strings.TrimPrefix(important, engine.SandboxIDPrefix)[:2]

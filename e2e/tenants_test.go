@@ -13,9 +13,9 @@ import (
 )
 
 // holder returns a function that runs commands with the given token instead of the administrator's.
-func holder(t *testing.T, token string) func(args ...string) h.Result {
+func holder(t *testing.T, of *h.Engine, token string) func(args ...string) h.Result {
 	return func(args ...string) h.Result {
-		cmd := space.Command(args...)
+		cmd := of.Command(args...)
 		cmd.Env = append(cmd.Environ(), "SPACE_API_TOKEN="+token)
 		return h.Start(t, cmd).Wait()
 	}
@@ -24,7 +24,7 @@ func holder(t *testing.T, token string) func(args ...string) h.Result {
 func TestAnOrganizationHasItsOwnSandboxesAndQuota(t *testing.T) {
 	quick(t)
 	org, name := unique("acme"), unique("box")
-	ada := holder(t, space.Must(t, "token", "create", "--org", org, "--user", "ada"))
+	ada := holder(t, space, space.Must(t, "token", "create", "--org", org, "--user", "ada"))
 	ours := space.Create(t, "--name", name)
 	h.Contains(t, space.Must(t, "org", "set", org, "--max-sandboxes", "1", "--max-memory", "64g"), "0 of 1", "of 64 GiB")
 
@@ -48,7 +48,7 @@ func TestAnOrganizationHasItsOwnSandboxesAndQuota(t *testing.T) {
 func TestATokenWorksUntilItIsRevoked(t *testing.T) {
 	quick(t)
 	secret := space.Must(t, "token", "create", "--org", unique("acme"), "--name", "nightly build", "--expires", "30d")
-	user := holder(t, secret)
+	user := holder(t, space, secret)
 	listed := user("token", "ls").OK()
 	h.Contains(t, listed, "nightly build", "from now")
 	h.Equal(t, "the secret is listed", strings.Contains(listed, secret), false)
@@ -76,8 +76,8 @@ func TestNodesAreListed(t *testing.T) {
 func TestAUserAndThenTheOrganizationAreRemoved(t *testing.T) {
 	quick(t)
 	org := unique("acme")
-	ada := holder(t, space.Must(t, "token", "create", "--org", org, "--user", "ada"))
-	bob := holder(t, space.Must(t, "token", "create", "--org", org, "--user", "bob"))
+	ada := holder(t, space, space.Must(t, "token", "create", "--org", org, "--user", "ada"))
+	bob := holder(t, space, space.Must(t, "token", "create", "--org", org, "--user", "bob"))
 	ada("volume", "create", "data", "--size", "64MiB").OK()
 	box := ada("create", "--volume", "data:/data").OK()
 	ada("snapshot", "create", box).OK()
@@ -94,7 +94,7 @@ func TestAUserAndThenTheOrganizationAreRemoved(t *testing.T) {
 	space.Must(t, "org", "rm", org, "--force")
 	bob("ls").Fails(1, "token")
 	h.Equal(t, "it is listed", strings.Contains(space.Must(t, "org", "ls"), org), false)
-	namesake := holder(t, space.Must(t, "token", "create", "--org", org))
+	namesake := holder(t, space, space.Must(t, "token", "create", "--org", org))
 	for _, noun := range []string{"volume", "snapshot"} {
 		h.Equal(t, "a namesake's "+noun+"s", namesake(noun, "ls", "-q").OK(), "")
 	}
@@ -116,5 +116,5 @@ func TestATokenOverItsRateIsToldToWait(t *testing.T) {
 		return reply.StatusCode == http.StatusTooManyRequests && reply.Header.Get("Retry-After") == "1"
 	})
 	api.As(other).Do("GET /v1/sandboxes", "", http.StatusOK)
-	holder(t, token)("ls", "-q").Is(0, "", "") // the client waits, and tries again
+	holder(t, space, token)("ls", "-q").Is(0, "", "") // the client waits, and tries again
 }

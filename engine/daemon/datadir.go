@@ -35,6 +35,7 @@ const (
 	workerIDFile         = "worker-id"          // the host's name at the first start
 	storeDir             = "store"              // the SQLite database
 	blobsDir             = "blobs"              // templates' root filesystems
+	tempDir              = "tmp"                // emptied at each start
 	workerDir            = "worker"             // disks, snapshots and VMs
 )
 

@@ -36,7 +36,8 @@ type node struct {
 
 func startNode(ctx context.Context, o serveOptions, isEngine enginePorts, log *slog.Logger) (*node, error) {
 	id, err := o.dir.workerID()
-	if err := errors.Join(err, os.MkdirAll(o.dir.path(storeDir), 0o700)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(o.dir.path(storeDir), 0o700),
+		os.RemoveAll(o.dir.path(tempDir)), os.Mkdir(o.dir.path(tempDir), 0o700)); err != nil {
 		return nil, err
 	}
 	n := &node{dir: o.dir, blobs: blob.Folder(o.dir.path(blobsDir)), registered: make(chan struct{})}

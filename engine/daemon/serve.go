@@ -121,7 +121,7 @@ func (d *direct) serveRequests(ctx context.Context, stop func()) error {
 	streams := dataplane.New(dataplane.Config{Tokens: d.tokens, Route: router.Locate, Log: d.log})
 	config := service.Config{
 		Mode: engine.ModeDirect, Store: d.node.store, Workers: d.node.workers, Blobs: d.node.blobs,
-		AdminToken: d.adminToken, Tokens: d.tokens, Key: d.node.key, Log: d.log,
+		AdminToken: d.adminToken, Tokens: d.tokens, Key: d.node.key, TempDir: d.node.dir.path(tempDir), Log: d.log,
 		Shutdown: func(request engine.Shutdown) error {
 			if err := prepareToEnd(ctx, d.node.worker, request); err != nil {
 				return err

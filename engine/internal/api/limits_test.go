@@ -93,6 +93,7 @@ func TestARequestPastALimitIsRefusedInBoundedMemory(t *testing.T) {
 		"secrets":                     {native, sandboxes, create(`"secrets":[` + listOf(50_000, `"S%d"`, ",") + `]`), "64", 64 * mib},
 		"rules":                       {native, sandboxes, create(`"network_deny":[` + listOf(30_000, `{"domain":"h%d.test"}`, ",") + `]`), "1024 rules", 64 * mib},
 		"forks":                       {native, path + ":fork", `{"count":1000000000}`, "100", 16 * mib},
+		"a checkpoint":                {native, path + "/snapshots", `{"checkpoint":{"kind":"turn","prompt":"` + strings.Repeat("a", engine.MaxCheckpointBytes) + `"}}`, "64 KiB", 16 * mib},
 		"a Dockerfile":                {native, builds, `{"template":"a","dockerfile":"` + strings.Repeat("#", engine.MaxDockerfileBytes+1) + `"}`, "512", 16 * mib},
 		"E2B's nesting":               {r.server, "/sandboxes", `{"mcp":` + strings.Repeat("[", 4*mib-8), "32 deep", 32 * mib},
 		"E2B's rules":                 {r.server, "/sandboxes", `{"templateID":"base","network":{"denyOut":[` + listOf(50_000, `"2001:db8::%x"`, ",") + `]}}`, "1024", 96 * mib},

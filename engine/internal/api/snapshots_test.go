@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/workerapi"
 )
 
@@ -169,4 +171,24 @@ func TestARollbackOutwaitsItsWorker(t *testing.T) {
 		return engine.Errorf(engine.CodeServiceUnavailable, "the answer was lost")
 	})
 	r.finish(r.begin(http.MethodPost, pathOf(id)+":rollback", `{"snapshot":"good"}`), engine.OpSucceeded)
+}
+
+func TestATemporarySnapshotIsHiddenAndKeptUntilItIsReleased(t *testing.T) {
+	r := newRig(t)
+	ctx, state, id := t.Context(), r.config.Store, engine.NewSnapshotID()
+	operation, err := state.QueueSnapshot(ctx, store.NewSnapshot{
+		ID: id, Operation: engine.NewOperationID(), Org: store.DefaultOrg, Sandbox: r.create(`{"template":"base"}`), Temporary: true,
+	})
+	r.check(err)
+	r.finish(engine.OperationRef{OperationID: operation.ID, SandboxID: operation.Sandbox}, engine.OpSucceeded)
+	isKept := func() bool {
+		_, retireErr := state.RetireSnapshots(ctx)
+		kept, err := state.Exists(ctx, string(id))
+		r.check(errors.Join(retireErr, err))
+		return kept
+	}
+	r.get("/v1/snapshots/" + string(id)).expect(404)
+	equal(t, isKept(), true)
+	r.check(state.ReleaseSnapshot(ctx, id))
+	equal(t, isKept(), false)
 }

@@ -37,6 +37,8 @@ type Engine struct {
 	Blobs   blob.Store
 	Workers fleet.Directory
 	Key     vault.Key
+	// TempDir is as in os.MkdirTemp.
+	TempDir string
 }
 
 // header is the first entry.

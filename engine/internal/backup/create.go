@@ -32,7 +32,7 @@ type creation struct {
 // Only one may run on an engine at a time.
 func (e Engine) Create(ctx context.Context, w io.Writer) error {
 	c := &creation{Engine: e, archive: &archive{tar: tar.NewWriter(w), blobs: e.Blobs, written: map[blob.Key]bool{}, layers: map[string]string{}}}
-	if err := withScratch(func(dir string) error { return c.write(ctx, dir) }); errors.Is(err, errWrite) {
+	if err := e.withScratch(func(dir string) error { return c.write(ctx, dir) }); errors.Is(err, errWrite) {
 		return err
 	} else if err != nil {
 		c.summary.Error = err.Error()
@@ -40,8 +40,8 @@ func (e Engine) Create(ctx context.Context, w io.Writer) error {
 	return cmp.Or(addJSON(c.archive, engine.BackupSummaryFile, c.summary), c.archive.tar.Close())
 }
 
-func withScratch(use func(dir string) error) error {
-	dir, err := os.MkdirTemp("", "space-backup-")
+func (e Engine) withScratch(use func(dir string) error) error {
+	dir, err := os.MkdirTemp(e.TempDir, ".staged")
 	if err != nil {
 		return err
 	}

@@ -88,11 +88,11 @@ func (c *creation) addSandbox(ctx context.Context, id engine.SandboxID) (*worker
 	}
 	temporary := engine.NewSnapshotID()
 	operation, err := c.Store.QueueSnapshot(ctx,
-		store.NewSnapshot{ID: temporary, Operation: engine.NewOperationID(), Org: sandbox.Org, Sandbox: id, Unasked: true})
+		store.NewSnapshot{ID: temporary, Operation: engine.NewOperationID(), Org: sandbox.Org, Sandbox: id, Temporary: true})
 	if err != nil {
 		return nil, err
 	}
-	defer c.Store.DeleteSnapshot(context.WithoutCancel(ctx), sandbox.Org, temporary) //nolint:errcheck // It stays listed then.
+	defer c.Store.ReleaseSnapshot(context.WithoutCancel(ctx), temporary) //nolint:errcheck // It expires then.
 	snapshot, err := c.Store.AwaitSnapshot(ctx, temporary)
 	switch {
 	case err != nil:

@@ -15,6 +15,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/blob"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/service/problem"
 	"example.com/space/engine/internal/store"
 	"example.com/space/engine/internal/vault"
@@ -41,11 +42,12 @@ func (e Engine) Restore(ctx context.Context, r io.Reader) (summary engine.Backup
 	if err != nil {
 		return summary, err
 	}
-	err = withScratch(func(dir string) (err error) {
+	err = e.withScratch(func(dir string) (err error) {
 		database := filepath.Join(dir, databaseFile)
 		if summary, err = e.unpack(ctx, entries, database); err != nil {
 			return err
 		}
+		crashpoint.At("backup unpacked")
 		saved, err := store.OpenSQLite(ctx, database)
 		if err != nil {
 			return err

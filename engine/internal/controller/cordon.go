@@ -21,7 +21,7 @@ func (c *Controller) FollowNode(ctx context.Context, node workerapi.NodeState) (
 	if err != nil || i < 0 {
 		return false, err
 	}
-	if workers[i].Draining != node.Cordoned {
+	if byHand := workers[i].Draining && !workers[i].Cordoned; !byHand && workers[i].Cordoned != node.Cordoned {
 		err = c.store.SetCordoned(ctx, node.Worker, node.Cordoned)
 	}
 	if err != nil || !node.Cordoned || workers[i].Away {

@@ -7,6 +7,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/backup"
+	"example.com/space/engine/internal/crashpoint"
 )
 
 // Backups copies the whole engine out, and into a fresh one.
@@ -24,7 +25,7 @@ func (s *Backups) use(caller Caller, action string, work func(backup.Engine) err
 		return engine.Errorf(engine.CodeConflict, "another backup or restore is running: try again when it has ended")
 	}
 	defer s.busy.Unlock()
-	return work(backup.Engine{Store: s.Store, Blobs: s.Blobs, Workers: s.Workers, Key: s.Key})
+	return work(backup.Engine{Store: s.Store, Blobs: s.Blobs, Workers: s.Workers, Key: s.Key, TempDir: s.TempDir})
 }
 
 // Create writes a backup to what open returns. It calls that only if it goes ahead.
@@ -41,6 +42,7 @@ func (s *Backups) Restore(ctx context.Context, caller Caller, from io.Reader) (s
 	if err != nil {
 		return summary, err
 	}
+	crashpoint.At("backup restored")
 	egress, err := s.Store.Egress(ctx, s.Key)
 	if err == nil { // This gives the workers the backup's CA now, ahead of their next reports.
 		_, err = s.nodes.SetHostNetwork(ctx, caller, egress.HostNetwork)

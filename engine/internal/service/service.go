@@ -34,6 +34,8 @@ type Config struct {
 	AdminToken string
 	// Key encrypts what the store must not hold as plain text.
 	Key vault.Key
+	// TempDir is as in os.MkdirTemp.
+	TempDir string
 	// Shutdown stops the sandboxes and then the engine. It is nil if the engine cannot stop itself.
 	Shutdown func(engine.Shutdown) error
 	Log      *slog.Logger

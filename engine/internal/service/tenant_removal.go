@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strconv"
 
 	"example.com/space/engine"
+	"example.com/space/engine/internal/crashpoint"
 	"example.com/space/engine/internal/store"
 )
 
@@ -64,10 +66,11 @@ func (s *Tenants) RemoveOrg(ctx context.Context, caller Caller, name engine.OrgN
 			"organization %[1]s is not empty (%[2]s): `space org rm %[1]s --force` deletes all of that", name, has)
 	}
 	member := Caller{Org: org, Owner: store.Owner{Org: name}}
-	for _, step := range []func(context.Context, Caller) error{s.closeOrg, s.cancelBuilds, s.deleteSandboxes, s.deleteStorage} {
+	for i, step := range []func(context.Context, Caller) error{s.closeOrg, s.cancelBuilds, s.deleteSandboxes, s.deleteStorage} {
 		if err := step(ctx, member); err != nil {
 			return Acknowledgement{}, err
 		}
+		crashpoint.At("organization removed up to step " + strconv.Itoa(i))
 	}
 	return Acknowledgement{OK: true}, s.Store.RemoveOrg(ctx, org)
 }

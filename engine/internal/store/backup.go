@@ -18,11 +18,17 @@ const (
 	isKept        = `retired_at IS NULL AND state = 'ready' AND NOT fleeting`
 )
 
+type backupTable struct {
+	table, where, onConflict string
+	// keepsDeleted is set if a deleted row stays. Workers remember its id too, so a backup cannot bring it back.
+	keepsDeleted bool
+}
+
 // backedUp has the rows that a backup carries, those that others refer to first. A row that the target has already is
 // left alone, unless onConflict says otherwise.
-var backedUp = []struct{ table, where, onConflict string }{
-	{table: "organizations", onConflict: `(id) DO UPDATE SET max_sandboxes = excluded.max_sandboxes, max_vcpu = excluded.max_vcpu,
-		max_memory_mib = excluded.max_memory_mib, max_request_rate = excluded.max_request_rate`},
+var backedUp = []backupTable{
+	{table: "organizations", keepsDeleted: true, onConflict: `(id) DO UPDATE SET max_sandboxes = excluded.max_sandboxes, max_vcpu = excluded.max_vcpu,
+		max_memory_mib = excluded.max_memory_mib, max_request_rate = excluded.max_request_rate WHERE organizations.name = excluded.name`},
 	{table: "users"},
 	{table: "tokens"},
 	{table: "egress", onConflict: `(id) DO UPDATE SET sealed = excluded.sealed, revision = egress.revision + 1`},
@@ -31,13 +37,13 @@ var backedUp = []struct{ table, where, onConflict string }{
 	{table: "releases"},
 	{table: "tags", onConflict: `(org_id, name, tag) DO UPDATE SET digest = excluded.digest`},
 	{table: "pools", onConflict: `(org_id, template) DO UPDATE SET size = excluded.size`},
-	{table: "sandboxes", where: `deleted_at IS NULL`},
+	{table: "sandboxes", keepsDeleted: true, where: `deleted_at IS NULL`},
 	{table: "label_terms", where: ofLiveSandbox},
 	{table: "secret_bindings", where: ofLiveSandbox},
 	{table: "sandbox_users", where: ofLiveSandbox},
-	{table: "snapshots", where: isKept},
+	{table: "snapshots", keepsDeleted: true, where: isKept},
 	{table: "snapshot_users", where: `snapshot_id IN (SELECT id FROM snapshots WHERE ` + isKept + `)`},
-	{table: "volumes", where: `deleted_at IS NULL`},
+	{table: "volumes", keepsDeleted: true, where: `deleted_at IS NULL`},
 }
 
 // CopyTo adds the rows that a backup carries, as they are at one moment, to a store that has at most templates.
@@ -58,7 +64,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 			part := backedUp[i]
 			var rows *sql.Rows
 			if rows, err = source.QueryContext(ctx, `SELECT * FROM `+part.table+` WHERE `+cmp.Or(part.where, "TRUE")); err == nil {
-				err = t.insertAll(part.table, cmp.Or(part.onConflict, "DO NOTHING"), rows)
+				err = t.insertAll(part, rows)
 			}
 		}
 		if err == nil {
@@ -68,7 +74,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 	})
 }
 
-func (t *transaction) insertAll(table, onConflict string, rows *sql.Rows) error {
+func (t *transaction) insertAll(part backupTable, rows *sql.Rows) error {
 	defer rows.Close()
 	columns, err := rows.ColumnTypes()
 	var names, marks []string
@@ -80,9 +86,12 @@ func (t *transaction) insertAll(table, onConflict string, rows *sql.Rows) error 
 			into[i] = values[i]
 		}
 	}
-	insert := fmt.Sprintf(`INSERT INTO %s (%s) VALUES (%s) ON CONFLICT %s`, table, strings.Join(names, ", "), strings.Join(marks, ", "), onConflict)
+	insert := fmt.Sprintf(`INSERT INTO %s (%s) VALUES (%s) ON CONFLICT %s`,
+		part.table, strings.Join(names, ", "), strings.Join(marks, ", "), cmp.Or(part.onConflict, "DO NOTHING"))
 	for err == nil && rows.Next() {
-		if err = rows.Scan(into...); err == nil {
+		if err = rows.Scan(into...); err == nil && part.keepsDeleted {
+			err = t.mustAffect(problem.DeletedSinceBackup(part.table), insert, values...)
+		} else if err == nil {
 			err = t.exec(insert, values...)
 		}
 	}

@@ -14,7 +14,8 @@ import (
 const TopicLeftovers Topic = "leftovers"
 
 // canRetire matches a snapshot that is hidden, so that it gains no users but through a release, and that has none.
-const canRetire = `hidden_at IS NOT NULL AND retired_at IS NULL
+// $1 is the time, since a temporary snapshot's hidden_at is the end of its life.
+const canRetire = `hidden_at <= $1 AND retired_at IS NULL
 	AND NOT EXISTS (SELECT 1 FROM operations WHERE snapshot_id = snapshots.id AND completed_at IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM releases WHERE snapshot_id = snapshots.id)`
 
@@ -29,7 +30,7 @@ type Retired struct {
 // RetireSnapshots marks the hidden snapshots that nothing uses for deletion, discards their blobs and stops them keeping their releases.
 func (s *Store) RetireSnapshots(ctx context.Context) (retired []Retired, err error) {
 	var some bool
-	if err := s.row(ctx, `SELECT EXISTS (SELECT 1 FROM snapshots WHERE `+canRetire+`)`).Scan(&some); err != nil || !some {
+	if err := s.row(ctx, `SELECT EXISTS (SELECT 1 FROM snapshots WHERE `+canRetire+`)`, now()).Scan(&some); err != nil || !some {
 		return nil, err
 	}
 	// What led here was synced, so a power cut only makes this happen again.

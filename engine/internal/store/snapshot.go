@@ -105,6 +105,14 @@ func (s *Store) DeleteSnapshot(ctx context.Context, org OrgID, id engine.Snapsho
 	})
 }
 
+// ReleaseSnapshot ends the life of a temporary snapshot.
+func (s *Store) ReleaseSnapshot(ctx context.Context, id engine.SnapshotID) error {
+	return s.write(ctx, s.relaxed, func(t *transaction) error {
+		t.announce(TopicLeftovers)
+		return t.exec(`UPDATE snapshots SET hidden_at = $1 WHERE id = $2 AND hidden_at > $1`, t.now, id)
+	})
+}
+
 // lockSnapshot keeps a snapshot from being deleted until the commit, which must record what uses it.
 func (t *transaction) lockSnapshot(org OrgID, id engine.SnapshotID) error {
 	return t.mustAffect(problem.NoSuch("snapshot", id),

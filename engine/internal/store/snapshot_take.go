@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/service/problem"
@@ -17,9 +18,12 @@ type NewSnapshot struct {
 	Name       string
 	Checkpoint *engine.Checkpoint
 	DiskOnly   bool
-	// Unasked keeps it from counting as a use of the sandbox.
-	Unasked bool
+	// Temporary is for the engine's own use. Such a snapshot is not listed, and does not count as a use of its sandbox.
+	// It lasts until ReleaseSnapshot, or for temporarySnapshotLife.
+	Temporary bool
 }
+
+const temporarySnapshotLife = 12 * time.Hour
 
 // QueueSnapshot records a snapshot, and queues its capture behind the sandbox's other operations.
 func (s *Store) QueueSnapshot(ctx context.Context, snapshot NewSnapshot) (operation Operation, err error) {
@@ -29,6 +33,8 @@ func (s *Store) QueueSnapshot(ctx context.Context, snapshot NewSnapshot) (operat
 		}
 		if snapshot.Checkpoint != nil {
 			return t.addCheckpoint(snapshot)
+		} else if snapshot.Temporary {
+			return nil
 		}
 		var kept int
 		err := t.row(`SELECT COUNT(*) FROM snapshots WHERE org_id = $1 AND retired_at IS NULL AND NOT fleeting AND turn IS NULL`, snapshot.Org).Scan(&kept)
@@ -47,7 +53,7 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 	}
 	operation, err := t.request(Request{
 		ID: snapshot.Operation, Kind: engine.OpSnapshotSandbox, Org: snapshot.Org, Sandbox: snapshot.Sandbox,
-		Arguments: Arguments{Snapshot: snapshot.ID, Ephemeral: ephemeral, Unasked: snapshot.Unasked},
+		Arguments: Arguments{Snapshot: snapshot.ID, Ephemeral: ephemeral, Unasked: snapshot.Temporary},
 	})
 	if err != nil {
 		return operation, err
@@ -59,6 +65,8 @@ func (t *transaction) queueSnapshot(snapshot NewSnapshot, ephemeral bool) (Opera
 	var hidden *micros
 	if ephemeral {
 		hidden = &t.now
+	} else if snapshot.Temporary {
+		hidden = new(microsOf(t.now.time().Add(temporarySnapshotLife)))
 	}
 	t.announce(snapshotTopic(snapshot.ID))
 	err = t.mustAffect(problem.SnapshotNameTaken(snapshot.Name), `

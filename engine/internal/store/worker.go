@@ -23,6 +23,8 @@ type Worker struct {
 	// Away is set once a controller has missed several of the worker's reports in a row. Not being Ready says less:
 	// it may be the controller that is missing, and the worker still serves its sandboxes.
 	Away bool
+	// Cordoned is set if it is Draining because of its node, and not because the administrator asked.
+	Cordoned bool
 	// Removed is set once the administrator has said that it will not return. Workers leaves it out.
 	Removed   bool
 	Pools     []workerapi.PoolReport
@@ -60,7 +62,7 @@ func (s *Store) MarkAway(ctx context.Context, seen Worker) error {
 	})
 }
 
-const selectWorkers = `SELECT id, report, sandboxes, last_seen, away, draining, removed FROM workers`
+const selectWorkers = `SELECT id, report, sandboxes, last_seen, away, draining, cordoned, removed FROM workers`
 
 // Workers lists the workers that have reported and are not removed, by id.
 func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
@@ -80,7 +82,7 @@ func scanWorker(row scanner) (Worker, error) {
 	var w Worker
 	var report workerapi.Report
 	var seen micros
-	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining, &w.Removed)
+	err := row.Scan(&w.ID, asJSON(&report), &w.Sandboxes, &seen, &w.Away, &w.Draining, &w.Cordoned, &w.Removed)
 	w.Address, w.Runtime, w.Capacity, w.Pools, w.Templates = report.Address, report.Runtime, report.Capacity, report.Pools, report.Templates
 	w.Snapshots, w.Deleted, w.Claims = report.Snapshots, report.Deleted, report.Claims
 	w.LastSeen, w.Ready = seen.time(), !w.Away && time.Since(seen.time()) < SilenceLimit

@@ -22,6 +22,11 @@ func WorkerAway(sandbox string, worker engine.WorkerID) *engine.Error {
 		"sandbox %s is on worker %s, which has stopped reporting: try again when `space node ls` shows it ready", sandbox, worker)
 }
 
+func DeletedSinceBackup(nouns string) *engine.Error {
+	return engine.Errorf(engine.CodeFailedPrecondition,
+		"the backup has %s that were deleted from this engine, and nothing was restored: set SPACE_HOME to a new folder, run `space up`, and restore there", nouns)
+}
+
 func EngineInUse() *engine.Error {
 	return engine.Errorf(engine.CodeFailedPrecondition,
 		"this engine already has sandboxes, snapshots, volumes, secrets, tokens or organizations, and a backup is restored only to a fresh one: "+
