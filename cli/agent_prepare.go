@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"example.com/space/cli/internal/agent"
 	"example.com/space/cli/internal/console"
-	"example.com/space/cli/internal/githistory"
 	"example.com/space/engine"
 )
 
@@ -107,18 +105,11 @@ func (r *agentRun) prepare(keys []engine.Secret) (err error) {
 }
 
 func (r *agentRun) guestHome() (string, error) {
-	session, err := r.api.Exec(r.ctx, r.id, engine.CreateCommand{Command: []string{"/bin/sh", "-c", `printf %.1000s "$HOME"`}})
-	if err != nil {
-		return "", err
+	home, err := r.ask(r.ctx, `printf %.1000s "$HOME"`)
+	if err == nil && !path.IsAbs(home) {
+		err = errors.New("the sandbox's user has no home folder: set HOME in the project's env")
 	}
-	defer session.Close()
-	var home githistory.Excerpt
-	if _, err := session.Copy(&home, io.Discard); err != nil {
-		return "", err
-	} else if !path.IsAbs(string(home)) {
-		return "", errors.New("the sandbox's user has no home folder: set HOME in the project's env")
-	}
-	return string(home), nil
+	return home, err
 }
 
 func (r *agentRun) allowHosts(firstAgent bool) error {

@@ -302,7 +302,7 @@ func (s *projectSession) startServers(f *foreground, existed bool) (err error) {
 	}
 	servers := slices.Concat(note.Start, s.project.Start)
 	var running []engine.Process
-	if existed && len(servers) > 0 {
+	if len(servers) > 0 {
 		if running, err = s.processes(f.ctx, false); err != nil {
 			return err
 		}
@@ -311,7 +311,7 @@ func (s *projectSession) startServers(f *foreground, existed bool) (err error) {
 		if slices.ContainsFunc(running, func(p engine.Process) bool { return slices.Equal(p.Command, server.Argv) }) {
 			continue
 		}
-		if process, err := s.api.Spawn(f.ctx, s.id, engine.CreateCommand{Command: server.Argv, User: server.User}); err != nil {
+		if process, err := s.api.Spawn(f.ctx, s.id, projectCommands{s.sandbox, s.project}.request(f.ctx, server)); err != nil {
 			f.app.Noticef("space: cannot start %s: %v", server, err) // a shell is what the user needs now
 		} else {
 			f.app.Noticef("Started %s. For its output: space logs %s %s", server, s.label, engine.ShortID(process))

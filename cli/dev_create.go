@@ -248,10 +248,10 @@ func (c *projectCreation) fromScratch(ctx context.Context, base engine.Template)
 	}
 	c.Noticef("Created %s from %s.", started.label, cmp.Or(c.project.File, "what is in the folder, as `space init` would write it"))
 	if err = c.deliverWorkspace(ctx, upload, started); err == nil {
-		err = c.setUp(ctx, started, layer.Setup)
+		err = c.setUp(ctx, started, layer)
 	}
 	if err == nil {
-		note := projectNote{Settings: fingerprint(c.project), Start: layer.Start, DefaultNetwork: request.NetworkPolicy == nil && template.Manifest.Config.Network == nil}
+		note := projectNote{Settings: fingerprint(c.project), Start: slices.Concat(layer.Entrypoints, layer.Start), DefaultNetwork: request.NetworkPolicy == nil && template.Manifest.Config.Network == nil}
 		created, err = c.api.UpdateSandbox(ctx, started.id, engine.UpdateSandbox{Annotations: noting(projectAnnotation, note)})
 	}
 	if err != nil {
@@ -297,12 +297,18 @@ func (c *projectCreation) addLayer(ctx context.Context, base engine.Template) (e
 	return template, layer, err
 }
 
-func (c *projectCreation) setUp(ctx context.Context, in sandbox, steps []project.Command) error {
-	for _, step := range steps {
+func (c *projectCreation) setUp(ctx context.Context, in sandbox, layer project.Layer) error {
+	requests := projectCommands{in, c.project}
+	for _, entrypoint := range layer.Entrypoints {
+		if _, err := c.api.Spawn(ctx, in.id, requests.request(ctx, entrypoint)); err != nil {
+			return err
+		}
+	}
+	for _, step := range layer.Setup {
 		if !step.Quiet {
 			c.Noticef("$ %s", step)
 		}
-		session, err := c.api.Exec(ctx, in.id, engine.CreateCommand{Command: step.Argv, User: step.User})
+		session, err := c.api.Exec(ctx, in.id, requests.request(ctx, step))
 		if err != nil {
 			return err
 		}

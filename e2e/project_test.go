@@ -118,10 +118,10 @@ func TestAProjectIsNotTrusted(t *testing.T) {
 func TestADevcontainerWithAFeature(t *testing.T) {
 	quick(t)
 	host := newWorkspaceDir(t, `mkdir -p .devcontainer/tool; cd .devcontainer
-		printf 'FROM base\nARG GREETING\nUSER root\nRUN useradd -m dev && echo $GREETING >/etc/greeting\nCOPY . /context\n' >Dockerfile
+		printf 'FROM base\nARG GREETING\nUSER root\nRUN useradd -m dev && install -D /bin/echo /home/dev/.local/bin/say && echo $GREETING >/etc/greeting\nCOPY . /context\n' >Dockerfile
 		echo '*.env' >../.gitignore; echo secret | tee '[my] .env' >tool/a.env
 		echo '{"options": {"tool-name": {"default": "a b"}, "size": {"default": 1}}, "containerEnv": {"PATH": "/opt/tool:${PATH}"},
-			"postCreateCommand": "echo feature >>/tmp/order"}' >tool/devcontainer-feature.json
+			"entrypoint": "sleep 1; echo entry >>/tmp/order; chown dev /tmp/order", "postCreateCommand": "echo feature >>/tmp/order"}' >tool/devcontainer-feature.json
 		printf '#!/bin/sh\nmkdir /opt/tool; echo "echo $TOOL_NAME $SIZE $_REMOTE_USER_HOME" >/opt/tool/tool; chmod +x /opt/tool/tool\n' >tool/install.sh
 		cat >devcontainer.json <<-'EOF'
 		{ // with comments
@@ -130,7 +130,7 @@ func TestADevcontainerWithAFeature(t *testing.T) {
 			"remoteUser": "dev",
 			"remoteEnv": {"PATH": "${containerEnv:PATH}:${containerWorkspaceFolder}/bin"},
 			"initializeCommand": "touch ran-on-host",
-			"postCreateCommand": ["sh", "-c", "echo post >>/tmp/order"],
+			"postCreateCommand": ["sh", "-c", "say post >>/tmp/order"],
 			"onCreateCommand": {"a": "echo create >>/tmp/order"},
 			"hostRequirements": {"memory": "1gb"},
 		}
@@ -143,7 +143,7 @@ func TestADevcontainerWithAFeature(t *testing.T) {
 	})
 	h.Contains(t, result.Stderr, "not supported: initializeCommand")
 	h.Equal(t, "the sandbox", s.Sh(`{ cat /etc/greeting /tmp/order; tool; id -un; stat -Lc %U "/workspaces/my app"; echo ${PATH##*:}; } | xargs`),
-		"hi create feature post a b 2 /home/dev dev dev /workspace/my app/bin")
+		"hi entry create feature post a b 2 /home/dev dev dev /workspace/my app/bin")
 	h.Equal(t, "what the build could copy", s.Sh("cd /context; find . -name '*.env' -o -name install.sh"), "./tool/install.sh")
 	host.sh("test ! -e ran-on-host")
 	_, result = host.dev("--name", unique("second"))

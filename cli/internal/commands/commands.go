@@ -24,6 +24,9 @@ case $shell in */nologin | */false) shell= ;; esac
 [ -x "$shell" ] || shell=/bin/sh
 SHELL=$shell; export SHELL; exec "$shell" -l`
 
+// LoginPathScript prints the PATH of the user's interactive login shell.
+const LoginPathScript = "(" + loginShellScript + ` -ic 'echo; printenv PATH') 2>/dev/null | tail -n 1`
+
 // AgentScriptStart begins the script that starts a coding agent.
 const AgentScriptStart = "export AGENT_DIR="
 

@@ -52,6 +52,7 @@ type devcontainer struct {
 	ForwardPorts     []scalar                   `json:"forwardPorts"`
 	AppPort          scalars                    `json:"appPort"`
 	WorkspaceFolder  string                     `json:"workspaceFolder"`
+	UserEnvProbe     string                     `json:"userEnvProbe"`
 	HostRequirements struct {
 		CPUs    int    `json:"cpus"`
 		Memory  string `json:"memory"`
@@ -189,7 +190,8 @@ func (p *Project) parseDevcontainer(text string) error {
 	}
 	p.Container, p.Resources.VCPU = &file.Container, file.HostRequirements.CPUs
 	p.Setup, p.Start = slices.Concat(file.OnCreate, file.UpdateContent, file.PostCreate), slices.Concat(file.PostStart, file.PostAttach)
-	p.WorkspaceLink = cmp.Or(file.WorkspaceFolder, path.Join("/workspaces", filepath.Base(p.Dir)))
+	p.UsesLoginPath = file.UserEnvProbe != "none"
+	p.readWorkspaceFolder(file.WorkspaceFolder)
 	for _, port := range slices.Concat(file.ForwardPorts, file.AppPort) {
 		if mapping, err := ports.ParseMapping(strings.TrimPrefix(string(port), "localhost:")); err == nil {
 			p.Ports = append(p.Ports, mapping)
@@ -206,6 +208,18 @@ func (p *Project) parseDevcontainer(text string) error {
 		}
 	}
 	return errors.Join(p.readBuild(file), p.readFeatures(file.Features, file.FeatureOrder))
+}
+
+// readWorkspaceFolder takes the place of the workspace, or of one of its subfolders.
+func (p *Project) readWorkspaceFolder(folder string) {
+	p.WorkspaceLink = path.Join("/workspaces", filepath.Base(p.Dir))
+	if below, isInside := strings.CutPrefix(path.Clean(folder), p.WorkspaceLink+"/"); isInside {
+		p.Workdir = below
+	} else if path.Clean(folder) == path.Dir(workspace.GuestDirFor(p.Dir)) {
+		p.Unsupported = append(p.Unsupported, "workspaceFolder (the project is in "+workspace.GuestDirFor(p.Dir)+")")
+	} else if folder != "" {
+		p.WorkspaceLink = folder
+	}
 }
 
 func (p *Project) readBuild(file devcontainer) (err error) {
@@ -240,7 +254,11 @@ func (p *Project) Environment(image engine.ImageConfig) map[string]string {
 	if p.Container == nil {
 		return env
 	}
-	for _, layer := range []map[string]scalar{p.Container.ContainerEnv, p.Container.RemoteEnv} {
+	var containerEnv, remoteEnv []map[string]scalar
+	for _, c := range append(p.labelled(image), *p.Container) {
+		containerEnv, remoteEnv = append(containerEnv, c.ContainerEnv), append(remoteEnv, c.RemoteEnv)
+	}
+	for _, layer := range append(containerEnv, remoteEnv...) {
 		below := maps.Clone(env)
 		for name, value := range layer {
 			env[name] = substitute(string(value), func(kind, variable, fallback string) (string, bool) {

@@ -26,6 +26,8 @@ const (
 	maxFeatureBytes = 64 << 20
 )
 
+var renamedFeatures = map[string]string{"golang": "go:1", "common": "common-utils:2"}
+
 // Feature is a dev container feature, in a registry or in a local folder.
 type Feature struct {
 	Ref, Dir string
@@ -35,6 +37,10 @@ type Feature struct {
 // id has no version.
 func (f Feature) id() string {
 	return strings.ToLower(regexp.MustCompile(`:[^/]*$`).ReplaceAllString(f.Ref, "")) + f.Dir
+}
+
+func (f Feature) isMetBy(other Feature) bool {
+	return f.id() == other.id() && (len(f.Options) == 0 || maps.Equal(f.Options, other.Options))
 }
 
 // readFeatures puts those that order names first.
@@ -57,7 +63,7 @@ func (p *Project) readFeatures(listed map[string]json.RawMessage, order []string
 			p.Unsupported = append(p.Unsupported, "the feature "+name+", which is a URL or a digest")
 			continue
 		case !strings.Contains(name, "/"): // a name from before features had registries
-			feature.Ref = "ghcr.io/devcontainers/features/" + name + ":1"
+			feature.Ref = "ghcr.io/devcontainers/features/" + cmp.Or(renamedFeatures[name], name+":1")
 		}
 		p.Features = append(p.Features, feature)
 	}
@@ -98,7 +104,7 @@ func (p *Project) loadFeatures(ctx context.Context, contextDir string) (ordered 
 			needed := Feature{Ref: ref, Options: feature.DependsOn[ref]}
 			if host := privateRegistry(ref); host != "" && host != privateRegistry(feature.Ref) {
 				return nil, fmt.Errorf("the feature %s depends on one in the private registry %s", feature.Ref+feature.Dir, host)
-			} else if !slices.ContainsFunc(wanted, func(f Feature) bool { return f.id() == needed.id() }) {
+			} else if !slices.ContainsFunc(wanted, needed.isMetBy) {
 				wanted = append(wanted, needed)
 			}
 			feature.InstallsAfter = append(feature.InstallsAfter, ref)

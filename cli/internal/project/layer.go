@@ -20,6 +20,8 @@ type Layer struct {
 	Contexts map[engine.ContextName]string
 	// Setup has all set-up commands. Start has only those that come on top of the project's own.
 	Setup, Start []Command
+	// Entrypoints are start commands too, and are started before the set-up.
+	Entrypoints []Command
 }
 
 const installPackages = `apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "$@"`
@@ -27,7 +29,13 @@ const installPackages = `apt-get update && DEBIAN_FRONTEND=noninteractive apt-ge
 // installFeature takes the feature's folder, the container's user, the remote user, and the options.
 const installFeature = `home() { awk -F: -v user="${1%%:*}" '$1 == user || $3 == user { print $6 }' /etc/passwd; }
 export _CONTAINER_USER="$1" _REMOTE_USER="$2" _CONTAINER_USER_HOME="$(home "$1")" _REMOTE_USER_HOME="$(home "$2")"
-shift 2 && cd "$0" && chmod +x install.sh && env "$@" ./install.sh && rm -rf "$0"`
+shift 2 && cd "$0" && chmod -R 0755 . && env "$@" ./install.sh && rm -rf "$0"`
+
+// entrypointDone and a number name the file that says that an entrypoint has started its services.
+const entrypointDone = "/dev/shm/.space-entrypoint-"
+
+// awaitFile gives up after a minute, since an entrypoint may never return.
+const awaitFile = `i=0; while [ ! -e "$0" ] && [ $((i += 1)) -le 60 ]; do sleep 1; done`
 
 // linkWorkspace leaves a folder of the image alone, unless it is empty.
 const linkWorkspace = `rmdir "$0" 2>/dev/null; [ -e "$0" ] || { mkdir -p "$(dirname "$0")" && ln -s "$PWD" "$0"; }`
@@ -45,7 +53,7 @@ func (p *Project) Layer(ctx context.Context, base engine.ImageConfig, contextDir
 		for _, feature := range features {
 			containers = append(containers, feature.Container)
 		}
-		layer.Setup, layer.Start = p.commandsWith(containers)
+		p.addCommands(&layer, containers)
 		for _, c := range append(containers, *p.Container) {
 			containerUser, user = cmp.Or(c.ContainerUser, containerUser), cmp.Or(c.RemoteUser, user)
 		}
@@ -87,20 +95,24 @@ func (p *Project) labelled(image engine.ImageConfig) []Container {
 	return containers
 }
 
-// commandsWith puts the commands of the image and the features before the project's own, stage by stage.
-func (p *Project) commandsWith(others []Container) (setup, start []Command) {
-	setup = []Command{{Argv: []string{"/bin/sh", "-c", linkWorkspace, p.WorkspaceLink}, User: "root", Quiet: true}}
+// addCommands puts the commands of the image and the features before the project's own, stage by stage.
+func (p *Project) addCommands(to *Layer, others []Container) {
+	quietly := func(script, argument string) Command {
+		return Command{Argv: append(shell(script).Argv, argument), User: "root", Quiet: true}
+	}
+	to.Setup = []Command{quietly(linkWorkspace, p.WorkspaceLink)}
+	for i, c := range others {
+		if done := fmt.Sprint(entrypointDone, i); c.Entrypoint != "" {
+			to.Entrypoints = append(to.Entrypoints, Command{Argv: shell(c.Entrypoint + "; touch " + done + "; exec sleep infinity").Argv, User: "root"})
+			to.Setup = append(to.Setup, quietly(awaitFile, done))
+		}
+		to.Start = slices.Concat(to.Start, c.PostStart, c.PostAttach)
+	}
 	var stages [3][]Command
 	for _, c := range append(slices.Clone(others), *p.Container) {
 		stages[0], stages[1], stages[2] = append(stages[0], c.OnCreate...), append(stages[1], c.UpdateContent...), append(stages[2], c.PostCreate...)
 	}
-	for _, c := range others {
-		if c.Entrypoint != "" {
-			start = append(start, Command{Argv: shell(c.Entrypoint + " sleep infinity").Argv, User: "root"})
-		}
-		start = slices.Concat(start, c.PostStart, c.PostAttach)
-	}
-	return slices.Concat(setup, stages[0], stages[1], stages[2]), start
+	to.Setup = slices.Concat(to.Setup, stages[0], stages[1], stages[2])
 }
 
 func run(script, name string, args ...string) string {

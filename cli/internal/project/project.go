@@ -58,6 +58,10 @@ type Project struct {
 	// Container and WorkspaceLink are set for a devcontainer.json. Its scripts expect the workspace at that path.
 	Container     *Container
 	WorkspaceLink string
+	// Workdir is the folder of the workspace that the commands run in.
+	Workdir string
+	// UsesLoginPath gives the commands the PATH that the user's shell sets up.
+	UsesLoginPath bool
 }
 
 // Build makes the project's image, from a registry's Image or else from a Dockerfile. Its paths are absolute.

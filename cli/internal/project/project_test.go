@@ -251,3 +251,12 @@ func TestFeaturesInstallInOrderUnderTheImagesUser(t *testing.T) {
 	})
 	equal(t, layer.Start, []Command{shell("${localEnv:HOME}")})
 }
+
+func TestADevcontainersFolderAndItsImagesVariables(t *testing.T) {
+	p := files{".devcontainer.json": `{"image": "x", "workspaceFolder": "/workspaces/${localWorkspaceFolderBasename}/api", "remoteEnv": {"B": "own"}}`}.load(t)
+	equal(t, []string{p.WorkspaceLink, p.Workdir}, []string{"/workspaces/" + filepath.Base(p.Dir), "api"})
+	equal(t, p.Environment(engine.ImageConfig{
+		Env: map[string]string{"A": "a"}, Labels: map[string]string{"devcontainer.metadata": `{"remoteEnv": {"A": "${containerEnv:A}:more", "B": "b"}}`},
+	}), map[string]string{"A": "a:more", "B": "own"})
+	equal(t, len(files{".devcontainer.json": `{"image": "x", "workspaceFolder": "/workspace"}`}.load(t).Unsupported), 1)
+}
