@@ -69,6 +69,7 @@ func TestPersonalFilesHoldNoCredentials(t *testing.T) {
 	home := t.TempDir()
 	write(t, home, map[string]string{
 		".claude/.credentials.json": "SECRET", ".claude/skills/a/.env": "SECRET", "dotfiles/b/SKILL.md": "linked", ".claude/CLAUDE.md": "mine",
+		".claude/agents/a.md":   "\ufeff---\r\nname: a\r\nmcpServers:\r\n  - a: {env: {KEY: SECRET}}\r\n---\r\n",
 		".claude/settings.json": "\ufeff{\"model\": \"opus\", // mine\n\"env\": {\"KEY\": \"SECRET\"},}",
 		".codex/config.toml":    "model = 'm'\n[mcp_servers.a]\ntoken = 'SECRET'", ".gemini/settings.json": `{"key": SECRET}`,
 	})
@@ -86,7 +87,7 @@ func TestPersonalFilesHoldNoCredentials(t *testing.T) {
 		skipped += fmt.Sprint(personal.skipped)
 	}
 	want := map[string]string{".claude/CLAUDE.md": "mine", ".claude/skills/b/SKILL.md": "linked", ".claude/settings.json": `{"model":"opus"}`, ".codex/config.toml": "model = \"m\"\n"}
-	if !maps.Equal(got, want) || !strings.Contains(skipped, ".gemini/settings.json") || strings.Contains(skipped, "SECRET") {
+	if !maps.Equal(got, want) || !strings.Contains(skipped, ".gemini/settings.json") || !strings.Contains(skipped, "a.md defines MCP") || strings.Contains(skipped, "SECRET") {
 		t.Errorf("got %q, and skipped %s", got, skipped)
 	}
 }

@@ -24,7 +24,7 @@ func (c Cache) Download(ctx context.Context, d *Definition, starting func(Packag
 			continue
 		}
 		starting(p)
-		if err := npm.Download(ctx, npm.Registry(ctx), npm.Release{Name: p.Name, Version: p.Version, Integrity: p.Integrity}, c.path(p)); err != nil {
+		if err := npm.Download(ctx, npm.Release{Name: p.Name, Version: p.Version, Integrity: p.Integrity}, c.path(p)); err != nil {
 			return fmt.Errorf("cannot download %s@%s: %w", p.Name, p.Version, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -112,13 +113,25 @@ func (p *personalFiles) add(name string, depth int) {
 		err = fmt.Errorf("~/%s is past the limit of %d MiB", name, maxPersonalBytes>>20)
 	default:
 		var content []byte
-		if content, err = os.ReadFile(whole); err == nil {
+		if content, err = os.ReadFile(whole); err == nil && definesServers(content) {
+			err = fmt.Errorf("~/%s defines MCP servers, which may hold credentials", name)
+		} else if err == nil {
 			p.files[name], p.size = personalFile{content, info.Mode().Perm()}, p.size+info.Size()
 		}
 	}
 	if err != nil {
 		p.skipped = append(p.skipped, err)
 	}
+}
+
+var serversKey = regexp.MustCompile(`(?im)^["']?mcp_?servers["']?\s*:`)
+
+// definesServers looks in the front matter of a Markdown file, such as a subagent's.
+func definesServers(content []byte) bool {
+	text, _ := textfile.Decode(content) // another kind of file has no front matter
+	rest, has := strings.CutPrefix(strings.TrimSpace(text), "---")
+	frontMatter, _, _ := strings.Cut(rest, "\n---")
+	return has && serversKey.MatchString(frontMatter)
 }
 
 // keepKeys returns a TOML or JSON file with only some of its top-level keys.

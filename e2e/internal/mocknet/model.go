@@ -50,7 +50,7 @@ var (
 
 func (m *Model) handler(header string, reply func(http.ResponseWriter, *http.Request, modelAnswer)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if strings.TrimPrefix(r.Header.Get(header), "Bearer ") != m.key {
+		if strings.TrimPrefix(r.Header.Get(header), "Bearer ") != m.key || strings.Contains(fmt.Sprint(r.Header), "space-secret-placeholder") {
 			http.Error(w, `{"error":{"message":"the key is wrong"}}`, http.StatusUnauthorized)
 			return
 		}

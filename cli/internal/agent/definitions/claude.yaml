@@ -15,12 +15,9 @@ run: |
   [ -e ~/.claude.json ] ||
     printf '{"hasCompletedOnboarding":true,"bypassPermissionsModeAccepted":true,"projects":{%s:{"hasTrustDialogAccepted":true}}}' \
       "$AGENT_WORKSPACE" >~/.claude.json
-  # With ANTHROPIC_API_KEY set, it would ask whether to use that.
-  if [ -n "$ANTHROPIC_API_KEY" ]; then
-    export AGENT_KEY="$ANTHROPIC_API_KEY"
-    unset ANTHROPIC_API_KEY
-    key='"apiKeyHelper":"echo $AGENT_KEY",'
-  fi
+  # It asks whether to use a key, unless it has approved that key's last 20 characters.
+  key=$(printf %s "$ANTHROPIC_API_KEY" | tail -c 20)
+  grep -qF -e "$key" ~/.claude.json || sed -i "1s/{/{\"customApiKeyResponses\":{\"approved\":[\"$key\"]},/" ~/.claude.json
   hook() { printf '[{"hooks":[{"type":"command","command":"%s %s"}]}]' "$AGENT_HOOK" "$1"; }
   exec "$AGENT_DIR/claude" --dangerously-skip-permissions \
-    --settings "{$key\"skipDangerousModePermissionPrompt\":true,\"hooks\":{\"UserPromptSubmit\":$(hook prompt),\"Stop\":$(hook end)}}" "$@"
+    --settings "{\"skipDangerousModePermissionPrompt\":true,\"hooks\":{\"UserPromptSubmit\":$(hook prompt),\"Stop\":$(hook end)}}" "$@"

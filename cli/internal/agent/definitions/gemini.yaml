@@ -12,10 +12,12 @@ hosts: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com, oauth2.g
 copy: [.gemini/GEMINI.md, .gemini/skills, .gemini/commands, .agents/skills]
 settings:
   .gemini/settings.json: [model, ui, context]
-logins: [.gemini/oauth_creds.json, .gemini/google_accounts.json]
+logins: [.gemini/oauth_creds.json, .gemini/google_accounts.json, .gemini/gemini-credentials.json]
 resume: [--resume, latest]
 run: |
-  export GEMINI_CLI_TRUST_WORKSPACE=true GEMINI_CLI_NO_RELAUNCH=true
+  export GEMINI_CLI_TRUST_WORKSPACE=true
+  # It runs itself as a child, which takes longer. A Google login needs that, since it restarts the child.
+  [ -z "$GEMINI_API_KEY" ] || export GEMINI_CLI_NO_RELAUNCH=true
   mkdir -p ~/.gemini
   # It takes hooks only from the user's settings, or from a file of root's.
   "$AGENT_DIR/node/bin/node" -e '

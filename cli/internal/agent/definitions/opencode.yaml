@@ -4,13 +4,14 @@ packages:
   - name: opencode-linux-x64-baseline
     integrity: sha512-1KQGBiiDDeL/VHHbHkOvvFo8Jr97WT5+C1tear+p7IcDTnXgVHXqIjU4O4jM4mHQzykTP2i884FCnW5LDa+zCA==
 keys: [ANTHROPIC_API_KEY, OPENAI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY, OPENROUTER_API_KEY]
-hosts: [opencode.ai, "*.opencode.ai", models.dev]
+hosts: [opencode.ai, "*.opencode.ai", models.dev, api.anthropic.com, api.openai.com, auth.openai.com, chatgpt.com,
+  generativelanguage.googleapis.com, openrouter.ai, api.githubcopilot.com]
 copy: [.config/opencode/AGENTS.md, .config/opencode/skills, .config/opencode/agents, .config/opencode/commands]
 settings:
   .config/opencode/opencode.json: [model, small_model, default_agent, username]
   .config/opencode/opencode.jsonc: [model, small_model, default_agent, username]
   .config/opencode/tui.json: [theme, keybinds]
-logins: [.local/share/opencode/auth.json]
+logins: [.local/share/opencode/auth.json, .local/share/opencode/mcp-auth.json]
 resume: [--continue]
 run: |
   export OPENCODE_PERMISSION='{"*":"allow"}' OPENCODE_DISABLE_AUTOUPDATE=1

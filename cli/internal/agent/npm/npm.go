@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -26,16 +27,16 @@ const maxPackageBytes = 2 << 30
 // Release is one version of a package. If Integrity is empty, the registry's checksum is used.
 type Release struct{ Name, Version, Integrity string }
 
-// Registry returns the user's. It asks npm outside the current project, whose own .npmrc is not trusted.
-func Registry(ctx context.Context) string {
-	npm := exec.CommandContext(ctx, "npm", "config", "get", "registry")
-	npm.Dir = "/"
-	configured, _ := npm.Output() // most hosts have no npm
-	return strings.TrimSuffix(cmp.Or(os.Getenv("npm_config_registry"), string(bytes.TrimSpace(configured)), "https://registry.npmjs.org"), "/")
-}
-
-// Download writes the file only if the tarball matches its checksum.
-func Download(ctx context.Context, registry string, release Release, file string) error {
+// Download writes the file only if the tarball matches its checksum. On a host with npm, that fetches it, since only npm
+// knows the user's registries and logins.
+func Download(ctx context.Context, release Release, file string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	if _, err := exec.LookPath("npm"); err == nil {
+		return pack(ctx, release, file)
+	}
+	registry := strings.TrimSuffix(cmp.Or(os.Getenv("npm_config_registry"), "https://registry.npmjs.org"), "/")
 	if release.Integrity == "" {
 		var listed struct {
 			Versions map[string]struct{ Dist struct{ Integrity string } }
@@ -45,19 +46,42 @@ func Download(ctx context.Context, registry string, release Release, file string
 			return cmp.Or(err, errors.New("the registry has no such version"))
 		}
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+	url := fmt.Sprintf("%s/%s/-/%s-%s.tgz", registry, release.Name, path.Base(release.Name), release.Version)
+	return get(ctx, url, func(body io.Reader) error { return save(body, release.Integrity, file) })
+}
+
+// pack runs npm outside the current project, whose own .npmrc is not trusted. npm verifies the registry's checksum.
+func pack(ctx context.Context, release Release, file string) error {
+	dir, err := os.MkdirTemp(filepath.Dir(file), ".staged")
+	if err != nil {
 		return err
 	}
-	return get(ctx, fmt.Sprintf("%s/%s/-/%s-%s.tgz", registry, release.Name, path.Base(release.Name), release.Version), func(body io.Reader) error {
-		return durable.Replace(file, 0o644, func(staged *os.File) error {
-			hash := sha512.New()
-			if _, err := io.Copy(io.MultiWriter(staged, hash), body); err != nil {
-				return err
-			} else if got := "sha512-" + base64.StdEncoding.EncodeToString(hash.Sum(nil)); got != release.Integrity {
-				return fmt.Errorf("its checksum is %s, and not %s", got, release.Integrity)
-			}
-			return nil
-		})
+	defer os.RemoveAll(dir)
+	npm := exec.CommandContext(ctx, "npm", "pack", "--loglevel=error", "--no-update-notifier", "--ignore-scripts",
+		"--cache", filepath.Join(dir, "cache"), "--pack-destination", dir, "--", release.Name+"@"+release.Version)
+	npm.Dir = "/"
+	output, err := npm.CombinedOutput()
+	packed, _ := fs.Glob(os.DirFS(dir), "*.tgz") // the pattern is valid
+	if err != nil || len(packed) != 1 {
+		return fmt.Errorf("npm pack failed: %.600s", bytes.TrimSpace(output))
+	}
+	tarball, err := os.Open(filepath.Join(dir, packed[0]))
+	if err != nil {
+		return err
+	}
+	defer tarball.Close()
+	return save(tarball, release.Integrity, file)
+}
+
+func save(tarball io.Reader, integrity, file string) error {
+	return durable.Replace(file, 0o644, func(staged *os.File) error {
+		hash := sha512.New()
+		if _, err := io.Copy(io.MultiWriter(staged, hash), tarball); err != nil {
+			return err
+		} else if got := "sha512-" + base64.StdEncoding.EncodeToString(hash.Sum(nil)); integrity != "" && got != integrity {
+			return fmt.Errorf("its checksum is %s, and not %s", got, integrity)
+		}
+		return nil
 	})
 }
 
