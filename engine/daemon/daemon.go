@@ -25,7 +25,7 @@ const usage = `spaced is the engine of space. "space up" runs it for you.
   spaced clean --data-dir DIR [--purge]
   spaced version
 
-In a cluster, each pod runs one role. docs/kubernetes.md lists their environment.
+In a cluster, each pod runs one role. "space manifests" shows their environment.
 
   spaced api [--mode kind|kubernetes] | dataplane | controller
   spaced worker --node NAME --address IP --controller HOST:PORT --data-dir DIR [--vmm auto|firecracker|qemu]

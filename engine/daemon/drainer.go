@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,7 +35,14 @@ type drainer struct {
 	kubernetes *rest.RESTClient
 	follow     workerrpc.NodeFollower
 	log        *slog.Logger
+	// cordoned is what the node was when it could last be read.
+	cordoned bool
 }
+
+// departureTaints are what Karpenter and the Cluster Autoscaler put on a node that they remove, in place of a cordon.
+var departureTaints = []taint{{"karpenter.sh/disrupted"}, {"ToBeDeletedByClusterAutoscaler"}}
+
+type taint struct{ Key string }
 
 func runDrainer(ctx context.Context, args []string) error {
 	var d drainer
@@ -53,8 +61,7 @@ func runDrainer(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	config.NegotiatedSerializer = serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion()
-	if d.kubernetes, err = rest.UnversionedRESTClientFor(config); err != nil {
+	if d.kubernetes, err = restClient(config); err != nil {
 		return err
 	}
 	d.follow, d.log = workerrpc.NewControl(c.identity, *controller, "").FollowNode, c.log
@@ -62,8 +69,13 @@ func runDrainer(ctx context.Context, args []string) error {
 	return nil
 }
 
+func restClient(config *rest.Config) (*rest.RESTClient, error) {
+	config.NegotiatedSerializer = serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion()
+	return rest.UnversionedRESTClientFor(config)
+}
+
 // run returns once the pod is to stop, and the engine does not need the node or the node is not leaving.
-func (d drainer) run(stopping context.Context) {
+func (d *drainer) run(stopping context.Context) {
 	for complaint := ""; ; {
 		leaving := stopping.Err() != nil
 		hold, err := d.round(leaving)
@@ -81,7 +93,7 @@ func (d drainer) run(stopping context.Context) {
 }
 
 // round reports whether the node is known to be cordoned, and may still be needed.
-func (d drainer) round(leaving bool) (hold bool, err error) {
+func (d *drainer) round(leaving bool) (hold bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), drainerTimeout)
 	defer cancel()
 	apps := "/apis/apps/v1/namespaces/" + d.namespace
@@ -93,16 +105,26 @@ func (d drainer) round(leaving bool) (hold bool, err error) {
 	} else if err == nil && !leaving {
 		err = d.scale(ctx, apps+"/deployments/space-drainer/scale", max(workers.Status.DesiredNumberScheduled, 1))
 	}
-	node, nodeErr := read[struct{ Spec struct{ Unschedulable bool } }](ctx, d.kubernetes, "/api/v1/nodes/"+string(d.node))
-	if nodeErr != nil || leaving && !node.Spec.Unschedulable {
+	node, nodeErr := read[struct {
+		Spec struct {
+			Unschedulable bool
+			Taints        []taint
+		}
+	}](ctx, d.kubernetes, "/api/v1/nodes/"+string(d.node))
+	if nodeErr == nil {
+		d.cordoned = node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(t taint) bool { return slices.Contains(departureTaints, t) })
+	} else if !d.cordoned || apierrors.IsNotFound(nodeErr) || apierrors.IsForbidden(nodeErr) || apierrors.IsUnauthorized(nodeErr) {
 		return false, nodeErr
 	}
-	needed, followErr := d.follow(ctx, workerapi.NodeState{Worker: d.node, Cordoned: node.Spec.Unschedulable, Leaving: leaving})
-	return needed || followErr != nil, cmp.Or(followErr, err)
+	if leaving && !d.cordoned {
+		return false, nil
+	}
+	needed, followErr := d.follow(ctx, workerapi.NodeState{Worker: d.node, Cordoned: d.cordoned, Leaving: leaving})
+	return needed || followErr != nil, cmp.Or(followErr, nodeErr, err)
 }
 
 // scale keeps one drainer for each worker.
-func (d drainer) scale(ctx context.Context, path string, replicas int) error {
+func (d *drainer) scale(ctx context.Context, path string, replicas int) error {
 	current, err := read[struct{ Spec struct{ Replicas int } }](ctx, d.kubernetes, path)
 	if err != nil || current.Spec.Replicas == replicas {
 		return err

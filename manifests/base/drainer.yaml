@@ -52,6 +52,11 @@ spec: # The drainers set the replicas to the number of workers.
       labels:
         app.kubernetes.io/name: space-drainer
         app.kubernetes.io/part-of: space
+      annotations:
+        # A node that is full of VMs looks idle. The Cluster Autoscaler ignores this on a DaemonSet's pod.
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        # A cordoned node's drainer stays pending, which is no reason to add a node.
+        cluster-autoscaler.kubernetes.io/pod-scale-up-delay: 87600h
     spec:
       serviceAccountName: space-drainer
       enableServiceLinks: false

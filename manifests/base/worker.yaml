@@ -21,7 +21,7 @@ spec:
         app.kubernetes.io/name: space-worker
         app.kubernetes.io/part-of: space
       annotations: # Sandboxes' disks are on the node.
-        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        cluster-autoscaler.kubernetes.io/enable-ds-eviction: "false"
         karpenter.sh/do-not-disrupt: "true"
     spec:
       serviceAccountName: space-worker
