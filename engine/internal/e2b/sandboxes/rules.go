@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/space/engine"
@@ -13,7 +14,9 @@ import (
 )
 
 // rules has, for each domain, the headers that the gateway sets on requests to it.
-type rules map[string][]struct {
+type rules map[string][]rule
+
+type rule struct {
 	Transform struct {
 		Headers map[string]string `json:"headers"`
 	} `json:"transform"`
@@ -30,6 +33,9 @@ func (r rules) secrets() (map[string]engine.SetSecret, error) {
 		if err != nil {
 			return nil, err
 		}
+		if wildcard := r.wildcardOver(domain); wildcard != "" && !r.setsHeaders(domain) {
+			return nil, invalid("the empty rule for %.80q cannot exempt it from the rule for %.80q: give it a header of its own", domain, wildcard)
+		}
 		for _, rule := range list {
 			for header, value := range rule.Transform.Headers {
 				secret := engine.SetSecret{Value: value, Hosts: hosts, Header: header, Format: "{}", In: engine.SecretPlaces{Rule: true}}
@@ -44,6 +50,20 @@ func (r rules) secrets() (map[string]engine.SetSecret, error) {
 		return nil, invalid("the rules set %d headers, and the limit is %d", len(secrets), engine.MaxSecretsPerSandbox)
 	}
 	return secrets, nil
+}
+
+func (r rules) setsHeaders(domain string) bool {
+	return slices.ContainsFunc(r[domain], func(each rule) bool { return len(each.Transform.Headers) > 0 })
+}
+
+// wildcardOver returns a wildcard that sets headers for the domain, if there is one.
+func (r rules) wildcardOver(domain string) string {
+	for other := range r {
+		if suffix, is := strings.CutPrefix(other, "*"); is && r.setsHeaders(other) && strings.HasSuffix(strings.ToLower(domain), strings.ToLower(suffix)) {
+			return other
+		}
+	}
+	return ""
 }
 
 // setRules replaces a sandbox's rules.

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -118,5 +119,22 @@ func TestASignatureThatCoversUnusualHeadersIsRenewed(t *testing.T) {
 	r.expect(r.client(1), put, http.StatusOK, "hello")
 	if sent := put.Header.Get("Authorization"); !strings.Contains(sent, "content-length") || len(r.uses.all()) != 1 {
 		t.Errorf("the vault was asked %v for a request with %s", r.uses.all(), sent)
+	}
+}
+
+func TestOnlyTheClosestRulesApply(t *testing.T) {
+	for want, hosts := range map[string][]string{"1": {"*.test"}, "2": {"*.test", "a.test"}, "1 3": {"a.test", "*.test", "a.test", "b.test"}} {
+		r, network := newRig(t), rules("a.test")
+		for i, host := range hosts {
+			rule := rules("secret " + host).Secrets[0]
+			rule.Name, rule.Header, rule.In = fmt.Sprint("RULE_", i), fmt.Sprint("X-", i+1), engine.SecretPlaces{Rule: true}
+			network.Secrets = append(network.Secrets, rule)
+		}
+		check(r.gate.Update(network))
+		r.serve(0, func(w http.ResponseWriter, request *http.Request) {
+			set := slices.DeleteFunc([]string{"1", "2", "3", "4"}, func(n string) bool { return request.Header.Get("X-"+n) == "" })
+			say(w, fmt.Sprint(set))
+		})
+		r.expect(r.client(1), get("https://a.test"), http.StatusOK, "["+want+"]")
 	}
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/base64"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
@@ -28,6 +29,10 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 	out := &outgoing{Request: r, sent: r.Header.Clone(), slots: f.gate.bodies}
 	var hidden []mask.Secret
 	var signed func() error // a signature must cover what other secrets have changed
+	closestRule := 0
+	for _, s := range secrets {
+		closestRule = max(closestRule, s.ruleRank(f.target))
+	}
 	for _, s := range secrets {
 		use := workerapi.SecretUse{
 			Sandbox: f.gate.config.Sandbox, Build: f.gate.config.Build, Name: s.Name, Host: f.target.Host.String(), Port: f.target.Port,
@@ -43,7 +48,10 @@ func (f *forwarder) addSecrets(r *http.Request, request policy.Request) (*mask.S
 				return nil, err
 			}
 		}
-		addsHeader := s.In.Rule || s.Header != "" && !found.shown() && strings.Join(r.Header.Values(s.Header), "") == ""
+		addsHeader := s.Header != "" && !found.shown() && strings.Join(r.Header.Values(s.Header), "") == ""
+		if s.In.Rule {
+			addsHeader = s.ruleRank(f.target) == closestRule
+		}
 		// A reply can show the secret even if this request does not carry it, as a log of earlier requests would.
 		use.MaskOnly = !f.confidential() || !found.shown() && !addsHeader
 		if !bound || use.MaskOnly && s.onlySigns() {
@@ -96,6 +104,17 @@ func (f *forwarder) withhold(ctx context.Context, use workerapi.SecretUse, bound
 		return &refusedError{policy.Verdict{Reason: "the gateway: the request has the secret " + use.Name +
 			", which goes in plain HTTP only to a bound port of " + engine.HostName + "; use https"}}
 	}
+}
+
+// ruleRank is zero unless the secret is a rule for the target. As at E2B, only the rules of the highest rank apply: those
+// for the exact name, or else for the longest wildcard.
+func (s secret) ruleRank(target policy.Target) int {
+	if !s.In.Rule || !s.hosts.Contains(target) {
+		return 0
+	} else if wildcard := s.Hosts[0].WildcardDomain; wildcard != "" {
+		return len(wildcard)
+	}
+	return math.MaxInt
 }
 
 // onlySigns reports whether the value itself is never sent, so that no host can return it.
