@@ -8,6 +8,7 @@ import (
 
 	"example.com/space/engine"
 	"example.com/space/engine/internal/worker/capacity"
+	"example.com/space/engine/internal/worker/machine"
 	"example.com/space/engine/internal/worker/sandbox"
 	"example.com/space/engine/internal/workerapi"
 	"example.com/space/engine/lib/retry"
@@ -16,8 +17,8 @@ import (
 // cooldownTime is the least time between two attempts to suspend or wake one sandbox because of memory.
 const cooldownTime = 10 * time.Second
 
-// memoryGuard keeps the VMs within the memory budget. It has three remedies, in this order: it ends warm VMs, it asks the
-// control plane to suspend idle sandboxes, and it suspends sandboxes itself.
+// memoryGuard keeps the VMs within the memory budget. It has four remedies, in this order: it ends warm VMs, it asks the
+// control plane to suspend idle sandboxes, it suspends sandboxes itself, and it kills the largest VM.
 type memoryGuard struct {
 	*registry
 	memory                        *capacity.Memory
@@ -33,6 +34,9 @@ func (g *memoryGuard) run(ctx context.Context) {
 		if critical {
 			g.suspendUntilSafe(ctx)
 			failures.Note(g.memory.ReleaseVMs(g.deps.Capacity.Disk.Stalled))
+			if g.memory.Thrashing() {
+				g.killLargest()
+			}
 		}
 		if !retry.Sleep(ctx, checkIn) {
 			return
@@ -122,7 +126,7 @@ func (g *memoryGuard) idleToSuspend() []engine.SandboxID {
 	return capacity.LongestIdle(g.holders(), lackingMiB, time.Now())
 }
 
-// suspendUntilSafe is the last remedy before the kernel kills a VM. There is no time to ask the control plane, which
+// suspendUntilSafe is the last remedy before a VM is killed. There is no time to ask the control plane, which
 // learns of it from the next report. The other VMs are stopped meanwhile, since they could outgrow what a suspend frees.
 func (g *memoryGuard) suspendUntilSafe(ctx context.Context) {
 	for _, holder := range capacity.SuspendOrder(g.holders(), time.Now()) {
@@ -166,6 +170,27 @@ func (g *memoryGuard) suspend(ctx context.Context, l *sandbox.Locked, holder cap
 	g.deps.Log.Warn("suspended a sandbox, since memory was about to run out", "sandbox", l.ID, "freed_mib", holder.MiB)
 	g.deps.ReportSoon()
 	return nil
+}
+
+// killLargest does what the kernel would if it could take back no more pages. It waits for any operation that is under
+// way, which may free memory.
+func (g *memoryGuard) killLargest() {
+	var largest *sandbox.Sandbox
+	var victim *machine.Machine
+	for _, s := range g.all() {
+		unused := s.TryLock()
+		if unused == nil {
+			return
+		}
+		unused.Unlock()
+		if m := s.Machine(); m != nil && (largest == nil || s.OwnMemoryMiB() > largest.OwnMemoryMiB()) {
+			largest, victim = s, m
+		}
+	}
+	if victim != nil {
+		g.deps.Log.Warn("killing a VM, since memory has run out and no sandbox can be suspended", "sandbox", largest.ID)
+		victim.KillForMemory()
+	}
 }
 
 // cooldown is a set of sandboxes, which each leave it cooldownTime after their last start.

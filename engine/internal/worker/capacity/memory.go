@@ -35,6 +35,9 @@ type Memory struct {
 	// writtenMiB is what Critical last measured, at measuredAt.
 	writtenMiB int
 	measuredAt time.Time
+	// rereadBytes is what Thrashing last counted, at countedAt.
+	rereadBytes int64
+	countedAt   time.Time
 }
 
 // OpenMemory limits the VMs to all but the host's reserve, or to mostMiB if that is less and not zero.
@@ -124,6 +127,21 @@ func (m *Memory) Critical() (critical bool, checkIn time.Duration) {
 		return true, latest / 5
 	}
 	return false, min(max(time.Duration(spareMiB)*growthPerMiB, soonest), latest)
+}
+
+// Thrashing reports whether the VMs have filled the budget, and spend their time reading pages that the kernel takes back
+// again. The kernel kills none of them as long as it can do that. Only Critical's caller may call it.
+func (m *Memory) Thrashing() bool {
+	const period, mostBytes = 10 * time.Second, 64 << 20
+	waited := time.Since(m.countedAt)
+	if waited < period {
+		return false
+	}
+	use, err := m.cgroups.MemoryUse()
+	reread := use.RereadBytes - m.rereadBytes
+	m.rereadBytes, m.countedAt = use.RereadBytes, time.Now()
+	isFull := m.budgetMiB-int(m.cgroups.WrittenMemoryBytes()>>20) < m.criticalMiB()
+	return err == nil && isFull && waited < 3*period && reread > mostBytes // after a longer wait, the count is of an earlier shortage
 }
 
 // criticalMiB is the least that must be left for a suspend to begin in time.

@@ -22,6 +22,8 @@ type MemoryUse struct {
 	MappedBytes int64
 	// FaultedBytes is at least all the pages that they have ever written, including those that they have given back.
 	FaultedBytes int64
+	// RereadBytes is all the pages of files that they have had to read again, soon after the kernel took them back.
+	RereadBytes int64
 }
 
 // all returns the worker's parent cgroup, whose limits and counters cover every VMM.
@@ -59,12 +61,14 @@ func (c Cgroup) MemoryUse() (MemoryUse, error) {
 		return MemoryUse{}, err
 	}
 	stat, err := os.ReadFile(filepath.Join(c.dir(h), "memory.stat"))
-	own, mapped := "total_rss", "total_mapped_file"
+	own, mapped, reread := "total_rss", "total_mapped_file", "total_workingset_refault_file"
 	if h.unified {
-		own, mapped = "anon", "file_mapped"
+		own, mapped, reread = "anon", "file_mapped", "workingset_refault_file"
 	}
-	faulted := counter(stat, "pgfault") * int64(os.Getpagesize())
-	return MemoryUse{OwnBytes: counter(stat, own), MappedBytes: counter(stat, mapped), FaultedBytes: faulted}, err
+	page := int64(os.Getpagesize())
+	return MemoryUse{
+		OwnBytes: counter(stat, own), MappedBytes: counter(stat, mapped), FaultedBytes: counter(stat, "pgfault") * page, RereadBytes: counter(stat, reread) * page,
+	}, err
 }
 
 // RanOutOfMemory reports whether the OOM killer ended the VMM, at its own limit, the limit of all VMMs, or the host's.

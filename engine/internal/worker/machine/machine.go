@@ -35,14 +35,15 @@ const (
 type Machine struct {
 	vmm.VM
 
-	host     *Host
-	id       ID
-	cgroup   jail.Cgroup
-	network  *network.Namespace
-	console  *console
-	bundle   *bundle.Bundle
-	liveness *liveness
-	paused   atomic.Bool
+	host            *Host
+	id              ID
+	cgroup          jail.Cgroup
+	network         *network.Namespace
+	console         *console
+	bundle          *bundle.Bundle
+	liveness        *liveness
+	paused          atomic.Bool
+	killedForMemory atomic.Bool
 	// booting holds from a boot until the first call to the agent.
 	booting atomic.Bool
 	// hostChange says how the host differs from the one that saved the machine, if it was restored and it does.
@@ -112,6 +113,12 @@ func (m *Machine) openConsole() error {
 	return err
 }
 
+// KillForMemory kills the VM, and makes Ending say why.
+func (m *Machine) KillForMemory() {
+	m.killedForMemory.Store(true)
+	m.kill()
+}
+
 func (m *Machine) kill() {
 	if m.VM != nil {
 		m.Process().Kill()
@@ -126,7 +133,7 @@ func (m *Machine) Ending() string {
 		return "the guest powered off"
 	case exit == GuestExitReboot:
 		return "the guest rebooted"
-	case m.cgroup.RanOutOfMemory():
+	case m.killedForMemory.Load() || m.cgroup.RanOutOfMemory():
 		ending = "the host was out of memory for its VMs, and ended this one"
 	case strings.HasSuffix(ending, "status 0"):
 		ending = "the guest panicked, or rebooted without notice"
