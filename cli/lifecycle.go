@@ -63,7 +63,7 @@ func newRestartCommand(app *app) *cobra.Command {
 	return asLifecycle(app, &lifecycleOptions{verb: "restart", start: (*client.Client).RestartSandbox}, &cobra.Command{
 		Use:     "restart SANDBOX...",
 		Short:   "Reboot sandboxes from their disks",
-		Long:    "Reboot sandboxes from their disks. Files are kept, and processes end. This also starts a failed or stopped sandbox.",
+		Long:    "Reboot sandboxes from their disks. Files are kept, and processes end. This also starts a failed sandbox.",
 		Example: "  space restart dev\n  space restart --label team=search",
 	})
 }

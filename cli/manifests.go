@@ -54,7 +54,7 @@ func addDeploymentFlags(cmd *cobra.Command, opts *cluster.KubernetesOptions) {
 	flags.StringVar(&opts.DatabaseURL, "database-url", "",
 		"the `URL` of your own PostgreSQL; with a password, set SPACE_DATABASE_URL instead")
 	flags.StringVar(&opts.DatabaseCA, "database-ca", "", "a PEM `FILE` with the CA of that database")
-	flags.StringVar(&opts.S3Bucket, "s3-bucket", "", "the bucket that stores templates: `s3://BUCKET[/PREFIX]`")
+	flags.StringVar(&opts.S3Bucket, "s3-bucket", "", "the bucket that stores templates and saved sandboxes: `s3://BUCKET[/PREFIX]`")
 	flags.StringVar(&opts.S3Endpoint, "s3-endpoint", "",
 		"the `URL` of an S3 server other than AWS; set SPACE_S3_ACCESS_KEY_ID and SPACE_S3_SECRET_ACCESS_KEY")
 	flags.StringVar(&opts.S3Region, "s3-region", "", "the bucket's `REGION`")

@@ -36,7 +36,7 @@ func newWaitCommand(app *app) *cobra.Command {
 		Use:   "wait SANDBOX...",
 		Short: "Wait for a sandbox's state, a port or a process",
 		Long: `Wait until each sandbox reaches a state, and print it when it does. Waiting for a state does not wake a
-sandbox. The wait fails immediately if a sandbox fails, stops or is deleted instead. It continues across a
+sandbox. The wait fails immediately if a sandbox fails or is deleted instead. It continues across a
 restart of the engine.
 --port waits until a TCP port accepts a connection, which wakes a paused or suspended sandbox.
 --process waits for a command to end, and exits with its exit code, or with 125 if that is unknown.`,
