@@ -96,7 +96,7 @@ func (c *projectCreation) askForGrants(ctx context.Context, dockerfile string) e
 	if err != nil {
 		return err
 	}
-	grants := c.project.Grants(baseImages(dockerfile))
+	grants := c.project.Grants(dockerfile)
 	return project.Approvals(dir).Require(c.project, grants, func(isNew func(project.Grant) bool) error {
 		question := c.project.File + " asks for what is outside the project:\n"
 		for _, grant := range grants {

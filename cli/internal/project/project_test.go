@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"maps"
@@ -174,14 +175,14 @@ func TestAllThatIsOutsideTheProjectIsAGrant(t *testing.T) {
 	must(t, os.Symlink(outside, filepath.Join(dir, "link")))
 	p, err := Load(dir)
 	must(t, err)
-	equal(t, p.Grants([]string{"base", "ghcr.io/a/b", "localhost:5000/a"}), []Grant{
+	equal(t, p.Grants("FROM base\nFROM ghcr.io/a/b\nFROM localhost:5000/a"), []Grant{
 		`the address "10.0.0.0/8"`, `the address "HOST.space.internal:22"`, `the address "private:db.corp"`,
 		Grant(`the path "` + outside + `/Dockerfile"`), `the registry "localhost:5000"`, `the secret "A"`, `your variable "B"`,
 	})
 
 	p = files{".devcontainer/Dockerfile": "", ".devcontainer/devcontainer.json": `{"mounts": ["${localEnv:HOME}"], "features": {"10.0.0.1/a/b": {}},
 		"build": {"dockerfile": "Dockerfile", "context": "../..", "args": {"A": "\u0024{localEnv:TOKEN}"}}}`}.load(t)
-	equal(t, p.Grants(nil), []Grant{Grant(`the path "` + filepath.Dir(p.Dir) + `"`), `the registry "10.0.0.1"`, `your variable "TOKEN"`})
+	equal(t, p.Grants(""), []Grant{Grant(`the path "` + filepath.Dir(p.Dir) + `"`), `the registry "10.0.0.1"`, `your variable "TOKEN"`})
 	equal(t, p.Unsupported, []string{"mounts"})
 
 	linked := t.TempDir()
@@ -259,4 +260,22 @@ func TestADevcontainersFolderAndItsImagesVariables(t *testing.T) {
 		Env: map[string]string{"A": "a"}, Labels: map[string]string{"devcontainer.metadata": `{"remoteEnv": {"A": "${containerEnv:A}:more", "B": "b"}}`},
 	}), map[string]string{"A": "a:more", "B": "own"})
 	equal(t, len(files{".devcontainer.json": `{"image": "x", "workspaceFolder": "/workspace"}`}.load(t).Unsupported), 1)
+}
+
+func TestARegistryCannotHideInADockerfile(t *testing.T) {
+	p := &Project{Dir: "/a", Build: &Build{Args: map[string]string{"GIVEN": "db.lan"}}}
+	for dockerfile, want := range map[string]string{
+		"ARG V=\"22 \"\nARG W=1\nFROM --platform=$BUILDPLATFORM node:$W AS a\nFROM a-$TARGETARCH\nCOPY --from=a . .": "[]",
+		"ARG V\nFROM mcr.microsoft.com/devcontainers/go:${V:-1}":                                                     "[]",
+		"ARG A=local B=\"host:5000\"\nFROM ${A}$B/x":                                                                 `[the registry "localhost:5000"]`,
+		"ARG GIVEN=ghcr.io\nFROM $GIVEN/x":                                                                           `[the registry "db.lan"]`,
+		"FROM db.l\\\r\n# a comment\n\nan/x":                                                                         `[the registry "db.lan"]`,
+		"FROM base\nRUN --mount=type=bind,from=10.0.0.1/x,target=/x ls":                                              `[the registry "10.0.0.1"]`,
+		"ARG A=a\nARG A=db.lan/x\nFROM $A":                                                                           `[an image from any registry, named by "$A"]`,
+		"FROM ${A:-db.lan}/x":                                                                                        `[an image from any registry, named by "${A:-db.lan}/x"]`,
+	} {
+		if got := fmt.Sprint(p.Grants(dockerfile)); got != want {
+			t.Errorf("%q gives %s", dockerfile, got)
+		}
+	}
 }

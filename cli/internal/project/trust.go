@@ -19,8 +19,8 @@ import (
 // Grant is something from outside a project that its sandbox would get, as it is shown to the user.
 type Grant string
 
-// Grants lists what needs the user's approval. images are those that the project's Dockerfile names.
-func (p *Project) Grants(images []string) (grants []Grant) {
+// Grants lists what needs the user's approval.
+func (p *Project) Grants(dockerfile string) (grants []Grant) {
 	add := func(kind, what string) { grants = append(grants, Grant(fmt.Sprintf("%s %q", kind, what))) }
 	for _, name := range p.Secrets {
 		add("the secret", name)
@@ -33,9 +33,13 @@ func (p *Project) Grants(images []string) (grants []Grant) {
 			add("the address", rule.String())
 		}
 	}
-	var paths []string
+	var paths, images, unknown []string
 	if p.Build != nil {
+		images, unknown = imagesIn(dockerfile, p.Build.Args)
 		paths, images = append(paths, p.Build.Dockerfile, p.Build.Context), append(images, p.Build.Image)
+	}
+	for _, name := range unknown {
+		add("an image from any registry, named by", name)
 	}
 	for _, feature := range p.Features {
 		paths, images = append(paths, feature.Dir), append(images, feature.Ref)
