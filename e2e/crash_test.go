@@ -175,6 +175,7 @@ func crashOfBackup(t *testing.T, own *h.Engine) ([]string, func()) {
 // A restore happens whole or not at all, and can then be tried again. It needs an engine that has nothing else yet.
 func crashOfRestore(t *testing.T, own *h.Engine) ([]string, func()) {
 	source := freshEngine(t)
+	source.Must(t, "pool", "set", "base", "0")
 	id := worked(t, source).ID
 	restore := []string{"backup", "restore", backUp(t, source)}
 	return restore, func() {
