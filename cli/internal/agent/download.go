@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"example.com/space/cli/internal/agent/npm"
 	"example.com/space/engine"
+	"example.com/space/engine/lib/npm"
 )
 
 // Cache is the folder of downloaded packages.
