@@ -9,6 +9,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,6 +47,13 @@ func startLocalRegistry(t *testing.T) localRegistry {
 	_, port, err := net.SplitHostPort(r.Host)
 	h.Check(t, err)
 	r.name = "localhost:" + port
+	if h.InKind() { // the CLI pushes from the host itself
+		loopback, err := net.Listen("tcp", "127.0.0.1:"+port)
+		h.Check(t, err)
+		forwarder := &httptest.Server{Listener: loopback, Config: &http.Server{Handler: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: r.Host})}}
+		forwarder.Start()
+		t.Cleanup(forwarder.Close)
+	}
 	auth := base64.StdEncoding.EncodeToString([]byte(r.Username + ":" + r.Password))
 	h.Check(t, os.WriteFile(filepath.Join(r.logins, "config.json"), fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, r.name, auth), 0o600))
 	return r
