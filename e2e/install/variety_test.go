@@ -78,7 +78,7 @@ func TestOrdinaryLaptopLife(t *testing.T) {
 		said := l.sh(t, `mkdir private; sudo modprobe ecryptfs
 			sudo mount -t ecryptfs private private -o key=passphrase:passphrase_passwd=made-up,no_sig_cache,ecryptfs_cipher=aes,`+
 			`ecryptfs_key_bytes=16,ecryptfs_passthrough=n,ecryptfs_enable_filename_crypto=n >/dev/null
-			SPACE_HOME=$PWD/private/home space up --yes && exit 1; ls -A private | wc -l`)
+			SPACE_HOME=$PWD/private/home space up --yes --vmm $VMM && exit 1; ls -A private | wc -l`)
 		h.Contains(t, said, "without sparse files", "SPACE_HOME", "\n0")
 	})
 	t.Run("a Firecracker that cannot boot gives way to QEMU", func(t *testing.T) {
