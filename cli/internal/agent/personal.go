@@ -124,14 +124,12 @@ func (p *personalFiles) add(name string, depth int) {
 	}
 }
 
-var serversKey = regexp.MustCompile(`(?im)^["']?mcp_?servers["']?\s*:`)
-
-// definesServers looks in the front matter of a Markdown file, such as a subagent's.
+// definesServers looks in the front matter of a Markdown file, as those in .claude/agents have.
 func definesServers(content []byte) bool {
 	text, _ := textfile.Decode(content) // another kind of file has no front matter
 	rest, has := strings.CutPrefix(strings.TrimSpace(text), "---")
 	frontMatter, _, _ := strings.Cut(rest, "\n---")
-	return has && serversKey.MatchString(frontMatter)
+	return has && regexp.MustCompile(`(?im)^["']?mcp_?servers["']?\s*:`).MatchString(frontMatter)
 }
 
 // keepKeys returns a TOML or JSON file with only some of its top-level keys.

@@ -22,14 +22,14 @@ run: |
   cat >~/.config/opencode/plugins/space.js <<'END'
   import { spawnSync } from "node:child_process"
   const hook = (name, report) => spawnSync(process.env.AGENT_HOOK, [name], { input: JSON.stringify(report) })
-  const subagents = new Set()
+  const childSessions = new Set()
   export const Space = async () => ({
     "chat.message": async ({ sessionID }, { parts }) => {
-      if (!subagents.has(sessionID)) hook("prompt", { prompt: parts.find((part) => part.type === "text")?.text })
+      if (!childSessions.has(sessionID)) hook("prompt", { prompt: parts.find((part) => part.type === "text")?.text })
     },
     event: async ({ event: { type, properties } }) => {
-      if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id)
-      if (type === "session.idle" && !subagents.has(properties.sessionID)) hook("end", {})
+      if (type === "session.created" && properties.info.parentID) childSessions.add(properties.info.id)
+      if (type === "session.idle" && !childSessions.has(properties.sessionID)) hook("end", {})
     },
   })
   END
