@@ -80,6 +80,7 @@ test-e2e: runtime image-tools ## Run the end-to-end suite in direct mode
 	go test $(AS_ROOT) $(VERBOSE_FLAG) -tags e2e -count 1 -timeout 30m ./e2e
 
 test-agents: runtime ## Run the real coding agents against mocks of their models, in a network with no route out
+	$(SUDO) e2e/install-packages npm
 	for agent in $(if $(SHORT),codex,claude codex opencode gemini); do bin/space $$agent --download || exit; done
 	SPACE_E2E_PATIENCE=5m go test $(IN_SEALED_NETWORK) -tags e2e -count 1 -timeout 90m ./e2e $(VERBOSE_FLAG) -run '^TestAgents' $(SHORT_FLAG)
 

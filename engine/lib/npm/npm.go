@@ -36,7 +36,10 @@ func Download(ctx context.Context, release Release, file string) error {
 	if _, err := exec.LookPath("npm"); err == nil {
 		return pack(ctx, release, file)
 	}
-	registry := strings.TrimSuffix(cmp.Or(os.Getenv("npm_config_registry"), "https://registry.npmjs.org"), "/")
+	registry := strings.TrimSuffix(cmp.Or(os.Getenv("npm_config_registry"), os.Getenv("NPM_CONFIG_REGISTRY")), "/")
+	if registry == "" {
+		return errors.New("this host names no npm registry: install npm, or set npm_config_registry to a registry's URL")
+	}
 	if release.Integrity == "" {
 		var listed struct {
 			Versions map[string]struct{ Dist struct{ Integrity string } }

@@ -88,3 +88,13 @@ func TestNpmsOwnLoginIsUsed(t *testing.T) {
 		t.Errorf("got %q and %v", got, err)
 	}
 }
+
+func TestAHostWithNoRegistryIsToldWhatToSet(t *testing.T) {
+	for _, name := range []string{"PATH", "npm_config_registry", "NPM_CONFIG_REGISTRY"} {
+		t.Setenv(name, "")
+	}
+	err := Download(t.Context(), Release{Name: "b", Version: "1.0.0"}, filepath.Join(t.TempDir(), "package.tgz"))
+	if err == nil || !strings.Contains(err.Error(), "install npm, or set npm_config_registry") {
+		t.Errorf("got %v", err)
+	}
+}
